@@ -1,0 +1,45 @@
+package arena
+
+import (
+	"math"
+
+	"github.com/opkit/opkit/internal/shm"
+)
+
+const (
+	// A region has room for twice the budget and then some, since blocks never
+	// move and leave gaps.
+	regionSlack = 8 * chunk
+	minRegion   = 2 * regionSlack
+	maxRegion   = min(1<<42, math.MaxInt/2+1)
+
+	// assumedMemory stands in when the system will not say how much it has.
+	assumedMemory = 4 << 30
+)
+
+func defaultBudget() int {
+	memory := memoryLimit()
+	if memory == 0 {
+		memory = assumedMemory
+	}
+	return int(min(memory/2, maxRegion))
+}
+
+// mapRegion maps a region for the budget, or as much of one as the system
+// allows, and returns the budget that it can serve.
+func mapRegion(budget int) (*shm.Region, int, error) {
+	size := 2*roundUp(min(budget, (maxRegion-regionSlack)/2), chunk) + regionSlack
+	// Go's heap and threads need address space too, and die without it.
+	if share := freeAddressSpace() / 3; share < uint64(size) {
+		size = max(roundDown(int(share), chunk), minRegion)
+	}
+	for {
+		region, err := shm.Create(size)
+		if err == nil {
+			return region, min(budget, (size-regionSlack)/2), nil
+		}
+		if size = roundDown(size/2, chunk); size < minRegion {
+			return nil, 0, err
+		}
+	}
+}
