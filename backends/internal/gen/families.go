@@ -1,0 +1,10 @@
+package main
+
+import "github.com/opkit/opkit/backends/internal/gen/vm"
+
+// families lists the kernel families by the name of their output files.
+func families() map[string]func(*vm.File) {
+	all := map[string]func(*vm.File){}
+	all["arith"] = arith
+	return all
+}

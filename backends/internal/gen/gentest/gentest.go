@@ -1,0 +1,61 @@
+// Package gentest holds what the generator's tests share.
+package gentest
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// Tool returns the path of a program. Without it the test is skipped, or fails
+// if CI is set.
+func Tool(t *testing.T, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	return path
+}
+
+// CheckWords assembles the comment of every WORD in arm64 assembly with GNU as,
+// and reports those whose encodings differ.
+func CheckWords(t *testing.T, assembly []byte) {
+	t.Helper()
+	words := regexp.MustCompile(`WORD \$(\w+)(?: // )?(.*)`).FindAllStringSubmatch(string(assembly), -1)
+	if len(words) == 0 {
+		t.Fatal("no WORD to check")
+	}
+	var source strings.Builder
+	for _, w := range words {
+		source.WriteString(w[2] + "\n")
+	}
+	object := filepath.Join(t.TempDir(), "words.o")
+	as := exec.Command(Tool(t, "aarch64-linux-gnu-as"), "-march=armv8-a", "-o", object)
+	as.Stdin = strings.NewReader(source.String())
+	if out, err := as.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	file, err := elf.Open(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	code, err := file.Section(".text").Data()
+	if err != nil || len(code) != 4*len(words) {
+		t.Fatalf("%d WORDs gave %d bytes of code, error %v", len(words), len(code), err)
+	}
+	for i, w := range words {
+		if want := fmt.Sprintf("0x%08x", binary.LittleEndian.Uint32(code[4*i:])); w[1] != want {
+			t.Errorf("%s is encoded as %s, and should be %s", w[2], w[1], want)
+		}
+	}
+}
