@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// CookieKey and CookieValue are in the environment of a plugin that a host has started.
-	CookieKey, CookieValue = "OPKIT_PLUGIN", "tensor-kernels"
+	// CookieKey names the variable by which a plugin knows that a host has started it.
+	CookieKey = "OPKIT_PLUGIN"
+	// CookieValue is that variable's value.
+	CookieValue = "tensor-kernels"
 	// ProtocolVersion changes only when a built backend would stop working.
 	ProtocolVersion = 1
 	// PluginName is the one entry of go-plugin's plugin set.

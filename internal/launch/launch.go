@@ -68,7 +68,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		SkipHostEnv:      true,
 		StartTimeout:     2 * timeout, // ctx ends first, and says why
 		AutoMTLS:         mutualTLS,
-		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: sockets.path},
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: sockets.Path},
 		GRPCDialOptions:  dialOptions(r.dial),
 		Logger:           silentLogger(),
 		SyncStdout:       r.output.stream(),

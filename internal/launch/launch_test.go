@@ -380,11 +380,11 @@ func TestSocketFolders(t *testing.T) {
 	if _, err := os.Stat(stale); err == nil {
 		t.Error("a stale folder was kept")
 	}
-	if info, err := os.Stat(live.path); err != nil || info.Mode().Perm() != 0o700 {
+	if info, err := os.Stat(live.Path); err != nil || info.Mode().Perm() != 0o700 {
 		t.Fatalf("a folder in use must be kept, and private: %v, %v", info, err)
 	}
 
-	address := filepath.Join(live.path, "s")
+	address := filepath.Join(live.Path, "s")
 	listener, err := net.Listen("unix", address)
 	check(t, err)
 	defer listener.Close()

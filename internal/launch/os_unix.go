@@ -40,29 +40,3 @@ func (g *group) kill() {
 }
 
 func (*group) release() {}
-
-// lockFolder takes the lock on a folder of this user's. It lasts until the file is closed or the process dies.
-func lockFolder(path string) (*os.File, error) {
-	folder, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
-	if err != nil {
-		return nil, err
-	}
-	if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-		var info syscall.Stat_t
-		if err = syscall.Lstat(path, &info); err == nil && int(info.Uid) != os.Geteuid() {
-			err = os.ErrPermission
-		}
-	}
-	if err != nil {
-		closeAll(folder)
-		return nil, fmt.Errorf("locking %s: %w", path, err)
-	}
-	return folder, nil
-}
-
-func sweepFolder(path string) {
-	if lock, err := lockFolder(path); err == nil {
-		_ = os.RemoveAll(path)
-		closeAll(lock)
-	}
-}

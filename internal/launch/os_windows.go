@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -56,15 +54,5 @@ func (g *group) start(cmd *exec.Cmd) error {
 
 func (g *group) kill()    { _ = windows.TerminateJobObject(g.job, 1) }
 func (g *group) release() { _ = windows.CloseHandle(g.job) }
-
-// lockFolder holds a file open in the folder, which keeps Windows from removing it.
-func lockFolder(path string) (*os.File, error) { return os.Create(filepath.Join(path, "lock")) }
-
-func sweepFolder(path string) {
-	// A new folder may not be locked yet.
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > time.Minute {
-		_ = os.RemoveAll(path)
-	}
-}
 
 func holdSocket(string) (*os.File, string) { return nil, "" }

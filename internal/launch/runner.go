@@ -50,7 +50,7 @@ func newRunner(ctx context.Context, spec Spec, sockets *socketFolder) *runner {
 
 func (r *runner) configure(_ hclog.Logger, cmd *exec.Cmd, _ string) (pluginrunner.Runner, error) {
 	// Our folder has a shorter path than the one that go-plugin has made inside it. The last setting wins.
-	r.pluginEnv = slices.Concat(cmd.Env, []string{plugin.EnvUnixSocketDir + "=" + r.sockets.path})
+	r.pluginEnv = slices.Concat(cmd.Env, []string{plugin.EnvUnixSocketDir + "=" + r.sockets.Path})
 	return r, nil
 }
 

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+
+	"github.com/opkit/opkit/internal/lease"
 )
 
 const (
@@ -16,11 +18,9 @@ const (
 	maxSocketBase = 103 - len("/"+socketFolderPrefix+"4294967295/plugin4294967295")
 )
 
-// socketFolder is the private folder where one plugin listens. Its host holds a lock on it, so a folder that can be
-// locked is a leftover.
+// socketFolder is the private folder where one plugin listens.
 type socketFolder struct {
-	path string
-	lock *os.File
+	*lease.Folder
 
 	mu     sync.Mutex
 	socket *os.File // keeps the socket reachable after the folder has gone
@@ -45,19 +45,11 @@ func socketBases() []string {
 func newSocketFolder() (*socketFolder, error) {
 	var failures []error
 	for _, base := range socketBases() {
-		for range 3 { // another host's Sweep can take the folder before we lock it
-			path, err := os.MkdirTemp(base, socketFolderPrefix)
-			if err != nil {
-				failures = append(failures, err)
-				break
-			}
-			lock, err := lockFolder(path)
-			if err == nil {
-				return &socketFolder{path: path, lock: lock}, nil
-			}
-			failures = append(failures, err)
-			_ = os.Remove(path)
+		folder, err := lease.NewFolder(base, socketFolderPrefix)
+		if err == nil {
+			return &socketFolder{Folder: folder}, nil
 		}
+		failures = append(failures, err)
 	}
 	return nil, fmt.Errorf("no folder can hold its socket; set TMPDIR to a writable one whose path has at most %d bytes: %w",
 		maxSocketBase, errors.Join(failures...))
@@ -69,7 +61,7 @@ func (f *socketFolder) unlink(address string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.socket, f.alias = holdSocket(address); f.socket != nil {
-		_ = os.RemoveAll(f.path)
+		_ = os.RemoveAll(f.Path)
 	}
 }
 
@@ -86,19 +78,14 @@ func (f *socketFolder) resolve(address string) string {
 func (f *socketFolder) remove() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	closeAll(f.lock, f.socket)
-	_ = os.RemoveAll(f.path)
+	closeAll(f.socket)
+	f.Remove()
 	f.socket = nil
 }
 
 // Sweep removes the socket folders of this user's hosts that died without cleaning up.
 func Sweep() {
 	for _, base := range socketBases() {
-		entries, _ := os.ReadDir(base)
-		for _, entry := range entries {
-			if entry.IsDir() && strings.HasPrefix(entry.Name(), socketFolderPrefix) {
-				sweepFolder(filepath.Join(base, entry.Name()))
-			}
-		}
+		lease.Sweep(base, socketFolderPrefix)
 	}
 }
