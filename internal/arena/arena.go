@@ -77,6 +77,8 @@ type Arena struct {
 	claimed   int // the budget kept for the caller that is collecting garbage
 	collectAt int // growing with more than this in use calls for a collection
 	sweeper   sweeper
+	batch     *[8]Block
+	unissued  int // how many of batch
 }
 
 // New returns an Arena whose blocks may total budget bytes. A budget of 0 means
@@ -115,8 +117,8 @@ func (a *Arena) Alloc(size int) (*Block, error) {
 	if size < 0 {
 		return nil, fmt.Errorf("cannot allocate %d bytes", size)
 	}
-	b := &Block{arena: a}
 	a.mu.Lock()
+	b := a.newBlock()
 	if a.affords(size) && !a.closed.Load() {
 		if s := a.space.takeWarm(spanSize(size)); s != nil {
 			a.charge(size)
@@ -130,6 +132,19 @@ func (a *Arena) Alloc(size int) (*Block, error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+// newBlock spreads the cost of a heap allocation over several Blocks. Eight is
+// the most that Go allocates without a header, which would spoil their alignment.
+func (a *Arena) newBlock() *Block {
+	if a.unissued == 0 {
+		a.batch = new([8]Block)
+		a.unissued = len(a.batch)
+	}
+	a.unissued--
+	b := &a.batch[a.unissued]
+	b.arena = a
+	return b
 }
 
 // place gives b its memory, growing if need be. It reports false if there is no
