@@ -1,0 +1,84 @@
+// Package kernelapi is what a backend implements. Package serve turns a Backend
+// into a plugin program, and a host can also link one in.
+//
+// The host refuses whatever it can before a kernel runs, so kernels get checked
+// arguments and outputs of the right size. A kernel must write every output
+// element, change no input, and keep no state that cannot be rebuilt: if its
+// process dies or freezes, the call is repeated on another backend. A call whose
+// kernel returns an error or panics is not repeated.
+package kernelapi
+
+import (
+	"context"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/meta"
+)
+
+// Backend is a set of kernels. A Description is the simplest one.
+type Backend interface {
+	// Describe must work on any CPU of the architecture: it is called before the
+	// host has checked Features.
+	Describe() Description
+}
+
+// Starter is a Backend with something to set up. Start is called once, after
+// the host has found the backend eligible and before any kernel runs. A Backend
+// that is an io.Closer is closed after its last call.
+type Starter interface {
+	Start(ctx context.Context) error
+}
+
+// The priorities of the bundled backends, and one that beats them.
+const (
+	PriorityBuiltin = 0
+	PriorityGeneric = 10
+	PriorityVector  = 100
+	PriorityCustom  = 200
+)
+
+// Description says what a backend is and does.
+type Description struct {
+	Name     string // lower-case letters, digits, '_', '-' and '.'
+	Version  string // for people
+	Priority int    // the highest eligible backend wins
+	// Features are those that the CPU must have, such as "avx2", "fma" and "neon".
+	Features []string
+	Kernels  []Kernel
+	Ops      []CustomOp // ops that the backend adds to the host
+}
+
+// Describe returns d.
+func (d Description) Describe() Description { return d }
+
+// Kernel runs one op for one dtype and layout.
+type Kernel struct {
+	Op     string
+	DType  attr.DataType
+	Layout attr.Layout // the zero value takes every layout
+
+	// Run computes the call's outputs. It may be called concurrently.
+	Run func(*Call) error
+	// Accept, if set, declines a call by returning the reason, and the host tries
+	// the next kernel. It may look at dims and attributes, but not at Data.
+	Accept func(*Call) error
+	// MinWork is the smallest call, as measured by meta.Call.Work, that repays
+	// crossing into the backend's process. Smaller ones run in the host.
+	MinWork int
+}
+
+// CustomOp is an op that a backend or a host program defines.
+type CustomOp struct {
+	meta.Op
+	Cases []Case // what the conformance kit checks its kernels against
+}
+
+// Case is a call with its expected outputs.
+type Case struct {
+	Name  string
+	In    []Tensor
+	Attrs attr.Map
+	Want  []Tensor
+	// Each element may differ from the wanted one by AbsTolerance + RelTolerance*|want|.
+	AbsTolerance, RelTolerance float64
+}

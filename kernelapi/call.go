@@ -1,0 +1,102 @@
+package kernelapi
+
+import (
+	"fmt"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/meta"
+)
+
+// Call is what a kernel is given. It, and all that it points to, is valid only
+// until the kernel returns.
+type Call struct {
+	Op string
+	// In follows the op's inputs, with a list spread out at the end.
+	In []Tensor
+	// Out holds arbitrary bytes at first. The output of an elementwise op may be
+	// the very memory of an input of its shape; nothing else overlaps.
+	Out   []Tensor
+	Attrs meta.Attrs
+	// Env is set by opkit. Without one, as in a unit test, the call has one
+	// thread and no cache.
+	Env Env
+}
+
+// Tensor is a dense, row-major view of a tensor.
+type Tensor struct {
+	meta.Tensor
+	Data []byte // aligned to the size of an element, and no more
+	// Constant, unless 0, identifies data that will never change. See Packed.
+	Constant uint64
+}
+
+// NewTensor returns a Tensor over values, for tests and cases.
+func NewTensor[T attr.Element](values []T, dims ...int) Tensor {
+	return Tensor{Tensor: meta.Tensor{Dims: dims, DType: attr.DataTypeOf[T](), Layout: attr.NCHW}, Data: attr.Bytes(values)}
+}
+
+// Present is false for an optional input that the call leaves out.
+func (t *Tensor) Present() bool { return t.DType != attr.Undefined }
+
+// Values returns t's elements, without copying. It panics if they are not Ts.
+func Values[T attr.Element](t Tensor) []T {
+	if want := attr.DataTypeOf[T](); t.DType != want && t.Present() {
+		panic(fmt.Errorf("the kernel reads a %v tensor as %v", t.DType, want))
+	}
+	return attr.Elements[T](t.Data)
+}
+
+// ScalarAttr returns a Scalar attribute as a T. The standard ops have checked
+// that theirs fit; it panics on one that does not.
+func ScalarAttr[T attr.Element](c *Call, name string) T {
+	v, err := attr.ScalarAs[T](c.Attrs.Scalar(name))
+	if err != nil {
+		panic(fmt.Errorf("attribute %s: %w", name, err))
+	}
+	return v
+}
+
+// Env is what opkit offers a running kernel, through the methods of Call.
+// Backends do not implement it.
+type Env interface {
+	Threads() int
+	Parallel(n, grain int, body func(lo, hi int))
+	Packed(constant uint64, form string, pack func() any) any
+}
+
+// Threads is the most threads that Parallel will use. No result may depend on it.
+func (c *Call) Threads() int {
+	if c.Env == nil {
+		return 1
+	}
+	return c.Env.Threads()
+}
+
+// Parallel cuts [0, n) into pieces of grain items, the last one shorter, and
+// calls body for each, on the backend's threads and in any order. The pieces do
+// not depend on the thread count. Aim for 5 to 500 microseconds of work in each.
+//
+// A panic in body is raised again by Parallel. If the call is cancelled,
+// Parallel skips the remaining pieces and unwinds the kernel, as a panic does.
+// The closure is allocated, so a kernel that minds should do small calls directly.
+func (c *Call) Parallel(n, grain int, body func(lo, hi int)) {
+	grain = max(grain, 1)
+	if c.Env != nil && n > grain {
+		c.Env.Parallel(n, grain, body)
+		return
+	}
+	for lo := 0; lo < n; lo += grain {
+		body(lo, min(lo+grain, n))
+	}
+}
+
+// Packed returns the named form of t, such as weights reordered for a matrix
+// product, if t is a Program's constant. It calls pack the first time, and the
+// backend keeps the result until the Program is closed. For any other tensor it
+// returns false.
+func Packed[T any](c *Call, t Tensor, form string, pack func() T) (packed T, ok bool) {
+	if t.Constant == 0 || c.Env == nil {
+		return packed, false
+	}
+	return c.Env.Packed(t.Constant, form, func() any { return pack() }).(T), true
+}

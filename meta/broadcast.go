@@ -1,0 +1,58 @@
+package meta
+
+import "github.com/opkit/opkit/attr"
+
+// BroadcastInferMeta describes the output of an elementwise op, by NumPy's
+// rules. It has the layout of the first input of the highest rank, and the LoD
+// of the first input if that has the output's rows.
+func BroadcastInferMeta(dtype attr.DataType, out *Tensor, inputs ...*Tensor) error {
+	widest := inputs[0]
+	for _, t := range inputs {
+		if t.UnknownRank {
+			*out = Tensor{DType: dtype, Layout: t.Layout, UnknownRank: true}
+			return nil
+		}
+		if t.Rank() > widest.Rank() {
+			widest = t
+		}
+	}
+	out.Set(dtype, widest.Layout, widest.Dims...)
+	for _, t := range inputs {
+		aligned := out.Dims[out.Rank()-t.Rank():]
+		for i, dim := range t.Dims {
+			switch have := aligned[i]; {
+			case dim == have || dim == 1:
+			case have == 1 || have == Unknown:
+				aligned[i] = dim
+			case dim != Unknown:
+				return Invalidf("", "shapes %v and %v do not broadcast: counted from the last, dims must be equal or 1, but %d meets %d",
+					attr.Ints(out.Dims...), attr.Ints(t.Dims...), have, dim)
+			}
+		}
+	}
+	if x := inputs[0]; x.LoD != nil && x.Rank() == out.Rank() && x.Dims[0] == out.Dims[0] {
+		out.LoD = x.LoD
+	}
+	return nil
+}
+
+// Promote returns the dtype in which two tensors are combined, by phi's rule,
+// or Undefined: different dtypes mix only if both are floats or one is complex.
+func Promote(a, b attr.DataType) attr.DataType {
+	either := SetOf(a, b)
+	switch {
+	case a == b:
+		return a
+	case either&SetOf(attr.Uint16, attr.Uint32, attr.Uint64) != 0:
+		return attr.Undefined
+	case either.Has(attr.Complex128), either.Has(attr.Complex64) && either.Has(attr.Float64):
+		return attr.Complex128
+	case either.Has(attr.Complex64):
+		return attr.Complex64
+	case either&^Floats != 0:
+		return attr.Undefined
+	case either.Has(attr.Float64):
+		return attr.Float64
+	}
+	return attr.Float32
+}

@@ -1,0 +1,25 @@
+package meta
+
+import (
+	"slices"
+	"strings"
+)
+
+// Ops returns fresh definitions of the standard ops, sorted by name.
+func Ops() []*Op {
+	ops := slices.Concat(
+		arithmeticOps(),
+
+		// Each family of ops has a file of its own.
+	)
+	for _, op := range ops {
+		op.KeepsAxes = !op.Elementwise && op.LayoutFrom != "data_format"
+		if op.DTypes == 0 {
+			op.DTypes = AllDTypes
+		}
+	}
+	slices.SortFunc(ops, func(a, b *Op) int { return strings.Compare(a.Name, b.Name) })
+	return ops
+}
+
+func oneOutput() []Output { return []Output{{Name: "out"}} }
