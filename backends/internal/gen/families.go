@@ -6,5 +6,9 @@ import "github.com/opkit/opkit/backends/internal/gen/vm"
 func families() map[string]func(*vm.File) {
 	all := map[string]func(*vm.File){}
 	all["arith"] = arith
+	all["cast"] = casts
+	all["fill"] = fill
+	all["sums"] = sums
+	all["transpose"] = transposes
 	return all
 }

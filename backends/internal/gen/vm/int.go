@@ -2,6 +2,7 @@ package vm
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -93,7 +94,12 @@ func (x Int) Add(y Operand) Int { return x.binary("ADDQ", "ADD", y) }
 func (x Int) Sub(y Operand) Int { return x.binary("SUBQ", "SUB", y) }
 
 // Mul returns x * y.
-func (x Int) Mul(y Operand) Int { return x.binary("IMULQ", "MUL", x.k.register(y)) }
+func (x Int) Mul(y Operand) Int {
+	if c, ok := y.(int); ok && c > 0 && c&(c-1) == 0 {
+		return x.Shl(bits.TrailingZeros(uint(c)))
+	}
+	return x.binary("IMULQ", "MUL", x.k.register(y))
+}
 
 // And returns x & y.
 func (x Int) And(y Operand) Int { return x.binary("ANDQ", "AND", y) }
@@ -111,6 +117,9 @@ func (x Int) Shl(n int) Int { return x.shift("SHLQ", "LSL", n) }
 func (x Int) Shr(n int) Int { return x.shift("SHRQ", "LSR", n) }
 
 func (x Int) shift(x86, arm string, n int) Int {
+	if n == 0 {
+		return x.k.Int(x)
+	}
 	if x.k.NEON != nil {
 		return x.binary(x86, arm, n)
 	}

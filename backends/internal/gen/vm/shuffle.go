@@ -143,6 +143,12 @@ func (v Vec) Reduce(op func(a, b Vec) Vec) Vec {
 func TransposeHalves(rows []Vec) []Vec {
 	n := len(rows)
 	rows[0].need(n == rows[0].Type.Lanes()/2, fmt.Sprint("a transpose of ", n, " rows"))
+	return ZipRounds(rows)
+}
+
+// ZipRounds zips the first half of rows with the second, log2(len(rows)) times.
+func ZipRounds(rows []Vec) []Vec {
+	n := len(rows)
 	for round := 1; round < n; round *= 2 {
 		var next []Vec
 		for i := range n / 2 {

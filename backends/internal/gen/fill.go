@@ -1,0 +1,33 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
+
+// fill describes the kernels that write without reading.
+func fill(f *vm.File) {
+	doc := "repeats the 16 bytes of low and high through dst, which holds whole\nelements of that pattern." + streamDoc
+	f.Func("Fill(dst []byte, low, high uint64, stream bool)", doc, func(k *vm.Kernel) {
+		pattern := k.SplatArg("low").ZipLow(k.SplatArg("high"))
+		mapInto(k, k.Len("dst"), k.Array(vm.U8, "dst"), nil, func(vm.Span) vm.Vec { return pattern })
+	})
+	for _, t := range []vm.Type{vm.I32, vm.I64} {
+		ramp(f, t)
+	}
+}
+
+func ramp(f *vm.File, t vm.Type) {
+	decl := fmt.Sprintf("RowIndices%s(rows, cols []%s, row, col %[2]s)", t, t.Go())
+	f.Func(decl, "sets rows[i] to row and cols[i] to col + i.", func(k *vm.Kernel) {
+		rows, cols := k.Array(t, "rows"), k.Array(t, "cols")
+		lanes := map[vm.Type]any{vm.I32: []int32{0, 1, 2, 3, 4, 5, 6, 7}, vm.I64: []int64{0, 1, 2, 3}}[t]
+		row, col := k.SplatArg("row"), k.SplatArg("col").Add(k.Load(t, k.Table(lanes))).Var()
+		k.Each(k.Len("rows"), 2, []vm.Array{rows, cols}, func(s vm.Span) {
+			s.Store(rows, row)
+			s.Store(cols, col)
+			col.Set(col.Add(k.Const(t, float64(s.Count))))
+		})
+	})
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
+
+// These kernels follow the order that package pairwise defines.
+const (
+	sumLanes  = 8  // elements in a group, whatever their size
+	sumBlock  = 32 // groups that are added in registers
+	sumLevels = 16 // pending sums of blocks, enough for 2^24 elements
+)
+
+func sums(f *vm.File) {
+	for _, t := range []vm.Type{vm.F32, vm.F64, vm.I32, vm.I64} {
+		sumRows(f, t)
+		sumColumns(f, t)
+	}
+}
+
+// tree adds leaf(first) to leaf(first+count-1) in adjacent pairs.
+func tree(first, count int, leaf func(int) vm.Vec) vm.Vec {
+	if count == 1 {
+		return leaf(first)
+	}
+	return tree(first, count/2, leaf).Add(tree(first+count/2, count/2, leaf))
+}
+
+func sumColumns(f *vm.File, t vm.Type) {
+	decl := fmt.Sprintf("SumColumns%s(dst, x []%s, stride, rows int)", t, t.Go())
+	doc := "adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.\nThe rows of x start stride elements apart."
+	f.Func(decl, doc, func(k *vm.Kernel) {
+		for _, count := range []int{8, 4, 2} {
+			k.If(k.Arg("rows").Eq(count), func() {
+				dst, stride := k.Array(t, "dst"), k.Arg("stride").Mul(t.Size())
+				rows := []vm.Array{k.Array(t, "x")}
+				for i := range count - 1 {
+					rows = append(rows, vm.Array{Ptr: rows[i].Ptr.Add(stride), Type: t})
+				}
+				k.Each(k.Len("dst"), 2, append([]vm.Array{dst}, rows...), func(s vm.Span) {
+					s.Store(dst, tree(0, count, func(i int) vm.Vec { return s.Load(rows[i]) }))
+				})
+			})
+		}
+	})
+}
+
+// A group is sumLanes elements, in one or two vectors.
+type group []vm.Vec
+
+// rowSummer emits the parts of one SumRows kernel.
+type rowSummer struct {
+	k     *vm.Kernel
+	t     vm.Type
+	bytes int // in a group
+}
+
+func (r rowSummer) group(part func(offset int) vm.Vec) group {
+	var g group
+	for offset := 0; offset < r.bytes; offset += vm.VecBytes {
+		g = append(g, part(offset))
+	}
+	return g
+}
+
+// sum adds a power of two of groups at p.
+func (r rowSummer) sum(p vm.Int, groups int) group {
+	return r.group(func(offset int) vm.Vec {
+		return tree(0, groups, func(i int) vm.Vec { return r.k.Load(r.t, p.At(i*r.bytes+offset)) }).Var()
+	})
+}
+
+func (g group) add(other group) {
+	for i, v := range g {
+		v.Set(v.Add(other[i]))
+	}
+}
+
+// pushBlocks sums the whole blocks at p, counting in binary: where bit i of the
+// count is set, pending[i] holds the sum of 2^i blocks. It advances p.
+func (r rowSummer) pushBlocks(p, blocks, pending vm.Int) {
+	k, done := r.k, r.k.Int(0)
+	k.While(done.Lt(blocks), func() {
+		sum, slot, carry := r.sum(p, sumBlock), k.Int(pending), k.Int(done)
+		stop := k.NewLabel("stop")
+		k.DoWhile(carry.Ne(0), func() {
+			k.GotoIf(carry.And(1).Eq(0), stop)
+			sum.add(r.sum(slot, 1))
+			slot.Inc(r.bytes)
+			carry.Set(carry.Shr(1))
+		})
+		k.Mark(stop)
+		for i, v := range sum {
+			v.Store(slot.At(i * vm.VecBytes))
+		}
+		p.Inc(sumBlock * r.bytes)
+		done.Inc(1)
+	})
+}
+
+// popBlocks adds what pushBlocks left pending to total, smallest first.
+func (r rowSummer) popBlocks(total group, blocks, pending vm.Int) {
+	slot, left := r.k.Int(pending), r.k.Int(blocks)
+	r.k.While(left.Ne(0), func() {
+		r.k.If(left.And(1).Ne(0), func() { total.add(r.sum(slot, 1)) })
+		slot.Inc(r.bytes)
+		left.Set(left.Shr(1))
+	})
+}
+
+func sumRows(f *vm.File, t vm.Type) {
+	decl := fmt.Sprintf("SumRows%s(dst, x []%s, n int)", t, t.Go())
+	doc := "sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.\n" +
+		"It reads the last 8 elements of each run, and so before x if n < 8."
+	f.Func(decl, doc, func(k *vm.Kernel) {
+		r := rowSummer{k, t, sumLanes * t.Size()}
+		dst, p, n, rows := k.Arg("dst"), k.Arg("x"), k.Arg("n"), k.Len("dst")
+		rowBytes, groups := n.Mul(t.Size()), n.Shr(3)
+		masks := k.Table(append(make([]byte, r.bytes), slices.Repeat([]byte{0xFF}, r.bytes)...))
+		masks = masks.Index(n.And(sumLanes-1), t.Size())
+		leftover := r.group(func(offset int) vm.Vec { return k.Load(t, masks.Offset(offset)) })
+
+		eachRow := func(addGroups func(total group, end vm.Int)) {
+			k.Loop(rows, 1, func() {
+				end := p.Add(rowBytes)
+				total := r.group(func(offset int) vm.Vec {
+					return k.Load(t, end.At(offset-r.bytes)).And(leftover[offset/vm.VecBytes]).Var()
+				})
+				addGroups(total, end)
+				folded := tree(0, len(total), func(i int) vm.Vec { return total[i] }).Reduce(vm.Vec.Add)
+				folded.Add(k.Zero(t)).StoreFirst(dst.At(0), 1)
+				dst.Inc(t.Size())
+				p.Set(end)
+			})
+		}
+		k.If(groups.Eq(0), func() { eachRow(func(group, vm.Int) {}) })
+
+		pending, blocks := k.Local(sumLevels*r.bytes), n.Shr(8)
+		eachRow(func(total group, _ vm.Int) {
+			back := p.Add(groups.Mul(r.bytes))
+			r.pushBlocks(p, blocks, pending)
+			for count := 1; count < sumBlock; count *= 2 {
+				k.If(groups.And(count).Ne(0), func() {
+					back.Dec(count * r.bytes)
+					total.add(r.sum(back, count))
+				})
+			}
+			r.popBlocks(total, blocks, pending)
+		})
+	})
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
+
+const (
+	halfBytes = vm.VecBytes / 2
+	lineBytes = 64
+	maxWays   = 7 // beyond this, Regroup's ways² shuffles lose to tiles
+)
+
+func transposes(f *vm.File) {
+	doc := "transposes a matrix of rows by cols elements of 1, 2, 4, 8 or 16\n" +
+		"bytes. Strides are in bytes, and each side is at least 16 bytes long."
+	f.Func("Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int)", doc, func(k *vm.Kernel) {
+		for size := 1; size <= halfBytes; size *= 2 {
+			k.If(k.Arg("size").Eq(size), func() {
+				// A tile as tall as a cache line writes each line in one go.
+				for _, height := range []int{lineBytes, vm.VecBytes, halfBytes} {
+					k.If(k.Arg("rows").Ge(height/size), func() {
+						transposeTiles(k, size, height/size)
+						k.Return()
+					})
+				}
+			})
+		}
+	})
+	doc = "is Transpose for strides that put every row in the same few cache\n" +
+		"sets. Each side is at least 64 bytes long."
+	f.Func("TransposeLines(dst, src []byte, dstStride, srcStride, rows, cols, size int)", doc, func(k *vm.Kernel) {
+		staging := k.Local((lineBytes + 1) * lineBytes).Add(lineBytes - 1).And(-lineBytes)
+		for size := 1; size <= halfBytes; size *= 2 {
+			k.If(k.Arg("size").Eq(size), func() { transposeLines(k, size, staging) })
+		}
+	})
+	regroup(f)
+}
+
+// transposeLines covers the matrix with squares of whole cache lines. Each goes
+// through staging, so that no line has to stay cached for a second visit.
+func transposeLines(k *vm.Kernel, size int, staging vm.Int) {
+	side, band := lineBytes/size, vm.VecBytes/size
+	tiles(k, k.Arg("rows"), side, func(row vm.Int) {
+		tiles(k, k.Arg("cols"), side, func(col vm.Int) {
+			srcStride := k.Arg("srcStride")
+			from := k.Arg("src").Add(row.Mul(srcStride)).Add(col.Mul(size))
+			for done := 0; done < side; done += band {
+				for offset := 0; offset < lineBytes; offset += halfBytes {
+					tile := tile{k, size, band, srcStride, lineBytes}
+					tile.transpose(from.Add(offset), staging.At(offset*side+done*size))
+				}
+				for range band {
+					k.Prefetch(from.At(2 * lineBytes))
+					from.Inc(srcStride)
+				}
+			}
+			dstStride := k.Arg("dstStride")
+			to, nextSquare := k.Arg("dst").Add(row.Mul(size)).Add(col.Mul(dstStride)), dstStride.Mul(side)
+			for line := range side {
+				for offset := 0; offset < lineBytes; offset += vm.VecBytes {
+					k.Load(vm.U8, staging.At(line*lineBytes+offset)).Store(to.At(offset))
+				}
+				k.Prefetch(to.At(0).Index(nextSquare, 1))
+				to.Inc(dstStride)
+			}
+		})
+	})
+}
+
+// tiles calls body at 0, step, 2*step and so on up to total-step. The last tile
+// may overlap the one before it.
+func tiles(k *vm.Kernel, total vm.Int, step int, body func(at vm.Int)) {
+	at, last := k.Int(-step), total.Sub(step)
+	k.DoWhile(at.Lt(last), func() {
+		at.Inc(step)
+		k.If(at.Gt(last), func() { at.Set(last) })
+		body(at)
+	})
+}
+
+// transposeTiles covers the matrix with tiles 16 bytes wide.
+func transposeTiles(k *vm.Kernel, size, height int) {
+	side := halfBytes / size
+	srcStride, dstStride := k.Arg("srcStride"), k.Arg("dstStride")
+	tiles(k, k.Arg("rows"), height, func(row vm.Int) {
+		src, dst := k.Arg("src").Add(row.Mul(srcStride)), k.Arg("dst").Add(row.Mul(size))
+		tiles(k, k.Arg("cols"), side, func(col vm.Int) {
+			from, to := src.Add(col.Mul(size)), dst.Add(col.Mul(dstStride))
+			for done := 0; done < height; done += 2 * side {
+				tile := tile{k, size, min(2*side, height), srcStride, dstStride}
+				tile.transpose(from, to.At(done*size))
+			}
+		})
+	})
+}
+
+// A tile is one square of 16 bytes a side, or two, one above the other.
+type tile struct {
+	k            *vm.Kernel
+	size, height int
+	srcStride    vm.Int
+	dstStride    vm.Operand
+}
+
+// transpose moves the tile, and advances src to the row below it.
+func (t tile) transpose(src vm.Int, dst vm.Mem) {
+	k, side := t.k, halfBytes/t.size
+	lanes, below := vm.Unsigned(min(t.size, 8)), t.srcStride.Mul(side)
+	load := func(p vm.Int) vm.Vec {
+		if t.height == side {
+			return k.LoadFirst(lanes, p.At(0), lanes.Lanes()/2)
+		}
+		return k.LoadHalves(lanes, p.At(0), p.At(0).Index(below, 1))
+	}
+	to := dst.Addr()
+	store := func(columns []vm.Vec) {
+		for _, v := range columns {
+			v.As(vm.U8).StoreFirst(to.At(0), t.height*t.size)
+			to.Inc(t.dstStride)
+		}
+	}
+	if t.size > 1 {
+		rows := make([]vm.Vec, side)
+		for i := range rows {
+			rows[i] = load(src)
+			src.Inc(t.srcStride)
+		}
+		store(vm.ZipRounds(rows))
+		src.Inc(below)
+		return
+	}
+	// Sixteen rows of bytes do not fit in the registers: go eight columns at a time.
+	for _, zip := range []func(a, b vm.Vec) vm.Vec{vm.Vec.ZipLow, vm.Vec.ZipHigh} {
+		pairs, upper := make([]vm.Vec, side/2), k.Int(src)
+		for i := range pairs {
+			pairs[i] = zip(load(upper), load(upper.At(0).Index(t.srcStride, side/2).Addr()))
+			upper.Inc(t.srcStride)
+		}
+		store(vm.ZipRounds(pairs))
+	}
+	src.Inc(below.Shl(1))
+}
+
+func regroup(f *vm.File) {
+	const decl = "Regroup(dst, src, table []byte, ways, steps, dstWay, dstStep, srcWay, srcStep int)"
+	doc := fmt.Sprintf(`permutes bytes among 2 to %d pieces of 16, an even number of times.
+Piece i of step s is at s*srcStep + i*srcWay in src, and likewise in dst. The
+16 bytes of table at 16*(j*ways+i) say which byte of piece i goes to each byte
+of piece j, or are 0x80 for none.`, maxWays)
+	f.Func(decl, doc, func(k *vm.Kernel) {
+		dst, src, table, steps := k.Arg("dst"), k.Arg("src"), k.Arg("table"), k.Arg("steps")
+		dstWay, dstStep, srcWay, srcStep := k.Arg("dstWay"), k.Arg("dstStep"), k.Arg("srcWay"), k.Arg("srcStep")
+		for ways := 2; ways <= maxWays; ways++ {
+			k.If(k.Arg("ways").Eq(ways), func() {
+				k.Loop(steps, 2, func() {
+					pieces, from, to := make([]vm.Vec, ways), k.Int(src), k.Int(dst)
+					for i := range pieces {
+						pieces[i] = k.LoadHalves(vm.U8, from.At(0), from.At(0).Index(srcStep, 1))
+						from.Inc(srcWay)
+					}
+					for j := range ways {
+						pick := func(i int) vm.Vec { return pieces[i].Shuffle(k.LoadTwice(vm.U8, table.At(halfBytes*(j*ways+i)))) }
+						out := pick(0)
+						for i := 1; i < ways; i++ {
+							out = out.Or(pick(i))
+						}
+						out.StoreHalves(to.At(0), to.At(0).Index(dstStep, 1))
+						to.Inc(dstWay)
+					}
+					src.Inc(srcStep.Shl(1))
+					dst.Inc(dstStep.Shl(1))
+				})
+			})
+		}
+	})
+}
