@@ -1,0 +1,148 @@
+package cases
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+// Parse reads one line, without braces, as a case of op for a kernel of dtype.
+func Parse(op *meta.Op, dtype attr.DataType, line string) (*Case, error) {
+	p := parser{
+		op: op, dtype: dtype, given: attr.Map{},
+		in: make([]kernelapi.Tensor, len(op.Inputs)), domains: make([]domain, len(op.Inputs)),
+	}
+	for word := range strings.FieldsSeq(line) {
+		if err := p.word(word); err != nil {
+			return nil, fmt.Errorf("%s: %w", word, err)
+		}
+	}
+	if name := p.dtypeAttr(); name != "" {
+		p.setDefault(name, attr.Of(dtype))
+	}
+	if op.Random {
+		p.setDefault("seed", attr.Of(int64(7)))
+	}
+	c, err := New(op, p.in, p.given)
+	if err != nil {
+		return nil, err
+	}
+	c.Text, c.Fails, c.domains = strings.Join(p.words, " "), p.fails, p.domains
+	return c, nil
+}
+
+type parser struct {
+	op      *meta.Op
+	dtype   attr.DataType
+	in      []kernelapi.Tensor
+	domains []domain
+	given   attr.Map
+	fails   bool
+	words   []string
+}
+
+// dtypeAttr names the attribute that decides the kernel's dtype, if one does.
+func (p *parser) dtypeAttr() string {
+	op := p.op
+	switch {
+	case op.AttrIndex(op.DTypeFrom) >= 0:
+		return op.DTypeFrom
+	case op.InputIndex(op.DTypeFrom) >= 0, op.DTypeFrom == "" && len(op.Inputs) > 0, op.AttrIndex("dtype") < 0:
+		return ""
+	}
+	return "dtype"
+}
+
+func (p *parser) setDefault(name string, value attr.Attribute) {
+	if _, given := p.given[name]; !given {
+		p.given[name] = value
+		p.words = append(p.words, name+"="+value.String())
+	}
+}
+
+func (p *parser) word(word string) (err error) {
+	name, value, _ := strings.Cut(word, "=")
+	switch input, attribute := p.op.InputIndex(name), p.op.AttrIndex(name); {
+	case input >= 0:
+		if strings.HasPrefix(value, "[") || strings.HasPrefix(value, ":") {
+			value = p.dtype.String() + value
+			word = name + "=" + value
+		}
+		err = p.input(input, value)
+	case attribute >= 0:
+		p.given[name], err = attr.Parse(p.op.Attrs[attribute].Kind, value)
+	case word == "fails":
+		p.fails = true
+	case name == "only":
+		return p.only(value)
+	default:
+		return fmt.Errorf("%s takes %s", p.op.Name, p.op.Signature())
+	}
+	p.words = append(p.words, word)
+	return err
+}
+
+func (p *parser) only(names string) error {
+	groups := map[string]meta.DTypeSet{"floats": meta.Floats, "integers": meta.Integers, "complexes": meta.Complexes}
+	var set meta.DTypeSet
+	for name := range strings.SplitSeq(names, ",") {
+		if group, ok := groups[name]; ok {
+			set |= group
+			continue
+		}
+		dtype, err := attr.ParseDataType(name)
+		if err != nil {
+			return err
+		}
+		set |= meta.SetOf(dtype)
+	}
+	if !set.Has(p.dtype) {
+		return fmt.Errorf("not for %v", p.dtype)
+	}
+	return nil
+}
+
+func (p *parser) input(i int, text string) error {
+	text, domainText, _ := strings.Cut(text, "~")
+	t, err := parseTensor(text)
+	if err != nil {
+		return err
+	}
+	var values domain
+	if t.Data == nil {
+		if values, err = parseDomain(domainText, t.DType); err != nil {
+			return err
+		}
+	}
+	if p.in[i].Present() {
+		p.in, p.domains = append(p.in, t), append(p.domains, values)
+	} else {
+		p.in[i], p.domains[i] = t, values
+	}
+	return nil
+}
+
+func parseTensor(text string) (t kernelapi.Tensor, err error) {
+	t.Layout = attr.NCHW
+	text, layout, labelled := strings.Cut(text, "@")
+	if labelled {
+		if t.Layout, err = attr.ParseLayout(layout); err != nil {
+			return t, err
+		}
+	}
+	if strings.Contains(text, ":") {
+		literal, err := attr.ParseLiteral(text)
+		t.DType, t.Dims, t.Data = literal.Type, literal.Dims, literal.Data
+		return t, err
+	}
+	dtype, shape, _ := strings.Cut(text, "[")
+	if t.DType, err = attr.ParseDataType(dtype); err != nil {
+		return t, err
+	}
+	dims, err := attr.ParseIntArray("[" + shape)
+	t.Dims = dims.Values
+	return t, err
+}
