@@ -51,7 +51,7 @@ func computeType(dtype attr.DataType) attr.DataType {
 // fitScalar converts a Scalar attribute to dtype, so that kernels need no check.
 func (c *Call) fitScalar(name string, dtype attr.DataType) error {
 	s := c.Attrs.Scalar(name)
-	if s.FromTensor() && !c.Runtime {
+	if c.defers(s) {
 		return nil
 	}
 	s, err := s.To(dtype)

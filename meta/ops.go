@@ -9,6 +9,10 @@ import (
 func Ops() []*Op {
 	ops := slices.Concat(
 		arithmeticOps(),
+		creationOps(),
+		randomOps(),
+		rowwiseOps(),
+		transformOps(),
 
 		// Each family of ops has a file of its own.
 	)
