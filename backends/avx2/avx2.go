@@ -1,0 +1,11 @@
+// Package avx2 is the backend for x86-64 processors with AVX2, FMA and F16C.
+package avx2
+
+import (
+	"github.com/opkit/opkit/backends/internal/vector"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// New returns the backend. It is safe to call on any CPU, and has no kernels
+// unless built for amd64.
+func New() kernelapi.Backend { return vector.Describe("avx2", "amd64", "avx2", "fma", "f16c") }

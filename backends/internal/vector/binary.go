@@ -1,0 +1,137 @@
+package vector
+
+import (
+	"sync"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// A binaryLoop sets dst from x and y, one of which may be a single element.
+type binaryLoop[T lane] func(dst, x, y []T, stream bool)
+
+// binary drives a binaryLoop over inputs that broadcast.
+type binary[T lane] struct {
+	loop    binaryLoop[T]
+	cache   cache
+	grain   int
+	gathers sync.Pool // of *[2]gather[T]
+}
+
+func newBinary[T lane](cache cache, loop binaryLoop[T]) *binary[T] {
+	b := &binary[T]{loop: loop, cache: cache, grain: pieceBytes / attr.DataTypeOf[T]().Size()}
+	b.gathers.New = func() any { return new([2]gather[T]) }
+	return b
+}
+
+func (b *binary[T]) run(c *kernelapi.Call) error {
+	x, y, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.In[1]), kernelapi.Values[T](c.Out[0])
+	if len(out) <= b.grain && len(x) == len(out) && len(y) == len(out) {
+		b.loop(out, x, y, false)
+	} else {
+		b.broadcast(c, c.Out[0].Dims, c.In[0].Dims, c.In[1].Dims)
+	}
+	return nil
+}
+
+// broadcast runs the call as if its tensors had the given dims.
+func (b *binary[T]) broadcast(c *kernelapi.Call, outDims, xDims, yDims []int) {
+	job := binaryJob[T]{binary: b, out: kernelapi.Values[T](c.Out[0]), block: 1}
+	if len(job.out) == 0 {
+		return
+	}
+	job.in = [2][]T{kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.In[1])}
+	job.walk.Init(outDims, xDims, yDims)
+	job.groupShortRows()
+	if len(job.out) <= b.grain {
+		job.do(0, len(job.out)/job.block)
+		return
+	}
+	shared := job // only this copy goes to the heap
+	shared.stream = b.cache.streams(c)
+	c.Parallel(len(job.out)/job.block, b.grain/job.block, shared.do)
+}
+
+// A binaryJob is one call. It walks the output in blocks, which are single
+// elements unless the rows are short.
+type binaryJob[T lane] struct {
+	*binary[T]
+	out    []T
+	in     [2][]T
+	stream bool
+	walk   kernelapi.Broadcast
+	block  int // elements in a block
+	inner  int // axes that a block spans
+}
+
+// groupShortRows makes blocks of the innermost axes if a call for each row
+// would cost more than gathering the inputs of many rows.
+func (j *binaryJob[T]) groupShortRows() {
+	w := &j.walk
+	shortest := 24
+	if w.Rank == 2 && !w.Repeats(0) && !w.Repeats(1) {
+		shortest = gatherLen / 4 // one row repeats throughout, and is gathered only once
+	}
+	if w.Dims[0] >= shortest {
+		return
+	}
+	for j.inner < w.Rank-1 && j.block*w.Dims[j.inner] <= gatherLen/4 {
+		j.block *= w.Dims[j.inner]
+		j.inner++
+	}
+}
+
+func (j *binaryJob[T]) do(lo, hi int) {
+	if j.inner > 0 {
+		j.doBlocks(lo, hi)
+		return
+	}
+	j.walk.Rows(lo, hi, func(at, n int, in [kernelapi.MaxOperands]int) {
+		j.store(j.out[at:at+n], j.row(0, in[0], n), j.row(1, in[1], n))
+	})
+}
+
+func (j *binaryJob[T]) row(input, at, n int) []T {
+	if j.walk.Repeats(input) {
+		n = 1
+	}
+	return j.in[input][at : at+n]
+}
+
+func (j *binaryJob[T]) doBlocks(lo, hi int) {
+	gathers := j.gathers.Get().(*[2]gather[T])
+	defer j.gathers.Put(gathers)
+	outer := kernelapi.Broadcast{Rank: j.walk.Rank - j.inner}
+	copy(outer.Dims[:], j.walk.Dims[j.inner:])
+	copy(outer.Strides[:], j.walk.Strides[j.inner:])
+	step := min(gatherLen/j.block, outer.Dims[0])
+	for i := range gathers {
+		gathers[i].plan(&j.walk, i, j.inner, step)
+	}
+	outer.Rows(lo, hi, func(at, n int, in [kernelapi.MaxOperands]int) {
+		for done := 0; done < n; done += step {
+			out := j.out[(at+done)*j.block:][:min(step, n-done)*j.block]
+			x := gathers[0].read(j.in[0], in[0]+done*outer.Strides[0][0], len(out))
+			y := gathers[1].read(j.in[1], in[1]+done*outer.Strides[0][1], len(out))
+			j.store(out, x, y)
+		}
+	})
+}
+
+func (j *binaryJob[T]) store(out, x, y []T) {
+	// Streaming pays only where few lines are left part-written.
+	const shortestStream = 256
+	if !j.stream || len(out) < shortestStream {
+		j.loop(out, x, y, false)
+		return
+	}
+	head := beforeLine(out)
+	j.loop(out[:head], x, y, false)
+	if len(x) > 1 {
+		x = x[head:]
+	}
+	if len(y) > 1 {
+		y = y[head:]
+	}
+	j.loop(out[head:], x, y, true)
+}
