@@ -15,6 +15,11 @@ import (
 func New() kernelapi.Backend {
 	kernels := slices.Concat(
 		arithmeticKernels(),
+		castKernels(),
+		creationKernels(),
+		rowwiseAddKernels(),
+		transposeKernels(),
+		triangleKernels(),
 
 		// Each family of ops has a file of its own.
 	)

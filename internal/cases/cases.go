@@ -48,6 +48,8 @@ func allLines() table {
 	all := table{}
 	for _, family := range []table{
 		arithmeticCases(),
+		creationCases(),
+		transformCases(),
 
 		// Each family of ops has a file of its own.
 	} {
