@@ -20,6 +20,7 @@ func New() kernelapi.Backend {
 		rowwiseAddKernels(),
 		transposeKernels(),
 		triangleKernels(),
+		sumKernels(),
 
 		// Each family of ops has a file of its own.
 	)

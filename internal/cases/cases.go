@@ -50,6 +50,7 @@ func allLines() table {
 		arithmeticCases(),
 		creationCases(),
 		transformCases(),
+		sumCases(),
 
 		// Each family of ops has a file of its own.
 	} {

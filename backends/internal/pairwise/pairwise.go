@@ -56,6 +56,18 @@ func Mean[A float32 | float64](loops Loops[A]) *Summer[A, A, A] {
 	return &Summer[A, A, A]{Loops: loops, Finish: Divide[A]}
 }
 
+// InFloat32 returns the Summers of a 16-bit float, which round once at the end.
+func InFloat32[H attr.F16 | attr.BF16](
+	loops Loops[float32], widen func(x []H, wide []float32), narrow func(wide []float32, out []H),
+) (sum, mean *Summer[H, float32, H]) {
+	sum = &Summer[H, float32, H]{Loops: loops, Widen: widen, Finish: func(sums []float32, _ int, out []H) { narrow(sums, out) }}
+	mean = &Summer[H, float32, H]{Loops: loops, Widen: widen, Finish: func(sums []float32, terms int, out []H) {
+		Divide(sums, terms, sums)
+		narrow(sums, out)
+	}}
+	return sum, mean
+}
+
 // Divide sets out to sums / terms, which is NaN for no terms.
 func Divide[A float32 | float64](sums []A, terms int, out []A) {
 	out = out[:len(sums)]
