@@ -9,9 +9,6 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// Below this many elements, the host's plain loop is done before a crossing is.
-const arithmeticMinWork = 1 << 10
-
 func arithmeticKernels(cache cache) []kernelapi.Kernel {
 	return slices.Concat(
 		arithmetic(cache, simd.AddF32, simd.SubF32, simd.MulF32, simd.AddReluF32, simd.ScaleF32),
@@ -27,6 +24,7 @@ func arithmetic[T lane](cache cache, add, subtract, multiply, addRelu binaryLoop
 	}
 	return []kernelapi.Kernel{
 		kernel("add", newBinary(cache, add).run),
+		kernel("rowwise_add", newBinary(cache, add).runRowwise),
 		kernel("subtract", newBinary(cache, subtract).run),
 		kernel("multiply", newBinary(cache, multiply).run),
 		kernel("add_relu", newBinary(cache, addRelu).run),

@@ -34,6 +34,13 @@ func (b *binary[T]) run(c *kernelapi.Call) error {
 	return nil
 }
 
+// runRowwise combines each row of the first input with the second.
+func (b *binary[T]) runRowwise(c *kernelapi.Call) error {
+	matrix := []int{c.In[0].Dims[0], c.In[1].Len()}
+	b.broadcast(c, matrix, matrix, matrix[1:])
+	return nil
+}
+
 // broadcast runs the call as if its tensors had the given dims.
 func (b *binary[T]) broadcast(c *kernelapi.Call, outDims, xDims, yDims []int) {
 	job := binaryJob[T]{binary: b, out: kernelapi.Values[T](c.Out[0]), block: 1}

@@ -22,6 +22,11 @@ func Describe(name, arch string, features ...string) kernelapi.Description {
 func kernels(cache cache) []kernelapi.Kernel {
 	return slices.Concat(
 		arithmeticKernels(cache),
+		castKernels(),
+		fillKernels(cache),
+		sumKernels(),
+		transposeKernels(),
+		triangleKernels(),
 
 		// Each family of ops has a file of its own.
 	)

@@ -1,0 +1,22 @@
+package vector
+
+import "github.com/opkit/opkit/kernelapi"
+
+// The smallest calls that repay crossing into a plugin, which costs about
+// 0.4 us when warm: at these sizes the host's plain Go takes that much longer
+// than the vector kernel. They count elements unless they say bytes.
+const (
+	arithmeticMinWork = 1 << 10
+	castMinWork       = 1 << 9
+	sumMinWork        = 2 << 10
+	transposeMinWork  = 1 << 10
+	triangleMinWork   = 4 << 10
+	fillMinBytes      = 256 << 10 // Go's copy is a vector loop too
+)
+
+func withMinWork(work int, kernels []kernelapi.Kernel) []kernelapi.Kernel {
+	for i := range kernels {
+		kernels[i].MinWork = work
+	}
+	return kernels
+}

@@ -1,0 +1,147 @@
+package vector
+
+import (
+	"unsafe"
+
+	"github.com/opkit/opkit/backends/internal/simd"
+)
+
+// A method is a way to transpose one tile.
+type method int
+
+const (
+	byCells     method = iota // one at a time
+	bySquares                 // of 16 bytes a side
+	byLines                   // squares of whole cache lines
+	bySplitting               // a few interleaved columns into rows
+	byMerging                 // a few rows into interleaved columns
+)
+
+const (
+	pieceLen = 16 // bytes that one shuffle can reach
+	maxWays  = 7  // of simd.Regroup
+)
+
+func (t *transposition) chooseMethod() {
+	height, width := t.rows.n*t.cell, t.cols.n*t.cell
+	switch {
+	case pieceLen%t.cell != 0:
+		t.method = byCells
+	case min(height, width) >= lineBytes && (crowdsCache(t.rows.src) || crowdsCache(t.cols.dst)):
+		t.method = byLines
+	case min(height, width) >= pieceLen:
+		t.method = bySquares
+	case height >= 2*pieceLen && t.cols.n <= maxWays && t.rows.src == width:
+		t.method = bySplitting
+		t.shuffles.set(t.cols.n, t.cell, t.method)
+	case width >= 2*pieceLen && t.rows.n <= maxWays && t.cols.dst == height:
+		t.method = byMerging
+		t.shuffles.set(t.rows.n, t.cell, t.method)
+	}
+}
+
+// crowdsCache reports whether rows this far apart fall into the same few sets.
+func crowdsCache(stride int) bool {
+	const period, slack = 2048, 16
+	return stride > slack && (stride+slack)%period <= 2*slack
+}
+
+func (t *transposition) moveTile(dst, src []byte, layers, rows, cols axis) {
+	if t.method == byCells {
+		moveCells(dst, src, t.cell, layers, rows, cols)
+		return
+	}
+	for i := range layers.n {
+		dst, src := dst[i*layers.dst:], src[i*layers.src:]
+		switch t.method {
+		case bySquares:
+			simd.Transpose(dst, src, cols.dst, rows.src, rows.n, cols.n, t.cell)
+		case byLines:
+			simd.TransposeLines(dst, src, cols.dst, rows.src, rows.n, cols.n, t.cell)
+		case bySplitting:
+			t.regroup(dst, src, rows, axis{cols.n, pieceLen, cols.dst})
+		default:
+			t.regroup(dst, src, cols, axis{rows.n, rows.src, pieceLen})
+		}
+	}
+}
+
+// regroup moves a tile with one long side. The ways are its short side, with
+// the strides of the 16-byte pieces that are shuffled together.
+func (t *transposition) regroup(dst, src []byte, long, ways axis) {
+	step := pieceLen / t.cell
+	run := func(first, steps int) {
+		simd.Regroup(dst[first*long.dst:], src[first*long.src:], t.shuffles[:], ways.n, steps,
+			ways.dst, step*long.dst, ways.src, step*long.src)
+	}
+	run(0, long.n/step&^1)
+	if long.n%(2*step) != 0 {
+		run(long.n-2*step, 2)
+	}
+}
+
+// A shuffleTable is the table of simd.Regroup.
+type shuffleTable [maxWays * maxWays * pieceLen]byte
+
+func (table *shuffleTable) set(ways, cell int, m method) {
+	const none = 0x80
+	simd.Fill(table[:ways*ways*pieceLen], none*0x0101010101010101, none*0x0101010101010101, false)
+	interleaved := 0
+	for first := 0; first < pieceLen; first += cell {
+		for way := range ways {
+			for b := range cell {
+				from, to := interleaved, way*pieceLen+first+b
+				if m == byMerging {
+					from, to = to, from
+				}
+				table[(to/pieceLen*ways+from/pieceLen)*pieceLen+to%pieceLen] = byte(from % pieceLen)
+				interleaved++
+			}
+		}
+	}
+}
+
+// moveCells moves a box of cells one by one, with its longest side innermost.
+func moveCells(dst, src []byte, cell int, a, b, inner axis) {
+	if b.n >= inner.n {
+		b, inner = inner, b
+	}
+	if a.n > inner.n {
+		a, inner = inner, a
+	}
+	move := moveRuns
+	switch cell {
+	case 1:
+		move = moveFixed[[1]byte]
+	case 2:
+		move = moveFixed[[2]byte]
+	case 3:
+		move = moveFixed[[3]byte]
+	case 4:
+		move = moveFixed[[4]byte]
+	case 8:
+		move = moveFixed[[8]byte]
+	case 12:
+		move = moveFixed[[12]byte]
+	case 16:
+		move = moveFixed[[16]byte]
+	}
+	for i := range a.n {
+		for j := range b.n {
+			move(dst[i*a.dst+j*b.dst:], src[i*a.src+j*b.src:], cell, inner)
+		}
+	}
+}
+
+func moveRuns(dst, src []byte, cell int, a axis) {
+	for i := range a.n {
+		copy(dst[i*a.dst:][:cell], src[i*a.src:])
+	}
+}
+
+func moveFixed[Cell any](dst, src []byte, cell int, a axis) {
+	to, from := unsafe.Pointer(&dst[:(a.n-1)*a.dst+cell][0]), unsafe.Pointer(&src[:(a.n-1)*a.src+cell][0])
+	for i := range a.n {
+		*(*Cell)(unsafe.Add(to, i*a.dst)) = *(*Cell)(unsafe.Add(from, i*a.src))
+	}
+}

@@ -1,0 +1,113 @@
+package vector
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/backendtest"
+	"github.com/opkit/opkit/backends/internal/simd"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// withCache returns the backend for a machine with such a cache.
+func withCache(t testing.TB, size cache) kernelapi.Backend {
+	t.Helper()
+	if !simd.Available || runtime.GOARCH == "amd64" && !cpuid.CPU.Supports(cpuid.AVX2, cpuid.FMA3, cpuid.F16C) {
+		t.Skip("this CPU cannot run the vector kernels")
+	}
+	return kernelapi.Description{Name: "vector", Kernels: kernels(size)}
+}
+
+func testBackend(t testing.TB) kernelapi.Backend { return withCache(t, detectCache()) }
+
+func TestConformance(t *testing.T) { backendtest.Check(t, testBackend(t)) }
+
+func TestAnotherArchitectureHasNoKernels(t *testing.T) {
+	if d := Describe("other", "not-"+runtime.GOARCH); len(d.Kernels) != 0 {
+		t.Errorf("got %d kernels", len(d.Kernels))
+	}
+}
+
+// checkAll runs lines of cases for each op, in parallel.
+func checkAll(t *testing.T, backend kernelapi.Backend, lines map[string][]string) {
+	t.Parallel()
+	for op, lines := range lines {
+		t.Run(op, func(t *testing.T) {
+			t.Parallel()
+			backendtest.CheckLines(t, backend, op, lines...)
+		})
+	}
+}
+
+func TestEveryLength(t *testing.T) {
+	n := "N={0..300} "
+	if testing.Short() {
+		n = "N={0..40} "
+	}
+	binary := []string{n + "x=[$N]~special y=[$N]~special"}
+	checkAll(t, testBackend(t), map[string][]string{
+		"add": binary, "multiply": binary, "add_relu": binary,
+		"subtract":    {binary[0], n + "x=[$N] y=[]", n + "x=[] y=[$N]"},
+		"scale":       {n + "x=[$N]~special scale=3 bias=0"},
+		"full":        {n + "only=uint8,float32,complex128 shape=[$N] value=3"},
+		"cast":        {n + "only=float32 x=[$N]~special dtype={float16,bfloat16,int8}", n + "x=[$N]~special dtype=float32"},
+		"rowwise_sum": {n + "only=float32,float64 x=[3,$N]"},
+		"colwise_sum": {n + "only=float32,float64 x={[15,$N],[$N,3]}"},
+	})
+}
+
+func TestAwkwardShapes(t *testing.T) {
+	const sizes = "only=uint8,float16,float32,float64,complex128 "
+	checkAll(t, testBackend(t), map[string][]string{
+		"subtract": {
+			"only=float32,int64 W={2,3,23,24,255,256} x=[211,$W] y={[$W],[211,1]}",
+			"only=float32 x=[20011,3] y={[3],[20011,1]}",
+			"only=float32 x={[20011,1],[3]} y=[20011,3]",
+			"only=float32 x={[9001,1],[9001,1,1]} y={[3],[2,3]}",
+			"only=float32 B={2,90,700} x=[37,$B,3] y={[37,1,3],[$B,1],[37,1,1]}",
+			"only=float32 x=[3,1,4,1,5,1,2,1] y=[6,1,7,1,3,1,2]",
+		},
+		"transpose": {
+			sizes + "x={[{2..9},{31,32,33,100}],[{31,32,33,100},{2..9}]} perm=[1,0]",
+			sizes + "x={[67,2048],[2048,67],[{15,16,17,63,65},{15,16,17}]} perm=[1,0]",
+			"only=uint8,float32 x={[1025,513],[9001,2,3],[37,5,67],[67,5,3],[3,5,67]} perm={[1,0],[0,2,1],[2,1,0]}",
+			"only=uint8,float32 x=[37,41,{2,3,4,5,12}] perm=[1,0,2]",
+			"only=float32 x=[3,2,40001] perm=[1,0,2]",
+		},
+		"rowwise_sum": {"only=float32,float64,bfloat16 x=[2,{511,512,777,1792,2049,65536,65539}]"},
+		"colwise_sum": {"only=float32,float16 x={[131,4099],[3,50001]}"},
+	})
+}
+
+func TestStreamingStores(t *testing.T) {
+	checkAll(t, withCache(t, 1), map[string][]string{
+		"subtract": {"x=[40003] y={[40003],[]}", "x=[] y=[40003]", "x=[67,301] y={[301],[67,1]}", "x=[9001,3] y=[3]"},
+		"scale":    {"x=[40003] scale=3 bias=1"},
+		"full":     {"only=uint8,int16,float32,float64 shape=[300007] value={0,3}", "only=complexes shape=[40003] value=1-2j"},
+		"eye":      {"only=float32 num_rows=301"},
+	})
+}
+
+func TestSmallCallsDoNotAllocate(t *testing.T) {
+	backend := testBackend(t)
+	for _, call := range [][2]string{
+		{"add", "x=[4096] y=[4096]"}, {"add", "x=[64,64] y=[64,1]"}, {"add", "x=[999,3] y=[3]"},
+		{"rowwise_add", "x=[64,64] vec=[64]"}, {"scale", "x=[4096] scale=2"}, {"cast", "x=[4096] dtype=float16"},
+		{"full", "shape=[4096] value=2"}, {"eye", "num_rows=64"}, {"tril_indices", "rows=64 cols=64"},
+		{"transpose", "x=[64,64] perm=[1,0]"}, {"transpose", "x=[999,3] perm=[1,0]"},
+		{"transfer_layout", "x=[2,8,8,8] layout=NHWC"}, {"rowwise_mean", "x=[64,64]"}, {"colwise_sum", "x=[64,64]"},
+	} {
+		dtype := attr.Float32
+		if call[0] == "tril_indices" {
+			dtype = attr.Int64
+		}
+		p := backendtest.Prepare(t, backend, call[0], dtype, call[1])
+		// The average is rounded down, which hides the pools that the race detector empties.
+		if n := testing.AllocsPerRun(100, func() { _ = p.Run() }); n > 0 {
+			t.Errorf("%s %s: %v allocations", call[0], call[1], n)
+		}
+	}
+}
