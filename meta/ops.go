@@ -15,6 +15,15 @@ func Ops() []*Op {
 		transformOps(),
 
 		// Each family of ops has a file of its own.
+		linalgOps(),
+		elementwiseOps(),
+		activationOps(),
+		normOps(),
+		convOps(),
+		reductionOps(),
+		shapeOps(),
+		indexOps(),
+		arangeOps(),
 	)
 	for _, op := range ops {
 		op.KeepsAxes = !op.Elementwise && op.LayoutFrom != "data_format"

@@ -1,0 +1,192 @@
+package meta
+
+import (
+	"math"
+
+	"github.com/opkit/opkit/attr"
+)
+
+func linalgOps() []*Op {
+	return []*Op{
+		{
+			Name:    "matmul",
+			Doc:     "multiplies matrices, broadcasting the dims before the last two. A vector gains a dim, which the result drops. int8 gives int32.",
+			Example: "x='[[1,2],[3,4]]' y='[[5,6],[7,8]]'",
+			Inputs:  []Input{{Name: "x", Doc: "[..., m, k] or [k]"}, {Name: "y", Doc: "[..., k, n] or [k]"}},
+			Attrs: []Attr{
+				Optional("transpose_x", false, "x is [..., k, m]; no effect on a vector"),
+				Optional("transpose_y", false, "y is [..., n, k]; no effect on a vector"),
+			},
+			Outputs: oneOutput(), DTypes: Floats | Complexes | SetOf(attr.Int8, attr.Int32, attr.Int64),
+			Bound: Bound{Epsilons: 2, PerTerm: 0.5, Of: OfTerms},
+			Infer: inferMatmul,
+			Work: func(c *Call) int {
+				_, _, k := splitMatrix(c.In[0].Dims, c.Attrs.Bool("transpose_x"))
+				return cappedProduct(c.Out[0].Len(), max(k, 1))
+			},
+		},
+		{
+			Name:    "linear",
+			Doc:     "gives activation(x·weight + bias), over the last axis of x.",
+			Example: "x='[[1,2]]' weight='[[1,0,-1],[0,1,-1]]' bias='[1,1,1]' activation=relu",
+			Inputs: []Input{
+				{Name: "x", Doc: "[..., in]"}, {Name: "weight", Doc: "[in, out]"}, {Name: "bias", Doc: "[out]", Optional: true},
+			},
+			Attrs: []Attr{
+				Optional("transpose_weight", false, "weight is [out, in], as PyTorch stores it"),
+				{
+					Name: "activation", Doc: "applied last; gelu is the exact form", Kind: attr.KindString,
+					Default: attr.Of("none"), Choices: []string{"none", "relu", "gelu", "silu"},
+				},
+			},
+			Outputs: oneOutput(), DTypes: Floats, Bound: Bound{Epsilons: 12, PerTerm: 1, Of: OfTerms},
+			Infer: inferLinear,
+			Work:  func(c *Call) int { return cappedProduct(c.Out[0].Len(), max(c.In[0].Dims[c.In[0].Rank()-1], 1)) },
+		},
+		{
+			Name:    "attention",
+			Doc:     "gives softmax(scale·q·kᵀ + mask)·v for each head. A query that sees no key gives zeros.",
+			Example: "q='float32[1,2,1,4]' k='float32[1,3,1,4]' v='float32[1,3,1,4]'",
+			Inputs: []Input{
+				{Name: "q", Doc: "[batch, queries, heads, dim]"},
+				{Name: "k", Doc: "[batch, keys, heads, dim]"},
+				{Name: "v", Doc: "[batch, keys, heads, dim of the output]"},
+				{Name: "mask", Doc: "added to the scores; broadcasts to [batch, heads, queries, keys]", Optional: true},
+			},
+			Attrs: []Attr{
+				Optional("scale", 0.0, "multiplies the scores; 0 means 1/sqrt(dim)"),
+				Optional("causal", false, "query i sees only keys 0 to i"),
+			},
+			Outputs: oneOutput(), DTypes: Floats, Bound: Bound{Epsilons: 32, Of: OfLargestResult},
+			Infer: inferAttention,
+			Work: func(c *Call) int {
+				q, v := c.In[0].Dims, c.In[2].Dims
+				return cappedProduct(q[0], q[1], q[2], max(v[1], 1), q[3]+v[3])
+			},
+		},
+	}
+}
+
+// splitMatrix reads dims as [batch..., outer, inner], or with those two swapped.
+// A vector has only an inner dim.
+func splitMatrix(dims []int, swapped bool) (batch, outer []int, inner int) {
+	switch n := len(dims); {
+	case n == 1:
+		return nil, nil, dims[0]
+	case swapped:
+		return dims[:n-2], dims[n-1:], dims[n-2]
+	default:
+		return dims[:n-2], dims[n-2 : n-1], dims[n-1]
+	}
+}
+
+func inferMatmul(c *Call) error {
+	if err := c.checkSameDType(); err != nil {
+		return err
+	}
+	x, y, out := c.In[0], c.In[1], &c.Out[0]
+	dtype := x.DType
+	if dtype == attr.Int8 {
+		dtype = attr.Int32
+	}
+	if c.anyRankUnknown() {
+		return c.giveUnknownRank(dtype)
+	}
+	for i, flag := range [...]string{"transpose_x", "transpose_y"} {
+		switch c.In[i].Rank() {
+		case 0:
+			return Invalidf(c.Op.Inputs[i].Name, "got a 0-d tensor; want a vector or matrices (multiply takes a single number)")
+		case 1:
+			c.Attrs.Set(flag, attr.Of(false))
+		}
+	}
+	xBatch, rows, xInner := splitMatrix(x.Dims, c.Attrs.Bool("transpose_x"))
+	yBatch, columns, yInner := splitMatrix(y.Dims, !c.Attrs.Bool("transpose_y"))
+	if !dimsAgree(xInner, yInner) {
+		return Invalidf("", "shapes %v and %v do not multiply: the inner dims must be equal, but x has %d and y has %d",
+			shapeText(x.Dims), shapeText(y.Dims), xInner, yInner)
+	}
+	if err := BroadcastInferMeta(dtype, out, &Tensor{Dims: xBatch}, &Tensor{Dims: yBatch}); err != nil {
+		return Invalidf("", "the batch dims of %v and %v differ: %w", shapeText(x.Dims), shapeText(y.Dims), err)
+	}
+	out.derive(x, dtype, append(append(out.Dims, rows...), columns...)...)
+	return nil
+}
+
+func inferLinear(c *Call) error {
+	if err := c.checkSameDType(); err != nil {
+		return err
+	}
+	x, weight, out := c.In[0], c.In[1], &c.Out[0]
+	if c.anyRankUnknown() {
+		return c.giveUnknownRank(x.DType)
+	}
+	if x.Rank() == 0 {
+		return Invalidf("x", "got a 0-d tensor; want [..., in]")
+	}
+	transposed, form := c.Attrs.Bool("transpose_weight"), "[in, out]"
+	if transposed {
+		form = "[out, in]"
+	}
+	if err := c.checkRank(1, 2, form); err != nil {
+		return err
+	}
+	_, width, inner := splitMatrix(weight.Dims, !transposed)
+	last := x.Rank() - 1
+	if !dimsAgree(x.Dims[last], inner) {
+		return Invalidf("weight", "got shape %v; want %s with in = %d, the last dim of x (transpose_weight swaps the two)",
+			shapeText(weight.Dims), form, x.Dims[last])
+	}
+	out.Set(x.DType, x.Layout, x.Dims...)
+	out.Dims[last] = width[0]
+	if last > 0 {
+		out.LoD = x.LoD
+	}
+	return c.checkVector(2, width[0], "output")
+}
+
+func inferAttention(c *Call) error {
+	if err := c.checkSameDType(); err != nil {
+		return err
+	}
+	if c.anyRankUnknown() {
+		return c.giveUnknownRank(c.In[0].DType)
+	}
+	for i := range 3 {
+		if err := c.checkRank(i, 4, "[batch, tokens, heads, dim]"); err != nil {
+			return err
+		}
+	}
+	q, k, v := c.In[0].Dims, c.In[1].Dims, c.In[2].Dims
+	if !dimsAgree(q[0], k[0]) || !dimsAgree(q[2], k[2]) || !dimsAgree(q[3], k[3]) {
+		return Invalidf("k", "got shape %v; want [%d,keys,%d,%d], with the batch, heads and dim of q", shapeText(k), q[0], q[2], q[3])
+	}
+	batch, keys, heads := max(q[0], k[0]), k[1], max(q[2], k[2])
+	if !dimsAgree(batch, v[0]) || !dimsAgree(keys, v[1]) || !dimsAgree(heads, v[2]) {
+		return Invalidf("v", "got shape %v; want [%d,%d,%d,dim], with the batch, keys and heads of k", shapeText(v), batch, keys, heads)
+	}
+	if mask, scores := c.In[3], []int{batch, heads, q[1], keys}; mask != nil && !expandsTo(mask.Dims, scores) {
+		return Invalidf("mask", "got shape %v; want one that broadcasts to %v, as [batch, heads, queries, keys]", shapeText(mask.Dims), shapeText(scores))
+	}
+	switch scale := c.Attrs.Float("scale"); {
+	case math.IsNaN(scale) || math.Abs(scale) > math.MaxFloat32:
+		return Invalidf("scale", "got %v; want a number that is finite as a float32", scale)
+	case scale == 0 && q[3] != Unknown:
+		c.Attrs.Set("scale", attr.Of(1/math.Sqrt(float64(max(q[3], 1)))))
+	}
+	c.Out[0].derive(c.In[0], c.In[0].DType, batch, q[1], heads, v[3])
+	return nil
+}
+
+// expandsTo reports whether dims broadcast to target without changing it.
+func expandsTo(dims, target []int) bool {
+	if len(dims) > len(target) {
+		return false
+	}
+	for i, want := range target[len(target)-len(dims):] {
+		if dims[i] != 1 && !dimsAgree(dims[i], want) {
+			return false
+		}
+	}
+	return true
+}
