@@ -1,0 +1,129 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/meta"
+)
+
+// signature holds the pieces of an op's typed function.
+type signature struct {
+	name, doc string
+	params    string // each followed by a comma
+	inputs    string // an expression: the inputs, by position
+	attrs     string // an expression: the attributes that are parameters
+}
+
+func signatureOf(op *meta.Op, tensorType string) signature {
+	s := signature{name: goName(op.Name), inputs: "nil", attrs: "nil"}
+	doc := fmt.Sprintf("%s %s", s.name, op.Doc)
+	var inputs, attrs, optional []string
+	var list string
+	for _, in := range op.Inputs {
+		name := paramName(in.Name)
+		if in.List {
+			s.params, list = s.params+name+" []"+tensorType+", ", name
+			continue
+		}
+		s.params, inputs = s.params+name+" "+tensorType+", ", append(inputs, name)
+		if in.Optional {
+			doc += " The input " + name + " may be nil."
+		}
+	}
+	for _, a := range op.Attrs {
+		if a.Default.Kind() != attr.KindNone && !a.Positional {
+			optional = append(optional, fmt.Sprintf("//   - %s (default %s): %s\n", a.Name, a.Default, a.Doc))
+			continue
+		}
+		s.params += paramName(a.Name) + " " + goType(a.Kind) + ", "
+		attrs = append(attrs, fmt.Sprintf("Attr(%q, %s)", a.Name, paramName(a.Name)))
+	}
+	fixed := "[]" + tensorType + "{" + strings.Join(inputs, ", ") + "}"
+	switch {
+	case len(inputs) > 0 && list != "":
+		s.inputs = "append(" + fixed + ", " + list + "...)"
+	case len(inputs) > 0:
+		s.inputs = fixed
+	case list != "":
+		s.inputs = list
+	}
+	if len(attrs) > 0 {
+		s.attrs = "[]Arg{" + strings.Join(attrs, ", ") + "}"
+	}
+	s.doc = comment(doc)
+	if len(optional) > 0 {
+		s.doc += "//\n// Optional attributes, given with [Attr]:\n" + strings.Join(optional, "")
+	}
+	return s
+}
+
+func runtimeMethod(op *meta.Op) string {
+	s := signatureOf(op, "*Tensor")
+	head := fmt.Sprintf("\n%sfunc (rt *Runtime) %s(ctx context.Context, %sargs ...Arg)", s.doc, s.name, s.params)
+	call := fmt.Sprintf("(ctx, %q, %s, %s, args)", op.Name, s.inputs, s.attrs)
+	switch {
+	case op.Outputs[0].List:
+		return head + " ([]*Tensor, error) {\nreturn rt.runMany" + call + "\n}\n"
+	case len(op.Outputs) == 1:
+		return head + " (*Tensor, error) {\nreturn rt.runOne" + call + "\n}\n"
+	}
+	names, values := outputLists(op)
+	return fmt.Sprintf("%s (%s *Tensor, err error) {\noutputs, err := rt.runMany%s\nif err != nil {\nreturn %serr\n}\nreturn %s, nil\n}\n",
+		head, names, call, strings.Repeat("nil, ", len(op.Outputs)), values)
+}
+
+// outputLists names an op's outputs, and picks them from a slice called outputs.
+func outputLists(op *meta.Op) (names, values string) {
+	for i, out := range op.Outputs {
+		names += ", " + paramName(out.Name)
+		values += fmt.Sprintf(", outputs[%d]", i)
+	}
+	return names[2:], values[2:]
+}
+
+func goType(kind attr.Kind) string {
+	switch kind {
+	case attr.KindBool, attr.KindString:
+		return kind.String()
+	case attr.KindInt32, attr.KindInt64:
+		return "int"
+	case attr.KindFloat32, attr.KindFloat64:
+		return "float64"
+	case attr.KindIntArray, attr.KindInt32s, attr.KindInt64s:
+		return "[]int"
+	case attr.KindDataType, attr.KindLayout, attr.KindPlace:
+		return "attr." + kind.String()
+	}
+	return "any"
+}
+
+func goName(snake string) string {
+	irregular := map[string]string{"argmax": "ArgMax", "conv2d": "Conv2D", "matmul": "MatMul", "pool2d": "Pool2D", "rms": "RMS", "topk": "TopK"}
+	var name string
+	for word := range strings.SplitSeq(snake, "_") {
+		if spelled, ok := irregular[word]; ok {
+			name += spelled
+		} else {
+			name += strings.ToUpper(word[:1]) + word[1:]
+		}
+	}
+	return name
+}
+
+func paramName(snake string) string { return snake[:1] + goName(snake)[1:] }
+
+// comment wraps text as a Go comment.
+func comment(text string) string {
+	const width = 80
+	var lines string
+	line := "//"
+	for word := range strings.FieldsSeq(text) {
+		if len(line)+1+len(word) > width {
+			lines, line = lines+line+"\n", "//"
+		}
+		line += " " + word
+	}
+	return lines + line + "\n"
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/meta"
+)
+
+const introduction = `# Op reference
+
+Names follow Paddle. [Paddle](paddle.md) maps each declaration in phi's headers to its op, and lists where opkit differs.
+The ops that send tensors between processes are in [Ranks](ranks.md).
+
+Every op takes 0-d and empty tensors where the mathematics allows, up to rank 9. float16 and bfloat16 compute in float32
+and round once. An **exact** op gives the same bits on every bundled backend, at any thread count, NaN payloads aside.
+A **bounded** op gives the same bits on avx2 and neon, and stays within its bound everywhere. In a bound, ε is the
+distance from 1 to the next number of the output's dtype, and n is the number of terms behind one output element.
+
+`
+
+func reference(ops []*meta.Op) []byte {
+	var page bytes.Buffer
+	fmt.Fprintf(&page, "<!-- %s -->\n\n%s", generated, introduction)
+	links := make([]string, len(ops))
+	for i, op := range ops {
+		links[i] = fmt.Sprintf("[%s](#%[1]s)", op.Name)
+	}
+	fmt.Fprintln(&page, strings.Join(links, " · "))
+	for _, op := range ops {
+		fmt.Fprintf(&page, "\n## %s\n\n`%[1]s%s` %s\n\n", op.Name, op.Signature(), op.Doc)
+		arguments(&page, op)
+		dtypes := op.DTypes.String()
+		if op.DTypes == meta.AllDTypes {
+			dtypes = "all"
+		}
+		fmt.Fprintf(&page, "Go: `%s`. Dtypes: %s. Accuracy: %s.\n\n```sh\nopsctl run %s %s\n```\n", goName(op.Name), dtypes, op.Accuracy(), op.Name, op.Example)
+	}
+	return page.Bytes()
+}
+
+func arguments(page *bytes.Buffer, op *meta.Op) {
+	var rows []string
+	row := func(name, kind, doc string) {
+		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s |\n", name, kind, strings.ReplaceAll(doc, "|", `\|`)))
+	}
+	for _, in := range op.Inputs {
+		if in.Doc != "" {
+			row(in.Name, "tensor", in.Doc)
+		}
+	}
+	for _, a := range op.Attrs {
+		kind := a.Kind.String()
+		if a.Kind == attr.KindString && len(a.Choices) > 0 {
+			kind = strings.Join(a.Choices, ", ")
+		}
+		row(a.Name, kind, a.Doc)
+	}
+	for _, out := range op.Outputs {
+		if out.Doc != "" {
+			row(out.Name, "output", out.Doc)
+		}
+	}
+	if len(rows) > 0 {
+		fmt.Fprintf(page, "| Name | Kind | Meaning |\n|---|---|---|\n%s\n", strings.Join(rows, ""))
+	}
+}

@@ -1,0 +1,148 @@
+package registry
+
+import (
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// Query describes a call to Select.
+type Query struct {
+	DType  attr.DataType
+	Layout attr.Layout
+	Work   int
+	// Changed has a bit for each attribute that is not at its default.
+	Changed uint64
+	// Pin names the only backend allowed; Prefer, one to try first.
+	Pin, Prefer string
+	// Convertible says that the tensors may be converted between NCHW and NHWC.
+	Convertible bool
+	InProgram   bool
+	Refusals    []Refusal
+}
+
+// Refusal rules out kernels that have already turned this call down, or failed it.
+type Refusal struct {
+	Backend string
+	Kernel  *Kernel // nil for all of the backend's
+	Reason  string
+}
+
+// Choice is the kernel that won.
+type Choice struct {
+	Kernel *Kernel
+	// Convert says that the tensors must first be converted to the kernel's layout.
+	Convert bool
+	// Fallback says that a better backend could not take the call, for a reason
+	// other than its size.
+	Fallback bool
+
+	// passed is the kernel that would have won, had crossing into its process paid.
+	passed *Kernel
+}
+
+// Select chooses the kernel for a call, or returns a *NotFoundError.
+func (e *Entry) Select(q *Query) (Choice, error) {
+	var choice Choice
+	if choice.Kernel = e.best(q, q.Layout, false); choice.Kernel == nil && q.Convertible {
+		choice.Kernel, choice.Convert = e.best(q, otherLayout(q.Layout), false), true
+	}
+	k := choice.Kernel
+	if k == nil {
+		return Choice{}, e.noKernel(q)
+	}
+	if q.Pin != "" {
+		return choice, nil
+	}
+	choice.Fallback = e.table.isFallback(q, k.owner)
+	if !k.owner.Linked && staysInHost(q, k) {
+		if linked := e.best(q, q.Layout, true); linked != nil {
+			choice.Kernel, choice.passed = linked, k
+		}
+	}
+	return choice, nil
+}
+
+func staysInHost(q *Query, k *Kernel) bool {
+	if q.InProgram {
+		return k.owner.Priority <= kernelapi.PriorityGeneric
+	}
+	return q.Work < k.MinWork
+}
+
+func (t *Table) isFallback(q *Query, chosen *Backend) bool {
+	if q.Prefer != "" {
+		return chosen.Name != q.Prefer
+	}
+	for _, b := range t.backends {
+		if b.Unavailable == "" {
+			return len(q.Refusals) > 0 || b.Priority > chosen.Priority
+		}
+	}
+	return false
+}
+
+// best returns the first kernel that fits, the preferred backend's before any other.
+func (e *Entry) best(q *Query, layout attr.Layout, linkedOnly bool) (first *Kernel) {
+	for _, k := range e.candidates(q.DType) {
+		switch {
+		case linkedOnly && !k.owner.Linked || k.obstacle(q, layout) != fits:
+		case q.Prefer == "" || k.Backend == q.Prefer:
+			return k
+		case first == nil:
+			first = k
+		}
+	}
+	return first
+}
+
+func (e *Entry) candidates(dtype attr.DataType) []*Kernel {
+	if int(dtype) >= len(e.kernels) {
+		return nil
+	}
+	return e.kernels[dtype]
+}
+
+// An obstacle keeps a kernel from a call. The later ones are met by kernels
+// that came closer.
+type obstacle uint8
+
+const (
+	unavailable obstacle = iota
+	notPinned
+	wrongLayout
+	unknownAttr
+	refused
+	fits
+)
+
+func (k *Kernel) obstacle(q *Query, layout attr.Layout) obstacle {
+	switch {
+	case k.owner.Unavailable != "":
+		return unavailable
+	case q.Pin != "" && q.Pin != k.Backend:
+		return notPinned
+	case k.Layout != attr.AnyLayout && k.Layout != layout:
+		return wrongLayout
+	case k.unknown&q.Changed != 0:
+		return unknownAttr
+	case len(q.Refusals) > 0 && q.refusal(k) != nil:
+		return refused
+	}
+	return fits
+}
+
+func (q *Query) refusal(k *Kernel) *Refusal {
+	for i := range q.Refusals {
+		if r := &q.Refusals[i]; r.Backend == k.Backend && (r.Kernel == nil || r.Kernel.Key == k.Key) {
+			return r
+		}
+	}
+	return nil
+}
+
+func otherLayout(l attr.Layout) attr.Layout {
+	if l == attr.NCHW {
+		return attr.NHWC
+	}
+	return attr.NCHW
+}

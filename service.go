@@ -1,0 +1,42 @@
+package opkit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/opkit/opkit/meta"
+)
+
+// Service offers ops that run in the host, because they hold state or size
+// their own outputs. It is listed as a backend. Its calls are never repeated,
+// and stay out of Programs.
+type Service interface {
+	Name() string
+	// Start is called by Open. It may make tensors, but not yet call ops.
+	Start(ctx context.Context, rt *Runtime) ([]HostOp, error)
+	// Close is called by the Runtime's Close, and must end the running calls.
+	Close() error
+}
+
+// HostOp is an op of a Service.
+type HostOp struct {
+	meta.Op
+	// Run returns the outputs: the call's targets if it has any, else new tensors.
+	Run func(ctx context.Context, call HostCall) ([]*Tensor, error)
+}
+
+// HostCall is a call that has passed InferMeta. It is valid until Run returns.
+type HostCall struct {
+	In    []*Tensor
+	Attrs meta.Attrs
+	Into  []*Tensor
+}
+
+func (f *frame) runInHost(ctx context.Context, r *route) error {
+	f.hostServed = true
+	out, err := r.serve(ctx, HostCall{In: slices.Clone(f.in), Attrs: f.call.Attrs, Into: slices.Clone(f.into)})
+	if err == nil {
+		f.out = append(f.out, out...)
+	}
+	return err
+}
