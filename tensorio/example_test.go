@@ -1,0 +1,53 @@
+package tensorio_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/tensorio"
+)
+
+func Example() {
+	if err := saveAndLoad(); err != nil {
+		fmt.Println(err)
+	}
+	// Output:
+	// weight float32 [2 3]
+	// [[1.  2.  3. ]
+	//  [4.  5.  6.5]]
+}
+
+func saveAndLoad() error {
+	rt, err := opkit.Open(context.Background())
+	if err != nil {
+		return err
+	}
+	defer rt.Close()
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	weight, err := opkit.FromSlice(rt, []float32{1, 2, 3, 4, 5, 6.5}, 2, 3)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, "model.safetensors")
+	if err := tensorio.SaveAll(path, map[string]*opkit.Tensor{"weight": weight}); err != nil {
+		return err
+	}
+
+	tensors, err := tensorio.LoadAll(rt, path)
+	if err != nil {
+		return err
+	}
+	for name, t := range tensors {
+		fmt.Println(name, t.DType(), t.Shape())
+		fmt.Println(t)
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package tensorio
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/atomicfile"
+	"github.com/opkit/opkit/internal/tensorfile"
+)
+
+// A Format is a kind of tensor file, named by its extension.
+type Format string
+
+// The formats.
+const (
+	NPY         Format = ".npy"         // one tensor, with no name; no bfloat16
+	NPZ         Format = ".npz"         // named tensors; no bfloat16
+	Safetensors Format = ".safetensors" // named tensors; no complex128
+)
+
+// Save writes t to path, in the format of its extension, or as NPY if it has
+// none. Where the format needs a name it is "arr_0", as in NumPy.
+//
+// The file is replaced whole or not at all. Save follows symbolic links, keeps
+// the permissions of an existing file, and writes to pipes and devices such as
+// /dev/stdout directly.
+func Save(path string, t *opkit.Tensor) error {
+	return save(path, NPY, map[string]*opkit.Tensor{"arr_0": t})
+}
+
+// SaveAll is Save for named tensors. A path with no extension gets NPZ.
+func SaveAll(path string, tensors map[string]*opkit.Tensor) error {
+	return save(path, NPZ, tensors)
+}
+
+func save(path string, format Format, tensors map[string]*opkit.Tensor) error {
+	if extension := filepath.Ext(path); extension != "" {
+		format = Format(strings.ToLower(extension))
+	}
+	write, err := writerOf(format, tensors)
+	if err == nil {
+		err = atomicfile.Write(path, write)
+	}
+	return inFile("write", path, err)
+}
+
+// Write writes tensors to w. The same tensors always give the same bytes.
+func Write(w io.Writer, format Format, tensors map[string]*opkit.Tensor) error {
+	write, err := writerOf(format, tensors)
+	if err != nil {
+		return err
+	}
+	return write(w)
+}
+
+// writerOf checks the arguments, and returns a function that does the writing.
+func writerOf(format Format, tensors map[string]*opkit.Tensor) (func(io.Writer) error, error) {
+	var encode func(io.Writer, []tensorfile.Item) error
+	switch format {
+	case NPY:
+		if len(tensors) != 1 {
+			return nil, fmt.Errorf("%w: %d tensors in a %s file, which holds one; use %s or %s",
+				ErrUnsupported, len(tensors), NPY, NPZ, Safetensors)
+		}
+		encode = func(w io.Writer, items []tensorfile.Item) error { return tensorfile.WriteNPY(w, items[0]) }
+	case NPZ:
+		encode = tensorfile.WriteNPZ
+	case Safetensors:
+		encode = tensorfile.WriteSafetensors
+	default:
+		return nil, fmt.Errorf("%w: format %q; want %s, %s or %s", ErrUnsupported, format, NPY, NPZ, Safetensors)
+	}
+	var items []tensorfile.Item
+	for _, name := range slices.Sorted(maps.Keys(tensors)) {
+		item, err := itemOf(name, tensors[name])
+		if err != nil {
+			return nil, tensorfile.InTensor(name, err)
+		}
+		items = append(items, item)
+	}
+	return func(w io.Writer) error {
+		buffered := bufio.NewWriterSize(w, 64<<10) // Large tensors go past the buffer.
+		if err := encode(buffered, items); err != nil {
+			return err
+		}
+		return buffered.Flush()
+	}, nil
+}
+
+func itemOf(name string, t *opkit.Tensor) (tensorfile.Item, error) {
+	// A tensor that cannot be read is refused before anything is written.
+	if err := t.ReadBytes(func([]byte) {}); err != nil {
+		return tensorfile.Item{}, err
+	}
+	write := func(w io.Writer) error {
+		var writeErr error
+		readErr := t.ReadBytes(func(data []byte) { _, writeErr = w.Write(data) })
+		return cmp.Or(readErr, writeErr)
+	}
+	return tensorfile.Item{Name: name, Header: tensorfile.Header{DType: t.DType(), Dims: t.Shape()}, Write: write}, nil
+}
