@@ -30,13 +30,14 @@ func defaultBudget() int {
 func mapRegion(budget int) (*shm.Region, int, error) {
 	size := 2*roundUp(min(budget, (maxRegion-regionSlack)/2), chunk) + regionSlack
 	// Go's heap and threads need address space too, and die without it.
-	if share := freeAddressSpace() / 3; share < uint64(size) {
+	if share := freeAddressSpace() / 5 * 2; share < uint64(size) {
 		size = max(roundDown(int(share), chunk), minRegion)
 	}
 	for {
 		region, err := shm.Create(size)
 		if err == nil {
-			return region, min(budget, (size-regionSlack)/2), nil
+			// A region that had to shrink gives up some of its room for gaps.
+			return region, min(budget, (size-regionSlack)/4*3), nil
 		}
 		if size = roundDown(size/2, chunk); size < minRegion {
 			return nil, 0, err

@@ -53,7 +53,7 @@ func TestAddressSpaceLimitLowersTheBudget(t *testing.T) {
 	limit(wide - freeAddressSpace() + room)
 
 	a := open(t, math.MaxInt)
-	if size, budget := len(a.Region().Bytes()), a.Stats().Budget; size > room/3 || budget < room/8 || budget > size/2 {
+	if size, budget := len(a.Region().Bytes()), a.Stats().Budget; size >= room/2 || budget < room/4 || budget >= size {
 		t.Errorf("mapped %d bytes for a budget of %d, with room for %d", size, budget, uint64(room))
 	}
 }
