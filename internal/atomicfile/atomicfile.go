@@ -54,6 +54,9 @@ func followLinks(path string) (string, error) {
 	for range maxLinks {
 		dir, name := filepath.Split(path)
 		dir, err := filepath.EvalSymlinks(dir + ".")
+		if e, ok := errors.AsType[*fs.PathError](err); ok {
+			e.Op = "folder" // Clearer than "lstat".
+		}
 		if err != nil {
 			return "", err
 		}
