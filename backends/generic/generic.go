@@ -17,6 +17,7 @@ func New() kernelapi.Backend {
 		arithmeticKernels(),
 		castKernels(),
 		creationKernels(),
+		randomKernels(),
 		rowwiseAddKernels(),
 		transposeKernels(),
 		triangleKernels(),

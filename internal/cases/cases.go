@@ -49,6 +49,7 @@ func allLines() table {
 	for _, family := range []table{
 		arithmeticCases(),
 		creationCases(),
+		randomCases(),
 		transformCases(),
 		sumCases(),
 

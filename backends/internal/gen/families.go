@@ -8,6 +8,7 @@ func families() map[string]func(*vm.File) {
 	all["arith"] = arith
 	all["cast"] = casts
 	all["fill"] = fill
+	all["random"] = random
 	all["sums"] = sums
 	all["transpose"] = transposes
 	return all

@@ -8,6 +8,7 @@ import "github.com/opkit/opkit/kernelapi"
 const (
 	arithmeticMinWork = 1 << 10
 	castMinWork       = 1 << 9
+	randomMinWork     = 1 << 8
 	sumMinWork        = 2 << 10
 	transposeMinWork  = 1 << 10
 	triangleMinWork   = 4 << 10

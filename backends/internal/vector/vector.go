@@ -24,6 +24,7 @@ func kernels(cache cache) []kernelapi.Kernel {
 		arithmeticKernels(cache),
 		castKernels(),
 		fillKernels(cache),
+		randomKernels(),
 		sumKernels(),
 		transposeKernels(),
 		triangleKernels(),

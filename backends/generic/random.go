@@ -1,0 +1,122 @@
+package generic
+
+import (
+	"math"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/random"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// The vector backends repeat these loops step for step: see docs/random.md.
+
+func randomKernels() []kernelapi.Kernel {
+	return random.Kernels(random.Loops{
+		Philox:  random.Philox,
+		Float32: randomLoops[float32, uint32](), Float64: randomLoops[float64, uint64](),
+		NarrowF16: narrow[attr.F16], NarrowBF16: narrow[attr.BF16],
+	})
+}
+
+func randomLoops[T float, W floatBits]() random.FloatLoops[T] {
+	return random.FloatLoops[T]{Uniform: drawUniform[T, W], Gaussian: drawGaussian[T, W], Truncated: drawTruncated[T, W]}
+}
+
+// floatBits is as wide as the float that it goes with.
+type floatBits interface{ uint32 | uint64 }
+
+func isDouble[W floatBits]() bool { return uint64(^W(0)) > math.MaxUint32 }
+
+// unitInterval returns a multiple of 2^-24 or 2^-52 in [0, 1).
+func unitInterval[T float, W floatBits](w W) T {
+	if isDouble[W]() {
+		return T(T(int64(w>>12)) * 0x1p-52)
+	}
+	return T(T(int32(w>>8)) * 0x1p-24)
+}
+
+// signedInterval is unitInterval stretched to lie evenly about 0, within (-1, 1).
+func signedInterval[T float, W floatBits](w W) T {
+	if isDouble[W]() {
+		return T(int64(w>>11|1)-1<<52) * 0x1p-52
+	}
+	return T(int32(w>>7|1)-1<<24) * 0x1p-24
+}
+
+func drawUniform[T float, W floatBits](v []T, low, span, factor, highest T) {
+	for i, w := range attr.Elements[W](attr.Bytes(v))[:len(v)] {
+		x := (T(unitInterval[T](w)*span) + low) * factor
+		if x >= highest {
+			x = highest
+		}
+		v[i] = x
+	}
+}
+
+// drawGaussian is the Box-Muller transform of each pair, with the angle taken
+// from half a turn and the cosine given a random sign.
+func drawGaussian[T float, W floatBits](v, log, sine []T, mean, std T) {
+	words, sign := attr.Elements[W](attr.Bytes(v)), [2]T{1, -1}
+	var radii [2]T
+	for i := 0; i+4 <= len(v); i += 4 {
+		e0, s0 := splitLogarithm[T](words[i])
+		e1, s1 := splitLogarithm[T](words[i+2])
+		p0, p1 := polynomialPair(log, s0*s0, s1*s1)
+		radii[0] = T(math.Sqrt(float64(T(e0*(-2*math.Ln2)) + T(s0*p0))))
+		radii[1] = T(math.Sqrt(float64(T(e1*(-2*math.Ln2)) + T(s1*p1))))
+		for pair, radius := range &radii {
+			at := i + 2*pair
+			w := words[at+1]
+			x := T(signedInterval[T](w))
+			y := 1 - max(x, -x)
+			cos, sin := polynomialPair(sine, y*y, x*x)
+			v[at], v[at+1] = T(y*cos*radius*sign[w&1]*std)+mean, T(x*sin*radius*std)+mean
+		}
+	}
+}
+
+// splitLogarithm takes w as a number u in (0, 1], and returns e and s such that
+// log u = e log 2 + 2 atanh s. That is, u = m 2^e with m in [√½, √2), and s = (m-1)/(m+1).
+func splitLogarithm[T float, W floatBits](w W) (e, s T) {
+	var m T
+	if isDouble[W]() {
+		const rootHalf = 0x3FE6A09E667F3BCD
+		above := int64(math.Float64bits(float64(int64(w>>11|1))*0x1p-53)) - rootHalf
+		e, m = T(above>>52), T(math.Float64frombits(uint64(above&(1<<52-1)+rootHalf)))
+	} else {
+		const rootHalf = 0x3F3504F3
+		above := int32(math.Float32bits((float32(int32(w>>1))+0.5)*0x1p-31)) - rootHalf
+		e, m = T(above>>23), T(math.Float32frombits(uint32(above&(1<<23-1)+rootHalf)))
+	}
+	return e, (m - 1) / (m + 1)
+}
+
+// drawTruncated inverts the distribution function.
+func drawTruncated[T float, W floatBits](v, quantile []T, mean, std, lowest, highest T) {
+	const massSquared = 0.9110697462219214282 // erf(√2)²
+	words := attr.Elements[W](attr.Bytes(v))
+	for i := 0; i+2 <= len(v); i += 2 {
+		x, y := T(signedInterval[T](words[i])), T(signedInterval[T](words[i+1]))
+		p, q := polynomialPair(quantile,
+			T(math.Sqrt(float64(1-T(x*x*massSquared))))-0.625,
+			T(math.Sqrt(float64(1-T(y*y*massSquared))))-0.625)
+		v[i], v[i+1] = T(x*p*std)+mean, T(y*q*std)+mean
+	}
+	for i, x := range v {
+		if x <= lowest {
+			v[i] = lowest
+		}
+		if v[i] >= highest {
+			v[i] = highest
+		}
+	}
+}
+
+// polynomialPair is Horner's rule at two points, whose steps the CPU overlaps.
+func polynomialPair[T float](coefficients []T, x, y T) (p, q T) {
+	p, q = coefficients[0], coefficients[0]
+	for _, c := range coefficients[1:] {
+		p, q = T(p*x)+c, T(q*y)+c
+	}
+	return p, q
+}
