@@ -180,12 +180,14 @@ func (f *frame) labelOutputs() {
 		t.markWhole()
 		if t.prefer != f.query.Prefer {
 			t.prefer = f.query.Prefer
+			t.refingerprint()
 		}
 		if i >= len(f.into) || f.hostServed {
 			continue
 		}
 		if want := &f.call.Out[i]; t.meta.Layout != want.Layout || t.meta.LoD != nil || want.LoD != nil {
 			t.meta.Layout, t.meta.LoD = want.Layout, want.LoD
+			t.refingerprint()
 		}
 	}
 }

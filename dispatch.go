@@ -19,6 +19,16 @@ var errRetired = errors.New("the backend has been retired")
 // backends are lost, it moves on to the next best.
 func (f *frame) dispatch(ctx context.Context) error {
 	var lost *BackendLostError
+	if failed := f.failed; failed.err != nil {
+		f.failed = failedAttempt{}
+		f.count(failed.choice, failed.err, time.Time{})
+		if err := f.prepareOutputs(); err != nil {
+			return err
+		}
+		if err := f.ruleOut(failed.choice.Kernel, failed.err, &lost); err != nil {
+			return err
+		}
+	}
 	for {
 		choice, err := f.entry.Select(&f.query)
 		if err != nil {
@@ -34,6 +44,7 @@ func (f *frame) dispatch(ctx context.Context) error {
 			return f.runConverted(ctx, choice.Kernel)
 		}
 		if err = f.attempt(ctx, choice); err == nil {
+			f.choice = choice
 			return nil
 		}
 		if err = f.ruleOut(choice.Kernel, err, &lost); err != nil {
@@ -57,17 +68,21 @@ func (f *frame) attempt(ctx context.Context, choice registry.Choice) (err error)
 	} else if err = f.prepareOutputs(); err == nil {
 		err = f.cross(ctx, r)
 	}
+	f.count(choice, err, start)
+	return err
+}
+
+func (f *frame) count(choice registry.Choice, err error, start time.Time) {
 	if _, declined := err.(*engine.DeclinedError); declined || err == errRetired { //nolint:errorlint // neither is ever wrapped
-		return err
+		return
 	}
-	r.counter.record(f.shard, choice.Fallback, err != nil)
+	choice.Kernel.Handle.(*route).counter.record(f.shard, choice.Fallback, err != nil)
 	if f.rt.config.hook != nil {
 		f.rt.config.hook(CallInfo{
 			Op: choice.Kernel.Op, Backend: choice.Kernel.Backend, DType: choice.Kernel.DType,
 			Duration: time.Since(start), Fallback: choice.Fallback, Err: err,
 		})
 	}
-	return err
 }
 
 // cross hands the call to a backend. The tensors of a probe have no data.

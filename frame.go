@@ -16,7 +16,7 @@ import (
 // into a reused tensor allocates nothing.
 type frame struct {
 	rt    *Runtime
-	shard int // of the counters
+	shard int // of the counters and lanes
 
 	table *registry.Table
 	entry *registry.Entry
@@ -35,6 +35,10 @@ type frame struct {
 	held      []*arena.Block
 	temporary []*Tensor // released with the frame
 	request   engine.Request
+	choice    registry.Choice // of the kernel that ran
+
+	shortcuts [1 << shortcutBits]*shortcut
+	failed    failedAttempt
 }
 
 // Run calls an op by name, and returns its outputs.
@@ -45,10 +49,22 @@ func (rt *Runtime) Run(ctx context.Context, op string, args ...Arg) ([]*Tensor, 
 // runOne serves the typed functions of ops with one output.
 func (rt *Runtime) runOne(ctx context.Context, op string, in []*Tensor, params, args []Arg) (out *Tensor, err error) {
 	f := rt.frames.Get().(*frame)
+	var call simpleCall
+	simple := params == nil && call.match(rt, in, args)
+	if simple && f.takeShortcut(ctx, op, &call) {
+		rt.frames.Put(f)
+		return call.dst, nil
+	}
 	if err = f.bind(op, true, in, params, args); err == nil {
 		if err = f.run(ctx); err == nil {
 			out = f.out[0]
 		}
+	}
+	if simple && err == nil {
+		f.rememberShortcut(&call)
+	}
+	if f.failed.err != nil {
+		err = f.abandonShortcut(&call, err)
 	}
 	f.finish()
 	return out, err
@@ -207,18 +223,31 @@ func (f *frame) hold(t *Tensor) error {
 	return nil
 }
 
-// finish lets go of everything, and returns the frame to the pool.
-func (f *frame) finish() {
+func (f *frame) holdBlock(block *arena.Block) bool {
+	if !block.Hold() {
+		return false
+	}
+	f.held = append(f.held, block)
+	return true
+}
+
+func (f *frame) unhold() {
 	for _, block := range f.held {
 		block.Unhold()
 	}
+	f.held = f.held[:0]
+}
+
+// finish lets go of everything, and returns the frame to the pool.
+func (f *frame) finish() {
+	f.unhold()
 	for _, t := range f.temporary {
 		t.Release()
 	}
-	f.held, f.temporary = f.held[:0], emptied(f.temporary)
+	f.temporary = emptied(f.temporary)
 	f.in, f.into, f.out, f.call.In = emptied(f.in), emptied(f.into), emptied(f.out), emptied(f.call.In)
 	f.query, f.report, f.described, f.hostServed = registry.Query{}, nil, false, false
-	f.inserted = nil
+	f.inserted, f.choice = nil, registry.Choice{}
 	f.request.Threads, f.request.Guard, f.request.Probe = 0, false, false
 	f.rt.frames.Put(f)
 }

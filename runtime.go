@@ -37,6 +37,7 @@ type Runtime struct {
 	backends backendSet
 	counters counterSet
 	frames   sync.Pool
+	lanes    lanes
 
 	closed atomic.Bool
 	seeds  seedSequence
@@ -74,6 +75,7 @@ func (rt *Runtime) Close() error {
 	}
 	err := rt.closeBackends()
 	rt.pool.Close()
+	rt.lanes.awaitCalls()
 	return errors.Join(err, rt.arena.Close())
 }
 

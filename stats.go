@@ -52,8 +52,8 @@ func (rt *Runtime) Stats() Stats {
 	return Stats{Calls: rt.counters.snapshot(), Memory: MemoryStats(rt.arena.Stats())}
 }
 
-// counterShards keeps callers on different cores off each other's cache lines.
-const counterShards = 16
+// shardCount keeps callers on different cores off each other's cache lines.
+const shardCount = 64
 
 type counterSet struct {
 	mu       sync.Mutex
@@ -63,7 +63,7 @@ type counterSet struct {
 
 // A counter takes its memory at its first call, since most never have one.
 type counter struct {
-	shards atomic.Pointer[[counterShards]counterShard]
+	shards atomic.Pointer[[shardCount]counterShard]
 }
 
 type counterShard struct {
@@ -71,7 +71,7 @@ type counterShard struct {
 	_                        [40]byte
 }
 
-func (s *counterSet) nextShard() int { return int(uint32(s.frames.Add(1)) % counterShards) }
+func (s *counterSet) nextShard() int { return int(uint32(s.frames.Add(1)) % shardCount) }
 
 func (s *counterSet) counter(backend, op string) *counter {
 	s.mu.Lock()
@@ -88,7 +88,7 @@ func (s *counterSet) counter(backend, op string) *counter {
 
 func (c *counter) record(shard int, fallback, failed bool) {
 	if c.shards.Load() == nil {
-		c.shards.CompareAndSwap(nil, new([counterShards]counterShard))
+		c.shards.CompareAndSwap(nil, new([shardCount]counterShard))
 	}
 	s := &c.shards.Load()[shard]
 	s.calls.Add(1)

@@ -15,6 +15,14 @@ type storage struct {
 	*arena.Block
 	damage   atomic.Pointer[[]damage] // nil when there is none
 	mutation sync.Mutex               // held to replace damage
+	inLanes  atomic.Bool              // a call in a lane may be using it
+}
+
+// joinLanes tells Release to mind the lanes.
+func (s *storage) joinLanes() {
+	if !s.inLanes.Load() {
+		s.inLanes.Store(true)
+	}
 }
 
 // damage is a range of bytes that a failed call may have written in part.
@@ -103,5 +111,13 @@ func (t *Tensor) replaceDamage(kept ...damage) {
 		t.store.damage.Store(nil)
 	} else {
 		t.store.damage.Store(&kept)
+	}
+}
+
+func (s *storage) dropOwner(l *lanes) {
+	if s.inLanes.Load() {
+		l.afterCalls(s.DropOwner)
+	} else {
+		s.DropOwner()
 	}
 }

@@ -15,20 +15,23 @@ import (
 // Tensor is a dense, row-major array in a Runtime's memory. Like a slice, it
 // may be read by many goroutines at once, or written by one.
 type Tensor struct {
-	rt       *Runtime
-	store    *storage
-	data     []byte // touch it only under a hold
-	offset   int    // of data within store
-	meta     meta.Tensor
-	prefer   string // the backend to try first
-	released atomic.Bool
-	cleanup  runtime.Cleanup
+	rt     *Runtime
+	store  *storage
+	data   []byte // touch it only under a hold
+	offset int    // of data within store
+	meta   meta.Tensor
+	prefer string // the backend to try first
+	// fingerprint stands for meta and prefer in the key of a shortcut.
+	fingerprint uint64
+	released    atomic.Bool
+	cleanup     runtime.Cleanup
 }
 
 // adopt makes a Tensor of one of store's owners.
 func (rt *Runtime) adopt(store *storage, offset int, m *meta.Tensor) *Tensor {
 	end := offset + m.Len()*m.DType.Size()
 	t := &Tensor{rt: rt, store: store, data: store.Bytes()[offset:end:end], offset: offset, meta: m.Clone()}
+	t.refingerprint()
 	t.cleanup = runtime.AddCleanup(t, (*arena.Block).DropOwner, store.Block)
 	return t
 }
@@ -49,6 +52,7 @@ func (t *Tensor) view(offset int, m *meta.Tensor) (*Tensor, error) {
 	}
 	v := t.rt.adopt(t.store, t.offset+offset, m)
 	v.prefer = t.prefer
+	v.refingerprint()
 	return v, nil
 }
 
@@ -74,10 +78,11 @@ func (t *Tensor) whyGone() error {
 // that use it are gone too. A tensor that is merely dropped is released by the
 // garbage collector, later. Releasing again, or releasing nil, does nothing.
 func (t *Tensor) Release() {
-	if t != nil && t.store != nil && !t.released.Swap(true) {
-		t.cleanup.Stop()
-		t.store.DropOwner()
+	if t == nil || t.store == nil || t.released.Swap(true) {
+		return
 	}
+	t.cleanup.Stop()
+	t.store.dropOwner(&t.rt.lanes)
 }
 
 // Meta describes the tensor. A nil Tensor has the zero description.
@@ -132,6 +137,7 @@ func (t *Tensor) SetLayout(layout attr.Layout) error {
 		return meta.Invalidf("layout", "a tensor cannot have the layout %v; want one such as NCHW or NHWC", layout)
 	}
 	t.meta.Layout = layout
+	t.refingerprint()
 	return nil
 }
 
@@ -144,6 +150,7 @@ func (t *Tensor) SetLoD(lod meta.LoD) error {
 		return err
 	}
 	t.meta.LoD = cloneLoD(lod)
+	t.refingerprint()
 	return nil
 }
 

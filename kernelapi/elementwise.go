@@ -10,7 +10,7 @@ const elementwiseGrain = 16 << 10
 // Unary makes a threaded kernel of a loop over slices of equal length.
 func Unary[In, Out attr.Element](op string, loop func(x []In, out []Out)) Kernel {
 	return Kernel{Op: op, DType: attr.DataTypeOf[In](), Run: func(c *Call) error {
-		x, out := Values[In](c.In[0]), Values[Out](c.Out[0])
+		x, out := attr.Elements[In](c.In[0].Data), attr.Elements[Out](c.Out[0].Data)
 		if len(out) <= elementwiseGrain {
 			loop(x, out)
 			return nil
@@ -23,7 +23,7 @@ func Unary[In, Out attr.Element](op string, loop func(x []In, out []Out)) Kernel
 // Binary makes a threaded, broadcasting kernel of a loop over slices of equal length.
 func Binary[In, Out attr.Element](op string, loop func(x, y []In, out []Out)) Kernel {
 	return Kernel{Op: op, DType: attr.DataTypeOf[In](), Run: func(c *Call) error {
-		x, y, out := Values[In](c.In[0]), Values[In](c.In[1]), Values[Out](c.Out[0])
+		x, y, out := attr.Elements[In](c.In[0].Data), attr.Elements[In](c.In[1].Data), attr.Elements[Out](c.Out[0].Data)
 		switch {
 		case len(x) != len(out) || len(y) != len(out):
 			broadcastBinary(c, x, y, out, loop)

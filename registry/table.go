@@ -51,6 +51,9 @@ type Kernel struct {
 	unknown uint64 // a bit for each attribute of the op that it does not know
 }
 
+// Linked reports whether a kernel of a Table runs in the host.
+func (k *Kernel) Linked() bool { return k.owner.Linked }
+
 // Table is a set of ops and their kernels.
 type Table struct {
 	entries  map[string]*Entry

@@ -1,0 +1,185 @@
+package opkit
+
+import (
+	"context"
+	"errors"
+	"math/bits"
+	"runtime"
+	"time"
+
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/registry"
+)
+
+// A shortcut remembers a call with no attributes, one or two inputs and a
+// target. InferMeta and selection are pure, so the same op on tensors of the
+// same description, under the same table, needs neither again. That is most of
+// the cost of a small call.
+type shortcut struct {
+	key         shortcutKey
+	table       *registry.Table
+	op, pin     string
+	elementwise bool
+	brief       bool // small, and in the host: it may run in a lane
+	choice      registry.Choice
+	route       *route
+	request     engine.Request
+}
+
+// shortcutKey holds the fingerprints of the two inputs and the target.
+type shortcutKey [3]uint64
+
+const (
+	shortcutBits = 4
+	briefWork    = 4096
+)
+
+func (k *shortcutKey) slot(op string) uint64 {
+	mixed := k[0] + bits.RotateLeft64(k[1], 21) + bits.RotateLeft64(k[2], 42) + uint64(len(op))<<8 + uint64(op[0])
+	return mixed * 0x9e3779b97f4a7c15 >> (64 - shortcutBits)
+}
+
+// refingerprint packs all that InferMeta and selection see of t into one word.
+// It is 0 when that does not fit, and must be redone when a label changes.
+func (t *Tensor) refingerprint() {
+	const labelBits, dimBits = 11, 53
+	t.fingerprint = 0
+	if t.meta.LoD != nil || t.prefer != "" {
+		return
+	}
+	var dims uint64
+	width := dimBits / max(t.meta.Rank(), 1)
+	for _, dim := range t.meta.Dims {
+		if dim>>width != 0 {
+			return
+		}
+		dims = dims<<width | uint64(dim)
+	}
+	t.fingerprint = dims<<labelBits | uint64(t.meta.Rank())<<7 | uint64(t.meta.Layout)<<4 | uint64(t.meta.DType)
+}
+
+// simpleCall is a call that may have a shortcut. With one input, y is x.
+type simpleCall struct {
+	x, y, dst *Tensor
+	pin       string
+	key       shortcutKey
+}
+
+func (c *simpleCall) match(rt *Runtime, in []*Tensor, args []Arg) bool {
+	for i := range args {
+		switch arg := &args[i]; {
+		case arg.kind == argInto && c.dst == nil:
+			if c.dst = arg.value.(*Tensor); c.dst == nil {
+				return false
+			}
+		case arg.kind == argPin:
+			c.pin = arg.name
+		default:
+			return false
+		}
+	}
+	if len(in) == 0 || len(in) > 2 {
+		return false
+	}
+	c.x, c.y = in[0], in[len(in)-1]
+	if !c.x.plainIn(rt) || !c.y.plainIn(rt) || !c.dst.plainIn(rt) {
+		return false
+	}
+	c.key = shortcutKey{c.x.fingerprint, c.y.fingerprint, c.dst.fingerprint}
+	return true
+}
+
+func (t *Tensor) plainIn(rt *Runtime) bool {
+	return t != nil && t.rt == rt && t.fingerprint != 0 && t.store.damage.Load() == nil
+}
+
+// takeShortcut runs the call if the frame remembers its like. If it reports
+// false, the call must go the long way, where f.failed says what happened here.
+func (f *frame) takeShortcut(ctx context.Context, op string, c *simpleCall) bool {
+	s := f.shortcuts[c.key.slot(op)]
+	if s == nil || s.key != c.key || s.table != f.rt.registry.Table() || s.op != op || s.pin != c.pin ||
+		!s.mayOverwrite(c.x, c.dst) || !s.mayOverwrite(c.y, c.dst) || ctx == nil || ctx.Err() != nil {
+		return false
+	}
+	lane := &f.rt.lanes[f.shard]
+	inLane := s.brief && lane.enter()
+	if inLane {
+		c.x.store.joinLanes()
+		c.y.store.joinLanes()
+		c.dst.store.joinLanes()
+	} else if !f.holdBlock(c.x.store.Block) || !f.holdBlock(c.y.store.Block) || !f.holdBlock(c.dst.store.Block) {
+		return false
+	}
+	alive := !c.x.released.Load() && !c.y.released.Load() && !c.dst.released.Load() && !f.rt.closed.Load()
+	var err error
+	if alive {
+		call := &s.request.Steps[0].Call
+		call.In[len(call.In)-1].Data, call.In[0].Data, call.Out[0].Data = c.y.data, c.x.data, c.dst.data
+		err = s.route.backend.run(ctx, &s.request)
+	}
+	if inLane {
+		lane.leave()
+		runtime.KeepAlive(c)
+	}
+	if !alive || err != nil {
+		f.failed = failedAttempt{s.choice, err}
+		return false
+	}
+	s.route.counter.record(f.shard, s.choice.Fallback, false)
+	f.unhold()
+	return true
+}
+
+func (s *shortcut) mayOverwrite(in, dst *Tensor) bool {
+	return in.store != dst.store || in == dst && s.elementwise
+}
+
+// rememberShortcut is called when c has gone the long way, and succeeded.
+func (f *frame) rememberShortcut(c *simpleCall) {
+	op := f.call.Op
+	if f.choice.Kernel == nil || f.choice.Convert || f.hostServed || op.Random || op.InPlace || len(f.temporary) > 0 ||
+		len(f.query.Refusals) > 0 || f.rt.config.hook != nil || c.dst.fingerprint != c.key[2] || len(f.in) > 2 {
+		return
+	}
+	slot := &f.shortcuts[c.key.slot(op.Name)]
+	if *slot == nil {
+		*slot = &shortcut{request: engine.Request{Steps: make([]engine.Step, 1)}}
+	}
+	s := *slot
+	s.key, s.table, s.op, s.pin, s.elementwise = c.key, f.table, op.Name, c.pin, op.Elementwise
+	s.choice, s.route, s.request.Work = f.choice, f.choice.Kernel.Handle.(*route), f.query.Work
+	s.brief = f.choice.Kernel.Linked() && f.query.Work <= briefWork
+	step := &s.request.Steps[0]
+	step.Kernel, step.Call.Op = s.route.kernel, op.Name
+	step.Call.Attrs = append(step.Call.Attrs[:0], f.call.Attrs...)
+	step.Call.In = step.Call.In[:0]
+	for i, t := range f.in {
+		if op.InputAt(i).MetaOnly {
+			s.table = nil
+		}
+		step.Call.In = append(step.Call.In, kernelapi.Tensor{Tensor: t.meta})
+	}
+	step.Call.Out = append(step.Call.Out[:0], kernelapi.Tensor{Tensor: c.dst.meta})
+}
+
+// failedAttempt is how a shortcut went wrong.
+type failedAttempt struct {
+	choice registry.Choice
+	err    error
+}
+
+// abandonShortcut deals with a failed shortcut when the long way has ended
+// before reaching a kernel, as it does once the context is cancelled.
+func (f *frame) abandonShortcut(c *simpleCall, err error) error {
+	failed := f.failed
+	f.failed = failedAttempt{}
+	f.count(failed.choice, failed.err, time.Time{})
+	if abandoned, ok := errors.AsType[*engine.AbandonedError](failed.err); ok {
+		c.dst.markDamaged(abandoned.Cause, abandoned.Done)
+		f.holdUntil(abandoned.Done)
+	} else {
+		c.dst.markDamaged(failed.err, nil)
+	}
+	return err
+}
