@@ -43,6 +43,40 @@ func broadcastBinary(f *vm.File, t vm.Type, name, formula string, op func(x, y v
 		})
 		mapInto(k, n, dst, []vm.Array{x, y}, func(s vm.Span) vm.Vec { return op(s.Load(x), s.Load(y)) })
 	})
+	binaryRows(f, t, name, op)
+}
+
+// binaryRows is broadcastBinary for many short rows in one call.
+func binaryRows(f *vm.File, t vm.Type, name string, op func(x, y vm.Vec) vm.Vec) {
+	decl := fmt.Sprintf("%sRows%s(dst, x, y []%s, width, xStep, yStep int, xRepeats, yRepeats bool)", name, t, t.Go())
+	doc := fmt.Sprintf("is %s%s for each run of width elements in dst. The rows of x\n", name, t) +
+		"and y start a step apart, and are single elements in the one that repeats."
+	f.Func(decl, doc, func(k *vm.Kernel) {
+		dst, width, left := k.Array(t, "dst"), k.Arg("width"), k.Len("dst")
+		rows := [2]vm.Int{k.Arg("x"), k.Arg("y")}
+		steps := [2]vm.Int{k.Arg("xStep").Mul(t.Size()), k.Arg("yStep").Mul(t.Size())}
+		eachRow := func(repeating int) {
+			k.While(left.Gt(0), func() {
+				arrays := []vm.Array{dst}
+				var load [2]func(vm.Span) vm.Vec
+				for i, row := range rows {
+					if i == repeating {
+						one := k.Broadcast(t, row.At(0))
+						load[i] = func(vm.Span) vm.Vec { return one }
+					} else {
+						a := vm.Array{Ptr: k.Int(row), Type: t}
+						arrays, load[i] = append(arrays, a), func(s vm.Span) vm.Vec { return s.Load(a) }
+					}
+					row.Inc(steps[i])
+				}
+				k.Each(width, 2, arrays, func(s vm.Span) { s.Store(dst, op(load[0](s), load[1](s))) })
+				left.Dec(width)
+			})
+		}
+		k.If(k.Arg("xRepeats").Ne(0), func() { eachRow(0) })
+		k.If(k.Arg("yRepeats").Ne(0), func() { eachRow(1) })
+		eachRow(-1)
+	})
 }
 
 func scale(f *vm.File, t vm.Type) {

@@ -14,60 +14,29 @@ const (
 
 func transposes(f *vm.File) {
 	doc := "transposes a matrix of rows by cols elements of 1, 2, 4, 8 or 16\n" +
-		"bytes. Strides are in bytes, and each side is at least 16 bytes long."
-	f.Func("Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int)", doc, func(k *vm.Kernel) {
+		"bytes. Strides are in bytes, and each side is at least 16 bytes long.\n" +
+		"If stream is set, every row of dst must be whole, aligned cache lines of\n" +
+		"elements of 4 bytes or more, and is written past the caches."
+	f.Func("Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stream bool)", doc, func(k *vm.Kernel) {
 		for size := 1; size <= halfBytes; size *= 2 {
 			k.If(k.Arg("size").Eq(size), func() {
-				// A tile as tall as a cache line writes each line in one go.
-				for _, height := range []int{lineBytes, vm.VecBytes, halfBytes} {
-					k.If(k.Arg("rows").Ge(height/size), func() {
-						transposeTiles(k, size, height/size)
+				run := func(c vm.Cond, height int, stream bool) {
+					k.If(c, func() {
+						transposeTiles(k, size, height/size, stream)
 						k.Return()
 					})
+				}
+				if size >= 4 {
+					run(k.Arg("stream").Ne(0), lineBytes, true)
+				}
+				// A tile as tall as a cache line writes each line in one go.
+				for _, height := range []int{lineBytes, vm.VecBytes, halfBytes} {
+					run(k.Arg("rows").Ge(height/size), height, false)
 				}
 			})
 		}
 	})
-	doc = "is Transpose for strides that put every row in the same few cache\n" +
-		"sets. Each side is at least 64 bytes long."
-	f.Func("TransposeLines(dst, src []byte, dstStride, srcStride, rows, cols, size int)", doc, func(k *vm.Kernel) {
-		staging := k.Local((lineBytes + 1) * lineBytes).Add(lineBytes - 1).And(-lineBytes)
-		for size := 1; size <= halfBytes; size *= 2 {
-			k.If(k.Arg("size").Eq(size), func() { transposeLines(k, size, staging) })
-		}
-	})
 	regroup(f)
-}
-
-// transposeLines covers the matrix with squares of whole cache lines. Each goes
-// through staging, so that no line has to stay cached for a second visit.
-func transposeLines(k *vm.Kernel, size int, staging vm.Int) {
-	side, band := lineBytes/size, vm.VecBytes/size
-	tiles(k, k.Arg("rows"), side, func(row vm.Int) {
-		tiles(k, k.Arg("cols"), side, func(col vm.Int) {
-			srcStride := k.Arg("srcStride")
-			from := k.Arg("src").Add(row.Mul(srcStride)).Add(col.Mul(size))
-			for done := 0; done < side; done += band {
-				for offset := 0; offset < lineBytes; offset += halfBytes {
-					tile := tile{k, size, band, srcStride, lineBytes}
-					tile.transpose(from.Add(offset), staging.At(offset*side+done*size))
-				}
-				for range band {
-					k.Prefetch(from.At(2 * lineBytes))
-					from.Inc(srcStride)
-				}
-			}
-			dstStride := k.Arg("dstStride")
-			to, nextSquare := k.Arg("dst").Add(row.Mul(size)).Add(col.Mul(dstStride)), dstStride.Mul(side)
-			for line := range side {
-				for offset := 0; offset < lineBytes; offset += vm.VecBytes {
-					k.Load(vm.U8, staging.At(line*lineBytes+offset)).Store(to.At(offset))
-				}
-				k.Prefetch(to.At(0).Index(nextSquare, 1))
-				to.Inc(dstStride)
-			}
-		})
-	})
 }
 
 // tiles calls body at 0, step, 2*step and so on up to total-step. The last tile
@@ -82,7 +51,7 @@ func tiles(k *vm.Kernel, total vm.Int, step int, body func(at vm.Int)) {
 }
 
 // transposeTiles covers the matrix with tiles 16 bytes wide.
-func transposeTiles(k *vm.Kernel, size, height int) {
+func transposeTiles(k *vm.Kernel, size, height int, stream bool) {
 	side := halfBytes / size
 	srcStride, dstStride := k.Arg("srcStride"), k.Arg("dstStride")
 	tiles(k, k.Arg("rows"), height, func(row vm.Int) {
@@ -90,7 +59,7 @@ func transposeTiles(k *vm.Kernel, size, height int) {
 		tiles(k, k.Arg("cols"), side, func(col vm.Int) {
 			from, to := src.Add(col.Mul(size)), dst.Add(col.Mul(dstStride))
 			for done := 0; done < height; done += 2 * side {
-				tile := tile{k, size, min(2*side, height), srcStride, dstStride}
+				tile := tile{k, size, min(2*side, height), srcStride, dstStride, stream}
 				tile.transpose(from, to.At(done*size))
 			}
 		})
@@ -99,10 +68,10 @@ func transposeTiles(k *vm.Kernel, size, height int) {
 
 // A tile is one square of 16 bytes a side, or two, one above the other.
 type tile struct {
-	k            *vm.Kernel
-	size, height int
-	srcStride    vm.Int
-	dstStride    vm.Operand
+	k                    *vm.Kernel
+	size, height         int
+	srcStride, dstStride vm.Int
+	stream               bool
 }
 
 // transpose moves the tile, and advances src to the row below it.
@@ -118,7 +87,11 @@ func (t tile) transpose(src vm.Int, dst vm.Mem) {
 	to := dst.Addr()
 	store := func(columns []vm.Vec) {
 		for _, v := range columns {
-			v.As(vm.U8).StoreFirst(to.At(0), t.height*t.size)
+			if t.stream {
+				v.StoreStream(to.At(0))
+			} else {
+				v.As(vm.U8).StoreFirst(to.At(0), t.height*t.size)
+			}
 			to.Inc(t.dstStride)
 		}
 	}

@@ -53,7 +53,7 @@ func (s *Summer[In, A, Out]) SumColumns(c *kernelapi.Call, x []In, width int, ou
 }
 
 func (s *Summer[In, A, Out]) wholeTiles(m shape, lo, hi int, x []In, out []Out) {
-	buf := s.borrow(m.room())
+	buf := s.scratch.Get(m.room())
 	defer s.scratch.Put(buf)
 	for tile := lo; tile < hi; tile++ {
 		s.sumBand(m, tile, 0, m.groups, x, *buf)
@@ -63,10 +63,10 @@ func (s *Summer[In, A, Out]) wholeTiles(m shape, lo, hi int, x []In, out []Out) 
 
 func (s *Summer[In, A, Out]) bandedTiles(c *kernelapi.Call, m shape, band int, x []In, out []Out) {
 	tiles, bands, slot := len(out)/m.width*m.tiles, ceilDiv(m.groups, band), min(m.stride, tileLen)
-	partial := s.borrow(tiles * (bands + 1) * slot)
+	partial := s.scratch.Get(tiles * (bands + 1) * slot)
 	sums := func(tile, band int) []A { return (*partial)[(tile*(bands+1)+band)*slot:] }
 	c.Parallel(tiles*bands, 1, func(i, _ int) {
-		buf := s.borrow(m.room())
+		buf := s.scratch.Get(m.room())
 		defer s.scratch.Put(buf)
 		tile, first := i%tiles, i/tiles*band
 		s.sumBand(m, tile, first, min(band, m.groups-first), x, *buf)

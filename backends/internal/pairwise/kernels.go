@@ -14,7 +14,9 @@ func (s *Summer[In, A, Out]) SumKernels() []kernelapi.Kernel {
 }
 
 // MeanKernel returns rowwise_mean, for a Summer that gives means.
-func (s *Summer[In, A, Out]) MeanKernel() kernelapi.Kernel { return s.kernel("rowwise_mean", s.SumRows) }
+func (s *Summer[In, A, Out]) MeanKernel() kernelapi.Kernel {
+	return s.kernel("rowwise_mean", s.SumRows)
+}
 
 func (*Summer[In, A, Out]) kernel(op string, sum func(*kernelapi.Call, []In, []Out)) kernelapi.Kernel {
 	return kernelapi.Kernel{Op: op, DType: attr.DataTypeOf[In](), Run: func(c *kernelapi.Call) error {

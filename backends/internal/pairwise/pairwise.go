@@ -15,9 +15,8 @@
 package pairwise
 
 import (
-	"sync"
-
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/scratch"
 )
 
 // Number is a type in which sums are accumulated.
@@ -43,7 +42,7 @@ type Summer[In attr.Element, A Number, Out attr.Element] struct {
 	// Finish turns sums of so many terms into results. It may overwrite sums.
 	Finish func(sums []A, terms int, out []Out)
 
-	scratch sync.Pool
+	scratch scratch.Pool[A]
 }
 
 // Sum returns the Summer that gives the sums themselves.
@@ -78,18 +77,6 @@ func Divide[A float32 | float64](sums []A, terms int, out []A) {
 
 // pieceLen elements are enough work for a thread.
 const pieceLen = 64 << 10
-
-// borrow returns room for n sums, to be put back in s.scratch.
-func (s *Summer[In, A, Out]) borrow(n int) *[]A {
-	buf, _ := s.scratch.Get().(*[]A)
-	if buf == nil {
-		buf = new([]A)
-	}
-	if len(*buf) < n {
-		*buf = make([]A, n)
-	}
-	return buf
-}
 
 // wide returns x as sums, in buf if it has to be converted.
 func (s *Summer[In, A, Out]) wide(x []In, buf []A) []A {

@@ -326,6 +326,280 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func AddRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·AddRowsF32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VADDPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VADDPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VADDPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VADDPS  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VADDPS Y1, Y0, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VADDPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VADDPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VADDPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VADDPS  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VADDPS Y0, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VADDPS Y0, Y1, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VADDPS Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
+	VZEROUPPER
+	RET
+
 // func SubF32(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
 TEXT ·SubF32(SB), NOSPLIT, $0-73
@@ -650,6 +924,280 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func SubRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·SubRowsF32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VSUBPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VSUBPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VSUBPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VSUBPS  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VSUBPS Y1, Y0, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VSUBPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VSUBPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VSUBPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VSUBPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VSUBPS  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VSUBPS Y0, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VSUBPS Y0, Y1, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VSUBPS Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VSUBPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
+	VZEROUPPER
+	RET
+
 // func MulF32(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
 TEXT ·MulF32(SB), NOSPLIT, $0-73
@@ -971,6 +1519,280 @@ skip34:
 skip35:
 skip32:
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func MulRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·MulRowsF32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VMULPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VMULPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VMULPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VMULPS  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VMULPS Y1, Y0, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VMULPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VMULPS Y0, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VMULPS Y0, Y1, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VMULPS Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VMULPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
 	VZEROUPPER
 	RET
 
@@ -1355,6 +2177,316 @@ skip34:
 skip35:
 skip32:
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func AddReluRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·AddReluRowsF32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VADDPS  Y1, Y0, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VADDPS  Y1, Y0, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VADDPS  Y1, Y0, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VADDPS  Y1, Y0, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VADDPS Y1, Y0, Y1
+	VPXOR  Y2, Y2, Y2
+	VMAXPS Y2, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VADDPS Y1, Y0, Y0
+	VPXOR  Y1, Y1, Y1
+	VMAXPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VADDPS  Y0, Y1, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VADDPS  Y0, Y1, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VADDPS  Y0, Y1, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VADDPS  Y0, Y1, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VADDPS Y0, Y1, Y1
+	VPXOR  Y2, Y2, Y2
+	VMAXPS Y2, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VADDPS Y0, Y1, Y0
+	VPXOR  Y1, Y1, Y1
+	VMAXPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPS  Y1, Y0, Y0
+	VPXOR   Y1, Y1, Y1
+	VMAXPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VADDPS  Y1, Y0, Y0
+	VPXOR   Y1, Y1, Y1
+	VMAXPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPS  Y1, Y0, Y0
+	VPXOR   Y1, Y1, Y1
+	VMAXPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VADDPS  Y1, Y0, Y0
+	VPXOR   Y1, Y1, Y1
+	VMAXPS  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VADDPS Y1, Y0, Y0
+	VPXOR  Y1, Y1, Y1
+	VMAXPS Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VADDPS Y1, Y0, Y0
+	VPXOR  Y1, Y1, Y1
+	VMAXPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
 	VZEROUPPER
 	RET
 
@@ -1776,6 +2908,245 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func AddRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·AddRowsF64(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x03, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSD (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VADDPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VADDPD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VADDPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VADDPD  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VADDPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip11
+	CMPQ    DX, $+0
+	JLE     skip12
+
+loop13:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSD (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip14
+
+loop15:
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ R10, $+4
+	JLT  skip16
+
+loop17:
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop17
+
+skip16:
+	CMPQ    R10, $+0
+	JEQ     skip18
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip19
+	VMOVUPS (R9), X1
+	VADDPD  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip19:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip20
+	VMOVSD (R9), X1
+	VADDPD Y0, Y1, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip20:
+skip18:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop13
+
+skip12:
+skip11:
+	CMPQ DX, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop24
+
+skip23:
+	CMPQ R11, $+4
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+4, R11
+	CMPQ    R11, $+4
+	JGE     loop26
+
+skip25:
+	CMPQ    R11, $+0
+	JEQ     skip27
+	MOVQ    R11, R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     skip28
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip28:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip29
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VADDPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip29:
+skip27:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop22
+
+skip21:
+	VZEROUPPER
+	RET
+
 // func SubF64(dst []float64, x []float64, y []float64, stream bool)
 // Requires: AVX, MMX+
 TEXT ·SubF64(SB), NOSPLIT, $0-73
@@ -2065,6 +3436,245 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func SubRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·SubRowsF64(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x03, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSD (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VSUBPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VSUBPD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VSUBPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VSUBPD  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VSUBPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip11
+	CMPQ    DX, $+0
+	JLE     skip12
+
+loop13:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSD (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip14
+
+loop15:
+	VMOVUPS (R9), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ R10, $+4
+	JLT  skip16
+
+loop17:
+	VMOVUPS (R9), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop17
+
+skip16:
+	CMPQ    R10, $+0
+	JEQ     skip18
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip19
+	VMOVUPS (R9), X1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip19:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip20
+	VMOVSD (R9), X1
+	VSUBPD Y0, Y1, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip20:
+skip18:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop13
+
+skip12:
+skip11:
+	CMPQ DX, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop24
+
+skip23:
+	CMPQ R11, $+4
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+4, R11
+	CMPQ    R11, $+4
+	JGE     loop26
+
+skip25:
+	CMPQ    R11, $+0
+	JEQ     skip27
+	MOVQ    R11, R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     skip28
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip28:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip29
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VSUBPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip29:
+skip27:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop22
+
+skip21:
+	VZEROUPPER
+	RET
+
 // func MulF64(dst []float64, x []float64, y []float64, stream bool)
 // Requires: AVX, MMX+
 TEXT ·MulF64(SB), NOSPLIT, $0-73
@@ -2351,6 +3961,245 @@ skip31:
 skip32:
 skip30:
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func MulRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·MulRowsF64(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x03, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSD (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VMULPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VMULPD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VMULPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VMULPD  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VMULPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip11
+	CMPQ    DX, $+0
+	JLE     skip12
+
+loop13:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSD (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip14
+
+loop15:
+	VMOVUPS (R9), Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ R10, $+4
+	JLT  skip16
+
+loop17:
+	VMOVUPS (R9), Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop17
+
+skip16:
+	CMPQ    R10, $+0
+	JEQ     skip18
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip19
+	VMOVUPS (R9), X1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip19:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip20
+	VMOVSD (R9), X1
+	VMULPD Y0, Y1, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip20:
+skip18:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop13
+
+skip12:
+skip11:
+	CMPQ DX, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop24
+
+skip23:
+	CMPQ R11, $+4
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+4, R11
+	CMPQ    R11, $+4
+	JGE     loop26
+
+skip25:
+	CMPQ    R11, $+0
+	JEQ     skip27
+	MOVQ    R11, R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     skip28
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip28:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip29
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VMULPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip29:
+skip27:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop22
+
+skip21:
 	VZEROUPPER
 	RET
 
@@ -2694,6 +4543,275 @@ skip31:
 skip32:
 skip30:
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func AddReluRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·AddReluRowsF64(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x03, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSD (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VADDPD  Y1, Y0, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VADDPD  Y1, Y0, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VADDPD  Y1, Y0, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VADDPD  Y1, Y0, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VADDPD Y1, Y0, Y0
+	VPXOR  Y1, Y1, Y1
+	VMAXPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip11
+	CMPQ    DX, $+0
+	JLE     skip12
+
+loop13:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSD (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip14
+
+loop15:
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ R10, $+4
+	JLT  skip16
+
+loop17:
+	VMOVUPS (R9), Y1
+	VADDPD  Y0, Y1, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop17
+
+skip16:
+	CMPQ    R10, $+0
+	JEQ     skip18
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip19
+	VMOVUPS (R9), X1
+	VADDPD  Y0, Y1, Y1
+	VPXOR   Y2, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip19:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip20
+	VMOVSD (R9), X1
+	VADDPD Y0, Y1, Y0
+	VPXOR  Y1, Y1, Y1
+	VMAXPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip20:
+skip18:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop13
+
+skip12:
+skip11:
+	CMPQ DX, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VPXOR   Y1, Y1, Y1
+	VMAXPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VPXOR   Y1, Y1, Y1
+	VMAXPD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop24
+
+skip23:
+	CMPQ R11, $+4
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VPXOR   Y1, Y1, Y1
+	VMAXPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+4, R11
+	CMPQ    R11, $+4
+	JGE     loop26
+
+skip25:
+	CMPQ    R11, $+0
+	JEQ     skip27
+	MOVQ    R11, R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     skip28
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VADDPD  Y1, Y0, Y0
+	VPXOR   Y1, Y1, Y1
+	VMAXPD  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip28:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip29
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VADDPD Y1, Y0, Y0
+	VPXOR  Y1, Y1, Y1
+	VMAXPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip29:
+skip27:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop22
+
+skip21:
 	VZEROUPPER
 	RET
 
@@ -3137,6 +5255,280 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func AddRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·AddRowsI32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VPADDD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPADDD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VPADDD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VPADDD  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VPADDD Y1, Y0, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VPADDD Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VPADDD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPADDD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VPADDD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VPADDD  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VPADDD Y0, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VPADDD Y0, Y1, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VPADDD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VPADDD Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
+	VZEROUPPER
+	RET
+
 // func SubI32(dst []int32, x []int32, y []int32, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·SubI32(SB), NOSPLIT, $0-73
@@ -3461,6 +5853,280 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func SubRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·SubRowsI32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VPSUBD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPSUBD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VPSUBD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VPSUBD  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VPSUBD Y1, Y0, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VPSUBD Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VPSUBD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPSUBD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VPSUBD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VPSUBD  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VPSUBD Y0, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VPSUBD Y0, Y1, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VPSUBD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VPSUBD Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
+	VZEROUPPER
+	RET
+
 // func MulI32(dst []int32, x []int32, y []int32, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·MulI32(SB), NOSPLIT, $0-73
@@ -3782,6 +6448,280 @@ skip34:
 skip35:
 skip32:
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func MulRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·MulRowsI32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VPMULLD Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPMULLD Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VPMULLD Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VPMULLD Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip10
+	VMOVSD  (R9), X1
+	VPMULLD Y1, Y0, Y1
+	VMOVSD  X1, (AX)
+	ADDQ    $+8, AX
+	ADDQ    $+8, R9
+
+skip10:
+	ANDQ    $+1, R10
+	CMPQ    R10, $+0
+	JEQ     skip11
+	VMOVSS  (R9), X1
+	VPMULLD Y1, Y0, Y0
+	VMOVSS  X0, (AX)
+	ADDQ    $+4, AX
+	ADDQ    $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VPMULLD Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPMULLD Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VPMULLD Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VPMULLD Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip21
+	VMOVSD  (R9), X1
+	VPMULLD Y0, Y1, Y1
+	VMOVSD  X1, (AX)
+	ADDQ    $+8, AX
+	ADDQ    $+8, R9
+
+skip21:
+	ANDQ    $+1, R10
+	CMPQ    R10, $+0
+	JEQ     skip22
+	VMOVSS  (R9), X1
+	VPMULLD Y0, Y1, Y0
+	VMOVSS  X0, (AX)
+	ADDQ    $+4, AX
+	ADDQ    $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ    R11, R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     skip31
+	VMOVSD  (R9), X0
+	VMOVSD  (R10), X1
+	VPMULLD Y1, Y0, Y0
+	VMOVSD  X0, (AX)
+	ADDQ    $+8, AX
+	ADDQ    $+8, R9
+	ADDQ    $+8, R10
+
+skip31:
+	ANDQ    $+1, R11
+	CMPQ    R11, $+0
+	JEQ     skip32
+	VMOVSS  (R9), X0
+	VMOVSS  (R10), X1
+	VPMULLD Y1, Y0, Y0
+	VMOVSS  X0, (AX)
+	ADDQ    $+4, AX
+	ADDQ    $+4, R9
+	ADDQ    $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
 	VZEROUPPER
 	RET
 
@@ -4196,6 +7136,334 @@ skip34:
 skip35:
 skip32:
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func AddReluRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·AddReluRowsI32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS   (R9), Y1
+	VPADDD    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)
+	VMOVUPS   32(R9), Y1
+	VPADDD    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, 32(AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, R9
+	SUBQ      $+16, R10
+	CMPQ      R10, $+16
+	JGE       loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS   (R9), Y1
+	VPADDD    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, R9
+	SUBQ      $+8, R10
+	CMPQ      R10, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ      R10, $+0
+	JEQ       skip8
+	MOVQ      R10, R11
+	ANDQ      $+4, R11
+	CMPQ      R11, $+0
+	JEQ       skip9
+	VMOVUPS   (R9), X1
+	VPADDD    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   X1, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+16, R9
+
+skip9:
+	MOVQ      R10, R11
+	ANDQ      $+2, R11
+	CMPQ      R11, $+0
+	JEQ       skip10
+	VMOVSD    (R9), X1
+	VPADDD    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVSD    X1, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+8, R9
+
+skip10:
+	ANDQ      $+1, R10
+	CMPQ      R10, $+0
+	JEQ       skip11
+	VMOVSS    (R9), X1
+	VPADDD    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTD  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS   (R9), Y1
+	VPADDD    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)
+	VMOVUPS   32(R9), Y1
+	VPADDD    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, 32(AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, R9
+	SUBQ      $+16, R10
+	CMPQ      R10, $+16
+	JGE       loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS   (R9), Y1
+	VPADDD    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, R9
+	SUBQ      $+8, R10
+	CMPQ      R10, $+8
+	JGE       loop18
+
+skip17:
+	CMPQ      R10, $+0
+	JEQ       skip19
+	MOVQ      R10, R11
+	ANDQ      $+4, R11
+	CMPQ      R11, $+0
+	JEQ       skip20
+	VMOVUPS   (R9), X1
+	VPADDD    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   X1, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+16, R9
+
+skip20:
+	MOVQ      R10, R11
+	ANDQ      $+2, R11
+	CMPQ      R11, $+0
+	JEQ       skip21
+	VMOVSD    (R9), X1
+	VPADDD    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTD  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVSD    X1, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+8, R9
+
+skip21:
+	ANDQ      $+1, R10
+	CMPQ      R10, $+0
+	JEQ       skip22
+	VMOVSS    (R9), X1
+	VPADDD    Y0, Y1, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTD  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VPADDD    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTD  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   32(R9), Y0
+	VMOVUPS   32(R10), Y1
+	VPADDD    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTD  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, 32(AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, R9
+	ADDQ      $+64, R10
+	SUBQ      $+16, R11
+	CMPQ      R11, $+16
+	JGE       loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VPADDD    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTD  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, R9
+	ADDQ      $+32, R10
+	SUBQ      $+8, R11
+	CMPQ      R11, $+8
+	JGE       loop28
+
+skip27:
+	CMPQ      R11, $+0
+	JEQ       skip29
+	MOVQ      R11, R12
+	ANDQ      $+4, R12
+	CMPQ      R12, $+0
+	JEQ       skip30
+	VMOVUPS   (R9), X0
+	VMOVUPS   (R10), X1
+	VPADDD    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTD  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+16, R9
+	ADDQ      $+16, R10
+
+skip30:
+	MOVQ      R11, R12
+	ANDQ      $+2, R12
+	CMPQ      R12, $+0
+	JEQ       skip31
+	VMOVSD    (R9), X0
+	VMOVSD    (R10), X1
+	VPADDD    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTD  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+8, R9
+	ADDQ      $+8, R10
+
+skip31:
+	ANDQ      $+1, R11
+	CMPQ      R11, $+0
+	JEQ       skip32
+	VMOVSS    (R9), X0
+	VMOVSS    (R10), X1
+	VPADDD    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTD  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+4, R9
+	ADDQ      $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
 	VZEROUPPER
 	RET
 
@@ -4620,6 +7888,245 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func AddRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·AddRowsI64(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x03, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSD (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPADDQ  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VPADDQ  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VPADDQ  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VPADDQ Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip11
+	CMPQ    DX, $+0
+	JLE     skip12
+
+loop13:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSD (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip14
+
+loop15:
+	VMOVUPS (R9), Y1
+	VPADDQ  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPADDQ  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ R10, $+4
+	JLT  skip16
+
+loop17:
+	VMOVUPS (R9), Y1
+	VPADDQ  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop17
+
+skip16:
+	CMPQ    R10, $+0
+	JEQ     skip18
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip19
+	VMOVUPS (R9), X1
+	VPADDQ  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip19:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip20
+	VMOVSD (R9), X1
+	VPADDQ Y0, Y1, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip20:
+skip18:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop13
+
+skip12:
+skip11:
+	CMPQ DX, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop24
+
+skip23:
+	CMPQ R11, $+4
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+4, R11
+	CMPQ    R11, $+4
+	JGE     loop26
+
+skip25:
+	CMPQ    R11, $+0
+	JEQ     skip27
+	MOVQ    R11, R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     skip28
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip28:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip29
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VPADDQ Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip29:
+skip27:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop22
+
+skip21:
+	VZEROUPPER
+	RET
+
 // func SubI64(dst []int64, x []int64, y []int64, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·SubI64(SB), NOSPLIT, $0-73
@@ -4906,6 +8413,245 @@ skip31:
 skip32:
 skip30:
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func SubRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·SubRowsI64(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x03, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSD (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VPSUBQ  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPSUBQ  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VPSUBQ  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VPSUBQ  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VPSUBQ Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip11
+	CMPQ    DX, $+0
+	JLE     skip12
+
+loop13:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSD (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip14
+
+loop15:
+	VMOVUPS (R9), Y1
+	VPSUBQ  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VPSUBQ  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ R10, $+4
+	JLT  skip16
+
+loop17:
+	VMOVUPS (R9), Y1
+	VPSUBQ  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+4, R10
+	CMPQ    R10, $+4
+	JGE     loop17
+
+skip16:
+	CMPQ    R10, $+0
+	JEQ     skip18
+	MOVQ    R10, R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     skip19
+	VMOVUPS (R9), X1
+	VPSUBQ  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip19:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip20
+	VMOVSD (R9), X1
+	VPSUBQ Y0, Y1, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip20:
+skip18:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop13
+
+skip12:
+skip11:
+	CMPQ DX, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop24
+
+skip23:
+	CMPQ R11, $+4
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+4, R11
+	CMPQ    R11, $+4
+	JGE     loop26
+
+skip25:
+	CMPQ    R11, $+0
+	JEQ     skip27
+	MOVQ    R11, R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     skip28
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip28:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip29
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VPSUBQ Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip29:
+skip27:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop22
+
+skip21:
 	VZEROUPPER
 	RET
 
@@ -5387,6 +9133,350 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func MulRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·MulRowsI64(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x03, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSD (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip4
+
+loop5:
+	VMOVUPS  (R9), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y1
+	VPADDQ   Y1, Y2, Y1
+	VMOVUPS  Y1, (AX)
+	VMOVUPS  32(R9), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y1
+	VPADDQ   Y1, Y2, Y1
+	VMOVUPS  Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, R9
+	SUBQ     $+8, R10
+	CMPQ     R10, $+8
+	JGE      loop5
+
+skip4:
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS  (R9), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y1
+	VPADDQ   Y1, Y2, Y1
+	VMOVUPS  Y1, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, R9
+	SUBQ     $+4, R10
+	CMPQ     R10, $+4
+	JGE      loop7
+
+skip6:
+	CMPQ     R10, $+0
+	JEQ      skip8
+	MOVQ     R10, R11
+	ANDQ     $+2, R11
+	CMPQ     R11, $+0
+	JEQ      skip9
+	VMOVUPS  (R9), X1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y1
+	VPADDQ   Y1, Y2, Y1
+	VMOVUPS  X1, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, R9
+
+skip9:
+	ANDQ     $+1, R10
+	CMPQ     R10, $+0
+	JEQ      skip10
+	VMOVSD   (R9), X1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, R9
+
+skip10:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip11
+	CMPQ    DX, $+0
+	JLE     skip12
+
+loop13:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSD (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip14
+
+loop15:
+	VMOVUPS  (R9), Y1
+	VPSRLQ   $0x20, Y1, Y2
+	VPMULUDQ Y0, Y2, Y2
+	VPSRLQ   $0x20, Y0, Y3
+	VPMULUDQ Y3, Y1, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y0, Y1, Y1
+	VPADDQ   Y1, Y2, Y1
+	VMOVUPS  Y1, (AX)
+	VMOVUPS  32(R9), Y1
+	VPSRLQ   $0x20, Y1, Y2
+	VPMULUDQ Y0, Y2, Y2
+	VPSRLQ   $0x20, Y0, Y3
+	VPMULUDQ Y3, Y1, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y0, Y1, Y1
+	VPADDQ   Y1, Y2, Y1
+	VMOVUPS  Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, R9
+	SUBQ     $+8, R10
+	CMPQ     R10, $+8
+	JGE      loop15
+
+skip14:
+	CMPQ R10, $+4
+	JLT  skip16
+
+loop17:
+	VMOVUPS  (R9), Y1
+	VPSRLQ   $0x20, Y1, Y2
+	VPMULUDQ Y0, Y2, Y2
+	VPSRLQ   $0x20, Y0, Y3
+	VPMULUDQ Y3, Y1, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y0, Y1, Y1
+	VPADDQ   Y1, Y2, Y1
+	VMOVUPS  Y1, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, R9
+	SUBQ     $+4, R10
+	CMPQ     R10, $+4
+	JGE      loop17
+
+skip16:
+	CMPQ     R10, $+0
+	JEQ      skip18
+	MOVQ     R10, R11
+	ANDQ     $+2, R11
+	CMPQ     R11, $+0
+	JEQ      skip19
+	VMOVUPS  (R9), X1
+	VPSRLQ   $0x20, Y1, Y2
+	VPMULUDQ Y0, Y2, Y2
+	VPSRLQ   $0x20, Y0, Y3
+	VPMULUDQ Y3, Y1, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y0, Y1, Y1
+	VPADDQ   Y1, Y2, Y1
+	VMOVUPS  X1, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, R9
+
+skip19:
+	ANDQ     $+1, R10
+	CMPQ     R10, $+0
+	JEQ      skip20
+	VMOVSD   (R9), X1
+	VPSRLQ   $0x20, Y1, Y2
+	VPMULUDQ Y0, Y2, Y2
+	VPSRLQ   $0x20, Y0, Y3
+	VPMULUDQ Y3, Y1, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y0, Y1, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, R9
+
+skip20:
+skip18:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop13
+
+skip12:
+skip11:
+	CMPQ DX, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS  (R9), Y0
+	VMOVUPS  (R10), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVUPS  Y0, (AX)
+	VMOVUPS  32(R9), Y0
+	VMOVUPS  32(R10), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVUPS  Y0, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, R9
+	ADDQ     $+64, R10
+	SUBQ     $+8, R11
+	CMPQ     R11, $+8
+	JGE      loop24
+
+skip23:
+	CMPQ R11, $+4
+	JLT  skip25
+
+loop26:
+	VMOVUPS  (R9), Y0
+	VMOVUPS  (R10), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVUPS  Y0, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, R9
+	ADDQ     $+32, R10
+	SUBQ     $+4, R11
+	CMPQ     R11, $+4
+	JGE      loop26
+
+skip25:
+	CMPQ     R11, $+0
+	JEQ      skip27
+	MOVQ     R11, R12
+	ANDQ     $+2, R12
+	CMPQ     R12, $+0
+	JEQ      skip28
+	VMOVUPS  (R9), X0
+	VMOVUPS  (R10), X1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVUPS  X0, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, R9
+	ADDQ     $+16, R10
+
+skip28:
+	ANDQ     $+1, R11
+	CMPQ     R11, $+0
+	JEQ      skip29
+	VMOVSD   (R9), X0
+	VMOVSD   (R10), X1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPSLLQ   $0x20, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPADDQ   Y0, Y2, Y0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, R9
+	ADDQ     $+8, R10
+
+skip29:
+skip27:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop22
+
+skip21:
+	VZEROUPPER
+	RET
+
 // func AddReluI64(dst []int64, x []int64, y []int64, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·AddReluI64(SB), NOSPLIT, $0-73
@@ -5754,6 +9844,290 @@ skip31:
 skip32:
 skip30:
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func AddReluRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX, AVX2
+TEXT ·AddReluRowsI64(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x03, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSD (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip4
+
+loop5:
+	VMOVUPS   (R9), Y1
+	VPADDQ    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTQ  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)
+	VMOVUPS   32(R9), Y1
+	VPADDQ    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTQ  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, 32(AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, R9
+	SUBQ      $+8, R10
+	CMPQ      R10, $+8
+	JGE       loop5
+
+skip4:
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS   (R9), Y1
+	VPADDQ    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTQ  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, R9
+	SUBQ      $+4, R10
+	CMPQ      R10, $+4
+	JGE       loop7
+
+skip6:
+	CMPQ      R10, $+0
+	JEQ       skip8
+	MOVQ      R10, R11
+	ANDQ      $+2, R11
+	CMPQ      R11, $+0
+	JEQ       skip9
+	VMOVUPS   (R9), X1
+	VPADDQ    Y1, Y0, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTQ  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   X1, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+16, R9
+
+skip9:
+	ANDQ      $+1, R10
+	CMPQ      R10, $+0
+	JEQ       skip10
+	VMOVSD    (R9), X1
+	VPADDQ    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+8, R9
+
+skip10:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip11
+	CMPQ    DX, $+0
+	JLE     skip12
+
+loop13:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSD (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+8
+	JLT          skip14
+
+loop15:
+	VMOVUPS   (R9), Y1
+	VPADDQ    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTQ  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)
+	VMOVUPS   32(R9), Y1
+	VPADDQ    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTQ  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, 32(AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, R9
+	SUBQ      $+8, R10
+	CMPQ      R10, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ R10, $+4
+	JLT  skip16
+
+loop17:
+	VMOVUPS   (R9), Y1
+	VPADDQ    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTQ  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, R9
+	SUBQ      $+4, R10
+	CMPQ      R10, $+4
+	JGE       loop17
+
+skip16:
+	CMPQ      R10, $+0
+	JEQ       skip18
+	MOVQ      R10, R11
+	ANDQ      $+2, R11
+	CMPQ      R11, $+0
+	JEQ       skip19
+	VMOVUPS   (R9), X1
+	VPADDQ    Y0, Y1, Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPGTQ  Y2, Y1, Y3
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   X1, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+16, R9
+
+skip19:
+	ANDQ      $+1, R10
+	CMPQ      R10, $+0
+	JEQ       skip20
+	VMOVSD    (R9), X1
+	VPADDQ    Y0, Y1, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+8, R9
+
+skip20:
+skip18:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop13
+
+skip12:
+skip11:
+	CMPQ DX, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VPADDQ    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   32(R9), Y0
+	VMOVUPS   32(R10), Y1
+	VPADDQ    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, 32(AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, R9
+	ADDQ      $+64, R10
+	SUBQ      $+8, R11
+	CMPQ      R11, $+8
+	JGE       loop24
+
+skip23:
+	CMPQ R11, $+4
+	JLT  skip25
+
+loop26:
+	VMOVUPS   (R9), Y0
+	VMOVUPS   (R10), Y1
+	VPADDQ    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, R9
+	ADDQ      $+32, R10
+	SUBQ      $+4, R11
+	CMPQ      R11, $+4
+	JGE       loop26
+
+skip25:
+	CMPQ      R11, $+0
+	JEQ       skip27
+	MOVQ      R11, R12
+	ANDQ      $+2, R12
+	CMPQ      R12, $+0
+	JEQ       skip28
+	VMOVUPS   (R9), X0
+	VMOVUPS   (R10), X1
+	VPADDQ    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+16, R9
+	ADDQ      $+16, R10
+
+skip28:
+	ANDQ      $+1, R11
+	CMPQ      R11, $+0
+	JEQ       skip29
+	VMOVSD    (R9), X0
+	VMOVSD    (R10), X1
+	VPADDQ    Y1, Y0, Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+8, R9
+	ADDQ      $+8, R10
+
+skip29:
+skip27:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop22
+
+skip21:
 	VZEROUPPER
 	RET
 

@@ -340,6 +340,286 @@ skip35:
 skip32:
 	RET
 
+// func AddRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·AddRowsF32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
 // func SubF32(dst, x, y []float32, stream bool)
 TEXT ·SubF32(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -678,6 +958,286 @@ skip35:
 skip32:
 	RET
 
+// func SubRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·SubRowsF32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
 // func MulF32(dst, x, y []float32, stream bool)
 TEXT ·MulF32(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -1014,6 +1574,286 @@ skip34:
 skip35:
 
 skip32:
+	RET
+
+// func MulRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·MulRowsF32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
 	RET
 
 // func AddReluF32(dst, x, y []float32, stream bool)
@@ -1486,6 +2326,358 @@ skip35:
 skip32:
 	RET
 
+// func AddReluRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·AddReluRowsF32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVD F3, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVD F3, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
 // func ScaleF32(dst, x []float32, before, factor, after float32, stream bool)
 TEXT ·ScaleF32(SB), NOSPLIT, $0-61
 	MOVD dst_base+0(FP), R0
@@ -1939,6 +3131,254 @@ skip32:
 skip30:
 	RET
 
+// func AddRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·AddRowsF64(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $3, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $3, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop5
+
+skip4:
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip11
+	CMP $0, R2
+	BLE skip12
+
+loop13:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop15
+
+skip14:
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $0, R8
+	BEQ skip18
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip19
+	FMOVQ 0(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip19:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip20
+	FMOVD 0(R7), F1
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip20:
+
+skip18:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop13
+
+skip12:
+
+skip11:
+	CMP $0, R2
+	BLE skip21
+
+loop22:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $8, R9
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop24
+
+skip23:
+	CMP $4, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop26
+
+skip25:
+	CMP $0, R9
+	BEQ skip27
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip28
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip28:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip29
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip29:
+
+skip27:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop22
+
+skip21:
+	RET
+
 // func SubF64(dst, x, y []float64, stream bool)
 TEXT ·SubF64(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -2245,6 +3685,254 @@ skip32:
 skip30:
 	RET
 
+// func SubRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·SubRowsF64(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $3, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $3, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
+	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
+	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop5
+
+skip4:
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
+	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip11
+	CMP $0, R2
+	BLE skip12
+
+loop13:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop15
+
+skip14:
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $0, R8
+	BEQ skip18
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip19
+	FMOVQ 0(R7), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip19:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip20
+	FMOVD 0(R7), F1
+	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip20:
+
+skip18:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop13
+
+skip12:
+
+skip11:
+	CMP $0, R2
+	BLE skip21
+
+loop22:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $8, R9
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop24
+
+skip23:
+	CMP $4, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop26
+
+skip25:
+	CMP $0, R9
+	BEQ skip27
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip28
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip28:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip29
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip29:
+
+skip27:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop22
+
+skip21:
+	RET
+
 // func MulF64(dst, x, y []float64, stream bool)
 TEXT ·MulF64(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -2549,6 +4237,254 @@ skip31:
 skip32:
 
 skip30:
+	RET
+
+// func MulRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·MulRowsF64(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $3, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $3, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
+	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
+	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop5
+
+skip4:
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
+	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip11
+	CMP $0, R2
+	BLE skip12
+
+loop13:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop15
+
+skip14:
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $0, R8
+	BEQ skip18
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip19
+	FMOVQ 0(R7), F1
+	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip19:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip20
+	FMOVD 0(R7), F1
+	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip20:
+
+skip18:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop13
+
+skip12:
+
+skip11:
+	CMP $0, R2
+	BLE skip21
+
+loop22:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $8, R9
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop24
+
+skip23:
+	CMP $4, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop26
+
+skip25:
+	CMP $0, R9
+	BEQ skip27
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip28
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip28:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip29
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip29:
+
+skip27:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop22
+
+skip21:
 	RET
 
 // func AddReluF64(dst, x, y []float64, stream bool)
@@ -2978,6 +4914,317 @@ skip31:
 skip32:
 
 skip30:
+	RET
+
+// func AddReluRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·AddReluRowsF64(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $3, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $3, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
+	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
+	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop5
+
+skip4:
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
+	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ee2e423 // fcmgt v3.2d, v1.2d, v2.2d
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip11
+	CMP $0, R2
+	BLE skip12
+
+loop13:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
+	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
+	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop15
+
+skip14:
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
+	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $0, R8
+	BEQ skip18
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip19
+	FMOVQ 0(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ee2e423 // fcmgt v3.2d, v1.2d, v2.2d
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip19:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip20
+	FMOVD 0(R7), F1
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip20:
+
+skip18:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop13
+
+skip12:
+
+skip11:
+	CMP $0, R2
+	BLE skip21
+
+loop22:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $8, R9
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
+	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
+	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop24
+
+skip23:
+	CMP $4, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
+	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop26
+
+skip25:
+	CMP $0, R9
+	BEQ skip27
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip28
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip28:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip29
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip29:
+
+skip27:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop22
+
+skip21:
 	RET
 
 // func ScaleF64(dst, x []float64, before, factor, after float64, stream bool)
@@ -3453,6 +5700,286 @@ skip35:
 skip32:
 	RET
 
+// func AddRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·AddRowsI32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
 // func SubI32(dst, x, y []int32, stream bool)
 TEXT ·SubI32(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -3791,6 +6318,286 @@ skip35:
 skip32:
 	RET
 
+// func SubRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·SubRowsI32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
+	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
+	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
+	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x6ea08420 // sub v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
+	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
+	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
+	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
 // func MulI32(dst, x, y []int32, stream bool)
 TEXT ·MulI32(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -4127,6 +6934,286 @@ skip34:
 skip35:
 
 skip32:
+	RET
+
+// func MulRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·MulRowsI32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
+	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
+	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
+	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
+	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
+	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
+	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x4ea09c20 // mul v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
+	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
+	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
+	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
 	RET
 
 // func AddReluI32(dst, x, y []int32, stream bool)
@@ -4599,6 +7686,358 @@ skip35:
 skip32:
 	RET
 
+// func AddReluRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·AddReluRowsI32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
+	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
+	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
+	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVD F3, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
+	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
+	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
+	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVD F3, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
+	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
+	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
+	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
 // func ScaleI32(dst, x []int32, before, factor, after int32, stream bool)
 TEXT ·ScaleI32(SB), NOSPLIT, $0-61
 	MOVD dst_base+0(FP), R0
@@ -5052,6 +8491,254 @@ skip32:
 skip30:
 	RET
 
+// func AddRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·AddRowsI64(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $3, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $3, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop5
+
+skip4:
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip11
+	CMP $0, R2
+	BLE skip12
+
+loop13:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop15
+
+skip14:
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $0, R8
+	BEQ skip18
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip19
+	FMOVQ 0(R7), F1
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip19:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip20
+	FMOVD 0(R7), F1
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip20:
+
+skip18:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop13
+
+skip12:
+
+skip11:
+	CMP $0, R2
+	BLE skip21
+
+loop22:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $8, R9
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop24
+
+skip23:
+	CMP $4, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop26
+
+skip25:
+	CMP $0, R9
+	BEQ skip27
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip28
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip28:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip29
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip29:
+
+skip27:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop22
+
+skip21:
+	RET
+
 // func SubI64(dst, x, y []int64, stream bool)
 TEXT ·SubI64(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -5356,6 +9043,254 @@ skip31:
 skip32:
 
 skip30:
+	RET
+
+// func SubRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·SubRowsI64(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $3, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $3, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
+	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
+	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop5
+
+skip4:
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
+	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip11
+	CMP $0, R2
+	BLE skip12
+
+loop13:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
+	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
+	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop15
+
+skip14:
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
+	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $0, R8
+	BEQ skip18
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip19
+	FMOVQ 0(R7), F1
+	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip19:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip20
+	FMOVD 0(R7), F1
+	WORD $0x6ee08420 // sub v0.2d, v1.2d, v0.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip20:
+
+skip18:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop13
+
+skip12:
+
+skip11:
+	CMP $0, R2
+	BLE skip21
+
+loop22:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $8, R9
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
+	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
+	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop24
+
+skip23:
+	CMP $4, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
+	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop26
+
+skip25:
+	CMP $0, R9
+	BEQ skip27
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip28
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip28:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip29
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip29:
+
+skip27:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop22
+
+skip21:
 	RET
 
 // func MulI64(dst, x, y []int64, stream bool)
@@ -6288,6 +10223,566 @@ skip32:
 skip30:
 	RET
 
+// func MulRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·MulRowsI64(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $3, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $3, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
+	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea12825 // xtn v5.2s, v1.2d
+	WORD $0x0ea12846 // xtn v6.2s, v2.2d
+	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
+	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
+	WORD $0x0ea12807 // xtn v7.2s, v0.2d
+	WORD $0x0ea12808 // xtn v8.2s, v0.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
+	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
+	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea12825 // xtn v5.2s, v1.2d
+	WORD $0x0ea12846 // xtn v6.2s, v2.2d
+	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
+	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
+	WORD $0x0ea12807 // xtn v7.2s, v0.2d
+	WORD $0x0ea12808 // xtn v8.2s, v0.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
+	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop5
+
+skip4:
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
+	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea12825 // xtn v5.2s, v1.2d
+	WORD $0x0ea12846 // xtn v6.2s, v2.2d
+	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
+	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
+	WORD $0x0ea12807 // xtn v7.2s, v0.2d
+	WORD $0x0ea12808 // xtn v8.2s, v0.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
+	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12823 // xtn v3.2s, v1.2d
+	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
+	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
+	WORD $0x0ea12804 // xtn v4.2s, v0.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x0ea12803 // xtn v3.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x2ea1c061 // umull v1.2d, v3.2s, v1.2s
+	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12823 // xtn v3.2s, v1.2d
+	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
+	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
+	WORD $0x0ea12804 // xtn v4.2s, v0.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
+	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip11
+	CMP $0, R2
+	BLE skip12
+
+loop13:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
+	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
+	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
+	WORD $0x0ea12827 // xtn v7.2s, v1.2d
+	WORD $0x0ea12848 // xtn v8.2s, v2.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
+	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
+	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
+	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
+	WORD $0x0ea12827 // xtn v7.2s, v1.2d
+	WORD $0x0ea12848 // xtn v8.2s, v2.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
+	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop15
+
+skip14:
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
+	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
+	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
+	WORD $0x0ea12827 // xtn v7.2s, v1.2d
+	WORD $0x0ea12848 // xtn v8.2s, v2.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12805 // xtn v5.2s, v0.2d
+	WORD $0x0ea12806 // xtn v6.2s, v0.2d
+	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
+	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $0, R8
+	BEQ skip18
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip19
+	FMOVQ 0(R7), F1
+	WORD $0x6f600422 // ushr v2.2d, v1.2d, #32
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12803 // xtn v3.2s, v0.2d
+	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
+	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
+	WORD $0x0ea12824 // xtn v4.2s, v1.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12803 // xtn v3.2s, v0.2d
+	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
+	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip19:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip20
+	FMOVD 0(R7), F1
+	WORD $0x6f600422 // ushr v2.2d, v1.2d, #32
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12803 // xtn v3.2s, v0.2d
+	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
+	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
+	WORD $0x0ea12824 // xtn v4.2s, v1.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x2ea0c020 // umull v0.2d, v1.2s, v0.2s
+	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip20:
+
+skip18:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop13
+
+skip12:
+
+skip11:
+	CMP $0, R2
+	BLE skip21
+
+loop22:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $8, R9
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
+	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea12846 // xtn v6.2s, v2.2d
+	WORD $0x0ea12867 // xtn v7.2s, v3.2d
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
+	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
+	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
+	WORD $0x0ea12808 // xtn v8.2s, v0.2d
+	WORD $0x0ea12829 // xtn v9.2s, v1.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
+	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
+	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea12846 // xtn v6.2s, v2.2d
+	WORD $0x0ea12867 // xtn v7.2s, v3.2d
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
+	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
+	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
+	WORD $0x0ea12808 // xtn v8.2s, v0.2d
+	WORD $0x0ea12829 // xtn v9.2s, v1.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
+	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop24
+
+skip23:
+	CMP $4, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
+	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea12846 // xtn v6.2s, v2.2d
+	WORD $0x0ea12867 // xtn v7.2s, v3.2d
+	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
+	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
+	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
+	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
+	WORD $0x0ea12808 // xtn v8.2s, v0.2d
+	WORD $0x0ea12829 // xtn v9.2s, v1.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
+	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
+	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop26
+
+skip25:
+	CMP $0, R9
+	BEQ skip27
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip28
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12823 // xtn v3.2s, v1.2d
+	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
+	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
+	WORD $0x0ea12804 // xtn v4.2s, v0.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
+	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip28:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip29
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12823 // xtn v3.2s, v1.2d
+	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
+	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
+	WORD $0x0ea12804 // xtn v4.2s, v0.2d
+	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
+	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip29:
+
+skip27:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop22
+
+skip21:
+	RET
+
 // func AddReluI64(dst, x, y []int64, stream bool)
 TEXT ·AddReluI64(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -6715,6 +11210,317 @@ skip31:
 skip32:
 
 skip30:
+	RET
+
+// func AddReluRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·AddReluRowsI64(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $3, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $3, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
+	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
+	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop5
+
+skip4:
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
+	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ee23423 // cmgt v3.2d, v1.2d, v2.2d
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip11
+	CMP $0, R2
+	BLE skip12
+
+loop13:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $8, R8
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
+	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
+	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop15
+
+skip14:
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
+	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
+	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F4, F5), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $0, R8
+	BEQ skip18
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip19
+	FMOVQ 0(R7), F1
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ee23423 // cmgt v3.2d, v1.2d, v2.2d
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip19:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip20
+	FMOVD 0(R7), F1
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip20:
+
+skip18:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop13
+
+skip12:
+
+skip11:
+	CMP $0, R2
+	BLE skip21
+
+loop22:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $8, R9
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
+	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
+	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop24
+
+skip23:
+	CMP $4, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
+	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
+	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
+	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
+	FSTPQ (F3, F4), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE loop26
+
+skip25:
+	CMP $0, R9
+	BEQ skip27
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip28
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip28:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip29
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip29:
+
+skip27:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop22
+
+skip21:
 	RET
 
 // func ScaleI64(dst, x []int64, before, factor, after int64, stream bool)

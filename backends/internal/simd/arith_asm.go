@@ -11,12 +11,24 @@ package simd
 //go:noescape
 func AddF32(dst, x, y []float32, stream bool)
 
+// AddRowsF32 is AddF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func AddRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // SubF32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 //
 //go:noescape
 func SubF32(dst, x, y []float32, stream bool)
+
+// SubRowsF32 is SubF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func SubRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // MulF32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
@@ -25,12 +37,24 @@ func SubF32(dst, x, y []float32, stream bool)
 //go:noescape
 func MulF32(dst, x, y []float32, stream bool)
 
+// MulRowsF32 is MulF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func MulRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // AddReluF32 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 //
 //go:noescape
 func AddReluF32(dst, x, y []float32, stream bool)
+
+// AddReluRowsF32 is AddReluF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func AddReluRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // ScaleF32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
@@ -46,12 +70,24 @@ func ScaleF32(dst, x []float32, before, factor, after float32, stream bool)
 //go:noescape
 func AddF64(dst, x, y []float64, stream bool)
 
+// AddRowsF64 is AddF64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func AddRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // SubF64 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 //
 //go:noescape
 func SubF64(dst, x, y []float64, stream bool)
+
+// SubRowsF64 is SubF64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func SubRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // MulF64 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
@@ -60,12 +96,24 @@ func SubF64(dst, x, y []float64, stream bool)
 //go:noescape
 func MulF64(dst, x, y []float64, stream bool)
 
+// MulRowsF64 is MulF64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func MulRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // AddReluF64 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 //
 //go:noescape
 func AddReluF64(dst, x, y []float64, stream bool)
+
+// AddReluRowsF64 is AddReluF64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func AddReluRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // ScaleF64 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
@@ -81,12 +129,24 @@ func ScaleF64(dst, x []float64, before, factor, after float64, stream bool)
 //go:noescape
 func AddI32(dst, x, y []int32, stream bool)
 
+// AddRowsI32 is AddI32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func AddRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // SubI32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 //
 //go:noescape
 func SubI32(dst, x, y []int32, stream bool)
+
+// SubRowsI32 is SubI32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func SubRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // MulI32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
@@ -95,12 +155,24 @@ func SubI32(dst, x, y []int32, stream bool)
 //go:noescape
 func MulI32(dst, x, y []int32, stream bool)
 
+// MulRowsI32 is MulI32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func MulRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // AddReluI32 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 //
 //go:noescape
 func AddReluI32(dst, x, y []int32, stream bool)
+
+// AddReluRowsI32 is AddReluI32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func AddReluRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // ScaleI32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
@@ -116,12 +188,24 @@ func ScaleI32(dst, x []int32, before, factor, after int32, stream bool)
 //go:noescape
 func AddI64(dst, x, y []int64, stream bool)
 
+// AddRowsI64 is AddI64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func AddRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // SubI64 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 //
 //go:noescape
 func SubI64(dst, x, y []int64, stream bool)
+
+// SubRowsI64 is SubI64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func SubRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // MulI64 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
@@ -130,12 +214,24 @@ func SubI64(dst, x, y []int64, stream bool)
 //go:noescape
 func MulI64(dst, x, y []int64, stream bool)
 
+// MulRowsI64 is MulI64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func MulRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // AddReluI64 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 //
 //go:noescape
 func AddReluI64(dst, x, y []int64, stream bool)
+
+// AddReluRowsI64 is AddReluI64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func AddReluRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // ScaleI64 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.

@@ -9,20 +9,44 @@ package simd
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func AddF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
 
+// AddRowsF32 is AddF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func AddRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
 // SubF32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func SubF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+
+// SubRowsF32 is SubF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func SubRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // MulF32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func MulF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
 
+// MulRowsF32 is MulF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func MulRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
 // AddReluF32 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func AddReluF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+
+// AddReluRowsF32 is AddReluF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func AddReluRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // ScaleF32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
@@ -36,20 +60,44 @@ func ScaleF32(dst, x []float32, before, factor, after float32, stream bool) {
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func AddF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
 
+// AddRowsF64 is AddF64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func AddRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
 // SubF64 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func SubF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
+
+// SubRowsF64 is SubF64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func SubRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // MulF64 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func MulF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
 
+// MulRowsF64 is MulF64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func MulRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
 // AddReluF64 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func AddReluF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
+
+// AddReluRowsF64 is AddReluF64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func AddReluRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // ScaleF64 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
@@ -63,20 +111,44 @@ func ScaleF64(dst, x []float64, before, factor, after float64, stream bool) {
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func AddI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
 
+// AddRowsI32 is AddI32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func AddRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
 // SubI32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func SubI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
+
+// SubRowsI32 is SubI32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func SubRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // MulI32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func MulI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
 
+// MulRowsI32 is MulI32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func MulRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
 // AddReluI32 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func AddReluI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
+
+// AddReluRowsI32 is AddReluI32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func AddReluRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // ScaleI32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
@@ -90,20 +162,44 @@ func ScaleI32(dst, x []int32, before, factor, after int32, stream bool) {
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func AddI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
 
+// AddRowsI64 is AddI64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func AddRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
 // SubI64 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func SubI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+
+// SubRowsI64 is SubI64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func SubRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // MulI64 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func MulI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
 
+// MulRowsI64 is MulI64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func MulRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
 // AddReluI64 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func AddReluI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+
+// AddReluRowsI64 is AddReluI64 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func AddReluRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // ScaleI64 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func Transpose(dst []byte, src []byte, dstStride int, srcStride int, rows int, cols int, size int)
-// Requires: AVX, AVX2
-TEXT ·Transpose(SB), NOSPLIT, $0-88
+// func Transpose(dst []byte, src []byte, dstStride int, srcStride int, rows int, cols int, size int, stream bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·Transpose(SB), NOSPLIT, $0-89
 	MOVQ size+80(FP), AX
 	CMPQ AX, $+1
 	JNE  skip1
@@ -1335,17 +1335,17 @@ skip32:
 
 skip28:
 skip17:
-	MOVQ size+80(FP), AX
-	CMPQ AX, $+4
-	JNE  skip33
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+16
-	JLT  skip34
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-16, BX
-	SUBQ $+16, DX
+	MOVQ    size+80(FP), AX
+	CMPQ    AX, $+4
+	JNE     skip33
+	MOVBQZX stream+88(FP), AX
+	CMPQ    AX, $+0
+	JEQ     skip34
+	MOVQ    srcStride+56(FP), AX
+	MOVQ    dstStride+48(FP), CX
+	MOVQ    rows+64(FP), DX
+	MOVQ    $-16, BX
+	SUBQ    $+16, DX
 
 loop35:
 	ADDQ $+16, BX
@@ -1373,6 +1373,122 @@ loop37:
 	MOVQ R8, R9
 
 skip38:
+	MOVQ        R9, R10
+	SHLQ        $0x02, R10
+	MOVQ        SI, R11
+	ADDQ        R10, R11
+	MOVQ        R9, R10
+	IMULQ       CX, R10
+	MOVQ        DI, R12
+	ADDQ        R10, R12
+	MOVQ        AX, R10
+	SHLQ        $0x02, R10
+	LEAQ        (R12), R13
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(R10*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     (R11), X1
+	VINSERTF128 $0x01, (R11)(R10*1), Y1, Y1
+	ADDQ        AX, R11
+	VMOVUPS     (R11), X2
+	VINSERTF128 $0x01, (R11)(R10*1), Y2, Y2
+	ADDQ        AX, R11
+	VMOVUPS     (R11), X3
+	VINSERTF128 $0x01, (R11)(R10*1), Y3, Y3
+	ADDQ        AX, R11
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKLDQ  Y3, Y1, Y2
+	VPUNPCKHDQ  Y3, Y1, Y1
+	VPUNPCKLDQ  Y2, Y4, Y3
+	VPUNPCKHDQ  Y2, Y4, Y2
+	VPUNPCKLDQ  Y1, Y0, Y4
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VMOVNTPS    Y3, (R13)
+	ADDQ        CX, R13
+	VMOVNTPS    Y2, (R13)
+	ADDQ        CX, R13
+	VMOVNTPS    Y4, (R13)
+	ADDQ        CX, R13
+	VMOVNTPS    Y0, (R13)
+	ADDQ        CX, R13
+	ADDQ        R10, R11
+	MOVQ        AX, R10
+	SHLQ        $0x02, R10
+	LEAQ        32(R12), R12
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(R10*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     (R11), X1
+	VINSERTF128 $0x01, (R11)(R10*1), Y1, Y1
+	ADDQ        AX, R11
+	VMOVUPS     (R11), X2
+	VINSERTF128 $0x01, (R11)(R10*1), Y2, Y2
+	ADDQ        AX, R11
+	VMOVUPS     (R11), X3
+	VINSERTF128 $0x01, (R11)(R10*1), Y3, Y3
+	ADDQ        AX, R11
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKLDQ  Y3, Y1, Y2
+	VPUNPCKHDQ  Y3, Y1, Y1
+	VPUNPCKLDQ  Y2, Y4, Y3
+	VPUNPCKHDQ  Y2, Y4, Y2
+	VPUNPCKLDQ  Y1, Y0, Y4
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VMOVNTPS    Y3, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y2, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y4, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y0, (R12)
+	ADDQ        CX, R12
+	ADDQ        R10, R11
+	CMPQ        R9, R8
+	JLT         loop37
+	CMPQ        BX, DX
+	JLT         loop35
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip34:
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+16
+	JLT  skip39
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-16, BX
+	SUBQ $+16, DX
+
+loop40:
+	ADDQ $+16, BX
+	CMPQ BX, DX
+	JLE  skip41
+	MOVQ DX, BX
+
+skip41:
+	MOVQ  src_base+24(FP), SI
+	MOVQ  BX, DI
+	IMULQ AX, DI
+	ADDQ  DI, SI
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  BX, R8
+	SHLQ  $0x02, R8
+	ADDQ  R8, DI
+	MOVQ  cols+72(FP), R8
+	MOVQ  $-4, R9
+	SUBQ  $+4, R8
+
+loop42:
+	ADDQ $+4, R9
+	CMPQ R9, R8
+	JLE  skip43
+	MOVQ R8, R9
+
+skip43:
 	MOVQ        R9, R10
 	SHLQ        $0x02, R10
 	MOVQ        SI, R11
@@ -1446,29 +1562,30 @@ skip38:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop37
+	JLT         loop42
 	CMPQ        BX, DX
-	JLT         loop35
+	JLT         loop40
+	SFENCE
 	VZEROUPPER
 	RET
 
-skip34:
+skip39:
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+8
-	JLT  skip39
+	JLT  skip44
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-8, BX
 	SUBQ $+8, DX
 
-loop40:
+loop45:
 	ADDQ $+8, BX
 	CMPQ BX, DX
-	JLE  skip41
+	JLE  skip46
 	MOVQ DX, BX
 
-skip41:
+skip46:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1481,13 +1598,13 @@ skip41:
 	MOVQ  $-4, R9
 	SUBQ  $+4, R8
 
-loop42:
+loop47:
 	ADDQ $+4, R9
 	CMPQ R9, R8
-	JLE  skip43
+	JLE  skip48
 	MOVQ R8, R9
 
-skip43:
+skip48:
 	MOVQ        R9, R10
 	SHLQ        $0x02, R10
 	MOVQ        SI, R11
@@ -1529,29 +1646,30 @@ skip43:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop42
+	JLT         loop47
 	CMPQ        BX, DX
-	JLT         loop40
+	JLT         loop45
+	SFENCE
 	VZEROUPPER
 	RET
 
-skip39:
+skip44:
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+4
-	JLT  skip44
+	JLT  skip49
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-4, BX
 	SUBQ $+4, DX
 
-loop45:
+loop50:
 	ADDQ $+4, BX
 	CMPQ BX, DX
-	JLE  skip46
+	JLE  skip51
 	MOVQ DX, BX
 
-skip46:
+skip51:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1564,13 +1682,13 @@ skip46:
 	MOVQ  $-4, R9
 	SUBQ  $+4, R8
 
-loop47:
+loop52:
 	ADDQ $+4, R9
 	CMPQ R9, R8
-	JLE  skip48
+	JLE  skip53
 	MOVQ R8, R9
 
-skip48:
+skip53:
 	MOVQ       R9, R10
 	SHLQ       $0x02, R10
 	MOVQ       SI, R11
@@ -1608,33 +1726,34 @@ skip48:
 	ADDQ       CX, R12
 	ADDQ       R10, R11
 	CMPQ       R9, R8
-	JLT        loop47
+	JLT        loop52
 	CMPQ       BX, DX
-	JLT        loop45
+	JLT        loop50
+	SFENCE
 	VZEROUPPER
 	RET
 
-skip44:
+skip49:
 skip33:
-	MOVQ size+80(FP), AX
-	CMPQ AX, $+8
-	JNE  skip49
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+8
-	JLT  skip50
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-8, BX
-	SUBQ $+8, DX
+	MOVQ    size+80(FP), AX
+	CMPQ    AX, $+8
+	JNE     skip54
+	MOVBQZX stream+88(FP), AX
+	CMPQ    AX, $+0
+	JEQ     skip55
+	MOVQ    srcStride+56(FP), AX
+	MOVQ    dstStride+48(FP), CX
+	MOVQ    rows+64(FP), DX
+	MOVQ    $-8, BX
+	SUBQ    $+8, DX
 
-loop51:
+loop56:
 	ADDQ $+8, BX
 	CMPQ BX, DX
-	JLE  skip52
+	JLE  skip57
 	MOVQ DX, BX
 
-skip52:
+skip57:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1647,13 +1766,97 @@ skip52:
 	MOVQ  $-2, R9
 	SUBQ  $+2, R8
 
-loop53:
+loop58:
 	ADDQ $+2, R9
 	CMPQ R9, R8
-	JLE  skip54
+	JLE  skip59
 	MOVQ R8, R9
 
-skip54:
+skip59:
+	MOVQ        R9, R10
+	SHLQ        $0x03, R10
+	MOVQ        SI, R11
+	ADDQ        R10, R11
+	MOVQ        R9, R10
+	IMULQ       CX, R10
+	MOVQ        DI, R12
+	ADDQ        R10, R12
+	MOVQ        AX, R10
+	SHLQ        $0x01, R10
+	LEAQ        (R12), R13
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(R10*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     (R11), X1
+	VINSERTF128 $0x01, (R11)(R10*1), Y1, Y1
+	ADDQ        AX, R11
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VMOVNTPS    Y2, (R13)
+	ADDQ        CX, R13
+	VMOVNTPS    Y0, (R13)
+	ADDQ        CX, R13
+	ADDQ        R10, R11
+	MOVQ        AX, R10
+	SHLQ        $0x01, R10
+	LEAQ        32(R12), R12
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(R10*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     (R11), X1
+	VINSERTF128 $0x01, (R11)(R10*1), Y1, Y1
+	ADDQ        AX, R11
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VMOVNTPS    Y2, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y0, (R12)
+	ADDQ        CX, R12
+	ADDQ        R10, R11
+	CMPQ        R9, R8
+	JLT         loop58
+	CMPQ        BX, DX
+	JLT         loop56
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip55:
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+8
+	JLT  skip60
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-8, BX
+	SUBQ $+8, DX
+
+loop61:
+	ADDQ $+8, BX
+	CMPQ BX, DX
+	JLE  skip62
+	MOVQ DX, BX
+
+skip62:
+	MOVQ  src_base+24(FP), SI
+	MOVQ  BX, DI
+	IMULQ AX, DI
+	ADDQ  DI, SI
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  BX, R8
+	SHLQ  $0x03, R8
+	ADDQ  R8, DI
+	MOVQ  cols+72(FP), R8
+	MOVQ  $-2, R9
+	SUBQ  $+2, R8
+
+loop63:
+	ADDQ $+2, R9
+	CMPQ R9, R8
+	JLE  skip64
+	MOVQ R8, R9
+
+skip64:
 	MOVQ        R9, R10
 	SHLQ        $0x03, R10
 	MOVQ        SI, R11
@@ -1695,29 +1898,30 @@ skip54:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop53
+	JLT         loop63
 	CMPQ        BX, DX
-	JLT         loop51
+	JLT         loop61
+	SFENCE
 	VZEROUPPER
 	RET
 
-skip50:
+skip60:
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+4
-	JLT  skip55
+	JLT  skip65
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-4, BX
 	SUBQ $+4, DX
 
-loop56:
+loop66:
 	ADDQ $+4, BX
 	CMPQ BX, DX
-	JLE  skip57
+	JLE  skip67
 	MOVQ DX, BX
 
-skip57:
+skip67:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1730,13 +1934,13 @@ skip57:
 	MOVQ  $-2, R9
 	SUBQ  $+2, R8
 
-loop58:
+loop68:
 	ADDQ $+2, R9
 	CMPQ R9, R8
-	JLE  skip59
+	JLE  skip69
 	MOVQ R8, R9
 
-skip59:
+skip69:
 	MOVQ        R9, R10
 	SHLQ        $0x03, R10
 	MOVQ        SI, R11
@@ -1762,29 +1966,30 @@ skip59:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop58
+	JLT         loop68
 	CMPQ        BX, DX
-	JLT         loop56
+	JLT         loop66
+	SFENCE
 	VZEROUPPER
 	RET
 
-skip55:
+skip65:
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+2
-	JLT  skip60
+	JLT  skip70
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-2, BX
 	SUBQ $+2, DX
 
-loop61:
+loop71:
 	ADDQ $+2, BX
 	CMPQ BX, DX
-	JLE  skip62
+	JLE  skip72
 	MOVQ DX, BX
 
-skip62:
+skip72:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1797,13 +2002,13 @@ skip62:
 	MOVQ  $-2, R9
 	SUBQ  $+2, R8
 
-loop63:
+loop73:
 	ADDQ $+2, R9
 	CMPQ R9, R8
-	JLE  skip64
+	JLE  skip74
 	MOVQ R8, R9
 
-skip64:
+skip74:
 	MOVQ        R9, R10
 	SHLQ        $0x03, R10
 	MOVQ        SI, R11
@@ -1827,151 +2032,29 @@ skip64:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop63
+	JLT         loop73
 	CMPQ        BX, DX
-	JLT         loop61
+	JLT         loop71
+	SFENCE
 	VZEROUPPER
 	RET
-
-skip60:
-skip49:
-	MOVQ size+80(FP), AX
-	CMPQ AX, $+16
-	JNE  skip65
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+4
-	JLT  skip66
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-4, BX
-	SUBQ $+4, DX
-
-loop67:
-	ADDQ $+4, BX
-	CMPQ BX, DX
-	JLE  skip68
-	MOVQ DX, BX
-
-skip68:
-	MOVQ  src_base+24(FP), SI
-	MOVQ  BX, DI
-	IMULQ AX, DI
-	ADDQ  DI, SI
-	MOVQ  dst_base+0(FP), DI
-	MOVQ  BX, R8
-	SHLQ  $0x04, R8
-	ADDQ  R8, DI
-	MOVQ  cols+72(FP), R8
-	MOVQ  $-1, R9
-	SUBQ  $+1, R8
-
-loop69:
-	ADDQ $+1, R9
-	CMPQ R9, R8
-	JLE  skip70
-	MOVQ R8, R9
 
 skip70:
-	MOVQ        R9, R10
-	SHLQ        $0x04, R10
-	MOVQ        SI, R11
-	ADDQ        R10, R11
-	MOVQ        R9, R10
-	IMULQ       CX, R10
-	MOVQ        DI, R12
-	ADDQ        R10, R12
-	LEAQ        (R12), R10
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     Y0, (R10)
-	ADDQ        CX, R10
-	ADDQ        AX, R11
-	LEAQ        32(R12), R10
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     Y0, (R10)
-	ADDQ        CX, R10
-	ADDQ        AX, R11
-	CMPQ        R9, R8
-	JLT         loop69
-	CMPQ        BX, DX
-	JLT         loop67
-	VZEROUPPER
-	RET
-
-skip66:
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+2
-	JLT  skip71
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-2, BX
-	SUBQ $+2, DX
-
-loop72:
-	ADDQ $+2, BX
-	CMPQ BX, DX
-	JLE  skip73
-	MOVQ DX, BX
-
-skip73:
-	MOVQ  src_base+24(FP), SI
-	MOVQ  BX, DI
-	IMULQ AX, DI
-	ADDQ  DI, SI
-	MOVQ  dst_base+0(FP), DI
-	MOVQ  BX, R8
-	SHLQ  $0x04, R8
-	ADDQ  R8, DI
-	MOVQ  cols+72(FP), R8
-	MOVQ  $-1, R9
-	SUBQ  $+1, R8
-
-loop74:
-	ADDQ $+1, R9
-	CMPQ R9, R8
-	JLE  skip75
-	MOVQ R8, R9
-
-skip75:
-	MOVQ        R9, R10
-	SHLQ        $0x04, R10
-	MOVQ        SI, R11
-	ADDQ        R10, R11
-	MOVQ        R9, R10
-	IMULQ       CX, R10
-	MOVQ        DI, R12
-	ADDQ        R10, R12
-	LEAQ        (R12), R10
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     Y0, (R10)
-	ADDQ        CX, R10
-	ADDQ        AX, R11
-	CMPQ        R9, R8
-	JLT         loop74
-	CMPQ        BX, DX
-	JLT         loop72
-	VZEROUPPER
-	RET
-
-skip71:
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+1
-	JLT  skip76
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-1, BX
-	SUBQ $+1, DX
+skip54:
+	MOVQ    size+80(FP), AX
+	CMPQ    AX, $+16
+	JNE     skip75
+	MOVBQZX stream+88(FP), AX
+	CMPQ    AX, $+0
+	JEQ     skip76
+	MOVQ    srcStride+56(FP), AX
+	MOVQ    dstStride+48(FP), CX
+	MOVQ    rows+64(FP), DX
+	MOVQ    $-4, BX
+	SUBQ    $+4, DX
 
 loop77:
-	ADDQ $+1, BX
+	ADDQ $+4, BX
 	CMPQ BX, DX
 	JLE  skip78
 	MOVQ DX, BX
@@ -1996,6 +2079,197 @@ loop79:
 	MOVQ R8, R9
 
 skip80:
+	MOVQ        R9, R10
+	SHLQ        $0x04, R10
+	MOVQ        SI, R11
+	ADDQ        R10, R11
+	MOVQ        R9, R10
+	IMULQ       CX, R10
+	MOVQ        DI, R12
+	ADDQ        R10, R12
+	LEAQ        (R12), R10
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVNTPS    Y0, (R10)
+	ADDQ        CX, R10
+	ADDQ        AX, R11
+	LEAQ        32(R12), R10
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVNTPS    Y0, (R10)
+	ADDQ        CX, R10
+	ADDQ        AX, R11
+	CMPQ        R9, R8
+	JLT         loop79
+	CMPQ        BX, DX
+	JLT         loop77
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip76:
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+4
+	JLT  skip81
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-4, BX
+	SUBQ $+4, DX
+
+loop82:
+	ADDQ $+4, BX
+	CMPQ BX, DX
+	JLE  skip83
+	MOVQ DX, BX
+
+skip83:
+	MOVQ  src_base+24(FP), SI
+	MOVQ  BX, DI
+	IMULQ AX, DI
+	ADDQ  DI, SI
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  BX, R8
+	SHLQ  $0x04, R8
+	ADDQ  R8, DI
+	MOVQ  cols+72(FP), R8
+	MOVQ  $-1, R9
+	SUBQ  $+1, R8
+
+loop84:
+	ADDQ $+1, R9
+	CMPQ R9, R8
+	JLE  skip85
+	MOVQ R8, R9
+
+skip85:
+	MOVQ        R9, R10
+	SHLQ        $0x04, R10
+	MOVQ        SI, R11
+	ADDQ        R10, R11
+	MOVQ        R9, R10
+	IMULQ       CX, R10
+	MOVQ        DI, R12
+	ADDQ        R10, R12
+	LEAQ        (R12), R10
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     Y0, (R10)
+	ADDQ        CX, R10
+	ADDQ        AX, R11
+	LEAQ        32(R12), R10
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     Y0, (R10)
+	ADDQ        CX, R10
+	ADDQ        AX, R11
+	CMPQ        R9, R8
+	JLT         loop84
+	CMPQ        BX, DX
+	JLT         loop82
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip81:
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+2
+	JLT  skip86
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-2, BX
+	SUBQ $+2, DX
+
+loop87:
+	ADDQ $+2, BX
+	CMPQ BX, DX
+	JLE  skip88
+	MOVQ DX, BX
+
+skip88:
+	MOVQ  src_base+24(FP), SI
+	MOVQ  BX, DI
+	IMULQ AX, DI
+	ADDQ  DI, SI
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  BX, R8
+	SHLQ  $0x04, R8
+	ADDQ  R8, DI
+	MOVQ  cols+72(FP), R8
+	MOVQ  $-1, R9
+	SUBQ  $+1, R8
+
+loop89:
+	ADDQ $+1, R9
+	CMPQ R9, R8
+	JLE  skip90
+	MOVQ R8, R9
+
+skip90:
+	MOVQ        R9, R10
+	SHLQ        $0x04, R10
+	MOVQ        SI, R11
+	ADDQ        R10, R11
+	MOVQ        R9, R10
+	IMULQ       CX, R10
+	MOVQ        DI, R12
+	ADDQ        R10, R12
+	LEAQ        (R12), R10
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     Y0, (R10)
+	ADDQ        CX, R10
+	ADDQ        AX, R11
+	CMPQ        R9, R8
+	JLT         loop89
+	CMPQ        BX, DX
+	JLT         loop87
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip86:
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+1
+	JLT  skip91
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-1, BX
+	SUBQ $+1, DX
+
+loop92:
+	ADDQ $+1, BX
+	CMPQ BX, DX
+	JLE  skip93
+	MOVQ DX, BX
+
+skip93:
+	MOVQ  src_base+24(FP), SI
+	MOVQ  BX, DI
+	IMULQ AX, DI
+	ADDQ  DI, SI
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  BX, R8
+	SHLQ  $0x04, R8
+	ADDQ  R8, DI
+	MOVQ  cols+72(FP), R8
+	MOVQ  $-1, R9
+	SUBQ  $+1, R8
+
+loop94:
+	ADDQ $+1, R9
+	CMPQ R9, R8
+	JLE  skip95
+	MOVQ R8, R9
+
+skip95:
 	MOVQ    R9, R10
 	SHLQ    $0x04, R10
 	MOVQ    SI, R11
@@ -2011,3912 +2285,16 @@ skip80:
 	ADDQ    CX, R10
 	ADDQ    AX, R11
 	CMPQ    R9, R8
-	JLT     loop79
+	JLT     loop94
 	CMPQ    BX, DX
-	JLT     loop77
+	JLT     loop92
+	SFENCE
 	VZEROUPPER
 	RET
 
-skip76:
-skip65:
-	VZEROUPPER
-	RET
-
-// func TransposeLines(dst []byte, src []byte, dstStride int, srcStride int, rows int, cols int, size int)
-// Requires: AVX, AVX2, MMX+
-TEXT ·TransposeLines(SB), $4160-88
-	LEAQ (SP), AX
-	ADDQ $+63, AX
-	ANDQ $-64, AX
-	MOVQ size+80(FP), CX
-	CMPQ CX, $+1
-	JNE  skip1
-	MOVQ rows+64(FP), CX
-	MOVQ $-64, DX
-	SUBQ $+64, CX
-
-loop2:
-	ADDQ $+64, DX
-	CMPQ DX, CX
-	JLE  skip3
-	MOVQ CX, DX
-
-skip3:
-	MOVQ cols+72(FP), BX
-	MOVQ $-64, SI
-	SUBQ $+64, BX
-
-loop4:
-	ADDQ $+64, SI
-	CMPQ SI, BX
-	JLE  skip5
-	MOVQ BX, SI
-
-skip5:
-	MOVQ        srcStride+56(FP), DI
-	MOVQ        src_base+24(FP), R8
-	MOVQ        DX, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	ADDQ        SI, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	MOVQ        DI, R10
-	SHLQ        $0x04, R10
-	LEAQ        (AX), R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKLBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKLBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKLBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKLBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKLBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKLBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKLBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKLBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKHBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKHBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKHBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKHBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKHBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKHBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKHBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKHBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	SHLQ        $0x01, R10
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	MOVQ        DI, R10
-	SHLQ        $0x04, R10
-	LEAQ        1024(AX), R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKLBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKLBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKLBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKLBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKLBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKLBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKLBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKLBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKHBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKHBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKHBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKHBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKHBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKHBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKHBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKHBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	SHLQ        $0x01, R10
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	MOVQ        DI, R10
-	SHLQ        $0x04, R10
-	LEAQ        2048(AX), R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKLBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKLBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKLBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKLBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKLBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKLBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKLBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKLBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKHBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKHBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKHBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKHBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKHBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKHBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKHBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKHBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	SHLQ        $0x01, R10
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	MOVQ        DI, R10
-	SHLQ        $0x04, R10
-	LEAQ        3072(AX), R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKLBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKLBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKLBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKLBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKLBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKLBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKLBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKLBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKHBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKHBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKHBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKHBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKHBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKHBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKHBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKHBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	SHLQ        $0x01, R10
-	ADDQ        R10, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	MOVQ        DI, R10
-	SHLQ        $0x04, R10
-	LEAQ        32(AX), R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKLBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKLBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKLBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKLBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKLBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKLBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKLBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKLBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKHBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKHBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKHBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKHBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKHBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKHBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKHBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKHBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	SHLQ        $0x01, R10
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	MOVQ        DI, R10
-	SHLQ        $0x04, R10
-	LEAQ        1056(AX), R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKLBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKLBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKLBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKLBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKLBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKLBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKLBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKLBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKHBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKHBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKHBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKHBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKHBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKHBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKHBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKHBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	SHLQ        $0x01, R10
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	MOVQ        DI, R10
-	SHLQ        $0x04, R10
-	LEAQ        2080(AX), R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKLBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKLBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKLBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKLBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKLBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKLBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKLBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKLBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKHBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKHBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKHBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKHBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKHBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKHBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKHBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKHBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	SHLQ        $0x01, R10
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	MOVQ        DI, R10
-	SHLQ        $0x04, R10
-	LEAQ        3104(AX), R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKLBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKLBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKLBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKLBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKLBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKLBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKLBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKLBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	MOVQ        R9, R12
-	VMOVUPS     (R12), X0
-	VINSERTF128 $0x01, (R12)(R10*1), Y0, Y0
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X1
-	VINSERTF128 $0x01, (R13)(R10*1), Y1, Y1
-	VPUNPCKHBW  Y1, Y0, Y0
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X1
-	VINSERTF128 $0x01, (R12)(R10*1), Y1, Y1
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X2
-	VINSERTF128 $0x01, (R13)(R10*1), Y2, Y2
-	VPUNPCKHBW  Y2, Y1, Y1
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X2
-	VINSERTF128 $0x01, (R12)(R10*1), Y2, Y2
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X3
-	VINSERTF128 $0x01, (R13)(R10*1), Y3, Y3
-	VPUNPCKHBW  Y3, Y2, Y2
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X3
-	VINSERTF128 $0x01, (R12)(R10*1), Y3, Y3
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X4
-	VINSERTF128 $0x01, (R13)(R10*1), Y4, Y4
-	VPUNPCKHBW  Y4, Y3, Y3
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X4
-	VINSERTF128 $0x01, (R12)(R10*1), Y4, Y4
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X5
-	VINSERTF128 $0x01, (R13)(R10*1), Y5, Y5
-	VPUNPCKHBW  Y5, Y4, Y4
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X5
-	VINSERTF128 $0x01, (R12)(R10*1), Y5, Y5
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X6
-	VINSERTF128 $0x01, (R13)(R10*1), Y6, Y6
-	VPUNPCKHBW  Y6, Y5, Y5
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X6
-	VINSERTF128 $0x01, (R12)(R10*1), Y6, Y6
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X7
-	VINSERTF128 $0x01, (R13)(R10*1), Y7, Y7
-	VPUNPCKHBW  Y7, Y6, Y6
-	ADDQ        DI, R12
-	VMOVUPS     (R12), X7
-	VINSERTF128 $0x01, (R12)(R10*1), Y7, Y7
-	LEAQ        (R12)(DI*8), R13
-	VMOVUPS     (R13), X8
-	VINSERTF128 $0x01, (R13)(R10*1), Y8, Y8
-	VPUNPCKHBW  Y8, Y7, Y7
-	ADDQ        DI, R12
-	VPUNPCKLBW  Y4, Y0, Y8
-	VPUNPCKHBW  Y4, Y0, Y0
-	VPUNPCKLBW  Y5, Y1, Y4
-	VPUNPCKHBW  Y5, Y1, Y1
-	VPUNPCKLBW  Y6, Y2, Y5
-	VPUNPCKHBW  Y6, Y2, Y2
-	VPUNPCKLBW  Y7, Y3, Y6
-	VPUNPCKHBW  Y7, Y3, Y3
-	VPUNPCKLBW  Y5, Y8, Y7
-	VPUNPCKHBW  Y5, Y8, Y5
-	VPUNPCKLBW  Y2, Y0, Y8
-	VPUNPCKHBW  Y2, Y0, Y0
-	VPUNPCKLBW  Y6, Y4, Y2
-	VPUNPCKHBW  Y6, Y4, Y4
-	VPUNPCKLBW  Y3, Y1, Y6
-	VPUNPCKHBW  Y3, Y1, Y1
-	VPUNPCKLBW  Y2, Y7, Y3
-	VPUNPCKHBW  Y2, Y7, Y2
-	VPUNPCKLBW  Y4, Y5, Y7
-	VPUNPCKHBW  Y4, Y5, Y4
-	VPUNPCKLBW  Y6, Y8, Y5
-	VPUNPCKHBW  Y6, Y8, Y6
-	VPUNPCKLBW  Y1, Y0, Y8
-	VPUNPCKHBW  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	SHLQ        $0x01, R10
-	ADDQ        R10, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        dstStride+48(FP), DI
-	MOVQ        dst_base+0(FP), R8
-	ADDQ        DX, R8
-	MOVQ        SI, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        DI, R9
-	SHLQ        $0x06, R9
-	VMOVUPS     (AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     32(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     64(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     96(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     128(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     160(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     192(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     224(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     256(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     288(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     320(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     352(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     384(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     416(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     448(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     480(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     512(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     544(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     576(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     608(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     640(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     672(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     704(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     736(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     768(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     800(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     832(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     864(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     896(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     928(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     960(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     992(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1024(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1056(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1088(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1120(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1152(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1184(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1216(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1248(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1280(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1312(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1344(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1376(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1408(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1440(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1472(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1504(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1536(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1568(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1600(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1632(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1664(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1696(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1728(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1760(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1792(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1824(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1856(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1888(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1920(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1952(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1984(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2016(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2048(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2080(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2112(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2144(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2176(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2208(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2240(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2272(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2304(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2336(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2368(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2400(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2432(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2464(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2496(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2528(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2560(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2592(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2624(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2656(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2688(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2720(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2752(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2784(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2816(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2848(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2880(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2912(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     2944(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2976(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3008(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3040(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3072(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3104(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3136(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3168(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3200(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3232(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3264(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3296(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3328(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3360(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3392(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3424(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3456(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3488(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3520(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3552(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3584(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3616(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3648(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3680(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3712(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3744(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3776(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3808(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3840(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3872(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3904(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     3936(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     3968(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     4000(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     4032(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     4064(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	CMPQ        SI, BX
-	JLT         loop4
-	CMPQ        DX, CX
-	JLT         loop2
-
-skip1:
-	MOVQ size+80(FP), CX
-	CMPQ CX, $+2
-	JNE  skip6
-	MOVQ rows+64(FP), CX
-	MOVQ $-32, DX
-	SUBQ $+32, CX
-
-loop7:
-	ADDQ $+32, DX
-	CMPQ DX, CX
-	JLE  skip8
-	MOVQ CX, DX
-
-skip8:
-	MOVQ cols+72(FP), BX
-	MOVQ $-32, SI
-	SUBQ $+32, BX
-
-loop9:
-	ADDQ $+32, SI
-	CMPQ SI, BX
-	JLE  skip10
-	MOVQ BX, SI
-
-skip10:
-	MOVQ        srcStride+56(FP), DI
-	MOVQ        src_base+24(FP), R8
-	MOVQ        DX, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        SI, R9
-	SHLQ        $0x01, R9
-	ADDQ        R9, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	MOVQ        DI, R10
-	SHLQ        $0x03, R10
-	LEAQ        (AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X4
-	VINSERTF128 $0x01, (R9)(R10*1), Y4, Y4
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X5
-	VINSERTF128 $0x01, (R9)(R10*1), Y5, Y5
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X6
-	VINSERTF128 $0x01, (R9)(R10*1), Y6, Y6
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X7
-	VINSERTF128 $0x01, (R9)(R10*1), Y7, Y7
-	ADDQ        DI, R9
-	VPUNPCKLWD  Y4, Y0, Y8
-	VPUNPCKHWD  Y4, Y0, Y0
-	VPUNPCKLWD  Y5, Y1, Y4
-	VPUNPCKHWD  Y5, Y1, Y1
-	VPUNPCKLWD  Y6, Y2, Y5
-	VPUNPCKHWD  Y6, Y2, Y2
-	VPUNPCKLWD  Y7, Y3, Y6
-	VPUNPCKHWD  Y7, Y3, Y3
-	VPUNPCKLWD  Y5, Y8, Y7
-	VPUNPCKHWD  Y5, Y8, Y5
-	VPUNPCKLWD  Y2, Y0, Y8
-	VPUNPCKHWD  Y2, Y0, Y0
-	VPUNPCKLWD  Y6, Y4, Y2
-	VPUNPCKHWD  Y6, Y4, Y4
-	VPUNPCKLWD  Y3, Y1, Y6
-	VPUNPCKHWD  Y3, Y1, Y1
-	VPUNPCKLWD  Y2, Y7, Y3
-	VPUNPCKHWD  Y2, Y7, Y2
-	VPUNPCKLWD  Y4, Y5, Y7
-	VPUNPCKHWD  Y4, Y5, Y4
-	VPUNPCKLWD  Y6, Y8, Y5
-	VPUNPCKHWD  Y6, Y8, Y6
-	VPUNPCKLWD  Y1, Y0, Y8
-	VPUNPCKHWD  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	MOVQ        DI, R10
-	SHLQ        $0x03, R10
-	LEAQ        512(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X4
-	VINSERTF128 $0x01, (R9)(R10*1), Y4, Y4
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X5
-	VINSERTF128 $0x01, (R9)(R10*1), Y5, Y5
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X6
-	VINSERTF128 $0x01, (R9)(R10*1), Y6, Y6
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X7
-	VINSERTF128 $0x01, (R9)(R10*1), Y7, Y7
-	ADDQ        DI, R9
-	VPUNPCKLWD  Y4, Y0, Y8
-	VPUNPCKHWD  Y4, Y0, Y0
-	VPUNPCKLWD  Y5, Y1, Y4
-	VPUNPCKHWD  Y5, Y1, Y1
-	VPUNPCKLWD  Y6, Y2, Y5
-	VPUNPCKHWD  Y6, Y2, Y2
-	VPUNPCKLWD  Y7, Y3, Y6
-	VPUNPCKHWD  Y7, Y3, Y3
-	VPUNPCKLWD  Y5, Y8, Y7
-	VPUNPCKHWD  Y5, Y8, Y5
-	VPUNPCKLWD  Y2, Y0, Y8
-	VPUNPCKHWD  Y2, Y0, Y0
-	VPUNPCKLWD  Y6, Y4, Y2
-	VPUNPCKHWD  Y6, Y4, Y4
-	VPUNPCKLWD  Y3, Y1, Y6
-	VPUNPCKHWD  Y3, Y1, Y1
-	VPUNPCKLWD  Y2, Y7, Y3
-	VPUNPCKHWD  Y2, Y7, Y2
-	VPUNPCKLWD  Y4, Y5, Y7
-	VPUNPCKHWD  Y4, Y5, Y4
-	VPUNPCKLWD  Y6, Y8, Y5
-	VPUNPCKHWD  Y6, Y8, Y6
-	VPUNPCKLWD  Y1, Y0, Y8
-	VPUNPCKHWD  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	MOVQ        DI, R10
-	SHLQ        $0x03, R10
-	LEAQ        1024(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X4
-	VINSERTF128 $0x01, (R9)(R10*1), Y4, Y4
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X5
-	VINSERTF128 $0x01, (R9)(R10*1), Y5, Y5
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X6
-	VINSERTF128 $0x01, (R9)(R10*1), Y6, Y6
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X7
-	VINSERTF128 $0x01, (R9)(R10*1), Y7, Y7
-	ADDQ        DI, R9
-	VPUNPCKLWD  Y4, Y0, Y8
-	VPUNPCKHWD  Y4, Y0, Y0
-	VPUNPCKLWD  Y5, Y1, Y4
-	VPUNPCKHWD  Y5, Y1, Y1
-	VPUNPCKLWD  Y6, Y2, Y5
-	VPUNPCKHWD  Y6, Y2, Y2
-	VPUNPCKLWD  Y7, Y3, Y6
-	VPUNPCKHWD  Y7, Y3, Y3
-	VPUNPCKLWD  Y5, Y8, Y7
-	VPUNPCKHWD  Y5, Y8, Y5
-	VPUNPCKLWD  Y2, Y0, Y8
-	VPUNPCKHWD  Y2, Y0, Y0
-	VPUNPCKLWD  Y6, Y4, Y2
-	VPUNPCKHWD  Y6, Y4, Y4
-	VPUNPCKLWD  Y3, Y1, Y6
-	VPUNPCKHWD  Y3, Y1, Y1
-	VPUNPCKLWD  Y2, Y7, Y3
-	VPUNPCKHWD  Y2, Y7, Y2
-	VPUNPCKLWD  Y4, Y5, Y7
-	VPUNPCKHWD  Y4, Y5, Y4
-	VPUNPCKLWD  Y6, Y8, Y5
-	VPUNPCKHWD  Y6, Y8, Y6
-	VPUNPCKLWD  Y1, Y0, Y8
-	VPUNPCKHWD  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	MOVQ        DI, R10
-	SHLQ        $0x03, R10
-	LEAQ        1536(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X4
-	VINSERTF128 $0x01, (R9)(R10*1), Y4, Y4
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X5
-	VINSERTF128 $0x01, (R9)(R10*1), Y5, Y5
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X6
-	VINSERTF128 $0x01, (R9)(R10*1), Y6, Y6
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X7
-	VINSERTF128 $0x01, (R9)(R10*1), Y7, Y7
-	ADDQ        DI, R9
-	VPUNPCKLWD  Y4, Y0, Y8
-	VPUNPCKHWD  Y4, Y0, Y0
-	VPUNPCKLWD  Y5, Y1, Y4
-	VPUNPCKHWD  Y5, Y1, Y1
-	VPUNPCKLWD  Y6, Y2, Y5
-	VPUNPCKHWD  Y6, Y2, Y2
-	VPUNPCKLWD  Y7, Y3, Y6
-	VPUNPCKHWD  Y7, Y3, Y3
-	VPUNPCKLWD  Y5, Y8, Y7
-	VPUNPCKHWD  Y5, Y8, Y5
-	VPUNPCKLWD  Y2, Y0, Y8
-	VPUNPCKHWD  Y2, Y0, Y0
-	VPUNPCKLWD  Y6, Y4, Y2
-	VPUNPCKHWD  Y6, Y4, Y4
-	VPUNPCKLWD  Y3, Y1, Y6
-	VPUNPCKHWD  Y3, Y1, Y1
-	VPUNPCKLWD  Y2, Y7, Y3
-	VPUNPCKHWD  Y2, Y7, Y2
-	VPUNPCKLWD  Y4, Y5, Y7
-	VPUNPCKHWD  Y4, Y5, Y4
-	VPUNPCKLWD  Y6, Y8, Y5
-	VPUNPCKHWD  Y6, Y8, Y6
-	VPUNPCKLWD  Y1, Y0, Y8
-	VPUNPCKHWD  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	MOVQ        DI, R10
-	SHLQ        $0x03, R10
-	LEAQ        32(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X4
-	VINSERTF128 $0x01, (R9)(R10*1), Y4, Y4
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X5
-	VINSERTF128 $0x01, (R9)(R10*1), Y5, Y5
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X6
-	VINSERTF128 $0x01, (R9)(R10*1), Y6, Y6
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X7
-	VINSERTF128 $0x01, (R9)(R10*1), Y7, Y7
-	ADDQ        DI, R9
-	VPUNPCKLWD  Y4, Y0, Y8
-	VPUNPCKHWD  Y4, Y0, Y0
-	VPUNPCKLWD  Y5, Y1, Y4
-	VPUNPCKHWD  Y5, Y1, Y1
-	VPUNPCKLWD  Y6, Y2, Y5
-	VPUNPCKHWD  Y6, Y2, Y2
-	VPUNPCKLWD  Y7, Y3, Y6
-	VPUNPCKHWD  Y7, Y3, Y3
-	VPUNPCKLWD  Y5, Y8, Y7
-	VPUNPCKHWD  Y5, Y8, Y5
-	VPUNPCKLWD  Y2, Y0, Y8
-	VPUNPCKHWD  Y2, Y0, Y0
-	VPUNPCKLWD  Y6, Y4, Y2
-	VPUNPCKHWD  Y6, Y4, Y4
-	VPUNPCKLWD  Y3, Y1, Y6
-	VPUNPCKHWD  Y3, Y1, Y1
-	VPUNPCKLWD  Y2, Y7, Y3
-	VPUNPCKHWD  Y2, Y7, Y2
-	VPUNPCKLWD  Y4, Y5, Y7
-	VPUNPCKHWD  Y4, Y5, Y4
-	VPUNPCKLWD  Y6, Y8, Y5
-	VPUNPCKHWD  Y6, Y8, Y6
-	VPUNPCKLWD  Y1, Y0, Y8
-	VPUNPCKHWD  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	MOVQ        DI, R10
-	SHLQ        $0x03, R10
-	LEAQ        544(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X4
-	VINSERTF128 $0x01, (R9)(R10*1), Y4, Y4
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X5
-	VINSERTF128 $0x01, (R9)(R10*1), Y5, Y5
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X6
-	VINSERTF128 $0x01, (R9)(R10*1), Y6, Y6
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X7
-	VINSERTF128 $0x01, (R9)(R10*1), Y7, Y7
-	ADDQ        DI, R9
-	VPUNPCKLWD  Y4, Y0, Y8
-	VPUNPCKHWD  Y4, Y0, Y0
-	VPUNPCKLWD  Y5, Y1, Y4
-	VPUNPCKHWD  Y5, Y1, Y1
-	VPUNPCKLWD  Y6, Y2, Y5
-	VPUNPCKHWD  Y6, Y2, Y2
-	VPUNPCKLWD  Y7, Y3, Y6
-	VPUNPCKHWD  Y7, Y3, Y3
-	VPUNPCKLWD  Y5, Y8, Y7
-	VPUNPCKHWD  Y5, Y8, Y5
-	VPUNPCKLWD  Y2, Y0, Y8
-	VPUNPCKHWD  Y2, Y0, Y0
-	VPUNPCKLWD  Y6, Y4, Y2
-	VPUNPCKHWD  Y6, Y4, Y4
-	VPUNPCKLWD  Y3, Y1, Y6
-	VPUNPCKHWD  Y3, Y1, Y1
-	VPUNPCKLWD  Y2, Y7, Y3
-	VPUNPCKHWD  Y2, Y7, Y2
-	VPUNPCKLWD  Y4, Y5, Y7
-	VPUNPCKHWD  Y4, Y5, Y4
-	VPUNPCKLWD  Y6, Y8, Y5
-	VPUNPCKHWD  Y6, Y8, Y6
-	VPUNPCKLWD  Y1, Y0, Y8
-	VPUNPCKHWD  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	MOVQ        DI, R10
-	SHLQ        $0x03, R10
-	LEAQ        1056(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X4
-	VINSERTF128 $0x01, (R9)(R10*1), Y4, Y4
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X5
-	VINSERTF128 $0x01, (R9)(R10*1), Y5, Y5
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X6
-	VINSERTF128 $0x01, (R9)(R10*1), Y6, Y6
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X7
-	VINSERTF128 $0x01, (R9)(R10*1), Y7, Y7
-	ADDQ        DI, R9
-	VPUNPCKLWD  Y4, Y0, Y8
-	VPUNPCKHWD  Y4, Y0, Y0
-	VPUNPCKLWD  Y5, Y1, Y4
-	VPUNPCKHWD  Y5, Y1, Y1
-	VPUNPCKLWD  Y6, Y2, Y5
-	VPUNPCKHWD  Y6, Y2, Y2
-	VPUNPCKLWD  Y7, Y3, Y6
-	VPUNPCKHWD  Y7, Y3, Y3
-	VPUNPCKLWD  Y5, Y8, Y7
-	VPUNPCKHWD  Y5, Y8, Y5
-	VPUNPCKLWD  Y2, Y0, Y8
-	VPUNPCKHWD  Y2, Y0, Y0
-	VPUNPCKLWD  Y6, Y4, Y2
-	VPUNPCKHWD  Y6, Y4, Y4
-	VPUNPCKLWD  Y3, Y1, Y6
-	VPUNPCKHWD  Y3, Y1, Y1
-	VPUNPCKLWD  Y2, Y7, Y3
-	VPUNPCKHWD  Y2, Y7, Y2
-	VPUNPCKLWD  Y4, Y5, Y7
-	VPUNPCKHWD  Y4, Y5, Y4
-	VPUNPCKLWD  Y6, Y8, Y5
-	VPUNPCKHWD  Y6, Y8, Y6
-	VPUNPCKLWD  Y1, Y0, Y8
-	VPUNPCKHWD  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	MOVQ        DI, R10
-	SHLQ        $0x03, R10
-	LEAQ        1568(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X4
-	VINSERTF128 $0x01, (R9)(R10*1), Y4, Y4
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X5
-	VINSERTF128 $0x01, (R9)(R10*1), Y5, Y5
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X6
-	VINSERTF128 $0x01, (R9)(R10*1), Y6, Y6
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X7
-	VINSERTF128 $0x01, (R9)(R10*1), Y7, Y7
-	ADDQ        DI, R9
-	VPUNPCKLWD  Y4, Y0, Y8
-	VPUNPCKHWD  Y4, Y0, Y0
-	VPUNPCKLWD  Y5, Y1, Y4
-	VPUNPCKHWD  Y5, Y1, Y1
-	VPUNPCKLWD  Y6, Y2, Y5
-	VPUNPCKHWD  Y6, Y2, Y2
-	VPUNPCKLWD  Y7, Y3, Y6
-	VPUNPCKHWD  Y7, Y3, Y3
-	VPUNPCKLWD  Y5, Y8, Y7
-	VPUNPCKHWD  Y5, Y8, Y5
-	VPUNPCKLWD  Y2, Y0, Y8
-	VPUNPCKHWD  Y2, Y0, Y0
-	VPUNPCKLWD  Y6, Y4, Y2
-	VPUNPCKHWD  Y6, Y4, Y4
-	VPUNPCKLWD  Y3, Y1, Y6
-	VPUNPCKHWD  Y3, Y1, Y1
-	VPUNPCKLWD  Y2, Y7, Y3
-	VPUNPCKHWD  Y2, Y7, Y2
-	VPUNPCKLWD  Y4, Y5, Y7
-	VPUNPCKHWD  Y4, Y5, Y4
-	VPUNPCKLWD  Y6, Y8, Y5
-	VPUNPCKHWD  Y6, Y8, Y6
-	VPUNPCKLWD  Y1, Y0, Y8
-	VPUNPCKHWD  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y7, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y5, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y6, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y8, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        dstStride+48(FP), DI
-	MOVQ        dst_base+0(FP), R8
-	MOVQ        DX, R9
-	SHLQ        $0x01, R9
-	ADDQ        R9, R8
-	MOVQ        SI, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        DI, R9
-	SHLQ        $0x05, R9
-	VMOVUPS     (AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     32(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     64(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     96(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     128(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     160(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     192(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     224(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     256(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     288(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     320(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     352(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     384(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     416(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     448(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     480(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     512(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     544(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     576(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     608(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     640(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     672(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     704(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     736(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     768(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     800(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     832(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     864(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     896(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     928(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     960(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     992(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1024(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1056(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1088(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1120(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1152(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1184(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1216(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1248(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1280(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1312(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1344(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1376(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1408(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1440(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1472(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1504(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1536(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1568(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1600(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1632(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1664(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1696(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1728(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1760(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1792(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1824(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1856(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1888(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1920(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     1952(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     1984(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     2016(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	CMPQ        SI, BX
-	JLT         loop9
-	CMPQ        DX, CX
-	JLT         loop7
-
-skip6:
-	MOVQ size+80(FP), CX
-	CMPQ CX, $+4
-	JNE  skip11
-	MOVQ rows+64(FP), CX
-	MOVQ $-16, DX
-	SUBQ $+16, CX
-
-loop12:
-	ADDQ $+16, DX
-	CMPQ DX, CX
-	JLE  skip13
-	MOVQ CX, DX
-
-skip13:
-	MOVQ cols+72(FP), BX
-	MOVQ $-16, SI
-	SUBQ $+16, BX
-
-loop14:
-	ADDQ $+16, SI
-	CMPQ SI, BX
-	JLE  skip15
-	MOVQ BX, SI
-
-skip15:
-	MOVQ        srcStride+56(FP), DI
-	MOVQ        src_base+24(FP), R8
-	MOVQ        DX, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        SI, R9
-	SHLQ        $0x02, R9
-	ADDQ        R9, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	MOVQ        DI, R10
-	SHLQ        $0x02, R10
-	LEAQ        (AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	MOVQ        DI, R10
-	SHLQ        $0x02, R10
-	LEAQ        256(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	MOVQ        DI, R10
-	SHLQ        $0x02, R10
-	LEAQ        512(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	MOVQ        DI, R10
-	SHLQ        $0x02, R10
-	LEAQ        768(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	MOVQ        DI, R10
-	SHLQ        $0x02, R10
-	LEAQ        32(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	MOVQ        DI, R10
-	SHLQ        $0x02, R10
-	LEAQ        288(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	MOVQ        DI, R10
-	SHLQ        $0x02, R10
-	LEAQ        544(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	MOVQ        DI, R10
-	SHLQ        $0x02, R10
-	LEAQ        800(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X2
-	VINSERTF128 $0x01, (R9)(R10*1), Y2, Y2
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X3
-	VINSERTF128 $0x01, (R9)(R10*1), Y3, Y3
-	ADDQ        DI, R9
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVUPS     Y3, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y4, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        dstStride+48(FP), DI
-	MOVQ        dst_base+0(FP), R8
-	MOVQ        DX, R9
-	SHLQ        $0x02, R9
-	ADDQ        R9, R8
-	MOVQ        SI, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        DI, R9
-	SHLQ        $0x04, R9
-	VMOVUPS     (AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     32(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     64(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     96(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     128(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     160(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     192(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     224(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     256(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     288(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     320(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     352(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     384(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     416(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     448(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     480(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     512(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     544(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     576(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     608(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     640(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     672(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     704(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     736(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     768(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     800(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     832(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     864(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     896(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     928(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     960(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     992(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	CMPQ        SI, BX
-	JLT         loop14
-	CMPQ        DX, CX
-	JLT         loop12
-
-skip11:
-	MOVQ size+80(FP), CX
-	CMPQ CX, $+8
-	JNE  skip16
-	MOVQ rows+64(FP), CX
-	MOVQ $-8, DX
-	SUBQ $+8, CX
-
-loop17:
-	ADDQ $+8, DX
-	CMPQ DX, CX
-	JLE  skip18
-	MOVQ CX, DX
-
-skip18:
-	MOVQ cols+72(FP), BX
-	MOVQ $-8, SI
-	SUBQ $+8, BX
-
-loop19:
-	ADDQ $+8, SI
-	CMPQ SI, BX
-	JLE  skip20
-	MOVQ BX, SI
-
-skip20:
-	MOVQ        srcStride+56(FP), DI
-	MOVQ        src_base+24(FP), R8
-	MOVQ        DX, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        SI, R9
-	SHLQ        $0x03, R9
-	ADDQ        R9, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	MOVQ        DI, R10
-	SHLQ        $0x01, R10
-	LEAQ        (AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	MOVQ        DI, R10
-	SHLQ        $0x01, R10
-	LEAQ        128(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	MOVQ        DI, R10
-	SHLQ        $0x01, R10
-	LEAQ        256(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	MOVQ        DI, R10
-	SHLQ        $0x01, R10
-	LEAQ        384(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	MOVQ        DI, R10
-	SHLQ        $0x01, R10
-	LEAQ        32(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	MOVQ        DI, R10
-	SHLQ        $0x01, R10
-	LEAQ        160(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	MOVQ        DI, R10
-	SHLQ        $0x01, R10
-	LEAQ        288(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	MOVQ        DI, R10
-	SHLQ        $0x01, R10
-	LEAQ        416(AX), R11
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(R10*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     (R9), X1
-	VINSERTF128 $0x01, (R9)(R10*1), Y1, Y1
-	ADDQ        DI, R9
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVUPS     Y2, (R11)
-	ADDQ        $+64, R11
-	VMOVUPS     Y0, (R11)
-	ADDQ        $+64, R11
-	ADDQ        R10, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        dstStride+48(FP), DI
-	MOVQ        dst_base+0(FP), R8
-	MOVQ        DX, R9
-	SHLQ        $0x03, R9
-	ADDQ        R9, R8
-	MOVQ        SI, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        DI, R9
-	SHLQ        $0x03, R9
-	VMOVUPS     (AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     32(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     64(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     96(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     128(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     160(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     192(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     224(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     256(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     288(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     320(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     352(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     384(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     416(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     448(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     480(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	CMPQ        SI, BX
-	JLT         loop19
-	CMPQ        DX, CX
-	JLT         loop17
-
-skip16:
-	MOVQ size+80(FP), CX
-	CMPQ CX, $+16
-	JNE  skip21
-	MOVQ rows+64(FP), CX
-	MOVQ $-4, DX
-	SUBQ $+4, CX
-
-loop22:
-	ADDQ $+4, DX
-	CMPQ DX, CX
-	JLE  skip23
-	MOVQ CX, DX
-
-skip23:
-	MOVQ cols+72(FP), BX
-	MOVQ $-4, SI
-	SUBQ $+4, BX
-
-loop24:
-	ADDQ $+4, SI
-	CMPQ SI, BX
-	JLE  skip25
-	MOVQ BX, SI
-
-skip25:
-	MOVQ        srcStride+56(FP), DI
-	MOVQ        src_base+24(FP), R8
-	MOVQ        DX, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        SI, R9
-	SHLQ        $0x04, R9
-	ADDQ        R9, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	LEAQ        (AX), R10
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(DI*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     Y0, (R10)
-	ADDQ        $+64, R10
-	ADDQ        DI, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	LEAQ        64(AX), R10
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(DI*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     Y0, (R10)
-	ADDQ        $+64, R10
-	ADDQ        DI, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	LEAQ        128(AX), R10
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(DI*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     Y0, (R10)
-	ADDQ        $+64, R10
-	ADDQ        DI, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	LEAQ        192(AX), R10
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(DI*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     Y0, (R10)
-	ADDQ        $+64, R10
-	ADDQ        DI, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        R8, R9
-	ADDQ        $+0, R9
-	LEAQ        32(AX), R10
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(DI*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     Y0, (R10)
-	ADDQ        $+64, R10
-	ADDQ        DI, R9
-	MOVQ        R8, R9
-	ADDQ        $+16, R9
-	LEAQ        96(AX), R10
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(DI*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     Y0, (R10)
-	ADDQ        $+64, R10
-	ADDQ        DI, R9
-	MOVQ        R8, R9
-	ADDQ        $+32, R9
-	LEAQ        160(AX), R10
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(DI*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     Y0, (R10)
-	ADDQ        $+64, R10
-	ADDQ        DI, R9
-	MOVQ        R8, R9
-	ADDQ        $+48, R9
-	LEAQ        224(AX), R10
-	VMOVUPS     (R9), X0
-	VINSERTF128 $0x01, (R9)(DI*1), Y0, Y0
-	ADDQ        DI, R9
-	VMOVUPS     Y0, (R10)
-	ADDQ        $+64, R10
-	ADDQ        DI, R9
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	PREFETCHT0  128(R8)
-	ADDQ        DI, R8
-	MOVQ        dstStride+48(FP), DI
-	MOVQ        dst_base+0(FP), R8
-	MOVQ        DX, R9
-	SHLQ        $0x04, R9
-	ADDQ        R9, R8
-	MOVQ        SI, R9
-	IMULQ       DI, R9
-	ADDQ        R9, R8
-	MOVQ        DI, R9
-	SHLQ        $0x02, R9
-	VMOVUPS     (AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     32(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     64(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     96(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     128(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     160(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	VMOVUPS     192(AX), Y0
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     224(AX), Y0
-	VMOVUPS     Y0, 32(R8)
-	PREFETCHT0  (R8)(R9*1)
-	ADDQ        DI, R8
-	CMPQ        SI, BX
-	JLT         loop24
-	CMPQ        DX, CX
-	JLT         loop22
-
-skip21:
+skip91:
+skip75:
+	SFENCE
 	VZEROUPPER
 	RET
 

@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int)
-TEXT ·Transpose(SB), NOSPLIT, $0-88
+// func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stream bool)
+TEXT ·Transpose(SB), NOSPLIT, $0-89
 	MOVD size+80(FP), R0
 	CMP $1, R0
 	BNE skip1
@@ -1743,9 +1743,9 @@ skip17:
 	MOVD size+80(FP), R0
 	CMP $4, R0
 	BNE skip33
-	MOVD rows+64(FP), R0
-	CMP $16, R0
-	BLT skip34
+	MOVBU stream+88(FP), R0
+	CMP $0, R0
+	BEQ skip34
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
@@ -1776,6 +1776,136 @@ loop37:
 	MOVD R6, R7
 
 skip38:
+	LSL $2, R7, R8
+	ADD R8, R4, R8
+	MUL R1, R7, R9
+	ADD R9, R5, R9
+	LSL $2, R0, R10
+	ADD $0, R9, R11
+	FMOVQ 0(R8), F0
+	ADD R10<<0, R8, R12
+	FMOVQ 0(R12), F1
+	ADD R0, R8, R8
+	FMOVQ 0(R8), F2
+	ADD R10<<0, R8, R12
+	FMOVQ 0(R12), F3
+	ADD R0, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R10<<0, R8, R12
+	FMOVQ 0(R12), F5
+	ADD R0, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R10<<0, R8, R12
+	FMOVQ 0(R12), F7
+	ADD R0, R8, R8
+	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
+	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
+	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
+	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
+	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
+	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
+	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
+	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
+	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
+	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
+	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
+	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
+	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
+	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0xac001d66 // stnp q6, q7, [x11, #0]
+	ADD R1, R11, R11
+	WORD $0xac001564 // stnp q4, q5, [x11, #0]
+	ADD R1, R11, R11
+	WORD $0xac002568 // stnp q8, q9, [x11, #0]
+	ADD R1, R11, R11
+	WORD $0xac000560 // stnp q0, q1, [x11, #0]
+	ADD R1, R11, R11
+	ADD R10, R8, R8
+	LSL $2, R0, R10
+	ADD $32, R9, R9
+	FMOVQ 0(R8), F0
+	ADD R10<<0, R8, R11
+	FMOVQ 0(R11), F1
+	ADD R0, R8, R8
+	FMOVQ 0(R8), F2
+	ADD R10<<0, R8, R11
+	FMOVQ 0(R11), F3
+	ADD R0, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R10<<0, R8, R11
+	FMOVQ 0(R11), F5
+	ADD R0, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R10<<0, R8, R11
+	FMOVQ 0(R11), F7
+	ADD R0, R8, R8
+	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
+	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
+	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
+	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
+	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
+	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
+	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
+	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
+	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
+	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
+	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
+	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
+	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
+	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0xac001d26 // stnp q6, q7, [x9, #0]
+	ADD R1, R9, R9
+	WORD $0xac001524 // stnp q4, q5, [x9, #0]
+	ADD R1, R9, R9
+	WORD $0xac002528 // stnp q8, q9, [x9, #0]
+	ADD R1, R9, R9
+	WORD $0xac000520 // stnp q0, q1, [x9, #0]
+	ADD R1, R9, R9
+	ADD R10, R8, R8
+	CMP R6, R7
+	BLT loop37
+	CMP R2, R3
+	BLT loop35
+	RET
+
+skip34:
+	MOVD rows+64(FP), R0
+	CMP $16, R0
+	BLT skip39
+	MOVD srcStride+56(FP), R0
+	MOVD dstStride+48(FP), R1
+	MOVD rows+64(FP), R2
+	MOVD $-16, R3
+	SUB $16, R2, R2
+
+loop40:
+	ADD $16, R3, R3
+	CMP R2, R3
+	BLE skip41
+	MOVD R2, R3
+
+skip41:
+	MOVD src_base+24(FP), R4
+	MUL R0, R3, R5
+	ADD R5, R4, R4
+	MOVD dst_base+0(FP), R5
+	LSL $2, R3, R6
+	ADD R6, R5, R5
+	MOVD cols+72(FP), R6
+	MOVD $-4, R7
+	SUB $4, R6, R6
+
+loop42:
+	ADD $4, R7, R7
+	CMP R6, R7
+	BLE skip43
+	MOVD R6, R7
+
+skip43:
 	LSL $2, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -1867,28 +1997,28 @@ skip38:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop37
+	BLT loop42
 	CMP R2, R3
-	BLT loop35
+	BLT loop40
 	RET
 
-skip34:
+skip39:
 	MOVD rows+64(FP), R0
 	CMP $8, R0
-	BLT skip39
+	BLT skip44
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-8, R3
 	SUB $8, R2, R2
 
-loop40:
+loop45:
 	ADD $8, R3, R3
 	CMP R2, R3
-	BLE skip41
+	BLE skip46
 	MOVD R2, R3
 
-skip41:
+skip46:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -1899,13 +2029,13 @@ skip41:
 	MOVD $-4, R7
 	SUB $4, R6, R6
 
-loop42:
+loop47:
 	ADD $4, R7, R7
 	CMP R6, R7
-	BLE skip43
+	BLE skip48
 	MOVD R6, R7
 
-skip43:
+skip48:
 	LSL $2, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -1954,28 +2084,28 @@ skip43:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop42
+	BLT loop47
 	CMP R2, R3
-	BLT loop40
+	BLT loop45
 	RET
 
-skip39:
+skip44:
 	MOVD rows+64(FP), R0
 	CMP $4, R0
-	BLT skip44
+	BLT skip49
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-4, R3
 	SUB $4, R2, R2
 
-loop45:
+loop50:
 	ADD $4, R3, R3
 	CMP R2, R3
-	BLE skip46
+	BLE skip51
 	MOVD R2, R3
 
-skip46:
+skip51:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -1986,13 +2116,13 @@ skip46:
 	MOVD $-4, R7
 	SUB $4, R6, R6
 
-loop47:
+loop52:
 	ADD $4, R7, R7
 	CMP R6, R7
-	BLE skip48
+	BLE skip53
 	MOVD R6, R7
 
-skip48:
+skip53:
 	LSL $2, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2025,33 +2155,33 @@ skip48:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop47
+	BLT loop52
 	CMP R2, R3
-	BLT loop45
+	BLT loop50
 	RET
 
-skip44:
+skip49:
 
 skip33:
 	MOVD size+80(FP), R0
 	CMP $8, R0
-	BNE skip49
-	MOVD rows+64(FP), R0
-	CMP $8, R0
-	BLT skip50
+	BNE skip54
+	MOVBU stream+88(FP), R0
+	CMP $0, R0
+	BEQ skip55
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-8, R3
 	SUB $8, R2, R2
 
-loop51:
+loop56:
 	ADD $8, R3, R3
 	CMP R2, R3
-	BLE skip52
+	BLE skip57
 	MOVD R2, R3
 
-skip52:
+skip57:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -2062,13 +2192,95 @@ skip52:
 	MOVD $-2, R7
 	SUB $2, R6, R6
 
-loop53:
+loop58:
 	ADD $2, R7, R7
 	CMP R6, R7
-	BLE skip54
+	BLE skip59
 	MOVD R6, R7
 
-skip54:
+skip59:
+	LSL $3, R7, R8
+	ADD R8, R4, R8
+	MUL R1, R7, R9
+	ADD R9, R5, R9
+	LSL $1, R0, R10
+	ADD $0, R9, R11
+	FMOVQ 0(R8), F0
+	ADD R10<<0, R8, R12
+	FMOVQ 0(R12), F1
+	ADD R0, R8, R8
+	FMOVQ 0(R8), F2
+	ADD R10<<0, R8, R12
+	FMOVQ 0(R12), F3
+	ADD R0, R8, R8
+	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
+	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
+	WORD $0xac001564 // stnp q4, q5, [x11, #0]
+	ADD R1, R11, R11
+	WORD $0xac000560 // stnp q0, q1, [x11, #0]
+	ADD R1, R11, R11
+	ADD R10, R8, R8
+	LSL $1, R0, R10
+	ADD $32, R9, R9
+	FMOVQ 0(R8), F0
+	ADD R10<<0, R8, R11
+	FMOVQ 0(R11), F1
+	ADD R0, R8, R8
+	FMOVQ 0(R8), F2
+	ADD R10<<0, R8, R11
+	FMOVQ 0(R11), F3
+	ADD R0, R8, R8
+	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
+	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
+	WORD $0xac001524 // stnp q4, q5, [x9, #0]
+	ADD R1, R9, R9
+	WORD $0xac000520 // stnp q0, q1, [x9, #0]
+	ADD R1, R9, R9
+	ADD R10, R8, R8
+	CMP R6, R7
+	BLT loop58
+	CMP R2, R3
+	BLT loop56
+	RET
+
+skip55:
+	MOVD rows+64(FP), R0
+	CMP $8, R0
+	BLT skip60
+	MOVD srcStride+56(FP), R0
+	MOVD dstStride+48(FP), R1
+	MOVD rows+64(FP), R2
+	MOVD $-8, R3
+	SUB $8, R2, R2
+
+loop61:
+	ADD $8, R3, R3
+	CMP R2, R3
+	BLE skip62
+	MOVD R2, R3
+
+skip62:
+	MOVD src_base+24(FP), R4
+	MUL R0, R3, R5
+	ADD R5, R4, R4
+	MOVD dst_base+0(FP), R5
+	LSL $3, R3, R6
+	ADD R6, R5, R5
+	MOVD cols+72(FP), R6
+	MOVD $-2, R7
+	SUB $2, R6, R6
+
+loop63:
+	ADD $2, R7, R7
+	CMP R6, R7
+	BLE skip64
+	MOVD R6, R7
+
+skip64:
 	LSL $3, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2112,28 +2324,28 @@ skip54:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop53
+	BLT loop63
 	CMP R2, R3
-	BLT loop51
+	BLT loop61
 	RET
 
-skip50:
+skip60:
 	MOVD rows+64(FP), R0
 	CMP $4, R0
-	BLT skip55
+	BLT skip65
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-4, R3
 	SUB $4, R2, R2
 
-loop56:
+loop66:
 	ADD $4, R3, R3
 	CMP R2, R3
-	BLE skip57
+	BLE skip67
 	MOVD R2, R3
 
-skip57:
+skip67:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -2144,13 +2356,13 @@ skip57:
 	MOVD $-2, R7
 	SUB $2, R6, R6
 
-loop58:
+loop68:
 	ADD $2, R7, R7
 	CMP R6, R7
-	BLE skip59
+	BLE skip69
 	MOVD R6, R7
 
-skip59:
+skip69:
 	LSL $3, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2175,28 +2387,28 @@ skip59:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop58
+	BLT loop68
 	CMP R2, R3
-	BLT loop56
+	BLT loop66
 	RET
 
-skip55:
+skip65:
 	MOVD rows+64(FP), R0
 	CMP $2, R0
-	BLT skip60
+	BLT skip70
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-2, R3
 	SUB $2, R2, R2
 
-loop61:
+loop71:
 	ADD $2, R3, R3
 	CMP R2, R3
-	BLE skip62
+	BLE skip72
 	MOVD R2, R3
 
-skip62:
+skip72:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -2207,13 +2419,13 @@ skip62:
 	MOVD $-2, R7
 	SUB $2, R6, R6
 
-loop63:
+loop73:
 	ADD $2, R7, R7
 	CMP R6, R7
-	BLE skip64
+	BLE skip74
 	MOVD R6, R7
 
-skip64:
+skip74:
 	LSL $3, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2232,140 +2444,28 @@ skip64:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop63
+	BLT loop73
 	CMP R2, R3
-	BLT loop61
+	BLT loop71
 	RET
 
-skip60:
+skip70:
 
-skip49:
+skip54:
 	MOVD size+80(FP), R0
 	CMP $16, R0
-	BNE skip65
-	MOVD rows+64(FP), R0
-	CMP $4, R0
-	BLT skip66
+	BNE skip75
+	MOVBU stream+88(FP), R0
+	CMP $0, R0
+	BEQ skip76
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-4, R3
 	SUB $4, R2, R2
 
-loop67:
-	ADD $4, R3, R3
-	CMP R2, R3
-	BLE skip68
-	MOVD R2, R3
-
-skip68:
-	MOVD src_base+24(FP), R4
-	MUL R0, R3, R5
-	ADD R5, R4, R4
-	MOVD dst_base+0(FP), R5
-	LSL $4, R3, R6
-	ADD R6, R5, R5
-	MOVD cols+72(FP), R6
-	MOVD $-1, R7
-	SUB $1, R6, R6
-
-loop69:
-	ADD $1, R7, R7
-	CMP R6, R7
-	BLE skip70
-	MOVD R6, R7
-
-skip70:
-	LSL $4, R7, R8
-	ADD R8, R4, R8
-	MUL R1, R7, R9
-	ADD R9, R5, R9
-	ADD $0, R9, R10
-	FMOVQ 0(R8), F0
-	ADD R0<<0, R8, R11
-	FMOVQ 0(R11), F1
-	ADD R0, R8, R8
-	FSTPQ (F0, F1), 0(R10)
-	ADD R1, R10, R10
-	ADD R0, R8, R8
-	ADD $32, R9, R9
-	FMOVQ 0(R8), F0
-	ADD R0<<0, R8, R10
-	FMOVQ 0(R10), F1
-	ADD R0, R8, R8
-	FSTPQ (F0, F1), 0(R9)
-	ADD R1, R9, R9
-	ADD R0, R8, R8
-	CMP R6, R7
-	BLT loop69
-	CMP R2, R3
-	BLT loop67
-	RET
-
-skip66:
-	MOVD rows+64(FP), R0
-	CMP $2, R0
-	BLT skip71
-	MOVD srcStride+56(FP), R0
-	MOVD dstStride+48(FP), R1
-	MOVD rows+64(FP), R2
-	MOVD $-2, R3
-	SUB $2, R2, R2
-
-loop72:
-	ADD $2, R3, R3
-	CMP R2, R3
-	BLE skip73
-	MOVD R2, R3
-
-skip73:
-	MOVD src_base+24(FP), R4
-	MUL R0, R3, R5
-	ADD R5, R4, R4
-	MOVD dst_base+0(FP), R5
-	LSL $4, R3, R6
-	ADD R6, R5, R5
-	MOVD cols+72(FP), R6
-	MOVD $-1, R7
-	SUB $1, R6, R6
-
-loop74:
-	ADD $1, R7, R7
-	CMP R6, R7
-	BLE skip75
-	MOVD R6, R7
-
-skip75:
-	LSL $4, R7, R8
-	ADD R8, R4, R8
-	MUL R1, R7, R9
-	ADD R9, R5, R9
-	ADD $0, R9, R9
-	FMOVQ 0(R8), F0
-	ADD R0<<0, R8, R10
-	FMOVQ 0(R10), F1
-	ADD R0, R8, R8
-	FSTPQ (F0, F1), 0(R9)
-	ADD R1, R9, R9
-	ADD R0, R8, R8
-	CMP R6, R7
-	BLT loop74
-	CMP R2, R3
-	BLT loop72
-	RET
-
-skip71:
-	MOVD rows+64(FP), R0
-	CMP $1, R0
-	BLT skip76
-	MOVD srcStride+56(FP), R0
-	MOVD dstStride+48(FP), R1
-	MOVD rows+64(FP), R2
-	MOVD $-1, R3
-	SUB $1, R2, R2
-
 loop77:
-	ADD $1, R3, R3
+	ADD $4, R3, R3
 	CMP R2, R3
 	BLE skip78
 	MOVD R2, R3
@@ -2392,10 +2492,20 @@ skip80:
 	ADD R8, R4, R8
 	MUL R1, R7, R9
 	ADD R9, R5, R9
-	ADD $0, R9, R9
+	ADD $0, R9, R10
 	FMOVQ 0(R8), F0
+	ADD R0<<0, R8, R11
+	FMOVQ 0(R11), F1
 	ADD R0, R8, R8
-	FMOVQ F0, 0(R9)
+	WORD $0xac000540 // stnp q0, q1, [x10, #0]
+	ADD R1, R10, R10
+	ADD R0, R8, R8
+	ADD $32, R9, R9
+	FMOVQ 0(R8), F0
+	ADD R0<<0, R8, R10
+	FMOVQ 0(R10), F1
+	ADD R0, R8, R8
+	WORD $0xac000520 // stnp q0, q1, [x9, #0]
 	ADD R1, R9, R9
 	ADD R0, R8, R8
 	CMP R6, R7
@@ -2405,5221 +2515,170 @@ skip80:
 	RET
 
 skip76:
+	MOVD rows+64(FP), R0
+	CMP $4, R0
+	BLT skip81
+	MOVD srcStride+56(FP), R0
+	MOVD dstStride+48(FP), R1
+	MOVD rows+64(FP), R2
+	MOVD $-4, R3
+	SUB $4, R2, R2
 
-skip65:
+loop82:
+	ADD $4, R3, R3
+	CMP R2, R3
+	BLE skip83
+	MOVD R2, R3
+
+skip83:
+	MOVD src_base+24(FP), R4
+	MUL R0, R3, R5
+	ADD R5, R4, R4
+	MOVD dst_base+0(FP), R5
+	LSL $4, R3, R6
+	ADD R6, R5, R5
+	MOVD cols+72(FP), R6
+	MOVD $-1, R7
+	SUB $1, R6, R6
+
+loop84:
+	ADD $1, R7, R7
+	CMP R6, R7
+	BLE skip85
+	MOVD R6, R7
+
+skip85:
+	LSL $4, R7, R8
+	ADD R8, R4, R8
+	MUL R1, R7, R9
+	ADD R9, R5, R9
+	ADD $0, R9, R10
+	FMOVQ 0(R8), F0
+	ADD R0<<0, R8, R11
+	FMOVQ 0(R11), F1
+	ADD R0, R8, R8
+	FSTPQ (F0, F1), 0(R10)
+	ADD R1, R10, R10
+	ADD R0, R8, R8
+	ADD $32, R9, R9
+	FMOVQ 0(R8), F0
+	ADD R0<<0, R8, R10
+	FMOVQ 0(R10), F1
+	ADD R0, R8, R8
+	FSTPQ (F0, F1), 0(R9)
+	ADD R1, R9, R9
+	ADD R0, R8, R8
+	CMP R6, R7
+	BLT loop84
+	CMP R2, R3
+	BLT loop82
 	RET
 
-// func TransposeLines(dst, src []byte, dstStride, srcStride, rows, cols, size int)
-TEXT ·TransposeLines(SB), 0, $4160-88
-	ADD $8, RSP, R0
-	ADD $63, R0, R0
-	AND $-64, R0, R0
-	MOVD size+80(FP), R1
-	CMP $1, R1
-	BNE skip1
-	MOVD rows+64(FP), R1
-	MOVD $-64, R2
-	SUB $64, R1, R1
+skip81:
+	MOVD rows+64(FP), R0
+	CMP $2, R0
+	BLT skip86
+	MOVD srcStride+56(FP), R0
+	MOVD dstStride+48(FP), R1
+	MOVD rows+64(FP), R2
+	MOVD $-2, R3
+	SUB $2, R2, R2
 
-loop2:
-	ADD $64, R2, R2
-	CMP R1, R2
-	BLE skip3
-	MOVD R1, R2
+loop87:
+	ADD $2, R3, R3
+	CMP R2, R3
+	BLE skip88
+	MOVD R2, R3
 
-skip3:
-	MOVD cols+72(FP), R3
-	MOVD $-64, R4
-	SUB $64, R3, R3
+skip88:
+	MOVD src_base+24(FP), R4
+	MUL R0, R3, R5
+	ADD R5, R4, R4
+	MOVD dst_base+0(FP), R5
+	LSL $4, R3, R6
+	ADD R6, R5, R5
+	MOVD cols+72(FP), R6
+	MOVD $-1, R7
+	SUB $1, R6, R6
 
-loop4:
-	ADD $64, R4, R4
-	CMP R3, R4
-	BLE skip5
-	MOVD R3, R4
+loop89:
+	ADD $1, R7, R7
+	CMP R6, R7
+	BLE skip90
+	MOVD R6, R7
 
-skip5:
-	MOVD srcStride+56(FP), R5
-	MOVD src_base+24(FP), R6
-	MUL R5, R2, R7
-	ADD R7, R6, R6
-	ADD R4, R6, R6
-	ADD $0, R6, R7
-	LSL $4, R5, R8
-	ADD $0, R0, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e023800 // zip1 v0.16b, v0.16b, v2.16b
-	WORD $0x4e033821 // zip1 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e043842 // zip1 v2.16b, v2.16b, v4.16b
-	WORD $0x4e053863 // zip1 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e063884 // zip1 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0738a5 // zip1 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0838c6 // zip1 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0938e7 // zip1 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a3908 // zip1 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b3929 // zip1 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c394a // zip1 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d396b // zip1 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e398c // zip1 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f39ad // zip1 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1039ce // zip1 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1139ef // zip1 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e047842 // zip2 v2.16b, v2.16b, v4.16b
-	WORD $0x4e057863 // zip2 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e067884 // zip2 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0778a5 // zip2 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0878c6 // zip2 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0978e7 // zip2 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a7908 // zip2 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b7929 // zip2 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c794a // zip2 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d796b // zip2 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e798c // zip2 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f79ad // zip2 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1079ce // zip2 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1179ef // zip2 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	LSL $1, R8, R8
-	ADD R8, R7, R7
-	ADD $16, R6, R7
-	LSL $4, R5, R8
-	ADD $1024, R0, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e023800 // zip1 v0.16b, v0.16b, v2.16b
-	WORD $0x4e033821 // zip1 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e043842 // zip1 v2.16b, v2.16b, v4.16b
-	WORD $0x4e053863 // zip1 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e063884 // zip1 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0738a5 // zip1 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0838c6 // zip1 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0938e7 // zip1 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a3908 // zip1 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b3929 // zip1 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c394a // zip1 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d396b // zip1 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e398c // zip1 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f39ad // zip1 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1039ce // zip1 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1139ef // zip1 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e047842 // zip2 v2.16b, v2.16b, v4.16b
-	WORD $0x4e057863 // zip2 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e067884 // zip2 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0778a5 // zip2 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0878c6 // zip2 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0978e7 // zip2 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a7908 // zip2 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b7929 // zip2 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c794a // zip2 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d796b // zip2 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e798c // zip2 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f79ad // zip2 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1079ce // zip2 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1179ef // zip2 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	LSL $1, R8, R8
-	ADD R8, R7, R7
-	ADD $32, R6, R7
-	LSL $4, R5, R8
-	ADD $2048, R0, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e023800 // zip1 v0.16b, v0.16b, v2.16b
-	WORD $0x4e033821 // zip1 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e043842 // zip1 v2.16b, v2.16b, v4.16b
-	WORD $0x4e053863 // zip1 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e063884 // zip1 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0738a5 // zip1 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0838c6 // zip1 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0938e7 // zip1 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a3908 // zip1 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b3929 // zip1 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c394a // zip1 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d396b // zip1 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e398c // zip1 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f39ad // zip1 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1039ce // zip1 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1139ef // zip1 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e047842 // zip2 v2.16b, v2.16b, v4.16b
-	WORD $0x4e057863 // zip2 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e067884 // zip2 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0778a5 // zip2 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0878c6 // zip2 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0978e7 // zip2 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a7908 // zip2 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b7929 // zip2 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c794a // zip2 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d796b // zip2 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e798c // zip2 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f79ad // zip2 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1079ce // zip2 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1179ef // zip2 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	LSL $1, R8, R8
-	ADD R8, R7, R7
-	ADD $48, R6, R7
-	LSL $4, R5, R8
-	ADD $3072, R0, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e023800 // zip1 v0.16b, v0.16b, v2.16b
-	WORD $0x4e033821 // zip1 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e043842 // zip1 v2.16b, v2.16b, v4.16b
-	WORD $0x4e053863 // zip1 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e063884 // zip1 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0738a5 // zip1 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0838c6 // zip1 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0938e7 // zip1 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a3908 // zip1 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b3929 // zip1 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c394a // zip1 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d396b // zip1 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e398c // zip1 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f39ad // zip1 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1039ce // zip1 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1139ef // zip1 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e047842 // zip2 v2.16b, v2.16b, v4.16b
-	WORD $0x4e057863 // zip2 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e067884 // zip2 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0778a5 // zip2 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0878c6 // zip2 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0978e7 // zip2 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a7908 // zip2 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b7929 // zip2 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c794a // zip2 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d796b // zip2 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e798c // zip2 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f79ad // zip2 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1079ce // zip2 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1179ef // zip2 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	LSL $1, R8, R8
-	ADD R8, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	ADD $0, R6, R7
-	LSL $4, R5, R8
-	ADD $32, R0, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e023800 // zip1 v0.16b, v0.16b, v2.16b
-	WORD $0x4e033821 // zip1 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e043842 // zip1 v2.16b, v2.16b, v4.16b
-	WORD $0x4e053863 // zip1 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e063884 // zip1 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0738a5 // zip1 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0838c6 // zip1 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0938e7 // zip1 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a3908 // zip1 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b3929 // zip1 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c394a // zip1 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d396b // zip1 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e398c // zip1 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f39ad // zip1 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1039ce // zip1 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1139ef // zip1 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e047842 // zip2 v2.16b, v2.16b, v4.16b
-	WORD $0x4e057863 // zip2 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e067884 // zip2 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0778a5 // zip2 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0878c6 // zip2 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0978e7 // zip2 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a7908 // zip2 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b7929 // zip2 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c794a // zip2 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d796b // zip2 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e798c // zip2 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f79ad // zip2 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1079ce // zip2 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1179ef // zip2 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	LSL $1, R8, R8
-	ADD R8, R7, R7
-	ADD $16, R6, R7
-	LSL $4, R5, R8
-	ADD $1056, R0, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e023800 // zip1 v0.16b, v0.16b, v2.16b
-	WORD $0x4e033821 // zip1 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e043842 // zip1 v2.16b, v2.16b, v4.16b
-	WORD $0x4e053863 // zip1 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e063884 // zip1 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0738a5 // zip1 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0838c6 // zip1 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0938e7 // zip1 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a3908 // zip1 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b3929 // zip1 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c394a // zip1 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d396b // zip1 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e398c // zip1 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f39ad // zip1 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1039ce // zip1 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1139ef // zip1 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e047842 // zip2 v2.16b, v2.16b, v4.16b
-	WORD $0x4e057863 // zip2 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e067884 // zip2 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0778a5 // zip2 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0878c6 // zip2 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0978e7 // zip2 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a7908 // zip2 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b7929 // zip2 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c794a // zip2 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d796b // zip2 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e798c // zip2 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f79ad // zip2 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1079ce // zip2 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1179ef // zip2 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	LSL $1, R8, R8
-	ADD R8, R7, R7
-	ADD $32, R6, R7
-	LSL $4, R5, R8
-	ADD $2080, R0, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e023800 // zip1 v0.16b, v0.16b, v2.16b
-	WORD $0x4e033821 // zip1 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e043842 // zip1 v2.16b, v2.16b, v4.16b
-	WORD $0x4e053863 // zip1 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e063884 // zip1 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0738a5 // zip1 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0838c6 // zip1 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0938e7 // zip1 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a3908 // zip1 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b3929 // zip1 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c394a // zip1 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d396b // zip1 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e398c // zip1 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f39ad // zip1 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1039ce // zip1 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1139ef // zip1 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e047842 // zip2 v2.16b, v2.16b, v4.16b
-	WORD $0x4e057863 // zip2 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e067884 // zip2 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0778a5 // zip2 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0878c6 // zip2 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0978e7 // zip2 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a7908 // zip2 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b7929 // zip2 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c794a // zip2 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d796b // zip2 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e798c // zip2 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f79ad // zip2 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1079ce // zip2 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1179ef // zip2 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	LSL $1, R8, R8
-	ADD R8, R7, R7
-	ADD $48, R6, R7
-	LSL $4, R5, R8
-	ADD $3104, R0, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e023800 // zip1 v0.16b, v0.16b, v2.16b
-	WORD $0x4e033821 // zip1 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e043842 // zip1 v2.16b, v2.16b, v4.16b
-	WORD $0x4e053863 // zip1 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e063884 // zip1 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0738a5 // zip1 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0838c6 // zip1 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0938e7 // zip1 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a3908 // zip1 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b3929 // zip1 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c394a // zip1 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d396b // zip1 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e398c // zip1 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f39ad // zip1 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1039ce // zip1 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1139ef // zip1 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	MOVD R7, R10
-	FMOVQ 0(R10), F0
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F1
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F3
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F3
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F4
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e047842 // zip2 v2.16b, v2.16b, v4.16b
-	WORD $0x4e057863 // zip2 v3.16b, v3.16b, v5.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F4
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F5
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F6
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e067884 // zip2 v4.16b, v4.16b, v6.16b
-	WORD $0x4e0778a5 // zip2 v5.16b, v5.16b, v7.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F7
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F8
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F9
-	WORD $0x4e0878c6 // zip2 v6.16b, v6.16b, v8.16b
-	WORD $0x4e0978e7 // zip2 v7.16b, v7.16b, v9.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F8
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F9
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F10
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F11
-	WORD $0x4e0a7908 // zip2 v8.16b, v8.16b, v10.16b
-	WORD $0x4e0b7929 // zip2 v9.16b, v9.16b, v11.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F10
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F11
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F12
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F13
-	WORD $0x4e0c794a // zip2 v10.16b, v10.16b, v12.16b
-	WORD $0x4e0d796b // zip2 v11.16b, v11.16b, v13.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F12
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F13
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F14
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F15
-	WORD $0x4e0e798c // zip2 v12.16b, v12.16b, v14.16b
-	WORD $0x4e0f79ad // zip2 v13.16b, v13.16b, v15.16b
-	ADD R5, R10, R10
-	FMOVQ 0(R10), F14
-	ADD R8<<0, R10, R11
-	FMOVQ 0(R11), F15
-	ADD R5<<3, R10, R11
-	ADD $0, R11, R11
-	FMOVQ 0(R11), F16
-	ADD R8<<0, R11, R11
-	FMOVQ 0(R11), F17
-	WORD $0x4e1079ce // zip2 v14.16b, v14.16b, v16.16b
-	WORD $0x4e1179ef // zip2 v15.16b, v15.16b, v17.16b
-	ADD R5, R10, R10
-	WORD $0x4e083810 // zip1 v16.16b, v0.16b, v8.16b
-	WORD $0x4e093831 // zip1 v17.16b, v1.16b, v9.16b
-	WORD $0x4e087800 // zip2 v0.16b, v0.16b, v8.16b
-	WORD $0x4e097821 // zip2 v1.16b, v1.16b, v9.16b
-	WORD $0x4e0a3848 // zip1 v8.16b, v2.16b, v10.16b
-	WORD $0x4e0b3869 // zip1 v9.16b, v3.16b, v11.16b
-	WORD $0x4e0a7842 // zip2 v2.16b, v2.16b, v10.16b
-	WORD $0x4e0b7863 // zip2 v3.16b, v3.16b, v11.16b
-	WORD $0x4e0c388a // zip1 v10.16b, v4.16b, v12.16b
-	WORD $0x4e0d38ab // zip1 v11.16b, v5.16b, v13.16b
-	WORD $0x4e0c7884 // zip2 v4.16b, v4.16b, v12.16b
-	WORD $0x4e0d78a5 // zip2 v5.16b, v5.16b, v13.16b
-	WORD $0x4e0e38cc // zip1 v12.16b, v6.16b, v14.16b
-	WORD $0x4e0f38ed // zip1 v13.16b, v7.16b, v15.16b
-	WORD $0x4e0e78c6 // zip2 v6.16b, v6.16b, v14.16b
-	WORD $0x4e0f78e7 // zip2 v7.16b, v7.16b, v15.16b
-	WORD $0x4e0a3a0e // zip1 v14.16b, v16.16b, v10.16b
-	WORD $0x4e0b3a2f // zip1 v15.16b, v17.16b, v11.16b
-	WORD $0x4e0a7a0a // zip2 v10.16b, v16.16b, v10.16b
-	WORD $0x4e0b7a2b // zip2 v11.16b, v17.16b, v11.16b
-	WORD $0x4e043810 // zip1 v16.16b, v0.16b, v4.16b
-	WORD $0x4e053831 // zip1 v17.16b, v1.16b, v5.16b
-	WORD $0x4e047800 // zip2 v0.16b, v0.16b, v4.16b
-	WORD $0x4e057821 // zip2 v1.16b, v1.16b, v5.16b
-	WORD $0x4e0c3904 // zip1 v4.16b, v8.16b, v12.16b
-	WORD $0x4e0d3925 // zip1 v5.16b, v9.16b, v13.16b
-	WORD $0x4e0c7908 // zip2 v8.16b, v8.16b, v12.16b
-	WORD $0x4e0d7929 // zip2 v9.16b, v9.16b, v13.16b
-	WORD $0x4e06384c // zip1 v12.16b, v2.16b, v6.16b
-	WORD $0x4e07386d // zip1 v13.16b, v3.16b, v7.16b
-	WORD $0x4e067842 // zip2 v2.16b, v2.16b, v6.16b
-	WORD $0x4e077863 // zip2 v3.16b, v3.16b, v7.16b
-	WORD $0x4e0439c6 // zip1 v6.16b, v14.16b, v4.16b
-	WORD $0x4e0539e7 // zip1 v7.16b, v15.16b, v5.16b
-	WORD $0x4e0479c4 // zip2 v4.16b, v14.16b, v4.16b
-	WORD $0x4e0579e5 // zip2 v5.16b, v15.16b, v5.16b
-	WORD $0x4e08394e // zip1 v14.16b, v10.16b, v8.16b
-	WORD $0x4e09396f // zip1 v15.16b, v11.16b, v9.16b
-	WORD $0x4e087948 // zip2 v8.16b, v10.16b, v8.16b
-	WORD $0x4e097969 // zip2 v9.16b, v11.16b, v9.16b
-	WORD $0x4e0c3a0a // zip1 v10.16b, v16.16b, v12.16b
-	WORD $0x4e0d3a2b // zip1 v11.16b, v17.16b, v13.16b
-	WORD $0x4e0c7a0c // zip2 v12.16b, v16.16b, v12.16b
-	WORD $0x4e0d7a2d // zip2 v13.16b, v17.16b, v13.16b
-	WORD $0x4e023810 // zip1 v16.16b, v0.16b, v2.16b
-	WORD $0x4e033831 // zip1 v17.16b, v1.16b, v3.16b
-	WORD $0x4e027800 // zip2 v0.16b, v0.16b, v2.16b
-	WORD $0x4e037821 // zip2 v1.16b, v1.16b, v3.16b
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	LSL $1, R8, R8
-	ADD R8, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	MOVD dstStride+48(FP), R5
-	MOVD dst_base+0(FP), R6
-	ADD R2, R6, R6
-	MUL R5, R4, R7
-	ADD R7, R6, R6
-	LSL $6, R5, R7
-	FLDPQ 0(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 32(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 64(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 96(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 128(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 160(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 192(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 224(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 256(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 288(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 320(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 352(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 384(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 416(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 448(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 480(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 512(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 544(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 576(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 608(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 640(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 672(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 704(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 736(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 768(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 800(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 832(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 864(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 896(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 928(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 960(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 992(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1024(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1056(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1088(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1120(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1152(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1184(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1216(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1248(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1280(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1312(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1344(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1376(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1408(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1440(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1472(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1504(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1536(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1568(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1600(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1632(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1664(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1696(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1728(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1760(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1792(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1824(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1856(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1888(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1920(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1952(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1984(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2016(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2048(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2080(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2112(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2144(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2176(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2208(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2240(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2272(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2304(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2336(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2368(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2400(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2432(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2464(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2496(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2528(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2560(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2592(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2624(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2656(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2688(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2720(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2752(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2784(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2816(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2848(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2880(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2912(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 2944(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2976(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3008(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3040(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3072(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3104(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3136(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3168(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3200(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3232(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3264(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3296(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3328(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3360(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3392(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3424(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3456(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3488(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3520(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3552(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3584(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3616(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3648(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3680(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3712(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3744(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3776(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3808(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3840(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3872(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3904(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 3936(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 3968(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 4000(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 4032(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 4064(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R7
-	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
-	ADD R5, R6, R6
-	CMP R3, R4
-	BLT loop4
-	CMP R1, R2
-	BLT loop2
-
-skip1:
-	MOVD size+80(FP), R1
-	CMP $2, R1
-	BNE skip6
-	MOVD rows+64(FP), R1
-	MOVD $-32, R2
-	SUB $32, R1, R1
-
-loop7:
-	ADD $32, R2, R2
-	CMP R1, R2
-	BLE skip8
-	MOVD R1, R2
-
-skip8:
-	MOVD cols+72(FP), R3
-	MOVD $-32, R4
-	SUB $32, R3, R3
-
-loop9:
-	ADD $32, R4, R4
-	CMP R3, R4
-	BLE skip10
-	MOVD R3, R4
-
-skip10:
-	MOVD srcStride+56(FP), R5
-	MOVD src_base+24(FP), R6
-	MUL R5, R2, R7
-	ADD R7, R6, R6
-	LSL $1, R4, R7
-	ADD R7, R6, R6
-	ADD $0, R6, R7
-	LSL $3, R5, R8
-	ADD $0, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
+skip90:
+	LSL $4, R7, R8
+	ADD R8, R4, R8
+	MUL R1, R7, R9
+	ADD R9, R5, R9
+	ADD $0, R9, R9
+	FMOVQ 0(R8), F0
+	ADD R0<<0, R8, R10
 	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F8
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F9
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F10
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F11
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F12
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F13
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F14
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F15
-	ADD R5, R7, R7
-	WORD $0x4e483810 // zip1 v16.8h, v0.8h, v8.8h
-	WORD $0x4e493831 // zip1 v17.8h, v1.8h, v9.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
-	WORD $0x4e497821 // zip2 v1.8h, v1.8h, v9.8h
-	WORD $0x4e4a3848 // zip1 v8.8h, v2.8h, v10.8h
-	WORD $0x4e4b3869 // zip1 v9.8h, v3.8h, v11.8h
-	WORD $0x4e4a7842 // zip2 v2.8h, v2.8h, v10.8h
-	WORD $0x4e4b7863 // zip2 v3.8h, v3.8h, v11.8h
-	WORD $0x4e4c388a // zip1 v10.8h, v4.8h, v12.8h
-	WORD $0x4e4d38ab // zip1 v11.8h, v5.8h, v13.8h
-	WORD $0x4e4c7884 // zip2 v4.8h, v4.8h, v12.8h
-	WORD $0x4e4d78a5 // zip2 v5.8h, v5.8h, v13.8h
-	WORD $0x4e4e38cc // zip1 v12.8h, v6.8h, v14.8h
-	WORD $0x4e4f38ed // zip1 v13.8h, v7.8h, v15.8h
-	WORD $0x4e4e78c6 // zip2 v6.8h, v6.8h, v14.8h
-	WORD $0x4e4f78e7 // zip2 v7.8h, v7.8h, v15.8h
-	WORD $0x4e4a3a0e // zip1 v14.8h, v16.8h, v10.8h
-	WORD $0x4e4b3a2f // zip1 v15.8h, v17.8h, v11.8h
-	WORD $0x4e4a7a0a // zip2 v10.8h, v16.8h, v10.8h
-	WORD $0x4e4b7a2b // zip2 v11.8h, v17.8h, v11.8h
-	WORD $0x4e443810 // zip1 v16.8h, v0.8h, v4.8h
-	WORD $0x4e453831 // zip1 v17.8h, v1.8h, v5.8h
-	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
-	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
-	WORD $0x4e4c3904 // zip1 v4.8h, v8.8h, v12.8h
-	WORD $0x4e4d3925 // zip1 v5.8h, v9.8h, v13.8h
-	WORD $0x4e4c7908 // zip2 v8.8h, v8.8h, v12.8h
-	WORD $0x4e4d7929 // zip2 v9.8h, v9.8h, v13.8h
-	WORD $0x4e46384c // zip1 v12.8h, v2.8h, v6.8h
-	WORD $0x4e47386d // zip1 v13.8h, v3.8h, v7.8h
-	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
-	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
-	WORD $0x4e4439c6 // zip1 v6.8h, v14.8h, v4.8h
-	WORD $0x4e4539e7 // zip1 v7.8h, v15.8h, v5.8h
-	WORD $0x4e4479c4 // zip2 v4.8h, v14.8h, v4.8h
-	WORD $0x4e4579e5 // zip2 v5.8h, v15.8h, v5.8h
-	WORD $0x4e48394e // zip1 v14.8h, v10.8h, v8.8h
-	WORD $0x4e49396f // zip1 v15.8h, v11.8h, v9.8h
-	WORD $0x4e487948 // zip2 v8.8h, v10.8h, v8.8h
-	WORD $0x4e497969 // zip2 v9.8h, v11.8h, v9.8h
-	WORD $0x4e4c3a0a // zip1 v10.8h, v16.8h, v12.8h
-	WORD $0x4e4d3a2b // zip1 v11.8h, v17.8h, v13.8h
-	WORD $0x4e4c7a0c // zip2 v12.8h, v16.8h, v12.8h
-	WORD $0x4e4d7a2d // zip2 v13.8h, v17.8h, v13.8h
-	WORD $0x4e423810 // zip1 v16.8h, v0.8h, v2.8h
-	WORD $0x4e433831 // zip1 v17.8h, v1.8h, v3.8h
-	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
-	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
+	ADD R0, R8, R8
 	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $16, R6, R7
-	LSL $3, R5, R8
-	ADD $512, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F8
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F9
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F10
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F11
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F12
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F13
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F14
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F15
-	ADD R5, R7, R7
-	WORD $0x4e483810 // zip1 v16.8h, v0.8h, v8.8h
-	WORD $0x4e493831 // zip1 v17.8h, v1.8h, v9.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
-	WORD $0x4e497821 // zip2 v1.8h, v1.8h, v9.8h
-	WORD $0x4e4a3848 // zip1 v8.8h, v2.8h, v10.8h
-	WORD $0x4e4b3869 // zip1 v9.8h, v3.8h, v11.8h
-	WORD $0x4e4a7842 // zip2 v2.8h, v2.8h, v10.8h
-	WORD $0x4e4b7863 // zip2 v3.8h, v3.8h, v11.8h
-	WORD $0x4e4c388a // zip1 v10.8h, v4.8h, v12.8h
-	WORD $0x4e4d38ab // zip1 v11.8h, v5.8h, v13.8h
-	WORD $0x4e4c7884 // zip2 v4.8h, v4.8h, v12.8h
-	WORD $0x4e4d78a5 // zip2 v5.8h, v5.8h, v13.8h
-	WORD $0x4e4e38cc // zip1 v12.8h, v6.8h, v14.8h
-	WORD $0x4e4f38ed // zip1 v13.8h, v7.8h, v15.8h
-	WORD $0x4e4e78c6 // zip2 v6.8h, v6.8h, v14.8h
-	WORD $0x4e4f78e7 // zip2 v7.8h, v7.8h, v15.8h
-	WORD $0x4e4a3a0e // zip1 v14.8h, v16.8h, v10.8h
-	WORD $0x4e4b3a2f // zip1 v15.8h, v17.8h, v11.8h
-	WORD $0x4e4a7a0a // zip2 v10.8h, v16.8h, v10.8h
-	WORD $0x4e4b7a2b // zip2 v11.8h, v17.8h, v11.8h
-	WORD $0x4e443810 // zip1 v16.8h, v0.8h, v4.8h
-	WORD $0x4e453831 // zip1 v17.8h, v1.8h, v5.8h
-	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
-	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
-	WORD $0x4e4c3904 // zip1 v4.8h, v8.8h, v12.8h
-	WORD $0x4e4d3925 // zip1 v5.8h, v9.8h, v13.8h
-	WORD $0x4e4c7908 // zip2 v8.8h, v8.8h, v12.8h
-	WORD $0x4e4d7929 // zip2 v9.8h, v9.8h, v13.8h
-	WORD $0x4e46384c // zip1 v12.8h, v2.8h, v6.8h
-	WORD $0x4e47386d // zip1 v13.8h, v3.8h, v7.8h
-	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
-	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
-	WORD $0x4e4439c6 // zip1 v6.8h, v14.8h, v4.8h
-	WORD $0x4e4539e7 // zip1 v7.8h, v15.8h, v5.8h
-	WORD $0x4e4479c4 // zip2 v4.8h, v14.8h, v4.8h
-	WORD $0x4e4579e5 // zip2 v5.8h, v15.8h, v5.8h
-	WORD $0x4e48394e // zip1 v14.8h, v10.8h, v8.8h
-	WORD $0x4e49396f // zip1 v15.8h, v11.8h, v9.8h
-	WORD $0x4e487948 // zip2 v8.8h, v10.8h, v8.8h
-	WORD $0x4e497969 // zip2 v9.8h, v11.8h, v9.8h
-	WORD $0x4e4c3a0a // zip1 v10.8h, v16.8h, v12.8h
-	WORD $0x4e4d3a2b // zip1 v11.8h, v17.8h, v13.8h
-	WORD $0x4e4c7a0c // zip2 v12.8h, v16.8h, v12.8h
-	WORD $0x4e4d7a2d // zip2 v13.8h, v17.8h, v13.8h
-	WORD $0x4e423810 // zip1 v16.8h, v0.8h, v2.8h
-	WORD $0x4e433831 // zip1 v17.8h, v1.8h, v3.8h
-	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
-	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $32, R6, R7
-	LSL $3, R5, R8
-	ADD $1024, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F8
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F9
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F10
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F11
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F12
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F13
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F14
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F15
-	ADD R5, R7, R7
-	WORD $0x4e483810 // zip1 v16.8h, v0.8h, v8.8h
-	WORD $0x4e493831 // zip1 v17.8h, v1.8h, v9.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
-	WORD $0x4e497821 // zip2 v1.8h, v1.8h, v9.8h
-	WORD $0x4e4a3848 // zip1 v8.8h, v2.8h, v10.8h
-	WORD $0x4e4b3869 // zip1 v9.8h, v3.8h, v11.8h
-	WORD $0x4e4a7842 // zip2 v2.8h, v2.8h, v10.8h
-	WORD $0x4e4b7863 // zip2 v3.8h, v3.8h, v11.8h
-	WORD $0x4e4c388a // zip1 v10.8h, v4.8h, v12.8h
-	WORD $0x4e4d38ab // zip1 v11.8h, v5.8h, v13.8h
-	WORD $0x4e4c7884 // zip2 v4.8h, v4.8h, v12.8h
-	WORD $0x4e4d78a5 // zip2 v5.8h, v5.8h, v13.8h
-	WORD $0x4e4e38cc // zip1 v12.8h, v6.8h, v14.8h
-	WORD $0x4e4f38ed // zip1 v13.8h, v7.8h, v15.8h
-	WORD $0x4e4e78c6 // zip2 v6.8h, v6.8h, v14.8h
-	WORD $0x4e4f78e7 // zip2 v7.8h, v7.8h, v15.8h
-	WORD $0x4e4a3a0e // zip1 v14.8h, v16.8h, v10.8h
-	WORD $0x4e4b3a2f // zip1 v15.8h, v17.8h, v11.8h
-	WORD $0x4e4a7a0a // zip2 v10.8h, v16.8h, v10.8h
-	WORD $0x4e4b7a2b // zip2 v11.8h, v17.8h, v11.8h
-	WORD $0x4e443810 // zip1 v16.8h, v0.8h, v4.8h
-	WORD $0x4e453831 // zip1 v17.8h, v1.8h, v5.8h
-	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
-	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
-	WORD $0x4e4c3904 // zip1 v4.8h, v8.8h, v12.8h
-	WORD $0x4e4d3925 // zip1 v5.8h, v9.8h, v13.8h
-	WORD $0x4e4c7908 // zip2 v8.8h, v8.8h, v12.8h
-	WORD $0x4e4d7929 // zip2 v9.8h, v9.8h, v13.8h
-	WORD $0x4e46384c // zip1 v12.8h, v2.8h, v6.8h
-	WORD $0x4e47386d // zip1 v13.8h, v3.8h, v7.8h
-	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
-	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
-	WORD $0x4e4439c6 // zip1 v6.8h, v14.8h, v4.8h
-	WORD $0x4e4539e7 // zip1 v7.8h, v15.8h, v5.8h
-	WORD $0x4e4479c4 // zip2 v4.8h, v14.8h, v4.8h
-	WORD $0x4e4579e5 // zip2 v5.8h, v15.8h, v5.8h
-	WORD $0x4e48394e // zip1 v14.8h, v10.8h, v8.8h
-	WORD $0x4e49396f // zip1 v15.8h, v11.8h, v9.8h
-	WORD $0x4e487948 // zip2 v8.8h, v10.8h, v8.8h
-	WORD $0x4e497969 // zip2 v9.8h, v11.8h, v9.8h
-	WORD $0x4e4c3a0a // zip1 v10.8h, v16.8h, v12.8h
-	WORD $0x4e4d3a2b // zip1 v11.8h, v17.8h, v13.8h
-	WORD $0x4e4c7a0c // zip2 v12.8h, v16.8h, v12.8h
-	WORD $0x4e4d7a2d // zip2 v13.8h, v17.8h, v13.8h
-	WORD $0x4e423810 // zip1 v16.8h, v0.8h, v2.8h
-	WORD $0x4e433831 // zip1 v17.8h, v1.8h, v3.8h
-	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
-	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $48, R6, R7
-	LSL $3, R5, R8
-	ADD $1536, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F8
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F9
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F10
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F11
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F12
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F13
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F14
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F15
-	ADD R5, R7, R7
-	WORD $0x4e483810 // zip1 v16.8h, v0.8h, v8.8h
-	WORD $0x4e493831 // zip1 v17.8h, v1.8h, v9.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
-	WORD $0x4e497821 // zip2 v1.8h, v1.8h, v9.8h
-	WORD $0x4e4a3848 // zip1 v8.8h, v2.8h, v10.8h
-	WORD $0x4e4b3869 // zip1 v9.8h, v3.8h, v11.8h
-	WORD $0x4e4a7842 // zip2 v2.8h, v2.8h, v10.8h
-	WORD $0x4e4b7863 // zip2 v3.8h, v3.8h, v11.8h
-	WORD $0x4e4c388a // zip1 v10.8h, v4.8h, v12.8h
-	WORD $0x4e4d38ab // zip1 v11.8h, v5.8h, v13.8h
-	WORD $0x4e4c7884 // zip2 v4.8h, v4.8h, v12.8h
-	WORD $0x4e4d78a5 // zip2 v5.8h, v5.8h, v13.8h
-	WORD $0x4e4e38cc // zip1 v12.8h, v6.8h, v14.8h
-	WORD $0x4e4f38ed // zip1 v13.8h, v7.8h, v15.8h
-	WORD $0x4e4e78c6 // zip2 v6.8h, v6.8h, v14.8h
-	WORD $0x4e4f78e7 // zip2 v7.8h, v7.8h, v15.8h
-	WORD $0x4e4a3a0e // zip1 v14.8h, v16.8h, v10.8h
-	WORD $0x4e4b3a2f // zip1 v15.8h, v17.8h, v11.8h
-	WORD $0x4e4a7a0a // zip2 v10.8h, v16.8h, v10.8h
-	WORD $0x4e4b7a2b // zip2 v11.8h, v17.8h, v11.8h
-	WORD $0x4e443810 // zip1 v16.8h, v0.8h, v4.8h
-	WORD $0x4e453831 // zip1 v17.8h, v1.8h, v5.8h
-	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
-	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
-	WORD $0x4e4c3904 // zip1 v4.8h, v8.8h, v12.8h
-	WORD $0x4e4d3925 // zip1 v5.8h, v9.8h, v13.8h
-	WORD $0x4e4c7908 // zip2 v8.8h, v8.8h, v12.8h
-	WORD $0x4e4d7929 // zip2 v9.8h, v9.8h, v13.8h
-	WORD $0x4e46384c // zip1 v12.8h, v2.8h, v6.8h
-	WORD $0x4e47386d // zip1 v13.8h, v3.8h, v7.8h
-	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
-	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
-	WORD $0x4e4439c6 // zip1 v6.8h, v14.8h, v4.8h
-	WORD $0x4e4539e7 // zip1 v7.8h, v15.8h, v5.8h
-	WORD $0x4e4479c4 // zip2 v4.8h, v14.8h, v4.8h
-	WORD $0x4e4579e5 // zip2 v5.8h, v15.8h, v5.8h
-	WORD $0x4e48394e // zip1 v14.8h, v10.8h, v8.8h
-	WORD $0x4e49396f // zip1 v15.8h, v11.8h, v9.8h
-	WORD $0x4e487948 // zip2 v8.8h, v10.8h, v8.8h
-	WORD $0x4e497969 // zip2 v9.8h, v11.8h, v9.8h
-	WORD $0x4e4c3a0a // zip1 v10.8h, v16.8h, v12.8h
-	WORD $0x4e4d3a2b // zip1 v11.8h, v17.8h, v13.8h
-	WORD $0x4e4c7a0c // zip2 v12.8h, v16.8h, v12.8h
-	WORD $0x4e4d7a2d // zip2 v13.8h, v17.8h, v13.8h
-	WORD $0x4e423810 // zip1 v16.8h, v0.8h, v2.8h
-	WORD $0x4e433831 // zip1 v17.8h, v1.8h, v3.8h
-	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
-	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	ADD $0, R6, R7
-	LSL $3, R5, R8
-	ADD $32, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F8
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F9
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F10
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F11
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F12
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F13
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F14
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F15
-	ADD R5, R7, R7
-	WORD $0x4e483810 // zip1 v16.8h, v0.8h, v8.8h
-	WORD $0x4e493831 // zip1 v17.8h, v1.8h, v9.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
-	WORD $0x4e497821 // zip2 v1.8h, v1.8h, v9.8h
-	WORD $0x4e4a3848 // zip1 v8.8h, v2.8h, v10.8h
-	WORD $0x4e4b3869 // zip1 v9.8h, v3.8h, v11.8h
-	WORD $0x4e4a7842 // zip2 v2.8h, v2.8h, v10.8h
-	WORD $0x4e4b7863 // zip2 v3.8h, v3.8h, v11.8h
-	WORD $0x4e4c388a // zip1 v10.8h, v4.8h, v12.8h
-	WORD $0x4e4d38ab // zip1 v11.8h, v5.8h, v13.8h
-	WORD $0x4e4c7884 // zip2 v4.8h, v4.8h, v12.8h
-	WORD $0x4e4d78a5 // zip2 v5.8h, v5.8h, v13.8h
-	WORD $0x4e4e38cc // zip1 v12.8h, v6.8h, v14.8h
-	WORD $0x4e4f38ed // zip1 v13.8h, v7.8h, v15.8h
-	WORD $0x4e4e78c6 // zip2 v6.8h, v6.8h, v14.8h
-	WORD $0x4e4f78e7 // zip2 v7.8h, v7.8h, v15.8h
-	WORD $0x4e4a3a0e // zip1 v14.8h, v16.8h, v10.8h
-	WORD $0x4e4b3a2f // zip1 v15.8h, v17.8h, v11.8h
-	WORD $0x4e4a7a0a // zip2 v10.8h, v16.8h, v10.8h
-	WORD $0x4e4b7a2b // zip2 v11.8h, v17.8h, v11.8h
-	WORD $0x4e443810 // zip1 v16.8h, v0.8h, v4.8h
-	WORD $0x4e453831 // zip1 v17.8h, v1.8h, v5.8h
-	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
-	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
-	WORD $0x4e4c3904 // zip1 v4.8h, v8.8h, v12.8h
-	WORD $0x4e4d3925 // zip1 v5.8h, v9.8h, v13.8h
-	WORD $0x4e4c7908 // zip2 v8.8h, v8.8h, v12.8h
-	WORD $0x4e4d7929 // zip2 v9.8h, v9.8h, v13.8h
-	WORD $0x4e46384c // zip1 v12.8h, v2.8h, v6.8h
-	WORD $0x4e47386d // zip1 v13.8h, v3.8h, v7.8h
-	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
-	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
-	WORD $0x4e4439c6 // zip1 v6.8h, v14.8h, v4.8h
-	WORD $0x4e4539e7 // zip1 v7.8h, v15.8h, v5.8h
-	WORD $0x4e4479c4 // zip2 v4.8h, v14.8h, v4.8h
-	WORD $0x4e4579e5 // zip2 v5.8h, v15.8h, v5.8h
-	WORD $0x4e48394e // zip1 v14.8h, v10.8h, v8.8h
-	WORD $0x4e49396f // zip1 v15.8h, v11.8h, v9.8h
-	WORD $0x4e487948 // zip2 v8.8h, v10.8h, v8.8h
-	WORD $0x4e497969 // zip2 v9.8h, v11.8h, v9.8h
-	WORD $0x4e4c3a0a // zip1 v10.8h, v16.8h, v12.8h
-	WORD $0x4e4d3a2b // zip1 v11.8h, v17.8h, v13.8h
-	WORD $0x4e4c7a0c // zip2 v12.8h, v16.8h, v12.8h
-	WORD $0x4e4d7a2d // zip2 v13.8h, v17.8h, v13.8h
-	WORD $0x4e423810 // zip1 v16.8h, v0.8h, v2.8h
-	WORD $0x4e433831 // zip1 v17.8h, v1.8h, v3.8h
-	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
-	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $16, R6, R7
-	LSL $3, R5, R8
-	ADD $544, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F8
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F9
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F10
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F11
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F12
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F13
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F14
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F15
-	ADD R5, R7, R7
-	WORD $0x4e483810 // zip1 v16.8h, v0.8h, v8.8h
-	WORD $0x4e493831 // zip1 v17.8h, v1.8h, v9.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
-	WORD $0x4e497821 // zip2 v1.8h, v1.8h, v9.8h
-	WORD $0x4e4a3848 // zip1 v8.8h, v2.8h, v10.8h
-	WORD $0x4e4b3869 // zip1 v9.8h, v3.8h, v11.8h
-	WORD $0x4e4a7842 // zip2 v2.8h, v2.8h, v10.8h
-	WORD $0x4e4b7863 // zip2 v3.8h, v3.8h, v11.8h
-	WORD $0x4e4c388a // zip1 v10.8h, v4.8h, v12.8h
-	WORD $0x4e4d38ab // zip1 v11.8h, v5.8h, v13.8h
-	WORD $0x4e4c7884 // zip2 v4.8h, v4.8h, v12.8h
-	WORD $0x4e4d78a5 // zip2 v5.8h, v5.8h, v13.8h
-	WORD $0x4e4e38cc // zip1 v12.8h, v6.8h, v14.8h
-	WORD $0x4e4f38ed // zip1 v13.8h, v7.8h, v15.8h
-	WORD $0x4e4e78c6 // zip2 v6.8h, v6.8h, v14.8h
-	WORD $0x4e4f78e7 // zip2 v7.8h, v7.8h, v15.8h
-	WORD $0x4e4a3a0e // zip1 v14.8h, v16.8h, v10.8h
-	WORD $0x4e4b3a2f // zip1 v15.8h, v17.8h, v11.8h
-	WORD $0x4e4a7a0a // zip2 v10.8h, v16.8h, v10.8h
-	WORD $0x4e4b7a2b // zip2 v11.8h, v17.8h, v11.8h
-	WORD $0x4e443810 // zip1 v16.8h, v0.8h, v4.8h
-	WORD $0x4e453831 // zip1 v17.8h, v1.8h, v5.8h
-	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
-	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
-	WORD $0x4e4c3904 // zip1 v4.8h, v8.8h, v12.8h
-	WORD $0x4e4d3925 // zip1 v5.8h, v9.8h, v13.8h
-	WORD $0x4e4c7908 // zip2 v8.8h, v8.8h, v12.8h
-	WORD $0x4e4d7929 // zip2 v9.8h, v9.8h, v13.8h
-	WORD $0x4e46384c // zip1 v12.8h, v2.8h, v6.8h
-	WORD $0x4e47386d // zip1 v13.8h, v3.8h, v7.8h
-	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
-	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
-	WORD $0x4e4439c6 // zip1 v6.8h, v14.8h, v4.8h
-	WORD $0x4e4539e7 // zip1 v7.8h, v15.8h, v5.8h
-	WORD $0x4e4479c4 // zip2 v4.8h, v14.8h, v4.8h
-	WORD $0x4e4579e5 // zip2 v5.8h, v15.8h, v5.8h
-	WORD $0x4e48394e // zip1 v14.8h, v10.8h, v8.8h
-	WORD $0x4e49396f // zip1 v15.8h, v11.8h, v9.8h
-	WORD $0x4e487948 // zip2 v8.8h, v10.8h, v8.8h
-	WORD $0x4e497969 // zip2 v9.8h, v11.8h, v9.8h
-	WORD $0x4e4c3a0a // zip1 v10.8h, v16.8h, v12.8h
-	WORD $0x4e4d3a2b // zip1 v11.8h, v17.8h, v13.8h
-	WORD $0x4e4c7a0c // zip2 v12.8h, v16.8h, v12.8h
-	WORD $0x4e4d7a2d // zip2 v13.8h, v17.8h, v13.8h
-	WORD $0x4e423810 // zip1 v16.8h, v0.8h, v2.8h
-	WORD $0x4e433831 // zip1 v17.8h, v1.8h, v3.8h
-	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
-	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $32, R6, R7
-	LSL $3, R5, R8
-	ADD $1056, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F8
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F9
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F10
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F11
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F12
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F13
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F14
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F15
-	ADD R5, R7, R7
-	WORD $0x4e483810 // zip1 v16.8h, v0.8h, v8.8h
-	WORD $0x4e493831 // zip1 v17.8h, v1.8h, v9.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
-	WORD $0x4e497821 // zip2 v1.8h, v1.8h, v9.8h
-	WORD $0x4e4a3848 // zip1 v8.8h, v2.8h, v10.8h
-	WORD $0x4e4b3869 // zip1 v9.8h, v3.8h, v11.8h
-	WORD $0x4e4a7842 // zip2 v2.8h, v2.8h, v10.8h
-	WORD $0x4e4b7863 // zip2 v3.8h, v3.8h, v11.8h
-	WORD $0x4e4c388a // zip1 v10.8h, v4.8h, v12.8h
-	WORD $0x4e4d38ab // zip1 v11.8h, v5.8h, v13.8h
-	WORD $0x4e4c7884 // zip2 v4.8h, v4.8h, v12.8h
-	WORD $0x4e4d78a5 // zip2 v5.8h, v5.8h, v13.8h
-	WORD $0x4e4e38cc // zip1 v12.8h, v6.8h, v14.8h
-	WORD $0x4e4f38ed // zip1 v13.8h, v7.8h, v15.8h
-	WORD $0x4e4e78c6 // zip2 v6.8h, v6.8h, v14.8h
-	WORD $0x4e4f78e7 // zip2 v7.8h, v7.8h, v15.8h
-	WORD $0x4e4a3a0e // zip1 v14.8h, v16.8h, v10.8h
-	WORD $0x4e4b3a2f // zip1 v15.8h, v17.8h, v11.8h
-	WORD $0x4e4a7a0a // zip2 v10.8h, v16.8h, v10.8h
-	WORD $0x4e4b7a2b // zip2 v11.8h, v17.8h, v11.8h
-	WORD $0x4e443810 // zip1 v16.8h, v0.8h, v4.8h
-	WORD $0x4e453831 // zip1 v17.8h, v1.8h, v5.8h
-	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
-	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
-	WORD $0x4e4c3904 // zip1 v4.8h, v8.8h, v12.8h
-	WORD $0x4e4d3925 // zip1 v5.8h, v9.8h, v13.8h
-	WORD $0x4e4c7908 // zip2 v8.8h, v8.8h, v12.8h
-	WORD $0x4e4d7929 // zip2 v9.8h, v9.8h, v13.8h
-	WORD $0x4e46384c // zip1 v12.8h, v2.8h, v6.8h
-	WORD $0x4e47386d // zip1 v13.8h, v3.8h, v7.8h
-	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
-	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
-	WORD $0x4e4439c6 // zip1 v6.8h, v14.8h, v4.8h
-	WORD $0x4e4539e7 // zip1 v7.8h, v15.8h, v5.8h
-	WORD $0x4e4479c4 // zip2 v4.8h, v14.8h, v4.8h
-	WORD $0x4e4579e5 // zip2 v5.8h, v15.8h, v5.8h
-	WORD $0x4e48394e // zip1 v14.8h, v10.8h, v8.8h
-	WORD $0x4e49396f // zip1 v15.8h, v11.8h, v9.8h
-	WORD $0x4e487948 // zip2 v8.8h, v10.8h, v8.8h
-	WORD $0x4e497969 // zip2 v9.8h, v11.8h, v9.8h
-	WORD $0x4e4c3a0a // zip1 v10.8h, v16.8h, v12.8h
-	WORD $0x4e4d3a2b // zip1 v11.8h, v17.8h, v13.8h
-	WORD $0x4e4c7a0c // zip2 v12.8h, v16.8h, v12.8h
-	WORD $0x4e4d7a2d // zip2 v13.8h, v17.8h, v13.8h
-	WORD $0x4e423810 // zip1 v16.8h, v0.8h, v2.8h
-	WORD $0x4e433831 // zip1 v17.8h, v1.8h, v3.8h
-	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
-	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $48, R6, R7
-	LSL $3, R5, R8
-	ADD $1568, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F8
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F9
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F10
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F11
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F12
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F13
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F14
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F15
-	ADD R5, R7, R7
-	WORD $0x4e483810 // zip1 v16.8h, v0.8h, v8.8h
-	WORD $0x4e493831 // zip1 v17.8h, v1.8h, v9.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
-	WORD $0x4e497821 // zip2 v1.8h, v1.8h, v9.8h
-	WORD $0x4e4a3848 // zip1 v8.8h, v2.8h, v10.8h
-	WORD $0x4e4b3869 // zip1 v9.8h, v3.8h, v11.8h
-	WORD $0x4e4a7842 // zip2 v2.8h, v2.8h, v10.8h
-	WORD $0x4e4b7863 // zip2 v3.8h, v3.8h, v11.8h
-	WORD $0x4e4c388a // zip1 v10.8h, v4.8h, v12.8h
-	WORD $0x4e4d38ab // zip1 v11.8h, v5.8h, v13.8h
-	WORD $0x4e4c7884 // zip2 v4.8h, v4.8h, v12.8h
-	WORD $0x4e4d78a5 // zip2 v5.8h, v5.8h, v13.8h
-	WORD $0x4e4e38cc // zip1 v12.8h, v6.8h, v14.8h
-	WORD $0x4e4f38ed // zip1 v13.8h, v7.8h, v15.8h
-	WORD $0x4e4e78c6 // zip2 v6.8h, v6.8h, v14.8h
-	WORD $0x4e4f78e7 // zip2 v7.8h, v7.8h, v15.8h
-	WORD $0x4e4a3a0e // zip1 v14.8h, v16.8h, v10.8h
-	WORD $0x4e4b3a2f // zip1 v15.8h, v17.8h, v11.8h
-	WORD $0x4e4a7a0a // zip2 v10.8h, v16.8h, v10.8h
-	WORD $0x4e4b7a2b // zip2 v11.8h, v17.8h, v11.8h
-	WORD $0x4e443810 // zip1 v16.8h, v0.8h, v4.8h
-	WORD $0x4e453831 // zip1 v17.8h, v1.8h, v5.8h
-	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
-	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
-	WORD $0x4e4c3904 // zip1 v4.8h, v8.8h, v12.8h
-	WORD $0x4e4d3925 // zip1 v5.8h, v9.8h, v13.8h
-	WORD $0x4e4c7908 // zip2 v8.8h, v8.8h, v12.8h
-	WORD $0x4e4d7929 // zip2 v9.8h, v9.8h, v13.8h
-	WORD $0x4e46384c // zip1 v12.8h, v2.8h, v6.8h
-	WORD $0x4e47386d // zip1 v13.8h, v3.8h, v7.8h
-	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
-	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
-	WORD $0x4e4439c6 // zip1 v6.8h, v14.8h, v4.8h
-	WORD $0x4e4539e7 // zip1 v7.8h, v15.8h, v5.8h
-	WORD $0x4e4479c4 // zip2 v4.8h, v14.8h, v4.8h
-	WORD $0x4e4579e5 // zip2 v5.8h, v15.8h, v5.8h
-	WORD $0x4e48394e // zip1 v14.8h, v10.8h, v8.8h
-	WORD $0x4e49396f // zip1 v15.8h, v11.8h, v9.8h
-	WORD $0x4e487948 // zip2 v8.8h, v10.8h, v8.8h
-	WORD $0x4e497969 // zip2 v9.8h, v11.8h, v9.8h
-	WORD $0x4e4c3a0a // zip1 v10.8h, v16.8h, v12.8h
-	WORD $0x4e4d3a2b // zip1 v11.8h, v17.8h, v13.8h
-	WORD $0x4e4c7a0c // zip2 v12.8h, v16.8h, v12.8h
-	WORD $0x4e4d7a2d // zip2 v13.8h, v17.8h, v13.8h
-	WORD $0x4e423810 // zip1 v16.8h, v0.8h, v2.8h
-	WORD $0x4e433831 // zip1 v17.8h, v1.8h, v3.8h
-	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
-	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F14, F15), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F12, F13), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F16, F17), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	MOVD dstStride+48(FP), R5
-	MOVD dst_base+0(FP), R6
-	LSL $1, R2, R7
-	ADD R7, R6, R6
-	MUL R5, R4, R7
-	ADD R7, R6, R6
-	LSL $5, R5, R7
-	FLDPQ 0(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 32(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 64(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 96(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 128(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 160(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 192(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 224(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 256(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 288(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 320(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 352(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 384(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 416(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 448(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 480(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 512(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 544(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 576(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 608(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 640(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 672(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 704(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 736(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 768(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 800(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 832(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 864(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 896(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 928(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 960(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 992(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1024(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1056(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1088(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1120(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1152(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1184(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1216(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1248(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1280(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1312(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1344(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1376(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1408(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1440(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1472(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1504(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1536(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1568(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1600(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1632(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1664(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1696(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1728(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1760(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1792(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1824(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1856(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1888(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1920(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 1952(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 1984(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 2016(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R7
-	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
-	ADD R5, R6, R6
-	CMP R3, R4
-	BLT loop9
-	CMP R1, R2
-	BLT loop7
+	ADD R1, R9, R9
+	ADD R0, R8, R8
+	CMP R6, R7
+	BLT loop89
+	CMP R2, R3
+	BLT loop87
+	RET
 
-skip6:
-	MOVD size+80(FP), R1
-	CMP $4, R1
-	BNE skip11
-	MOVD rows+64(FP), R1
-	MOVD $-16, R2
-	SUB $16, R1, R1
+skip86:
+	MOVD rows+64(FP), R0
+	CMP $1, R0
+	BLT skip91
+	MOVD srcStride+56(FP), R0
+	MOVD dstStride+48(FP), R1
+	MOVD rows+64(FP), R2
+	MOVD $-1, R3
+	SUB $1, R2, R2
 
-loop12:
-	ADD $16, R2, R2
-	CMP R1, R2
-	BLE skip13
-	MOVD R1, R2
+loop92:
+	ADD $1, R3, R3
+	CMP R2, R3
+	BLE skip93
+	MOVD R2, R3
 
-skip13:
-	MOVD cols+72(FP), R3
-	MOVD $-16, R4
-	SUB $16, R3, R3
+skip93:
+	MOVD src_base+24(FP), R4
+	MUL R0, R3, R5
+	ADD R5, R4, R4
+	MOVD dst_base+0(FP), R5
+	LSL $4, R3, R6
+	ADD R6, R5, R5
+	MOVD cols+72(FP), R6
+	MOVD $-1, R7
+	SUB $1, R6, R6
 
-loop14:
-	ADD $16, R4, R4
-	CMP R3, R4
-	BLE skip15
-	MOVD R3, R4
+loop94:
+	ADD $1, R7, R7
+	CMP R6, R7
+	BLE skip95
+	MOVD R6, R7
 
-skip15:
-	MOVD srcStride+56(FP), R5
-	MOVD src_base+24(FP), R6
-	MUL R5, R2, R7
-	ADD R7, R6, R6
-	LSL $2, R4, R7
-	ADD R7, R6, R6
-	ADD $0, R6, R7
-	LSL $2, R5, R8
-	ADD $0, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $16, R6, R7
-	LSL $2, R5, R8
-	ADD $256, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $32, R6, R7
-	LSL $2, R5, R8
-	ADD $512, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $48, R6, R7
-	LSL $2, R5, R8
-	ADD $768, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	ADD $0, R6, R7
-	LSL $2, R5, R8
-	ADD $32, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $16, R6, R7
-	LSL $2, R5, R8
-	ADD $288, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $32, R6, R7
-	LSL $2, R5, R8
-	ADD $544, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $48, R6, R7
-	LSL $2, R5, R8
-	ADD $800, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F5
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F7
-	ADD R5, R7, R7
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	FSTPQ (F6, F7), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	MOVD dstStride+48(FP), R5
-	MOVD dst_base+0(FP), R6
-	LSL $2, R2, R7
-	ADD R7, R6, R6
-	MUL R5, R4, R7
-	ADD R7, R6, R6
-	LSL $4, R5, R7
-	FLDPQ 0(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 32(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 64(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 96(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 128(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 160(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 192(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 224(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 256(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 288(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 320(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 352(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 384(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 416(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 448(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 480(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 512(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 544(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 576(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 608(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 640(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 672(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 704(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 736(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 768(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 800(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 832(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 864(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 896(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 928(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 960(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 992(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R7
-	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
-	ADD R5, R6, R6
-	CMP R3, R4
-	BLT loop14
-	CMP R1, R2
-	BLT loop12
+skip95:
+	LSL $4, R7, R8
+	ADD R8, R4, R8
+	MUL R1, R7, R9
+	ADD R9, R5, R9
+	ADD $0, R9, R9
+	FMOVQ 0(R8), F0
+	ADD R0, R8, R8
+	FMOVQ F0, 0(R9)
+	ADD R1, R9, R9
+	ADD R0, R8, R8
+	CMP R6, R7
+	BLT loop94
+	CMP R2, R3
+	BLT loop92
+	RET
 
-skip11:
-	MOVD size+80(FP), R1
-	CMP $8, R1
-	BNE skip16
-	MOVD rows+64(FP), R1
-	MOVD $-8, R2
-	SUB $8, R1, R1
+skip91:
 
-loop17:
-	ADD $8, R2, R2
-	CMP R1, R2
-	BLE skip18
-	MOVD R1, R2
-
-skip18:
-	MOVD cols+72(FP), R3
-	MOVD $-8, R4
-	SUB $8, R3, R3
-
-loop19:
-	ADD $8, R4, R4
-	CMP R3, R4
-	BLE skip20
-	MOVD R3, R4
-
-skip20:
-	MOVD srcStride+56(FP), R5
-	MOVD src_base+24(FP), R6
-	MUL R5, R2, R7
-	ADD R7, R6, R6
-	LSL $3, R4, R7
-	ADD R7, R6, R6
-	ADD $0, R6, R7
-	LSL $1, R5, R8
-	ADD $0, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $16, R6, R7
-	LSL $1, R5, R8
-	ADD $128, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $32, R6, R7
-	LSL $1, R5, R8
-	ADD $256, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $48, R6, R7
-	LSL $1, R5, R8
-	ADD $384, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	ADD $0, R6, R7
-	LSL $1, R5, R8
-	ADD $32, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $16, R6, R7
-	LSL $1, R5, R8
-	ADD $160, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $32, R6, R7
-	LSL $1, R5, R8
-	ADD $288, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	ADD $48, R6, R7
-	LSL $1, R5, R8
-	ADD $416, R0, R9
-	FMOVQ 0(R7), F0
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F1
-	ADD R5, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R8<<0, R7, R10
-	FMOVQ 0(R10), F3
-	ADD R5, R7, R7
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	FSTPQ (F4, F5), 0(R9)
-	ADD $64, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD $64, R9, R9
-	ADD R8, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	MOVD dstStride+48(FP), R5
-	MOVD dst_base+0(FP), R6
-	LSL $3, R2, R7
-	ADD R7, R6, R6
-	MUL R5, R4, R7
-	ADD R7, R6, R6
-	LSL $3, R5, R7
-	FLDPQ 0(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 32(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 64(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 96(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 128(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 160(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 192(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 224(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 256(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 288(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 320(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 352(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 384(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 416(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 448(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 480(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R7
-	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
-	ADD R5, R6, R6
-	CMP R3, R4
-	BLT loop19
-	CMP R1, R2
-	BLT loop17
-
-skip16:
-	MOVD size+80(FP), R1
-	CMP $16, R1
-	BNE skip21
-	MOVD rows+64(FP), R1
-	MOVD $-4, R2
-	SUB $4, R1, R1
-
-loop22:
-	ADD $4, R2, R2
-	CMP R1, R2
-	BLE skip23
-	MOVD R1, R2
-
-skip23:
-	MOVD cols+72(FP), R3
-	MOVD $-4, R4
-	SUB $4, R3, R3
-
-loop24:
-	ADD $4, R4, R4
-	CMP R3, R4
-	BLE skip25
-	MOVD R3, R4
-
-skip25:
-	MOVD srcStride+56(FP), R5
-	MOVD src_base+24(FP), R6
-	MUL R5, R2, R7
-	ADD R7, R6, R6
-	LSL $4, R4, R7
-	ADD R7, R6, R6
-	ADD $0, R6, R7
-	ADD $0, R0, R8
-	FMOVQ 0(R7), F0
-	ADD R5<<0, R7, R9
-	FMOVQ 0(R9), F1
-	ADD R5, R7, R7
-	FSTPQ (F0, F1), 0(R8)
-	ADD $64, R8, R8
-	ADD R5, R7, R7
-	ADD $16, R6, R7
-	ADD $64, R0, R8
-	FMOVQ 0(R7), F0
-	ADD R5<<0, R7, R9
-	FMOVQ 0(R9), F1
-	ADD R5, R7, R7
-	FSTPQ (F0, F1), 0(R8)
-	ADD $64, R8, R8
-	ADD R5, R7, R7
-	ADD $32, R6, R7
-	ADD $128, R0, R8
-	FMOVQ 0(R7), F0
-	ADD R5<<0, R7, R9
-	FMOVQ 0(R9), F1
-	ADD R5, R7, R7
-	FSTPQ (F0, F1), 0(R8)
-	ADD $64, R8, R8
-	ADD R5, R7, R7
-	ADD $48, R6, R7
-	ADD $192, R0, R8
-	FMOVQ 0(R7), F0
-	ADD R5<<0, R7, R9
-	FMOVQ 0(R9), F1
-	ADD R5, R7, R7
-	FSTPQ (F0, F1), 0(R8)
-	ADD $64, R8, R8
-	ADD R5, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	ADD $0, R6, R7
-	ADD $32, R0, R8
-	FMOVQ 0(R7), F0
-	ADD R5<<0, R7, R9
-	FMOVQ 0(R9), F1
-	ADD R5, R7, R7
-	FSTPQ (F0, F1), 0(R8)
-	ADD $64, R8, R8
-	ADD R5, R7, R7
-	ADD $16, R6, R7
-	ADD $96, R0, R8
-	FMOVQ 0(R7), F0
-	ADD R5<<0, R7, R9
-	FMOVQ 0(R9), F1
-	ADD R5, R7, R7
-	FSTPQ (F0, F1), 0(R8)
-	ADD $64, R8, R8
-	ADD R5, R7, R7
-	ADD $32, R6, R7
-	ADD $160, R0, R8
-	FMOVQ 0(R7), F0
-	ADD R5<<0, R7, R9
-	FMOVQ 0(R9), F1
-	ADD R5, R7, R7
-	FSTPQ (F0, F1), 0(R8)
-	ADD $64, R8, R8
-	ADD R5, R7, R7
-	ADD $48, R6, R7
-	ADD $224, R0, R8
-	FMOVQ 0(R7), F0
-	ADD R5<<0, R7, R9
-	FMOVQ 0(R9), F1
-	ADD R5, R7, R7
-	FSTPQ (F0, F1), 0(R8)
-	ADD $64, R8, R8
-	ADD R5, R7, R7
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
-	ADD R5, R6, R6
-	MOVD dstStride+48(FP), R5
-	MOVD dst_base+0(FP), R6
-	LSL $4, R2, R7
-	ADD R7, R6, R6
-	MUL R5, R4, R7
-	ADD R7, R6, R6
-	LSL $2, R5, R7
-	FLDPQ 0(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 32(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 64(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 96(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 128(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 160(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
-	ADD R5, R6, R6
-	FLDPQ 192(R0), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 224(R0), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	ADD R7<<0, R6, R7
-	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
-	ADD R5, R6, R6
-	CMP R3, R4
-	BLT loop24
-	CMP R1, R2
-	BLT loop22
-
-skip21:
+skip75:
 	RET
 
 // func Regroup(dst, src, table []byte, ways, steps, dstWay, dstStep, srcWay, srcStep int)

@@ -6,15 +6,11 @@ package simd
 
 // Transpose transposes a matrix of rows by cols elements of 1, 2, 4, 8 or 16
 // bytes. Strides are in bytes, and each side is at least 16 bytes long.
+// If stream is set, every row of dst must be whole, aligned cache lines of
+// elements of 4 bytes or more, and is written past the caches.
 //
 //go:noescape
-func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int)
-
-// TransposeLines is Transpose for strides that put every row in the same few cache
-// sets. Each side is at least 64 bytes long.
-//
-//go:noescape
-func TransposeLines(dst, src []byte, dstStride, srcStride, rows, cols, size int)
+func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stream bool)
 
 // Regroup permutes bytes among 2 to 7 pieces of 16, an even number of times.
 // Piece i of step s is at s*srcStep + i*srcWay in src, and likewise in dst. The

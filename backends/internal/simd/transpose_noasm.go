@@ -6,13 +6,9 @@ package simd
 
 // Transpose transposes a matrix of rows by cols elements of 1, 2, 4, 8 or 16
 // bytes. Strides are in bytes, and each side is at least 16 bytes long.
-func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int) {
-	panic("no vector kernels on this architecture")
-}
-
-// TransposeLines is Transpose for strides that put every row in the same few cache
-// sets. Each side is at least 64 bytes long.
-func TransposeLines(dst, src []byte, dstStride, srcStride, rows, cols, size int) {
+// If stream is set, every row of dst must be whole, aligned cache lines of
+// elements of 4 bytes or more, and is written past the caches.
+func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stream bool) {
 	panic("no vector kernels on this architecture")
 }
 

@@ -10,33 +10,40 @@ import (
 )
 
 func arithmeticKernels(cache cache) []kernelapi.Kernel {
-	return slices.Concat(
-		arithmetic(cache, simd.AddF32, simd.SubF32, simd.MulF32, simd.AddReluF32, simd.ScaleF32),
-		arithmetic(cache, simd.AddF64, simd.SubF64, simd.MulF64, simd.AddReluF64, simd.ScaleF64),
-		arithmetic(cache, simd.AddI32, simd.SubI32, simd.MulI32, simd.AddReluI32, simd.ScaleI32),
-		arithmetic(cache, simd.AddI64, simd.SubI64, simd.MulI64, simd.AddReluI64, simd.ScaleI64),
-	)
-}
+	kernels := []kernelapi.Kernel{
+		scaleLoop[float32](simd.ScaleF32).kernel(cache),
+		scaleLoop[float64](simd.ScaleF64).kernel(cache),
+		scaleLoop[int32](simd.ScaleI32).kernel(cache),
+		scaleLoop[int64](simd.ScaleI64).kernel(cache),
+	}
+	return withMinWork(arithmeticMinWork, slices.Concat(kernels,
+		newBinary(cache, simd.AddF32, simd.AddRowsF32).kernels("add", "rowwise_add"),
+		newBinary(cache, simd.SubF32, simd.SubRowsF32).kernels("subtract"),
+		newBinary(cache, simd.MulF32, simd.MulRowsF32).kernels("multiply"),
+		newBinary(cache, simd.AddReluF32, simd.AddReluRowsF32).kernels("add_relu"),
 
-func arithmetic[T lane](cache cache, add, subtract, multiply, addRelu binaryLoop[T], scale scaleLoop[T]) []kernelapi.Kernel {
-	kernel := func(op string, run func(*kernelapi.Call) error) kernelapi.Kernel {
-		return kernelapi.Kernel{Op: op, DType: attr.DataTypeOf[T](), Run: run, MinWork: arithmeticMinWork}
-	}
-	return []kernelapi.Kernel{
-		kernel("add", newBinary(cache, add).run),
-		kernel("rowwise_add", newBinary(cache, add).runRowwise),
-		kernel("subtract", newBinary(cache, subtract).run),
-		kernel("multiply", newBinary(cache, multiply).run),
-		kernel("add_relu", newBinary(cache, addRelu).run),
-		kernel("scale", scale.kernel(cache)),
-	}
+		newBinary(cache, simd.AddF64, simd.AddRowsF64).kernels("add", "rowwise_add"),
+		newBinary(cache, simd.SubF64, simd.SubRowsF64).kernels("subtract"),
+		newBinary(cache, simd.MulF64, simd.MulRowsF64).kernels("multiply"),
+		newBinary(cache, simd.AddReluF64, simd.AddReluRowsF64).kernels("add_relu"),
+
+		newBinary(cache, simd.AddI32, simd.AddRowsI32).kernels("add", "rowwise_add"),
+		newBinary(cache, simd.SubI32, simd.SubRowsI32).kernels("subtract"),
+		newBinary(cache, simd.MulI32, simd.MulRowsI32).kernels("multiply"),
+		newBinary(cache, simd.AddReluI32, simd.AddReluRowsI32).kernels("add_relu"),
+
+		newBinary(cache, simd.AddI64, simd.AddRowsI64).kernels("add", "rowwise_add"),
+		newBinary(cache, simd.SubI64, simd.SubRowsI64).kernels("subtract"),
+		newBinary(cache, simd.MulI64, simd.MulRowsI64).kernels("multiply"),
+		newBinary(cache, simd.AddReluI64, simd.AddReluRowsI64).kernels("add_relu"),
+	))
 }
 
 type scaleLoop[T lane] func(dst, x []T, before, factor, after T, stream bool)
 
-func (loop scaleLoop[T]) kernel(cache cache) func(*kernelapi.Call) error {
+func (loop scaleLoop[T]) kernel(cache cache) kernelapi.Kernel {
 	grain, nothing := pieceBytes/attr.DataTypeOf[T]().Size(), T(math.Copysign(0, -1))
-	return func(c *kernelapi.Call) error {
+	return kernelapi.Kernel{Op: "scale", DType: attr.DataTypeOf[T](), Run: func(c *kernelapi.Call) error {
 		x, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0])
 		factor, bias := kernelapi.ScalarAttr[T](c, "scale"), kernelapi.ScalarAttr[T](c, "bias")
 		terms := [2]T{nothing, nothing}
@@ -57,5 +64,5 @@ func (loop scaleLoop[T]) kernel(cache cache) func(*kernelapi.Call) error {
 			loop(out[line:hi], x[line:hi], before, factor, after, stream)
 		})
 		return nil
-	}
+	}}
 }

@@ -10,18 +10,33 @@ import (
 // A binaryLoop sets dst from x and y, one of which may be a single element.
 type binaryLoop[T lane] func(dst, x, y []T, stream bool)
 
+// A rowsLoop is a binaryLoop over many rows.
+type rowsLoop[T lane] func(dst, x, y []T, width, xStep, yStep int, xRepeats, yRepeats bool)
+
 // binary drives a binaryLoop over inputs that broadcast.
 type binary[T lane] struct {
 	loop    binaryLoop[T]
+	rows    rowsLoop[T]
 	cache   cache
 	grain   int
 	gathers sync.Pool // of *[2]gather[T]
 }
 
-func newBinary[T lane](cache cache, loop binaryLoop[T]) *binary[T] {
-	b := &binary[T]{loop: loop, cache: cache, grain: pieceBytes / attr.DataTypeOf[T]().Size()}
+func newBinary[T lane](cache cache, loop binaryLoop[T], rows rowsLoop[T]) *binary[T] {
+	b := &binary[T]{loop: loop, rows: rows, cache: cache, grain: pieceBytes / attr.DataTypeOf[T]().Size()}
 	b.gathers.New = func() any { return new([2]gather[T]) }
 	return b
+}
+
+func (b *binary[T]) kernels(ops ...string) (kernels []kernelapi.Kernel) {
+	for _, op := range ops {
+		run := b.run
+		if op == "rowwise_add" {
+			run = b.runRowwise
+		}
+		kernels = append(kernels, kernelapi.Kernel{Op: op, DType: attr.DataTypeOf[T](), Run: run})
+	}
+	return kernels
 }
 
 func (b *binary[T]) run(c *kernelapi.Call) error {
@@ -63,39 +78,56 @@ func (b *binary[T]) broadcast(c *kernelapi.Call, outDims, xDims, yDims []int) {
 // elements unless the rows are short.
 type binaryJob[T lane] struct {
 	*binary[T]
-	out    []T
-	in     [2][]T
-	stream bool
-	walk   kernelapi.Broadcast
-	block  int // elements in a block
-	inner  int // axes that a block spans
+	out      []T
+	in       [2][]T
+	stream   bool
+	gathered bool
+	walk     kernelapi.Broadcast
+	block    int // elements in a block
+	inner    int // axes that a block spans
 }
 
 // groupShortRows makes blocks of the innermost axes if a call for each row
-// would cost more than gathering the inputs of many rows.
+// would cost too much. Mostly a block is one row, for the rows loop. Inputs are
+// gathered instead where that loop would get few rows, or one gather serves all.
 func (j *binaryJob[T]) groupShortRows() {
+	const short, tinyPlane, longestBlock = 1024, 32, gatherLen / 4
 	w := &j.walk
-	shortest := 24
-	if w.Rank == 2 && !w.Repeats(0) && !w.Repeats(1) {
-		shortest = gatherLen / 4 // one row repeats throughout, and is gathered only once
-	}
-	if w.Dims[0] >= shortest {
+	if w.Rank == 1 || w.Dims[0] >= short {
 		return
 	}
-	for j.inner < w.Rank-1 && j.block*w.Dims[j.inner] <= gatherLen/4 {
+	gatheredOnce := w.Rank == 2 && !w.Repeats(0) && !w.Repeats(1) && len(j.out) > 4*gatherLen
+	j.gathered = w.Dims[0]*w.Dims[1] < tinyPlane || gatheredOnce && w.Dims[0] <= longestBlock
+	j.block, j.inner = w.Dims[0], 1
+	for j.gathered && j.inner < w.Rank-1 && j.block*w.Dims[j.inner] <= longestBlock {
 		j.block *= w.Dims[j.inner]
 		j.inner++
 	}
 }
 
 func (j *binaryJob[T]) do(lo, hi int) {
-	if j.inner > 0 {
-		j.doBlocks(lo, hi)
-		return
+	switch {
+	case j.gathered:
+		j.doGathered(lo, hi)
+	case j.inner > 0:
+		w, outer := &j.walk, j.outer()
+		outer.Rows(lo, hi, func(at, n int, in [kernelapi.MaxOperands]int) {
+			j.rows(j.out[at*j.block:][:n*j.block], j.in[0][in[0]:], j.in[1][in[1]:],
+				j.block, w.Strides[1][0], w.Strides[1][1], w.Repeats(0), w.Repeats(1))
+		})
+	default:
+		j.walk.Rows(lo, hi, func(at, n int, in [kernelapi.MaxOperands]int) {
+			j.store(j.out[at:at+n], j.row(0, in[0], n), j.row(1, in[1], n))
+		})
 	}
-	j.walk.Rows(lo, hi, func(at, n int, in [kernelapi.MaxOperands]int) {
-		j.store(j.out[at:at+n], j.row(0, in[0], n), j.row(1, in[1], n))
-	})
+}
+
+// outer returns the walk over blocks.
+func (j *binaryJob[T]) outer() kernelapi.Broadcast {
+	outer := kernelapi.Broadcast{Rank: j.walk.Rank - j.inner}
+	copy(outer.Dims[:], j.walk.Dims[j.inner:])
+	copy(outer.Strides[:], j.walk.Strides[j.inner:])
+	return outer
 }
 
 func (j *binaryJob[T]) row(input, at, n int) []T {
@@ -105,12 +137,10 @@ func (j *binaryJob[T]) row(input, at, n int) []T {
 	return j.in[input][at : at+n]
 }
 
-func (j *binaryJob[T]) doBlocks(lo, hi int) {
+func (j *binaryJob[T]) doGathered(lo, hi int) {
 	gathers := j.gathers.Get().(*[2]gather[T])
 	defer j.gathers.Put(gathers)
-	outer := kernelapi.Broadcast{Rank: j.walk.Rank - j.inner}
-	copy(outer.Dims[:], j.walk.Dims[j.inner:])
-	copy(outer.Strides[:], j.walk.Strides[j.inner:])
+	outer := j.outer()
 	step := min(gatherLen/j.block, outer.Dims[0])
 	for i := range gathers {
 		gathers[i].plan(&j.walk, i, j.inner, step)

@@ -6,11 +6,11 @@ import "github.com/opkit/opkit/kernelapi"
 // 0.4 us when warm: at these sizes the host's plain Go takes that much longer
 // than the vector kernel. They count elements unless they say bytes.
 const (
-	arithmeticMinWork = 1 << 10
+	arithmeticMinWork = 2 << 10
 	castMinWork       = 1 << 9
 	randomMinWork     = 1 << 8
 	sumMinWork        = 2 << 10
-	transposeMinWork  = 1 << 10
+	transposeMinWork  = 2 << 10
 	triangleMinWork   = 4 << 10
 	fillMinBytes      = 256 << 10 // Go's copy is a vector loop too
 )

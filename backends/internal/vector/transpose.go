@@ -2,20 +2,28 @@ package vector
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
 
-func transposeKernels() []kernelapi.Kernel {
+// A transposer runs the ops that reorder axes.
+type transposer struct {
+	cache   cache
+	staging scratch.Pool[byte]
+}
+
+func transposeKernels(cache cache) []kernelapi.Kernel {
 	var kernels []kernelapi.Kernel
+	tr := &transposer{cache: cache}
 	for _, dtype := range attr.DataTypes() {
 		kernels = append(kernels,
 			kernelapi.Kernel{Op: "transpose", DType: dtype, Run: func(c *kernelapi.Call) error {
-				transpose(c, c.Attrs.Ints("perm"))
+				tr.run(c, c.Attrs.Ints("perm"))
 				return nil
 			}},
 			kernelapi.Kernel{Op: "transfer_layout", DType: dtype, Run: func(c *kernelapi.Call) error {
-				transpose(c, meta.LayoutPerm(c.In[0].Layout, c.Out[0].Layout))
+				tr.run(c, meta.LayoutPerm(c.In[0].Layout, c.Out[0].Layout))
 				return nil
 			}},
 		)
@@ -38,13 +46,17 @@ type transposition struct {
 	layers             int // matrices that a tile spans, if they are small
 	method             method
 	shuffles           shuffleTable
+	stream             bool
+	staging            *scratch.Pool[byte]
 }
 
-// A tileSide of about this many cells keeps both sides of a tile cached.
-const tileSide = 256
+const (
+	tileSide   = 256 // cells: about as many as keep both sides of a tile cached
+	stripBytes = 512 // the run of output that a crowded tile writes to each row
+)
 
-func transpose(c *kernelapi.Call, perm []int) {
-	t := transposition{dst: c.Out[0].Data, src: c.In[0].Data, cell: c.In[0].DType.Size()}
+func (tr *transposer) run(c *kernelapi.Call, perm []int) {
+	t := transposition{staging: &tr.staging, dst: c.Out[0].Data, src: c.In[0].Data, cell: c.In[0].DType.Size()}
 	if len(t.dst) == 0 {
 		return
 	}
@@ -54,6 +66,8 @@ func transpose(c *kernelapi.Call, perm []int) {
 	}
 	t.chooseMatrix()
 	t.chooseMethod()
+	t.stream = t.method == bySquares && tr.cache.overflows(2*len(t.dst)) &&
+		t.cell >= 4 && beforeLine(t.dst) == 0 && t.rows.n*t.cell%lineBytes == 0
 	tiles := t.chooseTiles()
 	grain := max(1, 2*pieceBytes/(len(t.dst)/tiles))
 	if tiles <= grain {
@@ -114,7 +128,7 @@ func (t *transposition) chooseMatrix() {
 // chooseTiles sizes the tiles, and returns how many there are.
 func (t *transposition) chooseTiles() int {
 	side, area := tileSide, 2*pieceBytes/t.cell
-	if t.method == byCells {
+	if t.method == byCells && t.cell < lineBytes {
 		// These tiles are walked across the grain, and so must fit the first cache.
 		side, area = 32, pieceBytes/4/t.cell
 	}
@@ -124,6 +138,10 @@ func (t *transposition) chooseTiles() int {
 	// A skinny matrix makes up in length what it lacks in width.
 	t.tileRows = min(t.rows.n, max(side, area/t.cols.n/side*side))
 	t.tileCols = min(t.cols.n, max(side, area/t.rows.n/side*side))
+	if t.method == byStrips || t.method == byBands {
+		t.tileRows = min(t.rows.n, stripBytes/t.cell)
+		t.tileCols = min(t.cols.n, max(lineBytes/t.cell, area/t.tileRows&-lineBytes))
+	}
 	t.layers = min(t.stack[0].n, max(1, area/(t.rows.n*t.cols.n)))
 	tiles := t.rows.n / t.tileRows * (t.cols.n / t.tileCols) * (t.stack[0].n / t.layers)
 	for _, a := range t.stack[1:t.depth] {

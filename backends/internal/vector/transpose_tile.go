@@ -12,7 +12,8 @@ type method int
 const (
 	byCells     method = iota // one at a time
 	bySquares                 // of 16 bytes a side
-	byLines                   // squares of whole cache lines
+	byBands                   // of squares, where the input's stride crowds the cache
+	byStrips                  // of squares, where either stride does
 	bySplitting               // a few interleaved columns into rows
 	byMerging                 // a few rows into interleaved columns
 )
@@ -28,7 +29,10 @@ func (t *transposition) chooseMethod() {
 	case pieceLen%t.cell != 0:
 		t.method = byCells
 	case min(height, width) >= lineBytes && (crowdsCache(t.rows.src) || crowdsCache(t.cols.dst)):
-		t.method = byLines
+		t.method = byStrips
+		if t.cell >= 4 && !crowdsCache(t.cols.dst) {
+			t.method = byBands
+		}
 	case min(height, width) >= pieceLen:
 		t.method = bySquares
 	case height >= 2*pieceLen && t.cols.n <= maxWays && t.rows.src == width:
@@ -55,14 +59,51 @@ func (t *transposition) moveTile(dst, src []byte, layers, rows, cols axis) {
 		dst, src := dst[i*layers.dst:], src[i*layers.src:]
 		switch t.method {
 		case bySquares:
-			simd.Transpose(dst, src, cols.dst, rows.src, rows.n, cols.n, t.cell)
-		case byLines:
-			simd.TransposeLines(dst, src, cols.dst, rows.src, rows.n, cols.n, t.cell)
+			simd.Transpose(dst, src, cols.dst, rows.src, rows.n, cols.n, t.cell, t.stream)
+		case byBands:
+			t.moveBands(dst, src, rows, cols)
+		case byStrips:
+			t.moveStrips(dst, src, rows, cols)
 		case bySplitting:
 			t.regroup(dst, src, rows, axis{cols.n, pieceLen, cols.dst})
 		default:
 			t.regroup(dst, src, cols, axis{rows.n, rows.src, pieceLen})
 		}
+	}
+}
+
+// moveBands keeps few lines of the input open at a time: no more than a cache
+// set holds.
+func (t *transposition) moveBands(dst, src []byte, rows, cols axis) {
+	band := min(8, rows.n)
+	for next := 0; next < rows.n; next += band {
+		row := min(next, rows.n-band)
+		simd.Transpose(dst[row*t.cell:], src[row*rows.src:], cols.dst, rows.src, band, cols.n, t.cell, false)
+	}
+}
+
+// moveStrips keeps few lines of the output open at a time, by finishing each
+// strip of squares before the next. That reads each line of the input several
+// times, so input rows that would evict each other are first copied apart.
+func (t *transposition) moveStrips(dst, src []byte, rows, cols axis) {
+	if crowdsCache(rows.src) {
+		width := cols.n * t.cell
+		stride := (width+lineBytes-1)&-lineBytes | lineBytes // an odd number of lines
+		buf := t.staging.Get(rows.n*stride + lineBytes)
+		defer t.staging.Put(buf)
+		staged := (*buf)[beforeLine(*buf):]
+		for i := range rows.n {
+			copy(staged[i*stride:][:width], src[i*rows.src:])
+		}
+		src, rows.src = staged, stride
+	}
+	strip := pieceLen / t.cell
+	if !crowdsCache(cols.dst) {
+		strip = cols.n
+	}
+	for next := 0; next < cols.n; next += strip {
+		col := min(next, cols.n-strip)
+		simd.Transpose(dst[col*cols.dst:], src[col*t.cell:], cols.dst, rows.src, rows.n, strip, t.cell, false)
 	}
 }
 
@@ -101,12 +142,13 @@ func (table *shuffleTable) set(ways, cell int, m method) {
 	}
 }
 
-// moveCells moves a box of cells one by one, with its longest side innermost.
+// moveCells moves a box of cells one by one, with its longest side innermost,
+// or in the order of the output if they are whole cache lines.
 func moveCells(dst, src []byte, cell int, a, b, inner axis) {
-	if b.n >= inner.n {
+	if b.n >= inner.n || cell >= lineBytes {
 		b, inner = inner, b
 	}
-	if a.n > inner.n {
+	if a.n > inner.n && cell < lineBytes {
 		a, inner = inner, a
 	}
 	move := moveRuns
@@ -139,9 +181,17 @@ func moveRuns(dst, src []byte, cell int, a axis) {
 	}
 }
 
+// moveFixed checks its bounds once, at the last cell.
 func moveFixed[Cell any](dst, src []byte, cell int, a axis) {
 	to, from := unsafe.Pointer(&dst[:(a.n-1)*a.dst+cell][0]), unsafe.Pointer(&src[:(a.n-1)*a.src+cell][0])
-	for i := range a.n {
-		*(*Cell)(unsafe.Add(to, i*a.dst)) = *(*Cell)(unsafe.Add(from, i*a.src))
+	move := func(dst, src int) { *(*Cell)(unsafe.Add(to, dst)) = *(*Cell)(unsafe.Add(from, src)) }
+	d, s := 0, 0
+	for range a.n / 2 {
+		move(d, s)
+		move(d+a.dst, s+a.src)
+		d, s = d+2*a.dst, s+2*a.src
+	}
+	if a.n%2 != 0 {
+		move(d, s)
 	}
 }

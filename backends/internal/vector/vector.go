@@ -26,7 +26,7 @@ func kernels(cache cache) []kernelapi.Kernel {
 		fillKernels(cache),
 		randomKernels(),
 		sumKernels(),
-		transposeKernels(),
+		transposeKernels(cache),
 		triangleKernels(),
 
 		// Each family of ops has a file of its own.
