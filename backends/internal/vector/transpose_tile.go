@@ -161,12 +161,8 @@ func moveCells(dst, src []byte, cell int, a, b, inner axis) {
 		move = moveFixed[[3]byte]
 	case 4:
 		move = moveFixed[[4]byte]
-	case 8:
-		move = moveFixed[[8]byte]
 	case 12:
 		move = moveFixed[[12]byte]
-	case 16:
-		move = moveFixed[[16]byte]
 	}
 	for i := range a.n {
 		for j := range b.n {

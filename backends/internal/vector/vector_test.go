@@ -60,7 +60,7 @@ func TestEveryLength(t *testing.T) {
 		"subtract":    {binary[0], n + "x=[$N] y=[]", n + "x=[] y=[$N]"},
 		"scale":       {n + "x=[$N]~special scale=3 bias=0"},
 		"full":        {n + "only=uint8,float32,complex128 shape=[$N] value=3"},
-		"cast":        {n + "only=float32 x=[$N]~special dtype={float16,bfloat16,int8}", n + "x=[$N]~special dtype=float32"},
+		"cast":        {n + "only=float32 x=[$N]~special dtype={float16,bfloat16,int8}", n + "only=float16,bfloat16,float64,integers x=[$N]~special dtype=float32"},
 		"rowwise_sum": {n + "only=float32,float64 x=[3,$N]"},
 		"colwise_sum": {n + "only=float32,float64 x={[15,$N],[$N,3]}"},
 	})
