@@ -1,221 +1,161 @@
-// Package conform checks one case on one backend: it runs the case in several
+// Package conform checks a backend's kernels: it runs each case in several
 // ways, and names what went wrong. The conformance kit and the tests of the
 // bundled backends share it.
 package conform
 
 import (
-	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/opkit/opkit/internal/cases"
 	"github.com/opkit/opkit/internal/compare"
-	"github.com/opkit/opkit/internal/guard"
+	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
 )
 
-// Target runs cases on the backend under test.
-type Target interface {
-	// Run returns the call's tensors as the kernel left them, valid until the next Run.
-	Run(c *cases.Case, v Variant) (*kernelapi.Call, error)
+// MostThreads is the thread budget that a Backend needs, whatever the machine has.
+const MostThreads = 8
+
+// Backend is the backend under test, linked in or in a process of its own.
+type Backend interface {
+	// Start returns the running backend, starting it anew after Abandon.
+	Start(ctx context.Context) (engine.Runner, *engine.Description, error)
+	// Memory returns size bytes that its kernels can reach, valid until the next use.
+	Memory(size int) ([]byte, error)
+	// Abandon gives up on the running backend, which has crashed or is stuck.
+	Abandon()
+	Close() error
 }
 
-// ErrDeclined is matched when the kernel does not accept a case.
-var ErrDeclined = errors.New("the kernel declines the call")
+// Checker checks one kernel at a time.
+type Checker struct {
+	Backend   Backend
+	Reference []kernelapi.Kernel
+	Seed      uint64
+	Timeout   time.Duration // of one run
+	// Bundled holds exact ops to the reference's bits, even those with a bound.
+	Bundled bool
+	// Choose, if set, picks the cases of a kernel for a standard op.
+	Choose func(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error)
+	// Named, if set, is the only case of a custom op to run.
+	Named string
 
-// Fault names a kind of failure.
-type Fault string
-
-// The faults.
-const (
-	WrongValue   Fault = "wrong value"
-	WrongNaN     Fault = "wrong NaN handling"
-	WrongInPlace Fault = "wrong in place"
-	Unwritten    Fault = "output left unwritten"
-	ChangedInput Fault = "changed input"
-	OutOfBounds  Fault = "out of bounds"
-	Threads      Fault = "depends on threads"
-	Unrepeatable Fault = "not repeatable"
-	KernelError  Fault = "unexpected error"
-	MissingError Fault = "missing error"
-	Panic        Fault = "panic"
-	Crash        Fault = "crash"
-	Hang         Fault = "hang"
-	BadCase      Fault = "bad case"
-)
-
-// Failure is a fault, with the run that showed it.
-type Failure struct {
-	Fault   Fault
-	Variant Variant
-	Err     error
+	described *engine.Description
+	ops       map[string]*meta.Op
+	constants uint64 // how many have been numbered
 }
 
-func (f *Failure) Error() string { return fmt.Sprintf("%s (%v): %v", f.Fault, f.Variant, f.Err) }
-
-func (f *Failure) Unwrap() error { return f.Err }
-
-// None is the Overwrites of a run whose outputs have memory of their own.
-const None = -1
-
-// Variant is one way to run a case.
-type Variant struct {
-	Threads    int
-	Placement  guard.Placement
-	Poison     byte // what the outputs hold at first
-	Overwrites int  // the input whose memory is the first output's, or None
-	Constant   bool // the inputs are a Program's constants
+// Outcome is the result of checking one kernel.
+type Outcome struct {
+	Passed, Declined int      // cases
+	Failure          *Failure // of the smallest case that fails
+	Skipped          string   // why no case ran
 }
 
-func (v Variant) String() string {
-	text := "1 thread"
-	if v.Threads != 1 {
-		text = fmt.Sprint(v.Threads, " threads")
-	}
-	if v.Placement == guard.Misaligned {
-		text += ", misaligned"
-	}
-	if v.Overwrites != None {
-		text += ", in place"
-	}
-	if v.Constant {
-		text += ", constant inputs"
-	}
-	return text
+// trial is a case, with the means to find its expected outputs.
+type trial struct {
+	*cases.Case
+	expect func(filled *cases.Case) (*compare.Expected, error)
 }
 
-// variants lists the runs of a case. The first is the plainest.
-func variants(c *cases.Case) []Variant {
-	all := []Variant{
-		{Threads: 1, Placement: guard.AtEnd, Poison: 0xa5, Overwrites: None},
-		{Threads: 3, Placement: guard.AtStart, Poison: 0x5a, Overwrites: None},
-		{Threads: 8, Placement: guard.Misaligned, Poison: 0xff, Overwrites: None, Constant: !c.Op.InPlace},
-	}
-	if c.Op.InPlace {
-		for i := range all {
-			all[i].Overwrites = 0
-		}
-		return all
-	}
-	for i, t := range c.In {
-		if c.Op.Elementwise && len(t.Data) > 0 && !c.Op.InputAt(i).MetaOnly && t.DType == c.Out[0].DType && slices.Equal(t.Dims, c.Out[0].Dims) {
-			all = append(all, Variant{Threads: 2, Placement: guard.AtEnd, Overwrites: i})
-		}
-	}
-	return all
-}
-
-// Check runs a filled case in every variant. It returns a *Failure, an error
-// that matches ErrDeclined, or nil. It calls expect only for a case that runs.
-func Check(target Target, c *cases.Case, expect func() (*compare.Expected, error)) error {
-	k := checker{target: target, c: c, expect: expect}
-	for _, v := range variants(c) {
-		fault, err := k.run(v)
-		if errors.Is(err, ErrDeclined) {
-			return err
-		}
-		if err != nil {
-			return &Failure{Fault: fault, Variant: v, Err: err}
-		}
-	}
-	return nil
-}
-
-type checker struct {
-	target Target
-	c      *cases.Case
-	expect func() (*compare.Expected, error)
-	first  []kernelapi.Tensor // the outputs of the first variant, found right
-}
-
-func (k *checker) run(v Variant) (Fault, error) {
-	call, err := k.target.Run(k.c, v)
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		return failure.Fault, failure.Err
-	}
-	if _, ok := errors.AsType[*guard.Error](err); ok {
-		return OutOfBounds, err
-	}
-	switch {
-	case errors.Is(err, ErrDeclined), err != nil && !k.c.Fails:
-		return KernelError, err
-	case err != nil:
-		return "", nil
-	case k.c.Fails:
-		return MissingError, errors.New("the kernel returned no error for data that the op refuses")
-	}
-	for i, t := range call.In {
-		if i != v.Overwrites && t.Data != nil {
-			if err := compare.Bits(k.c.Op.InputAt(i).Name, k.c.In[i], t); err != nil {
-				return ChangedInput, err
-			}
-		}
-	}
-	if k.first == nil {
-		return k.checkFirst(call.Out, v)
-	}
-	if err := k.sameAsFirst(call.Out); err != nil {
-		return k.blameVariant(v, err), err
-	}
-	return "", nil
-}
-
-func (k *checker) checkFirst(out []kernelapi.Tensor, v Variant) (Fault, error) {
-	expected, err := k.expect()
+// Kernel checks the backend's index-th kernel, up to the first case that fails.
+// An error means that checking cannot go on.
+func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err error) {
+	runner, described, err := k.Backend.Start(ctx)
 	if err != nil {
-		return BadCase, fmt.Errorf("no expected outputs: %w", err)
+		return outcome, err
 	}
-	if err := expected.Check(out); err != nil {
-		return blameValues(v, err), err
+	if described != k.described {
+		k.described, k.ops = described, described.Definitions()
 	}
-	k.first = slices.Clone(out)
-	for i := range out {
-		k.first[i].Data = slices.Clone(out[i].Data)
+	kernel := &described.Kernels[index]
+	op := k.ops[kernel.Op]
+	if op == nil {
+		return Outcome{Skipped: "no cases: neither opkit nor the backend defines this op"}, nil
 	}
-	return "", nil
-}
-
-func (k *checker) sameAsFirst(out []kernelapi.Tensor) (err error) {
-	for i := 0; i < len(out) && err == nil; i++ {
-		err = compare.Bits(compare.OutputName(k.c.Op, i), k.first[i], out[i])
+	trials, err := k.trials(op, kernel)
+	var lastRefusal error
+	for i := 0; i < len(trials) && err == nil; i++ {
+		s := session{Checker: k, runner: runner, kernel: index, c: trials[i].Fill(k.Seed)}
+		switch err = s.check(ctx, trials[i].expect); {
+		case err == nil:
+			outcome.Passed++
+		case errors.As(err, new(*engine.DeclinedError)):
+			outcome.Declined++
+			lastRefusal, err = err, nil
+		}
 	}
-	return err
-}
-
-// blameVariant finds out why v gave other outputs than the first variant did.
-func (k *checker) blameVariant(v Variant, err error) Fault {
-	if blameValues(v, err) == Unwritten {
-		return Unwritten
-	}
-	if v.Overwrites != None && !k.c.Op.InPlace {
-		return WrongInPlace
-	}
-	v.Threads = 1
-	if call, err := k.target.Run(k.c, v); err == nil && k.sameAsFirst(call.Out) == nil {
-		return Threads
-	}
-	return Unrepeatable
-}
-
-func blameValues(v Variant, err error) Fault {
-	d, ok := errors.AsType[*compare.Difference](err)
-	if !ok {
-		return WrongValue
-	}
-	unwritten, nan := v.Overwrites == None, true
-	for _, m := range d.First {
-		actual := m.Actual.AppendBytes(nil)
-		unwritten = unwritten && bytes.Count(actual, []byte{v.Poison}) == len(actual)
-		nan = nan && isNaN(m.Expected.Complex()) != isNaN(m.Actual.Complex())
+	if ctx.Err() != nil {
+		return outcome, ctx.Err()
 	}
 	switch {
-	case unwritten:
-		return Unwritten
-	case nan:
-		return WrongNaN
+	case errors.As(err, &outcome.Failure):
+		return outcome, nil
+	case outcome.Passed > 0:
+	case outcome.Declined > 0:
+		outcome.Skipped = fmt.Sprintf("it took none of its %d cases; the last was %v", outcome.Declined, lastRefusal)
+	default:
+		outcome.Skipped = "no cases"
 	}
-	return WrongValue
+	return outcome, err
 }
 
-func isNaN(v complex128) bool { return v != v } //nolint:gocritic,staticcheck // true if either part is NaN
+func (k *Checker) trials(op *meta.Op, kernel *engine.Kernel) (trials []trial, err error) {
+	if i := slices.IndexFunc(k.described.Ops, func(o kernelapi.CustomOp) bool { return o.Name == op.Name }); i >= 0 {
+		return k.customTrials(&k.described.Ops[i], kernel)
+	}
+	var all []*cases.Case
+	if k.Choose == nil {
+		all = cases.For(op, kernel.DType, kernel.Layout)
+	} else if all, err = k.Choose(op, kernel); err != nil {
+		return nil, err
+	}
+	expect := func(c *cases.Case) (*compare.Expected, error) { return compare.Expect(c, k.Reference, k.Bundled) }
+	for _, c := range all {
+		if knowsAttrs(kernel, c) {
+			trials = append(trials, trial{c, expect})
+		}
+	}
+	return trials, nil
+}
+
+// knowsAttrs reports whether a host would offer the case to the kernel.
+func knowsAttrs(kernel *engine.Kernel, c *cases.Case) bool {
+	for _, a := range c.Op.Attrs {
+		if given, ok := c.Given[a.Name]; ok && !kernel.Knows(a.Name) && !given.Equal(a.Default) {
+			return false
+		}
+	}
+	return true
+}
+
+func (k *Checker) customTrials(op *kernelapi.CustomOp, kernel *engine.Kernel) (trials []trial, err error) {
+	for i := range op.Cases {
+		given := &op.Cases[i]
+		name := cmp.Or(given.Name, fmt.Sprint("#", i))
+		if k.Named != "" && name != k.Named {
+			continue
+		}
+		var c *cases.Case
+		if err := engine.Protect("Infer", func() (err error) { c, err = cases.New(&op.Op, given.In, given.Attrs); return err }); err != nil {
+			k.Backend.Abandon() // in case that has killed it
+			return nil, &Failure{Fault: BadCase, Case: &cases.Case{Op: &op.Op, Text: name, In: given.In, Given: given.Attrs}, Err: err}
+		}
+		c.Text = name
+		if !slices.EqualFunc(c.Out, given.Want, func(got meta.Tensor, want kernelapi.Tensor) bool {
+			return got.DType == want.DType && slices.Equal(got.Dims, want.Dims)
+		}) {
+			return nil, &Failure{Fault: WrongShape, Case: c, Err: fmt.Errorf("the op's Infer gives %v; the case wants %v", c.Out, given.Want)}
+		}
+		if c.Reaches(kernel.DType, kernel.Layout) {
+			trials = append(trials, trial{c, func(*cases.Case) (*compare.Expected, error) { return compare.Given(&op.Op, given), nil }})
+		}
+	}
+	slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Compare(a.Work, b.Work) })
+	return trials, nil
+}

@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
+	"github.com/opkit/opkit/internal/guard"
 	"github.com/opkit/opkit/internal/workers"
 	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
 )
 
 // Engine is the Runner of a backend in this process.
@@ -20,6 +23,8 @@ type Engine struct {
 	kernels     []kernelapi.Kernel
 	pool        *workers.Pool
 	packed      packedCache
+	definitions func() map[string]*meta.Op // worked out when Guard first needs them
+	sparePages  guard.Spare
 }
 
 // New checks the backend's description. Its kernels will share pool, which stays the caller's.
@@ -35,7 +40,7 @@ func New(backend kernelapi.Backend, pool *workers.Pool) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{backend: backend, description: description, kernels: described.Kernels, pool: pool}, nil
+	return &Engine{backend: backend, description: description, kernels: described.Kernels, pool: pool, definitions: sync.OnceValue(description.Definitions)}, nil
 }
 
 // SetPool replaces the pool, before Start. A plugin learns its budget only after describing itself.
@@ -55,6 +60,7 @@ func (e *Engine) Start(ctx context.Context) error {
 // Close closes the backend, after its last call.
 func (e *Engine) Close() error {
 	e.packed.clear()
+	e.sparePages.Free()
 	if closer, ok := e.backend.(io.Closer); ok {
 		return Protect("Close", closer.Close)
 	}
@@ -135,7 +141,10 @@ func (e *Engine) run(request *Request, at *int) error {
 }
 
 // runWatched runs a step of a request that has Profile or Guard set.
-func (e *Engine) runWatched(_ *Request, step *Step) error {
+func (e *Engine) runWatched(request *Request, step *Step) error {
+	if request.Guard {
+		return e.runGuarded(request, step)
+	}
 	start := time.Now()
 	err := e.kernels[step.Kernel].Run(&step.Call)
 	step.Elapsed = time.Since(start)

@@ -58,7 +58,8 @@ type Fence struct {
 	Offset, Size int // of the buffer in Room
 }
 
-// canary is a NaN in every float type, so that a stray read spoils a result too.
+// Canary bytes alternate 0xfe and 0xff. That is a NaN in every float type, so
+// a stray read spoils a result too.
 const canary = 0xff
 
 // Arm writes canaries around the buffer, and returns the buffer.
@@ -93,35 +94,28 @@ func Fill(data []byte, pattern ...byte) {
 
 // Set owns the guarded buffers of one call. The zero Set is ready for use.
 type Set struct {
-	used []Fence
-	maps []mapping // those of used come first
+	Spare   *Spare
+	buffers []buffer
 }
 
-// mapping is whole pages, between two that allow no access.
-type mapping struct{ all, room []byte }
+type buffer struct {
+	Fence
+	pages []byte // with a no-access one at each end
+}
 
-// Alloc returns size arbitrary bytes, aligned for elements of the given width.
+// Alloc returns size bytes, aligned for elements of the given width.
 func (s *Set) Alloc(name string, size, width int, place Placement) ([]byte, error) {
-	page, next := os.Getpagesize(), len(s.used)
-	pages := (size+width)/page*page + page
-	found := next
-	for found < len(s.maps) && len(s.maps[found].room) != pages {
-		found++
+	page := os.Getpagesize()
+	room := (size+width)/page*page + page
+	pages, err := s.Spare.take(room, page)
+	if err != nil {
+		return nil, fmt.Errorf("guarded memory for %s: %w", name, err)
 	}
-	if found == len(s.maps) {
-		m, err := newMapping(pages, page)
-		if err != nil {
-			return nil, fmt.Errorf("guarded memory for %s: %w", name, err)
-		}
-		s.maps = append(s.maps, m)
-	}
-	s.maps[next], s.maps[found] = s.maps[found], s.maps[next]
-	room := s.maps[next].room
-	fence := Fence{Name: name, Room: room, Size: size, Offset: place.Offset(len(room), size, width)}
+	fence := Fence{Name: name, Room: pages[page : page+room], Size: size, Offset: place.Offset(room, size, width)}
 	if !Faults {
-		fence.Room, fence.Offset = s.maps[next].all, fence.Offset+page
+		fence.Room, fence.Offset = pages, fence.Offset+page
 	}
-	s.used = append(s.used, fence)
+	s.buffers = append(s.buffers, buffer{fence, pages})
 	return fence.Arm(), nil
 }
 
@@ -138,8 +132,8 @@ func (s *Set) Run(f func() error) (err error) {
 		}
 	}()
 	err = f()
-	for i := range s.used {
-		if err := s.used[i].Check(); err != nil {
+	for i := range s.buffers {
+		if err := s.buffers[i].Check(); err != nil {
 			return err
 		}
 	}
@@ -151,9 +145,9 @@ func (s *Set) explain(cause any) error {
 	if !ok {
 		return nil
 	}
-	for i, f := range s.used {
-		if all := s.maps[i].all; fault.Addr()-address(all) < uintptr(len(all)) {
-			return &Error{Name: f.Name, Offset: int(fault.Addr()-address(f.Room)) - f.Offset, Size: f.Size}
+	for _, b := range s.buffers {
+		if fault.Addr()-address(b.pages) < uintptr(len(b.pages)) {
+			return &Error{Name: b.Name, Offset: int(fault.Addr()-address(b.Room)) - b.Offset, Size: b.Size}
 		}
 	}
 	return nil
@@ -161,21 +155,10 @@ func (s *Set) explain(cause any) error {
 
 func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }
 
-// Reset takes back the buffers, and keeps the memory of the latest for reuse.
-func (s *Set) Reset() {
-	const kept = 16
-	s.used = s.used[:0]
-	s.keep(kept)
-}
-
-// Close frees all the memory.
+// Close frees the buffers.
 func (s *Set) Close() {
-	s.used = nil
-	s.keep(0)
-}
-
-func (s *Set) keep(count int) {
-	for ; len(s.maps) > count; s.maps = s.maps[:len(s.maps)-1] {
-		s.maps[len(s.maps)-1].free()
+	for _, b := range s.buffers {
+		s.Spare.put(b.pages)
 	}
+	s.buffers = nil
 }

@@ -48,11 +48,10 @@ func TestStrayAccessNamesTheBufferAndSide(t *testing.T) {
 	}
 }
 
-func TestEveryByteOfAReusedBufferIsUsable(t *testing.T) {
+func TestEveryByteOfABufferIsUsable(t *testing.T) {
 	var s Set
 	defer s.Close()
 	for _, size := range []int{0, 4, 4096, 16384, 70000, 4} {
-		s.Reset()
 		for _, place := range []Placement{AtEnd, AtStart, Misaligned} {
 			data, err := s.Alloc("x", size, 4, place)
 			if err != nil || len(data) != size {

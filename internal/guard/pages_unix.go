@@ -7,17 +7,17 @@ import "golang.org/x/sys/unix"
 // Faults says whether this system has no-access pages, and so catches stray reads.
 const Faults = true
 
-func newMapping(size, page int) (mapping, error) {
-	all, err := unix.Mmap(-1, 0, size+2*page, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
+// mapPages returns size usable bytes between two no-access pages, and those too.
+func mapPages(size, page int) ([]byte, error) {
+	pages, err := unix.Mmap(-1, 0, size+2*page, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
-		return mapping{}, err
+		return nil, err
 	}
-	m := mapping{all: all, room: all[page : page+size]}
-	if err := unix.Mprotect(m.room, unix.PROT_READ|unix.PROT_WRITE); err != nil {
-		m.free()
-		return mapping{}, err
+	if err := unix.Mprotect(pages[page:page+size], unix.PROT_READ|unix.PROT_WRITE); err != nil {
+		freePages(pages)
+		return nil, err
 	}
-	return m, nil
+	return pages, nil
 }
 
-func (m mapping) free() { _ = unix.Munmap(m.all) } // It fails only for memory that is not mapped.
+func freePages(pages []byte) { _ = unix.Munmap(pages) } // It fails only for memory that is not mapped.

@@ -2,16 +2,17 @@
 package backendtest
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/generic"
 	"github.com/opkit/opkit/internal/cases"
-	"github.com/opkit/opkit/internal/compare"
 	"github.com/opkit/opkit/internal/conform"
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/guard"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -24,60 +25,52 @@ const shortWork = 1 << 16
 // Each kernel is a subtest, such as add/float32.
 func Check(t *testing.T, backend kernelapi.Backend, ops ...string) {
 	t.Helper()
-	reference := generic.New().Describe().Kernels
-	kernels := backend.Describe().Kernels
-	if len(ops) > 0 {
-		kernels = slices.DeleteFunc(slices.Clone(kernels), func(k kernelapi.Kernel) bool { return !slices.Contains(ops, k.Op) })
-	}
-	if len(kernels) == 0 {
-		t.Fatal("there are no kernels to check")
-	}
-	for _, k := range kernels {
-		t.Run(k.Op+"/"+k.DType.String(), func(t *testing.T) {
-			t.Parallel()
-			checkKernel(t, k, reference, cases.For(definition(t, k.Op), k.DType, k.Layout))
-		})
-	}
+	check(t, backend, func(k kernelapi.Kernel) bool { return len(ops) == 0 || slices.Contains(ops, k.Op) }, cases.For)
 }
 
 // CheckLines is Check for cases written as in package cases, such as
-// "N={0..300} x=[$N] y=[$N]", on all of backend's kernels for op.
+// "N={0..300} x=[$N] y=[$N]", on all of backend's kernels for op that they suit.
 func CheckLines(t *testing.T, backend kernelapi.Backend, op string, lines ...string) {
 	t.Helper()
-	reference, found := generic.New().Describe().Kernels, false
-	for _, k := range backend.Describe().Kernels {
-		if k.Op != op {
-			continue
-		}
-		if all := cases.Of(definition(t, op), k.DType, k.Layout, lines...); len(all) > 0 {
-			found = true
-			t.Run(op+"/"+k.DType.String(), func(t *testing.T) { checkKernel(t, k, reference, all) })
-		}
+	of := func(op *meta.Op, dtype attr.DataType, layout attr.Layout) []*cases.Case {
+		return cases.Of(op, dtype, layout, lines...)
 	}
-	if !found {
-		t.Fatalf("no %s kernel suits %q", op, lines)
-	}
+	defined := definition(t, op)
+	check(t, backend, func(k kernelapi.Kernel) bool { return k.Op == op && len(of(defined, k.DType, k.Layout)) > 0 }, of)
 }
 
-func checkKernel(t *testing.T, k kernelapi.Kernel, reference []kernelapi.Kernel, all []*cases.Case) {
-	target := &conform.Direct{Kernels: []kernelapi.Kernel{k}}
-	defer target.Close()
-	ran := 0
-	for _, c := range all {
-		if testing.Short() && c.Work > shortWork && ran > 0 {
-			break
-		}
-		if _, err := c.Kernel(target.Kernels); err != nil {
+func check(t *testing.T, backend kernelapi.Backend, wanted func(kernelapi.Kernel) bool, casesOf func(*meta.Op, attr.DataType, attr.Layout) []*cases.Case) {
+	t.Helper()
+	kernels, reference := backend.Describe().Kernels, generic.New().Describe().Kernels
+	if !slices.ContainsFunc(kernels, wanted) {
+		t.Fatal("there are no kernels to check")
+	}
+	choose := func(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error) {
+		return slices.DeleteFunc(casesOf(op, k.DType, k.Layout), func(c *cases.Case) bool { return testing.Short() && c.Work > shortWork }), nil
+	}
+	for _, k := range kernels {
+		if !wanted(k) {
 			continue
 		}
-		c = c.Fill(1)
-		if err := conform.Check(target, c, func() (*compare.Expected, error) { return compare.Expect(c, reference, true) }); err != nil {
-			t.Fatalf("%s %s\n%v", k.Op, c.Text, err)
-		}
-		ran++
-	}
-	if ran == 0 {
-		t.Fatalf("the kernel ran none of its %d cases; add some to internal/cases", len(all))
+		t.Run(k.Op+"/"+k.DType.String(), func(t *testing.T) {
+			t.Parallel()
+			alone, _, err := conform.Link(kernelapi.Description{Name: "bundled", Kernels: []kernelapi.Kernel{k}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer alone.Close()
+			checker := conform.Checker{Backend: alone, Reference: reference, Seed: 1, Timeout: 5 * time.Minute, Bundled: true, Choose: choose}
+			switch outcome, err := checker.Kernel(t.Context(), 0); {
+			case err != nil:
+				t.Fatal(err)
+			case outcome.Failure != nil:
+				t.Fatal(outcome.Failure)
+			case outcome.Skipped != "" && testing.Short():
+				t.Skip(outcome.Skipped)
+			case outcome.Skipped != "":
+				t.Fatal(outcome.Skipped)
+			}
+		})
 	}
 }
 
@@ -106,7 +99,7 @@ type Prepared struct {
 func (p Prepared) Run() error { return p.Kernel.Run(p.Call) }
 
 // Threads returns an Env with n threads, and a cache for packed constants.
-func Threads(n int) kernelapi.Env { return &conform.Env{Count: n} }
+func Threads(n int) kernelapi.Env { return &guard.Env{Count: n} }
 
 // Run runs op once, and returns its outputs. The zero Tensor is an absent input.
 func Run(t testing.TB, backend kernelapi.Backend, op string, attrs Attrs, in ...kernelapi.Tensor) []kernelapi.Tensor {
@@ -157,7 +150,7 @@ func Prepare(t testing.TB, backend kernelapi.Backend, op string, dtype attr.Data
 func prepare(backend kernelapi.Backend, c *cases.Case) (Prepared, error) {
 	kernel, err := c.Kernel(backend.Describe().Kernels)
 	if err != nil {
-		return Prepared{}, errors.Join(conform.ErrDeclined, err)
+		return Prepared{}, err
 	}
 	return Prepared{c.Allocate(), kernel}, nil
 }

@@ -1,0 +1,115 @@
+package conform
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/cases"
+	"github.com/opkit/opkit/internal/compare"
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// check runs the case in every variant. The first must give the expected
+// outputs, and the others the very same bits as the first.
+func (s *session) check(ctx context.Context, expect func(*cases.Case) (*compare.Expected, error)) error {
+	var first []kernelapi.Tensor
+	for i, v := range variants(s.c) {
+		out, err := s.outputs(ctx, v)
+		switch {
+		case err != nil:
+			return err
+		case s.c.Fails:
+		case i > 0:
+			if err := s.same(first, out); err != nil {
+				return s.fail(s.blameVariant(ctx, v, first, err), v, fmt.Errorf("compared with a plain run, %w", err))
+			}
+		default:
+			expected, err := expect(s.c)
+			if err != nil {
+				return s.fail(BadCase, v, fmt.Errorf("the reference gives no outputs: %w", err))
+			}
+			if err := expected.Check(out); err != nil {
+				return s.fail(blameValues(v, err), v, err)
+			}
+			for _, t := range out {
+				t.Data = slices.Clone(t.Data)
+				first = append(first, t)
+			}
+		}
+	}
+	return nil
+}
+
+// outputs runs the case, and checks everything but the values of its outputs.
+func (s *session) outputs(ctx context.Context, v variant) ([]kernelapi.Tensor, error) {
+	call, err := s.run(ctx, v)
+	_, refused := errors.AsType[*engine.KernelError](err)
+	switch {
+	case refused && s.c.Fails:
+		return nil, nil
+	case refused:
+		return nil, s.fail(KernelError, v, err)
+	case err != nil:
+		return nil, err
+	case s.c.Fails:
+		return nil, s.fail(MissingError, v, errors.New("the kernel returned no error for data that the op refuses"))
+	}
+	for i, t := range call.In {
+		if i != v.overwrites && t.Data != nil {
+			if err := compare.Bits(s.c.Op.InputAt(i).Name, s.c.In[i], t); err != nil {
+				return nil, s.fail(ChangedInput, v, err)
+			}
+		}
+	}
+	return call.Out, nil
+}
+
+func (s *session) same(want, got []kernelapi.Tensor) (err error) {
+	for i := 0; i < len(want) && err == nil; i++ {
+		err = compare.Bits(compare.OutputName(s.c.Op, i), want[i], got[i])
+	}
+	return err
+}
+
+// blameVariant finds out why v gave other outputs than the first variant did.
+func (s *session) blameVariant(ctx context.Context, v variant, first []kernelapi.Tensor, difference error) Fault {
+	if blameValues(v, difference) == Unwritten {
+		return Unwritten
+	}
+	v.threads = 1
+	if out, err := s.outputs(ctx, v); err == nil && s.same(first, out) == nil {
+		return Threads
+	}
+	if v.overwrites != none && !s.c.Op.InPlace {
+		return WrongInPlace
+	}
+	return Unrepeatable
+}
+
+func blameValues(v variant, difference error) Fault {
+	d, ok := errors.AsType[*compare.Difference](difference)
+	if !ok {
+		return WrongValue
+	}
+	unwritten, nan := v.overwrites == none, true
+	for _, m := range d.First {
+		actual := m.Actual.AppendBytes(nil)
+		unwritten = unwritten && bytes.Count(actual, []byte{v.poison}) == len(actual)
+		nan = nan && isNaN(m.Expected) != isNaN(m.Actual)
+	}
+	switch {
+	case unwritten:
+		return Unwritten
+	case nan:
+		return WrongNaN
+	}
+	return WrongValue
+}
+
+func isNaN(s attr.Scalar) bool { return math.IsNaN(real(s.Complex())) || math.IsNaN(imag(s.Complex())) }
