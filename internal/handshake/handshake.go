@@ -32,6 +32,10 @@ const (
 	EnvFilePrefix = "OPKIT_FD_"
 	// Lifeline names the inherited pipe that reaches end of file when the host is gone.
 	Lifeline = "LIFELINE"
+	// Arena names the inherited file that holds the tensors.
+	Arena = "ARENA"
+	// Mailbox names the inherited file through which calls travel.
+	Mailbox = "MAILBOX"
 )
 
 // Config returns go-plugin's handshake settings.

@@ -54,8 +54,9 @@ func (p *Pool) Run(loop Loop) error {
 	p.enter(threads - 1)
 	j.work(loop.Seat, nil)
 	p.busy.Add(-1)
-	err := j.end()
+	j.state.And(^uint64(isOpen))
 	p.open.And(^j.bit)
+	err := j.end()
 	p.taken.And(^j.bit)
 	return err
 }
@@ -178,9 +179,8 @@ func (j *job) work(seat int, leave func() bool) bool {
 
 func (j *job) fail(err error) { j.failure.CompareAndSwap(nil, &err) }
 
-// end waits for the helpers to leave.
+// end waits for the helpers to leave a job that is closed.
 func (j *job) end() error {
-	j.state.And(^uint64(isOpen))
 	empty := func() bool { return j.state.Load()&countMask == 0 }
 	if !Spin(4*SpinTime, empty) && j.state.Or(isAwaited)&countMask != 0 {
 		<-j.drained

@@ -83,10 +83,12 @@ func (p *Pool) Help(seat int, leave func() bool) bool {
 			p.open.And(^j.bit)
 		}
 		p.enter(vacant)
-		if j.work(seat, leave) {
-			p.open.And(^j.bit)
-		} else {
+		exhausted := j.work(seat, leave)
+		if !exhausted {
 			p.open.Or(j.bit)
+		}
+		if exhausted || j.state.Load()&isOpen == 0 {
+			p.open.And(^j.bit)
 		}
 		p.busy.Add(-1)
 		j.leave()

@@ -1,0 +1,170 @@
+package mailbox
+
+import (
+	"context"
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/workers"
+)
+
+const (
+	// firstSpins take about a microsecond, in which a worker that is awake takes a request.
+	firstSpins = 2048
+	// yieldTime is how long a caller keeps offering its core before it sleeps.
+	yieldTime = time.Millisecond
+	// sleepSlice is how often a sleeping caller looks at its context.
+	sleepSlice = 10 * time.Millisecond
+	// A request is overdue if no worker has taken it in this long. Relief
+	// exceeds the budget of threads, so a long call gets it only as a last resort.
+	shortPatience = time.Millisecond
+	longPatience  = 100 * time.Millisecond
+)
+
+// spin waits for a short call without a system call, and reports whether it was answered.
+func (c *call) spin() bool {
+	if c.ticket%(256*ticketStep) == 0 {
+		c.publishCore() // the thread may have moved
+	}
+	for range firstSpins {
+		if c.answered() {
+			return true
+		}
+	}
+	if c.box.pending.Load()&c.bit != 0 {
+		c.roused = rouseOne(c.workers, c.publishCore().core(), false)
+	}
+	return workers.Spin(workers.SpinTime, c.answered)
+}
+
+func (c *call) publishCore() hostHint {
+	hint := hintOf(currentCore(), c.taken.Load() == c.bit && c.trader.yields())
+	if c.box.host.Load() != uint32(hint) {
+		c.box.host.Store(uint32(hint))
+	}
+	return hint
+}
+
+func (c *call) unclaimed() bool { return c.claimed.Load() == c.ticket-ticketStep }
+
+// await waits for an answer, leaving this core to the plugin.
+func (c *call) await(ctx context.Context) ([]byte, error) {
+	start, hint := time.Now(), c.publishCore()
+	alone := c.taken.Load() == c.bit
+	if c.long && alone {
+		rouseOne(c.workers, hint.core(), false)
+		rouseOne(c.workers, hint.core(), true)
+	} else if c.box.pending.Load()&c.bit != 0 {
+		c.roused = rouseOne(c.workers, hint.core(), true) || rouseOne(c.workers, hint.core(), false) || c.roused
+	}
+	if hint.yields() {
+		for !c.answered() && time.Since(start) < yieldTime && (c.timed || !c.unclaimed()) {
+			yield()
+		}
+		if c.answered() {
+			c.trader.record(c.delay(start))
+			return c.finish()
+		}
+	} else if !alone {
+		// Go is slow to notice a thread that sleeps, so let the other goroutines go first.
+		runtime.Gosched()
+	}
+	return c.sleep(ctx, start)
+}
+
+// delay is the part of the wait that the plugin did not spend on the call.
+func (c *call) delay(start time.Time) time.Duration {
+	if c.timed {
+		return time.Since(start) - time.Duration(c.busyTime.Load())
+	}
+	return time.Since(start)
+}
+
+func (c *call) sleep(ctx context.Context, start time.Time) ([]byte, error) {
+	patience := time.Duration(0)
+	if c.long {
+		patience = longPatience
+	} else if c.roused {
+		patience = shortPatience
+	}
+	for {
+		c.state.CompareAndSwap(c.ticket+posted, c.ticket+awaited)
+		// Death is read first, since the plugin may answer and then die.
+		dead, state, claimed := c.dead.Load(), c.state.Load(), c.claimed.Load()
+		switch {
+		case state == c.ticket+answered:
+			return c.finish()
+		case dead:
+			c.release()
+			return nil, &engine.LostError{Started: claimed != c.ticket-ticketStep}
+		case state != c.ticket+awaited || claimed != c.ticket && claimed != c.ticket-ticketStep:
+			return nil, c.condemn()
+		case ctx.Err() != nil:
+			return nil, c.abandon(ctx.Err())
+		}
+		slice := sleepSlice
+		if claimed != c.ticket {
+			if left := patience - time.Since(start); left > 0 {
+				slice = min(slice, left)
+			} else {
+				c.box.overdue.Or(c.bit)
+				c.box.bell.Add(1)
+				futexWake(&c.box.bell)
+			}
+		}
+		futexWait(&c.state, state, slice)
+	}
+}
+
+// abandon withdraws the request, or if it is too late for that, asks it to end early.
+func (c *call) abandon(cause error) error {
+	if c.claimed.CompareAndSwap(c.ticket-ticketStep, c.ticket) {
+		c.release()
+		return cause
+	}
+	c.cancelled.Store(c.ticket + posted)
+	done, orphan := make(chan struct{}), *c
+	go func() {
+		defer close(done)
+		_, _ = orphan.sleep(context.Background(), time.Now())
+	}()
+	return &engine.AbandonedError{Cause: cause, Done: done}
+}
+
+// A trader chooses how a lone caller gives up its core. Yielding is several
+// microseconds faster than sleeping, but if a third process takes the core it
+// keeps it for milliseconds. So after two late calls among nine, callers sleep for a while.
+type trader struct {
+	history    atomic.Uint32 // a bit for each recent call, set if it was late
+	sleepUntil atomic.Pointer[time.Time]
+}
+
+const (
+	lateCall   = 700 * time.Microsecond
+	recentMask = 1<<9 - 1
+	sleepSpell = 250 * time.Millisecond
+)
+
+func (t *trader) yields() bool {
+	until := t.sleepUntil.Load()
+	if until != nil && time.Until(*until) <= 0 {
+		t.sleepUntil.Store(nil)
+		return true
+	}
+	return until == nil
+}
+
+func (t *trader) record(delay time.Duration) {
+	history := t.history.Load() << 1 & recentMask
+	if delay > lateCall {
+		history |= 1
+	}
+	if bits.OnesCount32(history) >= 2 {
+		t.sleepUntil.Store(new(time.Now().Add(sleepSpell)))
+		history = 0
+	}
+	t.history.Store(history)
+}

@@ -1,0 +1,179 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/mailbox"
+	"github.com/opkit/opkit/internal/wire"
+	"github.com/opkit/opkit/internal/wire/pb"
+)
+
+// longWork is the most work that a call may have and still be taken for short.
+// Above it, kernels use several threads.
+const longWork = 32 << 10
+
+// Run implements engine.Runner. It also fails if an attribute's tensor cannot be read.
+func (c *Client) Run(ctx context.Context, r *engine.Request) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if c.mailbox != nil {
+		if sent, err := c.runByMail(ctx, r); sent {
+			return err
+		}
+	}
+	if c.level != Inline {
+		if m, err := wire.EncodeRun(r, c.description.Kernels, c.arena); err == nil {
+			return c.exchange(ctx, r, m, func() (*pb.RunResponse, bool, error) {
+				result, err := c.rpc.Run(c.life, m)
+				return result, true, err
+			})
+		}
+	}
+	buffer := wire.LayOut(r)
+	m, err := wire.EncodeRun(r, c.description.Kernels, buffer)
+	if err != nil {
+		return err
+	}
+	return c.exchange(ctx, r, m, func() (*pb.RunResponse, bool, error) { return c.runInline(m, buffer) })
+}
+
+// runByMail does not send a request that the mailbox cannot carry.
+func (c *Client) runByMail(ctx context.Context, r *engine.Request) (sent bool, err error) {
+	buffer := c.buffers.Get().(*[]byte)
+	request, err := wire.AppendRequest((*buffer)[:0], r, c.description.Kernels, c.arena)
+	if err != nil || len(request) > mailbox.MaxMessage {
+		return false, nil
+	}
+	reply, err := c.mailbox.Call(ctx, request, r.Work > longWork && !r.Probe)
+	*buffer = request
+	c.buffers.Put(buffer)
+	if err != nil {
+		return true, c.followUp(err)
+	}
+	if len(reply) == 0 {
+		return true, nil
+	}
+	result := new(pb.RunResponse)
+	if proto.Unmarshal(reply, result) != nil {
+		return true, c.lose(true, mailbox.ErrDamaged)
+	}
+	return true, wire.DecodeResult(result, r)
+}
+
+// followUp does what an error from the mailbox leaves to its caller.
+func (c *Client) followUp(err error) error {
+	if abandoned, ok := errors.AsType[*engine.AbandonedError](err); ok {
+		go c.enforceGrace(abandoned.Done)
+	} else if lost, ok := errors.AsType[*engine.LostError](err); ok && lost.Cause == nil {
+		return c.lose(lost.Started, errExited)
+	}
+	return err
+}
+
+var errExited = errors.New("its process ended")
+
+// exchange makes a call through gRPC. It outlasts ctx, because only the
+// plugin's answer tells that the tensors are free again. The call reports
+// whether the outputs may have been written.
+func (c *Client) exchange(ctx context.Context, r *engine.Request, m *pb.RunRequest, call func() (*pb.RunResponse, bool, error)) error {
+	if c.life.Err() != nil {
+		return c.lose(false, errExited)
+	}
+	m.Id = c.lastID.Add(1)
+	var result *pb.RunResponse
+	var err error
+	done := make(chan struct{})
+	run := func() {
+		defer close(done)
+		var started bool
+		if result, started, err = call(); err != nil {
+			err = c.explain(started, err)
+		}
+	}
+	if ctx.Done() == nil {
+		run()
+	} else {
+		go run()
+	}
+	select {
+	case <-done:
+	case <-ctx.Done():
+		go c.enforceGrace(done)
+		go c.cancel(m.GetId(), done)
+		return &engine.AbandonedError{Cause: ctx.Err(), Done: done}
+	}
+	if err != nil {
+		return err
+	}
+	return wire.DecodeResult(result, r)
+}
+
+// explain sorts gRPC's errors. Some mean that the plugin's handler has ended;
+// after any other it may still be running, and only its death makes that safe.
+func (c *Client) explain(started bool, err error) error {
+	s, fromGRPC := status.FromError(err)
+	switch code := s.Code(); {
+	case !fromGRPC:
+		return c.lose(started, err)
+	case code == codes.Unknown || code == codes.InvalidArgument || code == codes.ResourceExhausted:
+		return &engine.KernelError{Message: wire.Plain(s.Message())}
+	case code == codes.Unavailable || code == codes.Canceled:
+		// Let a process that is dying end with its own status.
+		select {
+		case <-c.process.Exited():
+			return c.lose(started, errExited)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	return c.lose(started, fmt.Errorf("the call failed with %v: %s", s.Code(), wire.Plain(s.Message())))
+}
+
+// lose returns once the plugin is dead.
+func (c *Client) lose(started bool, cause error) error {
+	c.kill(cause)
+	<-c.process.Exited()
+	return &engine.LostError{Started: started, Cause: *c.killReason.Load()}
+}
+
+func (c *Client) kill(reason error) {
+	c.killReason.CompareAndSwap(nil, &reason)
+	select {
+	case <-c.process.Exited():
+	default:
+		c.process.Kill()
+	}
+}
+
+func (c *Client) enforceGrace(done <-chan struct{}) {
+	if c.config.Grace < 0 {
+		return
+	}
+	select {
+	case <-done:
+	case <-time.After(c.config.Grace):
+		c.kill(fmt.Errorf("it was killed, because a cancelled call went on for another %v", c.config.Grace))
+	}
+}
+
+// cancel asks until the run ends, since a Cancel can overtake its Run.
+func (c *Client) cancel(id uint64, done <-chan struct{}) {
+	for pause := time.Millisecond; ; pause *= 2 {
+		if _, err := c.rpc.Cancel(c.life, &pb.CancelRequest{Id: id}); err != nil {
+			return
+		}
+		select {
+		case <-done:
+			return
+		case <-time.After(pause):
+		}
+	}
+}

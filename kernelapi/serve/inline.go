@@ -1,0 +1,67 @@
+package serve
+
+import (
+	"errors"
+	"io"
+
+	"github.com/opkit/opkit/internal/wire"
+	"github.com/opkit/opkit/internal/wire/pb"
+)
+
+func (s *service) RunInline(stream pb.BackendService_RunInlineServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	header := first.GetHeader()
+	if header == nil {
+		return invalid(errors.New("an inline run must start with its header"))
+	}
+	buffer := wire.Memory(wire.Aligned(int(header.GetBufferSize())))
+	if err := receive(stream, buffer); err != nil {
+		return err
+	}
+	result, err := s.run(stream.Context(), header.GetRun(), buffer)
+	if err != nil {
+		return err
+	}
+	if result.GetFailure() == nil {
+		if err := send(stream, buffer, header.GetResults()); err != nil {
+			return err
+		}
+	}
+	return stream.Send(&pb.RunInlineResponse{Part: &pb.RunInlineResponse_Result{Result: result}})
+}
+
+func receive(stream pb.BackendService_RunInlineServer, buffer wire.Memory) error {
+	for {
+		part, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		chunk := part.GetChunk()
+		data, err := buffer.Slice(chunk.GetOffset(), uint64(len(chunk.GetData())))
+		if err != nil {
+			return invalid(err)
+		}
+		copy(data, chunk.GetData())
+	}
+}
+
+func send(stream pb.BackendService_RunInlineServer, buffer wire.Memory, spans []*pb.Span) error {
+	for _, span := range spans {
+		data, err := buffer.Slice(span.GetOffset(), span.GetSize())
+		if err != nil {
+			return invalid(err)
+		}
+		err = wire.Span{Offset: span.GetOffset(), Data: data}.Send(func(chunk *pb.Chunk) error {
+			return stream.Send(&pb.RunInlineResponse{Part: &pb.RunInlineResponse_Chunk{Chunk: chunk}})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

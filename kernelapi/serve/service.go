@@ -1,0 +1,198 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/handshake"
+	"github.com/opkit/opkit/internal/mailbox"
+	"github.com/opkit/opkit/internal/shm"
+	"github.com/opkit/opkit/internal/wire"
+	"github.com/opkit/opkit/internal/wire/pb"
+	"github.com/opkit/opkit/internal/workers"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// spareProcs are for health checks and relief, while every worker is busy.
+const spareProcs = 2
+
+// service is the plugin's end of the protocol.
+type service struct {
+	pb.UnimplementedBackendServiceServer
+	engine      *engine.Engine
+	description engine.Description
+	cancels     sync.Map // from a run's id to its context.CancelFunc
+
+	mu      sync.RWMutex // held for reading by each run that comes through gRPC
+	level   pb.Level     // set once the backend has started
+	arena   wire.Memory
+	mailbox *mailbox.Server
+}
+
+func newService(backend kernelapi.Backend) (*service, error) {
+	e, err := engine.New(backend, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &service{engine: e, description: e.Description()}, nil
+}
+
+func (s *service) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
+	return wire.EncodeDescription(s.description)
+}
+
+func (s *service) Start(ctx context.Context, m *pb.StartRequest) (*pb.StartResponse, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.level != pb.Level_LEVEL_UNSPECIFIED { // under a debugger, one host follows another
+		return &pb.StartResponse{Level: s.level}, nil
+	}
+	level, err := s.choose(m)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.engine.Start(ctx); err != nil {
+		return nil, err
+	}
+	if s.level = level; s.mailbox != nil {
+		runtime.GOMAXPROCS(s.mailbox.Pool().Threads() + spareProcs)
+		s.mailbox.Start()
+	}
+	return &pb.StartResponse{Level: level}, nil
+}
+
+// choose sets up the first level on offer that works.
+func (s *service) choose(m *pb.StartRequest) (pb.Level, error) {
+	reasons := []error{errors.New("no transport level on offer can be used")}
+	for _, level := range m.GetLevels() {
+		err := s.setUp(level, max(int(m.GetThreads()), 1), m.GetMailboxVersion())
+		if err == nil {
+			return level, nil
+		}
+		reasons = append(reasons, fmt.Errorf("%v: %w", level, err))
+	}
+	return 0, errors.Join(reasons...)
+}
+
+func (s *service) setUp(level pb.Level, threads int, mailboxVersion uint32) (err error) {
+	if level != pb.Level_LEVEL_INLINE && s.arena == nil {
+		if s.arena, err = mapInherited(handshake.Arena); err != nil {
+			return err
+		}
+	}
+	switch {
+	case level == pb.Level_LEVEL_INLINE || level == pb.Level_LEVEL_SHARED:
+		s.engine.SetPool(workers.New(threads))
+		return nil
+	case level != pb.Level_LEVEL_MAILBOX || !mailbox.Supported:
+		return errors.ErrUnsupported
+	case mailboxVersion != mailbox.Version:
+		return fmt.Errorf("the host has version %d of the mailbox, and the backend %d", mailboxVersion, mailbox.Version)
+	}
+	memory, err := mapInherited(handshake.Mailbox)
+	if err != nil {
+		return err
+	}
+	if s.mailbox, err = mailbox.NewServer(memory, threads, s.newHandler); err == nil {
+		s.engine.SetPool(s.mailbox.Pool())
+	}
+	return err
+}
+
+// mapInherited maps a file for as long as the process lives.
+func mapInherited(name string) ([]byte, error) {
+	file := handshake.Inherited(name)
+	if file == nil {
+		return nil, fmt.Errorf("%s names no inherited file", handshake.FileVariable(name))
+	}
+	region, err := shm.Map(file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return region.Bytes(), nil
+}
+
+func (s *service) newHandler() mailbox.Handler {
+	decoder := &wire.Decoder{Kernels: s.description.Kernels, Arena: s.arena}
+	return func(seat int, stop workers.Stopper, message []byte) []byte {
+		request, err := decoder.Decode(message)
+		if err == nil {
+			err = s.engine.RunAt(seat, stop, request)
+		}
+		if err == nil && !request.Profile {
+			return nil
+		}
+		// It cannot fail, and it fits: the text is cut short, and a step's time takes less room than the step.
+		reply, _ := proto.Marshal(wire.EncodeResult(request, err))
+		return reply
+	}
+}
+
+func (s *service) Run(ctx context.Context, m *pb.RunRequest) (*pb.RunResponse, error) {
+	return s.run(ctx, m, nil)
+}
+
+// run runs m on buffer, or if that is nil, on the arena.
+func (s *service) run(ctx context.Context, m *pb.RunRequest, buffer wire.Memory) (*pb.RunResponse, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.level == pb.Level_LEVEL_UNSPECIFIED {
+		return nil, status.Error(codes.FailedPrecondition, "the backend is not running")
+	}
+	if buffer == nil {
+		buffer = s.arena
+	}
+	request, err := wire.DecodeRun(m, s.description.Kernels, buffer)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s.cancels.Store(m.GetId(), cancel)
+	defer s.cancels.Delete(m.GetId())
+	return wire.EncodeResult(request, s.engine.Run(ctx, request)), nil
+}
+
+func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
+
+func (s *service) Cancel(_ context.Context, m *pb.CancelRequest) (*pb.CancelResponse, error) {
+	if cancel, ok := s.cancels.Load(m.GetId()); ok {
+		cancel.(context.CancelFunc)()
+	}
+	return &pb.CancelResponse{}, nil
+}
+
+func (s *service) Forget(_ context.Context, m *pb.ForgetRequest) (*pb.ForgetResponse, error) {
+	s.engine.Forget(m.GetConstants())
+	return &pb.ForgetResponse{}, nil
+}
+
+func (s *service) Infer(_ context.Context, m *pb.InferRequest) (*pb.InferResponse, error) {
+	for i := range s.description.Ops {
+		if op := &s.description.Ops[i].Op; op.Name == m.GetOp() {
+			return wire.AnswerInfer(op, m), nil
+		}
+	}
+	return nil, invalid(fmt.Errorf("the backend defines no op %q", m.GetOp()))
+}
+
+// close waits for the last call, and closes a backend that has started.
+func (s *service) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.level == pb.Level_LEVEL_UNSPECIFIED {
+		return nil
+	}
+	if s.level = pb.Level_LEVEL_UNSPECIFIED; s.mailbox != nil {
+		s.mailbox.Stop()
+	}
+	return s.engine.Close()
+}
