@@ -51,8 +51,9 @@ type transposition struct {
 }
 
 const (
-	tileSide   = 256 // cells: about as many as keep both sides of a tile cached
-	stripBytes = 512 // the run of output that a crowded tile writes to each row
+	tileSide   = 256  // cells: about as many as keep both sides of a tile cached
+	longRun    = 4096 // bytes
+	stripBytes = 512  // the run of output that a crowded tile writes to each row
 )
 
 func (tr *transposer) run(c *kernelapi.Call, perm []int) {
@@ -60,8 +61,8 @@ func (tr *transposer) run(c *kernelapi.Call, perm []int) {
 	if len(t.dst) == 0 {
 		return
 	}
-	if t.mergeAxes(c.In[0].Dims, perm); t.depth == 0 {
-		copyBytes(c, t.dst, t.src)
+	if t.mergeAxes(c.In[0].Dims, perm); t.depth == 0 || t.cell >= longRun {
+		t.copyRuns(c)
 		return
 	}
 	t.chooseMatrix()
@@ -78,12 +79,30 @@ func (tr *transposer) run(c *kernelapi.Call, perm []int) {
 	c.Parallel(tiles, grain, shared.do)
 }
 
-func copyBytes(c *kernelapi.Call, dst, src []byte) {
-	if len(dst) <= 2*pieceBytes {
-		copy(dst, src)
+// copyRuns moves cells that are long enough to need no tiles, or to be shared
+// among threads.
+func (t *transposition) copyRuns(c *kernelapi.Call) {
+	if len(t.dst) <= 2*pieceBytes {
+		t.copyRange(0, len(t.dst))
 		return
 	}
-	c.Parallel(len(dst), 2*pieceBytes, func(lo, hi int) { copy(dst[lo:hi], src[lo:hi]) })
+	shared := *t
+	c.Parallel(len(t.dst), 2*pieceBytes, shared.copyRange)
+}
+
+// copyRange writes the output's bytes from lo up to hi.
+func (t *transposition) copyRange(lo, hi int) {
+	if t.depth == 0 {
+		copy(t.dst[lo:hi], t.src[lo:hi])
+		return
+	}
+	for lo < hi {
+		cell := 0
+		for _, a := range t.stack[:t.depth] {
+			cell += lo / a.dst % a.n * a.src
+		}
+		lo += copy(t.dst[lo:hi], t.src[cell:][lo%t.cell:t.cell])
+	}
 }
 
 // mergeAxes lists the output's axes in stack, joining those that are neighbours
