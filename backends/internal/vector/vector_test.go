@@ -30,12 +30,6 @@ func testBackend(t testing.TB) kernelapi.Backend { return withCache(t, detectCac
 
 func TestConformance(t *testing.T) { backendtest.Check(t, testBackend(t)) }
 
-func TestAnotherArchitectureHasNoKernels(t *testing.T) {
-	if d := Describe("other", "not-"+runtime.GOARCH); len(d.Kernels) != 0 {
-		t.Errorf("got %d kernels", len(d.Kernels))
-	}
-}
-
 // checkAll runs lines of cases for each op, in parallel.
 func checkAll(t *testing.T, backend kernelapi.Backend, lines map[string][]string) {
 	t.Parallel()
@@ -86,7 +80,7 @@ func TestAwkwardShapes(t *testing.T) {
 			"only=uint8,float32 x={[1025,513],[9001,2,3],[37,5,67],[67,5,3],[3,5,67]} perm={[1,0],[0,2,1],[2,1,0]}",
 			"only=uint8,float32 x=[37,41,{2,3,4,5,12}] perm=[1,0,2]",
 			"only=float32,complex128 x=[{511,512},{512,513}] perm=[1,0]",
-			"only=float32 x=[3,2,40001] perm=[1,0,2]",
+			"only=float32 x={[3,2,40001],[3,2,1024],[2,3,5,1500]} perm={[1,0,2],[2,0,1,3]}",
 		},
 		"rowwise_sum": {"only=float32,float64,bfloat16 x=[2,{511,512,777,1792,2049,65536,65539}]"},
 		"colwise_sum": {"only=float32,float16 x={[131,4099],[3,50001]}"},

@@ -1,0 +1,21 @@
+package native_test
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/opkit/opkit/backends/avx2"
+	"github.com/opkit/opkit/backends/native"
+	"github.com/opkit/opkit/backends/neon"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// This also runs on a CPU without AVX2, where a vector instruction would kill it.
+func TestOnlyTheNativeBackendHasKernels(t *testing.T) {
+	for arch, backend := range map[string]kernelapi.Backend{"amd64": avx2.New(), "arm64": neon.New()} {
+		d, isNative := backend.Describe(), arch == runtime.GOARCH
+		if (len(d.Kernels) > 0) != isNative || (native.New().Describe().Name == d.Name) != isNative {
+			t.Errorf("on %s, %s has %d kernels and native is %s", runtime.GOARCH, d.Name, len(d.Kernels), native.New().Describe().Name)
+		}
+	}
+}
