@@ -81,10 +81,22 @@ func Expect(c *cases.Case, reference []kernelapi.Kernel, bundled bool) (*Expecte
 	for i, out := range c.Out {
 		if rounds(out) {
 			terms := float64(c.Work) / float64(max(c.Out[0].Len(), 1))
-			e.allowed[i] = allowance(bound, terms, limitsOf(out.DType), Float64s(sizes[i]))
+			e.allowed[i] = allowance(bound, terms, limitsOf(out.DType), sizesOf(sizes[i]))
 		}
 	}
 	return e, nil
+}
+
+// sizesOf gives both parts of a complex element the size of the whole, since
+// one part may cancel to nothing.
+func sizesOf(t kernelapi.Tensor) []float64 {
+	sizes := Float64s(t)
+	for i := 0; t.DType.IsComplex() && i < len(sizes); i += 2 {
+		if whole := math.Hypot(sizes[i], sizes[i+1]); !math.IsInf(whole, 0) && !math.IsNaN(whole) {
+			sizes[i], sizes[i+1] = whole, whole
+		}
+	}
+	return sizes
 }
 
 func rounds(t meta.Tensor) bool { return cases.Part(t.DType).IsFloat() }
