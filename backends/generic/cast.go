@@ -9,12 +9,15 @@ import (
 
 func castKernels() []kernelapi.Kernel {
 	return forAllDTypes("cast", func(c *kernelapi.Call) error {
-		const grain = 16 << 10
-		x, out := c.In[0], c.Out[0]
-		convert, from, to := converter(x.DType, out.DType), x.DType.Size(), out.DType.Size()
-		c.Parallel(out.Len(), grain, func(lo, hi int) { convert(x.Data[lo*from:hi*from], out.Data[lo*to:hi*to]) })
+		castInto(c, c.In[0], c.Out[0])
 		return nil
 	})
+}
+
+func castInto(c *kernelapi.Call, x, out kernelapi.Tensor) {
+	const grain = 16 << 10
+	convert, from, to := converter(x.DType, out.DType), x.DType.Size(), out.DType.Size()
+	c.Parallel(out.Len(), grain, func(lo, hi int) { convert(x.Data[lo*from:hi*from], out.Data[lo*to:hi*to]) })
 }
 
 // A conversion turns the elements in x into as many of another dtype in out.

@@ -24,6 +24,15 @@ func New() kernelapi.Backend {
 		sumKernels(),
 
 		// Each family of ops has a file of its own.
+		linalgKernels(),
+		elementwiseKernels(),
+		logicKernels(),
+		functionKernels(),
+		normKernels(),
+		convKernels(),
+		reductionKernels(),
+		shapeKernels(),
+		arangeKernels(),
 	)
 	for i := range kernels {
 		kernels[i].MinWork = minWork

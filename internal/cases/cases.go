@@ -54,6 +54,12 @@ func allLines() table {
 		sumCases(),
 
 		// Each family of ops has a file of its own.
+		linalgCases(),
+		elementwiseCases(),
+		normCases(),
+		convCases(),
+		reductionCases(),
+		shapeCases(),
 	} {
 		maps.Copy(all, family)
 	}

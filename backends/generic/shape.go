@@ -1,0 +1,141 @@
+package generic
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// shapeKernels move elements without reading them, so they work on bytes.
+func shapeKernels() []kernelapi.Kernel {
+	return slices.Concat(
+		forAllDTypes("concat", func(c *kernelapi.Call) error {
+			eachPart(c, c.Out[0], c.In, func(whole, part []byte) { copy(whole, part) })
+			return nil
+		}),
+		forAllDTypes("split", func(c *kernelapi.Call) error {
+			eachPart(c, c.In[0], c.Out, func(whole, part []byte) { copy(part, whole) })
+			return nil
+		}),
+		forAllDTypes("slice", slice), forAllDTypes("expand", expand),
+		forAllDTypes("gather", gather), forAllDTypes("embedding", embedding),
+	)
+}
+
+// eachRun cuts n bytes, in rows of the given width, into runs within one row, on all threads.
+func eachRun(c *kernelapi.Call, n, width int, run func(row, column, length int)) {
+	c.Parallel(n, 4*pieceWork, func(lo, hi int) {
+		for row, column := lo/width, lo%width; lo < hi; row, column = row+1, 0 {
+			length := min(width-column, hi-lo)
+			run(row, column, length)
+			lo += length
+		}
+	})
+}
+
+// eachPart pairs the bytes of whole with those of the parts that make it up along the call's axis.
+func eachPart(c *kernelapi.Call, whole kernelapi.Tensor, parts []kernelapi.Tensor, move func(whole, part []byte)) {
+	if len(whole.Data) == 0 {
+		return
+	}
+	axis := c.Attrs.Int("axis")
+	rows := lanesAlong(whole.Dims, axis, axis+1).outer
+	rest, step := whole.Data, len(whole.Data)/rows
+	for _, part := range parts {
+		width := len(part.Data) / rows
+		eachRun(c, len(part.Data), width, func(row, column, n int) {
+			move(rest[row*step+column:][:n], part.Data[row*width+column:][:n])
+		})
+		rest = rest[width:]
+	}
+}
+
+func slice(c *kernelapi.Call) error {
+	x, out, starts := c.In[0], c.Out[0], c.Attrs.Ints("starts")
+	var walk kernelapi.Broadcast
+	first, step := 0, 1
+	for axis, end := range slices.Backward(c.Attrs.Ints("ends")) {
+		length := end - starts[axis]
+		if last := walk.Rank - 1; last >= 0 && walk.Dims[last]*walk.Strides[last][0] == step {
+			walk.Dims[last] *= length
+		} else {
+			walk.Dims[walk.Rank], walk.Strides[walk.Rank][0] = length, step
+			walk.Rank++
+		}
+		first, step = first+starts[axis]*step, step*x.Dims[axis]
+	}
+	size := x.DType.Size()
+	c.Parallel(out.Len(), pieceWork, func(lo, hi int) {
+		walk.Rows(lo, hi, func(at, n int, in [kernelapi.MaxOperands]int) {
+			copy(out.Data[at*size:][:n*size], x.Data[(first+in[0])*size:])
+		})
+	})
+	return nil
+}
+
+func expand(c *kernelapi.Call) error {
+	x, out, size := c.In[0], c.Out[0], c.In[0].DType.Size()
+	var walk kernelapi.Broadcast
+	walk.Init(out.Dims, x.Dims)
+	c.Parallel(out.Len(), pieceWork, func(lo, hi int) {
+		walk.Rows(lo, hi, func(at, n int, in [kernelapi.MaxOperands]int) {
+			row, from := out.Data[at*size:][:n*size], x.Data[in[0]*size:]
+			if walk.Repeats(0) {
+				from = from[:size]
+			}
+			for done := copy(row, from); done < len(row); {
+				done += copy(row[done:], row[:done])
+			}
+		})
+	})
+	return nil
+}
+
+// readIndices checks that every element of t is from lowest up to end.
+func readIndices(c *kernelapi.Call, t kernelapi.Tensor, name string, lowest, end int) ([]int64, error) {
+	indices := kernelapi.Values[int64](castTo(c, t, attr.Int64))
+	for at, index := range indices {
+		if index < int64(lowest) || index >= int64(end) {
+			return nil, fmt.Errorf("%s is %d, which is out of range for a length of %d; want %d to %d",
+				elementName(name, t.Dims, at), index, end, lowest, end-1)
+		}
+	}
+	return indices, nil
+}
+
+func gather(c *kernelapi.Call) error {
+	x, out, axis := c.In[0], c.Out[0].Data, c.Attrs.Int("axis")
+	l := lanesAlong(x.Dims, axis, axis+1)
+	indices, err := readIndices(c, c.In[1], "index", -l.length, l.length)
+	if err != nil {
+		return err
+	}
+	width := l.inner * x.DType.Size()
+	eachRun(c, len(out), width, func(row, column, n int) {
+		index := int(indices[row%len(indices)])
+		if index < 0 {
+			index += l.length
+		}
+		copy(out[row*width+column:][:n], x.Data[(row/len(indices)*l.length+index)*width+column:])
+	})
+	return nil
+}
+
+func embedding(c *kernelapi.Call) error {
+	weight, out, padding := c.In[1], c.Out[0].Data, c.Attrs.Int("padding_idx")
+	ids, err := readIndices(c, c.In[0], "x", 0, weight.Dims[0])
+	if err != nil {
+		return err
+	}
+	width := weight.Dims[1] * weight.DType.Size()
+	eachRun(c, len(out), width, func(row, column, n int) {
+		if id, to := int(ids[row]), out[row*width+column:][:n]; id == padding {
+			clear(to)
+		} else {
+			copy(to, weight.Data[id*width+column:])
+		}
+	})
+	return nil
+}

@@ -1,0 +1,83 @@
+package generic
+
+import (
+	"slices"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// above is > with NaN ranked highest.
+func above[T realNumber](a, b T) bool {
+	return a > b || a != a && b == b //nolint:gocritic,staticcheck // the test for NaN in any real type
+}
+
+func argmax[T realNumber](c *kernelapi.Call) {
+	x, axis := kernelapi.Values[T](c.In[0]), c.Attrs.Int("axis")
+	l := lanesAlong(c.In[0].Dims, axis, axis+1)
+	if c.Attrs.Bool("flatten") {
+		l = lanes{1, len(x), 1}
+	}
+	out := c.Out[0]
+	c.Parallel(l.count(), grainFor(l.length), func(lo, hi int) {
+		for lane := lo; lane < hi; lane++ {
+			values := x[l.start(lane):]
+			best, at := values[0], 0
+			for i := 1; i < l.length; i++ {
+				if v := values[i*l.inner]; above(v, best) {
+					best, at = v, i
+				}
+			}
+			if out.DType == attr.Int32 {
+				kernelapi.Values[int32](out)[lane] = int32(at)
+			} else {
+				kernelapi.Values[int64](out)[lane] = int64(at)
+			}
+		}
+	})
+}
+
+type candidate[T realNumber] struct {
+	value T
+	index int
+}
+
+// topK collects candidates that beat the k-th best so far, and whenever it has
+// twice k of them keeps the better half.
+func topK[T realNumber](c *kernelapi.Call) {
+	x, out, indices := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0]), kernelapi.Values[int64](c.Out[1])
+	axis, k, largest := c.Attrs.Int("axis"), c.Attrs.Int("k"), c.Attrs.Bool("largest")
+	from, to := lanesAlong(c.In[0].Dims, axis, axis+1), lanesAlong(c.Out[0].Dims, axis, axis+1)
+	beats := func(a, b T) bool { return largest && above(a, b) || !largest && above(b, a) }
+	order := func(a, b candidate[T]) int {
+		switch {
+		case beats(a.value, b.value):
+			return -1
+		case beats(b.value, a.value):
+			return 1
+		}
+		return a.index - b.index
+	}
+	c.Parallel(from.count(), grainFor(from.length), func(lo, hi int) {
+		kept := make([]candidate[T], 0, min(2*k, from.length))
+		for lane := lo; lane < hi; lane++ {
+			values, sifted := x[from.start(lane):], false
+			kept = kept[:0]
+			for i := range from.length {
+				v := values[i*from.inner]
+				if sifted && !beats(v, kept[k-1].value) {
+					continue
+				}
+				if kept = append(kept, candidate[T]{v, i}); len(kept) == 2*k {
+					slices.SortFunc(kept, order)
+					kept, sifted = kept[:k], true
+				}
+			}
+			slices.SortFunc(kept, order)
+			for i, best := range kept[:k] {
+				at := to.start(lane) + i*to.inner
+				out[at], indices[at] = best.value, int64(best.index)
+			}
+		}
+	})
+}
