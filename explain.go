@@ -13,6 +13,7 @@ type Explanation struct {
 	Backend    string               `json:"backend"`
 	Reason     string               `json:"reason"`
 	Key        registry.Key         `json:"key"`        // of the call; the kernel's layout may differ
+	Work       int                  `json:"work"`       // the call's size, as compared with a kernel's minimum
 	Inserted   []string             `json:"inserted"`   // the casts and conversions around the kernel
 	Candidates []registry.Candidate `json:"candidates"` // best first
 }
@@ -98,7 +99,7 @@ func (f *frame) noteCast(input int, from *meta.Tensor) {
 
 func (f *frame) explanation(choice registry.Choice) Explanation {
 	k := choice.Kernel
-	e := Explanation{Backend: k.Backend, Key: k.Key, Inserted: append([]string{}, f.inserted...), Candidates: f.entry.Explain(&f.query, choice)}
+	e := Explanation{Backend: k.Backend, Key: k.Key, Work: f.query.Work, Inserted: append([]string{}, f.inserted...), Candidates: f.entry.Explain(&f.query, choice)}
 	e.Key.Layout = f.query.Layout
 	if choice.Convert {
 		e.Inserted = append(e.Inserted, "transfer_layout from "+f.query.Layout.String()+" to "+k.Layout.String()+" and back")

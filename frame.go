@@ -47,35 +47,37 @@ func (rt *Runtime) Run(ctx context.Context, op string, args ...Arg) ([]*Tensor, 
 }
 
 // runOne serves the typed functions of ops with one output.
-func (rt *Runtime) runOne(ctx context.Context, op string, in []*Tensor, params, args []Arg) (out *Tensor, err error) {
-	f := rt.frames.Get().(*frame)
-	var call simpleCall
-	simple := params == nil && call.match(rt, in, args)
-	if simple && f.takeShortcut(ctx, op, &call) {
-		rt.frames.Put(f)
-		return call.dst, nil
-	}
-	if err = f.bind(op, true, in, params, args); err == nil {
-		if err = f.run(ctx); err == nil {
-			out = f.out[0]
-		}
-	}
-	if simple && err == nil {
-		f.rememberShortcut(&call)
-	}
-	if f.failed.err != nil {
-		err = f.abandonShortcut(&call, err)
-	}
-	f.finish()
-	return out, err
+func (rt *Runtime) runOne(ctx context.Context, op string, in []*Tensor, params, args []Arg) (*Tensor, error) {
+	var one [1]*Tensor
+	_, err := rt.runAppending(ctx, one[:0], op, in, params, args)
+	return one[0], err
 }
 
-func (rt *Runtime) runMany(ctx context.Context, op string, in []*Tensor, params, args []Arg) (out []*Tensor, err error) {
+func (rt *Runtime) runMany(ctx context.Context, op string, in []*Tensor, params, args []Arg) ([]*Tensor, error) {
+	return rt.runAppending(ctx, nil, op, in, params, args)
+}
+
+// runAppending runs a call, and appends its outputs to out.
+func (rt *Runtime) runAppending(ctx context.Context, out []*Tensor, op string, in []*Tensor, params, args []Arg) ([]*Tensor, error) {
 	f := rt.frames.Get().(*frame)
-	if err = f.bind(op, true, in, params, args); err == nil {
-		if err = f.run(ctx); err == nil {
-			out = slices.Clone(f.out)
-		}
+	var call simpleCall
+	simple := params == nil && op != "" && call.match(rt, in, args)
+	if simple && f.takeShortcut(ctx, op, &call) {
+		rt.frames.Put(f)
+		return append(out, call.dst), nil
+	}
+	err := f.bind(op, true, in, params, args)
+	if err == nil {
+		err = f.run(ctx)
+	}
+	switch {
+	case f.failed.err != nil:
+		f.abandonShortcut(&call)
+	case err == nil && simple:
+		f.rememberShortcut(&call)
+	}
+	if err == nil {
+		out = append(out, f.out...)
 	}
 	f.finish()
 	return out, err

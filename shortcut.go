@@ -9,6 +9,7 @@ import (
 
 	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
 )
 
@@ -20,6 +21,7 @@ type shortcut struct {
 	key         shortcutKey
 	table       *registry.Table
 	op, pin     string
+	inputs      []meta.Input
 	elementwise bool
 	brief       bool // small, and in the host: it may run in a lane
 	choice      registry.Choice
@@ -62,11 +64,16 @@ func (t *Tensor) refingerprint() {
 // simpleCall is a call that may have a shortcut. With one input, y is x.
 type simpleCall struct {
 	x, y, dst *Tensor
+	inputs    int
+	names     [2]string // of the inputs, if they were given by name
 	pin       string
 	key       shortcutKey
 }
 
 func (c *simpleCall) match(rt *Runtime, in []*Tensor, args []Arg) bool {
+	if c.inputs = len(in); c.inputs > 0 {
+		c.x, c.y = in[0], in[c.inputs-1]
+	}
 	for i := range args {
 		switch arg := &args[i]; {
 		case arg.kind == argInto && c.dst == nil:
@@ -75,14 +82,19 @@ func (c *simpleCall) match(rt *Runtime, in []*Tensor, args []Arg) bool {
 			}
 		case arg.kind == argPin:
 			c.pin = arg.name
+		case arg.kind == argInput && len(in) == 0 && c.inputs < len(c.names) && arg.name != "":
+			if c.y, _ = arg.value.(*Tensor); c.inputs == 0 {
+				c.x = c.y
+			}
+			c.names[c.inputs] = arg.name
+			c.inputs++
 		default:
 			return false
 		}
 	}
-	if len(in) == 0 || len(in) > 2 {
+	if c.inputs > 2 {
 		return false
 	}
-	c.x, c.y = in[0], in[len(in)-1]
 	if !c.x.plainIn(rt) || !c.y.plainIn(rt) || !c.dst.plainIn(rt) {
 		return false
 	}
@@ -98,7 +110,7 @@ func (t *Tensor) plainIn(rt *Runtime) bool {
 // false, the call must go the long way, where f.failed says what happened here.
 func (f *frame) takeShortcut(ctx context.Context, op string, c *simpleCall) bool {
 	s := f.shortcuts[c.key.slot(op)]
-	if s == nil || s.key != c.key || s.table != f.rt.registry.Table() || s.op != op || s.pin != c.pin ||
+	if s == nil || s.key != c.key || s.table != f.rt.registry.Table() || s.op != op || s.pin != c.pin || !s.hasInputs(c) ||
 		!s.mayOverwrite(c.x, c.dst) || !s.mayOverwrite(c.y, c.dst) || ctx == nil || ctx.Err() != nil {
 		return false
 	}
@@ -131,6 +143,10 @@ func (f *frame) takeShortcut(ctx context.Context, op string, c *simpleCall) bool
 	return true
 }
 
+func (s *shortcut) hasInputs(c *simpleCall) bool {
+	return c.inputs == len(s.inputs) && (c.names[0] == "" || c.names[0] == s.inputs[0].Name && c.names[c.inputs-1] == s.inputs[c.inputs-1].Name)
+}
+
 func (s *shortcut) mayOverwrite(in, dst *Tensor) bool {
 	return in.store != dst.store || in == dst && s.elementwise
 }
@@ -139,7 +155,8 @@ func (s *shortcut) mayOverwrite(in, dst *Tensor) bool {
 func (f *frame) rememberShortcut(c *simpleCall) {
 	op := f.call.Op
 	if f.choice.Kernel == nil || f.choice.Convert || f.hostServed || op.Random || op.InPlace || len(f.temporary) > 0 ||
-		len(f.query.Refusals) > 0 || f.rt.config.hook != nil || c.dst.fingerprint != c.key[2] || len(f.in) > 2 {
+		len(f.query.Refusals) > 0 || f.rt.config.hook != nil || c.dst.fingerprint != c.key[2] ||
+		len(op.Inputs) != c.inputs || len(f.in) != c.inputs || f.in[0] != c.x || op.Inputs[0].MetaOnly || op.Inputs[c.inputs-1].MetaOnly {
 		return
 	}
 	slot := &f.shortcuts[c.key.slot(op.Name)]
@@ -147,17 +164,14 @@ func (f *frame) rememberShortcut(c *simpleCall) {
 		*slot = &shortcut{request: engine.Request{Steps: make([]engine.Step, 1)}}
 	}
 	s := *slot
-	s.key, s.table, s.op, s.pin, s.elementwise = c.key, f.table, op.Name, c.pin, op.Elementwise
+	s.key, s.table, s.op, s.pin, s.inputs, s.elementwise = c.key, f.table, op.Name, c.pin, op.Inputs, op.Elementwise
 	s.choice, s.route, s.request.Work = f.choice, f.choice.Kernel.Handle.(*route), f.query.Work
 	s.brief = f.choice.Kernel.Linked() && f.query.Work <= briefWork
 	step := &s.request.Steps[0]
 	step.Kernel, step.Call.Op = s.route.kernel, op.Name
 	step.Call.Attrs = append(step.Call.Attrs[:0], f.call.Attrs...)
 	step.Call.In = step.Call.In[:0]
-	for i, t := range f.in {
-		if op.InputAt(i).MetaOnly {
-			s.table = nil
-		}
+	for _, t := range f.in {
 		step.Call.In = append(step.Call.In, kernelapi.Tensor{Tensor: t.meta})
 	}
 	step.Call.Out = append(step.Call.Out[:0], kernelapi.Tensor{Tensor: c.dst.meta})
@@ -171,7 +185,7 @@ type failedAttempt struct {
 
 // abandonShortcut deals with a failed shortcut when the long way has ended
 // before reaching a kernel, as it does once the context is cancelled.
-func (f *frame) abandonShortcut(c *simpleCall, err error) error {
+func (f *frame) abandonShortcut(c *simpleCall) {
 	failed := f.failed
 	f.failed = failedAttempt{}
 	f.count(failed.choice, failed.err, time.Time{})
@@ -181,5 +195,4 @@ func (f *frame) abandonShortcut(c *simpleCall, err error) error {
 	} else {
 		c.dst.markDamaged(failed.err, nil)
 	}
-	return err
 }

@@ -152,13 +152,34 @@ func (f *File) List() ([]Info, error) {
 
 // Load reads the named tensor. The name may be empty if the file has only one.
 func (f *File) Load(rt *opkit.Runtime, name string) (*opkit.Tensor, error) {
+	e, err := f.find(name)
+	if err != nil {
+		return nil, err
+	}
+	return f.load(rt, e)
+}
+
+// Stat describes the tensor that Load would read.
+func (f *File) Stat(name string) (Info, error) {
+	e, err := f.find(name)
+	if err != nil {
+		return Info{}, err
+	}
+	r, err := e.Open()
+	if err != nil {
+		return Info{}, inFile("read", f.path, tensorfile.InTensor(e.Name, err))
+	}
+	return Info{Name: e.Name, DType: r.DType, Shape: append([]int{}, r.Dims...)}, nil
+}
+
+func (f *File) find(name string) (tensorfile.Entry, error) {
 	if e, ok := f.byName[name]; ok {
-		return f.load(rt, e)
+		return e, nil
 	}
 	if name == "" && len(f.entries) == 1 {
-		return f.load(rt, f.entries[0])
+		return f.entries[0], nil
 	}
-	return nil, inFile("read", f.path, f.notFound(name))
+	return tensorfile.Entry{}, inFile("read", f.path, f.notFound(name))
 }
 
 // LoadAll reads every tensor, by name. If one fails, it keeps none.

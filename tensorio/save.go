@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/atomicfile"
 	"github.com/opkit/opkit/internal/tensorfile"
 )
@@ -41,14 +42,26 @@ func SaveAll(path string, tensors map[string]*opkit.Tensor) error {
 }
 
 func save(path string, format Format, tensors map[string]*opkit.Tensor) error {
-	if extension := filepath.Ext(path); extension != "" {
-		format = Format(strings.ToLower(extension))
-	}
-	write, err := writerOf(format, tensors)
+	write, err := writerOf(formatOf(path, format), tensors)
 	if err == nil {
 		err = atomicfile.Write(path, write)
 	}
 	return inFile("write", path, err)
+}
+
+// CheckSave reports whether path's extension names a format that holds dtype,
+// so that a program can refuse before it has done its work.
+func CheckSave(path string, dtype attr.DataType) error {
+	encode, err := encoderOf(formatOf(path, NPY), 1)
+	if err == nil {
+		empty := tensorfile.Item{Name: "arr_0", Header: tensorfile.Header{DType: dtype, Dims: []int{0}}, Write: func(io.Writer) error { return nil }}
+		err = encode(io.Discard, []tensorfile.Item{empty})
+	}
+	return inFile("write", path, err)
+}
+
+func formatOf(path string, otherwise Format) Format {
+	return cmp.Or(Format(strings.ToLower(filepath.Ext(path))), otherwise)
 }
 
 // Write writes tensors to w. The same tensors always give the same bytes.
@@ -62,20 +75,9 @@ func Write(w io.Writer, format Format, tensors map[string]*opkit.Tensor) error {
 
 // writerOf checks the arguments, and returns a function that does the writing.
 func writerOf(format Format, tensors map[string]*opkit.Tensor) (func(io.Writer) error, error) {
-	var encode func(io.Writer, []tensorfile.Item) error
-	switch format {
-	case NPY:
-		if len(tensors) != 1 {
-			return nil, fmt.Errorf("%w: %d tensors in a %s file, which holds one; use %s or %s",
-				ErrUnsupported, len(tensors), NPY, NPZ, Safetensors)
-		}
-		encode = func(w io.Writer, items []tensorfile.Item) error { return tensorfile.WriteNPY(w, items[0]) }
-	case NPZ:
-		encode = tensorfile.WriteNPZ
-	case Safetensors:
-		encode = tensorfile.WriteSafetensors
-	default:
-		return nil, fmt.Errorf("%w: format %q; want %s, %s or %s", ErrUnsupported, format, NPY, NPZ, Safetensors)
+	encode, err := encoderOf(format, len(tensors))
+	if err != nil {
+		return nil, err
 	}
 	var items []tensorfile.Item
 	for _, name := range slices.Sorted(maps.Keys(tensors)) {
@@ -105,4 +107,20 @@ func itemOf(name string, t *opkit.Tensor) (tensorfile.Item, error) {
 		return cmp.Or(readErr, writeErr)
 	}
 	return tensorfile.Item{Name: name, Header: tensorfile.Header{DType: t.DType(), Dims: t.Shape()}, Write: write}, nil
+}
+
+func encoderOf(format Format, tensors int) (func(io.Writer, []tensorfile.Item) error, error) {
+	switch format {
+	case NPY:
+		if tensors != 1 {
+			return nil, fmt.Errorf("%w: %d tensors in a %s file, which holds one; use %s or %s",
+				ErrUnsupported, tensors, NPY, NPZ, Safetensors)
+		}
+		return func(w io.Writer, items []tensorfile.Item) error { return tensorfile.WriteNPY(w, items[0]) }, nil
+	case NPZ:
+		return tensorfile.WriteNPZ, nil
+	case Safetensors:
+		return tensorfile.WriteSafetensors, nil
+	}
+	return nil, fmt.Errorf("%w: format %q; want %s, %s or %s", ErrUnsupported, format, NPY, NPZ, Safetensors)
 }

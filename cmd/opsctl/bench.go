@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/stopwatch"
+)
+
+// How long the call itself is timed for, and each other backend beside it.
+const (
+	benchTime      = 250 * time.Millisecond
+	comparisonTime = 80 * time.Millisecond
+)
+
+func standardCalls() []string {
+	return []string{
+		"add x=float32[16] y=float32[16]",
+		"add x=float32[4096] y=float32[4096]",
+		"add x=float32[1048576] y=float32[1048576]",
+		"full shape=4194304 value=1",
+		"uniform shape=4194304",
+		"transpose x=float32[2048,2048] perm=1,0",
+		"colwise_sum x=float32[2048,2048]",
+		"softmax x=float32[512,2048]",
+		"matmul x=float32[128,384] y=float32[384,1536]",
+	}
+}
+
+func (a *app) benchCommand() *cobra.Command {
+	var seed uint64
+	command := &cobra.Command{
+		Use:   "bench [OP [NAME=VALUE]...]",
+		Short: "Time a call, and compare the backends on it",
+		Long: "Time the public call, warm and with its outputs reused. Unless --backend pins one,\n" +
+			"every backend that has the kernel is timed beside it. With no OP, time a standard table.\n\n" + argumentsHelp,
+		Example: "  opsctl bench add x='float32[1000000]' y='float32[1000000]'\n  opsctl bench",
+		Args: func(command *cobra.Command, words []string) error {
+			if len(words) == 0 {
+				return nil
+			}
+			return needsOp(command, words)
+		},
+		ValidArgsFunction: a.completeCall,
+		RunE: func(command *cobra.Command, words []string) error {
+			return a.withRuntime(command.Context(), func(rt *opkit.Runtime) error {
+				if len(words) == 0 {
+					return a.benchTable(command.Context(), rt, seed)
+				}
+				result, err := a.bench(command.Context(), rt, words, seed)
+				if err != nil {
+					return err
+				}
+				return a.print(result, result.print)
+			})
+		},
+	}
+	addSeedFlag(command, &seed)
+	return command
+}
+
+// timing is one backend's time for a call. The spread is from the 10th to the 90th percentile.
+type timing struct {
+	Backend  string  `json:"backend"`
+	MedianNS float64 `json:"median_ns"`
+	P10NS    float64 `json:"p10_ns"`
+	P90NS    float64 `json:"p90_ns"`
+	GBPerS   float64 `json:"gb_per_s,omitempty"`
+	GFLOPS   float64 `json:"gflop_per_s,omitempty"`
+}
+
+type benchResult struct {
+	Call string `json:"call"`
+	timing
+	Others []timing `json:"others"` // the other backends, each pinned
+}
+
+func (a *app) benchTable(ctx context.Context, rt *opkit.Runtime, seed uint64) error {
+	var results []*benchResult
+	var missing error
+	for _, line := range standardCalls() {
+		result, err := a.bench(ctx, rt, strings.Fields(line), seed)
+		if errors.Is(err, opkit.ErrNotFound) { // the pinned backend lacks this op
+			missing = err
+			continue
+		} else if err != nil {
+			return err
+		}
+		if results = append(results, result); !a.json {
+			result.print(a.stdout)
+		}
+	}
+	if len(results) == 0 {
+		return missing
+	}
+	return a.print(results, func(io.Writer) {})
+}
+
+func (a *app) bench(ctx context.Context, rt *opkit.Runtime, words []string, seed uint64) (*benchResult, error) {
+	c, err := parseCall(rt, words)
+	if err != nil {
+		return nil, err
+	}
+	args, bytes, err := c.loaded(rt, seed)
+	if err != nil {
+		return nil, err
+	}
+	var why opkit.Explanation
+	outputs, err := rt.Run(ctx, c.op.Name, slices.Concat(args, []opkit.Arg{opkit.Pin(a.backend), opkit.Report(&why)})...)
+	if err != nil {
+		return nil, err
+	}
+	for _, out := range outputs {
+		if bytes += out.Len() * out.DType().Size(); !c.op.View {
+			args = append(args, opkit.Into(out))
+		}
+	}
+	measure := func(backend, pin string, limit time.Duration) (timing, error) {
+		args := slices.Concat(args, []opkit.Arg{opkit.Pin(pin)})
+		spread, err := stopwatch.Measure(limit, func() error {
+			_, err := rt.Run(ctx, c.op.Name, args...)
+			return err
+		})
+		t := timing{Backend: backend, MedianNS: spread.Median, P10NS: spread.P10, P90NS: spread.P90}
+		if c.op.Bound.PerTerm > 0 && c.op.Work != nil { // its work counts multiply-adds
+			t.GFLOPS = 2 * float64(why.Work) / spread.Median
+		} else if !c.op.View {
+			t.GBPerS = float64(bytes) / spread.Median
+		}
+		return t, err
+	}
+	result := &benchResult{Call: strings.Join(words, " "), Others: []timing{}}
+	if result.timing, err = measure(why.Backend, a.backend, benchTime); err != nil || a.backend != "" {
+		return result, err
+	}
+	for _, candidate := range why.Candidates {
+		if !candidate.Chosen {
+			if t, err := measure(candidate.Backend, candidate.Backend, comparisonTime); err == nil {
+				result.Others = append(result.Others, t)
+			} else if !errors.Is(err, opkit.ErrNotFound) {
+				return nil, err
+			}
+		}
+	}
+	return result, nil
+}
+
+func (r *benchResult) print(w io.Writer) {
+	const longestBar = 24
+	timings := append([]timing{r.timing}, r.Others...)
+	fastest := r.MedianNS
+	for _, t := range timings {
+		fastest = min(fastest, t.MedianNS)
+	}
+	var rows [][]string
+	for i, t := range timings {
+		mark, rate := "  ", fmt.Sprintf("%6.1f GB/s", t.GBPerS)
+		if i == 0 {
+			mark = "* "
+		}
+		if t.GFLOPS > 0 {
+			rate = fmt.Sprintf("%6.1f GFLOP/s", t.GFLOPS)
+		}
+		rows = append(rows, []string{
+			fmt.Sprintf("%s%-8s", mark, t.Backend), fmt.Sprintf("%8s", stopwatch.Format(t.MedianNS)),
+			fmt.Sprintf("%-22s", "("+stopwatch.Format(t.P10NS)+" to "+stopwatch.Format(t.P90NS)+")"),
+			rate, strings.Repeat("█", max(1, int(longestBar*fastest/t.MedianNS+0.5))),
+		})
+	}
+	fmt.Fprintln(w, r.Call)
+	printTable(w, rows)
+}

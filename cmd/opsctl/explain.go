@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/opkit/opkit"
+)
+
+func (a *app) explainCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "explain OP [NAME=VALUE]...",
+		Short:   "Say why each backend would win or lose a call",
+		Long:    "Say why each backend would win or lose a call, without running it.\n\n" + argumentsHelp,
+		Example: "  opsctl explain add x='float32[1000000]' y='float32[1]'",
+		Args:    needsOp, ValidArgsFunction: a.completeCall,
+		RunE: func(command *cobra.Command, words []string) error {
+			return a.withCall(command.Context(), words, func(rt *opkit.Runtime, c *call) error {
+				args, err := c.described(rt)
+				if err != nil {
+					return err
+				}
+				why, err := rt.Explain(command.Context(), c.op.Name, append(args, opkit.Pin(a.backend))...)
+				if err != nil {
+					return err
+				}
+				return a.print(why, func(w io.Writer) { printExplanation(w, &why) })
+			})
+		},
+	}
+}
+
+func printExplanation(w io.Writer, why *opkit.Explanation) {
+	fmt.Fprintf(w, "%s for %v %v would run on %s\n", why.Key.Op, why.Key.DType, why.Key.Layout, why.Backend)
+	printInserted(w, why.Inserted)
+	rows := [][]string{{}, {"BACKEND", "RESULT", "REASON"}}
+	for _, c := range why.Candidates {
+		result := "lost"
+		if c.Chosen {
+			result = "won"
+		}
+		rows = append(rows, []string{c.Backend, result, c.Reason})
+	}
+	printTable(w, rows)
+}

@@ -1,0 +1,116 @@
+// Opsctl lists, runs, explains, tests and times opkit's kernels.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/opkit/opkit"
+)
+
+// Exit statuses.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// app holds the flags and streams that all commands share.
+type app struct {
+	stdout, stderr io.Writer
+	json           bool
+	backend        string
+	threads        int
+
+	started  bool // the command line was understood
+	answered bool // a JSON document has been written
+}
+
+// usageError marks a malformed argument.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, "opsctl:", err)
+	// A bad flag stops the parsing before --json is reached.
+	if (a.json || slices.Contains(args, "--json")) && !a.answered {
+		_ = a.printJSON(map[string]string{"error": err.Error()})
+	}
+	if _, malformed := errors.AsType[usageError](err); malformed || !a.started {
+		fmt.Fprintf(stderr, "See '%s --help'.\n", command.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "opsctl",
+		Short:         "List, run, explain, test and time tensor kernels",
+		Long:          "opsctl lists, runs, explains, tests and times opkit's tensor kernels.\n\n" + environmentHelp,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if a.threads < 0 {
+				return usagef("--threads is %d; want at least 1", a.threads)
+			}
+			a.started = true
+			return nil
+		},
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print one JSON document")
+	flags.StringVar(&a.backend, "backend", "", "pin the backend with this `name`")
+	flags.IntVar(&a.threads, "threads", 0, "use at most `n` threads (default: the CPUs allowed)")
+	_ = root.RegisterFlagCompletionFunc("backend", a.completeBackends)
+	root.AddCommand(
+		a.runCommand(),
+		a.inferCommand(),
+		a.explainCommand(),
+		a.listCommand(),
+		a.describeCommand(),
+		a.benchCommand(),
+	)
+	return root
+}
+
+const environmentHelp = `Environment:
+  OPKIT_BACKEND_PATH      folders of opkit-backend-* programs, split like PATH; empty means none
+                          (default: beside opsctl, then ~/.local/lib/opkit)
+  OPKIT_DISABLE_FEATURES  CPU features to hide, such as avx2
+  OPKIT_TRANSPORT         forces a level of the protocol: inline, shared or mailbox
+  OPKIT_LAUNCHER          a command to put before each plugin's, such as qemu-aarch64
+  OPKIT_LOG               logs to standard error at this level, such as debug`
+
+// withRuntime opens a Runtime for the time that use takes.
+func (a *app) withRuntime(ctx context.Context, use func(*opkit.Runtime) error, options ...opkit.Option) error {
+	rt, err := opkit.Open(ctx, append([]opkit.Option{opkit.WithThreads(a.threads)}, options...)...)
+	if err != nil {
+		return err
+	}
+	defer rt.Close()
+	return use(rt)
+}
