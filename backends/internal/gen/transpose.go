@@ -37,6 +37,7 @@ func transposes(f *vm.File) {
 		}
 	})
 	regroup(f)
+	copyRuns(f)
 }
 
 // tiles calls body at 0, step, 2*step and so on up to total-step. The last tile
@@ -148,5 +149,22 @@ of piece j, or are 0x80 for none.`, maxWays)
 				})
 			})
 		}
+	})
+}
+
+func copyRuns(f *vm.File) {
+	doc := "copies runs of size >= 32 bytes, which start a stride apart."
+	f.Func("CopyRuns(dst, src []byte, dstStride, srcStride, runs, size int)", doc, func(k *vm.Kernel) {
+		dst, src, dstStride, srcStride := k.Arg("dst"), k.Arg("src"), k.Arg("dstStride"), k.Arg("srcStride")
+		size := k.Arg("size")
+		k.Loop(k.Arg("runs"), 1, func() {
+			ahead := src.Add(srcStride.Shl(2))
+			tiles(k, size, vm.VecBytes, func(at vm.Int) {
+				k.Prefetch(ahead.At(0).Index(at, 1))
+				k.Load(vm.U8, src.At(0).Index(at, 1)).Store(dst.At(0).Index(at, 1))
+			})
+			dst.Inc(dstStride)
+			src.Inc(srcStride)
+		})
 	})
 }

@@ -2989,3 +2989,46 @@ skip17:
 skip16:
 	VZEROUPPER
 	RET
+
+// func CopyRuns(dst []byte, src []byte, dstStride int, srcStride int, runs int, size int)
+// Requires: AVX, MMX+
+TEXT ·CopyRuns(SB), NOSPLIT, $0-80
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStride+48(FP), DX
+	MOVQ srcStride+56(FP), BX
+	MOVQ size+72(FP), SI
+	MOVQ runs+64(FP), DI
+	CMPQ DI, $+1
+	JLT  skip1
+
+loop2:
+	MOVQ BX, R8
+	SHLQ $0x02, R8
+	MOVQ CX, R9
+	ADDQ R8, R9
+	MOVQ $-32, R8
+	MOVQ SI, R10
+	SUBQ $+32, R10
+
+loop3:
+	ADDQ $+32, R8
+	CMPQ R8, R10
+	JLE  skip4
+	MOVQ R10, R8
+
+skip4:
+	PREFETCHT0 (R9)(R8*1)
+	VMOVUPS    (CX)(R8*1), Y0
+	VMOVUPS    Y0, (AX)(R8*1)
+	CMPQ       R8, R10
+	JLT        loop3
+	ADDQ       DX, AX
+	ADDQ       BX, CX
+	SUBQ       $+1, DI
+	CMPQ       DI, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET

@@ -3669,3 +3669,44 @@ skip17:
 
 skip16:
 	RET
+
+// func CopyRuns(dst, src []byte, dstStride, srcStride, runs, size int)
+TEXT ·CopyRuns(SB), NOSPLIT, $0-80
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStride+48(FP), R2
+	MOVD srcStride+56(FP), R3
+	MOVD size+72(FP), R4
+	MOVD runs+64(FP), R5
+	CMP $1, R5
+	BLT skip1
+
+loop2:
+	LSL $2, R3, R6
+	ADD R6, R1, R6
+	MOVD $-32, R7
+	SUB $32, R4, R8
+
+loop3:
+	ADD $32, R7, R7
+	CMP R8, R7
+	BLE skip4
+	MOVD R8, R7
+
+skip4:
+	ADD R7<<0, R6, R9
+	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
+	ADD R7<<0, R1, R9
+	FLDPQ 0(R9), (F0, F1)
+	ADD R7<<0, R0, R9
+	FSTPQ (F0, F1), 0(R9)
+	CMP R8, R7
+	BLT loop3
+	ADD R2, R0, R0
+	ADD R3, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop2
+
+skip1:
+	RET

@@ -19,3 +19,8 @@ func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stre
 //
 //go:noescape
 func Regroup(dst, src, table []byte, ways, steps, dstWay, dstStep, srcWay, srcStep int)
+
+// CopyRuns copies runs of size >= 32 bytes, which start a stride apart.
+//
+//go:noescape
+func CopyRuns(dst, src []byte, dstStride, srcStride, runs, size int)

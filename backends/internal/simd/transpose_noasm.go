@@ -19,3 +19,8 @@ func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stre
 func Regroup(dst, src, table []byte, ways, steps, dstWay, dstStep, srcWay, srcStep int) {
 	panic("no vector kernels on this architecture")
 }
+
+// CopyRuns copies runs of size >= 32 bytes, which start a stride apart.
+func CopyRuns(dst, src []byte, dstStride, srcStride, runs, size int) {
+	panic("no vector kernels on this architecture")
+}

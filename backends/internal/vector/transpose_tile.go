@@ -172,6 +172,10 @@ func moveCells(dst, src []byte, cell int, a, b, inner axis) {
 }
 
 func moveRuns(dst, src []byte, cell int, a axis) {
+	if cell >= 2*pieceLen {
+		simd.CopyRuns(dst, src, a.dst, a.src, a.n, cell)
+		return
+	}
 	for i := range a.n {
 		copy(dst[i*a.dst:][:cell], src[i*a.src:])
 	}
