@@ -85,6 +85,7 @@ func BenchmarkBesidePlainLoops(b *testing.B) {
 		}},
 	} {
 		b.Run(call.op+"/"+call.line+"/plain", func(b *testing.B) {
+			call.plain() // touches the memory
 			for b.Loop() {
 				call.plain()
 			}
@@ -96,6 +97,7 @@ func BenchmarkBesidePlainLoops(b *testing.B) {
 func timeKernel(b *testing.B, backend kernelapi.Backend, op string, dtype attr.DataType, line string) {
 	p := backendtest.Prepare(b, backend, op, dtype, line)
 	p.Env = backendtest.Threads(runtime.GOMAXPROCS(0))
+	clear(p.Out[0].Data) // touches the memory
 	for b.Loop() {
 		if err := p.Run(); err != nil {
 			b.Fatal(err)

@@ -10,12 +10,14 @@ import (
 
 // The vector backends repeat these loops step for step: see docs/random.md.
 
-func randomKernels() []kernelapi.Kernel {
-	return random.Kernels(random.Loops{
+func randomKernels() []kernelapi.Kernel { return random.Kernels(portableRandomLoops()) }
+
+func portableRandomLoops() random.Loops {
+	return random.Loops{
 		Philox:  random.Philox,
 		Float32: randomLoops[float32, uint32](), Float64: randomLoops[float64, uint64](),
 		NarrowF16: narrow[attr.F16], NarrowBF16: narrow[attr.BF16],
-	})
+	}
 }
 
 func randomLoops[T float, W floatBits]() random.FloatLoops[T] {

@@ -108,8 +108,17 @@ func transposeTiles[T attr.Element](c *kernelapi.Call, walk *kernelapi.Broadcast
 	})
 }
 
-// transposeTile fills height rows of width elements, four rows at a time.
+// transposeTile fills height rows of width elements, four rows at a time, unless
+// they are so short that columns make the better loop.
 func transposeTile[T attr.Element](x, out []T, xStride, outStride, height, width int) {
+	if width < 8 && height > width {
+		for column := range width {
+			for row, v := range x[column*xStride:][:height] {
+				out[row*outStride+column] = v
+			}
+		}
+		return
+	}
 	row := 0
 	for ; row+4 <= height; row += 4 {
 		a, b := out[row*outStride:][:width], out[(row+1)*outStride:][:width]

@@ -22,6 +22,6 @@ func randomCases() table {
 			"shape=[1031] low=-2147483648 high={0,2147483648}",
 			"shape=[1031] low={-9223372036854775808,-2} high=9223372036854775807",
 		),
-		"randperm": {"n=67", "n={0..9,128,256,2049}", "only=int32,int64,float32 n={16384,16385," + threaded + "}"},
+		"randperm": {"n=67", "n={0..9,128,256,2049}", "only=int32,int64,float32 n={4096,4097," + threaded + "}"},
 	}
 }

@@ -40,17 +40,16 @@ func Philox(dst []uint32, seed, block uint64, stream uint32) {
 	for i := range uint32(rounds) {
 		keys[i] = [2]uint32{uint32(seed) + i*keyStep0, uint32(seed>>32) + i*keyStep1}
 	}
-	for ; len(dst) >= blockWords; dst, block = dst[blockWords:], block+1 {
-		// Written out, so that the CPU can overlap one block with the next.
-		a, b, c, d := round(uint32(block), uint32(block>>32)^keys[0][0], stream, keys[0][1])
-		a, b, c, d = round(a, b^keys[1][0], c, d^keys[1][1])
-		a, b, c, d = round(a, b^keys[2][0], c, d^keys[2][1])
-		a, b, c, d = round(a, b^keys[3][0], c, d^keys[3][1])
-		a, b, c, d = round(a, b^keys[4][0], c, d^keys[4][1])
-		a, b, c, d = round(a, b^keys[5][0], c, d^keys[5][1])
-		a, b, c, d = round(a, b^keys[6][0], c, d^keys[6][1])
-		a, b, c, d = round(a, b^keys[7][0], c, d^keys[7][1])
-		a, b, c, d = round(a, b^keys[8][0], c, d^keys[8][1])
-		dst[0], dst[1], dst[2], dst[3] = round(a, b^keys[9][0], c, d^keys[9][1])
+	// Two blocks go through the rounds together, as each waits on its products.
+	for ; len(dst) >= 2*blockWords; dst, block = dst[2*blockWords:], block+2 {
+		a0, a1, a2, a3 := uint32(block), uint32(block>>32), stream, uint32(0)
+		b0, b1, b2, b3 := a0+1, a1, a2, a3
+		for i := 0; i < rounds; i += 2 {
+			a0, a1, a2, a3 = round(a0, a1^keys[i][0], a2, a3^keys[i][1])
+			b0, b1, b2, b3 = round(b0, b1^keys[i][0], b2, b3^keys[i][1])
+			a0, a1, a2, a3 = round(a0, a1^keys[i+1][0], a2, a3^keys[i+1][1])
+			b0, b1, b2, b3 = round(b0, b1^keys[i+1][0], b2, b3^keys[i+1][1])
+		}
+		dst[0], dst[1], dst[2], dst[3], dst[4], dst[5], dst[6], dst[7] = a0, a1, a2, a3, b0, b1, b2, b3
 	}
 }

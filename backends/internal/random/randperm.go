@@ -10,7 +10,7 @@ import (
 // threads, and keeps the scattered accesses of a shuffle inside the cache.
 const (
 	// bucketSize and maxBuckets are part of the definition of the values.
-	bucketSize = 16 << 10
+	bucketSize = 4 << 10
 	maxBuckets = 256
 
 	// The numbers are dealt in hands, which keep their order within each bucket,
@@ -100,6 +100,13 @@ func permuteInBuckets[T realNumber](g *generator, c *kernelapi.Call, out []T, bu
 }
 
 func count(counts *[maxBuckets]int, choices []uint8, mask uint8) {
+	for ; len(choices) >= 4; choices = choices[4:] {
+		a, b, c, d := choices[0]&mask, choices[1]&mask, choices[2]&mask, choices[3]&mask
+		counts[a]++
+		counts[b]++
+		counts[c]++
+		counts[d]++
+	}
 	for _, choice := range choices {
 		counts[choice&mask]++
 	}
@@ -107,9 +114,9 @@ func count(counts *[maxBuckets]int, choices []uint8, mask uint8) {
 
 func scatter[T realNumber](out []T, next *[maxBuckets]int, first int, choices []uint8, mask uint8) {
 	for i, choice := range choices {
-		place := &next[choice&mask]
-		out[*place] = T(first + i)
-		*place++
+		place := next[choice&mask]
+		next[choice&mask] = place + 1
+		out[place] = T(first + i)
 	}
 }
 
