@@ -40,11 +40,7 @@ func (f *frame) run(ctx context.Context) error {
 		return err
 	}
 	if err := f.dispatch(ctx); err != nil {
-		for _, t := range f.out {
-			if !slices.Contains(f.into, t) {
-				t.Release()
-			}
-		}
+		f.discardOutputs()
 		return err
 	}
 	f.labelOutputs()
@@ -62,8 +58,8 @@ func (f *frame) infer() error {
 		}
 	}
 	f.query.DType, f.query.Layout = f.call.KeyDType, f.call.KeyLayout
-	if f.call.Runtime {
-		f.query.Work, f.query.Convertible = f.call.Work(), convertible(&f.call)
+	if f.query.Convertible = convertible(&f.call); f.call.Runtime {
+		f.query.Work = f.call.Work()
 	}
 	return nil
 }
@@ -113,9 +109,9 @@ func (f *frame) checkTargets(ctx context.Context) error {
 		if err := f.checkAliases(dst, f.into[:i]); err != nil {
 			return err
 		}
-		if dst.store.damage.Load() != nil {
-			if err := dst.awaitSettled(ctx); err != nil {
-				return fmt.Errorf("%s: %w", f.call.Op.Name, err)
+		if !dst.store.pristine() {
+			if err := dst.awaitWritable(ctx); err != nil {
+				return fmt.Errorf("%s: Into: %w", f.call.Op.Name, err)
 			}
 		}
 	}
@@ -139,13 +135,13 @@ func (f *frame) checkAliases(dst *Tensor, earlier []*Tensor) error {
 }
 
 func (t *Tensor) sharesBytes(other *Tensor) bool {
-	return other != nil && t.store == other.store && t.overlaps(other.offset, other.offset+len(other.data))
+	return other != nil && t.store == other.store && t.overlaps(other.span())
 }
 
 // overwritesInput reports whether a half-finished run would spoil a second one.
 func (f *frame) overwritesInput() bool {
 	for i, t := range f.in {
-		if t != nil && !f.call.Op.InputAt(i).MetaOnly && slices.ContainsFunc(f.into, t.sharesBytes) {
+		if t != nil && slices.ContainsFunc(f.into, t.sharesBytes) && !f.call.Op.InputAt(i).MetaOnly {
 			return true
 		}
 	}
@@ -173,21 +169,27 @@ func (f *frame) prepareOutputs() error {
 	return nil
 }
 
-// labelOutputs gives the outputs what they inherit. It writes only what differs,
-// since a target that is also an input may have other readers of its labels.
+func (f *frame) discardOutputs() {
+	for _, t := range f.out {
+		if !slices.Contains(f.into, t) {
+			t.Release()
+		}
+	}
+}
+
+// labelOutputs gives the outputs what they inherit.
 func (f *frame) labelOutputs() {
 	for i, t := range f.out {
-		t.markWhole()
-		if t.prefer != f.query.Prefer {
-			t.prefer = f.query.Prefer
-			t.refingerprint()
+		if t.markWhole(); !f.hostServed {
+			t.relabel(&f.call.Out[i], f.query.Prefer)
 		}
-		if i >= len(f.into) || f.hostServed {
-			continue
-		}
-		if want := &f.call.Out[i]; t.meta.Layout != want.Layout || t.meta.LoD != nil || want.LoD != nil {
-			t.meta.Layout, t.meta.LoD = want.Layout, want.LoD
-			t.refingerprint()
-		}
+	}
+}
+
+// relabel writes nothing if nothing differs, which is the usual case.
+func (t *Tensor) relabel(like *meta.Tensor, prefer string) {
+	if t.meta.Layout != like.Layout || t.meta.LoD != nil || like.LoD != nil || t.prefer != prefer {
+		t.meta.Layout, t.meta.LoD, t.prefer = like.Layout, like.LoD, prefer
+		t.refingerprint()
 	}
 }

@@ -43,6 +43,11 @@ func (f *frame) dispatch(ctx context.Context) error {
 		if choice.Convert {
 			return f.runConverted(ctx, choice.Kernel)
 		}
+		if choice.Kernel.Handle.(*route).serve == nil {
+			if err := f.prepareOutputs(); err != nil {
+				return err
+			}
+		}
 		if err = f.attempt(ctx, choice); err == nil {
 			f.choice = choice
 			return nil
@@ -65,7 +70,7 @@ func (f *frame) attempt(ctx context.Context, choice registry.Choice) (err error)
 	}
 	if r.serve != nil {
 		err = f.runInHost(ctx, r)
-	} else if err = f.prepareOutputs(); err == nil {
+	} else {
 		err = f.cross(ctx, r)
 	}
 	f.count(choice, err, start)
@@ -150,9 +155,6 @@ func (f *frame) ruleOut(kernel *registry.Kernel, failure error, lost **BackendLo
 	case *engine.KernelError:
 		failure = kernelError(kernel, e)
 	default:
-		if len(f.out) < len(f.call.Out) {
-			return failure // there was no memory for an output
-		}
 		failure = fmt.Errorf("%s on %s: %w", kernel.Op, kernel.Backend, failure)
 	}
 	f.markTargets(failure, nil)

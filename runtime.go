@@ -39,8 +39,9 @@ type Runtime struct {
 	frames   sync.Pool
 	lanes    lanes
 
-	closed atomic.Bool
-	seeds  seedSequence
+	closed    atomic.Bool
+	seeds     seedSequence
+	constants atomic.Uint64 // the last id given to a Program's constant
 }
 
 // Open finds and starts the backends. It works with none installed, since a

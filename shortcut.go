@@ -95,7 +95,7 @@ func (c *simpleCall) match(rt *Runtime, in []*Tensor, args []Arg) bool {
 	if c.inputs > 2 {
 		return false
 	}
-	if !c.x.plainIn(rt) || !c.y.plainIn(rt) || !c.dst.plainIn(rt) {
+	if !c.x.plainIn(rt) || !c.y.plainIn(rt) || !c.dst.plainIn(rt) || !c.dst.store.pristine() {
 		return false
 	}
 	c.key = shortcutKey{c.x.fingerprint, c.y.fingerprint, c.dst.fingerprint}

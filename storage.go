@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -14,7 +15,8 @@ import (
 type storage struct {
 	*arena.Block
 	damage   atomic.Pointer[[]damage] // nil when there is none
-	mutation sync.Mutex               // held to replace damage
+	mutation sync.Mutex               // held to replace damage or frozen
+	frozen   atomic.Pointer[[]span]   // the parts that are constants of Programs; nil when there are none
 	inLanes  atomic.Bool              // a call in a lane may be using it
 }
 
@@ -25,10 +27,15 @@ func (s *storage) joinLanes() {
 	}
 }
 
-// damage is a range of bytes that a failed call may have written in part.
+// span is a range of a storage's bytes.
+type span struct{ lo, hi int }
+
+func (t *Tensor) span() span { return span{t.offset, t.offset + len(t.data)} }
+
+// damage is what a failed call may have written in part.
 type damage struct {
-	lo, hi int
-	cause  error
+	span
+	cause error
 	// settled, unless nil, is closed once the backend has stopped writing.
 	settled <-chan struct{}
 }
@@ -49,15 +56,15 @@ func (rt *Runtime) allocate(size int) (*storage, error) {
 func (t *Tensor) damages(yield func(damage) bool) {
 	if all := t.store.damage.Load(); all != nil {
 		for _, d := range *all {
-			if t.overlaps(d.lo, d.hi) && !yield(d) {
+			if t.overlaps(d.span) && !yield(d) {
 				return
 			}
 		}
 	}
 }
 
-func (t *Tensor) overlaps(lo, hi int) bool {
-	return max(lo, t.offset) < min(hi, t.offset+len(t.data))
+func (t *Tensor) overlaps(s span) bool {
+	return max(s.lo, t.offset) < min(s.hi, t.offset+len(t.data))
 }
 
 // checkWhole reports whether t can be read.
@@ -68,8 +75,15 @@ func (t *Tensor) checkWhole() error {
 	return nil
 }
 
-// awaitSettled waits until no abandoned call can write over what goes into t next.
-func (t *Tensor) awaitSettled(ctx context.Context) error {
+// pristine reports whether no part of the storage is damaged or frozen.
+func (s *storage) pristine() bool { return s.damage.Load() == nil && s.frozen.Load() == nil }
+
+// awaitWritable refuses a constant, and waits until no abandoned call can write
+// over what goes into t next.
+func (t *Tensor) awaitWritable(ctx context.Context) error {
+	if frozen := t.store.frozen.Load(); frozen != nil && slices.ContainsFunc(*frozen, t.overlaps) {
+		return fmt.Errorf("%w: the tensor is a constant of a Program, and cannot be written until that is closed", ErrInvalid)
+	}
 	for d := range t.damages {
 		if d.settled != nil {
 			select {
@@ -83,7 +97,7 @@ func (t *Tensor) awaitSettled(ctx context.Context) error {
 }
 
 func (t *Tensor) markDamaged(cause error, settled <-chan struct{}) {
-	t.replaceDamage(damage{t.offset, t.offset + len(t.data), cause, settled})
+	t.replaceDamage(damage{t.span(), cause, settled})
 }
 
 func (t *Tensor) markWhole() {
@@ -119,5 +133,28 @@ func (s *storage) dropOwner(l *lanes) {
 		l.afterCalls(s.DropOwner)
 	} else {
 		s.DropOwner()
+	}
+}
+
+// freeze keeps t's bytes from being written, until thaw.
+func (t *Tensor) freeze() {
+	t.store.mutation.Lock()
+	defer t.store.mutation.Unlock()
+	all := []span{t.span()}
+	if others := t.store.frozen.Load(); others != nil {
+		all = append(all, *others...)
+	}
+	t.store.frozen.Store(&all)
+}
+
+func (t *Tensor) thaw() {
+	t.store.mutation.Lock()
+	defer t.store.mutation.Unlock()
+	all := slices.Clone(*t.store.frozen.Load())
+	at := slices.Index(all, t.span())
+	if all = slices.Delete(all, at, at+1); len(all) > 0 {
+		t.store.frozen.Store(&all)
+	} else {
+		t.store.frozen.Store(nil)
 	}
 }

@@ -91,7 +91,8 @@ func CopyFrom[T attr.Element](t *Tensor, src []T) error {
 	})
 }
 
-// View lends t's elements to use, which may read and change them. The slice
+// View lends t's elements to use, which may read them, and change them unless
+// t is a Program's constant. The slice
 // must not be kept: the garbage collector does not know this memory.
 func View[T attr.Element](t *Tensor, use func(elements []T)) error {
 	if err := checkTensor[T](t, t.Len()); err != nil {
@@ -121,7 +122,7 @@ func (t *Tensor) WriteBytes(write func(data []byte) error) error {
 	}
 	defer t.store.Unhold()
 	// The wait is bounded: a backend that outstays its grace period is killed.
-	if err := t.awaitSettled(context.Background()); err != nil {
+	if err := t.awaitWritable(context.Background()); err != nil {
 		return err
 	}
 	if err := write(t.data); err != nil {

@@ -127,3 +127,17 @@ func comment(text string) string {
 	}
 	return lines + line + "\n"
 }
+
+func builderMethod(op *meta.Op) string {
+	s := signatureOf(op, "Value")
+	head := fmt.Sprintf("\n// %[1]s adds [Runtime.%[1]s] to the Program.\nfunc (b *Builder) %[1]s(%[2]sargs ...Arg)", s.name, s.params)
+	call := fmt.Sprintf("b.call(%q, %s, %s, args)", op.Name, s.inputs, s.attrs)
+	switch {
+	case op.Outputs[0].List:
+		return head + " []Value {\nreturn " + call + "\n}\n"
+	case len(op.Outputs) == 1:
+		return head + " Value {\nreturn " + call + "[0]\n}\n"
+	}
+	names, values := outputLists(op)
+	return fmt.Sprintf("%s (%s Value) {\noutputs := %s\nreturn %s\n}\n", head, names, call, values)
+}

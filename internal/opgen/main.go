@@ -25,6 +25,9 @@ func run() error {
 	if err := writeGo("ops_gen.go", ops, runtimeMethod); err != nil {
 		return err
 	}
+	if err := writeGo("builder_gen.go", ops, builderMethod); err != nil {
+		return err
+	}
 	return os.WriteFile("docs/ops.md", reference(ops), 0o644)
 }
 
