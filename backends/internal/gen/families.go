@@ -8,7 +8,9 @@ func families() map[string]func(*vm.File) {
 	all["arith"] = arith
 	all["cast"] = casts
 	all["fill"] = fill
+	all["functions"] = functions
 	all["random"] = random
+	all["softmax"] = softmaxes
 	all["sums"] = sums
 	all["transpose"] = transposes
 	return all

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"math"
+	"slices"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
+
+// A batch is a few vectors that go through a formula in step. Their chains of
+// dependent instructions overlap, and each constant is loaded once for all.
+type batch []vm.Vec
+
+func (b batch) kernel() *vm.Kernel { return b[0].Kernel() }
+
+func (b batch) apply(op func(vm.Vec) vm.Vec) batch {
+	return b.build(func(i int) vm.Vec { return op(b[i]) })
+}
+
+// build returns a batch as long as b.
+func (b batch) build(member func(i int) vm.Vec) batch {
+	out := make(batch, len(b))
+	for i := range out {
+		out[i] = member(i)
+	}
+	return out
+}
+
+func (b batch) zip(op func(v, w vm.Vec) vm.Vec, other batch) batch {
+	return b.build(func(i int) vm.Vec { return op(b[i], other[i]) })
+}
+
+// each combines every member with w.
+func (b batch) each(op func(v, w vm.Vec) vm.Vec, w vm.Vec) batch {
+	return b.zip(op, slices.Repeat(batch{w}, len(b)))
+}
+
+// with combines every member with a constant.
+func (b batch) with(op func(v, w vm.Vec) vm.Vec, constant float64) batch {
+	return b.each(op, b.kernel().Const(b[0].Type, constant))
+}
+
+func (b batch) abs() batch { return b.with(vm.Vec.AndNot, math.Copysign(0, -1)) }
+
+// polynomial evaluates c[0] + c[1]·b + c[2]·b² and so on, by Horner's rule.
+func (b batch) polynomial(c ...float64) batch {
+	k := b.kernel()
+	p := slices.Repeat(batch{k.Const(vm.F32, c[len(c)-1])}, len(b))
+	for _, coefficient := range slices.Backward(c[:len(c)-1]) {
+		term := k.Const(vm.F32, coefficient)
+		p = b.build(func(i int) vm.Vec { return p[i].MulAdd(b[i], term) })
+	}
+	return p
+}
+
+// fold combines the members in adjacent pairs.
+func (b batch) fold(op func(v, w vm.Vec) vm.Vec) vm.Vec {
+	if len(b) == 1 {
+		return b[0]
+	}
+	return op(b[:len(b)/2].fold(op), b[len(b)/2:].fold(op))
+}
+
+// A stretch is the consecutive spans that one batch covers.
+type stretch []vm.Span
+
+func (s stretch) load(a vm.Array) batch {
+	return make(batch, len(s)).build(func(i int) vm.Vec { return s[i].Load(a) })
+}
+
+func (s stretch) store(a vm.Array, b batch) {
+	for i, span := range s {
+		span.Store(a, b[i])
+	}
+}
+
+// pad sets the lanes of b that lie beyond the data to a constant.
+func (s stretch) pad(b batch, constant float64) batch {
+	k, lanes := b.kernel(), vm.F32.Lanes()
+	if s[0].Count == lanes {
+		return b
+	}
+	mask := make([]int32, lanes)
+	for i := range s[0].Count {
+		mask[i] = -1
+	}
+	return batch{k.Load(vm.I32, k.Table(mask)).Select(b[0], k.Const(vm.F32, constant))}
+}
+
+// prefetch asks for the stretch's lines in a, or so many bytes further on.
+func (s stretch) prefetch(k *vm.Kernel, a vm.Array, ahead int) {
+	const vectorsPerLine = 2
+	for i := 0; i+1 < len(s); i += vectorsPerLine {
+		k.Prefetch(s[i].At(a).Offset(ahead))
+	}
+}
+
+// eachStretch is Kernel.Each for 32-bit elements, with width spans at a time.
+func eachStretch(k *vm.Kernel, n vm.Int, width int, arrays []vm.Array, body func(stretch)) {
+	lanes, left := vm.F32.Lanes(), k.Int(n)
+	k.Loop(left, width*lanes, func() {
+		var s stretch
+		for i := range width {
+			s = append(s, vm.Span{Offset: i * lanes, Count: lanes})
+		}
+		body(s)
+		for _, a := range arrays {
+			a.Ptr.Inc(width * vm.VecBytes)
+		}
+	})
+	k.Each(left, 1, arrays, func(s vm.Span) { body(stretch{s}) })
+}
