@@ -46,6 +46,34 @@ func (s *session) check(ctx context.Context, expect func(*cases.Case) (*compare.
 	return nil
 }
 
+// shrink looks for smaller shapes on which the kernel shows the same fault.
+func (s *session) shrink(ctx context.Context, failure *Failure, expect func(*cases.Case) (*compare.Expected, error)) *Failure {
+	fatal := func(f *Failure) bool { return f.Fault == Crash || f.Fault == Hang }
+	tries := 100
+	for shrunk := !fatal(failure) && !failure.Case.Fails; shrunk; {
+		shrunk = false
+		for c := range failure.Case.Smaller() {
+			if tries--; tries < 0 || ctx.Err() != nil {
+				break
+			}
+			s.c = c.Fill(s.Seed)
+			expected, err := expect(s.c)
+			if err != nil {
+				continue // such as an index that no longer fits
+			}
+			smaller, failed := errors.AsType[*Failure](s.check(ctx, func(*cases.Case) (*compare.Expected, error) { return expected, nil }))
+			if failed && fatal(smaller) {
+				return failure
+			}
+			if shrunk = failed && smaller.Fault == failure.Fault; shrunk {
+				failure = smaller
+				break
+			}
+		}
+	}
+	return failure
+}
+
 // outputs runs the case, and checks everything but the values of its outputs.
 func (s *session) outputs(ctx context.Context, v variant) ([]kernelapi.Tensor, error) {
 	call, err := s.run(ctx, v)
@@ -83,8 +111,12 @@ func (s *session) blameVariant(ctx context.Context, v variant, first []kernelapi
 		return Unwritten
 	}
 	v.threads = 1
-	if out, err := s.outputs(ctx, v); err == nil && s.same(first, out) == nil {
+	out, err := s.outputs(ctx, v)
+	if err == nil && s.same(first, out) == nil {
 		return Threads
+	}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure.Fault
 	}
 	if v.overwrites != none && !s.c.Op.InPlace {
 		return WrongInPlace

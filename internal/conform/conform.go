@@ -28,7 +28,9 @@ type Backend interface {
 	// Memory returns size bytes that its kernels can reach, valid until the next use.
 	Memory(size int) ([]byte, error)
 	// Abandon gives up on the running backend, which has crashed or is stuck.
-	Abandon()
+	// ended is closed once the last call into it has returned. It returns
+	// how the process ended, if there was one.
+	Abandon(ended <-chan struct{}) string
 	Close() error
 }
 
@@ -42,13 +44,20 @@ type Checker struct {
 	Bundled bool
 	// Choose, if set, picks the cases of a kernel for a standard op.
 	Choose func(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error)
-	// Named, if set, is the only case of a custom op to run.
+	// Named, if set, is a case to replay: the only one of a custom op to run, and
+	// not to be shrunk.
 	Named string
 
 	described *engine.Description
 	ops       map[string]*meta.Op
 	constants uint64 // how many have been numbered
 }
+
+// NoCases is the Skipped of a kernel that no case reaches.
+const NoCases = "no cases"
+
+// ErrUnsupported says that the CPU lacks a feature that a backend needs.
+var ErrUnsupported = errors.New("cannot run on this CPU")
 
 // Outcome is the result of checking one kernel.
 type Outcome struct {
@@ -78,7 +87,7 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 	if op == nil {
 		return Outcome{Skipped: "no cases: neither opkit nor the backend defines this op"}, nil
 	}
-	trials, err := k.trials(op, kernel)
+	trials, err := k.trials(ctx, op, kernel)
 	var lastRefusal error
 	for i := 0; i < len(trials) && err == nil; i++ {
 		s := session{Checker: k, runner: runner, kernel: index, c: trials[i].Fill(k.Seed)}
@@ -88,6 +97,8 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 		case errors.As(err, new(*engine.DeclinedError)):
 			outcome.Declined++
 			lastRefusal, err = err, nil
+		case errors.As(err, &outcome.Failure) && k.Named == "":
+			err = s.shrink(ctx, outcome.Failure, trials[i].expect)
 		}
 	}
 	if ctx.Err() != nil {
@@ -100,14 +111,14 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 	case outcome.Declined > 0:
 		outcome.Skipped = fmt.Sprintf("it took none of its %d cases; the last was %v", outcome.Declined, lastRefusal)
 	default:
-		outcome.Skipped = "no cases"
+		outcome.Skipped = NoCases
 	}
 	return outcome, err
 }
 
-func (k *Checker) trials(op *meta.Op, kernel *engine.Kernel) (trials []trial, err error) {
+func (k *Checker) trials(ctx context.Context, op *meta.Op, kernel *engine.Kernel) (trials []trial, err error) {
 	if i := slices.IndexFunc(k.described.Ops, func(o kernelapi.CustomOp) bool { return o.Name == op.Name }); i >= 0 {
-		return k.customTrials(&k.described.Ops[i], kernel)
+		return k.customTrials(ctx, &k.described.Ops[i], kernel)
 	}
 	var all []*cases.Case
 	if k.Choose == nil {
@@ -134,17 +145,20 @@ func knowsAttrs(kernel *engine.Kernel, c *cases.Case) bool {
 	return true
 }
 
-func (k *Checker) customTrials(op *kernelapi.CustomOp, kernel *engine.Kernel) (trials []trial, err error) {
+func (k *Checker) customTrials(ctx context.Context, op *kernelapi.CustomOp, kernel *engine.Kernel) (trials []trial, err error) {
 	for i := range op.Cases {
 		given := &op.Cases[i]
 		name := cmp.Or(given.Name, fmt.Sprint("#", i))
 		if k.Named != "" && name != k.Named {
 			continue
 		}
+		// A custom op's Infer is the backend's code too.
 		var c *cases.Case
-		if err := engine.Protect("Infer", func() (err error) { c, err = cases.New(&op.Op, given.In, given.Attrs); return err }); err != nil {
-			k.Backend.Abandon() // in case that has killed it
-			return nil, &Failure{Fault: BadCase, Case: &cases.Case{Op: &op.Op, Text: name, In: given.In, Given: given.Attrs}, Err: err}
+		fault, err := k.await(ctx, func(context.Context) error {
+			return engine.Protect("Infer", func() (err error) { c, err = cases.New(&op.Op, given.In, given.Attrs); return err })
+		})
+		if err != nil {
+			return nil, &Failure{Fault: cmp.Or(fault, BadCase), Case: &cases.Case{Op: &op.Op, Text: name}, Err: fmt.Errorf("in the op's InferMeta: %w", err)}
 		}
 		c.Text = name
 		if !slices.EqualFunc(c.Out, given.Want, func(got meta.Tensor, want kernelapi.Tensor) bool {

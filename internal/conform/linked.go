@@ -21,19 +21,21 @@ type linked struct {
 
 // Link returns the Backend that runs backend's kernels in this process. It
 // cannot outlive a kernel that ends the process, or stop one that is stuck.
-func Link(backend kernelapi.Backend) (Backend, *engine.Description, error) {
+func Link(backend kernelapi.Backend) (Backend, error) {
 	pool := workers.New(MostThreads)
 	e, err := engine.New(backend, pool)
 	if err != nil {
 		pool.Close()
-		return nil, nil, err
+		return nil, err
 	}
-	l := &linked{engine: e, pool: pool, description: e.Description()}
-	return l, &l.description, nil
+	return &linked{engine: e, pool: pool, description: e.Description()}, nil
 }
 
 func (l *linked) Start(ctx context.Context) (engine.Runner, *engine.Description, error) {
 	if !l.started {
+		if err := checkFeatures(&l.description); err != nil {
+			return nil, nil, err
+		}
 		if err := l.engine.Start(ctx); err != nil {
 			return nil, nil, fmt.Errorf("starting backend %s: %w", l.description.Name, err)
 		}
@@ -51,7 +53,10 @@ func (l *linked) Memory(size int) ([]byte, error) {
 }
 
 // Abandon leaves the memory to the kernel that is stuck.
-func (l *linked) Abandon() { l.memory, l.stuck = nil, true }
+func (l *linked) Abandon(<-chan struct{}) string {
+	l.memory, l.stuck = nil, true
+	return ""
+}
 
 func (l *linked) Close() error {
 	if l.stuck {

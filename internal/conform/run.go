@@ -46,7 +46,11 @@ func (s *session) run(ctx context.Context, v variant) (*kernelapi.Call, error) {
 		}
 		defer s.runner.Forget(constants)
 	}
-	err = s.await(ctx, v, &engine.Request{Steps: []engine.Step{step}, Threads: v.threads, Work: s.c.Work, Guard: v.guarded})
+	request := &engine.Request{Steps: []engine.Step{step}, Threads: v.threads, Work: s.c.Work, Guard: v.guarded}
+	fault, err := s.await(ctx, func(ctx context.Context) error { return s.runner.Run(ctx, request) })
+	if fault != "" {
+		return nil, s.fail(fault, v, err)
+	}
 	if kernelErr, ok := err.(*engine.KernelError); ok { //nolint:errorlint // a Runner does not wrap it
 		if what, stray := kernelErr.Stray(); stray {
 			return nil, s.fail(OutOfBounds, v, errors.New(what))
@@ -78,32 +82,35 @@ func panicSite(stack string) string {
 	return strings.Join(all, "\n")
 }
 
-// await runs the request, and gives the backend up if it dies or takes too long.
-func (s *session) await(ctx context.Context, v variant, request *engine.Request) error {
-	limited, cancel := context.WithTimeout(ctx, s.Timeout)
+// await calls into the backend, and gives it up if it dies or takes too long.
+// The fault is empty for any other error.
+func (k *Checker) await(ctx context.Context, call func(context.Context) error) (Fault, error) {
+	limited, cancel := context.WithTimeout(ctx, k.Timeout)
 	defer cancel()
-	done := make(chan error, 1)
+	err := error(&engine.LostError{Cause: errors.New("it ended its goroutine")})
+	ended := make(chan struct{})
 	go func() {
-		err := error(&engine.LostError{Cause: errors.New("the kernel ended its goroutine")})
-		defer func() { done <- err }()
-		err = s.runner.Run(limited, request)
+		defer close(ended)
+		err = call(limited)
 	}()
 	select {
-	case err := <-done:
-		if lost, ok := errors.AsType[*engine.LostError](err); ok {
-			s.Backend.Abandon()
-			return s.fail(Crash, v, lost)
+	case <-ended:
+		if errors.As(err, new(*engine.LostError)) {
+			if exit := k.Backend.Abandon(ended); exit != "" {
+				return Crash, errors.New("its process ended: " + exit)
+			}
+			return Crash, err
 		}
 		if err == nil || limited.Err() == nil {
-			return err
+			return "", err
 		}
 	case <-limited.Done():
 	}
-	s.Backend.Abandon()
+	k.Backend.Abandon(ended)
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return "", ctx.Err()
 	}
-	return s.fail(Hang, v, fmt.Errorf("no answer within %v", s.Timeout))
+	return Hang, fmt.Errorf("no answer within %v", k.Timeout)
 }
 
 // place lays the case's tensors out in the backend's memory, between canaries,

@@ -26,3 +26,12 @@ func Line(s string, limit int) string {
 	}
 	return b.String()
 }
+
+// Lines is Line for text that keeps its line breaks, up to the given number of lines.
+func Lines(s string, most, limit int) string {
+	lines := strings.SplitN(s, "\n", most)
+	for i := range lines {
+		lines[i] = Line(lines[i], limit)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -54,7 +54,7 @@ func check(t *testing.T, backend kernelapi.Backend, wanted func(kernelapi.Kernel
 		}
 		t.Run(k.Op+"/"+k.DType.String(), func(t *testing.T) {
 			t.Parallel()
-			alone, _, err := conform.Link(kernelapi.Description{Name: "bundled", Kernels: []kernelapi.Kernel{k}})
+			alone, err := conform.Link(kernelapi.Description{Name: "bundled", Kernels: []kernelapi.Kernel{k}})
 			if err != nil {
 				t.Fatal(err)
 			}

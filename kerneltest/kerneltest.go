@@ -1,0 +1,149 @@
+// Package kerneltest is the conformance kit: it checks every kernel that a
+// backend declares. A backend's test is one line,
+//
+//	func TestConformance(t *testing.T) { kerneltest.Check(t, backend()) }
+//
+// and opsctl test runs the same checks on a plugin file.
+//
+// Each kernel runs on seeded cases, with no other backend to fall back on. Its
+// outputs must have the bits of the generic backend's or, if the op has an error
+// bound, lie within that of generic's in float64. The kernels of a custom op run
+// on the op's own cases. Every case is run with several thread counts,
+// misaligned, in place where the op allows, and next to no-access pages.
+package kerneltest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/generic"
+	"github.com/opkit/opkit/internal/cases"
+	"github.com/opkit/opkit/internal/conform"
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+// DefaultTimeout is how long one run of a case may take, unless Options say otherwise.
+const DefaultTimeout = 20 * time.Second
+
+// ErrUnsupported is matched when this CPU lacks a feature that the backend needs.
+var ErrUnsupported = conform.ErrUnsupported
+
+// Options choose what to run. The zero Options run everything.
+type Options struct {
+	Ops  []string // the ops whose kernels to check; none means all
+	Seed uint64   // of the inputs' values
+	// Case, as a Failure gives it, replaces the cases of the only op in Ops.
+	// Just the kernels that it reaches are checked.
+	Case    string
+	Timeout time.Duration // after which a run counts as a hang
+	// Progress, if set, is told of each kernel's result as it comes.
+	Progress func(result Result, done, total int)
+}
+
+// Run checks a backend in this process. A panic or a hang is one kernel's
+// failure, but only RunFile outlives a kernel that ends its process.
+//
+// Failed checks are in the Report. An error means that the kit could not run,
+// or not to the end; the Report then holds the results so far.
+func Run(ctx context.Context, backend kernelapi.Backend, options Options) (*Report, error) {
+	linked, err := conform.Link(backend)
+	if err != nil {
+		return &Report{}, err
+	}
+	defer linked.Close()
+	return run(ctx, linked, "", options)
+}
+
+// RunFile is Run for a plugin program, in any language. It starts a process of
+// its own, and another after each crash or hang. The path may also be the
+// address of a plugin that was started with --debug.
+func RunFile(ctx context.Context, path string, options Options) (*Report, error) {
+	plugin, err := conform.Open(path)
+	if err != nil {
+		return &Report{}, err
+	}
+	defer plugin.Close()
+	return run(ctx, plugin, path, options)
+}
+
+// run checks backend, which opsctl finds at path or, with none, by its name.
+func run(ctx context.Context, backend conform.Backend, path string, options Options) (*Report, error) {
+	report := &Report{Seed: options.Seed, Results: []Result{}}
+	_, description, err := backend.Start(ctx)
+	if err != nil {
+		return report, err
+	}
+	report.Backend = description.Name
+	chosen, err := options.kernels(description)
+	if err != nil {
+		return report, err
+	}
+	checker := conform.Checker{
+		Backend: backend, Reference: generic.New().Describe().Kernels,
+		Seed: options.Seed, Timeout: cmp.Or(options.Timeout, DefaultTimeout), Named: options.Case,
+	}
+	if options.Case != "" {
+		checker.Choose = options.onlyCase
+	}
+	for done, index := range chosen {
+		k, start := &description.Kernels[index], time.Now()
+		outcome, err := checker.Kernel(ctx, index)
+		if err != nil {
+			return report, fmt.Errorf("checking %s on %v: %w", k.Op, k.DType, err)
+		}
+		if options.Case != "" && outcome == (conform.Outcome{Skipped: conform.NoCases}) {
+			continue
+		}
+		result := report.add(k, outcome, cmp.Or(path, description.Name), time.Since(start))
+		if options.Progress != nil {
+			options.Progress(result, done+1, len(chosen))
+		}
+	}
+	return report, nil
+}
+
+// kernels returns the indices of the kernels to check, by op.
+func (o *Options) kernels(d *engine.Description) ([]int, error) {
+	switch {
+	case o.Case != "" && len(o.Ops) != 1:
+		return nil, fmt.Errorf("%w: a case belongs to one op, but %d are chosen", attr.ErrInvalid, len(o.Ops))
+	case o.Timeout < 0:
+		return nil, fmt.Errorf("%w: the timeout is %v; want a positive one", attr.ErrInvalid, o.Timeout)
+	}
+	var chosen []int
+	var ops []string
+	for i, k := range d.Kernels {
+		if ops = append(ops, k.Op); len(o.Ops) == 0 || slices.Contains(o.Ops, k.Op) {
+			chosen = append(chosen, i)
+		}
+	}
+	slices.Sort(ops)
+	for _, op := range o.Ops {
+		if !slices.Contains(ops, op) {
+			return nil, fmt.Errorf("%w: backend %s has no kernel for %q; it has %s", attr.ErrInvalid, d.Name, op, strings.Join(slices.Compact(ops), ", "))
+		}
+	}
+	slices.SortStableFunc(chosen, func(a, b int) int { return strings.Compare(d.Kernels[a].Op, d.Kernels[b].Op) })
+	return chosen, nil
+}
+
+func (o *Options) onlyCase(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error) {
+	if c, err := cases.Parse(op, k.DType, o.Case); err == nil {
+		return slices.DeleteFunc([]*cases.Case{c}, func(c *cases.Case) bool { return !c.Reaches(k.DType, k.Layout) }), nil
+	}
+	// A case that only other dtypes can take is no mistake.
+	var err error
+	for _, dtype := range append(op.DTypes.List(), k.DType) {
+		if _, err = cases.Parse(op, dtype, o.Case); err == nil {
+			return nil, nil
+		}
+	}
+	return nil, fmt.Errorf("the case %q: %w", o.Case, err)
+}
