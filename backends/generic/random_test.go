@@ -262,3 +262,11 @@ func TestSeedsKeepTheirValues(t *testing.T) {
 		}
 	}
 }
+
+// This seed's first word is 0xffffffcb, which as a fraction would round to 1.
+func TestUniformNeverGivesOne(t *testing.T) {
+	out := runCore(t, "uniform", arguments{"shape": 1, "min": 0, "max": 1, "seed": 54414807})
+	if got := attr.Elements[float32](out.Data)[0]; got != 1-0x1p-24 {
+		t.Errorf("got %v, want the last float32 below 1", got)
+	}
+}

@@ -2,7 +2,12 @@ package cases
 
 func randomCases() table {
 	shapes := func(attrs string) []string {
-		return []string{"shape=[67]" + attrs, "shape={[" + tails + "],[],[3,0],[2,3,5],[2048],[2049],[70001]}" + attrs}
+		return []string{
+			"shape=[67]" + attrs,
+			"shape={[" + tails + "],[],[3,0],[2,3,5],[2048],[2049],[70001]}" + attrs,
+			// These seeds' first words are 0x0000003a and 0xffffffcb.
+			"shape=[2] seed={12121362,54414807}" + attrs,
+		}
 	}
 	return table{
 		"uniform": append(shapes(""),

@@ -8,7 +8,7 @@ import "github.com/opkit/opkit/kernelapi"
 const (
 	arithmeticMinWork = 2 << 10
 	castMinWork       = 1 << 9
-	randomMinWork     = 1 << 8
+	randomMinWork     = 1 << 7
 	sumMinWork        = 2 << 10
 	transposeMinWork  = 2 << 10
 	triangleMinWork   = 4 << 10
