@@ -19,6 +19,9 @@ linters:
         - name: var-naming
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # There T(a*b) keeps the compiler from fusing the product.
+      - {path: ^backends/generic/, linters: [unconvert]}
 formatters:
   enable: [gofmt]
 run:

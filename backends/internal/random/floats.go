@@ -85,8 +85,8 @@ func (p precision[T]) uniform(c *kernelapi.Call) distribution[T] {
 	low, limit := T(c.Attrs.Scalar("min").Float()), c.Attrs.Scalar("max")
 	span, factor, highest := T(limit.Float())-low, T(1), T(limit.Next(-1).Float())
 	if math.IsInf(float64(span), 0) {
-		low, factor = T(low/2), 2
-		span = T(T(limit.Float())/2) - low
+		low, factor = low/2, 2
+		span = T(limit.Float())/2 - low
 	}
 	return func(v []T) { p.loops.Uniform(v, low, span, factor, highest) }
 }
