@@ -48,26 +48,27 @@ func (rt *Runtime) Run(ctx context.Context, op string, args ...Arg) ([]*Tensor, 
 
 // runOne serves the typed functions of ops with one output.
 func (rt *Runtime) runOne(ctx context.Context, op string, in []*Tensor, params, args []Arg) (*Tensor, error) {
-	var one [1]*Tensor
-	_, err := rt.runAppending(ctx, one[:0], op, in, params, args)
-	return one[0], err
+	return rt.call(ctx, op, in, params, args, nil)
 }
 
-func (rt *Runtime) runMany(ctx context.Context, op string, in []*Tensor, params, args []Arg) ([]*Tensor, error) {
-	return rt.runAppending(ctx, nil, op, in, params, args)
+func (rt *Runtime) runMany(ctx context.Context, op string, in []*Tensor, params, args []Arg) (outputs []*Tensor, err error) {
+	_, err = rt.call(ctx, op, in, params, args, &outputs)
+	return outputs, err
 }
 
-// runAppending runs a call, and appends its outputs to out.
-func (rt *Runtime) runAppending(ctx context.Context, out []*Tensor, op string, in []*Tensor, params, args []Arg) ([]*Tensor, error) {
+// call runs an op and returns its first output. Unless all is nil, it gets every output.
+func (rt *Runtime) call(ctx context.Context, op string, in []*Tensor, params, args []Arg, all *[]*Tensor) (first *Tensor, err error) {
 	f := rt.frames.Get().(*frame)
 	var call simpleCall
 	simple := params == nil && op != "" && call.match(rt, in, args)
 	if simple && f.takeShortcut(ctx, op, &call) {
 		rt.frames.Put(f)
-		return append(out, call.dst), nil
+		if all != nil {
+			*all = []*Tensor{call.dst}
+		}
+		return call.dst, nil
 	}
-	err := f.bind(op, true, in, params, args)
-	if err == nil {
+	if err = f.bind(op, true, in, params, args); err == nil {
 		err = f.run(ctx)
 	}
 	switch {
@@ -76,11 +77,13 @@ func (rt *Runtime) runAppending(ctx context.Context, out []*Tensor, op string, i
 	case err == nil && simple:
 		f.rememberShortcut(&call)
 	}
-	if err == nil {
-		out = append(out, f.out...)
+	if err == nil && len(f.out) > 0 {
+		if first = f.out[0]; all != nil {
+			*all = slices.Clone(f.out)
+		}
 	}
 	f.finish()
-	return out, err
+	return first, err
 }
 
 // bind looks the op up and takes its arguments: the leading inputs by position,

@@ -1,0 +1,54 @@
+# opkit needs only Go to build and test. The targets that compare it with other
+# libraries also need Python 3, and install what they use under .venv-peers.
+
+GO     ?= go
+PREFIX ?= $(HOME)/.local
+GOARCH := $(shell $(GO) env GOARCH)
+
+vector_amd64 := avx2
+vector_arm64 := neon
+programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
+build    = CGO_ENABLED=0 $(GO) build -trimpath
+
+.PHONY: build examples demo test generate install dist clean
+
+build:
+	$(build) -o bin/ $(call programs,$(GOARCH))
+
+examples: build
+	cd examples && $(build) -o ../bin/ ./...
+
+demo: build
+	cd examples && $(build) -o ../bin/ ./demo
+	bin/demo
+
+test:
+	$(GO) test ./...
+	cd examples && $(GO) test ./...
+
+# The protocol's Go code has a step of its own: see CONTRIBUTING.md.
+generate:
+	$(GO) generate ./...
+
+# Backends go beside opsctl, which finds them there from any directory.
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 $(subst ./cmd/,bin/,$(call programs,$(GOARCH))) '$(DESTDIR)$(PREFIX)/bin'
+
+platforms := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+os   = $(word 1,$(subst -, ,$*))
+arch = $(word 2,$(subst -, ,$*))
+
+dist: $(addprefix archive-,$(platforms))
+	cd dist && { sha256sum opkit-* 2>/dev/null || shasum -a 256 opkit-*; } > SHA256SUMS
+
+archive-%:
+	rm -rf dist/opkit-$*
+	GOOS=$(os) GOARCH=$(arch) $(build) -o dist/opkit-$*/ $(call programs,$(arch))
+	cp README.md LICENSE dist/opkit-$*/
+	chmod -R go-w dist/opkit-$*
+	tar -C dist -czf dist/opkit-$*.tar.gz opkit-$*
+	rm -r dist/opkit-$*
+
+clean:
+	rm -rf bin dist
