@@ -5,21 +5,31 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/opkit/opkit/backends/generic"
 	"github.com/opkit/opkit/internal/cpu"
 	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/supervise"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
 )
 
-// backendSet holds what the registry's table is built from.
+// backendSet holds what the registry's table is built from. All but the plugins are fixed at Open.
 type backendSet struct {
+	features cpu.Features
 	ops      []*meta.Op
+	owners   map[string]string // of those ops, for messages
 	linked   []registry.Backend
+	infos    []BackendInfo // follows linked
 	engines  []*engine.Engine
 	services []Service
+
+	supervisor *supervise.Supervisor
+	plugins    map[*supervise.Instance]registry.Backend // the supervisor's lock guards it
+	listing    atomic.Pointer[[]BackendInfo]
+	events     eventFeed
 }
 
 // backend is one running version of a backend.
@@ -42,17 +52,19 @@ type route struct {
 	serve func(context.Context, HostCall) ([]*Tensor, error)
 }
 
-func (rt *Runtime) openBackends(ctx context.Context) error {
+func (rt *Runtime) openBackends(ctx context.Context) (err error) {
 	set := &rt.backends
-	set.ops = meta.Ops()
-	features, err := cpu.Detect()
-	if err != nil {
+	set.ops, set.owners = meta.Ops(), map[string]string{}
+	for _, op := range set.ops {
+		set.owners[op.Name] = "opkit itself"
+	}
+	if set.features, err = cpu.Detect(); err != nil {
 		return err
 	}
 	builtin := generic.New().Describe()
 	builtin.Name, builtin.Priority = "builtin", kernelapi.PriorityBuiltin
 	for _, b := range slices.Concat([]kernelapi.Backend{builtin}, rt.config.linked) {
-		if err := rt.link(ctx, b, features); err != nil {
+		if err := rt.link(ctx, b); err != nil {
 			return err
 		}
 	}
@@ -61,35 +73,57 @@ func (rt *Runtime) openBackends(ctx context.Context) error {
 			return err
 		}
 	}
-	rt.registry.Swap(registry.New(set.ops, set.linked))
-	return nil
+	return rt.openPlugins(ctx, builtin.Kernels)
 }
 
-func (rt *Runtime) link(ctx context.Context, b kernelapi.Backend, features cpu.Features) error {
+func (rt *Runtime) link(ctx context.Context, b kernelapi.Backend) error {
 	e, err := engine.New(b, rt.pool)
 	if err != nil {
 		return err
 	}
 	set, description := &rt.backends, e.Description()
 	entry := rt.register(&backend{runner: e}, &description)
-	entry.Linked = true
-	if err := features.Check(description.Features); err != nil {
+	info := BackendInfo{State: StateReady, Version: description.Version, Features: description.Features}
+	if err := set.features.Check(description.Features); err != nil {
 		entry.Unavailable = err.Error()
+		info.State, info.Reason = StateRefused, entry.Unavailable
 	} else if err := e.Start(ctx); err != nil {
 		return fmt.Errorf("starting backend %s: %w", description.Name, err)
 	} else {
 		set.engines = append(set.engines, e)
 	}
-	for i := range description.Ops {
-		set.ops = append(set.ops, &description.Ops[i].Op)
+	return set.addLinked(entry, info, customOps(&description))
+}
+
+// addLinked adds a backend that runs in the host, unless its name or that of one of its ops is taken.
+func (set *backendSet) addLinked(entry registry.Backend, info BackendInfo, ops []*meta.Op) error {
+	if slices.ContainsFunc(set.linked, func(other registry.Backend) bool { return other.Name == entry.Name }) {
+		return fmt.Errorf("%w: two linked backends are named %s", ErrInvalid, entry.Name)
 	}
-	set.linked = append(set.linked, entry)
+	self := "the linked backend " + entry.Name
+	for _, op := range ops {
+		if owner, taken := set.owners[op.Name]; taken {
+			return fmt.Errorf("%w: %w", ErrInvalid, supervise.Conflict(op.Name, self, owner))
+		}
+		set.owners[op.Name] = self
+	}
+	entry.Linked = true
+	info.Name, info.Priority, info.Kernels, info.Transport = entry.Name, entry.Priority, len(entry.Kernels), "linked"
+	set.ops, set.linked, set.infos = append(set.ops, ops...), append(set.linked, entry), append(set.infos, info)
 	return nil
+}
+
+func customOps(description *engine.Description) []*meta.Op {
+	ops := make([]*meta.Op, len(description.Ops))
+	for i := range ops {
+		ops[i] = &description.Ops[i].Op
+	}
+	return ops
 }
 
 // register describes b to the registry.
 func (rt *Runtime) register(b *backend, description *engine.Description) registry.Backend {
-	entry := registry.Backend{Name: description.Name, Priority: description.Priority, Kernels: make([]registry.Kernel, len(description.Kernels))}
+	entry := registry.Backend{Name: description.Name, Priority: rt.priorityOf(description), Kernels: make([]registry.Kernel, len(description.Kernels))}
 	routes := make([]route, len(description.Kernels))
 	for i := range description.Kernels {
 		k := &description.Kernels[i]
@@ -101,6 +135,13 @@ func (rt *Runtime) register(b *backend, description *engine.Description) registr
 	return entry
 }
 
+func (rt *Runtime) priorityOf(description *engine.Description) int {
+	if priority, set := rt.config.plugins.priorities[description.Name]; set {
+		return priority
+	}
+	return description.Priority
+}
+
 func (rt *Runtime) startService(ctx context.Context, service Service) error {
 	ops, err := service.Start(ctx, rt)
 	if err != nil {
@@ -108,23 +149,27 @@ func (rt *Runtime) startService(ctx context.Context, service Service) error {
 	}
 	set := &rt.backends
 	set.services = append(set.services, service)
-	entry := registry.Backend{Name: service.Name(), Priority: kernelapi.PriorityBuiltin, Linked: true}
+	entry := registry.Backend{Name: service.Name(), Priority: kernelapi.PriorityBuiltin}
+	var definitions []*meta.Op
 	for i := range ops {
 		op := &ops[i].Op
 		if op.DTypes == 0 {
 			op.DTypes = meta.AllDTypes
 		}
-		set.ops = append(set.ops, op)
+		definitions = append(definitions, op)
 		r := &route{serve: ops[i].Run, counter: rt.counters.counter(entry.Name, op.Name)}
 		for _, dtype := range op.DTypes.List() {
 			entry.Kernels = append(entry.Kernels, registry.Kernel{Key: registry.Key{Op: op.Name, DType: dtype}, Handle: r})
 		}
 	}
-	set.linked = append(set.linked, entry)
-	return nil
+	return set.addLinked(entry, BackendInfo{State: StateReady}, definitions)
 }
 
 func (rt *Runtime) closeBackends() (err error) {
+	if rt.backends.supervisor != nil {
+		rt.backends.supervisor.Close()
+	}
+	rt.backends.events.close()
 	for _, service := range rt.backends.services {
 		err = errors.Join(err, service.Close())
 	}

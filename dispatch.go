@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/supervise"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/registry"
 )
 
 // errRetired says that a backend was replaced or unloaded after it was chosen.
-var errRetired = errors.New("the backend has been retired")
+var errRetired = supervise.ErrRetired
 
 // dispatch runs the call on the best kernel. While kernels decline it, or their
 // backends are lost, it moves on to the next best.
@@ -192,8 +193,11 @@ func (f *frame) refreshTable() error {
 	}
 	f.table = f.rt.registry.Table()
 	entry, err := f.table.Lookup(f.call.Op.Name)
-	if err == nil {
-		f.entry = entry
+	if err != nil {
+		return err
 	}
-	return err
+	if f.entry = entry; entry.Op != f.call.Op {
+		return errRetired // and with it the definition that the call was checked against
+	}
+	return nil
 }

@@ -68,22 +68,26 @@ func (rt *Runtime) call(ctx context.Context, op string, in []*Tensor, params, ar
 		}
 		return call.dst, nil
 	}
-	if err = f.bind(op, true, in, params, args); err == nil {
-		err = f.run(ctx)
-	}
-	switch {
-	case f.failed.err != nil:
-		f.abandonShortcut(&call)
-	case err == nil && simple:
-		f.rememberShortcut(&call)
-	}
-	if err == nil && len(f.out) > 0 {
-		if first = f.out[0]; all != nil {
-			*all = slices.Clone(f.out)
+	for losses := 0; ; f = rt.frames.Get().(*frame) {
+		if err = f.bind(op, true, in, params, args); err == nil {
+			err = f.run(ctx)
+		}
+		switch {
+		case f.failed.err != nil:
+			f.abandonShortcut(&call)
+		case err == nil && simple:
+			f.rememberShortcut(&call)
+		}
+		if err == nil && len(f.out) > 0 {
+			if first = f.out[0]; all != nil {
+				*all = slices.Clone(f.out)
+			}
+		}
+		again := err != nil && f.outlast(ctx, op, &losses, &err)
+		if f.finish(); !again {
+			return first, err
 		}
 	}
-	f.finish()
-	return first, err
 }
 
 // bind looks the op up and takes its arguments: the leading inputs by position,

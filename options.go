@@ -27,6 +27,7 @@ type config struct {
 	hook         func(CallInfo)
 	linked       []kernelapi.Backend
 	services     []Service
+	plugins      pluginConfig
 }
 
 func newConfig(options []Option) (config, error) {
@@ -44,7 +45,7 @@ func newConfig(options []Option) (config, error) {
 	case c.threads == 0:
 		c.threads = runtime.GOMAXPROCS(0)
 	}
-	return c, nil
+	return c, c.plugins.complete()
 }
 
 // WithThreads sets the thread budget. The default is GOMAXPROCS, which respects

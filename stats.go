@@ -25,6 +25,10 @@ type CallInfo struct {
 type Stats struct {
 	Calls  []CallStats `json:"calls"` // by backend, then op
 	Memory MemoryStats `json:"memory"`
+	// These count over all plugins, those since removed included. Backends has each one's share.
+	Crashes  int `json:"crashes"`
+	Restarts int `json:"restarts"`
+	Reloads  int `json:"reloads"`
 }
 
 // CallStats counts the runs of one op on one backend, over all its versions.
@@ -49,7 +53,12 @@ type MemoryStats struct {
 
 // Stats returns the counters of every op and backend that has had a call.
 func (rt *Runtime) Stats() Stats {
-	return Stats{Calls: rt.counters.snapshot(), Memory: MemoryStats(rt.arena.Stats())}
+	stats := Stats{Calls: rt.counters.snapshot(), Memory: MemoryStats(rt.arena.Stats())}
+	if supervisor := rt.backends.supervisor; supervisor != nil { // nil while a Service starts
+		total := supervisor.Totals()
+		stats.Crashes, stats.Restarts, stats.Reloads = total.Crashes, total.Restarts, total.Reloads
+	}
+	return stats
 }
 
 // shardCount keeps callers on different cores off each other's cache lines.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -133,12 +134,21 @@ func (d *Finder) Scan(folder string) ([]File, error) {
 func (d *Finder) Stat(path string) (File, error) {
 	info, err := os.Stat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return File{}, err
 	case err != nil:
 		return File{Path: path, Refusal: unreadable(err)}, nil
 	}
 	return File{Path: path, stamp: stampOf(info), Refusal: d.trust.check(path)}, nil
+}
+
+// StatListed is Stat for a file in a search folder: it returns what Scan would.
+func (d *Finder) StatListed(path string) (File, error) {
+	file, err := d.Stat(path)
+	if refusal := d.trust.check(filepath.Dir(path)); refusal != nil {
+		file.Refusal = refusal
+	}
+	return file, err
 }
 
 func unreadable(err error) *Refusal {

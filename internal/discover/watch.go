@@ -20,10 +20,11 @@ const (
 	removeSettle = 150 * time.Millisecond
 )
 
-// Watch calls changed with the path of each file that appears, changes or goes, once it has settled, until ctx ends.
-// list returns the files of interest, and known is its result so far. Events in the folders only prompt a new list.
-func Watch(ctx context.Context, folders []string, known []File, list func() []File, changed func(path string)) {
-	files := tracker{reported: byPath(known), pending: map[string]sighting{}}
+// Watch calls changed for each file that appears, changes or goes, once it has settled, until ctx ends. A file that
+// has gone is the zero File. known returns the files as the caller last saw them, and list as they are. Events in the
+// folders only prompt a comparison of the two.
+func Watch(ctx context.Context, folders []string, known, list func() []File, changed func(path string, now File)) {
+	pending := tracker{}
 	var hints notifier
 	defer hints.close()
 	timer := time.NewTimer(firstPoll)
@@ -36,10 +37,11 @@ func Watch(ctx context.Context, folders []string, known []File, list func() []Fi
 		case <-hints.errors: //nolint:errcheck // an overflow, which the next list makes up for
 		case <-timer.C:
 			hints.follow(folders)
-			for _, path := range files.update(byPath(list()), time.Now()) {
-				changed(path)
+			before, current := byPath(known()), byPath(list())
+			for _, path := range pending.update(before, current, time.Now()) {
+				changed(path, current[path])
 			}
-			if soon = false; len(files.pending) == 0 {
+			if soon = false; len(pending) == 0 {
 				timer.Reset(pollEvery)
 				continue
 			}
@@ -60,39 +62,32 @@ func byPath(files []File) map[string]File {
 }
 
 // tracker decides when a change has settled. A missing file is the zero File.
-type tracker struct {
-	reported map[string]File
-	pending  map[string]sighting
-}
+type tracker map[string]sighting
 
 type sighting struct {
 	file  File
 	since time.Time
 }
 
-func (t tracker) update(current map[string]File, now time.Time) (settled []string) {
-	for _, files := range []map[string]File{current, t.reported} {
+func (t tracker) update(known, current map[string]File, now time.Time) (settled []string) {
+	for _, files := range []map[string]File{current, known} {
 		for path := range files {
-			seen, waiting := t.pending[path]
-			if file := current[path]; !file.Same(t.reported[path]) && (!waiting || !file.Same(seen.file)) {
-				t.pending[path] = sighting{file, now}
+			seen, waiting := t[path]
+			if file := current[path]; !file.Same(known[path]) && (!waiting || !file.Same(seen.file)) {
+				t[path] = sighting{file, now}
 			}
 		}
 	}
-	for path, seen := range t.pending {
+	for path, seen := range t {
 		file, exists := current[path]
 		switch age := now.Sub(seen.since); {
-		case file.Same(t.reported[path]): // it has changed back
-		case exists && age >= writeSettle:
-			t.reported[path] = file
-			settled = append(settled, path)
-		case !exists && age >= removeSettle:
-			delete(t.reported, path)
+		case file.Same(known[path]): // it has changed back
+		case exists && age >= writeSettle, age >= removeSettle:
 			settled = append(settled, path)
 		default:
 			continue
 		}
-		delete(t.pending, path)
+		delete(t, path)
 	}
 	return settled
 }

@@ -55,10 +55,10 @@ func TestWatchSeesEveryWayOfReplacingAFile(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 			defer cancel()
 			known, replaceOnce := scan(), sync.OnceFunc(func() { replace(t, root) })
-			Watch(ctx, []string{root + "/bin"}, known, func() []File {
+			Watch(ctx, []string{root + "/bin"}, func() []File { return known }, func() []File {
 				defer replaceOnce() // the folder is being watched by now
 				return scan()
-			}, func(path string) {
+			}, func(path string, _ File) {
 				if content, _ := os.ReadFile(path); string(content) == "new" {
 					cancel()
 				}
@@ -72,7 +72,7 @@ func TestWatchSeesEveryWayOfReplacingAFile(t *testing.T) {
 
 func TestChangesCountOnceSettled(t *testing.T) {
 	sized := func(size int64) []File { return []File{{Path: "a", stamp: stamp{size: size}}} }
-	files, now := tracker{reported: byPath(sized(1)), pending: map[string]sighting{}}, time.Now()
+	files, known, now := tracker{}, sized(1), time.Now()
 	for i, step := range []struct {
 		after time.Duration
 		files []File
@@ -89,8 +89,11 @@ func TestChangesCountOnceSettled(t *testing.T) {
 		{time.Hour, nil, nil},
 	} {
 		now = now.Add(step.after)
-		if got := files.update(byPath(step.files), now); !slices.Equal(got, step.want) {
+		if got := files.update(byPath(known), byPath(step.files), now); !slices.Equal(got, step.want) {
 			t.Errorf("step %d: got %v, want %v", i, got, step.want)
+		}
+		if step.want != nil {
+			known = step.files
 		}
 	}
 }

@@ -144,6 +144,14 @@ func (c *Client) lose(started bool, cause error) error {
 	return &engine.LostError{Started: started, Cause: *c.killReason.Load()}
 }
 
+// WhyLost says why the plugin, which is dead, was lost.
+func (c *Client) WhyLost() error {
+	if reason := c.killReason.Load(); reason != nil {
+		return *reason
+	}
+	return errExited
+}
+
 func (c *Client) kill(reason error) {
 	c.killReason.CompareAndSwap(nil, &reason)
 	select {

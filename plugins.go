@@ -1,0 +1,189 @@
+package opkit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/opkit/opkit/internal/discover"
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/supervise"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/registry"
+)
+
+// RefusedError says why a backend was not loaded. Any earlier version is still serving.
+type RefusedError struct{ Path, Reason, Remedy string }
+
+func (e *RefusedError) Error() string {
+	reason, output, _ := strings.Cut(e.Reason, "; its last output:")
+	text := fmt.Sprintf("refused %s: %s (%s)", e.Path, reason, e.Remedy)
+	if output != "" {
+		text += "; its last output:" + output
+	}
+	return text
+}
+
+// Load starts the backend in a file, which need not be in a search folder. Once it has passed a quick check against
+// builtin, it takes over from any plugin of the same name, whose calls in flight finish first. Otherwise the error is
+// a *RefusedError. The context limits only the loading.
+func (rt *Runtime) Load(ctx context.Context, path string) (BackendInfo, error) {
+	if ctx == nil {
+		return BackendInfo{}, errNilContext
+	}
+	name, err := rt.backends.supervisor.Load(ctx, path)
+	return rt.loaded(name, path, err)
+}
+
+// Attach is Load for a backend that is already running, as under a debugger, at the address that it printed. Tensors
+// travel inline. It is not checked, never taken for frozen, and unloaded when it exits.
+func (rt *Runtime) Attach(ctx context.Context, address string) (BackendInfo, error) {
+	if ctx == nil {
+		return BackendInfo{}, errNilContext
+	}
+	name, err := rt.backends.supervisor.Attach(ctx, address)
+	return rt.loaded(name, address, err)
+}
+
+// Reload is Load for the file of the named plugin. It also ends a quarantine.
+func (rt *Runtime) Reload(ctx context.Context, name string) (BackendInfo, error) {
+	if ctx == nil {
+		return BackendInfo{}, errNilContext
+	}
+	now, path, err := rt.backends.supervisor.Reload(ctx, name)
+	return rt.loaded(now, path, err)
+}
+
+// Unload takes the named plugin out of service at once, and waits until its calls have finished and it has stopped.
+// If the context ends first, that goes on in the background. The plugin stays out until it is reloaded or its file
+// changes.
+func (rt *Runtime) Unload(ctx context.Context, name string) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	return rt.pluginError(name, "", rt.backends.supervisor.Unload(ctx, name))
+}
+
+func (rt *Runtime) loaded(name, path string, err error) (BackendInfo, error) {
+	if err = rt.pluginError(name, path, err); err != nil {
+		return BackendInfo{}, err
+	}
+	for _, info := range rt.Backends() {
+		if info.Name == name && info.State != StateShadowed {
+			return info, nil
+		}
+	}
+	return BackendInfo{Name: name, State: StateUnloaded}, nil // already
+}
+
+func (rt *Runtime) pluginError(name, path string, err error) error {
+	switch {
+	case rt.closed.Load():
+		return ErrClosed
+	case errors.Is(err, supervise.ErrUnknown):
+		if err := rt.registry.Table().CheckBackend(name); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: backend %s is linked into the host, and is not a plugin", ErrInvalid, name)
+	case errors.As(err, new(*discover.Refusal)):
+		reason, remedy := supervise.Explain(err)
+		return &RefusedError{Path: path, Reason: reason, Remedy: remedy}
+	}
+	return err
+}
+
+func (rt *Runtime) openPlugins(ctx context.Context, reference []kernelapi.Kernel) error {
+	set := &rt.backends
+	host := supervise.Host{
+		Arena: rt.arena, Features: set.features, Threads: rt.config.threads, Log: rt.log,
+		Ops: set.ops, OpOwners: set.owners, Reference: reference, Publish: rt.publish, Notify: rt.notify,
+	}
+	for _, b := range set.linked {
+		host.Linked = append(host.Linked, b.Name)
+	}
+	set.supervisor = supervise.New(rt.config.plugins.Settings, host)
+	if err := set.supervisor.Open(ctx); err != nil {
+		return err
+	}
+	if rt.config.plugins.accelerated {
+		return rt.checkAccelerated()
+	}
+	return nil
+}
+
+func (rt *Runtime) checkAccelerated() error {
+	var reasons strings.Builder
+	for _, info := range rt.Backends() {
+		if info.State != StateReady {
+			fmt.Fprintf(&reasons, "; %s is %s: %s", info.Name, info.State, info.Reason)
+		} else if info.Priority >= kernelapi.PriorityVector {
+			return nil
+		}
+	}
+	return fmt.Errorf("an accelerated backend is required, but was %w among those linked in or in the folders %q%s",
+		ErrNotFound, rt.config.plugins.Folders, reasons.String())
+}
+
+// publish makes a table of the linked backends and the plugins current. Plugins that cannot serve are in it too, so
+// that an explanation can say why.
+func (rt *Runtime) publish(plugins []supervise.Status) {
+	set := &rt.backends
+	ops, entries, infos := slices.Clone(set.ops), slices.Clone(set.linked), slices.Clone(set.infos)
+	registered := map[*supervise.Instance]registry.Backend{}
+	for _, status := range plugins {
+		info := rt.pluginInfo(&status)
+		infos = append(infos, info)
+		entry := registry.Backend{Name: info.Name, Priority: info.Priority}
+		if instance := status.Instance; instance != nil {
+			var known bool
+			if entry, known = set.plugins[instance]; !known {
+				entry = rt.register(&backend{runner: instance}, &instance.Description)
+			}
+			registered[instance] = entry
+			ops = append(ops, customOps(&instance.Description)...)
+		} else if slices.ContainsFunc(entries, func(other registry.Backend) bool { return other.Name == entry.Name }) {
+			continue
+		}
+		if info.State != StateReady {
+			entry.Unavailable = strings.TrimSuffix(fmt.Sprintf("it is %s: %s", info.State, info.Reason), ": ")
+		}
+		entries = append(entries, entry)
+	}
+	set.plugins = registered
+	sortBackends(infos)
+	rt.registry.Swap(registry.New(ops, entries))
+	set.listing.Store(&infos)
+}
+
+// maxLosses is how often one call may see the only backend for its op die. It may be the call that kills it.
+const maxLosses = 3
+
+// outlast reports whether a failed call should start again from the top: its op's definition has been replaced, or it
+// needs a plugin that was being restarted and now has been. If not, it leaves the caller's error in err.
+func (f *frame) outlast(ctx context.Context, op string, losses *int, err *error) bool {
+	rt := f.rt
+	_, lostInCall := errors.AsType[*BackendLostError](*err)
+	switch lost := lostInCall || errors.As(*err, new(*engine.LostError)); {
+	case ctx == nil:
+		return false
+	case errors.Is(*err, errRetired):
+	case f.query.Pin != "" || lostInCall && f.overwritesInput():
+		return false
+	case lost:
+		if *losses++; *losses == maxLosses {
+			return false
+		}
+	case !errors.Is(*err, ErrNotFound):
+		return false
+	}
+	if waiting := rt.backends.supervisor.AwaitRestart(ctx, op); rt.closed.Load() {
+		*err = ErrClosed
+		return false
+	} else if waiting != nil {
+		*err = fmt.Errorf("%s: waiting for its backend to restart: %w", op, waiting)
+		return false
+	}
+	return f.table != rt.registry.Table()
+}
