@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/backends/internal/pairwise"
 	"github.com/opkit/opkit/backends/internal/realmath"
 	"github.com/opkit/opkit/kernelapi"
@@ -16,7 +17,7 @@ func normsOf[T float]() []kernelapi.Kernel {
 	alongAxis := func(op string, change func(lane, scratch []float64)) kernelapi.Kernel {
 		return kernelOf[T](op, func(c *kernelapi.Call) {
 			axis := c.Attrs.Int("axis")
-			changeLanes[T](c, lanesAlong(c.In[0].Dims, axis, axis+1), change)
+			changeLanes[T](c, lanes.Along(c.In[0].Dims, axis, axis+1), change)
 		})
 	}
 	return []kernelapi.Kernel{
@@ -27,19 +28,19 @@ func normsOf[T float]() []kernelapi.Kernel {
 
 // changeLanes copies each lane of the first input to the output by way of
 // change, which works in float64 and has scratch of the lane's length.
-func changeLanes[T float](c *kernelapi.Call, l lanes, change func(lane, scratch []float64)) {
+func changeLanes[T float](c *kernelapi.Call, l lanes.View, change func(lane, scratch []float64)) {
 	x, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0])
-	c.Parallel(l.count(), grainFor(4*l.length), func(lo, hi int) {
-		both := make([]float64, 2*l.length)
-		lane, scratch := both[:l.length], both[l.length:]
+	c.Parallel(l.Count(), grainFor(4*l.Length), func(lo, hi int) {
+		both := make([]float64, 2*l.Length)
+		lane, scratch := both[:l.Length], both[l.Length:]
 		for i := lo; i < hi; i++ {
-			start := l.start(i)
+			start := l.Start(i)
 			for j := range lane {
-				lane[j] = float64(x[start+j*l.inner])
+				lane[j] = float64(x[start+j*l.Inner])
 			}
 			change(lane, scratch)
 			for j, v := range lane {
-				out[start+j*l.inner] = T(v)
+				out[start+j*l.Inner] = T(v)
 			}
 		}
 	})
@@ -78,7 +79,7 @@ func logSoftmax(x, exps []float64) {
 func layerNorm[T float](c *kernelapi.Call) {
 	x, epsilon := c.In[0], c.Attrs.Float("epsilon")
 	scale, bias := kernelapi.Values[T](c.In[1]), kernelapi.Values[T](c.In[2])
-	changeLanes[T](c, lanesAlong(x.Dims, c.Attrs.Int("begin_norm_axis"), x.Rank()), func(lane, squares []float64) {
+	changeLanes[T](c, lanes.Along(x.Dims, c.Attrs.Int("begin_norm_axis"), x.Rank()), func(lane, squares []float64) {
 		mean := total(lane) / float64(len(lane))
 		for i := range lane {
 			lane[i] -= mean
@@ -89,7 +90,7 @@ func layerNorm[T float](c *kernelapi.Call) {
 
 func rmsNorm[T float](c *kernelapi.Call) {
 	x, scale, epsilon := c.In[0], kernelapi.Values[T](c.In[1]), c.Attrs.Float("epsilon")
-	changeLanes[T](c, lanesAlong(x.Dims, x.Rank()-1, x.Rank()), func(lane, squares []float64) {
+	changeLanes[T](c, lanes.Along(x.Dims, x.Rank()-1, x.Rank()), func(lane, squares []float64) {
 		normalise(lane, squares, epsilon, scale, nil)
 	})
 }
@@ -121,7 +122,7 @@ func batchNorm[T float](c *kernelapi.Call) {
 	}
 	pixels := 1 // consecutive elements of one channel
 	if c.Attrs.Layout("data_format") == attr.NCHW {
-		pixels = lanesAlong(c.In[0].Dims, 1, 2).inner
+		pixels = lanes.Along(c.In[0].Dims, 1, 2).Inner
 	}
 	c.Parallel(len(out), pieceWork, func(lo, hi int) {
 		channel, left := lo/pixels%len(mean), pixels-lo%pixels

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/backends/internal/pairwise"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -39,52 +40,15 @@ func selections[T realNumber]() []kernelapi.Kernel {
 	}
 }
 
-// A laneReduction gives one element of out for each lane of x.
-type laneReduction[T number] func(c *kernelapi.Call, l lanes, x, out []T)
-
-// reduceAxes reduces each run of neighbouring axes in one pass, the last first.
-func reduceAxes[T number](c *kernelapi.Call, reduce laneReduction[T]) {
-	x, axes := kernelapi.Values[T](c.In[0]), c.Attrs.Ints("axis")
-	dims := slices.Clone(c.In[0].Dims)
-	for len(axes) > 0 {
-		end := axes[len(axes)-1] + 1
-		first := end
-		for ; len(axes) > 0 && axes[len(axes)-1] == first-1; first-- {
-			axes = axes[:len(axes)-1]
-		}
-		l, out := lanesAlong(dims, first, end), kernelapi.Values[T](c.Out[0])
-		if len(axes) > 0 {
-			out = make([]T, l.count())
-		}
-		reduce(c, l, x, out)
-		x, dims = out, slices.Delete(dims, first, end)
-	}
-	if c.In[0].Rank() == 0 {
-		reduce(c, lanes{1, 1, 1}, x, kernelapi.Values[T](c.Out[0]))
-	}
-}
-
-func laneSums[T number]() laneReduction[T] {
-	summer := pairwise.Sum(pairwise.Plain[T]())
-	return func(c *kernelapi.Call, l lanes, x, out []T) {
-		if l.inner == 1 {
-			summer.SumRows(c, x, out)
-		} else {
-			summer.SumColumns(c, x, l.inner, out)
-		}
-	}
-}
-
 func sumKernel[T number]() kernelapi.Kernel {
-	sums := laneSums[T]()
-	return kernelOf[T]("sum", func(c *kernelapi.Call) { reduceAxes(c, sums) })
+	return kernelOf[T]("sum", lanes.Sums(pairwise.Plain[T]()).Run)
 }
 
 // meanKernel divides both parts of a complex sum by the count.
 func meanKernel[T number, Part float]() kernelapi.Kernel {
-	sums := laneSums[T]()
+	sums := lanes.Sums(pairwise.Plain[T]())
 	return kernelOf[T]("mean", func(c *kernelapi.Call) {
-		reduceAxes(c, sums)
+		sums.Run(c)
 		parts := attr.Elements[Part](c.Out[0].Data)
 		pairwise.Divide(parts, c.In[0].Len()/c.Out[0].Len(), parts)
 	})
@@ -92,21 +56,21 @@ func meanKernel[T number, Part float]() kernelapi.Kernel {
 
 // extremeKernel makes max or min, from its form for one slice and its elementwise form.
 func extremeKernel[T realNumber](op string, ofRow func([]T) T, ofPairs func(x, y, out []T)) kernelapi.Kernel {
-	reduce := func(c *kernelapi.Call, l lanes, x, out []T) {
-		c.Parallel(len(out), max(grainFor(l.length), min(l.inner, 64)), func(lo, hi int) {
+	reduce := func(c *kernelapi.Call, l lanes.View, x, out []T) {
+		c.Parallel(len(out), max(grainFor(l.Length), min(l.Inner, 64)), func(lo, hi int) {
 			for lane, n := lo, 0; lane < hi; lane += n {
-				start := l.start(lane)
-				if n = min(hi-lane, l.inner-lane%l.inner); l.inner == 1 {
-					out[lane] = ofRow(x[start:][:l.length])
+				start := l.Start(lane)
+				if n = min(hi-lane, l.Inner-lane%l.Inner); l.Inner == 1 {
+					out[lane] = ofRow(x[start:][:l.Length])
 					continue
 				}
 				best := out[lane:][:n]
 				copy(best, x[start:])
-				for i := 1; i < l.length; i++ {
-					ofPairs(best, x[start+i*l.inner:], best)
+				for i := 1; i < l.Length; i++ {
+					ofPairs(best, x[start+i*l.Inner:], best)
 				}
 			}
 		})
 	}
-	return kernelOf[T](op, func(c *kernelapi.Call) { reduceAxes(c, reduce) })
+	return kernelOf[T](op, lanes.Reduction[T](reduce).Run)
 }

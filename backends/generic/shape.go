@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -41,7 +42,7 @@ func eachPart(c *kernelapi.Call, whole kernelapi.Tensor, parts []kernelapi.Tenso
 		return
 	}
 	axis := c.Attrs.Int("axis")
-	rows := lanesAlong(whole.Dims, axis, axis+1).outer
+	rows := lanes.Along(whole.Dims, axis, axis+1).Outer
 	rest, step := whole.Data, len(whole.Data)/rows
 	for _, part := range parts {
 		width := len(part.Data) / rows
@@ -107,18 +108,18 @@ func readIndices(c *kernelapi.Call, t kernelapi.Tensor, name string, lowest, end
 
 func gather(c *kernelapi.Call) error {
 	x, out, axis := c.In[0], c.Out[0].Data, c.Attrs.Int("axis")
-	l := lanesAlong(x.Dims, axis, axis+1)
-	indices, err := readIndices(c, c.In[1], "index", -l.length, l.length)
+	l := lanes.Along(x.Dims, axis, axis+1)
+	indices, err := readIndices(c, c.In[1], "index", -l.Length, l.Length)
 	if err != nil {
 		return err
 	}
-	width := l.inner * x.DType.Size()
+	width := l.Inner * x.DType.Size()
 	eachRun(c, len(out), width, func(row, column, n int) {
 		index := int(indices[row%len(indices)])
 		if index < 0 {
-			index += l.length
+			index += l.Length
 		}
-		copy(out[row*width+column:][:n], x.Data[(row/len(indices)*l.length+index)*width+column:])
+		copy(out[row*width+column:][:n], x.Data[(row/len(indices)*l.Length+index)*width+column:])
 	})
 	return nil
 }

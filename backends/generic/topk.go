@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -14,17 +15,17 @@ func above[T realNumber](a, b T) bool {
 
 func argmax[T realNumber](c *kernelapi.Call) {
 	x, axis := kernelapi.Values[T](c.In[0]), c.Attrs.Int("axis")
-	l := lanesAlong(c.In[0].Dims, axis, axis+1)
+	l := lanes.Along(c.In[0].Dims, axis, axis+1)
 	if c.Attrs.Bool("flatten") {
-		l = lanes{1, len(x), 1}
+		l = lanes.Rows(1, len(x))
 	}
 	out := c.Out[0]
-	c.Parallel(l.count(), grainFor(l.length), func(lo, hi int) {
+	c.Parallel(l.Count(), grainFor(l.Length), func(lo, hi int) {
 		for lane := lo; lane < hi; lane++ {
-			values := x[l.start(lane):]
+			values := x[l.Start(lane):]
 			best, at := values[0], 0
-			for i := 1; i < l.length; i++ {
-				if v := values[i*l.inner]; above(v, best) {
+			for i := 1; i < l.Length; i++ {
+				if v := values[i*l.Inner]; above(v, best) {
 					best, at = v, i
 				}
 			}
@@ -47,7 +48,7 @@ type candidate[T realNumber] struct {
 func topK[T realNumber](c *kernelapi.Call) {
 	x, out, indices := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0]), kernelapi.Values[int64](c.Out[1])
 	axis, k, largest := c.Attrs.Int("axis"), c.Attrs.Int("k"), c.Attrs.Bool("largest")
-	from, to := lanesAlong(c.In[0].Dims, axis, axis+1), lanesAlong(c.Out[0].Dims, axis, axis+1)
+	from, to := lanes.Along(c.In[0].Dims, axis, axis+1), lanes.Along(c.Out[0].Dims, axis, axis+1)
 	beats := func(a, b T) bool { return largest && above(a, b) || !largest && above(b, a) }
 	order := func(a, b candidate[T]) int {
 		switch {
@@ -58,13 +59,13 @@ func topK[T realNumber](c *kernelapi.Call) {
 		}
 		return a.index - b.index
 	}
-	c.Parallel(from.count(), grainFor(from.length), func(lo, hi int) {
-		kept := make([]candidate[T], 0, min(2*k, from.length))
+	c.Parallel(from.Count(), grainFor(from.Length), func(lo, hi int) {
+		kept := make([]candidate[T], 0, min(2*k, from.Length))
 		for lane := lo; lane < hi; lane++ {
-			values, sifted := x[from.start(lane):], false
+			values, sifted := x[from.Start(lane):], false
 			kept = kept[:0]
-			for i := range from.length {
-				v := values[i*from.inner]
+			for i := range from.Length {
+				v := values[i*from.Inner]
 				if sifted && !beats(v, kept[k-1].value) {
 					continue
 				}
@@ -75,7 +76,7 @@ func topK[T realNumber](c *kernelapi.Call) {
 			}
 			slices.SortFunc(kept, order)
 			for i, best := range kept[:k] {
-				at := to.start(lane) + i*to.inner
+				at := to.Start(lane) + i*to.Inner
 				out[at], indices[at] = best.value, int64(best.index)
 			}
 		}
