@@ -151,7 +151,7 @@ func processFaults() []plant {
 				return nil
 			}}},
 		{name: "panic", fault: "panic", detail: "faulty_test.go",
-			kernel: addThen(func(_ *kernelapi.Call, x, out []uint32) error { out[0] = x[len(x)]; return nil })},
+			kernel: addThen(func(_ *kernelapi.Call, x, out []uint32) error { out[0] = x[2*len(out)]; return nil })},
 		{name: "error", fault: "unexpected error", detail: `\x1b[2J</failure>`,
 			kernel: addThen(func(*kernelapi.Call, []uint64, []uint64) error { return errors.New("\x1b[2J</failure>") })},
 		{name: "crash", fault: "crash", detail: "exit status 7", fatal: true,

@@ -34,6 +34,7 @@ type app struct {
 	json           bool
 	backend        string
 	threads        int
+	attach         string
 
 	started  bool // the command line was understood
 	answered bool // a JSON document has been written
@@ -85,6 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print one JSON document")
 	flags.StringVar(&a.backend, "backend", "", "pin the backend with this `name`")
 	flags.IntVar(&a.threads, "threads", 0, "use at most `n` threads (default: the CPUs allowed)")
+	flags.StringVar(&a.attach, "attach", "", "also use the backend that was started with --debug and printed this `address`")
 	_ = root.RegisterFlagCompletionFunc("backend", a.completeBackends)
 	root.AddCommand(
 		a.runCommand(),
@@ -93,6 +95,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.listCommand(),
 		a.describeCommand(),
 		a.benchCommand(),
+		a.testCommand(),
+		a.newBackendCommand(),
+		a.installCommand(),
 	)
 	return root
 }
@@ -112,5 +117,10 @@ func (a *app) withRuntime(ctx context.Context, use func(*opkit.Runtime) error, o
 		return err
 	}
 	defer rt.Close()
+	if a.attach != "" {
+		if _, err := rt.Attach(ctx, a.attach); err != nil {
+			return err
+		}
+	}
 	return use(rt)
 }

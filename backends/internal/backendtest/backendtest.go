@@ -45,7 +45,7 @@ func check(t *testing.T, backend kernelapi.Backend, wanted func(kernelapi.Kernel
 	if !slices.ContainsFunc(kernels, wanted) {
 		t.Fatal("there are no kernels to check")
 	}
-	choose := func(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error) {
+	choose := func(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error) { //nolint:unparam // the type of Choose
 		return slices.DeleteFunc(casesOf(op, k.DType, k.Layout), func(c *cases.Case) bool { return testing.Short() && c.Work > shortWork }), nil
 	}
 	for _, k := range kernels {

@@ -1,0 +1,221 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/backends/generic"
+	"github.com/opkit/opkit/internal/atomicfile"
+	"github.com/opkit/opkit/kerneltest"
+	"github.com/opkit/opkit/registry"
+)
+
+// tester runs the conformance kit for the test and install commands.
+type tester struct {
+	*app
+	options kerneltest.Options
+	junit   string
+	verbose bool
+}
+
+// testJSON sums up the reports. Its counts are of kernels.
+type testJSON struct {
+	Passed   int                  `json:"passed"`
+	Failed   int                  `json:"failed"`
+	Skipped  int                  `json:"skipped"`
+	Backends []*kerneltest.Report `json:"backends"`
+	Error    string               `json:"error,omitempty"`
+}
+
+// subject is a backend to test: a plugin file or, with no path, builtin.
+type subject struct {
+	path string
+	ops  []string
+}
+
+func (a *app) testCommand() *cobra.Command {
+	t := &tester{app: a}
+	command := &cobra.Command{
+		Use:   "test",
+		Short: "Run the conformance kit on a backend's kernels",
+		Long: `Test runs every kernel of a backend on seeded cases, with no fallback, and compares it with generic.
+It also catches stray reads and writes, changed inputs, unwritten output, dependence on the thread
+count, crashes and hangs. --backend takes a name or a path; without it, every ready backend is tested.`,
+		Example: "  opsctl test\n  opsctl test --backend ./opkit-backend-mine --op add --junit report.xml\n" +
+			"  opsctl test --backend generic --op add --case 'x=[7] y=[3,7]~special'",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if a.attach != "" && !command.Flags().Changed("timeout") {
+				t.options.Timeout = 24 * time.Hour // a breakpoint is no hang
+			}
+			return t.test(command.Context())
+		},
+	}
+	flags := command.Flags()
+	flags.StringSliceVar(&t.options.Ops, "op", nil, "test only this `op`; may be repeated")
+	flags.Uint64Var(&t.options.Seed, "seed", 1, "seed of the inputs' values")
+	flags.StringVar(&t.options.Case, "case", "", "run only this `case` of --op, as a failure prints it")
+	flags.DurationVar(&t.options.Timeout, "timeout", kerneltest.DefaultTimeout, "how long a call may take before it counts as a hang")
+	flags.StringVar(&t.junit, "junit", "", "also write JUnit XML to this `file`")
+	flags.BoolVarP(&t.verbose, "verbose", "v", false, "list the kernels that pass too")
+	_ = command.RegisterFlagCompletionFunc("op", a.completeOp)
+	return command
+}
+
+func (t *tester) test(ctx context.Context) error {
+	switch {
+	case t.options.Case != "" && len(t.options.Ops) != 1:
+		return usagef("--case needs exactly one --op")
+	case t.options.Timeout <= 0:
+		return usagef("--timeout is %v; want a positive duration", t.options.Timeout)
+	}
+	subjects, err := t.subjects(ctx)
+	if err != nil {
+		return err
+	}
+	var sum testJSON
+	for _, s := range subjects {
+		report, failure := t.run(ctx, s)
+		if err = errors.Join(err, failure); report.Backend != "" {
+			sum.Backends = append(sum.Backends, report)
+			sum.Passed, sum.Failed, sum.Skipped = sum.Passed+report.Passed, sum.Failed+report.Failed, sum.Skipped+report.Skipped
+		}
+		if ctx.Err() != nil {
+			return err
+		}
+	}
+	if len(sum.Backends) == 0 {
+		return err
+	}
+	if t.junit != "" {
+		err = errors.Join(err, atomicfile.Write(t.junit, func(w io.Writer) error { return kerneltest.WriteJUnit(w, sum.Backends...) }))
+	}
+	if err != nil {
+		sum.Error = err.Error()
+	}
+	return errors.Join(err, t.print(sum, func(io.Writer) {}))
+}
+
+func (t *tester) subjects(ctx context.Context) (subjects []subject, err error) {
+	switch {
+	case t.attach != "":
+		return []subject{{t.attach, t.options.Ops}}, nil
+	case strings.ContainsAny(t.backend, "/"+string(filepath.Separator)):
+		return []subject{{t.backend, t.options.Ops}}, nil
+	}
+	err = t.withRuntime(ctx, func(rt *opkit.Runtime) error {
+		if t.backend == "" {
+			subjects, err = t.readyBackends(rt)
+			return err
+		}
+		path, err := t.namedBackend(rt)
+		subjects = []subject{{path, t.options.Ops}}
+		return err
+	})
+	return subjects, err
+}
+
+func (t *tester) namedBackend(rt *opkit.Runtime) (path string, err error) {
+	var names []string
+	var found *opkit.BackendInfo
+	for _, b := range rt.Backends() {
+		if names = append(names, b.Name); b.Name == t.backend && (found == nil || b.State == opkit.StateReady) {
+			found = &b
+		}
+	}
+	if found != nil {
+		return found.Path, nil
+	}
+	if info, err := os.Stat(t.backend); err == nil && info.Mode().IsRegular() {
+		return t.backend, nil
+	}
+	return "", fmt.Errorf("there is no backend or file named %q; the backends are %s", t.backend, strings.Join(names, ", "))
+}
+
+// readyBackends returns the plugins that have a chosen op, or builtin if none has.
+func (t *tester) readyBackends(rt *opkit.Runtime) (subjects []subject, err error) {
+	for _, op := range t.options.Ops {
+		if _, err := rt.Op(op); err != nil {
+			return nil, err
+		}
+	}
+	kernels := rt.Kernels()
+	for _, b := range rt.Backends() {
+		ops := slices.DeleteFunc(slices.Clone(t.options.Ops), func(op string) bool {
+			return !slices.ContainsFunc(kernels, func(k registry.Key) bool { return k.Backend == b.Name && k.Op == op })
+		})
+		switch {
+		case b.State != opkit.StateReady:
+			fmt.Fprintf(t.stderr, "%s is %s, and is not tested: %s\n", b.Name, b.State, b.Reason)
+		case b.Path != "" && (len(ops) > 0 || len(t.options.Ops) == 0):
+			subjects = append(subjects, subject{b.Path, ops})
+		}
+	}
+	if len(subjects) == 0 {
+		subjects = []subject{{"", t.options.Ops}}
+	}
+	return subjects, nil
+}
+
+// run tests one backend, printing results as they come. The error covers failed checks too.
+func (t *tester) run(ctx context.Context, s subject) (report *kerneltest.Report, err error) {
+	progress := newProgress(t.stderr)
+	options := t.options
+	options.Ops = s.ops
+	options.Progress = func(result kerneltest.Result, done, total int) {
+		if !t.json && (t.verbose || result.Status != kerneltest.Passed) {
+			progress.clear()
+			fmt.Fprintln(t.stdout, result)
+		}
+		progress.show(done, total, result.Op)
+	}
+	if s.path != "" {
+		report, err = kerneltest.RunFile(ctx, s.path, options)
+	} else {
+		builtin := generic.New().Describe()
+		builtin.Name = "builtin"
+		report, err = kerneltest.Run(ctx, builtin, options)
+	}
+	progress.clear()
+	if !t.json && (err == nil || len(report.Results) > 0) {
+		fmt.Fprintln(t.stdout, report)
+	}
+	if err == nil {
+		err = report.Err()
+	}
+	return report, err
+}
+
+// progress keeps a bar on the last line of a terminal, and is silent elsewhere.
+type progress struct{ terminal io.Writer }
+
+func newProgress(w io.Writer) progress {
+	if !isTerminal(w) {
+		w = io.Discard
+	}
+	return progress{w}
+}
+
+func (p progress) show(done, total int, label string) {
+	const width = 20
+	filled := done * width / total
+	fmt.Fprintf(p.terminal, "\r[%s%s] %d/%d %.30s\x1b[K", strings.Repeat("=", filled), strings.Repeat(" ", width-filled), done, total, label)
+}
+
+func (p progress) clear() { fmt.Fprint(p.terminal, "\r\x1b[K") }
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && isatty.IsTerminal(file.Fd()) && os.Getenv("TERM") != "dumb"
+}
