@@ -74,8 +74,8 @@ func (s stretch) store(a vm.Array, b batch) {
 	}
 }
 
-// pad sets the lanes of b that lie beyond the data to a constant.
-func (s stretch) pad(b batch, constant float64) batch {
+// pad sets the lanes of b that lie beyond the data to those of filler.
+func (s stretch) pad(b batch, filler vm.Vec) batch {
 	k, lanes := b.kernel(), vm.F32.Lanes()
 	if s[0].Count == lanes {
 		return b
@@ -84,7 +84,7 @@ func (s stretch) pad(b batch, constant float64) batch {
 	for i := range s[0].Count {
 		mask[i] = -1
 	}
-	return batch{k.Load(vm.I32, k.Table(mask)).Select(b[0], k.Const(vm.F32, constant))}
+	return batch{k.Load(vm.I32, k.Table(mask)).Select(b[0], filler)}
 }
 
 // prefetch asks for the stretch's lines in a, or so many bytes further on.

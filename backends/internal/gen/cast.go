@@ -14,6 +14,7 @@ func casts(f *vm.File) {
 	cast(f, "BF16ToF32", vm.U16, vm.F32, func(v vm.Vec) vm.Vec { return v.Widen().Shl(16) })
 	cast(f, "F32ToF64", vm.F32, vm.F64, vm.Vec.Widen)
 	cast(f, "F64ToF32", vm.F64, vm.F32, vm.Vec.Narrow)
+	cast(f, "I64ToF32", vm.I64, vm.F32, fromInt64)
 	for _, t := range []vm.Type{vm.I8, vm.U8, vm.I16, vm.U16, vm.I32} {
 		cast(f, string(t)+"ToF32", t, vm.F32, func(v vm.Vec) vm.Vec {
 			for v.Type.Size() < 4 {
@@ -39,6 +40,19 @@ func toBFloat16(v vm.Vec) vm.Vec {
 	odd := bits.Shl(15).Shr(31)
 	rounded := bits.Add(k.Bits(vm.U32, 0x7FFF)).Add(odd)
 	return rounded.Or(v.IsNaN()).Shr(16).Narrow() // rounding could carry a NaN into an infinity
+}
+
+// fromInt64 goes by way of a float64. Low bits that would not fit in one are
+// first folded into the bit above them, so that it rounds only once.
+func fromInt64(v vm.Vec) vm.Vec {
+	k, bits := v.Kernel(), v.As(vm.U64)
+	spare := k.Bits(vm.U64, 1<<11-1)
+	fits := bits.Add(k.Bits(vm.U64, 1<<53)).Shr(54).Eq(k.Zero(vm.U64))
+	bits = fits.Select(bits, bits.And(spare).Add(spare).Or(bits).AndNot(spare))
+	// Each word becomes the low bits of a float, whose leading part is then taken away.
+	low := k.Const(vm.F64, 1<<52).Or(bits.Shl(32).Shr(32))
+	high := k.Const(vm.F64, 1<<84+1<<63).Xor(bits.Shr(32))
+	return high.Sub(k.Const(vm.F64, 1<<84+1<<63+1<<52)).Add(low).Narrow()
 }
 
 // saturate truncates F32 lanes to the integer type t. NaN gives 0.

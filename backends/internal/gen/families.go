@@ -9,7 +9,9 @@ func families() map[string]func(*vm.File) {
 	all["cast"] = casts
 	all["fill"] = fill
 	all["functions"] = functions
+	all["norms"] = norms
 	all["random"] = random
+	all["search"] = searches
 	all["softmax"] = softmaxes
 	all["sums"] = sums
 	all["transpose"] = transposes

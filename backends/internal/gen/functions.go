@@ -25,6 +25,14 @@ func functions(f *vm.File) {
 	function(f, "Silu", "x·sigmoid(x)", 4, silu)
 	function(f, "Gelu", "x times the normal distribution function of x", 4, gelu)
 	function(f, "GeluTanh", "the approximation of gelu that uses tanh", 4, geluTanh)
+
+	broadcastBinary(f, vm.F32, "Div", "x / y", vm.Vec.Div)
+	broadcastBinary(f, vm.F32, "Maximum", "max(x, y), as in Go", vm.Vec.Max)
+	broadcastBinary(f, vm.F32, "Minimum", "min(x, y), as in Go", vm.Vec.Min)
+	f.Func("ClipF32(dst, x []float32, low, high float32)", "sets dst to min(max(x, low), high).", func(k *vm.Kernel) {
+		dst, x, low, high := k.Array(vm.F32, "dst"), k.Array(vm.F32, "x"), k.SplatArg("low"), k.SplatArg("high")
+		k.Each(k.Len("dst"), mapUnroll, []vm.Array{dst, x}, func(s vm.Span) { s.Store(dst, s.Load(x).Max(low).Min(high)) })
+	})
 }
 
 func function(f *vm.File, name, result string, width int, of formula) {

@@ -28,7 +28,7 @@ func (r row) extreme(x vm.Int, op func(v, w vm.Vec) vm.Vec, neutral float64) vm.
 	start := r.k.Const(vm.F32, neutral)
 	best := make(batch, rowWidth).build(func(int) vm.Vec { return start.Var() })
 	r.pass(func(s stretch, at []vm.Array) {
-		for i, v := range s.pad(s.load(at[0]), neutral) {
+		for i, v := range s.pad(s.load(at[0]), start) {
 			best[i].Set(op(best[i], v))
 		}
 	}, x)
@@ -40,11 +40,17 @@ func (r row) extreme(x vm.Int, op func(v, w vm.Vec) vm.Vec, neutral float64) vm.
 func (r row) sum(terms func(s stretch, at []vm.Array) batch, starts ...vm.Int) vm.Vec {
 	total := r.k.Zero(vm.F64).Var()
 	r.pass(func(s stretch, at []vm.Array) {
-		v := s.pad(terms(s, at), 0).fold(vm.Vec.Add)
-		total.Set(total.Add(v.Add(v.High()).Widen()))
+		b := terms(s, at)
+		if len(s) == 1 {
+			b = s.pad(b, r.k.Zero(vm.F32))
+		}
+		accumulate(total, b.fold(vm.Vec.Add))
 	}, starts...)
 	return total.Reduce(vm.Vec.Add)
 }
+
+// accumulate adds F32 lanes to an F64 variable.
+func accumulate(total, v vm.Vec) { total.Set(total.Add(v.Add(v.High()).Widen())) }
 
 // narrow rounds an F64 that is in every lane to an F32 in every lane.
 func narrow(v vm.Vec) vm.Vec { return v.Narrow().Lane(0) }

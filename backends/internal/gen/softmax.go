@@ -8,6 +8,10 @@ import (
 
 const rowsDoc = " of each run of n > 0 elements of x.\ndst may be x."
 
+// A factor of 2^lift keeps what will be a subnormal probability, and cancels in
+// the division by the sum.
+const lift = 32
+
 // softmaxes describes softmax, whole and in steps.
 func softmaxes(f *vm.File) {
 	f.Func("PeakF32(x []float32) (peak float32)",
@@ -15,18 +19,20 @@ func softmaxes(f *vm.File) {
 			"of a softmax: a NaN in x may give any result, and a zero is +0.",
 		func(k *vm.Kernel) { k.SetFloatResult("peak", row{k, k.Len("x")}.peak(k.Arg("x"))) })
 
-	f.Func("ExpSumF32(dst, x []float32, peak float32) (sum float32)",
-		"sets dst, which may be x, to e^(x - peak) and returns its sum. No element\n"+
-			"may be above peak. Results below 2^-126.5 are 0. ScaleF32 finishes a softmax.",
-		func(k *vm.Kernel) {
-			sum := row{k, k.Len("dst")}.expSum(k.Arg("dst"), k.Arg("x"), k.SplatArg("peak"), 0)
+	expSum := func(name string, gain float64, doc string) {
+		f.Func(name+"(dst, x []float32, peak float32) (sum float32)", doc, func(k *vm.Kernel) {
+			sum := row{k, k.Len("dst")}.expSum(k.Arg("dst"), k.Arg("x"), k.SplatArg("peak"), gain)
 			k.SetFloatResult("sum", sum.Narrow())
 		})
+	}
+	expSum("ExpSumF32", 0, "sets dst, which may be x, to e^(x - peak) and returns its sum. No element\n"+
+		"may be above peak. Results below 2^-126.5 are 0. ScaleF32 finishes a softmax.")
+	expSum("LiftedExpSumF32", lift, "is ExpSumF32 times a power of two, so that no result is lost that\n"+
+		"would be subnormal once divided by the sum.")
 
 	f.Func("SoftmaxF32(dst, x []float32, n int)", "sets dst to the softmax"+rowsDoc, func(k *vm.Kernel) {
 		eachRow(k, func(r row, dst, x vm.Int) {
-			const gain = 32 // keeps what will be a subnormal result, and cancels in the division
-			sum := r.expSum(dst, x, r.peak(x), gain)
+			sum := r.expSum(dst, x, r.peak(x), lift)
 			factor := k.Const(vm.F32, 1).Div(narrow(sum))
 			r.pass(func(s stretch, at []vm.Array) { s.store(at[0], s.load(at[0]).each(vm.Vec.Mul, factor)) }, dst)
 		})

@@ -582,6 +582,223 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func CastI64ToF32(dst []float32, x []int64)
+// Requires: AVX, AVX2
+TEXT ·CastI64ToF32(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Y0
+	VBROADCASTSD constants<>+48(SB), Y1
+	VBROADCASTSD constants<>+56(SB), Y2
+	VPADDQ       Y2, Y0, Y2
+	VPSRLQ       $0x36, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQQ     Y3, Y2, Y2
+	VPAND        Y1, Y0, Y3
+	VPADDQ       Y1, Y3, Y3
+	VPOR         Y0, Y3, Y3
+	VPANDN       Y3, Y1, Y1
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VPSLLQ       $0x20, Y0, Y2
+	VPSRLQ       $0x20, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VPSRLQ       $0x20, Y0, Y0
+	VXORPS       Y0, Y2, Y0
+	VBROADCASTSD constants<>+80(SB), Y2
+	VSUBPD       Y2, Y0, Y0
+	VADDPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVUPS      X0, (AX)
+	VMOVUPS      32(CX), Y0
+	VBROADCASTSD constants<>+48(SB), Y1
+	VBROADCASTSD constants<>+56(SB), Y2
+	VPADDQ       Y2, Y0, Y2
+	VPSRLQ       $0x36, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQQ     Y3, Y2, Y2
+	VPAND        Y1, Y0, Y3
+	VPADDQ       Y1, Y3, Y3
+	VPOR         Y0, Y3, Y3
+	VPANDN       Y3, Y1, Y1
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VPSLLQ       $0x20, Y0, Y2
+	VPSRLQ       $0x20, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VPSRLQ       $0x20, Y0, Y0
+	VXORPS       Y0, Y2, Y0
+	VBROADCASTSD constants<>+80(SB), Y2
+	VSUBPD       Y2, Y0, Y0
+	VADDPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVUPS      X0, 16(AX)
+	VMOVUPS      64(CX), Y0
+	VBROADCASTSD constants<>+48(SB), Y1
+	VBROADCASTSD constants<>+56(SB), Y2
+	VPADDQ       Y2, Y0, Y2
+	VPSRLQ       $0x36, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQQ     Y3, Y2, Y2
+	VPAND        Y1, Y0, Y3
+	VPADDQ       Y1, Y3, Y3
+	VPOR         Y0, Y3, Y3
+	VPANDN       Y3, Y1, Y1
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VPSLLQ       $0x20, Y0, Y2
+	VPSRLQ       $0x20, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VPSRLQ       $0x20, Y0, Y0
+	VXORPS       Y0, Y2, Y0
+	VBROADCASTSD constants<>+80(SB), Y2
+	VSUBPD       Y2, Y0, Y0
+	VADDPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVUPS      X0, 32(AX)
+	VMOVUPS      96(CX), Y0
+	VBROADCASTSD constants<>+48(SB), Y1
+	VBROADCASTSD constants<>+56(SB), Y2
+	VPADDQ       Y2, Y0, Y2
+	VPSRLQ       $0x36, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQQ     Y3, Y2, Y2
+	VPAND        Y1, Y0, Y3
+	VPADDQ       Y1, Y3, Y3
+	VPOR         Y0, Y3, Y3
+	VPANDN       Y3, Y1, Y1
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VPSLLQ       $0x20, Y0, Y2
+	VPSRLQ       $0x20, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VPSRLQ       $0x20, Y0, Y0
+	VXORPS       Y0, Y2, Y0
+	VBROADCASTSD constants<>+80(SB), Y2
+	VSUBPD       Y2, Y0, Y0
+	VADDPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVUPS      X0, 48(AX)
+	ADDQ         $+64, AX
+	ADDQ         $+128, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Y0
+	VBROADCASTSD constants<>+48(SB), Y1
+	VBROADCASTSD constants<>+56(SB), Y2
+	VPADDQ       Y2, Y0, Y2
+	VPSRLQ       $0x36, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQQ     Y3, Y2, Y2
+	VPAND        Y1, Y0, Y3
+	VPADDQ       Y1, Y3, Y3
+	VPOR         Y0, Y3, Y3
+	VPANDN       Y3, Y1, Y1
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VPSLLQ       $0x20, Y0, Y2
+	VPSRLQ       $0x20, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VPSRLQ       $0x20, Y0, Y0
+	VXORPS       Y0, Y2, Y0
+	VBROADCASTSD constants<>+80(SB), Y2
+	VSUBPD       Y2, Y0, Y0
+	VADDPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+32, CX
+	SUBQ         $+4, DX
+	CMPQ         DX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), X0
+	VBROADCASTSD constants<>+48(SB), Y1
+	VBROADCASTSD constants<>+56(SB), Y2
+	VPADDQ       Y2, Y0, Y2
+	VPSRLQ       $0x36, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQQ     Y3, Y2, Y2
+	VPAND        Y1, Y0, Y3
+	VPADDQ       Y1, Y3, Y3
+	VPOR         Y0, Y3, Y3
+	VPANDN       Y3, Y1, Y1
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VPSLLQ       $0x20, Y0, Y2
+	VPSRLQ       $0x20, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VPSRLQ       $0x20, Y0, Y0
+	VXORPS       Y0, Y2, Y0
+	VBROADCASTSD constants<>+80(SB), Y2
+	VSUBPD       Y2, Y0, Y0
+	VADDPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+16, CX
+
+skip6:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip7
+	VMOVSD       (CX), X0
+	VBROADCASTSD constants<>+48(SB), Y1
+	VBROADCASTSD constants<>+56(SB), Y2
+	VPADDQ       Y2, Y0, Y2
+	VPSRLQ       $0x36, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	VPCMPEQQ     Y3, Y2, Y2
+	VPAND        Y1, Y0, Y3
+	VPADDQ       Y1, Y3, Y3
+	VPOR         Y0, Y3, Y3
+	VPANDN       Y3, Y1, Y1
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VPSLLQ       $0x20, Y0, Y2
+	VPSRLQ       $0x20, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VPSRLQ       $0x20, Y0, Y0
+	VXORPS       Y0, Y2, Y0
+	VBROADCASTSD constants<>+80(SB), Y2
+	VSUBPD       Y2, Y0, Y0
+	VADDPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+8, CX
+
+skip7:
+skip5:
+	VZEROUPPER
+	RET
+
 // func CastI8ToF32(dst []float32, x []int8)
 // Requires: AVX, AVX2
 TEXT ·CastI8ToF32(SB), NOSPLIT, $0-48
@@ -694,9 +911,9 @@ loop2:
 	VMOVUPS        (CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+48(SB), Y1
+	VBROADCASTSS   constants<>+88(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+52(SB), Y1
+	VBROADCASTSS   constants<>+92(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -706,7 +923,7 @@ loop2:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -715,9 +932,9 @@ loop2:
 	VMOVUPS        32(CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+48(SB), Y1
+	VBROADCASTSS   constants<>+88(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+52(SB), Y1
+	VBROADCASTSS   constants<>+92(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -727,7 +944,7 @@ loop2:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -736,9 +953,9 @@ loop2:
 	VMOVUPS        64(CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+48(SB), Y1
+	VBROADCASTSS   constants<>+88(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+52(SB), Y1
+	VBROADCASTSS   constants<>+92(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -748,7 +965,7 @@ loop2:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -757,9 +974,9 @@ loop2:
 	VMOVUPS        96(CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+48(SB), Y1
+	VBROADCASTSS   constants<>+88(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+52(SB), Y1
+	VBROADCASTSS   constants<>+92(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -769,7 +986,7 @@ loop2:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -789,9 +1006,9 @@ loop4:
 	VMOVUPS        (CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+48(SB), Y1
+	VBROADCASTSS   constants<>+88(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+52(SB), Y1
+	VBROADCASTSS   constants<>+92(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -801,7 +1018,7 @@ loop4:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -823,9 +1040,9 @@ skip3:
 	VMOVUPS        (CX), X0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+48(SB), Y1
+	VBROADCASTSS   constants<>+88(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+52(SB), Y1
+	VBROADCASTSS   constants<>+92(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -835,7 +1052,7 @@ skip3:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -852,9 +1069,9 @@ skip6:
 	VMOVSD         (CX), X0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+48(SB), Y1
+	VBROADCASTSS   constants<>+88(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+52(SB), Y1
+	VBROADCASTSS   constants<>+92(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -864,7 +1081,7 @@ skip6:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -881,9 +1098,9 @@ skip7:
 	VMOVSS         (CX), X0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+48(SB), Y1
+	VBROADCASTSS   constants<>+88(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+52(SB), Y1
+	VBROADCASTSS   constants<>+92(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -893,7 +1110,7 @@ skip7:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1020,7 +1237,7 @@ loop2:
 	VMOVUPS        (CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+80(SB), Y1
+	VBROADCASTSS   constants<>+112(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1030,7 +1247,7 @@ loop2:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1039,7 +1256,7 @@ loop2:
 	VMOVUPS        32(CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+80(SB), Y1
+	VBROADCASTSS   constants<>+112(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1049,7 +1266,7 @@ loop2:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1058,7 +1275,7 @@ loop2:
 	VMOVUPS        64(CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+80(SB), Y1
+	VBROADCASTSS   constants<>+112(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1068,7 +1285,7 @@ loop2:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1077,7 +1294,7 @@ loop2:
 	VMOVUPS        96(CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+80(SB), Y1
+	VBROADCASTSS   constants<>+112(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1087,7 +1304,7 @@ loop2:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1107,7 +1324,7 @@ loop4:
 	VMOVUPS        (CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+80(SB), Y1
+	VBROADCASTSS   constants<>+112(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1117,7 +1334,7 @@ loop4:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1139,7 +1356,7 @@ skip3:
 	VMOVUPS        (CX), X0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+80(SB), Y1
+	VBROADCASTSS   constants<>+112(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1149,7 +1366,7 @@ skip3:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1166,7 +1383,7 @@ skip6:
 	VMOVSD         (CX), X0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+80(SB), Y1
+	VBROADCASTSS   constants<>+112(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1176,7 +1393,7 @@ skip6:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1193,7 +1410,7 @@ skip7:
 	VMOVSS         (CX), X0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+80(SB), Y1
+	VBROADCASTSS   constants<>+112(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1203,7 +1420,7 @@ skip7:
 	VPUNPCKLQDQ    Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
 	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+64(SB), Y2
+	VBROADCASTF128 constants<>+96(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
 	VPSHUFB        Y2, Y1, Y1
 	VPUNPCKLQDQ    Y1, Y0, Y0
@@ -1321,9 +1538,9 @@ loop2:
 	VMOVUPS        (CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+84(SB), Y1
+	VBROADCASTSS   constants<>+116(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
+	VBROADCASTSS   constants<>+120(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1336,9 +1553,9 @@ loop2:
 	VMOVUPS        32(CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+84(SB), Y1
+	VBROADCASTSS   constants<>+116(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
+	VBROADCASTSS   constants<>+120(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1351,9 +1568,9 @@ loop2:
 	VMOVUPS        64(CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+84(SB), Y1
+	VBROADCASTSS   constants<>+116(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
+	VBROADCASTSS   constants<>+120(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1366,9 +1583,9 @@ loop2:
 	VMOVUPS        96(CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+84(SB), Y1
+	VBROADCASTSS   constants<>+116(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
+	VBROADCASTSS   constants<>+120(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1392,9 +1609,9 @@ loop4:
 	VMOVUPS        (CX), Y0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+84(SB), Y1
+	VBROADCASTSS   constants<>+116(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
+	VBROADCASTSS   constants<>+120(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1420,9 +1637,9 @@ skip3:
 	VMOVUPS        (CX), X0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+84(SB), Y1
+	VBROADCASTSS   constants<>+116(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
+	VBROADCASTSS   constants<>+120(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1443,9 +1660,9 @@ skip6:
 	VMOVSD         (CX), X0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+84(SB), Y1
+	VBROADCASTSS   constants<>+116(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
+	VBROADCASTSS   constants<>+120(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1465,9 +1682,9 @@ skip7:
 	VMOVSS         (CX), X0
 	VCMPPS         $0x00, Y0, Y0, Y1
 	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+84(SB), Y1
+	VBROADCASTSS   constants<>+116(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
+	VBROADCASTSS   constants<>+120(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1589,7 +1806,7 @@ loop2:
 	VMOVUPS        (CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
+	VBROADCASTSS   constants<>+124(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1602,7 +1819,7 @@ loop2:
 	VMOVUPS        32(CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
+	VBROADCASTSS   constants<>+124(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1615,7 +1832,7 @@ loop2:
 	VMOVUPS        64(CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
+	VBROADCASTSS   constants<>+124(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1628,7 +1845,7 @@ loop2:
 	VMOVUPS        96(CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
+	VBROADCASTSS   constants<>+124(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1652,7 +1869,7 @@ loop4:
 	VMOVUPS        (CX), Y0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
+	VBROADCASTSS   constants<>+124(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1678,7 +1895,7 @@ skip3:
 	VMOVUPS        (CX), X0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
+	VBROADCASTSS   constants<>+124(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1699,7 +1916,7 @@ skip6:
 	VMOVSD         (CX), X0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
+	VBROADCASTSS   constants<>+124(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1719,7 +1936,7 @@ skip7:
 	VMOVSS         (CX), X0
 	VBROADCASTSS   constants<>+4(SB), Y1
 	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
+	VBROADCASTSS   constants<>+124(SB), Y1
 	VMINPS         Y1, Y0, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPXOR          Y1, Y1, Y1
@@ -1831,7 +2048,7 @@ TEXT ·CastF32ToI32(SB), NOSPLIT, $0-48
 loop2:
 	VMOVUPS      (CX), Y0
 	VCVTTPS2DQ   Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y2
 	VCMPPS       $0x1d, Y2, Y0, Y2
 	VPXOR        Y2, Y1, Y1
 	VCMPPS       $0x00, Y0, Y0, Y0
@@ -1839,7 +2056,7 @@ loop2:
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      32(CX), Y0
 	VCVTTPS2DQ   Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y2
 	VCMPPS       $0x1d, Y2, Y0, Y2
 	VPXOR        Y2, Y1, Y1
 	VCMPPS       $0x00, Y0, Y0, Y0
@@ -1847,7 +2064,7 @@ loop2:
 	VMOVUPS      Y0, 32(AX)
 	VMOVUPS      64(CX), Y0
 	VCVTTPS2DQ   Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y2
 	VCMPPS       $0x1d, Y2, Y0, Y2
 	VPXOR        Y2, Y1, Y1
 	VCMPPS       $0x00, Y0, Y0, Y0
@@ -1855,7 +2072,7 @@ loop2:
 	VMOVUPS      Y0, 64(AX)
 	VMOVUPS      96(CX), Y0
 	VCVTTPS2DQ   Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y2
 	VCMPPS       $0x1d, Y2, Y0, Y2
 	VPXOR        Y2, Y1, Y1
 	VCMPPS       $0x00, Y0, Y0, Y0
@@ -1874,7 +2091,7 @@ skip1:
 loop4:
 	VMOVUPS      (CX), Y0
 	VCVTTPS2DQ   Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y2
 	VCMPPS       $0x1d, Y2, Y0, Y2
 	VPXOR        Y2, Y1, Y1
 	VCMPPS       $0x00, Y0, Y0, Y0
@@ -1895,7 +2112,7 @@ skip3:
 	JEQ          skip6
 	VMOVUPS      (CX), X0
 	VCVTTPS2DQ   Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y2
 	VCMPPS       $0x1d, Y2, Y0, Y2
 	VPXOR        Y2, Y1, Y1
 	VCMPPS       $0x00, Y0, Y0, Y0
@@ -1911,7 +2128,7 @@ skip6:
 	JEQ          skip7
 	VMOVSD       (CX), X0
 	VCVTTPS2DQ   Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y2
 	VCMPPS       $0x1d, Y2, Y0, Y2
 	VPXOR        Y2, Y1, Y1
 	VCMPPS       $0x00, Y0, Y0, Y0
@@ -1926,7 +2143,7 @@ skip7:
 	JEQ          skip8
 	VMOVSS       (CX), X0
 	VCVTTPS2DQ   Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y2
 	VCMPPS       $0x1d, Y2, Y0, Y2
 	VPXOR        Y2, Y1, Y1
 	VCMPPS       $0x00, Y0, Y0, Y0
@@ -1946,14 +2163,18 @@ DATA constants<>+16(SB)/8, $0x0000000000000000
 DATA constants<>+24(SB)/8, $0x0000000000000000
 DATA constants<>+32(SB)/8, $0x0d0c090805040100
 DATA constants<>+40(SB)/8, $0x0d0c090805040100
-DATA constants<>+48(SB)/8, $0x42fe0000c3000000
-DATA constants<>+56(SB)/8, $0x0000000000000000
-DATA constants<>+64(SB)/8, $0x0e0c0a0806040200
-DATA constants<>+72(SB)/8, $0x0e0c0a0806040200
-DATA constants<>+80(SB)/8, $0xc7000000437f0000
-DATA constants<>+88(SB)/8, $0x477fff0046fffe00
-DATA constants<>+96(SB)/8, $0x000000004f000000
-DATA constants<>+104(SB)/8, $0x0000000000000000
-DATA constants<>+112(SB)/8, $0x0000000000000000
-DATA constants<>+120(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $128
+DATA constants<>+48(SB)/8, $0x00000000000007ff
+DATA constants<>+56(SB)/8, $0x0020000000000000
+DATA constants<>+64(SB)/8, $0x4330000000000000
+DATA constants<>+72(SB)/8, $0x4530000080000000
+DATA constants<>+80(SB)/8, $0x4530000080100000
+DATA constants<>+88(SB)/8, $0x42fe0000c3000000
+DATA constants<>+96(SB)/8, $0x0e0c0a0806040200
+DATA constants<>+104(SB)/8, $0x0e0c0a0806040200
+DATA constants<>+112(SB)/8, $0xc7000000437f0000
+DATA constants<>+120(SB)/8, $0x477fff0046fffe00
+DATA constants<>+128(SB)/8, $0x000000004f000000
+DATA constants<>+136(SB)/8, $0x0000000000000000
+DATA constants<>+144(SB)/8, $0x0000000000000000
+DATA constants<>+152(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $160

@@ -658,6 +658,336 @@ skip7:
 skip5:
 	RET
 
+// func CastI64ToF32(dst []float32, x []int64)
+TEXT ·CastI64ToF32(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD dst_len+8(FP), R3
+	CMP $16, R3
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R2), (F0, F1)
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
+	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
+	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
+	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
+	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
+	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
+	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
+	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
+	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
+	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ 64(R0), F0
+	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
+	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
+	FMOVQ 80(R0), F2
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	FMOVQ 96(R0), F3
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
+	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	FMOVQ F1, 0(R1)
+	FLDPQ 32(R2), (F0, F1)
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
+	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
+	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
+	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
+	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
+	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
+	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
+	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
+	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
+	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ 64(R0), F0
+	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
+	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
+	FMOVQ 80(R0), F2
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	FMOVQ 96(R0), F3
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
+	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	FMOVQ F1, 16(R1)
+	FLDPQ 64(R2), (F0, F1)
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
+	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
+	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
+	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
+	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
+	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
+	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
+	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
+	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
+	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ 64(R0), F0
+	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
+	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
+	FMOVQ 80(R0), F2
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	FMOVQ 96(R0), F3
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
+	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	FMOVQ F1, 32(R1)
+	FLDPQ 96(R2), (F0, F1)
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
+	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
+	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
+	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
+	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
+	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
+	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
+	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
+	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
+	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ 64(R0), F0
+	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
+	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
+	FMOVQ 80(R0), F2
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	FMOVQ 96(R0), F3
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
+	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	FMOVQ F1, 48(R1)
+	ADD $64, R1, R1
+	ADD $128, R2, R2
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop2
+
+skip1:
+	CMP $4, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F0, F1)
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
+	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
+	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
+	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
+	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
+	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
+	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
+	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
+	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
+	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ 64(R0), F0
+	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
+	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
+	FMOVQ 80(R0), F2
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	FMOVQ 96(R0), F3
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
+	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	FMOVQ F1, 0(R1)
+	ADD $16, R1, R1
+	ADD $32, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE loop4
+
+skip3:
+	CMP $0, R3
+	BEQ skip5
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip6
+	FMOVQ 0(R2), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
+	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
+	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
+	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
+	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
+	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
+	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
+	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
+	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
+	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ 64(R0), F0
+	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
+	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
+	FMOVQ 80(R0), F2
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	FMOVQ 96(R0), F3
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
+	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	FMOVD F1, 0(R1)
+	ADD $8, R1, R1
+	ADD $16, R2, R2
+
+skip6:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip7
+	FMOVD 0(R2), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
+	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
+	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
+	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
+	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
+	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
+	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
+	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
+	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
+	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
+	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
+	FMOVQ 64(R0), F0
+	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
+	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
+	FMOVQ 80(R0), F2
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	FMOVQ 96(R0), F3
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
+	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
+	FMOVS F1, 0(R1)
+	ADD $4, R1, R1
+	ADD $8, R2, R2
+
+skip7:
+
+skip5:
+	RET
+
 // func CastI8ToF32(dst []float32, x []int8)
 TEXT ·CastI8ToF32(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
@@ -779,12 +1109,12 @@ loop2:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 32(R0), F2
+	FMOVQ 112(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 48(R0), F0
+	FMOVQ 128(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -802,12 +1132,12 @@ loop2:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 32(R0), F2
+	FMOVQ 112(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 48(R0), F0
+	FMOVQ 128(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -825,12 +1155,12 @@ loop2:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 32(R0), F2
+	FMOVQ 112(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 48(R0), F0
+	FMOVQ 128(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -848,12 +1178,12 @@ loop2:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 32(R0), F2
+	FMOVQ 112(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 48(R0), F0
+	FMOVQ 128(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -882,12 +1212,12 @@ loop4:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 32(R0), F2
+	FMOVQ 112(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 48(R0), F0
+	FMOVQ 128(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -918,12 +1248,12 @@ skip3:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 32(R0), F2
+	FMOVQ 112(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 48(R0), F0
+	FMOVQ 128(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -949,12 +1279,12 @@ skip6:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 32(R0), F2
+	FMOVQ 112(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 48(R0), F0
+	FMOVQ 128(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -981,12 +1311,12 @@ skip7:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 32(R0), F2
+	FMOVQ 112(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 48(R0), F0
+	FMOVQ 128(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1125,12 +1455,12 @@ TEXT ·CastF32ToU8(SB), NOSPLIT, $0-48
 
 loop2:
 	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 80(R0), F0
+	FMOVQ 160(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1144,12 +1474,12 @@ loop2:
 	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
 	FMOVD F0, 0(R1)
 	FLDPQ 32(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 80(R0), F0
+	FMOVQ 160(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1163,12 +1493,12 @@ loop2:
 	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
 	FMOVD F0, 8(R1)
 	FLDPQ 64(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 80(R0), F0
+	FMOVQ 160(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1182,12 +1512,12 @@ loop2:
 	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
 	FMOVD F0, 16(R1)
 	FLDPQ 96(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 80(R0), F0
+	FMOVQ 160(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1212,12 +1542,12 @@ skip1:
 
 loop4:
 	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 80(R0), F0
+	FMOVQ 160(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1244,12 +1574,12 @@ skip3:
 	BEQ skip6
 	FMOVQ 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 80(R0), F0
+	FMOVQ 160(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1271,12 +1601,12 @@ skip6:
 	BEQ skip7
 	FMOVD 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 80(R0), F0
+	FMOVQ 160(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1299,12 +1629,12 @@ skip7:
 	BEQ skip8
 	FMOVS 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 80(R0), F0
+	FMOVQ 160(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1438,12 +1768,12 @@ loop2:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 96(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 112(R0), F0
+	FMOVQ 192(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1458,12 +1788,12 @@ loop2:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 96(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 112(R0), F0
+	FMOVQ 192(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1478,12 +1808,12 @@ loop2:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 96(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 112(R0), F0
+	FMOVQ 192(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1498,12 +1828,12 @@ loop2:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 96(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 112(R0), F0
+	FMOVQ 192(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1529,12 +1859,12 @@ loop4:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 96(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 112(R0), F0
+	FMOVQ 192(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1562,12 +1892,12 @@ skip3:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 96(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 112(R0), F0
+	FMOVQ 192(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1590,12 +1920,12 @@ skip6:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 96(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 112(R0), F0
+	FMOVQ 192(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1618,12 +1948,12 @@ skip7:
 	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 96(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 112(R0), F0
+	FMOVQ 192(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1750,12 +2080,12 @@ TEXT ·CastF32ToU16(SB), NOSPLIT, $0-48
 
 loop2:
 	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
+	FMOVQ 208(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1766,12 +2096,12 @@ loop2:
 	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
 	FMOVQ F0, 0(R1)
 	FLDPQ 32(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
+	FMOVQ 208(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1782,12 +2112,12 @@ loop2:
 	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
 	FMOVQ F0, 16(R1)
 	FLDPQ 64(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
+	FMOVQ 208(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1798,12 +2128,12 @@ loop2:
 	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
 	FMOVQ F0, 32(R1)
 	FLDPQ 96(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
+	FMOVQ 208(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1825,12 +2155,12 @@ skip1:
 
 loop4:
 	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
+	FMOVQ 208(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1854,12 +2184,12 @@ skip3:
 	BEQ skip6
 	FMOVQ 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
+	FMOVQ 208(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1878,12 +2208,12 @@ skip6:
 	BEQ skip7
 	FMOVD 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
+	FMOVQ 208(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -1902,12 +2232,12 @@ skip7:
 	BEQ skip8
 	FMOVS 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 64(R0), F2
+	FMOVQ 144(R0), F2
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
+	FMOVQ 208(R0), F0
 	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
 	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
@@ -2096,20 +2426,28 @@ DATA constants<>+0(SB)/8, $0x00007fff00007fff
 DATA constants<>+8(SB)/8, $0x00007fff00007fff
 DATA constants<>+16(SB)/8, $0xffffffffffffffff
 DATA constants<>+24(SB)/8, $0xffffffffffffffff
-DATA constants<>+32(SB)/8, $0xc3000000c3000000
-DATA constants<>+40(SB)/8, $0xc3000000c3000000
-DATA constants<>+48(SB)/8, $0x42fe000042fe0000
-DATA constants<>+56(SB)/8, $0x42fe000042fe0000
-DATA constants<>+64(SB)/8, $0x0000000000000000
-DATA constants<>+72(SB)/8, $0x0000000000000000
-DATA constants<>+80(SB)/8, $0x437f0000437f0000
-DATA constants<>+88(SB)/8, $0x437f0000437f0000
-DATA constants<>+96(SB)/8, $0xc7000000c7000000
-DATA constants<>+104(SB)/8, $0xc7000000c7000000
-DATA constants<>+112(SB)/8, $0x46fffe0046fffe00
-DATA constants<>+120(SB)/8, $0x46fffe0046fffe00
-DATA constants<>+128(SB)/8, $0x477fff00477fff00
-DATA constants<>+136(SB)/8, $0x477fff00477fff00
+DATA constants<>+32(SB)/8, $0x00000000000007ff
+DATA constants<>+40(SB)/8, $0x00000000000007ff
+DATA constants<>+48(SB)/8, $0x0020000000000000
+DATA constants<>+56(SB)/8, $0x0020000000000000
+DATA constants<>+64(SB)/8, $0x4330000000000000
+DATA constants<>+72(SB)/8, $0x4330000000000000
+DATA constants<>+80(SB)/8, $0x4530000080000000
+DATA constants<>+88(SB)/8, $0x4530000080000000
+DATA constants<>+96(SB)/8, $0x4530000080100000
+DATA constants<>+104(SB)/8, $0x4530000080100000
+DATA constants<>+112(SB)/8, $0xc3000000c3000000
+DATA constants<>+120(SB)/8, $0xc3000000c3000000
+DATA constants<>+128(SB)/8, $0x42fe000042fe0000
+DATA constants<>+136(SB)/8, $0x42fe000042fe0000
 DATA constants<>+144(SB)/8, $0x0000000000000000
 DATA constants<>+152(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $160
+DATA constants<>+160(SB)/8, $0x437f0000437f0000
+DATA constants<>+168(SB)/8, $0x437f0000437f0000
+DATA constants<>+176(SB)/8, $0xc7000000c7000000
+DATA constants<>+184(SB)/8, $0xc7000000c7000000
+DATA constants<>+192(SB)/8, $0x46fffe0046fffe00
+DATA constants<>+200(SB)/8, $0x46fffe0046fffe00
+DATA constants<>+208(SB)/8, $0x477fff00477fff00
+DATA constants<>+216(SB)/8, $0x477fff00477fff00
+GLOBL constants<>(SB), RODATA|NOPTR, $224

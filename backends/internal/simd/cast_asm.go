@@ -34,6 +34,11 @@ func CastF32ToF64(dst []float64, x []float32)
 //go:noescape
 func CastF64ToF32(dst []float32, x []float64)
 
+// CastI64ToF32 converts len(dst) elements, as the cast op does.
+//
+//go:noescape
+func CastI64ToF32(dst []float32, x []int64)
+
 // CastI8ToF32 converts len(dst) elements, as the cast op does.
 //
 //go:noescape

@@ -22,6 +22,9 @@ func CastF32ToF64(dst []float64, x []float32) { panic("no vector kernels on this
 // CastF64ToF32 converts len(dst) elements, as the cast op does.
 func CastF64ToF32(dst []float32, x []float64) { panic("no vector kernels on this architecture") }
 
+// CastI64ToF32 converts len(dst) elements, as the cast op does.
+func CastI64ToF32(dst []float32, x []int64) { panic("no vector kernels on this architecture") }
+
 // CastI8ToF32 converts len(dst) elements, as the cast op does.
 func CastI8ToF32(dst []float32, x []int8) { panic("no vector kernels on this architecture") }
 

@@ -3024,6 +3024,2229 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func DivF32(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, MMX+
+TEXT ·DivF32(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Y0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Y1
+	VDIVPS   Y1, Y0, Y1
+	VMOVNTPS Y1, (AX)
+	VMOVUPS  32(DX), Y1
+	VDIVPS   Y1, Y0, Y1
+	VMOVNTPS Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(DX), Y1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(DX), Y1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS 96(DX), Y1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), X1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip10:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip11
+	VMOVSD (DX), X1
+	VDIVPS Y1, Y0, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSS (DX), X1
+	VDIVPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSS (DX), Y0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Y1
+	VDIVPS   Y0, Y1, Y1
+	VMOVNTPS Y1, (AX)
+	VMOVUPS  32(CX), Y1
+	VDIVPS   Y0, Y1, Y1
+	VMOVNTPS Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(CX), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(CX), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS 96(CX), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), X1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip22:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip23
+	VMOVSD (CX), X1
+	VDIVPS Y0, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSS (CX), X1
+	VDIVPS Y0, Y1, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+16
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Y0
+	VMOVUPS  (DX), Y1
+	VDIVPS   Y1, Y0, Y0
+	VMOVNTPS Y0, (AX)
+	VMOVUPS  32(CX), Y0
+	VMOVUPS  32(DX), Y1
+	VDIVPS   Y1, Y0, Y0
+	VMOVNTPS Y0, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS 32(DX), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	VMOVUPS 64(CX), Y0
+	VMOVUPS 64(DX), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(AX)
+	VMOVUPS 96(CX), Y0
+	VMOVUPS 96(DX), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip33:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip34
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VDIVPS Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VDIVPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip35:
+skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func DivRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·DivRowsF32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VDIVPS  Y1, Y0, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VDIVPS Y1, Y0, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VDIVPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VDIVPS Y0, Y1, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VDIVPS Y0, Y1, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VDIVPS Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VDIVPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
+	VZEROUPPER
+	RET
+
+// func MaximumF32(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, MMX+
+TEXT ·MaximumF32(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Y0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Y1
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y1, Y0, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, (AX)
+	VMOVUPS  32(DX), Y1
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y1, Y0, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS 96(DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), X1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip10:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip11
+	VMOVSD (DX), X1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSS (DX), X1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSS (DX), Y0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Y1
+	VMAXPS   Y0, Y1, Y2
+	VMAXPS   Y1, Y0, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y0, Y1, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, (AX)
+	VMOVUPS  32(CX), Y1
+	VMAXPS   Y0, Y1, Y2
+	VMAXPS   Y1, Y0, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y0, Y1, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(CX), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(CX), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS 96(CX), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), X1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip22:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip23
+	VMOVSD (CX), X1
+	VMAXPS Y0, Y1, Y2
+	VMAXPS Y1, Y0, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y0, Y1, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSS (CX), X1
+	VMAXPS Y0, Y1, Y2
+	VMAXPS Y1, Y0, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+16
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Y0
+	VMOVUPS  (DX), Y1
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y1, Y0, Y0
+	VORPS    Y0, Y2, Y0
+	VMOVNTPS Y0, (AX)
+	VMOVUPS  32(CX), Y0
+	VMOVUPS  32(DX), Y1
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y1, Y0, Y0
+	VORPS    Y0, Y2, Y0
+	VMOVNTPS Y0, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS 32(DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 32(AX)
+	VMOVUPS 64(CX), Y0
+	VMOVUPS 64(DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 64(AX)
+	VMOVUPS 96(CX), Y0
+	VMOVUPS 96(DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip33:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip34
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip35:
+skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func MaximumRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·MaximumRowsF32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VMAXPS Y0, Y1, Y2
+	VMAXPS Y1, Y0, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y0, Y1, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VMAXPS Y0, Y1, Y2
+	VMAXPS Y1, Y0, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
+	VZEROUPPER
+	RET
+
+// func MinimumF32(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, MMX+
+TEXT ·MinimumF32(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Y0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, (AX)
+	VMOVUPS  32(DX), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS 96(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), X1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip10:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip11
+	VMOVSD (DX), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSS (DX), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSS (DX), Y0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Y1
+	VMINPS   Y0, Y1, Y2
+	VMINPS   Y1, Y0, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, (AX)
+	VMOVUPS  32(CX), Y1
+	VMINPS   Y0, Y1, Y2
+	VMINPS   Y1, Y0, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS 96(CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), X1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip22:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip23
+	VMOVSD (CX), X1
+	VMINPS Y0, Y1, Y2
+	VMINPS Y1, Y0, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSS (CX), X1
+	VMINPS Y0, Y1, Y2
+	VMINPS Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+16
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Y0
+	VMOVUPS  (DX), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y0
+	VORPS    Y0, Y2, Y0
+	VMOVNTPS Y0, (AX)
+	VMOVUPS  32(CX), Y0
+	VMOVUPS  32(DX), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y0
+	VORPS    Y0, Y2, Y0
+	VMOVNTPS Y0, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS 32(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 32(AX)
+	VMOVUPS 64(CX), Y0
+	VMOVUPS 64(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 64(AX)
+	VMOVUPS 96(CX), Y0
+	VMOVUPS 96(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip33:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip34
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip35:
+skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func MinimumRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
+// Requires: AVX
+TEXT ·MinimumRowsF32(SB), NOSPLIT, $0-98
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    width+72(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    y_base+48(FP), SI
+	MOVQ    xStep+80(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yStep+88(FP), R8
+	SHLQ    $0x02, R8
+	MOVBQZX xRepeats+96(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip1
+	CMPQ    DX, $+0
+	JLE     skip2
+
+loop3:
+	VBROADCASTSS (BX), Y0
+	ADDQ         DI, BX
+	MOVQ         SI, R9
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip4
+
+loop5:
+	VMOVUPS (R9), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (R9), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JEQ     skip8
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip9
+	VMOVUPS (R9), X1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip9:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip10
+	VMOVSD (R9), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip10:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip11
+	VMOVSS (R9), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip11:
+skip8:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop3
+
+skip2:
+skip1:
+	MOVBQZX yRepeats+97(FP), R9
+	CMPQ    R9, $+0
+	JEQ     skip12
+	CMPQ    DX, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ         BX, R9
+	ADDQ         DI, BX
+	VBROADCASTSS (SI), Y0
+	ADDQ         R8, SI
+	MOVQ         CX, R10
+	CMPQ         R10, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R9), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(R9), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	SUBQ    $+16, R10
+	CMPQ    R10, $+16
+	JGE     loop16
+
+skip15:
+	CMPQ R10, $+8
+	JLT  skip17
+
+loop18:
+	VMOVUPS (R9), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	SUBQ    $+8, R10
+	CMPQ    R10, $+8
+	JGE     loop18
+
+skip17:
+	CMPQ    R10, $+0
+	JEQ     skip19
+	MOVQ    R10, R11
+	ANDQ    $+4, R11
+	CMPQ    R11, $+0
+	JEQ     skip20
+	VMOVUPS (R9), X1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+
+skip20:
+	MOVQ   R10, R11
+	ANDQ   $+2, R11
+	CMPQ   R11, $+0
+	JEQ    skip21
+	VMOVSD (R9), X1
+	VMINPS Y0, Y1, Y2
+	VMINPS Y1, Y0, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+
+skip21:
+	ANDQ   $+1, R10
+	CMPQ   R10, $+0
+	JEQ    skip22
+	VMOVSS (R9), X1
+	VMINPS Y0, Y1, Y2
+	VMINPS Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+
+skip22:
+skip19:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop14
+
+skip13:
+skip12:
+	CMPQ DX, $+0
+	JLE  skip23
+
+loop24:
+	MOVQ BX, R9
+	ADDQ DI, BX
+	MOVQ SI, R10
+	ADDQ R8, SI
+	MOVQ CX, R11
+	CMPQ R11, $+16
+	JLT  skip25
+
+loop26:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS 32(R10), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+16, R11
+	CMPQ    R11, $+16
+	JGE     loop26
+
+skip25:
+	CMPQ R11, $+8
+	JLT  skip27
+
+loop28:
+	VMOVUPS (R9), Y0
+	VMOVUPS (R10), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+8
+	JGE     loop28
+
+skip27:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VMOVUPS (R9), X0
+	VMOVUPS (R10), X1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, R9
+	ADDQ    $+16, R10
+
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip31
+	VMOVSD (R9), X0
+	VMOVSD (R10), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+
+skip31:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip32
+	VMOVSS (R9), X0
+	VMOVSS (R10), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, R9
+	ADDQ   $+4, R10
+
+skip32:
+skip29:
+	SUBQ CX, DX
+	CMPQ DX, $+0
+	JGT  loop24
+
+skip23:
+	VZEROUPPER
+	RET
+
+// func ClipF32(dst []float32, x []float32, low float32, high float32)
+// Requires: AVX, AVX2
+TEXT ·ClipF32(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VMOVSS       low+48(FP), X0
+	VBROADCASTSS X0, Y0
+	VMOVSS       high+52(FP), X1
+	VBROADCASTSS X1, Y1
+	MOVQ         dst_len+8(FP), DX
+	CMPQ         DX, $+32
+	JLT          skip1
+
+loop2:
+	VMOVUPS (CX), Y2
+	VMAXPS  Y0, Y2, Y3
+	VMAXPS  Y2, Y0, Y4
+	VANDPS  Y4, Y3, Y3
+	VCMPPS  $0x03, Y0, Y2, Y2
+	VORPS   Y2, Y3, Y2
+	VMINPS  Y1, Y2, Y3
+	VMINPS  Y2, Y1, Y2
+	VORPS   Y2, Y3, Y2
+	VMOVUPS Y2, (AX)
+	VMOVUPS 32(CX), Y2
+	VMAXPS  Y0, Y2, Y3
+	VMAXPS  Y2, Y0, Y4
+	VANDPS  Y4, Y3, Y3
+	VCMPPS  $0x03, Y0, Y2, Y2
+	VORPS   Y2, Y3, Y2
+	VMINPS  Y1, Y2, Y3
+	VMINPS  Y2, Y1, Y2
+	VORPS   Y2, Y3, Y2
+	VMOVUPS Y2, 32(AX)
+	VMOVUPS 64(CX), Y2
+	VMAXPS  Y0, Y2, Y3
+	VMAXPS  Y2, Y0, Y4
+	VANDPS  Y4, Y3, Y3
+	VCMPPS  $0x03, Y0, Y2, Y2
+	VORPS   Y2, Y3, Y2
+	VMINPS  Y1, Y2, Y3
+	VMINPS  Y2, Y1, Y2
+	VORPS   Y2, Y3, Y2
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS 96(CX), Y2
+	VMAXPS  Y0, Y2, Y3
+	VMAXPS  Y2, Y0, Y4
+	VANDPS  Y4, Y3, Y3
+	VCMPPS  $0x03, Y0, Y2, Y2
+	VORPS   Y2, Y3, Y2
+	VMINPS  Y1, Y2, Y3
+	VMINPS  Y2, Y1, Y2
+	VORPS   Y2, Y3, Y2
+	VMOVUPS Y2, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (CX), Y2
+	VMAXPS  Y0, Y2, Y3
+	VMAXPS  Y2, Y0, Y4
+	VANDPS  Y4, Y3, Y3
+	VCMPPS  $0x03, Y0, Y2, Y2
+	VORPS   Y2, Y3, Y2
+	VMINPS  Y1, Y2, Y3
+	VMINPS  Y2, Y1, Y2
+	VORPS   Y2, Y3, Y2
+	VMOVUPS Y2, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ    DX, $+0
+	JEQ     skip5
+	MOVQ    DX, BX
+	ANDQ    $+4, BX
+	CMPQ    BX, $+0
+	JEQ     skip6
+	VMOVUPS (CX), X2
+	VMAXPS  Y0, Y2, Y3
+	VMAXPS  Y2, Y0, Y4
+	VANDPS  Y4, Y3, Y3
+	VCMPPS  $0x03, Y0, Y2, Y2
+	VORPS   Y2, Y3, Y2
+	VMINPS  Y1, Y2, Y3
+	VMINPS  Y2, Y1, Y2
+	VORPS   Y2, Y3, Y2
+	VMOVUPS X2, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip6:
+	MOVQ   DX, BX
+	ANDQ   $+2, BX
+	CMPQ   BX, $+0
+	JEQ    skip7
+	VMOVSD (CX), X2
+	VMAXPS Y0, Y2, Y3
+	VMAXPS Y2, Y0, Y4
+	VANDPS Y4, Y3, Y3
+	VCMPPS $0x03, Y0, Y2, Y2
+	VORPS  Y2, Y3, Y2
+	VMINPS Y1, Y2, Y3
+	VMINPS Y2, Y1, Y2
+	VORPS  Y2, Y3, Y2
+	VMOVSD X2, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip7:
+	ANDQ   $+1, DX
+	CMPQ   DX, $+0
+	JEQ    skip8
+	VMOVSS (CX), X2
+	VMAXPS Y0, Y2, Y3
+	VMAXPS Y2, Y0, Y4
+	VANDPS Y4, Y3, Y3
+	VCMPPS $0x03, Y0, Y2, Y0
+	VORPS  Y0, Y3, Y0
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0x3f80000080000000
 DATA constants<>+8(SB)/8, $0x42b20000c2d00000
 DATA constants<>+16(SB)/8, $0x3fb8aa3b4b4000fe

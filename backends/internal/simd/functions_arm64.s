@@ -4256,6 +4256,1960 @@ skip8:
 skip5:
 	RET
 
+// func DivF32(dst, x, y []float32, stream bool)
+TEXT ·DivF32(SB), NOSPLIT, $0-73
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD y_base+48(FP), R2
+	MOVD dst_len+8(FP), R3
+	MOVD x_len+32(FP), R4
+	CMP R3, R4
+	BGE skip1
+	WORD $0x4d40c820 // ld1r {v0.4s}, [x1]
+	MOVBU stream+72(FP), R1
+	CMP $0, R1
+	BEQ skip2
+	CMP $16, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
+	FLDPQ 32(R2), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R2, R2
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop4
+
+skip3:
+
+skip2:
+	CMP $32, R3
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R2), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	FLDPQ 64(R2), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 64(R0)
+	FLDPQ 96(R2), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop6
+
+skip5:
+	CMP $8, R3
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop8
+
+skip7:
+	CMP $0, R3
+	BEQ skip9
+	AND $4, R3, R1
+	CMP $0, R1
+	BEQ skip10
+	FMOVQ 0(R2), F1
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R2, R2
+
+skip10:
+	AND $2, R3, R1
+	CMP $0, R1
+	BEQ skip11
+	FMOVD 0(R2), F1
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R2, R2
+
+skip11:
+	AND $1, R3, R1
+	CMP $0, R1
+	BEQ skip12
+	FMOVS 0(R2), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R2, R2
+
+skip12:
+
+skip9:
+	RET
+
+skip1:
+	MOVD y_len+56(FP), R4
+	CMP R3, R4
+	BGE skip13
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	MOVBU stream+72(FP), R2
+	CMP $0, R2
+	BEQ skip14
+	CMP $16, R3
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
+	FLDPQ 32(R1), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop16
+
+skip15:
+
+skip14:
+	CMP $32, R3
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R1), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	FLDPQ 64(R1), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 64(R0)
+	FLDPQ 96(R1), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop18
+
+skip17:
+	CMP $8, R3
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop20
+
+skip19:
+	CMP $0, R3
+	BEQ skip21
+	AND $4, R3, R2
+	CMP $0, R2
+	BEQ skip22
+	FMOVQ 0(R1), F1
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip22:
+	AND $2, R3, R2
+	CMP $0, R2
+	BEQ skip23
+	FMOVD 0(R1), F1
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip23:
+	AND $1, R3, R2
+	CMP $0, R2
+	BEQ skip24
+	FMOVS 0(R1), F1
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip24:
+
+skip21:
+	RET
+
+skip13:
+	MOVBU stream+72(FP), R4
+	CMP $0, R4
+	BEQ skip25
+	CMP $16, R3
+	BLT skip26
+
+loop27:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	WORD $0xac000400 // stnp q0, q1, [x0, #0]
+	FLDPQ 32(R1), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	WORD $0xac010400 // stnp q0, q1, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop27
+
+skip26:
+
+skip25:
+	CMP $32, R3
+	BLT skip28
+
+loop29:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R1), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	FLDPQ 64(R1), (F0, F1)
+	FLDPQ 64(R2), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 64(R0)
+	FLDPQ 96(R1), (F0, F1)
+	FLDPQ 96(R2), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop29
+
+skip28:
+	CMP $8, R3
+	BLT skip30
+
+loop31:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop31
+
+skip30:
+	CMP $0, R3
+	BEQ skip32
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip33
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip33:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip34
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip34:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip35
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip35:
+
+skip32:
+	RET
+
+// func DivRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·DivRowsF32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
+// func MaximumF32(dst, x, y []float32, stream bool)
+TEXT ·MaximumF32(SB), NOSPLIT, $0-73
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD y_base+48(FP), R2
+	MOVD dst_len+8(FP), R3
+	MOVD x_len+32(FP), R4
+	CMP R3, R4
+	BGE skip1
+	WORD $0x4d40c820 // ld1r {v0.4s}, [x1]
+	MOVBU stream+72(FP), R1
+	CMP $0, R1
+	BEQ skip2
+	CMP $16, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
+	FLDPQ 32(R2), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R2, R2
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop4
+
+skip3:
+
+skip2:
+	CMP $32, R3
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R2), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	FLDPQ 64(R2), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 64(R0)
+	FLDPQ 96(R2), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop6
+
+skip5:
+	CMP $8, R3
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop8
+
+skip7:
+	CMP $0, R3
+	BEQ skip9
+	AND $4, R3, R1
+	CMP $0, R1
+	BEQ skip10
+	FMOVQ 0(R2), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R2, R2
+
+skip10:
+	AND $2, R3, R1
+	CMP $0, R1
+	BEQ skip11
+	FMOVD 0(R2), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R2, R2
+
+skip11:
+	AND $1, R3, R1
+	CMP $0, R1
+	BEQ skip12
+	FMOVS 0(R2), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R2, R2
+
+skip12:
+
+skip9:
+	RET
+
+skip1:
+	MOVD y_len+56(FP), R4
+	CMP R3, R4
+	BGE skip13
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	MOVBU stream+72(FP), R2
+	CMP $0, R2
+	BEQ skip14
+	CMP $16, R3
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
+	FLDPQ 32(R1), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop16
+
+skip15:
+
+skip14:
+	CMP $32, R3
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R1), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	FLDPQ 64(R1), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 64(R0)
+	FLDPQ 96(R1), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop18
+
+skip17:
+	CMP $8, R3
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop20
+
+skip19:
+	CMP $0, R3
+	BEQ skip21
+	AND $4, R3, R2
+	CMP $0, R2
+	BEQ skip22
+	FMOVQ 0(R1), F1
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip22:
+	AND $2, R3, R2
+	CMP $0, R2
+	BEQ skip23
+	FMOVD 0(R1), F1
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip23:
+	AND $1, R3, R2
+	CMP $0, R2
+	BEQ skip24
+	FMOVS 0(R1), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip24:
+
+skip21:
+	RET
+
+skip13:
+	MOVBU stream+72(FP), R4
+	CMP $0, R4
+	BEQ skip25
+	CMP $16, R3
+	BLT skip26
+
+loop27:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0xac000400 // stnp q0, q1, [x0, #0]
+	FLDPQ 32(R1), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0xac010400 // stnp q0, q1, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop27
+
+skip26:
+
+skip25:
+	CMP $32, R3
+	BLT skip28
+
+loop29:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R1), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	FLDPQ 64(R1), (F0, F1)
+	FLDPQ 64(R2), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 64(R0)
+	FLDPQ 96(R1), (F0, F1)
+	FLDPQ 96(R2), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop29
+
+skip28:
+	CMP $8, R3
+	BLT skip30
+
+loop31:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop31
+
+skip30:
+	CMP $0, R3
+	BEQ skip32
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip33
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip33:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip34
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip34:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip35
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip35:
+
+skip32:
+	RET
+
+// func MaximumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·MaximumRowsF32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
+// func MinimumF32(dst, x, y []float32, stream bool)
+TEXT ·MinimumF32(SB), NOSPLIT, $0-73
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD y_base+48(FP), R2
+	MOVD dst_len+8(FP), R3
+	MOVD x_len+32(FP), R4
+	CMP R3, R4
+	BGE skip1
+	WORD $0x4d40c820 // ld1r {v0.4s}, [x1]
+	MOVBU stream+72(FP), R1
+	CMP $0, R1
+	BEQ skip2
+	CMP $16, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
+	FLDPQ 32(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R2, R2
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop4
+
+skip3:
+
+skip2:
+	CMP $32, R3
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	FLDPQ 64(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 64(R0)
+	FLDPQ 96(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop6
+
+skip5:
+	CMP $8, R3
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop8
+
+skip7:
+	CMP $0, R3
+	BEQ skip9
+	AND $4, R3, R1
+	CMP $0, R1
+	BEQ skip10
+	FMOVQ 0(R2), F1
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R2, R2
+
+skip10:
+	AND $2, R3, R1
+	CMP $0, R1
+	BEQ skip11
+	FMOVD 0(R2), F1
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R2, R2
+
+skip11:
+	AND $1, R3, R1
+	CMP $0, R1
+	BEQ skip12
+	FMOVS 0(R2), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R2, R2
+
+skip12:
+
+skip9:
+	RET
+
+skip1:
+	MOVD y_len+56(FP), R4
+	CMP R3, R4
+	BGE skip13
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	MOVBU stream+72(FP), R2
+	CMP $0, R2
+	BEQ skip14
+	CMP $16, R3
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
+	FLDPQ 32(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop16
+
+skip15:
+
+skip14:
+	CMP $32, R3
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	FLDPQ 64(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 64(R0)
+	FLDPQ 96(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop18
+
+skip17:
+	CMP $8, R3
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop20
+
+skip19:
+	CMP $0, R3
+	BEQ skip21
+	AND $4, R3, R2
+	CMP $0, R2
+	BEQ skip22
+	FMOVQ 0(R1), F1
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip22:
+	AND $2, R3, R2
+	CMP $0, R2
+	BEQ skip23
+	FMOVD 0(R1), F1
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip23:
+	AND $1, R3, R2
+	CMP $0, R2
+	BEQ skip24
+	FMOVS 0(R1), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip24:
+
+skip21:
+	RET
+
+skip13:
+	MOVBU stream+72(FP), R4
+	CMP $0, R4
+	BEQ skip25
+	CMP $16, R3
+	BLT skip26
+
+loop27:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0xac000400 // stnp q0, q1, [x0, #0]
+	FLDPQ 32(R1), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0xac010400 // stnp q0, q1, [x0, #32]
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop27
+
+skip26:
+
+skip25:
+	CMP $32, R3
+	BLT skip28
+
+loop29:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R1), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	FLDPQ 64(R1), (F0, F1)
+	FLDPQ 64(R2), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 64(R0)
+	FLDPQ 96(R1), (F0, F1)
+	FLDPQ 96(R2), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop29
+
+skip28:
+	CMP $8, R3
+	BLT skip30
+
+loop31:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop31
+
+skip30:
+	CMP $0, R3
+	BEQ skip32
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip33
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip33:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip34
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip34:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip35
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip35:
+
+skip32:
+	RET
+
+// func MinimumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+TEXT ·MinimumRowsF32(SB), NOSPLIT, $0-98
+	MOVD dst_base+0(FP), R0
+	MOVD width+72(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD y_base+48(FP), R4
+	MOVD xStep+80(FP), R5
+	LSL $2, R5, R5
+	MOVD yStep+88(FP), R6
+	LSL $2, R6, R6
+	MOVBU xRepeats+96(FP), R7
+	CMP $0, R7
+	BEQ skip1
+	CMP $0, R2
+	BLE skip2
+
+loop3:
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD R5, R3, R3
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip6
+
+loop7:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BEQ skip8
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip9
+	FMOVQ 0(R7), F1
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip9:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip10
+	FMOVD 0(R7), F1
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip10:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip11
+	FMOVS 0(R7), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip11:
+
+skip8:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop3
+
+skip2:
+
+skip1:
+	MOVBU yRepeats+97(FP), R7
+	CMP $0, R7
+	BEQ skip12
+	CMP $0, R2
+	BLE skip13
+
+loop14:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	ADD R6, R4, R4
+	MOVD R1, R8
+	CMP $16, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop16
+
+skip15:
+	CMP $8, R8
+	BLT skip17
+
+loop18:
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop18
+
+skip17:
+	CMP $0, R8
+	BEQ skip19
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip20
+	FMOVQ 0(R7), F1
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+
+skip20:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip21
+	FMOVD 0(R7), F1
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+
+skip21:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip22
+	FMOVS 0(R7), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+
+skip22:
+
+skip19:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop14
+
+skip13:
+
+skip12:
+	CMP $0, R2
+	BLE skip23
+
+loop24:
+	MOVD R3, R7
+	ADD R5, R3, R3
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R1, R9
+	CMP $16, R9
+	BLT skip25
+
+loop26:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop26
+
+skip25:
+	CMP $8, R9
+	BLT skip27
+
+loop28:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop28
+
+skip27:
+	CMP $0, R9
+	BEQ skip29
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip30
+	FMOVQ 0(R7), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+
+skip30:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip31
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+
+skip31:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip32
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+
+skip32:
+
+skip29:
+	SUB R1, R2, R2
+	CMP $0, R2
+	BGT loop24
+
+skip23:
+	RET
+
+// func ClipF32(dst, x []float32, low, high float32)
+TEXT ·ClipF32(SB), NOSPLIT, $0-56
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	FMOVS low+48(FP), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	FMOVS high+52(FP), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVD dst_len+8(FP), R2
+	CMP $32, R2
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R1), (F2, F3)
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	FSTPQ (F2, F3), 0(R0)
+	FLDPQ 32(R1), (F2, F3)
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	FSTPQ (F2, F3), 32(R0)
+	FLDPQ 64(R1), (F2, F3)
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	FSTPQ (F2, F3), 64(R0)
+	FLDPQ 96(R1), (F2, F3)
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	FSTPQ (F2, F3), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop2
+
+skip1:
+	CMP $8, R2
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R1), (F2, F3)
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	FSTPQ (F2, F3), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop4
+
+skip3:
+	CMP $0, R2
+	BEQ skip5
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip6
+	FMOVQ 0(R1), F2
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	FMOVQ F2, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip6:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip7
+	FMOVD 0(R1), F2
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip7:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip8
+	FMOVS 0(R1), F2
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip8:
+
+skip5:
+	RET
+
 DATA constants<>+0(SB)/8, $0x8000000080000000
 DATA constants<>+8(SB)/8, $0x8000000080000000
 DATA constants<>+16(SB)/8, $0x3f8000003f800000

@@ -63,3 +63,47 @@ func GeluF32(dst, x []float32)
 //
 //go:noescape
 func GeluTanhF32(dst, x []float32)
+
+// DivF32 sets dst to x / y.
+// One of x and y may be a single element, which is repeated.
+// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
+//
+//go:noescape
+func DivF32(dst, x, y []float32, stream bool)
+
+// DivRowsF32 is DivF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func DivRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+
+// MaximumF32 sets dst to max(x, y), as in Go.
+// One of x and y may be a single element, which is repeated.
+// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
+//
+//go:noescape
+func MaximumF32(dst, x, y []float32, stream bool)
+
+// MaximumRowsF32 is MaximumF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func MaximumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+
+// MinimumF32 sets dst to min(x, y), as in Go.
+// One of x and y may be a single element, which is repeated.
+// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
+//
+//go:noescape
+func MinimumF32(dst, x, y []float32, stream bool)
+
+// MinimumRowsF32 is MinimumF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+//
+//go:noescape
+func MinimumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
+
+// ClipF32 sets dst to min(max(x, low), high).
+//
+//go:noescape
+func ClipF32(dst, x []float32, low, high float32)

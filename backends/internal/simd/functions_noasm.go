@@ -39,3 +39,39 @@ func GeluF32(dst, x []float32) { panic("no vector kernels on this architecture")
 
 // GeluTanhF32 sets dst, which may be x, to the approximation of gelu that uses tanh.
 func GeluTanhF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+
+// DivF32 sets dst to x / y.
+// One of x and y may be a single element, which is repeated.
+// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
+func DivF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+
+// DivRowsF32 is DivF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func DivRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
+// MaximumF32 sets dst to max(x, y), as in Go.
+// One of x and y may be a single element, which is repeated.
+// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
+func MaximumF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+
+// MaximumRowsF32 is MaximumF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func MaximumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
+// MinimumF32 sets dst to min(x, y), as in Go.
+// One of x and y may be a single element, which is repeated.
+// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
+func MinimumF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+
+// MinimumRowsF32 is MinimumF32 for each run of width elements in dst. The rows of x
+// and y start a step apart, and are single elements in the one that repeats.
+func MinimumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
+	panic("no vector kernels on this architecture")
+}
+
+// ClipF32 sets dst to min(max(x, low), high).
+func ClipF32(dst, x []float32, low, high float32) { panic("no vector kernels on this architecture") }

@@ -11,18 +11,19 @@ TEXT ·PeakF32(SB), NOSPLIT, $0-28
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
 	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
 	CMPQ         AX, $+32
 	JLT          skip1
 
 loop2:
-	VMOVUPS (CX), Y4
-	VMOVUPS 32(CX), Y5
-	VMOVUPS 64(CX), Y6
-	VMOVUPS 96(CX), Y7
-	VMAXPS  Y1, Y4, Y1
-	VMAXPS  Y2, Y5, Y2
-	VMAXPS  Y3, Y6, Y3
-	VMAXPS  Y0, Y7, Y0
+	VMOVUPS (CX), Y5
+	VMOVUPS 32(CX), Y6
+	VMOVUPS 64(CX), Y7
+	VMOVUPS 96(CX), Y8
+	VMAXPS  Y1, Y5, Y1
+	VMAXPS  Y2, Y6, Y2
+	VMAXPS  Y3, Y7, Y3
+	VMAXPS  Y4, Y8, Y4
 	ADDQ    $+128, CX
 	SUBQ    $+32, AX
 	CMPQ    AX, $+32
@@ -33,55 +34,52 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS (CX), Y4
-	VMAXPS  Y1, Y4, Y1
+	VMOVUPS (CX), Y5
+	VMAXPS  Y1, Y5, Y1
 	ADDQ    $+32, CX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
 	JGE     loop4
 
 skip3:
-	CMPQ         AX, $+0
-	JEQ          skip5
-	MOVQ         AX, DX
-	ANDQ         $+4, DX
-	CMPQ         DX, $+0
-	JEQ          skip6
-	VMOVUPS      (CX), X4
-	VMOVUPS      constants<>+32(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+16, CX
+	CMPQ      AX, $+0
+	JEQ       skip5
+	MOVQ      AX, DX
+	ANDQ      $+4, DX
+	CMPQ      DX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), X5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, CX
 
 skip6:
-	MOVQ         AX, DX
-	ANDQ         $+2, DX
-	CMPQ         DX, $+0
-	JEQ          skip7
-	VMOVSD       (CX), X4
-	VMOVUPS      constants<>+64(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+8, CX
+	MOVQ      AX, DX
+	ANDQ      $+2, DX
+	CMPQ      DX, $+0
+	JEQ       skip7
+	VMOVSD    (CX), X5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, CX
 
 skip7:
-	ANDQ         $+1, AX
-	CMPQ         AX, $+0
-	JEQ          skip8
-	VMOVSS       (CX), X4
-	VMOVUPS      constants<>+96(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+4, CX
+	ANDQ      $+1, AX
+	CMPQ      AX, $+0
+	JEQ       skip8
+	VMOVSS    (CX), X5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+4, CX
 
 skip8:
 skip5:
-	VMAXPS     Y1, Y2, Y1
-	VMAXPS     Y3, Y0, Y0
-	VMAXPS     Y1, Y0, Y0
+	VMAXPS     Y1, Y2, Y0
+	VMAXPS     Y3, Y4, Y1
+	VMAXPS     Y0, Y1, Y0
 	VPERM2F128 $0x21, Y0, Y0, Y1
 	VMAXPS     Y0, Y1, Y0
 	VPERMILPS  $0x4e, Y0, Y1
@@ -230,6 +228,7 @@ loop4:
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
 	VMOVUPS      Y2, (CX)
+	VPXOR        Y3, Y3, Y3
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -273,9 +272,9 @@ skip3:
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
 	VMOVUPS      X2, (CX)
-	VMOVUPS      constants<>+32(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -314,9 +313,9 @@ skip6:
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
 	VMOVSD       X2, (CX)
-	VMOVUPS      constants<>+64(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -354,9 +353,292 @@ skip7:
 	VPSLLD       $0x17, Y4, Y0
 	VMULPS       Y0, Y2, Y0
 	VMOVSS       X0, (CX)
-	VMOVUPS      constants<>+96(SB), Y2
-	VBROADCASTSS constants<>+4(SB), Y3
-	VBLENDVPS    Y2, Y0, Y3, Y0
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VPERM2F128   $0x31, Y0, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y1
+	ADDQ         $+4, CX
+	ADDQ         $+4, DX
+	ADDQ         $+4, SI
+
+skip8:
+skip5:
+	VPERM2F128 $0x21, Y1, Y1, Y0
+	VADDPD     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVSS     X0, sum+56(FP)
+	VZEROUPPER
+	RET
+
+// func LiftedExpSumF32(dst []float32, x []float32, peak float32) (sum float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·LiftedExpSumF32(SB), NOSPLIT, $0-60
+	MOVQ         dst_len+8(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         x_base+24(FP), DX
+	VMOVSS       peak+48(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         AX, BX
+	SHLQ         $0x02, BX
+	MOVQ         DX, SI
+	ADDQ         BX, SI
+	VPXOR        Y1, Y1, Y1
+	CMPQ         AX, $+32
+	JLT          skip1
+
+loop2:
+	PREFETCHT0   (SI)
+	PREFETCHT0   64(SI)
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      64(DX), Y4
+	VMOVUPS      96(DX), Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y3, 32(CX)
+	VMOVUPS      Y4, 64(CX)
+	VMOVUPS      Y5, 96(CX)
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+128, CX
+	ADDQ         $+128, DX
+	ADDQ         $+128, SI
+	SUBQ         $+32, AX
+	CMPQ         AX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      Y2, (CX)
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, SI
+	SUBQ         $+8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JEQ          skip5
+	MOVQ         AX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (DX), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      X2, (CX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, SI
+
+skip6:
+	MOVQ         AX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVSD       (DX), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVSD       X2, (CX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, CX
+	ADDQ         $+8, DX
+	ADDQ         $+8, SI
+
+skip7:
+	ANDQ         $+1, AX
+	CMPQ         AX, $+0
+	JEQ          skip8
+	VMOVSS       (DX), X2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+168(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+172(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VMOVSS       X0, (CX)
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
 	VPERM2F128   $0x31, Y0, Y0, Y2
 	VADDPS       Y2, Y0, Y0
 	VCVTPS2PD    X0, Y0
@@ -394,20 +676,21 @@ loop2:
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
 	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
 	MOVQ         DX, BX
 	MOVQ         AX, DI
 	CMPQ         DI, $+32
 	JLT          skip3
 
 loop4:
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS 64(BX), Y6
-	VMOVUPS 96(BX), Y7
-	VMAXPS  Y1, Y4, Y1
-	VMAXPS  Y2, Y5, Y2
-	VMAXPS  Y3, Y6, Y3
-	VMAXPS  Y0, Y7, Y0
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	VMOVUPS 64(BX), Y7
+	VMOVUPS 96(BX), Y8
+	VMAXPS  Y1, Y5, Y1
+	VMAXPS  Y2, Y6, Y2
+	VMAXPS  Y3, Y7, Y3
+	VMAXPS  Y4, Y8, Y4
 	ADDQ    $+128, BX
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
@@ -418,55 +701,52 @@ skip3:
 	JLT  skip5
 
 loop6:
-	VMOVUPS (BX), Y4
-	VMAXPS  Y1, Y4, Y1
+	VMOVUPS (BX), Y5
+	VMAXPS  Y1, Y5, Y1
 	ADDQ    $+32, BX
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
 	JGE     loop6
 
 skip5:
-	CMPQ         DI, $+0
-	JEQ          skip7
-	MOVQ         DI, R8
-	ANDQ         $+4, R8
-	CMPQ         R8, $+0
-	JEQ          skip8
-	VMOVUPS      (BX), X4
-	VMOVUPS      constants<>+32(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+16, BX
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVUPS   (BX), X5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, BX
 
 skip8:
-	MOVQ         DI, R8
-	ANDQ         $+2, R8
-	CMPQ         R8, $+0
-	JEQ          skip9
-	VMOVSD       (BX), X4
-	VMOVUPS      constants<>+64(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+8, BX
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip9
+	VMOVSD    (BX), X5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, BX
 
 skip9:
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          skip10
-	VMOVSS       (BX), X4
-	VMOVUPS      constants<>+96(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+4, BX
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	VMOVSS    (BX), X5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+4, BX
 
 skip10:
 skip7:
-	VMAXPS     Y1, Y2, Y1
-	VMAXPS     Y3, Y0, Y0
-	VMAXPS     Y1, Y0, Y0
+	VMAXPS     Y1, Y2, Y0
+	VMAXPS     Y3, Y4, Y1
+	VMAXPS     Y0, Y1, Y0
 	VPERM2F128 $0x21, Y0, Y0, Y1
 	VMAXPS     Y0, Y1, Y0
 	VPERMILPS  $0x4e, Y0, Y1
@@ -606,6 +886,7 @@ loop14:
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
 	VMOVUPS      Y2, (BX)
+	VPXOR        Y3, Y3, Y3
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -649,9 +930,9 @@ skip13:
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
 	VMOVUPS      X2, (BX)
-	VMOVUPS      constants<>+32(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -690,9 +971,9 @@ skip16:
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
 	VMOVSD       X2, (BX)
-	VMOVUPS      constants<>+64(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -730,9 +1011,9 @@ skip17:
 	VPSLLD       $0x17, Y4, Y0
 	VMULPS       Y0, Y2, Y0
 	VMOVSS       X0, (BX)
-	VMOVUPS      constants<>+96(SB), Y2
-	VBROADCASTSS constants<>+4(SB), Y3
-	VBLENDVPS    Y2, Y0, Y3, Y0
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
 	VPERM2F128   $0x31, Y0, Y0, Y2
 	VADDPS       Y2, Y0, Y0
 	VCVTPS2PD    X0, Y0
@@ -851,20 +1132,21 @@ loop2:
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
 	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
 	MOVQ         DX, BX
 	MOVQ         AX, DI
 	CMPQ         DI, $+32
 	JLT          skip3
 
 loop4:
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS 64(BX), Y6
-	VMOVUPS 96(BX), Y7
-	VMAXPS  Y1, Y4, Y1
-	VMAXPS  Y2, Y5, Y2
-	VMAXPS  Y3, Y6, Y3
-	VMAXPS  Y0, Y7, Y0
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	VMOVUPS 64(BX), Y7
+	VMOVUPS 96(BX), Y8
+	VMAXPS  Y1, Y5, Y1
+	VMAXPS  Y2, Y6, Y2
+	VMAXPS  Y3, Y7, Y3
+	VMAXPS  Y4, Y8, Y4
 	ADDQ    $+128, BX
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
@@ -875,55 +1157,52 @@ skip3:
 	JLT  skip5
 
 loop6:
-	VMOVUPS (BX), Y4
-	VMAXPS  Y1, Y4, Y1
+	VMOVUPS (BX), Y5
+	VMAXPS  Y1, Y5, Y1
 	ADDQ    $+32, BX
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
 	JGE     loop6
 
 skip5:
-	CMPQ         DI, $+0
-	JEQ          skip7
-	MOVQ         DI, R8
-	ANDQ         $+4, R8
-	CMPQ         R8, $+0
-	JEQ          skip8
-	VMOVUPS      (BX), X4
-	VMOVUPS      constants<>+32(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+16, BX
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVUPS   (BX), X5
+	VMOVUPS   constants<>+32(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, BX
 
 skip8:
-	MOVQ         DI, R8
-	ANDQ         $+2, R8
-	CMPQ         R8, $+0
-	JEQ          skip9
-	VMOVSD       (BX), X4
-	VMOVUPS      constants<>+64(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+8, BX
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip9
+	VMOVSD    (BX), X5
+	VMOVUPS   constants<>+64(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, BX
 
 skip9:
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          skip10
-	VMOVSS       (BX), X4
-	VMOVUPS      constants<>+96(SB), Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBLENDVPS    Y5, Y4, Y6, Y4
-	VMAXPS       Y1, Y4, Y1
-	ADDQ         $+4, BX
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	VMOVSS    (BX), X5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+4, BX
 
 skip10:
 skip7:
-	VMAXPS     Y1, Y2, Y1
-	VMAXPS     Y3, Y0, Y0
-	VMAXPS     Y1, Y0, Y0
+	VMAXPS     Y1, Y2, Y0
+	VMAXPS     Y3, Y4, Y1
+	VMAXPS     Y0, Y1, Y0
 	VPERM2F128 $0x21, Y0, Y0, Y1
 	VMAXPS     Y0, Y1, Y0
 	VPERMILPS  $0x4e, Y0, Y1
@@ -1060,6 +1339,7 @@ loop14:
 	VFMADD213PS  Y4, Y2, Y3
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
+	VPXOR        Y3, Y3, Y3
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -1102,9 +1382,9 @@ skip13:
 	VFMADD213PS  Y4, Y2, Y3
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
-	VMOVUPS      constants<>+32(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -1142,9 +1422,9 @@ skip16:
 	VFMADD213PS  Y4, Y2, Y3
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
-	VMOVUPS      constants<>+64(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
@@ -1181,9 +1461,9 @@ skip17:
 	VFMADD213PS  Y4, Y2, Y3
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
-	VMOVUPS      constants<>+96(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBLENDVPS    Y3, Y2, Y4, Y2
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+96(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2

@@ -16,6 +16,12 @@ func PeakF32(x []float32) (peak float32)
 //go:noescape
 func ExpSumF32(dst, x []float32, peak float32) (sum float32)
 
+// LiftedExpSumF32 is ExpSumF32 times a power of two, so that no result is lost that
+// would be subnormal once divided by the sum.
+//
+//go:noescape
+func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32)
+
 // SoftmaxF32 sets dst to the softmax of each run of n > 0 elements of x.
 // dst may be x.
 //

@@ -14,6 +14,12 @@ func ExpSumF32(dst, x []float32, peak float32) (sum float32) {
 	panic("no vector kernels on this architecture")
 }
 
+// LiftedExpSumF32 is ExpSumF32 times a power of two, so that no result is lost that
+// would be subnormal once divided by the sum.
+func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32) {
+	panic("no vector kernels on this architecture")
+}
+
 // SoftmaxF32 sets dst to the softmax of each run of n > 0 elements of x.
 // dst may be x.
 func SoftmaxF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }

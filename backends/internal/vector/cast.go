@@ -39,6 +39,7 @@ func castKernels() []kernelapi.Kernel {
 	addCasts[int16](all, simd.CastI16ToF32, simd.CastF32ToI16)
 	addCasts[uint16](all, simd.CastU16ToF32, simd.CastF32ToU16)
 	addCasts[int32](all, simd.CastI32ToF32, simd.CastF32ToI32)
+	all.add(attr.Float32, kernelapi.Unary("cast", castLoop[int64, float32](simd.CastI64ToF32)))
 
 	var kernels []kernelapi.Kernel
 	for _, from := range attr.DataTypes() {

@@ -8,6 +8,9 @@ import "github.com/opkit/opkit/kernelapi"
 const (
 	arithmeticMinWork = 2 << 10
 	castMinWork       = 1 << 9
+	functionMinWork   = 1 << 6
+	normMinWork       = 1 << 7
+	searchMinWork     = 1 << 9
 	randomMinWork     = 1 << 7
 	sumMinWork        = 2 << 10
 	transposeMinWork  = 2 << 10

@@ -57,11 +57,16 @@ const (
 )
 
 func (tr *transposer) run(c *kernelapi.Call, perm []int) {
-	t := transposition{staging: &tr.staging, dst: c.Out[0].Data, src: c.In[0].Data, cell: c.In[0].DType.Size()}
+	tr.permute(c, c.Out[0].Data, c.In[0].Data, c.In[0].DType.Size(), c.In[0].Dims, perm)
+}
+
+// permute reorders the axes of src, whose elements have the given size.
+func (tr *transposer) permute(c *kernelapi.Call, dst, src []byte, size int, dims, perm []int) {
+	t := transposition{staging: &tr.staging, dst: dst, src: src, cell: size}
 	if len(t.dst) == 0 {
 		return
 	}
-	if t.mergeAxes(c.In[0].Dims, perm); t.depth == 0 || t.cell >= longRun {
+	if t.mergeAxes(dims, perm); t.depth == 0 || t.cell >= longRun {
 		t.copyRuns(c)
 		return
 	}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"math"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
+
+// searches describes the kernels that pick elements by their order.
+func searches(f *vm.File) {
+	extremeRows(f, "Max", "largest", vm.Vec.Max, math.Inf(-1))
+	extremeRows(f, "Min", "smallest", vm.Vec.Min, math.Inf(1))
+	skip(f, "AtMost", "<=", vm.Vec.Le)
+	skip(f, "AtLeast", ">=", vm.Vec.Ge)
+}
+
+func extremeRows(f *vm.File, name, adjective string, op func(v, w vm.Vec) vm.Vec, neutral float64) {
+	doc := "sets dst[i] to the " + adjective + " of the i-th run of n elements of x.\nNaN and -0 count as in Go's max and min."
+	f.Func(name+"RowsF32(dst, x []float32, n int)", doc, func(k *vm.Kernel) {
+		r, dst, x := row{k, k.Arg("n")}, k.Arg("dst"), k.Arg("x")
+		k.Loop(k.Len("dst"), 1, func() {
+			r.extreme(x, op, neutral).StoreFirst(dst.At(0), 1)
+			dst.Inc(vm.F32.Size())
+			x.Set(r.after(x))
+		})
+	})
+}
+
+// skip describes a search that takes long steps until one holds an element that
+// fails the test, and then shorter ones.
+func skip(f *vm.File, name, relation string, test func(v, limit vm.Vec) vm.Vec) {
+	doc := "counts the elements at the start of x that are " + relation + " limit.\nA NaN is not."
+	f.Func("Skip"+name+"F32(x []float32, limit float32) (count int)", doc, func(k *vm.Kernel) {
+		x, left, limit := k.Arg("x"), k.Len("x"), k.SplatArg("limit")
+		advance := func(step int, load func() batch) {
+			found := k.NewLabel("found")
+			k.Loop(left, step, func() {
+				k.GotoIf(load().each(test, limit).fold(vm.Vec.And).Not().Any(), found)
+				x.Inc(step * vm.F32.Size())
+			})
+			k.Mark(found)
+		}
+		for _, vectors := range []int{8, 1} {
+			advance(vectors*vm.F32.Lanes(), func() batch {
+				return make(batch, vectors).build(func(i int) vm.Vec { return k.Load(vm.F32, x.At(i*vm.VecBytes)) })
+			})
+		}
+		advance(1, func() batch { return batch{k.Broadcast(vm.F32, x.At(0))} })
+		k.SetResult("count", k.Len("x").Sub(left))
+	})
+}
