@@ -15,8 +15,8 @@ func functionKernels(cache cache) []kernelapi.Kernel {
 		k.MinWork = minWork
 		return k
 	}
-	pairs := func(op string, loop binaryLoop[float32]) kernelapi.Kernel {
-		return kernelapi.Kernel{Op: op, DType: attr.Float32, MinWork: searchMinWork, Run: newBinary(cache, loop).run}
+	pairs := func(op string, loop binaryLoop[float32], rows rowsLoop[float32]) kernelapi.Kernel {
+		return kernelapi.Kernel{Op: op, DType: attr.Float32, MinWork: searchMinWork, Run: newBinary(cache, loop, rows).run}
 	}
 	gelu, tanhGelu := unary("gelu", functionMinWork, simd.GeluF32), unary("gelu", functionMinWork, simd.GeluTanhF32)
 	exactGelu := gelu.Run
@@ -38,9 +38,9 @@ func functionKernels(cache cache) []kernelapi.Kernel {
 		unary("tanh", functionMinWork, simd.TanhF32),
 		unary("sigmoid", functionMinWork, simd.SigmoidF32),
 		unary("silu", functionMinWork, simd.SiluF32),
-		pairs("divide", simd.DivF32),
-		pairs("maximum", simd.MaximumF32),
-		pairs("minimum", simd.MinimumF32),
+		pairs("divide", simd.DivF32, simd.DivRowsF32),
+		pairs("maximum", simd.MaximumF32, simd.MaximumRowsF32),
+		pairs("minimum", simd.MinimumF32, simd.MinimumRowsF32),
 		float32Kernel("clip", searchMinWork, clip),
 	}
 }

@@ -100,8 +100,7 @@ func (e *extreme) tile(best, x []float32, stride int) {
 		buf := e.room.Get(len(x))
 		defer e.room.Put(buf)
 		for rows := len(x) / stride; rows > 1; rows = len(x) / stride {
-			// The halves share an odd middle row, which may by then hold a result itself.
-			half := (*buf)[:(rows+1)/2*stride]
+			half := (*buf)[:(rows+1)/2*stride] // an odd middle row is in both
 			e.pairs(half, x[:len(half)], x[len(x)-len(half):], false)
 			x = half
 		}
