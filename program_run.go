@@ -22,6 +22,8 @@ type programRun struct {
 	program *Program
 	options planOptions
 	plan    *plan
+	lost    *BackendLostError // the last backend that died under the run
+	losses  int
 
 	workspace []byte
 	times     []time.Duration // of each step, if a profile is wanted
@@ -85,8 +87,9 @@ func (r *programRun) attempt(ctx context.Context) (again bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
+	r.table = r.rt.registry.Table()
 	if r.plan, err = r.program.planFor(ctx, r.call.In, &r.options); err != nil {
-		return false, err
+		return r.awaitKernel(ctx, err)
 	}
 	if err := r.prepareOutputs(ctx, r.plan.outputs); err != nil {
 		return false, err
@@ -106,6 +109,24 @@ func (r *programRun) attempt(ctx context.Context) (again bool, err error) {
 		start = end
 	}
 	return false, nil
+}
+
+// awaitKernel deals with a plan that failed. An op that only one plugin serves
+// waits for that to restart, as a single call does.
+func (r *programRun) awaitKernel(ctx context.Context, err error) (again bool, final error) {
+	miss, ok := errors.AsType[*registry.NotFoundError](err)
+	if !ok {
+		return false, err
+	}
+	if r.lost != nil {
+		err = r.lost
+	}
+	r.query.Pin = r.options.pin
+	if !r.outlast(ctx, miss.Key.Op, &r.losses, &err) {
+		return false, err
+	}
+	r.options.refusals, r.lost = nil, nil
+	return true, nil
 }
 
 func (r *programRun) reserveWorkspace() error {
@@ -233,8 +254,7 @@ func (r *programRun) ruleOut(steps []step, failure error) error {
 	kernel := steps[failedStep(steps, failure)].choice.Kernel
 	r.query = registry.Query{Pin: r.options.pin, Refusals: r.options.refusals}
 	r.markTargets(failure, nil) // an earlier stretch may have written one
-	var lost *BackendLostError
-	err := r.frame.ruleOut(kernel, failure, &lost)
+	err := r.frame.ruleOut(kernel, failure, &r.lost)
 	r.options.refusals = r.query.Refusals
 	if r.rt.closed.Load() {
 		return ErrClosed

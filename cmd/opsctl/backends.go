@@ -1,0 +1,53 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/opkit/opkit"
+)
+
+func (a *app) backendsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backends",
+		Short: "List every backend found, serving or not, and why",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.withRuntime(command.Context(), func(rt *opkit.Runtime) error {
+				backends := rt.Backends()
+				return a.print(backends, func(w io.Writer) { printBackends(w, backends) })
+			})
+		},
+	}
+}
+
+func printBackends(w io.Writer, backends []opkit.BackendInfo) {
+	rows := [][]string{{"NAME", "STATE", "PID", "PRIORITY", "KERNELS", "TRANSPORT", "FILE"}}
+	for _, b := range backends {
+		pid := "-"
+		if b.Pid != 0 {
+			pid = strconv.Itoa(b.Pid)
+		}
+		rows = append(rows, []string{
+			b.Name, string(b.State), pid, strconv.Itoa(b.Priority), strconv.Itoa(b.Kernels), cmp.Or(b.Transport, "-"), cmp.Or(b.Path, "-"),
+		})
+	}
+	printTable(w, rows)
+	for _, b := range backends {
+		if b.Reason != "" {
+			fmt.Fprintf(w, "\n%s is %s: %s\n", b.Name, b.State, strings.ReplaceAll(b.Reason, "\n", "\n    "))
+			printRemedy(w, b.Remedy)
+		}
+	}
+}
+
+func printRemedy(w io.Writer, remedy string) {
+	if remedy != "" {
+		fmt.Fprintln(w, "  remedy:", remedy)
+	}
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/cpu"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Show the CPU's features, the folders searched, and each refusal with its remedy",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.withRuntime(command.Context(), func(rt *opkit.Runtime) error {
+				d := diagnose(rt)
+				return a.print(d, d.print)
+			})
+		},
+	}
+}
+
+type diagnosis struct {
+	Platform     string              `json:"platform"`
+	CPU          string              `json:"cpu"`
+	Features     []string            `json:"features"`
+	Threads      int                 `json:"threads"`
+	MemoryBudget int                 `json:"memory_budget"`
+	Environment  []string            `json:"environment"`
+	Folders      []opkit.FolderInfo  `json:"folders"`
+	Backends     []opkit.BackendInfo `json:"backends"`
+	Accelerated  bool                `json:"accelerated"`
+}
+
+func diagnose(rt *opkit.Runtime) *diagnosis {
+	d := &diagnosis{
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, CPU: cpu.Brand(), Features: rt.CPUFeatures(),
+		Threads: rt.Threads(), MemoryBudget: rt.Stats().Memory.Budget, Folders: rt.Folders(), Backends: rt.Backends(),
+	}
+	d.Environment = slices.DeleteFunc(os.Environ(), func(pair string) bool { return !strings.HasPrefix(pair, "OPKIT_") })
+	d.Accelerated = slices.ContainsFunc(d.Backends, func(b opkit.BackendInfo) bool {
+		return b.State == opkit.StateReady && b.Priority >= kernelapi.PriorityVector
+	})
+	return d
+}
+
+func (d *diagnosis) print(w io.Writer) {
+	fmt.Fprintf(w, "CPU:      %s, %s, %d threads\nFeatures: %s\nMemory:   a budget of %.1f GiB for tensors\n",
+		d.CPU, d.Platform, d.Threads, strings.Join(vectorFeatures(d.Features), " "), float64(d.MemoryBudget)/(1<<30))
+	for _, pair := range d.Environment {
+		fmt.Fprintf(w, "Setting:  %q\n", pair)
+	}
+	fmt.Fprintln(w, "\nFolders searched, best first:")
+	if len(d.Folders) == 0 {
+		fmt.Fprintln(w, "  none")
+	}
+	for _, folder := range d.Folders {
+		switch {
+		case !folder.Exists:
+			fmt.Fprintf(w, "  %s: does not exist\n", folder.Path)
+		case folder.Reason != "":
+			fmt.Fprintf(w, "  %s: %s\n", folder.Path, folder.Reason)
+			printRemedy(w, folder.Remedy)
+		default:
+			fmt.Fprintf(w, "  %s: %d backend file(s)\n", folder.Path, folder.Backends)
+		}
+	}
+	fmt.Fprintln(w)
+	printBackends(w, d.Backends)
+	if !d.Accelerated {
+		fmt.Fprintln(w, "\nNo accelerated backend is serving, so every op runs in portable Go.")
+		printRemedy(w, "put opkit-backend-avx2 (amd64) or opkit-backend-neon (arm64) in one of the folders, or see any refusal above")
+	}
+}
+
+// vectorFeatures keeps those that matter to kernels. The JSON has them all.
+func vectorFeatures(features []string) []string {
+	prefixes := []string{"sse", "ssse", "avx", "fma", "f16c", "amx", "neon", "asimd", "dotprod", "fphp", "sve"}
+	return slices.DeleteFunc(slices.Clone(features), func(name string) bool {
+		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
+}
