@@ -6,14 +6,17 @@ import "github.com/opkit/opkit/backends/internal/gen/vm"
 func families() map[string]func(*vm.File) {
 	all := map[string]func(*vm.File){}
 	all["arith"] = arith
+	all["attention"] = attention
 	all["cast"] = casts
 	all["fill"] = fill
 	all["functions"] = functions
+	all["gemm"] = gemm
 	all["norms"] = norms
 	all["random"] = random
 	all["search"] = searches
 	all["softmax"] = softmaxes
 	all["sums"] = sums
 	all["transpose"] = transposes
+	all["window"] = windows
 	return all
 }

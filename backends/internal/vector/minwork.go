@@ -12,6 +12,7 @@ const (
 	normMinWork       = 1 << 7
 	searchMinWork     = 1 << 9
 	randomMinWork     = 1 << 7
+	productMinWork    = 1 << 9 // multiply-adds
 	sumMinWork        = 2 << 10
 	transposeMinWork  = 2 << 10
 	triangleMinWork   = 4 << 10

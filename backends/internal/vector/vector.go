@@ -26,6 +26,7 @@ func kernels(cache cache) []kernelapi.Kernel {
 		fillKernels(cache),
 		functionKernels(cache),
 		normKernels(),
+		productKernels(),
 		randomKernels(),
 		rankKernels(cache),
 		reductionKernels(),

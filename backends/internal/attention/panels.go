@@ -1,0 +1,107 @@
+package attention
+
+import (
+	"math"
+
+	"github.com/opkit/opkit/backends/internal/gemm"
+	"github.com/opkit/opkit/backends/internal/simd"
+)
+
+// Queries lie across the lanes of a panel, and everything is computed transposed.
+// So k·qᵀ is already the packed operand of vᵀ·weights, the keys need no packing,
+// and the softmax never adds across lanes.
+
+// valueStride spreads the rows of a block of vᵀ over the cache.
+const valueStride = keyBlock + lanes
+
+// A softmax is the largest score of each query so far, and the total of e^(score - peak).
+type softmax struct{ peaks, totals [lanes]float32 }
+
+// lowest is the peak before any key. It is finite, so that -Inf gets no weight.
+const lowest = -math.MaxFloat32
+
+// A panel is the state of up to 16 queries.
+type panel struct {
+	*softmax
+	first, count  int
+	queries, sums []float32
+}
+
+func (p *problem) attendByPanels(w *workspace, first, end int) {
+	var all [taskPanels]panel
+	panels := all[:gemm.CeilDiv(end-first, lanes)]
+	queries, sums := w.queries.Take(len(panels)*p.dim*lanes), w.sums.Take(len(panels)*p.valueDim*lanes)
+	clear(sums)
+	for i := range panels {
+		at := first + i*lanes
+		panels[i] = panel{&w.softmaxes[i], at, min(lanes, end-at), queries[i*p.dim*lanes:][:p.dim*lanes], sums[i*p.valueDim*lanes:]}
+		p.start(&panels[i])
+	}
+	values := w.values.Take(p.valueDim * valueStride)
+	for key, seen := 0, p.seenBy(end); key < seen; key += keyBlock {
+		gemm.Transpose(values, p.v[key*p.heads*p.valueDim:], min(keyBlock, seen-key), p.valueDim, valueStride, p.heads*p.valueDim)
+		for i := range panels {
+			if keys := min(keyBlock, p.seenBy(panels[i].first+panels[i].count)-key); keys > 0 {
+				p.addBlock(w, &panels[i], key, keys)
+			}
+		}
+	}
+	zeros := w.terms.Take(p.valueDim * lanes)
+	clear(zeros)
+	for _, panel := range panels {
+		for i, total := range panel.totals {
+			panel.totals[i] = reciprocal(total)
+		}
+		simd.ScaleAddPanelF32(&panel.sums[0], &panel.totals[0], &zeros[0], p.valueDim)
+		gemm.Transpose(p.out[panel.first*p.heads*p.valueDim:], panel.sums, p.valueDim, panel.count, p.heads*p.valueDim, lanes)
+	}
+}
+
+func (p *problem) start(panel *panel) {
+	if panel.count < lanes {
+		clear(panel.queries)
+	}
+	gemm.Transpose(panel.queries, p.q[panel.first*p.heads*p.dim:], panel.count, p.dim, lanes, p.heads*p.dim)
+	for i := range lanes {
+		panel.peaks[i], panel.totals[i] = lowest, 0
+	}
+}
+
+// addBlock takes in some keys, whose values are in w. Their terms are summed on
+// their own, so that the error grows little with the length of the sequence.
+func (p *problem) addBlock(w *workspace, panel *panel, key, keys int) {
+	scores, terms, zeros := &w.scores.Take(keyBlock * lanes)[0], &w.terms.Take(p.valueDim * lanes)[0], &w.zeros[0]
+	simd.MulPanelF32(scores, zeros, &p.k[key*p.heads*p.dim], &panel.queries[0], scores, keys, p.dim, lanes, 0, p.heads*p.dim, lanes, 0)
+
+	fromDiagonal := -keys
+	if p.causal {
+		fromDiagonal = key - panel.first
+	}
+	mask, maskStep, perQuery := p.maskOf(w, panel, key, keys)
+	decay := panel.peaks
+	simd.MaskPanelF32(scores, &panel.peaks[0], mask, keys, fromDiagonal, maskStep, perQuery, p.scale)
+	var totals [lanes]float32
+	simd.ExpPanelF32(&decay[0], &totals[0], &panel.peaks[0], 1)
+	simd.ExpPanelF32(scores, &totals[0], &panel.peaks[0], keys)
+
+	simd.MulPanelF32(terms, zeros, &w.values[0], scores, scores, p.valueDim, keys, lanes, 0, valueStride, lanes, 0)
+	simd.ScaleAddPanelF32(&panel.totals[0], &decay[0], &totals[0], 1)
+	simd.ScaleAddPanelF32(&panel.sums[0], &decay[0], terms, p.valueDim)
+}
+
+// maskOf returns a block of the mask, in a form that simd.MaskPanelF32 takes.
+func (p *problem) maskOf(w *workspace, panel *panel, key, keys int) (mask *float32, step int, perQuery bool) {
+	from, keyStep, queryStep := p.maskFrom(panel.first, key), p.maskSteps[keyAxis], p.maskSteps[queryAxis]
+	if queryStep == 0 {
+		return &from[0], keyStep, false
+	}
+	if keyStep == 0 {
+		keys = 1
+	}
+	block := w.mask.Take(keys * lanes)
+	if panel.count < lanes {
+		clear(block)
+	}
+	gemm.Transpose(block, from, panel.count, keys, lanes, queryStep)
+	return &block[0], keyStep * lanes, true
+}

@@ -1,0 +1,77 @@
+package gemm
+
+import (
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/scratch"
+	"github.com/opkit/opkit/backends/internal/simd"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// Transpose writes the transpose of src, which is rows by cols, to dst.
+func Transpose(dst, src []float32, rows, cols, dstStride, srcStride int) {
+	const size, least = 4, 4
+	if min(rows, cols) >= least {
+		simd.Transpose(attr.Bytes(dst), attr.Bytes(src), dstStride*size, srcStride*size, rows, cols, size, false)
+		return
+	}
+	for i := range rows {
+		for j, v := range src[i*srcStride:][:cols] {
+			dst[j*dstStride+i] = v
+		}
+	}
+}
+
+// pack copies depth by n elements of b, from a row and a column on, into dense
+// panels. The last one is filled up with zeros.
+func pack(dst []float32, b *Matrix, row, col, depth, n int) {
+	whole := n / PanelWidth * PanelWidth
+	if whole < n {
+		clear(dst[whole*depth:][:PanelWidth*depth])
+	}
+	if b.Transposed {
+		for j := 0; j < n; j += PanelWidth {
+			Transpose(dst[j*depth:], b.from(row, col+j), min(PanelWidth, n-j), depth, PanelWidth, b.Stride)
+		}
+		return
+	}
+	if whole > 0 {
+		simd.PackPanelsF32(&dst[0], &b.from(row, col)[0], whole/PanelWidth, depth, b.Stride)
+	}
+	if whole < n {
+		simd.CopyRowsF32(&dst[whole*depth], &b.from(row, col+whole)[0], depth, n-whole, PanelWidth, b.Stride)
+	}
+}
+
+// A packedConstant is each matrix of a tensor as panels of the whole depth.
+type packedConstant struct {
+	k, n   int
+	panels []float32
+}
+
+func (j *job) packConstant(c *kernelapi.Call, b kernelapi.Tensor) {
+	data, width := kernelapi.Values[float32](b), roundUp(j.N, PanelWidth)
+	matrices := len(data) / (j.K * j.N)
+	if matrices*j.K*width > largestPacked {
+		return
+	}
+	form := "gemm panels"
+	if j.B.Transposed {
+		form = "gemm panels, transposed"
+	}
+	packed, ok := kernelapi.Packed(c, b, form, func() *packedConstant {
+		panels, k, n, across := new(scratch.Floats).Take(matrices*j.K*width), j.K, j.N, width/PanelWidth
+		c.Parallel(matrices*across, CeilDiv(thinStrip, k*PanelWidth), func(lo, hi int) {
+			for i := lo; i < hi; i++ {
+				matrix, col := Matrix{data[i/across*k*n:], j.B.Stride, j.B.Transposed}, i%across*PanelWidth
+				for p := 0; p < k; p += blockDepth {
+					pack(panels[(i*k+p)*PanelWidth:], &matrix, p, col, min(blockDepth, k-p), min(PanelWidth, n-col))
+				}
+			}
+		})
+		return &packedConstant{k, n, panels}
+	})
+	// A constant that is used under two shapes is cached under the first.
+	if ok && packed.k == j.K && packed.n == j.N {
+		j.panels = packed.panels
+	}
+}

@@ -1,0 +1,252 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
+
+// A tile of a product is 6 rows of two vectors: 12 of AVX2's 16 registers, and
+// 24 of NEON's 32.
+const (
+	tileRows   = 6
+	panelVecs  = 2
+	panelBytes = panelVecs * vm.VecBytes
+	tileUnroll = 4
+	floatBytes = 4
+)
+
+func gemm(f *vm.File) {
+	f.Func("MulPanelF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep int)",
+		`sets c = from + a·b, where a is rows by depth and the others are 16 wide.
+Each element is one chain of fused multiply-adds, in the order of depth. Strides
+count elements, and from may be c. Meanwhile it prefetches from ahead on, moving
+by aheadStep bytes for every 2 of depth in every tile of up to 6 rows.`,
+		func(k *vm.Kernel) { mulPanel(k, false) })
+	f.Func("MulPanelIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep int)",
+		`is MulPanelF32 for a dense b, and a matrix whose element i, p is
+a[rowAt[i]+depthAt[p]].`,
+		func(k *vm.Kernel) { mulPanel(k, true) })
+	f.Func("PackPanelsF32(dst, src *float32, panels, depth, srcStride int)",
+		"copies depth rows of 16*panels elements into dense panels, each 16 wide.", packPanels)
+	f.Func("CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int)", "copies rows of n elements.", copyRows)
+	thinProducts(f)
+}
+
+// A panelProduct emits the parts of one MulPanel kernel.
+type panelProduct struct {
+	k          *vm.Kernel
+	indexed    bool
+	row, ahead vm.Int
+}
+
+func mulPanel(k *vm.Kernel, indexed bool) {
+	p := panelProduct{k, indexed, k.Int(0), k.Arg("ahead")}
+	next := k.NewLabel("next")
+	var tiles [tileRows + 1]vm.Label
+	for height := range tiles {
+		tiles[height] = k.NewLabel(fmt.Sprintf("rows%d_", height))
+	}
+	k.Mark(next)
+	left := p.size("rows", "rowAt").Sub(p.row)
+	// Fewer than 4 rows cannot hide the latency of a multiply-add, so 7 and 8 are cut after 4.
+	k.GotoIf(left.Gt(tileRows+2), tiles[tileRows])
+	k.GotoIf(left.Gt(tileRows), tiles[4])
+	for height := range tileRows {
+		k.GotoIf(left.Eq(height), tiles[height])
+	}
+	for height := tileRows; height > 0; height-- {
+		k.Mark(tiles[height])
+		p.tile(height)
+		p.row.Inc(height)
+		k.Goto(next)
+	}
+	k.Mark(tiles[0])
+}
+
+// size loads a size that is an argument, or the length of a table.
+func (p panelProduct) size(arg, table string) vm.Int {
+	if p.indexed {
+		return p.k.Len(table)
+	}
+	return p.k.Arg(arg)
+}
+
+// rowsOf returns the address of the tile's first row in a matrix, and the stride in bytes.
+func (p panelProduct) rowsOf(matrix string) (first, stride vm.Int) {
+	stride = strideArg(p.k, matrix+"Stride")
+	return p.k.Arg(matrix).Add(p.row.Mul(stride)), stride
+}
+
+func strideArg(k *vm.Kernel, name string) vm.Int { return k.Arg(name).Mul(floatBytes) }
+
+func (p panelProduct) tile(height int) {
+	k := p.k
+	sums := make([][panelVecs]vm.Vec, height)
+	from, stride := p.rowsOf("from")
+	for i := range sums {
+		for j := range panelVecs {
+			sums[i][j] = k.Load(vm.F32, from.At(j*vm.VecBytes)).Var()
+		}
+		from.Inc(stride)
+	}
+	below, stride := p.rowsOf("c")
+	below.Inc(stride.Mul(height))
+	for range height {
+		k.Prefetch(below.At(0))
+		below.Inc(stride)
+	}
+	if p.indexed {
+		p.sumIndexed(sums)
+	} else {
+		p.sumStrided(sums)
+	}
+	c, stride := p.rowsOf("c")
+	for i := range sums {
+		for j, sum := range sums[i] {
+			sum.Store(c.At(j * vm.VecBytes))
+		}
+		c.Inc(stride)
+	}
+}
+
+// eachStep walks the depth: step(u) for each of a few steps, and then advance.
+func (p panelProduct) eachStep(step func(u int), advance func(steps int)) {
+	left, aheadStep := p.size("depth", "depthAt"), p.k.Arg("aheadStep")
+	p.k.Loop(left, tileUnroll, func() {
+		for u := range tileUnroll {
+			if u%2 == 0 {
+				p.k.Prefetch(p.ahead.At(0))
+				p.ahead.Inc(aheadStep)
+			}
+			step(u)
+		}
+		advance(tileUnroll)
+	})
+	p.k.Loop(left, 1, func() {
+		step(0)
+		advance(1)
+	})
+}
+
+func (p panelProduct) sumStrided(sums [][panelVecs]vm.Vec) {
+	k := p.k
+	first, aStride := p.rowsOf("a")
+	// x86 adds an index for nothing, so there one pointer serves three rows.
+	perPointer := 1
+	if k.AVX2 != nil {
+		perPointer = 3
+	}
+	pointers := []vm.Int{first}
+	for len(pointers)*perPointer < len(sums) {
+		pointers = append(pointers, pointers[len(pointers)-1].Add(aStride.Mul(perPointer)))
+	}
+	b, bStride := k.Arg("b"), strideArg(k, "bStride")
+	p.eachStep(func(u int) {
+		addOuterProduct(sums, b.At(0), func(i int) vm.Vec {
+			at := pointers[i/perPointer].At(u * floatBytes)
+			if i%perPointer > 0 {
+				at = at.Index(aStride, i%perPointer)
+			}
+			return loadFactor(k, at)
+		})
+		b.Inc(bStride)
+	}, func(steps int) {
+		for _, pointer := range pointers {
+			pointer.Inc(steps * floatBytes)
+		}
+	})
+}
+
+func (p panelProduct) sumIndexed(sums [][panelVecs]vm.Vec) {
+	k := p.k
+	rows, a, rowAt := make([]vm.Int, len(sums)), k.Arg("a"), k.Arg("rowAt").At(0).Index(p.row, 4).Addr()
+	for i := range rows {
+		rows[i] = a.At(0).Index(k.LoadInt(vm.I32, rowAt.At(4*i)), floatBytes).Addr()
+	}
+	b, depthAt := k.Arg("b"), k.Arg("depthAt")
+	p.eachStep(func(u int) {
+		at := k.LoadInt(vm.I32, depthAt.At(4*u))
+		addOuterProduct(sums, b.At(u*panelBytes), func(i int) vm.Vec {
+			if k.AVX2 != nil {
+				return loadFactor(k, rows[i].At(0).Index(at, floatBytes))
+			}
+			v := k.NewVec(vm.F32)
+			k.NEON.Word(0xBC607800, "ldr s{d}, [x{n}, x{m}, lsl #2]", v.Q[0], rows[i].R, at.R)
+			return v
+		})
+	}, func(steps int) {
+		b.Inc(steps * panelBytes)
+		depthAt.Inc(4 * steps)
+	})
+}
+
+// loadFactor reads an element for addOuterProduct: into every lane on AVX2, and
+// into the first on NEON, which can multiply by a lane.
+func loadFactor(k *vm.Kernel, at vm.Mem) vm.Vec {
+	if k.AVX2 != nil {
+		return k.Broadcast(vm.F32, at)
+	}
+	return k.LoadFirst(vm.F32, at, 1)
+}
+
+// addOuterProduct adds factor(i) times the panel's row at b to each row i of sums.
+func addOuterProduct(sums [][panelVecs]vm.Vec, b vm.Mem, factor func(i int) vm.Vec) {
+	k := sums[0][0].Kernel()
+	var row [panelVecs]vm.Vec
+	for j := range row {
+		row[j] = k.Load(vm.F32, b.Offset(j*vm.VecBytes))
+	}
+	for i := range sums {
+		a := factor(i)
+		for j, sum := range sums[i] {
+			if k.AVX2 != nil {
+				sum.Set(sum.AddMul(a, row[j]))
+				continue
+			}
+			for h := range sum.Q {
+				k.NEON.Word(0x4F801000, "fmla v{D}.4s, v{n}.4s, v{m}.s[0]", sum.Q[h], row[j].Q[h], a.Q[0])
+			}
+		}
+	}
+}
+
+func packPanels(k *vm.Kernel) {
+	const band = 4 // rows copied together, so that the writes to a panel are adjacent
+	dst, src, left := k.Arg("dst"), k.Arg("src"), k.Arg("depth")
+	srcStride, panelStride := strideArg(k, "srcStride"), left.Mul(panelBytes)
+	lookahead := srcStride.Mul(2 * band)
+	for _, rows := range []int{band, 1} {
+		k.Loop(left, rows, func() {
+			to, column := k.Int(dst), k.Int(src)
+			k.Loop(k.Arg("panels"), 1, func() {
+				from := k.Int(column)
+				for i := range rows {
+					k.Prefetch(from.At(0).Index(lookahead, 1))
+					for offset := 0; offset < panelBytes; offset += vm.VecBytes {
+						k.Load(vm.F32, from.At(offset)).Store(to.At(i*panelBytes + offset))
+					}
+					from.Inc(srcStride)
+				}
+				to.Inc(panelStride)
+				column.Inc(panelBytes)
+			})
+			dst.Inc(rows * panelBytes)
+			src.Inc(srcStride.Mul(rows))
+		})
+	}
+}
+
+func copyRows(k *vm.Kernel) {
+	dst, src, n := k.Arg("dst"), k.Arg("src"), k.Arg("n")
+	dstStride, srcStride := strideArg(k, "dstStride"), strideArg(k, "srcStride")
+	k.Loop(k.Arg("rows"), 1, func() {
+		to, from := floatsAt(k, dst), floatsAt(k, src)
+		k.Each(n, 4, []vm.Array{to, from}, func(s vm.Span) { s.Store(to, s.Load(from)) })
+		dst.Inc(dstStride)
+		src.Inc(srcStride)
+	})
+}
+
+// floatsAt returns a cursor that starts at p, and leaves p as it is.
+func floatsAt(k *vm.Kernel, p vm.Int) vm.Array { return vm.Array{Ptr: k.Int(p), Type: vm.F32} }

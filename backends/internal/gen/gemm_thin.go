@@ -1,0 +1,108 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
+
+// thinProducts are for so few rows that reading b is all the work.
+func thinProducts(f *vm.File) {
+	f.Func("AddScaledRowsF32(c, a []float32, b *float32, bStride int)",
+		"adds a[p] times row p of b to c, for each p in turn, as MulPanelF32 would.", addScaledRows)
+	f.Func("AddDotsF32(c, a, b *float32, rows, cols, depth, cStride, aStride, bStride int)",
+		`adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
+rows and a depth of 8 or more. Each product is summed in 8 lanes.`,
+		func(k *vm.Kernel) {
+			k.IfElse(k.Arg("rows").Eq(1), func() { addDots(k, 1) }, func() { addDots(k, 2) })
+		})
+}
+
+func addScaledRows(k *vm.Kernel) {
+	a, b, left := k.Arg("a"), k.Arg("b"), k.Len("a")
+	for _, count := range []int{8, 2, 1} {
+		k.Loop(left, count, func() {
+			c, stride := k.Array(vm.F32, "c"), strideArg(k, "bStride")
+			factors, rows := make([]vm.Vec, count), make([]vm.Array, count)
+			for p := range rows {
+				factors[p], rows[p] = k.Broadcast(vm.F32, a.At(p*floatBytes)), floatsAt(k, b)
+				b.Inc(stride)
+			}
+			k.Each(k.Len("c"), 4, append(rows, c), func(s vm.Span) {
+				sum := s.Load(c)
+				for p, row := range rows {
+					sum = sum.AddMul(factors[p], s.Load(row))
+				}
+				s.Store(c, sum)
+			})
+			a.Inc(count * floatBytes)
+		})
+	}
+}
+
+func addDots(k *vm.Kernel, height int) {
+	c, b, cols := k.Arg("c"), k.Arg("b"), k.Arg("cols")
+	for _, width := range []int{4, 1} {
+		k.Loop(cols, width, func() {
+			sums := dots(k, height, width, b)
+			to := k.Int(c)
+			for _, row := range sums {
+				for j, sum := range row {
+					at := to.At(j * floatBytes)
+					sum.Reduce(vm.Vec.Add).Add(k.LoadFirst(vm.F32, at, 1)).StoreFirst(at, 1)
+				}
+				to.Inc(strideArg(k, "cStride"))
+			}
+			c.Inc(width * floatBytes)
+		})
+	}
+}
+
+// dots returns the lanes of height by width dot products, and advances b past its rows.
+func dots(k *vm.Kernel, height, width int, b vm.Int) [][]vm.Vec {
+	const lanes = vm.VecBytes / floatBytes
+	pointers := func(p, stride vm.Int, count int) (rows []vm.Int) {
+		for range count {
+			rows = append(rows, k.Int(p))
+			p.Inc(stride)
+		}
+		return rows
+	}
+	aRows, bRows := pointers(k.Arg("a"), strideArg(k, "aStride"), height), pointers(b, strideArg(k, "bStride"), width)
+	sums := make([][]vm.Vec, height)
+	for i := range sums {
+		for range width {
+			sums[i] = append(sums[i], k.Zero(vm.F32).Var())
+		}
+	}
+	step := func(load func(row vm.Int) vm.Vec) {
+		var as []vm.Vec
+		for _, row := range aRows {
+			as = append(as, load(row))
+		}
+		for j, row := range bRows {
+			v := load(row)
+			for i, a := range as {
+				sums[i][j].Set(sums[i][j].AddMul(a, v))
+			}
+		}
+	}
+	left, lookahead := k.Arg("depth"), strideArg(k, "bStride").Mul(width)
+	k.Loop(left, lanes, func() {
+		step(func(row vm.Int) vm.Vec { return k.Load(vm.F32, row.At(0)) })
+		for _, row := range bRows {
+			k.Prefetch(row.At(0).Index(lookahead, 1))
+		}
+		for _, row := range slices.Concat(aRows, bRows) {
+			row.Inc(vm.VecBytes)
+		}
+	})
+	k.If(left.Ne(0), func() {
+		masks := k.Table(append(make([]int32, lanes), slices.Repeat([]int32{-1}, lanes)...))
+		unseen := k.Load(vm.F32, masks.Index(left, floatBytes))
+		step(func(row vm.Int) vm.Vec {
+			return k.Load(vm.F32, row.At(-vm.VecBytes).Index(left, floatBytes)).And(unseen)
+		})
+	})
+	return sums
+}

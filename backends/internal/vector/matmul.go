@@ -1,0 +1,86 @@
+package vector
+
+import (
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/attention"
+	"github.com/opkit/opkit/backends/internal/conv"
+	"github.com/opkit/opkit/backends/internal/gemm"
+	"github.com/opkit/opkit/backends/internal/simd"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+// products are the ops that are built on matrix products. They share their working memory.
+type products struct{ gemm gemm.Multiplier }
+
+func productKernels() []kernelapi.Kernel {
+	ops := new(products)
+	return withMinWork(productMinWork, append(conv.Kernels(&ops.gemm), []kernelapi.Kernel{
+		{Op: "matmul", DType: attr.Float32, Run: ops.matmul},
+		{Op: "linear", DType: attr.Float32, Run: ops.linear},
+		attention.Kernel(),
+	}...))
+}
+
+func floatsOf(t kernelapi.Tensor) []float32 { return kernelapi.Values[float32](t) }
+
+// splitMatrices reads dims as a batch of matrices, whose inner dim is the last
+// unless swapped. A vector is a matrix with an outer dim of 1.
+func splitMatrices(dims []int, swapped bool) (batch []int, outer, inner int) {
+	switch n := len(dims); {
+	case n == 1:
+		return nil, 1, dims[0]
+	case swapped:
+		return dims[:n-2], dims[n-1], dims[n-2]
+	default:
+		return dims[:n-2], dims[n-2], dims[n-1]
+	}
+}
+
+func (ops *products) matmul(c *kernelapi.Call) error {
+	x, y, out := c.In[0], c.In[1], c.Out[0]
+	transposeX, transposeY := c.Attrs.Bool("transpose_x"), c.Attrs.Bool("transpose_y")
+	xBatch, m, k := splitMatrices(x.Dims, transposeX)
+	yBatch, n, _ := splitMatrices(y.Dims, !transposeY)
+	p := gemm.Product{
+		M: m, N: n, K: k,
+		A: gemm.Dense(floatsOf(x), m, k, transposeX),
+		B: gemm.Dense(floatsOf(y), k, n, transposeY),
+		C: gemm.Dense(floatsOf(out), m, n, false),
+	}
+	if rank := max(len(xBatch), len(yBatch)); rank > 0 {
+		var batch kernelapi.Broadcast
+		batch.Init(out.Dims[:rank], xBatch, yBatch, out.Dims[:rank])
+		for i, count := range batch.Dims[:batch.Rank] {
+			steps := batch.Strides[i]
+			p.Repeat(gemm.Axis{Count: count, A: steps[0] * m * k, B: steps[1] * k * n, C: steps[2] * m * n})
+		}
+	}
+	ops.gemm.Run(c, &p, y)
+	return nil
+}
+
+func (ops *products) linear(c *kernelapi.Call) error {
+	x, weight, transposed := c.In[0], c.In[1], c.Attrs.Bool("transpose_weight")
+	_, n, k := splitMatrices(weight.Dims, !transposed)
+	m := meta.Product(x.Dims[:x.Rank()-1])
+	p := gemm.Product{
+		M: m, N: n, K: k,
+		A: gemm.Dense(floatsOf(x), m, k, false),
+		B: gemm.Dense(floatsOf(weight), k, n, transposed),
+		C: gemm.Dense(floatsOf(c.Out[0]), m, n, false),
+	}
+	if c.In[2].Present() {
+		p.Bias = floatsOf(c.In[2])
+	}
+	switch c.Attrs.Text("activation") {
+	case "relu":
+		p.Activation = simd.ReluF32
+	case "gelu":
+		p.Activation = simd.GeluF32
+	case "silu":
+		p.Activation = simd.SiluF32
+	}
+	ops.gemm.Run(c, &p, weight)
+	return nil
+}

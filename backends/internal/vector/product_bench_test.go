@@ -1,0 +1,100 @@
+package vector
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/backendtest"
+	"github.com/opkit/opkit/internal/workers"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// pooledEnv runs loops on the threads that a real backend has.
+type pooledEnv struct {
+	kernelapi.Env
+	pool *workers.Pool
+}
+
+func (e pooledEnv) Parallel(n, grain int, body func(lo, hi int)) {
+	if err := e.pool.Run(workers.Loop{N: n, Grain: grain, Body: body}); err != nil {
+		panic(err)
+	}
+}
+
+// benchmarkWork times each line of op on GOMAXPROCS threads. In a line that ends
+// with "const", the second input is a constant.
+func benchmarkWork(b *testing.B, op string, lines ...string) {
+	for _, line := range lines {
+		b.Run(line, func(b *testing.B) {
+			line, constant := strings.CutSuffix(line, " const")
+			p := backendtest.Prepare(b, testBackend(b), op, attr.Float32, line)
+			pool := workers.New(0)
+			defer pool.Close()
+			p.Env = pooledEnv{backendtest.Threads(runtime.GOMAXPROCS(0)), pool}
+			if constant {
+				p.In[1].Constant = 1
+			}
+			_ = p.Run()
+			for b.Loop() {
+				_ = p.Run()
+			}
+		})
+	}
+}
+
+func BenchmarkMatmul(b *testing.B) {
+	benchmarkWork(b, "matmul",
+		"x=[1024,1024] y=[1024,1024]", "x=[1024,1024] y=[1024,1024] transpose_x=true", "x=[1024,1024] y=[1024,1024] transpose_y=true",
+		"x=[128,384] y=[384,1536]", "x=[64,64] y=[64,64]", "x=[1,4096] y=[4096,4096]", "x=[8,4096] y=[4096,4096]",
+		"x=[1,384] y=[100000,384] transpose_y=true", "x=[32,384] y=[100000,384] transpose_y=true")
+}
+
+// BenchmarkLinear has the layers of MiniLM.
+func BenchmarkLinear(b *testing.B) {
+	for _, tokens := range []string{"16", "128", "1024"} {
+		benchmarkWork(b, "linear",
+			"x=["+tokens+",384] weight=[384,384] bias=[384] const",
+			"x=["+tokens+",384] weight=[384,1536] bias=[1536] activation=gelu const",
+			"x=["+tokens+",1536] weight=[1536,384] bias=[384] const")
+	}
+}
+
+func BenchmarkAttention(b *testing.B) {
+	for _, dims := range []string{"[1,16,12,32]", "[1,128,12,32]", "[8,128,12,32]"} {
+		benchmarkWork(b, "attention", "q="+dims+" k="+dims+" v="+dims)
+	}
+	benchmarkWork(b, "attention",
+		"q=[1,2048,16,64] k=[1,2048,16,64] v=[1,2048,16,64] causal=true", "q=[1,1,16,64] k=[1,2048,16,64] v=[1,2048,16,64]")
+}
+
+func imageOf(layout string, channels, side int) string {
+	if layout == "NHWC" {
+		return fmt.Sprintf("[1,%d,%d,%d]@NHWC", side, side, channels)
+	}
+	return fmt.Sprintf("[1,%d,%d,%d]", channels, side, side)
+}
+
+// BenchmarkConv has the convolutions of ResNet-18, and a depthwise one.
+func BenchmarkConv(b *testing.B) {
+	for _, layout := range []string{"NCHW", "NHWC"} {
+		for _, c := range []struct{ in, side, out, taps, stride, groups int }{
+			{3, 224, 64, 7, 2, 1}, {64, 56, 64, 3, 1, 1}, {64, 56, 128, 3, 2, 1}, {64, 56, 128, 1, 2, 1}, {128, 28, 128, 3, 1, 1},
+			{256, 14, 256, 3, 1, 1}, {512, 7, 512, 3, 1, 1}, {256, 56, 64, 1, 1, 1}, {144, 56, 144, 3, 1, 144},
+		} {
+			benchmarkWork(b, "conv2d", fmt.Sprintf("input=%s filter=[%d,%d,%d,%[4]d] bias=[%[2]d] strides=%[5]d paddings=%d groups=%d const",
+				imageOf(layout, c.in, c.side), c.out, c.in/c.groups, c.taps, c.stride, c.taps/2, c.groups))
+		}
+	}
+}
+
+func BenchmarkPoolAndNorm(b *testing.B) {
+	for _, layout := range []string{"NCHW", "NHWC"} {
+		benchmarkWork(b, "pool2d",
+			"x="+imageOf(layout, 64, 112)+" pooling_type=max kernel_size=3 strides=2 paddings=1",
+			"x="+imageOf(layout, 512, 7)+" pooling_type=avg global_pooling=true")
+		benchmarkWork(b, "batch_norm", "x="+imageOf(layout, 64, 112)+" mean=[64] variance=[64]~positive")
+	}
+}
