@@ -55,8 +55,9 @@ func LayOut(r *engine.Request) *Buffer {
 		}
 	}
 	if r.Guard {
-		// The kit marks the outputs, to find elements that are left unwritten.
+		// The kit looks for outputs that are left unwritten, and inputs that are changed.
 		sources = append(sources, results...)
+		results = sources
 	}
 	b.place(slices.Concat(sources, results))
 	b.Sources, b.Results = each(sources, b.span), each(results, b.span)
