@@ -36,23 +36,16 @@ type Kernel struct {
 func (k *Kernel) Knows(name string) bool { return k.AnyAttrs || slices.Contains(k.Attrs, name) }
 
 func describe(from kernelapi.Description) (Description, error) {
-	known := map[string][]string{}
-	learn := func(op *meta.Op) {
-		names := make([]string, len(op.Attrs))
-		for i := range names {
-			names[i] = op.Attrs[i].Name
-		}
-		known[op.Name] = names
-	}
-	for _, op := range meta.Ops() {
-		learn(op)
-	}
-	for i := range from.Ops {
-		learn(&from.Ops[i].Op)
-	}
 	d := Description{
 		Name: from.Name, Version: from.Version, Priority: from.Priority, Features: from.Features, Ops: from.Ops,
 		Kernels: make([]Kernel, len(from.Kernels)),
+	}
+	known := map[string][]string{}
+	for name, op := range d.Definitions() {
+		known[name] = make([]string, len(op.Attrs))
+		for i := range op.Attrs {
+			known[name][i] = op.Attrs[i].Name
+		}
 	}
 	for i, k := range from.Kernels {
 		if k.Run == nil {

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/guard"
 	"github.com/opkit/opkit/internal/workers"
 	"github.com/opkit/opkit/kernelapi"
@@ -23,7 +25,7 @@ type Engine struct {
 	kernels     []kernelapi.Kernel
 	pool        *workers.Pool
 	packed      packedCache
-	definitions func() map[string]*meta.Op // worked out when Guard first needs them
+	definitions func() map[string]*meta.Op // worked out when first needed
 	sparePages  guard.Spare
 }
 
@@ -108,6 +110,11 @@ func (e *Engine) accept(request *Request, at *int) error {
 			return &KernelError{Step: i, Message: fmt.Sprintf("the backend has no kernel %d", step.Kernel)}
 		}
 		step.Call.Env = &request.env
+		if len(step.Call.Attrs) < len(e.description.Kernels[step.Kernel].Attrs) {
+			if err := e.completeAttrs(step); err != nil {
+				return &DeclinedError{Step: i, Reason: err.Error()}
+			}
+		}
 		if accept := e.kernels[step.Kernel].Accept; accept != nil {
 			*at = i
 			if reason := accept(&step.Call); reason != nil {
@@ -115,6 +122,22 @@ func (e *Engine) accept(request *Request, at *int) error {
 			}
 		}
 	}
+	return nil
+}
+
+// completeAttrs gives their defaults to attributes that are newer than the host.
+func (e *Engine) completeAttrs(step *Step) error {
+	attrs := slices.Clip(step.Call.Attrs)
+	for _, a := range e.definitions()[e.kernels[step.Kernel].Op].Attrs {
+		if attrs.Lookup(a.Name) != nil {
+			continue
+		}
+		if a.Default.Kind() == attr.KindNone {
+			return fmt.Errorf("the kernel needs the attribute %s, which the call lacks", a.Name)
+		}
+		attrs = append(attrs, meta.NamedAttr{Name: a.Name, Value: a.Default})
+	}
+	step.Call.Attrs = attrs
 	return nil
 }
 

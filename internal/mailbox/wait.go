@@ -68,7 +68,7 @@ func (c *call) await(ctx context.Context) ([]byte, error) {
 			c.trader.record(c.delay(start))
 			return c.finish()
 		}
-	} else if !alone {
+	} else if !alone && c.long {
 		// Go is slow to notice a thread that sleeps, so let the other goroutines go first.
 		runtime.Gosched()
 	}

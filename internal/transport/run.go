@@ -85,7 +85,7 @@ var errExited = errors.New("its process ended")
 // plugin's answer tells that the tensors are free again. The call reports
 // whether the outputs may have been written.
 func (c *Client) exchange(ctx context.Context, r *engine.Request, m *pb.RunRequest, call func() (*pb.RunResponse, bool, error)) error {
-	if c.life.Err() != nil {
+	if c.life.Err() != nil || c.exited() {
 		return c.lose(false, errExited)
 	}
 	m.Id = c.lastID.Add(1)
@@ -154,10 +154,17 @@ func (c *Client) WhyLost() error {
 
 func (c *Client) kill(reason error) {
 	c.killReason.CompareAndSwap(nil, &reason)
+	if !c.exited() {
+		c.process.Kill()
+	}
+}
+
+func (c *Client) exited() bool {
 	select {
 	case <-c.process.Exited():
+		return true
 	default:
-		c.process.Kill()
+		return false
 	}
 }
 
