@@ -10,7 +10,7 @@ vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
 build    = CGO_ENABLED=0 $(GO) build -trimpath
 
-.PHONY: build examples demo test generate install dist clean
+.PHONY: build examples demo test soak generate install dist clean
 
 build:
 	$(build) -o bin/ $(call programs,$(GOARCH))
@@ -25,6 +25,11 @@ demo: build
 test:
 	$(GO) test ./...
 	cd examples && $(GO) test ./...
+
+# The second run has one caller, so that its slowest calls show stalls, not queueing.
+soak: build
+	bin/opsctl soak --chaos --faults 1000 --duration 1h --callers 32 --freeze-timeout 500ms
+	bin/opsctl soak --chaos --faults 120 --duration 1h --callers 1 --freeze-timeout 500ms
 
 # The protocol's Go code has a step of its own: see CONTRIBUTING.md.
 generate:

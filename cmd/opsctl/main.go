@@ -97,6 +97,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.benchCommand(),
 		a.backendsCommand(),
 		a.doctorCommand(),
+		a.soakCommand(),
 		a.versionCommand(),
 		a.testCommand(),
 		a.newBackendCommand(),

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/soak"
+	"github.com/opkit/opkit/internal/stopwatch"
+)
+
+type soakFlags struct {
+	duration, freeze time.Duration
+	callers, faults  int
+	chaos            bool
+	seed             uint64
+}
+
+func (a *app) soakCommand() *cobra.Command {
+	var flags soakFlags
+	command := &cobra.Command{
+		Use:   "soak",
+		Short: "Run a checked, mixed load, with a live view of the backends",
+		Long: "Run a mixed load, check every result against builtin, and show the backends and what happens\n" +
+			"to them. The backend folders are watched, so backends can be replaced or killed meanwhile.\n" +
+			"With --chaos, opsctl does that itself, to private copies of them.",
+		Example: "  opsctl soak --duration 1m\n  opsctl soak --duration 10s --callers 32 --chaos",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			switch {
+			case flags.duration <= 0 || flags.callers < 1 || flags.freeze < 0 || flags.faults < 0:
+				return usagef("--duration and --callers must be above 0, and --faults and --freeze-timeout not below")
+			case flags.faults > 0 && !flags.chaos:
+				return usagef("--faults needs --chaos")
+			}
+			return a.soakWith(command.Context(), &flags)
+		},
+	}
+	set := command.Flags()
+	set.DurationVar(&flags.duration, "duration", 10*time.Second, "run for this long")
+	set.IntVar(&flags.callers, "callers", 8, "call from this many goroutines")
+	set.BoolVar(&flags.chaos, "chaos", false, "kill, freeze, replace, remove and corrupt copies of the backends")
+	set.IntVar(&flags.faults, "faults", 0, "with --chaos, stop early after this many")
+	set.DurationVar(&flags.freeze, "freeze-timeout", 2*time.Second, "take a backend for frozen after this long")
+	set.Uint64Var(&flags.seed, "seed", 1, "choose the data, the calls and the faults from this `seed`")
+	return command
+}
+
+type soakResult struct {
+	soak.Counts
+	Seconds  float64                     `json:"seconds"`
+	Reloads  int                         `json:"reloads"`
+	Restarts int                         `json:"restarts"`
+	Crashes  int                         `json:"crashes"`
+	Faults   map[string]soak.FaultReport `json:"faults,omitempty"`
+	Before   soak.Resources              `json:"resources_before"`
+	After    soak.Resources              `json:"resources_after"`
+}
+
+func (a *app) soakWith(ctx context.Context, flags *soakFlags) error {
+	options := []opkit.Option{opkit.WithFreezeTimeout(flags.freeze)}
+	var chaos *soak.Chaos
+	if flags.chaos {
+		err := a.withRuntime(ctx, func(rt *opkit.Runtime) (err error) {
+			chaos, err = soak.NewChaos(rt.Backends())
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		defer chaos.Close()
+		options = append(options, opkit.WithBackendFolders(chaos.Folder))
+	}
+	return a.withRuntime(ctx, func(rt *opkit.Runtime) error { return a.soak(ctx, rt, flags, chaos) }, options...)
+}
+
+func (a *app) soak(ctx context.Context, rt *opkit.Runtime, flags *soakFlags, chaos *soak.Chaos) error {
+	load, err := soak.NewLoad(ctx, rt, a.backend, flags.seed)
+	if err != nil {
+		return err
+	}
+	result, start := soakResult{Before: soak.Measure(rt)}, time.Now()
+	running, stop := context.WithTimeout(ctx, flags.duration)
+	defer stop()
+	var all sync.WaitGroup
+	var unnoticed error
+	all.Go(func() { a.watchSoak(running, rt, load) })
+	if chaos != nil {
+		all.Go(func() {
+			defer stop()
+			unnoticed = chaos.Run(running, rt, load, flags.faults, flags.seed)
+			result.Faults = chaos.Report()
+		})
+	}
+	load.Run(running, flags.callers, flags.seed)
+	all.Wait()
+	result.Seconds = time.Since(start).Seconds()
+	if chaos != nil {
+		time.Sleep(time.Second / 2) // for the last fault's process to be replaced
+	}
+	stats := rt.Stats()
+	result.Counts, result.After = load.Counts(), soak.Measure(rt)
+	result.Reloads, result.Restarts, result.Crashes = stats.Reloads, stats.Restarts, stats.Crashes
+	if err := cmp.Or(a.print(result, result.print), unnoticed); err != nil {
+		return err
+	}
+	if problem := load.Problem(); problem != nil {
+		return fmt.Errorf("%d calls failed and %d were wrong; the first: %w", result.Failed, result.Wrong, problem)
+	} else if result.Calls == 0 {
+		return errors.New("no call was made; give a longer --duration")
+	}
+	return nil
+}
+
+// watchSoak reports each event, and the state of things every second.
+func (a *app) watchSoak(ctx context.Context, rt *opkit.Runtime, load *soak.Load) {
+	start, events, ticker := time.Now(), rt.Events(ctx), time.NewTicker(time.Second)
+	defer ticker.Stop()
+	var last soak.Counts
+	status := func() {
+		now := load.Counts()
+		line := fmt.Sprintf("%6.1fs  %d calls, %d failed, %d wrong", time.Since(start).Seconds(), now.Calls, now.Failed, now.Wrong)
+		for _, b := range rt.Backends() {
+			state := fmt.Sprintf("%d/s", now.ByBackend[b.Name]-last.ByBackend[b.Name])
+			if b.State != opkit.StateReady {
+				state = string(b.State)
+			} else if b.Pid != 0 {
+				state += fmt.Sprintf(" (pid %d)", b.Pid)
+			}
+			line += " | " + b.Name + " " + state
+		}
+		fmt.Fprintln(a.stderr, line)
+		last = now
+	}
+	for status(); ; {
+		select {
+		case <-ticker.C:
+			status()
+		case e, open := <-events:
+			if !open {
+				return
+			}
+			reason, _, _ := strings.Cut(e.Reason, "\n")
+			fmt.Fprintf(a.stderr, "%6.1fs  %s\n", time.Since(start).Seconds(), strings.TrimSuffix(fmt.Sprintf("%s %s: %s", e.Backend, e.Kind, reason), ": "))
+		}
+	}
+}
+
+func (r *soakResult) print(w io.Writer) {
+	fmt.Fprintf(w, "%d calls in %.0f s: %d failed, %d wrong; %d reloads, %d crashes, %d restarts\n",
+		r.Calls, r.Seconds, r.Failed, r.Wrong, r.Reloads, r.Crashes, r.Restarts)
+	rows := [][]string{{}, {"BACKEND", "KERNELS RUN"}}
+	for _, name := range slices.Sorted(maps.Keys(r.ByBackend)) {
+		rows = append(rows, []string{name, fmt.Sprint(r.ByBackend[name])})
+	}
+	if len(r.Faults) > 0 {
+		rows = append(rows, nil, []string{"FAULT", "COUNT", "SLOWEST CALL: MEDIAN", "WORST"})
+	}
+	for _, kind := range slices.Sorted(maps.Keys(r.Faults)) {
+		f := r.Faults[kind]
+		rows = append(rows, []string{kind, fmt.Sprint(f.Count), stopwatch.Format(float64(f.MedianNS)), stopwatch.Format(float64(f.MaxNS))})
+	}
+	row := func(when string, x soak.Resources) []string {
+		return []string{when, fmt.Sprint(x.Descriptors), fmt.Sprint(x.Goroutines), fmt.Sprint(x.Processes), fmt.Sprint(x.HeapBytes >> 10), fmt.Sprint(x.TensorBytes >> 10)}
+	}
+	printTable(w, append(rows, nil, []string{"HOST", "DESCRIPTORS", "GOROUTINES", "PROCESSES", "HEAP KIB", "TENSOR KIB"}, row("before", r.Before), row("after", r.After)))
+}

@@ -1,0 +1,184 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/opkit/opkit"
+)
+
+// Chaos causes faults in private copies of backends, so that no installed file
+// and no other host's process is touched.
+type Chaos struct {
+	Folder  string // for the Runtime to search
+	victims []*victim
+	slowest map[string][]time.Duration // by kind: for each fault, the slowest call that it met
+}
+
+type victim struct {
+	name, path string
+	program    []byte
+	version    int
+}
+
+// NewChaos copies the plugins among backends that are serving.
+func NewChaos(backends []opkit.BackendInfo) (*Chaos, error) {
+	backends = slices.DeleteFunc(slices.Clone(backends), func(b opkit.BackendInfo) bool { return b.State != opkit.StateReady || b.Pid == 0 })
+	if len(backends) == 0 {
+		return nil, errors.New("no plugin is serving, so there is nothing to cause faults in; see 'opsctl doctor'")
+	}
+	folder, err := os.MkdirTemp("", "opkit-chaos-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Chaos{Folder: folder, slowest: map[string][]time.Duration{}}
+	for _, b := range backends {
+		v := &victim{name: b.Name, path: filepath.Join(folder, filepath.Base(b.Path))}
+		if v.program, err = os.ReadFile(b.Path); err == nil {
+			err = v.install(v.program)
+		}
+		if err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+		c.victims = append(c.victims, v)
+	}
+	return c, nil
+}
+
+// Close removes the copies.
+func (c *Chaos) Close() error { return os.RemoveAll(c.Folder) }
+
+func (v *victim) install(program []byte) error {
+	staged := filepath.Join(filepath.Dir(v.path), ".staged")
+	if err := os.WriteFile(staged, program, 0o755); err != nil {
+		return err
+	}
+	return os.Rename(staged, v.path)
+}
+
+// upgrade installs a version that differs from the last by a trailing comment.
+func (v *victim) upgrade() error {
+	const versions = 3 // few, so as not to crowd the cache of private copies
+	v.version = (v.version + 1) % versions
+	return v.install(fmt.Appendf(slices.Clip(v.program), "\n# version %d\n", v.version))
+}
+
+// A fault is caused, and is over once the Runtime has reported one of some events.
+type fault struct {
+	kind   string
+	weight int
+	cause  func(v *victim, pid int) error
+	over   []opkit.EventKind
+}
+
+func faults() []fault {
+	loaded := []opkit.EventKind{opkit.EventReplaced, opkit.EventLoaded}
+	return append([]fault{
+		{"replace", 3, func(v *victim, _ int) error { return v.upgrade() }, loaded},
+		{"remove", 1, func(v *victim, _ int) error { return os.Remove(v.path) }, []opkit.EventKind{opkit.EventUnloaded}},
+		{"corrupt", 1, func(v *victim, _ int) error { return v.install(v.program[:len(v.program)/3]) }, []opkit.EventKind{opkit.EventRefused}},
+	}, signalFaults()...)
+}
+
+func signalFault(kind string, weight int, signal os.Signal) fault {
+	return fault{kind, weight, func(_ *victim, pid int) error {
+		process, err := os.FindProcess(pid)
+		if err != nil {
+			return err
+		}
+		defer process.Release() //nolint:errcheck // it only closes a handle
+		if err := process.Signal(signal); !errors.Is(err, os.ErrProcessDone) {
+			return err
+		}
+		return nil
+	}, []opkit.EventKind{opkit.EventCrashed}}
+}
+
+// Run causes one fault after another, until it has caused limit (if above 0) or
+// ctx ends. It fails if the Runtime does not notice one.
+func (c *Chaos) Run(ctx context.Context, rt *opkit.Runtime, load *Load, limit int, seed uint64) error {
+	random, all := rand.New(rand.NewPCG(seed, 1)), faults()
+	var deck []fault // dealt in turn, so that even a short run has every kind
+	var spoiled *victim
+	for caused := 0; (limit <= 0 || caused < limit) && ctx.Err() == nil; caused++ {
+		if len(deck) == 0 {
+			for _, f := range all {
+				deck = append(deck, slices.Repeat([]fault{f}, f.weight)...)
+			}
+			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		}
+		// The first victim has the highest priority, and so most of the calls.
+		v := c.victims[min(random.IntN(len(c.victims)), random.IntN(len(c.victims)))]
+		if spoiled != nil {
+			v = spoiled
+		}
+		f, pid := all[0], awaitPid(ctx, rt, v.name)
+		if spoiled == nil && pid != 0 {
+			f, deck = deck[0], deck[1:]
+		}
+		if spoiled = nil; f.kind == "remove" || f.kind == "corrupt" {
+			spoiled = v // a good version comes next
+		}
+		if err := c.cause(ctx, rt, load, f, v, pid); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("%s of %s: %w", f.kind, v.name, err)
+		}
+	}
+	return nil
+}
+
+// awaitPid waits out a short restart. It returns 0 if the backend is not serving after that.
+func awaitPid(ctx context.Context, rt *opkit.Runtime, name string) int {
+	for deadline := time.Now().Add(time.Second); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		backends := rt.Backends()
+		i := slices.IndexFunc(backends, func(b opkit.BackendInfo) bool { return b.Name == name })
+		switch {
+		case i < 0 || backends[i].State == opkit.StateQuarantined:
+			return 0
+		case backends[i].State == opkit.StateReady:
+			return backends[i].Pid
+		}
+	}
+	return 0
+}
+
+func (c *Chaos) cause(ctx context.Context, rt *opkit.Runtime, load *Load, f fault, v *victim, pid int) error {
+	const patience, aftermath = time.Minute, 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	events := rt.Events(ctx)
+	load.TakeSlowest()
+	if err := f.cause(v, pid); err != nil {
+		return err
+	}
+	for e := range events {
+		if e.Path == v.path && slices.Contains(f.over, e.Kind) {
+			time.Sleep(aftermath) // for the calls that it met to end
+			c.slowest[f.kind] = append(c.slowest[f.kind], load.TakeSlowest())
+			return nil
+		}
+	}
+	return fmt.Errorf("the host reported none of %v within %v", f.over, patience)
+}
+
+// FaultReport describes the faults of one kind, by the slowest call that each met.
+type FaultReport struct {
+	Count    int           `json:"count"`
+	MedianNS time.Duration `json:"median_slowest_call_ns"`
+	MaxNS    time.Duration `json:"max_slowest_call_ns"`
+}
+
+// Report may be called once Run has returned.
+func (c *Chaos) Report() map[string]FaultReport {
+	report := map[string]FaultReport{}
+	for kind, times := range c.slowest {
+		slices.Sort(times)
+		report[kind] = FaultReport{len(times), times[len(times)/2], times[len(times)-1]}
+	}
+	return report
+}
