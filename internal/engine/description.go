@@ -100,6 +100,11 @@ func (d *Description) validateParts() error {
 			return fmt.Errorf("there are two kernels for (%s, %v, %v)", k.Op, k.DType, k.Layout)
 		}
 		keys[key{k.Op, k.DType, k.Layout}] = true
+		for _, name := range k.Attrs {
+			if err := meta.CheckName(name); err != nil {
+				return fmt.Errorf("an attribute of a kernel for %s: %w", k.Op, err)
+			}
+		}
 	}
 	defined := map[string]bool{}
 	for i := range d.Ops {

@@ -61,7 +61,7 @@ func (e *Engine) Start(ctx context.Context) error {
 
 // Close closes the backend, after its last call.
 func (e *Engine) Close() error {
-	e.packed.clear()
+	e.ForgetAll()
 	e.sparePages.Free()
 	if closer, ok := e.backend.(io.Closer); ok {
 		return Protect("Close", closer.Close)
@@ -81,6 +81,9 @@ func Protect(name string, f func() error) (err error) {
 
 // Forget implements Runner.
 func (e *Engine) Forget(constants []uint64) { e.packed.forget(constants) }
+
+// ForgetAll drops every packed form.
+func (e *Engine) ForgetAll() { e.packed.clear() }
 
 // Run implements Runner. It notices the end of ctx between steps and between
 // the pieces of a parallel loop.

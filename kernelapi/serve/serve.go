@@ -28,7 +28,8 @@ import (
 // standard output before it is called.
 //
 // With the argument --debug the program needs no parent, so it can run under a
-// debugger: it prints an address for hosts to attach to, and serves until interrupted.
+// debugger: it prints an address for hosts to attach to, one at a time, and
+// serves until interrupted.
 func Serve(backend kernelapi.Backend) {
 	if err := serve(backend); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -52,7 +52,9 @@ func (s *service) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeRe
 func (s *service) Start(ctx context.Context, m *pb.StartRequest) (*pb.StartResponse, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.level != pb.Level_LEVEL_UNSPECIFIED { // under a debugger, one host follows another
+	if s.level != pb.Level_LEVEL_UNSPECIFIED {
+		// Under a debugger one host follows another, and numbers its constants afresh.
+		s.engine.ForgetAll()
 		return &pb.StartResponse{Level: s.level}, nil
 	}
 	level, err := s.choose(m)

@@ -1,0 +1,181 @@
+package mailbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/shm"
+	"github.com/opkit/opkit/internal/workers"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A fakePeer dies when it is killed. The tests play its part in the mailbox.
+type fakePeer struct {
+	exited chan struct{}
+	once   sync.Once
+}
+
+func (p *fakePeer) Exited() <-chan struct{} { return p.exited }
+func (p *fakePeer) Kill()                   { p.once.Do(func() { close(p.exited) }) }
+
+func newClient(t testing.TB) (*Client, []byte) {
+	region, err := shm.Create(Size)
+	if err == nil {
+		err = region.Prepare(0, Size)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := NewClient(region.Bytes(), 2, &fakePeer{exited: make(chan struct{})})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		c.Close()
+		_ = region.Close()
+	})
+	return c, region.Bytes()
+}
+
+// begin makes a call, and returns once it is asleep in the first slot.
+func begin(ctx context.Context, c *Client) <-chan error {
+	result := make(chan error, 1)
+	go func() {
+		_, err := c.Call(ctx, []byte("request"), true)
+		result <- err
+	}()
+	for c.box.slots[0].state.Load()&phaseMask != awaited {
+		time.Sleep(100 * time.Microsecond)
+	}
+	return result
+}
+
+func TestEachCallerGetsItsOwnReply(t *testing.T) {
+	c, memory := newClient(t)
+	s, err := NewServer(memory, 2, func() Handler {
+		return func(_ int, _ workers.Stopper, request []byte) []byte { return bytes.ToUpper(request) }
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The tickets wrap round during the test.
+	for i := range c.tickets {
+		c.tickets[i].number -= 3 * ticketStep
+		c.box.slots[i].claimed.Store(c.tickets[i].number)
+	}
+	s.Start()
+	defer s.Stop()
+	var callers sync.WaitGroup
+	for caller := range 3 * slotCount {
+		callers.Go(func() {
+			for n := range 10 {
+				reply, err := c.Call(t.Context(), fmt.Append(nil, "call", caller, n), caller%2 == 0)
+				if want := fmt.Sprint("CALL", caller, n); string(reply) != want || err != nil {
+					t.Errorf("got %q, %v; want %q", reply, err, want)
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestRequestThatNobodyTookIsWithdrawn(t *testing.T) {
+	c, _ := newClient(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	result := begin(ctx, c)
+	cancel()
+	err := <-result
+	if _, abandoned := errors.AsType[*engine.AbandonedError](err); abandoned || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %#v; want the context's own error", err)
+	}
+	if _, ok := c.box.slots[0].claim(); ok {
+		t.Error("a worker could still take the request")
+	}
+}
+
+func TestDeathTellsWhetherTheCallHadStarted(t *testing.T) {
+	for _, started := range []bool{false, true} {
+		c, _ := newClient(t)
+		result := begin(t.Context(), c)
+		if started {
+			c.box.slots[0].claim()
+		}
+		c.peer.Kill()
+		if lost, ok := errors.AsType[*engine.LostError](<-result); !ok || lost.Started != started {
+			t.Errorf("got %+v; want Started to be %v", lost, started)
+		}
+	}
+}
+
+func TestDamageCostsThePluginItsLife(t *testing.T) {
+	for name, damage := range map[string]func(*slot){
+		"state":  func(s *slot) { s.state.Store(0) },
+		"ticket": func(s *slot) { s.claimed.Store(0xdead) },
+		"size":   func(s *slot) { s.size = MaxMessage + 1; s.state.Add(answered - awaited) },
+	} {
+		c, _ := newClient(t)
+		result := begin(t.Context(), c)
+		damage(&c.box.slots[0])
+		if err := <-result; !errors.Is(err, ErrDamaged) {
+			t.Errorf("a bad %s gave %v", name, err)
+		}
+		<-c.peer.Exited()
+	}
+}
+
+// Whatever the header and the first slot hold, a call returns by its deadline.
+func FuzzMemory(f *testing.F) {
+	f.Add([]byte{0xff}, uint32(ticketStep+answered), uint32(0), uint32(1<<30))
+	f.Add([]byte{1, 0, 0, 0}, uint32(ticketStep+awaited), uint32(ticketStep), uint32(5))
+	f.Add([]byte{}, uint32(ticketStep+answered), uint32(ticketStep), uint32(MaxMessage))
+	f.Fuzz(func(t *testing.T, header []byte, state, claimed, size uint32) {
+		c, memory := newClient(t)
+		call := c.post(must(c.takeSlot()), nil, false, false)
+		copy(memory, bytes.Repeat(header[:min(len(header), line)], 4*line))
+		call.claimed.Store(claimed)
+		call.state.Store(state)
+		call.size = size
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		call.spin()
+		if reply, err := call.await(ctx); err == nil && (state != ticketStep+answered || len(reply) != int(size)) {
+			t.Errorf("the state %d passed for an answer of %d bytes", state, len(reply))
+		}
+	})
+}
+
+func must(i int, ok bool) int {
+	if !ok {
+		panic("there is no free slot")
+	}
+	return i
+}
+
+func TestTraderStopsYieldingAfterTwoLateCalls(t *testing.T) {
+	var tr trader
+	for range 3 {
+		tr.record(2 * lateCall)
+		for range 8 {
+			tr.record(0)
+		}
+	}
+	if !tr.yields() {
+		t.Error("one late call in nine was enough")
+	}
+	tr.record(2 * lateCall)
+	if tr.record(2 * lateCall); tr.sleepUntil.Load() == nil {
+		t.Error("two late calls were not enough")
+	}
+	if tr.sleepUntil.Store(new(time.Now())); !tr.yields() {
+		t.Error("the spell did not end")
+	}
+}
