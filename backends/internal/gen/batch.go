@@ -40,6 +40,13 @@ func (b batch) with(op func(v, w vm.Vec) vm.Vec, constant float64) batch {
 	return b.each(op, b.kernel().Const(b[0].Type, constant))
 }
 
+// set assigns to a batch of variables.
+func (b batch) set(values batch) {
+	for i, v := range b {
+		v.Set(values[i])
+	}
+}
+
 func (b batch) abs() batch { return b.with(vm.Vec.AndNot, math.Copysign(0, -1)) }
 
 // polynomial evaluates c[0] + c[1]·b + c[2]·b² and so on, by Horner's rule.

@@ -26,6 +26,11 @@ func expTail() []float64 {
 	return []float64{0.49999994, 0.16666521, 0.041668277, 0.008368687, 0.0013819825}
 }
 
+// shortExp is e^r for |r| <= ln(2)/2, within 0.8ε.
+func shortExp(r batch) batch {
+	return r.polynomial(1, 0.9999997, 0.49999148, 0.16667649, 0.041898247, 0.008289685)
+}
+
 // powerOfTwo returns 2^n, given rounder + exponentBias + n. It is 0 for an n of
 // -127, and infinite for 128.
 func powerOfTwo(v vm.Vec) vm.Vec { return v.As(vm.I32).Shl(fractionBits).As(vm.F32) }
@@ -60,8 +65,7 @@ func exp(x batch) batch {
 func expOfNegative(x batch, gain float64) batch {
 	x = x.with(vm.Vec.AtLeast, -(exponentBias+gain)*math.Ln2)
 	n, r := reduceByLn2(x, exponentBias+gain, math.Ln2)
-	p := r.polynomial(1, 0.9999997, 0.49999148, 0.16667649, 0.041898247, 0.008289685) // 0.8ε
-	return p.zip(vm.Vec.Mul, n.apply(powerOfTwo))
+	return shortExp(r).zip(vm.Vec.Mul, n.apply(powerOfTwo))
 }
 
 // exp2 is 2^x for x from -127, which gives 0, to 128, which gives infinity.

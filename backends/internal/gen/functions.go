@@ -23,7 +23,7 @@ func functions(f *vm.File) {
 	function(f, "Tanh", "the hyperbolic tangent of x", 4, tanh)
 	function(f, "Sigmoid", "1/(1 + e^-x)", 4, sigmoid)
 	function(f, "Silu", "x·sigmoid(x)", 4, silu)
-	function(f, "Gelu", "x times the normal distribution function of x", 4, gelu)
+	function(f, "Gelu", "x times the normal distribution function of x", 6, gelu)
 	function(f, "GeluTanh", "the approximation of gelu that uses tanh", 4, geluTanh)
 
 	broadcastBinary(f, vm.F32, "Div", "x / y", vm.Vec.Div)
@@ -98,12 +98,15 @@ func tanh(x func() batch) batch {
 	return withSignOf(m.zip(vm.Vec.Div, m.with(vm.Vec.Add, 2)), x())
 }
 
-// sigmoid uses e^-|x|, which keeps the precision of tiny results.
+// sigmoid scales both sides of its fraction down, so that e^-x stays finite for
+// as long as the result is above 0.
 func sigmoid(x func() batch) batch {
-	e := exp(x().with(vm.Vec.Or, math.Copysign(0, -1)))
-	k := e.kernel()
-	one := k.Const(vm.F32, 1)
-	return e.zip(func(e, x vm.Vec) vm.Vec { return x.Gt(k.Zero(vm.F32)).Select(one, e).Div(e.Add(one)) }, x())
+	const gain = -32
+	negated := x().with(vm.Vec.Xor, math.Copysign(0, -1)).with(vm.Vec.AtLeast, -20).with(vm.Vec.AtMost, 105)
+	n, r := reduceByLn2(negated, exponentBias+gain, ln2High, ln2Low)
+	p := shortExp(r)
+	one := p.kernel().Const(vm.F32, math.Ldexp(1, gain))
+	return p.zip(func(p, n vm.Vec) vm.Vec { return one.Div(p.MulAdd(powerOfTwo(n), one)) }, n)
 }
 
 // gated is x/(1 + 2^power).
@@ -122,14 +125,18 @@ func geluTanh(x func() batch) batch {
 	return gated(x, v.zip(vm.Vec.Mul, v).polynomial(slope, slope*0.044715).zip(vm.Vec.Mul, v))
 }
 
-// gelu fits the logarithm of the normal distribution's tail, which is nearly a
-// parabola, and so needs neither a division nor a second interval.
+// gelu fits the eighth root of the normal distribution's tail. That is gentle
+// enough for one short polynomial, with no exponential and no division.
 func gelu(x func() batch) batch {
-	// log2(Φ(-a)) up to 6, within 1.1ε of max(a, 1/2)·Φ(-a). It goes on falling,
-	// and at the limit reaches -127, which makes the tail 0.
-	a := x().abs().with(vm.Vec.AtMost, 13.51)
-	tail := exp2(a.polynomial(-1, -1.1511277, -0.45900175, -0.053105347, 0.007885772, -0.0007110443, 2.65773e-05))
-	k := a.kernel()
-	zero, one := k.Zero(vm.F32), k.Const(vm.F32, 1)
-	return tail.zip(func(tail, x vm.Vec) vm.Vec { return x.Mul(x.Gt(zero).Select(one.Sub(tail), tail)) }, x())
+	// Φ(-a)^(1/8), within 1.4ε of max(a, 1/2)·Φ(-a). At 6 the tail is lost in rounding.
+	root := x().abs().with(vm.Vec.AtMost, 6).polynomial(
+		0.9170041, -0.0914612, -0.031901725, -0.0007408741, 0.0015913503, -2.4232055e-05, -3.886768e-05, 3.4912382e-06)
+	for range 2 {
+		root = root.zip(vm.Vec.Mul, root)
+	}
+	k := root.kernel()
+	half, sign := k.Const(vm.F32, 0.5), k.Const(vm.F32, math.Copysign(0, -1))
+	return root.apply(func(v vm.Vec) vm.Vec { return half.SubMul(v, v) }).zip(func(middle, x vm.Vec) vm.Vec {
+		return middle.Xor(x.And(sign)).Add(half).Mul(x)
+	}, x())
 }

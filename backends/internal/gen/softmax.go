@@ -38,6 +38,9 @@ func softmaxes(f *vm.File) {
 		})
 	})
 
+	softmaxColumns(f, "Softmax", false)
+	softmaxColumns(f, "LogSoftmax", true)
+
 	f.Func("LogSoftmaxF32(dst, x []float32, n int)", "sets dst to the logarithm of the softmax"+rowsDoc, func(k *vm.Kernel) {
 		eachRow(k, func(r row, dst, x vm.Int) {
 			peak := r.peak(x)

@@ -1785,21 +1785,21 @@ loop2:
 	VMOVUPS      64(CX), Y2
 	VMOVUPS      96(CX), Y3
 	VBROADCASTSS constants<>+0(SB), Y4
-	VORPS        Y4, Y0, Y0
-	VORPS        Y4, Y1, Y1
-	VORPS        Y4, Y2, Y2
-	VORPS        Y4, Y3, Y3
-	VBROADCASTSS constants<>+8(SB), Y4
+	VXORPS       Y4, Y0, Y0
+	VXORPS       Y4, Y1, Y1
+	VXORPS       Y4, Y2, Y2
+	VXORPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+196(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+12(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+16(SB), Y4
+	VBROADCASTSS constants<>+204(SB), Y4
 	VBROADCASTSS constants<>+20(SB), Y5
 	VMOVAPS      Y0, Y6
 	VFMADD213PS  Y4, Y5, Y6
@@ -1823,8 +1823,8 @@ loop2:
 	VFNMADD231PS Y12, Y10, Y1
 	VFNMADD231PS Y12, Y11, Y2
 	VFNMADD231PS Y12, Y4, Y3
-	VBROADCASTSS constants<>+32(SB), Y4
-	VBROADCASTSS constants<>+36(SB), Y5
+	VBROADCASTSS constants<>+208(SB), Y4
+	VBROADCASTSS constants<>+212(SB), Y5
 	VMOVAPS      Y4, Y10
 	VFMADD213PS  Y5, Y0, Y10
 	VMOVAPS      Y4, Y11
@@ -1832,22 +1832,17 @@ loop2:
 	VMOVAPS      Y4, Y12
 	VFMADD213PS  Y5, Y2, Y12
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+40(SB), Y5
+	VBROADCASTSS constants<>+216(SB), Y5
 	VFMADD213PS  Y5, Y0, Y10
 	VFMADD213PS  Y5, Y1, Y11
 	VFMADD213PS  Y5, Y2, Y12
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+44(SB), Y5
+	VBROADCASTSS constants<>+220(SB), Y5
 	VFMADD213PS  Y5, Y0, Y10
 	VFMADD213PS  Y5, Y1, Y11
 	VFMADD213PS  Y5, Y2, Y12
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VFMADD213PS  Y5, Y0, Y10
-	VFMADD213PS  Y5, Y1, Y11
-	VFMADD213PS  Y5, Y2, Y12
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+4(SB), Y5
+	VBROADCASTSS constants<>+224(SB), Y5
 	VFMADD213PS  Y5, Y0, Y10
 	VFMADD213PS  Y5, Y1, Y11
 	VFMADD213PS  Y5, Y2, Y12
@@ -1857,59 +1852,23 @@ loop2:
 	VFMADD213PS  Y5, Y1, Y11
 	VFMADD213PS  Y5, Y2, Y12
 	VFMADD213PS  Y5, Y3, Y4
-	VPSRAD       $0x01, Y6, Y0
-	VPSLLD       $0x17, Y0, Y1
-	VMULPS       Y1, Y10, Y1
-	VPSUBD       Y0, Y6, Y0
-	VPSLLD       $0x17, Y0, Y0
-	VMULPS       Y0, Y1, Y0
-	VPSRAD       $0x01, Y7, Y1
-	VPSLLD       $0x17, Y1, Y2
-	VMULPS       Y2, Y11, Y2
-	VPSUBD       Y1, Y7, Y1
-	VPSLLD       $0x17, Y1, Y1
-	VMULPS       Y1, Y2, Y1
-	VPSRAD       $0x01, Y8, Y2
-	VPSLLD       $0x17, Y2, Y3
-	VMULPS       Y3, Y12, Y3
-	VPSUBD       Y2, Y8, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VMULPS       Y2, Y3, Y2
-	VPSRAD       $0x01, Y9, Y3
-	VPSLLD       $0x17, Y3, Y5
-	VMULPS       Y5, Y4, Y4
-	VPSUBD       Y3, Y9, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VMOVUPS      (CX), Y5
-	VMOVUPS      32(CX), Y6
-	VMOVUPS      64(CX), Y7
-	VMOVUPS      96(CX), Y8
-	VPXOR        Y9, Y9, Y9
-	VCMPPS       $0x1e, Y9, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y0, Y5
-	VADDPS       Y4, Y0, Y0
-	VDIVPS       Y0, Y5, Y0
-	VPXOR        Y5, Y5, Y5
-	VCMPPS       $0x1e, Y5, Y6, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y5
-	VADDPS       Y4, Y1, Y1
-	VDIVPS       Y1, Y5, Y1
-	VPXOR        Y5, Y5, Y5
-	VCMPPS       $0x1e, Y5, Y7, Y5
-	VBLENDVPS    Y5, Y4, Y2, Y5
-	VADDPS       Y4, Y2, Y2
-	VDIVPS       Y2, Y5, Y2
-	VPXOR        Y5, Y5, Y5
-	VCMPPS       $0x1e, Y5, Y8, Y5
-	VBLENDVPS    Y5, Y4, Y3, Y5
-	VADDPS       Y4, Y3, Y3
-	VDIVPS       Y3, Y5, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
-	VMOVUPS      Y2, 64(AX)
-	VMOVUPS      Y3, 96(AX)
+	VBROADCASTSS constants<>+228(SB), Y0
+	VPSLLD       $0x17, Y6, Y1
+	VFMADD213PS  Y0, Y1, Y10
+	VDIVPS       Y10, Y0, Y1
+	VPSLLD       $0x17, Y7, Y2
+	VFMADD213PS  Y0, Y2, Y11
+	VDIVPS       Y11, Y0, Y2
+	VPSLLD       $0x17, Y8, Y3
+	VFMADD213PS  Y0, Y3, Y12
+	VDIVPS       Y12, Y0, Y3
+	VPSLLD       $0x17, Y9, Y5
+	VFMADD213PS  Y0, Y5, Y4
+	VDIVPS       Y4, Y0, Y0
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y0, 96(AX)
 	ADDQ         $+128, AX
 	ADDQ         $+128, CX
 	SUBQ         $+32, DX
@@ -1923,12 +1882,12 @@ skip1:
 loop4:
 	VMOVUPS      (CX), Y0
 	VBROADCASTSS constants<>+0(SB), Y1
-	VORPS        Y1, Y0, Y0
-	VBROADCASTSS constants<>+8(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+196(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+12(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+16(SB), Y1
+	VBROADCASTSS constants<>+204(SB), Y1
 	VBROADCASTSS constants<>+20(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y1, Y2, Y3
@@ -1937,32 +1896,21 @@ loop4:
 	VFNMADD231PS Y2, Y1, Y0
 	VBROADCASTSS constants<>+28(SB), Y2
 	VFNMADD231PS Y2, Y1, Y0
-	VBROADCASTSS constants<>+32(SB), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y1
+	VBROADCASTSS constants<>+212(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+220(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+4(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
 	VBROADCASTSS constants<>+4(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VPSRAD       $0x01, Y3, Y0
-	VPSLLD       $0x17, Y0, Y2
-	VMULPS       Y2, Y1, Y1
-	VPSUBD       Y0, Y3, Y0
-	VPSLLD       $0x17, Y0, Y0
-	VMULPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	VMOVUPS      (CX), Y2
-	VPXOR        Y3, Y3, Y3
-	VCMPPS       $0x1e, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y1, Y0, Y2
-	VADDPS       Y1, Y0, Y0
-	VDIVPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+228(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD213PS  Y0, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+32, AX
 	ADDQ         $+32, CX
@@ -1979,12 +1927,12 @@ skip3:
 	JEQ          skip6
 	VMOVUPS      (CX), X0
 	VBROADCASTSS constants<>+0(SB), Y1
-	VORPS        Y1, Y0, Y0
-	VBROADCASTSS constants<>+8(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+196(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+12(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+16(SB), Y1
+	VBROADCASTSS constants<>+204(SB), Y1
 	VBROADCASTSS constants<>+20(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y1, Y2, Y3
@@ -1993,32 +1941,21 @@ skip3:
 	VFNMADD231PS Y2, Y1, Y0
 	VBROADCASTSS constants<>+28(SB), Y2
 	VFNMADD231PS Y2, Y1, Y0
-	VBROADCASTSS constants<>+32(SB), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y1
+	VBROADCASTSS constants<>+212(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+220(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+4(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
 	VBROADCASTSS constants<>+4(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VPSRAD       $0x01, Y3, Y0
-	VPSLLD       $0x17, Y0, Y2
-	VMULPS       Y2, Y1, Y1
-	VPSUBD       Y0, Y3, Y0
-	VPSLLD       $0x17, Y0, Y0
-	VMULPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	VMOVUPS      (CX), X2
-	VPXOR        Y3, Y3, Y3
-	VCMPPS       $0x1e, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y1, Y0, Y2
-	VADDPS       Y1, Y0, Y0
-	VDIVPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+228(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD213PS  Y0, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         $+16, AX
 	ADDQ         $+16, CX
@@ -2030,12 +1967,12 @@ skip6:
 	JEQ          skip7
 	VMOVSD       (CX), X0
 	VBROADCASTSS constants<>+0(SB), Y1
-	VORPS        Y1, Y0, Y0
-	VBROADCASTSS constants<>+8(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+196(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+12(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+16(SB), Y1
+	VBROADCASTSS constants<>+204(SB), Y1
 	VBROADCASTSS constants<>+20(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y1, Y2, Y3
@@ -2044,32 +1981,21 @@ skip6:
 	VFNMADD231PS Y2, Y1, Y0
 	VBROADCASTSS constants<>+28(SB), Y2
 	VFNMADD231PS Y2, Y1, Y0
-	VBROADCASTSS constants<>+32(SB), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y1
+	VBROADCASTSS constants<>+212(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+220(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+4(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
 	VBROADCASTSS constants<>+4(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VPSRAD       $0x01, Y3, Y0
-	VPSLLD       $0x17, Y0, Y2
-	VMULPS       Y2, Y1, Y1
-	VPSUBD       Y0, Y3, Y0
-	VPSLLD       $0x17, Y0, Y0
-	VMULPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	VMOVSD       (CX), X2
-	VPXOR        Y3, Y3, Y3
-	VCMPPS       $0x1e, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y1, Y0, Y2
-	VADDPS       Y1, Y0, Y0
-	VDIVPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+228(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD213PS  Y0, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
 	VMOVSD       X0, (AX)
 	ADDQ         $+8, AX
 	ADDQ         $+8, CX
@@ -2080,12 +2006,12 @@ skip7:
 	JEQ          skip8
 	VMOVSS       (CX), X0
 	VBROADCASTSS constants<>+0(SB), Y1
-	VORPS        Y1, Y0, Y0
-	VBROADCASTSS constants<>+8(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+196(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+12(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+16(SB), Y1
+	VBROADCASTSS constants<>+204(SB), Y1
 	VBROADCASTSS constants<>+20(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y1, Y2, Y3
@@ -2094,32 +2020,21 @@ skip7:
 	VFNMADD231PS Y2, Y1, Y0
 	VBROADCASTSS constants<>+28(SB), Y2
 	VFNMADD231PS Y2, Y1, Y0
-	VBROADCASTSS constants<>+32(SB), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y1
+	VBROADCASTSS constants<>+212(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+220(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+4(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
 	VBROADCASTSS constants<>+4(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VPSRAD       $0x01, Y3, Y0
-	VPSLLD       $0x17, Y0, Y2
-	VMULPS       Y2, Y1, Y1
-	VPSUBD       Y0, Y3, Y0
-	VPSLLD       $0x17, Y0, Y0
-	VMULPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	VMOVSS       (CX), X2
-	VPXOR        Y3, Y3, Y3
-	VCMPPS       $0x1e, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y1, Y0, Y2
-	VADDPS       Y1, Y0, Y0
-	VDIVPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+228(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD213PS  Y0, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
 	VMOVSS       X0, (AX)
 	ADDQ         $+4, AX
 	ADDQ         $+4, CX
@@ -2143,17 +2058,17 @@ loop2:
 	VMOVUPS      32(CX), Y1
 	VMOVUPS      64(CX), Y2
 	VMOVUPS      96(CX), Y3
-	VBROADCASTSS constants<>+196(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+236(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+204(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
@@ -2237,11 +2152,11 @@ skip1:
 
 loop4:
 	VMOVUPS      (CX), Y0
-	VBROADCASTSS constants<>+196(SB), Y1
+	VBROADCASTSS constants<>+232(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+200(SB), Y1
+	VBROADCASTSS constants<>+236(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+204(SB), Y1
+	VBROADCASTSS constants<>+240(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VADDPS       Y1, Y0, Y2
@@ -2279,11 +2194,11 @@ skip3:
 	CMPQ         BX, $+0
 	JEQ          skip6
 	VMOVUPS      (CX), X0
-	VBROADCASTSS constants<>+196(SB), Y1
+	VBROADCASTSS constants<>+232(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+200(SB), Y1
+	VBROADCASTSS constants<>+236(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+204(SB), Y1
+	VBROADCASTSS constants<>+240(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VADDPS       Y1, Y0, Y2
@@ -2316,11 +2231,11 @@ skip6:
 	CMPQ         BX, $+0
 	JEQ          skip7
 	VMOVSD       (CX), X0
-	VBROADCASTSS constants<>+196(SB), Y1
+	VBROADCASTSS constants<>+232(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+200(SB), Y1
+	VBROADCASTSS constants<>+236(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+204(SB), Y1
+	VBROADCASTSS constants<>+240(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VADDPS       Y1, Y0, Y2
@@ -2352,11 +2267,11 @@ skip7:
 	CMPQ         DX, $+0
 	JEQ          skip8
 	VMOVSS       (CX), X0
-	VBROADCASTSS constants<>+196(SB), Y1
+	VBROADCASTSS constants<>+232(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+200(SB), Y1
+	VBROADCASTSS constants<>+236(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+204(SB), Y1
+	VBROADCASTSS constants<>+240(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VADDPS       Y1, Y0, Y2
@@ -2389,12 +2304,12 @@ skip5:
 	RET
 
 // func GeluF32(dst []float32, x []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, FMA3
 TEXT ·GeluF32(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
+	CMPQ DX, $+48
 	JLT  skip1
 
 loop2:
@@ -2402,130 +2317,143 @@ loop2:
 	VMOVUPS      32(CX), Y1
 	VMOVUPS      64(CX), Y2
 	VMOVUPS      96(CX), Y3
-	VBROADCASTSS constants<>+0(SB), Y4
-	VANDNPS      Y0, Y4, Y0
-	VANDNPS      Y1, Y4, Y1
-	VANDNPS      Y2, Y4, Y2
-	VANDNPS      Y3, Y4, Y3
-	VBROADCASTSS constants<>+208(SB), Y4
-	VMINPS       Y0, Y4, Y0
-	VMINPS       Y1, Y4, Y1
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+212(SB), Y4
-	VBROADCASTSS constants<>+216(SB), Y5
-	VMOVAPS      Y4, Y6
-	VFMADD213PS  Y5, Y0, Y6
-	VMOVAPS      Y4, Y7
-	VFMADD213PS  Y5, Y1, Y7
-	VMOVAPS      Y4, Y8
-	VFMADD213PS  Y5, Y2, Y8
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+220(SB), Y5
-	VFMADD213PS  Y5, Y0, Y6
-	VFMADD213PS  Y5, Y1, Y7
-	VFMADD213PS  Y5, Y2, Y8
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+224(SB), Y5
-	VFMADD213PS  Y5, Y0, Y6
-	VFMADD213PS  Y5, Y1, Y7
-	VFMADD213PS  Y5, Y2, Y8
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+228(SB), Y5
-	VFMADD213PS  Y5, Y0, Y6
-	VFMADD213PS  Y5, Y1, Y7
-	VFMADD213PS  Y5, Y2, Y8
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+232(SB), Y5
-	VFMADD213PS  Y5, Y0, Y6
-	VFMADD213PS  Y5, Y1, Y7
-	VFMADD213PS  Y5, Y2, Y8
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+236(SB), Y5
-	VFMADD213PS  Y5, Y0, Y6
-	VFMADD213PS  Y5, Y1, Y7
-	VFMADD213PS  Y5, Y2, Y8
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y0
-	VADDPS       Y0, Y6, Y1
-	VADDPS       Y0, Y7, Y2
-	VADDPS       Y0, Y8, Y3
-	VADDPS       Y0, Y4, Y5
-	VSUBPS       Y0, Y1, Y9
-	VSUBPS       Y9, Y6, Y6
-	VSUBPS       Y0, Y2, Y9
-	VSUBPS       Y9, Y7, Y7
-	VSUBPS       Y0, Y3, Y9
-	VSUBPS       Y9, Y8, Y8
-	VSUBPS       Y0, Y5, Y0
-	VSUBPS       Y0, Y4, Y0
-	VBROADCASTSS constants<>+144(SB), Y4
-	VBROADCASTSS constants<>+148(SB), Y9
-	VMOVAPS      Y4, Y10
-	VFMADD213PS  Y9, Y6, Y10
-	VMOVAPS      Y4, Y11
-	VFMADD213PS  Y9, Y7, Y11
-	VMOVAPS      Y4, Y12
-	VFMADD213PS  Y9, Y8, Y12
-	VFMADD213PS  Y9, Y0, Y4
-	VBROADCASTSS constants<>+152(SB), Y9
-	VFMADD213PS  Y9, Y6, Y10
-	VFMADD213PS  Y9, Y7, Y11
-	VFMADD213PS  Y9, Y8, Y12
-	VFMADD213PS  Y9, Y0, Y4
-	VBROADCASTSS constants<>+156(SB), Y9
-	VFMADD213PS  Y9, Y6, Y10
-	VFMADD213PS  Y9, Y7, Y11
-	VFMADD213PS  Y9, Y8, Y12
-	VFMADD213PS  Y9, Y0, Y4
-	VBROADCASTSS constants<>+160(SB), Y9
-	VFMADD213PS  Y9, Y6, Y10
-	VFMADD213PS  Y9, Y7, Y11
-	VFMADD213PS  Y9, Y8, Y12
-	VFMADD213PS  Y9, Y0, Y4
-	VBROADCASTSS constants<>+4(SB), Y9
-	VFMADD213PS  Y9, Y6, Y10
-	VFMADD213PS  Y9, Y7, Y11
-	VFMADD213PS  Y9, Y8, Y12
-	VFMADD213PS  Y9, Y0, Y4
-	VPSLLD       $0x17, Y1, Y0
-	VPSLLD       $0x17, Y2, Y1
-	VPSLLD       $0x17, Y3, Y2
-	VPSLLD       $0x17, Y5, Y3
-	VMULPS       Y0, Y10, Y0
-	VMULPS       Y1, Y11, Y1
-	VMULPS       Y2, Y12, Y2
-	VMULPS       Y3, Y4, Y3
-	VPXOR        Y4, Y4, Y4
-	VBROADCASTSS constants<>+4(SB), Y5
-	VMOVUPS      (CX), Y6
-	VMOVUPS      32(CX), Y7
-	VMOVUPS      64(CX), Y8
-	VMOVUPS      96(CX), Y9
-	VCMPPS       $0x1e, Y4, Y6, Y10
-	VSUBPS       Y0, Y5, Y11
-	VBLENDVPS    Y10, Y11, Y0, Y0
-	VMULPS       Y0, Y6, Y0
-	VCMPPS       $0x1e, Y4, Y7, Y6
-	VSUBPS       Y1, Y5, Y10
-	VBLENDVPS    Y6, Y10, Y1, Y1
-	VMULPS       Y1, Y7, Y1
-	VCMPPS       $0x1e, Y4, Y8, Y6
-	VSUBPS       Y2, Y5, Y7
-	VBLENDVPS    Y6, Y7, Y2, Y2
-	VMULPS       Y2, Y8, Y2
-	VCMPPS       $0x1e, Y4, Y9, Y4
-	VSUBPS       Y3, Y5, Y5
-	VBLENDVPS    Y4, Y5, Y3, Y3
-	VMULPS       Y3, Y9, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
-	VMOVUPS      Y2, 64(AX)
-	VMOVUPS      Y3, 96(AX)
-	ADDQ         $+128, AX
-	ADDQ         $+128, CX
-	SUBQ         $+32, DX
-	CMPQ         DX, $+32
+	VMOVUPS      128(CX), Y4
+	VMOVUPS      160(CX), Y5
+	VBROADCASTSS constants<>+0(SB), Y6
+	VANDNPS      Y0, Y6, Y0
+	VANDNPS      Y1, Y6, Y1
+	VANDNPS      Y2, Y6, Y2
+	VANDNPS      Y3, Y6, Y3
+	VANDNPS      Y4, Y6, Y4
+	VANDNPS      Y5, Y6, Y5
+	VBROADCASTSS constants<>+244(SB), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+248(SB), Y6
+	VBROADCASTSS constants<>+252(SB), Y7
+	VMOVAPS      Y6, Y8
+	VFMADD213PS  Y7, Y0, Y8
+	VMOVAPS      Y6, Y9
+	VFMADD213PS  Y7, Y1, Y9
+	VMOVAPS      Y6, Y10
+	VFMADD213PS  Y7, Y2, Y10
+	VMOVAPS      Y6, Y11
+	VFMADD213PS  Y7, Y3, Y11
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+256(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+260(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+264(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+268(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+272(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+276(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VMULPS       Y8, Y8, Y0
+	VMULPS       Y9, Y9, Y1
+	VMULPS       Y10, Y10, Y2
+	VMULPS       Y11, Y11, Y3
+	VMULPS       Y12, Y12, Y4
+	VMULPS       Y6, Y6, Y5
+	VMULPS       Y0, Y0, Y0
+	VMULPS       Y1, Y1, Y1
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VMULPS       Y4, Y4, Y4
+	VMULPS       Y5, Y5, Y5
+	VBROADCASTSS constants<>+280(SB), Y6
+	VBROADCASTSS constants<>+0(SB), Y7
+	VMOVAPS      Y6, Y8
+	VFNMADD231PS Y0, Y0, Y8
+	VMOVAPS      Y6, Y0
+	VFNMADD231PS Y1, Y1, Y0
+	VMOVAPS      Y6, Y1
+	VFNMADD231PS Y2, Y2, Y1
+	VMOVAPS      Y6, Y2
+	VFNMADD231PS Y3, Y3, Y2
+	VMOVAPS      Y6, Y3
+	VFNMADD231PS Y4, Y4, Y3
+	VMOVAPS      Y6, Y4
+	VFNMADD231PS Y5, Y5, Y4
+	VMOVUPS      (CX), Y5
+	VMOVUPS      32(CX), Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y11
+	VMOVUPS      128(CX), Y12
+	VMOVUPS      160(CX), Y13
+	VANDPS       Y7, Y5, Y14
+	VXORPS       Y14, Y8, Y8
+	VADDPS       Y6, Y8, Y8
+	VMULPS       Y5, Y8, Y5
+	VANDPS       Y7, Y9, Y8
+	VXORPS       Y8, Y0, Y0
+	VADDPS       Y6, Y0, Y0
+	VMULPS       Y9, Y0, Y0
+	VANDPS       Y7, Y10, Y8
+	VXORPS       Y8, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMULPS       Y10, Y1, Y1
+	VANDPS       Y7, Y11, Y8
+	VXORPS       Y8, Y2, Y2
+	VADDPS       Y6, Y2, Y2
+	VMULPS       Y11, Y2, Y2
+	VANDPS       Y7, Y12, Y8
+	VXORPS       Y8, Y3, Y3
+	VADDPS       Y6, Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VANDPS       Y7, Y13, Y7
+	VXORPS       Y7, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y13, Y4, Y4
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      Y4, 160(AX)
+	ADDQ         $+192, AX
+	ADDQ         $+192, CX
+	SUBQ         $+48, DX
+	CMPQ         DX, $+48
 	JGE          loop2
 
 skip1:
@@ -2536,45 +2464,34 @@ loop4:
 	VMOVUPS      (CX), Y0
 	VBROADCASTSS constants<>+0(SB), Y1
 	VANDNPS      Y0, Y1, Y0
-	VBROADCASTSS constants<>+208(SB), Y1
+	VBROADCASTSS constants<>+244(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+212(SB), Y1
-	VBROADCASTSS constants<>+216(SB), Y2
+	VBROADCASTSS constants<>+248(SB), Y1
+	VBROADCASTSS constants<>+252(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+220(SB), Y2
+	VBROADCASTSS constants<>+256(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+224(SB), Y2
+	VBROADCASTSS constants<>+260(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+228(SB), Y2
+	VBROADCASTSS constants<>+264(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+232(SB), Y2
+	VBROADCASTSS constants<>+268(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+236(SB), Y2
+	VBROADCASTSS constants<>+272(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+140(SB), Y0
-	VADDPS       Y0, Y1, Y2
-	VSUBPS       Y0, Y2, Y0
-	VSUBPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+144(SB), Y1
-	VBROADCASTSS constants<>+148(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+160(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+4(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VPSLLD       $0x17, Y2, Y0
+	VBROADCASTSS constants<>+276(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y1, Y1, Y0
+	VMULPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+280(SB), Y1
+	VBROADCASTSS constants<>+0(SB), Y2
+	VMOVAPS      Y1, Y3
+	VFNMADD231PS Y0, Y0, Y3
+	VMOVUPS      (CX), Y0
+	VANDPS       Y2, Y0, Y2
+	VXORPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
 	VMULPS       Y0, Y1, Y0
-	VPXOR        Y1, Y1, Y1
-	VBROADCASTSS constants<>+4(SB), Y2
-	VMOVUPS      (CX), Y3
-	VCMPPS       $0x1e, Y1, Y3, Y1
-	VSUBPS       Y0, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VMULPS       Y0, Y3, Y0
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+32, AX
 	ADDQ         $+32, CX
@@ -2592,45 +2509,34 @@ skip3:
 	VMOVUPS      (CX), X0
 	VBROADCASTSS constants<>+0(SB), Y1
 	VANDNPS      Y0, Y1, Y0
-	VBROADCASTSS constants<>+208(SB), Y1
+	VBROADCASTSS constants<>+244(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+212(SB), Y1
-	VBROADCASTSS constants<>+216(SB), Y2
+	VBROADCASTSS constants<>+248(SB), Y1
+	VBROADCASTSS constants<>+252(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+220(SB), Y2
+	VBROADCASTSS constants<>+256(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+224(SB), Y2
+	VBROADCASTSS constants<>+260(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+228(SB), Y2
+	VBROADCASTSS constants<>+264(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+232(SB), Y2
+	VBROADCASTSS constants<>+268(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+236(SB), Y2
+	VBROADCASTSS constants<>+272(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+140(SB), Y0
-	VADDPS       Y0, Y1, Y2
-	VSUBPS       Y0, Y2, Y0
-	VSUBPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+144(SB), Y1
-	VBROADCASTSS constants<>+148(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+160(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+4(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VPSLLD       $0x17, Y2, Y0
+	VBROADCASTSS constants<>+276(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y1, Y1, Y0
+	VMULPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+280(SB), Y1
+	VBROADCASTSS constants<>+0(SB), Y2
+	VMOVAPS      Y1, Y3
+	VFNMADD231PS Y0, Y0, Y3
+	VMOVUPS      (CX), X0
+	VANDPS       Y2, Y0, Y2
+	VXORPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
 	VMULPS       Y0, Y1, Y0
-	VPXOR        Y1, Y1, Y1
-	VBROADCASTSS constants<>+4(SB), Y2
-	VMOVUPS      (CX), X3
-	VCMPPS       $0x1e, Y1, Y3, Y1
-	VSUBPS       Y0, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VMULPS       Y0, Y3, Y0
 	VMOVUPS      X0, (AX)
 	ADDQ         $+16, AX
 	ADDQ         $+16, CX
@@ -2643,45 +2549,34 @@ skip6:
 	VMOVSD       (CX), X0
 	VBROADCASTSS constants<>+0(SB), Y1
 	VANDNPS      Y0, Y1, Y0
-	VBROADCASTSS constants<>+208(SB), Y1
+	VBROADCASTSS constants<>+244(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+212(SB), Y1
-	VBROADCASTSS constants<>+216(SB), Y2
+	VBROADCASTSS constants<>+248(SB), Y1
+	VBROADCASTSS constants<>+252(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+220(SB), Y2
+	VBROADCASTSS constants<>+256(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+224(SB), Y2
+	VBROADCASTSS constants<>+260(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+228(SB), Y2
+	VBROADCASTSS constants<>+264(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+232(SB), Y2
+	VBROADCASTSS constants<>+268(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+236(SB), Y2
+	VBROADCASTSS constants<>+272(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+140(SB), Y0
-	VADDPS       Y0, Y1, Y2
-	VSUBPS       Y0, Y2, Y0
-	VSUBPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+144(SB), Y1
-	VBROADCASTSS constants<>+148(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+160(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+4(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VPSLLD       $0x17, Y2, Y0
+	VBROADCASTSS constants<>+276(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y1, Y1, Y0
+	VMULPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+280(SB), Y1
+	VBROADCASTSS constants<>+0(SB), Y2
+	VMOVAPS      Y1, Y3
+	VFNMADD231PS Y0, Y0, Y3
+	VMOVSD       (CX), X0
+	VANDPS       Y2, Y0, Y2
+	VXORPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
 	VMULPS       Y0, Y1, Y0
-	VPXOR        Y1, Y1, Y1
-	VBROADCASTSS constants<>+4(SB), Y2
-	VMOVSD       (CX), X3
-	VCMPPS       $0x1e, Y1, Y3, Y1
-	VSUBPS       Y0, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VMULPS       Y0, Y3, Y0
 	VMOVSD       X0, (AX)
 	ADDQ         $+8, AX
 	ADDQ         $+8, CX
@@ -2693,45 +2588,34 @@ skip7:
 	VMOVSS       (CX), X0
 	VBROADCASTSS constants<>+0(SB), Y1
 	VANDNPS      Y0, Y1, Y0
-	VBROADCASTSS constants<>+208(SB), Y1
+	VBROADCASTSS constants<>+244(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+212(SB), Y1
-	VBROADCASTSS constants<>+216(SB), Y2
+	VBROADCASTSS constants<>+248(SB), Y1
+	VBROADCASTSS constants<>+252(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+220(SB), Y2
+	VBROADCASTSS constants<>+256(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+224(SB), Y2
+	VBROADCASTSS constants<>+260(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+228(SB), Y2
+	VBROADCASTSS constants<>+264(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+232(SB), Y2
+	VBROADCASTSS constants<>+268(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+236(SB), Y2
+	VBROADCASTSS constants<>+272(SB), Y2
 	VFMADD213PS  Y2, Y0, Y1
-	VBROADCASTSS constants<>+140(SB), Y0
-	VADDPS       Y0, Y1, Y2
-	VSUBPS       Y0, Y2, Y0
-	VSUBPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+144(SB), Y1
-	VBROADCASTSS constants<>+148(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+160(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VBROADCASTSS constants<>+4(SB), Y3
-	VFMADD213PS  Y3, Y0, Y1
-	VPSLLD       $0x17, Y2, Y0
+	VBROADCASTSS constants<>+276(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y1, Y1, Y0
+	VMULPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+280(SB), Y1
+	VBROADCASTSS constants<>+0(SB), Y2
+	VMOVAPS      Y1, Y3
+	VFNMADD231PS Y0, Y0, Y3
+	VMOVSS       (CX), X0
+	VANDPS       Y2, Y0, Y2
+	VXORPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
 	VMULPS       Y0, Y1, Y0
-	VPXOR        Y1, Y1, Y1
-	VBROADCASTSS constants<>+4(SB), Y2
-	VMOVSS       (CX), X3
-	VCMPPS       $0x1e, Y1, Y3, Y1
-	VSUBPS       Y0, Y2, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VMULPS       Y0, Y3, Y0
 	VMOVSS       X0, (AX)
 	ADDQ         $+4, AX
 	ADDQ         $+4, CX
@@ -2759,8 +2643,8 @@ loop2:
 	VMULPS       Y1, Y1, Y5
 	VMULPS       Y2, Y2, Y6
 	VMULPS       Y3, Y3, Y7
-	VBROADCASTSS constants<>+240(SB), Y8
-	VBROADCASTSS constants<>+244(SB), Y9
+	VBROADCASTSS constants<>+284(SB), Y8
+	VBROADCASTSS constants<>+288(SB), Y9
 	VMOVAPS      Y8, Y10
 	VFMADD213PS  Y9, Y4, Y10
 	VMOVAPS      Y8, Y4
@@ -2772,12 +2656,12 @@ loop2:
 	VMULPS       Y1, Y4, Y1
 	VMULPS       Y2, Y5, Y2
 	VMULPS       Y3, Y8, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+236(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+204(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
@@ -2862,13 +2746,13 @@ skip1:
 loop4:
 	VMOVUPS      (CX), Y0
 	VMULPS       Y0, Y0, Y1
-	VBROADCASTSS constants<>+240(SB), Y2
-	VBROADCASTSS constants<>+244(SB), Y3
+	VBROADCASTSS constants<>+284(SB), Y2
+	VBROADCASTSS constants<>+288(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+200(SB), Y1
+	VBROADCASTSS constants<>+236(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+204(SB), Y1
+	VBROADCASTSS constants<>+240(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VADDPS       Y1, Y0, Y2
@@ -2907,13 +2791,13 @@ skip3:
 	JEQ          skip6
 	VMOVUPS      (CX), X0
 	VMULPS       Y0, Y0, Y1
-	VBROADCASTSS constants<>+240(SB), Y2
-	VBROADCASTSS constants<>+244(SB), Y3
+	VBROADCASTSS constants<>+284(SB), Y2
+	VBROADCASTSS constants<>+288(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+200(SB), Y1
+	VBROADCASTSS constants<>+236(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+204(SB), Y1
+	VBROADCASTSS constants<>+240(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VADDPS       Y1, Y0, Y2
@@ -2947,13 +2831,13 @@ skip6:
 	JEQ          skip7
 	VMOVSD       (CX), X0
 	VMULPS       Y0, Y0, Y1
-	VBROADCASTSS constants<>+240(SB), Y2
-	VBROADCASTSS constants<>+244(SB), Y3
+	VBROADCASTSS constants<>+284(SB), Y2
+	VBROADCASTSS constants<>+288(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+200(SB), Y1
+	VBROADCASTSS constants<>+236(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+204(SB), Y1
+	VBROADCASTSS constants<>+240(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VADDPS       Y1, Y0, Y2
@@ -2986,13 +2870,13 @@ skip7:
 	JEQ          skip8
 	VMOVSS       (CX), X0
 	VMULPS       Y0, Y0, Y1
-	VBROADCASTSS constants<>+240(SB), Y2
-	VBROADCASTSS constants<>+244(SB), Y3
+	VBROADCASTSS constants<>+284(SB), Y2
+	VBROADCASTSS constants<>+288(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+200(SB), Y1
+	VBROADCASTSS constants<>+236(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+204(SB), Y1
+	VBROADCASTSS constants<>+240(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VADDPS       Y1, Y0, Y2
@@ -5271,12 +5155,20 @@ DATA constants<>+160(SB)/8, $0xba139e743f317215
 DATA constants<>+168(SB)/8, $0xbcdad1813ba122d8
 DATA constants<>+176(SB)/8, $0xbec0933a3de7049b
 DATA constants<>+184(SB)/8, $0x412000003e0375d1
-DATA constants<>+192(SB)/8, $0xbfb8aa3b40000000
-DATA constants<>+200(SB)/8, $0x43000000c1f00000
-DATA constants<>+208(SB)/8, $0x37def251415828f6
-DATA constants<>+216(SB)/8, $0x3c013353ba3a6560
-DATA constants<>+224(SB)/8, $0xbeeb0247bd5984fe
-DATA constants<>+232(SB)/8, $0xbf800000bf935827
-DATA constants<>+240(SB)/8, $0xc0135761bdd2d3e8
-DATA constants<>+248(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $256
+DATA constants<>+192(SB)/8, $0xc1a0000040000000
+DATA constants<>+200(SB)/8, $0x4b40005f42d20000
+DATA constants<>+208(SB)/8, $0x3d2b9d7f3c07d175
+DATA constants<>+216(SB)/8, $0x3efffee23e2aad3e
+DATA constants<>+224(SB)/8, $0x2f8000003f7ffffb
+DATA constants<>+232(SB)/8, $0xc1f00000bfb8aa3b
+DATA constants<>+240(SB)/8, $0x40c0000043000000
+DATA constants<>+248(SB)/8, $0xb82305db366a4b04
+DATA constants<>+256(SB)/8, $0x3ad094dbb7cb45f1
+DATA constants<>+264(SB)/8, $0xbd02ab62ba423738
+DATA constants<>+272(SB)/8, $0x3f6ac0c8bdbb5002
+DATA constants<>+280(SB)/8, $0xbdd2d3e83f000000
+DATA constants<>+288(SB)/8, $0x00000000c0135761
+DATA constants<>+296(SB)/8, $0x0000000000000000
+DATA constants<>+304(SB)/8, $0x0000000000000000
+DATA constants<>+312(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $320

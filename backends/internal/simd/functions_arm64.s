@@ -2429,15 +2429,15 @@ loop2:
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
 	FMOVQ 0(R0), F8
-	WORD $0x4ea81c00 // orr v0.16b, v0.16b, v8.16b
-	WORD $0x4ea81c21 // orr v1.16b, v1.16b, v8.16b
-	WORD $0x4ea81c42 // orr v2.16b, v2.16b, v8.16b
-	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	FMOVQ 32(R0), F8
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ 784(R0), F8
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
@@ -2446,7 +2446,7 @@ loop2:
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 800(R0), F8
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -2455,7 +2455,7 @@ loop2:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	FMOVQ 64(R0), F8
+	FMOVQ 816(R0), F8
 	FMOVQ 80(R0), F9
 	VMOV V8.B16, V10.B16
 	VMOV V8.B16, V11.B16
@@ -2499,8 +2499,8 @@ loop2:
 	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
 	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
 	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
-	FMOVQ 128(R0), F8
-	FMOVQ 144(R0), F9
+	FMOVQ 832(R0), F8
+	FMOVQ 848(R0), F9
 	VMOV V9.B16, V18.B16
 	VMOV V9.B16, V19.B16
 	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
@@ -2516,7 +2516,7 @@ loop2:
 	VMOV V9.B16, V24.B16
 	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	FMOVQ 160(R0), F8
+	FMOVQ 864(R0), F8
 	VMOV V8.B16, V25.B16
 	VMOV V8.B16, V26.B16
 	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
@@ -2532,7 +2532,7 @@ loop2:
 	VMOV V8.B16, V22.B16
 	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 176(R0), F9
+	FMOVQ 880(R0), F9
 	VMOV V9.B16, V23.B16
 	VMOV V9.B16, V24.B16
 	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
@@ -2548,7 +2548,7 @@ loop2:
 	VMOV V9.B16, V20.B16
 	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	FMOVQ 192(R0), F8
+	FMOVQ 896(R0), F8
 	VMOV V8.B16, V21.B16
 	VMOV V8.B16, V22.B16
 	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
@@ -2569,126 +2569,54 @@ loop2:
 	VMOV V9.B16, V20.B16
 	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
 	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
-	VMOV V9.B16, V21.B16
-	VMOV V9.B16, V22.B16
-	WORD $0x4e22cef5 // fmla v21.4s, v23.4s, v2.4s
-	WORD $0x4e23cf16 // fmla v22.4s, v24.4s, v3.4s
-	VMOV V9.B16, V23.B16
-	VMOV V9.B16, V24.B16
-	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
-	WORD $0x4e25cf58 // fmla v24.4s, v26.4s, v5.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e26ce59 // fmla v25.4s, v18.4s, v6.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	FMOVQ 16(R0), F8
-	VMOV V8.B16, V18.B16
-	VMOV V8.B16, V26.B16
-	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
-	WORD $0x4e21ce9a // fmla v26.4s, v20.4s, v1.4s
-	VMOV V8.B16, V0.B16
-	VMOV V8.B16, V1.B16
-	WORD $0x4e22cea0 // fmla v0.4s, v21.4s, v2.4s
-	WORD $0x4e23cec1 // fmla v1.4s, v22.4s, v3.4s
-	VMOV V8.B16, V2.B16
-	VMOV V8.B16, V3.B16
-	WORD $0x4e24cee2 // fmla v2.4s, v23.4s, v4.4s
-	WORD $0x4e25cf03 // fmla v3.4s, v24.4s, v5.4s
-	VMOV V8.B16, V4.B16
-	WORD $0x4e26cf24 // fmla v4.4s, v25.4s, v6.4s
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	WORD $0x4f3f0545 // sshr v5.4s, v10.4s, #1
-	WORD $0x4f3f0566 // sshr v6.4s, v11.4s, #1
-	WORD $0x4f3754a7 // shl v7.4s, v5.4s, #23
-	WORD $0x4f3754c9 // shl v9.4s, v6.4s, #23
-	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
-	WORD $0x6e29df49 // fmul v9.4s, v26.4s, v9.4s
-	WORD $0x6ea58545 // sub v5.4s, v10.4s, v5.4s
-	WORD $0x6ea68566 // sub v6.4s, v11.4s, v6.4s
-	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
-	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
-	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
-	WORD $0x6e26dd26 // fmul v6.4s, v9.4s, v6.4s
-	WORD $0x4f3f0587 // sshr v7.4s, v12.4s, #1
-	WORD $0x4f3f05a9 // sshr v9.4s, v13.4s, #1
-	WORD $0x4f3754ea // shl v10.4s, v7.4s, #23
-	WORD $0x4f37552b // shl v11.4s, v9.4s, #23
-	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
-	WORD $0x6e2bdc21 // fmul v1.4s, v1.4s, v11.4s
-	WORD $0x6ea78587 // sub v7.4s, v12.4s, v7.4s
-	WORD $0x6ea985a9 // sub v9.4s, v13.4s, v9.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
-	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
-	WORD $0x4f3f05c7 // sshr v7.4s, v14.4s, #1
-	WORD $0x4f3f05e9 // sshr v9.4s, v15.4s, #1
-	WORD $0x4f3754ea // shl v10.4s, v7.4s, #23
-	WORD $0x4f37552b // shl v11.4s, v9.4s, #23
-	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
-	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
-	WORD $0x6ea785c7 // sub v7.4s, v14.4s, v7.4s
-	WORD $0x6ea985e9 // sub v9.4s, v15.4s, v9.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x4f3f0607 // sshr v7.4s, v16.4s, #1
-	WORD $0x4f3f0629 // sshr v9.4s, v17.4s, #1
-	WORD $0x4f3754ea // shl v10.4s, v7.4s, #23
-	WORD $0x4f37552b // shl v11.4s, v9.4s, #23
-	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
-	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
-	WORD $0x6ea78607 // sub v7.4s, v16.4s, v7.4s
-	WORD $0x6ea98629 // sub v9.4s, v17.4s, v9.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
-	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
-	FMOVQ 16(R0), F8
-	FLDPQ 0(R2), (F9, F10)
-	FLDPQ 32(R2), (F11, F12)
-	FLDPQ 64(R2), (F13, F14)
-	FLDPQ 96(R2), (F15, F16)
-	WORD $0x6f00e411 // movi v17.2d, #0
-	WORD $0x6eb1e529 // fcmgt v9.4s, v9.4s, v17.4s
-	WORD $0x6eb1e54a // fcmgt v10.4s, v10.4s, v17.4s
-	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
-	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x6e25fd25 // fdiv v5.4s, v9.4s, v5.4s
-	WORD $0x6e26fd46 // fdiv v6.4s, v10.4s, v6.4s
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6ea9e56a // fcmgt v10.4s, v11.4s, v9.4s
-	WORD $0x6ea9e589 // fcmgt v9.4s, v12.4s, v9.4s
-	WORD $0x6e601d0a // bsl v10.16b, v8.16b, v0.16b
-	WORD $0x6e611d09 // bsl v9.16b, v8.16b, v1.16b
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x6e20fd40 // fdiv v0.4s, v10.4s, v0.4s
-	WORD $0x6e21fd21 // fdiv v1.4s, v9.4s, v1.4s
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6ea9e5aa // fcmgt v10.4s, v13.4s, v9.4s
-	WORD $0x6ea9e5c9 // fcmgt v9.4s, v14.4s, v9.4s
-	WORD $0x6e621d0a // bsl v10.16b, v8.16b, v2.16b
-	WORD $0x6e631d09 // bsl v9.16b, v8.16b, v3.16b
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x6e22fd42 // fdiv v2.4s, v10.4s, v2.4s
-	WORD $0x6e23fd23 // fdiv v3.4s, v9.4s, v3.4s
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6ea9e5ea // fcmgt v10.4s, v15.4s, v9.4s
-	WORD $0x6ea9e609 // fcmgt v9.4s, v16.4s, v9.4s
-	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
-	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	WORD $0x6e24fd44 // fdiv v4.4s, v10.4s, v4.4s
-	WORD $0x6e27fd27 // fdiv v7.4s, v9.4s, v7.4s
-	FSTPQ (F5, F6), 0(R1)
+	FMOVQ 912(R0), F5
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	VMOV V5.B16, V8.B16
+	VMOV V5.B16, V10.B16
+	WORD $0x4e26ce68 // fmla v8.4s, v19.4s, v6.4s
+	WORD $0x4e27ce8a // fmla v10.4s, v20.4s, v7.4s
+	WORD $0x6e28fca6 // fdiv v6.4s, v5.4s, v8.4s
+	WORD $0x6e2afca7 // fdiv v7.4s, v5.4s, v10.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f3755aa // shl v10.4s, v13.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc0b // fmla v11.4s, v0.4s, v8.4s
+	WORD $0x4e2acc2c // fmla v12.4s, v1.4s, v10.4s
+	WORD $0x6e2bfca0 // fdiv v0.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca1 // fdiv v1.4s, v5.4s, v12.4s
+	WORD $0x4f3755c8 // shl v8.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc4b // fmla v11.4s, v2.4s, v8.4s
+	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	WORD $0x6e2bfca2 // fdiv v2.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca3 // fdiv v3.4s, v5.4s, v12.4s
+	WORD $0x4f375608 // shl v8.4s, v16.4s, #23
+	WORD $0x4f37562a // shl v10.4s, v17.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc8b // fmla v11.4s, v4.4s, v8.4s
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x6e2bfca4 // fdiv v4.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca5 // fdiv v5.4s, v5.4s, v12.4s
+	FSTPQ (F6, F7), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
-	FSTPQ (F4, F7), 96(R1)
+	FSTPQ (F4, F5), 96(R1)
 	ADD $128, R1, R1
 	ADD $128, R2, R2
 	SUB $32, R3, R3
@@ -2702,15 +2630,15 @@ skip1:
 loop4:
 	FLDPQ 0(R2), (F0, F1)
 	FMOVQ 0(R0), F2
-	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 32(R0), F2
+	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	FMOVQ 784(R0), F2
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	FMOVQ 48(R0), F2
+	FMOVQ 800(R0), F2
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 64(R0), F2
+	FMOVQ 816(R0), F2
 	FMOVQ 80(R0), F3
 	VMOV V2.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -2724,20 +2652,20 @@ loop4:
 	FMOVQ 112(R0), F6
 	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
 	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
-	FMOVQ 128(R0), F2
-	FMOVQ 144(R0), F3
+	FMOVQ 832(R0), F2
+	FMOVQ 848(R0), F3
 	VMOV V3.B16, V6.B16
 	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 160(R0), F2
+	FMOVQ 864(R0), F2
 	VMOV V2.B16, V7.B16
 	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 176(R0), F3
+	FMOVQ 880(R0), F3
 	VMOV V3.B16, V6.B16
 	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 192(R0), F2
+	FMOVQ 896(R0), F2
 	VMOV V2.B16, V7.B16
 	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
@@ -2745,34 +2673,16 @@ loop4:
 	VMOV V3.B16, V6.B16
 	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 16(R0), F2
-	VMOV V2.B16, V7.B16
-	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	WORD $0x4f3f0480 // sshr v0.4s, v4.4s, #1
-	WORD $0x4f3f04a1 // sshr v1.4s, v5.4s, #1
-	WORD $0x4f375403 // shl v3.4s, v0.4s, #23
-	WORD $0x4f375426 // shl v6.4s, v1.4s, #23
-	WORD $0x6e23dce3 // fmul v3.4s, v7.4s, v3.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x6ea08480 // sub v0.4s, v4.4s, v0.4s
-	WORD $0x6ea184a1 // sub v1.4s, v5.4s, v1.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	FMOVQ 16(R0), F2
-	FLDPQ 0(R2), (F3, F4)
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ea5e463 // fcmgt v3.4s, v3.4s, v5.4s
-	WORD $0x6ea5e484 // fcmgt v4.4s, v4.4s, v5.4s
-	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
-	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x6e20fc60 // fdiv v0.4s, v3.4s, v0.4s
-	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
-	FSTPQ (F0, F1), 0(R1)
+	FMOVQ 912(R0), F0
+	WORD $0x4f375481 // shl v1.4s, v4.4s, #23
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x6e24fc01 // fdiv v1.4s, v0.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	FSTPQ (F1, F0), 0(R1)
 	ADD $32, R1, R1
 	ADD $32, R2, R2
 	SUB $8, R3, R3
@@ -2787,12 +2697,12 @@ skip3:
 	BEQ skip6
 	FMOVQ 0(R2), F0
 	FMOVQ 0(R0), F1
-	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	FMOVQ 32(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 784(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 48(R0), F1
+	FMOVQ 800(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVQ 64(R0), F1
+	FMOVQ 816(R0), F1
 	FMOVQ 80(R0), F2
 	VMOV V1.B16, V3.B16
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
@@ -2801,32 +2711,22 @@ skip3:
 	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	FMOVQ 112(R0), F2
 	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
-	FMOVQ 128(R0), F1
-	FMOVQ 144(R0), F2
+	FMOVQ 832(R0), F1
+	FMOVQ 848(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 160(R0), F1
+	FMOVQ 864(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 176(R0), F2
+	FMOVQ 880(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 192(R0), F1
+	FMOVQ 896(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	FMOVQ 16(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 16(R0), F1
-	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	WORD $0x4f3f0460 // sshr v0.4s, v3.4s, #1
-	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x6ea08460 // sub v0.4s, v3.4s, v0.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	FMOVQ 16(R0), F1
-	FMOVQ 0(R2), F2
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e442 // fcmgt v2.4s, v2.4s, v3.4s
-	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FMOVQ 912(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
 	FMOVQ F0, 0(R1)
 	ADD $16, R1, R1
 	ADD $16, R2, R2
@@ -2837,12 +2737,12 @@ skip6:
 	BEQ skip7
 	FMOVD 0(R2), F0
 	FMOVQ 0(R0), F1
-	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	FMOVQ 32(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 784(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 48(R0), F1
+	FMOVQ 800(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVQ 64(R0), F1
+	FMOVQ 816(R0), F1
 	FMOVQ 80(R0), F2
 	VMOV V1.B16, V3.B16
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
@@ -2851,32 +2751,22 @@ skip6:
 	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	FMOVQ 112(R0), F2
 	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
-	FMOVQ 128(R0), F1
-	FMOVQ 144(R0), F2
+	FMOVQ 832(R0), F1
+	FMOVQ 848(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 160(R0), F1
+	FMOVQ 864(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 176(R0), F2
+	FMOVQ 880(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 192(R0), F1
+	FMOVQ 896(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	FMOVQ 16(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 16(R0), F1
-	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	WORD $0x4f3f0460 // sshr v0.4s, v3.4s, #1
-	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x6ea08460 // sub v0.4s, v3.4s, v0.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	FMOVQ 16(R0), F1
-	FMOVD 0(R2), F2
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e442 // fcmgt v2.4s, v2.4s, v3.4s
-	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FMOVQ 912(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
 	FMOVD F0, 0(R1)
 	ADD $8, R1, R1
 	ADD $8, R2, R2
@@ -2887,12 +2777,12 @@ skip7:
 	BEQ skip8
 	FMOVS 0(R2), F0
 	FMOVQ 0(R0), F1
-	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	FMOVQ 32(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 784(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 48(R0), F1
+	FMOVQ 800(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVQ 64(R0), F1
+	FMOVQ 816(R0), F1
 	FMOVQ 80(R0), F2
 	VMOV V1.B16, V3.B16
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
@@ -2901,32 +2791,22 @@ skip7:
 	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
 	FMOVQ 112(R0), F2
 	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
-	FMOVQ 128(R0), F1
-	FMOVQ 144(R0), F2
+	FMOVQ 832(R0), F1
+	FMOVQ 848(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 160(R0), F1
+	FMOVQ 864(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 176(R0), F2
+	FMOVQ 880(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 192(R0), F1
+	FMOVQ 896(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	FMOVQ 16(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 16(R0), F1
-	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	WORD $0x4f3f0460 // sshr v0.4s, v3.4s, #1
-	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x6ea08460 // sub v0.4s, v3.4s, v0.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	FMOVQ 16(R0), F1
-	FMOVS 0(R2), F2
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e442 // fcmgt v2.4s, v2.4s, v3.4s
-	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FMOVQ 912(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
 	FMOVS F0, 0(R1)
 	ADD $4, R1, R1
 	ADD $4, R2, R2
@@ -2950,7 +2830,7 @@ loop2:
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	FMOVQ 784(R0), F8
+	FMOVQ 928(R0), F8
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -2959,7 +2839,7 @@ loop2:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	FMOVQ 800(R0), F8
+	FMOVQ 944(R0), F8
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
@@ -2968,7 +2848,7 @@ loop2:
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-	FMOVQ 816(R0), F8
+	FMOVQ 960(R0), F8
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -3136,13 +3016,13 @@ skip1:
 
 loop4:
 	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 784(R0), F2
+	FMOVQ 928(R0), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ 800(R0), F2
+	FMOVQ 944(R0), F2
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	FMOVQ 816(R0), F2
+	FMOVQ 960(R0), F2
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FMOVQ 560(R0), F2
@@ -3197,11 +3077,11 @@ skip3:
 	CMP $0, R4
 	BEQ skip6
 	FMOVQ 0(R2), F0
-	FMOVQ 784(R0), F1
+	FMOVQ 928(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ 800(R0), F1
+	FMOVQ 944(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 816(R0), F1
+	FMOVQ 960(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	FMOVQ 560(R0), F1
 	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
@@ -3233,11 +3113,11 @@ skip6:
 	CMP $0, R4
 	BEQ skip7
 	FMOVD 0(R2), F0
-	FMOVQ 784(R0), F1
+	FMOVQ 928(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ 800(R0), F1
+	FMOVQ 944(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 816(R0), F1
+	FMOVQ 960(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	FMOVQ 560(R0), F1
 	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
@@ -3269,11 +3149,11 @@ skip7:
 	CMP $0, R3
 	BEQ skip8
 	FMOVS 0(R2), F0
-	FMOVQ 784(R0), F1
+	FMOVQ 928(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ 800(R0), F1
+	FMOVQ 944(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 816(R0), F1
+	FMOVQ 960(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	FMOVQ 560(R0), F1
 	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
@@ -3311,7 +3191,7 @@ TEXT ·GeluF32(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
 	MOVD dst_len+8(FP), R3
-	CMP $32, R3
+	CMP $48, R3
 	BLT skip1
 
 loop2:
@@ -3319,289 +3199,317 @@ loop2:
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	FMOVQ 0(R0), F8
-	WORD $0x4e681c00 // bic v0.16b, v0.16b, v8.16b
-	WORD $0x4e681c21 // bic v1.16b, v1.16b, v8.16b
-	WORD $0x4e681c42 // bic v2.16b, v2.16b, v8.16b
-	WORD $0x4e681c63 // bic v3.16b, v3.16b, v8.16b
-	WORD $0x4e681c84 // bic v4.16b, v4.16b, v8.16b
-	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
-	WORD $0x4e681cc6 // bic v6.16b, v6.16b, v8.16b
-	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
-	FMOVQ 832(R0), F8
-	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
-	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
-	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
-	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
-	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
-	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
-	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
-	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	FMOVQ 848(R0), F8
-	FMOVQ 864(R0), F9
-	VMOV V9.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	WORD $0x4e20cd0a // fmla v10.4s, v8.4s, v0.4s
-	WORD $0x4e21cd0b // fmla v11.4s, v8.4s, v1.4s
-	VMOV V9.B16, V12.B16
-	VMOV V9.B16, V13.B16
-	WORD $0x4e22cd0c // fmla v12.4s, v8.4s, v2.4s
-	WORD $0x4e23cd0d // fmla v13.4s, v8.4s, v3.4s
-	VMOV V9.B16, V14.B16
-	VMOV V9.B16, V15.B16
-	WORD $0x4e24cd0e // fmla v14.4s, v8.4s, v4.4s
-	WORD $0x4e25cd0f // fmla v15.4s, v8.4s, v5.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e26cd10 // fmla v16.4s, v8.4s, v6.4s
-	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	FMOVQ 880(R0), F8
-	VMOV V8.B16, V17.B16
-	VMOV V8.B16, V18.B16
-	WORD $0x4e20cd51 // fmla v17.4s, v10.4s, v0.4s
-	WORD $0x4e21cd72 // fmla v18.4s, v11.4s, v1.4s
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
-	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
-	WORD $0x4e23cdab // fmla v11.4s, v13.4s, v3.4s
-	VMOV V8.B16, V12.B16
-	VMOV V8.B16, V13.B16
-	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 896(R0), F9
-	VMOV V9.B16, V15.B16
-	VMOV V9.B16, V16.B16
-	WORD $0x4e20ce2f // fmla v15.4s, v17.4s, v0.4s
-	WORD $0x4e21ce50 // fmla v16.4s, v18.4s, v1.4s
-	VMOV V9.B16, V17.B16
-	VMOV V9.B16, V18.B16
-	WORD $0x4e22cd51 // fmla v17.4s, v10.4s, v2.4s
-	WORD $0x4e23cd72 // fmla v18.4s, v11.4s, v3.4s
-	VMOV V9.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
-	WORD $0x4e25cdab // fmla v11.4s, v13.4s, v5.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
-	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	FMOVQ 912(R0), F8
-	VMOV V8.B16, V13.B16
-	VMOV V8.B16, V14.B16
-	WORD $0x4e20cded // fmla v13.4s, v15.4s, v0.4s
-	WORD $0x4e21ce0e // fmla v14.4s, v16.4s, v1.4s
-	VMOV V8.B16, V15.B16
-	VMOV V8.B16, V16.B16
-	WORD $0x4e22ce2f // fmla v15.4s, v17.4s, v2.4s
-	WORD $0x4e23ce50 // fmla v16.4s, v18.4s, v3.4s
-	VMOV V8.B16, V17.B16
-	VMOV V8.B16, V18.B16
-	WORD $0x4e24cd51 // fmla v17.4s, v10.4s, v4.4s
-	WORD $0x4e25cd72 // fmla v18.4s, v11.4s, v5.4s
-	VMOV V8.B16, V10.B16
-	WORD $0x4e26cd8a // fmla v10.4s, v12.4s, v6.4s
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 928(R0), F9
-	VMOV V9.B16, V11.B16
-	VMOV V9.B16, V12.B16
-	WORD $0x4e20cdab // fmla v11.4s, v13.4s, v0.4s
-	WORD $0x4e21cdcc // fmla v12.4s, v14.4s, v1.4s
-	VMOV V9.B16, V13.B16
-	VMOV V9.B16, V14.B16
-	WORD $0x4e22cded // fmla v13.4s, v15.4s, v2.4s
-	WORD $0x4e23ce0e // fmla v14.4s, v16.4s, v3.4s
-	VMOV V9.B16, V15.B16
-	VMOV V9.B16, V16.B16
-	WORD $0x4e24ce2f // fmla v15.4s, v17.4s, v4.4s
-	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
-	VMOV V9.B16, V17.B16
-	WORD $0x4e26cd51 // fmla v17.4s, v10.4s, v6.4s
-	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	FMOVQ 944(R0), F8
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V18.B16
-	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
-	WORD $0x4e21cd92 // fmla v18.4s, v12.4s, v1.4s
-	VMOV V8.B16, V0.B16
-	VMOV V8.B16, V1.B16
-	WORD $0x4e22cda0 // fmla v0.4s, v13.4s, v2.4s
-	WORD $0x4e23cdc1 // fmla v1.4s, v14.4s, v3.4s
-	VMOV V8.B16, V2.B16
-	VMOV V8.B16, V3.B16
-	WORD $0x4e24cde2 // fmla v2.4s, v15.4s, v4.4s
-	WORD $0x4e25ce03 // fmla v3.4s, v16.4s, v5.4s
-	VMOV V8.B16, V4.B16
-	WORD $0x4e26ce24 // fmla v4.4s, v17.4s, v6.4s
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 560(R0), F5
-	WORD $0x4e25d546 // fadd v6.4s, v10.4s, v5.4s
-	WORD $0x4e25d647 // fadd v7.4s, v18.4s, v5.4s
-	WORD $0x4e25d409 // fadd v9.4s, v0.4s, v5.4s
-	WORD $0x4e25d42b // fadd v11.4s, v1.4s, v5.4s
-	WORD $0x4e25d44c // fadd v12.4s, v2.4s, v5.4s
-	WORD $0x4e25d46d // fadd v13.4s, v3.4s, v5.4s
-	WORD $0x4e25d48e // fadd v14.4s, v4.4s, v5.4s
-	WORD $0x4e25d50f // fadd v15.4s, v8.4s, v5.4s
-	WORD $0x4ea5d4d0 // fsub v16.4s, v6.4s, v5.4s
-	WORD $0x4ea5d4f1 // fsub v17.4s, v7.4s, v5.4s
-	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
-	WORD $0x4eb1d650 // fsub v16.4s, v18.4s, v17.4s
-	WORD $0x4ea5d531 // fsub v17.4s, v9.4s, v5.4s
-	WORD $0x4ea5d572 // fsub v18.4s, v11.4s, v5.4s
-	WORD $0x4eb1d400 // fsub v0.4s, v0.4s, v17.4s
-	WORD $0x4eb2d421 // fsub v1.4s, v1.4s, v18.4s
-	WORD $0x4ea5d591 // fsub v17.4s, v12.4s, v5.4s
-	WORD $0x4ea5d5b2 // fsub v18.4s, v13.4s, v5.4s
-	WORD $0x4eb1d442 // fsub v2.4s, v2.4s, v17.4s
-	WORD $0x4eb2d463 // fsub v3.4s, v3.4s, v18.4s
-	WORD $0x4ea5d5d1 // fsub v17.4s, v14.4s, v5.4s
-	WORD $0x4ea5d5e5 // fsub v5.4s, v15.4s, v5.4s
-	WORD $0x4eb1d484 // fsub v4.4s, v4.4s, v17.4s
-	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
-	FMOVQ 576(R0), F8
-	FMOVQ 592(R0), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	WORD $0x4e2acd12 // fmla v18.4s, v8.4s, v10.4s
-	WORD $0x4e30cd13 // fmla v19.4s, v8.4s, v16.4s
-	VMOV V17.B16, V20.B16
-	VMOV V17.B16, V21.B16
-	WORD $0x4e20cd14 // fmla v20.4s, v8.4s, v0.4s
-	WORD $0x4e21cd15 // fmla v21.4s, v8.4s, v1.4s
-	VMOV V17.B16, V22.B16
-	VMOV V17.B16, V23.B16
-	WORD $0x4e22cd16 // fmla v22.4s, v8.4s, v2.4s
-	WORD $0x4e23cd17 // fmla v23.4s, v8.4s, v3.4s
-	VMOV V17.B16, V24.B16
-	WORD $0x4e24cd18 // fmla v24.4s, v8.4s, v4.4s
-	WORD $0x4e25cd11 // fmla v17.4s, v8.4s, v5.4s
-	FMOVQ 608(R0), F8
-	VMOV V8.B16, V25.B16
-	VMOV V8.B16, V26.B16
-	WORD $0x4e2ace59 // fmla v25.4s, v18.4s, v10.4s
-	WORD $0x4e30ce7a // fmla v26.4s, v19.4s, v16.4s
-	VMOV V8.B16, V18.B16
-	VMOV V8.B16, V19.B16
-	WORD $0x4e20ce92 // fmla v18.4s, v20.4s, v0.4s
-	WORD $0x4e21ceb3 // fmla v19.4s, v21.4s, v1.4s
-	VMOV V8.B16, V20.B16
-	VMOV V8.B16, V21.B16
-	WORD $0x4e22ced4 // fmla v20.4s, v22.4s, v2.4s
-	WORD $0x4e23cef5 // fmla v21.4s, v23.4s, v3.4s
-	VMOV V8.B16, V22.B16
-	WORD $0x4e24cf16 // fmla v22.4s, v24.4s, v4.4s
-	WORD $0x4e25ce28 // fmla v8.4s, v17.4s, v5.4s
-	FMOVQ 624(R0), F17
-	VMOV V17.B16, V23.B16
-	VMOV V17.B16, V24.B16
-	WORD $0x4e2acf37 // fmla v23.4s, v25.4s, v10.4s
-	WORD $0x4e30cf58 // fmla v24.4s, v26.4s, v16.4s
-	VMOV V17.B16, V25.B16
-	VMOV V17.B16, V26.B16
-	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
-	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
-	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
-	WORD $0x4e25cd11 // fmla v17.4s, v8.4s, v5.4s
-	FMOVQ 640(R0), F8
-	VMOV V8.B16, V21.B16
-	VMOV V8.B16, V22.B16
-	WORD $0x4e2acef5 // fmla v21.4s, v23.4s, v10.4s
-	WORD $0x4e30cf16 // fmla v22.4s, v24.4s, v16.4s
-	VMOV V8.B16, V23.B16
-	VMOV V8.B16, V24.B16
+	FLDPQ 128(R2), (F8, F9)
+	FLDPQ 160(R2), (F10, F11)
+	FMOVQ 0(R0), F12
+	WORD $0x4e6c1c00 // bic v0.16b, v0.16b, v12.16b
+	WORD $0x4e6c1c21 // bic v1.16b, v1.16b, v12.16b
+	WORD $0x4e6c1c42 // bic v2.16b, v2.16b, v12.16b
+	WORD $0x4e6c1c63 // bic v3.16b, v3.16b, v12.16b
+	WORD $0x4e6c1c84 // bic v4.16b, v4.16b, v12.16b
+	WORD $0x4e6c1ca5 // bic v5.16b, v5.16b, v12.16b
+	WORD $0x4e6c1cc6 // bic v6.16b, v6.16b, v12.16b
+	WORD $0x4e6c1ce7 // bic v7.16b, v7.16b, v12.16b
+	WORD $0x4e6c1d08 // bic v8.16b, v8.16b, v12.16b
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	WORD $0x4e6c1d4a // bic v10.16b, v10.16b, v12.16b
+	WORD $0x4e6c1d6b // bic v11.16b, v11.16b, v12.16b
+	FMOVQ 976(R0), F12
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
+	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
+	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
+	WORD $0x4eacf4a5 // fmin v5.4s, v5.4s, v12.4s
+	WORD $0x4eacf4c6 // fmin v6.4s, v6.4s, v12.4s
+	WORD $0x4eacf4e7 // fmin v7.4s, v7.4s, v12.4s
+	WORD $0x4eacf508 // fmin v8.4s, v8.4s, v12.4s
+	WORD $0x4eacf529 // fmin v9.4s, v9.4s, v12.4s
+	WORD $0x4eacf54a // fmin v10.4s, v10.4s, v12.4s
+	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	FMOVQ 992(R0), F12
+	FMOVQ 1008(R0), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	WORD $0x4e20cd8e // fmla v14.4s, v12.4s, v0.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	VMOV V13.B16, V16.B16
+	VMOV V13.B16, V17.B16
+	WORD $0x4e22cd90 // fmla v16.4s, v12.4s, v2.4s
+	WORD $0x4e23cd91 // fmla v17.4s, v12.4s, v3.4s
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	WORD $0x4e24cd92 // fmla v18.4s, v12.4s, v4.4s
+	WORD $0x4e25cd93 // fmla v19.4s, v12.4s, v5.4s
+	VMOV V13.B16, V20.B16
+	VMOV V13.B16, V21.B16
+	WORD $0x4e26cd94 // fmla v20.4s, v12.4s, v6.4s
+	WORD $0x4e27cd95 // fmla v21.4s, v12.4s, v7.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e28cd96 // fmla v22.4s, v12.4s, v8.4s
+	WORD $0x4e29cd97 // fmla v23.4s, v12.4s, v9.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2acd98 // fmla v24.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 1024(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e20cdd9 // fmla v25.4s, v14.4s, v0.4s
+	WORD $0x4e21cdfa // fmla v26.4s, v15.4s, v1.4s
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e22ce0e // fmla v14.4s, v16.4s, v2.4s
+	WORD $0x4e23ce2f // fmla v15.4s, v17.4s, v3.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	WORD $0x4e25ce71 // fmla v17.4s, v19.4s, v5.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e28ced4 // fmla v20.4s, v22.4s, v8.4s
+	WORD $0x4e29cef5 // fmla v21.4s, v23.4s, v9.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 1040(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
 	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
 	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
-	VMOV V8.B16, V25.B16
-	VMOV V8.B16, V26.B16
-	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
-	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
-	VMOV V8.B16, V18.B16
-	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
-	WORD $0x4e25ce28 // fmla v8.4s, v17.4s, v5.4s
-	FMOVQ 16(R0), F17
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
-	WORD $0x4e30ced4 // fmla v20.4s, v22.4s, v16.4s
-	VMOV V17.B16, V10.B16
-	VMOV V17.B16, V16.B16
-	WORD $0x4e20ceea // fmla v10.4s, v23.4s, v0.4s
-	WORD $0x4e21cf10 // fmla v16.4s, v24.4s, v1.4s
-	VMOV V17.B16, V0.B16
-	VMOV V17.B16, V1.B16
-	WORD $0x4e22cf20 // fmla v0.4s, v25.4s, v2.4s
-	WORD $0x4e23cf41 // fmla v1.4s, v26.4s, v3.4s
-	VMOV V17.B16, V2.B16
-	WORD $0x4e24ce42 // fmla v2.4s, v18.4s, v4.4s
-	WORD $0x4e25cd11 // fmla v17.4s, v8.4s, v5.4s
-	WORD $0x4f3754c3 // shl v3.4s, v6.4s, #23
-	WORD $0x4f3754e4 // shl v4.4s, v7.4s, #23
-	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
-	WORD $0x4f375566 // shl v6.4s, v11.4s, #23
-	WORD $0x4f375587 // shl v7.4s, v12.4s, #23
-	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
-	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
-	WORD $0x4f3755eb // shl v11.4s, v15.4s, #23
-	WORD $0x6e23de63 // fmul v3.4s, v19.4s, v3.4s
-	WORD $0x6e24de84 // fmul v4.4s, v20.4s, v4.4s
-	WORD $0x6e25dd45 // fmul v5.4s, v10.4s, v5.4s
-	WORD $0x6e26de06 // fmul v6.4s, v16.4s, v6.4s
-	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x6e2bde27 // fmul v7.4s, v17.4s, v11.4s
-	WORD $0x6f00e408 // movi v8.2d, #0
-	FMOVQ 16(R0), F9
-	FLDPQ 0(R2), (F10, F11)
-	FLDPQ 32(R2), (F12, F13)
-	FLDPQ 64(R2), (F14, F15)
-	FLDPQ 96(R2), (F16, F17)
-	WORD $0x6ea8e552 // fcmgt v18.4s, v10.4s, v8.4s
-	WORD $0x6ea8e573 // fcmgt v19.4s, v11.4s, v8.4s
-	WORD $0x4ea3d534 // fsub v20.4s, v9.4s, v3.4s
-	WORD $0x4ea4d535 // fsub v21.4s, v9.4s, v4.4s
-	WORD $0x6e631e92 // bsl v18.16b, v20.16b, v3.16b
-	WORD $0x6e641eb3 // bsl v19.16b, v21.16b, v4.16b
-	WORD $0x6e32dd43 // fmul v3.4s, v10.4s, v18.4s
-	WORD $0x6e33dd64 // fmul v4.4s, v11.4s, v19.4s
-	WORD $0x6ea8e58a // fcmgt v10.4s, v12.4s, v8.4s
-	WORD $0x6ea8e5ab // fcmgt v11.4s, v13.4s, v8.4s
-	WORD $0x4ea5d532 // fsub v18.4s, v9.4s, v5.4s
-	WORD $0x4ea6d533 // fsub v19.4s, v9.4s, v6.4s
-	WORD $0x6e651e4a // bsl v10.16b, v18.16b, v5.16b
-	WORD $0x6e661e6b // bsl v11.16b, v19.16b, v6.16b
-	WORD $0x6e2add85 // fmul v5.4s, v12.4s, v10.4s
-	WORD $0x6e2bdda6 // fmul v6.4s, v13.4s, v11.4s
-	WORD $0x6ea8e5ca // fcmgt v10.4s, v14.4s, v8.4s
-	WORD $0x6ea8e5eb // fcmgt v11.4s, v15.4s, v8.4s
-	WORD $0x4ea0d52c // fsub v12.4s, v9.4s, v0.4s
-	WORD $0x4ea1d52d // fsub v13.4s, v9.4s, v1.4s
-	WORD $0x6e601d8a // bsl v10.16b, v12.16b, v0.16b
-	WORD $0x6e611dab // bsl v11.16b, v13.16b, v1.16b
-	WORD $0x6e2addc0 // fmul v0.4s, v14.4s, v10.4s
-	WORD $0x6e2bdde1 // fmul v1.4s, v15.4s, v11.4s
-	WORD $0x6ea8e60a // fcmgt v10.4s, v16.4s, v8.4s
-	WORD $0x6ea8e628 // fcmgt v8.4s, v17.4s, v8.4s
-	WORD $0x4ea2d52b // fsub v11.4s, v9.4s, v2.4s
-	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
-	WORD $0x6e621d6a // bsl v10.16b, v11.16b, v2.16b
-	WORD $0x6e671d28 // bsl v8.16b, v9.16b, v7.16b
-	WORD $0x6e2ade02 // fmul v2.4s, v16.4s, v10.4s
-	WORD $0x6e28de27 // fmul v7.4s, v17.4s, v8.4s
-	FSTPQ (F3, F4), 0(R1)
-	FSTPQ (F5, F6), 32(R1)
+	VMOV V13.B16, V25.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e22cdd9 // fmla v25.4s, v14.4s, v2.4s
+	WORD $0x4e23cdfa // fmla v26.4s, v15.4s, v3.4s
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	WORD $0x4e24ce0e // fmla v14.4s, v16.4s, v4.4s
+	WORD $0x4e25ce2f // fmla v15.4s, v17.4s, v5.4s
+	VMOV V13.B16, V16.B16
+	VMOV V13.B16, V17.B16
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	WORD $0x4e27ce71 // fmla v17.4s, v19.4s, v7.4s
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	WORD $0x4e28ce92 // fmla v18.4s, v20.4s, v8.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	VMOV V13.B16, V20.B16
+	WORD $0x4e2aced4 // fmla v20.4s, v22.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 1056(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e24cdd9 // fmla v25.4s, v14.4s, v4.4s
+	WORD $0x4e25cdfa // fmla v26.4s, v15.4s, v5.4s
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	WORD $0x4e27ce2f // fmla v15.4s, v17.4s, v7.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	WORD $0x4e29ce71 // fmla v17.4s, v19.4s, v9.4s
+	VMOV V12.B16, V18.B16
+	WORD $0x4e2ace92 // fmla v18.4s, v20.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 1072(R0), F13
+	VMOV V13.B16, V19.B16
+	VMOV V13.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V13.B16, V21.B16
+	VMOV V13.B16, V22.B16
+	WORD $0x4e22cef5 // fmla v21.4s, v23.4s, v2.4s
+	WORD $0x4e23cf16 // fmla v22.4s, v24.4s, v3.4s
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
+	WORD $0x4e25cf58 // fmla v24.4s, v26.4s, v5.4s
+	VMOV V13.B16, V25.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e26cdd9 // fmla v25.4s, v14.4s, v6.4s
+	WORD $0x4e27cdfa // fmla v26.4s, v15.4s, v7.4s
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	WORD $0x4e28ce0e // fmla v14.4s, v16.4s, v8.4s
+	WORD $0x4e29ce2f // fmla v15.4s, v17.4s, v9.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e2ace50 // fmla v16.4s, v18.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 1088(R0), F12
+	VMOV V12.B16, V17.B16
+	VMOV V12.B16, V18.B16
+	WORD $0x4e20ce71 // fmla v17.4s, v19.4s, v0.4s
+	WORD $0x4e21ce92 // fmla v18.4s, v20.4s, v1.4s
+	VMOV V12.B16, V19.B16
+	VMOV V12.B16, V20.B16
+	WORD $0x4e22ceb3 // fmla v19.4s, v21.4s, v2.4s
+	WORD $0x4e23ced4 // fmla v20.4s, v22.4s, v3.4s
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e24cef5 // fmla v21.4s, v23.4s, v4.4s
+	WORD $0x4e25cf16 // fmla v22.4s, v24.4s, v5.4s
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	WORD $0x4e27cf58 // fmla v24.4s, v26.4s, v7.4s
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e28cdd9 // fmla v25.4s, v14.4s, v8.4s
+	WORD $0x4e29cdfa // fmla v26.4s, v15.4s, v9.4s
+	VMOV V12.B16, V14.B16
+	WORD $0x4e2ace0e // fmla v14.4s, v16.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 1104(R0), F13
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20ce2f // fmla v15.4s, v17.4s, v0.4s
+	WORD $0x4e21ce50 // fmla v16.4s, v18.4s, v1.4s
+	VMOV V13.B16, V0.B16
+	VMOV V13.B16, V1.B16
+	WORD $0x4e22ce60 // fmla v0.4s, v19.4s, v2.4s
+	WORD $0x4e23ce81 // fmla v1.4s, v20.4s, v3.4s
+	VMOV V13.B16, V2.B16
+	VMOV V13.B16, V3.B16
+	WORD $0x4e24cea2 // fmla v2.4s, v21.4s, v4.4s
+	WORD $0x4e25cec3 // fmla v3.4s, v22.4s, v5.4s
+	VMOV V13.B16, V4.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e26cee4 // fmla v4.4s, v23.4s, v6.4s
+	WORD $0x4e27cf05 // fmla v5.4s, v24.4s, v7.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e28cf26 // fmla v6.4s, v25.4s, v8.4s
+	WORD $0x4e29cf47 // fmla v7.4s, v26.4s, v9.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2acdc8 // fmla v8.4s, v14.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	WORD $0x6e2fdde9 // fmul v9.4s, v15.4s, v15.4s
+	WORD $0x6e30de0a // fmul v10.4s, v16.4s, v16.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	FMOVQ 1120(R0), F12
+	FMOVQ 0(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4ea9cd2e // fmls v14.4s, v9.4s, v9.4s
+	WORD $0x4eaacd4f // fmls v15.4s, v10.4s, v10.4s
+	VMOV V12.B16, V9.B16
+	VMOV V12.B16, V10.B16
+	WORD $0x4ea0cc09 // fmls v9.4s, v0.4s, v0.4s
+	WORD $0x4ea1cc2a // fmls v10.4s, v1.4s, v1.4s
+	VMOV V12.B16, V0.B16
+	VMOV V12.B16, V1.B16
+	WORD $0x4ea2cc40 // fmls v0.4s, v2.4s, v2.4s
+	WORD $0x4ea3cc61 // fmls v1.4s, v3.4s, v3.4s
+	VMOV V12.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	WORD $0x4ea4cc82 // fmls v2.4s, v4.4s, v4.4s
+	WORD $0x4ea5cca3 // fmls v3.4s, v5.4s, v5.4s
+	VMOV V12.B16, V4.B16
+	VMOV V12.B16, V5.B16
+	WORD $0x4ea6ccc4 // fmls v4.4s, v6.4s, v6.4s
+	WORD $0x4ea7cce5 // fmls v5.4s, v7.4s, v7.4s
+	VMOV V12.B16, V6.B16
+	VMOV V12.B16, V7.B16
+	WORD $0x4ea8cd06 // fmls v6.4s, v8.4s, v8.4s
+	WORD $0x4eabcd67 // fmls v7.4s, v11.4s, v11.4s
+	FLDPQ 0(R2), (F8, F11)
+	FLDPQ 32(R2), (F16, F17)
+	FLDPQ 64(R2), (F18, F19)
+	FLDPQ 96(R2), (F20, F21)
+	FLDPQ 128(R2), (F22, F23)
+	FLDPQ 160(R2), (F24, F25)
+	WORD $0x4e2d1d1a // and v26.16b, v8.16b, v13.16b
+	WORD $0x4e2d1d7b // and v27.16b, v11.16b, v13.16b
+	WORD $0x6e3a1dce // eor v14.16b, v14.16b, v26.16b
+	WORD $0x6e3b1def // eor v15.16b, v15.16b, v27.16b
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	WORD $0x4e2cd5ef // fadd v15.4s, v15.4s, v12.4s
+	WORD $0x6e28ddc8 // fmul v8.4s, v14.4s, v8.4s
+	WORD $0x6e2bddeb // fmul v11.4s, v15.4s, v11.4s
+	WORD $0x4e2d1e0e // and v14.16b, v16.16b, v13.16b
+	WORD $0x4e2d1e2f // and v15.16b, v17.16b, v13.16b
+	WORD $0x6e2e1d29 // eor v9.16b, v9.16b, v14.16b
+	WORD $0x6e2f1d4a // eor v10.16b, v10.16b, v15.16b
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
+	WORD $0x6e31dd4a // fmul v10.4s, v10.4s, v17.4s
+	WORD $0x4e2d1e4e // and v14.16b, v18.16b, v13.16b
+	WORD $0x4e2d1e6f // and v15.16b, v19.16b, v13.16b
+	WORD $0x6e2e1c00 // eor v0.16b, v0.16b, v14.16b
+	WORD $0x6e2f1c21 // eor v1.16b, v1.16b, v15.16b
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
+	WORD $0x6e33dc21 // fmul v1.4s, v1.4s, v19.4s
+	WORD $0x4e2d1e8e // and v14.16b, v20.16b, v13.16b
+	WORD $0x4e2d1eaf // and v15.16b, v21.16b, v13.16b
+	WORD $0x6e2e1c42 // eor v2.16b, v2.16b, v14.16b
+	WORD $0x6e2f1c63 // eor v3.16b, v3.16b, v15.16b
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
+	WORD $0x6e35dc63 // fmul v3.4s, v3.4s, v21.4s
+	WORD $0x4e2d1ece // and v14.16b, v22.16b, v13.16b
+	WORD $0x4e2d1eef // and v15.16b, v23.16b, v13.16b
+	WORD $0x6e2e1c84 // eor v4.16b, v4.16b, v14.16b
+	WORD $0x6e2f1ca5 // eor v5.16b, v5.16b, v15.16b
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x6e36dc84 // fmul v4.4s, v4.4s, v22.4s
+	WORD $0x6e37dca5 // fmul v5.4s, v5.4s, v23.4s
+	WORD $0x4e2d1f0e // and v14.16b, v24.16b, v13.16b
+	WORD $0x4e2d1f2d // and v13.16b, v25.16b, v13.16b
+	WORD $0x6e2e1cc6 // eor v6.16b, v6.16b, v14.16b
+	WORD $0x6e2d1ce7 // eor v7.16b, v7.16b, v13.16b
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x6e38dcc6 // fmul v6.4s, v6.4s, v24.4s
+	WORD $0x6e39dce7 // fmul v7.4s, v7.4s, v25.4s
+	FSTPQ (F8, F11), 0(R1)
+	FSTPQ (F9, F10), 32(R1)
 	FSTPQ (F0, F1), 64(R1)
-	FSTPQ (F2, F7), 96(R1)
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
+	FSTPQ (F2, F3), 96(R1)
+	FSTPQ (F4, F5), 128(R1)
+	FSTPQ (F6, F7), 160(R1)
+	ADD $192, R1, R1
+	ADD $192, R2, R2
+	SUB $48, R3, R3
+	CMP $48, R3
 	BGE loop2
 
 skip1:
@@ -3613,77 +3521,57 @@ loop4:
 	FMOVQ 0(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
 	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
-	FMOVQ 832(R0), F2
+	FMOVQ 976(R0), F2
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 848(R0), F2
-	FMOVQ 864(R0), F3
+	FMOVQ 992(R0), F2
+	FMOVQ 1008(R0), F3
 	VMOV V3.B16, V4.B16
 	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 880(R0), F2
+	FMOVQ 1024(R0), F2
 	VMOV V2.B16, V5.B16
 	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 896(R0), F3
+	FMOVQ 1040(R0), F3
 	VMOV V3.B16, V4.B16
 	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 912(R0), F2
+	FMOVQ 1056(R0), F2
 	VMOV V2.B16, V5.B16
 	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 928(R0), F3
+	FMOVQ 1072(R0), F3
 	VMOV V3.B16, V4.B16
 	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 944(R0), F2
+	FMOVQ 1088(R0), F2
 	VMOV V2.B16, V5.B16
 	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 560(R0), F0
-	WORD $0x4e20d4a1 // fadd v1.4s, v5.4s, v0.4s
-	WORD $0x4e20d443 // fadd v3.4s, v2.4s, v0.4s
-	WORD $0x4ea0d424 // fsub v4.4s, v1.4s, v0.4s
-	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
-	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	FMOVQ 576(R0), F2
-	FMOVQ 592(R0), F5
-	VMOV V5.B16, V6.B16
-	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
-	WORD $0x4e20cc45 // fmla v5.4s, v2.4s, v0.4s
-	FMOVQ 608(R0), F2
-	VMOV V2.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x4e20cca2 // fmla v2.4s, v5.4s, v0.4s
-	FMOVQ 624(R0), F5
-	VMOV V5.B16, V6.B16
-	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
-	WORD $0x4e20cc45 // fmla v5.4s, v2.4s, v0.4s
-	FMOVQ 640(R0), F2
-	VMOV V2.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x4e20cca2 // fmla v2.4s, v5.4s, v0.4s
-	FMOVQ 16(R0), F5
-	VMOV V5.B16, V6.B16
-	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
-	WORD $0x4e20cc45 // fmla v5.4s, v2.4s, v0.4s
-	WORD $0x4f375420 // shl v0.4s, v1.4s, #23
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	FMOVQ 16(R0), F3
-	FLDPQ 0(R2), (F4, F5)
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6ea2e4a2 // fcmgt v2.4s, v5.4s, v2.4s
-	WORD $0x4ea0d467 // fsub v7.4s, v3.4s, v0.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e601ce6 // bsl v6.16b, v7.16b, v0.16b
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x6e26dc80 // fmul v0.4s, v4.4s, v6.4s
-	WORD $0x6e22dca1 // fmul v1.4s, v5.4s, v2.4s
+	FMOVQ 1104(R0), F3
+	VMOV V3.B16, V4.B16
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e24dc80 // fmul v0.4s, v4.4s, v4.4s
+	WORD $0x6e23dc61 // fmul v1.4s, v3.4s, v3.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	FMOVQ 1120(R0), F2
+	FMOVQ 0(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4ea0cc04 // fmls v4.4s, v0.4s, v0.4s
+	WORD $0x4ea1cc25 // fmls v5.4s, v1.4s, v1.4s
+	FLDPQ 0(R2), (F0, F1)
+	WORD $0x4e231c06 // and v6.16b, v0.16b, v3.16b
+	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x6e231ca3 // eor v3.16b, v5.16b, v3.16b
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
 	ADD $32, R2, R2
@@ -3700,45 +3588,34 @@ skip3:
 	FMOVQ 0(R2), F0
 	FMOVQ 0(R0), F1
 	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	FMOVQ 832(R0), F1
+	FMOVQ 976(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVQ 848(R0), F1
-	FMOVQ 864(R0), F2
+	FMOVQ 992(R0), F1
+	FMOVQ 1008(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 880(R0), F1
+	FMOVQ 1024(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 896(R0), F2
+	FMOVQ 1040(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 912(R0), F1
+	FMOVQ 1056(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 928(R0), F2
+	FMOVQ 1072(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 944(R0), F1
+	FMOVQ 1088(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 560(R0), F0
-	WORD $0x4e20d422 // fadd v2.4s, v1.4s, v0.4s
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	FMOVQ 576(R0), F1
-	FMOVQ 592(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	FMOVQ 608(R0), F1
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
-	FMOVQ 624(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	FMOVQ 640(R0), F1
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
-	FMOVQ 16(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 16(R0), F2
-	FMOVQ 0(R2), F3
-	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	WORD $0x6e21dc60 // fmul v0.4s, v3.4s, v1.4s
+	FMOVQ 1104(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	FMOVQ 1120(R0), F1
+	FMOVQ 0(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4ea0cc03 // fmls v3.4s, v0.4s, v0.4s
+	FMOVQ 0(R2), F0
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	WORD $0x6e221c62 // eor v2.16b, v3.16b, v2.16b
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	FMOVQ F0, 0(R1)
 	ADD $16, R1, R1
 	ADD $16, R2, R2
@@ -3750,45 +3627,34 @@ skip6:
 	FMOVD 0(R2), F0
 	FMOVQ 0(R0), F1
 	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	FMOVQ 832(R0), F1
+	FMOVQ 976(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVQ 848(R0), F1
-	FMOVQ 864(R0), F2
+	FMOVQ 992(R0), F1
+	FMOVQ 1008(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 880(R0), F1
+	FMOVQ 1024(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 896(R0), F2
+	FMOVQ 1040(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 912(R0), F1
+	FMOVQ 1056(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 928(R0), F2
+	FMOVQ 1072(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 944(R0), F1
+	FMOVQ 1088(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 560(R0), F0
-	WORD $0x4e20d422 // fadd v2.4s, v1.4s, v0.4s
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	FMOVQ 576(R0), F1
-	FMOVQ 592(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	FMOVQ 608(R0), F1
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
-	FMOVQ 624(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	FMOVQ 640(R0), F1
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
-	FMOVQ 16(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 16(R0), F2
-	FMOVD 0(R2), F3
-	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	WORD $0x6e21dc60 // fmul v0.4s, v3.4s, v1.4s
+	FMOVQ 1104(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	FMOVQ 1120(R0), F1
+	FMOVQ 0(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4ea0cc03 // fmls v3.4s, v0.4s, v0.4s
+	FMOVD 0(R2), F0
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	WORD $0x6e221c62 // eor v2.16b, v3.16b, v2.16b
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	FMOVD F0, 0(R1)
 	ADD $8, R1, R1
 	ADD $8, R2, R2
@@ -3800,45 +3666,34 @@ skip7:
 	FMOVS 0(R2), F0
 	FMOVQ 0(R0), F1
 	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
-	FMOVQ 832(R0), F1
+	FMOVQ 976(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVQ 848(R0), F1
-	FMOVQ 864(R0), F2
+	FMOVQ 992(R0), F1
+	FMOVQ 1008(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 880(R0), F1
+	FMOVQ 1024(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 896(R0), F2
+	FMOVQ 1040(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 912(R0), F1
+	FMOVQ 1056(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 928(R0), F2
+	FMOVQ 1072(R0), F2
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 944(R0), F1
+	FMOVQ 1088(R0), F1
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
-	FMOVQ 560(R0), F0
-	WORD $0x4e20d422 // fadd v2.4s, v1.4s, v0.4s
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	FMOVQ 576(R0), F1
-	FMOVQ 592(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	FMOVQ 608(R0), F1
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
-	FMOVQ 624(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	FMOVQ 640(R0), F1
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
-	FMOVQ 16(R0), F3
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 16(R0), F2
-	FMOVS 0(R2), F3
-	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	WORD $0x6e21dc60 // fmul v0.4s, v3.4s, v1.4s
+	FMOVQ 1104(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	FMOVQ 1120(R0), F1
+	FMOVQ 0(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4ea0cc03 // fmls v3.4s, v0.4s, v0.4s
+	FMOVS 0(R2), F0
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	WORD $0x6e221c62 // eor v2.16b, v3.16b, v2.16b
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	FMOVS F0, 0(R1)
 	ADD $4, R1, R1
 	ADD $4, R2, R2
@@ -3870,8 +3725,8 @@ loop2:
 	WORD $0x6e25dcad // fmul v13.4s, v5.4s, v5.4s
 	WORD $0x6e26dcce // fmul v14.4s, v6.4s, v6.4s
 	WORD $0x6e27dcef // fmul v15.4s, v7.4s, v7.4s
-	FMOVQ 960(R0), F16
-	FMOVQ 976(R0), F17
+	FMOVQ 1136(R0), F16
+	FMOVQ 1152(R0), F17
 	VMOV V17.B16, V18.B16
 	VMOV V17.B16, V19.B16
 	WORD $0x4e28ce12 // fmla v18.4s, v16.4s, v8.4s
@@ -3895,7 +3750,7 @@ loop2:
 	WORD $0x6e25dd65 // fmul v5.4s, v11.4s, v5.4s
 	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
 	WORD $0x6e27de27 // fmul v7.4s, v17.4s, v7.4s
-	FMOVQ 800(R0), F8
+	FMOVQ 944(R0), F8
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
@@ -3904,7 +3759,7 @@ loop2:
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-	FMOVQ 816(R0), F8
+	FMOVQ 960(R0), F8
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -4074,17 +3929,17 @@ loop4:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	FMOVQ 960(R0), F4
-	FMOVQ 976(R0), F5
+	FMOVQ 1136(R0), F4
+	FMOVQ 1152(R0), F5
 	VMOV V5.B16, V6.B16
 	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
 	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	FMOVQ 800(R0), F2
+	FMOVQ 944(R0), F2
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	FMOVQ 816(R0), F2
+	FMOVQ 960(R0), F2
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FMOVQ 560(R0), F2
@@ -4140,13 +3995,13 @@ skip3:
 	BEQ skip6
 	FMOVQ 0(R2), F0
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 960(R0), F2
-	FMOVQ 976(R0), F3
+	FMOVQ 1136(R0), F2
+	FMOVQ 1152(R0), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	FMOVQ 800(R0), F1
+	FMOVQ 944(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 816(R0), F1
+	FMOVQ 960(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	FMOVQ 560(R0), F1
 	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
@@ -4179,13 +4034,13 @@ skip6:
 	BEQ skip7
 	FMOVD 0(R2), F0
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 960(R0), F2
-	FMOVQ 976(R0), F3
+	FMOVQ 1136(R0), F2
+	FMOVQ 1152(R0), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	FMOVQ 800(R0), F1
+	FMOVQ 944(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 816(R0), F1
+	FMOVQ 960(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	FMOVQ 560(R0), F1
 	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
@@ -4218,13 +4073,13 @@ skip7:
 	BEQ skip8
 	FMOVS 0(R2), F0
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 960(R0), F2
-	FMOVQ 976(R0), F3
+	FMOVQ 1136(R0), F2
+	FMOVQ 1152(R0), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	FMOVQ 800(R0), F1
+	FMOVQ 944(R0), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 816(R0), F1
+	FMOVQ 960(R0), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	FMOVQ 560(R0), F1
 	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
@@ -6308,30 +6163,54 @@ DATA constants<>+752(SB)/8, $0x4120000041200000
 DATA constants<>+760(SB)/8, $0x4120000041200000
 DATA constants<>+768(SB)/8, $0x4000000040000000
 DATA constants<>+776(SB)/8, $0x4000000040000000
-DATA constants<>+784(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+792(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+800(SB)/8, $0xc1f00000c1f00000
-DATA constants<>+808(SB)/8, $0xc1f00000c1f00000
-DATA constants<>+816(SB)/8, $0x4300000043000000
-DATA constants<>+824(SB)/8, $0x4300000043000000
-DATA constants<>+832(SB)/8, $0x415828f6415828f6
-DATA constants<>+840(SB)/8, $0x415828f6415828f6
-DATA constants<>+848(SB)/8, $0x37def25137def251
-DATA constants<>+856(SB)/8, $0x37def25137def251
-DATA constants<>+864(SB)/8, $0xba3a6560ba3a6560
-DATA constants<>+872(SB)/8, $0xba3a6560ba3a6560
-DATA constants<>+880(SB)/8, $0x3c0133533c013353
-DATA constants<>+888(SB)/8, $0x3c0133533c013353
-DATA constants<>+896(SB)/8, $0xbd5984febd5984fe
-DATA constants<>+904(SB)/8, $0xbd5984febd5984fe
-DATA constants<>+912(SB)/8, $0xbeeb0247beeb0247
-DATA constants<>+920(SB)/8, $0xbeeb0247beeb0247
-DATA constants<>+928(SB)/8, $0xbf935827bf935827
-DATA constants<>+936(SB)/8, $0xbf935827bf935827
-DATA constants<>+944(SB)/8, $0xbf800000bf800000
-DATA constants<>+952(SB)/8, $0xbf800000bf800000
-DATA constants<>+960(SB)/8, $0xbdd2d3e8bdd2d3e8
-DATA constants<>+968(SB)/8, $0xbdd2d3e8bdd2d3e8
-DATA constants<>+976(SB)/8, $0xc0135761c0135761
-DATA constants<>+984(SB)/8, $0xc0135761c0135761
-GLOBL constants<>(SB), RODATA|NOPTR, $992
+DATA constants<>+784(SB)/8, $0xc1a00000c1a00000
+DATA constants<>+792(SB)/8, $0xc1a00000c1a00000
+DATA constants<>+800(SB)/8, $0x42d2000042d20000
+DATA constants<>+808(SB)/8, $0x42d2000042d20000
+DATA constants<>+816(SB)/8, $0x4b40005f4b40005f
+DATA constants<>+824(SB)/8, $0x4b40005f4b40005f
+DATA constants<>+832(SB)/8, $0x3c07d1753c07d175
+DATA constants<>+840(SB)/8, $0x3c07d1753c07d175
+DATA constants<>+848(SB)/8, $0x3d2b9d7f3d2b9d7f
+DATA constants<>+856(SB)/8, $0x3d2b9d7f3d2b9d7f
+DATA constants<>+864(SB)/8, $0x3e2aad3e3e2aad3e
+DATA constants<>+872(SB)/8, $0x3e2aad3e3e2aad3e
+DATA constants<>+880(SB)/8, $0x3efffee23efffee2
+DATA constants<>+888(SB)/8, $0x3efffee23efffee2
+DATA constants<>+896(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constants<>+904(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constants<>+912(SB)/8, $0x2f8000002f800000
+DATA constants<>+920(SB)/8, $0x2f8000002f800000
+DATA constants<>+928(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+936(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+944(SB)/8, $0xc1f00000c1f00000
+DATA constants<>+952(SB)/8, $0xc1f00000c1f00000
+DATA constants<>+960(SB)/8, $0x4300000043000000
+DATA constants<>+968(SB)/8, $0x4300000043000000
+DATA constants<>+976(SB)/8, $0x40c0000040c00000
+DATA constants<>+984(SB)/8, $0x40c0000040c00000
+DATA constants<>+992(SB)/8, $0x366a4b04366a4b04
+DATA constants<>+1000(SB)/8, $0x366a4b04366a4b04
+DATA constants<>+1008(SB)/8, $0xb82305dbb82305db
+DATA constants<>+1016(SB)/8, $0xb82305dbb82305db
+DATA constants<>+1024(SB)/8, $0xb7cb45f1b7cb45f1
+DATA constants<>+1032(SB)/8, $0xb7cb45f1b7cb45f1
+DATA constants<>+1040(SB)/8, $0x3ad094db3ad094db
+DATA constants<>+1048(SB)/8, $0x3ad094db3ad094db
+DATA constants<>+1056(SB)/8, $0xba423738ba423738
+DATA constants<>+1064(SB)/8, $0xba423738ba423738
+DATA constants<>+1072(SB)/8, $0xbd02ab62bd02ab62
+DATA constants<>+1080(SB)/8, $0xbd02ab62bd02ab62
+DATA constants<>+1088(SB)/8, $0xbdbb5002bdbb5002
+DATA constants<>+1096(SB)/8, $0xbdbb5002bdbb5002
+DATA constants<>+1104(SB)/8, $0x3f6ac0c83f6ac0c8
+DATA constants<>+1112(SB)/8, $0x3f6ac0c83f6ac0c8
+DATA constants<>+1120(SB)/8, $0x3f0000003f000000
+DATA constants<>+1128(SB)/8, $0x3f0000003f000000
+DATA constants<>+1136(SB)/8, $0xbdd2d3e8bdd2d3e8
+DATA constants<>+1144(SB)/8, $0xbdd2d3e8bdd2d3e8
+DATA constants<>+1152(SB)/8, $0xc0135761c0135761
+DATA constants<>+1160(SB)/8, $0xc0135761c0135761
+DATA constants<>+1168(SB)/8, $0x0000000000000000
+DATA constants<>+1176(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1184

@@ -1114,6 +1114,1299 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func SoftmaxColumnsF32(dst []float32, x []float32, stride int, rows int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·SoftmaxColumnsF32(SB), $16448-64
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (SP), BX
+	ADDQ $+63, BX
+	ANDQ $-64, BX
+	MOVQ dst_len+8(FP), SI
+	CMPQ SI, $+16
+	JLT  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 128(DI)
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VMOVUPS    Y2, (R8)
+	VMOVUPS    Y3, 32(R8)
+	VMAXPS     Y0, Y2, Y0
+	VMAXPS     Y1, Y3, Y1
+	ADDQ       DX, DI
+	ADDQ       $+64, R8
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop4
+
+skip3:
+	VBROADCASTSS constants<>+4(SB), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	VBROADCASTSS constants<>+4(SB), Y3
+	VBROADCASTSS constants<>+4(SB), Y4
+	VBROADCASTSS constants<>+4(SB), Y5
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip5
+
+loop6:
+	PREFETCHT0   64(DI)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VSUBPS       Y0, Y6, Y6
+	VSUBPS       Y1, Y7, Y7
+	VBROADCASTSS constants<>+168(SB), Y8
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS constants<>+172(SB), Y8
+	VBROADCASTSS constants<>+136(SB), Y9
+	VMOVAPS      Y6, Y10
+	VFMADD213PS  Y8, Y9, Y10
+	VMOVAPS      Y7, Y11
+	VFMADD213PS  Y8, Y9, Y11
+	VSUBPS       Y8, Y10, Y9
+	VSUBPS       Y8, Y11, Y8
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFNMADD231PS Y12, Y9, Y6
+	VFNMADD231PS Y12, Y8, Y7
+	VBROADCASTSS constants<>+144(SB), Y8
+	VBROADCASTSS constants<>+148(SB), Y9
+	VMOVAPS      Y8, Y12
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+152(SB), Y9
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+156(SB), Y9
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+160(SB), Y9
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+164(SB), Y9
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VPSLLD       $0x17, Y10, Y6
+	VPSLLD       $0x17, Y11, Y7
+	VMULPS       Y6, Y12, Y6
+	VMULPS       Y7, Y8, Y7
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      Y7, 32(R8)
+	VSUBPS       Y4, Y6, Y4
+	VSUBPS       Y5, Y7, Y5
+	VADDPS       Y4, Y2, Y6
+	VADDPS       Y5, Y3, Y7
+	VSUBPS       Y2, Y6, Y2
+	VSUBPS       Y3, Y7, Y3
+	VSUBPS       Y4, Y2, Y4
+	VSUBPS       Y5, Y3, Y5
+	VMOVAPS      Y6, Y2
+	VMOVAPS      Y7, Y3
+	ADDQ         DX, DI
+	ADDQ         $+64, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop6
+
+skip5:
+	VBROADCASTSS constants<>+164(SB), Y0
+	VBROADCASTSS constants<>+164(SB), Y1
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y3, Y1, Y1
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip7
+
+loop8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMULPS  Y0, Y2, Y2
+	VMULPS  Y1, Y3, Y3
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop8
+
+skip7:
+	ADDQ $+64, AX
+	ADDQ $+64, CX
+	SUBQ $+16, SI
+	CMPQ SI, $+16
+	JGE  loop2
+
+skip1:
+	CMPQ SI, $+8
+	JLT  skip9
+
+loop10:
+	VBROADCASTSS constants<>+0(SB), Y0
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip11
+
+loop12:
+	VMOVUPS (DI), Y1
+	VMOVUPS Y1, (R8)
+	VMAXPS  Y0, Y1, Y0
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop12
+
+skip11:
+	VBROADCASTSS constants<>+4(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip13
+
+loop14:
+	VMOVUPS      (R8), Y3
+	VSUBPS       Y0, Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+172(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+140(SB), Y5
+	VFNMADD231PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      Y3, (R8)
+	VSUBPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         DX, DI
+	ADDQ         $+64, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop14
+
+skip13:
+	VBROADCASTSS constants<>+164(SB), Y0
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R8), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (DI)
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop16
+
+skip15:
+	ADDQ $+32, AX
+	ADDQ $+32, CX
+	SUBQ $+8, SI
+	CMPQ SI, $+8
+	JGE  loop10
+
+skip9:
+	CMPQ         SI, $+0
+	JEQ          skip17
+	MOVQ         SI, DI
+	ANDQ         $+4, DI
+	CMPQ         DI, $+0
+	JEQ          skip18
+	VBROADCASTSS constants<>+0(SB), Y0
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip19
+
+loop20:
+	VMOVUPS (DI), X1
+	VMOVUPS X1, (R8)
+	VMAXPS  Y0, Y1, Y0
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop20
+
+skip19:
+	VBROADCASTSS constants<>+4(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip21
+
+loop22:
+	VMOVUPS      (R8), X3
+	VSUBPS       Y0, Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+172(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+140(SB), Y5
+	VFNMADD231PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      X3, (R8)
+	VSUBPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         DX, DI
+	ADDQ         $+64, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop22
+
+skip21:
+	VBROADCASTSS constants<>+164(SB), Y0
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip23
+
+loop24:
+	VMOVUPS (R8), X1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS X1, (DI)
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop24
+
+skip23:
+	ADDQ $+16, AX
+	ADDQ $+16, CX
+
+skip18:
+	MOVQ         SI, DI
+	ANDQ         $+2, DI
+	CMPQ         DI, $+0
+	JEQ          skip25
+	VBROADCASTSS constants<>+0(SB), Y0
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip26
+
+loop27:
+	VMOVSD (DI), X1
+	VMOVSD X1, (R8)
+	VMAXPS Y0, Y1, Y0
+	ADDQ   DX, DI
+	ADDQ   $+64, R8
+	SUBQ   $+1, R9
+	CMPQ   R9, $+1
+	JGE    loop27
+
+skip26:
+	VBROADCASTSS constants<>+4(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip28
+
+loop29:
+	VMOVSD       (R8), X3
+	VSUBPS       Y0, Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+172(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+140(SB), Y5
+	VFNMADD231PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y4, Y3
+	VMOVSD       X3, (R8)
+	VSUBPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         DX, DI
+	ADDQ         $+64, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop29
+
+skip28:
+	VBROADCASTSS constants<>+164(SB), Y0
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip30
+
+loop31:
+	VMOVSD (R8), X1
+	VMULPS Y0, Y1, Y1
+	VMOVSD X1, (DI)
+	ADDQ   DX, DI
+	ADDQ   $+64, R8
+	SUBQ   $+1, R9
+	CMPQ   R9, $+1
+	JGE    loop31
+
+skip30:
+	ADDQ $+8, AX
+	ADDQ $+8, CX
+
+skip25:
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          skip32
+	VBROADCASTSS constants<>+0(SB), Y0
+	MOVQ         CX, SI
+	MOVQ         BX, DI
+	MOVQ         rows+56(FP), R8
+	CMPQ         R8, $+1
+	JLT          skip33
+
+loop34:
+	VMOVSS (SI), X1
+	VMOVSS X1, (DI)
+	VMAXPS Y0, Y1, Y0
+	ADDQ   DX, SI
+	ADDQ   $+64, DI
+	SUBQ   $+1, R8
+	CMPQ   R8, $+1
+	JGE    loop34
+
+skip33:
+	VBROADCASTSS constants<>+4(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	MOVQ         AX, SI
+	MOVQ         BX, DI
+	MOVQ         rows+56(FP), R8
+	CMPQ         R8, $+1
+	JLT          skip35
+
+loop36:
+	VMOVSS       (DI), X3
+	VSUBPS       Y0, Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+172(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+140(SB), Y5
+	VFNMADD231PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y4, Y3
+	VMOVSS       X3, (DI)
+	VSUBPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         DX, SI
+	ADDQ         $+64, DI
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop36
+
+skip35:
+	VBROADCASTSS constants<>+164(SB), Y0
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         AX, SI
+	MOVQ         rows+56(FP), DI
+	CMPQ         DI, $+1
+	JLT          skip37
+
+loop38:
+	VMOVSS (BX), X1
+	VMULPS Y0, Y1, Y1
+	VMOVSS X1, (SI)
+	ADDQ   DX, SI
+	ADDQ   $+64, BX
+	SUBQ   $+1, DI
+	CMPQ   DI, $+1
+	JGE    loop38
+
+skip37:
+	ADDQ $+4, AX
+	ADDQ $+4, CX
+
+skip32:
+skip17:
+	VZEROUPPER
+	RET
+
+// func LogSoftmaxColumnsF32(dst []float32, x []float32, stride int, rows int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·LogSoftmaxColumnsF32(SB), $16448-64
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (SP), BX
+	ADDQ $+63, BX
+	ANDQ $-64, BX
+	MOVQ dst_len+8(FP), SI
+	CMPQ SI, $+16
+	JLT  skip1
+
+loop2:
+	VBROADCASTSS constants<>+0(SB), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 128(DI)
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VMOVUPS    Y2, (R8)
+	VMOVUPS    Y3, 32(R8)
+	VMAXPS     Y0, Y2, Y0
+	VMAXPS     Y1, Y3, Y1
+	ADDQ       DX, DI
+	ADDQ       $+64, R8
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop4
+
+skip3:
+	VBROADCASTSS constants<>+4(SB), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	VBROADCASTSS constants<>+4(SB), Y3
+	VBROADCASTSS constants<>+4(SB), Y4
+	VBROADCASTSS constants<>+4(SB), Y5
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip5
+
+loop6:
+	PREFETCHT0   64(DI)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VSUBPS       Y0, Y6, Y6
+	VSUBPS       Y1, Y7, Y7
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      Y7, 32(R8)
+	VBROADCASTSS constants<>+128(SB), Y8
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS constants<>+132(SB), Y8
+	VBROADCASTSS constants<>+136(SB), Y9
+	VMOVAPS      Y6, Y10
+	VFMADD213PS  Y8, Y9, Y10
+	VMOVAPS      Y7, Y11
+	VFMADD213PS  Y8, Y9, Y11
+	VSUBPS       Y8, Y10, Y9
+	VSUBPS       Y8, Y11, Y8
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFNMADD231PS Y12, Y9, Y6
+	VFNMADD231PS Y12, Y8, Y7
+	VBROADCASTSS constants<>+144(SB), Y8
+	VBROADCASTSS constants<>+148(SB), Y9
+	VMOVAPS      Y8, Y12
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+152(SB), Y9
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+156(SB), Y9
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+160(SB), Y9
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+164(SB), Y9
+	VFMADD213PS  Y9, Y6, Y12
+	VFMADD213PS  Y9, Y7, Y8
+	VPSLLD       $0x17, Y10, Y6
+	VPSLLD       $0x17, Y11, Y7
+	VMULPS       Y6, Y12, Y6
+	VMULPS       Y7, Y8, Y7
+	VSUBPS       Y4, Y6, Y4
+	VSUBPS       Y5, Y7, Y5
+	VADDPS       Y4, Y2, Y6
+	VADDPS       Y5, Y3, Y7
+	VSUBPS       Y2, Y6, Y2
+	VSUBPS       Y3, Y7, Y3
+	VSUBPS       Y4, Y2, Y4
+	VSUBPS       Y5, Y3, Y5
+	VMOVAPS      Y6, Y2
+	VMOVAPS      Y7, Y3
+	ADDQ         DX, DI
+	ADDQ         $+64, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop6
+
+skip5:
+	VBROADCASTSS constants<>+176(SB), Y0
+	VCMPPS       $0x1e, Y2, Y0, Y0
+	VBROADCASTSS constants<>+180(SB), Y1
+	VMULPS       Y1, Y2, Y1
+	VBLENDVPS    Y0, Y1, Y2, Y1
+	VBROADCASTSS constants<>+184(SB), Y4
+	VPSUBD       Y4, Y1, Y4
+	VPSRAD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y4, Y5
+	VPSUBD       Y5, Y1, Y1
+	VBROADCASTSS constants<>+164(SB), Y5
+	VSUBPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS constants<>+188(SB), Y5
+	VANDPS       Y5, Y0, Y0
+	VSUBPS       Y0, Y4, Y0
+	VBROADCASTSS constants<>+176(SB), Y4
+	VCMPPS       $0x1e, Y3, Y4, Y4
+	VBROADCASTSS constants<>+180(SB), Y5
+	VMULPS       Y5, Y3, Y5
+	VBLENDVPS    Y4, Y5, Y3, Y5
+	VBROADCASTSS constants<>+184(SB), Y6
+	VPSUBD       Y6, Y5, Y6
+	VPSRAD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y6, Y7
+	VPSUBD       Y7, Y5, Y5
+	VBROADCASTSS constants<>+164(SB), Y7
+	VSUBPS       Y7, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS constants<>+188(SB), Y7
+	VANDPS       Y7, Y4, Y4
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+192(SB), Y6
+	VBROADCASTSS constants<>+196(SB), Y7
+	VMOVAPS      Y6, Y8
+	VFMADD213PS  Y7, Y1, Y8
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+200(SB), Y7
+	VFMADD213PS  Y7, Y1, Y8
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+204(SB), Y7
+	VFMADD213PS  Y7, Y1, Y8
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+208(SB), Y7
+	VFMADD213PS  Y7, Y1, Y8
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+212(SB), Y7
+	VFMADD213PS  Y7, Y1, Y8
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+216(SB), Y7
+	VFMADD213PS  Y7, Y1, Y8
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+220(SB), Y7
+	VFMADD213PS  Y7, Y1, Y8
+	VFMADD213PS  Y7, Y5, Y6
+	VMULPS       Y1, Y1, Y7
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS constants<>+140(SB), Y7
+	VFMADD231PS  Y7, Y0, Y1
+	VMULPS       Y5, Y5, Y0
+	VFMADD231PS  Y6, Y0, Y5
+	VBROADCASTSS constants<>+140(SB), Y0
+	VFMADD231PS  Y0, Y4, Y5
+	VBROADCASTSS constants<>+224(SB), Y0
+	VCMPPS       $0x1e, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VPXOR        Y1, Y1, Y1
+	VCMPPS       $0x00, Y1, Y2, Y1
+	VBROADCASTSS constants<>+0(SB), Y4
+	VBLENDVPS    Y1, Y4, Y0, Y0
+	VPXOR        Y1, Y1, Y1
+	VCMPPS       $0x1e, Y2, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VBROADCASTSS constants<>+224(SB), Y1
+	VCMPPS       $0x1e, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y3, Y1
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y3, Y2
+	VBROADCASTSS constants<>+0(SB), Y4
+	VBLENDVPS    Y2, Y4, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x1e, Y3, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip7
+
+loop8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VSUBPS  Y0, Y2, Y2
+	VSUBPS  Y1, Y3, Y3
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop8
+
+skip7:
+	ADDQ $+64, AX
+	ADDQ $+64, CX
+	SUBQ $+16, SI
+	CMPQ SI, $+16
+	JGE  loop2
+
+skip1:
+	CMPQ SI, $+8
+	JLT  skip9
+
+loop10:
+	VBROADCASTSS constants<>+0(SB), Y0
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip11
+
+loop12:
+	VMOVUPS (DI), Y1
+	VMOVUPS Y1, (R8)
+	VMAXPS  Y0, Y1, Y0
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop12
+
+skip11:
+	VBROADCASTSS constants<>+4(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip13
+
+loop14:
+	VMOVUPS      (R8), Y3
+	VSUBPS       Y0, Y3, Y3
+	VMOVUPS      Y3, (R8)
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+140(SB), Y5
+	VFNMADD231PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y4, Y3
+	VSUBPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         DX, DI
+	ADDQ         $+64, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop14
+
+skip13:
+	VBROADCASTSS constants<>+176(SB), Y0
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBROADCASTSS constants<>+180(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBLENDVPS    Y0, Y2, Y1, Y2
+	VBROADCASTSS constants<>+184(SB), Y3
+	VPSUBD       Y3, Y2, Y3
+	VPSRAD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y3, Y4
+	VPSUBD       Y4, Y2, Y2
+	VBROADCASTSS constants<>+164(SB), Y4
+	VSUBPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS constants<>+188(SB), Y4
+	VANDPS       Y4, Y0, Y0
+	VSUBPS       Y0, Y3, Y0
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+200(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+204(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+208(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+212(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+216(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+220(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y2, Y2, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFMADD231PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+224(SB), Y0
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y2
+	VBROADCASTSS constants<>+0(SB), Y3
+	VBLENDVPS    Y2, Y3, Y0, Y0
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x1e, Y1, Y2, Y1
+	VORPS        Y1, Y0, Y0
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip15
+
+loop16:
+	VMOVUPS (R8), Y1
+	VSUBPS  Y0, Y1, Y1
+	VMOVUPS Y1, (DI)
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop16
+
+skip15:
+	ADDQ $+32, AX
+	ADDQ $+32, CX
+	SUBQ $+8, SI
+	CMPQ SI, $+8
+	JGE  loop10
+
+skip9:
+	CMPQ         SI, $+0
+	JEQ          skip17
+	MOVQ         SI, DI
+	ANDQ         $+4, DI
+	CMPQ         DI, $+0
+	JEQ          skip18
+	VBROADCASTSS constants<>+0(SB), Y0
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip19
+
+loop20:
+	VMOVUPS (DI), X1
+	VMOVUPS X1, (R8)
+	VMAXPS  Y0, Y1, Y0
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop20
+
+skip19:
+	VBROADCASTSS constants<>+4(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip21
+
+loop22:
+	VMOVUPS      (R8), X3
+	VSUBPS       Y0, Y3, Y3
+	VMOVUPS      X3, (R8)
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+140(SB), Y5
+	VFNMADD231PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y4, Y3
+	VSUBPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         DX, DI
+	ADDQ         $+64, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop22
+
+skip21:
+	VBROADCASTSS constants<>+176(SB), Y0
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBROADCASTSS constants<>+180(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBLENDVPS    Y0, Y2, Y1, Y2
+	VBROADCASTSS constants<>+184(SB), Y3
+	VPSUBD       Y3, Y2, Y3
+	VPSRAD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y3, Y4
+	VPSUBD       Y4, Y2, Y2
+	VBROADCASTSS constants<>+164(SB), Y4
+	VSUBPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS constants<>+188(SB), Y4
+	VANDPS       Y4, Y0, Y0
+	VSUBPS       Y0, Y3, Y0
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+200(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+204(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+208(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+212(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+216(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+220(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y2, Y2, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFMADD231PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+224(SB), Y0
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y2
+	VBROADCASTSS constants<>+0(SB), Y3
+	VBLENDVPS    Y2, Y3, Y0, Y0
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x1e, Y1, Y2, Y1
+	VORPS        Y1, Y0, Y0
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip23
+
+loop24:
+	VMOVUPS (R8), X1
+	VSUBPS  Y0, Y1, Y1
+	VMOVUPS X1, (DI)
+	ADDQ    DX, DI
+	ADDQ    $+64, R8
+	SUBQ    $+1, R9
+	CMPQ    R9, $+1
+	JGE     loop24
+
+skip23:
+	ADDQ $+16, AX
+	ADDQ $+16, CX
+
+skip18:
+	MOVQ         SI, DI
+	ANDQ         $+2, DI
+	CMPQ         DI, $+0
+	JEQ          skip25
+	VBROADCASTSS constants<>+0(SB), Y0
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip26
+
+loop27:
+	VMOVSD (DI), X1
+	VMOVSD X1, (R8)
+	VMAXPS Y0, Y1, Y0
+	ADDQ   DX, DI
+	ADDQ   $+64, R8
+	SUBQ   $+1, R9
+	CMPQ   R9, $+1
+	JGE    loop27
+
+skip26:
+	VBROADCASTSS constants<>+4(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip28
+
+loop29:
+	VMOVSD       (R8), X3
+	VSUBPS       Y0, Y3, Y3
+	VMOVSD       X3, (R8)
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+140(SB), Y5
+	VFNMADD231PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y4, Y3
+	VSUBPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         DX, DI
+	ADDQ         $+64, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop29
+
+skip28:
+	VBROADCASTSS constants<>+176(SB), Y0
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBROADCASTSS constants<>+180(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBLENDVPS    Y0, Y2, Y1, Y2
+	VBROADCASTSS constants<>+184(SB), Y3
+	VPSUBD       Y3, Y2, Y3
+	VPSRAD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y3, Y4
+	VPSUBD       Y4, Y2, Y2
+	VBROADCASTSS constants<>+164(SB), Y4
+	VSUBPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS constants<>+188(SB), Y4
+	VANDPS       Y4, Y0, Y0
+	VSUBPS       Y0, Y3, Y0
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+200(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+204(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+208(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+212(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+216(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+220(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y2, Y2, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFMADD231PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+224(SB), Y0
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y2
+	VBROADCASTSS constants<>+0(SB), Y3
+	VBLENDVPS    Y2, Y3, Y0, Y0
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x1e, Y1, Y2, Y1
+	VORPS        Y1, Y0, Y0
+	MOVQ         AX, DI
+	MOVQ         BX, R8
+	MOVQ         rows+56(FP), R9
+	CMPQ         R9, $+1
+	JLT          skip30
+
+loop31:
+	VMOVSD (R8), X1
+	VSUBPS Y0, Y1, Y1
+	VMOVSD X1, (DI)
+	ADDQ   DX, DI
+	ADDQ   $+64, R8
+	SUBQ   $+1, R9
+	CMPQ   R9, $+1
+	JGE    loop31
+
+skip30:
+	ADDQ $+8, AX
+	ADDQ $+8, CX
+
+skip25:
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          skip32
+	VBROADCASTSS constants<>+0(SB), Y0
+	MOVQ         CX, SI
+	MOVQ         BX, DI
+	MOVQ         rows+56(FP), R8
+	CMPQ         R8, $+1
+	JLT          skip33
+
+loop34:
+	VMOVSS (SI), X1
+	VMOVSS X1, (DI)
+	VMAXPS Y0, Y1, Y0
+	ADDQ   DX, SI
+	ADDQ   $+64, DI
+	SUBQ   $+1, R8
+	CMPQ   R8, $+1
+	JGE    loop34
+
+skip33:
+	VBROADCASTSS constants<>+4(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	MOVQ         AX, SI
+	MOVQ         BX, DI
+	MOVQ         rows+56(FP), R8
+	CMPQ         R8, $+1
+	JLT          skip35
+
+loop36:
+	VMOVSS       (DI), X3
+	VSUBPS       Y0, Y3, Y3
+	VMOVSS       X3, (DI)
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+132(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS constants<>+140(SB), Y5
+	VFNMADD231PS Y5, Y4, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+148(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+152(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+164(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y4, Y3
+	VSUBPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y1
+	VSUBPS       Y2, Y1, Y2
+	VMOVAPS      Y3, Y1
+	ADDQ         DX, SI
+	ADDQ         $+64, DI
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop36
+
+skip35:
+	VBROADCASTSS constants<>+176(SB), Y0
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBROADCASTSS constants<>+180(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBLENDVPS    Y0, Y2, Y1, Y2
+	VBROADCASTSS constants<>+184(SB), Y3
+	VPSUBD       Y3, Y2, Y3
+	VPSRAD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y3, Y4
+	VPSUBD       Y4, Y2, Y2
+	VBROADCASTSS constants<>+164(SB), Y4
+	VSUBPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS constants<>+188(SB), Y4
+	VANDPS       Y4, Y0, Y0
+	VSUBPS       Y0, Y3, Y0
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+200(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+204(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+208(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+212(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+216(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+220(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y2, Y2, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFMADD231PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+224(SB), Y0
+	VCMPPS       $0x1e, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y2
+	VBROADCASTSS constants<>+0(SB), Y3
+	VBLENDVPS    Y2, Y3, Y0, Y0
+	VPXOR        Y2, Y2, Y2
+	VCMPPS       $0x1e, Y1, Y2, Y1
+	VORPS        Y1, Y0, Y0
+	MOVQ         AX, SI
+	MOVQ         rows+56(FP), DI
+	CMPQ         DI, $+1
+	JLT          skip37
+
+loop38:
+	VMOVSS (BX), X1
+	VSUBPS Y0, Y1, Y1
+	VMOVSS X1, (SI)
+	ADDQ   DX, SI
+	ADDQ   $+64, BX
+	SUBQ   $+1, DI
+	CMPQ   DI, $+1
+	JGE    loop38
+
+skip37:
+	ADDQ $+4, AX
+	ADDQ $+4, CX
+
+skip32:
+skip17:
+	VZEROUPPER
+	RET
+
 // func LogSoftmaxF32(dst []float32, x []float32, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·LogSoftmaxF32(SB), NOSPLIT, $0-56

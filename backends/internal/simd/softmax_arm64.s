@@ -1652,6 +1652,1780 @@ skip23:
 skip1:
 	RET
 
+// func SoftmaxColumnsF32(dst, x []float32, stride, rows int)
+TEXT ·SoftmaxColumnsF32(SB), 0, $16448-64
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD stride+48(FP), R3
+	LSL $2, R3, R3
+	ADD $8, RSP, R4
+	ADD $63, R4, R4
+	AND $-64, R4, R4
+	MOVD dst_len+8(FP), R5
+	CMP $16, R5
+	BLT skip1
+
+loop2:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	FMOVQ 0(R0), F2
+	VMOV V2.B16, V3.B16
+	MOVD R2, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip3
+
+loop4:
+	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FSTPQ (F4, F5), 0(R7)
+	FSTPQ (F6, F7), 32(R7)
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e25f400 // fmax v0.4s, v0.4s, v5.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop4
+
+skip3:
+	FMOVQ 16(R0), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	FMOVQ 16(R0), F6
+	VMOV V6.B16, V7.B16
+	FMOVQ 16(R0), F8
+	VMOV V8.B16, V9.B16
+	FMOVQ 16(R0), F10
+	VMOV V10.B16, V11.B16
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip5
+
+loop6:
+	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
+	FLDPQ 0(R7), (F12, F13)
+	FLDPQ 32(R7), (F14, F15)
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x4ea3d5ce // fsub v14.4s, v14.4s, v3.4s
+	WORD $0x4ea2d5ef // fsub v15.4s, v15.4s, v2.4s
+	FMOVQ 288(R0), F16
+	WORD $0x4e30f58c // fmax v12.4s, v12.4s, v16.4s
+	WORD $0x4e30f5ad // fmax v13.4s, v13.4s, v16.4s
+	WORD $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
+	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
+	FMOVQ 304(R0), F16
+	FMOVQ 160(R0), F17
+	VMOV V16.B16, V18.B16
+	VMOV V16.B16, V19.B16
+	WORD $0x4e31cd92 // fmla v18.4s, v12.4s, v17.4s
+	WORD $0x4e31cdb3 // fmla v19.4s, v13.4s, v17.4s
+	VMOV V16.B16, V20.B16
+	VMOV V16.B16, V21.B16
+	WORD $0x4e31cdd4 // fmla v20.4s, v14.4s, v17.4s
+	WORD $0x4e31cdf5 // fmla v21.4s, v15.4s, v17.4s
+	WORD $0x4eb0d651 // fsub v17.4s, v18.4s, v16.4s
+	WORD $0x4eb0d676 // fsub v22.4s, v19.4s, v16.4s
+	WORD $0x4eb0d697 // fsub v23.4s, v20.4s, v16.4s
+	WORD $0x4eb0d6b0 // fsub v16.4s, v21.4s, v16.4s
+	FMOVQ 176(R0), F24
+	WORD $0x4eb8ce2c // fmls v12.4s, v17.4s, v24.4s
+	WORD $0x4eb8cecd // fmls v13.4s, v22.4s, v24.4s
+	WORD $0x4eb8ceee // fmls v14.4s, v23.4s, v24.4s
+	WORD $0x4eb8ce0f // fmls v15.4s, v16.4s, v24.4s
+	FMOVQ 192(R0), F16
+	FMOVQ 208(R0), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	WORD $0x4e2cce16 // fmla v22.4s, v16.4s, v12.4s
+	WORD $0x4e2dce17 // fmla v23.4s, v16.4s, v13.4s
+	VMOV V17.B16, V24.B16
+	WORD $0x4e2ece18 // fmla v24.4s, v16.4s, v14.4s
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	FMOVQ 224(R0), F16
+	VMOV V16.B16, V25.B16
+	VMOV V16.B16, V26.B16
+	WORD $0x4e2cced9 // fmla v25.4s, v22.4s, v12.4s
+	WORD $0x4e2dcefa // fmla v26.4s, v23.4s, v13.4s
+	VMOV V16.B16, V22.B16
+	WORD $0x4e2ecf16 // fmla v22.4s, v24.4s, v14.4s
+	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
+	FMOVQ 240(R0), F17
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
+	WORD $0x4e2ccf37 // fmla v23.4s, v25.4s, v12.4s
+	WORD $0x4e2dcf58 // fmla v24.4s, v26.4s, v13.4s
+	VMOV V17.B16, V25.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	FMOVQ 256(R0), F16
+	VMOV V16.B16, V22.B16
+	VMOV V16.B16, V26.B16
+	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
+	WORD $0x4e2dcf1a // fmla v26.4s, v24.4s, v13.4s
+	VMOV V16.B16, V23.B16
+	WORD $0x4e2ecf37 // fmla v23.4s, v25.4s, v14.4s
+	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
+	FMOVQ 272(R0), F17
+	VMOV V17.B16, V24.B16
+	VMOV V17.B16, V25.B16
+	WORD $0x4e2cced8 // fmla v24.4s, v22.4s, v12.4s
+	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
+	VMOV V17.B16, V12.B16
+	WORD $0x4e2eceec // fmla v12.4s, v23.4s, v14.4s
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4f37564d // shl v13.4s, v18.4s, #23
+	WORD $0x4f37566e // shl v14.4s, v19.4s, #23
+	WORD $0x4f37568f // shl v15.4s, v20.4s, #23
+	WORD $0x4f3756b0 // shl v16.4s, v21.4s, #23
+	WORD $0x6e2ddf0d // fmul v13.4s, v24.4s, v13.4s
+	WORD $0x6e2edf2e // fmul v14.4s, v25.4s, v14.4s
+	WORD $0x6e2fdd8c // fmul v12.4s, v12.4s, v15.4s
+	WORD $0x6e30de2f // fmul v15.4s, v17.4s, v16.4s
+	FSTPQ (F13, F14), 0(R7)
+	FSTPQ (F12, F15), 32(R7)
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	WORD $0x4ea8d5c8 // fsub v8.4s, v14.4s, v8.4s
+	WORD $0x4eabd58b // fsub v11.4s, v12.4s, v11.4s
+	WORD $0x4eaad5ea // fsub v10.4s, v15.4s, v10.4s
+	WORD $0x4e29d4ac // fadd v12.4s, v5.4s, v9.4s
+	WORD $0x4e28d48d // fadd v13.4s, v4.4s, v8.4s
+	WORD $0x4e2bd4ee // fadd v14.4s, v7.4s, v11.4s
+	WORD $0x4e2ad4cf // fadd v15.4s, v6.4s, v10.4s
+	WORD $0x4ea5d585 // fsub v5.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5a4 // fsub v4.4s, v13.4s, v4.4s
+	WORD $0x4ea7d5c7 // fsub v7.4s, v14.4s, v7.4s
+	WORD $0x4ea6d5e6 // fsub v6.4s, v15.4s, v6.4s
+	WORD $0x4ea9d4a9 // fsub v9.4s, v5.4s, v9.4s
+	WORD $0x4ea8d488 // fsub v8.4s, v4.4s, v8.4s
+	WORD $0x4eabd4eb // fsub v11.4s, v7.4s, v11.4s
+	WORD $0x4eaad4ca // fsub v10.4s, v6.4s, v10.4s
+	VMOV V12.B16, V5.B16
+	VMOV V13.B16, V4.B16
+	VMOV V14.B16, V7.B16
+	VMOV V15.B16, V6.B16
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop6
+
+skip5:
+	FMOVQ 272(R0), F0
+	VMOV V0.B16, V1.B16
+	FMOVQ 272(R0), F2
+	VMOV V2.B16, V3.B16
+	WORD $0x6e25fc21 // fdiv v1.4s, v1.4s, v5.4s
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e27fc63 // fdiv v3.4s, v3.4s, v7.4s
+	WORD $0x6e26fc42 // fdiv v2.4s, v2.4s, v6.4s
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	FSTPQ (F4, F5), 0(R6)
+	FSTPQ (F6, F7), 32(R6)
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop8
+
+skip7:
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE loop2
+
+skip1:
+	CMP $8, R5
+	BLT skip9
+
+loop10:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD R2, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip11
+
+loop12:
+	FLDPQ 0(R6), (F2, F3)
+	FSTPQ (F2, F3), 0(R7)
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop12
+
+skip11:
+	FMOVQ 16(R0), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R0), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip13
+
+loop14:
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	FMOVQ 288(R0), F8
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 304(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29ccca // fmla v10.4s, v6.4s, v9.4s
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4eaccd26 // fmls v6.4s, v9.4s, v12.4s
+	WORD $0x4eaccd07 // fmls v7.4s, v8.4s, v12.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	FSTPQ (F6, F7), 0(R7)
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e2 // fsub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V2.B16
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop14
+
+skip13:
+	FMOVQ 272(R0), F0
+	VMOV V0.B16, V1.B16
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FSTPQ (F2, F3), 0(R6)
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop16
+
+skip15:
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop10
+
+skip9:
+	CMP $0, R5
+	BEQ skip17
+	AND $4, R5, R6
+	CMP $0, R6
+	BEQ skip18
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD R2, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip19
+
+loop20:
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ F2, 0(R7)
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop20
+
+skip19:
+	FMOVQ 16(R0), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R0), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R7), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	FMOVQ 288(R0), F8
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 304(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29ccca // fmla v10.4s, v6.4s, v9.4s
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4eaccd26 // fmls v6.4s, v9.4s, v12.4s
+	WORD $0x4eaccd07 // fmls v7.4s, v8.4s, v12.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	FMOVQ F6, 0(R7)
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e2 // fsub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V2.B16
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop22
+
+skip21:
+	FMOVQ 272(R0), F0
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip23
+
+loop24:
+	FMOVQ 0(R7), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R6)
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop24
+
+skip23:
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip18:
+	AND $2, R5, R6
+	CMP $0, R6
+	BEQ skip25
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD R2, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip26
+
+loop27:
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD F2, 0(R7)
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop27
+
+skip26:
+	FMOVQ 16(R0), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R0), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip28
+
+loop29:
+	FMOVD 0(R7), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	FMOVQ 288(R0), F8
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 304(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29ccca // fmla v10.4s, v6.4s, v9.4s
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4eaccd26 // fmls v6.4s, v9.4s, v12.4s
+	WORD $0x4eaccd07 // fmls v7.4s, v8.4s, v12.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	FMOVD F6, 0(R7)
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e2 // fsub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V2.B16
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop29
+
+skip28:
+	FMOVQ 272(R0), F0
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip30
+
+loop31:
+	FMOVD 0(R7), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R6)
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop31
+
+skip30:
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip25:
+	AND $1, R5, R5
+	CMP $0, R5
+	BEQ skip32
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD R2, R5
+	MOVD R4, R6
+	MOVD rows+56(FP), R7
+	CMP $1, R7
+	BLT skip33
+
+loop34:
+	FMOVS 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVS F2, 0(R6)
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R3, R5, R5
+	ADD $64, R6, R6
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop34
+
+skip33:
+	FMOVQ 16(R0), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R0), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	MOVD R1, R5
+	MOVD R4, R6
+	MOVD rows+56(FP), R7
+	CMP $1, R7
+	BLT skip35
+
+loop36:
+	FMOVS 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	FMOVQ 288(R0), F8
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 304(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29ccca // fmla v10.4s, v6.4s, v9.4s
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4eaccd26 // fmls v6.4s, v9.4s, v12.4s
+	WORD $0x4eaccd07 // fmls v7.4s, v8.4s, v12.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	FMOVS F6, 0(R6)
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e2 // fsub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V2.B16
+	ADD R3, R5, R5
+	ADD $64, R6, R6
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop36
+
+skip35:
+	FMOVQ 272(R0), F0
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	MOVD R1, R0
+	MOVD rows+56(FP), R5
+	CMP $1, R5
+	BLT skip37
+
+loop38:
+	FMOVS 0(R4), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVS F1, 0(R0)
+	ADD R3, R0, R0
+	ADD $64, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop38
+
+skip37:
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip32:
+
+skip17:
+	RET
+
+// func LogSoftmaxColumnsF32(dst, x []float32, stride, rows int)
+TEXT ·LogSoftmaxColumnsF32(SB), 0, $16448-64
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD stride+48(FP), R3
+	LSL $2, R3, R3
+	ADD $8, RSP, R4
+	ADD $63, R4, R4
+	AND $-64, R4, R4
+	MOVD dst_len+8(FP), R5
+	CMP $16, R5
+	BLT skip1
+
+loop2:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	FMOVQ 0(R0), F2
+	VMOV V2.B16, V3.B16
+	MOVD R2, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip3
+
+loop4:
+	WORD $0xf98040c0 // prfm pldl1keep, [x6, #128]
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FSTPQ (F4, F5), 0(R7)
+	FSTPQ (F6, F7), 32(R7)
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e25f400 // fmax v0.4s, v0.4s, v5.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop4
+
+skip3:
+	FMOVQ 16(R0), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	FMOVQ 16(R0), F6
+	VMOV V6.B16, V7.B16
+	FMOVQ 16(R0), F8
+	VMOV V8.B16, V9.B16
+	FMOVQ 16(R0), F10
+	VMOV V10.B16, V11.B16
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip5
+
+loop6:
+	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
+	FLDPQ 0(R7), (F12, F13)
+	FLDPQ 32(R7), (F14, F15)
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x4ea3d5ce // fsub v14.4s, v14.4s, v3.4s
+	WORD $0x4ea2d5ef // fsub v15.4s, v15.4s, v2.4s
+	FSTPQ (F12, F13), 0(R7)
+	FSTPQ (F14, F15), 32(R7)
+	FMOVQ 128(R0), F16
+	WORD $0x4e30f58c // fmax v12.4s, v12.4s, v16.4s
+	WORD $0x4e30f5ad // fmax v13.4s, v13.4s, v16.4s
+	WORD $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
+	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
+	FMOVQ 144(R0), F16
+	FMOVQ 160(R0), F17
+	VMOV V16.B16, V18.B16
+	VMOV V16.B16, V19.B16
+	WORD $0x4e31cd92 // fmla v18.4s, v12.4s, v17.4s
+	WORD $0x4e31cdb3 // fmla v19.4s, v13.4s, v17.4s
+	VMOV V16.B16, V20.B16
+	VMOV V16.B16, V21.B16
+	WORD $0x4e31cdd4 // fmla v20.4s, v14.4s, v17.4s
+	WORD $0x4e31cdf5 // fmla v21.4s, v15.4s, v17.4s
+	WORD $0x4eb0d651 // fsub v17.4s, v18.4s, v16.4s
+	WORD $0x4eb0d676 // fsub v22.4s, v19.4s, v16.4s
+	WORD $0x4eb0d697 // fsub v23.4s, v20.4s, v16.4s
+	WORD $0x4eb0d6b0 // fsub v16.4s, v21.4s, v16.4s
+	FMOVQ 176(R0), F24
+	WORD $0x4eb8ce2c // fmls v12.4s, v17.4s, v24.4s
+	WORD $0x4eb8cecd // fmls v13.4s, v22.4s, v24.4s
+	WORD $0x4eb8ceee // fmls v14.4s, v23.4s, v24.4s
+	WORD $0x4eb8ce0f // fmls v15.4s, v16.4s, v24.4s
+	FMOVQ 192(R0), F16
+	FMOVQ 208(R0), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	WORD $0x4e2cce16 // fmla v22.4s, v16.4s, v12.4s
+	WORD $0x4e2dce17 // fmla v23.4s, v16.4s, v13.4s
+	VMOV V17.B16, V24.B16
+	WORD $0x4e2ece18 // fmla v24.4s, v16.4s, v14.4s
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	FMOVQ 224(R0), F16
+	VMOV V16.B16, V25.B16
+	VMOV V16.B16, V26.B16
+	WORD $0x4e2cced9 // fmla v25.4s, v22.4s, v12.4s
+	WORD $0x4e2dcefa // fmla v26.4s, v23.4s, v13.4s
+	VMOV V16.B16, V22.B16
+	WORD $0x4e2ecf16 // fmla v22.4s, v24.4s, v14.4s
+	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
+	FMOVQ 240(R0), F17
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
+	WORD $0x4e2ccf37 // fmla v23.4s, v25.4s, v12.4s
+	WORD $0x4e2dcf58 // fmla v24.4s, v26.4s, v13.4s
+	VMOV V17.B16, V25.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	FMOVQ 256(R0), F16
+	VMOV V16.B16, V22.B16
+	VMOV V16.B16, V26.B16
+	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
+	WORD $0x4e2dcf1a // fmla v26.4s, v24.4s, v13.4s
+	VMOV V16.B16, V23.B16
+	WORD $0x4e2ecf37 // fmla v23.4s, v25.4s, v14.4s
+	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
+	FMOVQ 272(R0), F17
+	VMOV V17.B16, V24.B16
+	VMOV V17.B16, V25.B16
+	WORD $0x4e2cced8 // fmla v24.4s, v22.4s, v12.4s
+	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
+	VMOV V17.B16, V12.B16
+	WORD $0x4e2eceec // fmla v12.4s, v23.4s, v14.4s
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4f37564d // shl v13.4s, v18.4s, #23
+	WORD $0x4f37566e // shl v14.4s, v19.4s, #23
+	WORD $0x4f37568f // shl v15.4s, v20.4s, #23
+	WORD $0x4f3756b0 // shl v16.4s, v21.4s, #23
+	WORD $0x6e2ddf0d // fmul v13.4s, v24.4s, v13.4s
+	WORD $0x6e2edf2e // fmul v14.4s, v25.4s, v14.4s
+	WORD $0x6e2fdd8c // fmul v12.4s, v12.4s, v15.4s
+	WORD $0x6e30de2f // fmul v15.4s, v17.4s, v16.4s
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	WORD $0x4ea8d5c8 // fsub v8.4s, v14.4s, v8.4s
+	WORD $0x4eabd58b // fsub v11.4s, v12.4s, v11.4s
+	WORD $0x4eaad5ea // fsub v10.4s, v15.4s, v10.4s
+	WORD $0x4e29d4ac // fadd v12.4s, v5.4s, v9.4s
+	WORD $0x4e28d48d // fadd v13.4s, v4.4s, v8.4s
+	WORD $0x4e2bd4ee // fadd v14.4s, v7.4s, v11.4s
+	WORD $0x4e2ad4cf // fadd v15.4s, v6.4s, v10.4s
+	WORD $0x4ea5d585 // fsub v5.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5a4 // fsub v4.4s, v13.4s, v4.4s
+	WORD $0x4ea7d5c7 // fsub v7.4s, v14.4s, v7.4s
+	WORD $0x4ea6d5e6 // fsub v6.4s, v15.4s, v6.4s
+	WORD $0x4ea9d4a9 // fsub v9.4s, v5.4s, v9.4s
+	WORD $0x4ea8d488 // fsub v8.4s, v4.4s, v8.4s
+	WORD $0x4eabd4eb // fsub v11.4s, v7.4s, v11.4s
+	WORD $0x4eaad4ca // fsub v10.4s, v6.4s, v10.4s
+	VMOV V12.B16, V5.B16
+	VMOV V13.B16, V4.B16
+	VMOV V14.B16, V7.B16
+	VMOV V15.B16, V6.B16
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop6
+
+skip5:
+	FMOVQ 320(R0), F0
+	WORD $0x6ea5e401 // fcmgt v1.4s, v0.4s, v5.4s
+	WORD $0x6ea4e400 // fcmgt v0.4s, v0.4s, v4.4s
+	FMOVQ 336(R0), F2
+	WORD $0x6e22dca3 // fmul v3.4s, v5.4s, v2.4s
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	VMOV V1.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	WORD $0x6e651c68 // bsl v8.16b, v3.16b, v5.16b
+	WORD $0x6e641c49 // bsl v9.16b, v2.16b, v4.16b
+	FMOVQ 352(R0), F2
+	WORD $0x6ea28503 // sub v3.4s, v8.4s, v2.4s
+	WORD $0x6ea28522 // sub v2.4s, v9.4s, v2.4s
+	WORD $0x4f290463 // sshr v3.4s, v3.4s, #23
+	WORD $0x4f290442 // sshr v2.4s, v2.4s, #23
+	WORD $0x4f37546a // shl v10.4s, v3.4s, #23
+	WORD $0x4f37544b // shl v11.4s, v2.4s, #23
+	WORD $0x6eaa8508 // sub v8.4s, v8.4s, v10.4s
+	WORD $0x6eab8529 // sub v9.4s, v9.4s, v11.4s
+	FMOVQ 272(R0), F10
+	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	FMOVQ 368(R0), F10
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4e2a1c00 // and v0.16b, v0.16b, v10.16b
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
+	FMOVQ 320(R0), F2
+	WORD $0x6ea7e443 // fcmgt v3.4s, v2.4s, v7.4s
+	WORD $0x6ea6e442 // fcmgt v2.4s, v2.4s, v6.4s
+	FMOVQ 336(R0), F10
+	WORD $0x6e2adceb // fmul v11.4s, v7.4s, v10.4s
+	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	VMOV V3.B16, V12.B16
+	VMOV V2.B16, V13.B16
+	WORD $0x6e671d6c // bsl v12.16b, v11.16b, v7.16b
+	WORD $0x6e661d4d // bsl v13.16b, v10.16b, v6.16b
+	FMOVQ 352(R0), F10
+	WORD $0x6eaa858b // sub v11.4s, v12.4s, v10.4s
+	WORD $0x6eaa85aa // sub v10.4s, v13.4s, v10.4s
+	WORD $0x4f29056b // sshr v11.4s, v11.4s, #23
+	WORD $0x4f29054a // sshr v10.4s, v10.4s, #23
+	WORD $0x4f37556e // shl v14.4s, v11.4s, #23
+	WORD $0x4f37554f // shl v15.4s, v10.4s, #23
+	WORD $0x6eae858c // sub v12.4s, v12.4s, v14.4s
+	WORD $0x6eaf85ad // sub v13.4s, v13.4s, v15.4s
+	FMOVQ 272(R0), F14
+	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVQ 368(R0), F14
+	WORD $0x4e2e1c63 // and v3.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4ea3d563 // fsub v3.4s, v11.4s, v3.4s
+	WORD $0x4ea2d542 // fsub v2.4s, v10.4s, v2.4s
+	FMOVQ 384(R0), F10
+	FMOVQ 400(R0), F11
+	VMOV V11.B16, V14.B16
+	VMOV V11.B16, V15.B16
+	WORD $0x4e28cd4e // fmla v14.4s, v10.4s, v8.4s
+	WORD $0x4e29cd4f // fmla v15.4s, v10.4s, v9.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2ccd50 // fmla v16.4s, v10.4s, v12.4s
+	WORD $0x4e2dcd4b // fmla v11.4s, v10.4s, v13.4s
+	FMOVQ 416(R0), F10
+	VMOV V10.B16, V17.B16
+	VMOV V10.B16, V18.B16
+	WORD $0x4e28cdd1 // fmla v17.4s, v14.4s, v8.4s
+	WORD $0x4e29cdf2 // fmla v18.4s, v15.4s, v9.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
+	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
+	FMOVQ 432(R0), F11
+	VMOV V11.B16, V15.B16
+	VMOV V11.B16, V16.B16
+	WORD $0x4e28ce2f // fmla v15.4s, v17.4s, v8.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	VMOV V11.B16, V17.B16
+	WORD $0x4e2ccdd1 // fmla v17.4s, v14.4s, v12.4s
+	WORD $0x4e2dcd4b // fmla v11.4s, v10.4s, v13.4s
+	FMOVQ 448(R0), F10
+	VMOV V10.B16, V14.B16
+	VMOV V10.B16, V18.B16
+	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
+	WORD $0x4e29ce12 // fmla v18.4s, v16.4s, v9.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2cce2f // fmla v15.4s, v17.4s, v12.4s
+	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
+	FMOVQ 464(R0), F11
+	VMOV V11.B16, V16.B16
+	VMOV V11.B16, V17.B16
+	WORD $0x4e28cdd0 // fmla v16.4s, v14.4s, v8.4s
+	WORD $0x4e29ce51 // fmla v17.4s, v18.4s, v9.4s
+	VMOV V11.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x4e2dcd4b // fmla v11.4s, v10.4s, v13.4s
+	FMOVQ 480(R0), F10
+	VMOV V10.B16, V15.B16
+	VMOV V10.B16, V18.B16
+	WORD $0x4e28ce0f // fmla v15.4s, v16.4s, v8.4s
+	WORD $0x4e29ce32 // fmla v18.4s, v17.4s, v9.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2ccdd0 // fmla v16.4s, v14.4s, v12.4s
+	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
+	FMOVQ 496(R0), F11
+	VMOV V11.B16, V14.B16
+	VMOV V11.B16, V17.B16
+	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
+	WORD $0x4e29ce51 // fmla v17.4s, v18.4s, v9.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	WORD $0x4e2dcd4b // fmla v11.4s, v10.4s, v13.4s
+	WORD $0x6e28dd0a // fmul v10.4s, v8.4s, v8.4s
+	WORD $0x6e29dd30 // fmul v16.4s, v9.4s, v9.4s
+	WORD $0x4e2ecd48 // fmla v8.4s, v10.4s, v14.4s
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4e2acc28 // fmla v8.4s, v1.4s, v10.4s
+	WORD $0x4e2acc09 // fmla v9.4s, v0.4s, v10.4s
+	WORD $0x6e2cdd80 // fmul v0.4s, v12.4s, v12.4s
+	WORD $0x6e2ddda1 // fmul v1.4s, v13.4s, v13.4s
+	WORD $0x4e2fcc0c // fmla v12.4s, v0.4s, v15.4s
+	WORD $0x4e2bcc2d // fmla v13.4s, v1.4s, v11.4s
+	FMOVQ 176(R0), F0
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc4d // fmla v13.4s, v2.4s, v0.4s
+	FMOVQ 512(R0), F0
+	WORD $0x6ea5e401 // fcmgt v1.4s, v0.4s, v5.4s
+	WORD $0x6ea4e400 // fcmgt v0.4s, v0.4s, v4.4s
+	WORD $0x6e651d01 // bsl v1.16b, v8.16b, v5.16b
+	WORD $0x6e641d20 // bsl v0.16b, v9.16b, v4.16b
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e22e4a3 // fcmeq v3.4s, v5.4s, v2.4s
+	WORD $0x4e22e482 // fcmeq v2.4s, v4.4s, v2.4s
+	FMOVQ 0(R0), F8
+	WORD $0x6e611d03 // bsl v3.16b, v8.16b, v1.16b
+	WORD $0x6e601d02 // bsl v2.16b, v8.16b, v0.16b
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ea5e401 // fcmgt v1.4s, v0.4s, v5.4s
+	WORD $0x6ea4e400 // fcmgt v0.4s, v0.4s, v4.4s
+	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	FMOVQ 512(R0), F2
+	WORD $0x6ea7e443 // fcmgt v3.4s, v2.4s, v7.4s
+	WORD $0x6ea6e442 // fcmgt v2.4s, v2.4s, v6.4s
+	WORD $0x6e671d83 // bsl v3.16b, v12.16b, v7.16b
+	WORD $0x6e661da2 // bsl v2.16b, v13.16b, v6.16b
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4e24e4e5 // fcmeq v5.4s, v7.4s, v4.4s
+	WORD $0x4e24e4c4 // fcmeq v4.4s, v6.4s, v4.4s
+	FMOVQ 0(R0), F8
+	WORD $0x6e631d05 // bsl v5.16b, v8.16b, v3.16b
+	WORD $0x6e621d04 // bsl v4.16b, v8.16b, v2.16b
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6ea7e443 // fcmgt v3.4s, v2.4s, v7.4s
+	WORD $0x6ea6e442 // fcmgt v2.4s, v2.4s, v6.4s
+	WORD $0x4ea31ca3 // orr v3.16b, v5.16b, v3.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	FSTPQ (F4, F5), 0(R6)
+	FSTPQ (F6, F7), 32(R6)
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop8
+
+skip7:
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE loop2
+
+skip1:
+	CMP $8, R5
+	BLT skip9
+
+loop10:
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD R2, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip11
+
+loop12:
+	FLDPQ 0(R6), (F2, F3)
+	FSTPQ (F2, F3), 0(R7)
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop12
+
+skip11:
+	FMOVQ 16(R0), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R0), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip13
+
+loop14:
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	FSTPQ (F6, F7), 0(R7)
+	FMOVQ 128(R0), F8
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 144(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29ccca // fmla v10.4s, v6.4s, v9.4s
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4eaccd26 // fmls v6.4s, v9.4s, v12.4s
+	WORD $0x4eaccd07 // fmls v7.4s, v8.4s, v12.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e2 // fsub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V2.B16
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop14
+
+skip13:
+	FMOVQ 320(R0), F0
+	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
+	WORD $0x6ea2e400 // fcmgt v0.4s, v0.4s, v2.4s
+	FMOVQ 336(R0), F4
+	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
+	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
+	VMOV V1.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	WORD $0x6e621c87 // bsl v7.16b, v4.16b, v2.16b
+	FMOVQ 352(R0), F4
+	WORD $0x6ea484c5 // sub v5.4s, v6.4s, v4.4s
+	WORD $0x6ea484e4 // sub v4.4s, v7.4s, v4.4s
+	WORD $0x4f2904a5 // sshr v5.4s, v5.4s, #23
+	WORD $0x4f290484 // sshr v4.4s, v4.4s, #23
+	WORD $0x4f3754a8 // shl v8.4s, v5.4s, #23
+	WORD $0x4f375489 // shl v9.4s, v4.4s, #23
+	WORD $0x6ea884c6 // sub v6.4s, v6.4s, v8.4s
+	WORD $0x6ea984e7 // sub v7.4s, v7.4s, v9.4s
+	FMOVQ 272(R0), F8
+	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 368(R0), F8
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4ea1d4a1 // fsub v1.4s, v5.4s, v1.4s
+	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
+	FMOVQ 384(R0), F4
+	FMOVQ 400(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
+	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
+	FMOVQ 416(R0), F4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x4e27cca4 // fmla v4.4s, v5.4s, v7.4s
+	FMOVQ 432(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
+	FMOVQ 448(R0), F4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x4e27cca4 // fmla v4.4s, v5.4s, v7.4s
+	FMOVQ 464(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
+	FMOVQ 480(R0), F4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x4e27cca4 // fmla v4.4s, v5.4s, v7.4s
+	FMOVQ 496(R0), F5
+	VMOV V5.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
+	WORD $0x6e26dcc4 // fmul v4.4s, v6.4s, v6.4s
+	WORD $0x6e27dce9 // fmul v9.4s, v7.4s, v7.4s
+	WORD $0x4e28cc86 // fmla v6.4s, v4.4s, v8.4s
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	FMOVQ 176(R0), F4
+	WORD $0x4e24cc26 // fmla v6.4s, v1.4s, v4.4s
+	WORD $0x4e24cc07 // fmla v7.4s, v0.4s, v4.4s
+	FMOVQ 512(R0), F0
+	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
+	WORD $0x6ea2e400 // fcmgt v0.4s, v0.4s, v2.4s
+	WORD $0x6e631cc1 // bsl v1.16b, v6.16b, v3.16b
+	WORD $0x6e621ce0 // bsl v0.16b, v7.16b, v2.16b
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4e24e465 // fcmeq v5.4s, v3.4s, v4.4s
+	WORD $0x4e24e444 // fcmeq v4.4s, v2.4s, v4.4s
+	FMOVQ 0(R0), F6
+	WORD $0x6e611cc5 // bsl v5.16b, v6.16b, v1.16b
+	WORD $0x6e601cc4 // bsl v4.16b, v6.16b, v0.16b
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
+	WORD $0x6ea2e400 // fcmgt v0.4s, v0.4s, v2.4s
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip15
+
+loop16:
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FSTPQ (F2, F3), 0(R6)
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop16
+
+skip15:
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop10
+
+skip9:
+	CMP $0, R5
+	BEQ skip17
+	AND $4, R5, R6
+	CMP $0, R6
+	BEQ skip18
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD R2, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip19
+
+loop20:
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ F2, 0(R7)
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop20
+
+skip19:
+	FMOVQ 16(R0), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R0), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip21
+
+loop22:
+	FMOVQ 0(R7), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	FMOVQ F6, 0(R7)
+	FMOVQ 128(R0), F8
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 144(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29ccca // fmla v10.4s, v6.4s, v9.4s
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4eaccd26 // fmls v6.4s, v9.4s, v12.4s
+	WORD $0x4eaccd07 // fmls v7.4s, v8.4s, v12.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e2 // fsub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V2.B16
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop22
+
+skip21:
+	FMOVQ 320(R0), F0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	FMOVQ 336(R0), F1
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	FMOVQ 352(R0), F1
+	WORD $0x6ea18441 // sub v1.4s, v2.4s, v1.4s
+	WORD $0x4f290421 // sshr v1.4s, v1.4s, #23
+	WORD $0x4f375424 // shl v4.4s, v1.4s, #23
+	WORD $0x6ea48442 // sub v2.4s, v2.4s, v4.4s
+	FMOVQ 272(R0), F4
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 368(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	FMOVQ 384(R0), F1
+	FMOVQ 400(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 416(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 432(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 448(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 480(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 496(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	FMOVQ 512(R0), F0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	WORD $0x6e631c40 // bsl v0.16b, v2.16b, v3.16b
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21e461 // fcmeq v1.4s, v3.4s, v1.4s
+	FMOVQ 0(R0), F2
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip23
+
+loop24:
+	FMOVQ 0(R7), F1
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R6)
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop24
+
+skip23:
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip18:
+	AND $2, R5, R6
+	CMP $0, R6
+	BEQ skip25
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD R2, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip26
+
+loop27:
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD F2, 0(R7)
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop27
+
+skip26:
+	FMOVQ 16(R0), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R0), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip28
+
+loop29:
+	FMOVD 0(R7), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	FMOVD F6, 0(R7)
+	FMOVQ 128(R0), F8
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 144(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29ccca // fmla v10.4s, v6.4s, v9.4s
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4eaccd26 // fmls v6.4s, v9.4s, v12.4s
+	WORD $0x4eaccd07 // fmls v7.4s, v8.4s, v12.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e2 // fsub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V2.B16
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop29
+
+skip28:
+	FMOVQ 320(R0), F0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	FMOVQ 336(R0), F1
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	FMOVQ 352(R0), F1
+	WORD $0x6ea18441 // sub v1.4s, v2.4s, v1.4s
+	WORD $0x4f290421 // sshr v1.4s, v1.4s, #23
+	WORD $0x4f375424 // shl v4.4s, v1.4s, #23
+	WORD $0x6ea48442 // sub v2.4s, v2.4s, v4.4s
+	FMOVQ 272(R0), F4
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 368(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	FMOVQ 384(R0), F1
+	FMOVQ 400(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 416(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 432(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 448(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 480(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 496(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	FMOVQ 512(R0), F0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	WORD $0x6e631c40 // bsl v0.16b, v2.16b, v3.16b
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21e461 // fcmeq v1.4s, v3.4s, v1.4s
+	FMOVQ 0(R0), F2
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD rows+56(FP), R8
+	CMP $1, R8
+	BLT skip30
+
+loop31:
+	FMOVD 0(R7), F1
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R6)
+	ADD R3, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop31
+
+skip30:
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip25:
+	AND $1, R5, R5
+	CMP $0, R5
+	BEQ skip32
+	FMOVQ 0(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD R2, R5
+	MOVD R4, R6
+	MOVD rows+56(FP), R7
+	CMP $1, R7
+	BLT skip33
+
+loop34:
+	FMOVS 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVS F2, 0(R6)
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R3, R5, R5
+	ADD $64, R6, R6
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop34
+
+skip33:
+	FMOVQ 16(R0), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R0), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R0), F4
+	VMOV V4.B16, V5.B16
+	MOVD R1, R5
+	MOVD R4, R6
+	MOVD rows+56(FP), R7
+	CMP $1, R7
+	BLT skip35
+
+loop36:
+	FMOVS 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	FMOVS F6, 0(R6)
+	FMOVQ 128(R0), F8
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 144(R0), F8
+	FMOVQ 160(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29ccca // fmla v10.4s, v6.4s, v9.4s
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4eaccd26 // fmls v6.4s, v9.4s, v12.4s
+	WORD $0x4eaccd07 // fmls v7.4s, v8.4s, v12.4s
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 224(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 240(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 256(R0), F8
+	VMOV V8.B16, V13.B16
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 272(R0), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x6e26dd86 // fmul v6.4s, v12.4s, v6.4s
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
+	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d466 // fadd v6.4s, v3.4s, v5.4s
+	WORD $0x4e24d447 // fadd v7.4s, v2.4s, v4.4s
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea2d4e2 // fsub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	VMOV V6.B16, V3.B16
+	VMOV V7.B16, V2.B16
+	ADD R3, R5, R5
+	ADD $64, R6, R6
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop36
+
+skip35:
+	FMOVQ 320(R0), F0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	FMOVQ 336(R0), F1
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	FMOVQ 352(R0), F1
+	WORD $0x6ea18441 // sub v1.4s, v2.4s, v1.4s
+	WORD $0x4f290421 // sshr v1.4s, v1.4s, #23
+	WORD $0x4f375424 // shl v4.4s, v1.4s, #23
+	WORD $0x6ea48442 // sub v2.4s, v2.4s, v4.4s
+	FMOVQ 272(R0), F4
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 368(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	FMOVQ 384(R0), F1
+	FMOVQ 400(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 416(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 432(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 448(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 480(R0), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 496(R0), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	FMOVQ 512(R0), F0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	WORD $0x6e631c40 // bsl v0.16b, v2.16b, v3.16b
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21e461 // fcmeq v1.4s, v3.4s, v1.4s
+	FMOVQ 0(R0), F2
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	MOVD R1, R0
+	MOVD rows+56(FP), R5
+	CMP $1, R5
+	BLT skip37
+
+loop38:
+	FMOVS 0(R4), F1
+	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
+	FMOVS F1, 0(R0)
+	ADD R3, R0, R0
+	ADD $64, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop38
+
+skip37:
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip32:
+
+skip17:
+	RET
+
 // func LogSoftmaxF32(dst, x []float32, n int)
 TEXT ·LogSoftmaxF32(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R0

@@ -24,6 +24,18 @@ func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32) {
 // dst may be x.
 func SoftmaxF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
 
+// SoftmaxColumnsF32 is SoftmaxF32 down len(dst) columns of 1 to 256 rows, which
+// start stride elements apart in both dst and x.
+func SoftmaxColumnsF32(dst, x []float32, stride, rows int) {
+	panic("no vector kernels on this architecture")
+}
+
+// LogSoftmaxColumnsF32 is LogSoftmaxF32 down len(dst) columns of 1 to 256 rows, which
+// start stride elements apart in both dst and x.
+func LogSoftmaxColumnsF32(dst, x []float32, stride, rows int) {
+	panic("no vector kernels on this architecture")
+}
+
 // LogSoftmaxF32 sets dst to the logarithm of the softmax of each run of n > 0 elements of x.
 // dst may be x.
 func LogSoftmaxF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }

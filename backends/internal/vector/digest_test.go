@@ -17,7 +17,7 @@ func TestBoundedOpsGiveTheSameBitsEverywhere(t *testing.T) {
 	function := []string{"x=[33007]~-110..110", "x=[4103]~-6..6", "x=[1023]~special", "x=[1023]~-0.001..0.001"}
 	softmax := []string{
 		"x=[67,383]~-60..60", "x=[99,7]", "x=[99,47]~special", "x=[99,47]~nonfinite", "x=[99,47]~ties",
-		"x=[3,47,15] axis=1", "x=[3,147,15] axis=1", "x=[40,19]~special axis=0", "x=[65541]",
+		"x=[3,47,15] axis=1", "x=[2,259,15] axis=1", "x=[40,19]~special axis=0", "x=[65541]",
 	}
 	sum := []string{"x=[67,1031] axis=0", "x=[67,1031] axis=1", "x=[67,1031]"}
 	for _, c := range []struct {
@@ -30,12 +30,12 @@ func TestBoundedOpsGiveTheSameBitsEverywhere(t *testing.T) {
 		{"erf", "", function, 0xaa84b0fe},
 		{"tanh", "", function, 0xec3958ba},
 		{"rsqrt", "", function, 0x13ecc661},
-		{"sigmoid", "", function, 0x32f86276},
+		{"sigmoid", "", function, 0x857caeda},
 		{"silu", "", function, 0x5b8bc1c0},
-		{"gelu", "", function, 0xcc9eb5b8},
+		{"gelu", "", function, 0x5c462d25},
 		{"gelu", " approximate=true", function, 0xae25894e},
-		{"softmax", "", softmax, 0xeaeb79d8},
-		{"log_softmax", "", softmax, 0xb93609e3},
+		{"softmax", "", softmax, 0x7d66fa9e},
+		{"log_softmax", "", softmax, 0x536d477e},
 		{"sum", "", sum, 0xe2c2b2ef},
 		{"mean", "", sum, 0x3deb4c3f},
 		{"layer_norm", " scale=[47] bias=[47]", []string{"x=[999,47]", "x=[99,47]~10..14", "x=[99,47]~special"}, 0xa9fe053f},

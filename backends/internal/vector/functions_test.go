@@ -15,7 +15,7 @@ var sweepStride = flag.Uint64("sweep", 16411, "check every n-th float32 in TestF
 // edgeValues returns the floats around which some function changes its ways.
 func edgeValues() []float32 {
 	edges := []float32{float32(math.NaN())}
-	for _, v := range []float32{0, 0x1p-126, math.Sqrt2 / 2, 1, 4, 10, 13.51, 87.33655, 88.72284, 103.97208, math.MaxFloat32} {
+	for _, v := range []float32{0, 0x1p-126, math.Sqrt2 / 2, 1, 4, 6, 10, 20, 87.33655, 88.72284, 103.97208, math.MaxFloat32} {
 		for _, near := range []float32{math.Nextafter32(v, 0), v, math.Nextafter32(v, float32(math.Inf(1)))} {
 			edges = append(edges, near, -near)
 		}

@@ -30,7 +30,7 @@ func TestRowsOfEveryLength(t *testing.T) {
 func TestLongAndAwkwardLanes(t *testing.T) {
 	const only = "only=float32 "
 	const tall = only + "x={[70001,2],[3,1031,37],[131,2051]}{,~nonfinite} axis=-2"
-	softmax := []string{only + "x=[2,65541]{~-55..55,~0..0.001,~nonfinite}", tall}
+	softmax := []string{only + "x=[2,65541]{~-55..55,~0..0.001,~nonfinite}", only + "x=[2,{256,257},301] axis=1", tall}
 	selection := []string{only + "x=[2,70001]{,~ties,~nonfinite} axis=1", tall}
 	checkAll(t, testBackend(t), map[string][]string{
 		"softmax": softmax, "log_softmax": softmax,

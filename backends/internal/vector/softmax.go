@@ -11,10 +11,14 @@ import (
 // shape alone decides, since a row in parts rounds differently.
 const longestWholeRow = 4 * pieceFloats
 
+// tallestColumn is the most rows that simd.SoftmaxColumnsF32 takes.
+const tallestColumn = 256
+
 // A softmax is that op or its logarithm.
 type softmax struct {
 	*rowMaker
-	rows func(dst, x []float32, n int)
+	rows    func(dst, x []float32, n int)
+	columns func(dst, x []float32, stride, rows int)
 	// A row in parts takes two steps.
 	expSum func(dst, x []float32, peak float32) float32
 	finish func(dst, x []float32, peak float32, sum float64)
@@ -22,10 +26,10 @@ type softmax struct {
 
 func softmaxKernels(cache cache) []kernelapi.Kernel {
 	maker := newRowMaker(cache)
-	plain := softmax{maker, simd.SoftmaxF32, simd.LiftedExpSumF32, func(dst, _ []float32, _ float32, sum float64) {
+	plain := softmax{maker, simd.SoftmaxF32, simd.SoftmaxColumnsF32, simd.LiftedExpSumF32, func(dst, _ []float32, _ float32, sum float64) {
 		simd.ScaleF32(dst, dst, 0, float32(1/sum), 0, false)
 	}}
-	logarithmic := softmax{maker, simd.LogSoftmaxF32, simd.ExpSumF32, func(dst, x []float32, peak float32, sum float64) {
+	logarithmic := softmax{maker, simd.LogSoftmaxF32, simd.LogSoftmaxColumnsF32, simd.ExpSumF32, func(dst, x []float32, peak float32, sum float64) {
 		simd.ScaleF32(dst, x, -peak, 1, -float32(realmath.Log(sum)), false)
 	}}
 	return []kernelapi.Kernel{
@@ -36,16 +40,30 @@ func softmaxKernels(cache cache) []kernelapi.Kernel {
 func (s *softmax) run(c *kernelapi.Call, x, out []float32) {
 	axis := c.Attrs.Int("axis")
 	l := lanes.Along(c.In[0].Dims, axis, axis+1)
-	if l.Inner == 1 {
+	switch {
+	case l.Inner == 1:
 		s.alongRows(c, out, x, l.Length)
-		return
+	case l.Length <= tallestColumn:
+		s.alongColumns(c, out, x, l)
+	default:
+		buf := s.copies.Get(len(x))
+		defer s.copies.Put(buf)
+		rows := (*buf)[:len(x)]
+		s.swapAxes(c, out, x, l.Outer, l.Length, l.Inner)
+		s.alongRows(c, rows, out, l.Length)
+		s.swapAxes(c, out, rows, l.Outer, l.Inner, l.Length)
 	}
-	s.swapAxes(c, out, x, l.Outer, l.Length, l.Inner)
-	buf := s.copies.Get(len(x))
-	defer s.copies.Put(buf)
-	rows := (*buf)[:len(x)]
-	s.alongRows(c, rows, out, l.Length)
-	s.swapAxes(c, out, rows, l.Outer, l.Inner, l.Length)
+}
+
+func (s *softmax) alongColumns(c *kernelapi.Call, out, x []float32, l lanes.View) {
+	const fewestLanes = 256 // make runs long enough to be prefetched
+	c.Parallel(l.Count(), max(fewestLanes, pieceFloats/l.Length&-fewestLanes), func(lo, hi int) {
+		for lo < hi {
+			at, n := l.Start(lo), min(hi-lo, l.Inner-lo%l.Inner)
+			s.columns(out[at:][:n], x[at:], l.Inner, l.Length)
+			lo += n
+		}
+	})
 }
 
 func (s *softmax) alongRows(c *kernelapi.Call, out, x []float32, n int) {
