@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/xml"
 	"errors"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -102,6 +103,27 @@ func TestEachPlantedFaultIsCaughtAndNamed(t *testing.T) {
 			t.Errorf("after the faults, a sound kernel gave %v", sound)
 		}
 	})
+}
+
+func TestWithinABoundOnlyThreadsMayNotChangeTheBits(t *testing.T) {
+	for want, nudge := range map[kerneltest.Status]func(*kernelapi.Call) bool{
+		kerneltest.Passed: func(c *kernelapi.Call) bool { return c.In[0].Constant != 0 },
+		kerneltest.Failed: func(c *kernelapi.Call) bool { return c.Threads() > 1 },
+	} {
+		tanh := kernelapi.Kernel{Op: "tanh", DType: attr.Float32, Run: func(c *kernelapi.Call) error {
+			x, out := kernelapi.Values[float32](c.In[0]), kernelapi.Values[float32](c.Out[0])
+			for i := range out {
+				if out[i] = float32(math.Tanh(float64(x[i]))); nudge(c) {
+					out[i] = math.Nextafter32(out[i], 0)
+				}
+			}
+			return nil
+		}}
+		report, err := kerneltest.Run(t.Context(), kernelapi.Description{Name: "near", Kernels: []kernelapi.Kernel{tanh}}, kerneltest.Options{})
+		if err != nil || report.Results[0].Status != want {
+			t.Errorf("want %s, got %v, %v", want, report.Results, err)
+		}
+	}
 }
 
 func TestAFailingCaseIsShrunk(t *testing.T) {

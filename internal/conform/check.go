@@ -16,9 +16,10 @@ import (
 )
 
 // check runs the case in every variant. The first must give the expected
-// outputs, and the others the very same bits as the first.
+// outputs, and the others are compared with the first.
 func (s *session) check(ctx context.Context, expect func(*cases.Case) (*compare.Expected, error)) error {
 	var first []kernelapi.Tensor
+	var expected *compare.Expected
 	for i, v := range variants(s.c) {
 		out, err := s.outputs(ctx, v)
 		switch {
@@ -26,24 +27,30 @@ func (s *session) check(ctx context.Context, expect func(*cases.Case) (*compare.
 			return err
 		case s.c.Fails:
 		case i > 0:
-			if err := s.same(first, out); err != nil {
-				return s.fail(s.blameVariant(ctx, v, first, err), v, fmt.Errorf("compared with a plain run, %w", err))
+			if difference := s.same(first, out); difference != nil {
+				if err := s.judge(ctx, v, clone(out), expected, difference); err != nil {
+					return err
+				}
 			}
 		default:
-			expected, err := expect(s.c)
-			if err != nil {
+			if expected, err = expect(s.c); err != nil {
 				return s.fail(BadCase, v, fmt.Errorf("the reference gives no outputs: %w", err))
 			}
 			if err := expected.Check(out); err != nil {
 				return s.fail(blameValues(v, err), v, err)
 			}
-			for _, t := range out {
-				t.Data = slices.Clone(t.Data)
-				first = append(first, t)
-			}
+			first = clone(out)
 		}
 	}
 	return nil
+}
+
+func clone(tensors []kernelapi.Tensor) []kernelapi.Tensor {
+	tensors = slices.Clone(tensors)
+	for i := range tensors {
+		tensors[i].Data = slices.Clone(tensors[i].Data)
+	}
+	return tensors
 }
 
 // shrink looks for smaller shapes on which the kernel shows the same fault.
@@ -105,23 +112,29 @@ func (s *session) same(want, got []kernelapi.Tensor) (err error) {
 	return err
 }
 
-// blameVariant finds out why v gave other outputs than the first variant did.
-func (s *session) blameVariant(ctx context.Context, v variant, first []kernelapi.Tensor, difference error) Fault {
+// judge finds out why v gave other outputs than the first variant did. Within an
+// op's bound they may depend on alignment or packing, but never on the threads.
+func (s *session) judge(ctx context.Context, v variant, out []kernelapi.Tensor, expected *compare.Expected, difference error) error {
 	if blameValues(v, difference) == Unwritten {
-		return Unwritten
+		return s.fail(Unwritten, v, difference)
 	}
-	v.threads = 1
-	out, err := s.outputs(ctx, v)
-	if err == nil && s.same(first, out) == nil {
-		return Threads
+	alone := v
+	alone.threads = 1
+	serial, err := s.outputs(ctx, alone)
+	if err != nil {
+		return err
 	}
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		return failure.Fault
+	if err := s.same(serial, out); err != nil {
+		return s.fail(Threads, v, fmt.Errorf("compared with a run on 1 thread, %w", err))
 	}
-	if v.overwrites != none && !s.c.Op.InPlace {
-		return WrongInPlace
+	difference = fmt.Errorf("compared with a plain run, %w", difference)
+	switch {
+	case !s.Bundled && expected.Check(out) == nil:
+		return nil
+	case v.overwrites != none && !s.c.Op.InPlace:
+		return s.fail(WrongInPlace, v, difference)
 	}
-	return Unrepeatable
+	return s.fail(Unrepeatable, v, difference)
 }
 
 func blameValues(v variant, difference error) Fault {

@@ -40,7 +40,8 @@ type Checker struct {
 	Reference []kernelapi.Kernel
 	Seed      uint64
 	Timeout   time.Duration // of one run
-	// Bundled holds exact ops to the reference's bits, even those with a bound.
+	// Bundled holds exact ops to the reference's bits, even those with a bound,
+	// and every op to the same bits however it is run.
 	Bundled bool
 	// Choose, if set, picks the cases of a kernel for a standard op.
 	Choose func(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error)
