@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/opkit/opkit/internal/discover"
 	"github.com/opkit/opkit/internal/engine"
@@ -137,11 +136,4 @@ func withRemedy(err error, remedy string) error {
 
 func plain(text string) string { return printable.Line(text, 4<<10) }
 
-func plainLines(text string) string {
-	const maxLines = 60
-	lines := strings.SplitN(text, "\n", maxLines)
-	for i := range lines {
-		lines[i] = plain(lines[i])
-	}
-	return strings.Join(lines, "\n")
-}
+func plainLines(text string) string { return printable.Lines(text, 60, 4<<10) }
