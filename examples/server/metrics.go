@@ -1,0 +1,67 @@
+package main
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/opkit/opkit"
+)
+
+func newDurations() *prometheus.HistogramVec {
+	return prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "opkit_call_seconds", Help: "Time of each kernel call.", Buckets: prometheus.ExponentialBuckets(1e-6, 4, 11),
+	}, []string{"backend", "op"})
+}
+
+// collector reads the Runtime's own counters at each scrape.
+type collector struct {
+	rt                         *opkit.Runtime
+	calls, errors, fallbacks   *prometheus.Desc
+	ready, memory              *prometheus.Desc
+	crashes, restarts, reloads *prometheus.Desc
+}
+
+func newCollector(rt *opkit.Runtime) *collector {
+	describe := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc("opkit_"+name, help, labels, nil)
+	}
+	return &collector{
+		rt:        rt,
+		calls:     describe("calls_total", "Kernel calls.", "backend", "op"),
+		errors:    describe("errors_total", "Kernel calls that failed, also those then repeated elsewhere.", "backend", "op"),
+		fallbacks: describe("fallbacks_total", "Kernel calls that a better backend could not take.", "backend", "op"),
+		ready:     describe("backend_ready", "1 for each backend that is serving.", "backend"),
+		memory:    describe("arena_bytes", "Tensor memory.", "kind"),
+		crashes:   describe("crashes_total", "Backend processes that died or froze."),
+		restarts:  describe("restarts_total", "Backend processes started again."),
+		reloads:   describe("reloads_total", "Backends replaced by a new version."),
+	}
+}
+
+// Describe sends nothing, since the labels are not known beforehand.
+func (*collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c *collector) Collect(metrics chan<- prometheus.Metric) {
+	count := func(desc *prometheus.Desc, n uint64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(n), labels...)
+	}
+	gauge := func(desc *prometheus.Desc, n int, label string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), label)
+	}
+	stats := c.rt.Stats()
+	for _, s := range stats.Calls {
+		count(c.calls, s.Calls, s.Backend, s.Op)
+		count(c.errors, s.Errors, s.Backend, s.Op)
+		count(c.fallbacks, s.Fallbacks, s.Backend, s.Op)
+	}
+	count(c.crashes, uint64(stats.Crashes))
+	count(c.restarts, uint64(stats.Restarts))
+	count(c.reloads, uint64(stats.Reloads))
+	gauge(c.memory, stats.Memory.InUse, "in_use")
+	gauge(c.memory, stats.Memory.Resident, "resident")
+	gauge(c.memory, stats.Memory.Budget, "budget")
+	for _, b := range c.rt.Backends() {
+		if b.State == opkit.StateReady {
+			gauge(c.ready, 1, b.Name)
+		}
+	}
+}
