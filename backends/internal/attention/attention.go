@@ -10,6 +10,7 @@ import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/scratch"
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -145,6 +146,21 @@ func (p *problem) seenBy(end int) int {
 
 func (p *problem) maskFrom(query, key int) []float32 {
 	return p.mask[query*p.maskSteps[queryAxis]+key*p.maskSteps[keyAxis]:]
+}
+
+// maskShift is the largest of a query's mask. Taking it from the mask changes no
+// weight, and keeps a mask such as -10000 from rounding the scores away. A mask
+// so large that it would absorb them even in float64 is left to do so.
+func (p *problem) maskShift(query int) float32 {
+	const piece, absorbing = 1 << 20, 1 << 53
+	shift := float32(lowest)
+	for mask := range slices.Chunk(p.maskFrom(query, 0)[:(p.seenBy(query+1)-1)*p.maskSteps[keyAxis]+1], piece) {
+		shift = max(shift, simd.PeakF32(mask))
+	}
+	if shift > -absorbing && shift < absorbing {
+		return shift
+	}
+	return 0
 }
 
 // A workspace is the memory of one running task.

@@ -14,8 +14,9 @@ import (
 // valueStride spreads the rows of a block of vᵀ over the cache.
 const valueStride = keyBlock + lanes
 
-// A softmax is the largest score of each query so far, and the total of e^(score - peak).
-type softmax struct{ peaks, totals [lanes]float32 }
+// A softmax has, for each query, its maskShift, its largest score so far, and
+// the total of e^(score - peak).
+type softmax struct{ shifts, peaks, totals [lanes]float32 }
 
 // lowest is the peak before any key. It is finite, so that -Inf gets no weight.
 const lowest = -math.MaxFloat32
@@ -62,8 +63,12 @@ func (p *problem) start(panel *panel) {
 		clear(panel.queries)
 	}
 	gemm.Transpose(panel.queries, p.q[panel.first*p.heads*p.dim:], panel.count, p.dim, lanes, p.heads*p.dim)
+	var shift float32
 	for i := range lanes {
-		panel.peaks[i], panel.totals[i] = lowest, 0
+		if i == 0 || i < panel.count && (p.causal || p.maskSteps[queryAxis] != 0) {
+			shift = p.maskShift(panel.first + i)
+		}
+		panel.shifts[i], panel.peaks[i], panel.totals[i] = shift, lowest, 0
 	}
 }
 
@@ -79,7 +84,7 @@ func (p *problem) addBlock(w *workspace, panel *panel, key, keys int) {
 	}
 	mask, maskStep, perQuery := p.maskOf(w, panel, key, keys)
 	decay := panel.peaks
-	simd.MaskPanelF32(scores, &panel.peaks[0], mask, keys, fromDiagonal, maskStep, perQuery, p.scale)
+	simd.MaskPanelF32(scores, &panel.peaks[0], mask, &panel.shifts[0], keys, fromDiagonal, maskStep, perQuery, p.scale)
 	var totals [lanes]float32
 	simd.ExpPanelF32(&decay[0], &totals[0], &panel.peaks[0], 1)
 	simd.ExpPanelF32(scores, &totals[0], &panel.peaks[0], keys)

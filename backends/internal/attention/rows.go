@@ -7,10 +7,11 @@ func (p *problem) attendByRows(w *workspace) {
 	terms := w.terms.Take(p.valueDim)
 	for query := range p.queries {
 		sums, peak, total := p.out[query*p.heads*p.valueDim:][:p.valueDim], float32(lowest), float32(0)
+		shift := p.maskShift(query)
 		clear(sums)
 		for key, seen := 0, p.seenBy(query+1); key < seen; key += keyBlock {
 			scores, before := w.scores.Take(min(keyBlock, seen-key)), [1]float32{peak}
-			p.score(scores, query, key)
+			p.score(scores, query, key, shift)
 			// A NaN reaches the result through the total, whatever peak it gives.
 			peak = max(peak, simd.PeakF32(scores))
 			decay := simd.ExpSumF32(before[:], before[:], peak)
@@ -27,12 +28,12 @@ func (p *problem) attendByRows(w *workspace) {
 	}
 }
 
-func (p *problem) score(scores []float32, query, key int) {
+func (p *problem) score(scores []float32, query, key int, shift float32) {
 	clear(scores)
 	stride := p.heads * p.dim
 	simd.AddDotsF32(&scores[0], &p.q[query*stride], &p.k[key*stride], 1, len(scores), p.dim, 0, 0, stride)
 	mask, step := p.maskFrom(query, key), p.maskSteps[keyAxis]
 	for i, score := range scores {
-		scores[i] = float32(score*p.scale) + mask[i*step]
+		scores[i] = float32(score*p.scale) + (mask[i*step] - shift)
 	}
 }

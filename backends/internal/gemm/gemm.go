@@ -83,7 +83,7 @@ type Multiplier struct {
 func (m *Multiplier) Run(c *kernelapi.Call, p *Product, b kernelapi.Tensor) {
 	j := m.jobs.Get()
 	if j.body == nil {
-		j.owner, j.body = m, j.runTasks
+		j.owner, j.body, j.packer = m, j.runTasks, j.packConstant
 	}
 	j.Product = *p
 	if tasks, grain := j.plan(c, b); tasks > 0 {
@@ -108,7 +108,13 @@ type job struct {
 	method     method
 	rows, cols cut
 	owner      *Multiplier
-	body       func(lo, hi int) // runTasks, bound once so that no call allocates
+
+	// runTasks and packConstant are bound once, so that no call allocates.
+	body   func(lo, hi int)
+	packer func() any
+	// The packer's arguments.
+	call     *kernelapi.Call
+	constant []float32
 }
 
 func (j *job) runTasks(lo, hi int) {

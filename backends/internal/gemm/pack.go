@@ -48,30 +48,36 @@ type packedConstant struct {
 	panels []float32
 }
 
-func (j *job) packConstant(c *kernelapi.Call, b kernelapi.Tensor) {
-	data, width := kernelapi.Values[float32](b), roundUp(j.N, PanelWidth)
-	matrices := len(data) / (j.K * j.N)
-	if matrices*j.K*width > largestPacked {
+// usePackedConstant sets j.panels, unless b is too large to keep twice.
+func (j *job) usePackedConstant(c *kernelapi.Call, b kernelapi.Tensor) {
+	if len(kernelapi.Values[float32](b))/j.N*roundUp(j.N, PanelWidth) > largestPacked {
 		return
 	}
 	form := "gemm panels"
 	if j.B.Transposed {
 		form = "gemm panels, transposed"
 	}
-	packed, ok := kernelapi.Packed(c, b, form, func() *packedConstant {
-		panels, k, n, across := new(scratch.Floats).Take(matrices*j.K*width), j.K, j.N, width/PanelWidth
-		c.Parallel(matrices*across, CeilDiv(thinStrip, k*PanelWidth), func(lo, hi int) {
-			for i := lo; i < hi; i++ {
-				matrix, col := Matrix{data[i/across*k*n:], j.B.Stride, j.B.Transposed}, i%across*PanelWidth
-				for p := 0; p < k; p += blockDepth {
-					pack(panels[(i*k+p)*PanelWidth:], &matrix, p, col, min(blockDepth, k-p), min(PanelWidth, n-col))
-				}
-			}
-		})
-		return &packedConstant{k, n, panels}
-	})
+	// This is kernelapi.Packed, without the closure that it would allocate for every call.
+	j.call, j.constant = c, kernelapi.Values[float32](b)
+	packed := c.Env.Packed(b.Constant, form, j.packer).(*packedConstant)
+	j.call, j.constant = nil, nil
 	// A constant that is used under two shapes is cached under the first.
-	if ok && packed.k == j.K && packed.n == j.N {
+	if packed.k == j.K && packed.n == j.N {
 		j.panels = packed.panels
 	}
+}
+
+func (j *job) packConstant() any {
+	data, k, n, across := j.constant, j.K, j.N, CeilDiv(j.N, PanelWidth)
+	count := len(data) / (k * n) * across
+	panels := new(scratch.Floats).Take(count * k * PanelWidth)
+	j.call.Parallel(count, CeilDiv(thinStrip, k*PanelWidth), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			matrix, col := Dense(data[i/across*k*n:], k, n, j.B.Transposed), i%across*PanelWidth
+			for row := 0; row < k; row += blockDepth {
+				pack(panels[(i*k+row)*PanelWidth:], &matrix, row, col, min(blockDepth, k-row), min(PanelWidth, n-col))
+			}
+		}
+	})
+	return &packedConstant{k, n, panels}
 }

@@ -12,8 +12,8 @@ func (j *job) plan(c *kernelapi.Call, b kernelapi.Tensor) (tasks, grain int) {
 		return 0, 0
 	}
 	j.chooseMethod()
-	if j.method == byPanels && b.Constant != 0 {
-		j.packConstant(c, b)
+	if j.method == byPanels && b.Constant != 0 && c.Env != nil {
+		j.usePackedConstant(c, b)
 	}
 	work := (j.M + readWork) * roundUp(j.N, PanelWidth) * max(j.K, 1)
 	wanted := 1

@@ -9,10 +9,10 @@ import (
 // attention describes a softmax down panels, which have a row for each key and
 // a lane for each of 16 queries.
 func attention(f *vm.File) {
-	f.Func("MaskPanelF32(scores, peaks, mask *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)",
-		`sets each row of a panel to scale·scores + mask, and raises the 16 peaks to it.
-The mask of a row is 16 values if perQuery is set, and otherwise one. Lane i
-becomes -Inf in the rows from i+1-firstKey on. A NaN may give any peak.`,
+	f.Func("MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)",
+		`sets each row of a panel to scale·scores + (mask - shifts), and raises the
+16 peaks to it. The mask of a row is 16 values if perQuery is set, and otherwise
+one. Lane i becomes -Inf in the rows from i+1-firstKey on. A NaN may give any peak.`,
 		func(k *vm.Kernel) {
 			k.IfElse(k.Arg("perQuery").Ne(0), func() { maskPanel(k, true) }, func() { maskPanel(k, false) })
 		})
@@ -43,7 +43,7 @@ func storePanelRows(p vm.Int, b batch) {
 func maskPanel(k *vm.Kernel, perQuery bool) {
 	scores, mask, maskStep, scale := k.Arg("scores"), k.Arg("mask"), strideArg(k, "maskStep"), k.SplatArg("scale")
 	peaks := loadPanelRows(k, k.Arg("peaks"), 1).apply(vm.Vec.Var)
-	key := k.Arg("firstKey")
+	shifts, key := loadPanelRows(k, k.Arg("shifts"), 1), k.Arg("firstKey")
 	end := key.Add(k.Arg("keys"))
 	step := func(hide func(row batch) batch) {
 		var added batch
@@ -53,7 +53,7 @@ func maskPanel(k *vm.Kernel, perQuery bool) {
 			v := k.Broadcast(vm.F32, mask.At(0))
 			added = batch{v, v}
 		}
-		row := hide(loadPanelRows(k, scores, 1).zip(func(v, m vm.Vec) vm.Vec { return v.MulAdd(scale, m) }, added))
+		row := hide(loadPanelRows(k, scores, 1).zip(func(v, m vm.Vec) vm.Vec { return v.MulAdd(scale, m) }, added.zip(vm.Vec.Sub, shifts)))
 		storePanelRows(scores, row)
 		for i, v := range row {
 			peaks[i].Set(peaks[i].AtLeast(v))

@@ -2,23 +2,26 @@
 
 #include "textflag.h"
 
-// func MaskPanelF32(scores *float32, peaks *float32, mask *float32, keys int, firstKey int, maskStep int, perQuery bool, scale float32)
+// func MaskPanelF32(scores *float32, peaks *float32, mask *float32, shifts *float32, keys int, firstKey int, maskStep int, perQuery bool, scale float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·MaskPanelF32(SB), NOSPLIT, $0-56
-	MOVBQZX      perQuery+48(FP), AX
+TEXT ·MaskPanelF32(SB), NOSPLIT, $0-64
+	MOVBQZX      perQuery+56(FP), AX
 	CMPQ         AX, $+0
 	JEQ          skip2
 	MOVQ         scores+0(FP), AX
 	MOVQ         mask+16(FP), CX
-	MOVQ         maskStep+40(FP), DX
+	MOVQ         maskStep+48(FP), DX
 	SHLQ         $0x02, DX
-	VMOVSS       scale+52(FP), X0
+	VMOVSS       scale+60(FP), X0
 	VBROADCASTSS X0, Y0
 	MOVQ         peaks+8(FP), BX
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
-	MOVQ         firstKey+32(FP), BX
-	MOVQ         keys+24(FP), SI
+	MOVQ         shifts+24(FP), BX
+	VMOVUPS      (BX), Y3
+	VMOVUPS      32(BX), Y4
+	MOVQ         firstKey+40(FP), BX
+	MOVQ         keys+32(FP), SI
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	MOVQ         DI, SI
@@ -31,16 +34,18 @@ skip3:
 	JGE  skip4
 
 loop5:
-	VMOVUPS     (CX), Y3
-	VMOVUPS     32(CX), Y4
-	VMOVUPS     (AX), Y5
-	VMOVUPS     32(AX), Y6
-	VFMADD213PS Y3, Y0, Y5
-	VFMADD213PS Y4, Y0, Y6
-	VMOVUPS     Y5, (AX)
-	VMOVUPS     Y6, 32(AX)
-	VMAXPS      Y1, Y5, Y1
-	VMAXPS      Y2, Y6, Y2
+	VMOVUPS     (CX), Y5
+	VMOVUPS     32(CX), Y6
+	VMOVUPS     (AX), Y7
+	VMOVUPS     32(AX), Y8
+	VSUBPS      Y3, Y5, Y5
+	VSUBPS      Y4, Y6, Y6
+	VFMADD213PS Y5, Y0, Y7
+	VFMADD213PS Y6, Y0, Y8
+	VMOVUPS     Y7, (AX)
+	VMOVUPS     Y8, 32(AX)
+	VMAXPS      Y1, Y7, Y1
+	VMAXPS      Y2, Y8, Y2
 	ADDQ        $+64, AX
 	ADDQ        DX, CX
 	ADDQ        $+1, BX
@@ -52,25 +57,27 @@ skip4:
 	JGE  skip6
 
 loop7:
-	VMOVUPS      (CX), Y3
-	VMOVUPS      32(CX), Y4
-	VMOVUPS      (AX), Y5
-	VMOVUPS      32(AX), Y6
-	VFMADD213PS  Y3, Y0, Y5
-	VFMADD213PS  Y4, Y0, Y6
-	VMOVQ        BX, X3
-	VBROADCASTSS X3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
-	VMOVUPS      constants<>+0(SB), Y7
-	VPCMPGTD     Y7, Y3, Y7
-	VBLENDVPS    Y7, Y4, Y5, Y5
-	VMOVUPS      constants<>+32(SB), Y7
-	VPCMPGTD     Y7, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y6, Y3
-	VMOVUPS      Y5, (AX)
-	VMOVUPS      Y3, 32(AX)
-	VMAXPS       Y1, Y5, Y1
-	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      (CX), Y5
+	VMOVUPS      32(CX), Y6
+	VMOVUPS      (AX), Y7
+	VMOVUPS      32(AX), Y8
+	VSUBPS       Y3, Y5, Y5
+	VSUBPS       Y4, Y6, Y6
+	VFMADD213PS  Y5, Y0, Y7
+	VFMADD213PS  Y6, Y0, Y8
+	VMOVQ        BX, X5
+	VBROADCASTSS X5, Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VMOVUPS      constants<>+0(SB), Y9
+	VPCMPGTD     Y9, Y5, Y9
+	VBLENDVPS    Y9, Y6, Y7, Y7
+	VMOVUPS      constants<>+32(SB), Y9
+	VPCMPGTD     Y9, Y5, Y5
+	VBLENDVPS    Y5, Y6, Y8, Y5
+	VMOVUPS      Y7, (AX)
+	VMOVUPS      Y5, 32(AX)
+	VMAXPS       Y1, Y7, Y1
+	VMAXPS       Y2, Y5, Y2
 	ADDQ         $+64, AX
 	ADDQ         DX, CX
 	ADDQ         $+1, BX
@@ -86,15 +93,18 @@ skip6:
 skip2:
 	MOVQ         scores+0(FP), AX
 	MOVQ         mask+16(FP), CX
-	MOVQ         maskStep+40(FP), DX
+	MOVQ         maskStep+48(FP), DX
 	SHLQ         $0x02, DX
-	VMOVSS       scale+52(FP), X0
+	VMOVSS       scale+60(FP), X0
 	VBROADCASTSS X0, Y0
 	MOVQ         peaks+8(FP), BX
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
-	MOVQ         firstKey+32(FP), BX
-	MOVQ         keys+24(FP), SI
+	MOVQ         shifts+24(FP), BX
+	VMOVUPS      (BX), Y3
+	VMOVUPS      32(BX), Y4
+	MOVQ         firstKey+40(FP), BX
+	MOVQ         keys+32(FP), SI
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	MOVQ         DI, SI
@@ -107,15 +117,17 @@ skip8:
 	JGE  skip9
 
 loop10:
-	VBROADCASTSS (CX), Y3
-	VMOVUPS      (AX), Y4
-	VMOVUPS      32(AX), Y5
-	VFMADD213PS  Y3, Y0, Y4
-	VFMADD213PS  Y3, Y0, Y5
-	VMOVUPS      Y4, (AX)
-	VMOVUPS      Y5, 32(AX)
-	VMAXPS       Y1, Y4, Y1
-	VMAXPS       Y2, Y5, Y2
+	VBROADCASTSS (CX), Y5
+	VMOVUPS      (AX), Y6
+	VMOVUPS      32(AX), Y7
+	VSUBPS       Y3, Y5, Y8
+	VSUBPS       Y4, Y5, Y5
+	VFMADD213PS  Y8, Y0, Y6
+	VFMADD213PS  Y5, Y0, Y7
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      Y7, 32(AX)
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y7, Y2
 	ADDQ         $+64, AX
 	ADDQ         DX, CX
 	ADDQ         $+1, BX
@@ -127,24 +139,26 @@ skip9:
 	JGE  skip11
 
 loop12:
-	VBROADCASTSS (CX), Y3
-	VMOVUPS      (AX), Y4
-	VMOVUPS      32(AX), Y5
-	VFMADD213PS  Y3, Y0, Y4
-	VFMADD213PS  Y3, Y0, Y5
-	VMOVQ        BX, X3
-	VBROADCASTSS X3, Y3
-	VBROADCASTSS constants<>+64(SB), Y6
-	VMOVUPS      constants<>+0(SB), Y7
-	VPCMPGTD     Y7, Y3, Y7
-	VBLENDVPS    Y7, Y6, Y4, Y4
-	VMOVUPS      constants<>+32(SB), Y7
-	VPCMPGTD     Y7, Y3, Y3
-	VBLENDVPS    Y3, Y6, Y5, Y3
-	VMOVUPS      Y4, (AX)
-	VMOVUPS      Y3, 32(AX)
-	VMAXPS       Y1, Y4, Y1
-	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS (CX), Y5
+	VMOVUPS      (AX), Y6
+	VMOVUPS      32(AX), Y7
+	VSUBPS       Y3, Y5, Y8
+	VSUBPS       Y4, Y5, Y5
+	VFMADD213PS  Y8, Y0, Y6
+	VFMADD213PS  Y5, Y0, Y7
+	VMOVQ        BX, X5
+	VBROADCASTSS X5, Y5
+	VBROADCASTSS constants<>+64(SB), Y8
+	VMOVUPS      constants<>+0(SB), Y9
+	VPCMPGTD     Y9, Y5, Y9
+	VBLENDVPS    Y9, Y8, Y6, Y6
+	VMOVUPS      constants<>+32(SB), Y9
+	VPCMPGTD     Y9, Y5, Y5
+	VBLENDVPS    Y5, Y8, Y7, Y5
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      Y5, 32(AX)
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y5, Y2
 	ADDQ         $+64, AX
 	ADDQ         DX, CX
 	ADDQ         $+1, BX

@@ -2,23 +2,26 @@
 
 #include "textflag.h"
 
-// func MaskPanelF32(scores, peaks, mask *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)
-TEXT ·MaskPanelF32(SB), NOSPLIT, $0-56
+// func MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)
+TEXT ·MaskPanelF32(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R0
-	MOVBU perQuery+48(FP), R1
+	MOVBU perQuery+56(FP), R1
 	CMP $0, R1
 	BEQ skip2
 	MOVD scores+0(FP), R1
 	MOVD mask+16(FP), R2
-	MOVD maskStep+40(FP), R3
+	MOVD maskStep+48(FP), R3
 	LSL $2, R3, R3
-	FMOVS scale+52(FP), F0
+	FMOVS scale+60(FP), F0
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
 	MOVD peaks+8(FP), R4
 	FLDPQ 0(R4), (F1, F2)
 	FLDPQ 32(R4), (F3, F4)
-	MOVD firstKey+32(FP), R4
-	MOVD keys+24(FP), R5
+	MOVD shifts+24(FP), R4
+	FLDPQ 0(R4), (F5, F6)
+	FLDPQ 32(R4), (F7, F8)
+	MOVD firstKey+40(FP), R4
+	MOVD keys+32(FP), R5
 	ADD R5, R4, R5
 	MOVD R5, R6
 	CMP $1, R6
@@ -30,20 +33,24 @@ skip3:
 	BGE skip4
 
 loop5:
-	FLDPQ 0(R2), (F5, F6)
-	FLDPQ 32(R2), (F7, F8)
-	FLDPQ 0(R1), (F9, F10)
-	FLDPQ 32(R1), (F11, F12)
-	WORD $0x4e20cd25 // fmla v5.4s, v9.4s, v0.4s
-	WORD $0x4e20cd46 // fmla v6.4s, v10.4s, v0.4s
-	WORD $0x4e20cd67 // fmla v7.4s, v11.4s, v0.4s
-	WORD $0x4e20cd88 // fmla v8.4s, v12.4s, v0.4s
-	FSTPQ (F5, F6), 0(R1)
-	FSTPQ (F7, F8), 32(R1)
-	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
-	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
-	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
-	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	FLDPQ 0(R2), (F9, F10)
+	FLDPQ 32(R2), (F11, F12)
+	FLDPQ 0(R1), (F13, F14)
+	FLDPQ 32(R1), (F15, F16)
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
+	WORD $0x4e20cda9 // fmla v9.4s, v13.4s, v0.4s
+	WORD $0x4e20cdca // fmla v10.4s, v14.4s, v0.4s
+	WORD $0x4e20cdeb // fmla v11.4s, v15.4s, v0.4s
+	WORD $0x4e20ce0c // fmla v12.4s, v16.4s, v0.4s
+	FSTPQ (F9, F10), 0(R1)
+	FSTPQ (F11, F12), 32(R1)
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
 	ADD $64, R1, R1
 	ADD R3, R2, R2
 	ADD $1, R4, R4
@@ -55,32 +62,36 @@ skip4:
 	BGE skip6
 
 loop7:
-	FLDPQ 0(R2), (F5, F6)
-	FLDPQ 32(R2), (F7, F8)
-	FLDPQ 0(R1), (F9, F10)
-	FLDPQ 32(R1), (F11, F12)
-	WORD $0x4e20cd25 // fmla v5.4s, v9.4s, v0.4s
-	WORD $0x4e20cd46 // fmla v6.4s, v10.4s, v0.4s
-	WORD $0x4e20cd67 // fmla v7.4s, v11.4s, v0.4s
-	WORD $0x4e20cd88 // fmla v8.4s, v12.4s, v0.4s
-	WORD $0x4e040c89 // dup v9.4s, w4
-	FMOVQ 64(R0), F10
-	FLDPQ 0(R0), (F11, F12)
-	WORD $0x4eab352b // cmgt v11.4s, v9.4s, v11.4s
-	WORD $0x4eac352c // cmgt v12.4s, v9.4s, v12.4s
-	WORD $0x6e651d4b // bsl v11.16b, v10.16b, v5.16b
-	WORD $0x6e661d4c // bsl v12.16b, v10.16b, v6.16b
-	FLDPQ 32(R0), (F5, F6)
-	WORD $0x4ea53525 // cmgt v5.4s, v9.4s, v5.4s
-	WORD $0x4ea63526 // cmgt v6.4s, v9.4s, v6.4s
-	WORD $0x6e671d45 // bsl v5.16b, v10.16b, v7.16b
-	WORD $0x6e681d46 // bsl v6.16b, v10.16b, v8.16b
-	FSTPQ (F11, F12), 0(R1)
-	FSTPQ (F5, F6), 32(R1)
-	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	FLDPQ 0(R2), (F9, F10)
+	FLDPQ 32(R2), (F11, F12)
+	FLDPQ 0(R1), (F13, F14)
+	FLDPQ 32(R1), (F15, F16)
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
+	WORD $0x4e20cda9 // fmla v9.4s, v13.4s, v0.4s
+	WORD $0x4e20cdca // fmla v10.4s, v14.4s, v0.4s
+	WORD $0x4e20cdeb // fmla v11.4s, v15.4s, v0.4s
+	WORD $0x4e20ce0c // fmla v12.4s, v16.4s, v0.4s
+	WORD $0x4e040c8d // dup v13.4s, w4
+	FMOVQ 64(R0), F14
+	FLDPQ 0(R0), (F15, F16)
+	WORD $0x4eaf35af // cmgt v15.4s, v13.4s, v15.4s
+	WORD $0x4eb035b0 // cmgt v16.4s, v13.4s, v16.4s
+	WORD $0x6e691dcf // bsl v15.16b, v14.16b, v9.16b
+	WORD $0x6e6a1dd0 // bsl v16.16b, v14.16b, v10.16b
+	FLDPQ 32(R0), (F9, F10)
+	WORD $0x4ea935a9 // cmgt v9.4s, v13.4s, v9.4s
+	WORD $0x4eaa35aa // cmgt v10.4s, v13.4s, v10.4s
+	WORD $0x6e6b1dc9 // bsl v9.16b, v14.16b, v11.16b
+	WORD $0x6e6c1dca // bsl v10.16b, v14.16b, v12.16b
+	FSTPQ (F15, F16), 0(R1)
+	FSTPQ (F9, F10), 32(R1)
+	WORD $0x4e2ff421 // fmax v1.4s, v1.4s, v15.4s
+	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
+	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
+	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
 	ADD $64, R1, R1
 	ADD R3, R2, R2
 	ADD $1, R4, R4
@@ -96,15 +107,18 @@ skip6:
 skip2:
 	MOVD scores+0(FP), R1
 	MOVD mask+16(FP), R2
-	MOVD maskStep+40(FP), R3
+	MOVD maskStep+48(FP), R3
 	LSL $2, R3, R3
-	FMOVS scale+52(FP), F0
+	FMOVS scale+60(FP), F0
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
 	MOVD peaks+8(FP), R4
 	FLDPQ 0(R4), (F1, F2)
 	FLDPQ 32(R4), (F3, F4)
-	MOVD firstKey+32(FP), R4
-	MOVD keys+24(FP), R5
+	MOVD shifts+24(FP), R4
+	FLDPQ 0(R4), (F5, F6)
+	FLDPQ 32(R4), (F7, F8)
+	MOVD firstKey+40(FP), R4
+	MOVD keys+32(FP), R5
 	ADD R5, R4, R5
 	MOVD R5, R6
 	CMP $1, R6
@@ -116,22 +130,23 @@ skip8:
 	BGE skip9
 
 loop10:
-	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
-	FLDPQ 0(R1), (F6, F7)
-	FLDPQ 32(R1), (F8, F9)
-	VMOV V5.B16, V10.B16
-	VMOV V5.B16, V11.B16
-	WORD $0x4e20ccca // fmla v10.4s, v6.4s, v0.4s
-	WORD $0x4e20cceb // fmla v11.4s, v7.4s, v0.4s
-	VMOV V5.B16, V6.B16
-	WORD $0x4e20cd06 // fmla v6.4s, v8.4s, v0.4s
-	WORD $0x4e20cd25 // fmla v5.4s, v9.4s, v0.4s
-	FSTPQ (F10, F11), 0(R1)
-	FSTPQ (F6, F5), 32(R1)
-	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
-	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
-	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4d40c849 // ld1r {v9.4s}, [x2]
+	FLDPQ 0(R1), (F10, F11)
+	FLDPQ 32(R1), (F12, F13)
+	WORD $0x4ea5d52e // fsub v14.4s, v9.4s, v5.4s
+	WORD $0x4ea6d52f // fsub v15.4s, v9.4s, v6.4s
+	WORD $0x4ea7d530 // fsub v16.4s, v9.4s, v7.4s
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x4e20cd4e // fmla v14.4s, v10.4s, v0.4s
+	WORD $0x4e20cd6f // fmla v15.4s, v11.4s, v0.4s
+	WORD $0x4e20cd90 // fmla v16.4s, v12.4s, v0.4s
+	WORD $0x4e20cda9 // fmla v9.4s, v13.4s, v0.4s
+	FSTPQ (F14, F15), 0(R1)
+	FSTPQ (F16, F9), 32(R1)
+	WORD $0x4e2ef421 // fmax v1.4s, v1.4s, v14.4s
+	WORD $0x4e2ff442 // fmax v2.4s, v2.4s, v15.4s
+	WORD $0x4e30f463 // fmax v3.4s, v3.4s, v16.4s
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
 	ADD $64, R1, R1
 	ADD R3, R2, R2
 	ADD $1, R4, R4
@@ -143,34 +158,35 @@ skip9:
 	BGE skip11
 
 loop12:
-	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
-	FLDPQ 0(R1), (F6, F7)
-	FLDPQ 32(R1), (F8, F9)
-	VMOV V5.B16, V10.B16
-	VMOV V5.B16, V11.B16
-	WORD $0x4e20ccca // fmla v10.4s, v6.4s, v0.4s
-	WORD $0x4e20cceb // fmla v11.4s, v7.4s, v0.4s
-	VMOV V5.B16, V6.B16
-	WORD $0x4e20cd06 // fmla v6.4s, v8.4s, v0.4s
-	WORD $0x4e20cd25 // fmla v5.4s, v9.4s, v0.4s
-	WORD $0x4e040c87 // dup v7.4s, w4
-	FMOVQ 64(R0), F8
-	FLDPQ 0(R0), (F9, F12)
-	WORD $0x4ea934e9 // cmgt v9.4s, v7.4s, v9.4s
-	WORD $0x4eac34ec // cmgt v12.4s, v7.4s, v12.4s
-	WORD $0x6e6a1d09 // bsl v9.16b, v8.16b, v10.16b
-	WORD $0x6e6b1d0c // bsl v12.16b, v8.16b, v11.16b
-	FLDPQ 32(R0), (F10, F11)
-	WORD $0x4eaa34ea // cmgt v10.4s, v7.4s, v10.4s
-	WORD $0x4eab34e7 // cmgt v7.4s, v7.4s, v11.4s
-	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
-	WORD $0x6e651d07 // bsl v7.16b, v8.16b, v5.16b
-	FSTPQ (F9, F12), 0(R1)
-	FSTPQ (F10, F7), 32(R1)
-	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	WORD $0x4e2af463 // fmax v3.4s, v3.4s, v10.4s
-	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
+	WORD $0x4d40c849 // ld1r {v9.4s}, [x2]
+	FLDPQ 0(R1), (F10, F11)
+	FLDPQ 32(R1), (F12, F13)
+	WORD $0x4ea5d52e // fsub v14.4s, v9.4s, v5.4s
+	WORD $0x4ea6d52f // fsub v15.4s, v9.4s, v6.4s
+	WORD $0x4ea7d530 // fsub v16.4s, v9.4s, v7.4s
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x4e20cd4e // fmla v14.4s, v10.4s, v0.4s
+	WORD $0x4e20cd6f // fmla v15.4s, v11.4s, v0.4s
+	WORD $0x4e20cd90 // fmla v16.4s, v12.4s, v0.4s
+	WORD $0x4e20cda9 // fmla v9.4s, v13.4s, v0.4s
+	WORD $0x4e040c8a // dup v10.4s, w4
+	FMOVQ 64(R0), F11
+	FLDPQ 0(R0), (F12, F13)
+	WORD $0x4eac354c // cmgt v12.4s, v10.4s, v12.4s
+	WORD $0x4ead354d // cmgt v13.4s, v10.4s, v13.4s
+	WORD $0x6e6e1d6c // bsl v12.16b, v11.16b, v14.16b
+	WORD $0x6e6f1d6d // bsl v13.16b, v11.16b, v15.16b
+	FLDPQ 32(R0), (F14, F15)
+	WORD $0x4eae354e // cmgt v14.4s, v10.4s, v14.4s
+	WORD $0x4eaf354a // cmgt v10.4s, v10.4s, v15.4s
+	WORD $0x6e701d6e // bsl v14.16b, v11.16b, v16.16b
+	WORD $0x6e691d6a // bsl v10.16b, v11.16b, v9.16b
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F10), 32(R1)
+	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
+	WORD $0x4e2df442 // fmax v2.4s, v2.4s, v13.4s
+	WORD $0x4e2ef463 // fmax v3.4s, v3.4s, v14.4s
+	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
 	ADD $64, R1, R1
 	ADD R3, R2, R2
 	ADD $1, R4, R4

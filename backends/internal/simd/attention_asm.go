@@ -4,12 +4,12 @@
 
 package simd
 
-// MaskPanelF32 sets each row of a panel to scale·scores + mask, and raises the 16 peaks to it.
-// The mask of a row is 16 values if perQuery is set, and otherwise one. Lane i
-// becomes -Inf in the rows from i+1-firstKey on. A NaN may give any peak.
+// MaskPanelF32 sets each row of a panel to scale·scores + (mask - shifts), and raises the
+// 16 peaks to it. The mask of a row is 16 values if perQuery is set, and otherwise
+// one. Lane i becomes -Inf in the rows from i+1-firstKey on. A NaN may give any peak.
 //
 //go:noescape
-func MaskPanelF32(scores, peaks, mask *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)
+func MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)
 
 // ExpPanelF32 sets each row of a panel to e^(scores - peaks), and totals to their sum.
 //

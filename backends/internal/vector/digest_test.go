@@ -56,16 +56,21 @@ func digest(t *testing.T, op, attrs string, lines []string, threads int) (sum ui
 	for _, line := range lines {
 		p := backendtest.Prepare(t, backend, op, attr.Float32, line+attrs)
 		p.Env = backendtest.Threads(threads)
-		if err := p.Run(); err != nil {
-			t.Fatal(err)
-		}
-		out := kernelapi.Values[float32](p.Out[0])
-		for i, v := range out {
-			if math.IsNaN(float64(v)) {
-				out[i] = math.Float32frombits(0x7FC00000)
-			}
-		}
-		sum = crc32.Update(sum, crc32.IEEETable, p.Out[0].Data)
+		sum = addToDigest(t, sum, p)
 	}
 	return sum
+}
+
+func addToDigest(t *testing.T, sum uint32, p backendtest.Prepared) uint32 {
+	t.Helper()
+	if err := p.Run(); err != nil {
+		t.Fatal(err)
+	}
+	out := kernelapi.Values[float32](p.Out[0])
+	for i, v := range out {
+		if math.IsNaN(float64(v)) {
+			out[i] = math.Float32frombits(0x7FC00000)
+		}
+	}
+	return crc32.Update(sum, crc32.IEEETable, p.Out[0].Data)
 }

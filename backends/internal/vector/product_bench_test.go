@@ -3,8 +3,10 @@ package vector
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/backendtest"
@@ -38,9 +40,14 @@ func benchmarkWork(b *testing.B, op string, lines ...string) {
 				p.In[1].Constant = 1
 			}
 			_ = p.Run()
+			var times []time.Duration
 			for b.Loop() {
+				start := time.Now()
 				_ = p.Run()
+				times = append(times, time.Since(start))
 			}
+			slices.Sort(times)
+			b.ReportMetric(float64(times[len(times)/2]), "median-ns")
 		})
 	}
 }

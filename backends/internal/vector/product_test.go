@@ -1,6 +1,16 @@
 package vector
 
-import "testing"
+import (
+	"bytes"
+	"math"
+	"runtime"
+	"testing"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/backendtest"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
 
 func TestProductEdges(t *testing.T) {
 	checkAll(t, testBackend(t), map[string][]string{
@@ -14,5 +24,170 @@ func TestProductEdges(t *testing.T) {
 			"x=[2,11]~nonfinite y=[9,11]~nonfinite transpose_y=true",
 		},
 		"linear": {"x=[{2,151},389] weight=[389,{1,35}] {bias=[1],bias=[35],} activation=silu"},
+		"attention": {
+			"Q={2,3,4,17,131} q=[1,$Q,2,9] k=[1,131,2,9] v=[1,131,2,5] mask={[131],[$Q,1],[$Q,131]} causal={false,true}",
+			"q=[1,{1,5},1,8] k=[1,20011,1,8] v=[1,20011,1,8]~1..2",
+			"q=[1,{2,5},1,8] k=[1,300,1,8] v=[1,300,1,8] mask={[300]~-300..300,[300]~-10002..-10000,:-inf,:-3.4e38} scale=-0.5 causal={false,true}",
+		},
+		"conv2d": {
+			"input={[2,128,5,6],[2,5,6,128]@NHWC} filter=[34,64,3,3] groups=2 paddings=1",
+			"input={[1,1,301,223],[1,301,223,1]@NHWC} filter=[2,1,2,1] paddings={0,1}",
+			"input={[2,37,5,6],[2,5,6,37]@NHWC} filter=[{3,37},{1,37},3,2] groups={1,37} paddings={0,7} dilations={1,2} strides={1,[3,9]}",
+			"input={[1,291,3,3],[1,3,3,291]@NHWC} filter=[291,1,3,3] bias=[291] groups=291 paddings=1",
+			"input={[1,2,2,2],[1,2,2,2]@NHWC} filter=[2,{1,2},2,2] groups={1,2} paddings=[1,0,4,0] dilations=[1,3] strides=7",
+		},
+		"pool2d": {
+			"x={[1,35,41,53],[1,41,53,35]@NHWC}~special pooling_type=max kernel_size={2,[41,30]}",
+			"x={[1,35,41,53],[1,41,53,35]@NHWC} pooling_type=avg kernel_size={[40,7],[50,60]} adaptive=true",
+		},
+		"batch_norm": {"x={[3,3,9001],[9001,3,3],[9001,2,3]@NHWC} mean=[3] variance=[3]~positive bias=[3]"},
 	})
+}
+
+func TestConvolutionInSeveralBands(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the images are large")
+	}
+	// The strides keep the work small, but all of the input is padded.
+	checkAll(t, testBackend(t), map[string][]string{"conv2d": {
+		"input={[3,4,500,400],[1,900,600,4]@NHWC} filter=[3,4,3,3] paddings=1 strides=[3,40]",
+	}})
+}
+
+// The same digests must come from both architectures, any number of threads, and
+// packed constants. A change to the order of summation must change them.
+func TestProductsGiveTheSameBitsEverywhere(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		op    string
+		lines []string
+		want  uint32
+	}{
+		{"matmul", []string{
+			"x=[37,401] y=[401,83]", "x=[401,19] y=[35,401] transpose_x=true transpose_y=true", "x=[3,401] y=[401,331]",
+			"x=[3,401] y=[331,401] transpose_y=true", "x=[331,401] y=[401]", "x=[3,1,7,9]~nonfinite y=[2,9,17]",
+		}, 0x6861713d},
+		{"linear", []string{
+			"x=[19,401] weight=[401,83] bias=[83] activation=gelu", "x=[1,401] weight=[401,83] bias=[83] activation=relu",
+			"x=[5,401] weight=[83,401] transpose_weight=true activation=silu", "x=[2,401] weight=[83,401] bias=[83] transpose_weight=true",
+		}, 0x2fea76bf},
+		{"attention", []string{
+			"q=[1,141,2,9] k=[1,141,2,9] v=[1,141,2,11] mask=[141,141] causal=true",
+			"q=[2,19,1,16] k=[2,263,1,16] v=[2,263,1,16] mask=[2,1,1,263]", "q=[1,2,2,19] k=[1,263,2,19] v=[1,263,2,19] mask=[263]",
+			"q=[1,19,2,8] k=[1,9,2,8] v=[1,9,2,8] mask=[19,9]~nonfinite", "q=[9,2,2,8] k=[9,3,2,8] v=[9,3,2,8] mask=[9,2,2,3]~special",
+		}, 0x16e23ea1},
+		{"conv2d", []string{
+			"input=[2,46,9,7] filter=[38,46,3,3] bias=[38] paddings=1", "input=[2,9,7,46]@NHWC filter=[38,23,3,3] groups=2 strides=2",
+			"input=[1,43,9,7] filter=[43,1,3,3] bias=[43] groups=43 paddings=1",
+		}, 0x99247a61},
+		{"pool2d", []string{
+			"x=[2,43,9,7]~special pooling_type=max kernel_size=2", "x=[2,9,7,43]@NHWC pooling_type=avg kernel_size=3 paddings=1",
+		}, 0x3e4279cb},
+		{"batch_norm", []string{
+			"x=[2,43,9,7] mean=[43] variance=[43]~positive scale=[43] bias=[43]", "x=[19,43] mean=[43] variance=[43]~positive",
+		}, 0xaf877424},
+	} {
+		for _, threads := range []int{1, 2, 64} {
+			for constant := range uint64(2) {
+				var got uint32
+				for _, line := range c.lines {
+					p := backendtest.Prepare(t, testBackend(t), c.op, attr.Float32, line)
+					p.Env = backendtest.Threads(threads)
+					if len(p.In) > 1 {
+						p.In[1].Constant = constant
+					}
+					got = addToDigest(t, got, p)
+				}
+				if got != c.want {
+					t.Errorf("%s on %d threads, constant %d: got digest %#08x, want %#08x", c.op, threads, constant, got, c.want)
+				}
+			}
+		}
+	}
+}
+
+func TestConvolutionGivesTheSameBitsInBothLayouts(t *testing.T) {
+	backend := testBackend(t)
+	interleave := func(x kernelapi.Tensor) kernelapi.Tensor {
+		return backendtest.Run(t, backend, "transfer_layout", backendtest.Attrs{"layout": "NHWC"}, x)[0]
+	}
+	for groups, filter := range map[string]string{"1": "[21,19,3,3]", "19": "[19,1,3,3]"} {
+		p := backendtest.Prepare(t, backend, "conv2d", attr.Float32, "input=[2,19,7,9] paddings=1 filter="+filter+" groups="+groups)
+		if err := p.Run(); err != nil {
+			t.Fatal(err)
+		}
+		got := backendtest.Run(t, backend, "conv2d", backendtest.Attrs{"paddings": "1", "groups": groups}, interleave(p.In[0]), p.In[1])
+		if !bytes.Equal(got[0].Data, interleave(p.Out[0]).Data) {
+			t.Errorf("the layouts differ with %s groups", groups)
+		}
+	}
+}
+
+// oneForm caches one packed form, without allocating as the usual Env does.
+type oneForm struct {
+	kernelapi.Env
+	packed any
+}
+
+func (e *oneForm) Packed(_ uint64, _ string, pack func() any) any {
+	if e.packed == nil {
+		e.packed = pack()
+	}
+	return e.packed
+}
+
+func TestConstantsArePackedOnce(t *testing.T) {
+	for op, line := range map[string]string{
+		"matmul": "x=[9,33] y=[33,35]", "linear": "x=[9,33] weight=[35,33] transpose_weight=true", "conv2d": "input=[1,3,5,5] filter=[4,3,2,2]",
+	} {
+		p := backendtest.Prepare(t, testBackend(t), op, attr.Float32, line)
+		p.Env, p.In[1].Constant = backendtest.Threads(1), 1
+		first := addToDigest(t, 0, p)
+		clear(p.In[1].Data)
+		if addToDigest(t, 0, p) != first {
+			t.Errorf("%s read its constant again", op)
+		}
+	}
+}
+
+func TestLargeOperandsNeedLittleMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the tensors are large")
+	}
+	zeros := func(dims ...int) kernelapi.Tensor {
+		return kernelapi.NewTensor(make([]float32, meta.Product(dims)), dims...)
+	}
+	search := backendtest.Prepare(t, testBackend(t), "matmul", attr.Float32, "x=[5,384] y=[1,384] transpose_y=true")
+	search.In[1], search.Out[0] = zeros(50000, 384), zeros(5, 50000)
+	search.In[1].Constant = 1
+	long := backendtest.Prepare(t, testBackend(t), "attention", attr.Float32, "q=[1,2048,1,2] k=[1,2048,1,2] v=[1,2048,1,2]")
+	for _, p := range []backendtest.Prepared{search, long} {
+		p.Env = backendtest.Threads(1)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_ = p.Run()
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 4<<20 {
+			t.Errorf("%s allocated %d bytes", p.Op, allocated)
+		}
+	}
+}
+
+func TestWarmProductsDoNotAllocate(t *testing.T) {
+	for _, call := range [][2]string{
+		{"matmul", "x=[2,9,33] y=[2,33,35]"}, {"linear", "x=[9,33] weight=[33,35] activation=gelu"},
+		{"attention", "q=[1,9,1,8] k=[1,9,1,8] v=[1,9,1,8]"}, {"conv2d", "input=[1,3,5,5] filter=[4,3,2,2] paddings=1"},
+		{"pool2d", "x=[1,9,5,5] kernel_size=2 pooling_type=max"}, {"batch_norm", "x=[9,5] mean=[5] variance=[5]~positive"},
+	} {
+		p := backendtest.Prepare(t, testBackend(t), call[0], attr.Float32, call[1])
+		p.Env, p.In[len(p.In)/2].Constant = &oneForm{Env: backendtest.Threads(1)}, 1
+		// The least of many runs hides the pools that the race detector empties.
+		least := math.Inf(1)
+		for range 50 {
+			least = min(least, testing.AllocsPerRun(1, func() { _ = p.Run() }))
+		}
+		if least > 0 {
+			t.Errorf("%s %s: %v allocations", call[0], call[1], least)
+		}
+	}
 }
