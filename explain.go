@@ -21,8 +21,10 @@ type Explanation struct {
 // Infer runs InferMeta alone, as while a graph is being built: inputs may come
 // from InputMeta, with unknown dims, and sizes held in tensors are unknown.
 func (rt *Runtime) Infer(op string, args ...Arg) ([]meta.Tensor, error) {
-	f := rt.frames.Get().(*frame)
-	defer f.finish()
+	return persist(context.Background(), rt, op, func(f *frame) ([]meta.Tensor, error) { return f.inferOnly(op, args) })
+}
+
+func (f *frame) inferOnly(op string, args []Arg) ([]meta.Tensor, error) {
 	if err := f.bind(op, false, nil, nil, args); err != nil {
 		return nil, err
 	}
@@ -43,8 +45,10 @@ func (rt *Runtime) Explain(ctx context.Context, op string, args ...Arg) (Explana
 	if ctx == nil {
 		return Explanation{}, errNilContext
 	}
-	f := rt.frames.Get().(*frame)
-	defer f.finish()
+	return persist(ctx, rt, op, func(f *frame) (Explanation, error) { return f.explain(ctx, op, args) })
+}
+
+func (f *frame) explain(ctx context.Context, op string, args []Arg) (Explanation, error) {
 	if err := f.bind(op, true, nil, nil, args); err != nil {
 		return Explanation{}, err
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit/internal/discover"
-	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/internal/supervise"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/registry"
@@ -155,35 +154,4 @@ func (rt *Runtime) publish(plugins []supervise.Status) {
 	sortBackends(infos)
 	rt.registry.Swap(registry.New(ops, entries))
 	set.listing.Store(&infos)
-}
-
-// maxLosses is how often one call may see the only backend for its op die. It may be the call that kills it.
-const maxLosses = 3
-
-// outlast reports whether a failed call should start again from the top: its op's definition has been replaced, or it
-// needs a plugin that was being restarted and now has been. If not, it leaves the caller's error in err.
-func (f *frame) outlast(ctx context.Context, op string, losses *int, err *error) bool {
-	rt := f.rt
-	_, lostInCall := errors.AsType[*BackendLostError](*err)
-	switch lost := lostInCall || errors.As(*err, new(*engine.LostError)); {
-	case ctx == nil:
-		return false
-	case errors.Is(*err, errRetired):
-	case f.query.Pin != "" || lostInCall && f.overwritesInput():
-		return false
-	case lost:
-		if *losses++; *losses == maxLosses {
-			return false
-		}
-	case !errors.Is(*err, ErrNotFound):
-		return false
-	}
-	if waiting := rt.backends.supervisor.AwaitRestart(ctx, op); rt.closed.Load() {
-		*err = ErrClosed
-		return false
-	} else if waiting != nil {
-		*err = fmt.Errorf("%s: waiting for its backend to restart: %w", op, waiting)
-		return false
-	}
-	return f.table != rt.registry.Table()
 }

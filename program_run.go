@@ -114,15 +114,16 @@ func (r *programRun) attempt(ctx context.Context) (again bool, err error) {
 // awaitKernel deals with a plan that failed. An op that only one plugin serves
 // waits for that to restart, as a single call does.
 func (r *programRun) awaitKernel(ctx context.Context, err error) (again bool, final error) {
-	miss, ok := errors.AsType[*registry.NotFoundError](err)
-	if !ok {
-		return false, err
-	}
-	if r.lost != nil {
-		err = r.lost
+	var op string
+	if miss, ok := errors.AsType[*registry.NotFoundError](err); ok {
+		if op = miss.Key.Op; r.lost != nil {
+			err = r.lost
+		}
+	} else if inferring, ok := errors.AsType[*meta.ArgError](err); ok {
+		op = inferring.Op // a plugin's InferMeta may have been lost or retired
 	}
 	r.query.Pin = r.options.pin
-	if !r.outlast(ctx, miss.Key.Op, &r.losses, &err) {
+	if !r.outlast(ctx, op, &r.losses, &err) {
 		return false, err
 	}
 	r.options.refusals, r.lost = nil, nil

@@ -36,6 +36,7 @@ type Instance struct {
 	users    atomic.Int64 // calls that the process has not answered
 	drained  chan struct{}
 	drain    sync.Once
+	crashed  atomic.Bool  // it died while it was serving
 	lostCall atomic.Bool  // it died with a call in hand
 	frozen   atomic.Int64 // for how long it was silent, if that is why it was killed
 }
@@ -63,9 +64,7 @@ func (in *Instance) Run(ctx context.Context, request *engine.Request) error {
 		}()
 		return err
 	case *engine.LostError:
-		if e.Started {
-			in.lostCall.Store(true)
-		}
+		in.lostCall.Store(true)
 		err = &engine.LostError{Started: e.Started, Cause: in.causeOfDeath()}
 	}
 	in.leave()
@@ -85,6 +84,9 @@ func (in *Instance) countInfer(op *meta.Op) {
 	infer := op.Infer
 	op.Infer = func(c *meta.Call) error {
 		if !in.enter() {
+			if in.crashed.Load() { // the definition is still the published one
+				return &engine.LostError{Cause: in.causeOfDeath()}
+			}
 			return ErrRetired
 		}
 		defer in.leave()

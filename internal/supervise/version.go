@@ -110,6 +110,7 @@ func (s *Supervisor) noteCrash(v *version, instance *Instance) {
 		delete(s.files, f.path)
 		s.withdraw(f, cause)
 	default:
+		instance.crashed.Store(true)
 		v.state, v.trouble = Restarting, cause
 		s.count(f.name, func(c *Counts) { c.Crashes++ })
 		s.announce(EventCrashed, f, instance.Pid(), cause)
