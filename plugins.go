@@ -147,6 +147,7 @@ func (rt *Runtime) publish(plugins []supervise.Status) {
 		}
 		if info.State != StateReady {
 			entry.Unavailable = strings.TrimSuffix(fmt.Sprintf("it is %s: %s", info.State, info.Reason), ": ")
+			entry.Down = info.State == StateRestarting || info.State == StateQuarantined
 		}
 		entries = append(entries, entry)
 	}

@@ -74,7 +74,7 @@ func (t *Table) isFallback(q *Query, chosen *Backend) bool {
 		return chosen.Name != q.Prefer
 	}
 	for _, b := range t.backends {
-		if b.Unavailable == "" {
+		if b.Unavailable == "" || b.Down {
 			return len(q.Refusals) > 0 || b.Priority > chosen.Priority
 		}
 	}

@@ -37,7 +37,9 @@ type Backend struct {
 	Linked   bool // it runs in the host, so no call is too small for it
 	// Unavailable, unless empty, says why none of its kernels can be chosen.
 	Unavailable string
-	Kernels     []Kernel
+	// Down says that it is unavailable through a fault, so its calls count as falling back.
+	Down    bool
+	Kernels []Kernel
 }
 
 // Kernel is one candidate. New fills in the Backend of its Key.

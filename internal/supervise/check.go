@@ -54,11 +54,9 @@ func (s *Supervisor) checkKernel(ctx context.Context, in *Instance, index int) e
 
 	request := &engine.Request{Steps: []engine.Step{{Kernel: index, Call: *c.Allocate()}}, Work: c.Work}
 	call := &request.Steps[0].Call
-	block, err := s.share(call, c.Op.InPlace)
-	if err != nil {
-		return err
+	if block := s.share(call, c.Op.InPlace); block != nil {
+		defer block.Unhold()
 	}
-	defer block.Unhold()
 
 	ctx, cancel := context.WithTimeoutCause(ctx, s.StartTimeout, fmt.Errorf("no answer within %v", s.StartTimeout))
 	defer cancel()
@@ -99,19 +97,17 @@ func (s *Supervisor) quickCase(d *engine.Description, k *engine.Kernel) (*cases.
 	return nil, nil, errNoCase
 }
 
-// share moves a call's tensors into one block of the arena, which the caller must Unhold.
-func (s *Supervisor) share(call *kernelapi.Call, inPlace bool) (*arena.Block, error) {
+// share moves a call's tensors into one block of the arena, which the caller must Unhold. A full arena is no
+// fault of the backend's: then it returns nil, and the tensors travel inline.
+func (s *Supervisor) share(call *kernelapi.Call, inPlace bool) *arena.Block {
 	padded := func(n int) int { return (n + arena.Alignment - 1) / arena.Alignment * arena.Alignment }
 	size := 0
 	for _, t := range slices.Concat(call.In, call.Out) {
 		size += padded(len(t.Data))
 	}
 	block, err := s.host.Arena.Alloc(size)
-	if err != nil {
-		return nil, err
-	}
-	if !block.Hold() {
-		return nil, ErrClosed
+	if err != nil || !block.Hold() {
+		return nil
 	}
 	block.DropOwner()
 
@@ -133,5 +129,5 @@ func (s *Supervisor) share(call *kernelapi.Call, inPlace bool) (*arena.Block, er
 	if inPlace {
 		call.Out[0].Data = call.In[0].Data
 	}
-	return block, nil
+	return block
 }

@@ -142,6 +142,9 @@ func TestABackendThatKeepsFailingIsQuarantined(t *testing.T) {
 			})
 			wantText(t, h.await(opkit.EventQuarantined).Reason, testplugin.LastWords)
 			h.wantServer(1, "builtin")
+			if calls := h.Stats().Calls; calls[len(calls)-1].Fallbacks != calls[len(calls)-1].Calls {
+				t.Errorf("builtin's calls should all count as fallbacks: %+v", calls)
+			}
 			wantText(t, must(h.Explain(t.Context(), "add", opkit.Input("x", h.tensor(1)), opkit.Input("y", h.tensor(1)))).Candidates, "quarantined")
 			testplugin.Install(t, h.dir, behaviour{Name: "a"})
 			h.await(opkit.EventReplaced)

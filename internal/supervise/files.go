@@ -28,6 +28,7 @@ type file struct {
 	version     *version // if it holds the name
 
 	// These tell how the latest load ended.
+	judged   discover.File
 	state    State
 	trouble  error
 	yieldsTo string // the backend that is in its way
@@ -194,7 +195,7 @@ func (s *Supervisor) load(ctx context.Context, f *file, start starter) error {
 
 // conclude ends a load that gave a version or an error.
 func (s *Supervisor) conclude(f *file, v *version, err error) error {
-	f.state, f.yieldsTo = Refused, ""
+	f.judged, f.state, f.yieldsTo = f.seen, Refused, ""
 	if v != nil {
 		if f.version == nil {
 			f.name, f.description = v.instance.Description.Name, &v.instance.Description
@@ -270,10 +271,4 @@ func shadowedBy(winner *file) error {
 		Reason: winner.path + " has the same name and comes first",
 		Remedy: "remove one of the two files, or reorder " + discover.EnvPath,
 	}
-}
-
-func (s *Supervisor) count(name string, change func(*Counts)) {
-	counts := s.counts[name]
-	change(&counts)
-	s.counts[name] = counts
 }

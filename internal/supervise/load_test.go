@@ -150,6 +150,14 @@ func TestQuickCheckCanBeSkipped(t *testing.T) {
 	wantText(t, err, "a answers [1 -1]")
 }
 
+func TestQuickCheckNeedsNoRoomInTheArena(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, []behaviour{{Name: "a"}}, opkit.WithMemoryBudget(4096))
+	full := h.tensor(make([]float32, 1024)...)
+	defer full.Release()
+	must(h.Reload(t.Context(), "a"))
+}
+
 func TestFirstFolderWinsAndTheNextTakesOver(t *testing.T) {
 	t.Parallel()
 	first, second := t.TempDir(), t.TempDir()

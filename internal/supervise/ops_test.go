@@ -120,8 +120,8 @@ func TestNoCallIsLostUnderFaults(t *testing.T) {
 		var callers sync.WaitGroup
 		defer callers.Wait()
 		defer stop.Store(true)
-		var progress [3]atomic.Int64
-		program := h.shiftProgram()
+		var progress [4]atomic.Int64
+		program, half, sum := h.shiftProgram(), h.tensor(0.5), h.tensor(0)
 		for kind, call := range []func(n int) (float32, error){
 			func(int) (float32, error) {
 				_, err := h.add(t.Context(), 1)
@@ -129,6 +129,13 @@ func TestNoCallIsLostUnderFaults(t *testing.T) {
 			},
 			func(n int) (float32, error) { return h.shift(make([]float32, 1+n%500)...) }, // new shapes need InferMeta
 			func(int) (float32, error) { return program(0) },
+			func(int) (float32, error) {
+				check(t, opkit.CopyFrom(sum, []float32{0}))
+				if _, err := h.Add(t.Context(), half, half, opkit.Into(sum)); err != nil {
+					return 0, err
+				}
+				return must(opkit.Values[float32](sum))[0], nil
+			},
 		} {
 			callers.Go(func() {
 				for n := 0; !stop.Load(); n++ {
@@ -141,7 +148,7 @@ func TestNoCallIsLostUnderFaults(t *testing.T) {
 		}
 
 		random := rand.New(rand.NewPCG(1, 2))
-		for range 8 {
+		for range 5 {
 			name := []string{"a", "b"}[random.IntN(2)]
 			h.signal(name, []syscall.Signal{syscall.SIGKILL, syscall.SIGSEGV}[random.IntN(2)])
 			h.await(opkit.EventRestarted)

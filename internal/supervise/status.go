@@ -64,13 +64,14 @@ type Event struct {
 }
 
 // Totals sums the counts of every name that has been served.
-func (s *Supervisor) Totals() (total Counts) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, c := range s.counts {
-		total = Counts{total.Crashes + c.Crashes, total.Restarts + c.Restarts, total.Reloads + c.Reloads}
-	}
-	return total
+func (s *Supervisor) Totals() Counts { return *s.totals.Load() }
+
+func (s *Supervisor) count(name string, change func(*Counts)) {
+	own, totals := s.counts[name], s.Totals()
+	change(&own)
+	change(&totals)
+	s.counts[name] = own
+	s.totals.Store(&totals)
 }
 
 // Survey returns the number of backend files in a search folder, and what is wrong with the folder.

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -69,6 +70,8 @@ type Supervisor struct {
 	close context.CancelFunc
 	tasks sync.WaitGroup
 
+	totals atomic.Pointer[Counts] // read without the lock, which a log handler may be under
+
 	mu       sync.Mutex
 	files    map[string]*file    // by path
 	versions map[string]*version // by name
@@ -84,6 +87,7 @@ func New(settings Settings, host Host) *Supervisor {
 		files: map[string]*file{}, versions: map[string]*version{}, counts: map[string]Counts{},
 		changed: make(chan struct{}),
 	}
+	s.totals.Store(new(Counts))
 	s.life, s.close = context.WithCancel(context.Background())
 	return s
 }
