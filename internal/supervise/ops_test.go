@@ -130,9 +130,9 @@ func TestNoCallIsLostUnderFaults(t *testing.T) {
 			func(n int) (float32, error) { return h.shift(make([]float32, 1+n%500)...) }, // new shapes need InferMeta
 			func(int) (float32, error) { return program(0) },
 			func(int) (float32, error) {
-				check(t, opkit.CopyFrom(sum, []float32{0}))
-				if _, err := h.Add(t.Context(), half, half, opkit.Into(sum)); err != nil {
-					return 0, err
+				cleared := opkit.CopyFrom(sum, []float32{0})
+				if _, err := h.Add(t.Context(), half, half, opkit.Into(sum)); err != nil || cleared != nil {
+					return 0, errors.Join(cleared, err)
 				}
 				return must(opkit.Values[float32](sum))[0], nil
 			},
