@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -100,22 +101,10 @@ func integerDivide[T integer]() kernelapi.Kernel {
 	unchecked := kernelapi.Binary("divide", divide[T])
 	return kernelapi.Kernel{Op: "divide", DType: attr.DataTypeOf[T](), Run: func(c *kernelapi.Call) error {
 		if at := slices.Index(kernelapi.Values[T](c.In[1]), 0); at >= 0 && len(c.Out[0].Data) > 0 {
-			return fmt.Errorf("%w: %s is 0", errDivisionByZero, elementName("y", c.In[1].Dims, at))
+			return fmt.Errorf("%w: %s is 0", errDivisionByZero, lanes.ElementName("y", c.In[1].Dims, at))
 		}
 		return unchecked.Run(c)
 	}}
-}
-
-// elementName gives the form "y[1,2]" for an element, counted in row-major order.
-func elementName(tensor string, dims []int, at int) string {
-	if len(dims) == 0 {
-		return tensor
-	}
-	index := make([]int, len(dims))
-	for axis, dim := range slices.Backward(dims) {
-		index[axis], at = at%dim, at/dim
-	}
-	return tensor + attr.Ints(index...).String()
 }
 
 func integerPower[T integer](x, y T) T {

@@ -1,7 +1,6 @@
 package generic
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
@@ -97,13 +96,7 @@ func expand(c *kernelapi.Call) error {
 // readIndices checks that every element of t is from lowest up to end.
 func readIndices(c *kernelapi.Call, t kernelapi.Tensor, name string, lowest, end int) ([]int64, error) {
 	indices := kernelapi.Values[int64](castTo(c, t, attr.Int64))
-	for at, index := range indices {
-		if index < int64(lowest) || index >= int64(end) {
-			return nil, fmt.Errorf("%s is %d, which is out of range for a length of %d; want %d to %d",
-				elementName(name, t.Dims, at), index, end, lowest, end-1)
-		}
-	}
-	return indices, nil
+	return indices, lanes.CheckIndices(name, t.Dims, indices, lowest, end)
 }
 
 func gather(c *kernelapi.Call) error {

@@ -12,6 +12,7 @@ func families() map[string]func(*vm.File) {
 	all["functions"] = functions
 	all["gemm"] = gemm
 	all["norms"] = norms
+	all["pick"] = pick
 	all["random"] = random
 	all["search"] = searches
 	all["softmax"] = softmaxes

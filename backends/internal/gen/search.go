@@ -6,6 +6,11 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+const (
+	lineFloats  = 16
+	searchAhead = 2048 // bytes, which carries a search across the edges of pages
+)
+
 // searches describes the kernels that pick elements by their order.
 func searches(f *vm.File) {
 	extremeRows(f, "Max", "largest", vm.Vec.Max, math.Inf(-1))
@@ -35,6 +40,9 @@ func skip(f *vm.File, name, relation string, test func(v, limit vm.Vec) vm.Vec) 
 		advance := func(step int, load func() batch) {
 			found := k.NewLabel("found")
 			k.Loop(left, step, func() {
+				for line := 0; line+lineFloats <= step; line += lineFloats {
+					k.Prefetch(x.At(searchAhead + line*vm.F32.Size()))
+				}
 				k.GotoIf(load().each(test, limit).fold(vm.Vec.And).Not().Any(), found)
 				x.Inc(step * vm.F32.Size())
 			})

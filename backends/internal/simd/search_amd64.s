@@ -297,7 +297,7 @@ skip1:
 	RET
 
 // func SkipAtMostF32(x []float32, limit float32) (count int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·SkipAtMostF32(SB), NOSPLIT, $0-40
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
@@ -307,6 +307,10 @@ TEXT ·SkipAtMostF32(SB), NOSPLIT, $0-40
 	JLT          skip2
 
 loop3:
+	PREFETCHT0   2048(AX)
+	PREFETCHT0   2112(AX)
+	PREFETCHT0   2176(AX)
+	PREFETCHT0   2240(AX)
 	VMOVUPS      (AX), Y1
 	VMOVUPS      32(AX), Y2
 	VMOVUPS      64(AX), Y3
@@ -385,7 +389,7 @@ found7:
 	RET
 
 // func SkipAtLeastF32(x []float32, limit float32) (count int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·SkipAtLeastF32(SB), NOSPLIT, $0-40
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
@@ -395,6 +399,10 @@ TEXT ·SkipAtLeastF32(SB), NOSPLIT, $0-40
 	JLT          skip2
 
 loop3:
+	PREFETCHT0   2048(AX)
+	PREFETCHT0   2112(AX)
+	PREFETCHT0   2176(AX)
+	PREFETCHT0   2240(AX)
 	VMOVUPS      (AX), Y1
 	VMOVUPS      32(AX), Y2
 	VMOVUPS      64(AX), Y3

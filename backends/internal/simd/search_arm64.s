@@ -257,6 +257,10 @@ TEXT ·SkipAtMostF32(SB), NOSPLIT, $0-40
 	BLT skip2
 
 loop3:
+	WORD $0xf9840020 // prfm pldl1keep, [x1, #2048]
+	WORD $0xf9842020 // prfm pldl1keep, [x1, #2112]
+	WORD $0xf9844020 // prfm pldl1keep, [x1, #2176]
+	WORD $0xf9846020 // prfm pldl1keep, [x1, #2240]
 	FLDPQ 0(R1), (F1, F2)
 	FLDPQ 32(R1), (F3, F4)
 	FLDPQ 64(R1), (F5, F6)
@@ -373,6 +377,10 @@ TEXT ·SkipAtLeastF32(SB), NOSPLIT, $0-40
 	BLT skip2
 
 loop3:
+	WORD $0xf9840020 // prfm pldl1keep, [x1, #2048]
+	WORD $0xf9842020 // prfm pldl1keep, [x1, #2112]
+	WORD $0xf9844020 // prfm pldl1keep, [x1, #2176]
+	WORD $0xf9846020 // prfm pldl1keep, [x1, #2240]
 	FLDPQ 0(R1), (F1, F2)
 	FLDPQ 32(R1), (F3, F4)
 	FLDPQ 64(R1), (F5, F6)

@@ -9,6 +9,7 @@ const (
 	arithmeticMinWork = 2 << 10
 	castMinWork       = 1 << 9
 	functionMinWork   = 1 << 6
+	moveMinWork       = 8 << 10
 	normMinWork       = 1 << 7
 	searchMinWork     = 1 << 9
 	randomMinWork     = 1 << 7

@@ -83,3 +83,17 @@ func TestInt64ToFloat32RoundsOnce(t *testing.T) {
 	}
 	agreeWithGeneric(t, "cast", backendtest.Attrs{"dtype": attr.Float32}, kernelapi.NewTensor(x, len(x)))
 }
+
+func TestSmallLayersDoNotAllocate(t *testing.T) {
+	backend := testBackend(t)
+	for op, line := range map[string]string{
+		"gelu": "x=[8,1536]", "softmax": "x=[16,128]", "layer_norm": "x=[16,384] scale=[384] bias=[384]",
+		"rms_norm": "x=[16,384] scale=[384]", "max": "x=[16,384] axis=1", "concat": "x=[16,8] x=[16,9] axis=1",
+		"embedding": "x=int32[16]~0..9 weight=[9,384]",
+	} {
+		p := backendtest.Prepare(t, backend, op, attr.Float32, line)
+		if n := testing.AllocsPerRun(100, func() { _ = p.Run() }); n > 0 {
+			t.Errorf("%s %s: %v allocations", op, line, n)
+		}
+	}
+}

@@ -25,6 +25,8 @@ func kernels(cache cache) []kernelapi.Kernel {
 		castKernels(),
 		fillKernels(cache),
 		functionKernels(cache),
+		lookupKernels(),
+		moveKernels(),
 		normKernels(),
 		productKernels(),
 		randomKernels(),

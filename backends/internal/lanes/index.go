@@ -1,0 +1,31 @@
+package lanes
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/opkit/opkit/attr"
+)
+
+// CheckIndices checks that every element of the named tensor is from lowest up to end.
+func CheckIndices[T int32 | int64](name string, dims []int, indices []T, lowest, end int) error {
+	for at, index := range indices {
+		if int64(index) < int64(lowest) || int64(index) >= int64(end) {
+			return fmt.Errorf("%s is %d, which is out of range for a length of %d; want %d to %d",
+				ElementName(name, dims, at), index, end, lowest, end-1)
+		}
+	}
+	return nil
+}
+
+// ElementName gives the form "y[1,2]" for an element, counted in row-major order.
+func ElementName(tensor string, dims []int, at int) string {
+	if len(dims) == 0 {
+		return tensor
+	}
+	index := make([]int, len(dims))
+	for axis, dim := range slices.Backward(dims) {
+		index[axis], at = at%dim, at/dim
+	}
+	return tensor + attr.Ints(index...).String()
+}
