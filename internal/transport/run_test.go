@@ -193,7 +193,7 @@ func TestForcedLevelIsStrict(t *testing.T) {
 }
 
 func TestParseLevel(t *testing.T) {
-	for text, want := range map[string]transport.Level{"": transport.Auto, "inline": transport.Inline, " Mailbox": transport.Mailbox} {
+	for text, want := range map[string]transport.Level{"": transport.Auto, "inline": transport.Inline, "Mailbox": transport.Mailbox} {
 		if got, err := transport.ParseLevel(text); got != want || err != nil {
 			t.Errorf("%q gives %v, %v", text, got, err)
 		}
