@@ -97,7 +97,8 @@ func (e *Engine) RunAt(seat int, stop workers.Stopper, request *Request) (err er
 			err = unwound(at, recover())
 		}
 	}()
-	request.env = env{engine: e, stop: stop, seat: seat, threads: request.Threads}
+	v := &request.env // set field by field, which is faster than a copy
+	v.engine, v.stop, v.seat, v.threads = e, stop, seat, request.Threads
 	if err = e.accept(request, &at); err == nil && !request.Probe {
 		err = e.run(request, &at)
 	}
