@@ -10,13 +10,20 @@ import (
 // Transpose writes the transpose of src, which is rows by cols, to dst.
 func Transpose(dst, src []float32, rows, cols, dstStride, srcStride int) {
 	const size, least = 4, 4
-	if min(rows, cols) >= least {
+	switch large := rows*cols > transposeSide*transposeSide; {
+	case large && rows > cols:
+		Transpose(dst, src, rows/2, cols, dstStride, srcStride)
+		Transpose(dst[rows/2:], src[rows/2*srcStride:], rows-rows/2, cols, dstStride, srcStride)
+	case large:
+		Transpose(dst, src, rows, cols/2, dstStride, srcStride)
+		Transpose(dst[cols/2*dstStride:], src[cols/2:], rows, cols-cols/2, dstStride, srcStride)
+	case min(rows, cols) >= least:
 		simd.Transpose(attr.Bytes(dst), attr.Bytes(src), dstStride*size, srcStride*size, rows, cols, size, false)
-		return
-	}
-	for i := range rows {
-		for j, v := range src[i*srcStride:][:cols] {
-			dst[j*dstStride+i] = v
+	default:
+		for i := range rows {
+			for j, v := range src[i*srcStride:][:cols] {
+				dst[j*dstStride+i] = v
+			}
 		}
 	}
 }

@@ -112,12 +112,7 @@ func (t *task) multiplyPanel(w *workspace, b *block, col int) {
 		from = Matrix{Data: t.startOf(w, col)}
 	}
 	panel, next := t.panelOfB(w, b, col)
-	// The next panel is fetched evenly over the tiles of this one.
-	const lineBytes = 64
-	ahead, step := &panel.Data[0], 0
-	if len(next) > 0 {
-		ahead, step = &next[0], min(lineBytes, CeilDiv(2*lineBytes, CeilDiv(b.rows, tileRows)))
-	}
+	ahead, step := t.lookahead(b, col, next)
 	if t.rowAt != nil {
 		simd.MulPanelIndexedF32(&c.Data[0], &from.Data[0], &b.a.Data[0], &panel.Data[0], ahead,
 			t.rowAt[b.row:][:b.rows], t.depthAt[b.p:][:b.depth], c.Stride, from.Stride, step)
@@ -125,6 +120,22 @@ func (t *task) multiplyPanel(w *workspace, b *block, col int) {
 	}
 	simd.MulPanelF32(&c.Data[0], &from.Data[0], &b.a.Data[0], &panel.Data[0], ahead,
 		b.rows, b.depth, c.Stride, from.Stride, b.a.Stride, panel.Stride, step)
+}
+
+// lookahead chooses what the micro-kernel prefetches, spread evenly over its run:
+// a share of the next block of A where that lies in one piece, and else the next panel.
+func (t *task) lookahead(b *block, col int, nextPanel []float32) (ahead *float32, step int) {
+	const size, lineBytes = 4, 64
+	if t.m > blockRows && t.rowAt == nil && !t.a.Transposed && t.a.Stride == b.depth {
+		panels := CeilDiv(t.n, PanelWidth)
+		if at := (b.row+b.rows)*b.depth + b.rows*b.depth*(col/PanelWidth)/panels; at < len(t.a.Data) {
+			return &t.a.Data[at], CeilDiv(2*tileRows*size, panels)
+		}
+	}
+	if len(nextPanel) == 0 {
+		return &b.a.Data[0], 0
+	}
+	return &nextPanel[0], min(lineBytes, CeilDiv(2*PanelWidth*size, CeilDiv(b.rows, tileRows)))
 }
 
 // startOf returns the values that a panel's chains start from.

@@ -15,6 +15,9 @@ func (j *job) plan(c *kernelapi.Call, b kernelapi.Tensor) (tasks, grain int) {
 	if j.method == byPanels && b.Constant != 0 && c.Env != nil {
 		j.usePackedConstant(c, b)
 	}
+	if j.method == byPanels && j.panels == nil && j.betterTransposed() {
+		j.transpose()
+	}
 	work := (j.M + readWork) * roundUp(j.N, PanelWidth) * max(j.K, 1)
 	wanted := 1
 	if threads := c.Threads(); threads > 1 {
@@ -34,12 +37,10 @@ func (j *job) plan(c *kernelapi.Call, b kernelapi.Tensor) (tasks, grain int) {
 
 func (j *job) chooseMethod() {
 	plain := j.RowAt == nil && !j.C.Transposed
-	if plain && j.N == 1 && j.M > 1 && j.K >= dotLanes && j.Bias == nil && j.C.Stride == 1 && (j.B.Transposed || j.B.Stride == 1) {
+	if plain && j.N == 1 && j.M > 1 && j.K >= dotLanes && j.Bias == nil && j.C.Stride == 1 {
 		// A matrix times a column is that row times the transposed matrix.
-		j.M, j.N, j.A, j.B = 1, j.M, Matrix{j.B.Data, j.K, false}, j.A.transposed()
-		for i := range j.axes {
-			j.batch[i].A, j.batch[i].B = j.batch[i].B, j.batch[i].A
-		}
+		j.transpose()
+		j.C = Dense(j.C.Data, 1, j.N, false)
 	}
 	if j.M == 1 && j.A.Stride == 1 && j.A.Transposed {
 		j.A = Matrix{j.A.Data, j.K, false}
@@ -58,6 +59,21 @@ func (j *job) chooseMethod() {
 	}
 }
 
+// transpose turns the product into Cᵀ = Bᵀ·Aᵀ, whose chains are the same.
+func (p *Product) transpose() {
+	p.M, p.N, p.A, p.B, p.C = p.N, p.M, p.B.transposed(), p.A.transposed(), p.C.transposed()
+	for i := range p.axes {
+		p.batch[i].A, p.batch[i].B = p.batch[i].B, p.batch[i].A
+	}
+}
+
+// betterTransposed reports whether it is cheaper to transpose A and C than B,
+// as in a search of many rows with a few panels of queries.
+func (p *Product) betterTransposed() bool {
+	return p.B.Transposed && p.RowAt == nil && p.Bias == nil && p.Activation == nil &&
+		roundUp(p.M, PanelWidth)-p.M <= transposeWork && 4*p.M <= min(p.N, p.K)
+}
+
 // cutInto makes at least wanted tasks if it can. It keeps them near square, which
 // reads and packs the least.
 func (j *job) cutInto(wanted int) {
@@ -71,9 +87,9 @@ func (j *job) cutInto(wanted int) {
 		// A row of A is only read again, but a column of B may be packed again.
 		switch tall := j.M/j.rows.parts > 2*j.N/j.cols.parts; {
 		case moreRows && (tall || !moreCols):
-			j.rows.refine()
+			j.rows.refine(CeilDiv(wanted, j.cols.parts))
 		case moreCols:
-			j.cols.refine()
+			j.cols.refine(CeilDiv(wanted, j.rows.parts))
 		default:
 			return
 		}
@@ -87,7 +103,7 @@ func newCut(length, unit, longest int) cut {
 	return cut{length, unit, CeilDiv(length, unit), CeilDiv(length, longest)}
 }
 
-func (c *cut) refine() { c.parts = min(2*c.parts, c.units) }
+func (c *cut) refine(enough int) { c.parts = min(2*c.parts, c.units, enough) }
 
 func (c cut) part(i int) (first, length int) {
 	if c.parts == 1 {

@@ -22,6 +22,9 @@ const (
 	// A constant that is larger than this is packed block by block, like any other B.
 	largestPacked = 16 << 20
 
+	// A call of the assembly transposes a square of at most this side, or as many elements.
+	transposeSide = 256
+
 	// Thin products walk B in strips of this many elements.
 	thinStrip = 32 << 10
 	thinCols  = 4096
@@ -31,6 +34,7 @@ const (
 const (
 	taskWork       = 1 << 17 // the fewest multiply-adds that are worth a thread
 	readWork       = 8       // the multiply-adds that take as long as reading an element of B
+	transposeWork  = 5       // and as long as transposing one
 	tasksPerThread = 4       // so that a late or slow thread holds up little
 )
 

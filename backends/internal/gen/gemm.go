@@ -49,8 +49,9 @@ func mulPanel(k *vm.Kernel, indexed bool) {
 	}
 	k.Mark(next)
 	left := p.size("rows", "rowAt").Sub(p.row)
-	// Fewer than 4 rows cannot hide the latency of a multiply-add, so 7 and 8 are cut after 4.
-	k.GotoIf(left.Gt(tileRows+2), tiles[tileRows])
+	// A short tile cannot hide the latency of a multiply-add, so the last two are made even.
+	k.GotoIf(left.Gt(2*5), tiles[tileRows])
+	k.GotoIf(left.Gt(2*4), tiles[5])
 	k.GotoIf(left.Gt(tileRows), tiles[4])
 	for height := range tileRows {
 		k.GotoIf(left.Eq(height), tiles[height])

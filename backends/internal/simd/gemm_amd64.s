@@ -11,8 +11,10 @@ TEXT ·MulPanelF32(SB), NOSPLIT, $0-96
 next1:
 	MOVQ rows+40(FP), DX
 	SUBQ AX, DX
-	CMPQ DX, $+8
+	CMPQ DX, $+10
 	JGT  rows6_8
+	CMPQ DX, $+8
+	JGT  rows5_7
 	CMPQ DX, $+6
 	JGT  rows4_6
 	CMPQ DX, $+0
@@ -996,8 +998,10 @@ TEXT ·MulPanelIndexedF32(SB), NOSPLIT, $0-112
 next1:
 	MOVQ rowAt_len+48(FP), DX
 	SUBQ AX, DX
-	CMPQ DX, $+8
+	CMPQ DX, $+10
 	JGT  rows6_8
+	CMPQ DX, $+8
+	JGT  rows5_7
 	CMPQ DX, $+6
 	JGT  rows4_6
 	CMPQ DX, $+0

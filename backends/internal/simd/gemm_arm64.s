@@ -10,8 +10,10 @@ TEXT ·MulPanelF32(SB), NOSPLIT, $0-96
 next1:
 	MOVD rows+40(FP), R2
 	SUB R0, R2, R2
-	CMP $8, R2
+	CMP $10, R2
 	BGT rows6_8
+	CMP $8, R2
+	BGT rows5_7
 	CMP $6, R2
 	BGT rows4_6
 	CMP $0, R2
@@ -1198,8 +1200,10 @@ TEXT ·MulPanelIndexedF32(SB), NOSPLIT, $0-112
 next1:
 	MOVD rowAt_len+48(FP), R2
 	SUB R0, R2, R2
-	CMP $8, R2
+	CMP $10, R2
 	BGT rows6_8
+	CMP $8, R2
+	BGT rows5_7
 	CMP $6, R2
 	BGT rows4_6
 	CMP $0, R2

@@ -19,6 +19,7 @@ func TestProductEdges(t *testing.T) {
 			"K={7..17} x=[{1..5},$K] y=[{1,3,9},$K] transpose_y=true",
 			"x=[389,151] y={[389,37],[389,1]} transpose_x=true",
 			"x=[151,389] y=[21,389] transpose_y=true",
+			"x={[2,16,130],[29,130]} y={[301,130],[2,163,130]} transpose_y=true",
 			"x=[1159,3] y=[3,19]", "x=[7,50] y=[50,263]", "x=[2,70001] y=[2,70001] transpose_y=true",
 			"x=[3,1,9,12] y={[2,12,1],[3,2,12,18],[12,18]}", "x=[2,12,9] y=[2,12,1] transpose_x=true",
 			"x=[2,11]~nonfinite y=[9,11]~nonfinite transpose_y=true",
@@ -65,12 +66,12 @@ func TestProductsGiveTheSameBitsEverywhere(t *testing.T) {
 	}{
 		{"matmul", []string{
 			"x=[37,401] y=[401,83]", "x=[401,19] y=[35,401] transpose_x=true transpose_y=true", "x=[3,401] y=[401,331]",
-			"x=[3,401] y=[331,401] transpose_y=true", "x=[331,401] y=[401]", "x=[3,1,7,9]~nonfinite y=[2,9,17]",
-		}, 0x6861713d},
+			"x=[3,401] y=[331,401] transpose_y=true", "x=[16,77] y=[83,77] transpose_y=true", "x=[331,401] y=[401]", "x=[3,1,7,9]~nonfinite y=[2,9,17]",
+		}, 0xa6e92af8},
 		{"linear", []string{
-			"x=[19,401] weight=[401,83] bias=[83] activation=gelu", "x=[1,401] weight=[401,83] bias=[83] activation=relu",
-			"x=[5,401] weight=[83,401] transpose_weight=true activation=silu", "x=[2,401] weight=[83,401] bias=[83] transpose_weight=true",
-		}, 0x2fea76bf},
+			"x=[19,401] weight=[401,83] bias=[83]", "x=[1,401] weight=[401,83] bias=[83] activation=relu",
+			"x=[5,401] weight=[83,401] transpose_weight=true activation=relu", "x=[2,401] weight=[83,401] bias=[83] transpose_weight=true",
+		}, 0x0100adac},
 		{"attention", []string{
 			"q=[1,141,2,9] k=[1,141,2,9] v=[1,141,2,11] mask=[141,141] causal=true",
 			"q=[2,19,1,16] k=[2,263,1,16] v=[2,263,1,16] mask=[2,1,1,263]", "q=[1,2,2,19] k=[1,263,2,19] v=[1,263,2,19] mask=[263]",
@@ -101,6 +102,22 @@ func TestProductsGiveTheSameBitsEverywhere(t *testing.T) {
 				if got != c.want {
 					t.Errorf("%s on %d threads, constant %d: got digest %#08x, want %#08x", c.op, threads, constant, got, c.want)
 				}
+			}
+		}
+	}
+}
+
+func TestFusingAnActivationChangesNoBit(t *testing.T) {
+	backend := testBackend(t)
+	for _, rows := range []string{"1", "151"} {
+		p := backendtest.Prepare(t, backend, "linear", attr.Float32, "x=["+rows+",7] weight=[7,35] bias=[35]")
+		if err := p.Run(); err != nil {
+			t.Fatal(err)
+		}
+		for _, activation := range []string{"relu", "gelu", "silu"} {
+			fused := backendtest.Run(t, backend, "linear", backendtest.Attrs{"activation": activation}, p.In...)
+			if apart := backendtest.Run(t, backend, activation, nil, p.Out[0]); !bytes.Equal(fused[0].Data, apart[0].Data) {
+				t.Errorf("%s on %s rows differs when fused", activation, rows)
 			}
 		}
 	}
