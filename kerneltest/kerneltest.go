@@ -24,6 +24,7 @@ import (
 	"github.com/opkit/opkit/backends/generic"
 	"github.com/opkit/opkit/internal/cases"
 	"github.com/opkit/opkit/internal/conform"
+	"github.com/opkit/opkit/internal/conform/process"
 	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -65,7 +66,7 @@ func Run(ctx context.Context, backend kernelapi.Backend, options Options) (*Repo
 // its own, and another after each crash or hang. The path may also be the
 // address of a plugin that was started with --debug.
 func RunFile(ctx context.Context, path string, options Options) (*Report, error) {
-	plugin, err := conform.Open(path)
+	plugin, err := process.Open(path)
 	if err != nil {
 		return &Report{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/cpu"
 	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/internal/workers"
 	"github.com/opkit/opkit/kernelapi"
@@ -33,7 +34,7 @@ func Link(backend kernelapi.Backend) (Backend, error) {
 
 func (l *linked) Start(ctx context.Context) (engine.Runner, *engine.Description, error) {
 	if !l.started {
-		if err := checkFeatures(&l.description); err != nil {
+		if err := CheckFeatures(&l.description); err != nil {
 			return nil, nil, err
 		}
 		if err := l.engine.Start(ctx); err != nil {
@@ -68,4 +69,16 @@ func (l *linked) Close() error {
 		return nil
 	}
 	return l.engine.Close()
+}
+
+// CheckFeatures returns ErrUnsupported unless this CPU can run the backend.
+func CheckFeatures(d *engine.Description) error {
+	features, err := cpu.Detect()
+	if err != nil {
+		return err
+	}
+	if err := features.Check(d.Features); err != nil {
+		return fmt.Errorf("backend %s %w: %w", d.Name, ErrUnsupported, err)
+	}
+	return nil
 }

@@ -1,4 +1,5 @@
-package conform
+// Package process lets the conformance checks drive a backend in a plugin process.
+package process
 
 import (
 	"context"
@@ -10,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit/internal/arena"
-	"github.com/opkit/opkit/internal/cpu"
+	"github.com/opkit/opkit/internal/conform"
 	"github.com/opkit/opkit/internal/discover"
 	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/internal/launch"
@@ -34,7 +35,7 @@ type plugin struct {
 
 // Open returns the Backend in a plugin file, which is vetted and run as a host
 // would. The path may also be the socket of a plugin started with --debug.
-func Open(path string) (Backend, error) {
+func Open(path string) (conform.Backend, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func Open(path string) (Backend, error) {
 	}
 	p := &plugin{
 		spec:   launch.Spec{Path: path, Origin: filepath.Dir(path), Launcher: strings.Fields(os.Getenv("OPKIT_LAUNCHER")), Logger: logging.FromEnvironment()},
-		config: transport.Config{Level: transport.Inline, Threads: MostThreads},
+		config: transport.Config{Level: transport.Inline, Threads: conform.MostThreads},
 	}
 	if p.arena, err = arena.New(0); err != nil {
 		return nil, err
@@ -114,21 +115,10 @@ func (p *plugin) connect(ctx context.Context) error {
 		return errors.New("the backend has other kernels since its restart")
 	}
 	p.description = &description
-	if err := checkFeatures(&description); err != nil {
+	if err := conform.CheckFeatures(&description); err != nil {
 		return err
 	}
 	return p.client.Start(ctx)
-}
-
-func checkFeatures(d *engine.Description) error {
-	features, err := cpu.Detect()
-	if err != nil {
-		return err
-	}
-	if err := features.Check(d.Features); err != nil {
-		return fmt.Errorf("backend %s %w: %w", d.Name, ErrUnsupported, err)
-	}
-	return nil
 }
 
 func (p *plugin) Memory(size int) ([]byte, error) {
