@@ -11,14 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {

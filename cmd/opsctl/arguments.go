@@ -51,13 +51,17 @@ func needsOp(_ *cobra.Command, words []string) error {
 
 // withCall opens a Runtime, and parses OP ARGS.
 func (a *app) withCall(ctx context.Context, words []string, use func(*opkit.Runtime, *call) error) error {
-	return a.withRuntime(ctx, func(rt *opkit.Runtime) error {
+	return a.withAllOps(ctx, parsing(words, use))
+}
+
+func parsing(words []string, use func(*opkit.Runtime, *call) error) func(*opkit.Runtime) error {
+	return func(rt *opkit.Runtime) error {
 		c, err := parseCall(rt, words)
 		if err != nil {
 			return err
 		}
 		return use(rt, c)
-	})
+	}
 }
 
 func parseCall(rt *opkit.Runtime, words []string) (*call, error) {

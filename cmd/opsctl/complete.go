@@ -12,7 +12,7 @@ import (
 
 // completions asks a Runtime, since backends may bring ops of their own.
 func (a *app) completions(command *cobra.Command, list func(*opkit.Runtime) []string) (words []string) {
-	_ = a.withRuntime(command.Context(), func(rt *opkit.Runtime) error { // with no Runtime there is nothing to offer
+	_ = a.withAllOps(command.Context(), func(rt *opkit.Runtime) error { // with no Runtime there is nothing to offer
 		words = list(rt)
 		return nil
 	})

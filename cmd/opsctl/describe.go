@@ -20,7 +20,7 @@ func (a *app) describeCommand() *cobra.Command {
 		Example: "  opsctl describe scale",
 		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), needsOp), ValidArgsFunction: a.completeOp,
 		RunE: func(command *cobra.Command, words []string) error {
-			return a.withRuntime(command.Context(), func(rt *opkit.Runtime) error {
+			return a.withAllOps(command.Context(), func(rt *opkit.Runtime) error {
 				op, err := rt.Op(words[0])
 				if err != nil {
 					return err

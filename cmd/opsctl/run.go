@@ -4,34 +4,44 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/atomicfile"
+	"github.com/opkit/opkit/p2p"
 	"github.com/opkit/opkit/tensorio"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	var files []string
 	var seed uint64
+	var timeout time.Duration
 	command := &cobra.Command{
 		Use:   "run OP [NAME=VALUE]...",
 		Short: "Run an op, and say which backend did and why",
-		Long:  "Run an op, say which backend did and why, and print or save the outputs.\n\n" + argumentsHelp,
+		Long:  "Run an op, say which backend did and why, and print or save the outputs.\n\n" + argumentsHelp + "\n\n" + ranksHelp,
 		Example: `  opsctl run add x='[[1,2],[3,4]]' y='[10,20]'
   opsctl run add x=a.npy y=b.npy -o c.npy
   opsctl run full shape=2,3 value=7 dtype=int64 --backend generic`,
 		Args: needsOp, ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
-			return a.withCall(command.Context(), words, func(rt *opkit.Runtime, c *call) error {
-				return a.run(command.Context(), rt, c, seed, files)
-			})
+			ctx := command.Context()
+			run := func(rt *opkit.Runtime, c *call) error { return a.run(ctx, rt, c, seed, files) }
+			switch {
+			case timeout <= 0:
+				return usagef("--timeout is %v; want more than 0, such as 30s", timeout)
+			case isRankOp(words[0]):
+				return a.withRankCall(ctx, words, timeout, run)
+			}
+			return a.withCall(ctx, words, run)
 		},
 	}
 	command.Flags().StringArrayVarP(&files, "output", "o", nil, "write an output to `file` (.npy, .npz or .safetensors); give one for each")
+	command.Flags().DurationVar(&timeout, "timeout", p2p.DefaultTimeout, "give a message between ranks this `long`, the wait for the peer included")
 	addSeedFlag(command, &seed)
 	return command
 }
@@ -59,6 +69,11 @@ func (a *app) run(ctx context.Context, rt *opkit.Runtime, c *call, seed uint64, 
 	args, _, err := c.loaded(rt, seed)
 	if err != nil {
 		return err
+	}
+	if isRankOp(c.op.Name) {
+		if err := checkSavable(rt, c, args, files); err != nil {
+			return err
+		}
 	}
 	var why opkit.Explanation
 	outputs, err := rt.Run(ctx, c.op.Name, append(args, opkit.Pin(a.backend), opkit.Report(&why))...)
@@ -110,7 +125,7 @@ func printInserted(w io.Writer, steps []string) {
 // checkFolders refuses, before any work is done, what could not be saved after it.
 func checkFolders(files []string) error {
 	for i, file := range files {
-		if _, err := os.Stat(filepath.Dir(file)); err != nil {
+		if err := atomicfile.Check(file); err != nil {
 			return fmt.Errorf("cannot write %s: %w", file, err)
 		}
 		if slices.ContainsFunc(files[:i], func(other string) bool { return filepath.Clean(other) == filepath.Clean(file) }) {

@@ -48,6 +48,19 @@ func Write(path string, fill func(io.Writer) error) error {
 	return replace(target, old, fill)
 }
 
+// Check reports what would keep Write from starting, and changes nothing.
+func Check(path string) error {
+	// Opening a pipe would wait for its reader, and closing it would end the reader's input.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return nil
+	}
+	started := errors.New("started")
+	if err := Write(path, func(io.Writer) error { return started }); !errors.Is(err, started) {
+		return err
+	}
+	return nil
+}
+
 // followLinks returns the file that path leads to, which need not exist. It
 // stops at a descriptor, whose link may name a file that is gone.
 func followLinks(path string) (string, error) {

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/p2p"
+	"github.com/opkit/opkit/tensorio"
+)
+
+const ranksHelp = `p_send, p_recv and their array forms take their settings from the environment:
+  OPKIT_RANK       this process's rank (default: from Open MPI, Slurm, Paddle or Kubernetes)
+  OPKIT_ENDPOINTS  every rank's host:port, in order, with commas between
+  OPKIT_TLS_CERT, OPKIT_TLS_KEY, OPKIT_TLS_CA
+                   PEM files for mutual TLS, which any address but loopback needs
+  OPKIT_INSECURE   true allows any address without TLS`
+
+func isRankOp(name string) bool {
+	return slices.Contains([]string{"p_send", "p_recv", "p_send_array", "p_recv_array"}, name)
+}
+
+// withAllOps is withRuntime for commands that speak of ops. It opens no port.
+func (a *app) withAllOps(ctx context.Context, use func(*opkit.Runtime) error) error {
+	return a.withRuntime(ctx, use, p2p.Offline())
+}
+
+// withRankCall is withCall for a process that joins the ranks to make the call.
+func (a *app) withRankCall(ctx context.Context, words []string, timeout time.Duration, use func(*opkit.Runtime, *call) error) error {
+	config, err := p2p.FromEnvironment()
+	if err != nil {
+		// A malformed argument is reported first.
+		return a.withCall(ctx, words, func(*opkit.Runtime, *call) error { return fmt.Errorf("%s: %w", words[0], err) })
+	}
+	config.Timeout, config.OneCall = timeout, true
+	return a.withRuntime(ctx, parsing(words, use), p2p.Join(config))
+}
+
+// checkSavable refuses what saving would, while the message is still the sender's.
+func checkSavable(rt *opkit.Runtime, c *call, args []opkit.Arg, files []string) error {
+	outputs, err := rt.Infer(c.op.Name, args...)
+	if err != nil {
+		return err
+	}
+	if err := checkFileCount(c, files, len(outputs)); err != nil {
+		return err
+	}
+	for i, file := range files {
+		err = errors.Join(err, tensorio.CheckSave(file, outputs[i].DType))
+	}
+	return err
+}
