@@ -31,7 +31,7 @@ func elementwiseOps() []*Op {
 		unaryOp("rsqrt", Floats, Bound{Epsilons: 2}, "gives 1/sqrt(x)."),
 		unaryOp("exp", Floats, Bound{Epsilons: 2}, "raises e to the power x."),
 		unaryOp("log", Floats, Bound{Epsilons: 2}, "gives the natural logarithm of x."),
-		unaryOp("erf", Floats, Bound{Epsilons: 4}, "gives the error function of x."),
+		unaryOp("erf", Floats, Bound{Epsilons: 2}, "gives the error function of x."),
 		comparisonOp("equal", AllDTypes, "tells where x equals y. NaN equals nothing."),
 		comparisonOp("less_than", ordered, "tells where x is below y."),
 		comparisonOp("greater_than", ordered, "tells where x is above y."),
