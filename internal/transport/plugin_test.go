@@ -11,7 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/generic"
 	"github.com/opkit/opkit/backends/native"
 	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/internal/handshake"
@@ -38,7 +41,11 @@ func testBackend() kernelapi.Description {
 	var packs, infers atomic.Int64
 	out := func(c *kernelapi.Call) []float32 { return kernelapi.Values[float32](c.Out[0]) }
 	d := kernelapi.Description{Name: "test", Version: "1\x1b[31m"}
-	for _, k := range native.New().Describe().Kernels {
+	source := native.New()
+	if runtime.GOARCH == "amd64" && !cpu.X86.HasAVX2 {
+		source = generic.New()
+	}
+	for _, k := range source.Describe().Kernels {
 		if k.Op == "add" && k.DType == attr.Float32 {
 			d.Kernels = append(d.Kernels, k)
 		}
