@@ -40,7 +40,7 @@ func Open(ctx context.Context, rt *opkit.Runtime, fsys fs.FS) (*Reader, error) {
 // Close closes the file.
 func (r *Reader) Close() { _ = r.file.Close() }
 
-// Err returns the first error of Load.
+// Err returns the first error.
 func (r *Reader) Err() error { return r.err }
 
 // Has reports whether the file has the named tensor.
@@ -49,12 +49,39 @@ func (r *Reader) Has(name string) bool {
 	return err == nil
 }
 
-// Load reads a tensor that must have the given dims. After any error it returns nil.
+// Load reads a tensor that must have the dims, if any are given. After any error it returns nil.
 func (r *Reader) Load(name string, dims ...int) (t *opkit.Tensor) {
 	if r.err == nil {
 		t, r.err = r.load(name, dims)
 	}
 	return t
+}
+
+// Shape returns the dims of a tensor that must have the given rank. After any error they are zeros.
+func (r *Reader) Shape(name string, rank int) []int {
+	info, err := r.file.Stat(name)
+	if r.err == nil && (err != nil || len(info.Shape) != rank) {
+		r.err = modelfile.Invalidf(fileName, "it has no tensor %s of rank %d", name, rank)
+	}
+	if r.err != nil {
+		return make([]int, rank)
+	}
+	return info.Shape
+}
+
+// Values is Load into a slice.
+func (r *Reader) Values(name string, dims ...int) (values []float32) {
+	t := r.Load(name, dims...)
+	defer t.Release()
+	r.Edit(t, func(lent []float32) { values = slices.Clone(lent) })
+	return values
+}
+
+// Edit lends the elements of a loaded tensor to change, unless there has been an error.
+func (r *Reader) Edit(t *opkit.Tensor, change func([]float32)) {
+	if r.err == nil {
+		r.err = opkit.View(t, change)
+	}
 }
 
 // Constant is Load for a weight that goes into b as it is.
@@ -86,8 +113,8 @@ func (r *Reader) load(name string, dims []int) (*opkit.Tensor, error) {
 		return nil, err
 	case !info.DType.IsFloat():
 		return nil, modelfile.Unsupportedf(fileName, "%s is %v; want floating-point weights", name, info.DType)
-	case !slices.Equal(info.Shape, dims):
-		return nil, modelfile.Invalidf(fileName, "%s has the shape %v, but config.json implies %v", name, info.Shape, dims)
+	case dims != nil && !slices.Equal(info.Shape, dims):
+		return nil, modelfile.Invalidf(fileName, "%s has the shape %v, but the model needs %v", name, info.Shape, dims)
 	}
 	t, err := r.file.Load(r.rt, name)
 	if err != nil || t.DType() == attr.Float32 {

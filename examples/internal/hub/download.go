@@ -1,0 +1,134 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+const (
+	// patience is how long a server may stay silent. A mirror may first fetch the whole file.
+	patience = 5 * time.Minute
+	// largeFile is the size from which a download is announced.
+	largeFile = 1 << 20
+)
+
+var errAbsent = errors.New("the server has no such file")
+
+func (m *model) download(name, path string) error {
+	revision := "main"
+	if saved, err := os.ReadFile(filepath.Join(m.folder, commitFile)); err == nil && commitID.Match(saved) {
+		revision = string(saved)
+	}
+	ctx, stop := context.WithCancelCause(m.ctx)
+	defer stop(nil)
+	silence := time.AfterFunc(patience, func() { stop(fmt.Errorf("%s sent nothing for %v", m.server(), patience)) })
+	defer silence.Stop()
+
+	response, err := m.get(ctx, m.name+"/resolve/"+revision+"/"+name)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	err = write(path, func(file io.Writer) error {
+		sum := sha256.New()
+		progress, finish := m.progress(name, response.ContentLength)
+		defer finish()
+		if _, err := io.Copy(io.MultiWriter(file, sum, progress, watchdog{silence}), response.Body); err != nil {
+			return err
+		}
+		got, want := hex.EncodeToString(sum.Sum(nil)), strings.Trim(header(response, "X-Linked-Etag"), `"`)
+		if len(want) == len(got) && want != got {
+			return fmt.Errorf("it came damaged: its SHA-256 sum is %s, not %s", got, want)
+		}
+		return nil
+	})
+	if err != nil || revision != "main" {
+		return err
+	}
+	return writeText(filepath.Join(m.folder, commitFile), cmp.Or(header(response, "X-Repo-Commit"), revision))
+}
+
+// get uses the default client, which honours HTTPS_PROXY and NO_PROXY, and keeps
+// the token from any other domain that it is redirected to.
+func (m *model) get(ctx context.Context, path string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.Endpoint+(&url.URL{Path: "/" + path}).EscapedPath(), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept-Encoding", "identity") // so that the length is known
+	if m.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+m.Token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	switch status := response.StatusCode; {
+	case status == http.StatusNotFound:
+		err = errAbsent
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		err = fmt.Errorf("%s answered %d %s: check the model's name, and set HF_TOKEN if it is private or gated",
+			m.server(), status, http.StatusText(status))
+	case status != http.StatusOK:
+		err = fmt.Errorf("%s answered %d %s", m.server(), status, http.StatusText(status))
+	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
+		err = fmt.Errorf("%s answered with a web page, as a proxy's login does", m.server())
+	default:
+		return response, nil
+	}
+	response.Body.Close()
+	return nil, err
+}
+
+// server names the endpoint without any password that it holds.
+func (m *model) server() string {
+	if address, err := url.Parse(m.Endpoint); err == nil {
+		return address.Redacted()
+	}
+	return "HF_ENDPOINT"
+}
+
+// header also looks in the redirects that led to a response, since it is the
+// hub that describes a file, and another server that sends it.
+func header(response *http.Response, name string) (value string) {
+	for ; response != nil && value == ""; response = response.Request.Response {
+		value = response.Header.Get(name)
+	}
+	return value
+}
+
+// progress draws a bar on a terminal, and writes one line anywhere else.
+func (m *model) progress(name string, size int64) (counter io.Writer, finish func()) {
+	if size < largeFile {
+		return io.Discard, func() {}
+	}
+	if file, ok := m.Progress.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		fmt.Fprintf(m.Progress, "downloading %s of %s (%.0f MB)\n", name, m.name, float64(size)/1e6)
+		return io.Discard, func() {}
+	}
+	bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(m.Progress), progressbar.OptionSetDescription(name),
+		progressbar.OptionShowBytes(true), progressbar.OptionSetWidth(20), progressbar.OptionThrottle(100*time.Millisecond))
+	return bar, func() { fmt.Fprintln(m.Progress) }
+}
+
+// A watchdog restarts its timer whenever it is written to.
+type watchdog struct{ timer *time.Timer }
+
+func (w watchdog) Write(data []byte) (int, error) {
+	w.timer.Reset(patience)
+	return len(data), nil
+}
