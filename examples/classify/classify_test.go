@@ -78,8 +78,8 @@ func TestImagesBecomeWhatTimmSees(t *testing.T) {
 		t.Run(file.Name(), func(t *testing.T) {
 			picture := must(decodeImage(must(os.ReadFile("testdata/images/"+file.Name())), func(err error) { t.Error(err) }))
 			want := must(opkit.Values[float32](must(rt.Cast(t.Context(), tensors[file.Name()], attr.Float32))))
-			// Decoders and filters round differently: allow 4 of the 255 levels.
-			modeltest.CheckNear(t, c.Image.apply(picture), want, 4/(255*0.224))
+			// Decoders and filters round differently: allow 4 of the 255 levels, and float16's rounding.
+			modeltest.CheckNear(t, c.Image.apply(picture), want, 4/(255*0.224)+1e-3)
 		})
 	}
 }
