@@ -21,6 +21,9 @@ func eachTransport(t *testing.T, test func(t *testing.T, level opkit.Option)) {
 	t.Parallel()
 	for name, level := range map[string]string{"best": "auto", "shared": "shared", "inline": "inline"} {
 		t.Run(name, func(t *testing.T) {
+			if testing.Short() && level != "auto" {
+				t.Skip("short runs use only the best level")
+			}
 			t.Parallel()
 			test(t, opkit.WithTransport(level))
 		})

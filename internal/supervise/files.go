@@ -136,7 +136,7 @@ func (s *Supervisor) withdraw(f *file, why error) {
 // reconsider loads the files that the named backend may no longer be in the way of.
 func (s *Supervisor) reconsider(name string) {
 	for _, f := range s.yieldingTo(name) {
-		if f.state != Shadowed || s.versions[name] == nil || s.outranks(f, s.versions[name].file) {
+		if f.state != Shadowed || s.versions[name] == nil || outranks(f, s.versions[name].file) {
 			s.refreshSoon(f)
 		}
 	}
@@ -147,7 +147,7 @@ func (s *Supervisor) yieldingTo(name string) []*file {
 		func(f *file) bool { return f.yieldsTo != name || f.gone })
 }
 
-func (*Supervisor) outranks(f, holder *file) bool {
+func outranks(f, holder *file) bool {
 	return f == holder || holder.gone || compareFiles(f, holder) < 0
 }
 
@@ -239,7 +239,7 @@ func (s *Supervisor) admit(f *file, d *engine.Description) error {
 		f.state = Shadowed
 		return &discover.Refusal{Reason: "a backend named " + d.Name + " is linked into the host", Remedy: "to use both, rename one"}
 	}
-	if holder := s.versions[d.Name]; holder != nil && !s.outranks(f, holder.file) {
+	if holder := s.versions[d.Name]; holder != nil && !outranks(f, holder.file) {
 		f.state, f.yieldsTo = Shadowed, d.Name
 		return shadowedBy(holder.file)
 	}
