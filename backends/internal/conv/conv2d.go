@@ -64,7 +64,7 @@ func (o *ops) conv2d(c *kernelapi.Call) error {
 		return nil
 	}
 	down, across := convAxes(c)
-	if groups > 1 && groups == in.channels && groups == out.channels && windowFits(down, across) {
+	if groups > 1 && groups == in.channels && groups == out.channels && windowFits(down, across) && ignoresZeros(floats(c.In[1])) {
 		o.depthwise(c, down, across)
 		return nil
 	}
@@ -89,6 +89,22 @@ func (o *ops) conv2d(c *kernelapi.Call) error {
 	v.band = band{}
 	o.convs.Put(v)
 	return nil
+}
+
+// ignoresZeros reports whether the weights are surely finite, so that leaving out
+// the padding hides no NaN.
+func ignoresZeros(weights []float32) bool {
+	const lanes = 8
+	var padded [lanes]float32
+	var squares float32
+	for piece := range slices.Chunk(weights, pieceLen) {
+		if len(piece) < lanes {
+			copy(padded[:], piece)
+			piece = padded[:]
+		}
+		simd.AddDotsF32(&squares, &piece[0], &piece[0], 1, 1, len(piece), 0, 0, 0)
+	}
+	return squares <= math.MaxFloat32
 }
 
 // gather sets to and steps for a band, which it copies only if it needs padding.
@@ -135,7 +151,7 @@ func (b *band) pad(lo, hi int) {
 }
 
 func copyRows(dst, src []float32, rows, n, dstStride, srcStride int) {
-	if n == dstStride && n == srcStride {
+	if max(dstStride, srcStride) == n {
 		copy(dst[:rows*n], src)
 		return
 	}

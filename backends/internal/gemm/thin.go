@@ -32,7 +32,7 @@ func (t *task) addDots() {
 	depths := newCut(t.k, 1, dotDepth)
 	for d := range depths.parts {
 		p, depth := depths.part(d)
-		step := roundUp(CeilDiv(thinStrip, depth), 4)
+		step := roundUp(CeilDiv(dotStrip, depth), 4)
 		for col := 0; col < t.n; col += step {
 			for i := 0; i < t.m; i += 2 {
 				simd.AddDotsF32(&t.c.from(i, col)[0], &t.a.from(i, p)[0], &t.b.from(p, col)[0],

@@ -27,6 +27,7 @@ const (
 
 	// Thin products walk B in strips of this many elements.
 	thinStrip = 32 << 10
+	dotStrip  = 128 << 10
 	thinCols  = 4096
 )
 

@@ -40,26 +40,32 @@ func addScaledRows(k *vm.Kernel) {
 	}
 }
 
+// addDots takes a row from each quarter of b, since memory serves four long
+// streams faster than four adjacent short rows.
 func addDots(k *vm.Kernel, height int) {
-	c, b, cols := k.Arg("c"), k.Arg("b"), k.Arg("cols")
-	for _, width := range []int{4, 1} {
-		k.Loop(cols, width, func() {
-			sums := dots(k, height, width, b)
-			to := k.Int(c)
-			for _, row := range sums {
-				for j, sum := range row {
-					at := to.At(j * floatBytes)
-					sum.Reduce(vm.Vec.Add).Add(k.LoadFirst(vm.F32, at, 1)).StoreFirst(at, 1)
+	col, quarter := k.Int(0), k.Arg("cols").Shr(2)
+	step := func(width int) func() {
+		return func() {
+			sums := dots(k, height, width, col, quarter)
+			row := k.Arg("c").At(0).Index(col, floatBytes).Addr()
+			for i := range sums {
+				to := k.Int(row)
+				for _, sum := range sums[i] {
+					sum.Reduce(vm.Vec.Add).Add(k.LoadFirst(vm.F32, to.At(0), 1)).StoreFirst(to.At(0), 1)
+					to.Inc(quarter.Mul(floatBytes))
 				}
-				to.Inc(strideArg(k, "cStride"))
+				row.Inc(strideArg(k, "cStride"))
 			}
-			c.Inc(width * floatBytes)
-		})
+			col.Inc(1)
+		}
 	}
+	k.While(col.Lt(quarter), step(4))
+	col.Set(quarter.Shl(2))
+	k.While(col.Lt(k.Arg("cols")), step(1))
 }
 
-// dots returns the lanes of height by width dot products, and advances b past its rows.
-func dots(k *vm.Kernel, height, width int, b vm.Int) [][]vm.Vec {
+// dots returns the lanes of height by width dot products, with rows of b that are spread apart.
+func dots(k *vm.Kernel, height, width int, col, spread vm.Int) [][]vm.Vec {
 	const lanes = vm.VecBytes / floatBytes
 	pointers := func(p, stride vm.Int, count int) (rows []vm.Int) {
 		for range count {
@@ -68,7 +74,8 @@ func dots(k *vm.Kernel, height, width int, b vm.Int) [][]vm.Vec {
 		}
 		return rows
 	}
-	aRows, bRows := pointers(k.Arg("a"), strideArg(k, "aStride"), height), pointers(b, strideArg(k, "bStride"), width)
+	aRows, bStride := pointers(k.Arg("a"), strideArg(k, "aStride"), height), strideArg(k, "bStride")
+	bRows := pointers(k.Arg("b").Add(col.Mul(bStride)), spread.Mul(bStride), width)
 	sums := make([][]vm.Vec, height)
 	for i := range sums {
 		for range width {
@@ -87,11 +94,11 @@ func dots(k *vm.Kernel, height, width int, b vm.Int) [][]vm.Vec {
 			}
 		}
 	}
-	left, lookahead := k.Arg("depth"), strideArg(k, "bStride").Mul(width)
+	left := k.Arg("depth")
 	k.Loop(left, lanes, func() {
 		step(func(row vm.Int) vm.Vec { return k.Load(vm.F32, row.At(0)) })
 		for _, row := range bRows {
-			k.Prefetch(row.At(0).Index(lookahead, 1))
+			k.Prefetch(row.At(0).Index(bStride, 1))
 		}
 		for _, row := range slices.Concat(aRows, bRows) {
 			row.Inc(vm.VecBytes)

@@ -2674,58 +2674,61 @@ TEXT ·AddDotsF32(SB), NOSPLIT, $0-72
 	MOVQ rows+24(FP), AX
 	CMPQ AX, $+1
 	JNE  skip2
-	MOVQ c+0(FP), AX
-	MOVQ b+16(FP), CX
-	MOVQ cols+32(FP), DX
-	CMPQ DX, $+4
-	JLT  skip3
+	MOVQ $+0, AX
+	MOVQ cols+32(FP), CX
+	SHRQ $0x02, CX
+	CMPQ AX, CX
+	JGE  skip3
 
 loop4:
-	MOVQ  a+8(FP), BX
-	MOVQ  aStride+56(FP), SI
-	SHLQ  $0x02, SI
-	MOVQ  BX, DI
-	ADDQ  SI, BX
-	MOVQ  bStride+64(FP), BX
+	MOVQ  a+8(FP), DX
+	MOVQ  aStride+56(FP), BX
 	SHLQ  $0x02, BX
-	MOVQ  CX, SI
-	ADDQ  BX, CX
-	MOVQ  CX, R8
-	ADDQ  BX, CX
-	MOVQ  CX, R9
-	ADDQ  BX, CX
-	MOVQ  CX, R10
-	ADDQ  BX, CX
+	MOVQ  DX, SI
+	ADDQ  BX, DX
+	MOVQ  bStride+64(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  b+16(FP), BX
+	MOVQ  AX, DI
+	IMULQ DX, DI
+	ADDQ  DI, BX
+	MOVQ  CX, DI
+	IMULQ DX, DI
+	MOVQ  BX, R8
+	ADDQ  DI, BX
+	MOVQ  BX, R9
+	ADDQ  DI, BX
+	MOVQ  BX, R10
+	ADDQ  DI, BX
+	MOVQ  BX, R11
+	ADDQ  DI, BX
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 	VPXOR Y3, Y3, Y3
 	MOVQ  depth+40(FP), BX
-	MOVQ  bStride+64(FP), R11
-	SHLQ  $0x02, R11
-	SHLQ  $0x02, R11
 	CMPQ  BX, $+8
 	JLT   skip5
 
 loop6:
-	VMOVUPS     (DI), Y4
-	VMOVUPS     (SI), Y5
-	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     (SI), Y4
 	VMOVUPS     (R8), Y5
-	VFMADD231PS Y5, Y4, Y1
+	VFMADD231PS Y5, Y4, Y0
 	VMOVUPS     (R9), Y5
-	VFMADD231PS Y5, Y4, Y2
+	VFMADD231PS Y5, Y4, Y1
 	VMOVUPS     (R10), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y5, Y4, Y3
-	PREFETCHT0  (SI)(R11*1)
-	PREFETCHT0  (R8)(R11*1)
-	PREFETCHT0  (R9)(R11*1)
-	PREFETCHT0  (R10)(R11*1)
-	ADDQ        $+32, DI
+	PREFETCHT0  (R8)(DX*1)
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R11)(DX*1)
 	ADDQ        $+32, SI
 	ADDQ        $+32, R8
 	ADDQ        $+32, R9
 	ADDQ        $+32, R10
+	ADDQ        $+32, R11
 	SUBQ        $+8, BX
 	CMPQ        BX, $+8
 	JGE         loop6
@@ -2733,25 +2736,27 @@ loop6:
 skip5:
 	CMPQ        BX, $+0
 	JEQ         skip7
-	LEAQ        constants<>+0(SB), R11
-	VMOVUPS     (R11)(BX*4), Y4
-	VMOVUPS     -32(DI)(BX*4), Y5
+	LEAQ        constants<>+0(SB), DX
+	VMOVUPS     (DX)(BX*4), Y4
+	VMOVUPS     -32(SI)(BX*4), Y5
 	VANDPS      Y4, Y5, Y5
-	VMOVUPS     -32(SI)(BX*4), Y6
-	VANDPS      Y4, Y6, Y6
-	VFMADD231PS Y6, Y5, Y0
 	VMOVUPS     -32(R8)(BX*4), Y6
 	VANDPS      Y4, Y6, Y6
-	VFMADD231PS Y6, Y5, Y1
+	VFMADD231PS Y6, Y5, Y0
 	VMOVUPS     -32(R9)(BX*4), Y6
 	VANDPS      Y4, Y6, Y6
-	VFMADD231PS Y6, Y5, Y2
+	VFMADD231PS Y6, Y5, Y1
 	VMOVUPS     -32(R10)(BX*4), Y6
+	VANDPS      Y4, Y6, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VMOVUPS     -32(R11)(BX*4), Y6
 	VANDPS      Y4, Y6, Y4
 	VFMADD231PS Y4, Y5, Y3
 
 skip7:
-	MOVQ       AX, BX
+	MOVQ       c+0(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       DX, BX
 	VPERM2F128 $0x21, Y0, Y0, Y4
 	VADDPS     Y4, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y4
@@ -2761,44 +2766,58 @@ skip7:
 	VMOVSS     (BX), X4
 	VADDPS     Y4, Y0, Y0
 	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y1, Y1, Y0
 	VADDPS     Y0, Y1, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     4(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 4(BX)
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y2, Y2, Y0
 	VADDPS     Y0, Y2, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     8(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 8(BX)
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y3, Y3, Y0
 	VADDPS     Y0, Y3, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     12(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 12(BX)
-	MOVQ       cStride+48(FP), SI
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, BX
-	ADDQ       $+16, AX
-	SUBQ       $+4, DX
-	CMPQ       DX, $+4
-	JGE        loop4
+	MOVQ       cStride+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	ADDQ       $+1, AX
+	CMPQ       AX, CX
+	JLT        loop4
 
 skip3:
-	CMPQ DX, $+1
-	JLT  skip8
+	MOVQ CX, AX
+	SHLQ $0x02, AX
+	MOVQ cols+32(FP), DX
+	CMPQ AX, DX
+	JGE  skip8
 
 loop9:
 	MOVQ  a+8(FP), BX
@@ -2808,84 +2827,98 @@ loop9:
 	ADDQ  SI, BX
 	MOVQ  bStride+64(FP), BX
 	SHLQ  $0x02, BX
-	MOVQ  CX, SI
-	ADDQ  BX, CX
+	MOVQ  b+16(FP), SI
+	MOVQ  AX, R8
+	IMULQ BX, R8
+	ADDQ  R8, SI
+	MOVQ  CX, R8
+	IMULQ BX, R8
+	MOVQ  SI, R9
+	ADDQ  R8, SI
 	VPXOR Y0, Y0, Y0
-	MOVQ  depth+40(FP), BX
-	MOVQ  bStride+64(FP), R8
-	SHLQ  $0x02, R8
-	CMPQ  BX, $+8
+	MOVQ  depth+40(FP), SI
+	CMPQ  SI, $+8
 	JLT   skip10
 
 loop11:
 	VMOVUPS     (DI), Y1
-	VMOVUPS     (SI), Y2
+	VMOVUPS     (R9), Y2
 	VFMADD231PS Y2, Y1, Y0
-	PREFETCHT0  (SI)(R8*1)
+	PREFETCHT0  (R9)(BX*1)
 	ADDQ        $+32, DI
-	ADDQ        $+32, SI
-	SUBQ        $+8, BX
-	CMPQ        BX, $+8
+	ADDQ        $+32, R9
+	SUBQ        $+8, SI
+	CMPQ        SI, $+8
 	JGE         loop11
 
 skip10:
-	CMPQ        BX, $+0
+	CMPQ        SI, $+0
 	JEQ         skip12
-	LEAQ        constants<>+0(SB), R8
-	VMOVUPS     (R8)(BX*4), Y1
-	VMOVUPS     -32(DI)(BX*4), Y2
+	LEAQ        constants<>+0(SB), BX
+	VMOVUPS     (BX)(SI*4), Y1
+	VMOVUPS     -32(DI)(SI*4), Y2
 	VANDPS      Y1, Y2, Y2
-	VMOVUPS     -32(SI)(BX*4), Y3
+	VMOVUPS     -32(R9)(SI*4), Y3
 	VANDPS      Y1, Y3, Y1
 	VFMADD231PS Y1, Y2, Y0
 
 skip12:
-	MOVQ       AX, BX
+	MOVQ       c+0(FP), BX
+	LEAQ       (BX)(AX*4), BX
+	MOVQ       BX, SI
 	VPERM2F128 $0x21, Y0, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     (BX), X1
+	VMOVSS     (SI), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, (BX)
+	VMOVSS     X0, (SI)
+	MOVQ       CX, DI
+	SHLQ       $0x02, DI
+	ADDQ       DI, SI
 	MOVQ       cStride+48(FP), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, BX
-	ADDQ       $+4, AX
-	SUBQ       $+1, DX
-	CMPQ       DX, $+1
-	JGE        loop9
+	ADDQ       $+1, AX
+	CMPQ       AX, DX
+	JLT        loop9
 
 skip8:
 	JMP end1
 
 skip2:
-	MOVQ c+0(FP), AX
-	MOVQ b+16(FP), CX
-	MOVQ cols+32(FP), DX
-	CMPQ DX, $+4
-	JLT  skip13
+	MOVQ $+0, AX
+	MOVQ cols+32(FP), CX
+	SHRQ $0x02, CX
+	CMPQ AX, CX
+	JGE  skip13
 
 loop14:
-	MOVQ  a+8(FP), BX
-	MOVQ  aStride+56(FP), SI
-	SHLQ  $0x02, SI
-	MOVQ  BX, DI
-	ADDQ  SI, BX
-	MOVQ  BX, R8
-	ADDQ  SI, BX
-	MOVQ  bStride+64(FP), BX
+	MOVQ  a+8(FP), DX
+	MOVQ  aStride+56(FP), BX
 	SHLQ  $0x02, BX
-	MOVQ  CX, SI
-	ADDQ  BX, CX
-	MOVQ  CX, R9
-	ADDQ  BX, CX
-	MOVQ  CX, R10
-	ADDQ  BX, CX
-	MOVQ  CX, R11
-	ADDQ  BX, CX
+	MOVQ  DX, SI
+	ADDQ  BX, DX
+	MOVQ  DX, DI
+	ADDQ  BX, DX
+	MOVQ  bStride+64(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  b+16(FP), BX
+	MOVQ  AX, R8
+	IMULQ DX, R8
+	ADDQ  R8, BX
+	MOVQ  CX, R8
+	IMULQ DX, R8
+	MOVQ  BX, R9
+	ADDQ  R8, BX
+	MOVQ  BX, R10
+	ADDQ  R8, BX
+	MOVQ  BX, R11
+	ADDQ  R8, BX
+	MOVQ  BX, R12
+	ADDQ  R8, BX
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -2895,37 +2928,34 @@ loop14:
 	VPXOR Y6, Y6, Y6
 	VPXOR Y7, Y7, Y7
 	MOVQ  depth+40(FP), BX
-	MOVQ  bStride+64(FP), R12
-	SHLQ  $0x02, R12
-	SHLQ  $0x02, R12
 	CMPQ  BX, $+8
 	JLT   skip15
 
 loop16:
-	VMOVUPS     (DI), Y8
-	VMOVUPS     (R8), Y9
-	VMOVUPS     (SI), Y10
+	VMOVUPS     (SI), Y8
+	VMOVUPS     (DI), Y9
+	VMOVUPS     (R9), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     (R9), Y10
+	VMOVUPS     (R10), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     (R10), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     (R11), Y10
+	VMOVUPS     (R12), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	PREFETCHT0  (SI)(R12*1)
-	PREFETCHT0  (R9)(R12*1)
-	PREFETCHT0  (R10)(R12*1)
-	PREFETCHT0  (R11)(R12*1)
-	ADDQ        $+32, DI
-	ADDQ        $+32, R8
+	PREFETCHT0  (R9)(DX*1)
+	PREFETCHT0  (R10)(DX*1)
+	PREFETCHT0  (R11)(DX*1)
+	PREFETCHT0  (R12)(DX*1)
 	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $+32, R9
 	ADDQ        $+32, R10
 	ADDQ        $+32, R11
+	ADDQ        $+32, R12
 	SUBQ        $+8, BX
 	CMPQ        BX, $+8
 	JGE         loop16
@@ -2933,31 +2963,33 @@ loop16:
 skip15:
 	CMPQ        BX, $+0
 	JEQ         skip17
-	LEAQ        constants<>+0(SB), R12
-	VMOVUPS     (R12)(BX*4), Y8
-	VMOVUPS     -32(DI)(BX*4), Y9
+	LEAQ        constants<>+0(SB), DX
+	VMOVUPS     (DX)(BX*4), Y8
+	VMOVUPS     -32(SI)(BX*4), Y9
 	VANDPS      Y8, Y9, Y9
-	VMOVUPS     -32(R8)(BX*4), Y10
+	VMOVUPS     -32(DI)(BX*4), Y10
 	VANDPS      Y8, Y10, Y10
-	VMOVUPS     -32(SI)(BX*4), Y11
+	VMOVUPS     -32(R9)(BX*4), Y11
 	VANDPS      Y8, Y11, Y11
 	VFMADD231PS Y11, Y9, Y0
 	VFMADD231PS Y11, Y10, Y4
-	VMOVUPS     -32(R9)(BX*4), Y11
+	VMOVUPS     -32(R10)(BX*4), Y11
 	VANDPS      Y8, Y11, Y11
 	VFMADD231PS Y11, Y9, Y1
 	VFMADD231PS Y11, Y10, Y5
-	VMOVUPS     -32(R10)(BX*4), Y11
+	VMOVUPS     -32(R11)(BX*4), Y11
 	VANDPS      Y8, Y11, Y11
 	VFMADD231PS Y11, Y9, Y2
 	VFMADD231PS Y11, Y10, Y6
-	VMOVUPS     -32(R11)(BX*4), Y11
+	VMOVUPS     -32(R12)(BX*4), Y11
 	VANDPS      Y8, Y11, Y8
 	VFMADD231PS Y8, Y9, Y3
 	VFMADD231PS Y8, Y10, Y7
 
 skip17:
-	MOVQ       AX, BX
+	MOVQ       c+0(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       DX, BX
 	VPERM2F128 $0x21, Y0, Y0, Y8
 	VADDPS     Y8, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y8
@@ -2967,36 +2999,49 @@ skip17:
 	VMOVSS     (BX), X8
 	VADDPS     Y8, Y0, Y0
 	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y1, Y1, Y0
 	VADDPS     Y0, Y1, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     4(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 4(BX)
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y2, Y2, Y0
 	VADDPS     Y0, Y2, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     8(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 8(BX)
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y3, Y3, Y0
 	VADDPS     Y0, Y3, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     12(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 12(BX)
-	MOVQ       cStride+48(FP), SI
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, BX
+	MOVQ       cStride+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       DX, BX
 	VPERM2F128 $0x21, Y4, Y4, Y0
 	VADDPS     Y0, Y4, Y0
 	VPERMILPS  $0x4e, Y0, Y1
@@ -3006,44 +3051,58 @@ skip17:
 	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
 	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y5, Y5, Y0
 	VADDPS     Y0, Y5, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     4(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 4(BX)
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y6, Y6, Y0
 	VADDPS     Y0, Y6, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     8(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 8(BX)
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
+	SHLQ       $0x02, SI
+	ADDQ       SI, BX
 	VPERM2F128 $0x21, Y7, Y7, Y0
 	VADDPS     Y0, Y7, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     12(BX), X1
+	VMOVSS     (BX), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, 12(BX)
-	MOVQ       cStride+48(FP), SI
+	VMOVSS     X0, (BX)
+	MOVQ       CX, SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, BX
-	ADDQ       $+16, AX
-	SUBQ       $+4, DX
-	CMPQ       DX, $+4
-	JGE        loop14
+	MOVQ       cStride+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	ADDQ       $+1, AX
+	CMPQ       AX, CX
+	JLT        loop14
 
 skip13:
-	CMPQ DX, $+1
-	JLT  skip18
+	MOVQ CX, AX
+	SHLQ $0x02, AX
+	MOVQ cols+32(FP), DX
+	CMPQ AX, DX
+	JGE  skip18
 
 loop19:
 	MOVQ  a+8(FP), BX
@@ -3055,74 +3114,86 @@ loop19:
 	ADDQ  SI, BX
 	MOVQ  bStride+64(FP), BX
 	SHLQ  $0x02, BX
-	MOVQ  CX, SI
-	ADDQ  BX, CX
+	MOVQ  b+16(FP), SI
+	MOVQ  AX, R9
+	IMULQ BX, R9
+	ADDQ  R9, SI
+	MOVQ  CX, R9
+	IMULQ BX, R9
+	MOVQ  SI, R10
+	ADDQ  R9, SI
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
-	MOVQ  depth+40(FP), BX
-	MOVQ  bStride+64(FP), R9
-	SHLQ  $0x02, R9
-	CMPQ  BX, $+8
+	MOVQ  depth+40(FP), SI
+	CMPQ  SI, $+8
 	JLT   skip20
 
 loop21:
 	VMOVUPS     (DI), Y2
 	VMOVUPS     (R8), Y3
-	VMOVUPS     (SI), Y4
+	VMOVUPS     (R10), Y4
 	VFMADD231PS Y4, Y2, Y0
 	VFMADD231PS Y4, Y3, Y1
-	PREFETCHT0  (SI)(R9*1)
+	PREFETCHT0  (R10)(BX*1)
 	ADDQ        $+32, DI
 	ADDQ        $+32, R8
-	ADDQ        $+32, SI
-	SUBQ        $+8, BX
-	CMPQ        BX, $+8
+	ADDQ        $+32, R10
+	SUBQ        $+8, SI
+	CMPQ        SI, $+8
 	JGE         loop21
 
 skip20:
-	CMPQ        BX, $+0
+	CMPQ        SI, $+0
 	JEQ         skip22
-	LEAQ        constants<>+0(SB), R9
-	VMOVUPS     (R9)(BX*4), Y2
-	VMOVUPS     -32(DI)(BX*4), Y3
+	LEAQ        constants<>+0(SB), BX
+	VMOVUPS     (BX)(SI*4), Y2
+	VMOVUPS     -32(DI)(SI*4), Y3
 	VANDPS      Y2, Y3, Y3
-	VMOVUPS     -32(R8)(BX*4), Y4
+	VMOVUPS     -32(R8)(SI*4), Y4
 	VANDPS      Y2, Y4, Y4
-	VMOVUPS     -32(SI)(BX*4), Y5
+	VMOVUPS     -32(R10)(SI*4), Y5
 	VANDPS      Y2, Y5, Y2
 	VFMADD231PS Y2, Y3, Y0
 	VFMADD231PS Y2, Y4, Y1
 
 skip22:
-	MOVQ       AX, BX
+	MOVQ       c+0(FP), BX
+	LEAQ       (BX)(AX*4), BX
+	MOVQ       BX, SI
 	VPERM2F128 $0x21, Y0, Y0, Y2
 	VADDPS     Y2, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y2
 	VADDPS     Y2, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y2
 	VADDPS     Y2, Y0, Y0
-	VMOVSS     (BX), X2
+	VMOVSS     (SI), X2
 	VADDPS     Y2, Y0, Y0
-	VMOVSS     X0, (BX)
+	VMOVSS     X0, (SI)
+	MOVQ       CX, DI
+	SHLQ       $0x02, DI
+	ADDQ       DI, SI
 	MOVQ       cStride+48(FP), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, BX
+	MOVQ       BX, SI
 	VPERM2F128 $0x21, Y1, Y1, Y0
 	VADDPS     Y0, Y1, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     (BX), X1
+	VMOVSS     (SI), X1
 	VADDPS     Y1, Y0, Y0
-	VMOVSS     X0, (BX)
+	VMOVSS     X0, (SI)
+	MOVQ       CX, DI
+	SHLQ       $0x02, DI
+	ADDQ       DI, SI
 	MOVQ       cStride+48(FP), SI
 	SHLQ       $0x02, SI
 	ADDQ       SI, BX
-	ADDQ       $+4, AX
-	SUBQ       $+1, DX
-	CMPQ       DX, $+1
-	JGE        loop19
+	ADDQ       $+1, AX
+	CMPQ       AX, DX
+	JLT        loop19
 
 skip18:
 end1:

@@ -3144,28 +3144,32 @@ TEXT ·AddDotsF32(SB), NOSPLIT, $0-72
 	MOVD rows+24(FP), R1
 	CMP $1, R1
 	BNE skip2
-	MOVD c+0(FP), R1
-	MOVD b+16(FP), R2
-	MOVD cols+32(FP), R3
-	CMP $4, R3
-	BLT skip3
+	MOVD $0, R1
+	MOVD cols+32(FP), R2
+	LSR $2, R2, R2
+	CMP R2, R1
+	BGE skip3
 
 loop4:
-	MOVD a+8(FP), R4
-	MOVD aStride+56(FP), R5
-	LSL $2, R5, R5
-	MOVD R4, R6
-	ADD R5, R4, R4
-	MOVD bStride+64(FP), R4
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
 	LSL $2, R4, R4
-	MOVD R2, R5
-	ADD R4, R2, R2
-	MOVD R2, R7
-	ADD R4, R2, R2
-	MOVD R2, R8
-	ADD R4, R2, R2
-	MOVD R2, R9
-	ADD R4, R2, R2
+	MOVD R3, R5
+	ADD R4, R3, R3
+	MOVD bStride+64(FP), R3
+	LSL $2, R3, R3
+	MOVD b+16(FP), R4
+	MUL R3, R1, R6
+	ADD R6, R4, R4
+	MUL R3, R2, R6
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R4, R9
+	ADD R6, R4, R4
+	MOVD R4, R10
+	ADD R6, R4, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -3175,39 +3179,36 @@ loop4:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	VMOV V6.B16, V7.B16
 	MOVD depth+40(FP), R4
-	MOVD bStride+64(FP), R10
-	LSL $2, R10, R10
-	LSL $2, R10, R10
 	CMP $8, R4
 	BLT skip5
 
 loop6:
-	FLDPQ 0(R6), (F8, F9)
-	FLDPQ 0(R5), (F10, F11)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 0(R7), (F10, F11)
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2bcd20 // fmla v0.4s, v9.4s, v11.4s
-	FLDPQ 0(R7), (F10, F11)
+	FLDPQ 0(R8), (F10, F11)
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2bcd22 // fmla v2.4s, v9.4s, v11.4s
-	FLDPQ 0(R8), (F10, F11)
+	FLDPQ 0(R9), (F10, F11)
 	WORD $0x4e2acd05 // fmla v5.4s, v8.4s, v10.4s
 	WORD $0x4e2bcd24 // fmla v4.4s, v9.4s, v11.4s
-	FLDPQ 0(R9), (F10, F11)
+	FLDPQ 0(R10), (F10, F11)
 	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
 	WORD $0x4e2bcd26 // fmla v6.4s, v9.4s, v11.4s
-	ADD R10<<0, R5, R11
-	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
-	ADD R10<<0, R7, R11
-	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
-	ADD R10<<0, R8, R11
-	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
-	ADD R10<<0, R9, R11
-	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
-	ADD $32, R6, R6
+	ADD R3<<0, R7, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD R3<<0, R8, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD R3<<0, R9, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD R3<<0, R10, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
 	ADD $32, R5, R5
 	ADD $32, R7, R7
 	ADD $32, R8, R8
 	ADD $32, R9, R9
+	ADD $32, R10, R10
 	SUB $8, R4, R4
 	CMP $8, R4
 	BGE loop6
@@ -3215,40 +3216,43 @@ loop6:
 skip5:
 	CMP $0, R4
 	BEQ skip7
-	ADD $0, R0, R10
-	ADD R4<<2, R10, R10
-	FLDPQ 0(R10), (F8, F9)
-	ADD R4<<2, R6, R6
-	FLDPQ -32(R6), (F10, F11)
+	ADD $0, R0, R3
+	ADD R4<<2, R3, R3
+	FLDPQ 0(R3), (F8, F9)
+	ADD R4<<2, R5, R3
+	FLDPQ -32(R3), (F10, F11)
 	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
 	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
-	ADD R4<<2, R5, R5
-	FLDPQ -32(R5), (F12, F13)
+	ADD R4<<2, R7, R3
+	FLDPQ -32(R3), (F12, F13)
 	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
 	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
 	WORD $0x4e2ccd41 // fmla v1.4s, v10.4s, v12.4s
 	WORD $0x4e2dcd60 // fmla v0.4s, v11.4s, v13.4s
-	ADD R4<<2, R7, R5
-	FLDPQ -32(R5), (F12, F13)
+	ADD R4<<2, R8, R3
+	FLDPQ -32(R3), (F12, F13)
 	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
 	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
 	WORD $0x4e2ccd43 // fmla v3.4s, v10.4s, v12.4s
 	WORD $0x4e2dcd62 // fmla v2.4s, v11.4s, v13.4s
-	ADD R4<<2, R8, R5
-	FLDPQ -32(R5), (F12, F13)
+	ADD R4<<2, R9, R3
+	FLDPQ -32(R3), (F12, F13)
 	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
 	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
 	WORD $0x4e2ccd45 // fmla v5.4s, v10.4s, v12.4s
 	WORD $0x4e2dcd64 // fmla v4.4s, v11.4s, v13.4s
-	ADD R4<<2, R9, R4
-	FLDPQ -32(R4), (F12, F13)
+	ADD R4<<2, R10, R3
+	FLDPQ -32(R3), (F12, F13)
 	WORD $0x4e281d88 // and v8.16b, v12.16b, v8.16b
 	WORD $0x4e291da9 // and v9.16b, v13.16b, v9.16b
 	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
 
 skip7:
-	MOVD R1, R4
+	MOVD c+0(FP), R3
+	ADD R1<<2, R3, R3
+	ADD $0, R3, R3
+	MOVD R3, R4
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -3257,41 +3261,50 @@ skip7:
 	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 4(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R4)
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e24d4a0 // fadd v0.4s, v5.4s, v4.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 8(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 8(R4)
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e26d4e0 // fadd v0.4s, v7.4s, v6.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 12(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 12(R4)
-	MOVD cStride+48(FP), R5
-	LSL $2, R5, R5
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
 	ADD R5, R4, R4
-	ADD $16, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop4
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT loop4
 
 skip3:
-	CMP $1, R3
-	BLT skip8
+	LSL $2, R2, R1
+	MOVD cols+32(FP), R3
+	CMP R3, R1
+	BGE skip8
 
 loop9:
 	MOVD a+8(FP), R4
@@ -3301,40 +3314,42 @@ loop9:
 	ADD R5, R4, R4
 	MOVD bStride+64(FP), R4
 	LSL $2, R4, R4
-	MOVD R2, R5
-	ADD R4, R2, R2
+	MOVD b+16(FP), R5
+	MUL R4, R1, R7
+	ADD R7, R5, R5
+	MUL R4, R2, R7
+	MOVD R5, R8
+	ADD R7, R5, R5
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
-	MOVD depth+40(FP), R4
-	MOVD bStride+64(FP), R7
-	LSL $2, R7, R7
-	CMP $8, R4
+	MOVD depth+40(FP), R5
+	CMP $8, R5
 	BLT skip10
 
 loop11:
 	FLDPQ 0(R6), (F2, F3)
-	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 0(R8), (F4, F5)
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	ADD R7<<0, R5, R8
-	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD R4<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
 	ADD $32, R6, R6
-	ADD $32, R5, R5
-	SUB $8, R4, R4
-	CMP $8, R4
+	ADD $32, R8, R8
+	SUB $8, R5, R5
+	CMP $8, R5
 	BGE loop11
 
 skip10:
-	CMP $0, R4
+	CMP $0, R5
 	BEQ skip12
-	ADD $0, R0, R7
-	ADD R4<<2, R7, R7
-	FLDPQ 0(R7), (F2, F3)
-	ADD R4<<2, R6, R6
-	FLDPQ -32(R6), (F4, F5)
+	ADD $0, R0, R4
+	ADD R5<<2, R4, R4
+	FLDPQ 0(R4), (F2, F3)
+	ADD R5<<2, R6, R4
+	FLDPQ -32(R4), (F4, F5)
 	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
 	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
-	ADD R4<<2, R5, R4
+	ADD R5<<2, R8, R4
 	FLDPQ -32(R4), (F6, F7)
 	WORD $0x4e221cc2 // and v2.16b, v6.16b, v2.16b
 	WORD $0x4e231ce3 // and v3.16b, v7.16b, v3.16b
@@ -3342,51 +3357,59 @@ skip10:
 	WORD $0x4e23cca0 // fmla v0.4s, v5.4s, v3.4s
 
 skip12:
-	MOVD R1, R4
+	MOVD c+0(FP), R4
+	ADD R1<<2, R4, R4
+	ADD $0, R4, R4
+	MOVD R4, R5
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 0(R4), F1
+	FMOVS 0(R5), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R4)
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
 	MOVD cStride+48(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R4, R4
-	ADD $4, R1, R1
-	SUB $1, R3, R3
-	CMP $1, R3
-	BGE loop9
+	ADD $1, R1, R1
+	CMP R3, R1
+	BLT loop9
 
 skip8:
 	B end1
 
 skip2:
-	MOVD c+0(FP), R1
-	MOVD b+16(FP), R2
-	MOVD cols+32(FP), R3
-	CMP $4, R3
-	BLT skip13
+	MOVD $0, R1
+	MOVD cols+32(FP), R2
+	LSR $2, R2, R2
+	CMP R2, R1
+	BGE skip13
 
 loop14:
-	MOVD a+8(FP), R4
-	MOVD aStride+56(FP), R5
-	LSL $2, R5, R5
-	MOVD R4, R6
-	ADD R5, R4, R4
-	MOVD R4, R7
-	ADD R5, R4, R4
-	MOVD bStride+64(FP), R4
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
 	LSL $2, R4, R4
-	MOVD R2, R5
-	ADD R4, R2, R2
-	MOVD R2, R8
-	ADD R4, R2, R2
-	MOVD R2, R9
-	ADD R4, R2, R2
-	MOVD R2, R10
-	ADD R4, R2, R2
+	MOVD R3, R5
+	ADD R4, R3, R3
+	MOVD R3, R6
+	ADD R4, R3, R3
+	MOVD bStride+64(FP), R3
+	LSL $2, R3, R3
+	MOVD b+16(FP), R4
+	MUL R3, R1, R7
+	ADD R7, R4, R4
+	MUL R3, R2, R7
+	MOVD R4, R8
+	ADD R7, R4, R4
+	MOVD R4, R9
+	ADD R7, R4, R4
+	MOVD R4, R10
+	ADD R7, R4, R4
+	MOVD R4, R11
+	ADD R7, R4, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -3404,49 +3427,46 @@ loop14:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	VMOV V14.B16, V15.B16
 	MOVD depth+40(FP), R4
-	MOVD bStride+64(FP), R11
-	LSL $2, R11, R11
-	LSL $2, R11, R11
 	CMP $8, R4
 	BLT skip15
 
 loop16:
-	FLDPQ 0(R6), (F16, F17)
-	FLDPQ 0(R7), (F18, F19)
-	FLDPQ 0(R5), (F20, F21)
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 0(R6), (F18, F19)
+	FLDPQ 0(R8), (F20, F21)
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
 	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
 	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
-	FLDPQ 0(R8), (F20, F21)
+	FLDPQ 0(R9), (F20, F21)
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
 	WORD $0x4e35ce22 // fmla v2.4s, v17.4s, v21.4s
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e35ce6a // fmla v10.4s, v19.4s, v21.4s
-	FLDPQ 0(R9), (F20, F21)
+	FLDPQ 0(R10), (F20, F21)
 	WORD $0x4e34ce05 // fmla v5.4s, v16.4s, v20.4s
 	WORD $0x4e35ce24 // fmla v4.4s, v17.4s, v21.4s
 	WORD $0x4e34ce4d // fmla v13.4s, v18.4s, v20.4s
 	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
-	FLDPQ 0(R10), (F20, F21)
+	FLDPQ 0(R11), (F20, F21)
 	WORD $0x4e34ce07 // fmla v7.4s, v16.4s, v20.4s
 	WORD $0x4e35ce26 // fmla v6.4s, v17.4s, v21.4s
 	WORD $0x4e34ce4f // fmla v15.4s, v18.4s, v20.4s
 	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
-	ADD R11<<0, R5, R12
-	WORD $0xf9800180 // prfm pldl1keep, [x12, #0]
-	ADD R11<<0, R8, R12
-	WORD $0xf9800180 // prfm pldl1keep, [x12, #0]
-	ADD R11<<0, R9, R12
-	WORD $0xf9800180 // prfm pldl1keep, [x12, #0]
-	ADD R11<<0, R10, R12
-	WORD $0xf9800180 // prfm pldl1keep, [x12, #0]
-	ADD $32, R6, R6
-	ADD $32, R7, R7
+	ADD R3<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD R3<<0, R9, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD R3<<0, R10, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD R3<<0, R11, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
 	ADD $32, R5, R5
+	ADD $32, R6, R6
 	ADD $32, R8, R8
 	ADD $32, R9, R9
 	ADD $32, R10, R10
+	ADD $32, R11, R11
 	SUB $8, R4, R4
 	CMP $8, R4
 	BGE loop16
@@ -3454,43 +3474,43 @@ loop16:
 skip15:
 	CMP $0, R4
 	BEQ skip17
-	ADD $0, R0, R11
-	ADD R4<<2, R11, R11
-	FLDPQ 0(R11), (F16, F17)
-	ADD R4<<2, R6, R6
-	FLDPQ -32(R6), (F18, F19)
+	ADD $0, R0, R3
+	ADD R4<<2, R3, R3
+	FLDPQ 0(R3), (F16, F17)
+	ADD R4<<2, R5, R3
+	FLDPQ -32(R3), (F18, F19)
 	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
 	WORD $0x4e311e73 // and v19.16b, v19.16b, v17.16b
-	ADD R4<<2, R7, R6
-	FLDPQ -32(R6), (F20, F21)
+	ADD R4<<2, R6, R3
+	FLDPQ -32(R3), (F20, F21)
 	WORD $0x4e301e94 // and v20.16b, v20.16b, v16.16b
 	WORD $0x4e311eb5 // and v21.16b, v21.16b, v17.16b
-	ADD R4<<2, R5, R5
-	FLDPQ -32(R5), (F22, F23)
+	ADD R4<<2, R8, R3
+	FLDPQ -32(R3), (F22, F23)
 	WORD $0x4e301ed6 // and v22.16b, v22.16b, v16.16b
 	WORD $0x4e311ef7 // and v23.16b, v23.16b, v17.16b
 	WORD $0x4e36ce41 // fmla v1.4s, v18.4s, v22.4s
 	WORD $0x4e37ce60 // fmla v0.4s, v19.4s, v23.4s
 	WORD $0x4e36ce89 // fmla v9.4s, v20.4s, v22.4s
 	WORD $0x4e37cea8 // fmla v8.4s, v21.4s, v23.4s
-	ADD R4<<2, R8, R5
-	FLDPQ -32(R5), (F22, F23)
+	ADD R4<<2, R9, R3
+	FLDPQ -32(R3), (F22, F23)
 	WORD $0x4e301ed6 // and v22.16b, v22.16b, v16.16b
 	WORD $0x4e311ef7 // and v23.16b, v23.16b, v17.16b
 	WORD $0x4e36ce43 // fmla v3.4s, v18.4s, v22.4s
 	WORD $0x4e37ce62 // fmla v2.4s, v19.4s, v23.4s
 	WORD $0x4e36ce8b // fmla v11.4s, v20.4s, v22.4s
 	WORD $0x4e37ceaa // fmla v10.4s, v21.4s, v23.4s
-	ADD R4<<2, R9, R5
-	FLDPQ -32(R5), (F22, F23)
+	ADD R4<<2, R10, R3
+	FLDPQ -32(R3), (F22, F23)
 	WORD $0x4e301ed6 // and v22.16b, v22.16b, v16.16b
 	WORD $0x4e311ef7 // and v23.16b, v23.16b, v17.16b
 	WORD $0x4e36ce45 // fmla v5.4s, v18.4s, v22.4s
 	WORD $0x4e37ce64 // fmla v4.4s, v19.4s, v23.4s
 	WORD $0x4e36ce8d // fmla v13.4s, v20.4s, v22.4s
 	WORD $0x4e37ceac // fmla v12.4s, v21.4s, v23.4s
-	ADD R4<<2, R10, R4
-	FLDPQ -32(R4), (F22, F23)
+	ADD R4<<2, R11, R3
+	FLDPQ -32(R3), (F22, F23)
 	WORD $0x4e301ed0 // and v16.16b, v22.16b, v16.16b
 	WORD $0x4e311ef1 // and v17.16b, v23.16b, v17.16b
 	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
@@ -3499,7 +3519,10 @@ skip15:
 	WORD $0x4e31ceae // fmla v14.4s, v21.4s, v17.4s
 
 skip17:
-	MOVD R1, R4
+	MOVD c+0(FP), R3
+	ADD R1<<2, R3, R3
+	ADD $0, R3, R3
+	MOVD R3, R4
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -3508,33 +3531,42 @@ skip17:
 	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 4(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R4)
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e24d4a0 // fadd v0.4s, v5.4s, v4.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 8(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 8(R4)
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e26d4e0 // fadd v0.4s, v7.4s, v6.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 12(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 12(R4)
-	MOVD cStride+48(FP), R5
-	LSL $2, R5, R5
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
 	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	MOVD R3, R4
 	WORD $0x4e28d520 // fadd v0.4s, v9.4s, v8.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -3543,41 +3575,50 @@ skip17:
 	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e2ad560 // fadd v0.4s, v11.4s, v10.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 4(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R4)
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e2cd5a0 // fadd v0.4s, v13.4s, v12.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 8(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 8(R4)
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
 	WORD $0x4e2ed5e0 // fadd v0.4s, v15.4s, v14.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 12(R4), F1
+	FMOVS 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 12(R4)
-	MOVD cStride+48(FP), R5
-	LSL $2, R5, R5
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
 	ADD R5, R4, R4
-	ADD $16, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop14
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT loop14
 
 skip13:
-	CMP $1, R3
-	BLT skip18
+	LSL $2, R2, R1
+	MOVD cols+32(FP), R3
+	CMP R3, R1
+	BGE skip18
 
 loop19:
 	MOVD a+8(FP), R4
@@ -3589,50 +3630,52 @@ loop19:
 	ADD R5, R4, R4
 	MOVD bStride+64(FP), R4
 	LSL $2, R4, R4
-	MOVD R2, R5
-	ADD R4, R2, R2
+	MOVD b+16(FP), R5
+	MUL R4, R1, R8
+	ADD R8, R5, R5
+	MUL R4, R2, R8
+	MOVD R5, R9
+	ADD R8, R5, R5
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
 	WORD $0x6f00e402 // movi v2.2d, #0
 	VMOV V2.B16, V3.B16
-	MOVD depth+40(FP), R4
-	MOVD bStride+64(FP), R8
-	LSL $2, R8, R8
-	CMP $8, R4
+	MOVD depth+40(FP), R5
+	CMP $8, R5
 	BLT skip20
 
 loop21:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 0(R7), (F6, F7)
-	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 0(R9), (F8, F9)
 	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
 	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
 	WORD $0x4e29cce2 // fmla v2.4s, v7.4s, v9.4s
-	ADD R8<<0, R5, R9
-	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
+	ADD R4<<0, R9, R8
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
 	ADD $32, R6, R6
 	ADD $32, R7, R7
-	ADD $32, R5, R5
-	SUB $8, R4, R4
-	CMP $8, R4
+	ADD $32, R9, R9
+	SUB $8, R5, R5
+	CMP $8, R5
 	BGE loop21
 
 skip20:
-	CMP $0, R4
+	CMP $0, R5
 	BEQ skip22
-	ADD $0, R0, R8
-	ADD R4<<2, R8, R8
-	FLDPQ 0(R8), (F4, F5)
-	ADD R4<<2, R6, R6
-	FLDPQ -32(R6), (F6, F7)
+	ADD $0, R0, R4
+	ADD R5<<2, R4, R4
+	FLDPQ 0(R4), (F4, F5)
+	ADD R5<<2, R6, R4
+	FLDPQ -32(R4), (F6, F7)
 	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
 	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
-	ADD R4<<2, R7, R6
-	FLDPQ -32(R6), (F8, F9)
+	ADD R5<<2, R7, R4
+	FLDPQ -32(R4), (F8, F9)
 	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	ADD R4<<2, R5, R4
+	ADD R5<<2, R9, R4
 	FLDPQ -32(R4), (F10, F11)
 	WORD $0x4e241d44 // and v4.16b, v10.16b, v4.16b
 	WORD $0x4e251d65 // and v5.16b, v11.16b, v5.16b
@@ -3642,33 +3685,40 @@ skip20:
 	WORD $0x4e25cd22 // fmla v2.4s, v9.4s, v5.4s
 
 skip22:
-	MOVD R1, R4
+	MOVD c+0(FP), R4
+	ADD R1<<2, R4, R4
+	ADD $0, R4, R4
+	MOVD R4, R5
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 0(R4), F1
+	FMOVS 0(R5), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R4)
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
 	MOVD cStride+48(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R4, R4
+	MOVD R4, R5
 	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS 0(R4), F1
+	FMOVS 0(R5), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R4)
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
 	MOVD cStride+48(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R4, R4
-	ADD $4, R1, R1
-	SUB $1, R3, R3
-	CMP $1, R3
-	BGE loop19
+	ADD $1, R1, R1
+	CMP R3, R1
+	BLT loop19
 
 skip18:
 

@@ -34,6 +34,7 @@ func TestProductEdges(t *testing.T) {
 			"input={[2,128,5,6],[2,5,6,128]@NHWC} filter=[34,64,3,3] groups=2 paddings=1",
 			"input={[1,1,301,223],[1,301,223,1]@NHWC} filter=[2,1,2,1] paddings={0,1}",
 			"input={[2,37,5,6],[2,5,6,37]@NHWC} filter=[{3,37},{1,37},3,2] groups={1,37} paddings={0,7} dilations={1,2} strides={1,[3,9]}",
+			"input={[1,2,3,3],[1,3,3,2]@NHWC} filter=:[[[[nan,1]]],[[[1,inf]]]] groups=2 paddings=1",
 			"input={[1,291,3,3],[1,3,3,291]@NHWC} filter=[291,1,3,3] bias=[291] groups=291 paddings=1",
 			"input={[1,2,2,2],[1,2,2,2]@NHWC} filter=[2,{1,2},2,2] groups={1,2} paddings=[1,0,4,0] dilations=[1,3] strides=7",
 		},
@@ -194,6 +195,7 @@ func TestWarmProductsDoNotAllocate(t *testing.T) {
 	for _, call := range [][2]string{
 		{"matmul", "x=[2,9,33] y=[2,33,35]"}, {"linear", "x=[9,33] weight=[33,35] activation=gelu"},
 		{"attention", "q=[1,9,1,8] k=[1,9,1,8] v=[1,9,1,8]"}, {"conv2d", "input=[1,3,5,5] filter=[4,3,2,2] paddings=1"},
+		{"conv2d", "input=[1,3,5,5] filter=[3,1,2,2] groups=3"},
 		{"pool2d", "x=[1,9,5,5] kernel_size=2 pooling_type=max"}, {"batch_norm", "x=[9,5] mean=[5] variance=[5]~positive"},
 	} {
 		p := backendtest.Prepare(t, testBackend(t), call[0], attr.Float32, call[1])
