@@ -1,0 +1,7 @@
+"""Write a backend for opkit as a few decorated NumPy functions."""
+
+from ._backend import Backend
+from ._ops import Case
+from ._values import ArgumentError, Array, DataError, IntArray, Layout, Meta, Place, Scalar
+
+__all__ = ["ArgumentError", "Array", "Backend", "Case", "DataError", "IntArray", "Layout", "Meta", "Place", "Scalar"]

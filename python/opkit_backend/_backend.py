@@ -1,0 +1,103 @@
+"""Collects a backend's kernels and ops."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from numpy.typing import DTypeLike
+
+from . import _kernels, _ops, _plugin
+from ._pb import backend_pb2 as pb
+from ._pb import backend_pb2_grpc as pb_grpc
+from ._service import Service
+from ._tensors import encode_dtype, encode_layout
+from ._values import Layout
+
+_Run = TypeVar("_Run", bound=Callable[..., object])
+_Infer = TypeVar("_Infer", bound=_ops.InferMeta)
+
+
+class Backend:
+    """A set of kernels. The default priority is above that of the bundled backends.
+
+    features are what the CPU must have, such as "avx2".
+    """
+
+    def __init__(self, name: str, *, version: str = "", priority: int = 200, features: Sequence[str] = ()) -> None:
+        self._description = pb.DescribeResponse(name=name, version=version, priority=priority, features=features)
+        self._kernels: list[_kernels.Kernel] = []
+        self._ops: dict[str, _ops.InferMeta] = {}
+
+    def kernel(
+        self,
+        op: str,
+        *dtypes: DTypeLike,
+        layout: Layout = Layout.ANY,
+        min_work: int = 0,
+        decline: _kernels.Decline | None = None,
+    ) -> Callable[[_Run], _Run]:
+        """Registers the decorated function as op's kernel for each of dtypes.
+
+        It takes the inputs and then the outputs as arrays, which are valid only until it returns, and writes every
+        element of the outputs. Its keyword-only parameters are the attributes that it knows.
+
+        decline takes the same with a Meta for each array, and returns why another backend should run the call, or
+        None. Calls of less than min_work, in elements for most ops, run in the host.
+        """
+        if not dtypes:
+            raise TypeError(f'a kernel needs an op and a dtype, as in @backend.kernel("add", np.float32); got {op!r}')
+
+        def register(function: _Run) -> _Run:
+            kernel = _kernels.Kernel(_kernels.Function(function), _kernels.Function(decline) if decline else None)
+            known = [kernel.run, kernel.decline] if kernel.decline else [kernel.run]
+            for dtype in dtypes:
+                self._description.kernels.add(
+                    op=op,
+                    dtype=encode_dtype(dtype),
+                    layout=encode_layout(layout),
+                    min_work=min_work,
+                    declines=decline is not None,
+                    attrs=sorted({name for each in known for name in each.attrs}),
+                    any_attrs=kernel.run.any_attrs,
+                )
+                self._kernels.append(kernel)
+            return function
+
+        return register
+
+    def op(
+        self,
+        *,
+        outputs: Sequence[str] = ("out",),
+        dtypes: Sequence[DTypeLike] = (),
+        elementwise: bool = False,
+        example: str = "",
+        cases: Sequence[_ops.Case] = (),
+    ) -> Callable[[_Infer], _Infer]:
+        """Defines an op by its InferMeta: a pure function that takes a Meta for each input, and returns the outputs'.
+
+        The function gives the op its name and doc. Its keyword-only parameters, which need annotations, are the
+        attributes. It refuses a call by raising ArgumentError.
+
+        dtypes are those that the first input may have; none means all. The output of an elementwise op may overwrite
+        an input. example holds arguments for opsctl run, and cases are what opsctl test checks the kernels against.
+        """
+
+        def register(function: _Infer) -> _Infer:
+            op = pb.Op(
+                name=function.__name__, dtypes=map(encode_dtype, dtypes), elementwise=elementwise, example=example
+            )
+            _ops.define(function, op, outputs, cases)
+            self._description.ops.append(op)
+            self._ops[op.name] = function
+            return function
+
+        return register
+
+    def serve(self) -> None:
+        """Runs kernels for the host that started this program, and returns when that has no more use for it.
+
+        With the argument --debug the program needs no parent: it prints an address for hosts to attach to, and
+        serves until interrupted.
+        """
+        service = Service(self._description, self._kernels, self._ops)
+        _plugin.serve(lambda server: pb_grpc.add_BackendServiceServicer_to_server(service, server))

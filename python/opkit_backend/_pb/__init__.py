@@ -1,0 +1,1 @@
+"""Stubs for the protocol, made by generate.sh."""
