@@ -5,11 +5,15 @@
 
 The data of a case repeats until it fills the shape.
 """
+
 import base64
 import json
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 1
 rng = np.random.default_rng(1)
@@ -19,13 +23,13 @@ FLOATS = "float16 float32 float64 complex64 complex128".split()
 EDGES = [0.0, -0.0, np.nan, np.inf, -np.inf, 1.0, 0.1, 1e-4, 1e3, 1e6, 1e8, 1e16, 1e-100, 0.999999999]
 
 
-def case(values, dtype, shape):
+def case(values: ArrayLike, dtype: str, shape: list[int]) -> None:
     values = np.asarray(values).astype(dtype)
     data = base64.b64encode(values.tobytes()).decode()
     print(json.dumps({"dtype": dtype, "shape": shape, "data": data, "text": str(np.resize(values, shape))}))
 
 
-def floats(dtype, draw):
+def floats(dtype: str, draw: Callable[[], NDArray[Any]]) -> NDArray[Any]:
     if not dtype.startswith("complex"):
         return draw()
     return np.stack([draw(), draw()], axis=-1).view(np.complex128)
