@@ -104,10 +104,7 @@ func ExampleProgram() {
 
 	b := rt.NewBuilder()
 	x := b.Input("x", attr.Float32, meta.Unknown, 2)
-	program, err := b.Build(ctx, b.Relu(b.MatMul(x, b.Constant(weight))))
-	if err != nil {
-		log.Fatal(err)
-	}
+	program := must(b.Build(ctx, b.Relu(b.MatMul(x, b.Constant(weight)))))
 	defer program.Close()
 
 	batch := must(opkit.FromSlice(rt, []float32{3, 1, 1, 3}, 2, 2))

@@ -19,6 +19,9 @@ import (
 	"github.com/opkit/opkit/internal/stopwatch"
 )
 
+// settleTime lets the watcher start, or the last fault pass, before resources are counted.
+const settleTime = time.Second / 2
+
 type soakFlags struct {
 	duration, freeze time.Duration
 	callers, faults  int
@@ -89,6 +92,9 @@ func (a *app) soak(ctx context.Context, rt *opkit.Runtime, flags *soakFlags, cha
 	if err != nil {
 		return err
 	}
+	if chaos != nil {
+		time.Sleep(settleTime)
+	}
 	result, start := soakResult{Before: soak.Measure(rt)}, time.Now()
 	running, stop := context.WithTimeout(ctx, flags.duration)
 	defer stop()
@@ -106,7 +112,7 @@ func (a *app) soak(ctx context.Context, rt *opkit.Runtime, flags *soakFlags, cha
 	all.Wait()
 	result.Seconds = time.Since(start).Seconds()
 	if chaos != nil {
-		time.Sleep(time.Second / 2) // for the last fault's process to be replaced
+		time.Sleep(settleTime)
 	}
 	stats := rt.Stats()
 	result.Counts, result.After = load.Counts(), soak.Measure(rt)
