@@ -93,6 +93,7 @@ func TestBadCalls(t *testing.T) {
 		"Into,nil":                   second(rt.Add(ctx, x, x, opkit.Into(nil))),
 		"Into,shares memory with x":  second(rt.Transpose(ctx, square, []int{1, 0}, opkit.Into(square))),
 		"Into,same shape":            second(rt.Relu(ctx, must(long.Rows(0, 3)), opkit.Into(must(long.Rows(1, 4))))),
+		"value,limit is 1048576":     second(rt.FullIntArray(ctx, make([]int, attr.MaxListLen+1))),
 		"full,too large":             second(rt.Full(ctx, []int{1 << 40, 1 << 40}, 0)),
 		"full,backend,gpu:1":         second(rt.Full(ctx, nil, 0, opkit.Attr("backend", "gpu:1"))),
 		"context":                    second(rt.Add(nil, x, x)), //nolint:staticcheck // that is the mistake under test

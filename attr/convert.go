@@ -42,6 +42,9 @@ func fromSlice(v any) (Attribute, error) {
 	if slice.Kind() != reflect.Slice {
 		return Attribute{}, invalidf("a value of type %T cannot be an attribute", v)
 	}
+	if slice.Len() > MaxListLen {
+		return Attribute{}, tooLong(slice.Len())
+	}
 	numbers := make([]Scalar, slice.Len())
 	for i := range numbers {
 		var err error
@@ -66,6 +69,8 @@ func fromSlice(v any) (Attribute, error) {
 // TensorRef is read.
 func (a Attribute) To(kind Kind) (Attribute, error) {
 	switch {
+	case a.boxed != nil && a.items() > MaxListLen:
+		return Attribute{}, tooLong(a.items())
 	case a.kind == kind:
 		return a, nil
 	case a.kind == KindString:
@@ -101,6 +106,16 @@ func (a Attribute) To(kind Kind) (Attribute, error) {
 		}
 	}
 	return Attribute{}, invalidf("want %v, got the %v %s", kind, a.kind, quote(a.String()))
+}
+
+// items is the length of the list that a holds, if it holds one.
+func (a Attribute) items() int {
+	if array, ok := a.boxed.(IntArray); ok {
+		return len(array.Values)
+	} else if list := reflect.ValueOf(a.boxed); list.Kind() == reflect.Slice {
+		return list.Len()
+	}
+	return 0
 }
 
 func (a Attribute) readTensor(kind Kind) (Attribute, error) {
@@ -160,4 +175,8 @@ func convertAll[T any](numbers []Scalar, convert func(Scalar) (T, error)) ([]T, 
 		}
 	}
 	return values, nil
+}
+
+func tooLong(items int) error {
+	return invalidf("the list has %d items; the limit is %d", items, MaxListLen)
 }

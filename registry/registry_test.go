@@ -86,7 +86,7 @@ func TestMissesSayWhatExists(t *testing.T) {
 		_, err := e.Select(&q)
 		return err
 	}
-	_, typo := registry.New(meta.Ops(), nil).Lookup("Substract")
+	_, typo := registry.New(meta.Ops(), nil).Lookup("Subtrct")
 	for want, err := range map[string]error{
 		"the nearest is subtract":                typo,
 		"(scale, uint8, NCHW): future: it needs": miss(registry.Query{DType: attr.Uint8, Layout: attr.NCHW}),
