@@ -55,9 +55,7 @@ def main() -> None:
     torch.manual_seed(1)
     sizes = {"vocab_size": len(TOKENS), "max_position_embeddings": 40}
     config = transformers.BertConfig.from_dict(
-        sizes
-        | {"hidden_size": 24, "num_hidden_layers": 2}
-        | {"num_attention_heads": 3, "intermediate_size": 40}
+        sizes | {"hidden_size": 24, "num_hidden_layers": 2} | {"num_attention_heads": 3, "intermediate_size": 40}
     )
     bert = save("bert", transformers.BertModel(config), torch.float32)
     transformers.BertTokenizer({token: i for i, token in enumerate(TOKENS)}).save_pretrained(bert)
@@ -68,9 +66,7 @@ def main() -> None:
     }
     write(bert, pipeline)
 
-    small = transformers.DistilBertConfig.from_dict(
-        sizes | {"dim": 16, "n_layers": 2, "n_heads": 2, "hidden_dim": 20}
-    )
+    small = transformers.DistilBertConfig.from_dict(sizes | {"dim": 16, "n_layers": 2, "n_heads": 2, "hidden_dim": 20})
     distil = save("distilbert", transformers.DistilBertForMaskedLM(small), torch.float16)
     write(distil, {"vocab.txt": "\n".join(TOKENS) + "\n"})
 
