@@ -461,12 +461,13 @@ func (rt *Runtime) Subtract(ctx context.Context, x *Tensor, y *Tensor, args ...A
 	return rt.runOne(ctx, "subtract", []*Tensor{x, y}, nil, args)
 }
 
-// Sum adds the elements along some axes, pairwise. The sum of nothing is 0.
+// Sum adds the elements along some axes, pairwise. Integers wrap, and the sum
+// of nothing is 0.
 //
 // Optional attributes, given with [Attr]:
 //   - axis (default []): the axes to reduce; none means all
 //   - keepdim (default false): keep each reduced axis, as a dim of 1
-//   - dtype (default undefined): x is cast to this first; by default it keeps its dtype, but bool and integers narrower than 64 bits give int64
+//   - dtype (default undefined): x is cast to this first; by default it keeps its dtype, but bool and int32 give int64
 func (rt *Runtime) Sum(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "sum", []*Tensor{x}, nil, args)
 }

@@ -10,9 +10,9 @@ const reductionExample = "x='[[1,5,3],[4,2,6]]'"
 
 func reductionOps() []*Op {
 	summed := Bound{Epsilons: 16, Of: OfTerms}
-	sum := reductionOp("sum", AllDTypes, summed, "adds the elements along some axes, pairwise. The sum of nothing is 0.")
+	sum := reductionOp("sum", AllDTypes, summed, "adds the elements along some axes, pairwise. Integers wrap, and the sum of nothing is 0.")
 	sum.Attrs = append(sum.Attrs, Optional("dtype", attr.Undefined,
-		"x is cast to this first; by default it keeps its dtype, but bool and integers narrower than 64 bits give int64"))
+		"x is cast to this first; by default it keeps its dtype, but bool and int32 give int64"))
 	sum.Infer = inferSum
 	mean := reductionOp("mean", Floats|Complexes, summed, "averages the elements along some axes. The mean of nothing is NaN.")
 	mean.Infer = func(c *Call) error { return c.reduce(c.In[0].DType, true) }
@@ -67,7 +67,7 @@ func reductionOp(name string, dtypes DTypeSet, bound Bound, doc string) *Op {
 func inferSum(c *Call) error {
 	dtype := c.Attrs.DType("dtype")
 	if dtype == attr.Undefined {
-		if dtype = c.In[0].DType; dtype == attr.Bool || dtype.IsInteger() && dtype != attr.Uint64 {
+		if dtype = c.In[0].DType; dtype == attr.Bool || dtype == attr.Int32 {
 			dtype = attr.Int64
 		}
 		c.Attrs.Set("dtype", attr.Of(dtype))
