@@ -20,7 +20,9 @@ func inferLine(t *testing.T, config meta.Config, line string) (*meta.Call, error
 	c.Reset(op, config)
 	for _, word := range words[1:] {
 		name, text, _ := strings.Cut(word, "=")
-		if i := op.InputIndex(name); i >= 0 {
+		if i := op.InputIndex(name); i >= 0 && c.In[i] != nil {
+			c.In = append(c.In, describedInput(t, text))
+		} else if i >= 0 {
 			c.In[i] = describedInput(t, text)
 		} else if err := c.SetAttr(name, attr.Of(text)); err != nil {
 			return c, err

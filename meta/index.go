@@ -129,7 +129,8 @@ func inferGather(c *Call) error {
 	if err != nil {
 		return err
 	}
-	dims := append(new(dimBuffer)[:0], x.Dims[:axis]...)
+	dims := new(dimBuffer)[:0]
+	dims = append(dims, x.Dims[:axis]...)
 	c.Out[0].derive(x, x.DType, append(append(dims, index.Dims...), x.Dims[axis+1:]...)...)
 	return nil
 }

@@ -47,7 +47,8 @@ func inferReshape(c *Call) error {
 		return nil
 	}
 	// Copied dims are left out of both counts, so that unknown ones cancel.
-	rest := append(new(dimBuffer)[:0], x.Dims...)
+	rest := new(dimBuffer)[:0]
+	rest = append(rest, x.Dims...)
 	free, given := -1, 1
 	for i, dim := range shape {
 		switch {

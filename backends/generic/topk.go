@@ -10,7 +10,7 @@ import (
 
 // above is > with NaN ranked highest.
 func above[T realNumber](a, b T) bool {
-	return a > b || a != a && b == b //nolint:gocritic,staticcheck // the test for NaN in any real type
+	return a > b || a != a && b == b //nolint:gocritic // the test for NaN in any real type
 }
 
 func argmax[T realNumber](c *kernelapi.Call) {
