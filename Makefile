@@ -10,7 +10,7 @@ vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
 build    = CGO_ENABLED=0 $(GO) build -trimpath
 
-.PHONY: build examples demo test soak generate install dist clean
+.PHONY: build examples demo test parity soak generate install dist clean
 
 build:
 	$(build) -o bin/ $(call programs,$(GOARCH))
@@ -25,6 +25,10 @@ demo: build
 test:
 	$(GO) test ./...
 	cd examples && $(GO) test ./...
+
+# SEED, COUNT and PYTHON are optional: see docs/paddle.md.
+parity: build
+	GO='$(GO)' sh internal/parity/run.sh
 
 # The second run has one caller, so that its slowest calls show stalls, not queueing.
 soak: build

@@ -87,6 +87,18 @@ func Expect(c *cases.Case, reference []kernelapi.Kernel, bundled bool) (*Expecte
 	return e, nil
 }
 
+// Around expects the outputs of another library instead. That one rounds too,
+// so the two may be twice the bound apart.
+func (e *Expected) Around(want []kernelapi.Tensor) *Expected {
+	around := sameBits(e.op, want)
+	for i, allowed := range e.allowed {
+		if allowed != nil {
+			around.allowed[i] = func(at int) float64 { return 2 * allowed(at) }
+		}
+	}
+	return around
+}
+
 // sizesOf gives both parts of a complex element the size of the whole, since
 // one part may cancel to nothing.
 func sizesOf(t kernelapi.Tensor) []float64 {
