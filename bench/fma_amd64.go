@@ -1,0 +1,7 @@
+package main
+
+// flopsPerStep counts 12 instructions of 8 lanes, each a multiplication and an addition.
+const flopsPerStep = 12 * 8 * 2
+
+// multiplyAdd runs enough independent AVX2 FMAs to hide their latency.
+func multiplyAdd(steps int)

@@ -1,0 +1,165 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/cpu"
+)
+
+// result is a row, timed.
+type result struct {
+	row
+	times
+}
+
+func (t times) fastestHeld() float64 {
+	var names []string
+	for _, library := range pythonLibraries() {
+		names = append(names, library+heldSuffix)
+	}
+	_, ns := t.fastest(names...)
+	return ns
+}
+
+// fastestPeer counts the held peers too, since they are sometimes the faster.
+func (t times) fastestPeer() float64 {
+	_, free := t.fastest(pythonLibraries()...)
+	if held := t.fastestHeld(); held > 0 {
+		return min(free, held)
+	}
+	return free
+}
+
+func (t times) fastestOfAll() float64 {
+	if _, ns := t.fastest("gonum", "vek"); ns > 0 {
+		return min(ns, t.fastestPeer())
+	}
+	return t.fastestPeer()
+}
+
+func (r result) speedUp() float64 { return r.fastestPeer() / r.times["plugin"] }
+
+// table times opkit beside the peers.
+func (s *session) table(w io.Writer) error {
+	rows := slices.DeleteFunc(tableRows(), func(r row) bool { return !s.only.MatchString(r.String()) })
+	if len(rows) == 0 {
+		return fmt.Errorf("no row matches %q", s.only)
+	}
+	peers, err := s.startPythons()
+	if err != nil {
+		return err
+	}
+	defer peers.close()
+	var results []result
+	for _, r := range rows {
+		t, err := s.timeRow(r, peers)
+		if err != nil {
+			return fmt.Errorf("%v: %w", r, err)
+		}
+		fmt.Fprintf(os.Stderr, "%-36v %9s %6s\n", r, duration(t["plugin"]), ratio(t.fastestPeer(), t["plugin"]))
+		results = append(results, result{r, t})
+	}
+	writeTable(w, results)
+	if err := s.describeMachine(w, peers); err != nil || s.docs == "" || s.python == "" {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.docs, "performance.svg"), chart(results), 0o644)
+}
+
+func (s *session) timeRow(r row, peers *pythons) (times, error) {
+	var f field
+	defer f.release()
+	var args []opkit.Arg
+	if r.pinned {
+		args = []opkit.Arg{opkit.Pin(s.plugin.vector.Name)}
+	}
+	j, err := s.enter(&f, "plugin", s.plugin, r.workload, args...)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.enter(&f, "linked", s.linked, r.workload, args...); err != nil {
+		return nil, err
+	}
+	for name, run := range goLibraries(r.workload) {
+		if err := enterLoop(&f, name, j, run); err != nil {
+			return nil, err
+		}
+	}
+	if err := peers.enter(&f, r.workload, j); err != nil {
+		return nil, err
+	}
+	if err := f.check(r.workload); err != nil {
+		return nil, err
+	}
+	runtime.GC() // so that no collection runs in somebody's turn
+	return s.race(f, r.pause)
+}
+
+func writeTable(w io.Writer, results []result) {
+	header(w, slices.Concat([]string{"Work", "Speed-up", "Target", "Over AVX2 peers", "opkit", "linked in"}, pythonLibraries(), []string{"vek", "gonum"})...)
+	for _, r := range results {
+		ours, target := r.times["plugin"], ""
+		if r.target > 0 {
+			target = fmt.Sprint(r.target)
+		}
+		if r.speedUp() > 0 && r.speedUp() < r.target {
+			target += " (missed)"
+		}
+		cells := []string{r.String(), ratio(r.fastestPeer(), ours), target, ratio(r.fastestHeld(), ours), duration(ours), duration(r.times["linked"])}
+		for _, library := range pythonLibraries() {
+			cell := duration(r.times[library])
+			if held := r.times[library+heldSuffix]; held > 0 {
+				cell += " (" + duration(held) + ")"
+			}
+			cells = append(cells, cell)
+		}
+		line(w, append(cells, duration(r.times["vek"]), duration(r.times["gonum"]))...)
+	}
+	fmt.Fprintln(w)
+	for _, mean := range []struct {
+		over string
+		of   func(times) float64
+	}{
+		{"the fastest Python peer", times.fastestPeer},
+		{"the fastest one held to AVX2", times.fastestHeld},
+		{"the fastest of all, vek included", times.fastestOfAll},
+	} {
+		var speedUps []float64
+		for _, r := range results {
+			if ns := mean.of(r.times); r.group == core && ns > 0 {
+				speedUps = append(speedUps, ns/r.times["plugin"])
+			}
+		}
+		if len(speedUps) > 0 {
+			fmt.Fprintf(w, "- Geometric mean of %d core rows, over %s: **%.2f**.\n", len(speedUps), mean.over, stat.GeometricMean(speedUps, nil))
+		}
+	}
+}
+
+func (s *session) describeMachine(w io.Writer, peers *pythons) error {
+	bandwidth, flops, err := s.limits()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(w, "- Limits in the same run: copying memory moves %.0f GB/s, reads and writes added", bandwidth)
+	if flops > 0 {
+		fmt.Fprintf(w, "; the AVX2 FMA peak is %.0f GFLOP/s", flops)
+	}
+	versions := []string{runtime.Version()}
+	for _, p := range peers.all {
+		if !strings.HasSuffix(p.name, heldSuffix) {
+			versions = append(versions, p.name+" "+p.version)
+		}
+	}
+	fmt.Fprintf(w, ".\n- %s, %d threads, the %s plugin; %s.\n", cpu.Brand(), s.threads, s.plugin.vector.Name, strings.Join(versions, ", "))
+	return nil
+}
