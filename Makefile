@@ -35,6 +35,22 @@ soak: build
 	bin/opsctl soak --chaos --faults 1000 --duration 1h --callers 32 --freeze-timeout 500ms
 	bin/opsctl soak --chaos --faults 120 --duration 1h --callers 1 --freeze-timeout 500ms
 
+# PYTHON names an environment that already has the peers. ROWS is a regexp for part of the table.
+PYTHON ?= $(CURDIR)/.venv-peers/bin/python
+peers  := $(if $(filter $(CURDIR)/.venv-peers/%,$(PYTHON)),.venv-peers/installed)
+
+.venv-peers/installed: $(wildcard bench/requirements.txt bench/*/requirements.txt)
+	python3 -m venv .venv-peers
+	.venv-peers/bin/pip install $(addprefix --requirement ,$^)
+	touch $@
+
+bench: build $(peers)
+	cd bench && $(build) -o ../bin/ . ./p2p
+	bin/bench -python '$(PYTHON)' -plugins bin $(if $(ROWS),-rows '$(ROWS)' table,-docs docs)
+ifndef ROWS
+	bin/p2p -python '$(PYTHON)'
+endif
+
 # The protocol's Go code has a step of its own: see CONTRIBUTING.md.
 generate:
 	$(GO) generate ./...

@@ -2,7 +2,7 @@
 // copy and, with -python, PyTorch's Gloo. Each sends a message there and back,
 // and the figure is half of the median round trip.
 //
-//	go run ./bench/p2p -python python3
+//	go run -C bench ./p2p -python python3
 package main
 
 import (
