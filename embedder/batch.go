@@ -14,7 +14,7 @@ import (
 
 const (
 	// batchTokens, padding included, repay reading the weights and keep the workspace small.
-	batchTokens = 512
+	batchTokens = 256
 	// sparePadding is the padding, in tokens, that costs about as much as another run would.
 	sparePadding = 32
 )

@@ -67,8 +67,8 @@ func TestRankReadsFilesAsTheyAreSaved(t *testing.T) {
 
 func TestRankKeepsEscapesFromTheTerminal(t *testing.T) {
 	a := newApp()
-	a.SetIn(strings.NewReader("\x1b[2Jcat\n"))
-	if _, stdout, _ := modeltest.Run(t, a.Command, tiny, "--rank", "-", "cat"); !strings.HasSuffix(stdout, `1: \x1b[2Jcat`+"\n") {
+	a.SetIn(strings.NewReader("\x1b[2Jc\u200dat\n"))
+	if _, stdout, _ := modeltest.Run(t, a.Command, tiny, "--rank", "-", "cat"); !strings.HasSuffix(stdout, "1: \\x1b[2Jc\u200dat\n") {
 		t.Errorf("got %q", stdout)
 	}
 }

@@ -33,6 +33,9 @@ func (a *app) readLines() ([]line, error) {
 			lines = append(lines, line{Number: i + 1, Text: text})
 		}
 	}
+	if len(lines) == 0 {
+		a.PrintErrf("embed: %s has no text to rank\n", a.rank)
+	}
 	return lines, nil
 }
 

@@ -30,7 +30,7 @@ func (c *Command) ReadLines(path string) ([]string, error) {
 	var lines []string
 	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) {
 		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-			return nil, fmt.Errorf("line %d of %s is not UTF-8 text: save the file as UTF-8, or as UTF-16 with a byte order mark", len(lines)+1, path)
+			return nil, fmt.Errorf("line %d of %s has a NUL byte or is not UTF-8: save the file as UTF-8, or as UTF-16 with a byte order mark", len(lines)+1, path)
 		}
 		lines = append(lines, strings.TrimSuffix(line, "\n"))
 	}

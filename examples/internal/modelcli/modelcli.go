@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -126,6 +128,8 @@ func (c *Command) OpenRuntime(ctx context.Context) (*opkit.Runtime, error) {
 			return opkit.Open(ctx, threads)
 		}
 		if rt, err := opkit.Open(ctx, threads, opkit.WithAcceleration()); err == nil {
+			// Its process would only sit idle, since a Program falls back on builtin.
+			_ = rt.Unload(ctx, "generic") // it need not be installed
 			return rt, nil
 		}
 	}
@@ -161,7 +165,16 @@ func (c *Command) Benchmark(rt *opkit.Runtime, run func() error, profile func() 
 		stopwatch.Format(spread.Median), stopwatch.Format(spread.P10), stopwatch.Format(spread.P90), rt.Threads()))
 }
 
-// Printable makes a line from a file safe to show on a terminal.
+// Printable makes a line from a file safe to show on a terminal. It keeps the
+// joiners that emoji and some scripts are written with.
 func Printable(line string) string {
-	return strings.TrimSpace(printable.Line(line, 1<<20))
+	var safe strings.Builder
+	for _, r := range line {
+		if unicode.Is(unicode.Join_Control, r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(printable.Line(string(r), math.MaxInt))
+		}
+	}
+	return safe.String()
 }
