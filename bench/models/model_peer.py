@@ -33,7 +33,7 @@ def make_inputs(model: str, batch: int, tokens: int) -> dict[str, NDArray[Any]]:
 
 
 @functools.cache
-def torch_model(model: str) -> Any:  # noqa: ANN401
+def torch_model(model: str) -> Any:
     import timm
     import torch
     import transformers

@@ -165,8 +165,7 @@ def main() -> None:
         print_header("Time, ms", *timers, "Plugin / fastest peer", "Plugin against linked")
         for work in WORKS:
             rounds = [
-                {name: measure(work, args.seconds) for name, measure in timers.items()}
-                for _ in range(args.rounds)
+                {name: measure(work, args.seconds) for name, measure in timers.items()} for _ in range(args.rounds)
             ]
             print_times(work, rounds)
     if sys.platform == "linux":

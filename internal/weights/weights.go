@@ -27,11 +27,12 @@ type Reader struct {
 // Open opens the weights of the model in fsys.
 func Open(ctx context.Context, rt *opkit.Runtime, fsys fs.FS) (*Reader, error) {
 	file, err := tensorio.OpenFS(fsys, fileName)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%w (the weights must be in one safetensors file)", err)
-	} else if errors.Is(err, tensorio.ErrInvalid) {
+	case errors.Is(err, tensorio.ErrInvalid):
 		return nil, fmt.Errorf("%w: %w", modelfile.ErrInvalid, err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	return &Reader{ctx: ctx, rt: rt, file: file}, nil
