@@ -143,6 +143,9 @@ func (rt *Runtime) priorityOf(description *engine.Description) int {
 }
 
 func (rt *Runtime) startService(ctx context.Context, service Service) error {
+	if service == nil {
+		return fmt.Errorf("%w: the service is nil", ErrInvalid)
+	}
 	ops, err := service.Start(ctx, rt)
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", service.Name(), err)

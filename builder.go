@@ -32,7 +32,12 @@ func (v Value) Meta() meta.Tensor {
 }
 
 // NewBuilder starts a Program.
-func (rt *Runtime) NewBuilder() *Builder { return &Builder{rt: rt} }
+func (rt *Runtime) NewBuilder() *Builder {
+	if !rt.opened() {
+		return &Builder{err: errNotOpened}
+	}
+	return &Builder{rt: rt}
+}
 
 // Input declares a tensor that each run is given by name. A dim of
 // meta.Unknown may differ from run to run.

@@ -24,7 +24,11 @@ var (
 	ErrDamaged = errors.New("the tensor was left half written")
 )
 
-var errNilContext = fmt.Errorf("%w: the context is nil", ErrInvalid)
+var (
+	errNilContext  = fmt.Errorf("%w: the context is nil", ErrInvalid)
+	errNilFunction = fmt.Errorf("%w: the function is nil", ErrInvalid)
+	errNotOpened   = fmt.Errorf("%w: the runtime is nil or zero; want one from Open", ErrInvalid)
+)
 
 // BudgetError says that a tensor does not fit the memory budget. Sizes are in bytes.
 type BudgetError struct{ Size, InUse, Budget int }

@@ -42,9 +42,6 @@ func (f *frame) inferOnly(op string, args []Arg) ([]meta.Tensor, error) {
 // Explain says where Run would send a call, without running it. Inputs may come
 // from InputMeta. If no kernel fits, the *registry.NotFoundError has the reasons.
 func (rt *Runtime) Explain(ctx context.Context, op string, args ...Arg) (Explanation, error) {
-	if ctx == nil {
-		return Explanation{}, errNilContext
-	}
 	return persist(ctx, rt, op, func(f *frame) (Explanation, error) { return f.explain(ctx, op, args) })
 }
 

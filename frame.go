@@ -58,6 +58,9 @@ func (rt *Runtime) runMany(ctx context.Context, op string, in []*Tensor, params,
 
 // call runs an op and returns its first output. Unless all is nil, it gets every output.
 func (rt *Runtime) call(ctx context.Context, op string, in []*Tensor, params, args []Arg, all *[]*Tensor) (first *Tensor, err error) {
+	if !rt.opened() {
+		return nil, errNotOpened
+	}
 	f := rt.frames.Get().(*frame)
 	var call simpleCall
 	simple := params == nil && op != "" && call.match(rt, in, args)

@@ -42,7 +42,10 @@ func (f *frame) outlast(ctx context.Context, op string, losses *int, err *error)
 }
 
 // persist asks a question about an op, again if it has to outlast a restart.
-func persist[T any](ctx context.Context, rt *Runtime, op string, ask func(*frame) (T, error)) (T, error) {
+func persist[T any](ctx context.Context, rt *Runtime, op string, ask func(*frame) (T, error)) (none T, err error) {
+	if err := rt.checkUse(ctx); err != nil {
+		return none, err
+	}
 	for losses := 0; ; {
 		f := rt.frames.Get().(*frame)
 		answer, err := ask(f)

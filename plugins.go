@@ -29,8 +29,8 @@ func (e *RefusedError) Error() string {
 // builtin, it takes over from any plugin of the same name, whose calls in flight finish first. Otherwise the error is
 // a *RefusedError. The context limits only the loading.
 func (rt *Runtime) Load(ctx context.Context, path string) (BackendInfo, error) {
-	if ctx == nil {
-		return BackendInfo{}, errNilContext
+	if err := rt.checkUse(ctx); err != nil {
+		return BackendInfo{}, err
 	}
 	name, err := rt.backends.supervisor.Load(ctx, path)
 	return rt.loaded(name, path, err)
@@ -39,8 +39,8 @@ func (rt *Runtime) Load(ctx context.Context, path string) (BackendInfo, error) {
 // Attach is Load for a backend that is already running, as under a debugger, at the address that it printed. Tensors
 // travel inline. It is not checked, never taken for frozen, and unloaded when it exits.
 func (rt *Runtime) Attach(ctx context.Context, address string) (BackendInfo, error) {
-	if ctx == nil {
-		return BackendInfo{}, errNilContext
+	if err := rt.checkUse(ctx); err != nil {
+		return BackendInfo{}, err
 	}
 	name, err := rt.backends.supervisor.Attach(ctx, address)
 	return rt.loaded(name, address, err)
@@ -48,8 +48,8 @@ func (rt *Runtime) Attach(ctx context.Context, address string) (BackendInfo, err
 
 // Reload is Load for the file of the named plugin. It also ends a quarantine.
 func (rt *Runtime) Reload(ctx context.Context, name string) (BackendInfo, error) {
-	if ctx == nil {
-		return BackendInfo{}, errNilContext
+	if err := rt.checkUse(ctx); err != nil {
+		return BackendInfo{}, err
 	}
 	now, path, err := rt.backends.supervisor.Reload(ctx, name)
 	return rt.loaded(now, path, err)
@@ -59,8 +59,8 @@ func (rt *Runtime) Reload(ctx context.Context, name string) (BackendInfo, error)
 // If the context ends first, that goes on in the background. The plugin stays out until it is reloaded or its file
 // changes.
 func (rt *Runtime) Unload(ctx context.Context, name string) error {
-	if ctx == nil {
-		return errNilContext
+	if err := rt.checkUse(ctx); err != nil {
+		return err
 	}
 	return rt.pluginError(name, "", rt.backends.supervisor.Unload(ctx, name))
 }

@@ -68,10 +68,24 @@ func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 	return rt, nil
 }
 
+// opened is false for a nil or zero Runtime, such as that of a failed Open.
+func (rt *Runtime) opened() bool { return rt != nil && rt.arena != nil }
+
+func (rt *Runtime) checkUse(ctx context.Context) error {
+	switch {
+	case !rt.opened():
+		return errNotOpened
+	case ctx == nil:
+		return errNilContext
+	}
+	return nil
+}
+
 // Close stops the backends and releases every tensor. Memory that a running
-// call or view uses stays valid until that ends. Closing again does nothing.
+// call or view uses stays valid until that ends. Closing again, or closing nil,
+// does nothing.
 func (rt *Runtime) Close() error {
-	if rt.closed.Swap(true) {
+	if !rt.opened() || rt.closed.Swap(true) {
 		return nil
 	}
 	err := rt.closeBackends()
@@ -88,6 +102,9 @@ func (rt *Runtime) Ops() []*meta.Op { return rt.registry.Table().Ops() }
 
 // Op returns the definition of the named op. Do not change it.
 func (rt *Runtime) Op(name string) (*meta.Op, error) {
+	if !rt.opened() {
+		return nil, errNotOpened
+	}
 	entry, err := rt.registry.Table().Lookup(name)
 	if err != nil {
 		return nil, err

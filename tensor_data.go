@@ -11,8 +11,8 @@ import (
 // NewTensor makes the tensor that m describes. Its layout defaults to NCHW.
 // If fill is nil the tensor is zero; otherwise fill must write all of its bytes.
 func (rt *Runtime) NewTensor(m meta.Tensor, fill func(data []byte) error) (*Tensor, error) {
-	if rt == nil {
-		return nil, meta.Invalidf("", "the runtime is nil")
+	if !rt.opened() {
+		return nil, errNotOpened
 	}
 	if m.Layout == attr.AnyLayout {
 		m.Layout = attr.NCHW
@@ -95,6 +95,9 @@ func CopyFrom[T attr.Element](t *Tensor, src []T) error {
 // t is a Program's constant. The slice
 // must not be kept: the garbage collector does not know this memory.
 func View[T attr.Element](t *Tensor, use func(elements []T)) error {
+	if use == nil {
+		return errNilFunction
+	}
 	if err := checkTensor[T](t, t.Len()); err != nil {
 		return err
 	}
@@ -103,6 +106,9 @@ func View[T attr.Element](t *Tensor, use func(elements []T)) error {
 
 // ReadBytes is View for code that handles every dtype.
 func (t *Tensor) ReadBytes(read func(data []byte)) error {
+	if read == nil {
+		return errNilFunction
+	}
 	if err := t.hold(); err != nil {
 		return err
 	}
@@ -117,6 +123,9 @@ func (t *Tensor) ReadBytes(read func(data []byte)) error {
 // WriteBytes lends t's bytes to write, which must rewrite them all. If it
 // fails, reading t is an error until it is rewritten.
 func (t *Tensor) WriteBytes(write func(data []byte) error) error {
+	if write == nil {
+		return errNilFunction
+	}
 	if err := t.hold(); err != nil {
 		return err
 	}
@@ -134,7 +143,7 @@ func (t *Tensor) WriteBytes(write func(data []byte) error) error {
 }
 
 func checkTensor[T attr.Element](t *Tensor, count int) error {
-	if t == nil {
+	if t == nil || t.store == nil {
 		return t.whyGone()
 	}
 	return checkElements[T](&t.meta, count)

@@ -1,6 +1,9 @@
 package attr
 
-import "errors"
+import (
+	"errors"
+	"reflect"
+)
 
 // TensorRef is a tensor whose contents fill a Scalar or an IntArray. It is
 // read anew at each call. The host's Tensor and Literal implement it.
@@ -60,8 +63,13 @@ func IntArrayFromTensors(tensors ...TensorRef) (IntArray, error) {
 	return array, nil
 }
 
+func isNil(t TensorRef) bool {
+	v := reflect.ValueOf(t)
+	return t == nil || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
 func countOf(t TensorRef) (int, error) {
-	if t == nil {
+	if isNil(t) {
 		return 0, invalidf("the tensor is nil")
 	}
 	count := 1

@@ -95,7 +95,7 @@ func parseTensorRef(text string) (Attribute, error) {
 }
 
 func formatTensorRef(t TensorRef) string {
-	if t == nil {
+	if isNil(t) {
 		return "nil"
 	}
 	literal, err := Snapshot(t)

@@ -30,7 +30,7 @@ func BroadcastInferMeta(dtype attr.DataType, out *Tensor, inputs ...*Tensor) err
 			}
 		}
 	}
-	if x := inputs[0]; x.LoD != nil && x.Rank() == out.Rank() && x.Dims[0] == out.Dims[0] {
+	if x := inputs[0]; len(x.LoD) > 0 && x.Rank() == out.Rank() && x.Dims[0] == out.Dims[0] {
 		out.LoD = x.LoD
 	}
 	return nil

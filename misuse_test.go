@@ -1,0 +1,48 @@
+package opkit_test
+
+import (
+	"testing"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/meta"
+)
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func TestRuntimeThatWasNeverOpened(t *testing.T) {
+	ctx := t.Context()
+	for _, rt := range []*opkit.Runtime{nil, {}} {
+		b := rt.NewBuilder()
+		for _, err := range []error{
+			errorOf(rt.Full(ctx, nil, 1)), errorOf(rt.Infer("add")), errorOf(rt.Explain(ctx, "add")), errorOf(rt.Op("add")),
+			errorOf(opkit.FromValue(rt, true)), errorOf(b.Build(ctx, b.Relu(b.Input("x", attr.Float32, 1)))),
+			errorOf(rt.Load(ctx, "file")), errorOf(rt.Attach(ctx, "")), errorOf(rt.Reload(ctx, "toy")), rt.Unload(ctx, "toy"),
+		} {
+			wantError(t, err, opkit.ErrInvalid, "want one from Open")
+		}
+		if err := rt.Close(); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestNilArguments(t *testing.T) {
+	rt, ctx := open(t), t.Context()
+	x := floats(t, rt, []float32{1})
+	for _, err := range []error{
+		opkit.View[float32](x, nil), x.ReadBytes(nil), x.WriteBytes(nil), errorOf(opkit.Values[float32](new(opkit.Tensor))),
+		errorOf(rt.Scale(ctx, x, (*attr.Literal)(nil))), errorOf(rt.Run(ctx, "empty", opkit.Attr("shape", (*opkit.Tensor)(nil)))),
+		errorOf(opkit.Open(ctx, opkit.WithService(nil))),
+	} {
+		wantError(t, err, opkit.ErrInvalid, "is nil")
+	}
+	wantValues[float32](t, x, 1)
+}
+
+func TestLoDWithNoLevels(t *testing.T) {
+	scalar := meta.Tensor{DType: attr.Float32, LoD: meta.LoD{}}
+	if out := must(open(t).Infer("add", opkit.InputMeta("x", scalar), opkit.InputMeta("y", scalar))); out[0].String() != "float32[]" {
+		t.Errorf("got %v", out)
+	}
+}
