@@ -57,6 +57,9 @@ func (rt *Runtime) Backends() []BackendInfo {
 	infos := slices.Clone(*listing)
 	for i := range infos {
 		infos[i].Features = slices.Clone(infos[i].Features)
+		if infos[i].State == StateReady && rt.closed.Load() {
+			infos[i].State, infos[i].Pid, infos[i].Reason = StateUnloaded, 0, ErrClosed.Error()
+		}
 	}
 	return infos
 }

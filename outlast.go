@@ -20,6 +20,9 @@ func (f *frame) outlast(ctx context.Context, op string, losses *int, err *error)
 	switch {
 	case ctx == nil:
 		return false
+	case (lost || errors.Is(*err, ErrNotFound)) && f.rt.closed.Load(): // Close stopped the backend
+		*err = ErrClosed
+		return false
 	case retired:
 	case f.query.Pin != "" || lostInCall && f.overwritesInput():
 		return false
