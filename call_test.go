@@ -174,6 +174,13 @@ func TestKernelForAnotherLayoutIsReachedByConversion(t *testing.T) {
 	wantValues[float32](t, must(p.Run(ctx, opkit.Input("x", x), opkit.Pin("toy")))[0], 10, 22, 34, 41, 53, 65)
 }
 
+func TestBroadcastAboveRank4IsNotConverted(t *testing.T) {
+	rt := open(t, toy(kernelapi.Kernel{Op: "add", DType: attr.Float32, Layout: attr.NHWC, Run: func(*kernelapi.Call) error { return nil }}))
+	x, one := floats(t, rt, make([]float32, 6), 1, 2, 1, 3), floats(t, rt, []float32{1}, 1, 1, 1, 1, 1)
+	_, err := rt.Add(t.Context(), x, one, opkit.Pin("toy"))
+	wantError(t, err, opkit.ErrNotFound, "NHWC")
+}
+
 func TestDecliningKernelFallsBack(t *testing.T) {
 	picky := toyAdd()
 	picky.Accept = func(c *kernelapi.Call) error {

@@ -42,7 +42,7 @@ func convertible(c *meta.Call) bool {
 		case t == nil || c.Op.InputAt(i).KeepsAxes:
 		case t.Rank() == 4:
 			images++
-		case c.Op.Elementwise && t.Len() != 1:
+		case c.Op.Elementwise && (t.Len() != 1 || t.Rank() > 4):
 			return false // it broadcasts along axes that would move
 		}
 	}
