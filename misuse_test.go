@@ -46,3 +46,15 @@ func TestLoDWithNoLevels(t *testing.T) {
 		t.Errorf("got %v", out)
 	}
 }
+
+type describedOnly struct{ attr.Literal }
+
+func (describedOnly) ReadBytes(func([]byte)) error { return attr.ErrNoData }
+
+func TestAttributeWithNoDataServesOnlyInfer(t *testing.T) {
+	rt, value := open(t), describedOnly{attr.Literal{Type: attr.Int64}}
+	wantError(t, errorOf(rt.Full(t.Context(), nil, value)), attr.ErrNoData, "full: value")
+	if out := must(rt.Infer("eye", opkit.Attr("num_rows", value))); out[0].String() != "float32[-1,-1]" {
+		t.Errorf("got %v", out)
+	}
+}

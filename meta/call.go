@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -50,6 +51,9 @@ func (c *Call) SetAttr(name string, value attr.Attribute) error {
 	if i < 0 {
 		return c.Op.Blame("", Invalidf("", "there is no attribute %q; the op takes %s", name, c.Op.Signature()))
 	}
+	if c.Runtime && lacksData(value) {
+		return c.Op.Blame(name, Invalidf("", "%w; a call needs its values", attr.ErrNoData))
+	}
 	spec := &c.Op.Attrs[i]
 	value, err := value.To(spec.Kind)
 	if err != nil {
@@ -64,6 +68,16 @@ func (c *Call) SetAttr(name string, value attr.Attribute) error {
 	}
 	c.Attrs[i].Value = value
 	return nil
+}
+
+// lacksData reports whether value is a tensor that is only described, which would read as -1.
+func lacksData(value attr.Attribute) bool {
+	if value.Kind() != attr.KindTensorRef {
+		return false
+	}
+	t, _ := value.Tensor()
+	_, err := attr.Snapshot(t)
+	return errors.Is(err, attr.ErrNoData)
 }
 
 // SetOutputCount lets Infer say how many tensors a list output has.

@@ -119,7 +119,8 @@ func (c *call) parseAttr(spec *meta.Attr, text string) error {
 }
 
 // described gives the arguments for Infer and Explain, which read no input's data.
-func (c *call) described(rt *opkit.Runtime) ([]opkit.Arg, error) {
+// An attribute that is a description is filled from random, or if that is nil, stays unknown.
+func (c *call) described(rt *opkit.Runtime, random *rand.Rand) ([]opkit.Arg, error) {
 	args := append([]opkit.Arg{}, c.attrs...)
 	for _, in := range c.inputs {
 		m, err := in.describe()
@@ -130,9 +131,9 @@ func (c *call) described(rt *opkit.Runtime) ([]opkit.Arg, error) {
 	}
 	for _, a := range c.tensorAttrs {
 		var ref attr.TensorRef = unknownTensor{a.meta}
-		if !a.isDescription() {
+		if !a.isDescription() || random != nil {
 			var err error
-			if ref, err = a.load(rt, nil, 0); err != nil {
+			if ref, err = a.load(rt, random, 0); err != nil {
 				return nil, c.op.Blame(a.name, err)
 			}
 		}
@@ -143,7 +144,7 @@ func (c *call) described(rt *opkit.Runtime) ([]opkit.Arg, error) {
 
 // loaded gives the arguments for Run, and the number of bytes that the op reads.
 func (c *call) loaded(rt *opkit.Runtime, seed uint64) (args []opkit.Arg, bytes int, err error) {
-	random := rand.New(rand.NewPCG(seed, 0))
+	random := seeded(seed)
 	for _, in := range c.inputs {
 		t, err := in.load(rt, random, c.indexLimit(in.name))
 		if err != nil {
@@ -163,6 +164,8 @@ func (c *call) loaded(rt *opkit.Runtime, seed uint64) (args []opkit.Arg, bytes i
 	}
 	return append(args, c.attrs...), bytes, nil
 }
+
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
 // indexLimit is, for an input that indexes another, a bound that keeps random
 // values in range. For any other input it is 0.

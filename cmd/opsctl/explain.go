@@ -18,7 +18,7 @@ func (a *app) explainCommand() *cobra.Command {
 		Args:    needsOp, ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
 			return a.withCall(command.Context(), words, func(rt *opkit.Runtime, c *call) error {
-				args, err := c.described(rt)
+				args, err := c.described(rt, seeded(defaultSeed))
 				if err != nil {
 					return err
 				}

@@ -24,7 +24,7 @@ func (a *app) inferCommand() *cobra.Command {
 }
 
 func (a *app) infer(rt *opkit.Runtime, c *call) error {
-	args, err := c.described(rt)
+	args, err := c.described(rt, nil)
 	if err != nil {
 		return err
 	}

@@ -46,8 +46,10 @@ func (a *app) runCommand() *cobra.Command {
 	return command
 }
 
+const defaultSeed = 1
+
 func addSeedFlag(command *cobra.Command, seed *uint64) {
-	command.Flags().Uint64Var(seed, "seed", 1, "fill descriptions from this `seed`")
+	command.Flags().Uint64Var(seed, "seed", defaultSeed, "fill descriptions from this `seed`")
 }
 
 type runResult struct {
