@@ -79,6 +79,12 @@ func (a *app) rootCommand() *cobra.Command {
 			a.started = true
 			return nil
 		},
+		RunE: func(command *cobra.Command, _ []string) error {
+			if a.json {
+				return usagef("name a command")
+			}
+			return command.Help()
+		},
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -103,7 +109,26 @@ func (a *app) rootCommand() *cobra.Command {
 		a.newBackendCommand(),
 		a.installCommand(),
 	)
+	refuseStrayWords(root)
 	return root
+}
+
+// refuseStrayWords has cobra's own commands fail on a word that they do not
+// know, where they would print help and succeed.
+func refuseStrayWords(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Args = func(_ *cobra.Command, words []string) error {
+				_, _, err := root.Find(words)
+				return err
+			}
+		case "completion":
+			command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+		}
+	}
 }
 
 const environmentHelp = `Environment:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -71,7 +72,10 @@ func describeOutput(op *meta.Op, i int, m meta.Tensor) outputJSON {
 
 // valuesJSON writes t as nested lists.
 func valuesJSON(t *opkit.Tensor) (text []byte, err error) {
-	dtype, next := t.DType(), 0
+	dtype, shape, next := t.DType(), t.Shape(), 0
+	if at := slices.Index(shape, 0); at >= 0 && meta.Product(shape[:at]) > attr.MaxListLen {
+		shape = []int{0} // a vast number of empty lists says nothing that the shape does not
+	}
 	err = t.ReadBytes(func(data []byte) {
 		var write func(dims []int)
 		write = func(dims []int) {
@@ -79,9 +83,6 @@ func valuesJSON(t *opkit.Tensor) (text []byte, err error) {
 				text = appendElement(text, attr.ScalarAt(dtype, data, next))
 				next++
 				return
-			}
-			if t.Len() == 0 && dims[0] > attr.MaxListLen {
-				dims = []int{0} // a vast number of empty lists says nothing that the shape does not
 			}
 			text = append(text, '[')
 			for i := range dims[0] {
@@ -92,7 +93,7 @@ func valuesJSON(t *opkit.Tensor) (text []byte, err error) {
 			}
 			text = append(text, ']')
 		}
-		write(t.Shape())
+		write(shape)
 	})
 	return text, err
 }

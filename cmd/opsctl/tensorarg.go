@@ -67,7 +67,8 @@ func (t *tensorArg) parseInline(text string) error {
 func meantInline(text string) bool {
 	at := strings.IndexAny(text, ":[")
 	if at < 0 {
-		return false
+		_, notNumbers := attr.Parse(attr.KindScalars, text)
+		return notNumbers == nil
 	}
 	_, notDType := attr.ParseDataType(text[:at])
 	return at == 0 || notDType == nil || strings.HasSuffix(text, "]")
