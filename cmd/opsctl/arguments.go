@@ -51,11 +51,12 @@ func needsOp(_ *cobra.Command, words []string) error {
 
 // withCall opens a Runtime, and parses OP ARGS.
 func (a *app) withCall(ctx context.Context, words []string, use func(*opkit.Runtime, *call) error) error {
-	return a.withAllOps(ctx, parsing(words, use))
+	return a.withAllOps(ctx, a.parsing(ctx, words, use))
 }
 
-func parsing(words []string, use func(*opkit.Runtime, *call) error) func(*opkit.Runtime) error {
+func (a *app) parsing(ctx context.Context, words []string, use func(*opkit.Runtime, *call) error) func(*opkit.Runtime) error {
 	return func(rt *opkit.Runtime) error {
+		defer a.exitIfStuck(ctx, rt)()
 		c, err := parseCall(rt, words)
 		if err != nil {
 			return err

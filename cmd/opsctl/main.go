@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -138,6 +139,25 @@ const environmentHelp = `Environment:
   OPKIT_TRANSPORT         forces a level of the protocol: inline, shared or mailbox
   OPKIT_LAUNCHER          a command to put before each plugin's, such as qemu-aarch64
   OPKIT_LOG               logs to standard error at this level, such as debug`
+
+// signalGrace is how long a call may go on after a signal.
+const signalGrace = 2 * time.Second
+
+// exitIfStuck ends the process soon after ctx has, unless done is called first.
+// No context stops a read or a write that is blocked on a pipe or a terminal.
+func (a *app) exitIfStuck(ctx context.Context, rt *opkit.Runtime) (done func()) {
+	finished := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		select {
+		case <-finished:
+		case <-time.After(signalGrace):
+			_ = rt.Close()
+			fmt.Fprintln(a.stderr, "opsctl:", context.Cause(ctx))
+			os.Exit(exitFailure)
+		}
+	})
+	return func() { close(finished) }
+}
 
 // withRuntime opens a Runtime for the time that use takes.
 func (a *app) withRuntime(ctx context.Context, use func(*opkit.Runtime) error, options ...opkit.Option) error {

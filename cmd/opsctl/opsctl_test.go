@@ -87,6 +87,20 @@ func shell(t *testing.T, dir, script string, env ...string) string {
 	return string(out)
 }
 
+func TestSignalEndsARunThatWaitsForInput(t *testing.T) {
+	t.Parallel()
+	// Opening the pipe for writing returns once opsctl is reading it.
+	out := shell(t, t.TempDir(), `mkfifo pipe
+		opsctl run scale x=pipe -o out.npy &
+		exec 3>pipe
+		kill $!
+		wait $! || echo "status $?"
+		test ! -e out.npy`, "OPKIT_BACKEND_PATH=")
+	if !strings.Contains(out, "signal") || !strings.Contains(out, "status 1\n") {
+		t.Errorf("got %q", out)
+	}
+}
+
 func TestEveryOpsExampleRuns(t *testing.T) {
 	t.Parallel()
 	var script strings.Builder

@@ -36,7 +36,7 @@ func (a *app) withRankCall(ctx context.Context, words []string, timeout time.Dur
 		return a.withCall(ctx, words, func(*opkit.Runtime, *call) error { return fmt.Errorf("%s: %w", words[0], err) })
 	}
 	config.Timeout, config.OneCall = timeout, true
-	return a.withRuntime(ctx, parsing(words, use), p2p.Join(config))
+	return a.withRuntime(ctx, a.parsing(ctx, words, use), p2p.Join(config))
 }
 
 // checkSavable refuses what saving would, while the message is still the sender's.
