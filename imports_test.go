@@ -19,7 +19,7 @@ var importOrder = [][]string{
 	{"backends"},
 	{"internal/discover", "internal/launch", "internal/supervise", "internal/conform/process"},
 	{""},
-	{"kerneltest", "tensorio", "p2p", "embedder", "internal/soak"},
+	{"kerneltest", "tensorio", "p2p", "embedder", "internal/soak", "internal/weights"},
 	{"cmd", "internal/testplugin"},
 }
 
