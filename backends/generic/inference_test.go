@@ -75,6 +75,13 @@ func TestSumDoesNotStallAlongAnyAxis(t *testing.T) {
 	}
 }
 
+func TestSumOfAVastEmptyTensor(t *testing.T) {
+	out := backendtest.Run(t, generic.New(), "sum", backendtest.Attrs{"axis": []int{0, 2}}, kernelapi.NewTensor[float32](nil, 1<<50, 2, 0))
+	if got := kernelapi.Values[float32](out[0]); !slices.Equal(got, []float32{0, 0}) {
+		t.Errorf("got %v, want two zeros", got)
+	}
+}
+
 func TestTopKRanksNaNHighestAndKeepsTiesInOrder(t *testing.T) {
 	nan := float32(math.NaN())
 	x := kernelapi.NewTensor([]float32{1, 0, 1, 0, 1, 0, nan, 1, 0, nan}, 10)

@@ -12,6 +12,10 @@ type Reduction[T pairwise.Number] func(c *kernelapi.Call, l View, x, out []T)
 // Run reduces the axes that the call lists: each run of neighbours in one pass,
 // the last first.
 func (reduce Reduction[T]) Run(c *kernelapi.Call) {
+	if len(c.In[0].Data) == 0 { // only a sum has a result then, and a pass between could be vast
+		clear(c.Out[0].Data)
+		return
+	}
 	x, dims, axes := kernelapi.Values[T](c.In[0]), c.In[0].Dims, c.Attrs.Ints("axis")
 	if len(dims) == 0 {
 		reduce(c, Rows(1, 1), x, kernelapi.Values[T](c.Out[0]))
