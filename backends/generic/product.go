@@ -85,16 +85,16 @@ func (m *multiplier[T]) multiply(out, a, b matrix[T]) {
 	}
 }
 
-// realDots works on 2 by 4 elements at a time, which is what the registers
+// realDots works on 2 by 3 elements at a time, which is what the registers
 // hold. At an edge it repeats the last row and drops the result.
 func realDots[T realNumber](out, a, b matrix[T]) {
 	for i := 0; i < a.rows; i += 2 {
 		a0, a1 := a.row(i), a.row(min(i+1, a.rows-1))
-		for j, last := 0, b.rows-1; j <= last; j += 4 {
-			var sums [2][4]T
-			dots(&sums, a0, a1, b.row(j), b.row(min(j+1, last)), b.row(min(j+2, last)), b.row(min(j+3, last)))
+		for j, last := 0, b.rows-1; j <= last; j += 3 {
+			var sums [2][3]T
+			dots(&sums, a0, a1, b.row(j), b.row(min(j+1, last)), b.row(min(j+2, last)))
 			for di := range min(2, a.rows-i) {
-				for dj := range min(4, b.rows-j) {
+				for dj := range min(3, b.rows-j) {
 					*out.at(i+di, j+dj) += sums[di][dj]
 				}
 			}
@@ -102,18 +102,17 @@ func realDots[T realNumber](out, a, b matrix[T]) {
 	}
 }
 
-func dots[T realNumber](sums *[2][4]T, a0, a1, b0, b1, b2, b3 []T) {
+func dots[T realNumber](sums *[2][3]T, a0, a1, b0, b1, b2 []T) {
 	n := len(a0)
-	a1, b0, b1, b2, b3 = a1[:n], b0[:n], b1[:n], b2[:n], b3[:n]
-	var s00, s01, s02, s03, s10, s11, s12, s13 T
+	a1, b0, b1, b2 = a1[:n], b0[:n], b1[:n], b2[:n]
+	var s00, s01, s02, s10, s11, s12 T
 	for k, x := range a0 {
 		y := a1[k]
 		s00, s10 = s00+T(x*b0[k]), s10+T(y*b0[k])
 		s01, s11 = s01+T(x*b1[k]), s11+T(y*b1[k])
 		s02, s12 = s02+T(x*b2[k]), s12+T(y*b2[k])
-		s03, s13 = s03+T(x*b3[k]), s13+T(y*b3[k])
 	}
-	*sums = [2][4]T{{s00, s01, s02, s03}, {s10, s11, s12, s13}}
+	*sums = [2][3]T{{s00, s01, s02}, {s10, s11, s12}}
 }
 
 func complexDots[C complex64 | complex128](times func(a, b C) C) func(out, a, b matrix[C]) {
