@@ -24,6 +24,7 @@ const (
 	argThreads
 	argReport
 	argGuard
+	argRefusals // of the call that this one is converted from
 )
 
 // Input gives a tensor by name. For a list input, repeat the name.

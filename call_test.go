@@ -174,6 +174,21 @@ func TestKernelForAnotherLayoutIsReachedByConversion(t *testing.T) {
 	wantValues[float32](t, must(p.Run(ctx, opkit.Input("x", x), opkit.Pin("toy")))[0], 10, 22, 34, 41, 53, 65)
 }
 
+func TestCallDeclinedInBothLayoutsIsAnError(t *testing.T) {
+	nchw := kernelapi.Unary("relu", func(_, _ []float32) {})
+	nchw.Layout, nchw.Accept = attr.NCHW, func(*kernelapi.Call) error { return errors.New("it is too small") }
+	nhwc := nchw
+	nhwc.Layout = attr.NHWC
+	rt, ctx := open(t, toy(nchw, nhwc)), t.Context()
+	x := floats(t, rt, make([]float32, 6), 1, 2, 1, 3)
+	_, err := rt.Relu(ctx, x, opkit.Pin("toy"))
+	wantError(t, err, opkit.ErrNotFound, "it is too small")
+
+	b := rt.NewBuilder()
+	_, err = must(b.Build(ctx, b.Relu(b.Constant(x)))).Run(ctx, opkit.Pin("toy"))
+	wantError(t, err, opkit.ErrNotFound, "it is too small")
+}
+
 func TestBroadcastAboveRank4IsNotConverted(t *testing.T) {
 	rt := open(t, toy(kernelapi.Kernel{Op: "add", DType: attr.Float32, Layout: attr.NHWC, Run: func(*kernelapi.Call) error { return nil }}))
 	x, one := floats(t, rt, make([]float32, 6), 1, 2, 1, 3), floats(t, rt, []float32{1}, 1, 1, 1, 1, 1)

@@ -62,7 +62,8 @@ func (f *frame) runConverted(ctx context.Context, kernel *registry.Kernel) error
 			}
 		}
 	}
-	args := []Arg{Pin(f.query.Pin), Threads(f.request.Threads)}
+	// Without the refusals, a call that is declined in both layouts would be converted for ever.
+	args := []Arg{Pin(f.query.Pin), Threads(f.request.Threads), {kind: argRefusals, value: f.query.Refusals}}
 	for _, a := range f.call.Attrs {
 		if a.Name == op.LayoutFrom {
 			a.Value = attr.Of(to)

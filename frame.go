@@ -153,6 +153,8 @@ func (f *frame) take(arg *Arg) error {
 		f.report = arg.value.(*Explanation)
 	case argGuard:
 		f.request.Guard = true
+	case argRefusals:
+		f.query.Refusals = slices.Clone(arg.value.([]registry.Refusal))
 	}
 	return nil
 }

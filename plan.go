@@ -66,7 +66,7 @@ func newPlan(ctx context.Context, program *Program, inputs []*meta.Tensor, optio
 				in[i] = values[id]
 			}
 		}
-		out, err := p.add(ctx, n.op, in, n.attrs, options.pin)
+		out, err := p.add(ctx, n.op, in, n.attrs, *options)
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +90,7 @@ func (p *planner) newOperand(m *meta.Tensor, home bufferHome, index int) *operan
 }
 
 // add plans one op, and returns its outputs.
-func (p *planner) add(ctx context.Context, op string, in []*operand, attrs meta.Attrs, pin string) ([]*operand, error) {
+func (p *planner) add(ctx context.Context, op string, in []*operand, attrs meta.Attrs, options planOptions) ([]*operand, error) {
 	f := p.rt.frames.Get().(*frame)
 	defer f.finish()
 	if err := f.bindOperands(op, in, attrs); err != nil {
@@ -99,13 +99,13 @@ func (p *planner) add(ctx context.Context, op string, in []*operand, attrs meta.
 	if f.call.Op.View {
 		return []*operand{{f.call.Out[0].Clone(), in[0].buffer}}, nil
 	}
-	f.query.Pin, f.query.InProgram, f.query.Refusals = pin, true, slices.Clone(p.options.refusals)
+	f.query.Pin, f.query.InProgram, f.query.Refusals = options.pin, true, slices.Clone(options.refusals)
 	choice, err := f.probe(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if choice.Convert {
-		return p.addConverted(ctx, &f.call, in, attrs, choice.Kernel.Layout, pin)
+		return p.addConverted(ctx, &f.call, in, attrs, choice.Kernel.Layout, planOptions{options.pin, f.query.Refusals})
 	}
 	s := step{op: f.call.Op, attrs: slices.Clone(f.call.Attrs), work: f.query.Work, choice: choice, route: choice.Kernel.Handle.(*route)}
 	s.in = append(slices.Clone(in), make([]*operand, len(f.call.In)-len(in))...)
@@ -142,7 +142,7 @@ func (f *frame) bindOperands(op string, in []*operand, attrs meta.Attrs) error {
 }
 
 // addConverted plans what runConverted does.
-func (p *planner) addConverted(ctx context.Context, c *meta.Call, in []*operand, attrs meta.Attrs, to attr.Layout, pin string) ([]*operand, error) {
+func (p *planner) addConverted(ctx context.Context, c *meta.Call, in []*operand, attrs meta.Attrs, to attr.Layout, options planOptions) ([]*operand, error) {
 	in, attrs = slices.Clone(in), slices.Clone(attrs)
 	var err error
 	for i, o := range in {
@@ -155,7 +155,7 @@ func (p *planner) addConverted(ctx context.Context, c *meta.Call, in []*operand,
 	if layout := attrs.Lookup(c.Op.LayoutFrom); layout != nil {
 		*layout = attr.Of(to)
 	}
-	converted, err := p.add(ctx, c.Op.Name, in, attrs, pin)
+	converted, err := p.add(ctx, c.Op.Name, in, attrs, options)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +176,7 @@ func (p *planner) addConverted(ctx context.Context, c *meta.Call, in []*operand,
 
 func (p *planner) addTransfer(ctx context.Context, o operand, from, to attr.Layout) (*operand, error) {
 	o.Layout = from
-	out, err := p.add(ctx, "transfer_layout", []*operand{&o}, meta.Attrs{{Name: "layout", Value: attr.Of(to)}}, "")
+	out, err := p.add(ctx, "transfer_layout", []*operand{&o}, meta.Attrs{{Name: "layout", Value: attr.Of(to)}}, planOptions{refusals: p.options.refusals})
 	if err != nil {
 		return nil, err
 	}
