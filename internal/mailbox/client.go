@@ -55,8 +55,9 @@ type permit struct {
 
 // A ticket is the number of a slot's latest request.
 type ticket struct {
-	number uint32
-	_      workers.Pad
+	number    uint32
+	cancelled bool // the slot still says so, and would again once the numbers have wrapped round
+	_         workers.Pad
 }
 
 // NewClient connects to the Server that peer runs on the same memory, with the same threads.
@@ -216,6 +217,10 @@ type call struct {
 func (c *Client) post(i int, request []byte, long, timed bool) call {
 	c.tickets[i].number += ticketStep
 	s, ticket := &c.box.slots[i], c.tickets[i].number
+	if c.tickets[i].cancelled {
+		c.tickets[i].cancelled = false
+		s.cancelled.Store(0)
+	}
 	size := uint32(copy(s.message[:], request))
 	if timed {
 		size |= isTimed

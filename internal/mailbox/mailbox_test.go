@@ -102,6 +102,31 @@ func TestRequestThatNobodyTookIsWithdrawn(t *testing.T) {
 	}
 }
 
+func TestACancellationIsForgottenBeforeItsTicketComesRound(t *testing.T) {
+	c, _ := newClient(t)
+	s := &c.box.slots[0]
+	var stop error
+	worker := clerk{handle: func(_ int, stopper workers.Stopper, _ []byte) []byte { stop = stopper.Err(); return nil }}
+	ctx, cancel := context.WithCancel(t.Context())
+	result := begin(ctx, c)
+	ticket, _ := s.claim()
+	cancel()
+	abandoned, _ := errors.AsType[*engine.AbandonedError](<-result)
+	if worker.serve(s, ticket); stop == nil {
+		t.Error("the cancelled call was not told")
+	}
+	<-abandoned.Done
+
+	c.tickets[0].number -= ticketStep // as after 2^30 more calls
+	s.claimed.Store(c.tickets[0].number)
+	result = begin(t.Context(), c)
+	ticket, _ = s.claim()
+	worker.serve(s, ticket)
+	if err := <-result; err != nil || stop != nil {
+		t.Errorf("a later call got %v, and its kernel %v", err, stop)
+	}
+}
+
 func TestDeathTellsWhetherTheCallHadStarted(t *testing.T) {
 	for _, started := range []bool{false, true} {
 		c, _ := newClient(t)

@@ -126,6 +126,7 @@ func (c *call) abandon(cause error) error {
 		return cause
 	}
 	c.cancelled.Store(c.ticket + posted)
+	c.tickets[bits.TrailingZeros64(c.bit)].cancelled = true
 	done, orphan := make(chan struct{}), *c
 	go func() {
 		defer close(done)
