@@ -165,7 +165,7 @@ func (a *app) watchSoak(ctx context.Context, rt *opkit.Runtime, load *soak.Load)
 func (r *soakResult) print(w io.Writer) {
 	fmt.Fprintf(w, "%d calls in %.0f s: %d failed, %d wrong; %d reloads, %d crashes, %d restarts\n",
 		r.Calls, r.Seconds, r.Failed, r.Wrong, r.Reloads, r.Crashes, r.Restarts)
-	rows := [][]string{{}, {"BACKEND", "KERNELS RUN"}}
+	rows := [][]string{{}, {"BACKEND", "CALLS"}}
 	for _, name := range slices.Sorted(maps.Keys(r.ByBackend)) {
 		rows = append(rows, []string{name, fmt.Sprint(r.ByBackend[name])})
 	}

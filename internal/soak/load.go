@@ -23,10 +23,10 @@ type Load struct {
 	jobs []job
 	pin  string
 
-	calls, failed, wrong atomic.Uint64
-	slowest              atomic.Int64 // since the last TakeSlowest
-	problem              atomic.Pointer[error]
-	before               []opkit.CallStats
+	failed, wrong atomic.Uint64
+	slowest       atomic.Int64 // since the last TakeSlowest
+	problem       atomic.Pointer[error]
+	before        []opkit.CallStats
 }
 
 type job struct {
@@ -123,7 +123,6 @@ func (l *Load) Run(ctx context.Context, callers int, seed uint64) {
 }
 
 func (l *Load) call(ctx context.Context, j *job, intoTarget bool) {
-	l.calls.Add(1)
 	args := []opkit.Arg{opkit.Pin(l.pin)}
 	if intoTarget {
 		// Reused memory may hold the right answer already, but a zeroed target cannot.
@@ -154,21 +153,24 @@ func (l *Load) call(ctx context.Context, j *job, intoTarget bool) {
 
 // Counts says how the calls have gone so far.
 type Counts struct {
-	Calls  uint64 `json:"calls"`
-	Failed uint64 `json:"failed"`
-	Wrong  uint64 `json:"wrong"`
-	// ByBackend counts kernels that ran to the end, of which a Program has several.
-	ByBackend map[string]uint64 `json:"by_backend"`
+	Calls     uint64            `json:"calls"` // each op of a Program is one
+	Failed    uint64            `json:"failed"`
+	Wrong     uint64            `json:"wrong"`
+	ByBackend map[string]uint64 `json:"by_backend"` // the calls that did not fail
 }
 
 // Counts may be called while the load runs.
 func (l *Load) Counts() Counts {
-	counts := Counts{Calls: l.calls.Load(), Failed: l.failed.Load(), Wrong: l.wrong.Load(), ByBackend: map[string]uint64{}}
+	counts := Counts{Failed: l.failed.Load(), Wrong: l.wrong.Load(), ByBackend: map[string]uint64{}}
 	for _, s := range l.rt.Stats().Calls {
 		counts.ByBackend[s.Backend] += s.Calls - s.Errors
 	}
 	for _, s := range l.before {
 		counts.ByBackend[s.Backend] -= s.Calls - s.Errors
+	}
+	counts.Calls = counts.Failed
+	for _, calls := range counts.ByBackend {
+		counts.Calls += calls
 	}
 	return counts
 }

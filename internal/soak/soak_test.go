@@ -54,6 +54,13 @@ func TestNoCallIsLostToAnyFault(t *testing.T) {
 	if err != nil || load.Problem() != nil || counts.Calls == 0 || len(counts.ByBackend) < 2 || len(faults) != 6 {
 		t.Fatalf("got %+v and the faults %v: %v, %v", counts, faults, err, load.Problem())
 	}
+	unaccounted := counts.Calls
+	for _, calls := range counts.ByBackend {
+		unaccounted -= calls
+	}
+	if unaccounted != 0 {
+		t.Errorf("the backends' calls do not add up: %+v", counts)
+	}
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(50 * time.Millisecond) {
 		const slack = 4 // a restart may still be under way
 		after := soak.Measure(rt)
