@@ -2,6 +2,7 @@ package opkit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,7 +18,7 @@ func (f *frame) run(ctx context.Context) error {
 	if f.described {
 		return f.invalidf("", "an input is only described; InputMeta serves Infer and Explain")
 	}
-	if err := f.infer(); err != nil {
+	if err := f.infer(ctx); err != nil {
 		return err
 	}
 	op := f.call.Op
@@ -48,8 +49,12 @@ func (f *frame) run(ctx context.Context) error {
 }
 
 // infer runs InferMeta, and completes the query for a kernel.
-func (f *frame) infer() error {
+func (f *frame) infer(ctx context.Context) error {
+	f.call.Context = ctx
 	if err := f.call.Infer(); err != nil {
+		if ended := ctx.Err(); ended != nil && errors.Is(err, ended) {
+			return fmt.Errorf("%s: %w", f.call.Op.Name, ended) // the arguments are not to blame
+		}
 		return err
 	}
 	if value := f.call.Attrs.Lookup("backend"); value != nil && value.Kind() == attr.KindPlace {

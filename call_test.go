@@ -218,6 +218,27 @@ func TestDecliningKernelFallsBack(t *testing.T) {
 	wantError(t, err, opkit.ErrNotFound, "the length is odd", "builtin")
 }
 
+func TestRepeatedCallThatNeverRanLeavesItsTargetWhole(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	picky, declining := toyAdd(), false
+	picky.Accept = func(*kernelapi.Call) error {
+		if declining {
+			cancel()
+			return errors.New("not now")
+		}
+		return nil
+	}
+	rt := open(t, toy(picky))
+	x := floats(t, rt, []float32{1})
+	must(rt.Add(ctx, x, x, opkit.Into(x)))
+	declining = true
+	_, _ = rt.Add(ctx, x, x, opkit.Into(x)) // builtin runs it, if the call was not remembered
+	if _, err := opkit.Values[float32](x); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestFailedCallMarksOnlyItsTarget(t *testing.T) {
 	rt := open(t, toy(kernelapi.Unary("relu", func(x, out []float32) {
 		if out[0] = 1; x[0] < 0 {

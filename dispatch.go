@@ -143,7 +143,7 @@ func (f *frame) ruleOut(kernel *registry.Kernel, failure error, lost **BackendLo
 		case f.query.Pin != "":
 			(*lost).whyFinal = "the call is pinned to it"
 		case e.Started && f.overwritesInput():
-			(*lost).whyFinal = "the call overwrites what it reads, so it cannot be repeated"
+			(*lost).whyFinal = cannotRepeat
 		default:
 			f.query.Refusals = append(f.query.Refusals, registry.Refusal{Backend: kernel.Backend, Reason: "it was lost during the call"})
 			return nil

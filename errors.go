@@ -57,6 +57,8 @@ type BackendLostError struct {
 	whyFinal string
 }
 
+const cannotRepeat = "the call overwrites what it reads, so it cannot be repeated"
+
 func (e *BackendLostError) Error() string {
 	return fmt.Sprintf("%s: lost backend %s, and %s: %v", e.Op, e.Backend, e.whyFinal, e.Err)
 }

@@ -28,7 +28,7 @@ func (f *frame) inferOnly(op string, args []Arg) ([]meta.Tensor, error) {
 	if err := f.bind(op, false, nil, nil, args); err != nil {
 		return nil, err
 	}
-	if err := f.infer(); err != nil {
+	if err := f.infer(context.Background()); err != nil {
 		return nil, err
 	}
 	outputs := make([]meta.Tensor, len(f.call.Out))
@@ -49,7 +49,7 @@ func (f *frame) explain(ctx context.Context, op string, args []Arg) (Explanation
 	if err := f.bind(op, true, nil, nil, args); err != nil {
 		return Explanation{}, err
 	}
-	if err := f.infer(); err != nil {
+	if err := f.infer(ctx); err != nil {
 		return Explanation{}, err
 	}
 	if f.call.Op.View {

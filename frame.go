@@ -77,7 +77,7 @@ func (rt *Runtime) call(ctx context.Context, op string, in []*Tensor, params, ar
 		}
 		switch {
 		case f.failed.err != nil:
-			f.abandonShortcut(&call)
+			err = f.abandonShortcut(&call, err)
 		case err == nil && simple:
 			f.rememberShortcut(&call)
 		}
@@ -261,7 +261,7 @@ func (f *frame) finish() {
 	f.temporary = emptied(f.temporary)
 	f.in, f.into, f.out, f.call.In = emptied(f.in), emptied(f.into), emptied(f.out), emptied(f.call.In)
 	f.query, f.report, f.described, f.hostServed = registry.Query{}, nil, false, false
-	f.inserted, f.choice = nil, registry.Choice{}
+	f.inserted, f.choice, f.call.Context = nil, registry.Choice{}, nil
 	f.request.Threads, f.request.Guard, f.request.Probe = 0, false, false
 	f.rt.frames.Put(f)
 }

@@ -15,8 +15,13 @@ const maxLosses = 3
 // replaced, or only one plugin can take it, and that has been restarted. It waits for the restart, and replaces *err
 // if the wait fails.
 func (f *frame) outlast(ctx context.Context, op string, losses *int, err *error) bool {
-	retired, lostInCall := errors.Is(*err, errRetired), errors.As(*err, new(*BackendLostError))
-	lost := lostInCall || errors.As(*err, new(*engine.LostError)) // the latter in InferMeta
+	retired := errors.Is(*err, errRetired)
+	call, lostInCall := errors.AsType[*BackendLostError](*err)
+	loss, lostInInfer := errors.AsType[*engine.LostError](*err)
+	if lostInInfer {
+		*err = &BackendLostError{Op: op, Backend: loss.Backend, Err: loss.Cause, whyFinal: "with it the op's InferMeta"}
+	}
+	lost := lostInCall || lostInInfer
 	switch {
 	case ctx == nil:
 		return false
@@ -24,7 +29,7 @@ func (f *frame) outlast(ctx context.Context, op string, losses *int, err *error)
 		*err = ErrClosed
 		return false
 	case retired:
-	case f.query.Pin != "" || lostInCall && f.overwritesInput():
+	case f.query.Pin != "" || lostInCall && call.whyFinal == cannotRepeat:
 		return false
 	case lost:
 		if *losses++; *losses == maxLosses {

@@ -93,7 +93,7 @@ func (p *planner) newOperand(m *meta.Tensor, home bufferHome, index int) *operan
 func (p *planner) add(ctx context.Context, op string, in []*operand, attrs meta.Attrs, options planOptions) ([]*operand, error) {
 	f := p.rt.frames.Get().(*frame)
 	defer f.finish()
-	if err := f.bindOperands(op, in, attrs); err != nil {
+	if err := f.bindOperands(ctx, op, in, attrs); err != nil {
 		return nil, err
 	}
 	if f.call.Op.View {
@@ -120,7 +120,7 @@ func (p *planner) add(ctx context.Context, op string, in []*operand, attrs meta.
 }
 
 // bindOperands is bind and infer, for a node whose shapes are known.
-func (f *frame) bindOperands(op string, in []*operand, attrs meta.Attrs) error {
+func (f *frame) bindOperands(ctx context.Context, op string, in []*operand, attrs meta.Attrs) error {
 	if err := f.bind(op, true, nil, nil, nil); err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (f *frame) bindOperands(op string, in []*operand, attrs meta.Attrs) error {
 	if err := f.describeInputs(positions, func(i valueID) *meta.Tensor { return &in[i].Tensor }); err != nil {
 		return err
 	}
-	return f.infer()
+	return f.infer(ctx)
 }
 
 // addConverted plans what runConverted does.

@@ -73,8 +73,9 @@ func (p *Program) complete(ctx context.Context, b *Builder, outputs []Value) err
 			return nil // it is planned at the first run of each shape
 		}
 	}
-	_, err := p.planFor(ctx, inputs, &planOptions{})
-	return err
+	r := p.begin()
+	defer r.end()
+	return r.findPlan(ctx, inputs)
 }
 
 // Close waits for the runs in flight, and then lets go of the constants and of

@@ -33,7 +33,7 @@ func (p *Program) Plan(ctx context.Context, args ...Arg) (Plan, error) {
 	defer r.end()
 	err := r.bind(ctx, args)
 	if err == nil {
-		r.plan, err = p.planFor(ctx, r.call.In, &r.options)
+		err = r.findPlan(ctx, r.call.In)
 	}
 	if err != nil {
 		return Plan{}, err

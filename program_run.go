@@ -87,9 +87,8 @@ func (r *programRun) attempt(ctx context.Context) (again bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	r.table = r.rt.registry.Table()
-	if r.plan, err = r.program.planFor(ctx, r.call.In, &r.options); err != nil {
-		return r.awaitKernel(ctx, err)
+	if err := r.findPlan(ctx, r.call.In); err != nil {
+		return false, err
 	}
 	if err := r.prepareOutputs(ctx, r.plan.outputs); err != nil {
 		return false, err
@@ -111,9 +110,22 @@ func (r *programRun) attempt(ctx context.Context) (again bool, err error) {
 	return false, nil
 }
 
+// findPlan sets r.plan.
+func (r *programRun) findPlan(ctx context.Context, inputs []*meta.Tensor) (err error) {
+	for {
+		r.table = r.rt.registry.Table()
+		if r.plan, err = r.program.planFor(ctx, inputs, &r.options); err == nil {
+			return nil
+		}
+		if err = r.awaitKernel(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
 // awaitKernel deals with a plan that failed. An op that only one plugin serves
-// waits for that to restart, as a single call does.
-func (r *programRun) awaitKernel(ctx context.Context, err error) (again bool, final error) {
+// waits for that to restart, as a single call does, and then there is no error.
+func (r *programRun) awaitKernel(ctx context.Context, err error) error {
 	var op string
 	if miss, ok := errors.AsType[*registry.NotFoundError](err); ok {
 		if op = miss.Key.Op; r.lost != nil {
@@ -124,10 +136,10 @@ func (r *programRun) awaitKernel(ctx context.Context, err error) (again bool, fi
 	}
 	r.query.Pin = r.options.pin
 	if !r.outlast(ctx, op, &r.losses, &err) {
-		return false, err
+		return err
 	}
 	r.options.refusals, r.lost = nil, nil
-	return true, nil
+	return nil
 }
 
 func (r *programRun) reserveWorkspace() error {

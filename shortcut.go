@@ -183,16 +183,29 @@ type failedAttempt struct {
 	err    error
 }
 
-// abandonShortcut deals with a failed shortcut when the long way has ended
-// before reaching a kernel, as it does once the context is cancelled.
-func (f *frame) abandonShortcut(c *simpleCall) {
+// abandonShortcut deals with a failed shortcut when the long way has ended with
+// err before reaching a kernel, as it does once the context is cancelled. It
+// returns the call's error.
+func (f *frame) abandonShortcut(c *simpleCall, err error) error {
 	failed := f.failed
 	f.failed = failedAttempt{}
 	f.count(failed.choice, failed.err, time.Time{})
-	if abandoned, ok := errors.AsType[*engine.AbandonedError](failed.err); ok {
-		c.dst.markDamaged(abandoned.Cause, abandoned.Done)
-		f.holdUntil(abandoned.Done)
-	} else {
-		c.dst.markDamaged(failed.err, nil)
+	switch e := failed.err.(type) { //nolint:errorlint // runners return these bare
+	case *engine.DeclinedError:
+	case *engine.AbandonedError:
+		c.dst.markDamaged(e.Cause, e.Done)
+		f.holdUntil(e.Done)
+	case *engine.LostError:
+		if e.Started {
+			c.dst.markDamaged(e, nil)
+			if kernel := failed.choice.Kernel; c.dst == c.x || c.dst == c.y {
+				return &BackendLostError{Op: kernel.Op, Backend: kernel.Backend, Err: e.Cause, whyFinal: cannotRepeat}
+			}
+		}
+	default:
+		if !errors.Is(e, errRetired) {
+			c.dst.markDamaged(e, nil)
+		}
 	}
+	return err
 }

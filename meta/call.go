@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -26,6 +27,8 @@ type Call struct {
 	In    []*Tensor
 	Attrs Attrs // follows Op.Attrs
 	Out   []Tensor
+	// Context, unless nil, is the caller's. Only an Infer that waits, as for a plugin, needs it.
+	Context context.Context
 
 	// KeyDType and KeyLayout choose the kernel. They are set after Op.Infer.
 	KeyDType  attr.DataType

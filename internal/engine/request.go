@@ -68,7 +68,8 @@ func (e *KernelError) Unwrap() error { return e.Err }
 
 // LostError says that the backend's process is dead.
 type LostError struct {
-	Started bool // it may have written to the outputs
+	Started bool   // it may have written to the outputs
+	Backend string // set by an op's Infer, whose caller has chosen none
 	Cause   error
 }
 

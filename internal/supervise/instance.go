@@ -85,7 +85,7 @@ func (in *Instance) countInfer(op *meta.Op) {
 	op.Infer = func(c *meta.Call) error {
 		if !in.enter() {
 			if in.crashed.Load() { // the definition is still the published one
-				return &engine.LostError{Cause: in.causeOfDeath()}
+				return &engine.LostError{Backend: in.Description.Name, Cause: in.causeOfDeath()}
 			}
 			return ErrRetired
 		}
@@ -93,7 +93,7 @@ func (in *Instance) countInfer(op *meta.Op) {
 		err := infer(c)
 		if errors.As(err, new(*engine.LostError)) {
 			in.lostCall.Store(true)
-			return &engine.LostError{Cause: in.causeOfDeath()}
+			return &engine.LostError{Backend: in.Description.Name, Cause: in.causeOfDeath()}
 		}
 		return err
 	}

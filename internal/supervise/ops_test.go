@@ -3,6 +3,7 @@
 package supervise_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -81,6 +82,45 @@ func TestAnOpsCallsWaitOutARestart(t *testing.T) {
 			t.Errorf("got %v", got)
 		}
 	})
+}
+
+func TestASlowInferMetaEndsWithItsCaller(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, []behaviour{{Name: "a", Op: "shift"}})
+	h.touch(testplugin.Stall)
+	ctx, cancel := context.WithCancel(t.Context())
+	inFlight := h.hold(func() error {
+		_, err := h.Run(ctx, "shift", opkit.Input("x", h.tensor(1)))
+		return err
+	})
+	cancel()
+	if err := <-inFlight; !errors.Is(err, context.Canceled) || errors.Is(err, opkit.ErrInvalid) {
+		t.Errorf("got %v", err)
+	}
+
+	inFlight = h.hold(func() error {
+		_, err := h.Run(t.Context(), "shift", opkit.Input("x", h.tensor(1)), opkit.Pin("a"))
+		return err
+	})
+	h.signal("a", syscall.SIGKILL)
+	if lost, ok := errors.AsType[*opkit.BackendLostError](<-inFlight); !ok || lost.Backend != "a" {
+		t.Errorf("a pinned call that lost its InferMeta got %v", lost)
+	}
+}
+
+func TestAnOpsCallInPlaceIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, []behaviour{{Name: "a", Op: "shift", Offset: 1}}, opkit.WithTransport("shared"))
+	x := h.tensor(0)
+	for range 3 {
+		check(t, opkit.CopyFrom(x, []float32{0}))
+		must(h.Run(t.Context(), "shift", opkit.Input("x", x), opkit.Into(x)))
+		check(t, opkit.CopyFrom(x, []float32{testplugin.Crash}))
+		if _, err := h.Run(t.Context(), "shift", opkit.Input("x", x), opkit.Into(x)); !errors.As(err, new(*opkit.BackendLostError)) {
+			t.Errorf("got %v", err)
+		}
+		h.await(opkit.EventRestarted)
+	}
 }
 
 func TestAQuarantinedBackendsOpFails(t *testing.T) {

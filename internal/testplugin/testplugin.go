@@ -46,6 +46,8 @@ const (
 	Entered   = "entered"
 	Release   = "release"
 	Die       = "die"
+	// While the file Stall is there, a new process and InferMeta write Entered and wait.
+	Stall = "stall"
 )
 
 const (

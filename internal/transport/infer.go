@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// inferTimeout bounds a call that has no context of its own.
+	// inferTimeout bounds a call, whatever its own context.
 	inferTimeout = 10 * time.Second
 	// inferCacheSize bounds the cache, as measured by its messages and a little for each entry.
 	inferCacheSize, inferEntrySize = 2 << 20, 256
@@ -76,8 +76,15 @@ func (f *inferrer) ask(c *meta.Call) (answer *wire.Inference, size int, err erro
 	client := f.client
 	ctx, cancel := context.WithTimeout(client.life, inferTimeout)
 	defer cancel()
+	caller := c.Context
+	if caller == nil {
+		caller = context.Background()
+	}
+	defer context.AfterFunc(caller, cancel)()
 	m, err := client.rpc.Infer(ctx, request)
-	if code := status.Code(err); code == codes.Unavailable || code == codes.Canceled {
+	if err != nil && caller.Err() != nil {
+		return nil, 0, caller.Err()
+	} else if code := status.Code(err); code == codes.Unavailable || code == codes.Canceled {
 		return nil, 0, client.explain(false, err)
 	} else if err != nil {
 		return nil, 0, fmt.Errorf("backend %s did not infer the outputs: %w", client.description.Name, plainError(ctx, err))

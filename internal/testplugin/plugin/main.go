@@ -34,6 +34,7 @@ func main() {
 			log.Fatal(testplugin.LastWords)
 		}()
 	}
+	stall()
 	serve.Serve(backend{behaviour})
 }
 
@@ -51,6 +52,7 @@ func (b backend) Describe() kernelapi.Description {
 			Name: b.Op, Doc: fmt.Sprintf("adds %v.", b.Offset), DTypes: meta.SetOf(attr.Float32), Elementwise: true,
 			Inputs: []meta.Input{{Name: "x"}}, Outputs: []meta.Output{{Name: "out"}},
 			Infer: func(c *meta.Call) error {
+				stall()
 				c.Out[0].SetLike(c.In[0])
 				return nil
 			},
@@ -104,11 +106,22 @@ func (b backend) misbehave(x []float32) {
 
 func inFolder(name string) string { return filepath.Join(os.Getenv(handshake.EnvOrigin), name) }
 
+func exists(name string) bool {
+	_, err := os.Stat(inFolder(name))
+	return err == nil
+}
+
 func awaitFile(name string) {
-	for {
-		if _, err := os.Stat(inFolder(name)); err == nil {
-			return
-		}
+	for !exists(name) {
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+func stall() {
+	if exists(testplugin.Stall) {
+		_ = os.WriteFile(inFolder(testplugin.Entered), nil, 0o600)
+	}
+	for exists(testplugin.Stall) {
 		time.Sleep(2 * time.Millisecond)
 	}
 }
