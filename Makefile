@@ -8,7 +8,7 @@ GOARCH := $(shell $(GO) env GOARCH)
 vector_amd64 := avx2
 vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
-build    = CGO_ENABLED=0 $(GO) build -trimpath
+build    = CGO_ENABLED=0 $(GO) build
 
 .PHONY: build examples demo test parity soak generate install dist clean
 
@@ -55,7 +55,8 @@ endif
 generate:
 	$(GO) generate ./...
 
-# Backends go beside opsctl, which finds them there from any directory.
+# Backends go beside opsctl, which finds them there from any directory. Built
+# without -trimpath, it also knows this checkout, for new-backend.
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 $(subst ./cmd/,bin/,$(call programs,$(GOARCH))) '$(DESTDIR)$(PREFIX)/bin'
@@ -69,7 +70,7 @@ dist: $(addprefix archive-,$(platforms))
 
 archive-%:
 	rm -rf dist/opkit-$*
-	GOOS=$(os) GOARCH=$(arch) $(build) -o dist/opkit-$*/ $(call programs,$(arch))
+	GOOS=$(os) GOARCH=$(arch) $(build) -trimpath -o dist/opkit-$*/ $(call programs,$(arch))
 	cp README.md LICENSE dist/opkit-$*/
 	chmod -R go-w dist/opkit-$*
 	tar -C dist -czf dist/opkit-$*.tar.gz opkit-$*
