@@ -4,7 +4,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -62,33 +61,6 @@ func TestHostAndPlugin(t *testing.T) {
 				t.Errorf("right: %v; ran on %s; backends: %+v", right, report.Backend, rt.Backends())
 			}
 		})
-	}
-}
-
-func TestCloseDuringPinnedCalls(t *testing.T) {
-	dir, _ := bundledPlugins(t)
-	rt := open(t, opkit.WithBackendFolders(dir), opkit.WithStartTimeout(time.Minute), opkit.WithFreezeTimeout(time.Minute))
-	var started, callers sync.WaitGroup
-	for range 4 {
-		x := floats(t, rt, make([]float32, 1<<20))
-		started.Add(1)
-		callers.Go(func() {
-			_, err := rt.Add(t.Context(), x, x, opkit.Into(x), opkit.Pin("generic"))
-			for started.Done(); err == nil; {
-				_, err = rt.Add(t.Context(), x, x, opkit.Into(x), opkit.Pin("generic"))
-			}
-			wantError(t, err, opkit.ErrClosed)
-		})
-	}
-	started.Wait()
-	if err := rt.Close(); err != nil {
-		t.Error(err)
-	}
-	callers.Wait()
-	for _, info := range rt.Backends() {
-		if info.State == opkit.StateReady || info.Pid != 0 {
-			t.Errorf("after Close, got %+v", info)
-		}
 	}
 }
 

@@ -175,6 +175,23 @@ func TestCloseEndsCallsAndPlugins(t *testing.T) {
 	})
 }
 
+func TestCloseIsTheCauseThatAPinnedCallIsGiven(t *testing.T) {
+	h := newHost(t, []behaviour{{Name: "a"}})
+	inFlight := h.hold(func() error {
+		_, err := h.add(t.Context(), testplugin.Hold, opkit.Pin("a"))
+		return err
+	})
+	check(t, h.Close())
+	if err := <-inFlight; !errors.Is(err, opkit.ErrClosed) {
+		t.Errorf("the call got %v", err)
+	}
+	for _, info := range h.Backends() {
+		if info.State == opkit.StateReady || info.Pid != 0 {
+			t.Errorf("after Close, got %+v", info)
+		}
+	}
+}
+
 func TestPluginsDieWithAKilledHostAndLeftoversAreSwept(t *testing.T) {
 	dir, temp := t.TempDir(), must(os.MkdirTemp("/tmp", "t")) // short enough for sockets
 	defer os.RemoveAll(temp)
