@@ -1,6 +1,7 @@
 package opkit
 
 import (
+	"context"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
@@ -16,6 +17,7 @@ func (g *graph) fuse() {
 		n := &g.nodes[i]
 		for side, id := range n.in {
 			if product, ok := products[id]; ok && g.absorb(&product, n, side) {
+				product.parts = append(slices.Clip(product.parts), *n)
 				*n = product
 				break
 			}
@@ -33,8 +35,11 @@ func (g *graph) asLinear(n *node) (node, bool) {
 		return node{}, false
 	}
 	x, weight := &g.values[n.in[0]], &g.values[n.in[1]]
-	linear := node{op: "linear", in: []valueID{n.in[0], n.in[1], absent}, out: n.out}
+	linear := node{op: "linear", in: []valueID{n.in[0], n.in[1], absent}, out: n.out, parts: n.parts}
 	copy(linear.in, n.in)
+	if n.parts == nil {
+		linear.parts = []node{*n}
+	}
 	if n.op == "linear" {
 		linear.attrs = slices.Clone(n.attrs)
 		return linear, n.attrs.Text("activation") == "none"
@@ -63,4 +68,30 @@ func (g *graph) absorb(product, user *node, side int) bool {
 	}
 	product.out = user.out
 	return true
+}
+
+// staysFused reports whether a fused node may stand for its parts. It may not
+// take the product away from a backend that has no linear, nor pass on a LoD that they drop.
+func (p *planner) staysFused(ctx context.Context, n *node) bool {
+	if p.values[n.in[0]].LoD != nil {
+		return false
+	}
+	product, err := p.backendFor(ctx, &n.parts[0], *p.options)
+	if err == nil {
+		_, err = p.backendFor(ctx, n, planOptions{product, p.options.refusals})
+	}
+	return err == nil
+}
+
+func (p *planner) backendFor(ctx context.Context, n *node, options planOptions) (string, error) {
+	f := p.rt.frames.Get().(*frame)
+	defer f.finish()
+	if err := f.bindOperands(ctx, n.op, p.inputsOf(n), n.attrs); err != nil {
+		return "", err
+	}
+	choice, err := f.chooseStep(ctx, options)
+	if err != nil {
+		return "", err
+	}
+	return choice.Kernel.Backend, nil
 }

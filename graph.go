@@ -37,6 +37,7 @@ type node struct {
 	op      string
 	in, out []valueID
 	attrs   meta.Attrs // as given: InferMeta may resolve them differently for each shape
+	parts   []node     // the nodes that it was fused from, if any
 }
 
 func (g *graph) addValue(m meta.Tensor) valueID {

@@ -48,39 +48,58 @@ type planner struct {
 	*plan
 	rt      *Runtime
 	options *planOptions
+	values  []*operand // by valueID
 }
 
 func newPlan(ctx context.Context, program *Program, inputs []*meta.Tensor, options *planOptions) (*plan, error) {
-	g, p := &program.graph, planner{&plan{}, program.rt, options}
-	values := make([]*operand, len(g.values))
+	g := &program.graph
+	p := planner{&plan{}, program.rt, options, make([]*operand, len(g.values))}
 	for i, in := range g.inputs {
-		values[in.value] = p.newOperand(inputs[i], inInput, i)
+		p.values[in.value] = p.newOperand(inputs[i], inInput, i)
 	}
 	for i, c := range g.constants {
-		values[c.value] = p.newOperand(&c.tensor.meta, inConstant, i)
+		p.values[c.value] = p.newOperand(&c.tensor.meta, inConstant, i)
 	}
-	for _, n := range g.nodes {
-		in := make([]*operand, len(n.in))
-		for i, id := range n.in {
-			if id != absent {
-				in[i] = values[id]
-			}
-		}
-		out, err := p.add(ctx, n.op, in, n.attrs, *options)
-		if err != nil {
-			return nil, err
-		}
-		if len(out) != len(n.out) {
-			return nil, meta.Invalidf("", "%s: it has %d outputs for these shapes, but had %d when the Program was built", n.op, len(out), len(n.out))
-		}
-		for i, id := range n.out {
-			values[id] = out[i]
-		}
+	if err := p.addNodes(ctx, g.nodes); err != nil {
+		return nil, err
 	}
 	for _, id := range g.outputs {
-		p.outputs = append(p.outputs, values[id])
+		p.outputs = append(p.outputs, p.values[id])
 	}
 	return p.plan, p.placeBuffers()
+}
+
+func (p *planner) addNodes(ctx context.Context, nodes []node) error {
+	for i := range nodes {
+		n := &nodes[i]
+		if n.parts != nil && !p.staysFused(ctx, n) {
+			if err := p.addNodes(ctx, n.parts); err != nil {
+				return err
+			}
+			continue
+		}
+		out, err := p.add(ctx, n.op, p.inputsOf(n), n.attrs, *p.options)
+		if err != nil {
+			return err
+		}
+		if len(out) != len(n.out) {
+			return meta.Invalidf("", "%s: it has %d outputs for these shapes, but had %d when the Program was built", n.op, len(out), len(n.out))
+		}
+		for j, id := range n.out {
+			p.values[id] = out[j]
+		}
+	}
+	return nil
+}
+
+func (p *planner) inputsOf(n *node) []*operand {
+	in := make([]*operand, len(n.in))
+	for i, id := range n.in {
+		if id != absent {
+			in[i] = p.values[id]
+		}
+	}
+	return in
 }
 
 func (p *planner) newOperand(m *meta.Tensor, home bufferHome, index int) *operand {
@@ -99,8 +118,7 @@ func (p *planner) add(ctx context.Context, op string, in []*operand, attrs meta.
 	if f.call.Op.View {
 		return []*operand{{f.call.Out[0].Clone(), in[0].buffer}}, nil
 	}
-	f.query.Pin, f.query.InProgram, f.query.Refusals = options.pin, true, slices.Clone(options.refusals)
-	choice, err := f.probe(ctx)
+	choice, err := f.chooseStep(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -117,6 +135,11 @@ func (p *planner) add(ctx context.Context, op string, in []*operand, attrs meta.
 	}
 	p.steps = append(p.steps, s)
 	return s.out, nil
+}
+
+func (f *frame) chooseStep(ctx context.Context, options planOptions) (registry.Choice, error) {
+	f.query.Pin, f.query.InProgram, f.query.Refusals = options.pin, true, slices.Clone(options.refusals)
+	return f.probe(ctx)
 }
 
 // bindOperands is bind and infer, for a node whose shapes are known.

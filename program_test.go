@@ -49,6 +49,26 @@ func TestProgramDoesNotFuseAValueThatIsUsedTwice(t *testing.T) {
 	wantValues[float32](t, out[1], -6)
 }
 
+func TestProgramDoesNotFuseAProductAwayFromItsBackend(t *testing.T) {
+	rt := open(t, toy(kernelapi.Kernel{Op: "matmul", DType: attr.Float32, Run: func(c *kernelapi.Call) error {
+		copy(kernelapi.Values[float32](c.Out[0]), []float32{10, 20, -30})
+		return nil
+	}}))
+	p, _ := dense(t, rt)
+	wantValues[float32](t, must(p.Run(t.Context(), opkit.Input("x", floats(t, rt, []float32{1, 2}, 1, 2))))[0], 11, 22, 0)
+}
+
+func TestProgramFusionGivesNoLoDOfItsOwn(t *testing.T) {
+	rt := open(t)
+	p, weight := dense(t, rt)
+	x := floats(t, rt, []float32{1, 2}, 1, 2)
+	must(0, x.SetLoD(meta.LoD{{0, 1}}))
+	got, want := must(p.Run(t.Context(), opkit.Input("x", x)))[0], must(rt.MatMul(t.Context(), x, weight))
+	if wantValues[float32](t, got, 2, 3, 0); len(got.LoD()) != len(want.LoD()) {
+		t.Errorf("got the LoD %v; want %v", got.LoD(), want.LoD())
+	}
+}
+
 // Random graphs, with views, reused values and repeated outputs, catch a buffer
 // that is reused too early.
 func TestProgramEqualsTheSameCallsOneByOne(t *testing.T) {
