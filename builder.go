@@ -88,18 +88,38 @@ func (b *Builder) Constant(t *Tensor) Value {
 func (b *Builder) Call(op string, inputs []Value, args ...Arg) []Value {
 	outputs := b.add(op, inputs, args)
 	if b.err != nil {
-		return b.placeholders(op)
+		return b.placeholders(op, args)
 	}
 	return outputs
 }
 
 // placeholders lets a caller index the outputs of an op that could not be added.
-func (b *Builder) placeholders(name string) []Value {
+func (b *Builder) placeholders(name string, args []Arg) []Value {
 	count := 1
-	if op, err := b.rt.Op(name); err == nil {
-		count = max(count, len(op.Outputs))
+	if op, err := b.rt.Op(name); err == nil && len(op.Outputs) > 0 {
+		if count = len(op.Outputs); op.Outputs[0].List {
+			count = max(count, longestList(args)) // split has an output for each section
+		}
 	}
 	return slices.Repeat([]Value{{b, absent}}, count)
+}
+
+func longestList(args []Arg) (longest int) {
+	measure := func(value attr.Attribute) {
+		converted, _ := value.To(attr.KindIntArray)
+		list, _ := attr.As[attr.IntArray](converted) // empty, unless it is a list
+		longest = max(longest, len(list.Values))
+	}
+	for _, arg := range args {
+		if values, ok := arg.value.(attr.Map); ok {
+			for _, value := range values {
+				measure(value)
+			}
+		} else if value, err := attr.FromAny(arg.value); err == nil {
+			measure(value)
+		}
+	}
+	return longest
 }
 
 // call serves the typed functions.

@@ -60,12 +60,15 @@ func (g *graph) tryNode(f *frame, n *node, args []Arg) error {
 			return meta.Invalidf("", "%s: an op in a Program takes only attributes; give other options to Run", n.op)
 		}
 	}
-	if err := f.bind(n.op, false, nil, nil, args); err != nil {
+	// The attributes must have their values, as at run time; only dims may be unknown.
+	if err := f.bind(n.op, true, nil, nil, args); err != nil {
 		return err
 	}
-	for _, a := range f.call.Attrs {
-		if a.Value.Kind() != attr.KindNone {
-			n.attrs = append(n.attrs, meta.NamedAttr{Name: a.Name, Value: detached(a.Value)})
+	f.call.Runtime = false
+	for i := range f.call.Attrs {
+		if a := &f.call.Attrs[i]; a.Value.Kind() != attr.KindNone {
+			a.Value = detached(a.Value)
+			n.attrs = append(n.attrs, *a)
 		}
 	}
 	if err := f.describeInputs(n.in, func(id valueID) *meta.Tensor { return &g.values[id] }); err != nil {
@@ -93,8 +96,12 @@ func (g *graph) tryNode(f *frame, n *node, args []Arg) error {
 	return nil
 }
 
-// detached returns a copy that the caller's slices cannot change.
+// detached returns a copy that the caller's slices cannot change. A list that was
+// read from a tensor becomes a plain one, so that InferMeta relies on it.
 func detached(a attr.Attribute) attr.Attribute {
+	if list, err := attr.As[attr.IntArray](a); err == nil {
+		return attr.Of(attr.Ints(slices.Clone(list.Values)...))
+	}
 	if copied, err := attr.Parse(a.Kind(), a.String()); err == nil {
 		return copied
 	}

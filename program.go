@@ -73,7 +73,10 @@ func (p *Program) complete(ctx context.Context, b *Builder, outputs []Value) err
 			return nil // it is planned at the first run of each shape
 		}
 	}
-	r := p.begin()
+	r, err := p.begin()
+	if err != nil {
+		return err
+	}
 	defer r.end()
 	return r.findPlan(ctx, inputs)
 }

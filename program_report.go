@@ -29,10 +29,12 @@ type PlanStep struct {
 
 // Plan returns the plan that Run would follow. Inputs may come from InputMeta.
 func (p *Program) Plan(ctx context.Context, args ...Arg) (Plan, error) {
-	r := p.begin()
+	r, err := p.begin()
+	if err != nil {
+		return Plan{}, err
+	}
 	defer r.end()
-	err := r.bind(ctx, args)
-	if err == nil {
+	if err = r.bind(ctx, args); err == nil {
 		err = r.findPlan(ctx, r.call.In)
 	}
 	if err != nil {
@@ -43,11 +45,13 @@ func (p *Program) Plan(ctx context.Context, args ...Arg) (Plan, error) {
 
 // Profile does a run, and returns its plan with the time that each kernel took.
 func (p *Program) Profile(ctx context.Context, args ...Arg) (Plan, error) {
-	r := p.begin()
+	r, err := p.begin()
+	if err != nil {
+		return Plan{}, err
+	}
 	defer r.end()
 	r.profile = true
-	err := r.bind(ctx, args)
-	if err == nil {
+	if err = r.bind(ctx, args); err == nil {
 		err = r.run(ctx)
 	}
 	if err != nil {

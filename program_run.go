@@ -33,7 +33,10 @@ type programRun struct {
 // Run computes the outputs. It takes each input by name, with Input; and also
 // Into, Pin and Threads.
 func (p *Program) Run(ctx context.Context, args ...Arg) (outputs []*Tensor, err error) {
-	r := p.begin()
+	r, err := p.begin()
+	if err != nil {
+		return nil, err
+	}
 	defer r.end()
 	if err = r.bind(ctx, args); err == nil {
 		err = r.run(ctx)
@@ -44,9 +47,12 @@ func (p *Program) Run(ctx context.Context, args ...Arg) (outputs []*Tensor, err 
 	return slices.Clone(r.out), nil
 }
 
-func (p *Program) begin() programRun {
+func (p *Program) begin() (programRun, error) {
+	if p == nil || p.rt == nil {
+		return programRun{}, meta.Invalidf("", "the Program is nil or zero; want one from Build")
+	}
 	p.running.RLock()
-	return programRun{frame: p.rt.frames.Get().(*frame), program: p}
+	return programRun{frame: p.rt.frames.Get().(*frame), program: p}, nil
 }
 
 func (r *programRun) end() {

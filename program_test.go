@@ -203,6 +203,25 @@ func TestProgramErrors(t *testing.T) {
 	}
 }
 
+func TestBuilderKeepsAFailedSplitForBuild(t *testing.T) {
+	b := open(t).NewBuilder()
+	x := b.Input("x", attr.Float32, 2)
+	third := b.Split(x, []int{1, 1, 1}, 0)[2]
+	second := b.Call("split", []opkit.Value{x}, opkit.Attrs(attr.Map{"sections": attr.Of(attr.Ints(1, 1))}))[1]
+	p, err := b.Build(t.Context(), second, third)
+	wantError(t, err, opkit.ErrInvalid, "op 1", "sections")
+	_, err = p.Run(t.Context())
+	wantError(t, err, opkit.ErrInvalid, "the Program is nil")
+}
+
+func TestBuilderReadsATensorAttributeAtOnce(t *testing.T) {
+	rt := open(t)
+	b, axis := rt.NewBuilder(), tensorOf(t, rt, []int64{1})
+	rows := b.Relu(b.Sum(b.Constant(floats(t, rt, []float32{1, 2, 3, -4}, 2, 2)), opkit.Attr("axis", axis)))
+	must(0, opkit.CopyFrom(axis, []int64{0}))
+	wantValues[float32](t, must(must(b.Build(t.Context(), rows)).Run(t.Context()))[0], 3, 0)
+}
+
 func TestProgramDataErrorMarksItsTarget(t *testing.T) {
 	rt := open(t)
 	b := rt.NewBuilder()
