@@ -68,13 +68,13 @@ func timer(call func() error) func(turn, pause time.Duration) (float64, error) {
 type times map[string]float64
 
 // fastest returns the least time among the named contenders, or 0 if none ran.
-func (t times) fastest(names ...string) (name string, ns float64) {
-	for _, candidate := range names {
-		if took := t[candidate]; took > 0 && (ns == 0 || took < ns) {
-			name, ns = candidate, took
+func (t times) fastest(names ...string) (ns float64) {
+	for _, name := range names {
+		if took := t[name]; took > 0 && (ns == 0 || took < ns) {
+			ns = took
 		}
 	}
-	return name, ns
+	return ns
 }
 
 // race gives the contenders turns, so that they meet the same noise, and

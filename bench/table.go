@@ -26,13 +26,12 @@ func (t times) fastestHeld() float64 {
 	for _, library := range pythonLibraries() {
 		names = append(names, library+heldSuffix)
 	}
-	_, ns := t.fastest(names...)
-	return ns
+	return t.fastest(names...)
 }
 
 // fastestPeer counts the held peers too, since they are sometimes the faster.
 func (t times) fastestPeer() float64 {
-	_, free := t.fastest(pythonLibraries()...)
+	free := t.fastest(pythonLibraries()...)
 	if held := t.fastestHeld(); held > 0 {
 		return min(free, held)
 	}
@@ -40,7 +39,7 @@ func (t times) fastestPeer() float64 {
 }
 
 func (t times) fastestOfAll() float64 {
-	if _, ns := t.fastest("gonum", "vek"); ns > 0 {
+	if ns := t.fastest("gonum", "vek"); ns > 0 {
 		return min(ns, t.fastestPeer())
 	}
 	return t.fastestPeer()
