@@ -65,7 +65,11 @@ func complexArithmetic[C complex64 | complex128](times func(a, b C) C) []kernela
 
 func add[T number](x, y, out []T) {
 	x, y = x[:len(out)], y[:len(out)]
-	for i := range out {
+	i := 0
+	for ; i < len(out)-3; i += 4 { // so short a loop's speed would depend on where the linker puts it
+		out[i], out[i+1], out[i+2], out[i+3] = x[i]+y[i], x[i+1]+y[i+1], x[i+2]+y[i+2], x[i+3]+y[i+3]
+	}
+	for ; i < len(out); i++ {
 		out[i] = x[i] + y[i]
 	}
 }

@@ -162,8 +162,17 @@ func toInteger[In realNumber, Out integer](lowest, highest Out) conversion {
 	low, high := In(lowest), In(highest) // high may round up, to the first value that does not fit
 	return conversionOf(func(x []In, out []Out) {
 		out = out[:len(x)]
-		for i, v := range x {
-			switch {
+		i := 0
+		// Squares that sum to so little all fit, which one branch can tell.
+		for safe := min(low*low, high*high) / 2; i < len(x)-3; i += 4 {
+			a, b, c, d := x[i], x[i+1], x[i+2], x[i+3]
+			if !((a*a+b*b)+(c*c+d*d) < safe) {
+				break
+			}
+			out[i], out[i+1], out[i+2], out[i+3] = Out(a), Out(b), Out(c), Out(d)
+		}
+		for ; i < len(x); i++ {
+			switch v := x[i]; {
 			case low < v && v < high:
 				out[i] = Out(v)
 			case v >= high:
