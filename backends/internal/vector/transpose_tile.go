@@ -92,9 +92,7 @@ func (t *transposition) moveStrips(dst, src []byte, rows, cols axis) {
 		buf := t.staging.Get(rows.n*stride + lineBytes)
 		defer t.staging.Put(buf)
 		staged := (*buf)[beforeLine(*buf):]
-		for i := range rows.n {
-			copy(staged[i*stride:][:width], src[i*rows.src:])
-		}
+		simd.CopyRuns(staged, src, stride, rows.src, rows.n, width)
 		src, rows.src = staged, stride
 	}
 	strip := pieceLen / t.cell
