@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 
+	"github.com/mmcloughlin/avo/ir"
+
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
@@ -13,9 +15,25 @@ func fill(f *vm.File) {
 		pattern := k.SplatArg("low").ZipLow(k.SplatArg("high"))
 		mapInto(k, k.Len("dst"), k.Array(vm.U8, "dst"), nil, func(vm.Span) vm.Vec { return pattern })
 	})
+	fillWords(f)
 	for _, t := range []vm.Type{vm.I32, vm.I64} {
 		ramp(f, t)
 	}
+}
+
+// fillWords uses the string instruction on x86, which writes whole lines without reading them first.
+func fillWords(f *vm.File) {
+	f.Func("FillWords(dst []uint64, word uint64)", "sets each element of dst to word. It is slow to start.", func(k *vm.Kernel) {
+		if k.AVX2 == nil {
+			dst, word := k.Array(vm.U64, "dst"), k.SplatArg("word")
+			k.Each(k.Len("dst"), mapUnroll, []vm.Array{dst}, func(s vm.Span) { s.Store(dst, word) })
+			return
+		}
+		// Its registers are fixed, so the lines go round the allocator.
+		for _, line := range []string{"MOVQ dst_base+0(FP), DI", "MOVQ dst_len+8(FP), CX", "MOVQ word+24(FP), AX", "REP", "STOSQ"} {
+			k.AVX2.Instruction(&ir.Instruction{Opcode: line})
+		}
+	})
 }
 
 func ramp(f *vm.File, t vm.Type) {

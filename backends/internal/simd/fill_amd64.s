@@ -103,6 +103,17 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func FillWords(dst []uint64, word uint64)
+// Requires: AVX
+TEXT ·FillWords(SB), NOSPLIT, $0-32
+	MOVQ dst_base+0(FP), DI
+	MOVQ dst_len+8(FP), CX
+	MOVQ word+24(FP), AX
+	REP
+	STOSQ
+	VZEROUPPER
+	RET
+
 // func RowIndicesI32(rows []int32, cols []int32, row int32, col int32)
 // Requires: AVX, AVX2
 TEXT ·RowIndicesI32(SB), NOSPLIT, $0-56

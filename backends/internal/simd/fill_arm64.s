@@ -97,6 +97,57 @@ skip13:
 skip8:
 	RET
 
+// func FillWords(dst []uint64, word uint64)
+TEXT ·FillWords(SB), NOSPLIT, $0-32
+	MOVD dst_base+0(FP), R0
+	MOVD word+24(FP), R1
+	WORD $0x4e080c20 // dup v0.2d, x1
+	MOVD dst_len+8(FP), R1
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	FSTPQ (F0, F0), 0(R0)
+	FSTPQ (F0, F0), 32(R0)
+	FSTPQ (F0, F0), 64(R0)
+	FSTPQ (F0, F0), 96(R0)
+	ADD $128, R0, R0
+	SUB $16, R1, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip3
+
+loop4:
+	FSTPQ (F0, F0), 0(R0)
+	ADD $32, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE loop4
+
+skip3:
+	CMP $0, R1
+	BEQ skip5
+	AND $2, R1, R2
+	CMP $0, R2
+	BEQ skip6
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+
+skip6:
+	AND $1, R1, R1
+	CMP $0, R1
+	BEQ skip7
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+
+skip7:
+
+skip5:
+	RET
+
 // func RowIndicesI32(rows, cols []int32, row, col int32)
 TEXT ·RowIndicesI32(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R0

@@ -11,6 +11,11 @@ package simd
 //go:noescape
 func Fill(dst []byte, low, high uint64, stream bool)
 
+// FillWords sets each element of dst to word. It is slow to start.
+//
+//go:noescape
+func FillWords(dst []uint64, word uint64)
+
 // RowIndicesI32 sets rows[i] to row and cols[i] to col + i.
 //
 //go:noescape

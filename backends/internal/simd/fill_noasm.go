@@ -9,6 +9,9 @@ package simd
 // If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
 func Fill(dst []byte, low, high uint64, stream bool) { panic("no vector kernels on this architecture") }
 
+// FillWords sets each element of dst to word. It is slow to start.
+func FillWords(dst []uint64, word uint64) { panic("no vector kernels on this architecture") }
+
 // RowIndicesI32 sets rows[i] to row and cols[i] to col + i.
 func RowIndicesI32(rows, cols []int32, row, col int32) {
 	panic("no vector kernels on this architecture")

@@ -46,6 +46,9 @@ func patternOf(value attr.Scalar) (p pattern) {
 	return p
 }
 
+// longFill bytes repay the start of simd.FillWords.
+const longFill = 32 << 10
+
 // write fills out, which starts at an element.
 func (p pattern) write(out []byte, stream bool) {
 	if p == (pattern{}) && !stream {
@@ -59,6 +62,10 @@ func (p pattern) write(out []byte, stream bool) {
 	}
 	if head%8 >= 4 { // and so may a complex64
 		p[0], p[1] = p[0]>>32|p[1]<<32, p[1]>>32|p[0]<<32
+	}
+	if whole := (len(out) - head) &^ (lineBytes - 1); whole >= longFill && p[0] == p[1] && !stream {
+		simd.FillWords(attr.Elements[uint64](out[head:][:whole]), p[0])
+		head += whole
 	}
 	simd.Fill(out[head:], p[0], p[1], stream)
 }
