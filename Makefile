@@ -37,17 +37,18 @@ soak: build
 
 # PYTHON names an environment that already has the peers. ROWS is a regexp for part of the table.
 PYTHON ?= $(CURDIR)/.venv-peers/bin/python
-peers  := $(if $(filter $(CURDIR)/.venv-peers/%,$(PYTHON)),.venv-peers/installed)
+peers  := $(if $(filter file,$(origin PYTHON)),.venv-peers/installed)
 
-.venv-peers/installed: $(wildcard bench/requirements.txt bench/*/requirements.txt)
+.venv-peers/installed: bench/requirements.txt bench/models/requirements.txt
 	python3 -m venv .venv-peers
 	.venv-peers/bin/pip install $(addprefix --requirement ,$^)
 	touch $@
 
-bench: build $(peers)
+bench: build $(if $(ROWS),,examples) $(peers)
 	cd bench && $(build) -o ../bin/ . ./p2p
 	bin/bench -python '$(PYTHON)' -plugins bin $(if $(ROWS),-rows '$(ROWS)' table,-docs docs)
 ifndef ROWS
+	'$(PYTHON)' bench/models/models.py
 	bin/p2p -python '$(PYTHON)'
 endif
 

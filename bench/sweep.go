@@ -87,7 +87,7 @@ func (s *session) crossover(w io.Writer) error {
 	header(w, "Work", "The plugin wins from", "It is chosen from", "Worst loss by the choice")
 	for _, f := range s.families() {
 		wins, chosen, loss := 0, 0, 1.0
-		for n := 1 << 18; n >= 16; n /= 2 {
+		for n := mega; n >= 16; n /= 2 {
 			t, backend, err := s.raceHost(work(f.op, f.dims(n)...))
 			if err != nil {
 				return err
