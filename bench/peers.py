@@ -5,6 +5,7 @@ function call is timed with it. It sees the inputs x, y and b, the output z, the
 workload's dims, their first n, and the row's scratch s.
 """
 
+import contextlib
 import importlib
 import json
 import math
@@ -14,6 +15,7 @@ import sys
 import time
 import timeit
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -101,7 +103,7 @@ def allocate(shape: list[int], dtype: str) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def measure(timer: timeit.Timer, turn: float, pause: float) -> float:
+def measure(timer: timeit.Timer, turn: float, pause: float, fewest: int) -> float:
     """Returns a call's median nanoseconds, by the method of the Go side."""
     batch, samples = 1, list[float]()
     start = time.perf_counter()
@@ -109,11 +111,20 @@ def measure(timer: timeit.Timer, turn: float, pause: float) -> float:
         if timer.timeit(batch) < 50e-6:
             batch *= 2
     start = time.perf_counter()
-    while len(samples) < 3 or time.perf_counter() - start < turn:
+    while len(samples) < fewest or time.perf_counter() - start < turn:
         if pause:
             time.sleep(pause)
         samples.append(timer.timeit(batch) / batch)
     return statistics.median(samples) * 1e9
+
+
+def thread_times() -> dict[int, int]:
+    """Returns the nanoseconds for which each thread of this process has run."""
+    times = {}
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # it has just ended
+            times[int(thread.name)] = int((thread / "schedstat").read_text().split()[0])
+    return times
 
 
 class Peer:
@@ -130,6 +141,7 @@ class Peer:
             ),
         }[library]
         self.library, self.threads = library, threads
+        self.cores = sorted(os.sched_getaffinity(0))
         self.module = importlib.import_module(module)
         self.wrap: Any = np.asarray
         if library == "PyTorch":
@@ -177,10 +189,26 @@ class Peer:
         if self.library == "ONNX Runtime":
             self.bind_graph(arrays)
         self.spelling, *others = self.spellings[op]
+        self.spread_threads()
         if others:
             trials = [(self.time(0.01, 0, s), s) for s in self.spellings[op] * 2]
             self.spelling = min(trials)[1]
         return True
+
+    def spread_threads(self) -> None:
+        """Gives each working thread a core, as opkit's plugin does.
+
+        Threads that are resumed together can otherwise share one core for a whole turn.
+        """
+        if len(self.cores) != self.threads:
+            return
+        before = thread_times()
+        self.time(0.01, 0, fewest=1)
+        used = {thread: ns - before.get(thread, 0) for thread, ns in thread_times().items()}
+        del used[os.getpid()]
+        busiest = sorted(used, key=used.__getitem__, reverse=True)
+        for thread, core in zip([os.getpid(), *busiest], self.cores, strict=False):
+            os.sched_setaffinity(thread, [core])
 
     def bind_graph(self, inputs: dict[str, Array]) -> None:
         def declare(name: str) -> str:
@@ -200,9 +228,9 @@ class Peer:
         binding.bind_output("z", "cpu", 0, z.dtype, z.shape, z.ctypes.data)
         self.names |= {"run": session.run_with_iobinding, "binding": binding}
 
-    def time(self, turn: float, pause: float, spelling: str = "") -> float:
+    def time(self, turn: float, pause: float, spelling: str = "", fewest: int = 3) -> float:
         timer = timeit.Timer(spelling or self.spelling, globals=self.names)
-        return measure(timer, turn, pause)
+        return measure(timer, turn, pause, fewest)
 
     def save(self, path: str) -> None:
         result = np.asarray(eval(self.spelling, self.names))
@@ -212,6 +240,9 @@ class Peer:
 
     def release(self) -> None:
         self.names.clear()
+        for thread in thread_times():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(thread, self.cores)
 
 
 def main() -> None:
