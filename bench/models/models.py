@@ -152,8 +152,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     parser.add_argument("--threads", type=int, default=cpus)
-    parser.add_argument("--rounds", type=int, default=5, help="turns that each library gets")
-    parser.add_argument("--seconds", type=float, default=0.3, help="the length of a turn")
+    parser.add_argument("--rounds", type=int, default=7, help="turns that each library gets")
+    parser.add_argument("--seconds", type=float, default=0.15, help="the length of a turn")
     args = parser.parse_args()
 
     with contextlib.ExitStack() as stack:
