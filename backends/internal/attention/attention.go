@@ -28,9 +28,9 @@ const (
 	largestDim = 4096            // keeps the working memory and each assembly call small
 )
 
-// Kernel returns the kernel for float32.
-func Kernel() kernelapi.Kernel {
-	return kernelapi.Kernel{Op: "attention", DType: attr.Float32, Run: new(kernel).run, Accept: accept}
+// Kernel returns the kernel for float32. wide is as in gemm.Multiplier.
+func Kernel(wide bool) kernelapi.Kernel {
+	return kernelapi.Kernel{Op: "attention", DType: attr.Float32, Run: (&kernel{wide: wide}).run, Accept: accept}
 }
 
 func accept(c *kernelapi.Call) error {
@@ -43,6 +43,7 @@ func accept(c *kernelapi.Call) error {
 }
 
 type kernel struct {
+	wide       bool
 	jobs       scratch.Objects[job]
 	workspaces scratch.Objects[workspace]
 }
@@ -53,7 +54,7 @@ type problem struct {
 	queries, keys, heads, dim, valueDim int
 	maskSteps                           [4]int // 0 along an axis where it repeats
 	scale                               float32
-	causal                              bool
+	causal, wide                        bool
 }
 
 // The axes of the mask.
@@ -87,7 +88,7 @@ func (a *kernel) run(c *kernelapi.Call) error {
 	j.problem = problem{
 		q: values(c.In[0]), k: values(c.In[1]), v: values(c.In[2]), out: values(c.Out[0]), mask: j.noMask[:],
 		queries: q[1], keys: v[1], heads: q[2], dim: q[3], valueDim: v[3],
-		scale: float32(c.Attrs.Float("scale")), causal: c.Attrs.Bool("causal"),
+		scale: float32(c.Attrs.Float("scale")), causal: c.Attrs.Bool("causal"), wide: a.wide,
 	}
 	if mask := c.In[3]; mask.Present() {
 		j.mask, j.maskSteps = values(mask), broadcastSteps(mask.Dims)

@@ -41,10 +41,12 @@ func (p *problem) attendByPanels(w *workspace, first, end int) {
 	values := w.values.Take(p.valueDim * valueStride)
 	for key, seen := 0, p.seenBy(end); key < seen; key += keyBlock {
 		gemm.Transpose(values, p.v[key*p.heads*p.valueDim:], min(keyBlock, seen-key), p.valueDim, valueStride, p.heads*p.valueDim)
-		for i := range panels {
-			if keys := min(keyBlock, p.seenBy(panels[i].first+panels[i].count)-key); keys > 0 {
-				p.addBlock(w, &panels[i], key, keys)
+		for left := panels; len(left) > 0; {
+			strip := p.strip(left, key)
+			if keys := p.keysFor(&strip[0], key); keys > 0 {
+				p.addBlock(w, strip, key, keys)
 			}
+			left = left[len(strip):]
 		}
 	}
 	zeros := w.terms.Take(p.valueDim * lanes)
@@ -72,26 +74,57 @@ func (p *problem) start(panel *panel) {
 	}
 }
 
+// keysFor counts the keys of the block at key that a panel sees.
+func (p *problem) keysFor(panel *panel, key int) int {
+	return min(keyBlock, p.seenBy(panel.first+panel.count)-key)
+}
+
+// strip returns the first of some panels, and those that can share its products.
+func (p *problem) strip(panels []panel, key int) []panel {
+	n := 1
+	for p.wide && n < min(len(panels), gemm.WidePanels) && p.keysFor(&panels[n], key) == p.keysFor(&panels[0], key) {
+		n++
+	}
+	return panels[:n]
+}
+
 // addBlock takes in some keys, whose values are in w. Their terms are summed on
 // their own, so that the error grows little with the length of the sequence.
-func (p *problem) addBlock(w *workspace, panel *panel, key, keys int) {
-	scores, terms, zeros := &w.scores.Take(keyBlock * lanes)[0], &w.terms.Take(p.valueDim * lanes)[0], &w.zeros[0]
-	simd.MulPanelF32(scores, zeros, &p.k[key*p.heads*p.dim], &panel.queries[0], scores, keys, p.dim, lanes, 0, p.heads*p.dim, lanes, 0)
+func (p *problem) addBlock(w *workspace, strip []panel, key, keys int) {
+	scores, terms := w.scores.Take(len(strip)*keys*lanes), w.terms.Take(len(strip)*p.valueDim*lanes)
+	p.multiply(w, scores, &p.k[key*p.heads*p.dim], &strip[0].queries[0], len(strip), keys, p.dim, p.heads*p.dim)
+	var decays [gemm.WidePanels][lanes]float32
+	for i := range strip {
+		p.weigh(w, &strip[i], &scores[i*keys*lanes], &decays[i], key, keys)
+	}
+	p.multiply(w, terms, &w.values[0], &scores[0], len(strip), p.valueDim, keys, valueStride)
+	for i := range strip {
+		simd.ScaleAddPanelF32(&strip[i].sums[0], &decays[i][0], &terms[i*p.valueDim*lanes], p.valueDim)
+	}
+}
 
+// multiply sets c = a·b, where b and c are runs of dense panels.
+func (p *problem) multiply(w *workspace, c []float32, a, b *float32, panels, rows, depth, aStride int) {
+	if p.wide {
+		simd.MulPanelsF32(&c[0], &w.zeros[0], a, b, b, rows, depth, lanes, 0, aStride, lanes, 0, panels, rows*lanes, 0, depth*lanes, 0)
+	} else {
+		simd.MulPanelF32(&c[0], &w.zeros[0], a, b, b, rows, depth, lanes, 0, aStride, lanes, 0)
+	}
+}
+
+// weigh turns a panel's scores into weights, and sets decay to the factor that corrects its earlier sums.
+func (p *problem) weigh(w *workspace, panel *panel, scores *float32, decay *[lanes]float32, key, keys int) {
 	fromDiagonal := -keys
 	if p.causal {
 		fromDiagonal = key - panel.first
 	}
 	mask, maskStep, perQuery := p.maskOf(w, panel, key, keys)
-	decay := panel.peaks
+	*decay = panel.peaks
 	simd.MaskPanelF32(scores, &panel.peaks[0], mask, &panel.shifts[0], keys, fromDiagonal, maskStep, perQuery, p.scale)
 	var totals [lanes]float32
 	simd.ExpPanelF32(&decay[0], &totals[0], &panel.peaks[0], 1)
 	simd.ExpPanelF32(scores, &totals[0], &panel.peaks[0], keys)
-
-	simd.MulPanelF32(terms, zeros, &w.values[0], scores, scores, p.valueDim, keys, lanes, 0, valueStride, lanes, 0)
 	simd.ScaleAddPanelF32(&panel.totals[0], &decay[0], &totals[0], 1)
-	simd.ScaleAddPanelF32(&panel.sums[0], &decay[0], terms, p.valueDim)
 }
 
 // maskOf returns a block of the mask, in a form that simd.MaskPanelF32 takes.

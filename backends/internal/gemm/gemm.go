@@ -74,6 +74,8 @@ func (p *Product) Repeat(axis Axis) {
 // A Multiplier runs products, and keeps their working memory between calls. The
 // zero value is ready, and it is safe for concurrent use.
 type Multiplier struct {
+	Wide bool // use the AVX-512 micro-kernel, which gives the same bits
+
 	jobs       scratch.Objects[job]
 	workspaces scratch.Objects[workspace]
 }
@@ -140,6 +142,7 @@ type task struct {
 	rowAt, depthAt []int32
 	bias, panels   []float32
 	activation     func(dst, x []float32)
+	wide           bool
 }
 
 func (j *job) task(i int) task {
@@ -153,7 +156,7 @@ func (j *job) task(i int) task {
 		i /= axis.Count
 		at = Axis{A: at.A + index*axis.A, B: at.B + index*axis.B, C: at.C + index*axis.C, Bias: at.Bias + index*axis.Bias}
 	}
-	t := task{m: m, n: n, k: j.K, a: j.A, b: j.B, c: j.C, depthAt: j.DepthAt, activation: j.Activation}
+	t := task{m: m, n: n, k: j.K, a: j.A, b: j.B, c: j.C, depthAt: j.DepthAt, activation: j.Activation, wide: j.owner.Wide}
 	t.c.Data = j.C.from(row, col)[at.C:]
 	if j.Bias != nil {
 		t.bias = j.Bias[at.Bias+col:]

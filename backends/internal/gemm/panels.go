@@ -43,8 +43,10 @@ func (t *task) multiplyPanels(w *workspace) {
 		for h := range heights.parts {
 			b.row, b.rows = heights.part(h)
 			b.a = t.blockOfA(w, &b)
-			for col := 0; col < t.n; col += PanelWidth {
-				t.multiplyPanel(w, &b, col)
+			for col := 0; col < t.n; {
+				panels := t.panelsAt(col)
+				t.multiplyStrip(w, &b, col, panels)
+				col += panels * PanelWidth
 			}
 			if d == depths.parts-1 {
 				t.unstage(&b)
@@ -54,7 +56,7 @@ func (t *task) multiplyPanels(w *workspace) {
 	}
 }
 
-// packsAsItGoes reports whether each panel is packed just before its only use,
+// packsAsItGoes reports whether each strip is packed just before its only use,
 // while the next one is on its way from memory.
 func (t *task) packsAsItGoes() bool { return t.b.Transposed && t.m <= blockRows }
 
@@ -71,83 +73,109 @@ func (t *task) blockOfA(w *workspace, b *block) Matrix {
 	return Matrix{Data: a, Stride: stride}
 }
 
-// panelOfB returns a panel, and the memory that the next one will come from.
-func (t *task) panelOfB(w *workspace, b *block, col int) (panel Matrix, next []float32) {
-	size, last := b.depth*PanelWidth, col+PanelWidth >= t.n
-	switch {
+// A strip is the panels that one call of the micro-kernel takes. Their rows are
+// stride elements apart, and they themselves are gap apart.
+type strip struct {
+	data        []float32
+	stride, gap int
+}
+
+// panelsAt returns the number of panels in the strip that starts at a column. A
+// partial panel goes alone, since it may lie apart from the others.
+func (t *task) panelsAt(col int) int {
+	switch whole := (t.n - col) / PanelWidth; {
+	case !t.wide || whole == 0:
+		return 1
+	case whole == WidePanels+1:
+		return WidePanels - 1 // a lone panel cannot hide the latency of a multiply-add
+	default:
+		return min(whole, WidePanels)
+	}
+}
+
+// stripOfB returns a strip, and the memory that the next one will come from.
+func (t *task) stripOfB(w *workspace, b *block, col, panels int) (s strip, next []float32) {
+	size, end := b.depth*PanelWidth, col+panels*PanelWidth
+	switch last := end >= t.n; {
 	case t.panels != nil:
 		at := col*t.k + b.p*PanelWidth
-		after := at + t.k*PanelWidth
+		after := end*t.k + b.p*PanelWidth
 		switch {
 		case last && b.row+b.rows < t.m:
 			after = b.p * PanelWidth
 		case last && b.p+b.depth < t.k:
 			after = (b.p + b.depth) * PanelWidth
 		case last:
-			after = at + size
+			after = end * t.k
 		}
-		return Matrix{Data: t.panels[at:], Stride: PanelWidth}, t.panels[after:]
+		return strip{t.panels[at:], PanelWidth, t.k * PanelWidth}, t.panels[after:]
 	case col < b.inPlace:
-		return Matrix{Data: t.b.from(b.p, col), Stride: t.b.Stride}, nil
+		return strip{t.b.from(b.p, col), t.b.Stride, PanelWidth}, nil
 	case t.packsAsItGoes():
-		pack(w.b.Take(size), &t.b, b.p, col, b.depth, min(PanelWidth, t.n-col))
+		pack(w.b.Take(panels*size), &t.b, b.p, col, b.depth, min(end, t.n)-col)
 		if t.b.Stride == b.depth {
-			next = t.b.Data[min((col+PanelWidth)*b.depth, len(t.b.Data)):]
+			next = t.b.Data[min(end*b.depth, len(t.b.Data)):]
 		}
-		return Matrix{Data: w.b, Stride: PanelWidth}, next
+		return strip{w.b, PanelWidth, size}, next
 	}
 	at := (col - b.inPlace) * b.depth
-	return Matrix{Data: w.b[at:], Stride: PanelWidth}, w.b[at+size:]
+	return strip{w.b[at:], PanelWidth, size}, w.b[at+panels*size:]
 }
 
-func (t *task) multiplyPanel(w *workspace, b *block, col int) {
-	c := Matrix{Stride: PanelWidth}
+func (t *task) multiplyStrip(w *workspace, b *block, col, panels int) {
+	var c strip
 	if col < b.direct {
-		c = Matrix{Data: t.c.from(b.row, col), Stride: t.c.Stride}
+		c = strip{t.c.from(b.row, col), t.c.Stride, PanelWidth}
 	} else {
-		c.Data = b.stagedPanel(t, col)
+		c = strip{b.stagedPanel(t, col), PanelWidth, t.m * PanelWidth}
 	}
 	from := c
 	if b.p == 0 {
-		from = Matrix{Data: t.startOf(w, col)}
+		from = t.startOf(w, col)
 	}
-	panel, next := t.panelOfB(w, b, col)
-	ahead, step := t.lookahead(b, col, next)
-	if t.rowAt != nil {
-		simd.MulPanelIndexedF32(&c.Data[0], &from.Data[0], &b.a.Data[0], &panel.Data[0], ahead,
-			t.rowAt[b.row:][:b.rows], t.depthAt[b.p:][:b.depth], c.Stride, from.Stride, step)
-		return
+	right, next := t.stripOfB(w, b, col, panels)
+	ahead, step, gap := t.lookahead(b, col, next, right.gap)
+	c0, from0, a0, b0 := &c.data[0], &from.data[0], &b.a.Data[0], &right.data[0]
+	switch {
+	case t.rowAt == nil && t.wide:
+		simd.MulPanelsF32(c0, from0, a0, b0, ahead, b.rows, b.depth, c.stride, from.stride, b.a.Stride, right.stride, step,
+			panels, c.gap, from.gap, right.gap, gap)
+	case t.rowAt == nil:
+		simd.MulPanelF32(c0, from0, a0, b0, ahead, b.rows, b.depth, c.stride, from.stride, b.a.Stride, right.stride, step)
+	case t.wide:
+		simd.MulPanelsIndexedF32(c0, from0, a0, b0, ahead, t.rowAt[b.row:][:b.rows], t.depthAt[b.p:][:b.depth], c.stride, from.stride, step,
+			panels, c.gap, from.gap, right.gap, gap)
+	default:
+		simd.MulPanelIndexedF32(c0, from0, a0, b0, ahead, t.rowAt[b.row:][:b.rows], t.depthAt[b.p:][:b.depth], c.stride, from.stride, step)
 	}
-	simd.MulPanelF32(&c.Data[0], &from.Data[0], &b.a.Data[0], &panel.Data[0], ahead,
-		b.rows, b.depth, c.Stride, from.Stride, b.a.Stride, panel.Stride, step)
 }
 
 // lookahead chooses what the micro-kernel prefetches, spread evenly over its run:
-// a share of the next block of A where that lies in one piece, and else the next panel.
-func (t *task) lookahead(b *block, col int, nextPanel []float32) (ahead *float32, step int) {
+// a share of the next block of A where that lies in one piece, and else the next strip.
+func (t *task) lookahead(b *block, col int, next []float32, nextGap int) (ahead *float32, step, gap int) {
 	const size, lineBytes = 4, 64
 	if t.m > blockRows && t.rowAt == nil && !t.a.Transposed && t.a.Stride == b.depth {
 		panels := CeilDiv(t.n, PanelWidth)
 		if at := (b.row+b.rows)*b.depth + b.rows*b.depth*(col/PanelWidth)/panels; at < len(t.a.Data) {
-			return &t.a.Data[at], CeilDiv(2*tileRows*size, panels)
+			return &t.a.Data[at], CeilDiv(2*tileRows*size, panels), b.rows * b.depth / panels
 		}
 	}
-	if len(nextPanel) == 0 {
-		return &b.a.Data[0], 0
+	if len(next) == 0 {
+		return &b.a.Data[0], 0, 0
 	}
-	return &nextPanel[0], min(lineBytes, CeilDiv(2*PanelWidth*size, CeilDiv(b.rows, tileRows)))
+	return &next[0], min(lineBytes, CeilDiv(2*PanelWidth*size, CeilDiv(b.rows, tileRows))), nextGap
 }
 
-// startOf returns the values that a panel's chains start from.
-func (t *task) startOf(w *workspace, col int) []float32 {
+// startOf returns the values that a strip's chains start from.
+func (t *task) startOf(w *workspace, col int) strip {
 	if t.bias != nil && col+PanelWidth <= t.n {
-		return t.bias[col:]
+		return strip{data: t.bias[col:], gap: PanelWidth}
 	}
 	clear(w.start[:])
 	if t.bias != nil {
 		copy(w.start[:], t.bias[col:t.n])
 	}
-	return w.start[:]
+	return strip{data: w.start[:]}
 }
 
 func (b *block) stagedPanel(t *task, col int) []float32 {

@@ -11,6 +11,7 @@ func families() map[string]func(*vm.File) {
 	all["fill"] = fill
 	all["functions"] = functions
 	all["gemm"] = gemm
+	all["gemm_wide"] = gemmWide
 	all["norms"] = norms
 	all["pick"] = pick
 	all["random"] = random

@@ -22,11 +22,11 @@ func gemm(f *vm.File) {
 Each element is one chain of fused multiply-adds, in the order of depth. Strides
 count elements, and from may be c. Meanwhile it prefetches from ahead on, moving
 by aheadStep bytes for every 2 of depth in every tile of up to 6 rows.`,
-		func(k *vm.Kernel) { mulPanel(k, false) })
+		func(k *vm.Kernel) { mulPanel(k, false, 0) })
 	f.Func("MulPanelIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep int)",
 		`is MulPanelF32 for a dense b, and a matrix whose element i, p is
 a[rowAt[i]+depthAt[p]].`,
-		func(k *vm.Kernel) { mulPanel(k, true) })
+		func(k *vm.Kernel) { mulPanel(k, true, 0) })
 	f.Func("PackPanelsF32(dst, src *float32, panels, depth, srcStride int)",
 		"copies depth rows of 16*panels elements into dense panels, each 16 wide.", packPanels)
 	f.Func("CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int)", "copies rows of n elements.", copyRows)
@@ -37,11 +37,12 @@ a[rowAt[i]+depthAt[p]].`,
 type panelProduct struct {
 	k          *vm.Kernel
 	indexed    bool
+	wide       int // the number of panels on AVX-512, and else 0
 	row, ahead vm.Int
 }
 
-func mulPanel(k *vm.Kernel, indexed bool) {
-	p := panelProduct{k, indexed, k.Int(0), k.Arg("ahead")}
+func mulPanel(k *vm.Kernel, indexed bool, wide int) {
+	p := panelProduct{k, indexed, wide, k.Int(0), k.Arg("ahead")}
 	next := k.NewLabel("next")
 	var tiles [tileRows + 1]vm.Label
 	for height := range tiles {
@@ -81,20 +82,33 @@ func (p panelProduct) rowsOf(matrix string) (first, stride vm.Int) {
 
 func strideArg(k *vm.Kernel, name string) vm.Int { return k.Arg(name).Mul(floatBytes) }
 
+// vectorsOf returns the addresses of the vectors across a row of a matrix, given
+// that of the first.
+func (p panelProduct) vectorsOf(matrix string) func(first vm.Mem) []vm.Mem {
+	if p.wide > 0 {
+		return p.panelsOf(matrix)
+	}
+	return func(first vm.Mem) []vm.Mem { return []vm.Mem{first, first.Offset(vm.VecBytes)} }
+}
+
 func (p panelProduct) tile(height int) {
 	k := p.k
-	sums := make([][panelVecs]vm.Vec, height)
+	sums := make([][]vm.Vec, height)
 	from, stride := p.rowsOf("from")
+	across := p.vectorsOf("from")
 	for i := range sums {
-		for j := range panelVecs {
-			sums[i][j] = k.Load(vm.F32, from.At(j*vm.VecBytes)).Var()
+		for _, at := range across(from.At(0)) {
+			sums[i] = append(sums[i], k.Load(vm.F32, at).Var())
 		}
 		from.Inc(stride)
 	}
 	below, stride := p.rowsOf("c")
 	below.Inc(stride.Mul(height))
+	across = p.vectorsOf("c")
 	for range height {
-		k.Prefetch(below.At(0))
+		for _, at := range across(below.At(0))[:max(1, p.wide)] {
+			k.Prefetch(at)
+		}
 		below.Inc(stride)
 	}
 	if p.indexed {
@@ -103,9 +117,10 @@ func (p panelProduct) tile(height int) {
 		p.sumStrided(sums)
 	}
 	c, stride := p.rowsOf("c")
+	across = p.vectorsOf("c")
 	for i := range sums {
-		for j, sum := range sums[i] {
-			sum.Store(c.At(j * vm.VecBytes))
+		for j, at := range across(c.At(0)) {
+			sums[i][j].Store(at)
 		}
 		c.Inc(stride)
 	}
@@ -113,12 +128,18 @@ func (p panelProduct) tile(height int) {
 
 // eachStep walks the depth: step(u) for each of a few steps, and then advance.
 func (p panelProduct) eachStep(step func(u int), advance func(steps int)) {
-	left, aheadStep := p.size("depth", "depthAt"), p.k.Arg("aheadStep")
+	left, prefetch := p.size("depth", "depthAt"), p.prefetchPanels
+	if p.wide == 0 {
+		aheadStep := p.k.Arg("aheadStep")
+		prefetch = func() {
+			p.k.Prefetch(p.ahead.At(0))
+			p.ahead.Inc(aheadStep)
+		}
+	}
 	p.k.Loop(left, tileUnroll, func() {
 		for u := range tileUnroll {
 			if u%2 == 0 {
-				p.k.Prefetch(p.ahead.At(0))
-				p.ahead.Inc(aheadStep)
+				prefetch()
 			}
 			step(u)
 		}
@@ -130,7 +151,7 @@ func (p panelProduct) eachStep(step func(u int), advance func(steps int)) {
 	})
 }
 
-func (p panelProduct) sumStrided(sums [][panelVecs]vm.Vec) {
+func (p panelProduct) sumStrided(sums [][]vm.Vec) {
 	k := p.k
 	first, aStride := p.rowsOf("a")
 	// x86 adds an index for nothing, so there one pointer serves three rows.
@@ -142,9 +163,9 @@ func (p panelProduct) sumStrided(sums [][panelVecs]vm.Vec) {
 	for len(pointers)*perPointer < len(sums) {
 		pointers = append(pointers, pointers[len(pointers)-1].Add(aStride.Mul(perPointer)))
 	}
-	b, bStride := k.Arg("b"), strideArg(k, "bStride")
+	b, bStride, across := k.Arg("b"), strideArg(k, "bStride"), p.vectorsOf("b")
 	p.eachStep(func(u int) {
-		addOuterProduct(sums, b.At(0), func(i int) vm.Vec {
+		addOuterProduct(sums, across(b.At(0)), func(i int) vm.Vec {
 			at := pointers[i/perPointer].At(u * floatBytes)
 			if i%perPointer > 0 {
 				at = at.Index(aStride, i%perPointer)
@@ -159,16 +180,16 @@ func (p panelProduct) sumStrided(sums [][panelVecs]vm.Vec) {
 	})
 }
 
-func (p panelProduct) sumIndexed(sums [][panelVecs]vm.Vec) {
+func (p panelProduct) sumIndexed(sums [][]vm.Vec) {
 	k := p.k
 	rows, a, rowAt := make([]vm.Int, len(sums)), k.Arg("a"), k.Arg("rowAt").At(0).Index(p.row, 4).Addr()
 	for i := range rows {
 		rows[i] = a.At(0).Index(k.LoadInt(vm.I32, rowAt.At(4*i)), floatBytes).Addr()
 	}
-	b, depthAt := k.Arg("b"), k.Arg("depthAt")
+	b, depthAt, across := k.Arg("b"), k.Arg("depthAt"), p.vectorsOf("b")
 	p.eachStep(func(u int) {
 		at := k.LoadInt(vm.I32, depthAt.At(4*u))
-		addOuterProduct(sums, b.At(u*panelBytes), func(i int) vm.Vec {
+		addOuterProduct(sums, across(b.At(u*panelBytes)), func(i int) vm.Vec {
 			if k.AVX2 != nil {
 				return loadFactor(k, rows[i].At(0).Index(at, floatBytes))
 			}
@@ -191,12 +212,12 @@ func loadFactor(k *vm.Kernel, at vm.Mem) vm.Vec {
 	return k.LoadFirst(vm.F32, at, 1)
 }
 
-// addOuterProduct adds factor(i) times the panel's row at b to each row i of sums.
-func addOuterProduct(sums [][panelVecs]vm.Vec, b vm.Mem, factor func(i int) vm.Vec) {
+// addOuterProduct adds factor(i) times the vectors at b to each row i of sums.
+func addOuterProduct(sums [][]vm.Vec, b []vm.Mem, factor func(i int) vm.Vec) {
 	k := sums[0][0].Kernel()
-	var row [panelVecs]vm.Vec
-	for j := range row {
-		row[j] = k.Load(vm.F32, b.Offset(j*vm.VecBytes))
+	row := make([]vm.Vec, len(b))
+	for j, at := range b {
+		row[j] = k.Load(vm.F32, at)
 	}
 	for i := range sums {
 		a := factor(i)

@@ -6,6 +6,7 @@ import (
 	"github.com/opkit/opkit/backends/internal/conv"
 	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/simd"
+	"github.com/opkit/opkit/internal/cpu"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -13,12 +14,19 @@ import (
 // products are the ops that are built on matrix products. They share their working memory.
 type products struct{ gemm gemm.Multiplier }
 
-func productKernels() []kernelapi.Kernel {
-	ops := new(products)
+// hasAVX512 reports whether products may use their wide micro-kernel. A mistake in
+// the list of hidden features is for the host to report.
+func hasAVX512() bool {
+	features, err := cpu.Detect()
+	return err == nil && features.Check([]string{"avx512f"}) == nil
+}
+
+func productKernels(wide bool) []kernelapi.Kernel {
+	ops := &products{gemm.Multiplier{Wide: wide}}
 	return withMinWork(productMinWork, append(conv.Kernels(&ops.gemm), []kernelapi.Kernel{
 		{Op: "matmul", DType: attr.Float32, Run: ops.matmul},
 		{Op: "linear", DType: attr.Float32, Run: ops.linear},
-		attention.Kernel(),
+		attention.Kernel(wide),
 	}...))
 }
 

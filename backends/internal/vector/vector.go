@@ -28,7 +28,7 @@ func kernels(cache cache) []kernelapi.Kernel {
 		lookupKernels(),
 		moveKernels(),
 		normKernels(),
-		productKernels(),
+		productKernels(hasAVX512()),
 		randomKernels(),
 		rankKernels(cache),
 		reductionKernels(),

@@ -42,7 +42,7 @@ func (k *Kernel) x86Vec(t Type, name string, sources ...operand.Op) Vec {
 
 // compileAVX2 runs avo's passes with our allocator in place of avo's, which
 // keeps every move and hands out AVX-512 registers under pressure.
-func compileAVX2(ctx *build.Context) ([]byte, error) {
+func compileAVX2(ctx *build.Context, wide bool) ([]byte, error) {
 	file, err := ctx.Result()
 	if err != nil {
 		return nil, err
@@ -52,12 +52,12 @@ func compileAVX2(ctx *build.Context) ([]byte, error) {
 		pass.FunctionPass(pass.PruneDanglingLabels),
 		pass.FunctionPass(pass.LabelTarget),
 		pass.FunctionPass(pass.CFG),
-		pass.FunctionPass(allocateAVX2),
+		pass.FunctionPass(func(fn *ir.Function) error { return allocateAVX2(fn, wide) }),
 		pass.FunctionPass(pass.BindRegisters),
 		pass.FunctionPass(pass.VerifyAllocation),
 		pass.FunctionPass(dropSelfMoves),
 		pass.FunctionPass(pass.RequiredISAExtensions),
-		pass.FunctionPass(checkExtensions),
+		pass.FunctionPass(func(fn *ir.Function) error { return checkExtensions(fn, wide) }),
 		pass.Func(pass.IncludeTextFlagHeader),
 	)
 	if err := passes.Execute(file); err != nil {
@@ -68,7 +68,7 @@ func compileAVX2(ctx *build.Context) ([]byte, error) {
 	return append([]byte(header), text...), err
 }
 
-func allocateAVX2(fn *ir.Function) error {
+func allocateAVX2(fn *ir.Function, wide bool) error {
 	// BP is the frame pointer. R15 is last because dynamic linking clobbers it.
 	generals := []reg.Register{
 		reg.RAX, reg.RCX, reg.RDX, reg.RBX, reg.RSI, reg.RDI, reg.R8,
@@ -77,6 +77,11 @@ func allocateAVX2(fn *ir.Function) error {
 	vectors := []reg.Register{
 		reg.Y0, reg.Y1, reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7,
 		reg.Y8, reg.Y9, reg.Y10, reg.Y11, reg.Y12, reg.Y13, reg.Y14, reg.Y15,
+	}
+	if wide {
+		vectors = append(vectors,
+			reg.Y16, reg.Y17, reg.Y18, reg.Y19, reg.Y20, reg.Y21, reg.Y22, reg.Y23,
+			reg.Y24, reg.Y25, reg.Y26, reg.Y27, reg.Y28, reg.Y29, reg.Y30, reg.Y31)
 	}
 	fn.Allocation = reg.NewEmptyAllocation()
 	for _, physical := range [][]reg.Register{generals, vectors} {
@@ -128,7 +133,8 @@ func isMove(in *ir.Instruction) bool {
 	case "MOVQ":
 		return operand.IsR64(in.Operands[0]) && operand.IsR64(in.Operands[1])
 	case "VMOVAPS":
-		return operand.IsYMM(in.Operands[0]) && operand.IsYMM(in.Operands[1])
+		return operand.IsYMM(in.Operands[0]) && operand.IsYMM(in.Operands[1]) ||
+			operand.IsZMM(in.Operands[0]) && operand.IsZMM(in.Operands[1])
 	}
 	return false
 }
@@ -142,9 +148,13 @@ func dropSelfMoves(fn *ir.Function) error {
 }
 
 // checkExtensions refuses instructions beyond the avx2 backend's CPU features.
-func checkExtensions(fn *ir.Function) error {
+func checkExtensions(fn *ir.Function, wide bool) error {
+	allowed := []string{"AVX", "AVX2", "FMA3", "F16C", "CMOV", "MMX+", "SSE", "SSE2"}
+	if wide {
+		allowed = append(allowed, "AVX512F")
+	}
 	for _, isa := range fn.ISA {
-		if !slices.Contains([]string{"AVX", "AVX2", "FMA3", "F16C", "CMOV", "MMX+", "SSE", "SSE2"}, isa) {
+		if !slices.Contains(allowed, isa) {
 			return fmt.Errorf("%s needs %s, which the avx2 backend does not declare", fn.Name, isa)
 		}
 	}

@@ -23,6 +23,7 @@ type Kernel struct {
 	constants     *pool
 	poolBase      Int // on NEON, the address of the constants
 	usesConstants bool
+	wide          bool // a Vec is a ZMM register
 	streams       bool // a non-temporal store was emitted
 	frame         int
 	labels        int

@@ -22,6 +22,9 @@ type Vec struct {
 
 // NewVec returns a variable with no value yet.
 func (k *Kernel) NewVec(t Type) Vec {
+	if k.wide {
+		return Vec{Type: t, Y: k.AVX2.ZMM(), k: k, variable: true}
+	}
 	if k.AVX2 != nil {
 		return Vec{Type: t, Y: k.AVX2.YMM(), k: k, variable: true}
 	}

@@ -1,0 +1,60 @@
+package vector
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/backendtest"
+	"github.com/opkit/opkit/internal/cpu"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+func TestHidingAFeatureSwitchesAVX512Off(t *testing.T) {
+	offered := cpuid.CPU.Supports(cpuid.AVX512F)
+	for hidden, want := range map[string]bool{"": offered, "neon": offered, "avx512f": false, "avx2": false, "avx512f,typo": false} {
+		t.Setenv(cpu.DisableVariable, hidden)
+		if got := hasAVX512(); got != want {
+			t.Errorf("with %q hidden: got %t, want %t", hidden, got, want)
+		}
+	}
+}
+
+// Where the other tests take the wide micro-kernel, this holds the narrow one to it.
+func TestAVX512ChangesNoBit(t *testing.T) {
+	if !hasAVX512() {
+		t.Skip("this CPU has no AVX-512")
+	}
+	t.Parallel()
+	s := sampler{rand.New(rand.NewPCG(3, 4))}
+	lines := map[string][]string{"linear": {"x=[301,801] weight=[801,277] bias=[277] activation=gelu"}}
+	add := func(op, format string, args ...any) { lines[op] = append(lines[op], fmt.Sprintf(format, args...)) }
+	for n := 8; n <= 160; n += 8 { // every width of strip, with and without a partial panel
+		for rows := 5; rows <= 13; rows++ {
+			k, transposed := s.size(9), s.flag()
+			add("matmul", "%s", s.matmul())
+			add("linear", "x=[%d,%d] weight=%s bias=[%d] transpose_weight=%t", rows, k, s.matrices("", k, n, transposed), n, transposed)
+			add("conv2d", "input=[1,%d,1,%d] filter=[%d,%[1]d,3,3] paddings=1", s.size(6), rows-4, n)
+			add("conv2d", "input=[1,2,%d,%d]@NHWC filter=[%d,%[2]d,1,2] bias=[%[3]d]", rows, s.size(6), n)
+		}
+		for _, causal := range []bool{false, true} {
+			add("attention", "q=[1,%d,2,%d] k=[1,%d,2,%[2]d] v=[1,%[3]d,2,%d] mask=[%[1]d,%[3]d] causal=%[5]t", 2*n, s.size(5), n+s.size(8), s.size(5), causal)
+		}
+	}
+	narrow, wide := kernelapi.Description{Name: "narrow", Kernels: productKernels(false)}, kernelapi.Description{Name: "wide", Kernels: productKernels(true)}
+	for op, lines := range lines {
+		for i, line := range lines {
+			digestOn := func(backend kernelapi.Backend) uint32 {
+				p := backendtest.Prepare(t, backend, op, attr.Float32, line)
+				p.Env, p.In[1].Constant = backendtest.Threads(1+i%3), uint64(i/3%2)
+				return addToDigest(t, 0, p)
+			}
+			if digestOn(narrow) != digestOn(wide) {
+				t.Errorf("%s %s: the micro-kernels differ", op, line)
+			}
+		}
+	}
+}
