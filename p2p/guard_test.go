@@ -165,6 +165,15 @@ func TestMutualTLS(t *testing.T) {
 	checkSame(t, must(Recv(t.Context(), b, 0, attr.Float32)), x)
 }
 
+func TestSenderWithoutTLSIsToldOfIt(t *testing.T) {
+	_, issue := newAuthority()
+	c := configs(t, 2)
+	c[1].TLS = issue("rank-1.opkit")
+	a := join(t, c[0])
+	join(t, c[1])
+	checkBlames(t, eventually(t, "if it uses TLS", func(ctx context.Context) error { return Send(ctx, a, floats(a, 1), 1) }), 1)
+}
+
 func TestSenderChecksWhomItReached(t *testing.T) {
 	_, issue := newAuthority()
 	for _, secure := range []bool{false, true} {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,7 +126,11 @@ func (l *link) open(c *connection, client pb.RankServiceClient) (err error) {
 		if status.Code(err) != codes.Unavailable && !errors.Is(err, io.EOF) {
 			return err
 		}
-		c.obstacle.Store(new(plain(err)))
+		obstacle := plain(err)
+		if config.TLS == nil && strings.Contains(obstacle, "server preface") {
+			obstacle += "; if it uses TLS, this rank must too"
+		}
+		c.obstacle.Store(&obstacle)
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():

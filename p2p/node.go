@@ -104,6 +104,9 @@ func (n *node) begin(ctx context.Context, call opkit.HostCall) (_ context.Contex
 	if peer = call.Attrs.Int("peer"); peer >= len(n.links) {
 		return nil, 0, nil, meta.Invalidf("peer", "got %d; want a rank from 0 to %d", peer, len(n.links)-1)
 	}
+	if n.config.OneCall && peer == n.config.Rank {
+		return nil, 0, nil, meta.Invalidf("peer", "got %d, the rank of this process, which makes only one call; want another rank", peer)
+	}
 	stopTimer := func() {}
 	if _, limited := ctx.Deadline(); !limited {
 		ctx, stopTimer = context.WithTimeout(ctx, cmp.Or(n.config.Timeout, DefaultTimeout))

@@ -162,6 +162,13 @@ func TestCloseAndTimeoutEndCalls(t *testing.T) {
 	}
 }
 
+func TestOneCallCannotBeItsOwnPeer(t *testing.T) {
+	config := configs(t, 2)[0]
+	config.OneCall = true
+	rt := join(t, config)
+	checkError(t, Send(briefly(t), rt, floats(rt, 1), 0), "peer", "want another rank")
+}
+
 func TestOneCallProcessesTakeTurns(t *testing.T) {
 	const count = 10
 	c := configs(t, 2)
