@@ -40,6 +40,10 @@ func TestDataErrorsNameTheElement(t *testing.T) {
 			t.Errorf("%s gives %v; want %q", op, err, c.want)
 		}
 	}
+	_, err := backendtest.Try(t, generic.New(), "gather", nil, kernelapi.NewTensor([]int32{}, 0, 2), bad)
+	if want := "index[0,0] is 1, which is out of range: the axis is empty"; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("gather gives %v; want %q", err, want)
+	}
 }
 
 // Small whole numbers make every order of summing exact, so the blocked product must equal the plain one.

@@ -9,6 +9,9 @@ import (
 
 // CheckIndices checks that every element of the named tensor is from lowest up to end.
 func CheckIndices[T int32 | int64](name string, dims []int, indices []T, lowest, end int) error {
+	if end == 0 && len(indices) > 0 {
+		return fmt.Errorf("%s is %d, which is out of range: the axis is empty", ElementName(name, dims, 0), indices[0])
+	}
 	for at, index := range indices {
 		if int64(index) < int64(lowest) || int64(index) >= int64(end) {
 			return fmt.Errorf("%s is %d, which is out of range for a length of %d; want %d to %d",
