@@ -91,6 +91,10 @@ func (r *programRun) prepareOutputs(ctx context.Context, outputs []*operand) err
 	if len(r.into) > 0 && len(r.into) != len(outputs) {
 		return meta.Invalidf("Into", "got %d targets for %d outputs", len(r.into), len(outputs))
 	}
+	if len(r.out) > 0 && !slices.EqualFunc(r.out, outputs, func(t *Tensor, o *operand) bool { return t.fits(&o.Tensor) }) {
+		r.discardOutputs() // they were for an earlier attempt, and an op has been redefined since
+		r.out = emptied(r.out)
+	}
 	for i := len(r.out); i < len(outputs); i++ {
 		want := &outputs[i].Tensor
 		if len(r.into) > 0 {
@@ -117,10 +121,14 @@ func (r *programRun) checkTarget(ctx context.Context, dst *Tensor, want *meta.Te
 		return &meta.ArgError{Arg: "Into", Err: err}
 	}
 	switch {
-	case dst.meta.DType != want.DType || !slices.Equal(dst.meta.Dims, want.Dims):
+	case !dst.fits(want):
 		return meta.Invalidf("Into", "the target is %v, but the output is %v", dst.meta, *want)
 	case slices.ContainsFunc(r.in, dst.sharesBytes) || slices.ContainsFunc(r.out, dst.sharesBytes):
 		return meta.Invalidf("Into", "the target shares memory with an input or another target; a Program overwrites neither")
 	}
 	return dst.awaitWritable(ctx)
+}
+
+func (t *Tensor) fits(output *meta.Tensor) bool {
+	return t.meta.DType == output.DType && slices.Equal(t.meta.Dims, output.Dims)
 }

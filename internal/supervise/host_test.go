@@ -158,8 +158,13 @@ func (h *host) hold(call func() error) <-chan error {
 	h.t.Helper()
 	done := make(chan error, 1)
 	go func() { done <- call() }()
-	eventually(h.t, "the call is in the plugin", func() bool { return os.Remove(filepath.Join(h.dir, testplugin.Entered)) == nil })
+	h.awaitEntry()
 	return done
+}
+
+func (h *host) awaitEntry() {
+	h.t.Helper()
+	eventually(h.t, "the call is in the plugin", func() bool { return os.Remove(filepath.Join(h.dir, testplugin.Entered)) == nil })
 }
 
 // holdAdd holds an add that should end on the given backend.

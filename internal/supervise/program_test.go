@@ -37,8 +37,8 @@ func TestAProgramFollowsItsBackends(t *testing.T) {
 			if _, err := program.Run(context.Background(), opkit.Input("x", h.tensor(x)), opkit.Into(target)); err != nil {
 				return err
 			}
-			if got, err := opkit.Values[float32](target); err != nil || got[0] != 2*(x+64) || h.adds(backend) != before+1 {
-				return fmt.Errorf("for %v on %s, got %v and %v after the calls %+v", x, backend, got, err, h.Stats().Calls)
+			if got := must(opkit.Values[float32](target)); got[0] != 2*(x+64) || h.adds(backend) != before+1 {
+				return fmt.Errorf("for %v on %s, got %v after the calls %+v", x, backend, got, h.Stats().Calls)
 			}
 			return nil
 		}
@@ -76,12 +76,33 @@ func TestBuildingAProgramWaitsOutARestart(t *testing.T) {
 		h.touch(testplugin.Stall)
 		inInferMeta := h.hold(step)
 		h.signal("a", syscall.SIGKILL)
-		<-h.hold(func() error { return nil }) // until the next process has stalled too
+		h.awaitEntry() // until the next process has stalled too
 		check(t, os.Remove(filepath.Join(h.dir, testplugin.Stall)))
 		check(t, <-inInferMeta)
 	}
 	defer program.Close()
 	if got := must(first(program.Run(t.Context(), opkit.Input("x", h.tensor(1))))); got != 2 {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestARunThatStartsAgainFollowsItsOpsNewShape(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, []behaviour{{Name: "a", Op: "shift"}}, opkit.WithoutWatching())
+	b, old := h.NewBuilder(), h.want("a", opkit.StateReady)
+	program := must(b.Build(t.Context(), b.Call("shift", []opkit.Value{b.Input("x", attr.Float32, 1, 1)})...))
+	defer program.Close()
+	var outputs []*opkit.Tensor
+	inFlight := h.hold(func() (err error) {
+		outputs, err = program.Run(t.Context(), opkit.Input("x", must(opkit.FromSlice(h.Runtime, []float32{testplugin.Hold}, 1, 1))))
+		return err
+	})
+	must(h.Load(t.Context(), testplugin.Install(t, h.dir, behaviour{Name: "a", Op: "shift", Flat: true})))
+	check(t, syscall.Kill(old.Pid, syscall.SIGKILL))
+	h.awaitEntry() // until the new version has the call
+	h.touch(testplugin.Release)
+	check(t, <-inFlight)
+	if dims := outputs[0].Meta().Dims; len(dims) != 1 {
+		t.Errorf("got the dims %v", dims)
 	}
 }

@@ -26,6 +26,7 @@ type Behaviour struct {
 	// Op names an op of the backend's own, which adds Offset to each element of the float32 tensor x.
 	Op     string
 	Offset float32
+	Flat   bool // its output has rank 1
 
 	Wrong      bool // add subtracts
 	AlwaysDies bool // every call crashes

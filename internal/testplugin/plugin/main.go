@@ -49,11 +49,13 @@ func (b backend) Describe() kernelapi.Description {
 	d.Kernels = append(d.Kernels, kernelapi.Unary(b.Op, b.offset))
 	d.Ops = []kernelapi.CustomOp{{
 		Op: meta.Op{
-			Name: b.Op, Doc: fmt.Sprintf("adds %v.", b.Offset), DTypes: meta.SetOf(attr.Float32), Elementwise: true,
+			Name: b.Op, Doc: fmt.Sprintf("adds %v.", b.Offset), DTypes: meta.SetOf(attr.Float32), Elementwise: !b.Flat,
 			Inputs: []meta.Input{{Name: "x"}}, Outputs: []meta.Output{{Name: "out"}},
 			Infer: func(c *meta.Call) error {
 				stall()
-				c.Out[0].SetLike(c.In[0])
+				if c.Out[0].SetLike(c.In[0]); b.Flat {
+					c.Out[0].Dims = []int{c.In[0].Len()}
+				}
 				return nil
 			},
 		},
