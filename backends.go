@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -30,6 +31,15 @@ type backendSet struct {
 	plugins    map[*supervise.Instance]registry.Backend // the supervisor's lock guards it
 	listing    atomic.Pointer[[]BackendInfo]
 	events     eventFeed
+	starting   atomic.Int32
+}
+
+// makeWay lets a plugin start while callers keep every core busy. That takes
+// dozens of goroutine switches, and each would wait for all their time slices.
+func (set *backendSet) makeWay() {
+	if set.starting.Load() != 0 {
+		runtime.Gosched()
+	}
 }
 
 // backend is one running version of a backend.

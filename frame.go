@@ -61,6 +61,7 @@ func (rt *Runtime) call(ctx context.Context, op string, in []*Tensor, params, ar
 	if !rt.opened() {
 		return nil, errNotOpened
 	}
+	rt.backends.makeWay()
 	f := rt.frames.Get().(*frame)
 	var call simpleCall
 	simple := params == nil && op != "" && call.match(rt, in, args)

@@ -98,6 +98,7 @@ func (rt *Runtime) openPlugins(ctx context.Context, reference []kernelapi.Kernel
 	host := supervise.Host{
 		Arena: rt.arena, Features: set.features, Threads: rt.config.threads, Log: rt.log,
 		Ops: set.ops, OpOwners: set.owners, Reference: reference, Publish: rt.publish, Notify: rt.notify,
+		Starting: &set.starting,
 	}
 	for _, b := range set.linked {
 		host.Linked = append(host.Linked, b.Name)

@@ -51,6 +51,7 @@ func (p *Program) begin() (programRun, error) {
 	if p == nil || p.rt == nil {
 		return programRun{}, meta.Invalidf("", "the Program is nil or zero; want one from Build")
 	}
+	p.rt.backends.makeWay()
 	p.running.RLock()
 	return programRun{frame: p.rt.frames.Get().(*frame), program: p}, nil
 }

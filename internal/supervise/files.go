@@ -175,7 +175,9 @@ func (s *Supervisor) load(ctx context.Context, f *file, start starter) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	s.host.Starting.Add(1)
 	v, err := start(ctx)
+	s.host.Starting.Add(-1)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -140,6 +141,28 @@ func TestBadVersionsAreRefusedAndTheOldOneServes(t *testing.T) {
 	h.signal("a", syscall.SIGKILL)
 	h.await(opkit.EventRestarted) // from the copy of the good version
 	h.wantServer(1, "a")
+}
+
+// It is not parallel, since it sets GOMAXPROCS.
+func TestBusyCallersMakeWayForAStartingPlugin(t *testing.T) {
+	h := newHost(t, nil, opkit.WithoutWatching())
+	h.touch(testplugin.Stall)
+	path, x := testplugin.Install(t, h.dir, behaviour{Name: "a"}), h.tensor(0)
+	loading := h.hold(func() error {
+		_, err := h.Load(t.Context(), path)
+		return err
+	})
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	var ran atomic.Bool
+	go ran.Store(true)
+	for range 100 {
+		must(h.Add(t.Context(), x, x, opkit.Into(x)))
+	}
+	if !ran.Load() {
+		t.Error("the calls kept the only core")
+	}
+	check(t, os.Remove(filepath.Join(h.dir, testplugin.Stall)))
+	check(t, <-loading)
 }
 
 func TestQuickCheckCanBeSkipped(t *testing.T) {

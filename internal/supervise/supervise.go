@@ -58,6 +58,8 @@ type Host struct {
 	// Supervisor's lock.
 	Publish func([]Status)
 	Notify  func(Event)
+	// Starting counts the plugins that are being loaded or restarted.
+	Starting *atomic.Int32
 }
 
 // Supervisor owns a host's plugins. It is safe for concurrent use.

@@ -163,6 +163,8 @@ func backoff(crashes int) time.Duration { return min(firstBackoff<<min(crashes-1
 // relaunch starts another process. What runs in place may have changed, and a cache may have been emptied, so then
 // the file is vetted again.
 func (s *Supervisor) relaunch(v *version, check bool) (*Instance, error) {
+	s.host.Starting.Add(1)
+	defer s.host.Starting.Add(-1)
 	path := v.file.path
 	if _, err := os.Stat(v.program.Path); err != nil || v.program.InPlace() {
 		now, err := s.look(path)
