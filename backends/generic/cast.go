@@ -166,7 +166,7 @@ func toInteger[In realNumber, Out integer](lowest, highest Out) conversion {
 		// Squares that sum to so little all fit, which one branch can tell.
 		for safe := min(low*low, high*high) / 2; i < len(x)-3; i += 4 {
 			a, b, c, d := x[i], x[i+1], x[i+2], x[i+3]
-			if !((a*a+b*b)+(c*c+d*d) < safe) {
+			if fit := (a*a+b*b)+(c*c+d*d) < safe; !fit {
 				break
 			}
 			out[i], out[i+1], out[i+2], out[i+3] = Out(a), Out(b), Out(c), Out(d)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	_ "embed"
 	"fmt"
 	"strings"
 
@@ -9,9 +10,13 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
+//go:embed headers.md
+var headers string
+
 const introduction = `# Op reference
 
-Names follow Paddle. [Paddle](paddle.md) maps each declaration in phi's headers to its op, and lists where opkit differs.
+Names follow Paddle. [A table](#the-declarations-of-phis-headers) maps phi's headers to these ops, and
+[another page](paddle.md) lists where opkit differs.
 The ops that send tensors between processes are in [Ranks](ranks.md).
 
 Every op takes 0-d and empty tensors where the mathematics allows, up to rank 9. float16 and bfloat16 compute in float32
@@ -38,6 +43,7 @@ func reference(ops []*meta.Op) []byte {
 		}
 		fmt.Fprintf(&page, "Go: `%s`. Dtypes: %s. Accuracy: %s.\n\n```sh\nopsctl run %s %s\n```\n", goName(op.Name), dtypes, op.Accuracy(), op.Name, op.Example)
 	}
+	page.WriteString("\n" + headers)
 	return page.Bytes()
 }
 
