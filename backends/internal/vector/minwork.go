@@ -17,7 +17,7 @@ const (
 	sumMinWork        = 2 << 10
 	transposeMinWork  = 2 << 10
 	triangleMinWork   = 4 << 10
-	fillMinBytes      = 256 << 10 // Go's copy is a vector loop too
+	fillMinBytes      = 2 << 20 // Go's copy is a vector loop too
 )
 
 func withMinWork(work int, kernels []kernelapi.Kernel) []kernelapi.Kernel {
