@@ -16,7 +16,7 @@ func arithmeticKernels(cache cache) []kernelapi.Kernel {
 		scaleLoop[int32](simd.ScaleI32).kernel(cache),
 		scaleLoop[int64](simd.ScaleI64).kernel(cache),
 	}
-	return withMinWork(arithmeticMinWork, slices.Concat(kernels,
+	return slices.Concat(withMinWork(arithmeticMinWork, kernels),
 		newBinary(cache, simd.AddF32, simd.AddRowsF32).kernels("add", "rowwise_add"),
 		newBinary(cache, simd.SubF32, simd.SubRowsF32).kernels("subtract"),
 		newBinary(cache, simd.MulF32, simd.MulRowsF32).kernels("multiply"),
@@ -36,7 +36,7 @@ func arithmeticKernels(cache cache) []kernelapi.Kernel {
 		newBinary(cache, simd.SubI64, simd.SubRowsI64).kernels("subtract"),
 		newBinary(cache, simd.MulI64, simd.MulRowsI64).kernels("multiply"),
 		newBinary(cache, simd.AddReluI64, simd.AddReluRowsI64).kernels("add_relu"),
-	))
+	)
 }
 
 type scaleLoop[T lane] func(dst, x []T, before, factor, after T, stream bool)

@@ -30,11 +30,11 @@ func newBinary[T lane](cache cache, loop binaryLoop[T], rows rowsLoop[T]) *binar
 
 func (b *binary[T]) kernels(ops ...string) (kernels []kernelapi.Kernel) {
 	for _, op := range ops {
-		run := b.run
+		run, minWork := b.run, arithmeticMinWork
 		if op == "rowwise_add" {
-			run = b.runRowwise
+			run, minWork = b.runRowwise, rowwiseMinWork
 		}
-		kernels = append(kernels, kernelapi.Kernel{Op: op, DType: attr.DataTypeOf[T](), Run: run})
+		kernels = append(kernels, kernelapi.Kernel{Op: op, DType: attr.DataTypeOf[T](), Run: run, MinWork: minWork})
 	}
 	return kernels
 }

@@ -7,6 +7,7 @@ import "github.com/opkit/opkit/kernelapi"
 // than the vector kernel. They count elements unless they say bytes.
 const (
 	arithmeticMinWork = 2 << 10
+	rowwiseMinWork    = 1 << 9
 	castMinWork       = 1 << 9
 	functionMinWork   = 1 << 6
 	moveMinWork       = 8 << 10
