@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime"
 	"strings"
 
 	"github.com/opkit/opkit"
@@ -59,15 +60,10 @@ func (s *session) sweep(w io.Writer) error {
 		cells, cliffs, before := []string{f.String()}, []string{}, math.Inf(1)
 		for power := range largest + 1 {
 			load := work(f.op, f.dims(1<<power)...)
-			j, err := load.prepare(s.ctx, s.plugin.Runtime)
+			ns, err := s.timeElement(load, cliff*before)
 			if err != nil {
 				return err
 			}
-			ns, err := timer(j.call)(s.turn/3, 0)
-			if j.release(); err != nil {
-				return err
-			}
-			ns /= float64(meta.Product(load.dims))
 			if power%2 == 0 {
 				cells = append(cells, fmt.Sprintf("%.3g", ns))
 			}
@@ -79,6 +75,23 @@ func (s *session) sweep(w io.Writer) error {
 		line(w, append(cells, strings.Join(cliffs, ", "))...)
 	}
 	return nil
+}
+
+// timeElement returns w's time per element. It tries again while that is over
+// the limit, since a cliff stays and a neighbour's noise passes.
+func (s *session) timeElement(w workload, limit float64) (ns float64, err error) {
+	j, err := w.prepare(s.ctx, s.plugin.Runtime)
+	if err != nil {
+		return 0, err
+	}
+	defer j.release()
+	for range s.rounds {
+		ns, err = timer(j.call)(s.turn/6, 0)
+		if ns /= float64(meta.Product(w.dims)); err != nil || ns <= limit {
+			break
+		}
+	}
+	return ns, err
 }
 
 // crossover finds the size from which the plugin beats the host's own plain
@@ -120,6 +133,7 @@ func (s *session) raceHost(w workload) (times, string, error) {
 		return nil, "", err
 	}
 	j.release()
+	runtime.GC()
 	brief := *s
 	brief.turn /= 30
 	t, err := brief.race(f, 0)
