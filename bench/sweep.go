@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/meta"
 )
 
 // family is an op, and a way to shape about n elements for it.
@@ -77,17 +76,21 @@ func (s *session) sweep(w io.Writer) error {
 	return nil
 }
 
-// timeElement returns w's time per element. It tries again while that is over
-// the limit, since a cliff stays and a neighbour's noise passes.
+// timeElement returns w's time per element of its largest tensor. It tries again
+// while that is over the limit, since a cliff stays and a neighbour's noise passes.
 func (s *session) timeElement(w workload, limit float64) (ns float64, err error) {
 	j, err := w.prepare(s.ctx, s.plugin.Runtime)
 	if err != nil {
 		return 0, err
 	}
 	defer j.release()
+	elements := 1
+	for _, t := range j.held {
+		elements = max(elements, t.Len())
+	}
 	for range s.rounds {
 		ns, err = timer(j.call)(s.turn/6, 0)
-		if ns /= float64(meta.Product(w.dims)); err != nil || ns <= limit {
+		if ns /= float64(elements); err != nil || ns <= limit {
 			break
 		}
 	}
