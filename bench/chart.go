@@ -26,7 +26,7 @@ func chart(results []result) []byte {
 	draw(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12" fill="#222">`, width, bottom+30)
 	draw(`<rect width="100%%" height="100%%" fill="#fff"/>`)
 	draw(`<text x="12" y="24" font-size="15" font-weight="bold">opkit's speed-up over the fastest Python peer, through the plugin</text>`)
-	draw(`<text x="12" y="44">A tick marks the target, and an orange bar misses it. A ring is the speed-up over peers held to AVX2.</text>`)
+	draw(`<text x="12" y="44">A tick marks the target, and an orange bar misses it. A ring is the speed-up with both sides held to AVX2.</text>`)
 	for power := low; power <= high; power++ {
 		at := x(math.Exp2(power))
 		draw(`<path d="M%.1f %dV%d" stroke="#ddd"/><text x="%.1[1]f" y="%[4]d" text-anchor="middle">%g×</text>`, at, top, bottom, bottom+18, math.Exp2(power))
@@ -40,7 +40,7 @@ func chart(results []result) []byte {
 		draw(`<path d="M%.1f %dH%.1f" stroke="%s" stroke-width="12"/>`, x(1), y+10, end, colour)
 		draw(`<path d="M%.1f %dv16" stroke="#222" stroke-width="1.5"/>`, x(r.target), y+2)
 		if held := r.fastestHeld(); held > 0 {
-			draw(`<circle cx="%.1f" cy="%d" r="3" fill="#fff" stroke="#222"/>`, x(held/r.times["plugin"]), y+10)
+			draw(`<circle cx="%.1f" cy="%d" r="3" fill="#fff" stroke="#222"/>`, x(held/r.times[heldPlugin]), y+10)
 		}
 		draw(`<text x="%d" y="%d" text-anchor="end">%.2f</text>`, width-8, y+14, r.speedUp())
 	}

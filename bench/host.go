@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/backends/native"
+	"github.com/opkit/opkit/internal/cpu"
 )
 
 // host is a Runtime, and its vector backend.
@@ -17,6 +19,13 @@ type host struct {
 func (s *session) openPlugins(options ...opkit.Option) (host, error) {
 	return s.open(append(options, opkit.WithBackendFolders(s.plugins)))
 }
+
+// openHeld is openPlugins without AVX-512.
+func (s *session) openHeld() (host, error) {
+	return s.openPlugins(opkit.WithPluginEnv(cpu.DisableVariable + "=avx512f," + os.Getenv(cpu.DisableVariable)))
+}
+
+func (s *session) hasAVX512() bool { return slices.Contains(s.plugin.CPUFeatures(), "avx512f") }
 
 func (s *session) openLinked() (host, error) {
 	return s.open([]opkit.Option{opkit.WithBackendFolders(), opkit.WithBackend(native.New())})

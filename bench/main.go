@@ -30,6 +30,7 @@ type session struct {
 	threads, rounds       int
 	turn                  time.Duration
 	plugin, linked        host
+	held                  host // for the table, where the CPU has AVX-512: the plugin without it
 }
 
 // report is one experiment. It writes Markdown.

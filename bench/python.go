@@ -17,7 +17,7 @@ import (
 //go:embed peers.py
 var peersScript string
 
-// heldSuffix marks a peer that may not use AVX-512.
+// heldSuffix marks a contender that may not use AVX-512.
 const heldSuffix = " (AVX2)"
 
 func pythonLibraries() []string { return []string{"NumPy", "PyTorch", "Paddle", "ONNX Runtime"} }
@@ -47,7 +47,7 @@ func (s *session) startPythons() (*pythons, error) {
 		return peers, nil
 	}
 	names := pythonLibraries()
-	if slices.Contains(s.plugin.CPUFeatures(), "avx512f") {
+	if s.hasAVX512() {
 		// ONNX Runtime has no such switch.
 		names = append(names, "NumPy"+heldSuffix, "PyTorch"+heldSuffix, "Paddle"+heldSuffix)
 	}

@@ -21,6 +21,9 @@ type result struct {
 	times
 }
 
+// heldPlugin is what the held peers are compared with.
+const heldPlugin = "plugin" + heldSuffix
+
 func (t times) fastestHeld() float64 {
 	var names []string
 	for _, library := range pythonLibraries() {
@@ -58,6 +61,12 @@ func (s *session) table(w io.Writer) error {
 		return err
 	}
 	defer peers.close()
+	if s.hasAVX512() {
+		if s.held, err = s.openHeld(); err != nil {
+			return err
+		}
+		defer s.held.Close()
+	}
 	var results []result
 	for _, r := range rows {
 		t, err := s.timeRow(r, peers)
@@ -88,6 +97,11 @@ func (s *session) timeRow(r row, peers *pythons) (times, error) {
 	if _, err := s.enter(&f, "linked", s.linked, r.workload, args...); err != nil {
 		return nil, err
 	}
+	if s.hasAVX512() {
+		if _, err := s.enter(&f, heldPlugin, s.held, r.workload, args...); err != nil {
+			return nil, err
+		}
+	}
 	for name, run := range goLibraries(r.workload) {
 		if err := enterLoop(&f, name, j, run); err != nil {
 			return nil, err
@@ -103,8 +117,16 @@ func (s *session) timeRow(r row, peers *pythons) (times, error) {
 	return s.race(f, r.pause)
 }
 
+// cell gives a contender's time, and in brackets its time when held to AVX2.
+func (t times) cell(name string) string {
+	if held := t[name+heldSuffix]; held > 0 {
+		return duration(t[name]) + " (" + duration(held) + ")"
+	}
+	return duration(t[name])
+}
+
 func writeTable(w io.Writer, results []result) {
-	header(w, slices.Concat([]string{"Work", "Speed-up", "Target", "Over AVX2 peers", "opkit", "linked in"}, pythonLibraries(), []string{"vek", "gonum"})...)
+	header(w, slices.Concat([]string{"Work", "Speed-up", "Target", "Both held to AVX2", "opkit", "linked in"}, pythonLibraries(), []string{"vek", "gonum"})...)
 	for _, r := range results {
 		ours, target := r.times["plugin"], ""
 		if r.target > 0 {
@@ -113,29 +135,25 @@ func writeTable(w io.Writer, results []result) {
 		if r.speedUp() > 0 && r.speedUp() < r.target {
 			target += " (missed)"
 		}
-		cells := []string{r.String(), ratio(r.fastestPeer(), ours), target, ratio(r.fastestHeld(), ours), duration(ours), duration(r.times["linked"])}
+		cells := []string{r.String(), ratio(r.fastestPeer(), ours), target, ratio(r.fastestHeld(), r.times[heldPlugin]), r.cell("plugin"), duration(r.times["linked"])}
 		for _, library := range pythonLibraries() {
-			cell := duration(r.times[library])
-			if held := r.times[library+heldSuffix]; held > 0 {
-				cell += " (" + duration(held) + ")"
-			}
-			cells = append(cells, cell)
+			cells = append(cells, r.cell(library))
 		}
 		line(w, append(cells, duration(r.times["vek"]), duration(r.times["gonum"]))...)
 	}
 	fmt.Fprintln(w)
 	for _, mean := range []struct {
-		over string
-		of   func(times) float64
+		over, ours string
+		of         func(times) float64
 	}{
-		{"the fastest Python peer", times.fastestPeer},
-		{"the fastest one held to AVX2", times.fastestHeld},
-		{"the fastest of all, vek included", times.fastestOfAll},
+		{"the fastest Python peer", "plugin", times.fastestPeer},
+		{"the fastest one, with both sides held to AVX2", heldPlugin, times.fastestHeld},
+		{"the fastest of all, vek included", "plugin", times.fastestOfAll},
 	} {
 		var speedUps []float64
 		for _, r := range results {
 			if ns := mean.of(r.times); r.group == core && ns > 0 {
-				speedUps = append(speedUps, ns/r.times["plugin"])
+				speedUps = append(speedUps, ns/r.times[mean.ours])
 			}
 		}
 		if len(speedUps) > 0 {

@@ -25,9 +25,10 @@ HELD_TO_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPKIT_DISABLE_FEATURES": "avx512f",
 }
 MINILM_BYTES = 90_868_376  # of its model.safetensors
-PLUGIN, LINKED = "opkit, plugin", "opkit, linked"
+PLUGIN, LINKED, HELD = "opkit, plugin", "opkit, linked", "opkit, plugin, AVX2"
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,10 @@ WORKS = [Work("minilm", 1, 16), Work("minilm", 1, 128), Work("minilm", 8, 128), 
 Timer = Callable[[Work, float], float]
 
 
-def opkit(threads: int, *, linked: bool) -> Timer:
+def opkit(threads: int, environment: dict[str, str], *, linked: bool) -> Timer:
     def measure(work: Work, seconds: float) -> float:
-        result = json.loads(subprocess.check_output(work.command(threads, seconds, linked=linked)))
+        command = work.command(threads, seconds, linked=linked)
+        result = json.loads(subprocess.check_output(command, env=os.environ | environment))
         if [how == "linked" for how in result["backends"].values()] != [linked]:
             sys.exit(f"{work} ran on {result['backends']}; want one backend, linked={linked}")
         return float(result["median_ns"])
@@ -89,12 +91,13 @@ def has_avx512() -> bool:
 
 def start_timers(stack: contextlib.ExitStack, threads: int) -> dict[str, Timer]:
     timers = {
-        PLUGIN: opkit(threads, linked=False),
-        LINKED: opkit(threads, linked=True),
+        PLUGIN: opkit(threads, {}, linked=False),
+        LINKED: opkit(threads, {}, linked=True),
         "ONNX Runtime": stack.enter_context(peer("onnxruntime", threads, {})),
         "PyTorch": stack.enter_context(peer("torch", threads, {})),
     }
     if has_avx512():
+        timers[HELD] = opkit(threads, HELD_TO_AVX2, linked=False)
         timers["PyTorch, AVX2"] = stack.enter_context(peer("torch", threads, HELD_TO_AVX2))
     for measure in timers.values():  # downloads and loading come before any timing
         for work in (WORKS[0], WORKS[-1]):
@@ -114,7 +117,7 @@ def print_header(*cells: str) -> None:
 
 def print_times(work: Work, rounds: list[dict[str, float]]) -> None:
     medians = {name: statistics.median(times[name] for times in rounds) for name in rounds[0]}
-    fastest = min(ns for name, ns in medians.items() if name not in (PLUGIN, LINKED))
+    fastest = min(ns for name, ns in medians.items() if name not in (PLUGIN, LINKED, HELD))
     cells = [f"{ns / 1e6:.3g}" for ns in medians.values()]
     boundary = medians[PLUGIN] / medians[LINKED] - 1
     print_row(work, *cells, f"{medians[PLUGIN] / fastest:.2f}", f"{boundary:+.1%}")
@@ -161,7 +164,7 @@ def main() -> None:
         peers = f"ONNX Runtime {version('onnxruntime')}, PyTorch {version('torch')}"
         print(f"{platform.machine()}, {args.threads} threads, {peers}.")
         if has_avx512():
-            print("The peers use AVX-512. ONNX Runtime has no setting that holds it to AVX2.")
+            print("All use AVX-512 unless marked AVX2. ONNX Runtime has no setting that holds it to AVX2.")
         print_header("Time, ms", *timers, "Plugin / fastest peer", "Plugin against linked")
         for work in WORKS:
             rounds = [
