@@ -58,11 +58,11 @@ func TestMissesAreMarked(t *testing.T) {
 	r := row{workload: work("add", mega), target: 2}
 	results := []result{
 		{r, times{"plugin": 100, "NumPy": 900, "PyTorch": 400}},
-		{r, times{"plugin": 100, "NumPy": 900, "NumPy" + heldSuffix: 100}},
+		{r, times{"plugin": 100, "NumPy": 900, "NumPy" + heldSuffix: 100, heldPlugin: 200}},
 	}
 	var table strings.Builder
 	writeTable(&table, results)
-	for _, want := range []string{"| add 1M | 4.00 | 2 |", "| add 1M | 1.00 | 2 (missed) |", "Python peer: **2.00**"} {
+	for _, want := range []string{"| add 1M | 4.00 | 2 |", "| add 1M | 1.00 | 2 (missed) | 0.50 |", "Python peer: **2.00**"} {
 		if !strings.Contains(table.String(), want) {
 			t.Errorf("no %q in\n%s", want, &table)
 		}

@@ -97,7 +97,7 @@ func (s *session) timeRow(r row, peers *pythons) (times, error) {
 	if _, err := s.enter(&f, "linked", s.linked, r.workload, args...); err != nil {
 		return nil, err
 	}
-	if s.hasAVX512() {
+	if s.held.Runtime != nil {
 		if _, err := s.enter(&f, heldPlugin, s.held, r.workload, args...); err != nil {
 			return nil, err
 		}
