@@ -143,6 +143,10 @@ func processFaults() []plant {
 				x, y, out := kernelapi.Values[int64](c.In[0]), kernelapi.Values[int64](c.In[1]), kernelapi.Values[int64](c.Out[0])
 				var cursor atomic.Int64
 				c.Parallel(len(out), 4096, func(lo, hi int) {
+					// The first piece lets another overtake it, so that the race shows on a busy machine too.
+					for waited := 0; lo == 0 && hi < len(out) && c.Threads() > 1 && cursor.Load() == 0 && waited < 2000; waited++ {
+						time.Sleep(time.Millisecond)
+					}
 					to := int(cursor.Add(int64(hi-lo))) - hi
 					for i := lo; i < hi; i++ {
 						out[to+i] = x[i] - y[i]
