@@ -29,16 +29,21 @@ type shortcut struct {
 	request     engine.Request
 }
 
-// shortcutKey holds the fingerprints of the two inputs and the target.
-type shortcutKey [3]uint64
+// shortcutKey holds the fingerprints of the two inputs and the target. As
+// a struct, unlike an array, it is kept in registers.
+type shortcutKey struct{ x, y, dst uint64 }
 
 const (
 	shortcutBits = 4
 	briefWork    = 4096
 )
 
-func (k *shortcutKey) slot(op string) uint64 {
-	mixed := k[0] + bits.RotateLeft64(k[1], 21) + bits.RotateLeft64(k[2], 42) + uint64(len(op))<<8 + uint64(op[0])
+func (k shortcutKey) equal(other shortcutKey) bool {
+	return (k.x^other.x)|(k.y^other.y)|(k.dst^other.dst) == 0
+}
+
+func (k shortcutKey) slot(op string) uint64 {
+	mixed := k.x + bits.RotateLeft64(k.y, 21) + bits.RotateLeft64(k.dst, 42) + uint64(len(op))<<8 + uint64(op[0])
 	return mixed * 0x9e3779b97f4a7c15 >> (64 - shortcutBits)
 }
 
@@ -110,7 +115,7 @@ func (t *Tensor) plainIn(rt *Runtime) bool {
 // false, the call must go the long way, where f.failed says what happened here.
 func (f *frame) takeShortcut(ctx context.Context, op string, c *simpleCall) bool {
 	s := f.shortcuts[c.key.slot(op)]
-	if s == nil || s.key != c.key || s.table != f.rt.registry.Table() || s.op != op || s.pin != c.pin || !s.hasInputs(c) ||
+	if s == nil || !s.key.equal(c.key) || s.table != f.rt.registry.Table() || s.op != op || !sameName(s.pin, c.pin) || !s.hasInputs(c) ||
 		!s.mayOverwrite(c.x, c.dst) || !s.mayOverwrite(c.y, c.dst) || ctx == nil || ctx.Err() != nil {
 		return false
 	}
@@ -143,6 +148,9 @@ func (f *frame) takeShortcut(ctx context.Context, op string, c *simpleCall) bool
 	return true
 }
 
+// sameName spares the usual case, two empty names, a function call.
+func sameName(a, b string) bool { return len(a)+len(b) == 0 || a == b }
+
 func (s *shortcut) hasInputs(c *simpleCall) bool {
 	return c.inputs == len(s.inputs) && (c.names[0] == "" || c.names[0] == s.inputs[0].Name && c.names[c.inputs-1] == s.inputs[c.inputs-1].Name)
 }
@@ -155,7 +163,7 @@ func (s *shortcut) mayOverwrite(in, dst *Tensor) bool {
 func (f *frame) rememberShortcut(c *simpleCall) {
 	op := f.call.Op
 	if f.choice.Kernel == nil || f.choice.Convert || f.hostServed || op.Random || op.InPlace || len(f.temporary) > 0 ||
-		len(f.query.Refusals) > 0 || f.rt.config.hook != nil || c.dst.fingerprint != c.key[2] ||
+		len(f.query.Refusals) > 0 || f.rt.config.hook != nil || c.dst.fingerprint != c.key.dst ||
 		len(op.Inputs) != c.inputs || len(f.in) != c.inputs || f.in[0] != c.x || op.Inputs[0].MetaOnly || op.Inputs[c.inputs-1].MetaOnly {
 		return
 	}
