@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/opkit/opkit/internal/discover"
@@ -116,7 +117,11 @@ func InstallBundled(t testing.TB, dir, name string) string {
 func Put(t testing.TB, dir, name string, content []byte) string {
 	t.Helper()
 	path := filepath.Join(dir, discover.Prefix+name)
-	if err := os.WriteFile(path+".tmp", content, 0o755); err != nil {
+	// A child that another test forked meanwhile would hold the file open, and running it would fail with ETXTBSY.
+	syscall.ForkLock.RLock()
+	err := os.WriteFile(path+".tmp", content, 0o755)
+	syscall.ForkLock.RUnlock()
+	if err != nil {
 		t.Fatal(err)
 	}
 	if err := os.Rename(path+".tmp", path); err != nil {
