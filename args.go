@@ -23,7 +23,6 @@ const (
 	argPin
 	argThreads
 	argReport
-	argGuard
 	argRefusals // of the call that this one is converted from
 )
 
@@ -56,7 +55,3 @@ func Threads(n int) Arg { return Arg{kind: argThreads, value: n} }
 
 // Report has the call say in e which backend ran it, and why.
 func Report(e *Explanation) Arg { return Arg{kind: argReport, value: e} }
-
-// Guarded runs the kernel on copies that touch no-access pages, so that a stray
-// read or write is an error. It is slow, and meant for testing Go backends.
-func Guarded() Arg { return Arg{kind: argGuard} }

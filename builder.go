@@ -1,6 +1,7 @@
 package opkit
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -84,9 +85,10 @@ func (b *Builder) Constant(t *Tensor) Value {
 }
 
 // Call adds an op by name. The inputs follow the op's definition, and args are
-// attributes. One that is given as a tensor is read now, not at each run.
-func (b *Builder) Call(op string, inputs []Value, args ...Arg) []Value {
-	outputs := b.add(op, inputs, args)
+// attributes. One that is given as a tensor is read now, not at each run. The
+// context limits the wait for a plugin that defines the op.
+func (b *Builder) Call(ctx context.Context, op string, inputs []Value, args ...Arg) []Value {
+	outputs := b.add(ctx, op, inputs, args)
 	if b.err != nil {
 		return b.placeholders(op, args)
 	}
@@ -122,12 +124,12 @@ func longestList(args []Arg) (longest int) {
 	return longest
 }
 
-// call serves the typed functions.
+// call serves the typed functions. The host infers their ops itself, so nothing waits.
 func (b *Builder) call(op string, inputs []Value, params, args []Arg) []Value {
-	return b.Call(op, inputs, slices.Concat(params, args)...)
+	return b.Call(context.Background(), op, inputs, slices.Concat(params, args)...)
 }
 
-func (b *Builder) add(op string, inputs []Value, args []Arg) []Value {
+func (b *Builder) add(ctx context.Context, op string, inputs []Value, args []Arg) []Value {
 	if b.err != nil {
 		return nil
 	}
@@ -141,7 +143,7 @@ func (b *Builder) add(op string, inputs []Value, args []Arg) []Value {
 		}
 		n.in = append(n.in, v.id)
 	}
-	if err := b.graph.addNode(b.rt, &n, args); err != nil {
+	if err := b.graph.addNode(ctx, b.rt, &n, args); err != nil {
 		b.fail(fmt.Errorf("op %d of the Program: %w", len(b.graph.nodes)+1, err))
 		return nil
 	}

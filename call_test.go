@@ -127,7 +127,7 @@ func TestTensorAttributesAreReadAtEachCall(t *testing.T) {
 	wantValues[float32](t, must(rt.Run(t.Context(), "eye", args...))[0], 1)
 	must(rt.SetConstant(t.Context(), size, 2))
 	wantValues[float32](t, must(rt.Run(t.Context(), "eye", args...))[0], 1, 0, 0, 1)
-	if dims := must(rt.Infer("eye", args...))[0].Dims; !slices.Equal(dims, []int{-1, -1}) {
+	if dims := must(rt.Infer(t.Context(), "eye", args...))[0].Dims; !slices.Equal(dims, []int{-1, -1}) {
 		t.Errorf("while building, got the dims %v", dims)
 	}
 }

@@ -92,7 +92,7 @@ func ExampleRuntime_Infer() {
 
 	x := meta.Tensor{DType: attr.Float32, Dims: []int{meta.Unknown, 1, 3}}
 	y := meta.Tensor{DType: attr.Float64, Dims: []int{4, 1}}
-	fmt.Println(rt.Infer("add", opkit.InputMeta("x", x), opkit.InputMeta("y", y)))
+	fmt.Println(rt.Infer(context.Background(), "add", opkit.InputMeta("x", x), opkit.InputMeta("y", y)))
 	// Output: [float64[-1,4,3]] <nil>
 }
 

@@ -19,22 +19,22 @@ type Explanation struct {
 }
 
 // Infer runs InferMeta alone, as while a graph is being built: inputs may come
-// from InputMeta, with unknown dims, and sizes held in tensors are unknown.
-func (rt *Runtime) Infer(op string, args ...Arg) ([]meta.Tensor, error) {
-	return persist(context.Background(), rt, op, func(f *frame) ([]meta.Tensor, error) { return f.inferOnly(op, args) })
+// from InputMeta, with unknown dims, and sizes held in tensors are unknown. For an
+// op that a plugin defines, it asks that plugin.
+func (rt *Runtime) Infer(ctx context.Context, op string, args ...Arg) ([]meta.Tensor, error) {
+	return persist(ctx, rt, op, func(f *frame) ([]meta.Tensor, error) { return f.inferOnly(ctx, op, args) })
 }
 
-func (f *frame) inferOnly(op string, args []Arg) ([]meta.Tensor, error) {
+func (f *frame) inferOnly(ctx context.Context, op string, args []Arg) ([]meta.Tensor, error) {
 	if err := f.bind(op, false, nil, nil, args); err != nil {
 		return nil, err
 	}
-	if err := f.infer(context.Background()); err != nil {
+	if err := f.infer(ctx); err != nil {
 		return nil, err
 	}
 	outputs := make([]meta.Tensor, len(f.call.Out))
 	for i, m := range f.call.Out {
 		outputs[i] = m.Clone()
-		outputs[i].LoD = cloneLoD(m.LoD)
 	}
 	return outputs, nil
 }

@@ -152,8 +152,6 @@ func (f *frame) take(arg *Arg) error {
 		}
 	case argReport:
 		f.report = arg.value.(*Explanation)
-	case argGuard:
-		f.request.Guard = true
 	case argRefusals:
 		f.query.Refusals = slices.Clone(arg.value.([]registry.Refusal))
 	}
@@ -263,7 +261,7 @@ func (f *frame) finish() {
 	f.in, f.into, f.out, f.call.In = emptied(f.in), emptied(f.into), emptied(f.out), emptied(f.call.In)
 	f.query, f.report, f.described, f.hostServed = registry.Query{}, nil, false, false
 	f.inserted, f.choice, f.call.Context = nil, registry.Choice{}, nil
-	f.request.Threads, f.request.Guard, f.request.Probe = 0, false, false
+	f.request.Threads, f.request.Probe = 0, false
 	f.rt.frames.Put(f)
 }
 

@@ -46,15 +46,15 @@ func (g *graph) addValue(m meta.Tensor) valueID {
 }
 
 // addNode checks n, infers its outputs, and appends it after the casts that it needs.
-func (g *graph) addNode(rt *Runtime, n *node, args []Arg) error {
-	_, err := persist(context.Background(), rt, n.op, func(f *frame) (struct{}, error) {
+func (g *graph) addNode(ctx context.Context, rt *Runtime, n *node, args []Arg) error {
+	_, err := persist(ctx, rt, n.op, func(f *frame) (struct{}, error) {
 		n.attrs = nil
-		return struct{}{}, g.tryNode(f, n, args)
+		return struct{}{}, g.tryNode(ctx, f, n, args)
 	})
 	return err
 }
 
-func (g *graph) tryNode(f *frame, n *node, args []Arg) error {
+func (g *graph) tryNode(ctx context.Context, f *frame, n *node, args []Arg) error {
 	for _, arg := range args {
 		if arg.kind != argAttr && arg.kind != argAttrs && arg.kind != argNothing {
 			return meta.Invalidf("", "%s: an op in a Program takes only attributes; give other options to Run", n.op)
@@ -74,7 +74,7 @@ func (g *graph) tryNode(f *frame, n *node, args []Arg) error {
 	if err := f.describeInputs(n.in, func(id valueID) *meta.Tensor { return &g.values[id] }); err != nil {
 		return err
 	}
-	if err := f.infer(context.Background()); err != nil {
+	if err := f.infer(ctx); err != nil {
 		return err
 	}
 	if err := f.checkProgrammable(); err != nil {
@@ -83,7 +83,7 @@ func (g *graph) tryNode(f *frame, n *node, args []Arg) error {
 	for i, id := range n.in {
 		if id != absent && g.values[id].DType != f.call.Promoted && f.call.Op.InputAt(i).Promote {
 			cast := node{op: "cast", in: []valueID{id}}
-			if err := g.addNode(f.rt, &cast, []Arg{Attr("dtype", f.call.Promoted)}); err != nil {
+			if err := g.addNode(ctx, f.rt, &cast, []Arg{Attr("dtype", f.call.Promoted)}); err != nil {
 				return err
 			}
 			n.in[i] = cast.out[0]

@@ -15,7 +15,7 @@ func TestRuntimeThatWasNeverOpened(t *testing.T) {
 	for _, rt := range []*opkit.Runtime{nil, {}} {
 		b := rt.NewBuilder()
 		for _, err := range []error{
-			errorOf(rt.Full(ctx, nil, 1)), errorOf(rt.Infer("add")), errorOf(rt.Explain(ctx, "add")), errorOf(rt.Op("add")),
+			errorOf(rt.Full(ctx, nil, 1)), errorOf(rt.Infer(t.Context(), "add")), errorOf(rt.Explain(ctx, "add")), errorOf(rt.Op("add")),
 			errorOf(opkit.FromValue(rt, true)), errorOf(b.Build(ctx, b.Relu(b.Input("x", attr.Float32, 1)))),
 			errorOf(rt.Load(ctx, "file")), errorOf(rt.Attach(ctx, "")), errorOf(rt.Reload(ctx, "toy")), rt.Unload(ctx, "toy"),
 		} {
@@ -42,7 +42,7 @@ func TestNilArguments(t *testing.T) {
 
 func TestLoDWithNoLevels(t *testing.T) {
 	scalar := meta.Tensor{DType: attr.Float32, LoD: meta.LoD{}}
-	if out := must(open(t).Infer("add", opkit.InputMeta("x", scalar), opkit.InputMeta("y", scalar))); out[0].String() != "float32[]" {
+	if out := must(open(t).Infer(t.Context(), "add", opkit.InputMeta("x", scalar), opkit.InputMeta("y", scalar))); out[0].String() != "float32[]" {
 		t.Errorf("got %v", out)
 	}
 }
@@ -54,7 +54,7 @@ func (describedOnly) ReadBytes(func([]byte)) error { return attr.ErrNoData }
 func TestAttributeWithNoDataServesOnlyInfer(t *testing.T) {
 	rt, value := open(t), describedOnly{attr.Literal{Type: attr.Int64}}
 	wantError(t, errorOf(rt.Full(t.Context(), nil, value)), attr.ErrNoData, "full: value")
-	if out := must(rt.Infer("eye", opkit.Attr("num_rows", value))); out[0].String() != "float32[-1,-1]" {
+	if out := must(rt.Infer(t.Context(), "eye", opkit.Attr("num_rows", value))); out[0].String() != "float32[-1,-1]" {
 		t.Errorf("got %v", out)
 	}
 }

@@ -61,7 +61,7 @@ func compareWithProgram(t *testing.T, rt *opkit.Runtime, c *cases.Case) error {
 			}
 			values[i], given = b.InputMeta(fmt.Sprint(i), m), append(given, opkit.Input(fmt.Sprint(i), x))
 		}
-		outputs := b.Call(c.Op.Name, values, args[0])
+		outputs := b.Call(t.Context(), c.Op.Name, values, args[0])
 		p, err := b.Build(t.Context(), outputs...)
 		if err != nil {
 			return fmt.Errorf("hiding dims %b: %w", hidden, err)

@@ -207,7 +207,7 @@ func TestBuilderKeepsAFailedSplitForBuild(t *testing.T) {
 	b := open(t).NewBuilder()
 	x := b.Input("x", attr.Float32, 2)
 	third := b.Split(x, []int{1, 1, 1}, 0)[2]
-	second := b.Call("split", []opkit.Value{x}, opkit.Attrs(attr.Map{"sections": attr.Of(attr.Ints(1, 1))}))[1]
+	second := b.Call(t.Context(), "split", []opkit.Value{x}, opkit.Attrs(attr.Map{"sections": attr.Of(attr.Ints(1, 1))}))[1]
 	p, err := b.Build(t.Context(), second, third)
 	wantError(t, err, opkit.ErrInvalid, "op 1", "sections")
 	_, err = p.Run(t.Context())

@@ -3,7 +3,6 @@ package opkit
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"sync/atomic"
 
 	"github.com/opkit/opkit/attr"
@@ -90,9 +89,7 @@ func (t *Tensor) Meta() meta.Tensor {
 	if t == nil {
 		return meta.Tensor{}
 	}
-	m := t.meta.Clone()
-	m.LoD = cloneLoD(m.LoD)
-	return m
+	return t.meta.Clone()
 }
 
 // DType is the type of the elements.
@@ -149,16 +146,9 @@ func (t *Tensor) SetLoD(lod meta.LoD) error {
 	if err := lod.Check(t.meta.Dims); err != nil {
 		return err
 	}
-	t.meta.LoD = cloneLoD(lod)
+	t.meta.LoD = meta.Tensor{LoD: lod}.Clone().LoD
 	t.refingerprint()
 	return nil
-}
-
-func cloneLoD(lod meta.LoD) (clone meta.LoD) {
-	for _, level := range lod {
-		clone = append(clone, slices.Clone(level))
-	}
-	return clone
 }
 
 // Rows returns rows i to j-1 of the first axis, sharing t's memory. The result
@@ -170,8 +160,9 @@ func (t *Tensor) Rows(i, j int) (*Tensor, error) {
 	if t.meta.Rank() == 0 || i < 0 || j < i || j > t.meta.Dims[0] {
 		return nil, meta.Invalidf("", "%v has no rows [%d, %d)", t.meta, i, j)
 	}
-	m := t.meta.Clone()
-	m.Dims[0], m.LoD = j-i, nil
+	var m meta.Tensor
+	m.Set(t.meta.DType, t.meta.Layout, t.meta.Dims...)
+	m.Dims[0] = j - i
 	return t.view(i*meta.Product(m.Dims[1:])*m.DType.Size(), &m)
 }
 

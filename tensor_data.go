@@ -23,7 +23,6 @@ func (rt *Runtime) NewTensor(m meta.Tensor, fill func(data []byte) error) (*Tens
 	if err := errors.Join(m.Check(meta.Config{Runtime: true}), m.LoD.Check(m.Dims)); err != nil {
 		return nil, err
 	}
-	m.LoD = cloneLoD(m.LoD)
 	t, err := rt.newTensor(&m)
 	if err != nil {
 		return nil, err
@@ -92,8 +91,8 @@ func CopyFrom[T attr.Element](t *Tensor, src []T) error {
 }
 
 // View lends t's elements to use, which may read them, and change them unless
-// t is a Program's constant. The slice
-// must not be kept: the garbage collector does not know this memory.
+// t is a Program's constant. The slice must not be kept: the garbage collector
+// does not know this memory.
 func View[T attr.Element](t *Tensor, use func(elements []T)) error {
 	if use == nil {
 		return errNilFunction

@@ -36,9 +36,9 @@ func BroadcastInferMeta(dtype attr.DataType, out *Tensor, inputs ...*Tensor) err
 	return nil
 }
 
-// Promote returns the dtype in which two tensors are combined, by phi's rule,
+// commonDType returns the dtype in which two tensors are combined, by phi's rule,
 // or Undefined: different dtypes mix only if both are floats or one is complex.
-func Promote(a, b attr.DataType) attr.DataType {
+func commonDType(a, b attr.DataType) attr.DataType {
 	either := SetOf(a, b)
 	switch {
 	case a == b:

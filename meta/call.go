@@ -139,7 +139,7 @@ func (c *Call) checkArguments() error {
 		case c.Promoted == attr.Undefined:
 			c.Promoted = t.DType
 		default:
-			common := Promote(c.Promoted, t.DType)
+			common := commonDType(c.Promoted, t.DType)
 			if common == attr.Undefined {
 				return Invalidf(spec.Name, "%v does not mix with %v; cast one of them (only floats with floats, and complex numbers, are promoted)", t.DType, c.Promoted)
 			}

@@ -59,9 +59,13 @@ func (t *Tensor) SetLike(other *Tensor) {
 	t.LoD, t.UnknownRank = other.LoD, other.UnknownRank
 }
 
-// Clone returns a copy with dims of its own.
+// Clone returns a copy that shares no memory with t.
 func (t Tensor) Clone() Tensor {
-	t.Dims = slices.Clone(t.Dims)
+	levels := t.LoD
+	t.Dims, t.LoD = slices.Clone(t.Dims), nil
+	for _, level := range levels {
+		t.LoD = append(t.LoD, slices.Clone(level))
+	}
 	return t
 }
 

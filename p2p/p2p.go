@@ -31,18 +31,19 @@ func Join(config Config) opkit.Option {
 func Offline() opkit.Option { return opkit.WithService(offline{}) }
 
 // Send runs p_send. It returns once peer holds the whole of x.
-func Send(ctx context.Context, rt *opkit.Runtime, x *opkit.Tensor, peer int) error {
-	_, err := rt.Run(ctx, "p_send", opkit.Input("x", x), opkit.Attr("peer", peer))
+func Send(ctx context.Context, rt *opkit.Runtime, x *opkit.Tensor, peer int, args ...opkit.Arg) error {
+	params := []opkit.Arg{opkit.Input("x", x), opkit.Attr("peer", peer)}
+	_, err := rt.Run(ctx, "p_send", append(params, args...)...)
 	return err
 }
 
 // SendArray runs p_send_array. The tensors, all of one dtype, travel as one message.
-func SendArray(ctx context.Context, rt *opkit.Runtime, xs []*opkit.Tensor, peer int) error {
-	args := []opkit.Arg{opkit.Attr("peer", peer)}
+func SendArray(ctx context.Context, rt *opkit.Runtime, xs []*opkit.Tensor, peer int, args ...opkit.Arg) error {
+	params := []opkit.Arg{opkit.Attr("peer", peer)}
 	for _, x := range xs {
-		args = append(args, opkit.Input("x", x))
+		params = append(params, opkit.Input("x", x))
 	}
-	_, err := rt.Run(ctx, "p_send_array", args...)
+	_, err := rt.Run(ctx, "p_send_array", append(params, args...)...)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 
@@ -18,17 +19,18 @@ func (a *app) inferCommand() *cobra.Command {
 		Example: "  opsctl infer add x='float32[-1,1,3]' y='float32[4,1]'",
 		Args:    needsOp, ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
-			return a.withCall(command.Context(), words, a.infer)
+			ctx := command.Context()
+			return a.withCall(ctx, words, func(rt *opkit.Runtime, c *call) error { return a.infer(ctx, rt, c) })
 		},
 	}
 }
 
-func (a *app) infer(rt *opkit.Runtime, c *call) error {
+func (a *app) infer(ctx context.Context, rt *opkit.Runtime, c *call) error {
 	args, err := c.described(rt, nil)
 	if err != nil {
 		return err
 	}
-	metas, err := rt.Infer(c.op.Name, args...)
+	metas, err := rt.Infer(ctx, c.op.Name, args...)
 	if err != nil {
 		return err
 	}

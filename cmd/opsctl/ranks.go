@@ -40,8 +40,8 @@ func (a *app) withRankCall(ctx context.Context, words []string, timeout time.Dur
 }
 
 // checkSavable refuses what saving would, while the message is still the sender's.
-func checkSavable(rt *opkit.Runtime, c *call, args []opkit.Arg, files []string) error {
-	outputs, err := rt.Infer(c.op.Name, args...)
+func checkSavable(ctx context.Context, rt *opkit.Runtime, c *call, args []opkit.Arg, files []string) error {
+	outputs, err := rt.Infer(ctx, c.op.Name, args...)
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func (a *app) run(ctx context.Context, rt *opkit.Runtime, c *call, seed uint64, 
 		return err
 	}
 	if isRankOp(c.op.Name) {
-		if err := checkSavable(rt, c, args, files); err != nil {
+		if err := checkSavable(ctx, rt, c, args, files); err != nil {
 			return err
 		}
 	}

@@ -125,7 +125,7 @@ func TestExampleHotLoads(t *testing.T) {
 	// A Program infers with an unknown dim, probes, and sends several steps at once.
 	b := rt.NewBuilder()
 	in := b.Input("x", attr.Float32, meta.Unknown)
-	averages := b.Call("moving_average", []opkit.Value{b.Add(in, in)}, opkit.Attr("window", 3))[0]
+	averages := b.Call(t.Context(), "moving_average", []opkit.Value{b.Add(in, in)}, opkit.Attr("window", 3))[0]
 	program := must(b.Build(ctx, averages, b.MatMul(averages, averages)))
 	defer program.Close()
 	outputs := must(program.Run(ctx, opkit.Input("x", x)))

@@ -37,7 +37,7 @@ func (h *host) shift(values ...float32) (float32, error) {
 
 func (h *host) shiftProgram() func(float32) (float32, error) {
 	b := h.NewBuilder()
-	program := must(b.Build(h.t.Context(), b.Call("shift", []opkit.Value{b.Input("x", attr.Float32, 1)})...))
+	program := must(b.Build(h.t.Context(), b.Call(h.t.Context(), "shift", []opkit.Value{b.Input("x", attr.Float32, 1)})...))
 	h.t.Cleanup(program.Close)
 	return func(v float32) (float32, error) {
 		return first(program.Run(h.t.Context(), opkit.Input("x", h.tensor(v))))
@@ -71,7 +71,7 @@ func TestAnOpsCallsWaitOutARestart(t *testing.T) {
 			h.signal("a", syscall.SIGKILL)
 			h.await(opkit.EventCrashed)
 			h.touch(testplugin.Release)
-			must(h.Infer("shift", opkit.Input("x", h.tensor(1, 2, 3))))
+			must(h.Infer(t.Context(), "shift", opkit.Input("x", h.tensor(1, 2, 3))))
 			check(t, <-inFlight)
 			check(t, errors.Join(os.Remove(h.dir+"/"+testplugin.Release), os.Remove(h.dir+"/"+testplugin.Entered)))
 		}

@@ -70,7 +70,7 @@ func TestBuildingAProgramWaitsOutARestart(t *testing.T) {
 	var outputs []opkit.Value
 	var program *opkit.Program
 	for _, step := range []func() error{
-		func() error { outputs = b.Call("shift", []opkit.Value{b.Input("x", attr.Float32, 1)}); return nil },
+		func() error { outputs = b.Call(t.Context(), "shift", []opkit.Value{b.Input("x", attr.Float32, 1)}); return nil },
 		func() (err error) { program, err = b.Build(t.Context(), outputs...); return err },
 	} {
 		h.touch(testplugin.Stall)
@@ -90,7 +90,7 @@ func TestARunThatStartsAgainFollowsItsOpsNewShape(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, []behaviour{{Name: "a", Op: "shift"}}, opkit.WithoutWatching())
 	b, old := h.NewBuilder(), h.want("a", opkit.StateReady)
-	program := must(b.Build(t.Context(), b.Call("shift", []opkit.Value{b.Input("x", attr.Float32, 1, 1)})...))
+	program := must(b.Build(t.Context(), b.Call(t.Context(), "shift", []opkit.Value{b.Input("x", attr.Float32, 1, 1)})...))
 	defer program.Close()
 	var outputs []*opkit.Tensor
 	inFlight := h.hold(func() (err error) {
