@@ -23,13 +23,14 @@ const (
 	argPin
 	argThreads
 	argReport
-	argRefusals // of the call that this one is converted from
+	argConverted // its value is the frame of the call that this one is converted from
 )
 
 // Input gives a tensor by name. For a list input, repeat the name.
 func Input(name string, t *Tensor) Arg { return Arg{argInput, name, t} }
 
-// InputMeta stands in for a tensor in Infer and Explain. For Infer, a dim may be meta.Unknown.
+// InputMeta stands in for a tensor in Infer, Explain and Program.Plan. For Infer,
+// a dim may be meta.Unknown.
 func InputMeta(name string, m meta.Tensor) Arg { return Arg{argInput, name, &m} }
 
 // Attr gives an attribute: anything that attr.FromAny takes and that converts to

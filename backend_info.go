@@ -13,7 +13,7 @@ import (
 // BackendState says whether a backend is serving.
 type BackendState string
 
-// The states of a backend. Only a ready one gets calls.
+// The states of a backend, spelled "ready", "starting" and so on. Only a ready one gets calls.
 const (
 	StateReady       = BackendState(supervise.Ready)
 	StateStarting    = BackendState(supervise.Starting)    // its file is being loaded for the first time
@@ -50,6 +50,9 @@ type BackendInfo struct {
 
 // Backends lists every backend that is linked in or has been found, serving or not, by priority.
 func (rt *Runtime) Backends() []BackendInfo {
+	if !rt.opened() {
+		return nil
+	}
 	listing := rt.backends.listing.Load()
 	if listing == nil { // a Service is starting
 		return nil
@@ -95,6 +98,9 @@ type FolderInfo struct {
 
 // Folders looks at the folders that are searched for backends, best first.
 func (rt *Runtime) Folders() []FolderInfo {
+	if _, err := rt.table(); err != nil {
+		return nil
+	}
 	infos := make([]FolderInfo, len(rt.config.plugins.Folders))
 	for i, path := range rt.config.plugins.Folders {
 		infos[i].Path = path
@@ -107,4 +113,9 @@ func (rt *Runtime) Folders() []FolderInfo {
 }
 
 // CPUFeatures lists the features that backends may need here, less those that OPKIT_DISABLE_FEATURES hides.
-func (rt *Runtime) CPUFeatures() []string { return rt.backends.features.List() }
+func (rt *Runtime) CPUFeatures() []string {
+	if !rt.opened() {
+		return nil
+	}
+	return rt.backends.features.List()
+}

@@ -166,6 +166,9 @@ func (rt *Runtime) startService(ctx context.Context, service Service) error {
 	var definitions []*meta.Op
 	for i := range ops {
 		op := &ops[i].Op
+		if op.Infer == nil || ops[i].Run == nil {
+			return fmt.Errorf("%w: op %q of %s needs both an Infer and a Run function", ErrInvalid, op.Name, entry.Name)
+		}
 		if op.DTypes == 0 {
 			op.DTypes = meta.AllDTypes
 		}

@@ -34,8 +34,8 @@ func (v Value) Meta() meta.Tensor {
 
 // NewBuilder starts a Program.
 func (rt *Runtime) NewBuilder() *Builder {
-	if !rt.opened() {
-		return &Builder{err: errNotOpened}
+	if _, err := rt.table(); err != nil {
+		return &Builder{err: err}
 	}
 	return &Builder{rt: rt}
 }
@@ -97,8 +97,13 @@ func (b *Builder) Call(ctx context.Context, op string, inputs []Value, args ...A
 
 // placeholders lets a caller index the outputs of an op that could not be added.
 func (b *Builder) placeholders(name string, args []Arg) []Value {
+	ops := b.rt.Ops()
+	if ops == nil {
+		ops = meta.Ops()
+	}
 	count := 1
-	if op, err := b.rt.Op(name); err == nil && len(op.Outputs) > 0 {
+	if i := slices.IndexFunc(ops, func(op *meta.Op) bool { return op.Name == name }); i >= 0 && len(ops[i].Outputs) > 0 {
+		op := ops[i]
 		if count = len(op.Outputs); op.Outputs[0].List {
 			count = max(count, longestList(args)) // split has an output for each section
 		}

@@ -3,7 +3,9 @@ package opkit_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -183,10 +185,52 @@ func TestCallDeclinedInBothLayoutsIsAnError(t *testing.T) {
 	x := floats(t, rt, make([]float32, 6), 1, 2, 1, 3)
 	_, err := rt.Relu(ctx, x, opkit.Pin("toy"))
 	wantError(t, err, opkit.ErrNotFound, "it is too small")
+	wantError(t, errorOf(rt.Explain(ctx, "relu", opkit.Input("x", x), opkit.Pin("toy"))), opkit.ErrNotFound, "it is too small")
 
 	b := rt.NewBuilder()
 	_, err = must(b.Build(ctx, b.Relu(b.Constant(x)))).Run(ctx, opkit.Pin("toy"))
 	wantError(t, err, opkit.ErrNotFound, "it is too small")
+}
+
+func TestExplainAsksAConvertedKernel(t *testing.T) {
+	nhwc := kernelapi.Unary("copy", func(x, out []float32) { copy(out, x) })
+	nhwc.Layout = attr.NHWC
+	picky := nhwc
+	picky.Accept = func(c *kernelapi.Call) error {
+		if c.In[0].Dims[3] != 2 {
+			return errors.New("it takes two channels")
+		}
+		return nil
+	}
+	op := meta.Op{
+		Name: "copy", Inputs: []meta.Input{{Name: "x"}}, Outputs: []meta.Output{{Name: "out"}},
+		Infer: func(c *meta.Call) error { c.Out[0].SetLike(c.In[0]); return nil },
+	}
+	var ran string
+	rt, ctx := open(t,
+		opkit.WithBackend(kernelapi.Description{Name: "picky", Priority: 2, Kernels: []kernelapi.Kernel{picky}}),
+		opkit.WithBackend(kernelapi.Description{Name: "easy", Priority: 1, Kernels: []kernelapi.Kernel{nhwc}, Ops: []kernelapi.CustomOp{{Op: op}}}),
+		opkit.WithCallHook(func(c opkit.CallInfo) {
+			if c.Op == "copy" {
+				ran = c.Backend
+			}
+		}),
+	), t.Context()
+	for _, c := range []struct {
+		channels    int
+		want, loser string
+	}{{2, "picky", "its priority (1) is below"}, {3, "easy", "it takes two channels"}} {
+		x := opkit.Input("x", floats(t, rt, make([]float32, 6), 1, c.channels, 1, 6/c.channels))
+		var report opkit.Explanation
+		must(rt.Run(ctx, "copy", x, opkit.Report(&report)))
+		why := must(rt.Explain(ctx, "copy", x))
+		if ran != c.want || why.Backend != c.want || !reflect.DeepEqual(why, report) {
+			t.Errorf("%s ran; want %s, from both\n%+v and\n%+v", ran, c.want, why, report)
+		}
+		if why.Key.Layout != attr.NCHW || len(why.Inserted) != 1 || !strings.Contains(fmt.Sprint(why.Candidates), c.loser) {
+			t.Errorf("got %+v; want an NCHW call with one conversion, and the reason %q", why, c.loser)
+		}
+	}
 }
 
 func TestBroadcastAboveRank4IsNotConverted(t *testing.T) {

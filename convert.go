@@ -2,6 +2,7 @@ package opkit
 
 import (
 	"context"
+	"slices"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
@@ -55,22 +56,14 @@ func (f *frame) runConverted(ctx context.Context, kernel *registry.Kernel) error
 	op, from, to := f.call.Op, f.call.KeyLayout, kernel.Layout
 	in := make([]*Tensor, len(f.in))
 	for i, t := range f.in {
-		if in[i] = t; t != nil && t.meta.Rank() == 4 && !op.InputAt(i).KeepsAxes {
+		if in[i] = t; f.converts(i) {
 			var err error
 			if in[i], err = f.transferLayout(ctx, t, from, to, nil); err != nil {
 				return err
 			}
 		}
 	}
-	// Without the refusals, a call that is declined in both layouts would be converted for ever.
-	args := []Arg{Pin(f.query.Pin), Threads(f.request.Threads), {kind: argRefusals, value: f.query.Refusals}}
-	for _, a := range f.call.Attrs {
-		if a.Name == op.LayoutFrom {
-			a.Value = attr.Of(to)
-		}
-		args = append(args, Attr(a.Name, a.Value))
-	}
-	results, err := f.rt.runMany(ctx, op.Name, in, nil, args)
+	results, err := f.rt.runMany(ctx, op.Name, in, nil, f.convertedArgs(to))
 	if err != nil {
 		return err
 	}
@@ -89,6 +82,52 @@ func (f *frame) runConverted(ctx context.Context, kernel *registry.Kernel) error
 		}
 	}
 	return nil
+}
+
+// explainConverted explains the call that runConverted would make.
+func (f *frame) explainConverted(ctx context.Context, to attr.Layout) (Explanation, error) {
+	args := f.convertedArgs(to)
+	for i, m := range f.call.In {
+		if f.converts(i) {
+			labelled := *m
+			labelled.Layout = f.call.KeyLayout
+			converted, err := f.rt.Infer(ctx, "transfer_layout", InputMeta("x", labelled), Attr("layout", to))
+			if err != nil {
+				return Explanation{}, err
+			}
+			m = &converted[0]
+		}
+		if m != nil {
+			args = append(args, InputMeta(f.call.Op.InputAt(i).Name, *m))
+		}
+	}
+	return f.rt.Explain(ctx, f.call.Op.Name, args...)
+}
+
+// converts reports whether a conversion moves the axes of the i-th input.
+func (f *frame) converts(i int) bool {
+	m := f.call.In[i]
+	return m != nil && m.Rank() == 4 && !f.call.Op.InputAt(i).KeepsAxes
+}
+
+// convertedArgs are the call's attributes and options, for its stand-in in another layout.
+func (f *frame) convertedArgs(to attr.Layout) []Arg {
+	args := []Arg{{kind: argConverted, value: f}}
+	for _, a := range f.call.Attrs {
+		if a.Name == f.call.Op.LayoutFrom {
+			a.Value = attr.Of(to)
+		}
+		args = append(args, Attr(a.Name, a.Value))
+	}
+	return args
+}
+
+// continueFrom makes f the stand-in of a call in another layout. Without that
+// call's refusals, one that is declined in both would be converted for ever.
+func (f *frame) continueFrom(original *frame) {
+	f.query.Pin, f.query.Prefer, f.query.Refusals = original.query.Pin, original.query.Prefer, slices.Clone(original.query.Refusals)
+	f.request.Threads, f.report, f.inserted = original.request.Threads, original.report, original.inserted
+	f.convertedFrom = original.query.Layout
 }
 
 // transferLayout takes t to be in the layout from, whatever its label. With no

@@ -28,6 +28,7 @@ var (
 	errNilContext  = fmt.Errorf("%w: the context is nil", ErrInvalid)
 	errNilFunction = fmt.Errorf("%w: the function is nil", ErrInvalid)
 	errNotOpened   = fmt.Errorf("%w: the runtime is nil or zero; want one from Open", ErrInvalid)
+	errOpening     = fmt.Errorf("%w: the runtime is still opening; a Service cannot use ops while it starts", ErrInvalid)
 )
 
 // BudgetError says that a tensor does not fit the memory budget. Sizes are in bytes.

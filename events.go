@@ -13,7 +13,7 @@ import (
 // EventKind says what happened to a plugin.
 type EventKind string
 
-// The kinds of Event.
+// The kinds of Event, spelled "loaded", "replaced" and so on.
 const (
 	EventLoaded      = EventKind(supervise.EventLoaded)
 	EventReplaced    = EventKind(supervise.EventReplaced) // a new version has taken over
@@ -44,10 +44,15 @@ const eventBuffer = 256
 // Events delivers, in order, what happens to plugins from now on; Backends tells what Open found. The channel is
 // closed when ctx ends or the Runtime is closed. A slow reader holds nothing up: it misses events.
 func (rt *Runtime) Events(ctx context.Context) <-chan Event {
-	feed, s := &rt.backends.events, &subscriber{events: make(chan Event, eventBuffer)}
+	s := &subscriber{events: make(chan Event, eventBuffer)}
+	if ctx == nil || !rt.opened() {
+		close(s.events)
+		return s.events
+	}
+	feed := &rt.backends.events
 	feed.mu.Lock()
 	defer feed.mu.Unlock()
-	if ctx == nil || feed.closed {
+	if feed.closed {
 		close(s.events)
 		return s.events
 	}

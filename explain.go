@@ -3,6 +3,7 @@ package opkit
 import (
 	"context"
 
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
 )
@@ -56,13 +57,17 @@ func (f *frame) explain(ctx context.Context, op string, args []Arg) (Explanation
 		return f.explainView(), nil
 	}
 	choice, err := f.probe(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		return Explanation{}, err
+	case choice.Convert:
+		return f.explainConverted(ctx, choice.Kernel.Layout)
 	}
 	return f.explanation(choice), nil
 }
 
-// probe chooses a kernel as dispatch would, asking those that may decline.
+// probe chooses a kernel as dispatch would, asking those that may decline. One
+// for another layout is asked by the probe of the converted call.
 func (f *frame) probe(ctx context.Context) (registry.Choice, error) {
 	f.request.Probe = true
 	for i, m := range f.call.In {
@@ -99,11 +104,14 @@ func (f *frame) noteCast(input int, from *meta.Tensor) {
 }
 
 func (f *frame) explanation(choice registry.Choice) Explanation {
-	k := choice.Kernel
-	e := Explanation{Backend: k.Backend, Key: k.Key, Work: f.query.Work, Inserted: append([]string{}, f.inserted...), Candidates: f.entry.Explain(&f.query, choice)}
-	e.Key.Layout = f.query.Layout
+	k, query := choice.Kernel, f.query
+	if f.convertedFrom != attr.AnyLayout { // speak of the call that the user made
+		query.Layout, choice.Convert = f.convertedFrom, true
+	}
+	e := Explanation{Backend: k.Backend, Key: k.Key, Work: query.Work, Inserted: append([]string{}, f.inserted...), Candidates: f.entry.Explain(&query, choice)}
+	e.Key.Layout = query.Layout
 	if choice.Convert {
-		e.Inserted = append(e.Inserted, "transfer_layout from "+f.query.Layout.String()+" to "+k.Layout.String()+" and back")
+		e.Inserted = append(e.Inserted, "transfer_layout from "+query.Layout.String()+" to "+k.Layout.String()+" and back")
 	}
 	for _, c := range e.Candidates {
 		if c.Chosen {

@@ -29,6 +29,8 @@ type frame struct {
 	out       []*Tensor
 	report    *Explanation
 	inserted  []string // the casts, for an Explanation
+	// convertedFrom, unless AnyLayout, is the layout of the call that this one stands in for.
+	convertedFrom attr.Layout
 	// hostServed says that a Service ran the op, and labelled its outputs itself.
 	hostServed bool
 
@@ -100,7 +102,9 @@ func (f *frame) bind(op string, runtime bool, in []*Tensor, params, args []Arg) 
 	if f.rt.closed.Load() {
 		return ErrClosed
 	}
-	f.table = f.rt.registry.Table()
+	if f.table, err = f.rt.table(); err != nil {
+		return err
+	}
 	if f.entry, err = f.table.Lookup(op); err != nil {
 		return err
 	}
@@ -152,8 +156,8 @@ func (f *frame) take(arg *Arg) error {
 		}
 	case argReport:
 		f.report = arg.value.(*Explanation)
-	case argRefusals:
-		f.query.Refusals = slices.Clone(arg.value.([]registry.Refusal))
+	case argConverted:
+		f.continueFrom(arg.value.(*frame))
 	}
 	return nil
 }
@@ -260,7 +264,7 @@ func (f *frame) finish() {
 	f.temporary = emptied(f.temporary)
 	f.in, f.into, f.out, f.call.In = emptied(f.in), emptied(f.into), emptied(f.out), emptied(f.call.In)
 	f.query, f.report, f.described, f.hostServed = registry.Query{}, nil, false, false
-	f.inserted, f.choice, f.call.Context = nil, registry.Choice{}, nil
+	f.inserted, f.convertedFrom, f.choice, f.call.Context = nil, attr.AnyLayout, registry.Choice{}, nil
 	f.request.Threads, f.request.Probe = 0, false
 	f.rt.frames.Put(f)
 }

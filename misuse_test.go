@@ -1,6 +1,7 @@
 package opkit_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/opkit/opkit"
@@ -38,6 +39,18 @@ func TestNilArguments(t *testing.T) {
 		wantError(t, err, opkit.ErrInvalid, "is nil")
 	}
 	wantValues[float32](t, x, 1)
+}
+
+type careless struct{ ops []opkit.HostOp }
+
+func (careless) Name() string { return "careless" }
+func (careless) Close() error { return nil }
+
+func (s careless) Start(context.Context, *opkit.Runtime) ([]opkit.HostOp, error) { return s.ops, nil }
+
+func TestServiceOpWithNoFunctions(t *testing.T) {
+	_, err := opkit.Open(t.Context(), opkit.WithService(careless{[]opkit.HostOp{{Op: meta.Op{Name: "hollow"}}}}))
+	wantError(t, err, opkit.ErrInvalid, "hollow", "Infer", "Run")
 }
 
 func TestLoDWithNoLevels(t *testing.T) {

@@ -27,7 +27,8 @@ import (
 	"github.com/opkit/opkit/registry"
 )
 
-// Runtime owns tensor memory and a set of backends. It is safe for concurrent use.
+// Runtime owns tensor memory and a set of backends. It is safe for concurrent
+// use. The methods of a nil Runtime return ErrInvalid, or else zero values.
 type Runtime struct {
 	config   config
 	log      hclog.Logger
@@ -71,14 +72,23 @@ func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 // opened is false for a nil or zero Runtime, such as that of a failed Open.
 func (rt *Runtime) opened() bool { return rt != nil && rt.arena != nil }
 
+// table returns the ops and kernels that are being served.
+func (rt *Runtime) table() (*registry.Table, error) {
+	if !rt.opened() {
+		return nil, errNotOpened
+	}
+	if table := rt.registry.Table(); table != nil {
+		return table, nil
+	}
+	return nil, errOpening
+}
+
 func (rt *Runtime) checkUse(ctx context.Context) error {
-	switch {
-	case !rt.opened():
-		return errNotOpened
-	case ctx == nil:
+	_, err := rt.table()
+	if err == nil && ctx == nil {
 		return errNilContext
 	}
-	return nil
+	return err
 }
 
 // Close stops the backends and releases every tensor. Memory that a running
@@ -95,17 +105,29 @@ func (rt *Runtime) Close() error {
 }
 
 // Threads is the thread budget of each backend.
-func (rt *Runtime) Threads() int { return rt.config.threads }
+func (rt *Runtime) Threads() int {
+	if !rt.opened() {
+		return 0
+	}
+	return rt.config.threads
+}
 
 // Ops returns the definitions of all ops, sorted by name. Do not change them.
-func (rt *Runtime) Ops() []*meta.Op { return rt.registry.Table().Ops() }
+func (rt *Runtime) Ops() []*meta.Op {
+	table, err := rt.table()
+	if err != nil {
+		return nil
+	}
+	return table.Ops()
+}
 
 // Op returns the definition of the named op. Do not change it.
 func (rt *Runtime) Op(name string) (*meta.Op, error) {
-	if !rt.opened() {
-		return nil, errNotOpened
+	table, err := rt.table()
+	if err != nil {
+		return nil, err
 	}
-	entry, err := rt.registry.Table().Lookup(name)
+	entry, err := table.Lookup(name)
 	if err != nil {
 		return nil, err
 	}
@@ -114,8 +136,11 @@ func (rt *Runtime) Op(name string) (*meta.Op, error) {
 
 // Kernels lists the kernels that are being served, by op and dtype, best first.
 func (rt *Runtime) Kernels() []registry.Key {
+	table, err := rt.table()
+	if err != nil {
+		return nil
+	}
 	var keys []registry.Key
-	table := rt.registry.Table()
 	for _, op := range table.Ops() {
 		if entry, err := table.Lookup(op.Name); err == nil {
 			keys = append(keys, entry.Keys()...)

@@ -11,6 +11,7 @@ import (
 // their own outputs. It is listed as a backend. Its calls are never repeated,
 // and stay out of Programs.
 type Service interface {
+	// Name is the one that it has as a backend.
 	Name() string
 	// Start is called by Open. It may make tensors, but not yet call ops.
 	Start(ctx context.Context, rt *Runtime) ([]HostOp, error)
@@ -27,9 +28,9 @@ type HostOp struct {
 
 // HostCall is a call that has passed InferMeta. It is valid until Run returns.
 type HostCall struct {
-	In    []*Tensor
+	In    []*Tensor // follows the op's inputs, with nil for an absent one
 	Attrs meta.Attrs
-	Into  []*Tensor
+	Into  []*Tensor // the caller's targets: none, or one for each output
 }
 
 func (f *frame) runInHost(ctx context.Context, r *route) error {

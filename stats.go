@@ -17,8 +17,8 @@ type CallInfo struct {
 	Op, Backend string
 	DType       attr.DataType
 	Duration    time.Duration
-	Fallback    bool
-	Err         error
+	Fallback    bool  // as counted in CallStats
+	Err         error // the kernel's own, or that its backend was lost
 }
 
 // Stats is a snapshot of a Runtime's counters.
@@ -53,6 +53,9 @@ type MemoryStats struct {
 
 // Stats returns the counters of every op and backend that has had a call.
 func (rt *Runtime) Stats() Stats {
+	if !rt.opened() {
+		return Stats{}
+	}
 	stats := Stats{Calls: rt.counters.snapshot(), Memory: MemoryStats(rt.arena.Stats())}
 	if supervisor := rt.backends.supervisor; supervisor != nil { // nil while a Service starts
 		total := supervisor.Totals()

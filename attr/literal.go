@@ -1,6 +1,7 @@
 package attr
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -33,6 +34,9 @@ func (l Literal) Shape() []int { return l.Dims }
 
 // ReadBytes lends the data to read.
 func (l Literal) ReadBytes(read func(data []byte)) error {
+	if read == nil {
+		return fmt.Errorf("%w: the function is nil", ErrInvalid)
+	}
 	read(l.Data)
 	return nil
 }

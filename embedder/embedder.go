@@ -79,14 +79,27 @@ func (m *Model) Close() {
 }
 
 // Dim is the length of an embedding.
-func (m *Model) Dim() int { return m.dim }
+func (m *Model) Dim() int {
+	if m == nil {
+		return 0
+	}
+	return m.dim
+}
 
 // MaxTokens is the most tokens that the model reads of one text.
-func (m *Model) MaxTokens() int { return m.maxTokens }
+func (m *Model) MaxTokens() int {
+	if m == nil {
+		return 0
+	}
+	return m.maxTokens
+}
 
 // Tokenize returns the ids that the model sees for text, from [CLS] to [SEP].
 // The end of a text that has more than MaxTokens is dropped.
 func (m *Model) Tokenize(text string) []int32 {
+	if m == nil || m.tokenizer == nil {
+		return nil
+	}
 	return m.tokenizer.Encode(m.prompt+text, m.maxTokens)
 }
 
@@ -94,6 +107,9 @@ func (m *Model) Tokenize(text string) []int32 {
 // Give it many texts at once: it groups them by length, and runs the groups
 // concurrently.
 func (m *Model) Encode(ctx context.Context, texts []string) ([][]float32, error) {
+	if err := m.check(ctx, nil); err != nil {
+		return nil, err
+	}
 	tokens := make([][]int32, len(texts))
 	err := forEach(ctx, len(texts), m.rt.Threads(), func(_ context.Context, i int) error {
 		tokens[i] = m.Tokenize(texts[i])
@@ -107,7 +123,7 @@ func (m *Model) Encode(ctx context.Context, texts []string) ([][]float32, error)
 
 // EncodeTokens is Encode for texts that have been tokenized.
 func (m *Model) EncodeTokens(ctx context.Context, texts [][]int32) ([][]float32, error) {
-	if err := m.check(texts); err != nil {
+	if err := m.check(ctx, texts); err != nil {
 		return nil, err
 	}
 	vectors, batches := make([][]float32, len(texts)), groupByLength(texts)
@@ -122,7 +138,7 @@ func (m *Model) EncodeTokens(ctx context.Context, texts [][]int32) ([][]float32,
 
 // Profile runs texts as one batch, and returns the plan with the time of each op.
 func (m *Model) Profile(ctx context.Context, texts [][]int32) (plan opkit.Plan, err error) {
-	if err := m.check(texts); err != nil {
+	if err := m.check(ctx, texts); err != nil {
 		return plan, err
 	}
 	err = m.withInputs(texts, func(inputs []opkit.Arg) error {
@@ -132,7 +148,13 @@ func (m *Model) Profile(ctx context.Context, texts [][]int32) (plan opkit.Plan, 
 	return plan, err
 }
 
-func (m *Model) check(texts [][]int32) error {
+func (m *Model) check(ctx context.Context, texts [][]int32) error {
+	switch {
+	case m == nil || m.program == nil:
+		return fmt.Errorf("%w: the Model is nil or zero; want one from Load", opkit.ErrInvalid)
+	case ctx == nil:
+		return fmt.Errorf("%w: the context is nil", opkit.ErrInvalid)
+	}
 	for i, ids := range texts {
 		if len(ids) == 0 || len(ids) > m.maxTokens {
 			return fmt.Errorf("%w: text %d has %d tokens; want 1 to %d", opkit.ErrInvalid, i, len(ids), m.maxTokens)

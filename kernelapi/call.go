@@ -57,7 +57,7 @@ func ScalarAttr[T attr.Element](c *Call, name string) T {
 }
 
 // Env is what opkit offers a running kernel, through the methods of Call.
-// Backends do not implement it.
+// Backends neither implement nor call it.
 type Env interface {
 	Threads() int
 	Parallel(n, grain int, body func(lo, hi int))

@@ -4,6 +4,9 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"slices"
+
+	"github.com/opkit/opkit/attr"
 )
 
 type junitSuite struct {
@@ -30,6 +33,9 @@ type junitNote struct {
 // WriteJUnit writes the reports as JUnit XML, with a suite for each backend and
 // a test case for each kernel. A backend that ran no case gets a failing one.
 func WriteJUnit(w io.Writer, reports ...*Report) error {
+	if w == nil || slices.Contains(reports, nil) {
+		return fmt.Errorf("%w: the writer or a report is nil", attr.ErrInvalid)
+	}
 	var document struct {
 		XMLName xml.Name     `xml:"testsuites"`
 		Suites  []junitSuite `xml:"testsuite"`

@@ -77,6 +77,9 @@ func RunFile(ctx context.Context, path string, options Options) (*Report, error)
 // run checks backend, which opsctl finds at path or, with none, by its name.
 func run(ctx context.Context, backend conform.Backend, path string, options Options) (*Report, error) {
 	report := &Report{Seed: options.Seed, Results: []Result{}}
+	if ctx == nil {
+		return report, fmt.Errorf("%w: the context is nil", attr.ErrInvalid)
+	}
 	_, description, err := backend.Start(ctx)
 	if err != nil {
 		return report, err

@@ -1,11 +1,21 @@
 package meta
 
-import "github.com/opkit/opkit/attr"
+import (
+	"slices"
+
+	"github.com/opkit/opkit/attr"
+)
 
 // BroadcastInferMeta describes the output of an elementwise op, by NumPy's
 // rules. It has the layout of the first input of the highest rank, and the LoD
 // of the first input if that has the output's rows.
 func BroadcastInferMeta(dtype attr.DataType, out *Tensor, inputs ...*Tensor) error {
+	switch {
+	case out == nil:
+		return nilOut()
+	case len(inputs) == 0 || slices.Contains(inputs, nil):
+		return Invalidf("", "an input to broadcast is missing")
+	}
 	widest := inputs[0]
 	for _, t := range inputs {
 		if t.UnknownRank {

@@ -11,12 +11,18 @@ import (
 
 // CreateInferMetaBase describes a new tensor. A dim may be Unknown.
 func CreateInferMetaBase(shape []int, dtype attr.DataType, layout attr.Layout, out *Tensor) error {
+	if out == nil {
+		return nilOut()
+	}
 	out.Set(dtype, layout, shape...)
 	return out.Check(Config{})
 }
 
 // CreateInferMeta describes the output of full and empty.
 func CreateInferMeta(shape attr.IntArray, dtype attr.DataType, out *Tensor, config Config) error {
+	if out == nil {
+		return nilOut()
+	}
 	out.Set(dtype, attr.NCHW, shape.Values...)
 	for i, dim := range out.Dims {
 		if shape.FromTensor && !config.Runtime {
@@ -117,7 +123,10 @@ func RandpermInferMeta(n int, dtype attr.DataType, out *Tensor) error {
 
 // PRecvInferMeta describes the output of p_recv, whose rank only the message tells.
 func PRecvInferMeta(peer int, dtype attr.DataType, out *Tensor) error {
-	if peer < 0 {
+	switch {
+	case out == nil:
+		return nilOut()
+	case peer < 0:
 		return Invalidf("peer", "got %d; want a rank of 0 or more", peer)
 	}
 	*out = Tensor{DType: dtype, Layout: attr.NCHW, UnknownRank: true}
@@ -193,6 +202,8 @@ func sizeOf(arg string, s attr.Scalar, config Config) (int, error) {
 	}
 	return n, nil
 }
+
+func nilOut() error { return Invalidf("out", "it is nil; want a Tensor to describe") }
 
 func negativeSize(arg string, n int) error {
 	return Invalidf(arg, "got %d; want a size of 0 or more", n)

@@ -67,7 +67,7 @@ func (e *Entry) whyLost(q *Query, choice Choice, b *Backend) string {
 	switch {
 	case k == nil:
 		return e.whatItHas(q, b)
-	case obstacle == wrongLayout:
+	case obstacle == wrongLayout && (!choice.Convert || k.Layout != otherLayout(q.Layout)):
 		return fmt.Sprintf("its kernel is for %v, not %v", k.Layout, q.Layout)
 	case obstacle == unknownAttr:
 		return "its kernel does not know the attribute " + e.Op.Attrs[bits.TrailingZeros64(k.unknown&q.Changed)].Name

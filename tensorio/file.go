@@ -82,6 +82,9 @@ func Open(path string) (*File, error) {
 
 // OpenFS is Open for a file of fsys, such as an embed.FS.
 func OpenFS(fsys fs.FS, name string) (*File, error) {
+	if fsys == nil {
+		return nil, isNil("the file system")
+	}
 	input, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
@@ -91,6 +94,9 @@ func OpenFS(fsys fs.FS, name string) (*File, error) {
 
 // NewFile is Open for the first size bytes of r, which Close leaves open.
 func NewFile(r io.ReaderAt, size int64) (*File, error) {
+	if r == nil {
+		return nil, isNil("the reader")
+	}
 	entries, err := tensorfile.Scan(r, size)
 	if err != nil {
 		return nil, err
@@ -126,9 +132,9 @@ func newFile(path string, closer io.Closer, entries []tensorfile.Entry) *File {
 	return f
 }
 
-// Close closes the file. The tensors loaded from it stay valid.
+// Close closes the file. The tensors loaded from it stay valid. Closing nil does nothing.
 func (f *File) Close() error {
-	if f.closer == nil {
+	if f == nil || f.closer == nil {
 		return nil
 	}
 	return f.closer.Close()
@@ -136,6 +142,9 @@ func (f *File) Close() error {
 
 // List describes the file's tensors, sorted by name, without loading them.
 func (f *File) List() ([]Info, error) {
+	if f == nil {
+		return nil, isNil("the File")
+	}
 	infos := make([]Info, len(f.entries))
 	for i, e := range f.entries {
 		infos[i].Name = e.Name
@@ -173,6 +182,9 @@ func (f *File) Stat(name string) (Info, error) {
 }
 
 func (f *File) find(name string) (tensorfile.Entry, error) {
+	if f == nil {
+		return tensorfile.Entry{}, isNil("the File")
+	}
 	if e, ok := f.byName[name]; ok {
 		return e, nil
 	}
@@ -184,6 +196,9 @@ func (f *File) find(name string) (tensorfile.Entry, error) {
 
 // LoadAll reads every tensor, by name. If one fails, it keeps none.
 func (f *File) LoadAll(rt *opkit.Runtime) (map[string]*opkit.Tensor, error) {
+	if f == nil {
+		return nil, isNil("the File")
+	}
 	tensors := make(map[string]*opkit.Tensor, len(f.entries))
 	for _, e := range f.entries {
 		t, err := f.load(rt, e)
@@ -231,6 +246,8 @@ func (f *File) notFound(name string) error {
 	}
 	return fmt.Errorf("%w: no %s in the file, which has %s", ErrNotFound, tensorfile.Quote(name), has)
 }
+
+func isNil(what string) error { return fmt.Errorf("%w: %s is nil", opkit.ErrInvalid, what) }
 
 // inFile adds a path, if there is one, to an error that lacks it.
 func inFile(verb, path string, err error) error {

@@ -66,6 +66,9 @@ func formatOf(path string, otherwise Format) Format {
 
 // Write writes tensors to w. The same tensors always give the same bytes.
 func Write(w io.Writer, format Format, tensors map[string]*opkit.Tensor) error {
+	if w == nil {
+		return isNil("the writer")
+	}
 	write, err := writerOf(format, tensors)
 	if err != nil {
 		return err

@@ -1,0 +1,3 @@
+// Package apicheck holds the tests that span all the public packages: that
+// their API stays compatible, and that nil and zero values make nothing panic.
+package apicheck
