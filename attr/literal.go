@@ -117,7 +117,10 @@ func (p *literalParser) list(depth int) error {
 			return err
 		}
 		comma := p.take(",")
-		if closed = p.take("]"); !closed && (!comma || p.rest == "") {
+		switch closed = p.take("]"); {
+		case !closed && p.rest == "":
+			return invalidf("the tensor lacks a closing bracket at its end")
+		case !closed && !comma:
 			return invalidf("the tensor lacks a comma or a closing bracket before %s", quote(p.rest))
 		}
 	}

@@ -40,7 +40,9 @@ func parseElement(text string, dtype DataType) (Scalar, error) {
 		}
 	}
 	s, err := parseNumber(text)
-	if err != nil {
+	if err != nil && dtype == Bool {
+		return s, invalidf("%s is neither true nor false", quote(text))
+	} else if err != nil {
 		return s, err
 	}
 	if text == "-0" {
@@ -71,6 +73,9 @@ func parseNumber(text string) (Scalar, error) {
 	}
 	if c, err := strconv.ParseComplex(strings.Replace(lower, "j", "i", 1), 128); err == nil {
 		return ScalarOf(c), nil
+	}
+	if strings.ContainsAny(text, " \t\n;") {
+		return Scalar{}, invalidf("%s is not a number; in a list, put commas between numbers", quote(text))
 	}
 	return Scalar{}, invalidf("%s is not a number", quote(text))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit/internal/modelfile"
+	"github.com/opkit/opkit/internal/printable"
 )
 
 const (
@@ -115,6 +116,9 @@ func readPipeline(fsys fs.FS) (*pipeline, error) {
 	}
 	var kinds []string
 	for _, m := range modules {
+		if printable.Line(m.Path, 4096) != m.Path { // errors of the file system repeat it
+			return nil, modelfile.Invalidf(modulesFile, "%.100q is not the path of a folder", m.Path)
+		}
 		kind := m.Type
 		if strings.HasPrefix(kind, "sentence_transformers.") {
 			kind = path.Ext(kind)[1:]

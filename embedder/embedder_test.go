@@ -19,7 +19,7 @@ import (
 	"github.com/opkit/opkit/backends/native"
 )
 
-func open(t *testing.T, options ...opkit.Option) *opkit.Runtime {
+func open(t testing.TB, options ...opkit.Option) *opkit.Runtime {
 	t.Helper()
 	rt, err := opkit.Open(t.Context(), append(options, opkit.WithBackendFolders(), opkit.WithThreads(3))...)
 	if err != nil {
@@ -30,7 +30,7 @@ func open(t *testing.T, options ...opkit.Option) *opkit.Runtime {
 }
 
 // files copies a model from testdata, for a test to change.
-func files(t *testing.T, model string) fstest.MapFS {
+func files(t testing.TB, model string) fstest.MapFS {
 	t.Helper()
 	source, copied := os.DirFS("testdata/"+model), fstest.MapFS{}
 	err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {

@@ -149,5 +149,5 @@ func (o *Options) onlyCase(op *meta.Op, k *engine.Kernel) ([]*cases.Case, error)
 			return nil, nil
 		}
 	}
-	return nil, fmt.Errorf("the case %q: %w", o.Case, err)
+	return nil, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/opkit/opkit/attr"
@@ -225,8 +226,16 @@ func (op *Op) Signature() string {
 		if a.Default.Kind() == attr.KindNone {
 			names = append(names, a.Name)
 		} else {
-			names = append(names, a.Name+"="+a.Default.String())
+			names = append(names, a.Name+"="+quoteIfUnprintable(a.Default.String()))
 		}
 	}
 	return "(" + strings.Join(names, ", ") + ")"
+}
+
+// quoteIfUnprintable is for a default, which may be any string that a plugin chose.
+func quoteIfUnprintable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
 }

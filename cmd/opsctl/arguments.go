@@ -51,7 +51,7 @@ func needsOp(_ *cobra.Command, words []string) error {
 
 // withCall opens a Runtime, and parses OP ARGS.
 func (a *app) withCall(ctx context.Context, words []string, use func(*opkit.Runtime, *call) error) error {
-	return a.withAllOps(ctx, a.parsing(ctx, words, use))
+	return a.withOps(ctx, words, a.parsing(ctx, words, use))
 }
 
 func (a *app) parsing(ctx context.Context, words []string, use func(*opkit.Runtime, *call) error) func(*opkit.Runtime) error {

@@ -51,7 +51,7 @@ func (a *app) benchCommand() *cobra.Command {
 		},
 		ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
-			return a.withAllOps(command.Context(), func(rt *opkit.Runtime) error {
+			return a.withOps(command.Context(), words, func(rt *opkit.Runtime) error {
 				if len(words) == 0 {
 					return a.benchTable(command.Context(), rt, seed)
 				}

@@ -11,23 +11,31 @@ import (
 )
 
 // completions asks a Runtime, since backends may bring ops of their own.
-func (a *app) completions(command *cobra.Command, list func(*opkit.Runtime) []string) (words []string) {
-	_ = a.withAllOps(command.Context(), func(rt *opkit.Runtime) error { // with no Runtime there is nothing to offer
+func (a *app) completions(command *cobra.Command, call []string, list func(*opkit.Runtime) []string) (words []string) {
+	_ = a.withOps(command.Context(), call, func(rt *opkit.Runtime) error { // with no Runtime there is nothing to offer
 		words = list(rt)
 		return nil
 	})
 	return words
 }
 
-func (a *app) completeBackends(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return a.completions(command, func(rt *opkit.Runtime) []string { return backendsOf(rt.Kernels()) }), cobra.ShellCompDirectiveNoFileComp
+func (a *app) completeBackends(command *cobra.Command, words []string, _ string) ([]string, cobra.ShellCompDirective) {
+	names := a.completions(command, words, func(rt *opkit.Runtime) []string { return backendsOf(rt.Kernels()) })
+	if command.Name() == "test" { // which also takes a path
+		return names, cobra.ShellCompDirectiveDefault
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeFile(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveDefault
 }
 
 func (a *app) completeOp(command *cobra.Command, words []string, _ string) ([]string, cobra.ShellCompDirective) {
 	if len(words) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.completions(command, func(rt *opkit.Runtime) (names []string) {
+	return a.completions(command, nil, func(rt *opkit.Runtime) (names []string) {
 		for _, op := range rt.Ops() {
 			names = append(names, cobra.CompletionWithDesc(op.Name, op.Doc))
 		}
@@ -40,13 +48,13 @@ func (a *app) completeCall(command *cobra.Command, words []string, partial strin
 		return a.completeOp(command, words, partial)
 	}
 	name, _, hasValue := strings.Cut(partial, "=")
-	offers := a.completions(command, func(rt *opkit.Runtime) []string {
+	offers := a.completions(command, words, func(rt *opkit.Runtime) []string {
 		op, err := rt.Op(words[0])
 		switch {
 		case err != nil:
 			return nil
 		case hasValue:
-			return attributeValues(op, name)
+			return attributeValues(rt, op, name)
 		}
 		return argumentNames(op)
 	})
@@ -66,7 +74,7 @@ func argumentNames(op *meta.Op) (names []string) {
 	return names
 }
 
-func attributeValues(op *meta.Op, name string) (words []string) {
+func attributeValues(rt *opkit.Runtime, op *meta.Op, name string) (words []string) {
 	i := op.AttrIndex(name)
 	if i < 0 {
 		return nil
@@ -77,6 +85,8 @@ func attributeValues(op *meta.Op, name string) (words []string) {
 		values = []string{"true", "false"}
 	case attr.KindLayout:
 		values = []string{"NCHW", "NHWC"}
+	case attr.KindPlace:
+		values = append(backendsOf(rt.Kernels()), attr.CPU().Name)
 	case attr.KindDataType:
 		values = strings.Split(meta.AllDTypes.String(), ", ")
 	}

@@ -18,9 +18,9 @@ func (a *app) describeCommand() *cobra.Command {
 		Use:     "describe OP",
 		Short:   "Show an op's inputs, attributes, defaults and an example",
 		Example: "  opsctl describe scale",
-		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), needsOp), ValidArgsFunction: a.completeOp,
+		Args:    needsOne("an op; 'opsctl list' shows them"), ValidArgsFunction: a.completeOp,
 		RunE: func(command *cobra.Command, words []string) error {
-			return a.withAllOps(command.Context(), func(rt *opkit.Runtime) error {
+			return a.withOps(command.Context(), words, func(rt *opkit.Runtime) error {
 				op, err := rt.Op(words[0])
 				if err != nil {
 					return err

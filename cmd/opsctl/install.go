@@ -33,7 +33,7 @@ func (a *app) installCommand() *cobra.Command {
 		Long: `Install runs the conformance kit on FILE. If that passes, it copies the file to the install folder
 as opkit-backend-NAME, replacing any earlier version in one step. Running hosts then load it.`,
 		Example: "  opsctl install ./opkit-backend-mine",
-		Args:    cobra.ExactArgs(1),
+		Args:    needsOne("the backend's program"), ValidArgsFunction: completeFile,
 		RunE: func(command *cobra.Command, words []string) error {
 			return a.install(command.Context(), words[0], cmp.Or(folder, discover.InstallFolder()))
 		},

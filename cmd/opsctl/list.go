@@ -21,7 +21,7 @@ func (a *app) listCommand() *cobra.Command {
 		Example: "  opsctl list\n  opsctl list add --json\n  opsctl list --backend generic",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: a.completeOp,
 		RunE: func(command *cobra.Command, words []string) error {
-			return a.withAllOps(command.Context(), func(rt *opkit.Runtime) error { return a.list(rt, words) })
+			return a.withOps(command.Context(), words, func(rt *opkit.Runtime) error { return a.list(rt, words) })
 		},
 	}
 }

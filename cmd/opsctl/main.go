@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/printable"
 )
 
 // Exit statuses.
@@ -54,7 +55,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(stderr, "opsctl:", err)
+	fmt.Fprintln(stderr, "opsctl:", printable.Text(err.Error()))
 	// A bad flag stops the parsing before --json is reached.
 	if (a.json || slices.Contains(args, "--json")) && !a.answered {
 		_ = a.printJSON(map[string]string{"error": err.Error()})
@@ -67,6 +68,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 }
 
 func (a *app) rootCommand() *cobra.Command {
+	var version bool
 	root := &cobra.Command{
 		Use:           "opsctl",
 		Short:         "List, run, explain, test and time tensor kernels",
@@ -75,13 +77,15 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			if a.threads < 0 {
-				return usagef("--threads is %d; want at least 1", a.threads)
+				return usagef("--threads is %d; want at least 1, or 0 for the default", a.threads)
 			}
 			a.started = true
 			return nil
 		},
 		RunE: func(command *cobra.Command, _ []string) error {
-			if a.json {
+			if version {
+				return a.printVersion()
+			} else if a.json {
 				return usagef("name a command")
 			}
 			return command.Help()
@@ -89,12 +93,15 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	root.Flags().BoolVar(&version, "version", false, "the same as the version command")
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON document")
 	flags.StringVar(&a.backend, "backend", "", "pin the backend with this `name`")
 	flags.IntVar(&a.threads, "threads", 0, "use at most `n` threads (default: the CPUs allowed)")
 	flags.StringVar(&a.attach, "attach", "", "also use the backend that was started with --debug and printed this `address`")
 	_ = root.RegisterFlagCompletionFunc("backend", a.completeBackends)
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	_ = root.RegisterFlagCompletionFunc("attach", completeFile)
 	root.AddCommand(
 		a.runCommand(),
 		a.inferCommand(),
@@ -112,6 +119,16 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 	refuseStrayWords(root)
 	return root
+}
+
+// needsOne is cobra.ExactArgs(1) with a message that says what the argument is.
+func needsOne(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, words []string) error {
+		if len(words) != 1 {
+			return usagef("got %d arguments; want one: %s", len(words), what)
+		}
+		return nil
+	}
 }
 
 // refuseStrayWords has cobra's own commands fail on a word that they do not
@@ -138,7 +155,8 @@ const environmentHelp = `Environment:
   OPKIT_DISABLE_FEATURES  CPU features to hide, such as avx2
   OPKIT_TRANSPORT         forces a level of the protocol: inline, shared or mailbox
   OPKIT_LAUNCHER          a command to put before each plugin's, such as qemu-aarch64
-  OPKIT_LOG               logs to standard error at this level, such as debug`
+  OPKIT_CACHE_DIR         the folder for the private copies that plugins run from
+  OPKIT_LOG               logs to standard error at this level: trace, debug, info, warn or error`
 
 // signalGrace is how long a call may go on after a signal.
 const signalGrace = 2 * time.Second

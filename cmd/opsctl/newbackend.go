@@ -18,7 +18,7 @@ func (a *app) newBackendCommand() *cobra.Command {
 		Use:     "new-backend NAME",
 		Short:   "Write a Go module in ./NAME with one working kernel, a test and a README",
 		Example: "  opsctl new-backend mine\n  opsctl new-backend mine --opkit-dir ~/src/opkit",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    needsOne("a name for the backend"),
 		RunE: func(command *cobra.Command, words []string) error {
 			return a.newBackend(command.Context(), words[0], checkout)
 		},

@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -30,7 +31,10 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	status := 1
-	if out, err := exec.Command("go", "build", "-o", built, ".", "../opkit-backend-generic", "../opkit-backend-"+vector).CombinedOutput(); err != nil {
+	flag.Parse()
+	if flag.Lookup("test.fuzz").Value.String() != "" { // no target needs the programs
+		status = m.Run()
+	} else if out, err := exec.Command("go", "build", "-o", built, ".", "../opkit-backend-generic", "../opkit-backend-"+vector).CombinedOutput(); err != nil {
 		fmt.Printf("%v\n%s", err, out)
 	} else {
 		status = m.Run()

@@ -1,18 +1,15 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
-	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/printable"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -21,16 +18,28 @@ func (a *app) print(document any, text func(w io.Writer)) error {
 	if a.json {
 		return a.printJSON(document)
 	}
-	w := bufio.NewWriter(a.stdout)
-	text(w)
-	return w.Flush()
+	var written strings.Builder
+	text(&written)
+	_, err := io.WriteString(a.stdout, printable.Text(written.String()))
+	return err
 }
 
 func (a *app) printJSON(document any) error {
 	a.answered = true
-	encoder := json.NewEncoder(a.stdout)
+	text, err := marshal(document)
+	if err == nil {
+		_, err = a.stdout.Write(text)
+	}
+	return err
+}
+
+// marshal gives a document as one line that is safe on a terminal.
+func marshal(document any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
+	err := encoder.Encode(document)
+	return printable.JSON(text.Bytes()), err
 }
 
 // printTable aligns the rows' columns.
@@ -38,7 +47,7 @@ func printTable(w io.Writer, rows [][]string) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+		fmt.Fprintln(table, strings.ReplaceAll(strings.Join(row, "\t"), "\n", `\n`))
 	}
 	_ = table.Flush() // a Builder cannot fail
 	for line := range strings.Lines(text.String()) {
@@ -48,13 +57,12 @@ func printTable(w io.Writer, rows [][]string) {
 
 // outputJSON describes one output.
 type outputJSON struct {
-	Name   string          `json:"name"`
-	DType  attr.DataType   `json:"dtype"`
-	Shape  []int           `json:"shape"` // null for an unknown rank
-	Layout attr.Layout     `json:"layout"`
-	LoD    meta.LoD        `json:"lod,omitempty"`
-	File   string          `json:"file,omitempty"`
-	Values json.RawMessage `json:"values,omitempty"`
+	Name   string        `json:"name"`
+	DType  attr.DataType `json:"dtype"`
+	Shape  []int         `json:"shape"` // null for an unknown rank
+	Layout attr.Layout   `json:"layout"`
+	LoD    meta.LoD      `json:"lod,omitempty"`
+	File   string        `json:"file,omitempty"`
 }
 
 func describeOutput(op *meta.Op, i int, m meta.Tensor) outputJSON {
@@ -68,45 +76,4 @@ func describeOutput(op *meta.Op, i int, m meta.Tensor) outputJSON {
 		out.Shape = append([]int{}, m.Dims...)
 	}
 	return out
-}
-
-// valuesJSON writes t as nested lists.
-func valuesJSON(t *opkit.Tensor) (text []byte, err error) {
-	dtype, shape, next := t.DType(), t.Shape(), 0
-	if at := slices.Index(shape, 0); at >= 0 && meta.Product(shape[:at]) > attr.MaxListLen {
-		shape = []int{0} // a vast number of empty lists says nothing that the shape does not
-	}
-	err = t.ReadBytes(func(data []byte) {
-		var write func(dims []int)
-		write = func(dims []int) {
-			if len(dims) == 0 {
-				text = appendElement(text, attr.ScalarAt(dtype, data, next))
-				next++
-				return
-			}
-			text = append(text, '[')
-			for i := range dims[0] {
-				if i > 0 {
-					text = append(text, ',')
-				}
-				write(dims[1:])
-			}
-			text = append(text, ']')
-		}
-		write(shape)
-	})
-	return text, err
-}
-
-// appendElement writes as a string what JSON has no number for.
-func appendElement(text []byte, s attr.Scalar) []byte {
-	switch f := s.Float(); {
-	case s.DType().IsComplex() || math.IsNaN(f) || math.IsInf(f, 0):
-		return strconv.AppendQuote(text, s.Text())
-	case f == 0 && math.Signbit(f):
-		return append(text, "-0.0"...) // many parsers read -0 as the integer 0
-	case s.DType() == attr.Float16 || s.DType() == attr.BFloat16:
-		return strconv.AppendFloat(text, f, 'g', -1, 64) // few readers can round back to these
-	}
-	return append(text, s.Text()...)
 }

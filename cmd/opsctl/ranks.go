@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opkit/opkit"
@@ -23,8 +24,12 @@ func isRankOp(name string) bool {
 	return slices.Contains([]string{"p_send", "p_recv", "p_send_array", "p_recv_array"}, name)
 }
 
-// withAllOps is withRuntime for commands that speak of ops. It opens no port.
-func (a *app) withAllOps(ctx context.Context, use func(*opkit.Runtime) error) error {
+// withOps is withRuntime for commands that speak of the op words[0] or, with no words,
+// of all ops. The backend of the ranks is there only if it matters, and opens no port.
+func (a *app) withOps(ctx context.Context, words []string, use func(*opkit.Runtime) error) error {
+	if len(words) > 0 && !strings.HasPrefix(words[0], "p_") {
+		return a.withRuntime(ctx, use)
+	}
 	return a.withRuntime(ctx, use, p2p.Offline())
 }
 

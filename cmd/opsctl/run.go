@@ -41,7 +41,8 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringArrayVarP(&files, "output", "o", nil, "write an output to `file` (.npy, .npz or .safetensors); give one for each")
-	command.Flags().DurationVar(&timeout, "timeout", p2p.DefaultTimeout, "give a message between ranks this `long`, the wait for the peer included")
+	command.Flags().DurationVar(&timeout, "timeout", p2p.DefaultTimeout, "how long a message between ranks may take, the wait for the peer included")
+	_ = command.RegisterFlagCompletionFunc("output", completeFile)
 	addSeedFlag(command, &seed)
 	return command
 }
@@ -56,7 +57,7 @@ type runResult struct {
 	Backend  string       `json:"backend"`
 	Reason   string       `json:"reason"`
 	Inserted []string     `json:"inserted"`
-	Outputs  []outputJSON `json:"outputs"`
+	Outputs  []outputJSON `json:"outputs"` // last, for printWithValues
 }
 
 func (a *app) run(ctx context.Context, rt *opkit.Runtime, c *call, seed uint64, files []string) error {
@@ -93,15 +94,14 @@ func (a *app) run(ctx context.Context, rt *opkit.Runtime, c *call, seed uint64, 
 		out := describeOutput(c.op, i, t.Meta())
 		if len(files) > 0 {
 			out.File = files[i]
-		} else if a.json {
-			if out.Values, err = valuesJSON(t); err != nil {
-				return err
-			}
 		}
 		result.Outputs = append(result.Outputs, out)
 	}
 	if slices.Contains(files, "/dev/stdout") {
 		a.stdout = a.stderr // standard output is carrying a tensor file
+	}
+	if a.json && len(files) == 0 {
+		return a.printWithValues(result, outputs)
 	}
 	return a.print(result, func(w io.Writer) { result.print(w, c.op.Name, outputs) })
 }
@@ -139,7 +139,7 @@ func checkFolders(files []string) error {
 
 func checkFileCount(c *call, files []string, outputs int) error {
 	if len(files) != 0 && len(files) != outputs {
-		return fmt.Errorf("%s has %d output(s), but -o is given %d time(s); give one for each", c.op.Name, outputs, len(files))
+		return fmt.Errorf("%s: the number of -o files is %d; want %d, one for each output", c.op.Name, len(files), outputs)
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ import (
 // settleTime lets the watcher start, or the last fault pass, before resources are counted.
 const settleTime = time.Second / 2
 
+const maxCallers = 10_000
+
 type soakFlags struct {
 	duration, freeze time.Duration
 	callers, faults  int
@@ -43,6 +45,8 @@ func (a *app) soakCommand() *cobra.Command {
 			switch {
 			case flags.duration <= 0 || flags.callers < 1 || flags.freeze < 0 || flags.faults < 0:
 				return usagef("--duration and --callers must be above 0, and --faults and --freeze-timeout not below")
+			case flags.callers > maxCallers:
+				return usagef("--callers is %d; want at most %d", flags.callers, maxCallers)
 			case flags.faults > 0 && !flags.chaos:
 				return usagef("--faults needs --chaos")
 			}
@@ -51,9 +55,9 @@ func (a *app) soakCommand() *cobra.Command {
 	}
 	set := command.Flags()
 	set.DurationVar(&flags.duration, "duration", 10*time.Second, "run for this long")
-	set.IntVar(&flags.callers, "callers", 8, "call from this many goroutines")
+	set.IntVar(&flags.callers, "callers", 8, "call from `n` goroutines")
 	set.BoolVar(&flags.chaos, "chaos", false, "kill, freeze, replace, remove and corrupt copies of the backends")
-	set.IntVar(&flags.faults, "faults", 0, "with --chaos, stop early after this many")
+	set.IntVar(&flags.faults, "faults", 0, "with --chaos, stop early after `n` faults")
 	set.DurationVar(&flags.freeze, "freeze-timeout", 2*time.Second, "take a backend for frozen after this long")
 	set.Uint64Var(&flags.seed, "seed", 1, "choose the data, the calls and the faults from this `seed`")
 	return command

@@ -29,7 +29,7 @@ func parseTensor(text string) (t tensorArg, err error) {
 			text, t.meta.Layout = text[:at], layout
 		case err == nil:
 			return t, fmt.Errorf("a tensor cannot have the layout %v; want one such as NCHW or NHWC", layout)
-		case strings.HasSuffix(text[:at], "]") || exists(text[:at]):
+		case strings.HasSuffix(text[:at], "]") || exists(text[:at]) || new(tensorArg).parseInline(text[:at]) == nil:
 			return t, err
 		}
 	}

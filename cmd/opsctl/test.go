@@ -17,6 +17,7 @@ import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/backends/generic"
 	"github.com/opkit/opkit/internal/atomicfile"
+	"github.com/opkit/opkit/internal/cases"
 	"github.com/opkit/opkit/kerneltest"
 	"github.com/opkit/opkit/registry"
 )
@@ -64,12 +65,13 @@ count, crashes and hangs. --backend takes a name or a path; without it, every re
 	}
 	flags := command.Flags()
 	flags.StringSliceVar(&t.options.Ops, "op", nil, "test only this `op`; may be repeated")
-	flags.Uint64Var(&t.options.Seed, "seed", 1, "seed of the inputs' values")
+	flags.Uint64Var(&t.options.Seed, "seed", 1, "draw the inputs' values from this `seed`")
 	flags.StringVar(&t.options.Case, "case", "", "run only this `case` of --op, as a failure prints it")
 	flags.DurationVar(&t.options.Timeout, "timeout", kerneltest.DefaultTimeout, "how long a call may take before it counts as a hang")
 	flags.StringVar(&t.junit, "junit", "", "also write JUnit XML to this `file`")
 	flags.BoolVarP(&t.verbose, "verbose", "v", false, "list the kernels that pass too")
 	_ = command.RegisterFlagCompletionFunc("op", a.completeOp)
+	_ = command.RegisterFlagCompletionFunc("junit", completeFile)
 	return command
 }
 
@@ -87,6 +89,9 @@ func (t *tester) test(ctx context.Context) error {
 	var sum testJSON
 	for _, s := range subjects {
 		report, failure := t.run(ctx, s)
+		if malformed, ok := errors.AsType[*cases.ParseError](failure); ok {
+			return usageError{malformed}
+		}
 		if err = errors.Join(err, failure); report.Backend != "" {
 			sum.Backends = append(sum.Backends, report)
 			sum.Passed, sum.Failed, sum.Skipped = sum.Passed+report.Passed, sum.Failed+report.Failed, sum.Skipped+report.Skipped
@@ -110,6 +115,9 @@ func (t *tester) test(ctx context.Context) error {
 func (t *tester) subjects(ctx context.Context) (subjects []subject, err error) {
 	switch {
 	case t.attach != "":
+		if info, err := os.Stat(t.attach); err != nil || info.Mode()&os.ModeSocket == 0 {
+			return nil, fmt.Errorf("no plugin listens at %s; start one with --debug, and give the address that it prints", t.attach)
+		}
 		return []subject{{t.attach, t.options.Ops}}, nil
 	case strings.ContainsAny(t.backend, "/"+string(filepath.Separator)):
 		return []subject{{t.backend, t.options.Ops}}, nil

@@ -2,12 +2,24 @@ package cases
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
+
+const maxElements = 1 << 26
+
+// A ParseError says why a line is not a case.
+type ParseError struct {
+	Line string
+	Err  error
+}
+
+func (e *ParseError) Error() string { return fmt.Sprintf("the case %q: %v", e.Line, e.Err) }
+func (e *ParseError) Unwrap() error { return e.Err }
 
 // Parse reads one line, without braces, as a case of op for a kernel of dtype.
 func Parse(op *meta.Op, dtype attr.DataType, line string) (*Case, error) {
@@ -17,7 +29,7 @@ func Parse(op *meta.Op, dtype attr.DataType, line string) (*Case, error) {
 	}
 	for word := range strings.FieldsSeq(line) {
 		if err := p.word(word); err != nil {
-			return nil, fmt.Errorf("%s: %w", word, err)
+			return nil, &ParseError{line, fmt.Errorf("%s: %w", word, err)}
 		}
 	}
 	if name := p.dtypeAttr(); name != "" {
@@ -27,11 +39,29 @@ func Parse(op *meta.Op, dtype attr.DataType, line string) (*Case, error) {
 		p.setDefault("seed", attr.Of(int64(7)))
 	}
 	c, err := New(op, p.in, p.given)
+	if err == nil {
+		err = c.checkSize()
+	}
 	if err != nil {
-		return nil, err
+		return nil, &ParseError{line, err}
 	}
 	c.Text, c.Fails, c.domains = strings.Join(p.words, " "), p.fails, p.domains
 	return c, nil
+}
+
+// checkSize protects Go's heap, where inputs and expected outputs lie outside any budget.
+func (c *Case) checkSize() error {
+	tensors := slices.Clone(c.Out)
+	for _, in := range c.In {
+		tensors = append(tensors, in.Tensor)
+	}
+	room := maxElements
+	for _, t := range tensors {
+		if room -= t.Len(); room < 0 {
+			return fmt.Errorf("%v is too large; a case's tensors may have %d elements in all", t, maxElements)
+		}
+	}
+	return nil
 }
 
 type parser struct {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,6 +18,9 @@ const (
 	// A socket's path must fit in 104 bytes on macOS. Two random numbers and "/plugin" are added to ours.
 	maxSocketBase = 103 - len("/"+socketFolderPrefix+"4294967295/plugin4294967295")
 )
+
+// ErrNoSocketFolder reports that the host may write nowhere.
+var ErrNoSocketFolder = errors.New("no folder can hold its socket")
 
 // socketFolder is the private folder where one plugin listens.
 type socketFolder struct {
@@ -35,7 +39,7 @@ func socketBases() []string {
 	var bases []string
 	for _, base := range []string{os.TempDir(), os.Getenv("XDG_RUNTIME_DIR"), "/tmp", "/dev/shm"} {
 		// "|" separates the fields of the handshake.
-		if filepath.IsAbs(base) && len(base) <= maxSocketBase && !strings.ContainsAny(base, "|\n") {
+		if filepath.IsAbs(base) && len(base) <= maxSocketBase && !slices.Contains(bases, base) && !strings.ContainsAny(base, "|\n") {
 			bases = append(bases, base)
 		}
 	}
@@ -51,8 +55,7 @@ func newSocketFolder() (*socketFolder, error) {
 		}
 		failures = append(failures, err)
 	}
-	return nil, fmt.Errorf("no folder can hold its socket; set TMPDIR to a writable one whose path has at most %d bytes: %w",
-		maxSocketBase, errors.Join(failures...))
+	return nil, fmt.Errorf("%w; want a writable one whose path has at most %d bytes:\n%w", ErrNoSocketFolder, maxSocketBase, errors.Join(failures...))
 }
 
 // unlink removes the folder early where the socket can be reached without it. Then not even a host that is killed

@@ -2,9 +2,12 @@
 package printable
 
 import (
+	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -34,4 +37,23 @@ func Lines(s string, most, limit int) string {
 		lines[i] = Line(lines[i], limit)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Text is Lines with no limits.
+func Text(s string) string { return Lines(s, -1, math.MaxInt) }
+
+// JSON escapes what encoding/json lets through, such as DEL, C1 controls and changes
+// of direction. The document, which must be compact, keeps its meaning.
+func JSON(document []byte) []byte {
+	escaped := make([]byte, 0, len(document))
+	for _, r := range string(document) {
+		if r == '\n' || unicode.IsGraphic(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
 }

@@ -1,6 +1,13 @@
 package printable
 
-import "testing"
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+)
 
 func TestLine(t *testing.T) {
 	for in, want := range map[string]string{
@@ -13,4 +20,19 @@ func TestLine(t *testing.T) {
 			t.Errorf("Line(%q) = %q, want %q", in, got, want)
 		}
 	}
+}
+
+func FuzzEscapes(f *testing.F) {
+	f.Add("a\x1b[2J\r\n\u009b\xff\u202e\x7f\U000e0001é")
+	f.Fuzz(func(t *testing.T, text string) {
+		unsafe := func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsGraphic(r) }
+		if plain := Text(text); !utf8.ValidString(plain) || strings.ContainsFunc(plain, unsafe) || Text(plain) != plain {
+			t.Errorf("%q became %q", text, plain)
+		}
+		document, _ := json.Marshal(text)
+		var back string
+		if escaped := JSON(document); json.Unmarshal(escaped, &back) != nil || back != string([]rune(text)) || bytes.ContainsFunc(escaped, unsafe) {
+			t.Errorf("%q became %q", document, escaped)
+		}
+	})
 }

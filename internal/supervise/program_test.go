@@ -70,7 +70,10 @@ func TestBuildingAProgramWaitsOutARestart(t *testing.T) {
 	var outputs []opkit.Value
 	var program *opkit.Program
 	for _, step := range []func() error{
-		func() error { outputs = b.Call(t.Context(), "shift", []opkit.Value{b.Input("x", attr.Float32, 1)}); return nil },
+		func() error {
+			outputs = b.Call(t.Context(), "shift", []opkit.Value{b.Input("x", attr.Float32, 1)})
+			return nil
+		},
 		func() (err error) { program, err = b.Build(t.Context(), outputs...); return err },
 	} {
 		h.touch(testplugin.Stall)

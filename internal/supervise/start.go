@@ -40,6 +40,8 @@ func launchRemedy(err error) string {
 	switch {
 	case errors.Is(err, launch.ErrProtocol):
 		return "rebuild it against this host's release of opkit"
+	case errors.Is(err, launch.ErrNoSocketFolder):
+		return "set TMPDIR to a writable folder, such as a small tmpfs, or link the backend into the host"
 	case errors.Is(err, launch.ErrNotPlugin):
 		return "if it is a backend, run it by hand to see why it fails; if not, remove or rename it"
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/printable"
 	"github.com/opkit/opkit/internal/wire/pb"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -97,11 +98,39 @@ func FuzzDescription(f *testing.F) {
 			must(EncodeDescription(d))
 			shown = fmt.Sprint(d.Name, d.Version, d.Features, d.Kernels)
 			for _, op := range d.Ops {
-				shown += fmt.Sprint(op.Name, op.Doc, op.Example, op.Inputs, op.Outputs)
+				shown += fmt.Sprint(op.Name, op.Doc, op.Example, op.Inputs, op.Outputs, op.Signature())
 			}
 		}
-		if strings.ContainsAny(shown, "\x1b\a\r\n") {
+		if printable.Line(shown, len(shown)) != shown {
 			t.Errorf("this could be shown: %q", shown)
+		}
+	})
+}
+
+// An answer to Infer is refused in plain text, or gives outputs that the host can allocate.
+func FuzzInference(f *testing.F) {
+	op := &meta.Op{Name: "own", Inputs: []meta.Input{{Name: "x"}}, Outputs: []meta.Output{{Name: "out"}}, Attrs: []meta.Attr{meta.Optional("s", "", "")}}
+	out := &pb.Tensor{Dtype: pb.DataType_DATA_TYPE_FLOAT32, Dims: []int64{6, 1 << 40}, Lod: []*pb.Int64List{{Values: []int64{0, 6}}}}
+	named := must(encodeNamed(meta.NamedAttr{Name: "s", Value: attr.Of("v")}))
+	f.Add(must(proto.Marshal(&pb.InferResponse{Outputs: []*pb.Tensor{out}, Attrs: []*pb.NamedAttribute{named}, Work: 3})))
+	f.Add(must(proto.Marshal(&pb.InferResponse{Error: "\x1b", ErrorArgument: "\n"})))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		m := new(pb.InferResponse)
+		if proto.Unmarshal(message, m) != nil {
+			return
+		}
+		var c meta.Call
+		c.Reset(op, meta.Config{Runtime: true})
+		inference, err := DecodeInference(m, &c)
+		if err == nil {
+			err = inference.Apply(&c)
+		}
+		if err != nil {
+			if text := err.Error(); printable.Line(text, len(text)) != text {
+				t.Errorf("unprintable error: %q", text)
+			}
+		} else if out := c.Out[0]; len(c.Out) != 1 || out.Check(c.Config) != nil || out.LoD.Check(out.Dims) != nil || inference.Work < 0 {
+			t.Errorf("%v was taken, with a work of %d", c.Out, inference.Work)
 		}
 	})
 }
