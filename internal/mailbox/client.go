@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/internal/workers"
@@ -42,6 +43,9 @@ type Client struct {
 	trader  trader
 	tickets [slotCount]ticket
 
+	opened     time.Time
+	handedOver atomic.Int64 // when the last isolated call ended, since opened
+
 	_      workers.Pad
 	taken  atomic.Uint64
 	queued atomic.Int32
@@ -67,7 +71,7 @@ func NewClient(memory []byte, threads int, peer Peer) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		box: box, workers: box.workers[:min(threads, maxWorkers)], peer: peer,
+		box: box, workers: box.workers[:min(threads, maxWorkers)], peer: peer, opened: time.Now(),
 		permits: make([]permit, min(runtime.NumCPU()/2, threads)),
 		long:    make(chan struct{}, longSlots), freed: make(chan struct{}, slotCount), closing: make(chan struct{}),
 	}
@@ -105,12 +109,23 @@ func (c *Client) Close() {
 	c.watched.Wait()
 }
 
-// Call sends a request of at most MaxMessage bytes, and returns a copy of the
-// reply. A long call is one that is likely to use every worker. The errors are
+// Length is how much work a call is likely to be, which decides how its caller waits.
+type Length int
+
+const (
+	// Short is for one worker.
+	Short Length = iota
+	// Long is for every worker.
+	Long
+	// Series is many long kernels in a row. A caller that only yielded would get its core back after each.
+	Series
+)
+
+// Call sends a request of at most MaxMessage bytes, and returns a copy of the reply. The errors are
 // those of an engine.Runner; the caller must see to the kill after an abandoned call.
-func (c *Client) Call(ctx context.Context, request []byte, long bool) ([]byte, error) {
+func (c *Client) Call(ctx context.Context, request []byte, length Length) ([]byte, error) {
 	var spin *permit
-	if long {
+	if length != Short {
 		if err := c.admitLong(ctx); err != nil {
 			return nil, err
 		}
@@ -132,7 +147,7 @@ func (c *Client) Call(ctx context.Context, request []byte, long bool) ([]byte, e
 			return nil, err
 		}
 	}
-	call := c.post(i, request, long, spin == nil)
+	call := c.post(i, request, length, spin == nil)
 	if spin != nil {
 		done := call.spin()
 		if spin.Unlock(); done {
@@ -209,12 +224,14 @@ type call struct {
 	*slot
 	bit    uint64
 	ticket uint32
-	long   bool
+	length Length
 	timed  bool
 	roused bool // a worker was woken for it
+
+	handsOver bool // see isolated
 }
 
-func (c *Client) post(i int, request []byte, long, timed bool) call {
+func (c *Client) post(i int, request []byte, length Length, timed bool) call {
 	c.tickets[i].number += ticketStep
 	s, ticket := &c.box.slots[i], c.tickets[i].number
 	if c.tickets[i].cancelled {
@@ -227,8 +244,10 @@ func (c *Client) post(i int, request []byte, long, timed bool) call {
 	}
 	s.size = size
 	s.state.Store(ticket + posted)
-	c.box.pending.Or(1 << i)
-	return call{Client: c, slot: s, bit: 1 << i, ticket: ticket, long: long, timed: timed}
+	if i > 0 {
+		c.box.pending.Or(1 << i)
+	}
+	return call{Client: c, slot: s, bit: 1 << i, ticket: ticket, length: length, timed: timed}
 }
 
 func (c *call) answered() bool { return c.state.Load() == c.ticket+answered }

@@ -2,7 +2,8 @@
 // shared memory, and answers a small one in a fraction of a microsecond.
 //
 // A caller puts its request in a slot and sets the slot's bit in a word that
-// idle workers spin on. The plugin has a worker for each thread of its budget,
+// idle workers spin on. They watch the first slot itself, so that a lone caller's
+// request and its answer move only one cache line. The plugin has a worker for each thread of its budget,
 // pinned to a core if the budget covers them all, so a waiting caller always
 // stands in some worker's way: it spins for a short call, and for a long one
 // gives its core to that worker.
@@ -34,7 +35,7 @@ const (
 const line = 128
 
 type layout struct {
-	pending atomic.Uint64 // slots that may hold a request; only a hint, see slot.claimed
+	pending atomic.Uint64 // slots after the first that may hold a request; only a hint, see slot.claimed
 	_       [line - 8]byte
 
 	overdue atomic.Uint64 // slots that no worker has come for
@@ -99,6 +100,21 @@ func overlay(memory []byte) (*layout, error) {
 		return nil, fmt.Errorf("the mailbox has %d bytes; want %d", len(memory), Size)
 	}
 	return (*layout)(unsafe.Pointer(&memory[0])), nil
+}
+
+// waiting returns a bit for each slot that may hold a request.
+func (l *layout) waiting() uint64 {
+	if _, ok := l.slots[0].request(); ok {
+		return l.pending.Load() | 1
+	}
+	return l.pending.Load()
+}
+
+// request returns the ticket of a request that nobody has taken, if there is one.
+func (s *slot) request() (ticket uint32, ok bool) {
+	state := s.state.Load()
+	ticket = state &^ phaseMask
+	return ticket, (state == ticket+posted || state == ticket+awaited) && s.claimed.Load() == ticket-ticketStep
 }
 
 // rouse wakes the worker if it is asleep, and reports whether it was.

@@ -50,7 +50,7 @@ func newClient(t testing.TB) (*Client, []byte) {
 func begin(ctx context.Context, c *Client) <-chan error {
 	result := make(chan error, 1)
 	go func() {
-		_, err := c.Call(ctx, []byte("request"), true)
+		_, err := c.Call(ctx, []byte("request"), Long)
 		result <- err
 	}()
 	for c.box.slots[0].state.Load()&phaseMask != awaited {
@@ -78,7 +78,7 @@ func TestEachCallerGetsItsOwnReply(t *testing.T) {
 	for caller := range 3 * slotCount {
 		callers.Go(func() {
 			for n := range 10 {
-				reply, err := c.Call(t.Context(), fmt.Append(nil, "call", caller, n), caller%2 == 0)
+				reply, err := c.Call(t.Context(), fmt.Append(nil, "call", caller, n), Length(caller%3))
 				if want := fmt.Sprint("CALL", caller, n); string(reply) != want || err != nil {
 					t.Errorf("got %q, %v; want %q", reply, err, want)
 				}
@@ -86,6 +86,31 @@ func TestEachCallerGetsItsOwnReply(t *testing.T) {
 		})
 	}
 	callers.Wait()
+}
+
+func TestOnlyALoneCallAfterAPauseStaysOnItsCore(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(*Client)
+		want   bool
+	}{
+		"after a pause":       {func(*Client) {}, true},
+		"in a burst":          {func(c *Client) { c.handedOver.Store(int64(time.Hour)) }, false},
+		"among callers":       {func(c *Client) { c.takeSlot() }, false},
+		"a worker is awake":   {func(c *Client) { c.workers[1].asleep.Store(0) }, false},
+		"no worker is pinned": {func(c *Client) { c.workers[0].core.Store(anyCore) }, false},
+	} {
+		c, _ := newClient(t)
+		c.handedOver.Store(-int64(time.Second))
+		for i := range c.workers {
+			c.workers[i].core.Store(int32(i))
+			c.workers[i].asleep.Store(1)
+		}
+		call := c.post(must(c.takeSlot()), nil, Short, false)
+		if test.change(c); call.isolated(0) != test.want {
+			t.Errorf("%s: isolated is %v", name, !test.want)
+		}
+		c.taken.Store(0)
+	}
 }
 
 func TestRequestThatNobodyTookIsWithdrawn(t *testing.T) {
@@ -164,7 +189,7 @@ func FuzzMemory(f *testing.F) {
 	f.Add([]byte{}, uint32(ticketStep+answered), uint32(ticketStep), uint32(MaxMessage))
 	f.Fuzz(func(t *testing.T, header []byte, state, claimed, size uint32) {
 		c, memory := newClient(t)
-		call := c.post(must(c.takeSlot()), nil, false, false)
+		call := c.post(must(c.takeSlot()), nil, Short, false)
 		copy(memory, bytes.Repeat(header[:min(len(header), line)], 4*line))
 		call.claimed.Store(claimed)
 		call.state.Store(state)

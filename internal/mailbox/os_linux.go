@@ -25,6 +25,13 @@ func futexWait(word *atomic.Uint32, value uint32, timeout time.Duration) {
 	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opFutexWait, uintptr(value), uintptr(unsafe.Pointer(limit)), 0, 0)
 }
 
+// futexWaitUnseen is futexWait for a thread that Go's scheduler goes on taking for a running one. The signal
+// that would preempt it ends the wait.
+func futexWaitUnseen(word *atomic.Uint32, value uint32, timeout time.Duration) {
+	limit := unix.NsecToTimespec(int64(timeout))
+	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opFutexWait, uintptr(value), uintptr(unsafe.Pointer(&limit)), 0, 0)
+}
+
 func futexWake(word *atomic.Uint32) {
 	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opFutexWake, 1)
 }

@@ -14,6 +14,8 @@ const Supported = false
 
 func futexWait(*atomic.Uint32, uint32, time.Duration) { time.Sleep(time.Millisecond) }
 
+func futexWaitUnseen(*atomic.Uint32, uint32, time.Duration) { time.Sleep(time.Millisecond) }
+
 func futexWake(*atomic.Uint32) {}
 
 func yield() { runtime.Gosched() }

@@ -107,9 +107,8 @@ func (s *Server) relieve() {
 }
 
 func (s *slot) claim() (ticket uint32, ok bool) {
-	state := s.state.Load()
-	ticket = state &^ phaseMask
-	return ticket, (state == ticket+posted || state == ticket+awaited) && s.claimed.CompareAndSwap(ticket-ticketStep, ticket)
+	ticket, ok = s.request()
+	return ticket, ok && s.claimed.CompareAndSwap(ticket-ticketStep, ticket)
 }
 
 // A clerk answers requests.
@@ -162,7 +161,7 @@ func (w *worker) run() {
 		}
 	}
 	w.state.core.Store(w.core)
-	requested := func() bool { return w.box.pending.Load() != 0 }
+	requested := func() bool { return w.box.waiting() != 0 }
 	var idleSince time.Time
 	for !w.stopped.Load() {
 		if w.serveNext() || w.pool.Help(w.seat, requested) {
@@ -176,12 +175,12 @@ func (w *worker) run() {
 
 func (w *worker) serveNext() bool {
 	for {
-		pending := w.box.pending.Load()
-		if pending == 0 {
+		waiting := w.box.waiting()
+		if waiting == 0 {
 			return false
 		}
-		i := (bits.TrailingZeros64(bits.RotateLeft64(pending, -w.next)) + w.next) % slotCount
-		if !w.box.pending.CompareAndSwap(pending, pending&^(1<<i)) {
+		i := (bits.TrailingZeros64(bits.RotateLeft64(waiting, -w.next)) + w.next) % slotCount
+		if i > 0 && w.box.pending.And(^(1<<i))&(1<<i) == 0 {
 			continue
 		}
 		if ticket, ok := w.box.slots[i].claim(); ok {
@@ -192,7 +191,7 @@ func (w *worker) serveNext() bool {
 	}
 }
 
-func (w *worker) hasWork() bool { return w.box.pending.Load() != 0 || w.pool.Wanted() }
+func (w *worker) hasWork() bool { return w.box.waiting() != 0 || w.pool.Wanted() }
 
 // look waits for work, and returns false when it is time to sleep. Work that
 // others get to first does not reset the clock, so spare workers drop out.

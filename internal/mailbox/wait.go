@@ -18,6 +18,10 @@ const (
 	yieldTime = time.Millisecond
 	// sleepSlice is how often a sleeping caller looks at its context.
 	sleepSlice = 10 * time.Millisecond
+	// unseenTime is how long a lone caller keeps its place in Go's scheduler while it sleeps, as it would if it ran
+	// the kernel itself. Whenever Go takes a sleeper's place, its monitor thread wakes some sixty times in the next
+	// few milliseconds, on the workers' cores, which costs a model 4%.
+	unseenTime = 250 * time.Millisecond
 	// A request is overdue if no worker has taken it in this long. Relief
 	// exceeds the budget of threads, so a long call gets it only as a last resort.
 	shortPatience = time.Millisecond
@@ -34,14 +38,37 @@ func (c *call) spin() bool {
 			return true
 		}
 	}
-	if c.box.pending.Load()&c.bit != 0 {
-		c.roused = rouseOne(c.workers, c.publishCore().core(), false)
+	if c.unclaimed() {
+		core := c.publishCore().core()
+		if c.handsOver = c.isolated(core); c.handsOver {
+			return false
+		}
+		c.roused = rouseOne(c.workers, core, false)
 	}
 	return workers.Spin(workers.SpinTime, c.answered)
 }
 
+// isolated reports whether a short call comes after a pause, and is best left to the worker on its own core: waking
+// another core takes longer. The next call of a burst does that.
+func (c *call) isolated(core int32) bool {
+	if !c.alone() || time.Since(c.opened)-time.Duration(c.handedOver.Load()) < workers.SpinTime {
+		return false
+	}
+	neighbour := false
+	for i := range c.workers {
+		if w := &c.workers[i]; w.core.Load() == core {
+			neighbour = true
+		} else if w.asleep.Load() == 0 {
+			return false
+		}
+	}
+	return neighbour
+}
+
+func (c *call) alone() bool { return c.taken.Load() == c.bit }
+
 func (c *call) publishCore() hostHint {
-	hint := hintOf(currentCore(), c.taken.Load() == c.bit && c.trader.yields())
+	hint := hintOf(currentCore(), c.alone() && c.trader.yields())
 	if c.box.host.Load() != uint32(hint) {
 		c.box.host.Store(uint32(hint))
 	}
@@ -53,22 +80,27 @@ func (c *call) unclaimed() bool { return c.claimed.Load() == c.ticket-ticketStep
 // await waits for an answer, leaving this core to the plugin.
 func (c *call) await(ctx context.Context) ([]byte, error) {
 	start, hint := time.Now(), c.publishCore()
-	alone := c.taken.Load() == c.bit
-	if c.long && alone {
+	alone := c.alone()
+	switch {
+	case c.handsOver:
+		defer func() { c.handedOver.Store(int64(time.Since(c.opened))) }()
+		rouseOne(c.workers, hint.core(), true)
+		c.roused = true
+	case c.length != Short && alone:
 		rouseOne(c.workers, hint.core(), false)
 		rouseOne(c.workers, hint.core(), true)
-	} else if c.box.pending.Load()&c.bit != 0 {
+	case c.unclaimed():
 		c.roused = rouseOne(c.workers, hint.core(), true) || rouseOne(c.workers, hint.core(), false) || c.roused
 	}
-	if hint.yields() {
-		for !c.answered() && time.Since(start) < yieldTime && (c.timed || !c.unclaimed()) {
+	if hint.yields() && c.length != Series {
+		for !c.answered() && time.Since(start) < yieldTime && (c.timed || c.handsOver || !c.unclaimed()) {
 			yield()
 		}
 		if c.answered() {
 			c.trader.record(c.delay(start))
 			return c.finish()
 		}
-	} else if !alone && c.long {
+	} else if !alone && c.length != Short {
 		// Go is slow to notice a thread that sleeps, so let the other goroutines go first.
 		runtime.Gosched()
 	}
@@ -85,7 +117,7 @@ func (c *call) delay(start time.Time) time.Duration {
 
 func (c *call) sleep(ctx context.Context, start time.Time) ([]byte, error) {
 	patience := time.Duration(0)
-	if c.long {
+	if c.length != Short {
 		patience = longPatience
 	} else if c.roused {
 		patience = shortPatience
@@ -115,7 +147,11 @@ func (c *call) sleep(ctx context.Context, start time.Time) ([]byte, error) {
 				futexWake(&c.box.bell)
 			}
 		}
-		futexWait(&c.state, state, slice)
+		if c.alone() && time.Since(start) < unseenTime {
+			futexWaitUnseen(&c.state, state, slice)
+		} else {
+			futexWait(&c.state, state, slice)
+		}
 	}
 }
 

@@ -16,9 +16,17 @@ import (
 	"github.com/opkit/opkit/internal/wire/pb"
 )
 
-// longWork is the most work that a call may have and still be taken for short.
-// Above it, kernels use several threads.
-const longWork = 32 << 10
+func lengthOf(r *engine.Request) mailbox.Length {
+	// Above the first, kernels use several threads. Above the second, waking a sleeper is a small part of the time.
+	const longWork, seriesWork = 32 << 10, 32 << 20
+	switch {
+	case r.Work <= longWork || r.Probe:
+		return mailbox.Short
+	case r.Work > seriesWork && len(r.Steps) > 1:
+		return mailbox.Series
+	}
+	return mailbox.Long
+}
 
 // Run implements engine.Runner. It also fails if an attribute's tensor cannot be read.
 func (c *Client) Run(ctx context.Context, r *engine.Request) error {
@@ -53,7 +61,7 @@ func (c *Client) runByMail(ctx context.Context, r *engine.Request) (sent bool, e
 	if err != nil || len(request) > mailbox.MaxMessage {
 		return false, nil
 	}
-	reply, err := c.mailbox.Call(ctx, request, r.Work > longWork && !r.Probe)
+	reply, err := c.mailbox.Call(ctx, request, lengthOf(r))
 	*buffer = request
 	c.buffers.Put(buffer)
 	if err != nil {

@@ -200,6 +200,14 @@ func (d *Decoder) bytes(n int) []byte {
 }
 
 func (d *Decoder) number() uint64 {
+	if d.at < len(d.message) && d.message[d.at] < 0x80 {
+		d.at++
+		return uint64(d.message[d.at-1])
+	}
+	return d.longNumber()
+}
+
+func (d *Decoder) longNumber() uint64 {
 	n, size := binary.Uvarint(d.message[d.at:])
 	if size <= 0 {
 		d.fail(errMalformed)
