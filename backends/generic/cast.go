@@ -20,6 +20,17 @@ func castInto(c *kernelapi.Call, x, out kernelapi.Tensor) {
 	c.Parallel(out.Len(), grain, func(lo, hi int) { convert(x.Data[lo*from:hi*from], out.Data[lo*to:hi*to]) })
 }
 
+// castTo returns t in dtype, which is a copy only if it has another.
+func castTo(c *kernelapi.Call, t kernelapi.Tensor, dtype attr.DataType) kernelapi.Tensor {
+	if t.DType == dtype {
+		return t
+	}
+	out := kernelapi.Tensor{Tensor: t.Tensor, Data: make([]byte, t.Len()*dtype.Size())}
+	out.DType = dtype
+	castInto(c, t, out)
+	return out
+}
+
 // A conversion turns the elements in x into as many of another dtype in out.
 type conversion func(x, out []byte)
 

@@ -7,7 +7,7 @@ import (
 
 func linalgKernels() []kernelapi.Kernel {
 	return append(forFloats(floatLinalg[float32](), floatLinalg[float64]()),
-		matmulKernel(realDots[int32]), matmulKernel(realDots[int64]), widened(attr.Int8, matmulKernel(realDots[int32])),
+		matmulKernel(realDots[int32]), matmulKernel(realDots[int64]), widened(attr.Int8, matmulKernel(realDots[int32]), tileElements),
 		matmulKernel(complexDots(times64)), matmulKernel(complexDots(times128)),
 	)
 }

@@ -1,6 +1,7 @@
 package generic
 
 import (
+	"math"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
@@ -12,32 +13,74 @@ import (
 func reductionKernels() []kernelapi.Kernel {
 	// sum is keyed by its input but works in the dtype of its output.
 	sums := map[attr.DataType]kernelapi.Kernel{}
-	for _, k := range append(forFloats([]kernelapi.Kernel{sumKernel[float32]()}, []kernelapi.Kernel{sumKernel[float64]()}),
+	for _, k := range []kernelapi.Kernel{
 		sumKernel[int8](), sumKernel[int16](), sumKernel[int32](), sumKernel[int64](),
 		sumKernel[uint8](), sumKernel[uint16](), sumKernel[uint32](), sumKernel[uint64](),
+		halfSum[attr.F16]("sum"), halfSum[attr.BF16]("sum"), sumKernel[float32](), sumKernel[float64](),
 		sumKernel[complex64](), sumKernel[complex128](),
-	) {
+	} {
 		sums[k.DType] = k
 	}
+	toInt64 := map[attr.DataType]func(*kernelapi.Call){attr.Bool: int64Sum[uint8](), attr.Int32: int64Sum[int32]()}
 	return slices.Concat(
 		forAllDTypes("sum", func(c *kernelapi.Call) error {
 			inner, dtype := *c, c.Out[0].DType
+			if sum := toInt64[c.In[0].DType]; sum != nil && dtype == attr.Int64 {
+				sum(c)
+				return nil
+			}
 			inner.In = []kernelapi.Tensor{castTo(c, c.In[0], dtype)}
 			return sums[dtype].Run(&inner)
 		}),
-		[]kernelapi.Kernel{meanKernel[complex64, float32](), meanKernel[complex128, float64]()},
-		forFloats(append(selections[float32](), meanKernel[float32, float32]()), append(selections[float64](), meanKernel[float64, float64]())),
+		[]kernelapi.Kernel{
+			halfSum[attr.F16]("mean"), halfSum[attr.BF16]("mean"), meanKernel[float32, float32](), meanKernel[float64, float64](),
+			meanKernel[complex64, float32](), meanKernel[complex128, float64](),
+		},
+		forFloats(searches[float32](), searches[float64]()),
+		halfExtremes(attr.NewF16(math.Inf(1))), halfExtremes(attr.NewBF16(math.Inf(1))), extremes[float32](), extremes[float64](),
 		selections[int8](), selections[int16](), selections[int32](), selections[int64](),
 		selections[uint8](), selections[uint16](), selections[uint32](), selections[uint64](),
 	)
 }
 
 // selections are the ops that pick elements by their order.
-func selections[T realNumber]() []kernelapi.Kernel {
-	return []kernelapi.Kernel{
-		extremeKernel("max", slices.Max[[]T], maximum[T]), extremeKernel("min", slices.Min[[]T], minimum[T]),
-		kernelOf[T]("argmax", argmax[T]), kernelOf[T]("topk", topK[T]),
+func selections[T integer]() []kernelapi.Kernel { return append(extremes[T](), searches[T]()...) }
+
+func extremes[T realNumber]() []kernelapi.Kernel {
+	return []kernelapi.Kernel{extremeKernel("max", slices.Max[[]T], maximum[T]), extremeKernel("min", slices.Min[[]T], minimum[T])}
+}
+
+func halfExtremes[H half](infinity H) []kernelapi.Kernel {
+	return []kernelapi.Kernel{halfExtreme("max", infinity, 0), halfExtreme("min", infinity, signBit)}
+}
+
+const signBit = 1 << 15
+
+// halfExtreme makes max or, with the signs flipped, min. It compares bits, so it widens nothing.
+func halfExtreme[H half](op string, infinity, flip H) kernelapi.Kernel {
+	rank := func(h H) int16 {
+		size := h &^ signBit
+		if size > infinity {
+			return math.MaxInt16 // NaN wins
+		}
+		return int16(size) ^ int16(h^flip)>>15
 	}
+	ofRow := func(x []H) H {
+		best, highest := x[0], rank(x[0])
+		for _, v := range x {
+			if r := rank(v); r > highest {
+				best, highest = v, r
+			}
+		}
+		return best
+	}
+	return extremeKernel(op, ofRow, func(x, y, out []H) {
+		for i := range out {
+			if out[i] = x[i]; rank(y[i]) > rank(x[i]) {
+				out[i] = y[i]
+			}
+		}
+	})
 }
 
 func sumKernel[T number]() kernelapi.Kernel {
@@ -54,8 +97,43 @@ func meanKernel[T number, Part float]() kernelapi.Kernel {
 	})
 }
 
+// halfSum makes sum or mean, which add in float32 and round once.
+func halfSum[H half](op string) kernelapi.Kernel {
+	return kernelOf[H](op, wideningSum(widen[H], func(sums []float32, terms int, out []H) {
+		if op == "mean" {
+			pairwise.Divide(sums, terms, sums)
+		}
+		narrow(sums, out)
+	}))
+}
+
+func int64Sum[In integer]() func(*kernelapi.Call) {
+	return wideningSum(toReal[In, int64], func(sums []int64, _ int, out []int64) { copy(out, sums) })
+}
+
+// wideningSum adds in type A, in the order of A's own kernel, and converts the
+// elements as it goes.
+func wideningSum[In attr.Element, A pairwise.Number, Out attr.Element](widen func([]In, []A), finish func(sums []A, terms int, out []Out)) func(*kernelapi.Call) {
+	loops := pairwise.Plain[A]()
+	onlyPass := &pairwise.Summer[In, A, Out]{Loops: loops, Widen: widen, Finish: finish}
+	firstPass := &pairwise.Summer[In, A, A]{Loops: loops, Widen: widen, Finish: pairwise.Sum(loops).Finish}
+	laterPasses := lanes.Sums(loops)
+	return func(c *kernelapi.Call) {
+		x, out := attr.Elements[In](c.In[0].Data), kernelapi.Values[Out](c.Out[0])
+		l, rest := lanes.LastRun(c.In[0].Dims, c.Attrs.Ints("axis"))
+		if len(rest) == 0 || len(x) == 0 {
+			lanes.Sum(c, onlyPass, l, x, out)
+			return
+		}
+		partial, sums := make([]A, l.Count()), make([]A, len(out))
+		lanes.Sum(c, firstPass, l, x, partial)
+		laterPasses.Over(c, c.In[0].Dims, rest, partial, sums)
+		finish(sums, len(x)/len(out), out)
+	}
+}
+
 // extremeKernel makes max or min, from its form for one slice and its elementwise form.
-func extremeKernel[T realNumber](op string, ofRow func([]T) T, ofPairs func(x, y, out []T)) kernelapi.Kernel {
+func extremeKernel[T attr.Element](op string, ofRow func([]T) T, ofPairs func(x, y, out []T)) kernelapi.Kernel {
 	reduce := func(c *kernelapi.Call, l lanes.View, x, out []T) {
 		c.Parallel(len(out), max(grainFor(l.Length), min(l.Inner, 64)), func(lo, hi int) {
 			for lane, n := lo, 0; lane < hi; lane += n {

@@ -53,25 +53,12 @@ func eachPart(c *kernelapi.Call, whole kernelapi.Tensor, parts []kernelapi.Tenso
 }
 
 func slice(c *kernelapi.Call) error {
-	x, out, starts := c.In[0], c.Out[0], c.Attrs.Ints("starts")
-	var walk kernelapi.Broadcast
-	first, step := 0, 1
-	for axis, end := range slices.Backward(c.Attrs.Ints("ends")) {
-		length := end - starts[axis]
-		if last := walk.Rank - 1; last >= 0 && walk.Dims[last]*walk.Strides[last][0] == step {
-			walk.Dims[last] *= length
-		} else {
-			walk.Dims[walk.Rank], walk.Strides[walk.Rank][0] = length, step
-			walk.Rank++
-		}
-		first, step = first+starts[axis]*step, step*x.Dims[axis]
+	var b box
+	copy(b.starts[:], c.Attrs.Ints("starts"))
+	for axis, end := range c.Attrs.Ints("ends") {
+		b.dims[axis] = end - b.starts[axis]
 	}
-	size := x.DType.Size()
-	c.Parallel(out.Len(), pieceWork, func(lo, hi int) {
-		walk.Rows(lo, hi, func(at, n int, in [kernelapi.MaxOperands]int) {
-			copy(out.Data[at*size:][:n*size], x.Data[(first+in[0])*size:])
-		})
-	})
+	b.eachRow(c, c.In[0], c.Out[0], func(whole, part []byte) { copy(part, whole) })
 	return nil
 }
 

@@ -8,6 +8,11 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
+// searches are the ops that find elements along an axis.
+func searches[T realNumber]() []kernelapi.Kernel {
+	return []kernelapi.Kernel{kernelOf[T]("argmax", argmax[T]), kernelOf[T]("topk", topK[T])}
+}
+
 // above is > with NaN ranked highest.
 func above[T realNumber](a, b T) bool {
 	return a > b || a != a && b == b //nolint:gocritic // the test for NaN in any real type
