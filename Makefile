@@ -10,7 +10,7 @@ vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
 build    = CGO_ENABLED=0 $(GO) build
 
-.PHONY: build examples demo test parity soak generate install dist clean
+.PHONY: build examples demo test fuzz parity soak generate install dist clean
 
 build:
 	$(build) -o bin/ $(call programs,$(GOARCH))
@@ -25,6 +25,13 @@ demo: build
 test:
 	$(GO) test ./...
 	cd examples && $(GO) test ./...
+
+FUZZTIME ?= 30s
+fuzz:
+	grep -r --include='*_test.go' '^func Fuzz' * | \
+		sed -E 's|^(.*)/[^/]*:func ([A-Za-z]+).*|\1 \2|' | while read -r folder target; do \
+		$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 200x "./$$folder" || exit; \
+	done
 
 # SEED, COUNT and PYTHON are optional: see docs/paddle.md.
 parity: build

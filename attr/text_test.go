@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -131,4 +132,16 @@ func FuzzParseLiteral(f *testing.F) {
 			t.Errorf("%q prints as %v, which reads as %v, %v", text, l, back, err)
 		}
 	})
+}
+
+func TestLiteralNestedAMillionDeep(t *testing.T) {
+	const depth = 1_000_000
+	text := strings.Repeat("[", depth) + "1" + strings.Repeat("]", depth)
+	for _, kind := range []attr.Kind{attr.KindTensorRef, attr.KindIntArray, attr.KindScalar, attr.KindScalars} {
+		for _, text := range []string{text, "int64:" + text, strings.Repeat("int64[", depth) + strings.Repeat("]", depth)} {
+			if _, err := attr.Parse(kind, text); !errors.Is(err, attr.ErrInvalid) || len(err.Error()) > 300 {
+				t.Errorf("%v: got %.300v; want a short refusal", kind, err)
+			}
+		}
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/opkit/opkit/internal/printable"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -109,7 +110,7 @@ func (c *Config) check() error {
 	owners := map[string]int{}
 	for rank, endpoint := range c.Endpoints {
 		host, port, err := net.SplitHostPort(endpoint)
-		if number, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || number == 0 || host == "" {
+		if number, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || number == 0 || host == "" || printable.Text(host) != host {
 			return meta.Invalidf("", "the endpoint of rank %d is %q; want host:port, with a port from 1 to 65535", rank, endpoint)
 		}
 		if other, taken := owners[socketAddress(endpoint)]; taken {

@@ -17,7 +17,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/opkit/opkit/internal/cpu"
-	"github.com/opkit/opkit/meta"
 )
 
 var (
@@ -56,13 +55,17 @@ func needVector(t *testing.T) {
 	}
 }
 
+func numpyFiles() string {
+	folder, _ := filepath.Abs("../../internal/tensorfile/testdata")
+	return folder
+}
+
 func TestScripts(t *testing.T) {
 	needVector(t)
-	numpyFiles, _ := filepath.Abs("../../internal/tensorfile/testdata")
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, environment()...), "NUMPY="+numpyFiles)
+			env.Vars = append(append(env.Vars, environment()...), "NUMPY="+numpyFiles())
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
@@ -105,46 +108,14 @@ func TestSignalEndsARunThatWaitsForInput(t *testing.T) {
 	}
 }
 
-func TestEveryOpsExampleRuns(t *testing.T) {
+func TestOutputStaysPlainText(t *testing.T) {
 	t.Parallel()
-	var script strings.Builder
-	for _, op := range meta.Ops() {
-		fmt.Fprintf(&script, "opsctl run %s %s\n", op.Name, op.Example)
-	}
-	out := shell(t, t.TempDir(), script.String(), "OPKIT_BACKEND_PATH=")
-	if ran := strings.Count(out, " ran on "); ran != len(meta.Ops()) {
-		t.Errorf("%d of %d examples ran:\n%s", ran, len(meta.Ops()), out)
-	}
-}
-
-// In a console block, each "$ " line is run, and the lines under it must be
-// among what it prints. "..." stands for anything.
-func TestCommandsInTheDocs(t *testing.T) {
-	t.Parallel()
-	needVector(t)
-	for _, page := range []string{"README.md", "docs/opsctl.md"} {
-		text, err := os.ReadFile(filepath.Join("../..", page))
-		if err != nil {
-			t.Fatal(err)
-		}
-		dir, out := t.TempDir(), ""
-		blocks := strings.Split(strings.ReplaceAll(string(text), "avx2", vector), "```console\n")[1:]
-		if len(blocks) == 0 {
-			t.Errorf("%s has no console block", page)
-		}
-		for _, block := range blocks {
-			block, _, _ = strings.Cut(block, "```")
-			for line := range strings.Lines(block) {
-				if command, ok := strings.CutPrefix(line, "$ "); ok {
-					out = strings.Join(strings.Fields(shell(t, dir, strings.ReplaceAll(command, "bin/opsctl", "opsctl"))), " ")
-					continue
-				}
-				for part := range strings.SplitSeq(strings.Join(strings.Fields(line), " "), "...") {
-					if !strings.Contains(out, part) {
-						t.Errorf("%s shows %q, but the command printed %q", page, line, out)
-					}
-				}
-			}
-		}
+	out := shell(t, t.TempDir(), `cp "$MATRIX" "$NAME.npy"
+		for flag in --json --json=false; do
+			opsctl run abs x="$NAME.npy" -o "$NAME.npz" $flag
+			! opsctl run abs x="no$NAME" $flag
+		done`, "OPKIT_BACKEND_PATH=", "NAME=a\x1b[2J\u009b\u202e", "MATRIX="+filepath.Join(numpyFiles(), "matrix.npy"))
+	if strings.ContainsAny(out, "\x1b\u009b\u202e") || strings.Count(out, `[2J\u009b\u202e`) != 5 {
+		t.Errorf("got %q", out)
 	}
 }

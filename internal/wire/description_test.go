@@ -85,6 +85,7 @@ func TestImpossibleInferences(t *testing.T) {
 func FuzzDescription(f *testing.F) {
 	for _, op := range meta.Ops() {
 		op.Doc += "\x1b[2J"
+		op.Attrs = append(op.Attrs, meta.Optional("text", "\x1b[2J", ""))
 		f.Add(must(proto.Marshal(must(EncodeDescription(sampleDescription(op))))))
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
