@@ -8,6 +8,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
 )
 
 func TestViewsShareMemoryAndOutliveTheirParent(t *testing.T) {
@@ -106,4 +107,23 @@ func TestCloseDuringCalls(t *testing.T) {
 		t.Error(err)
 	}
 	callers.Wait()
+}
+
+func TestCopyToChecksItsSlice(t *testing.T) {
+	x, dst := floats(t, open(t), []float32{1, 2}), make([]float32, 2)
+	if err := opkit.CopyTo(x, dst); err != nil || dst[0] != 1 || dst[1] != 2 {
+		t.Errorf("got %v, %v", dst, err)
+	}
+	wantError(t, opkit.CopyTo(x, dst[:1]), opkit.ErrInvalid, "has 2 elements")
+	wantError(t, opkit.CopyTo(x, make([]int32, 2)), opkit.ErrInvalid, "int32")
+}
+
+func TestDescriptionsShareNoLoD(t *testing.T) {
+	rt := open(t)
+	x, lod := floats(t, rt, []float32{1, 2}), meta.LoD{{0, 1, 2}}
+	must(0, x.SetLoD(lod))
+	lod[0][1], x.Meta().LoD[0][1], rt.NewBuilder().Constant(x).Meta().LoD[0][1] = 2, 2, 2
+	if got := x.LoD(); got[0][1] != 1 {
+		t.Errorf("the tensor's LoD has become %v", got)
+	}
 }

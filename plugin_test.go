@@ -1,6 +1,9 @@
 package opkit_test
 
 import (
+	"log/slog"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -71,5 +74,17 @@ func BenchmarkOpenWithPlugins(b *testing.B) {
 		b.StopTimer()
 		_ = rt.Close()
 		b.StartTimer()
+	}
+}
+
+func TestLoggerHearsOfARefusalButNotOfDetails(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("OPKIT_CACHE_DIR", t.TempDir())
+	must(0, os.WriteFile(filepath.Join(dir, "opkit-backend-text"), []byte("not a program"), 0o700))
+	var log strings.Builder
+	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	must(0, open(t, opkit.WithBackendFolders(dir), opkit.WithLogger(logger)).Close())
+	if text := log.String(); !strings.Contains(text, `level=WARN msg="backend refused"`) || !strings.Contains(text, "backend=text") || strings.Count(text, "\n") != 1 {
+		t.Errorf("the log is %q", text)
 	}
 }

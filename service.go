@@ -2,9 +2,12 @@ package opkit
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/registry"
 )
 
 // Service offers ops that run in the host, because they hold state or size
@@ -40,4 +43,33 @@ func (f *frame) runInHost(ctx context.Context, r *route) error {
 		f.out = append(f.out, out...)
 	}
 	return err
+}
+
+func (rt *Runtime) startService(ctx context.Context, service Service) error {
+	if service == nil {
+		return fmt.Errorf("%w: the service is nil", ErrInvalid)
+	}
+	ops, err := service.Start(ctx, rt)
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", service.Name(), err)
+	}
+	set := &rt.backends
+	set.services = append(set.services, service)
+	entry := registry.Backend{Name: service.Name(), Priority: kernelapi.PriorityBuiltin}
+	var definitions []*meta.Op
+	for i := range ops {
+		op := &ops[i].Op
+		if op.Infer == nil || ops[i].Run == nil {
+			return fmt.Errorf("%w: op %q of %s needs both an Infer and a Run function", ErrInvalid, op.Name, entry.Name)
+		}
+		if op.DTypes == 0 {
+			op.DTypes = meta.AllDTypes
+		}
+		definitions = append(definitions, op)
+		r := &route{serve: ops[i].Run, counter: rt.counters.counter(entry.Name, op.Name)}
+		for _, dtype := range op.DTypes.List() {
+			entry.Kernels = append(entry.Kernels, registry.Kernel{Key: registry.Key{Op: op.Name, DType: dtype}, Handle: r})
+		}
+	}
+	return set.addLinked(entry, BackendInfo{State: StateReady}, definitions)
 }

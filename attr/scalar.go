@@ -78,6 +78,7 @@ func complexScalar(dtype DataType, v complex128) Scalar {
 }
 
 // ScalarAt reads element i of data, which holds little-endian elements of dtype.
+// As with a slice, i must be in range.
 func ScalarAt(dtype DataType, data []byte, i int) Scalar {
 	size := dtype.Size()
 	var padded [16]byte

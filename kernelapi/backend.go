@@ -67,7 +67,8 @@ type Kernel struct {
 	MinWork int
 }
 
-// CustomOp is an op that a backend or a host program defines.
+// CustomOp is an op that a backend or a host program defines. A name with a dot,
+// such as "acme.blur", can never clash with that of an op in a later release.
 type CustomOp struct {
 	meta.Op
 	Cases []Case // what the conformance kit checks its kernels against

@@ -45,24 +45,3 @@ func BroadcastInferMeta(dtype attr.DataType, out *Tensor, inputs ...*Tensor) err
 	}
 	return nil
 }
-
-// commonDType returns the dtype in which two tensors are combined, by phi's rule,
-// or Undefined: different dtypes mix only if both are floats or one is complex.
-func commonDType(a, b attr.DataType) attr.DataType {
-	either := SetOf(a, b)
-	switch {
-	case a == b:
-		return a
-	case either&SetOf(attr.Uint16, attr.Uint32, attr.Uint64) != 0:
-		return attr.Undefined
-	case either.Has(attr.Complex128), either.Has(attr.Complex64) && either.Has(attr.Float64):
-		return attr.Complex128
-	case either.Has(attr.Complex64):
-		return attr.Complex64
-	case either&^Floats != 0:
-		return attr.Undefined
-	case either.Has(attr.Float64):
-		return attr.Float64
-	}
-	return attr.Float32
-}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/opkit/opkit/attr"
@@ -207,35 +206,4 @@ func (c *Call) Work() int {
 		work = max(work, c.Out[i].Len())
 	}
 	return work
-}
-
-// Signature lists the op's arguments, as in "(x, scale=1, bias=0)".
-func (op *Op) Signature() string {
-	var names []string
-	for _, in := range op.Inputs {
-		switch {
-		case in.List:
-			names = append(names, in.Name+"...")
-		case in.Optional:
-			names = append(names, "["+in.Name+"]")
-		default:
-			names = append(names, in.Name)
-		}
-	}
-	for _, a := range op.Attrs {
-		if a.Default.Kind() == attr.KindNone {
-			names = append(names, a.Name)
-		} else {
-			names = append(names, a.Name+"="+quoteIfUnprintable(a.Default.String()))
-		}
-	}
-	return "(" + strings.Join(names, ", ") + ")"
-}
-
-// quoteIfUnprintable is for a default, which may be any string that a plugin chose.
-func quoteIfUnprintable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -1,7 +1,7 @@
 package meta
 
 import (
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/opkit/opkit/attr"
@@ -92,65 +92,6 @@ type Output struct {
 	List bool
 }
 
-// Bound is the most that an output element may differ from the true value:
-//
-//	(Epsilons + PerTerm*terms) * epsilon * magnitude
-//
-// Here epsilon is the distance from 1 to the next number of the output's dtype,
-// and terms is the call's work divided by its number of output elements.
-type Bound struct {
-	Epsilons, PerTerm float64
-	Of                Magnitude
-}
-
-// Magnitude says what an error is measured against.
-type Magnitude uint8
-
-// The magnitudes. None is taken as less than the dtype's smallest normal number.
-const (
-	OfResult        Magnitude = iota // the element's own size
-	OfResultOrOne                    // that, but at least 1
-	OfTerms                          // the element's size if every input element were positive
-	OfLargestResult                  // the size of the output's largest element, but at least 1
-)
-
-// DTypeSet is a set of data types.
-type DTypeSet uint32
-
-// Common sets.
-const (
-	Integers  DTypeSet = 1<<(attr.Int64+1) - 1<<attr.Uint8
-	Floats    DTypeSet = 1<<attr.Float16 | 1<<attr.BFloat16 | 1<<attr.Float32 | 1<<attr.Float64
-	Complexes DTypeSet = 1<<attr.Complex64 | 1<<attr.Complex128
-	Reals              = Integers | Floats
-	Numbers            = Reals | Complexes
-	AllDTypes          = Numbers | 1<<attr.Bool
-)
-
-// SetOf returns the set of dtypes.
-func SetOf(dtypes ...attr.DataType) (set DTypeSet) {
-	for _, d := range dtypes {
-		set |= 1 << d
-	}
-	return set
-}
-
-// Has reports whether d is in the set.
-func (s DTypeSet) Has(d attr.DataType) bool { return s&(1<<d) != 0 }
-
-// List returns the members.
-func (s DTypeSet) List() []attr.DataType {
-	return slices.DeleteFunc(attr.DataTypes(), func(d attr.DataType) bool { return !s.Has(d) })
-}
-
-func (s DTypeSet) String() string {
-	var names []string
-	for _, d := range s.List() {
-		names = append(names, d.String())
-	}
-	return strings.Join(names, ", ")
-}
-
 // InputIndex returns the position of the named input, or -1.
 func (op *Op) InputIndex(name string) int {
 	for i := range op.Inputs {
@@ -173,3 +114,34 @@ func (op *Op) AttrIndex(name string) int {
 
 // InputAt declares a call's i-th tensor: the members of a list share one Input.
 func (op *Op) InputAt(i int) *Input { return &op.Inputs[min(i, len(op.Inputs)-1)] }
+
+// Signature lists the op's arguments, as in "(x, scale=1, bias=0)".
+func (op *Op) Signature() string {
+	var names []string
+	for _, in := range op.Inputs {
+		switch {
+		case in.List:
+			names = append(names, in.Name+"...")
+		case in.Optional:
+			names = append(names, "["+in.Name+"]")
+		default:
+			names = append(names, in.Name)
+		}
+	}
+	for _, a := range op.Attrs {
+		if a.Default.Kind() == attr.KindNone {
+			names = append(names, a.Name)
+		} else {
+			names = append(names, a.Name+"="+quoteIfUnprintable(a.Default.String()))
+		}
+	}
+	return "(" + strings.Join(names, ", ") + ")"
+}
+
+// quoteIfUnprintable is for a default, which may be any string that a plugin chose.
+func quoteIfUnprintable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

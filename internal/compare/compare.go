@@ -93,7 +93,7 @@ func isNaN(dtype attr.DataType, element []byte) bool {
 // Within returns a *Difference unless each element of got is within allowed(i) of
 // want, which may have a wider dtype. For complex numbers, i counts their parts.
 func Within(name string, want, got kernelapi.Tensor, allowed func(i int) float64) error {
-	wanted, actual := Float64s(want), Float64s(got)
+	wanted, actual := float64s(want), float64s(got)
 	if len(wanted) != len(actual) {
 		return fmt.Errorf("%s is %v; expected %v", name, got.Tensor, want.Tensor)
 	}
@@ -122,8 +122,8 @@ func near(want, got, allowed, largest float64) bool {
 	return got == want || math.Abs(got-want) <= allowed
 }
 
-// Float64s returns a copy of t's elements, with two parts for each complex one.
-func Float64s(t kernelapi.Tensor) []float64 {
+// float64s returns a copy of t's elements, with two parts for each complex one.
+func float64s(t kernelapi.Tensor) []float64 {
 	part := cases.Part(t.DType)
 	values := make([]float64, len(t.Data)/part.Size())
 	switch part {

@@ -47,7 +47,7 @@ func Given(op *meta.Op, c *kernelapi.Case) *Expected {
 	e := sameBits(op, c.Want)
 	for i, want := range c.Want {
 		if c.AbsTolerance > 0 || c.RelTolerance > 0 {
-			values := Float64s(want)
+			values := float64s(want)
 			e.allowed[i] = func(i int) float64 { return c.AbsTolerance + c.RelTolerance*math.Abs(values[i]) }
 		}
 	}
@@ -102,7 +102,7 @@ func (e *Expected) Around(want []kernelapi.Tensor) *Expected {
 // sizesOf gives both parts of a complex element the size of the whole, since
 // one part may cancel to nothing.
 func sizesOf(t kernelapi.Tensor) []float64 {
-	sizes := Float64s(t)
+	sizes := float64s(t)
 	for i := 0; t.DType.IsComplex() && i < len(sizes); i += 2 {
 		if whole := math.Hypot(sizes[i], sizes[i+1]); !math.IsInf(whole, 0) && !math.IsNaN(whole) {
 			sizes[i], sizes[i+1] = whole, whole
@@ -148,7 +148,7 @@ func runWide(c *cases.Case, reference []kernelapi.Kernel, change func(float64) f
 	in := slices.Clone(c.In)
 	for i, t := range in {
 		if rounds(t.Tensor) {
-			values := Float64s(t)
+			values := float64s(t)
 			for j, v := range values {
 				values[j] = change(v)
 			}

@@ -88,17 +88,25 @@ func TestASlowInferMetaEndsWithItsCaller(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, []behaviour{{Name: "a", Op: "shift"}})
 	h.touch(testplugin.Stall)
-	ctx, cancel := context.WithCancel(t.Context())
-	inFlight := h.hold(func() error {
-		_, err := h.Run(ctx, "shift", opkit.Input("x", h.tensor(1)))
-		return err
-	})
-	cancel()
-	if err := <-inFlight; !errors.Is(err, context.Canceled) || errors.Is(err, opkit.ErrInvalid) {
-		t.Errorf("got %v", err)
+	x := opkit.Input("x", h.tensor(1))
+	for name, ask := range map[string]func(context.Context) error{
+		"Run":   func(ctx context.Context) error { _, err := h.Run(ctx, "shift", x); return err },
+		"Infer": func(ctx context.Context) error { _, err := h.Infer(ctx, "shift", x); return err },
+		"Call": func(ctx context.Context) error {
+			b := h.NewBuilder()
+			_, err := b.Build(t.Context(), b.Call(ctx, "shift", []opkit.Value{b.Input("x", attr.Float32, 1)})...)
+			return err
+		},
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		inFlight := h.hold(func() error { return ask(ctx) })
+		cancel()
+		if err := <-inFlight; !errors.Is(err, context.Canceled) || errors.Is(err, opkit.ErrInvalid) {
+			t.Errorf("%s got %v", name, err)
+		}
 	}
 
-	inFlight = h.hold(func() error {
+	inFlight := h.hold(func() error {
 		_, err := h.Run(t.Context(), "shift", opkit.Input("x", h.tensor(1)), opkit.Pin("a"))
 		return err
 	})

@@ -76,7 +76,7 @@ func appendTensors(b []byte, tensors []kernelapi.Tensor, arena Memory, withData 
 		if flags&hasData != 0 {
 			offset, ok := arena.Offset(t.Data)
 			if !ok {
-				return b, ErrOutside
+				return b, errOutside
 			}
 			b = appendNumber(appendNumber(b, offset), len(t.Data))
 		}

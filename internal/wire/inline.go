@@ -8,8 +8,8 @@ import (
 	"github.com/opkit/opkit/internal/wire/pb"
 )
 
-// ChunkSize is the most tensor bytes in one message.
-const ChunkSize = 1 << 20
+// chunkSize is the most tensor bytes in one message.
+const chunkSize = 1 << 20
 
 // A Span is a part of the host's memory, with its place in an inline run's buffer.
 type Span struct {
@@ -19,8 +19,8 @@ type Span struct {
 
 // Send cuts s into chunks.
 func (s Span) Send(send func(*pb.Chunk) error) error {
-	for at := 0; at < len(s.Data); at += ChunkSize {
-		if err := send(&pb.Chunk{Offset: s.Offset + uint64(at), Data: s.Data[at:min(at+ChunkSize, len(s.Data))]}); err != nil {
+	for at := 0; at < len(s.Data); at += chunkSize {
+		if err := send(&pb.Chunk{Offset: s.Offset + uint64(at), Data: s.Data[at:min(at+chunkSize, len(s.Data))]}); err != nil {
 			return err
 		}
 	}

@@ -28,7 +28,7 @@ func EncodeRun(r *engine.Request, kernels []engine.Kernel, memory Locator) (*pb.
 			m.Offset, ok = memory.Offset(t.Data)
 		}
 		if !ok {
-			return nil, ErrOutside
+			return nil, errOutside
 		}
 		return m, nil
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
-// ErrOutside says that a tensor does not lie in the shared memory.
-var ErrOutside = errors.New("a tensor lies outside the shared memory")
+// errOutside says that a tensor does not lie in the shared memory.
+var errOutside = errors.New("a tensor lies outside the shared memory")
 
 // Memory is what the offsets of tensors point into: the arena, or an inline run's buffer.
 type Memory []byte
@@ -26,7 +26,7 @@ func (m Memory) Offset(data []byte) (offset uint64, ok bool) {
 // Slice returns size bytes at offset.
 func (m Memory) Slice(offset, size uint64) ([]byte, error) {
 	if !m.holds(offset, size) {
-		return nil, ErrOutside
+		return nil, errOutside
 	}
 	return m[offset : offset+size : offset+size], nil
 }
