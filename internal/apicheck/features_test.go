@@ -21,8 +21,9 @@ const module = "github.com/opkit/opkit"
 // publicPackages loads every package that another module can import.
 func publicPackages(t *testing.T) (packages []*types.Package) {
 	t.Helper()
+	const format = "{{if .GoFiles}}{{.ImportPath}}\t{{.Name}}\t{{.Dir}}\t{{.Export}}{{end}}" // tests alone are no API
 	list := func(args ...string) (rows [][]string) {
-		command := exec.Command("go", append([]string{"list", "-f", "{{.ImportPath}}\t{{.Name}}\t{{.Dir}}\t{{.Export}}"}, args...)...)
+		command := exec.Command("go", append([]string{"list", "-f", format}, args...)...)
 		command.Stderr = os.Stderr
 		out, err := command.Output()
 		if err != nil {
