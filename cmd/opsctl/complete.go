@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/printable"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -47,21 +51,41 @@ func (a *app) completeCall(command *cobra.Command, words []string, partial strin
 	if len(words) == 0 {
 		return a.completeOp(command, words, partial)
 	}
-	name, _, hasValue := strings.Cut(partial, "=")
+	name, value, hasValue := strings.Cut(partial, "=")
 	offers := a.completions(command, words, func(rt *opkit.Runtime) []string {
 		op, err := rt.Op(words[0])
 		switch {
 		case err != nil:
 			return nil
+		case hasValue && op.InputIndex(name) >= 0:
+			return filesFor(name, value)
 		case hasValue:
 			return attributeValues(rt, op, name)
 		}
 		return argumentNames(op)
 	})
-	if hasValue {
+	if len(offers) == 1 && strings.HasSuffix(offers[0], string(filepath.Separator)) {
+		return offers, cobra.ShellCompDirectiveNoSpace
+	} else if hasValue {
 		return offers, cobra.ShellCompDirectiveDefault
 	}
 	return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+}
+
+// filesFor completes a path after NAME=, which zsh does not do by itself.
+func filesFor(name, partial string) (words []string) {
+	folder, start := filepath.Split(partial)
+	entries, _ := os.ReadDir(cmp.Or(folder, ".")) // with no folder there is nothing to offer
+	for _, entry := range entries {
+		file := entry.Name()
+		if entry.IsDir() {
+			file += string(filepath.Separator)
+		}
+		if strings.HasPrefix(file, start) && (start != "" || file[0] != '.') && printable.Line(file, len(file)) == file {
+			words = append(words, name+"="+folder+file)
+		}
+	}
+	return words
 }
 
 func argumentNames(op *meta.Op) (names []string) {
