@@ -70,6 +70,7 @@ type soakResult struct {
 	Restarts int                         `json:"restarts"`
 	Crashes  int                         `json:"crashes"`
 	Faults   map[string]soak.FaultReport `json:"faults,omitempty"`
+	NoFault  soak.FaultReport            `json:"no_fault,omitzero"`
 	Before   soak.Resources              `json:"resources_before"`
 	After    soak.Resources              `json:"resources_after"`
 }
@@ -109,7 +110,7 @@ func (a *app) soak(ctx context.Context, rt *opkit.Runtime, flags *soakFlags, cha
 		all.Go(func() {
 			defer stop()
 			unnoticed = chaos.Run(running, rt, load, flags.faults, flags.seed)
-			result.Faults = chaos.Report()
+			result.Faults, result.NoFault = chaos.Report()
 		})
 	}
 	load.Run(running, flags.callers, flags.seed)
@@ -174,14 +175,21 @@ func (r *soakResult) print(w io.Writer) {
 		rows = append(rows, []string{name, fmt.Sprint(r.ByBackend[name])})
 	}
 	if len(r.Faults) > 0 {
-		rows = append(rows, nil, []string{"FAULT", "COUNT", "SLOWEST CALL: MEDIAN", "WORST"})
+		rows = append(rows, nil, []string{"FAULT", "COUNT", "SLOWEST CALL: MEDIAN", "9 IN 10", "WORST"}, faultRow("none", r.NoFault))
 	}
 	for _, kind := range slices.Sorted(maps.Keys(r.Faults)) {
-		f := r.Faults[kind]
-		rows = append(rows, []string{kind, fmt.Sprint(f.Count), stopwatch.Format(float64(f.MedianNS)), stopwatch.Format(float64(f.MaxNS))})
+		rows = append(rows, faultRow(kind, r.Faults[kind]))
 	}
 	row := func(when string, x soak.Resources) []string {
 		return []string{when, fmt.Sprint(x.Descriptors), fmt.Sprint(x.Goroutines), fmt.Sprint(x.Processes), fmt.Sprint(x.HeapBytes >> 10), fmt.Sprint(x.TensorBytes >> 10)}
 	}
 	printTable(w, append(rows, nil, []string{"HOST", "DESCRIPTORS", "GOROUTINES", "PROCESSES", "HEAP KIB", "TENSOR KIB"}, row("before", r.Before), row("after", r.After)))
+}
+
+func faultRow(kind string, f soak.FaultReport) []string {
+	row := []string{kind, fmt.Sprint(f.Count)}
+	for _, took := range []time.Duration{f.MedianNS, f.P90NS, f.MaxNS} {
+		row = append(row, stopwatch.Format(float64(took)))
+	}
+	return row
 }

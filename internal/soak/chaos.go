@@ -1,13 +1,16 @@
 package soak
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opkit/opkit"
@@ -19,6 +22,7 @@ type Chaos struct {
 	Folder  string // for the Runtime to search
 	victims []*victim
 	slowest map[string][]time.Duration // by kind: for each fault, the slowest call that it met
+	calm    []time.Duration            // the same for spells with no fault
 }
 
 type victim struct {
@@ -41,7 +45,10 @@ func NewChaos(backends []opkit.BackendInfo) (*Chaos, error) {
 	for _, b := range backends {
 		v := &victim{name: b.Name, path: filepath.Join(folder, filepath.Base(b.Path))}
 		if v.program, err = os.ReadFile(b.Path); err == nil {
-			err = v.install(v.program)
+			err = v.stage(v.program, "")
+		}
+		if err == nil {
+			err = v.install(0)
 		}
 		if err != nil {
 			return nil, errors.Join(err, c.Close())
@@ -54,40 +61,50 @@ func NewChaos(backends []opkit.BackendInfo) (*Chaos, error) {
 // Close removes the copies.
 func (c *Chaos) Close() error { return os.RemoveAll(c.Folder) }
 
-func (v *victim) install(program []byte) error {
-	staged := filepath.Join(filepath.Dir(v.path), ".staged")
-	if err := os.WriteFile(staged, program, 0o755); err != nil {
+func (v *victim) staged() string { return filepath.Join(filepath.Dir(v.path), ".staged") }
+
+// stage writes the next content of the victim's file beside it.
+func (v *victim) stage(program []byte, comment string) error {
+	file, err := os.OpenFile(v.staged(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o755)
+	if err != nil {
 		return err
 	}
-	return os.Rename(staged, v.path)
+	_, err = io.Copy(file, io.MultiReader(bytes.NewReader(program), strings.NewReader(comment)))
+	return errors.Join(err, file.Close())
 }
 
-// upgrade installs a version that differs from the last by a trailing comment.
-func (v *victim) upgrade() error {
+// stageUpgrade stages a version that differs from the last by a trailing comment.
+func (v *victim) stageUpgrade() error {
 	const versions = 3 // few, so as not to crowd the cache of private copies
 	v.version = (v.version + 1) % versions
-	return v.install(fmt.Appendf(slices.Clip(v.program), "\n# version %d\n", v.version))
+	return v.stage(v.program, fmt.Sprintf("\n# version %d\n", v.version))
 }
+
+func (v *victim) stageCorrupt() error { return v.stage(v.program[:len(v.program)/3], "") }
+
+func (v *victim) install(int) error { return os.Rename(v.staged(), v.path) }
+
+func (v *victim) remove(int) error { return os.Remove(v.path) }
 
 // A fault is caused, and is over once the Runtime has reported one of some events.
 type fault struct {
-	kind   string
-	weight int
-	cause  func(v *victim, pid int) error
-	over   []opkit.EventKind
+	kind    string
+	weight  int
+	prepare func(*victim) error // not timed, since it is no work of the host's; may be nil
+	cause   func(v *victim, pid int) error
+	over    []opkit.EventKind
 }
 
 func faults() []fault {
-	loaded := []opkit.EventKind{opkit.EventReplaced, opkit.EventLoaded}
 	return append([]fault{
-		{"replace", 3, func(v *victim, _ int) error { return v.upgrade() }, loaded},
-		{"remove", 1, func(v *victim, _ int) error { return os.Remove(v.path) }, []opkit.EventKind{opkit.EventUnloaded}},
-		{"corrupt", 1, func(v *victim, _ int) error { return v.install(v.program[:len(v.program)/3]) }, []opkit.EventKind{opkit.EventRefused}},
+		{"replace", 3, (*victim).stageUpgrade, (*victim).install, []opkit.EventKind{opkit.EventReplaced, opkit.EventLoaded}},
+		{"remove", 1, nil, (*victim).remove, []opkit.EventKind{opkit.EventUnloaded}},
+		{"corrupt", 1, (*victim).stageCorrupt, (*victim).install, []opkit.EventKind{opkit.EventRefused}},
 	}, signalFaults()...)
 }
 
 func signalFault(kind string, weight int, signal os.Signal) fault {
-	return fault{kind, weight, func(_ *victim, pid int) error {
+	return fault{kind, weight, nil, func(_ *victim, pid int) error {
 		process, err := os.FindProcess(pid)
 		if err != nil {
 			return err
@@ -108,6 +125,7 @@ func (c *Chaos) Run(ctx context.Context, rt *opkit.Runtime, load *Load, limit in
 	var spoiled *victim
 	for caused := 0; (limit <= 0 || caused < limit) && ctx.Err() == nil; caused++ {
 		if len(deck) == 0 {
+			c.measureCalm(ctx, rt, load)
 			for _, f := range all {
 				deck = append(deck, slices.Repeat([]fault{f}, f.weight)...)
 			}
@@ -132,6 +150,17 @@ func (c *Chaos) Run(ctx context.Context, rt *opkit.Runtime, load *Load, limit in
 	return nil
 }
 
+// measureCalm times a spell as long as a replacement takes, for comparison: callers also wait for a core, and for each other.
+func (c *Chaos) measureCalm(ctx context.Context, rt *opkit.Runtime, load *Load) {
+	const spell = 150 * time.Millisecond
+	for _, v := range c.victims {
+		awaitPid(ctx, rt, v.name)
+	}
+	load.TakeSlowest()
+	time.Sleep(spell)
+	c.calm = append(c.calm, load.TakeSlowest())
+}
+
 // awaitPid waits out a short restart. It returns 0 if the backend is not serving after that.
 func awaitPid(ctx context.Context, rt *opkit.Runtime, name string) int {
 	for deadline := time.Now().Add(time.Second); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
@@ -151,6 +180,12 @@ func (c *Chaos) cause(ctx context.Context, rt *opkit.Runtime, load *Load, f faul
 	const patience, aftermath = time.Minute, 20 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	if f.prepare != nil {
+		if err := f.prepare(v); err != nil {
+			return err
+		}
+		time.Sleep(aftermath)
+	}
 	events := rt.Events(ctx)
 	load.TakeSlowest()
 	if err := f.cause(v, pid); err != nil {
@@ -170,15 +205,24 @@ func (c *Chaos) cause(ctx context.Context, rt *opkit.Runtime, load *Load, f faul
 type FaultReport struct {
 	Count    int           `json:"count"`
 	MedianNS time.Duration `json:"median_slowest_call_ns"`
+	P90NS    time.Duration `json:"p90_slowest_call_ns"`
 	MaxNS    time.Duration `json:"max_slowest_call_ns"`
 }
 
-// Report may be called once Run has returned.
-func (c *Chaos) Report() map[string]FaultReport {
-	report := map[string]FaultReport{}
+// Report describes the faults by kind, and the spells without one. It may be called once Run has returned.
+func (c *Chaos) Report() (faults map[string]FaultReport, calm FaultReport) {
+	faults = map[string]FaultReport{}
 	for kind, times := range c.slowest {
-		slices.Sort(times)
-		report[kind] = FaultReport{len(times), times[len(times)/2], times[len(times)-1]}
+		faults[kind] = summarize(times)
 	}
-	return report
+	return faults, summarize(c.calm)
+}
+
+func summarize(times []time.Duration) FaultReport {
+	n := len(times)
+	if n == 0 {
+		return FaultReport{}
+	}
+	slices.Sort(times)
+	return FaultReport{n, times[n/2], times[n*9/10], times[n-1]}
 }

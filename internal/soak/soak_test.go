@@ -50,7 +50,11 @@ func TestNoCallIsLostToAnyFault(t *testing.T) {
 	stop()
 	callers.Wait()
 
-	counts, faults := load.Counts(), chaos.Report()
+	counts := load.Counts()
+	faults, calm := chaos.Report()
+	if calm.Count == 0 || calm.MaxNS < calm.MedianNS {
+		t.Errorf("the spells with no fault gave %+v", calm)
+	}
 	if err != nil || load.Problem() != nil || counts.Calls == 0 || len(counts.ByBackend) < 2 || len(faults) != 6 {
 		t.Fatalf("got %+v and the faults %v: %v, %v", counts, faults, err, load.Problem())
 	}
