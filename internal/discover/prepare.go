@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit/internal/lease"
+	"github.com/opkit/opkit/internal/workers"
 )
 
 // Policy says what may run, and where its copies go.
@@ -137,6 +138,14 @@ func (s source) copyTo(w io.Writer) (string, error) {
 
 func sumOf(r io.Reader) (string, error) {
 	hash := sha256.New()
-	_, err := io.CopyBuffer(hash, r, make([]byte, 256<<10))
+	_, err := io.CopyBuffer(yielding{hash}, r, make([]byte, 512<<10))
 	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// yielding steps aside after each write.
+type yielding struct{ io.Writer }
+
+func (w yielding) Write(p []byte) (int, error) {
+	defer workers.StepAside()
+	return w.Writer.Write(p)
 }

@@ -36,10 +36,6 @@ func futexWake(word *atomic.Uint32) {
 	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opFutexWake, 1)
 }
 
-// yield offers this core to another thread. It is hidden from Go's scheduler,
-// which would otherwise wake a thread of its own to take over.
-func yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
-
 func currentCore() int32 {
 	var core int32
 	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&core)), 0, 0)

@@ -3,7 +3,6 @@
 package mailbox
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -17,8 +16,6 @@ func futexWait(*atomic.Uint32, uint32, time.Duration) { time.Sleep(time.Millisec
 func futexWaitUnseen(*atomic.Uint32, uint32, time.Duration) { time.Sleep(time.Millisecond) }
 
 func futexWake(*atomic.Uint32) {}
-
-func yield() { runtime.Gosched() }
 
 func currentCore() int32 { return 0 }
 

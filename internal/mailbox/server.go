@@ -211,7 +211,7 @@ func (w *worker) look(idleSince *time.Time) bool {
 				}
 			}
 		case host.yields():
-			if yield(); w.hasWork() {
+			if workers.Yield(); w.hasWork() {
 				return true
 			}
 		default:

@@ -94,7 +94,7 @@ func (c *call) await(ctx context.Context) ([]byte, error) {
 	}
 	if hint.yields() && c.length != Series {
 		for !c.answered() && time.Since(start) < yieldTime && (c.timed || c.handsOver || !c.unclaimed()) {
-			yield()
+			workers.Yield()
 		}
 		if c.answered() {
 			c.trader.record(c.delay(start))

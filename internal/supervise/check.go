@@ -12,6 +12,7 @@ import (
 	"github.com/opkit/opkit/internal/compare"
 	"github.com/opkit/opkit/internal/engine"
 	"github.com/opkit/opkit/internal/guard"
+	"github.com/opkit/opkit/internal/workers"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -28,6 +29,7 @@ func (s *Supervisor) check(ctx context.Context, in *Instance) error {
 			if checked[k.Op] || float32s != (k.DType == attr.Float32) {
 				continue
 			}
+			workers.StepAside()
 			switch err := s.checkKernel(ctx, in, i); {
 			case err == nil:
 				checked[k.Op] = true

@@ -224,3 +224,10 @@ func Spin(limit time.Duration, ready func() bool) bool {
 		}
 	}
 }
+
+// StepAside is for background work to call every millisecond or so. Whatever is queued behind it would otherwise
+// wait for a whole time slice: Go's, if it is a caller, or the system's, if it is a worker pinned to this core.
+func StepAside() {
+	Yield()
+	runtime.Gosched()
+}
