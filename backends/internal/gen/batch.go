@@ -102,9 +102,9 @@ func (s stretch) prefetch(k *vm.Kernel, a vm.Array, ahead int) {
 	}
 }
 
-// eachStretch is Kernel.Each for 32-bit elements, with width spans at a time.
+// eachStretch is Kernel.Each for elements of one size, with width spans at a time.
 func eachStretch(k *vm.Kernel, n vm.Int, width int, arrays []vm.Array, body func(stretch)) {
-	lanes, left := vm.F32.Lanes(), k.Int(n)
+	lanes, left := arrays[0].Type.Lanes(), k.Int(n)
 	k.Loop(left, width*lanes, func() {
 		var s stretch
 		for i := range width {

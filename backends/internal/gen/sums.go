@@ -12,12 +12,14 @@ const (
 	sumLanes  = 8  // elements in a group, whatever their size
 	sumBlock  = 32 // groups that are added in registers
 	sumLevels = 16 // pending sums of blocks, enough for 2^24 elements
+	sumWidth  = 4  // vectors of a row that are read together: 8 rows then need 13 registers
 )
 
 func sums(f *vm.File) {
 	for _, t := range []vm.Type{vm.F32, vm.F64, vm.I32, vm.I64} {
 		sumRows(f, t)
 		sumColumns(f, t)
+		carryColumns(f, t)
 	}
 }
 
@@ -35,17 +37,51 @@ func sumColumns(f *vm.File, t vm.Type) {
 	f.Func(decl, doc, func(k *vm.Kernel) {
 		for _, count := range []int{8, 4, 2} {
 			k.If(k.Arg("rows").Eq(count), func() {
-				dst, stride := k.Array(t, "dst"), k.Arg("stride").Mul(t.Size())
-				rows := []vm.Array{k.Array(t, "x")}
-				for i := range count - 1 {
-					rows = append(rows, vm.Array{Ptr: rows[i].Ptr.Add(stride), Type: t})
-				}
-				k.Each(k.Len("dst"), 2, append([]vm.Array{dst}, rows...), func(s vm.Span) {
-					s.Store(dst, tree(0, count, func(i int) vm.Vec { return s.Load(rows[i]) }))
-				})
+				dst, rows := k.Array(t, "dst"), rowCursors(k, t, count)
+				eachStretch(k, k.Len("dst"), sumWidth, append(rows, dst), func(s stretch) { s.store(dst, s.sumOf(rows)) })
 			})
 		}
 	})
+}
+
+func carryColumns(f *vm.File, t vm.Type) {
+	const count = 8
+	decl := fmt.Sprintf("CarryColumns%s(dst, x []%s, stride, pending int)", t, t.Go())
+	doc := fmt.Sprintf("is SumColumns%s for %d rows, but goes on to add one or more\n", t, count) +
+		"pending sums, from the last to the first. They lie end to end from dst on."
+	f.Func(decl, doc, func(k *vm.Kernel) {
+		dst, rows, step := k.Array(t, "dst"), rowCursors(k, t, count), k.Len("dst").Mul(t.Size())
+		end := k.Arg("pending").Mul(step)
+		eachStretch(k, k.Len("dst"), sumWidth, append(rows, dst), func(s stretch) {
+			sums, at := s.sumOf(rows).apply(vm.Vec.Var), k.Int(end)
+			k.DoWhile(at.Ne(0), func() {
+				at.Dec(step)
+				for i, span := range s {
+					sums[i].Set(k.LoadFirst(t, span.At(dst).Index(at, 1), span.Count).Add(sums[i]))
+				}
+			})
+			s.store(dst, sums)
+		})
+	})
+}
+
+// sumOf adds a power of two of rows in adjacent pairs. It reads the whole stretch
+// of one row before the next, which the caches serve faster than a vector of each.
+func (s stretch) sumOf(rows []vm.Array) batch {
+	if len(rows) == 2 {
+		first := s.load(rows[0])
+		return first.build(func(i int) vm.Vec { return first[i].Add(s[i].Load(rows[1])) })
+	}
+	return s.sumOf(rows[:len(rows)/2]).zip(vm.Vec.Add, s.sumOf(rows[len(rows)/2:]))
+}
+
+// rowCursors returns a cursor for each of the first rows of the argument x.
+func rowCursors(k *vm.Kernel, t vm.Type, count int) []vm.Array {
+	rows, stride := []vm.Array{k.Array(t, "x")}, k.Arg("stride").Mul(t.Size())
+	for i := range count - 1 {
+		rows = append(rows, vm.Array{Ptr: rows[i].Ptr.Add(stride), Type: t})
+	}
+	return rows
 }
 
 // A group is sumLanes elements, in one or two vectors.

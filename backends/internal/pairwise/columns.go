@@ -40,7 +40,7 @@ func (s *Summer[In, A, Out]) SumColumns(c *kernelapi.Call, x []In, width int, ou
 	m := newShape(len(x)/len(out), width)
 	tiles, tileSize := len(out)/width*m.tiles, m.groups*min(m.stride, tileLen)
 	// Bands of a power of two of groups change no sum, so they may follow the threads.
-	bands := min(max(16, 4*c.Threads())/tiles, tileSize/pieceLen)
+	bands := min(4*c.Threads()/tiles, tileSize/pieceLen)
 	grain := max(1, pieceLen/tileSize)
 	switch {
 	case bands > 1:
@@ -74,15 +74,27 @@ func (s *Summer[In, A, Out]) bandedTiles(c *kernelapi.Call, m shape, band int, x
 	})
 	for tile := range tiles {
 		_, n := m.tile(tile % m.tiles)
-		for gap := 1; gap < bands; gap *= 2 {
-			for left := 0; left+gap < bands; left += 2 * gap {
-				s.Columns(sums(tile, left)[:n], sums(tile, left), gap*slot, 2)
-			}
-		}
+		s.addBands(sums(tile, 0), slot, bands, n)
 		s.finishTile(m, tile, sums(tile, 0), out)
 	}
 	s.scratch.Put(partial)
 }
+
+// addBands leaves the sum of n columns of bands, which start stride apart, in the first.
+func (s *Summer[In, A, Out]) addBands(sums []A, stride, bands, n int) {
+	switch left := leftHalf(bands); {
+	case bands == 1:
+	case bands == 2*left && bands <= leafRows:
+		s.Columns(sums[:n], sums, stride, bands)
+	default:
+		s.addBands(sums, stride, left, n)
+		s.addBands(sums[left*stride:], stride, bands-left, n)
+		s.Columns(sums[:n], sums, left*stride, 2)
+	}
+}
+
+// leftHalf returns how many of so many terms form the first operand of their last addition.
+func leftHalf(terms int) int { return 1 << bits.Len(uint(terms-1)) / 2 }
 
 // room is the scratch that sumBand needs.
 func (m shape) room() int { return (bits.Len(uint(m.groups)) + leafRows + 1) * min(m.stride, tileLen) }
@@ -91,27 +103,45 @@ func (m shape) room() int { return (bits.Len(uint(m.groups)) + leafRows + 1) * m
 func (s *Summer[In, A, Out]) sumBand(m shape, tile, first, groups int, x []In, buf []A) {
 	size := m.rows * m.width
 	column, n := m.tile(tile % m.tiles)
-	s.sumGroups(x[tile/m.tiles*size:][min(size, first*m.stride+column):size], m.stride, groups, n, buf)
+	s.sumGroups(x[tile/m.tiles*size:][min(size, first*m.stride+column):size], m.stride, groups, n, buf, 0)
 }
 
 // sumGroups adds n columns of groups that start stride apart. Beyond x are zeros.
-func (s *Summer[In, A, Out]) sumGroups(x []In, stride, groups, n int, buf []A) {
+// buf starts with so many pending sums of earlier groups. The new sum is added to
+// them, from the last to the first, and the total is left in the first's place.
+func (s *Summer[In, A, Out]) sumGroups(x []In, stride, groups, n int, buf []A, pending int) {
 	leaf := groups <= leafRows && groups&(groups-1) == 0 && (groups-1)*stride+n <= len(x)
-	switch {
+	switch top := buf[pending*n:]; {
 	case groups == 1:
-		clear(buf[copy(buf, s.wide(x[:min(n, len(x))], buf)):n])
-	case leaf && s.Widen == nil:
-		s.Columns(buf[:n], s.wide(x, nil), stride, groups)
-	case leaf:
+		clear(top[copy(top, s.wide(x[:min(n, len(x))], top)):n])
+		s.addPending(buf, n, pending)
+	case !leaf:
+		left := leftHalf(groups)
+		s.sumGroups(x, stride, left, n, top, 0)
+		s.sumGroups(x[left*stride:], stride, groups-left, n, buf, pending+1)
+	case s.Widen != nil:
 		for i := range groups {
-			s.Widen(x[i*stride:][:n], buf[i*n:][:n])
+			s.Widen(x[i*stride:][:n], top[i*n:][:n])
 		}
-		s.Columns(buf[:n], buf, n, groups)
+		s.sumLeaf(top, n, groups, n, buf, pending)
 	default:
-		left := 1 << (bits.Len(uint(groups-1)) - 1)
-		s.sumGroups(x, stride, left, n, buf)
-		s.sumGroups(x[left*stride:], stride, groups-left, n, buf[n:])
-		s.Columns(buf[:n], buf, n, 2)
+		s.sumLeaf(s.wide(x, nil), stride, groups, n, buf, pending)
+	}
+}
+
+// sumLeaf is sumGroups for as many groups as one loop takes.
+func (s *Summer[In, A, Out]) sumLeaf(x []A, stride, groups, n int, buf []A, pending int) {
+	if groups == leafRows && pending > 0 && s.Carry != nil {
+		s.Carry(buf[:n], x, stride, pending)
+		return
+	}
+	s.Columns(buf[pending*n:][:n], x, stride, groups)
+	s.addPending(buf, n, pending)
+}
+
+func (s *Summer[In, A, Out]) addPending(buf []A, n, pending int) {
+	for at := (pending - 1) * n; at >= 0; at -= n {
+		s.Columns(buf[at:][:n], buf[at:], n, 2)
 	}
 }
 

@@ -31,6 +31,9 @@ type Loops[A Number] struct {
 	// Columns adds 2, 4 or 8 rows of len(dst) elements, which start stride apart
 	// in x. The first of them may be dst.
 	Columns func(dst, x []A, stride, rows int)
+	// Carry is Columns for 8 rows, but goes on to add one or more pending sums, from
+	// the last to the first. They lie end to end from dst on. It may be nil.
+	Carry func(dst, x []A, stride, pending int)
 }
 
 // A Summer adds elements of type In, in type A, for results of type Out. It is

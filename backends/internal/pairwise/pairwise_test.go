@@ -93,7 +93,7 @@ func TestRowsFollowTheRule(t *testing.T) {
 func TestColumnsFollowTheRule(t *testing.T) {
 	for _, dims := range [][3]int{
 		{1, 0, 3}, {1, 1, 1}, {5, 3, 2}, {2, 1000, 3}, {1, 77, 255}, {3, 23, 256}, {1, 3, 50001},
-		{1, 700001, 2}, {2, 301, 2100}, {1, 4097, 300}, {900, 9, 33},
+		{1, 700001, 2}, {2, 301, 2100}, {1, 4097, 300}, {1, 1500, 300}, {900, 9, 33},
 	} {
 		rows, width := dims[1], dims[2]
 		x, stride := random(dims[0]*rows*width), newShape(rows, width).stride

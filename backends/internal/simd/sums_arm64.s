@@ -341,78 +341,124 @@ TEXT ·SumColumnsF32(SB), NOSPLIT, $0-64
 	CMP $8, R0
 	BNE skip1
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $2, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R3
-	ADD R1, R3, R4
-	ADD R1, R4, R5
-	ADD R1, R5, R6
-	ADD R1, R6, R7
-	ADD R1, R7, R8
-	ADD R1, R8, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
 	MOVD dst_len+8(FP), R9
-	CMP $16, R9
+	CMP $32, R9
 	BLT skip2
 
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R5), (F4, F5)
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FLDPQ 0(R6), (F2, F3)
-	FLDPQ 0(R7), (F4, F5)
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	FLDPQ 0(R8), (F4, F5)
-	FLDPQ 0(R1), (F6, F7)
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R5), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R5), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R5), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R7), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R7), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FLDPQ 64(R8), (F20, F21)
+	FLDPQ 96(R8), (F22, F23)
+	FLDPQ 0(R2), (F24, F25)
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	FLDPQ 32(R2), (F24, F25)
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	FLDPQ 64(R2), (F24, F25)
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	FLDPQ 96(R2), (F24, F25)
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 32(R5), (F4, F5)
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FLDPQ 32(R6), (F2, F3)
-	FLDPQ 32(R7), (F4, F5)
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	FLDPQ 32(R8), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R3, R3
-	ADD $64, R4, R4
-	ADD $64, R5, R5
-	ADD $64, R6, R6
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	ADD $64, R1, R1
-	SUB $16, R9, R9
-	CMP $16, R9
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $32, R9, R9
+	CMP $32, R9
 	BGE loop3
 
 skip2:
@@ -420,7 +466,7 @@ skip2:
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -435,7 +481,7 @@ loop5:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	FLDPQ 0(R8), (F4, F5)
-	FLDPQ 0(R1), (F6, F7)
+	FLDPQ 0(R2), (F6, F7)
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
@@ -443,15 +489,15 @@ loop5:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
+	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
 	ADD $32, R5, R5
 	ADD $32, R6, R6
 	ADD $32, R7, R7
 	ADD $32, R8, R8
-	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $8, R9, R9
 	CMP $8, R9
 	BGE loop5
@@ -462,7 +508,7 @@ skip4:
 	AND $4, R9, R10
 	CMP $0, R10
 	BEQ skip7
-	FMOVQ 0(R2), F0
+	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ 0(R4), F1
@@ -473,26 +519,26 @@ skip4:
 	FMOVQ 0(R7), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	FMOVQ 0(R8), F2
-	FMOVQ 0(R1), F3
+	FMOVQ 0(R2), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
+	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R5, R5
 	ADD $16, R6, R6
 	ADD $16, R7, R7
 	ADD $16, R8, R8
-	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip7:
 	AND $2, R9, R10
 	CMP $0, R10
 	BEQ skip8
-	FMOVD 0(R2), F0
+	FMOVD 0(R1), F0
 	FMOVD 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVD 0(R4), F1
@@ -503,26 +549,26 @@ skip7:
 	FMOVD 0(R7), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	FMOVD 0(R8), F2
-	FMOVD 0(R1), F3
+	FMOVD 0(R2), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
+	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R5, R5
 	ADD $8, R6, R6
 	ADD $8, R7, R7
 	ADD $8, R8, R8
-	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip8:
 	AND $1, R9, R9
 	CMP $0, R9
 	BEQ skip9
-	FMOVS 0(R2), F0
+	FMOVS 0(R1), F0
 	FMOVS 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS 0(R4), F1
@@ -533,20 +579,20 @@ skip8:
 	FMOVS 0(R7), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	FMOVS 0(R8), F2
-	FMOVS 0(R1), F3
+	FMOVS 0(R2), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
+	ADD $4, R1, R1
 	ADD $4, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
 	ADD $4, R6, R6
 	ADD $4, R7, R7
 	ADD $4, R8, R8
-	ADD $4, R1, R1
+	ADD $4, R2, R2
+	ADD $4, R0, R0
 
 skip9:
 
@@ -557,46 +603,68 @@ skip1:
 	CMP $4, R0
 	BNE skip10
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $2, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R3
-	ADD R1, R3, R4
-	ADD R1, R4, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R2
 	MOVD dst_len+8(FP), R5
-	CMP $16, R5
+	CMP $32, R5
 	BLT skip11
 
 loop12:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R1), (F4, F5)
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R2), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R2), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R2), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R2), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 32(R1), (F4, F5)
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R3, R3
-	ADD $64, R4, R4
-	ADD $64, R1, R1
-	SUB $16, R5, R5
-	CMP $16, R5
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $32, R5, R5
+	CMP $32, R5
 	BGE loop12
 
 skip11:
@@ -604,22 +672,22 @@ skip11:
 	BLT skip13
 
 loop14:
-	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 0(R2), (F4, F5)
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
+	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
-	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $8, R5, R5
 	CMP $8, R5
 	BGE loop14
@@ -630,55 +698,55 @@ skip13:
 	AND $4, R5, R6
 	CMP $0, R6
 	BEQ skip16
-	FMOVQ 0(R2), F0
+	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ 0(R4), F1
-	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
+	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
-	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip16:
 	AND $2, R5, R6
 	CMP $0, R6
 	BEQ skip17
-	FMOVD 0(R2), F0
+	FMOVD 0(R1), F0
 	FMOVD 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVD 0(R4), F1
-	FMOVD 0(R1), F2
+	FMOVD 0(R2), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
+	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
-	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip17:
 	AND $1, R5, R5
 	CMP $0, R5
 	BEQ skip18
-	FMOVS 0(R2), F0
+	FMOVS 0(R1), F0
 	FMOVS 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS 0(R4), F1
-	FMOVS 0(R1), F2
+	FMOVS 0(R2), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
+	ADD $4, R1, R1
 	ADD $4, R3, R3
 	ADD $4, R4, R4
-	ADD $4, R1, R1
+	ADD $4, R2, R2
+	ADD $4, R0, R0
 
 skip18:
 
@@ -689,30 +757,40 @@ skip10:
 	CMP $2, R0
 	BNE skip19
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $2, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2, R1, R2
 	MOVD dst_len+8(FP), R3
-	CMP $16, R3
+	CMP $32, R3
 	BLT skip20
 
 loop21:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 32(R1), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R2), (F8, F9)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FLDPQ 32(R2), (F8, F9)
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FLDPQ 64(R2), (F8, F9)
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	FLDPQ 96(R2), (F8, F9)
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $32, R3, R3
+	CMP $32, R3
 	BGE loop21
 
 skip20:
@@ -720,14 +798,14 @@ skip20:
 	BLT skip22
 
 loop23:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
 	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $8, R3, R3
 	CMP $8, R3
 	BGE loop23
@@ -738,43 +816,417 @@ skip22:
 	AND $4, R3, R4
 	CMP $0, R4
 	BEQ skip25
-	FMOVQ 0(R2), F0
-	FMOVQ 0(R1), F1
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
 	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip25:
 	AND $2, R3, R4
 	CMP $0, R4
 	BEQ skip26
-	FMOVD 0(R2), F0
-	FMOVD 0(R1), F1
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
 	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip26:
 	AND $1, R3, R3
 	CMP $0, R3
 	BEQ skip27
-	FMOVS 0(R2), F0
-	FMOVS 0(R1), F1
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
 	ADD $4, R1, R1
+	ADD $4, R2, R2
+	ADD $4, R0, R0
 
 skip27:
 
 skip24:
 
 skip19:
+	RET
+
+// func CarryColumnsF32(dst, x []float32, stride, pending int)
+TEXT ·CarryColumnsF32(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
+	MOVD dst_len+8(FP), R9
+	LSL $2, R9, R9
+	MOVD pending+56(FP), R10
+	MUL R9, R10, R10
+	MOVD dst_len+8(FP), R11
+	CMP $32, R11
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R5), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R5), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R5), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R7), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R7), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FLDPQ 64(R8), (F20, F21)
+	FLDPQ 96(R8), (F22, F23)
+	FLDPQ 0(R2), (F24, F25)
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	FLDPQ 32(R2), (F24, F25)
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	FLDPQ 64(R2), (F24, F25)
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	FLDPQ 96(R2), (F24, F25)
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	MOVD R10, R12
+
+loop3:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FLDPQ 0(R13), (F8, F9)
+	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
+	WORD $0x4e21d521 // fadd v1.4s, v9.4s, v1.4s
+	ADD R12<<0, R0, R13
+	FLDPQ 32(R13), (F8, F9)
+	WORD $0x4e22d502 // fadd v2.4s, v8.4s, v2.4s
+	WORD $0x4e23d523 // fadd v3.4s, v9.4s, v3.4s
+	ADD R12<<0, R0, R13
+	FLDPQ 64(R13), (F8, F9)
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	ADD R12<<0, R0, R13
+	FLDPQ 96(R13), (F8, F9)
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	CMP $0, R12
+	BNE loop3
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $32, R11, R11
+	CMP $32, R11
+	BGE loop2
+
+skip1:
+	CMP $8, R11
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R4), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R2), (F6, F7)
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVD R10, R12
+
+loop6:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FLDPQ 0(R13), (F2, F3)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	CMP $0, R12
+	BNE loop6
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R1, R1
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R2, R2
+	ADD $32, R0, R0
+	SUB $8, R11, R11
+	CMP $8, R11
+	BGE loop5
+
+skip4:
+	CMP $0, R11
+	BEQ skip7
+	AND $4, R11, R12
+	CMP $0, R12
+	BEQ skip8
+	FMOVQ 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVQ 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVD R10, R12
+
+loop9:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FMOVQ 0(R13), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	CMP $0, R12
+	BNE loop9
+	FMOVQ F0, 0(R0)
+	ADD $16, R1, R1
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R2, R2
+	ADD $16, R0, R0
+
+skip8:
+	AND $2, R11, R12
+	CMP $0, R12
+	BEQ skip10
+	FMOVD 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVD 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVD 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVD 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVD 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVD R10, R12
+
+loop11:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FMOVD 0(R13), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	CMP $0, R12
+	BNE loop11
+	FMOVD F0, 0(R0)
+	ADD $8, R1, R1
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R2, R2
+	ADD $8, R0, R0
+
+skip10:
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip12
+	FMOVS 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVS 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVS 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVS 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVS 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVS 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVS 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVS 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+
+loop13:
+	SUB R9, R10, R10
+	ADD R10<<0, R0, R11
+	FMOVS 0(R11), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	CMP $0, R10
+	BNE loop13
+	FMOVS F0, 0(R0)
+	ADD $4, R1, R1
+	ADD $4, R3, R3
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R2, R2
+	ADD $4, R0, R0
+
+skip12:
+
+skip7:
 	RET
 
 // func SumRowsF64(dst, x []float64, n int)
@@ -1318,78 +1770,124 @@ TEXT ·SumColumnsF64(SB), NOSPLIT, $0-64
 	CMP $8, R0
 	BNE skip1
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $3, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R3
-	ADD R1, R3, R4
-	ADD R1, R4, R5
-	ADD R1, R5, R6
-	ADD R1, R6, R7
-	ADD R1, R7, R8
-	ADD R1, R8, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
 	MOVD dst_len+8(FP), R9
-	CMP $8, R9
+	CMP $16, R9
 	BLT skip2
 
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R5), (F4, F5)
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FLDPQ 0(R6), (F2, F3)
-	FLDPQ 0(R7), (F4, F5)
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	FLDPQ 0(R8), (F4, F5)
-	FLDPQ 0(R1), (F6, F7)
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R5), (F16, F17)
+	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R5), (F16, F17)
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R5), (F16, F17)
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R7), (F16, F17)
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R7), (F16, F17)
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FLDPQ 64(R8), (F20, F21)
+	FLDPQ 96(R8), (F22, F23)
+	FLDPQ 0(R2), (F24, F25)
+	WORD $0x4e78d610 // fadd v16.2d, v16.2d, v24.2d
+	WORD $0x4e79d631 // fadd v17.2d, v17.2d, v25.2d
+	FLDPQ 32(R2), (F24, F25)
+	WORD $0x4e78d652 // fadd v18.2d, v18.2d, v24.2d
+	WORD $0x4e79d673 // fadd v19.2d, v19.2d, v25.2d
+	FLDPQ 64(R2), (F24, F25)
+	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
+	WORD $0x4e79d6b5 // fadd v21.2d, v21.2d, v25.2d
+	FLDPQ 96(R2), (F24, F25)
+	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
+	WORD $0x4e79d6f7 // fadd v23.2d, v23.2d, v25.2d
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	WORD $0x4e73d56b // fadd v11.2d, v11.2d, v19.2d
+	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
+	WORD $0x4e75d5ad // fadd v13.2d, v13.2d, v21.2d
+	WORD $0x4e76d5ce // fadd v14.2d, v14.2d, v22.2d
+	WORD $0x4e77d5ef // fadd v15.2d, v15.2d, v23.2d
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 32(R5), (F4, F5)
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FLDPQ 32(R6), (F2, F3)
-	FLDPQ 32(R7), (F4, F5)
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	FLDPQ 32(R8), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R3, R3
-	ADD $64, R4, R4
-	ADD $64, R5, R5
-	ADD $64, R6, R6
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	ADD $64, R1, R1
-	SUB $8, R9, R9
-	CMP $8, R9
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $16, R9, R9
+	CMP $16, R9
 	BGE loop3
 
 skip2:
@@ -1397,7 +1895,7 @@ skip2:
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
@@ -1412,7 +1910,7 @@ loop5:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 	FLDPQ 0(R8), (F4, F5)
-	FLDPQ 0(R1), (F6, F7)
+	FLDPQ 0(R2), (F6, F7)
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
@@ -1420,15 +1918,15 @@ loop5:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
+	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
 	ADD $32, R5, R5
 	ADD $32, R6, R6
 	ADD $32, R7, R7
 	ADD $32, R8, R8
-	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $4, R9, R9
 	CMP $4, R9
 	BGE loop5
@@ -1439,7 +1937,7 @@ skip4:
 	AND $2, R9, R10
 	CMP $0, R10
 	BEQ skip7
-	FMOVQ 0(R2), F0
+	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVQ 0(R4), F1
@@ -1450,26 +1948,26 @@ skip4:
 	FMOVQ 0(R7), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	FMOVQ 0(R8), F2
-	FMOVQ 0(R1), F3
+	FMOVQ 0(R2), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
+	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R5, R5
 	ADD $16, R6, R6
 	ADD $16, R7, R7
 	ADD $16, R8, R8
-	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip7:
 	AND $1, R9, R9
 	CMP $0, R9
 	BEQ skip8
-	FMOVD 0(R2), F0
+	FMOVD 0(R1), F0
 	FMOVD 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD 0(R4), F1
@@ -1480,20 +1978,20 @@ skip7:
 	FMOVD 0(R7), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	FMOVD 0(R8), F2
-	FMOVD 0(R1), F3
+	FMOVD 0(R2), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
+	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R5, R5
 	ADD $8, R6, R6
 	ADD $8, R7, R7
 	ADD $8, R8, R8
-	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip8:
 
@@ -1504,46 +2002,68 @@ skip1:
 	CMP $4, R0
 	BNE skip9
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $3, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R3
-	ADD R1, R3, R4
-	ADD R1, R4, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R2
 	MOVD dst_len+8(FP), R5
-	CMP $8, R5
+	CMP $16, R5
 	BLT skip10
 
 loop11:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R1), (F4, F5)
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R2), (F16, F17)
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R2), (F16, F17)
+	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R2), (F16, F17)
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R2), (F16, F17)
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 32(R1), (F4, F5)
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R3, R3
-	ADD $64, R4, R4
-	ADD $64, R1, R1
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $16, R5, R5
+	CMP $16, R5
 	BGE loop11
 
 skip10:
@@ -1551,22 +2071,22 @@ skip10:
 	BLT skip12
 
 loop13:
-	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 0(R2), (F4, F5)
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
+	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
-	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $4, R5, R5
 	CMP $4, R5
 	BGE loop13
@@ -1577,37 +2097,37 @@ skip12:
 	AND $2, R5, R6
 	CMP $0, R6
 	BEQ skip15
-	FMOVQ 0(R2), F0
+	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVQ 0(R4), F1
-	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
+	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
-	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip15:
 	AND $1, R5, R5
 	CMP $0, R5
 	BEQ skip16
-	FMOVD 0(R2), F0
+	FMOVD 0(R1), F0
 	FMOVD 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD 0(R4), F1
-	FMOVD 0(R1), F2
+	FMOVD 0(R2), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
+	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
-	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip16:
 
@@ -1618,30 +2138,40 @@ skip9:
 	CMP $2, R0
 	BNE skip17
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $3, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2, R1, R2
 	MOVD dst_len+8(FP), R3
-	CMP $8, R3
+	CMP $16, R3
 	BLT skip18
 
 loop19:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 32(R1), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R2), (F8, F9)
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	FLDPQ 32(R2), (F8, F9)
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	FLDPQ 64(R2), (F8, F9)
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	FLDPQ 96(R2), (F8, F9)
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $16, R3, R3
+	CMP $16, R3
 	BGE loop19
 
 skip18:
@@ -1649,14 +2179,14 @@ skip18:
 	BLT skip20
 
 loop21:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
 	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $4, R3, R3
 	CMP $4, R3
 	BGE loop21
@@ -1667,31 +2197,349 @@ skip20:
 	AND $2, R3, R4
 	CMP $0, R4
 	BEQ skip23
-	FMOVQ 0(R2), F0
-	FMOVQ 0(R1), F1
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
 	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip23:
 	AND $1, R3, R3
 	CMP $0, R3
 	BEQ skip24
-	FMOVD 0(R2), F0
-	FMOVD 0(R1), F1
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
 	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip24:
 
 skip22:
 
 skip17:
+	RET
+
+// func CarryColumnsF64(dst, x []float64, stride, pending int)
+TEXT ·CarryColumnsF64(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
+	MOVD dst_len+8(FP), R9
+	LSL $3, R9, R9
+	MOVD pending+56(FP), R10
+	MUL R9, R10, R10
+	MOVD dst_len+8(FP), R11
+	CMP $16, R11
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R5), (F16, F17)
+	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R5), (F16, F17)
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R5), (F16, F17)
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R7), (F16, F17)
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R7), (F16, F17)
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FLDPQ 64(R8), (F20, F21)
+	FLDPQ 96(R8), (F22, F23)
+	FLDPQ 0(R2), (F24, F25)
+	WORD $0x4e78d610 // fadd v16.2d, v16.2d, v24.2d
+	WORD $0x4e79d631 // fadd v17.2d, v17.2d, v25.2d
+	FLDPQ 32(R2), (F24, F25)
+	WORD $0x4e78d652 // fadd v18.2d, v18.2d, v24.2d
+	WORD $0x4e79d673 // fadd v19.2d, v19.2d, v25.2d
+	FLDPQ 64(R2), (F24, F25)
+	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
+	WORD $0x4e79d6b5 // fadd v21.2d, v21.2d, v25.2d
+	FLDPQ 96(R2), (F24, F25)
+	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
+	WORD $0x4e79d6f7 // fadd v23.2d, v23.2d, v25.2d
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	WORD $0x4e73d56b // fadd v11.2d, v11.2d, v19.2d
+	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
+	WORD $0x4e75d5ad // fadd v13.2d, v13.2d, v21.2d
+	WORD $0x4e76d5ce // fadd v14.2d, v14.2d, v22.2d
+	WORD $0x4e77d5ef // fadd v15.2d, v15.2d, v23.2d
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	MOVD R10, R12
+
+loop3:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FLDPQ 0(R13), (F8, F9)
+	WORD $0x4e60d500 // fadd v0.2d, v8.2d, v0.2d
+	WORD $0x4e61d521 // fadd v1.2d, v9.2d, v1.2d
+	ADD R12<<0, R0, R13
+	FLDPQ 32(R13), (F8, F9)
+	WORD $0x4e62d502 // fadd v2.2d, v8.2d, v2.2d
+	WORD $0x4e63d523 // fadd v3.2d, v9.2d, v3.2d
+	ADD R12<<0, R0, R13
+	FLDPQ 64(R13), (F8, F9)
+	WORD $0x4e64d504 // fadd v4.2d, v8.2d, v4.2d
+	WORD $0x4e65d525 // fadd v5.2d, v9.2d, v5.2d
+	ADD R12<<0, R0, R13
+	FLDPQ 96(R13), (F8, F9)
+	WORD $0x4e66d506 // fadd v6.2d, v8.2d, v6.2d
+	WORD $0x4e67d527 // fadd v7.2d, v9.2d, v7.2d
+	CMP $0, R12
+	BNE loop3
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $16, R11, R11
+	CMP $16, R11
+	BGE loop2
+
+skip1:
+	CMP $4, R11
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R4), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R2), (F6, F7)
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	MOVD R10, R12
+
+loop6:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FLDPQ 0(R13), (F2, F3)
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	CMP $0, R12
+	BNE loop6
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R1, R1
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R2, R2
+	ADD $32, R0, R0
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+
+skip4:
+	CMP $0, R11
+	BEQ skip7
+	AND $2, R11, R12
+	CMP $0, R12
+	BEQ skip8
+	FMOVQ 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	FMOVQ 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	MOVD R10, R12
+
+loop9:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FMOVQ 0(R13), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	CMP $0, R12
+	BNE loop9
+	FMOVQ F0, 0(R0)
+	ADD $16, R1, R1
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R2, R2
+	ADD $16, R0, R0
+
+skip8:
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip10
+	FMOVD 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVD 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVD 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	FMOVD 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVD 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+
+loop11:
+	SUB R9, R10, R10
+	ADD R10<<0, R0, R11
+	FMOVD 0(R11), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	CMP $0, R10
+	BNE loop11
+	FMOVD F0, 0(R0)
+	ADD $8, R1, R1
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R2, R2
+	ADD $8, R0, R0
+
+skip10:
+
+skip7:
 	RET
 
 // func SumRowsI32(dst, x []int32, n int)
@@ -2033,78 +2881,124 @@ TEXT ·SumColumnsI32(SB), NOSPLIT, $0-64
 	CMP $8, R0
 	BNE skip1
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $2, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R3
-	ADD R1, R3, R4
-	ADD R1, R4, R5
-	ADD R1, R5, R6
-	ADD R1, R6, R7
-	ADD R1, R7, R8
-	ADD R1, R8, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
 	MOVD dst_len+8(FP), R9
-	CMP $16, R9
+	CMP $32, R9
 	BLT skip2
 
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R5), (F4, F5)
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FLDPQ 0(R6), (F2, F3)
-	FLDPQ 0(R7), (F4, F5)
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	FLDPQ 0(R8), (F4, F5)
-	FLDPQ 0(R1), (F6, F7)
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	WORD $0x4ea98463 // add v3.4s, v3.4s, v9.4s
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R5), (F16, F17)
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R5), (F16, F17)
+	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
+	WORD $0x4eb185ad // add v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R5), (F16, F17)
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	WORD $0x4ead84a5 // add v5.4s, v5.4s, v13.4s
+	WORD $0x4eae84c6 // add v6.4s, v6.4s, v14.4s
+	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R7), (F16, F17)
+	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
+	WORD $0x4eb185ad // add v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R7), (F16, F17)
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FLDPQ 64(R8), (F20, F21)
+	FLDPQ 96(R8), (F22, F23)
+	FLDPQ 0(R2), (F24, F25)
+	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
+	WORD $0x4eb98631 // add v17.4s, v17.4s, v25.4s
+	FLDPQ 32(R2), (F24, F25)
+	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
+	WORD $0x4eb98673 // add v19.4s, v19.4s, v25.4s
+	FLDPQ 64(R2), (F24, F25)
+	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
+	WORD $0x4eb986b5 // add v21.4s, v21.4s, v25.4s
+	FLDPQ 96(R2), (F24, F25)
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
+	WORD $0x4eb986f7 // add v23.4s, v23.4s, v25.4s
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
+	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
+	WORD $0x4eb585ad // add v13.4s, v13.4s, v21.4s
+	WORD $0x4eb685ce // add v14.4s, v14.4s, v22.4s
+	WORD $0x4eb785ef // add v15.4s, v15.4s, v23.4s
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	WORD $0x4ead84a5 // add v5.4s, v5.4s, v13.4s
+	WORD $0x4eae84c6 // add v6.4s, v6.4s, v14.4s
+	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 32(R5), (F4, F5)
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FLDPQ 32(R6), (F2, F3)
-	FLDPQ 32(R7), (F4, F5)
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	FLDPQ 32(R8), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R3, R3
-	ADD $64, R4, R4
-	ADD $64, R5, R5
-	ADD $64, R6, R6
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	ADD $64, R1, R1
-	SUB $16, R9, R9
-	CMP $16, R9
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $32, R9, R9
+	CMP $32, R9
 	BGE loop3
 
 skip2:
@@ -2112,7 +3006,7 @@ skip2:
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
@@ -2127,7 +3021,7 @@ loop5:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
 	FLDPQ 0(R8), (F4, F5)
-	FLDPQ 0(R1), (F6, F7)
+	FLDPQ 0(R2), (F6, F7)
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
@@ -2135,15 +3029,15 @@ loop5:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
+	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
 	ADD $32, R5, R5
 	ADD $32, R6, R6
 	ADD $32, R7, R7
 	ADD $32, R8, R8
-	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $8, R9, R9
 	CMP $8, R9
 	BGE loop5
@@ -2154,7 +3048,7 @@ skip4:
 	AND $4, R9, R10
 	CMP $0, R10
 	BEQ skip7
-	FMOVQ 0(R2), F0
+	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVQ 0(R4), F1
@@ -2165,26 +3059,26 @@ skip4:
 	FMOVQ 0(R7), F2
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	FMOVQ 0(R8), F2
-	FMOVQ 0(R1), F3
+	FMOVQ 0(R2), F3
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
+	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R5, R5
 	ADD $16, R6, R6
 	ADD $16, R7, R7
 	ADD $16, R8, R8
-	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip7:
 	AND $2, R9, R10
 	CMP $0, R10
 	BEQ skip8
-	FMOVD 0(R2), F0
+	FMOVD 0(R1), F0
 	FMOVD 0(R3), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVD 0(R4), F1
@@ -2195,26 +3089,26 @@ skip7:
 	FMOVD 0(R7), F2
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	FMOVD 0(R8), F2
-	FMOVD 0(R1), F3
+	FMOVD 0(R2), F3
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
+	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R5, R5
 	ADD $8, R6, R6
 	ADD $8, R7, R7
 	ADD $8, R8, R8
-	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip8:
 	AND $1, R9, R9
 	CMP $0, R9
 	BEQ skip9
-	FMOVS 0(R2), F0
+	FMOVS 0(R1), F0
 	FMOVS 0(R3), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVS 0(R4), F1
@@ -2225,20 +3119,20 @@ skip8:
 	FMOVS 0(R7), F2
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	FMOVS 0(R8), F2
-	FMOVS 0(R1), F3
+	FMOVS 0(R2), F3
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
+	ADD $4, R1, R1
 	ADD $4, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
 	ADD $4, R6, R6
 	ADD $4, R7, R7
 	ADD $4, R8, R8
-	ADD $4, R1, R1
+	ADD $4, R2, R2
+	ADD $4, R0, R0
 
 skip9:
 
@@ -2249,46 +3143,68 @@ skip1:
 	CMP $4, R0
 	BNE skip10
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $2, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R3
-	ADD R1, R3, R4
-	ADD R1, R4, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R2
 	MOVD dst_len+8(FP), R5
-	CMP $16, R5
+	CMP $32, R5
 	BLT skip11
 
 loop12:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R1), (F4, F5)
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	WORD $0x4ea98463 // add v3.4s, v3.4s, v9.4s
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R2), (F16, F17)
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R2), (F16, F17)
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R2), (F16, F17)
+	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
+	WORD $0x4eb185ad // add v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R2), (F16, F17)
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	WORD $0x4ead84a5 // add v5.4s, v5.4s, v13.4s
+	WORD $0x4eae84c6 // add v6.4s, v6.4s, v14.4s
+	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 32(R1), (F4, F5)
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R3, R3
-	ADD $64, R4, R4
-	ADD $64, R1, R1
-	SUB $16, R5, R5
-	CMP $16, R5
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $32, R5, R5
+	CMP $32, R5
 	BGE loop12
 
 skip11:
@@ -2296,22 +3212,22 @@ skip11:
 	BLT skip13
 
 loop14:
-	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
 	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 0(R2), (F4, F5)
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
+	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
-	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $8, R5, R5
 	CMP $8, R5
 	BGE loop14
@@ -2322,55 +3238,55 @@ skip13:
 	AND $4, R5, R6
 	CMP $0, R6
 	BEQ skip16
-	FMOVQ 0(R2), F0
+	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVQ 0(R4), F1
-	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F2
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
+	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
-	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip16:
 	AND $2, R5, R6
 	CMP $0, R6
 	BEQ skip17
-	FMOVD 0(R2), F0
+	FMOVD 0(R1), F0
 	FMOVD 0(R3), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVD 0(R4), F1
-	FMOVD 0(R1), F2
+	FMOVD 0(R2), F2
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
+	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
-	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip17:
 	AND $1, R5, R5
 	CMP $0, R5
 	BEQ skip18
-	FMOVS 0(R2), F0
+	FMOVS 0(R1), F0
 	FMOVS 0(R3), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVS 0(R4), F1
-	FMOVS 0(R1), F2
+	FMOVS 0(R2), F2
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
+	ADD $4, R1, R1
 	ADD $4, R3, R3
 	ADD $4, R4, R4
-	ADD $4, R1, R1
+	ADD $4, R2, R2
+	ADD $4, R0, R0
 
 skip18:
 
@@ -2381,30 +3297,40 @@ skip10:
 	CMP $2, R0
 	BNE skip19
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $2, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2, R1, R2
 	MOVD dst_len+8(FP), R3
-	CMP $16, R3
+	CMP $32, R3
 	BLT skip20
 
 loop21:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 32(R1), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R2), (F8, F9)
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	FLDPQ 32(R2), (F8, F9)
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	WORD $0x4ea98463 // add v3.4s, v3.4s, v9.4s
+	FLDPQ 64(R2), (F8, F9)
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
+	FLDPQ 96(R2), (F8, F9)
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $32, R3, R3
+	CMP $32, R3
 	BGE loop21
 
 skip20:
@@ -2412,14 +3338,14 @@ skip20:
 	BLT skip22
 
 loop23:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
 	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $8, R3, R3
 	CMP $8, R3
 	BGE loop23
@@ -2430,43 +3356,417 @@ skip22:
 	AND $4, R3, R4
 	CMP $0, R4
 	BEQ skip25
-	FMOVQ 0(R2), F0
-	FMOVQ 0(R1), F1
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
 	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip25:
 	AND $2, R3, R4
 	CMP $0, R4
 	BEQ skip26
-	FMOVD 0(R2), F0
-	FMOVD 0(R1), F1
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
 	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip26:
 	AND $1, R3, R3
 	CMP $0, R3
 	BEQ skip27
-	FMOVS 0(R2), F0
-	FMOVS 0(R1), F1
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
 	ADD $4, R1, R1
+	ADD $4, R2, R2
+	ADD $4, R0, R0
 
 skip27:
 
 skip24:
 
 skip19:
+	RET
+
+// func CarryColumnsI32(dst, x []int32, stride, pending int)
+TEXT ·CarryColumnsI32(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
+	MOVD dst_len+8(FP), R9
+	LSL $2, R9, R9
+	MOVD pending+56(FP), R10
+	MUL R9, R10, R10
+	MOVD dst_len+8(FP), R11
+	CMP $32, R11
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	WORD $0x4ea98463 // add v3.4s, v3.4s, v9.4s
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R5), (F16, F17)
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R5), (F16, F17)
+	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
+	WORD $0x4eb185ad // add v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R5), (F16, F17)
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	WORD $0x4ead84a5 // add v5.4s, v5.4s, v13.4s
+	WORD $0x4eae84c6 // add v6.4s, v6.4s, v14.4s
+	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	WORD $0x4eb1856b // add v11.4s, v11.4s, v17.4s
+	FLDPQ 64(R7), (F16, F17)
+	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
+	WORD $0x4eb185ad // add v13.4s, v13.4s, v17.4s
+	FLDPQ 96(R7), (F16, F17)
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FLDPQ 64(R8), (F20, F21)
+	FLDPQ 96(R8), (F22, F23)
+	FLDPQ 0(R2), (F24, F25)
+	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
+	WORD $0x4eb98631 // add v17.4s, v17.4s, v25.4s
+	FLDPQ 32(R2), (F24, F25)
+	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
+	WORD $0x4eb98673 // add v19.4s, v19.4s, v25.4s
+	FLDPQ 64(R2), (F24, F25)
+	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
+	WORD $0x4eb986b5 // add v21.4s, v21.4s, v25.4s
+	FLDPQ 96(R2), (F24, F25)
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
+	WORD $0x4eb986f7 // add v23.4s, v23.4s, v25.4s
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
+	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
+	WORD $0x4eb585ad // add v13.4s, v13.4s, v21.4s
+	WORD $0x4eb685ce // add v14.4s, v14.4s, v22.4s
+	WORD $0x4eb785ef // add v15.4s, v15.4s, v23.4s
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	WORD $0x4ead84a5 // add v5.4s, v5.4s, v13.4s
+	WORD $0x4eae84c6 // add v6.4s, v6.4s, v14.4s
+	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
+	MOVD R10, R12
+
+loop3:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FLDPQ 0(R13), (F8, F9)
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	WORD $0x4ea18521 // add v1.4s, v9.4s, v1.4s
+	ADD R12<<0, R0, R13
+	FLDPQ 32(R13), (F8, F9)
+	WORD $0x4ea28502 // add v2.4s, v8.4s, v2.4s
+	WORD $0x4ea38523 // add v3.4s, v9.4s, v3.4s
+	ADD R12<<0, R0, R13
+	FLDPQ 64(R13), (F8, F9)
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	WORD $0x4ea58525 // add v5.4s, v9.4s, v5.4s
+	ADD R12<<0, R0, R13
+	FLDPQ 96(R13), (F8, F9)
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	WORD $0x4ea78527 // add v7.4s, v9.4s, v7.4s
+	CMP $0, R12
+	BNE loop3
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $32, R11, R11
+	CMP $32, R11
+	BGE loop2
+
+skip1:
+	CMP $8, R11
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R4), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R2), (F6, F7)
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	MOVD R10, R12
+
+loop6:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FLDPQ 0(R13), (F2, F3)
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	WORD $0x4ea18461 // add v1.4s, v3.4s, v1.4s
+	CMP $0, R12
+	BNE loop6
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R1, R1
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R2, R2
+	ADD $32, R0, R0
+	SUB $8, R11, R11
+	CMP $8, R11
+	BGE loop5
+
+skip4:
+	CMP $0, R11
+	BEQ skip7
+	AND $4, R11, R12
+	CMP $0, R12
+	BEQ skip8
+	FMOVQ 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	FMOVQ 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	MOVD R10, R12
+
+loop9:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FMOVQ 0(R13), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	WORD $0x4ea18461 // add v1.4s, v3.4s, v1.4s
+	CMP $0, R12
+	BNE loop9
+	FMOVQ F0, 0(R0)
+	ADD $16, R1, R1
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R2, R2
+	ADD $16, R0, R0
+
+skip8:
+	AND $2, R11, R12
+	CMP $0, R12
+	BEQ skip10
+	FMOVD 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVD 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVD 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	FMOVD 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVD 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	MOVD R10, R12
+
+loop11:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FMOVD 0(R13), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	WORD $0x4ea18461 // add v1.4s, v3.4s, v1.4s
+	CMP $0, R12
+	BNE loop11
+	FMOVD F0, 0(R0)
+	ADD $8, R1, R1
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R2, R2
+	ADD $8, R0, R0
+
+skip10:
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip12
+	FMOVS 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVS 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVS 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVS 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVS 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVS 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	FMOVS 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVS 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+
+loop13:
+	SUB R9, R10, R10
+	ADD R10<<0, R0, R11
+	FMOVS 0(R11), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	WORD $0x4ea18461 // add v1.4s, v3.4s, v1.4s
+	CMP $0, R10
+	BNE loop13
+	FMOVS F0, 0(R0)
+	ADD $4, R1, R1
+	ADD $4, R3, R3
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R2, R2
+	ADD $4, R0, R0
+
+skip12:
+
+skip7:
 	RET
 
 // func SumRowsI64(dst, x []int64, n int)
@@ -3010,78 +4310,124 @@ TEXT ·SumColumnsI64(SB), NOSPLIT, $0-64
 	CMP $8, R0
 	BNE skip1
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $3, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R3
-	ADD R1, R3, R4
-	ADD R1, R4, R5
-	ADD R1, R5, R6
-	ADD R1, R6, R7
-	ADD R1, R7, R8
-	ADD R1, R8, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
 	MOVD dst_len+8(FP), R9
-	CMP $8, R9
+	CMP $16, R9
 	BLT skip2
 
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R5), (F4, F5)
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FLDPQ 0(R6), (F2, F3)
-	FLDPQ 0(R7), (F4, F5)
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	FLDPQ 0(R8), (F4, F5)
-	FLDPQ 0(R1), (F6, F7)
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
+	WORD $0x4ee984a5 // add v5.2d, v5.2d, v9.2d
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
+	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	WORD $0x4ef18529 // add v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R5), (F16, F17)
+	WORD $0x4ef0854a // add v10.2d, v10.2d, v16.2d
+	WORD $0x4ef1856b // add v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R5), (F16, F17)
+	WORD $0x4ef0858c // add v12.2d, v12.2d, v16.2d
+	WORD $0x4ef185ad // add v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R5), (F16, F17)
+	WORD $0x4ef085ce // add v14.2d, v14.2d, v16.2d
+	WORD $0x4ef185ef // add v15.2d, v15.2d, v17.2d
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
+	WORD $0x4eec8484 // add v4.2d, v4.2d, v12.2d
+	WORD $0x4eed84a5 // add v5.2d, v5.2d, v13.2d
+	WORD $0x4eee84c6 // add v6.2d, v6.2d, v14.2d
+	WORD $0x4eef84e7 // add v7.2d, v7.2d, v15.2d
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	WORD $0x4ef18529 // add v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4ef0854a // add v10.2d, v10.2d, v16.2d
+	WORD $0x4ef1856b // add v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R7), (F16, F17)
+	WORD $0x4ef0858c // add v12.2d, v12.2d, v16.2d
+	WORD $0x4ef185ad // add v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R7), (F16, F17)
+	WORD $0x4ef085ce // add v14.2d, v14.2d, v16.2d
+	WORD $0x4ef185ef // add v15.2d, v15.2d, v17.2d
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FLDPQ 64(R8), (F20, F21)
+	FLDPQ 96(R8), (F22, F23)
+	FLDPQ 0(R2), (F24, F25)
+	WORD $0x4ef88610 // add v16.2d, v16.2d, v24.2d
+	WORD $0x4ef98631 // add v17.2d, v17.2d, v25.2d
+	FLDPQ 32(R2), (F24, F25)
+	WORD $0x4ef88652 // add v18.2d, v18.2d, v24.2d
+	WORD $0x4ef98673 // add v19.2d, v19.2d, v25.2d
+	FLDPQ 64(R2), (F24, F25)
+	WORD $0x4ef88694 // add v20.2d, v20.2d, v24.2d
+	WORD $0x4ef986b5 // add v21.2d, v21.2d, v25.2d
+	FLDPQ 96(R2), (F24, F25)
+	WORD $0x4ef886d6 // add v22.2d, v22.2d, v24.2d
+	WORD $0x4ef986f7 // add v23.2d, v23.2d, v25.2d
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	WORD $0x4ef18529 // add v9.2d, v9.2d, v17.2d
+	WORD $0x4ef2854a // add v10.2d, v10.2d, v18.2d
+	WORD $0x4ef3856b // add v11.2d, v11.2d, v19.2d
+	WORD $0x4ef4858c // add v12.2d, v12.2d, v20.2d
+	WORD $0x4ef585ad // add v13.2d, v13.2d, v21.2d
+	WORD $0x4ef685ce // add v14.2d, v14.2d, v22.2d
+	WORD $0x4ef785ef // add v15.2d, v15.2d, v23.2d
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
+	WORD $0x4eec8484 // add v4.2d, v4.2d, v12.2d
+	WORD $0x4eed84a5 // add v5.2d, v5.2d, v13.2d
+	WORD $0x4eee84c6 // add v6.2d, v6.2d, v14.2d
+	WORD $0x4eef84e7 // add v7.2d, v7.2d, v15.2d
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 32(R5), (F4, F5)
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FLDPQ 32(R6), (F2, F3)
-	FLDPQ 32(R7), (F4, F5)
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	FLDPQ 32(R8), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R3, R3
-	ADD $64, R4, R4
-	ADD $64, R5, R5
-	ADD $64, R6, R6
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	ADD $64, R1, R1
-	SUB $8, R9, R9
-	CMP $8, R9
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $16, R9, R9
+	CMP $16, R9
 	BGE loop3
 
 skip2:
@@ -3089,7 +4435,7 @@ skip2:
 	BLT skip4
 
 loop5:
-	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
@@ -3104,7 +4450,7 @@ loop5:
 	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
 	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
 	FLDPQ 0(R8), (F4, F5)
-	FLDPQ 0(R1), (F6, F7)
+	FLDPQ 0(R2), (F6, F7)
 	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
 	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
 	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
@@ -3112,15 +4458,15 @@ loop5:
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
+	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
 	ADD $32, R5, R5
 	ADD $32, R6, R6
 	ADD $32, R7, R7
 	ADD $32, R8, R8
-	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $4, R9, R9
 	CMP $4, R9
 	BGE loop5
@@ -3131,7 +4477,7 @@ skip4:
 	AND $2, R9, R10
 	CMP $0, R10
 	BEQ skip7
-	FMOVQ 0(R2), F0
+	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVQ 0(R4), F1
@@ -3142,26 +4488,26 @@ skip4:
 	FMOVQ 0(R7), F2
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	FMOVQ 0(R8), F2
-	FMOVQ 0(R1), F3
+	FMOVQ 0(R2), F3
 	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
+	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R5, R5
 	ADD $16, R6, R6
 	ADD $16, R7, R7
 	ADD $16, R8, R8
-	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip7:
 	AND $1, R9, R9
 	CMP $0, R9
 	BEQ skip8
-	FMOVD 0(R2), F0
+	FMOVD 0(R1), F0
 	FMOVD 0(R3), F1
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVD 0(R4), F1
@@ -3172,20 +4518,20 @@ skip7:
 	FMOVD 0(R7), F2
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	FMOVD 0(R8), F2
-	FMOVD 0(R1), F3
+	FMOVD 0(R2), F3
 	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
+	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R5, R5
 	ADD $8, R6, R6
 	ADD $8, R7, R7
 	ADD $8, R8, R8
-	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip8:
 
@@ -3196,46 +4542,68 @@ skip1:
 	CMP $4, R0
 	BNE skip9
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $3, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R3
-	ADD R1, R3, R4
-	ADD R1, R4, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R2
 	MOVD dst_len+8(FP), R5
-	CMP $8, R5
+	CMP $16, R5
 	BLT skip10
 
 loop11:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R1), (F4, F5)
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
+	WORD $0x4ee984a5 // add v5.2d, v5.2d, v9.2d
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
+	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R2), (F16, F17)
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	WORD $0x4ef18529 // add v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R2), (F16, F17)
+	WORD $0x4ef0854a // add v10.2d, v10.2d, v16.2d
+	WORD $0x4ef1856b // add v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R2), (F16, F17)
+	WORD $0x4ef0858c // add v12.2d, v12.2d, v16.2d
+	WORD $0x4ef185ad // add v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R2), (F16, F17)
+	WORD $0x4ef085ce // add v14.2d, v14.2d, v16.2d
+	WORD $0x4ef185ef // add v15.2d, v15.2d, v17.2d
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
+	WORD $0x4eec8484 // add v4.2d, v4.2d, v12.2d
+	WORD $0x4eed84a5 // add v5.2d, v5.2d, v13.2d
+	WORD $0x4eee84c6 // add v6.2d, v6.2d, v14.2d
+	WORD $0x4eef84e7 // add v7.2d, v7.2d, v15.2d
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 32(R1), (F4, F5)
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R3, R3
-	ADD $64, R4, R4
-	ADD $64, R1, R1
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $16, R5, R5
+	CMP $16, R5
 	BGE loop11
 
 skip10:
@@ -3243,22 +4611,22 @@ skip10:
 	BLT skip12
 
 loop13:
-	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
 	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 0(R2), (F4, F5)
 	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
 	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
+	ADD $32, R1, R1
 	ADD $32, R3, R3
 	ADD $32, R4, R4
-	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $4, R5, R5
 	CMP $4, R5
 	BGE loop13
@@ -3269,37 +4637,37 @@ skip12:
 	AND $2, R5, R6
 	CMP $0, R6
 	BEQ skip15
-	FMOVQ 0(R2), F0
+	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVQ 0(R4), F1
-	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F2
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
+	ADD $16, R1, R1
 	ADD $16, R3, R3
 	ADD $16, R4, R4
-	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip15:
 	AND $1, R5, R5
 	CMP $0, R5
 	BEQ skip16
-	FMOVD 0(R2), F0
+	FMOVD 0(R1), F0
 	FMOVD 0(R3), F1
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVD 0(R4), F1
-	FMOVD 0(R1), F2
+	FMOVD 0(R2), F2
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
+	ADD $8, R1, R1
 	ADD $8, R3, R3
 	ADD $8, R4, R4
-	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip16:
 
@@ -3310,30 +4678,40 @@ skip9:
 	CMP $2, R0
 	BNE skip17
 	MOVD dst_base+0(FP), R0
-	MOVD stride+48(FP), R1
-	LSL $3, R1, R1
-	MOVD x_base+24(FP), R2
-	ADD R1, R2, R1
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2, R1, R2
 	MOVD dst_len+8(FP), R3
-	CMP $8, R3
+	CMP $16, R3
 	BLT skip18
 
 loop19:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R2), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 32(R1), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R2), (F8, F9)
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	FLDPQ 32(R2), (F8, F9)
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FLDPQ 64(R2), (F8, F9)
+	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
+	WORD $0x4ee984a5 // add v5.2d, v5.2d, v9.2d
+	FLDPQ 96(R2), (F8, F9)
+	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
+	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $16, R3, R3
+	CMP $16, R3
 	BGE loop19
 
 skip18:
@@ -3341,14 +4719,14 @@ skip18:
 	BLT skip20
 
 loop21:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
 	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
 	ADD $32, R1, R1
+	ADD $32, R2, R2
+	ADD $32, R0, R0
 	SUB $4, R3, R3
 	CMP $4, R3
 	BGE loop21
@@ -3359,31 +4737,349 @@ skip20:
 	AND $2, R3, R4
 	CMP $0, R4
 	BEQ skip23
-	FMOVQ 0(R2), F0
-	FMOVQ 0(R1), F1
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
 	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R0, R0
 
 skip23:
 	AND $1, R3, R3
 	CMP $0, R3
 	BEQ skip24
-	FMOVD 0(R2), F0
-	FMOVD 0(R1), F1
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
 	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
 	ADD $8, R1, R1
+	ADD $8, R2, R2
+	ADD $8, R0, R0
 
 skip24:
 
 skip22:
 
 skip17:
+	RET
+
+// func CarryColumnsI64(dst, x []int64, stride, pending int)
+TEXT ·CarryColumnsI64(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2, R1, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R8
+	ADD R2, R8, R2
+	MOVD dst_len+8(FP), R9
+	LSL $3, R9, R9
+	MOVD pending+56(FP), R10
+	MUL R9, R10, R10
+	MOVD dst_len+8(FP), R11
+	CMP $16, R11
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	FLDPQ 32(R3), (F8, F9)
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FLDPQ 64(R3), (F8, F9)
+	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
+	WORD $0x4ee984a5 // add v5.2d, v5.2d, v9.2d
+	FLDPQ 96(R3), (F8, F9)
+	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
+	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	WORD $0x4ef18529 // add v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R5), (F16, F17)
+	WORD $0x4ef0854a // add v10.2d, v10.2d, v16.2d
+	WORD $0x4ef1856b // add v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R5), (F16, F17)
+	WORD $0x4ef0858c // add v12.2d, v12.2d, v16.2d
+	WORD $0x4ef185ad // add v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R5), (F16, F17)
+	WORD $0x4ef085ce // add v14.2d, v14.2d, v16.2d
+	WORD $0x4ef185ef // add v15.2d, v15.2d, v17.2d
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
+	WORD $0x4eec8484 // add v4.2d, v4.2d, v12.2d
+	WORD $0x4eed84a5 // add v5.2d, v5.2d, v13.2d
+	WORD $0x4eee84c6 // add v6.2d, v6.2d, v14.2d
+	WORD $0x4eef84e7 // add v7.2d, v7.2d, v15.2d
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	WORD $0x4ef18529 // add v9.2d, v9.2d, v17.2d
+	FLDPQ 32(R7), (F16, F17)
+	WORD $0x4ef0854a // add v10.2d, v10.2d, v16.2d
+	WORD $0x4ef1856b // add v11.2d, v11.2d, v17.2d
+	FLDPQ 64(R7), (F16, F17)
+	WORD $0x4ef0858c // add v12.2d, v12.2d, v16.2d
+	WORD $0x4ef185ad // add v13.2d, v13.2d, v17.2d
+	FLDPQ 96(R7), (F16, F17)
+	WORD $0x4ef085ce // add v14.2d, v14.2d, v16.2d
+	WORD $0x4ef185ef // add v15.2d, v15.2d, v17.2d
+	FLDPQ 0(R8), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	FLDPQ 64(R8), (F20, F21)
+	FLDPQ 96(R8), (F22, F23)
+	FLDPQ 0(R2), (F24, F25)
+	WORD $0x4ef88610 // add v16.2d, v16.2d, v24.2d
+	WORD $0x4ef98631 // add v17.2d, v17.2d, v25.2d
+	FLDPQ 32(R2), (F24, F25)
+	WORD $0x4ef88652 // add v18.2d, v18.2d, v24.2d
+	WORD $0x4ef98673 // add v19.2d, v19.2d, v25.2d
+	FLDPQ 64(R2), (F24, F25)
+	WORD $0x4ef88694 // add v20.2d, v20.2d, v24.2d
+	WORD $0x4ef986b5 // add v21.2d, v21.2d, v25.2d
+	FLDPQ 96(R2), (F24, F25)
+	WORD $0x4ef886d6 // add v22.2d, v22.2d, v24.2d
+	WORD $0x4ef986f7 // add v23.2d, v23.2d, v25.2d
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	WORD $0x4ef18529 // add v9.2d, v9.2d, v17.2d
+	WORD $0x4ef2854a // add v10.2d, v10.2d, v18.2d
+	WORD $0x4ef3856b // add v11.2d, v11.2d, v19.2d
+	WORD $0x4ef4858c // add v12.2d, v12.2d, v20.2d
+	WORD $0x4ef585ad // add v13.2d, v13.2d, v21.2d
+	WORD $0x4ef685ce // add v14.2d, v14.2d, v22.2d
+	WORD $0x4ef785ef // add v15.2d, v15.2d, v23.2d
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
+	WORD $0x4eec8484 // add v4.2d, v4.2d, v12.2d
+	WORD $0x4eed84a5 // add v5.2d, v5.2d, v13.2d
+	WORD $0x4eee84c6 // add v6.2d, v6.2d, v14.2d
+	WORD $0x4eef84e7 // add v7.2d, v7.2d, v15.2d
+	MOVD R10, R12
+
+loop3:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FLDPQ 0(R13), (F8, F9)
+	WORD $0x4ee08500 // add v0.2d, v8.2d, v0.2d
+	WORD $0x4ee18521 // add v1.2d, v9.2d, v1.2d
+	ADD R12<<0, R0, R13
+	FLDPQ 32(R13), (F8, F9)
+	WORD $0x4ee28502 // add v2.2d, v8.2d, v2.2d
+	WORD $0x4ee38523 // add v3.2d, v9.2d, v3.2d
+	ADD R12<<0, R0, R13
+	FLDPQ 64(R13), (F8, F9)
+	WORD $0x4ee48504 // add v4.2d, v8.2d, v4.2d
+	WORD $0x4ee58525 // add v5.2d, v9.2d, v5.2d
+	ADD R12<<0, R0, R13
+	FLDPQ 96(R13), (F8, F9)
+	WORD $0x4ee68506 // add v6.2d, v8.2d, v6.2d
+	WORD $0x4ee78527 // add v7.2d, v9.2d, v7.2d
+	CMP $0, R12
+	BNE loop3
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R1, R1
+	ADD $128, R3, R3
+	ADD $128, R4, R4
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	ADD $128, R2, R2
+	ADD $128, R0, R0
+	SUB $16, R11, R11
+	CMP $16, R11
+	BGE loop2
+
+skip1:
+	CMP $4, R11
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R4), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R2), (F6, F7)
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	MOVD R10, R12
+
+loop6:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FLDPQ 0(R13), (F2, F3)
+	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	CMP $0, R12
+	BNE loop6
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R1, R1
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R2, R2
+	ADD $32, R0, R0
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+
+skip4:
+	CMP $0, R11
+	BEQ skip7
+	AND $2, R11, R12
+	CMP $0, R12
+	BEQ skip8
+	FMOVQ 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FMOVQ 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	FMOVQ 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	MOVD R10, R12
+
+loop9:
+	SUB R9, R12, R12
+	ADD R12<<0, R0, R13
+	FMOVQ 0(R13), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	CMP $0, R12
+	BNE loop9
+	FMOVQ F0, 0(R0)
+	ADD $16, R1, R1
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R2, R2
+	ADD $16, R0, R0
+
+skip8:
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip10
+	FMOVD 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVD 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FMOVD 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R5), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R7), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	FMOVD 0(R8), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVD 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+
+loop11:
+	SUB R9, R10, R10
+	ADD R10<<0, R0, R11
+	FMOVD 0(R11), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
+	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
+	CMP $0, R10
+	BNE loop11
+	FMOVD F0, 0(R0)
+	ADD $8, R1, R1
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R2, R2
+	ADD $8, R0, R0
+
+skip10:
+
+skip7:
 	RET
 
 DATA constants<>+0(SB)/8, $0x0000000000000000

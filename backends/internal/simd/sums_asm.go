@@ -16,6 +16,12 @@ func SumRowsF32(dst, x []float32, n int)
 //go:noescape
 func SumColumnsF32(dst, x []float32, stride, rows int)
 
+// CarryColumnsF32 is SumColumnsF32 for 8 rows, but goes on to add one or more
+// pending sums, from the last to the first. They lie end to end from dst on.
+//
+//go:noescape
+func CarryColumnsF32(dst, x []float32, stride, pending int)
+
 // SumRowsF64 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
 //
@@ -27,6 +33,12 @@ func SumRowsF64(dst, x []float64, n int)
 //
 //go:noescape
 func SumColumnsF64(dst, x []float64, stride, rows int)
+
+// CarryColumnsF64 is SumColumnsF64 for 8 rows, but goes on to add one or more
+// pending sums, from the last to the first. They lie end to end from dst on.
+//
+//go:noescape
+func CarryColumnsF64(dst, x []float64, stride, pending int)
 
 // SumRowsI32 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
@@ -40,6 +52,12 @@ func SumRowsI32(dst, x []int32, n int)
 //go:noescape
 func SumColumnsI32(dst, x []int32, stride, rows int)
 
+// CarryColumnsI32 is SumColumnsI32 for 8 rows, but goes on to add one or more
+// pending sums, from the last to the first. They lie end to end from dst on.
+//
+//go:noescape
+func CarryColumnsI32(dst, x []int32, stride, pending int)
+
 // SumRowsI64 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
 //
@@ -51,3 +69,9 @@ func SumRowsI64(dst, x []int64, n int)
 //
 //go:noescape
 func SumColumnsI64(dst, x []int64, stride, rows int)
+
+// CarryColumnsI64 is SumColumnsI64 for 8 rows, but goes on to add one or more
+// pending sums, from the last to the first. They lie end to end from dst on.
+//
+//go:noescape
+func CarryColumnsI64(dst, x []int64, stride, pending int)

@@ -14,6 +14,12 @@ func SumColumnsF32(dst, x []float32, stride, rows int) {
 	panic("no vector kernels on this architecture")
 }
 
+// CarryColumnsF32 is SumColumnsF32 for 8 rows, but goes on to add one or more
+// pending sums, from the last to the first. They lie end to end from dst on.
+func CarryColumnsF32(dst, x []float32, stride, pending int) {
+	panic("no vector kernels on this architecture")
+}
+
 // SumRowsF64 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
 func SumRowsF64(dst, x []float64, n int) { panic("no vector kernels on this architecture") }
@@ -21,6 +27,12 @@ func SumRowsF64(dst, x []float64, n int) { panic("no vector kernels on this arch
 // SumColumnsF64 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
 func SumColumnsF64(dst, x []float64, stride, rows int) {
+	panic("no vector kernels on this architecture")
+}
+
+// CarryColumnsF64 is SumColumnsF64 for 8 rows, but goes on to add one or more
+// pending sums, from the last to the first. They lie end to end from dst on.
+func CarryColumnsF64(dst, x []float64, stride, pending int) {
 	panic("no vector kernels on this architecture")
 }
 
@@ -32,6 +44,12 @@ func SumRowsI32(dst, x []int32, n int) { panic("no vector kernels on this archit
 // The rows of x start stride elements apart.
 func SumColumnsI32(dst, x []int32, stride, rows int) { panic("no vector kernels on this architecture") }
 
+// CarryColumnsI32 is SumColumnsI32 for 8 rows, but goes on to add one or more
+// pending sums, from the last to the first. They lie end to end from dst on.
+func CarryColumnsI32(dst, x []int32, stride, pending int) {
+	panic("no vector kernels on this architecture")
+}
+
 // SumRowsI64 sets dst[i] to the sum of the i-th run of n < 2^24 elements of x.
 // It reads the last 8 elements of each run, and so before x if n < 8.
 func SumRowsI64(dst, x []int64, n int) { panic("no vector kernels on this architecture") }
@@ -39,3 +57,9 @@ func SumRowsI64(dst, x []int64, n int) { panic("no vector kernels on this archit
 // SumColumnsI64 adds 2, 4 or 8 rows of len(dst) elements in adjacent pairs.
 // The rows of x start stride elements apart.
 func SumColumnsI64(dst, x []int64, stride, rows int) { panic("no vector kernels on this architecture") }
+
+// CarryColumnsI64 is SumColumnsI64 for 8 rows, but goes on to add one or more
+// pending sums, from the last to the first. They lie end to end from dst on.
+func CarryColumnsI64(dst, x []int64, stride, pending int) {
+	panic("no vector kernels on this architecture")
+}

@@ -15,7 +15,7 @@ func reductionKernels() []kernelapi.Kernel {
 	kernel := func(op string, minWork int, reduce lanes.Reduction[float32]) kernelapi.Kernel {
 		return float32Kernel(op, minWork, func(c *kernelapi.Call, _, _ []float32) { reduce.Run(c) })
 	}
-	sums := lanes.Sums(sumLoops(simd.SumRowsF32, simd.SumColumnsF32))
+	sums := lanes.Sums(sumLoops(simd.SumRowsF32, simd.SumColumnsF32, simd.CarryColumnsF32))
 	sum := kernel("sum", sumMinWork, sums)
 	sum.Accept = func(c *kernelapi.Call) error {
 		if dtype := c.Attrs.DType("dtype"); dtype != attr.Float32 {

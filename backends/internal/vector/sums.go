@@ -10,21 +10,22 @@ import (
 )
 
 func sumKernels() []kernelapi.Kernel {
-	f32, f64 := sumLoops(simd.SumRowsF32, simd.SumColumnsF32), sumLoops(simd.SumRowsF64, simd.SumColumnsF64)
+	f32 := sumLoops(simd.SumRowsF32, simd.SumColumnsF32, simd.CarryColumnsF32)
+	f64 := sumLoops(simd.SumRowsF64, simd.SumColumnsF64, simd.CarryColumnsF64)
 	sumF16, meanF16 := pairwise.InFloat32(f32,
 		castLoop[attr.F16, float32](simd.CastF16ToF32), castLoop[float32, attr.F16](simd.CastF32ToF16))
 	sumBF16, meanBF16 := pairwise.InFloat32(f32,
 		castLoop[attr.BF16, float32](simd.CastBF16ToF32), castLoop[float32, attr.BF16](simd.CastF32ToBF16))
 	return withMinWork(sumMinWork, slices.Concat(
 		pairwise.Sum(f32).SumKernels(), pairwise.Sum(f64).SumKernels(), sumF16.SumKernels(), sumBF16.SumKernels(),
-		pairwise.Sum(sumLoops(simd.SumRowsI32, simd.SumColumnsI32)).SumKernels(),
-		pairwise.Sum(sumLoops(simd.SumRowsI64, simd.SumColumnsI64)).SumKernels(),
+		pairwise.Sum(sumLoops(simd.SumRowsI32, simd.SumColumnsI32, simd.CarryColumnsI32)).SumKernels(),
+		pairwise.Sum(sumLoops(simd.SumRowsI64, simd.SumColumnsI64, simd.CarryColumnsI64)).SumKernels(),
 		[]kernelapi.Kernel{pairwise.Mean(f32).MeanKernel(), pairwise.Mean(f64).MeanKernel(), meanF16.MeanKernel(), meanBF16.MeanKernel()},
 	))
 }
 
-func sumLoops[T lane](rows func(dst, x []T, n int), columns func(dst, x []T, stride, rows int)) pairwise.Loops[T] {
-	return pairwise.Loops[T]{Columns: columns, Rows: func(dst, x []T, n int) {
+func sumLoops[T lane](rows func(dst, x []T, n int), columns, carry func(dst, x []T, stride, count int)) pairwise.Loops[T] {
+	return pairwise.Loops[T]{Columns: columns, Carry: carry, Rows: func(dst, x []T, n int) {
 		// The vector loop reads a whole group back from each row's end. Rows of
 		// up to three have too little in a group to gain from it.
 		plain := len(dst)
