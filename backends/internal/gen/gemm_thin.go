@@ -18,22 +18,26 @@ rows and a depth of 8 or more. Each product is summed in 8 lanes.`,
 		})
 }
 
+// addScaledRows reads several lines of one row before it turns to the next,
+// which memory serves faster than a vector of each.
 func addScaledRows(k *vm.Kernel) {
+	const width = 8
 	a, b, left := k.Arg("a"), k.Arg("b"), k.Len("a")
 	for _, count := range []int{8, 2, 1} {
 		k.Loop(left, count, func() {
 			c, stride := k.Array(vm.F32, "c"), strideArg(k, "bStride")
-			factors, rows := make([]vm.Vec, count), make([]vm.Array, count)
+			rows := make([]vm.Array, count)
 			for p := range rows {
-				factors[p], rows[p] = k.Broadcast(vm.F32, a.At(p*floatBytes)), floatsAt(k, b)
+				rows[p] = floatsAt(k, b)
 				b.Inc(stride)
 			}
-			k.Each(k.Len("c"), 4, append(rows, c), func(s vm.Span) {
-				sum := s.Load(c)
+			eachStretch(k, k.Len("c"), width, append(rows, c), func(s stretch) {
+				sums := s.load(c)
 				for p, row := range rows {
-					sum = sum.AddMul(factors[p], s.Load(row))
+					factor := k.Broadcast(vm.F32, a.At(p*floatBytes))
+					sums = sums.build(func(i int) vm.Vec { return sums[i].AddMul(factor, s[i].Load(row)) })
 				}
-				s.Store(c, sum)
+				s.store(c, sums)
 			})
 			a.Inc(count * floatBytes)
 		})

@@ -2186,258 +2186,362 @@ TEXT ·AddScaledRowsF32(SB), NOSPLIT, $0-64
 	JLT  skip1
 
 loop2:
-	MOVQ         c_base+0(FP), BX
-	MOVQ         bStride+56(FP), SI
-	SHLQ         $0x02, SI
-	VBROADCASTSS (AX), Y0
-	MOVQ         CX, DI
-	ADDQ         SI, CX
-	VBROADCASTSS 4(AX), Y1
-	MOVQ         CX, R8
-	ADDQ         SI, CX
-	VBROADCASTSS 8(AX), Y2
-	MOVQ         CX, R9
-	ADDQ         SI, CX
-	VBROADCASTSS 12(AX), Y3
-	MOVQ         CX, R10
-	ADDQ         SI, CX
-	VBROADCASTSS 16(AX), Y4
-	MOVQ         CX, R11
-	ADDQ         SI, CX
-	VBROADCASTSS 20(AX), Y5
-	MOVQ         CX, R12
-	ADDQ         SI, CX
-	VBROADCASTSS 24(AX), Y6
-	MOVQ         CX, R13
-	ADDQ         SI, CX
-	VBROADCASTSS 28(AX), Y7
-	MOVQ         CX, R14
-	ADDQ         SI, CX
-	MOVQ         c_len+8(FP), SI
-	CMPQ         SI, $+32
-	JLT          skip3
+	MOVQ c_base+0(FP), BX
+	MOVQ bStride+56(FP), SI
+	SHLQ $0x02, SI
+	MOVQ CX, DI
+	ADDQ SI, CX
+	MOVQ CX, R8
+	ADDQ SI, CX
+	MOVQ CX, R9
+	ADDQ SI, CX
+	MOVQ CX, R10
+	ADDQ SI, CX
+	MOVQ CX, R11
+	ADDQ SI, CX
+	MOVQ CX, R12
+	ADDQ SI, CX
+	MOVQ CX, R13
+	ADDQ SI, CX
+	MOVQ CX, R14
+	ADDQ SI, CX
+	MOVQ c_len+8(FP), SI
+	CMPQ SI, $+64
+	JLT  skip3
 
 loop4:
-	VMOVUPS     (BX), Y8
-	VMOVUPS     (DI), Y9
-	VFMADD231PS Y9, Y0, Y8
-	VMOVUPS     (R8), Y9
-	VFMADD231PS Y9, Y1, Y8
-	VMOVUPS     (R9), Y9
-	VFMADD231PS Y9, Y2, Y8
-	VMOVUPS     (R10), Y9
-	VFMADD231PS Y9, Y3, Y8
-	VMOVUPS     (R11), Y9
-	VFMADD231PS Y9, Y4, Y8
-	VMOVUPS     (R12), Y9
-	VFMADD231PS Y9, Y5, Y8
-	VMOVUPS     (R13), Y9
-	VFMADD231PS Y9, Y6, Y8
-	VMOVUPS     (R14), Y9
-	VFMADD231PS Y9, Y7, Y8
-	VMOVUPS     Y8, (BX)
-	VMOVUPS     32(BX), Y8
-	VMOVUPS     32(DI), Y9
-	VFMADD231PS Y9, Y0, Y8
-	VMOVUPS     32(R8), Y9
-	VFMADD231PS Y9, Y1, Y8
-	VMOVUPS     32(R9), Y9
-	VFMADD231PS Y9, Y2, Y8
-	VMOVUPS     32(R10), Y9
-	VFMADD231PS Y9, Y3, Y8
-	VMOVUPS     32(R11), Y9
-	VFMADD231PS Y9, Y4, Y8
-	VMOVUPS     32(R12), Y9
-	VFMADD231PS Y9, Y5, Y8
-	VMOVUPS     32(R13), Y9
-	VFMADD231PS Y9, Y6, Y8
-	VMOVUPS     32(R14), Y9
-	VFMADD231PS Y9, Y7, Y8
-	VMOVUPS     Y8, 32(BX)
-	VMOVUPS     64(BX), Y8
-	VMOVUPS     64(DI), Y9
-	VFMADD231PS Y9, Y0, Y8
-	VMOVUPS     64(R8), Y9
-	VFMADD231PS Y9, Y1, Y8
-	VMOVUPS     64(R9), Y9
-	VFMADD231PS Y9, Y2, Y8
-	VMOVUPS     64(R10), Y9
-	VFMADD231PS Y9, Y3, Y8
-	VMOVUPS     64(R11), Y9
-	VFMADD231PS Y9, Y4, Y8
-	VMOVUPS     64(R12), Y9
-	VFMADD231PS Y9, Y5, Y8
-	VMOVUPS     64(R13), Y9
-	VFMADD231PS Y9, Y6, Y8
-	VMOVUPS     64(R14), Y9
-	VFMADD231PS Y9, Y7, Y8
-	VMOVUPS     Y8, 64(BX)
-	VMOVUPS     96(BX), Y8
-	VMOVUPS     96(DI), Y9
-	VFMADD231PS Y9, Y0, Y8
-	VMOVUPS     96(R8), Y9
-	VFMADD231PS Y9, Y1, Y8
-	VMOVUPS     96(R9), Y9
-	VFMADD231PS Y9, Y2, Y8
-	VMOVUPS     96(R10), Y9
-	VFMADD231PS Y9, Y3, Y8
-	VMOVUPS     96(R11), Y9
-	VFMADD231PS Y9, Y4, Y8
-	VMOVUPS     96(R12), Y9
-	VFMADD231PS Y9, Y5, Y8
-	VMOVUPS     96(R13), Y9
-	VFMADD231PS Y9, Y6, Y8
-	VMOVUPS     96(R14), Y9
-	VFMADD231PS Y9, Y7, Y8
-	VMOVUPS     Y8, 96(BX)
-	ADDQ        $+128, DI
-	ADDQ        $+128, R8
-	ADDQ        $+128, R9
-	ADDQ        $+128, R10
-	ADDQ        $+128, R11
-	ADDQ        $+128, R12
-	ADDQ        $+128, R13
-	ADDQ        $+128, R14
-	ADDQ        $+128, BX
-	SUBQ        $+32, SI
-	CMPQ        SI, $+32
-	JGE         loop4
+	VMOVUPS      (BX), Y0
+	VMOVUPS      32(BX), Y1
+	VMOVUPS      64(BX), Y2
+	VMOVUPS      96(BX), Y3
+	VMOVUPS      128(BX), Y4
+	VMOVUPS      160(BX), Y5
+	VMOVUPS      192(BX), Y6
+	VMOVUPS      224(BX), Y7
+	VBROADCASTSS (AX), Y8
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(DI), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(DI), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(DI), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(DI), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(DI), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(DI), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS 4(AX), Y8
+	VMOVUPS      (R8), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R8), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R8), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R8), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R8), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R8), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R8), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R8), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS 8(AX), Y8
+	VMOVUPS      (R9), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R9), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R9), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R9), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R9), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R9), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R9), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R9), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS 12(AX), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS 16(AX), Y8
+	VMOVUPS      (R11), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R11), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R11), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R11), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R11), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R11), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R11), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R11), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS 20(AX), Y8
+	VMOVUPS      (R12), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R12), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R12), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R12), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R12), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R12), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R12), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R12), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS 24(AX), Y8
+	VMOVUPS      (R13), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R13), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R13), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R13), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R13), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R13), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R13), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R13), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS 28(AX), Y8
+	VMOVUPS      (R14), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R14), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R14), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R14), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R14), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R14), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R14), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R14), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      Y7, 224(BX)
+	ADDQ         $+256, DI
+	ADDQ         $+256, R8
+	ADDQ         $+256, R9
+	ADDQ         $+256, R10
+	ADDQ         $+256, R11
+	ADDQ         $+256, R12
+	ADDQ         $+256, R13
+	ADDQ         $+256, R14
+	ADDQ         $+256, BX
+	SUBQ         $+64, SI
+	CMPQ         SI, $+64
+	JGE          loop4
 
 skip3:
 	CMPQ SI, $+8
 	JLT  skip5
 
 loop6:
-	VMOVUPS     (BX), Y8
-	VMOVUPS     (DI), Y9
-	VFMADD231PS Y9, Y0, Y8
-	VMOVUPS     (R8), Y9
-	VFMADD231PS Y9, Y1, Y8
-	VMOVUPS     (R9), Y9
-	VFMADD231PS Y9, Y2, Y8
-	VMOVUPS     (R10), Y9
-	VFMADD231PS Y9, Y3, Y8
-	VMOVUPS     (R11), Y9
-	VFMADD231PS Y9, Y4, Y8
-	VMOVUPS     (R12), Y9
-	VFMADD231PS Y9, Y5, Y8
-	VMOVUPS     (R13), Y9
-	VFMADD231PS Y9, Y6, Y8
-	VMOVUPS     (R14), Y9
-	VFMADD231PS Y9, Y7, Y8
-	VMOVUPS     Y8, (BX)
-	ADDQ        $+32, DI
-	ADDQ        $+32, R8
-	ADDQ        $+32, R9
-	ADDQ        $+32, R10
-	ADDQ        $+32, R11
-	ADDQ        $+32, R12
-	ADDQ        $+32, R13
-	ADDQ        $+32, R14
-	ADDQ        $+32, BX
-	SUBQ        $+8, SI
-	CMPQ        SI, $+8
-	JGE         loop6
+	VMOVUPS      (BX), Y0
+	VBROADCASTSS (AX), Y1
+	VMOVUPS      (DI), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VMOVUPS      (R8), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 8(AX), Y1
+	VMOVUPS      (R9), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 12(AX), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 16(AX), Y1
+	VMOVUPS      (R11), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 20(AX), Y1
+	VMOVUPS      (R12), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 24(AX), Y1
+	VMOVUPS      (R13), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 28(AX), Y1
+	VMOVUPS      (R14), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $+32, R11
+	ADDQ         $+32, R12
+	ADDQ         $+32, R13
+	ADDQ         $+32, R14
+	ADDQ         $+32, BX
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop6
 
 skip5:
-	CMPQ        SI, $+0
-	JEQ         skip7
-	MOVQ        SI, R15
-	ANDQ        $+4, R15
-	CMPQ        R15, $+0
-	JEQ         skip8
-	VMOVUPS     (BX), X8
-	VMOVUPS     (DI), X9
-	VFMADD231PS Y9, Y0, Y8
-	VMOVUPS     (R8), X9
-	VFMADD231PS Y9, Y1, Y8
-	VMOVUPS     (R9), X9
-	VFMADD231PS Y9, Y2, Y8
-	VMOVUPS     (R10), X9
-	VFMADD231PS Y9, Y3, Y8
-	VMOVUPS     (R11), X9
-	VFMADD231PS Y9, Y4, Y8
-	VMOVUPS     (R12), X9
-	VFMADD231PS Y9, Y5, Y8
-	VMOVUPS     (R13), X9
-	VFMADD231PS Y9, Y6, Y8
-	VMOVUPS     (R14), X9
-	VFMADD231PS Y9, Y7, Y8
-	VMOVUPS     X8, (BX)
-	ADDQ        $+16, DI
-	ADDQ        $+16, R8
-	ADDQ        $+16, R9
-	ADDQ        $+16, R10
-	ADDQ        $+16, R11
-	ADDQ        $+16, R12
-	ADDQ        $+16, R13
-	ADDQ        $+16, R14
-	ADDQ        $+16, BX
+	CMPQ         SI, $+0
+	JEQ          skip7
+	MOVQ         SI, R15
+	ANDQ         $+4, R15
+	CMPQ         R15, $+0
+	JEQ          skip8
+	VMOVUPS      (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVUPS      (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VMOVUPS      (R8), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 8(AX), Y1
+	VMOVUPS      (R9), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 12(AX), Y1
+	VMOVUPS      (R10), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 16(AX), Y1
+	VMOVUPS      (R11), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 20(AX), Y1
+	VMOVUPS      (R12), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 24(AX), Y1
+	VMOVUPS      (R13), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 28(AX), Y1
+	VMOVUPS      (R14), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      X0, (BX)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
+	ADDQ         $+16, R9
+	ADDQ         $+16, R10
+	ADDQ         $+16, R11
+	ADDQ         $+16, R12
+	ADDQ         $+16, R13
+	ADDQ         $+16, R14
+	ADDQ         $+16, BX
 
 skip8:
-	MOVQ        SI, R15
-	ANDQ        $+2, R15
-	CMPQ        R15, $+0
-	JEQ         skip9
-	VMOVSD      (BX), X8
-	VMOVSD      (DI), X9
-	VFMADD231PS Y9, Y0, Y8
-	VMOVSD      (R8), X9
-	VFMADD231PS Y9, Y1, Y8
-	VMOVSD      (R9), X9
-	VFMADD231PS Y9, Y2, Y8
-	VMOVSD      (R10), X9
-	VFMADD231PS Y9, Y3, Y8
-	VMOVSD      (R11), X9
-	VFMADD231PS Y9, Y4, Y8
-	VMOVSD      (R12), X9
-	VFMADD231PS Y9, Y5, Y8
-	VMOVSD      (R13), X9
-	VFMADD231PS Y9, Y6, Y8
-	VMOVSD      (R14), X9
-	VFMADD231PS Y9, Y7, Y8
-	VMOVSD      X8, (BX)
-	ADDQ        $+8, DI
-	ADDQ        $+8, R8
-	ADDQ        $+8, R9
-	ADDQ        $+8, R10
-	ADDQ        $+8, R11
-	ADDQ        $+8, R12
-	ADDQ        $+8, R13
-	ADDQ        $+8, R14
-	ADDQ        $+8, BX
+	MOVQ         SI, R15
+	ANDQ         $+2, R15
+	CMPQ         R15, $+0
+	JEQ          skip9
+	VMOVSD       (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVSD       (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VMOVSD       (R8), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 8(AX), Y1
+	VMOVSD       (R9), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 12(AX), Y1
+	VMOVSD       (R10), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 16(AX), Y1
+	VMOVSD       (R11), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 20(AX), Y1
+	VMOVSD       (R12), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 24(AX), Y1
+	VMOVSD       (R13), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 28(AX), Y1
+	VMOVSD       (R14), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVSD       X0, (BX)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
+	ADDQ         $+8, R9
+	ADDQ         $+8, R10
+	ADDQ         $+8, R11
+	ADDQ         $+8, R12
+	ADDQ         $+8, R13
+	ADDQ         $+8, R14
+	ADDQ         $+8, BX
 
 skip9:
-	ANDQ        $+1, SI
-	CMPQ        SI, $+0
-	JEQ         skip10
-	VMOVSS      (BX), X8
-	VMOVSS      (DI), X9
-	VFMADD231PS Y9, Y0, Y8
-	VMOVSS      (R8), X0
-	VFMADD231PS Y0, Y1, Y8
-	VMOVSS      (R9), X0
-	VFMADD231PS Y0, Y2, Y8
-	VMOVSS      (R10), X0
-	VFMADD231PS Y0, Y3, Y8
-	VMOVSS      (R11), X0
-	VFMADD231PS Y0, Y4, Y8
-	VMOVSS      (R12), X0
-	VFMADD231PS Y0, Y5, Y8
-	VMOVSS      (R13), X0
-	VFMADD231PS Y0, Y6, Y8
-	VMOVSS      (R14), X0
-	VFMADD231PS Y0, Y7, Y8
-	VMOVSS      X8, (BX)
-	ADDQ        $+4, DI
-	ADDQ        $+4, R8
-	ADDQ        $+4, R9
-	ADDQ        $+4, R10
-	ADDQ        $+4, R11
-	ADDQ        $+4, R12
-	ADDQ        $+4, R13
-	ADDQ        $+4, R14
-	ADDQ        $+4, BX
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          skip10
+	VMOVSS       (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVSS       (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VMOVSS       (R8), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 8(AX), Y1
+	VMOVSS       (R9), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 12(AX), Y1
+	VMOVSS       (R10), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 16(AX), Y1
+	VMOVSS       (R11), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 20(AX), Y1
+	VMOVSS       (R12), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 24(AX), Y1
+	VMOVSS       (R13), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 28(AX), Y1
+	VMOVSS       (R14), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVSS       X0, (BX)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
+	ADDQ         $+4, R9
+	ADDQ         $+4, R10
+	ADDQ         $+4, R11
+	ADDQ         $+4, R12
+	ADDQ         $+4, R13
+	ADDQ         $+4, R14
+	ADDQ         $+4, BX
 
 skip10:
 skip7:
@@ -2451,114 +2555,146 @@ skip1:
 	JLT  skip11
 
 loop12:
-	MOVQ         c_base+0(FP), BX
-	MOVQ         bStride+56(FP), SI
-	SHLQ         $0x02, SI
-	VBROADCASTSS (AX), Y0
-	MOVQ         CX, DI
-	ADDQ         SI, CX
-	VBROADCASTSS 4(AX), Y1
-	MOVQ         CX, R8
-	ADDQ         SI, CX
-	MOVQ         c_len+8(FP), SI
-	CMPQ         SI, $+32
-	JLT          skip13
+	MOVQ c_base+0(FP), BX
+	MOVQ bStride+56(FP), SI
+	SHLQ $0x02, SI
+	MOVQ CX, DI
+	ADDQ SI, CX
+	MOVQ CX, R8
+	ADDQ SI, CX
+	MOVQ c_len+8(FP), SI
+	CMPQ SI, $+64
+	JLT  skip13
 
 loop14:
-	VMOVUPS     (BX), Y2
-	VMOVUPS     (DI), Y3
-	VFMADD231PS Y3, Y0, Y2
-	VMOVUPS     (R8), Y3
-	VFMADD231PS Y3, Y1, Y2
-	VMOVUPS     Y2, (BX)
-	VMOVUPS     32(BX), Y2
-	VMOVUPS     32(DI), Y3
-	VFMADD231PS Y3, Y0, Y2
-	VMOVUPS     32(R8), Y3
-	VFMADD231PS Y3, Y1, Y2
-	VMOVUPS     Y2, 32(BX)
-	VMOVUPS     64(BX), Y2
-	VMOVUPS     64(DI), Y3
-	VFMADD231PS Y3, Y0, Y2
-	VMOVUPS     64(R8), Y3
-	VFMADD231PS Y3, Y1, Y2
-	VMOVUPS     Y2, 64(BX)
-	VMOVUPS     96(BX), Y2
-	VMOVUPS     96(DI), Y3
-	VFMADD231PS Y3, Y0, Y2
-	VMOVUPS     96(R8), Y3
-	VFMADD231PS Y3, Y1, Y2
-	VMOVUPS     Y2, 96(BX)
-	ADDQ        $+128, DI
-	ADDQ        $+128, R8
-	ADDQ        $+128, BX
-	SUBQ        $+32, SI
-	CMPQ        SI, $+32
-	JGE         loop14
+	VMOVUPS      (BX), Y0
+	VMOVUPS      32(BX), Y1
+	VMOVUPS      64(BX), Y2
+	VMOVUPS      96(BX), Y3
+	VMOVUPS      128(BX), Y4
+	VMOVUPS      160(BX), Y5
+	VMOVUPS      192(BX), Y6
+	VMOVUPS      224(BX), Y7
+	VBROADCASTSS (AX), Y8
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(DI), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(DI), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(DI), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(DI), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(DI), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(DI), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS 4(AX), Y8
+	VMOVUPS      (R8), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R8), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R8), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R8), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R8), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R8), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R8), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R8), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      Y7, 224(BX)
+	ADDQ         $+256, DI
+	ADDQ         $+256, R8
+	ADDQ         $+256, BX
+	SUBQ         $+64, SI
+	CMPQ         SI, $+64
+	JGE          loop14
 
 skip13:
 	CMPQ SI, $+8
 	JLT  skip15
 
 loop16:
-	VMOVUPS     (BX), Y2
-	VMOVUPS     (DI), Y3
-	VFMADD231PS Y3, Y0, Y2
-	VMOVUPS     (R8), Y3
-	VFMADD231PS Y3, Y1, Y2
-	VMOVUPS     Y2, (BX)
-	ADDQ        $+32, DI
-	ADDQ        $+32, R8
-	ADDQ        $+32, BX
-	SUBQ        $+8, SI
-	CMPQ        SI, $+8
-	JGE         loop16
+	VMOVUPS      (BX), Y0
+	VBROADCASTSS (AX), Y1
+	VMOVUPS      (DI), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VMOVUPS      (R8), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
+	ADDQ         $+32, BX
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop16
 
 skip15:
-	CMPQ        SI, $+0
-	JEQ         skip17
-	MOVQ        SI, R9
-	ANDQ        $+4, R9
-	CMPQ        R9, $+0
-	JEQ         skip18
-	VMOVUPS     (BX), X2
-	VMOVUPS     (DI), X3
-	VFMADD231PS Y3, Y0, Y2
-	VMOVUPS     (R8), X3
-	VFMADD231PS Y3, Y1, Y2
-	VMOVUPS     X2, (BX)
-	ADDQ        $+16, DI
-	ADDQ        $+16, R8
-	ADDQ        $+16, BX
+	CMPQ         SI, $+0
+	JEQ          skip17
+	MOVQ         SI, R9
+	ANDQ         $+4, R9
+	CMPQ         R9, $+0
+	JEQ          skip18
+	VMOVUPS      (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVUPS      (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VMOVUPS      (R8), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      X0, (BX)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
+	ADDQ         $+16, BX
 
 skip18:
-	MOVQ        SI, R9
-	ANDQ        $+2, R9
-	CMPQ        R9, $+0
-	JEQ         skip19
-	VMOVSD      (BX), X2
-	VMOVSD      (DI), X3
-	VFMADD231PS Y3, Y0, Y2
-	VMOVSD      (R8), X3
-	VFMADD231PS Y3, Y1, Y2
-	VMOVSD      X2, (BX)
-	ADDQ        $+8, DI
-	ADDQ        $+8, R8
-	ADDQ        $+8, BX
+	MOVQ         SI, R9
+	ANDQ         $+2, R9
+	CMPQ         R9, $+0
+	JEQ          skip19
+	VMOVSD       (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVSD       (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VMOVSD       (R8), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVSD       X0, (BX)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
+	ADDQ         $+8, BX
 
 skip19:
-	ANDQ        $+1, SI
-	CMPQ        SI, $+0
-	JEQ         skip20
-	VMOVSS      (BX), X2
-	VMOVSS      (DI), X3
-	VFMADD231PS Y3, Y0, Y2
-	VMOVSS      (R8), X0
-	VFMADD231PS Y0, Y1, Y2
-	VMOVSS      X2, (BX)
-	ADDQ        $+4, DI
-	ADDQ        $+4, R8
-	ADDQ        $+4, BX
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          skip20
+	VMOVSS       (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVSS       (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VMOVSS       (R8), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVSS       X0, (BX)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
+	ADDQ         $+4, BX
 
 skip20:
 skip17:
@@ -2572,90 +2708,110 @@ skip11:
 	JLT  skip21
 
 loop22:
-	MOVQ         c_base+0(FP), BX
-	MOVQ         bStride+56(FP), SI
-	SHLQ         $0x02, SI
-	VBROADCASTSS (AX), Y0
-	MOVQ         CX, DI
-	ADDQ         SI, CX
-	MOVQ         c_len+8(FP), SI
-	CMPQ         SI, $+32
-	JLT          skip23
+	MOVQ c_base+0(FP), BX
+	MOVQ bStride+56(FP), SI
+	SHLQ $0x02, SI
+	MOVQ CX, DI
+	ADDQ SI, CX
+	MOVQ c_len+8(FP), SI
+	CMPQ SI, $+64
+	JLT  skip23
 
 loop24:
-	VMOVUPS     (BX), Y1
-	VMOVUPS     (DI), Y2
-	VFMADD231PS Y2, Y0, Y1
-	VMOVUPS     Y1, (BX)
-	VMOVUPS     32(BX), Y1
-	VMOVUPS     32(DI), Y2
-	VFMADD231PS Y2, Y0, Y1
-	VMOVUPS     Y1, 32(BX)
-	VMOVUPS     64(BX), Y1
-	VMOVUPS     64(DI), Y2
-	VFMADD231PS Y2, Y0, Y1
-	VMOVUPS     Y1, 64(BX)
-	VMOVUPS     96(BX), Y1
-	VMOVUPS     96(DI), Y2
-	VFMADD231PS Y2, Y0, Y1
-	VMOVUPS     Y1, 96(BX)
-	ADDQ        $+128, DI
-	ADDQ        $+128, BX
-	SUBQ        $+32, SI
-	CMPQ        SI, $+32
-	JGE         loop24
+	VMOVUPS      (BX), Y0
+	VMOVUPS      32(BX), Y1
+	VMOVUPS      64(BX), Y2
+	VMOVUPS      96(BX), Y3
+	VMOVUPS      128(BX), Y4
+	VMOVUPS      160(BX), Y5
+	VMOVUPS      192(BX), Y6
+	VMOVUPS      224(BX), Y7
+	VBROADCASTSS (AX), Y8
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(DI), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(DI), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(DI), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(DI), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(DI), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(DI), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      Y7, 224(BX)
+	ADDQ         $+256, DI
+	ADDQ         $+256, BX
+	SUBQ         $+64, SI
+	CMPQ         SI, $+64
+	JGE          loop24
 
 skip23:
 	CMPQ SI, $+8
 	JLT  skip25
 
 loop26:
-	VMOVUPS     (BX), Y1
-	VMOVUPS     (DI), Y2
-	VFMADD231PS Y2, Y0, Y1
-	VMOVUPS     Y1, (BX)
-	ADDQ        $+32, DI
-	ADDQ        $+32, BX
-	SUBQ        $+8, SI
-	CMPQ        SI, $+8
-	JGE         loop26
+	VMOVUPS      (BX), Y0
+	VBROADCASTSS (AX), Y1
+	VMOVUPS      (DI), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, DI
+	ADDQ         $+32, BX
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop26
 
 skip25:
-	CMPQ        SI, $+0
-	JEQ         skip27
-	MOVQ        SI, R8
-	ANDQ        $+4, R8
-	CMPQ        R8, $+0
-	JEQ         skip28
-	VMOVUPS     (BX), X1
-	VMOVUPS     (DI), X2
-	VFMADD231PS Y2, Y0, Y1
-	VMOVUPS     X1, (BX)
-	ADDQ        $+16, DI
-	ADDQ        $+16, BX
+	CMPQ         SI, $+0
+	JEQ          skip27
+	MOVQ         SI, R8
+	ANDQ         $+4, R8
+	CMPQ         R8, $+0
+	JEQ          skip28
+	VMOVUPS      (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVUPS      (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      X0, (BX)
+	ADDQ         $+16, DI
+	ADDQ         $+16, BX
 
 skip28:
-	MOVQ        SI, R8
-	ANDQ        $+2, R8
-	CMPQ        R8, $+0
-	JEQ         skip29
-	VMOVSD      (BX), X1
-	VMOVSD      (DI), X2
-	VFMADD231PS Y2, Y0, Y1
-	VMOVSD      X1, (BX)
-	ADDQ        $+8, DI
-	ADDQ        $+8, BX
+	MOVQ         SI, R8
+	ANDQ         $+2, R8
+	CMPQ         R8, $+0
+	JEQ          skip29
+	VMOVSD       (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVSD       (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVSD       X0, (BX)
+	ADDQ         $+8, DI
+	ADDQ         $+8, BX
 
 skip29:
-	ANDQ        $+1, SI
-	CMPQ        SI, $+0
-	JEQ         skip30
-	VMOVSS      (BX), X1
-	VMOVSS      (DI), X2
-	VFMADD231PS Y2, Y0, Y1
-	VMOVSS      X1, (BX)
-	ADDQ        $+4, DI
-	ADDQ        $+4, BX
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          skip30
+	VMOVSS       (BX), X0
+	VBROADCASTSS (AX), Y1
+	VMOVSS       (DI), X2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVSS       X0, (BX)
+	ADDQ         $+4, DI
+	ADDQ         $+4, BX
 
 skip30:
 skip27:

@@ -2600,157 +2600,261 @@ loop2:
 	MOVD c_base+0(FP), R3
 	MOVD bStride+56(FP), R4
 	LSL $2, R4, R4
-	WORD $0x4d40c800 // ld1r {v0.4s}, [x0]
 	MOVD R1, R5
 	ADD R4, R1, R1
-	ADD $4, R0, R6
-	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
 	MOVD R1, R6
 	ADD R4, R1, R1
-	ADD $8, R0, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	MOVD R1, R7
 	ADD R4, R1, R1
-	ADD $12, R0, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
 	MOVD R1, R8
 	ADD R4, R1, R1
-	ADD $16, R0, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
 	MOVD R1, R9
 	ADD R4, R1, R1
-	ADD $20, R0, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
 	MOVD R1, R10
 	ADD R4, R1, R1
-	ADD $24, R0, R11
-	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
 	MOVD R1, R11
 	ADD R4, R1, R1
-	ADD $28, R0, R12
-	WORD $0x4d40c987 // ld1r {v7.4s}, [x12]
 	MOVD R1, R12
 	ADD R4, R1, R1
 	MOVD c_len+8(FP), R4
-	CMP $32, R4
+	CMP $64, R4
 	BLT skip3
 
 loop4:
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 0(R5), (F10, F11)
-	WORD $0x4e2acc08 // fmla v8.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc09 // fmla v9.4s, v0.4s, v11.4s
-	FLDPQ 0(R6), (F10, F11)
-	WORD $0x4e2acc28 // fmla v8.4s, v1.4s, v10.4s
-	WORD $0x4e2bcc29 // fmla v9.4s, v1.4s, v11.4s
-	FLDPQ 0(R7), (F10, F11)
-	WORD $0x4e2acc48 // fmla v8.4s, v2.4s, v10.4s
-	WORD $0x4e2bcc49 // fmla v9.4s, v2.4s, v11.4s
-	FLDPQ 0(R8), (F10, F11)
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	WORD $0x4e2bcc69 // fmla v9.4s, v3.4s, v11.4s
-	FLDPQ 0(R9), (F10, F11)
-	WORD $0x4e2acc88 // fmla v8.4s, v4.4s, v10.4s
-	WORD $0x4e2bcc89 // fmla v9.4s, v4.4s, v11.4s
-	FLDPQ 0(R10), (F10, F11)
-	WORD $0x4e2acca8 // fmla v8.4s, v5.4s, v10.4s
-	WORD $0x4e2bcca9 // fmla v9.4s, v5.4s, v11.4s
-	FLDPQ 0(R11), (F10, F11)
-	WORD $0x4e2accc8 // fmla v8.4s, v6.4s, v10.4s
-	WORD $0x4e2bccc9 // fmla v9.4s, v6.4s, v11.4s
-	FLDPQ 0(R12), (F10, F11)
-	WORD $0x4e2acce8 // fmla v8.4s, v7.4s, v10.4s
-	WORD $0x4e2bcce9 // fmla v9.4s, v7.4s, v11.4s
-	FSTPQ (F8, F9), 0(R3)
-	FLDPQ 32(R3), (F8, F9)
-	FLDPQ 32(R5), (F10, F11)
-	WORD $0x4e2acc08 // fmla v8.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc09 // fmla v9.4s, v0.4s, v11.4s
-	FLDPQ 32(R6), (F10, F11)
-	WORD $0x4e2acc28 // fmla v8.4s, v1.4s, v10.4s
-	WORD $0x4e2bcc29 // fmla v9.4s, v1.4s, v11.4s
-	FLDPQ 32(R7), (F10, F11)
-	WORD $0x4e2acc48 // fmla v8.4s, v2.4s, v10.4s
-	WORD $0x4e2bcc49 // fmla v9.4s, v2.4s, v11.4s
-	FLDPQ 32(R8), (F10, F11)
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	WORD $0x4e2bcc69 // fmla v9.4s, v3.4s, v11.4s
-	FLDPQ 32(R9), (F10, F11)
-	WORD $0x4e2acc88 // fmla v8.4s, v4.4s, v10.4s
-	WORD $0x4e2bcc89 // fmla v9.4s, v4.4s, v11.4s
-	FLDPQ 32(R10), (F10, F11)
-	WORD $0x4e2acca8 // fmla v8.4s, v5.4s, v10.4s
-	WORD $0x4e2bcca9 // fmla v9.4s, v5.4s, v11.4s
-	FLDPQ 32(R11), (F10, F11)
-	WORD $0x4e2accc8 // fmla v8.4s, v6.4s, v10.4s
-	WORD $0x4e2bccc9 // fmla v9.4s, v6.4s, v11.4s
-	FLDPQ 32(R12), (F10, F11)
-	WORD $0x4e2acce8 // fmla v8.4s, v7.4s, v10.4s
-	WORD $0x4e2bcce9 // fmla v9.4s, v7.4s, v11.4s
-	FSTPQ (F8, F9), 32(R3)
-	FLDPQ 64(R3), (F8, F9)
-	FLDPQ 64(R5), (F10, F11)
-	WORD $0x4e2acc08 // fmla v8.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc09 // fmla v9.4s, v0.4s, v11.4s
-	FLDPQ 64(R6), (F10, F11)
-	WORD $0x4e2acc28 // fmla v8.4s, v1.4s, v10.4s
-	WORD $0x4e2bcc29 // fmla v9.4s, v1.4s, v11.4s
-	FLDPQ 64(R7), (F10, F11)
-	WORD $0x4e2acc48 // fmla v8.4s, v2.4s, v10.4s
-	WORD $0x4e2bcc49 // fmla v9.4s, v2.4s, v11.4s
-	FLDPQ 64(R8), (F10, F11)
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	WORD $0x4e2bcc69 // fmla v9.4s, v3.4s, v11.4s
-	FLDPQ 64(R9), (F10, F11)
-	WORD $0x4e2acc88 // fmla v8.4s, v4.4s, v10.4s
-	WORD $0x4e2bcc89 // fmla v9.4s, v4.4s, v11.4s
-	FLDPQ 64(R10), (F10, F11)
-	WORD $0x4e2acca8 // fmla v8.4s, v5.4s, v10.4s
-	WORD $0x4e2bcca9 // fmla v9.4s, v5.4s, v11.4s
-	FLDPQ 64(R11), (F10, F11)
-	WORD $0x4e2accc8 // fmla v8.4s, v6.4s, v10.4s
-	WORD $0x4e2bccc9 // fmla v9.4s, v6.4s, v11.4s
-	FLDPQ 64(R12), (F10, F11)
-	WORD $0x4e2acce8 // fmla v8.4s, v7.4s, v10.4s
-	WORD $0x4e2bcce9 // fmla v9.4s, v7.4s, v11.4s
-	FSTPQ (F8, F9), 64(R3)
-	FLDPQ 96(R3), (F8, F9)
-	FLDPQ 96(R5), (F10, F11)
-	WORD $0x4e2acc08 // fmla v8.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc09 // fmla v9.4s, v0.4s, v11.4s
-	FLDPQ 96(R6), (F10, F11)
-	WORD $0x4e2acc28 // fmla v8.4s, v1.4s, v10.4s
-	WORD $0x4e2bcc29 // fmla v9.4s, v1.4s, v11.4s
-	FLDPQ 96(R7), (F10, F11)
-	WORD $0x4e2acc48 // fmla v8.4s, v2.4s, v10.4s
-	WORD $0x4e2bcc49 // fmla v9.4s, v2.4s, v11.4s
-	FLDPQ 96(R8), (F10, F11)
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	WORD $0x4e2bcc69 // fmla v9.4s, v3.4s, v11.4s
-	FLDPQ 96(R9), (F10, F11)
-	WORD $0x4e2acc88 // fmla v8.4s, v4.4s, v10.4s
-	WORD $0x4e2bcc89 // fmla v9.4s, v4.4s, v11.4s
-	FLDPQ 96(R10), (F10, F11)
-	WORD $0x4e2acca8 // fmla v8.4s, v5.4s, v10.4s
-	WORD $0x4e2bcca9 // fmla v9.4s, v5.4s, v11.4s
-	FLDPQ 96(R11), (F10, F11)
-	WORD $0x4e2accc8 // fmla v8.4s, v6.4s, v10.4s
-	WORD $0x4e2bccc9 // fmla v9.4s, v6.4s, v11.4s
-	FLDPQ 96(R12), (F10, F11)
-	WORD $0x4e2acce8 // fmla v8.4s, v7.4s, v10.4s
-	WORD $0x4e2bcce9 // fmla v9.4s, v7.4s, v11.4s
-	FSTPQ (F8, F9), 96(R3)
-	ADD $128, R5, R5
-	ADD $128, R6, R6
-	ADD $128, R7, R7
-	ADD $128, R8, R8
-	ADD $128, R9, R9
-	ADD $128, R10, R10
-	ADD $128, R11, R11
-	ADD $128, R12, R12
-	ADD $128, R3, R3
-	SUB $32, R4, R4
-	CMP $32, R4
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 128(R3), (F8, F9)
+	FLDPQ 160(R3), (F10, F11)
+	FLDPQ 192(R3), (F12, F13)
+	FLDPQ 224(R3), (F14, F15)
+	WORD $0x4d40c810 // ld1r {v16.4s}, [x0]
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R5), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R5), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R5), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R5), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R5), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R5), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	ADD $4, R0, R13
+	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
+	FLDPQ 0(R6), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R6), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R6), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R6), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R6), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R6), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R6), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R6), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	ADD $8, R0, R13
+	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
+	FLDPQ 0(R7), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R7), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R7), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R7), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R7), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R7), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R7), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R7), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	ADD $12, R0, R13
+	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
+	FLDPQ 0(R8), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R8), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R8), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R8), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R8), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R8), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R8), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R8), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	ADD $16, R0, R13
+	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R9), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R9), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R9), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R9), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R9), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R9), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	ADD $20, R0, R13
+	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
+	FLDPQ 0(R10), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R10), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R10), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R10), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R10), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R10), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R10), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R10), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	ADD $24, R0, R13
+	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
+	FLDPQ 0(R11), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R11), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R11), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R11), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R11), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R11), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R11), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R11), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	ADD $28, R0, R13
+	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
+	FLDPQ 0(R12), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R12), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R12), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R12), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R12), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R12), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R12), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R12), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	FSTPQ (F0, F1), 0(R3)
+	FSTPQ (F2, F3), 32(R3)
+	FSTPQ (F4, F5), 64(R3)
+	FSTPQ (F6, F7), 96(R3)
+	FSTPQ (F8, F9), 128(R3)
+	FSTPQ (F10, F11), 160(R3)
+	FSTPQ (F12, F13), 192(R3)
+	FSTPQ (F14, F15), 224(R3)
+	ADD $256, R5, R5
+	ADD $256, R6, R6
+	ADD $256, R7, R7
+	ADD $256, R8, R8
+	ADD $256, R9, R9
+	ADD $256, R10, R10
+	ADD $256, R11, R11
+	ADD $256, R12, R12
+	ADD $256, R3, R3
+	SUB $64, R4, R4
+	CMP $64, R4
 	BGE loop4
 
 skip3:
@@ -2758,32 +2862,47 @@ skip3:
 	BLT skip5
 
 loop6:
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 0(R5), (F10, F11)
-	WORD $0x4e2acc08 // fmla v8.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc09 // fmla v9.4s, v0.4s, v11.4s
-	FLDPQ 0(R6), (F10, F11)
-	WORD $0x4e2acc28 // fmla v8.4s, v1.4s, v10.4s
-	WORD $0x4e2bcc29 // fmla v9.4s, v1.4s, v11.4s
-	FLDPQ 0(R7), (F10, F11)
-	WORD $0x4e2acc48 // fmla v8.4s, v2.4s, v10.4s
-	WORD $0x4e2bcc49 // fmla v9.4s, v2.4s, v11.4s
-	FLDPQ 0(R8), (F10, F11)
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	WORD $0x4e2bcc69 // fmla v9.4s, v3.4s, v11.4s
-	FLDPQ 0(R9), (F10, F11)
-	WORD $0x4e2acc88 // fmla v8.4s, v4.4s, v10.4s
-	WORD $0x4e2bcc89 // fmla v9.4s, v4.4s, v11.4s
-	FLDPQ 0(R10), (F10, F11)
-	WORD $0x4e2acca8 // fmla v8.4s, v5.4s, v10.4s
-	WORD $0x4e2bcca9 // fmla v9.4s, v5.4s, v11.4s
-	FLDPQ 0(R11), (F10, F11)
-	WORD $0x4e2accc8 // fmla v8.4s, v6.4s, v10.4s
-	WORD $0x4e2bccc9 // fmla v9.4s, v6.4s, v11.4s
-	FLDPQ 0(R12), (F10, F11)
-	WORD $0x4e2acce8 // fmla v8.4s, v7.4s, v10.4s
-	WORD $0x4e2bcce9 // fmla v9.4s, v7.4s, v11.4s
-	FSTPQ (F8, F9), 0(R3)
+	FLDPQ 0(R3), (F0, F1)
+	WORD $0x4d40c802 // ld1r {v2.4s}, [x0]
+	FLDPQ 0(R5), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	ADD $4, R0, R13
+	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
+	FLDPQ 0(R6), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	ADD $8, R0, R13
+	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
+	FLDPQ 0(R7), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	ADD $12, R0, R13
+	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
+	FLDPQ 0(R8), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	ADD $16, R0, R13
+	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
+	FLDPQ 0(R9), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	ADD $20, R0, R13
+	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
+	FLDPQ 0(R10), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	ADD $24, R0, R13
+	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
+	FLDPQ 0(R11), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	ADD $28, R0, R13
+	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
+	FLDPQ 0(R12), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FSTPQ (F0, F1), 0(R3)
 	ADD $32, R5, R5
 	ADD $32, R6, R6
 	ADD $32, R7, R7
@@ -2803,24 +2922,39 @@ skip5:
 	AND $4, R4, R13
 	CMP $0, R13
 	BEQ skip8
-	FMOVQ 0(R3), F8
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cc08 // fmla v8.4s, v0.4s, v9.4s
-	FMOVQ 0(R6), F9
-	WORD $0x4e29cc28 // fmla v8.4s, v1.4s, v9.4s
-	FMOVQ 0(R7), F9
-	WORD $0x4e29cc48 // fmla v8.4s, v2.4s, v9.4s
-	FMOVQ 0(R8), F9
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	FMOVQ 0(R9), F9
-	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
-	FMOVQ 0(R10), F9
-	WORD $0x4e29cca8 // fmla v8.4s, v5.4s, v9.4s
-	FMOVQ 0(R11), F9
-	WORD $0x4e29ccc8 // fmla v8.4s, v6.4s, v9.4s
-	FMOVQ 0(R12), F9
-	WORD $0x4e29cce8 // fmla v8.4s, v7.4s, v9.4s
-	FMOVQ F8, 0(R3)
+	FMOVQ 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
+	FMOVQ 0(R5), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $4, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVQ 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $8, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVQ 0(R7), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $12, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVQ 0(R8), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $16, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVQ 0(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $20, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVQ 0(R10), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $24, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVQ 0(R11), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $28, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVQ 0(R12), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 0(R3)
 	ADD $16, R5, R5
 	ADD $16, R6, R6
 	ADD $16, R7, R7
@@ -2835,24 +2969,39 @@ skip8:
 	AND $2, R4, R13
 	CMP $0, R13
 	BEQ skip9
-	FMOVD 0(R3), F8
-	FMOVD 0(R5), F9
-	WORD $0x4e29cc08 // fmla v8.4s, v0.4s, v9.4s
-	FMOVD 0(R6), F9
-	WORD $0x4e29cc28 // fmla v8.4s, v1.4s, v9.4s
-	FMOVD 0(R7), F9
-	WORD $0x4e29cc48 // fmla v8.4s, v2.4s, v9.4s
-	FMOVD 0(R8), F9
-	WORD $0x4e29cc68 // fmla v8.4s, v3.4s, v9.4s
-	FMOVD 0(R9), F9
-	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
-	FMOVD 0(R10), F9
-	WORD $0x4e29cca8 // fmla v8.4s, v5.4s, v9.4s
-	FMOVD 0(R11), F9
-	WORD $0x4e29ccc8 // fmla v8.4s, v6.4s, v9.4s
-	FMOVD 0(R12), F9
-	WORD $0x4e29cce8 // fmla v8.4s, v7.4s, v9.4s
-	FMOVD F8, 0(R3)
+	FMOVD 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
+	FMOVD 0(R5), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $4, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVD 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $8, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVD 0(R7), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $12, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVD 0(R8), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $16, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVD 0(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $20, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVD 0(R10), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $24, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVD 0(R11), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $28, R0, R13
+	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
+	FMOVD 0(R12), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVD F0, 0(R3)
 	ADD $8, R5, R5
 	ADD $8, R6, R6
 	ADD $8, R7, R7
@@ -2867,24 +3016,39 @@ skip9:
 	AND $1, R4, R4
 	CMP $0, R4
 	BEQ skip10
-	FMOVS 0(R3), F8
-	FMOVS 0(R5), F9
-	WORD $0x4e29cc08 // fmla v8.4s, v0.4s, v9.4s
-	FMOVS 0(R6), F0
-	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
-	FMOVS 0(R7), F0
-	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
-	FMOVS 0(R8), F0
-	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
-	FMOVS 0(R9), F0
-	WORD $0x4e20cc88 // fmla v8.4s, v4.4s, v0.4s
-	FMOVS 0(R10), F0
-	WORD $0x4e20cca8 // fmla v8.4s, v5.4s, v0.4s
-	FMOVS 0(R11), F0
-	WORD $0x4e20ccc8 // fmla v8.4s, v6.4s, v0.4s
-	FMOVS 0(R12), F0
-	WORD $0x4e20cce8 // fmla v8.4s, v7.4s, v0.4s
-	FMOVS F8, 0(R3)
+	FMOVS 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
+	FMOVS 0(R5), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $4, R0, R4
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	FMOVS 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $8, R0, R4
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	FMOVS 0(R7), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $12, R0, R4
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	FMOVS 0(R8), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $16, R0, R4
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	FMOVS 0(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $20, R0, R4
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	FMOVS 0(R10), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $24, R0, R4
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	FMOVS 0(R11), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $28, R0, R4
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	FMOVS 0(R12), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVS F0, 0(R3)
 	ADD $4, R5, R5
 	ADD $4, R6, R6
 	ADD $4, R7, R7
@@ -2911,55 +3075,87 @@ loop12:
 	MOVD c_base+0(FP), R3
 	MOVD bStride+56(FP), R4
 	LSL $2, R4, R4
-	WORD $0x4d40c800 // ld1r {v0.4s}, [x0]
 	MOVD R1, R5
 	ADD R4, R1, R1
-	ADD $4, R0, R6
-	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
 	MOVD R1, R6
 	ADD R4, R1, R1
 	MOVD c_len+8(FP), R4
-	CMP $32, R4
+	CMP $64, R4
 	BLT skip13
 
 loop14:
-	FLDPQ 0(R3), (F2, F3)
-	FLDPQ 0(R5), (F4, F5)
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	WORD $0x4e25cc03 // fmla v3.4s, v0.4s, v5.4s
-	FLDPQ 0(R6), (F4, F5)
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
-	FSTPQ (F2, F3), 0(R3)
+	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
-	FLDPQ 32(R5), (F4, F5)
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	WORD $0x4e25cc03 // fmla v3.4s, v0.4s, v5.4s
-	FLDPQ 32(R6), (F4, F5)
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 128(R3), (F8, F9)
+	FLDPQ 160(R3), (F10, F11)
+	FLDPQ 192(R3), (F12, F13)
+	FLDPQ 224(R3), (F14, F15)
+	WORD $0x4d40c810 // ld1r {v16.4s}, [x0]
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R5), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R5), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R5), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R5), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R5), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R5), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	ADD $4, R0, R7
+	WORD $0x4d40c8f0 // ld1r {v16.4s}, [x7]
+	FLDPQ 0(R6), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R6), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R6), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R6), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R6), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R6), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R6), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R6), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	FSTPQ (F0, F1), 0(R3)
 	FSTPQ (F2, F3), 32(R3)
-	FLDPQ 64(R3), (F2, F3)
-	FLDPQ 64(R5), (F4, F5)
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	WORD $0x4e25cc03 // fmla v3.4s, v0.4s, v5.4s
-	FLDPQ 64(R6), (F4, F5)
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
-	FSTPQ (F2, F3), 64(R3)
-	FLDPQ 96(R3), (F2, F3)
-	FLDPQ 96(R5), (F4, F5)
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	WORD $0x4e25cc03 // fmla v3.4s, v0.4s, v5.4s
-	FLDPQ 96(R6), (F4, F5)
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
-	FSTPQ (F2, F3), 96(R3)
-	ADD $128, R5, R5
-	ADD $128, R6, R6
-	ADD $128, R3, R3
-	SUB $32, R4, R4
-	CMP $32, R4
+	FSTPQ (F4, F5), 64(R3)
+	FSTPQ (F6, F7), 96(R3)
+	FSTPQ (F8, F9), 128(R3)
+	FSTPQ (F10, F11), 160(R3)
+	FSTPQ (F12, F13), 192(R3)
+	FSTPQ (F14, F15), 224(R3)
+	ADD $256, R5, R5
+	ADD $256, R6, R6
+	ADD $256, R3, R3
+	SUB $64, R4, R4
+	CMP $64, R4
 	BGE loop14
 
 skip13:
@@ -2967,14 +3163,17 @@ skip13:
 	BLT skip15
 
 loop16:
-	FLDPQ 0(R3), (F2, F3)
-	FLDPQ 0(R5), (F4, F5)
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	WORD $0x4e25cc03 // fmla v3.4s, v0.4s, v5.4s
-	FLDPQ 0(R6), (F4, F5)
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
-	FSTPQ (F2, F3), 0(R3)
+	FLDPQ 0(R3), (F0, F1)
+	WORD $0x4d40c802 // ld1r {v2.4s}, [x0]
+	FLDPQ 0(R5), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	ADD $4, R0, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	FLDPQ 0(R6), (F3, F4)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FSTPQ (F0, F1), 0(R3)
 	ADD $32, R5, R5
 	ADD $32, R6, R6
 	ADD $32, R3, R3
@@ -2988,12 +3187,15 @@ skip15:
 	AND $4, R4, R7
 	CMP $0, R7
 	BEQ skip18
-	FMOVQ 0(R3), F2
-	FMOVQ 0(R5), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 0(R6), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	FMOVQ F2, 0(R3)
+	FMOVQ 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
+	FMOVQ 0(R5), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $4, R0, R7
+	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
+	FMOVQ 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 0(R3)
 	ADD $16, R5, R5
 	ADD $16, R6, R6
 	ADD $16, R3, R3
@@ -3002,12 +3204,15 @@ skip18:
 	AND $2, R4, R7
 	CMP $0, R7
 	BEQ skip19
-	FMOVD 0(R3), F2
-	FMOVD 0(R5), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVD 0(R6), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	FMOVD F2, 0(R3)
+	FMOVD 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
+	FMOVD 0(R5), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $4, R0, R7
+	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
+	FMOVD 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVD F0, 0(R3)
 	ADD $8, R5, R5
 	ADD $8, R6, R6
 	ADD $8, R3, R3
@@ -3016,12 +3221,15 @@ skip19:
 	AND $1, R4, R4
 	CMP $0, R4
 	BEQ skip20
-	FMOVS 0(R3), F2
-	FMOVS 0(R5), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVS 0(R6), F0
-	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVS F2, 0(R3)
+	FMOVS 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
+	FMOVS 0(R5), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $4, R0, R4
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	FMOVS 0(R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVS F0, 0(R3)
 	ADD $4, R5, R5
 	ADD $4, R6, R6
 	ADD $4, R3, R3
@@ -3042,38 +3250,58 @@ loop22:
 	MOVD c_base+0(FP), R3
 	MOVD bStride+56(FP), R4
 	LSL $2, R4, R4
-	WORD $0x4d40c800 // ld1r {v0.4s}, [x0]
 	MOVD R1, R5
 	ADD R4, R1, R1
 	MOVD c_len+8(FP), R4
-	CMP $32, R4
+	CMP $64, R4
 	BLT skip23
 
 loop24:
-	FLDPQ 0(R3), (F1, F2)
-	FLDPQ 0(R5), (F3, F4)
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	FSTPQ (F1, F2), 0(R3)
-	FLDPQ 32(R3), (F1, F2)
-	FLDPQ 32(R5), (F3, F4)
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	FSTPQ (F1, F2), 32(R3)
-	FLDPQ 64(R3), (F1, F2)
-	FLDPQ 64(R5), (F3, F4)
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	FSTPQ (F1, F2), 64(R3)
-	FLDPQ 96(R3), (F1, F2)
-	FLDPQ 96(R5), (F3, F4)
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	FSTPQ (F1, F2), 96(R3)
-	ADD $128, R5, R5
-	ADD $128, R3, R3
-	SUB $32, R4, R4
-	CMP $32, R4
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 64(R3), (F4, F5)
+	FLDPQ 96(R3), (F6, F7)
+	FLDPQ 128(R3), (F8, F9)
+	FLDPQ 160(R3), (F10, F11)
+	FLDPQ 192(R3), (F12, F13)
+	FLDPQ 224(R3), (F14, F15)
+	WORD $0x4d40c810 // ld1r {v16.4s}, [x0]
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	FLDPQ 64(R5), (F17, F18)
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	FLDPQ 96(R5), (F17, F18)
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	FLDPQ 128(R5), (F17, F18)
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	FLDPQ 160(R5), (F17, F18)
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
+	FLDPQ 192(R5), (F17, F18)
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	FLDPQ 224(R5), (F17, F18)
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
+	FSTPQ (F0, F1), 0(R3)
+	FSTPQ (F2, F3), 32(R3)
+	FSTPQ (F4, F5), 64(R3)
+	FSTPQ (F6, F7), 96(R3)
+	FSTPQ (F8, F9), 128(R3)
+	FSTPQ (F10, F11), 160(R3)
+	FSTPQ (F12, F13), 192(R3)
+	FSTPQ (F14, F15), 224(R3)
+	ADD $256, R5, R5
+	ADD $256, R3, R3
+	SUB $64, R4, R4
+	CMP $64, R4
 	BGE loop24
 
 skip23:
@@ -3081,11 +3309,12 @@ skip23:
 	BLT skip25
 
 loop26:
-	FLDPQ 0(R3), (F1, F2)
+	FLDPQ 0(R3), (F0, F1)
+	WORD $0x4d40c802 // ld1r {v2.4s}, [x0]
 	FLDPQ 0(R5), (F3, F4)
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	FSTPQ (F1, F2), 0(R3)
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FSTPQ (F0, F1), 0(R3)
 	ADD $32, R5, R5
 	ADD $32, R3, R3
 	SUB $8, R4, R4
@@ -3098,10 +3327,11 @@ skip25:
 	AND $4, R4, R6
 	CMP $0, R6
 	BEQ skip28
-	FMOVQ 0(R3), F1
+	FMOVQ 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
 	FMOVQ 0(R5), F2
-	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
-	FMOVQ F1, 0(R3)
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ F0, 0(R3)
 	ADD $16, R5, R5
 	ADD $16, R3, R3
 
@@ -3109,10 +3339,11 @@ skip28:
 	AND $2, R4, R6
 	CMP $0, R6
 	BEQ skip29
-	FMOVD 0(R3), F1
+	FMOVD 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
 	FMOVD 0(R5), F2
-	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
-	FMOVD F1, 0(R3)
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVD F0, 0(R3)
 	ADD $8, R5, R5
 	ADD $8, R3, R3
 
@@ -3120,10 +3351,11 @@ skip29:
 	AND $1, R4, R4
 	CMP $0, R4
 	BEQ skip30
-	FMOVS 0(R3), F1
+	FMOVS 0(R3), F0
+	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
 	FMOVS 0(R5), F2
-	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
-	FMOVS F1, 0(R3)
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVS F0, 0(R3)
 	ADD $4, R5, R5
 	ADD $4, R3, R3
 
