@@ -18,7 +18,7 @@ func Transpose(dst, src []float32, rows, cols, dstStride, srcStride int) {
 		Transpose(dst, src, rows, cols/2, dstStride, srcStride)
 		Transpose(dst[cols/2*dstStride:], src[cols/2:], rows, cols-cols/2, dstStride, srcStride)
 	case min(rows, cols) >= least:
-		simd.Transpose(attr.Bytes(dst), attr.Bytes(src), dstStride*size, srcStride*size, rows, cols, size, false)
+		simd.Transpose(attr.Bytes(dst), attr.Bytes(src), dstStride*size, srcStride*size, rows, cols, size)
 	default:
 		for i := range rows {
 			for j, v := range src[i*srcStride:][:cols] {

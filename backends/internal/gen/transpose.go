@@ -14,28 +14,21 @@ const (
 
 func transposes(f *vm.File) {
 	doc := "transposes a matrix of rows by cols elements of 1, 2, 4, 8 or 16\n" +
-		"bytes. Strides are in bytes, and each side is at least 16 bytes long.\n" +
-		"If stream is set, every row of dst must be whole, aligned cache lines of\n" +
-		"elements of 4 bytes or more, and is written past the caches."
-	f.Func("Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stream bool)", doc, func(k *vm.Kernel) {
+		"bytes. Strides are in bytes, and each side is at least 16 bytes long."
+	f.Func("Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int)", doc, func(k *vm.Kernel) {
 		for size := 1; size <= halfBytes; size *= 2 {
 			k.If(k.Arg("size").Eq(size), func() {
-				run := func(c vm.Cond, height int, stream bool) {
-					k.If(c, func() {
-						transposeTiles(k, size, height/size, stream)
-						k.Return()
-					})
-				}
-				if size >= 4 {
-					run(k.Arg("stream").Ne(0), lineBytes, true)
-				}
 				// A tile as tall as a cache line writes each line in one go.
 				for _, height := range []int{lineBytes, vm.VecBytes, halfBytes} {
-					run(k.Arg("rows").Ge(height/size), height, false)
+					k.If(k.Arg("rows").Ge(height/size), func() {
+						transposeTiles(k, size, height/size)
+						k.Return()
+					})
 				}
 			})
 		}
 	})
+	streamTranspose(f)
 	regroup(f)
 	copyRuns(f)
 }
@@ -52,7 +45,7 @@ func tiles(k *vm.Kernel, total vm.Int, step int, body func(at vm.Int)) {
 }
 
 // transposeTiles covers the matrix with tiles 16 bytes wide.
-func transposeTiles(k *vm.Kernel, size, height int, stream bool) {
+func transposeTiles(k *vm.Kernel, size, height int) {
 	side := halfBytes / size
 	srcStride, dstStride := k.Arg("srcStride"), k.Arg("dstStride")
 	tiles(k, k.Arg("rows"), height, func(row vm.Int) {
@@ -60,9 +53,44 @@ func transposeTiles(k *vm.Kernel, size, height int, stream bool) {
 		tiles(k, k.Arg("cols"), side, func(col vm.Int) {
 			from, to := src.Add(col.Mul(size)), dst.Add(col.Mul(dstStride))
 			for done := 0; done < height; done += 2 * side {
-				tile := tile{k, size, min(2*side, height), srcStride, dstStride, stream}
+				tile := tile{k, size, min(2*side, height), srcStride, dstStride, false}
 				tile.transpose(from, to.At(done*size))
 			}
+		})
+	})
+}
+
+func streamTranspose(f *vm.File) {
+	const decl = "StreamTranspose(dst, src []byte, ahead *byte, dstStride, srcStride, aheadStride, rows, cols, size int)"
+	doc := `is Transpose for elements of 4 bytes or more, where each row of dst is
+whole, aligned cache lines. It writes them past the caches, a few rows at a time,
+and meanwhile prefetches a matrix of the same shape from ahead.`
+	f.Func(decl, doc, func(k *vm.Kernel) {
+		for size := 4; size <= halfBytes; size *= 2 {
+			k.If(k.Arg("size").Eq(size), func() { streamStrips(k, size) })
+		}
+	})
+}
+
+// streamStrips covers the matrix with strips 16 bytes wide.
+func streamStrips(k *vm.Kernel, size int) {
+	side := halfBytes / size
+	t := tile{k, size, 2 * side, k.Arg("srcStride"), k.Arg("dstStride"), true}
+	aheadRow, aheadAt := k.Arg("ahead"), k.Int(0)
+	tiles(k, k.Arg("cols"), side, func(col vm.Int) {
+		src, dst := k.Arg("src").Add(col.Mul(size)), k.Arg("dst").Add(col.Mul(t.dstStride))
+		k.Loop(k.Arg("rows"), lineBytes/size, func() {
+			for line := range side {
+				k.PrefetchFar(aheadRow.At(line*lineBytes).Index(aheadAt, 1))
+			}
+			aheadAt.Inc(side * lineBytes)
+			k.If(aheadAt.Ge(k.Arg("cols").Mul(size)), func() {
+				aheadRow.Inc(k.Arg("aheadStride"))
+				aheadAt.Set(0)
+			})
+			t.transpose(src, dst.At(0))
+			t.transpose(src, dst.At(vm.VecBytes))
+			dst.Inc(lineBytes)
 		})
 	})
 }

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func Transpose(dst []byte, src []byte, dstStride int, srcStride int, rows int, cols int, size int, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·Transpose(SB), NOSPLIT, $0-89
+// func Transpose(dst []byte, src []byte, dstStride int, srcStride int, rows int, cols int, size int)
+// Requires: AVX, AVX2
+TEXT ·Transpose(SB), NOSPLIT, $0-88
 	MOVQ size+80(FP), AX
 	CMPQ AX, $+1
 	JNE  skip1
@@ -1335,17 +1335,17 @@ skip32:
 
 skip28:
 skip17:
-	MOVQ    size+80(FP), AX
-	CMPQ    AX, $+4
-	JNE     skip33
-	MOVBQZX stream+88(FP), AX
-	CMPQ    AX, $+0
-	JEQ     skip34
-	MOVQ    srcStride+56(FP), AX
-	MOVQ    dstStride+48(FP), CX
-	MOVQ    rows+64(FP), DX
-	MOVQ    $-16, BX
-	SUBQ    $+16, DX
+	MOVQ size+80(FP), AX
+	CMPQ AX, $+4
+	JNE  skip33
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+16
+	JLT  skip34
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-16, BX
+	SUBQ $+16, DX
 
 loop35:
 	ADDQ $+16, BX
@@ -1373,122 +1373,6 @@ loop37:
 	MOVQ R8, R9
 
 skip38:
-	MOVQ        R9, R10
-	SHLQ        $0x02, R10
-	MOVQ        SI, R11
-	ADDQ        R10, R11
-	MOVQ        R9, R10
-	IMULQ       CX, R10
-	MOVQ        DI, R12
-	ADDQ        R10, R12
-	MOVQ        AX, R10
-	SHLQ        $0x02, R10
-	LEAQ        (R12), R13
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(R10*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     (R11), X1
-	VINSERTF128 $0x01, (R11)(R10*1), Y1, Y1
-	ADDQ        AX, R11
-	VMOVUPS     (R11), X2
-	VINSERTF128 $0x01, (R11)(R10*1), Y2, Y2
-	ADDQ        AX, R11
-	VMOVUPS     (R11), X3
-	VINSERTF128 $0x01, (R11)(R10*1), Y3, Y3
-	ADDQ        AX, R11
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVNTPS    Y3, (R13)
-	ADDQ        CX, R13
-	VMOVNTPS    Y2, (R13)
-	ADDQ        CX, R13
-	VMOVNTPS    Y4, (R13)
-	ADDQ        CX, R13
-	VMOVNTPS    Y0, (R13)
-	ADDQ        CX, R13
-	ADDQ        R10, R11
-	MOVQ        AX, R10
-	SHLQ        $0x02, R10
-	LEAQ        32(R12), R12
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(R10*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     (R11), X1
-	VINSERTF128 $0x01, (R11)(R10*1), Y1, Y1
-	ADDQ        AX, R11
-	VMOVUPS     (R11), X2
-	VINSERTF128 $0x01, (R11)(R10*1), Y2, Y2
-	ADDQ        AX, R11
-	VMOVUPS     (R11), X3
-	VINSERTF128 $0x01, (R11)(R10*1), Y3, Y3
-	ADDQ        AX, R11
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y0
-	VPUNPCKLDQ  Y3, Y1, Y2
-	VPUNPCKHDQ  Y3, Y1, Y1
-	VPUNPCKLDQ  Y2, Y4, Y3
-	VPUNPCKHDQ  Y2, Y4, Y2
-	VPUNPCKLDQ  Y1, Y0, Y4
-	VPUNPCKHDQ  Y1, Y0, Y0
-	VMOVNTPS    Y3, (R12)
-	ADDQ        CX, R12
-	VMOVNTPS    Y2, (R12)
-	ADDQ        CX, R12
-	VMOVNTPS    Y4, (R12)
-	ADDQ        CX, R12
-	VMOVNTPS    Y0, (R12)
-	ADDQ        CX, R12
-	ADDQ        R10, R11
-	CMPQ        R9, R8
-	JLT         loop37
-	CMPQ        BX, DX
-	JLT         loop35
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip34:
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+16
-	JLT  skip39
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-16, BX
-	SUBQ $+16, DX
-
-loop40:
-	ADDQ $+16, BX
-	CMPQ BX, DX
-	JLE  skip41
-	MOVQ DX, BX
-
-skip41:
-	MOVQ  src_base+24(FP), SI
-	MOVQ  BX, DI
-	IMULQ AX, DI
-	ADDQ  DI, SI
-	MOVQ  dst_base+0(FP), DI
-	MOVQ  BX, R8
-	SHLQ  $0x02, R8
-	ADDQ  R8, DI
-	MOVQ  cols+72(FP), R8
-	MOVQ  $-4, R9
-	SUBQ  $+4, R8
-
-loop42:
-	ADDQ $+4, R9
-	CMPQ R9, R8
-	JLE  skip43
-	MOVQ R8, R9
-
-skip43:
 	MOVQ        R9, R10
 	SHLQ        $0x02, R10
 	MOVQ        SI, R11
@@ -1562,30 +1446,29 @@ skip43:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop42
+	JLT         loop37
 	CMPQ        BX, DX
-	JLT         loop40
-	SFENCE
+	JLT         loop35
 	VZEROUPPER
 	RET
 
-skip39:
+skip34:
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+8
-	JLT  skip44
+	JLT  skip39
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-8, BX
 	SUBQ $+8, DX
 
-loop45:
+loop40:
 	ADDQ $+8, BX
 	CMPQ BX, DX
-	JLE  skip46
+	JLE  skip41
 	MOVQ DX, BX
 
-skip46:
+skip41:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1598,13 +1481,13 @@ skip46:
 	MOVQ  $-4, R9
 	SUBQ  $+4, R8
 
-loop47:
+loop42:
 	ADDQ $+4, R9
 	CMPQ R9, R8
-	JLE  skip48
+	JLE  skip43
 	MOVQ R8, R9
 
-skip48:
+skip43:
 	MOVQ        R9, R10
 	SHLQ        $0x02, R10
 	MOVQ        SI, R11
@@ -1646,30 +1529,29 @@ skip48:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop47
+	JLT         loop42
 	CMPQ        BX, DX
-	JLT         loop45
-	SFENCE
+	JLT         loop40
 	VZEROUPPER
 	RET
 
-skip44:
+skip39:
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+4
-	JLT  skip49
+	JLT  skip44
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-4, BX
 	SUBQ $+4, DX
 
-loop50:
+loop45:
 	ADDQ $+4, BX
 	CMPQ BX, DX
-	JLE  skip51
+	JLE  skip46
 	MOVQ DX, BX
 
-skip51:
+skip46:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1682,13 +1564,13 @@ skip51:
 	MOVQ  $-4, R9
 	SUBQ  $+4, R8
 
-loop52:
+loop47:
 	ADDQ $+4, R9
 	CMPQ R9, R8
-	JLE  skip53
+	JLE  skip48
 	MOVQ R8, R9
 
-skip53:
+skip48:
 	MOVQ       R9, R10
 	SHLQ       $0x02, R10
 	MOVQ       SI, R11
@@ -1726,118 +1608,33 @@ skip53:
 	ADDQ       CX, R12
 	ADDQ       R10, R11
 	CMPQ       R9, R8
-	JLT        loop52
+	JLT        loop47
 	CMPQ       BX, DX
-	JLT        loop50
-	SFENCE
+	JLT        loop45
 	VZEROUPPER
 	RET
 
-skip49:
+skip44:
 skip33:
-	MOVQ    size+80(FP), AX
-	CMPQ    AX, $+8
-	JNE     skip54
-	MOVBQZX stream+88(FP), AX
-	CMPQ    AX, $+0
-	JEQ     skip55
-	MOVQ    srcStride+56(FP), AX
-	MOVQ    dstStride+48(FP), CX
-	MOVQ    rows+64(FP), DX
-	MOVQ    $-8, BX
-	SUBQ    $+8, DX
-
-loop56:
-	ADDQ $+8, BX
-	CMPQ BX, DX
-	JLE  skip57
-	MOVQ DX, BX
-
-skip57:
-	MOVQ  src_base+24(FP), SI
-	MOVQ  BX, DI
-	IMULQ AX, DI
-	ADDQ  DI, SI
-	MOVQ  dst_base+0(FP), DI
-	MOVQ  BX, R8
-	SHLQ  $0x03, R8
-	ADDQ  R8, DI
-	MOVQ  cols+72(FP), R8
-	MOVQ  $-2, R9
-	SUBQ  $+2, R8
-
-loop58:
-	ADDQ $+2, R9
-	CMPQ R9, R8
-	JLE  skip59
-	MOVQ R8, R9
-
-skip59:
-	MOVQ        R9, R10
-	SHLQ        $0x03, R10
-	MOVQ        SI, R11
-	ADDQ        R10, R11
-	MOVQ        R9, R10
-	IMULQ       CX, R10
-	MOVQ        DI, R12
-	ADDQ        R10, R12
-	MOVQ        AX, R10
-	SHLQ        $0x01, R10
-	LEAQ        (R12), R13
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(R10*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     (R11), X1
-	VINSERTF128 $0x01, (R11)(R10*1), Y1, Y1
-	ADDQ        AX, R11
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVNTPS    Y2, (R13)
-	ADDQ        CX, R13
-	VMOVNTPS    Y0, (R13)
-	ADDQ        CX, R13
-	ADDQ        R10, R11
-	MOVQ        AX, R10
-	SHLQ        $0x01, R10
-	LEAQ        32(R12), R12
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(R10*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     (R11), X1
-	VINSERTF128 $0x01, (R11)(R10*1), Y1, Y1
-	ADDQ        AX, R11
-	VPUNPCKLQDQ Y1, Y0, Y2
-	VPUNPCKHQDQ Y1, Y0, Y0
-	VMOVNTPS    Y2, (R12)
-	ADDQ        CX, R12
-	VMOVNTPS    Y0, (R12)
-	ADDQ        CX, R12
-	ADDQ        R10, R11
-	CMPQ        R9, R8
-	JLT         loop58
-	CMPQ        BX, DX
-	JLT         loop56
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip55:
+	MOVQ size+80(FP), AX
+	CMPQ AX, $+8
+	JNE  skip49
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+8
-	JLT  skip60
+	JLT  skip50
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-8, BX
 	SUBQ $+8, DX
 
-loop61:
+loop51:
 	ADDQ $+8, BX
 	CMPQ BX, DX
-	JLE  skip62
+	JLE  skip52
 	MOVQ DX, BX
 
-skip62:
+skip52:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1850,13 +1647,13 @@ skip62:
 	MOVQ  $-2, R9
 	SUBQ  $+2, R8
 
-loop63:
+loop53:
 	ADDQ $+2, R9
 	CMPQ R9, R8
-	JLE  skip64
+	JLE  skip54
 	MOVQ R8, R9
 
-skip64:
+skip54:
 	MOVQ        R9, R10
 	SHLQ        $0x03, R10
 	MOVQ        SI, R11
@@ -1898,30 +1695,29 @@ skip64:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop63
+	JLT         loop53
 	CMPQ        BX, DX
-	JLT         loop61
-	SFENCE
+	JLT         loop51
 	VZEROUPPER
 	RET
 
-skip60:
+skip50:
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+4
-	JLT  skip65
+	JLT  skip55
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-4, BX
 	SUBQ $+4, DX
 
-loop66:
+loop56:
 	ADDQ $+4, BX
 	CMPQ BX, DX
-	JLE  skip67
+	JLE  skip57
 	MOVQ DX, BX
 
-skip67:
+skip57:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -1934,13 +1730,13 @@ skip67:
 	MOVQ  $-2, R9
 	SUBQ  $+2, R8
 
-loop68:
+loop58:
 	ADDQ $+2, R9
 	CMPQ R9, R8
-	JLE  skip69
+	JLE  skip59
 	MOVQ R8, R9
 
-skip69:
+skip59:
 	MOVQ        R9, R10
 	SHLQ        $0x03, R10
 	MOVQ        SI, R11
@@ -1966,30 +1762,29 @@ skip69:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop68
+	JLT         loop58
 	CMPQ        BX, DX
-	JLT         loop66
-	SFENCE
+	JLT         loop56
 	VZEROUPPER
 	RET
 
-skip65:
+skip55:
 	MOVQ rows+64(FP), AX
 	CMPQ AX, $+2
-	JLT  skip70
+	JLT  skip60
 	MOVQ srcStride+56(FP), AX
 	MOVQ dstStride+48(FP), CX
 	MOVQ rows+64(FP), DX
 	MOVQ $-2, BX
 	SUBQ $+2, DX
 
-loop71:
+loop61:
 	ADDQ $+2, BX
 	CMPQ BX, DX
-	JLE  skip72
+	JLE  skip62
 	MOVQ DX, BX
 
-skip72:
+skip62:
 	MOVQ  src_base+24(FP), SI
 	MOVQ  BX, DI
 	IMULQ AX, DI
@@ -2002,13 +1797,13 @@ skip72:
 	MOVQ  $-2, R9
 	SUBQ  $+2, R8
 
-loop73:
+loop63:
 	ADDQ $+2, R9
 	CMPQ R9, R8
-	JLE  skip74
+	JLE  skip64
 	MOVQ R8, R9
 
-skip74:
+skip64:
 	MOVQ        R9, R10
 	SHLQ        $0x03, R10
 	MOVQ        SI, R11
@@ -2032,29 +1827,151 @@ skip74:
 	ADDQ        CX, R12
 	ADDQ        R10, R11
 	CMPQ        R9, R8
-	JLT         loop73
+	JLT         loop63
 	CMPQ        BX, DX
-	JLT         loop71
-	SFENCE
+	JLT         loop61
 	VZEROUPPER
 	RET
 
+skip60:
+skip49:
+	MOVQ size+80(FP), AX
+	CMPQ AX, $+16
+	JNE  skip65
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+4
+	JLT  skip66
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-4, BX
+	SUBQ $+4, DX
+
+loop67:
+	ADDQ $+4, BX
+	CMPQ BX, DX
+	JLE  skip68
+	MOVQ DX, BX
+
+skip68:
+	MOVQ  src_base+24(FP), SI
+	MOVQ  BX, DI
+	IMULQ AX, DI
+	ADDQ  DI, SI
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  BX, R8
+	SHLQ  $0x04, R8
+	ADDQ  R8, DI
+	MOVQ  cols+72(FP), R8
+	MOVQ  $-1, R9
+	SUBQ  $+1, R8
+
+loop69:
+	ADDQ $+1, R9
+	CMPQ R9, R8
+	JLE  skip70
+	MOVQ R8, R9
+
 skip70:
-skip54:
-	MOVQ    size+80(FP), AX
-	CMPQ    AX, $+16
-	JNE     skip75
-	MOVBQZX stream+88(FP), AX
-	CMPQ    AX, $+0
-	JEQ     skip76
-	MOVQ    srcStride+56(FP), AX
-	MOVQ    dstStride+48(FP), CX
-	MOVQ    rows+64(FP), DX
-	MOVQ    $-4, BX
-	SUBQ    $+4, DX
+	MOVQ        R9, R10
+	SHLQ        $0x04, R10
+	MOVQ        SI, R11
+	ADDQ        R10, R11
+	MOVQ        R9, R10
+	IMULQ       CX, R10
+	MOVQ        DI, R12
+	ADDQ        R10, R12
+	LEAQ        (R12), R10
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     Y0, (R10)
+	ADDQ        CX, R10
+	ADDQ        AX, R11
+	LEAQ        32(R12), R10
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     Y0, (R10)
+	ADDQ        CX, R10
+	ADDQ        AX, R11
+	CMPQ        R9, R8
+	JLT         loop69
+	CMPQ        BX, DX
+	JLT         loop67
+	VZEROUPPER
+	RET
+
+skip66:
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+2
+	JLT  skip71
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-2, BX
+	SUBQ $+2, DX
+
+loop72:
+	ADDQ $+2, BX
+	CMPQ BX, DX
+	JLE  skip73
+	MOVQ DX, BX
+
+skip73:
+	MOVQ  src_base+24(FP), SI
+	MOVQ  BX, DI
+	IMULQ AX, DI
+	ADDQ  DI, SI
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  BX, R8
+	SHLQ  $0x04, R8
+	ADDQ  R8, DI
+	MOVQ  cols+72(FP), R8
+	MOVQ  $-1, R9
+	SUBQ  $+1, R8
+
+loop74:
+	ADDQ $+1, R9
+	CMPQ R9, R8
+	JLE  skip75
+	MOVQ R8, R9
+
+skip75:
+	MOVQ        R9, R10
+	SHLQ        $0x04, R10
+	MOVQ        SI, R11
+	ADDQ        R10, R11
+	MOVQ        R9, R10
+	IMULQ       CX, R10
+	MOVQ        DI, R12
+	ADDQ        R10, R12
+	LEAQ        (R12), R10
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
+	ADDQ        AX, R11
+	VMOVUPS     Y0, (R10)
+	ADDQ        CX, R10
+	ADDQ        AX, R11
+	CMPQ        R9, R8
+	JLT         loop74
+	CMPQ        BX, DX
+	JLT         loop72
+	VZEROUPPER
+	RET
+
+skip71:
+	MOVQ rows+64(FP), AX
+	CMPQ AX, $+1
+	JLT  skip76
+	MOVQ srcStride+56(FP), AX
+	MOVQ dstStride+48(FP), CX
+	MOVQ rows+64(FP), DX
+	MOVQ $-1, BX
+	SUBQ $+1, DX
 
 loop77:
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	CMPQ BX, DX
 	JLE  skip78
 	MOVQ DX, BX
@@ -2079,197 +1996,6 @@ loop79:
 	MOVQ R8, R9
 
 skip80:
-	MOVQ        R9, R10
-	SHLQ        $0x04, R10
-	MOVQ        SI, R11
-	ADDQ        R10, R11
-	MOVQ        R9, R10
-	IMULQ       CX, R10
-	MOVQ        DI, R12
-	ADDQ        R10, R12
-	LEAQ        (R12), R10
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVNTPS    Y0, (R10)
-	ADDQ        CX, R10
-	ADDQ        AX, R11
-	LEAQ        32(R12), R10
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVNTPS    Y0, (R10)
-	ADDQ        CX, R10
-	ADDQ        AX, R11
-	CMPQ        R9, R8
-	JLT         loop79
-	CMPQ        BX, DX
-	JLT         loop77
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip76:
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+4
-	JLT  skip81
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-4, BX
-	SUBQ $+4, DX
-
-loop82:
-	ADDQ $+4, BX
-	CMPQ BX, DX
-	JLE  skip83
-	MOVQ DX, BX
-
-skip83:
-	MOVQ  src_base+24(FP), SI
-	MOVQ  BX, DI
-	IMULQ AX, DI
-	ADDQ  DI, SI
-	MOVQ  dst_base+0(FP), DI
-	MOVQ  BX, R8
-	SHLQ  $0x04, R8
-	ADDQ  R8, DI
-	MOVQ  cols+72(FP), R8
-	MOVQ  $-1, R9
-	SUBQ  $+1, R8
-
-loop84:
-	ADDQ $+1, R9
-	CMPQ R9, R8
-	JLE  skip85
-	MOVQ R8, R9
-
-skip85:
-	MOVQ        R9, R10
-	SHLQ        $0x04, R10
-	MOVQ        SI, R11
-	ADDQ        R10, R11
-	MOVQ        R9, R10
-	IMULQ       CX, R10
-	MOVQ        DI, R12
-	ADDQ        R10, R12
-	LEAQ        (R12), R10
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     Y0, (R10)
-	ADDQ        CX, R10
-	ADDQ        AX, R11
-	LEAQ        32(R12), R10
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     Y0, (R10)
-	ADDQ        CX, R10
-	ADDQ        AX, R11
-	CMPQ        R9, R8
-	JLT         loop84
-	CMPQ        BX, DX
-	JLT         loop82
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip81:
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+2
-	JLT  skip86
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-2, BX
-	SUBQ $+2, DX
-
-loop87:
-	ADDQ $+2, BX
-	CMPQ BX, DX
-	JLE  skip88
-	MOVQ DX, BX
-
-skip88:
-	MOVQ  src_base+24(FP), SI
-	MOVQ  BX, DI
-	IMULQ AX, DI
-	ADDQ  DI, SI
-	MOVQ  dst_base+0(FP), DI
-	MOVQ  BX, R8
-	SHLQ  $0x04, R8
-	ADDQ  R8, DI
-	MOVQ  cols+72(FP), R8
-	MOVQ  $-1, R9
-	SUBQ  $+1, R8
-
-loop89:
-	ADDQ $+1, R9
-	CMPQ R9, R8
-	JLE  skip90
-	MOVQ R8, R9
-
-skip90:
-	MOVQ        R9, R10
-	SHLQ        $0x04, R10
-	MOVQ        SI, R11
-	ADDQ        R10, R11
-	MOVQ        R9, R10
-	IMULQ       CX, R10
-	MOVQ        DI, R12
-	ADDQ        R10, R12
-	LEAQ        (R12), R10
-	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R11)(AX*1), Y0, Y0
-	ADDQ        AX, R11
-	VMOVUPS     Y0, (R10)
-	ADDQ        CX, R10
-	ADDQ        AX, R11
-	CMPQ        R9, R8
-	JLT         loop89
-	CMPQ        BX, DX
-	JLT         loop87
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip86:
-	MOVQ rows+64(FP), AX
-	CMPQ AX, $+1
-	JLT  skip91
-	MOVQ srcStride+56(FP), AX
-	MOVQ dstStride+48(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $-1, BX
-	SUBQ $+1, DX
-
-loop92:
-	ADDQ $+1, BX
-	CMPQ BX, DX
-	JLE  skip93
-	MOVQ DX, BX
-
-skip93:
-	MOVQ  src_base+24(FP), SI
-	MOVQ  BX, DI
-	IMULQ AX, DI
-	ADDQ  DI, SI
-	MOVQ  dst_base+0(FP), DI
-	MOVQ  BX, R8
-	SHLQ  $0x04, R8
-	ADDQ  R8, DI
-	MOVQ  cols+72(FP), R8
-	MOVQ  $-1, R9
-	SUBQ  $+1, R8
-
-loop94:
-	ADDQ $+1, R9
-	CMPQ R9, R8
-	JLE  skip95
-	MOVQ R8, R9
-
-skip95:
 	MOVQ    R9, R10
 	SHLQ    $0x04, R10
 	MOVQ    SI, R11
@@ -2285,15 +2011,290 @@ skip95:
 	ADDQ    CX, R10
 	ADDQ    AX, R11
 	CMPQ    R9, R8
-	JLT     loop94
+	JLT     loop79
 	CMPQ    BX, DX
-	JLT     loop92
-	SFENCE
+	JLT     loop77
 	VZEROUPPER
 	RET
 
-skip91:
-skip75:
+skip76:
+skip65:
+	VZEROUPPER
+	RET
+
+// func StreamTranspose(dst []byte, src []byte, ahead *byte, dstStride int, srcStride int, aheadStride int, rows int, cols int, size int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·StreamTranspose(SB), NOSPLIT, $0-104
+	MOVQ size+96(FP), AX
+	CMPQ AX, $+4
+	JNE  skip1
+	MOVQ srcStride+64(FP), AX
+	MOVQ dstStride+56(FP), CX
+	MOVQ ahead+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ cols+88(FP), SI
+	MOVQ $-4, DI
+	SUBQ $+4, SI
+
+loop2:
+	ADDQ $+4, DI
+	CMPQ DI, SI
+	JLE  skip3
+	MOVQ SI, DI
+
+skip3:
+	MOVQ  src_base+24(FP), R8
+	MOVQ  DI, R9
+	SHLQ  $0x02, R9
+	ADDQ  R9, R8
+	MOVQ  dst_base+0(FP), R9
+	MOVQ  DI, R10
+	IMULQ CX, R10
+	ADDQ  R10, R9
+	MOVQ  rows+80(FP), R10
+	CMPQ  R10, $+16
+	JLT   skip4
+
+loop5:
+	PREFETCHT1 (DX)(BX*1)
+	PREFETCHT1 64(DX)(BX*1)
+	PREFETCHT1 128(DX)(BX*1)
+	PREFETCHT1 192(DX)(BX*1)
+	ADDQ       $+256, BX
+	MOVQ       cols+88(FP), R11
+	SHLQ       $0x02, R11
+	CMPQ       BX, R11
+	JLT        skip6
+	MOVQ       aheadStride+72(FP), BX
+	ADDQ       BX, DX
+	MOVQ       $+0, BX
+
+skip6:
+	MOVQ        AX, R11
+	SHLQ        $0x02, R11
+	LEAQ        (R9), R12
+	VMOVUPS     (R8), X0
+	VINSERTF128 $0x01, (R8)(R11*1), Y0, Y0
+	ADDQ        AX, R8
+	VMOVUPS     (R8), X1
+	VINSERTF128 $0x01, (R8)(R11*1), Y1, Y1
+	ADDQ        AX, R8
+	VMOVUPS     (R8), X2
+	VINSERTF128 $0x01, (R8)(R11*1), Y2, Y2
+	ADDQ        AX, R8
+	VMOVUPS     (R8), X3
+	VINSERTF128 $0x01, (R8)(R11*1), Y3, Y3
+	ADDQ        AX, R8
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKLDQ  Y3, Y1, Y2
+	VPUNPCKHDQ  Y3, Y1, Y1
+	VPUNPCKLDQ  Y2, Y4, Y3
+	VPUNPCKHDQ  Y2, Y4, Y2
+	VPUNPCKLDQ  Y1, Y0, Y4
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VMOVNTPS    Y3, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y2, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y4, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y0, (R12)
+	ADDQ        CX, R12
+	ADDQ        R11, R8
+	MOVQ        AX, R11
+	SHLQ        $0x02, R11
+	LEAQ        32(R9), R12
+	VMOVUPS     (R8), X0
+	VINSERTF128 $0x01, (R8)(R11*1), Y0, Y0
+	ADDQ        AX, R8
+	VMOVUPS     (R8), X1
+	VINSERTF128 $0x01, (R8)(R11*1), Y1, Y1
+	ADDQ        AX, R8
+	VMOVUPS     (R8), X2
+	VINSERTF128 $0x01, (R8)(R11*1), Y2, Y2
+	ADDQ        AX, R8
+	VMOVUPS     (R8), X3
+	VINSERTF128 $0x01, (R8)(R11*1), Y3, Y3
+	ADDQ        AX, R8
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y0
+	VPUNPCKLDQ  Y3, Y1, Y2
+	VPUNPCKHDQ  Y3, Y1, Y1
+	VPUNPCKLDQ  Y2, Y4, Y3
+	VPUNPCKHDQ  Y2, Y4, Y2
+	VPUNPCKLDQ  Y1, Y0, Y4
+	VPUNPCKHDQ  Y1, Y0, Y0
+	VMOVNTPS    Y3, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y2, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y4, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y0, (R12)
+	ADDQ        CX, R12
+	ADDQ        R11, R8
+	ADDQ        $+64, R9
+	SUBQ        $+16, R10
+	CMPQ        R10, $+16
+	JGE         loop5
+
+skip4:
+	CMPQ DI, SI
+	JLT  loop2
+
+skip1:
+	MOVQ size+96(FP), AX
+	CMPQ AX, $+8
+	JNE  skip7
+	MOVQ srcStride+64(FP), AX
+	MOVQ dstStride+56(FP), CX
+	MOVQ ahead+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ cols+88(FP), SI
+	MOVQ $-2, DI
+	SUBQ $+2, SI
+
+loop8:
+	ADDQ $+2, DI
+	CMPQ DI, SI
+	JLE  skip9
+	MOVQ SI, DI
+
+skip9:
+	MOVQ  src_base+24(FP), R8
+	MOVQ  DI, R9
+	SHLQ  $0x03, R9
+	ADDQ  R9, R8
+	MOVQ  dst_base+0(FP), R9
+	MOVQ  DI, R10
+	IMULQ CX, R10
+	ADDQ  R10, R9
+	MOVQ  rows+80(FP), R10
+	CMPQ  R10, $+8
+	JLT   skip10
+
+loop11:
+	PREFETCHT1 (DX)(BX*1)
+	PREFETCHT1 64(DX)(BX*1)
+	ADDQ       $+128, BX
+	MOVQ       cols+88(FP), R11
+	SHLQ       $0x03, R11
+	CMPQ       BX, R11
+	JLT        skip12
+	MOVQ       aheadStride+72(FP), BX
+	ADDQ       BX, DX
+	MOVQ       $+0, BX
+
+skip12:
+	MOVQ        AX, R11
+	SHLQ        $0x01, R11
+	LEAQ        (R9), R12
+	VMOVUPS     (R8), X0
+	VINSERTF128 $0x01, (R8)(R11*1), Y0, Y0
+	ADDQ        AX, R8
+	VMOVUPS     (R8), X1
+	VINSERTF128 $0x01, (R8)(R11*1), Y1, Y1
+	ADDQ        AX, R8
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VMOVNTPS    Y2, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y0, (R12)
+	ADDQ        CX, R12
+	ADDQ        R11, R8
+	MOVQ        AX, R11
+	SHLQ        $0x01, R11
+	LEAQ        32(R9), R12
+	VMOVUPS     (R8), X0
+	VINSERTF128 $0x01, (R8)(R11*1), Y0, Y0
+	ADDQ        AX, R8
+	VMOVUPS     (R8), X1
+	VINSERTF128 $0x01, (R8)(R11*1), Y1, Y1
+	ADDQ        AX, R8
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y0
+	VMOVNTPS    Y2, (R12)
+	ADDQ        CX, R12
+	VMOVNTPS    Y0, (R12)
+	ADDQ        CX, R12
+	ADDQ        R11, R8
+	ADDQ        $+64, R9
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         loop11
+
+skip10:
+	CMPQ DI, SI
+	JLT  loop8
+
+skip7:
+	MOVQ size+96(FP), AX
+	CMPQ AX, $+16
+	JNE  skip13
+	MOVQ srcStride+64(FP), AX
+	MOVQ dstStride+56(FP), CX
+	MOVQ ahead+48(FP), DX
+	MOVQ $+0, BX
+	MOVQ cols+88(FP), SI
+	MOVQ $-1, DI
+	SUBQ $+1, SI
+
+loop14:
+	ADDQ $+1, DI
+	CMPQ DI, SI
+	JLE  skip15
+	MOVQ SI, DI
+
+skip15:
+	MOVQ  src_base+24(FP), R8
+	MOVQ  DI, R9
+	SHLQ  $0x04, R9
+	ADDQ  R9, R8
+	MOVQ  dst_base+0(FP), R9
+	MOVQ  DI, R10
+	IMULQ CX, R10
+	ADDQ  R10, R9
+	MOVQ  rows+80(FP), R10
+	CMPQ  R10, $+4
+	JLT   skip16
+
+loop17:
+	PREFETCHT1 (DX)(BX*1)
+	ADDQ       $+64, BX
+	MOVQ       cols+88(FP), R11
+	SHLQ       $0x04, R11
+	CMPQ       BX, R11
+	JLT        skip18
+	MOVQ       aheadStride+72(FP), BX
+	ADDQ       BX, DX
+	MOVQ       $+0, BX
+
+skip18:
+	LEAQ        (R9), R11
+	VMOVUPS     (R8), X0
+	VINSERTF128 $0x01, (R8)(AX*1), Y0, Y0
+	ADDQ        AX, R8
+	VMOVNTPS    Y0, (R11)
+	ADDQ        CX, R11
+	ADDQ        AX, R8
+	LEAQ        32(R9), R11
+	VMOVUPS     (R8), X0
+	VINSERTF128 $0x01, (R8)(AX*1), Y0, Y0
+	ADDQ        AX, R8
+	VMOVNTPS    Y0, (R11)
+	ADDQ        CX, R11
+	ADDQ        AX, R8
+	ADDQ        $+64, R9
+	SUBQ        $+4, R10
+	CMPQ        R10, $+4
+	JGE         loop17
+
+skip16:
+	CMPQ DI, SI
+	JLT  loop14
+
+skip13:
 	SFENCE
 	VZEROUPPER
 	RET

@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stream bool)
-TEXT ·Transpose(SB), NOSPLIT, $0-89
+// func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int)
+TEXT ·Transpose(SB), NOSPLIT, $0-88
 	MOVD size+80(FP), R0
 	CMP $1, R0
 	BNE skip1
@@ -1743,9 +1743,9 @@ skip17:
 	MOVD size+80(FP), R0
 	CMP $4, R0
 	BNE skip33
-	MOVBU stream+88(FP), R0
-	CMP $0, R0
-	BEQ skip34
+	MOVD rows+64(FP), R0
+	CMP $16, R0
+	BLT skip34
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
@@ -1776,136 +1776,6 @@ loop37:
 	MOVD R6, R7
 
 skip38:
-	LSL $2, R7, R8
-	ADD R8, R4, R8
-	MUL R1, R7, R9
-	ADD R9, R5, R9
-	LSL $2, R0, R10
-	ADD $0, R9, R11
-	FMOVQ 0(R8), F0
-	ADD R10<<0, R8, R12
-	FMOVQ 0(R12), F1
-	ADD R0, R8, R8
-	FMOVQ 0(R8), F2
-	ADD R10<<0, R8, R12
-	FMOVQ 0(R12), F3
-	ADD R0, R8, R8
-	FMOVQ 0(R8), F4
-	ADD R10<<0, R8, R12
-	FMOVQ 0(R12), F5
-	ADD R0, R8, R8
-	FMOVQ 0(R8), F6
-	ADD R10<<0, R8, R12
-	FMOVQ 0(R12), F7
-	ADD R0, R8, R8
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	WORD $0xac001d66 // stnp q6, q7, [x11, #0]
-	ADD R1, R11, R11
-	WORD $0xac001564 // stnp q4, q5, [x11, #0]
-	ADD R1, R11, R11
-	WORD $0xac002568 // stnp q8, q9, [x11, #0]
-	ADD R1, R11, R11
-	WORD $0xac000560 // stnp q0, q1, [x11, #0]
-	ADD R1, R11, R11
-	ADD R10, R8, R8
-	LSL $2, R0, R10
-	ADD $32, R9, R9
-	FMOVQ 0(R8), F0
-	ADD R10<<0, R8, R11
-	FMOVQ 0(R11), F1
-	ADD R0, R8, R8
-	FMOVQ 0(R8), F2
-	ADD R10<<0, R8, R11
-	FMOVQ 0(R11), F3
-	ADD R0, R8, R8
-	FMOVQ 0(R8), F4
-	ADD R10<<0, R8, R11
-	FMOVQ 0(R11), F5
-	ADD R0, R8, R8
-	FMOVQ 0(R8), F6
-	ADD R10<<0, R8, R11
-	FMOVQ 0(R11), F7
-	ADD R0, R8, R8
-	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
-	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
-	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
-	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
-	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
-	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
-	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
-	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
-	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
-	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
-	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
-	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
-	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
-	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	WORD $0xac001d26 // stnp q6, q7, [x9, #0]
-	ADD R1, R9, R9
-	WORD $0xac001524 // stnp q4, q5, [x9, #0]
-	ADD R1, R9, R9
-	WORD $0xac002528 // stnp q8, q9, [x9, #0]
-	ADD R1, R9, R9
-	WORD $0xac000520 // stnp q0, q1, [x9, #0]
-	ADD R1, R9, R9
-	ADD R10, R8, R8
-	CMP R6, R7
-	BLT loop37
-	CMP R2, R3
-	BLT loop35
-	RET
-
-skip34:
-	MOVD rows+64(FP), R0
-	CMP $16, R0
-	BLT skip39
-	MOVD srcStride+56(FP), R0
-	MOVD dstStride+48(FP), R1
-	MOVD rows+64(FP), R2
-	MOVD $-16, R3
-	SUB $16, R2, R2
-
-loop40:
-	ADD $16, R3, R3
-	CMP R2, R3
-	BLE skip41
-	MOVD R2, R3
-
-skip41:
-	MOVD src_base+24(FP), R4
-	MUL R0, R3, R5
-	ADD R5, R4, R4
-	MOVD dst_base+0(FP), R5
-	LSL $2, R3, R6
-	ADD R6, R5, R5
-	MOVD cols+72(FP), R6
-	MOVD $-4, R7
-	SUB $4, R6, R6
-
-loop42:
-	ADD $4, R7, R7
-	CMP R6, R7
-	BLE skip43
-	MOVD R6, R7
-
-skip43:
 	LSL $2, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -1997,28 +1867,28 @@ skip43:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop42
+	BLT loop37
 	CMP R2, R3
-	BLT loop40
+	BLT loop35
 	RET
 
-skip39:
+skip34:
 	MOVD rows+64(FP), R0
 	CMP $8, R0
-	BLT skip44
+	BLT skip39
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-8, R3
 	SUB $8, R2, R2
 
-loop45:
+loop40:
 	ADD $8, R3, R3
 	CMP R2, R3
-	BLE skip46
+	BLE skip41
 	MOVD R2, R3
 
-skip46:
+skip41:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -2029,13 +1899,13 @@ skip46:
 	MOVD $-4, R7
 	SUB $4, R6, R6
 
-loop47:
+loop42:
 	ADD $4, R7, R7
 	CMP R6, R7
-	BLE skip48
+	BLE skip43
 	MOVD R6, R7
 
-skip48:
+skip43:
 	LSL $2, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2084,28 +1954,28 @@ skip48:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop47
+	BLT loop42
 	CMP R2, R3
-	BLT loop45
+	BLT loop40
 	RET
 
-skip44:
+skip39:
 	MOVD rows+64(FP), R0
 	CMP $4, R0
-	BLT skip49
+	BLT skip44
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-4, R3
 	SUB $4, R2, R2
 
-loop50:
+loop45:
 	ADD $4, R3, R3
 	CMP R2, R3
-	BLE skip51
+	BLE skip46
 	MOVD R2, R3
 
-skip51:
+skip46:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -2116,13 +1986,13 @@ skip51:
 	MOVD $-4, R7
 	SUB $4, R6, R6
 
-loop52:
+loop47:
 	ADD $4, R7, R7
 	CMP R6, R7
-	BLE skip53
+	BLE skip48
 	MOVD R6, R7
 
-skip53:
+skip48:
 	LSL $2, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2155,115 +2025,33 @@ skip53:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop52
+	BLT loop47
 	CMP R2, R3
-	BLT loop50
+	BLT loop45
 	RET
 
-skip49:
+skip44:
 
 skip33:
 	MOVD size+80(FP), R0
 	CMP $8, R0
-	BNE skip54
-	MOVBU stream+88(FP), R0
-	CMP $0, R0
-	BEQ skip55
-	MOVD srcStride+56(FP), R0
-	MOVD dstStride+48(FP), R1
-	MOVD rows+64(FP), R2
-	MOVD $-8, R3
-	SUB $8, R2, R2
-
-loop56:
-	ADD $8, R3, R3
-	CMP R2, R3
-	BLE skip57
-	MOVD R2, R3
-
-skip57:
-	MOVD src_base+24(FP), R4
-	MUL R0, R3, R5
-	ADD R5, R4, R4
-	MOVD dst_base+0(FP), R5
-	LSL $3, R3, R6
-	ADD R6, R5, R5
-	MOVD cols+72(FP), R6
-	MOVD $-2, R7
-	SUB $2, R6, R6
-
-loop58:
-	ADD $2, R7, R7
-	CMP R6, R7
-	BLE skip59
-	MOVD R6, R7
-
-skip59:
-	LSL $3, R7, R8
-	ADD R8, R4, R8
-	MUL R1, R7, R9
-	ADD R9, R5, R9
-	LSL $1, R0, R10
-	ADD $0, R9, R11
-	FMOVQ 0(R8), F0
-	ADD R10<<0, R8, R12
-	FMOVQ 0(R12), F1
-	ADD R0, R8, R8
-	FMOVQ 0(R8), F2
-	ADD R10<<0, R8, R12
-	FMOVQ 0(R12), F3
-	ADD R0, R8, R8
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	WORD $0xac001564 // stnp q4, q5, [x11, #0]
-	ADD R1, R11, R11
-	WORD $0xac000560 // stnp q0, q1, [x11, #0]
-	ADD R1, R11, R11
-	ADD R10, R8, R8
-	LSL $1, R0, R10
-	ADD $32, R9, R9
-	FMOVQ 0(R8), F0
-	ADD R10<<0, R8, R11
-	FMOVQ 0(R11), F1
-	ADD R0, R8, R8
-	FMOVQ 0(R8), F2
-	ADD R10<<0, R8, R11
-	FMOVQ 0(R11), F3
-	ADD R0, R8, R8
-	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
-	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
-	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
-	WORD $0xac001524 // stnp q4, q5, [x9, #0]
-	ADD R1, R9, R9
-	WORD $0xac000520 // stnp q0, q1, [x9, #0]
-	ADD R1, R9, R9
-	ADD R10, R8, R8
-	CMP R6, R7
-	BLT loop58
-	CMP R2, R3
-	BLT loop56
-	RET
-
-skip55:
+	BNE skip49
 	MOVD rows+64(FP), R0
 	CMP $8, R0
-	BLT skip60
+	BLT skip50
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-8, R3
 	SUB $8, R2, R2
 
-loop61:
+loop51:
 	ADD $8, R3, R3
 	CMP R2, R3
-	BLE skip62
+	BLE skip52
 	MOVD R2, R3
 
-skip62:
+skip52:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -2274,13 +2062,13 @@ skip62:
 	MOVD $-2, R7
 	SUB $2, R6, R6
 
-loop63:
+loop53:
 	ADD $2, R7, R7
 	CMP R6, R7
-	BLE skip64
+	BLE skip54
 	MOVD R6, R7
 
-skip64:
+skip54:
 	LSL $3, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2324,28 +2112,28 @@ skip64:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop63
+	BLT loop53
 	CMP R2, R3
-	BLT loop61
+	BLT loop51
 	RET
 
-skip60:
+skip50:
 	MOVD rows+64(FP), R0
 	CMP $4, R0
-	BLT skip65
+	BLT skip55
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-4, R3
 	SUB $4, R2, R2
 
-loop66:
+loop56:
 	ADD $4, R3, R3
 	CMP R2, R3
-	BLE skip67
+	BLE skip57
 	MOVD R2, R3
 
-skip67:
+skip57:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -2356,13 +2144,13 @@ skip67:
 	MOVD $-2, R7
 	SUB $2, R6, R6
 
-loop68:
+loop58:
 	ADD $2, R7, R7
 	CMP R6, R7
-	BLE skip69
+	BLE skip59
 	MOVD R6, R7
 
-skip69:
+skip59:
 	LSL $3, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2387,28 +2175,28 @@ skip69:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop68
+	BLT loop58
 	CMP R2, R3
-	BLT loop66
+	BLT loop56
 	RET
 
-skip65:
+skip55:
 	MOVD rows+64(FP), R0
 	CMP $2, R0
-	BLT skip70
+	BLT skip60
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-2, R3
 	SUB $2, R2, R2
 
-loop71:
+loop61:
 	ADD $2, R3, R3
 	CMP R2, R3
-	BLE skip72
+	BLE skip62
 	MOVD R2, R3
 
-skip72:
+skip62:
 	MOVD src_base+24(FP), R4
 	MUL R0, R3, R5
 	ADD R5, R4, R4
@@ -2419,13 +2207,13 @@ skip72:
 	MOVD $-2, R7
 	SUB $2, R6, R6
 
-loop73:
+loop63:
 	ADD $2, R7, R7
 	CMP R6, R7
-	BLE skip74
+	BLE skip64
 	MOVD R6, R7
 
-skip74:
+skip64:
 	LSL $3, R7, R8
 	ADD R8, R4, R8
 	MUL R1, R7, R9
@@ -2444,28 +2232,140 @@ skip74:
 	ADD R1, R9, R9
 	ADD R10, R8, R8
 	CMP R6, R7
-	BLT loop73
+	BLT loop63
 	CMP R2, R3
-	BLT loop71
+	BLT loop61
 	RET
 
-skip70:
+skip60:
 
-skip54:
+skip49:
 	MOVD size+80(FP), R0
 	CMP $16, R0
-	BNE skip75
-	MOVBU stream+88(FP), R0
-	CMP $0, R0
-	BEQ skip76
+	BNE skip65
+	MOVD rows+64(FP), R0
+	CMP $4, R0
+	BLT skip66
 	MOVD srcStride+56(FP), R0
 	MOVD dstStride+48(FP), R1
 	MOVD rows+64(FP), R2
 	MOVD $-4, R3
 	SUB $4, R2, R2
 
-loop77:
+loop67:
 	ADD $4, R3, R3
+	CMP R2, R3
+	BLE skip68
+	MOVD R2, R3
+
+skip68:
+	MOVD src_base+24(FP), R4
+	MUL R0, R3, R5
+	ADD R5, R4, R4
+	MOVD dst_base+0(FP), R5
+	LSL $4, R3, R6
+	ADD R6, R5, R5
+	MOVD cols+72(FP), R6
+	MOVD $-1, R7
+	SUB $1, R6, R6
+
+loop69:
+	ADD $1, R7, R7
+	CMP R6, R7
+	BLE skip70
+	MOVD R6, R7
+
+skip70:
+	LSL $4, R7, R8
+	ADD R8, R4, R8
+	MUL R1, R7, R9
+	ADD R9, R5, R9
+	ADD $0, R9, R10
+	FMOVQ 0(R8), F0
+	ADD R0<<0, R8, R11
+	FMOVQ 0(R11), F1
+	ADD R0, R8, R8
+	FSTPQ (F0, F1), 0(R10)
+	ADD R1, R10, R10
+	ADD R0, R8, R8
+	ADD $32, R9, R9
+	FMOVQ 0(R8), F0
+	ADD R0<<0, R8, R10
+	FMOVQ 0(R10), F1
+	ADD R0, R8, R8
+	FSTPQ (F0, F1), 0(R9)
+	ADD R1, R9, R9
+	ADD R0, R8, R8
+	CMP R6, R7
+	BLT loop69
+	CMP R2, R3
+	BLT loop67
+	RET
+
+skip66:
+	MOVD rows+64(FP), R0
+	CMP $2, R0
+	BLT skip71
+	MOVD srcStride+56(FP), R0
+	MOVD dstStride+48(FP), R1
+	MOVD rows+64(FP), R2
+	MOVD $-2, R3
+	SUB $2, R2, R2
+
+loop72:
+	ADD $2, R3, R3
+	CMP R2, R3
+	BLE skip73
+	MOVD R2, R3
+
+skip73:
+	MOVD src_base+24(FP), R4
+	MUL R0, R3, R5
+	ADD R5, R4, R4
+	MOVD dst_base+0(FP), R5
+	LSL $4, R3, R6
+	ADD R6, R5, R5
+	MOVD cols+72(FP), R6
+	MOVD $-1, R7
+	SUB $1, R6, R6
+
+loop74:
+	ADD $1, R7, R7
+	CMP R6, R7
+	BLE skip75
+	MOVD R6, R7
+
+skip75:
+	LSL $4, R7, R8
+	ADD R8, R4, R8
+	MUL R1, R7, R9
+	ADD R9, R5, R9
+	ADD $0, R9, R9
+	FMOVQ 0(R8), F0
+	ADD R0<<0, R8, R10
+	FMOVQ 0(R10), F1
+	ADD R0, R8, R8
+	FSTPQ (F0, F1), 0(R9)
+	ADD R1, R9, R9
+	ADD R0, R8, R8
+	CMP R6, R7
+	BLT loop74
+	CMP R2, R3
+	BLT loop72
+	RET
+
+skip71:
+	MOVD rows+64(FP), R0
+	CMP $1, R0
+	BLT skip76
+	MOVD srcStride+56(FP), R0
+	MOVD dstStride+48(FP), R1
+	MOVD rows+64(FP), R2
+	MOVD $-1, R3
+	SUB $1, R2, R2
+
+loop77:
+	ADD $1, R3, R3
 	CMP R2, R3
 	BLE skip78
 	MOVD R2, R3
@@ -2492,20 +2392,10 @@ skip80:
 	ADD R8, R4, R8
 	MUL R1, R7, R9
 	ADD R9, R5, R9
-	ADD $0, R9, R10
+	ADD $0, R9, R9
 	FMOVQ 0(R8), F0
-	ADD R0<<0, R8, R11
-	FMOVQ 0(R11), F1
 	ADD R0, R8, R8
-	WORD $0xac000540 // stnp q0, q1, [x10, #0]
-	ADD R1, R10, R10
-	ADD R0, R8, R8
-	ADD $32, R9, R9
-	FMOVQ 0(R8), F0
-	ADD R0<<0, R8, R10
-	FMOVQ 0(R10), F1
-	ADD R0, R8, R8
-	WORD $0xac000520 // stnp q0, q1, [x9, #0]
+	FMOVQ F0, 0(R9)
 	ADD R1, R9, R9
 	ADD R0, R8, R8
 	CMP R6, R7
@@ -2515,170 +2405,313 @@ skip80:
 	RET
 
 skip76:
-	MOVD rows+64(FP), R0
+
+skip65:
+	RET
+
+// func StreamTranspose(dst, src []byte, ahead *byte, dstStride, srcStride, aheadStride, rows, cols, size int)
+TEXT ·StreamTranspose(SB), NOSPLIT, $0-104
+	MOVD size+96(FP), R0
 	CMP $4, R0
-	BLT skip81
-	MOVD srcStride+56(FP), R0
-	MOVD dstStride+48(FP), R1
-	MOVD rows+64(FP), R2
-	MOVD $-4, R3
-	SUB $4, R2, R2
+	BNE skip1
+	MOVD srcStride+64(FP), R0
+	MOVD dstStride+56(FP), R1
+	MOVD ahead+48(FP), R2
+	MOVD $0, R3
+	MOVD cols+88(FP), R4
+	MOVD $-4, R5
+	SUB $4, R4, R4
 
-loop82:
-	ADD $4, R3, R3
-	CMP R2, R3
-	BLE skip83
-	MOVD R2, R3
+loop2:
+	ADD $4, R5, R5
+	CMP R4, R5
+	BLE skip3
+	MOVD R4, R5
 
-skip83:
-	MOVD src_base+24(FP), R4
-	MUL R0, R3, R5
-	ADD R5, R4, R4
-	MOVD dst_base+0(FP), R5
-	LSL $4, R3, R6
-	ADD R6, R5, R5
-	MOVD cols+72(FP), R6
-	MOVD $-1, R7
-	SUB $1, R6, R6
+skip3:
+	MOVD src_base+24(FP), R6
+	LSL $2, R5, R7
+	ADD R7, R6, R6
+	MOVD dst_base+0(FP), R7
+	MUL R1, R5, R8
+	ADD R8, R7, R7
+	MOVD rows+80(FP), R8
+	CMP $16, R8
+	BLT skip4
 
-loop84:
-	ADD $1, R7, R7
-	CMP R6, R7
-	BLE skip85
-	MOVD R6, R7
+loop5:
+	ADD R3<<0, R2, R9
+	WORD $0xf9800122 // prfm pldl2keep, [x9, #0]
+	ADD R3<<0, R2, R9
+	WORD $0xf9802122 // prfm pldl2keep, [x9, #64]
+	ADD R3<<0, R2, R9
+	WORD $0xf9804122 // prfm pldl2keep, [x9, #128]
+	ADD R3<<0, R2, R9
+	WORD $0xf9806122 // prfm pldl2keep, [x9, #192]
+	ADD $256, R3, R3
+	MOVD cols+88(FP), R9
+	LSL $2, R9, R9
+	CMP R9, R3
+	BLT skip6
+	MOVD aheadStride+72(FP), R3
+	ADD R3, R2, R2
+	MOVD $0, R3
 
-skip85:
-	LSL $4, R7, R8
-	ADD R8, R4, R8
-	MUL R1, R7, R9
-	ADD R9, R5, R9
-	ADD $0, R9, R10
-	FMOVQ 0(R8), F0
-	ADD R0<<0, R8, R11
+skip6:
+	LSL $2, R0, R9
+	ADD $0, R7, R10
+	FMOVQ 0(R6), F0
+	ADD R9<<0, R6, R11
 	FMOVQ 0(R11), F1
-	ADD R0, R8, R8
-	FSTPQ (F0, F1), 0(R10)
+	ADD R0, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F3
+	ADD R0, R6, R6
+	FMOVQ 0(R6), F4
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F5
+	ADD R0, R6, R6
+	FMOVQ 0(R6), F6
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F7
+	ADD R0, R6, R6
+	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
+	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
+	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
+	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
+	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
+	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
+	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
+	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
+	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
+	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
+	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
+	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
+	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
+	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0xac001d46 // stnp q6, q7, [x10, #0]
 	ADD R1, R10, R10
-	ADD R0, R8, R8
-	ADD $32, R9, R9
-	FMOVQ 0(R8), F0
-	ADD R0<<0, R8, R10
+	WORD $0xac001544 // stnp q4, q5, [x10, #0]
+	ADD R1, R10, R10
+	WORD $0xac002548 // stnp q8, q9, [x10, #0]
+	ADD R1, R10, R10
+	WORD $0xac000540 // stnp q0, q1, [x10, #0]
+	ADD R1, R10, R10
+	ADD R9, R6, R6
+	LSL $2, R0, R9
+	ADD $32, R7, R10
+	FMOVQ 0(R6), F0
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F1
+	ADD R0, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F3
+	ADD R0, R6, R6
+	FMOVQ 0(R6), F4
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F5
+	ADD R0, R6, R6
+	FMOVQ 0(R6), F6
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F7
+	ADD R0, R6, R6
+	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
+	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
+	WORD $0x4e847800 // zip2 v0.4s, v0.4s, v4.4s
+	WORD $0x4e857821 // zip2 v1.4s, v1.4s, v5.4s
+	WORD $0x4e863844 // zip1 v4.4s, v2.4s, v6.4s
+	WORD $0x4e873865 // zip1 v5.4s, v3.4s, v7.4s
+	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
+	WORD $0x4e877863 // zip2 v3.4s, v3.4s, v7.4s
+	WORD $0x4e843906 // zip1 v6.4s, v8.4s, v4.4s
+	WORD $0x4e853927 // zip1 v7.4s, v9.4s, v5.4s
+	WORD $0x4e847904 // zip2 v4.4s, v8.4s, v4.4s
+	WORD $0x4e857925 // zip2 v5.4s, v9.4s, v5.4s
+	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
+	WORD $0x4e833829 // zip1 v9.4s, v1.4s, v3.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0xac001d46 // stnp q6, q7, [x10, #0]
+	ADD R1, R10, R10
+	WORD $0xac001544 // stnp q4, q5, [x10, #0]
+	ADD R1, R10, R10
+	WORD $0xac002548 // stnp q8, q9, [x10, #0]
+	ADD R1, R10, R10
+	WORD $0xac000540 // stnp q0, q1, [x10, #0]
+	ADD R1, R10, R10
+	ADD R9, R6, R6
+	ADD $64, R7, R7
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop5
+
+skip4:
+	CMP R4, R5
+	BLT loop2
+
+skip1:
+	MOVD size+96(FP), R0
+	CMP $8, R0
+	BNE skip7
+	MOVD srcStride+64(FP), R0
+	MOVD dstStride+56(FP), R1
+	MOVD ahead+48(FP), R2
+	MOVD $0, R3
+	MOVD cols+88(FP), R4
+	MOVD $-2, R5
+	SUB $2, R4, R4
+
+loop8:
+	ADD $2, R5, R5
+	CMP R4, R5
+	BLE skip9
+	MOVD R4, R5
+
+skip9:
+	MOVD src_base+24(FP), R6
+	LSL $3, R5, R7
+	ADD R7, R6, R6
+	MOVD dst_base+0(FP), R7
+	MUL R1, R5, R8
+	ADD R8, R7, R7
+	MOVD rows+80(FP), R8
+	CMP $8, R8
+	BLT skip10
+
+loop11:
+	ADD R3<<0, R2, R9
+	WORD $0xf9800122 // prfm pldl2keep, [x9, #0]
+	ADD R3<<0, R2, R9
+	WORD $0xf9802122 // prfm pldl2keep, [x9, #64]
+	ADD $128, R3, R3
+	MOVD cols+88(FP), R9
+	LSL $3, R9, R9
+	CMP R9, R3
+	BLT skip12
+	MOVD aheadStride+72(FP), R3
+	ADD R3, R2, R2
+	MOVD $0, R3
+
+skip12:
+	LSL $1, R0, R9
+	ADD $0, R7, R10
+	FMOVQ 0(R6), F0
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F1
+	ADD R0, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F3
+	ADD R0, R6, R6
+	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
+	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
+	WORD $0xac001544 // stnp q4, q5, [x10, #0]
+	ADD R1, R10, R10
+	WORD $0xac000540 // stnp q0, q1, [x10, #0]
+	ADD R1, R10, R10
+	ADD R9, R6, R6
+	LSL $1, R0, R9
+	ADD $32, R7, R10
+	FMOVQ 0(R6), F0
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F1
+	ADD R0, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R9<<0, R6, R11
+	FMOVQ 0(R11), F3
+	ADD R0, R6, R6
+	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	WORD $0x4ec33825 // zip1 v5.2d, v1.2d, v3.2d
+	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	WORD $0x4ec37821 // zip2 v1.2d, v1.2d, v3.2d
+	WORD $0xac001544 // stnp q4, q5, [x10, #0]
+	ADD R1, R10, R10
+	WORD $0xac000540 // stnp q0, q1, [x10, #0]
+	ADD R1, R10, R10
+	ADD R9, R6, R6
+	ADD $64, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop11
+
+skip10:
+	CMP R4, R5
+	BLT loop8
+
+skip7:
+	MOVD size+96(FP), R0
+	CMP $16, R0
+	BNE skip13
+	MOVD srcStride+64(FP), R0
+	MOVD dstStride+56(FP), R1
+	MOVD ahead+48(FP), R2
+	MOVD $0, R3
+	MOVD cols+88(FP), R4
+	MOVD $-1, R5
+	SUB $1, R4, R4
+
+loop14:
+	ADD $1, R5, R5
+	CMP R4, R5
+	BLE skip15
+	MOVD R4, R5
+
+skip15:
+	MOVD src_base+24(FP), R6
+	LSL $4, R5, R7
+	ADD R7, R6, R6
+	MOVD dst_base+0(FP), R7
+	MUL R1, R5, R8
+	ADD R8, R7, R7
+	MOVD rows+80(FP), R8
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	ADD R3<<0, R2, R9
+	WORD $0xf9800122 // prfm pldl2keep, [x9, #0]
+	ADD $64, R3, R3
+	MOVD cols+88(FP), R9
+	LSL $4, R9, R9
+	CMP R9, R3
+	BLT skip18
+	MOVD aheadStride+72(FP), R3
+	ADD R3, R2, R2
+	MOVD $0, R3
+
+skip18:
+	ADD $0, R7, R9
+	FMOVQ 0(R6), F0
+	ADD R0<<0, R6, R10
 	FMOVQ 0(R10), F1
-	ADD R0, R8, R8
-	FSTPQ (F0, F1), 0(R9)
+	ADD R0, R6, R6
+	WORD $0xac000520 // stnp q0, q1, [x9, #0]
 	ADD R1, R9, R9
-	ADD R0, R8, R8
-	CMP R6, R7
-	BLT loop84
-	CMP R2, R3
-	BLT loop82
-	RET
-
-skip81:
-	MOVD rows+64(FP), R0
-	CMP $2, R0
-	BLT skip86
-	MOVD srcStride+56(FP), R0
-	MOVD dstStride+48(FP), R1
-	MOVD rows+64(FP), R2
-	MOVD $-2, R3
-	SUB $2, R2, R2
-
-loop87:
-	ADD $2, R3, R3
-	CMP R2, R3
-	BLE skip88
-	MOVD R2, R3
-
-skip88:
-	MOVD src_base+24(FP), R4
-	MUL R0, R3, R5
-	ADD R5, R4, R4
-	MOVD dst_base+0(FP), R5
-	LSL $4, R3, R6
-	ADD R6, R5, R5
-	MOVD cols+72(FP), R6
-	MOVD $-1, R7
-	SUB $1, R6, R6
-
-loop89:
-	ADD $1, R7, R7
-	CMP R6, R7
-	BLE skip90
-	MOVD R6, R7
-
-skip90:
-	LSL $4, R7, R8
-	ADD R8, R4, R8
-	MUL R1, R7, R9
-	ADD R9, R5, R9
-	ADD $0, R9, R9
-	FMOVQ 0(R8), F0
-	ADD R0<<0, R8, R10
+	ADD R0, R6, R6
+	ADD $32, R7, R9
+	FMOVQ 0(R6), F0
+	ADD R0<<0, R6, R10
 	FMOVQ 0(R10), F1
-	ADD R0, R8, R8
-	FSTPQ (F0, F1), 0(R9)
+	ADD R0, R6, R6
+	WORD $0xac000520 // stnp q0, q1, [x9, #0]
 	ADD R1, R9, R9
-	ADD R0, R8, R8
-	CMP R6, R7
-	BLT loop89
-	CMP R2, R3
-	BLT loop87
-	RET
+	ADD R0, R6, R6
+	ADD $64, R7, R7
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
 
-skip86:
-	MOVD rows+64(FP), R0
-	CMP $1, R0
-	BLT skip91
-	MOVD srcStride+56(FP), R0
-	MOVD dstStride+48(FP), R1
-	MOVD rows+64(FP), R2
-	MOVD $-1, R3
-	SUB $1, R2, R2
+skip16:
+	CMP R4, R5
+	BLT loop14
 
-loop92:
-	ADD $1, R3, R3
-	CMP R2, R3
-	BLE skip93
-	MOVD R2, R3
-
-skip93:
-	MOVD src_base+24(FP), R4
-	MUL R0, R3, R5
-	ADD R5, R4, R4
-	MOVD dst_base+0(FP), R5
-	LSL $4, R3, R6
-	ADD R6, R5, R5
-	MOVD cols+72(FP), R6
-	MOVD $-1, R7
-	SUB $1, R6, R6
-
-loop94:
-	ADD $1, R7, R7
-	CMP R6, R7
-	BLE skip95
-	MOVD R6, R7
-
-skip95:
-	LSL $4, R7, R8
-	ADD R8, R4, R8
-	MUL R1, R7, R9
-	ADD R9, R5, R9
-	ADD $0, R9, R9
-	FMOVQ 0(R8), F0
-	ADD R0, R8, R8
-	FMOVQ F0, 0(R9)
-	ADD R1, R9, R9
-	ADD R0, R8, R8
-	CMP R6, R7
-	BLT loop94
-	CMP R2, R3
-	BLT loop92
-	RET
-
-skip91:
-
-skip75:
+skip13:
 	RET
 
 // func Regroup(dst, src, table []byte, ways, steps, dstWay, dstStep, srcWay, srcStep int)

@@ -6,11 +6,16 @@ package simd
 
 // Transpose transposes a matrix of rows by cols elements of 1, 2, 4, 8 or 16
 // bytes. Strides are in bytes, and each side is at least 16 bytes long.
-// If stream is set, every row of dst must be whole, aligned cache lines of
-// elements of 4 bytes or more, and is written past the caches.
 //
 //go:noescape
-func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int, stream bool)
+func Transpose(dst, src []byte, dstStride, srcStride, rows, cols, size int)
+
+// StreamTranspose is Transpose for elements of 4 bytes or more, where each row of dst is
+// whole, aligned cache lines. It writes them past the caches, a few rows at a time,
+// and meanwhile prefetches a matrix of the same shape from ahead.
+//
+//go:noescape
+func StreamTranspose(dst, src []byte, ahead *byte, dstStride, srcStride, aheadStride, rows, cols, size int)
 
 // Regroup permutes bytes among 2 to 7 pieces of 16, an even number of times.
 // Piece i of step s is at s*srcStep + i*srcWay in src, and likewise in dst. The

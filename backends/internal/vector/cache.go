@@ -24,6 +24,10 @@ func detectCache() cache {
 // the cache. That spares reading the output first, but leaves it cold.
 func (c cache) overflows(bytes int) bool { return bytes >= int(c)+int(c)/2 }
 
+// fills is overflows for a call that scatters its writes, and so waits longer for
+// each line that it has to read first.
+func (c cache) fills(bytes int) bool { return bytes >= int(c) }
+
 // beforeLine counts the elements of s that come before its first whole cache line.
 func beforeLine[T any](s []T) int {
 	data := unsafe.SliceData(s)

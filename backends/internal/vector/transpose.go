@@ -46,14 +46,13 @@ type transposition struct {
 	layers             int // matrices that a tile spans, if they are small
 	method             method
 	shuffles           shuffleTable
-	stream             bool
 	staging            *scratch.Pool[byte]
 }
 
 const (
 	tileSide   = 256  // cells: about as many as keep both sides of a tile cached
 	longRun    = 4096 // bytes
-	stripBytes = 512  // the run of output that a crowded tile writes to each row
+	stripBytes = 512  // the run of output that a tile of strips writes to each row
 )
 
 func (tr *transposer) run(c *kernelapi.Call, perm []int) {
@@ -71,9 +70,7 @@ func (tr *transposer) permute(c *kernelapi.Call, dst, src []byte, size int, dims
 		return
 	}
 	t.chooseMatrix()
-	t.chooseMethod()
-	t.stream = t.method == bySquares && tr.cache.overflows(2*len(t.dst)) &&
-		t.cell >= 4 && beforeLine(t.dst) == 0 && t.rows.n*t.cell%lineBytes == 0
+	t.chooseMethod(tr.cache)
 	tiles := t.chooseTiles()
 	grain := max(1, 2*pieceBytes/(len(t.dst)/tiles))
 	if tiles <= grain {
@@ -162,8 +159,11 @@ func (t *transposition) chooseTiles() int {
 	// A skinny matrix makes up in length what it lacks in width.
 	t.tileRows = min(t.rows.n, max(side, area/t.cols.n/side*side))
 	t.tileCols = min(t.cols.n, max(side, area/t.rows.n/side*side))
-	if t.method == byStrips || t.method == byBands {
+	if t.method == byStrips || t.method == byBands || t.method == byStreaming {
 		t.tileRows = min(t.rows.n, stripBytes/t.cell)
+		if t.method == byStreaming {
+			t.tileRows = min(t.rows.n, max(t.tileRows, area/t.cols.n&-lineBytes))
+		}
 		t.tileCols = min(t.cols.n, max(lineBytes/t.cell, area/t.tileRows&-lineBytes))
 	}
 	t.layers = min(t.stack[0].n, max(1, area/(t.rows.n*t.cols.n)))

@@ -14,6 +14,7 @@ const (
 	bySquares                 // of 16 bytes a side
 	byBands                   // of squares, where the input's stride crowds the cache
 	byStrips                  // of squares, where either stride does
+	byStreaming               // strips past the cache
 	bySplitting               // a few interleaved columns into rows
 	byMerging                 // a few rows into interleaved columns
 )
@@ -23,11 +24,13 @@ const (
 	maxWays  = 7  // of simd.Regroup
 )
 
-func (t *transposition) chooseMethod() {
+func (t *transposition) chooseMethod(cache cache) {
 	height, width := t.rows.n*t.cell, t.cols.n*t.cell
 	switch {
 	case pieceLen%t.cell != 0:
 		t.method = byCells
+	case t.streams(cache, height, width):
+		t.method = byStreaming
 	case min(height, width) >= lineBytes && (crowdsCache(t.rows.src) || crowdsCache(t.cols.dst)):
 		t.method = byStrips
 		if t.cell >= 4 && !crowdsCache(t.cols.dst) {
@@ -42,6 +45,18 @@ func (t *transposition) chooseMethod() {
 		t.method = byMerging
 		t.shuffles.set(t.rows.n, t.cell, t.method)
 	}
+}
+
+// streams reports whether matrices with sides of so many bytes are best written past the cache.
+func (t *transposition) streams(cache cache, height, width int) bool {
+	if t.cell < 4 || height%lineBytes != 0 || beforeLine(t.dst) != 0 {
+		return false
+	}
+	if min(height, width) >= stripBytes {
+		return cache.fills(2 * len(t.dst))
+	}
+	// A skinny matrix is written nearly in order. Each must repay a wait for its writes.
+	return width >= pieceLen && height*t.cols.n >= longRun && cache.overflows(2*len(t.dst))
 }
 
 // crowdsCache reports whether rows this far apart fall into the same few sets.
@@ -59,11 +74,13 @@ func (t *transposition) moveTile(dst, src []byte, layers, rows, cols axis) {
 		dst, src := dst[i*layers.dst:], src[i*layers.src:]
 		switch t.method {
 		case bySquares:
-			simd.Transpose(dst, src, cols.dst, rows.src, rows.n, cols.n, t.cell, t.stream)
+			simd.Transpose(dst, src, cols.dst, rows.src, rows.n, cols.n, t.cell)
 		case byBands:
 			t.moveBands(dst, src, rows, cols)
 		case byStrips:
 			t.moveStrips(dst, src, rows, cols)
+		case byStreaming:
+			t.streamStrips(dst, src, rows, cols)
 		case bySplitting:
 			t.regroup(dst, src, rows, axis{cols.n, pieceLen, cols.dst})
 		default:
@@ -78,31 +95,52 @@ func (t *transposition) moveBands(dst, src []byte, rows, cols axis) {
 	band := min(8, rows.n)
 	for next := 0; next < rows.n; next += band {
 		row := min(next, rows.n-band)
-		simd.Transpose(dst[row*t.cell:], src[row*rows.src:], cols.dst, rows.src, band, cols.n, t.cell, false)
+		simd.Transpose(dst[row*t.cell:], src[row*rows.src:], cols.dst, rows.src, band, cols.n, t.cell)
 	}
 }
 
 // moveStrips keeps few lines of the output open at a time, by finishing each
-// strip of squares before the next. That reads each line of the input several
-// times, so input rows that would evict each other are first copied apart.
+// strip of squares before the next.
 func (t *transposition) moveStrips(dst, src []byte, rows, cols axis) {
-	if crowdsCache(rows.src) {
-		width := cols.n * t.cell
-		stride := (width+lineBytes-1)&-lineBytes | lineBytes // an odd number of lines
-		buf := t.staging.Get(rows.n*stride + lineBytes)
-		defer t.staging.Put(buf)
-		staged := (*buf)[beforeLine(*buf):]
-		simd.CopyRuns(staged, src, stride, rows.src, rows.n, width)
-		src, rows.src = staged, stride
-	}
 	strip := pieceLen / t.cell
 	if !crowdsCache(cols.dst) {
 		strip = cols.n
 	}
-	for next := 0; next < cols.n; next += strip {
-		col := min(next, cols.n-strip)
-		simd.Transpose(dst[col*cols.dst:], src[col*t.cell:], cols.dst, rows.src, rows.n, strip, t.cell, false)
+	t.spreadOut(src, rows, cols.n*t.cell, func(src []byte, stride int) {
+		for next := 0; next < cols.n; next += strip {
+			col := min(next, cols.n-strip)
+			simd.Transpose(dst[col*cols.dst:], src[col*t.cell:], cols.dst, stride, rows.n, strip, t.cell)
+		}
+	})
+}
+
+// streamStrips fetches the next tile while it writes this one, so that memory
+// works in both directions at once.
+func (t *transposition) streamStrips(dst, src []byte, rows, cols axis) {
+	width := cols.n * t.cell
+	next := width
+	if cols.n == t.cols.n {
+		next = rows.n * rows.src
 	}
+	ahead := &src[min(next, len(src)-1)]
+	t.spreadOut(src, rows, width, func(src []byte, stride int) {
+		simd.StreamTranspose(dst, src, ahead, cols.dst, stride, rows.src, rows.n, cols.n, t.cell)
+	})
+}
+
+// spreadOut lends use the rows of a tile, copied apart if they would evict each
+// other. Strips read each line several times.
+func (t *transposition) spreadOut(src []byte, rows axis, width int, use func(src []byte, stride int)) {
+	if !crowdsCache(rows.src) {
+		use(src, rows.src)
+		return
+	}
+	stride := (width+lineBytes-1)&-lineBytes | lineBytes // an odd number of lines
+	buf := t.staging.Get(rows.n*stride + lineBytes)
+	defer t.staging.Put(buf)
+	staged := (*buf)[beforeLine(*buf):]
+	simd.CopyRuns(staged, src, stride, rows.src, rows.n, width)
+	use(staged, stride)
 }
 
 // regroup moves a tile with one long side. The ways are its short side, with

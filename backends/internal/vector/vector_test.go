@@ -83,7 +83,7 @@ func TestAwkwardShapes(t *testing.T) {
 			"only=float32 x={[3,2,40001],[3,2,1024],[2,3,5,1500]} perm={[1,0,2],[2,0,1,3]}",
 		},
 		"rowwise_sum": {"only=float32,float64,bfloat16 x=[2,{511,512,777,1792,2049,65536,65539}]"},
-		"colwise_sum": {"only=float32,float16 x={[131,4099],[3,50001]}"},
+		"colwise_sum": {"only=float32,float16 x={[131,4099],[3,50001],[1000,263],[1000,319]}"},
 	})
 }
 
@@ -118,11 +118,14 @@ func listOf(values []int) string { return strings.ReplaceAll(fmt.Sprint(values),
 
 func TestStreamingStores(t *testing.T) {
 	checkAll(t, withCache(t, 1), map[string][]string{
-		"subtract":  {"x=[40003] y={[40003],[]}", "x=[] y=[40003]", "x=[67,301] y={[301],[67,1]}", "x=[9001,3] y=[3]"},
-		"scale":     {"x=[40003] scale=3 bias=1"},
-		"full":      {"only=uint8,int16,float32,float64 shape=[300007] value={0,3}", "only=complexes shape=[40003] value=1-2j"},
-		"transpose": {"only=float32,float64,complex128 x={[16,37],[272,301],[3,48,5]} perm={[1,0],[0,2,1]}"},
-		"eye":       {"only=float32 num_rows=301"},
+		"subtract": {"x=[40003] y={[40003],[]}", "x=[] y=[40003]", "x=[67,301] y={[301],[67,1]}", "x=[9001,3] y=[3]"},
+		"scale":    {"x=[40003] scale=3 bias=1"},
+		"full":     {"only=uint8,int16,float32,float64 shape=[300007] value={0,3}", "only=complexes shape=[40003] value=1-2j"},
+		"transpose": {
+			"only=float32,float64,complex128 x={[16,67],[272,301],[512,512],[1040,5],[3,48,37],[2,144,131]} perm={[1,0],[0,2,1],[2,1,0]}",
+			"only=float32 x={[16400,4],[16400,7],[48,37,2]} perm={[1,0],[1,0,2]}",
+		},
+		"eye": {"only=float32 num_rows=301"},
 	})
 }
 

@@ -253,14 +253,20 @@ func (v Vec) StoreStream(m Mem) {
 }
 
 // Prefetch asks for the cache line at m. Any address is safe.
-func (k *Kernel) Prefetch(m Mem) {
+func (k *Kernel) Prefetch(m Mem) { k.prefetch(m, 0) }
+
+// PrefetchFar is Prefetch for a line that should wait in the second-level cache.
+func (k *Kernel) PrefetchFar(m Mem) { k.prefetch(m, 1) }
+
+func (k *Kernel) prefetch(m Mem, level uint32) {
 	if k.AVX2 != nil {
-		k.AVX2.PREFETCHT0(m.AVX2())
+		k.x86(fmt.Sprint("PREFETCHT", level), m.AVX2())
 		return
 	}
 	const unit, reach = 8, 32768
 	if m.offset%unit != 0 || m.offset < 0 || m.offset >= reach {
 		m = m.Addr().At(0)
 	}
-	k.NEON.Word(0xF9800000|uint32(m.offset/unit)<<10, fmt.Sprintf("prfm pldl1keep, [x{n}, #%d]", m.offset), m.indexed().R)
+	text := fmt.Sprintf("prfm pldl%dkeep, [x{n}, #%d]", level+1, m.offset)
+	k.NEON.Word(0xF9800000|uint32(m.offset/unit)<<10|level<<1, text, m.indexed().R)
 }

@@ -84,6 +84,7 @@ func opCases() map[string]opCase {
 	add("Loads", all, func(a, _ Vec, in Int) Vec {
 		k, t := a.k, a.Type
 		k.Prefetch(in.At(4096))
+		k.PrefetchFar(in.At(4096))
 		v := k.Broadcast(t, in.At(3).Index(k.Int(2), 4)).Xor(k.LoadHalves(t, in.At(40), in.At(1)))
 		return v.Xor(k.LoadFirst(t, in.At(9), 1)).Xor(k.LoadFirst(t, in.At(5), 2)).Xor(k.LoadTwice(t, in.At(7))).As(U8)
 	})
