@@ -2,7 +2,9 @@
 
 package main
 
-// The peak is measured only for AVX2.
+// The peak is measured only on x86.
 const flopsPerStep = 0
 
 func multiplyAdd(int) {}
+
+func multiplyAddWide(int) {}

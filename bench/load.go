@@ -6,13 +6,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/opkit/opkit"
 )
@@ -173,21 +170,11 @@ func (s *session) latencyAmong(busy int, oneCPU bool) ([]byte, error) {
 		defer end(neighbour)
 	}
 	if oneCPU { // a child inherits the affinity of the thread that starts it
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		var allowed, one unix.CPUSet
-		if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		unpin, err := pinThread(0)
+		if err != nil {
 			return nil, err
 		}
-		first := 0
-		for !allowed.IsSet(first) {
-			first++
-		}
-		one.Set(first)
-		if err := unix.SchedSetaffinity(0, &one); err != nil {
-			return nil, err
-		}
-		defer func() { _ = unix.SchedSetaffinity(0, &allowed) }()
+		defer unpin()
 	}
 	child := exec.CommandContext(s.ctx, "/proc/self/exe", "-plugins", s.plugins, "-turn", s.turn.String(), "latency")
 	child.Stderr = os.Stderr

@@ -163,13 +163,16 @@ func writeTable(w io.Writer, results []result) {
 }
 
 func (s *session) describeMachine(w io.Writer, peers *pythons) error {
-	bandwidth, flops, err := s.limits()
+	limit, err := s.limits()
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(w, "- Limits in the same run: copying memory moves %.0f GB/s, reads and writes added", bandwidth)
-	if flops > 0 {
-		fmt.Fprintf(w, "; the AVX2 FMA peak is %.0f GFLOP/s", flops)
+	fmt.Fprintf(w, "- Limits in the same run: copying memory moves %.0f GB/s, reads and writes added", limit.bandwidth)
+	if limit.avx2 > 0 {
+		fmt.Fprintf(w, "; the FMA peak is %.0f GFLOP/s with AVX2", limit.avx2)
+	}
+	if limit.avx512 > 0 {
+		fmt.Fprintf(w, " and %.0f with AVX-512", limit.avx512)
 	}
 	versions := []string{runtime.Version()}
 	for _, p := range peers.all {
