@@ -57,6 +57,7 @@ type route struct {
 	backend  *backend
 	kernel   int  // its index in the backend's description
 	declines bool // it has an Accept function
+	packs    bool // it has a Pack function
 	counter  *counter
 	// serve is set, instead of backend, for the op of a Service.
 	serve func(context.Context, HostCall) ([]*Tensor, error)
@@ -137,7 +138,7 @@ func (rt *Runtime) register(b *backend, description *engine.Description) registr
 	routes := make([]route, len(description.Kernels))
 	for i := range description.Kernels {
 		k := &description.Kernels[i]
-		routes[i] = route{backend: b, kernel: i, declines: k.Declines, counter: rt.counters.counter(description.Name, k.Op)}
+		routes[i] = route{backend: b, kernel: i, declines: k.Declines, packs: k.Packs, counter: rt.counters.counter(description.Name, k.Op)}
 		entry.Kernels[i] = registry.Kernel{
 			Key: registry.Key{Op: k.Op, DType: k.DType, Layout: k.Layout}, MinWork: k.MinWork, Knows: k.Knows, Handle: &routes[i],
 		}

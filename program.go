@@ -67,18 +67,12 @@ func (p *Program) complete(ctx context.Context, b *Builder, outputs []Value) err
 		c.tensor.freeze()
 		c.id = p.rt.constants.Add(1)
 	}
-	inputs := make([]*meta.Tensor, len(g.inputs))
-	for i, in := range g.inputs {
-		if inputs[i] = &g.values[in.value]; inputs[i].Len() == meta.Unknown {
-			return nil // it is planned at the first run of each shape
-		}
-	}
 	r, err := p.begin()
 	if err != nil {
 		return err
 	}
 	defer r.end()
-	return r.findPlan(ctx, inputs)
+	return r.prepare(ctx)
 }
 
 // Close waits for the runs in flight, and then lets go of the constants and of

@@ -65,10 +65,8 @@ func (r *programRun) run(ctx context.Context) error {
 	if r.described {
 		return meta.Invalidf("", "an input is only described; InputMeta serves Plan")
 	}
-	for _, c := range r.program.graph.constants {
-		if err := r.hold(c.tensor); err != nil {
-			return err
-		}
+	if err := r.holdConstants(); err != nil {
+		return err
 	}
 	for again := true; again; {
 		var err error
@@ -84,6 +82,15 @@ func (r *programRun) run(ctx context.Context) error {
 		}
 		t.markWhole()
 		t.relabel(&o.Tensor, "")
+	}
+	return nil
+}
+
+func (r *programRun) holdConstants() error {
+	for _, c := range r.program.graph.constants {
+		if err := r.hold(c.tensor); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,8 +1,10 @@
 package opkit_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -168,6 +170,31 @@ func TestProgramPacksAConstantOnceForAllShapes(t *testing.T) {
 	}
 	if packs.Load() != 1 {
 		t.Errorf("the weight was packed %d times", packs.Load())
+	}
+}
+
+func TestBuildHasConstantsPacked(t *testing.T) {
+	var packed []float32
+	failure := errors.New("no room")
+	var answer error
+	rt := open(t, opkit.WithBackend(kernelapi.Description{Name: "packer", Priority: 200, Kernels: []kernelapi.Kernel{{
+		Op: "linear", DType: attr.Float32,
+		Run: func(*kernelapi.Call) error { return errors.New("Build ran the kernel") },
+		Pack: func(c *kernelapi.Call) error {
+			if c.In[0].Data != nil || c.Out[0].Data != nil {
+				t.Error("a tensor that is no constant has data")
+			}
+			packed, _ = kernelapi.Packed(c, c.In[1], "test", func() []float32 { return slices.Clone(kernelapi.Values[float32](c.In[1])) })
+			return answer
+		},
+	}}}))
+	_, weight := dense(t, rt)
+	wantValues(t, weight, packed...)
+
+	answer = failure
+	b := rt.NewBuilder()
+	if _, err := b.Build(t.Context(), b.Linear(b.Input("x", attr.Float32, 4, 2), b.Constant(weight), opkit.Value{})); !errors.Is(err, failure) {
+		t.Errorf("got %v; want the error of Pack", err)
 	}
 }
 

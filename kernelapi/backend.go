@@ -62,6 +62,10 @@ type Kernel struct {
 	// Accept, if set, declines a call by returning the reason, and the host tries
 	// the next kernel. It may look at dims and attributes, but not at Data.
 	Accept func(*Call) error
+	// Pack, if set, is called while a Program is built, to make with Packed the forms that Run will ask for. Only
+	// constants have Data, and the dims of the other tensors may be stand-ins. Run cannot count on it: a backend
+	// that is loaded or restarted later is not asked.
+	Pack func(*Call) error
 	// MinWork is the smallest call, as measured by meta.Call.Work, that repays
 	// crossing into the backend's process. Smaller ones run in the host.
 	MinWork int

@@ -133,7 +133,30 @@ func memoryFaults() []plant {
 				}
 				return nil
 			})},
+		{name: "packs ahead what a run would not", fault: "not repeatable", kernel: mispacked()},
 	}
+}
+
+func mispacked() kernelapi.Kernel {
+	excess := func(c *kernelapi.Call, made int8) int8 {
+		packed, _ := kernelapi.Packed(c, c.In[1], "excess", func() int8 { return made })
+		return packed
+	}
+	k := kernelapi.Binary("subtract", func(x, y, out []int8) {
+		for i := range out {
+			out[i] = x[i] - y[i]
+		}
+	})
+	correct := k.Run
+	k.Pack = func(c *kernelapi.Call) error { excess(c, 1); return nil }
+	k.Run = func(c *kernelapi.Call) error {
+		err := correct(c)
+		if out := kernelapi.Values[int8](c.Out[0]); len(out) > 0 {
+			out[0] += excess(c, 0)
+		}
+		return err
+	}
+	return k
 }
 
 func processFaults() []plant {

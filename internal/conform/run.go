@@ -38,7 +38,7 @@ func (s *session) run(ctx context.Context, v variant) (*kernelapi.Call, error) {
 	step.Call.Attrs = slices.DeleteFunc(slices.Clone(call.Attrs), func(a meta.NamedAttr) bool {
 		return !s.described.Kernels[s.kernel].Knows(a.Name)
 	})
-	if v.constant {
+	if v.constant || v.packed {
 		constants := make([]uint64, len(call.In))
 		for i := range constants {
 			s.constants++
@@ -47,7 +47,14 @@ func (s *session) run(ctx context.Context, v variant) (*kernelapi.Call, error) {
 		defer s.runner.Forget(constants)
 	}
 	request := &engine.Request{Steps: []engine.Step{step}, Threads: v.threads, Work: s.c.Work, Guard: v.guarded}
-	fault, err := s.await(ctx, func(ctx context.Context) error { return s.runner.Run(ctx, request) })
+	fault, err := s.await(ctx, func(ctx context.Context) error {
+		if v.packed {
+			if err := s.runner.Run(ctx, packRequest(step)); err != nil {
+				return err
+			}
+		}
+		return s.runner.Run(ctx, request)
+	})
 	if fault != "" {
 		return nil, s.fail(fault, v, err)
 	}
@@ -67,6 +74,14 @@ func (s *session) run(ctx context.Context, v variant) (*kernelapi.Call, error) {
 		}
 	}
 	return call, err
+}
+
+func packRequest(step engine.Step) *engine.Request {
+	step.Call.Out = slices.Clone(step.Call.Out)
+	for i := range step.Call.Out {
+		step.Call.Out[i].Data = nil
+	}
+	return &engine.Request{Steps: []engine.Step{step}, Pack: true}
 }
 
 // panicSite keeps the few frames of a Go stack that lead up to its first panic.

@@ -16,6 +16,7 @@ type variant struct {
 	guarded    bool // on no-access pages, if the backend offers them
 	misaligned bool
 	constant   bool // the inputs are a Program's constants
+	packed     bool // the same, for a kernel with a Pack function, which is called first
 	poison     byte // what the outputs hold at first
 	overwrites int  // the input whose memory is the first output's, or none
 }
@@ -34,15 +35,18 @@ func (v variant) String() string {
 	if v.constant {
 		text += ", constant inputs"
 	}
+	if v.packed {
+		text += ", constant inputs packed ahead"
+	}
 	return text
 }
 
 // variants lists the runs of a case. The first is the plainest.
-func variants(c *cases.Case) []variant {
+func variants(c *cases.Case, packs bool) []variant {
 	all := []variant{
 		{threads: 1, guarded: true, poison: 0xa5, overwrites: none},
 		{threads: 3, guarded: true, constant: !c.Op.InPlace, poison: 0x5a, overwrites: none},
-		{threads: MostThreads, misaligned: true, poison: 0xff, overwrites: none},
+		{threads: MostThreads, misaligned: true, packed: packs && !c.Op.InPlace, poison: 0xff, overwrites: none},
 	}
 	if c.Op.InPlace {
 		for i := range all {

@@ -26,6 +26,7 @@ type Kernel struct {
 	Layout   attr.Layout
 	MinWork  int
 	Declines bool     // it has an Accept function
+	Packs    bool     // it has a Pack function
 	Attrs    []string // the attributes in the op's definition when the backend was built
 	// AnyAttrs says that the backend was built with no definition of the op, as
 	// with one that a host program registers, and takes whatever comes.
@@ -54,7 +55,7 @@ func describe(from kernelapi.Description) (Description, error) {
 		attrs, defined := known[k.Op]
 		d.Kernels[i] = Kernel{
 			Op: k.Op, DType: k.DType, Layout: k.Layout, MinWork: k.MinWork,
-			Declines: k.Accept != nil, Attrs: attrs, AnyAttrs: !defined,
+			Declines: k.Accept != nil, Packs: k.Pack != nil, Attrs: attrs, AnyAttrs: !defined,
 		}
 	}
 	return d, d.Validate()

@@ -155,10 +155,15 @@ func (e *Engine) run(request *Request, at *int) error {
 		*at = i
 		step := &request.Steps[i]
 		var err error
-		if request.Profile || request.Guard {
+		switch kernel := &e.kernels[step.Kernel]; {
+		case request.Pack:
+			if kernel.Pack != nil {
+				err = kernel.Pack(&step.Call)
+			}
+		case request.Profile || request.Guard:
 			err = e.runWatched(request, step)
-		} else {
-			err = e.kernels[step.Kernel].Run(&step.Call)
+		default:
+			err = kernel.Run(&step.Call)
 		}
 		if err != nil {
 			return &KernelError{Step: i, Message: err.Error(), Err: err}

@@ -24,7 +24,9 @@ type Request struct {
 	Threads int // 0 means the whole budget
 	Work    int // the host's estimate, for all the steps
 	// Probe only asks whether the kernels accept the calls, which need no Data.
-	Probe   bool
+	Probe bool
+	// Pack has the kernels pack their constants, which alone have Data, and run nothing.
+	Pack    bool
 	Profile bool // fill in each step's Elapsed
 	// Guard runs each step on copies that touch no-access pages, and reports a
 	// stray access as a *KernelError.

@@ -25,6 +25,7 @@ const (
 	isProbe = 1 << iota
 	isProfile
 	isGuard
+	isPack
 )
 
 const (
@@ -46,7 +47,7 @@ const formProto = attr.KindNone
 
 // AppendRequest appends the compact form of r. For the standard ops, it allocates nothing.
 func AppendRequest(b []byte, r *engine.Request, kernels []engine.Kernel, arena Memory) (_ []byte, err error) {
-	b = append(b, flag(r.Probe, isProbe)|flag(r.Profile, isProfile)|flag(r.Guard, isGuard))
+	b = append(b, flag(r.Probe, isProbe)|flag(r.Profile, isProfile)|flag(r.Guard, isGuard)|flag(r.Pack, isPack))
 	b = appendNumber(appendNumber(b, threadsOf(r)), len(r.Steps))
 	for i := range r.Steps {
 		step := &r.Steps[i]

@@ -35,7 +35,8 @@ type Decoder struct {
 func (d *Decoder) Decode(message []byte) (*engine.Request, error) {
 	d.message, d.at, d.err = message, 0, nil
 	r, flags := &d.request, d.byte()
-	r.Probe, r.Profile, r.Guard, r.Threads = flags&isProbe != 0, flags&isProfile != 0, flags&isGuard != 0, int(d.number())
+	r.Probe, r.Profile, r.Guard, r.Pack = flags&isProbe != 0, flags&isProfile != 0, flags&isGuard != 0, flags&isPack != 0
+	r.Threads = int(d.number())
 	r.Steps = resize(r.Steps, d.count())
 	for i := 0; i < len(r.Steps) && d.err == nil; i++ {
 		d.step(&r.Steps[i])

@@ -20,7 +20,7 @@ func EncodeDescription(d engine.Description) (*pb.DescribeResponse, error) {
 		Kernels: each(d.Kernels, func(k engine.Kernel) *pb.Kernel {
 			return &pb.Kernel{
 				Op: k.Op, Dtype: pb.DataType(k.DType), Layout: pb.Layout(k.Layout), MinWork: int64(k.MinWork),
-				Declines: k.Declines, Attrs: k.Attrs, AnyAttrs: k.AnyAttrs,
+				Declines: k.Declines, Packs: k.Packs, Attrs: k.Attrs, AnyAttrs: k.AnyAttrs,
 			}
 		}),
 	}, err
@@ -49,7 +49,7 @@ func DecodeDescription(m *pb.DescribeResponse, inferrer Inferrer) (engine.Descri
 		Kernels: each(m.GetKernels(), func(k *pb.Kernel) engine.Kernel {
 			return engine.Kernel{
 				Op: k.GetOp(), DType: narrow[attr.DataType](k.GetDtype()), Layout: narrow[attr.Layout](k.GetLayout()),
-				MinWork: int(k.GetMinWork()), Declines: k.GetDeclines(), Attrs: k.GetAttrs(), AnyAttrs: k.GetAnyAttrs(),
+				MinWork: int(k.GetMinWork()), Declines: k.GetDeclines(), Packs: k.GetPacks(), Attrs: k.GetAttrs(), AnyAttrs: k.GetAnyAttrs(),
 			}
 		}),
 	}

@@ -53,7 +53,7 @@ func EncodeRun(r *engine.Request, kernels []engine.Kernel, memory Locator) (*pb.
 		m.Outputs, err = tryEach(step.Call.Out, tensor)
 		return m, err
 	})
-	return &pb.RunRequest{Steps: steps, Threads: int32(threadsOf(r)), Probe: r.Probe, Profile: r.Profile, Guard: r.Guard}, err
+	return &pb.RunRequest{Steps: steps, Threads: int32(threadsOf(r)), Probe: r.Probe, Pack: r.Pack, Profile: r.Profile, Guard: r.Guard}, err
 }
 
 func threadsOf(r *engine.Request) int { return min(max(r.Threads, 0), 1<<20) }
@@ -81,7 +81,7 @@ func DecodeRun(m *pb.RunRequest, kernels []engine.Kernel, memory Memory) (*engin
 		step.Call.Attrs, err = tryEach(m.GetAttrs(), decodeNamed)
 		return step, err
 	})
-	return &engine.Request{Steps: steps, Threads: int(m.GetThreads()), Probe: m.GetProbe(), Profile: m.GetProfile(), Guard: m.GetGuard()}, err
+	return &engine.Request{Steps: steps, Threads: int(m.GetThreads()), Probe: m.GetProbe(), Pack: m.GetPack(), Profile: m.GetProfile(), Guard: m.GetGuard()}, err
 }
 
 // EncodeResult reports how the run of r ended.

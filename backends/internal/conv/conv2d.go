@@ -64,7 +64,7 @@ func (o *ops) conv2d(c *kernelapi.Call) error {
 		return nil
 	}
 	down, across := convAxes(c)
-	if groups > 1 && groups == in.channels && groups == out.channels && windowFits(down, across) && ignoresZeros(floats(c.In[1])) {
+	if isDepthwise(c) && windowFits(down, across) && ignoresZeros(floats(c.In[1])) {
 		o.depthwise(c, down, across)
 		return nil
 	}
@@ -88,6 +88,20 @@ func (o *ops) conv2d(c *kernelapi.Call) error {
 	}
 	v.band = band{}
 	o.convs.Put(v)
+	return nil
+}
+
+func isDepthwise(c *kernelapi.Call) bool {
+	filters, groups := c.In[1].Dims, c.Attrs.Int("groups")
+	return groups > 1 && filters[0] == groups && filters[1] == 1
+}
+
+func (o *ops) packFilters(c *kernelapi.Call) error {
+	if filters := c.In[1]; len(filters.Data) > 0 && !isDepthwise(c) {
+		p := gemm.Product{M: 1, N: filters.Dims[0] / c.Attrs.Int("groups"), K: filters.Len() / filters.Dims[0], RowAt: []int32{0}}
+		p.B = gemm.Dense(floats(filters), p.K, p.N, true)
+		o.gemm.Pack(c, &p, filters)
+	}
 	return nil
 }
 

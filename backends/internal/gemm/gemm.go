@@ -83,14 +83,30 @@ type Multiplier struct {
 // Run computes p. b is the tensor that p.B lies in, as a run of dense matrices.
 // If it is a constant, it is packed only once.
 func (m *Multiplier) Run(c *kernelapi.Call, p *Product, b kernelapi.Tensor) {
+	j := m.begin(p)
+	if tasks, grain := j.plan(c, b); tasks > 0 {
+		c.Parallel(tasks, grain, j.body)
+	}
+	m.end(j)
+}
+
+// Pack packs b if Run would. It reads no other data.
+func (m *Multiplier) Pack(c *kernelapi.Call, p *Product, b kernelapi.Tensor) {
+	j := m.begin(p)
+	j.plan(c, b)
+	m.end(j)
+}
+
+func (m *Multiplier) begin(p *Product) *job {
 	j := m.jobs.Get()
 	if j.body == nil {
 		j.owner, j.body, j.packer = m, j.runTasks, j.packConstant
 	}
 	j.Product = *p
-	if tasks, grain := j.plan(c, b); tasks > 0 {
-		c.Parallel(tasks, grain, j.body)
-	}
+	return j
+}
+
+func (m *Multiplier) end(j *job) {
 	j.Product = Product{}
 	m.jobs.Put(j)
 }

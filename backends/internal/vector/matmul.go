@@ -24,10 +24,27 @@ func hasAVX512() bool {
 func productKernels(wide bool) []kernelapi.Kernel {
 	ops := &products{gemm.Multiplier{Wide: wide}}
 	return withMinWork(productMinWork, append(conv.Kernels(&ops.gemm), []kernelapi.Kernel{
-		{Op: "matmul", DType: attr.Float32, Run: ops.matmul},
-		{Op: "linear", DType: attr.Float32, Run: ops.linear},
+		ops.kernel("matmul", matmulProduct),
+		ops.kernel("linear", linearProduct),
 		attention.Kernel(wide),
 	}...))
+}
+
+// kernel makes the kernel of an op that is one product, with its second input as B.
+func (ops *products) kernel(op string, product func(*kernelapi.Call) gemm.Product) kernelapi.Kernel {
+	return kernelapi.Kernel{
+		Op: op, DType: attr.Float32,
+		Run: func(c *kernelapi.Call) error {
+			p := product(c)
+			ops.gemm.Run(c, &p, c.In[1])
+			return nil
+		},
+		Pack: func(c *kernelapi.Call) error {
+			p := product(c)
+			ops.gemm.Pack(c, &p, c.In[1])
+			return nil
+		},
+	}
 }
 
 func floatsOf(t kernelapi.Tensor) []float32 { return kernelapi.Values[float32](t) }
@@ -45,7 +62,7 @@ func splitMatrices(dims []int, swapped bool) (batch []int, outer, inner int) {
 	}
 }
 
-func (ops *products) matmul(c *kernelapi.Call) error {
+func matmulProduct(c *kernelapi.Call) gemm.Product {
 	x, y, out := c.In[0], c.In[1], c.Out[0]
 	transposeX, transposeY := c.Attrs.Bool("transpose_x"), c.Attrs.Bool("transpose_y")
 	xBatch, m, k := splitMatrices(x.Dims, transposeX)
@@ -64,11 +81,10 @@ func (ops *products) matmul(c *kernelapi.Call) error {
 			p.Repeat(gemm.Axis{Count: count, A: steps[0] * m * k, B: steps[1] * k * n, C: steps[2] * m * n})
 		}
 	}
-	ops.gemm.Run(c, &p, y)
-	return nil
+	return p
 }
 
-func (ops *products) linear(c *kernelapi.Call) error {
+func linearProduct(c *kernelapi.Call) gemm.Product {
 	x, weight, transposed := c.In[0], c.In[1], c.Attrs.Bool("transpose_weight")
 	_, n, k := splitMatrices(weight.Dims, !transposed)
 	m := meta.Product(x.Dims[:x.Rank()-1])
@@ -89,6 +105,5 @@ func (ops *products) linear(c *kernelapi.Call) error {
 	case "silu":
 		p.Activation = simd.SiluF32
 	}
-	ops.gemm.Run(c, &p, weight)
-	return nil
+	return p
 }

@@ -571,7 +571,9 @@ type Kernel struct {
 	// call that needs another.
 	Attrs []string `protobuf:"bytes,6,rep,name=attrs,proto3" json:"attrs,omitempty"`
 	// The kernel takes every attribute, whatever attrs lists.
-	AnyAttrs      bool `protobuf:"varint,7,opt,name=any_attrs,json=anyAttrs,proto3" json:"any_attrs,omitempty"`
+	AnyAttrs bool `protobuf:"varint,7,opt,name=any_attrs,json=anyAttrs,proto3" json:"any_attrs,omitempty"`
+	// The kernel can prepare constants ahead of their use. See RunRequest.pack.
+	Packs         bool `protobuf:"varint,8,opt,name=packs,proto3" json:"packs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -651,6 +653,13 @@ func (x *Kernel) GetAttrs() []string {
 func (x *Kernel) GetAnyAttrs() bool {
 	if x != nil {
 		return x.AnyAttrs
+	}
+	return false
+}
+
+func (x *Kernel) GetPacks() bool {
+	if x != nil {
+		return x.Packs
 	}
 	return false
 }
@@ -777,7 +786,10 @@ type RunRequest struct {
 	// Look for accesses outside the tensors, and report one as a failure. Optional.
 	Guard bool `protobuf:"varint,5,opt,name=guard,proto3" json:"guard,omitempty"`
 	// Names the run, for Cancel.
-	Id            uint64 `protobuf:"varint,6,opt,name=id,proto3" json:"id,omitempty"`
+	Id uint64 `protobuf:"varint,6,opt,name=id,proto3" json:"id,omitempty"`
+	// Run nothing, but make what the steps will need from their constants, which
+	// alone have memory. It comes only to kernels that say packs, and may not come at all.
+	Pack          bool `protobuf:"varint,7,opt,name=pack,proto3" json:"pack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -852,6 +864,13 @@ func (x *RunRequest) GetId() uint64 {
 		return x.Id
 	}
 	return 0
+}
+
+func (x *RunRequest) GetPack() bool {
+	if x != nil {
+		return x.Pack
+	}
+	return false
 }
 
 // A Step is one call of a kernel. The host has checked its arguments.
@@ -3295,7 +3314,7 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\bpriority\x18\x03 \x01(\x03R\bpriority\x12\x1a\n" +
 	"\bfeatures\x18\x04 \x03(\tR\bfeatures\x12*\n" +
 	"\akernels\x18\x05 \x03(\v2\x10.opkit.v1.KernelR\akernels\x12\x1e\n" +
-	"\x03ops\x18\x06 \x03(\v2\f.opkit.v1.OpR\x03ops\"\xd6\x01\n" +
+	"\x03ops\x18\x06 \x03(\v2\f.opkit.v1.OpR\x03ops\"\xec\x01\n" +
 	"\x06Kernel\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12(\n" +
 	"\x05dtype\x18\x02 \x01(\x0e2\x12.opkit.v1.DataTypeR\x05dtype\x12(\n" +
@@ -3303,13 +3322,14 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\bmin_work\x18\x04 \x01(\x03R\aminWork\x12\x1a\n" +
 	"\bdeclines\x18\x05 \x01(\bR\bdeclines\x12\x14\n" +
 	"\x05attrs\x18\x06 \x03(\tR\x05attrs\x12\x1b\n" +
-	"\tany_attrs\x18\a \x01(\bR\banyAttrs\"z\n" +
+	"\tany_attrs\x18\a \x01(\bR\banyAttrs\x12\x14\n" +
+	"\x05packs\x18\b \x01(\bR\x05packs\"z\n" +
 	"\fStartRequest\x12'\n" +
 	"\x06levels\x18\x01 \x03(\x0e2\x0f.opkit.v1.LevelR\x06levels\x12\x18\n" +
 	"\athreads\x18\x02 \x01(\x05R\athreads\x12'\n" +
 	"\x0fmailbox_version\x18\x03 \x01(\rR\x0emailboxVersion\"6\n" +
 	"\rStartResponse\x12%\n" +
-	"\x05level\x18\x01 \x01(\x0e2\x0f.opkit.v1.LevelR\x05level\"\xa2\x01\n" +
+	"\x05level\x18\x01 \x01(\x0e2\x0f.opkit.v1.LevelR\x05level\"\xb6\x01\n" +
 	"\n" +
 	"RunRequest\x12$\n" +
 	"\x05steps\x18\x01 \x03(\v2\x0e.opkit.v1.StepR\x05steps\x12\x18\n" +
@@ -3317,7 +3337,8 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\x05probe\x18\x03 \x01(\bR\x05probe\x12\x18\n" +
 	"\aprofile\x18\x04 \x01(\bR\aprofile\x12\x14\n" +
 	"\x05guard\x18\x05 \x01(\bR\x05guard\x12\x0e\n" +
-	"\x02id\x18\x06 \x01(\x04R\x02id\"\xa4\x01\n" +
+	"\x02id\x18\x06 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04pack\x18\a \x01(\bR\x04pack\"\xa4\x01\n" +
 	"\x04Step\x12\x16\n" +
 	"\x06kernel\x18\x01 \x01(\rR\x06kernel\x12(\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x10.opkit.v1.TensorR\x06inputs\x12*\n" +

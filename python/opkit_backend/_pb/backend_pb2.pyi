@@ -239,6 +239,7 @@ class Kernel(_message.Message):
     DECLINES_FIELD_NUMBER: _builtins.int
     ATTRS_FIELD_NUMBER: _builtins.int
     ANY_ATTRS_FIELD_NUMBER: _builtins.int
+    PACKS_FIELD_NUMBER: _builtins.int
     op: _builtins.str
     dtype: Global___DataType.ValueType
     layout: Global___Layout.ValueType
@@ -249,6 +250,8 @@ class Kernel(_message.Message):
     """The kernel may decline calls, so the host probes it when planning."""
     any_attrs: _builtins.bool
     """The kernel takes every attribute, whatever attrs lists."""
+    packs: _builtins.bool
+    """The kernel can prepare constants ahead of their use. See RunRequest.pack."""
     @_builtins.property
     def attrs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The attributes that the kernel knows. It is sent no others, and gets no
@@ -265,10 +268,11 @@ class Kernel(_message.Message):
         declines: _builtins.bool = ...,
         attrs: _abc.Iterable[_builtins.str] | None = ...,
         any_attrs: _builtins.bool = ...,
+        packs: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_attrs", b"any_attrs", "attrs", b"attrs", "declines", b"declines", "dtype", b"dtype", "layout", b"layout", "min_work", b"min_work", "op", b"op"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_attrs", b"any_attrs", "attrs", b"attrs", "declines", b"declines", "dtype", b"dtype", "layout", b"layout", "min_work", b"min_work", "op", b"op", "packs", b"packs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -334,6 +338,7 @@ class RunRequest(_message.Message):
     PROFILE_FIELD_NUMBER: _builtins.int
     GUARD_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    PACK_FIELD_NUMBER: _builtins.int
     threads: _builtins.int
     """The most threads to use; 0 means as many as Start allowed."""
     probe: _builtins.bool
@@ -344,6 +349,10 @@ class RunRequest(_message.Message):
     """Look for accesses outside the tensors, and report one as a failure. Optional."""
     id: _builtins.int
     """Names the run, for Cancel."""
+    pack: _builtins.bool
+    """Run nothing, but make what the steps will need from their constants, which
+    alone have memory. It comes only to kernels that say packs, and may not come at all.
+    """
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Step]:
         """To be run in order, stopping at the first that fails. A step may read what
@@ -359,10 +368,11 @@ class RunRequest(_message.Message):
         profile: _builtins.bool = ...,
         guard: _builtins.bool = ...,
         id: _builtins.int = ...,
+        pack: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["guard", b"guard", "id", b"id", "probe", b"probe", "profile", b"profile", "steps", b"steps", "threads", b"threads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["guard", b"guard", "id", b"id", "pack", b"pack", "probe", b"probe", "profile", b"profile", "steps", b"steps", "threads", b"threads"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
