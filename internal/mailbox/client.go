@@ -18,10 +18,12 @@ import (
 // ErrDamaged is the cause of a plugin's death if it wrote nonsense into the mailbox.
 var ErrDamaged = errors.New("it damaged its mailbox")
 
+var errStillBusy = errors.New("it still had calls when it was closed")
+
 // Peer is the plugin's process.
 type Peer interface {
 	Exited() <-chan struct{}
-	Kill()
+	Kill(reason error)
 }
 
 // longSlots is the most slots that long calls may hold, so that short ones find some.
@@ -101,7 +103,7 @@ func (c *Client) watch() {
 func (c *Client) Close() {
 	c.queued.Add(1)
 	for mine := ^c.taken.Or(^uint64(0)); mine != ^uint64(0); mine |= ^c.taken.Or(^uint64(0)) {
-		c.peer.Kill()
+		c.peer.Kill(errStillBusy)
 		<-c.peer.Exited()
 		runtime.Gosched()
 	}
@@ -277,7 +279,7 @@ func (c *call) release() {
 
 // condemn kills a plugin that has broken the rules, and frees the slot.
 func (c *call) condemn() error {
-	c.peer.Kill()
+	c.peer.Kill(ErrDamaged)
 	<-c.peer.Exited()
 	c.release()
 	return &engine.LostError{Started: true, Cause: ErrDamaged}

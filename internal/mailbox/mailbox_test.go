@@ -22,10 +22,17 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type fakePeer struct {
 	exited chan struct{}
 	once   sync.Once
+	reason error
 }
 
 func (p *fakePeer) Exited() <-chan struct{} { return p.exited }
-func (p *fakePeer) Kill()                   { p.once.Do(func() { close(p.exited) }) }
+
+func (p *fakePeer) Kill(reason error) {
+	p.once.Do(func() {
+		p.reason = reason
+		close(p.exited)
+	})
+}
 
 func newClient(t testing.TB) (*Client, []byte) {
 	region, err := shm.Create(Size)
@@ -159,7 +166,7 @@ func TestDeathTellsWhetherTheCallHadStarted(t *testing.T) {
 		if started {
 			c.box.slots[0].claim()
 		}
-		c.peer.Kill()
+		c.peer.Kill(nil)
 		if lost, ok := errors.AsType[*engine.LostError](<-result); !ok || lost.Started != started {
 			t.Errorf("got %+v; want Started to be %v", lost, started)
 		}
@@ -178,7 +185,9 @@ func TestDamageCostsThePluginItsLife(t *testing.T) {
 		if err := <-result; !errors.Is(err, ErrDamaged) {
 			t.Errorf("a bad %s gave %v", name, err)
 		}
-		<-c.peer.Exited()
+		if <-c.peer.Exited(); !errors.Is(c.peer.(*fakePeer).reason, ErrDamaged) {
+			t.Errorf("after a bad %s, its killer gave no reason", name)
+		}
 	}
 }
 

@@ -156,10 +156,16 @@ func (c *Client) Start(ctx context.Context) error {
 		c.arena = c.config.Arena.Bytes()
 	}
 	if c.level == Mailbox {
-		c.mailbox, err = mailbox.NewClient(c.mailboxFile.Bytes(), c.config.Threads, c.process)
+		c.mailbox, err = mailbox.NewClient(c.mailboxFile.Bytes(), c.config.Threads, peer{c})
 	}
 	return err
 }
+
+// peer is the plugin as its mailbox sees it.
+type peer struct{ client *Client }
+
+func (p peer) Exited() <-chan struct{} { return p.client.process.Exited() }
+func (p peer) Kill(reason error)       { p.client.kill(reason) }
 
 // Level is the level in use, after Start.
 func (c *Client) Level() Level { return c.level }
