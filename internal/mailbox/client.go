@@ -62,7 +62,7 @@ type permit struct {
 // A ticket is the number of a slot's latest request.
 type ticket struct {
 	number    uint32
-	cancelled bool // the slot still says so, and would again once the numbers have wrapped round
+	cancelled bool // the slot still says so
 	_         workers.Pad
 }
 

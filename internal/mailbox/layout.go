@@ -72,10 +72,12 @@ func (h hostHint) yields() bool { return h&1 != 0 }
 type slot struct {
 	// claimed is the ticket of the last request taken. Advancing it is what
 	// takes one, whether to run it or to withdraw it.
-	claimed   atomic.Uint32
-	cancelled atomic.Uint32 // the posted state of a request that should end early
-	busyTime  atomic.Int64  // nanoseconds spent on the last timed request
-	_         [line - 16]byte
+	claimed  atomic.Uint32
+	busyTime atomic.Int64 // nanoseconds spent on the last timed request
+	_        [line - 16]byte
+
+	cancelled atomic.Uint32 // 1 if the request should end early; every helper reads it
+	_         [line - 4]byte
 
 	// A small request shares its cache line with the state.
 	state   atomic.Uint32 // a futex: a ticket plus a phase

@@ -134,7 +134,7 @@ func TestRequestThatNobodyTookIsWithdrawn(t *testing.T) {
 	}
 }
 
-func TestACancellationIsForgottenBeforeItsTicketComesRound(t *testing.T) {
+func TestACancellationIsForgottenByTheNextCall(t *testing.T) {
 	c, _ := newClient(t)
 	s := &c.box.slots[0]
 	var stop error
@@ -149,8 +149,6 @@ func TestACancellationIsForgottenBeforeItsTicketComesRound(t *testing.T) {
 	}
 	<-abandoned.Done
 
-	c.tickets[0].number -= ticketStep // as after 2^30 more calls
-	s.claimed.Store(c.tickets[0].number)
 	result = begin(t.Context(), c)
 	ticket, _ = s.claim()
 	worker.serve(s, ticket)

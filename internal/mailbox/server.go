@@ -115,26 +115,23 @@ func (s *slot) claim() (ticket uint32, ok bool) {
 type clerk struct {
 	handle Handler
 	seat   int
-	slot   *slot
-	ticket uint32
 }
 
-// Err implements workers.Stopper for the request in hand.
-func (c *clerk) Err() error {
-	if c.slot.cancelled.Load() == c.ticket+posted {
+// Err implements workers.Stopper for the slot's request.
+func (s *slot) Err() error {
+	if s.cancelled.Load() != 0 {
 		return context.Canceled
 	}
 	return nil
 }
 
 func (c *clerk) serve(s *slot, ticket uint32) {
-	c.slot, c.ticket = s, ticket
 	var start time.Time
 	timed := s.size&isTimed != 0
 	if timed {
 		start = time.Now()
 	}
-	reply := c.handle(c.seat, c, s.message[:min(s.size&^isTimed, MaxMessage)])
+	reply := c.handle(c.seat, s, s.message[:min(s.size&^isTimed, MaxMessage)])
 	if timed {
 		s.busyTime.Store(int64(time.Since(start)))
 	}

@@ -161,7 +161,7 @@ func (c *call) abandon(cause error) error {
 		c.release()
 		return cause
 	}
-	c.cancelled.Store(c.ticket + posted)
+	c.cancelled.Store(1)
 	c.tickets[bits.TrailingZeros64(c.bit)].cancelled = true
 	done, orphan := make(chan struct{}), *c
 	go func() {

@@ -55,7 +55,9 @@ func (p *Pool) Run(loop Loop) error {
 	j.work(loop.Seat, nil)
 	p.busy.Add(-1)
 	j.state.And(^uint64(isOpen))
-	p.open.And(^j.bit)
+	if p.open.Load()&j.bit != 0 {
+		p.open.And(^j.bit)
+	}
 	err := j.end()
 	p.taken.And(^j.bit)
 	return err
@@ -118,22 +120,25 @@ const (
 	isAwaited  = 1 << 63 // the owner sleeps until the last helper has left
 )
 
-// A share is the pieces [next, end).
+// A share is count pieces from first on.
 type share struct {
-	next atomic.Int64
-	end  int64
-	_    [len(Pad{}) - 16]byte
+	first, count int
+	started      atomic.Int64
+	_            [len(Pad{}) - 24]byte
 }
 
 func (j *job) begin(loop Loop, pieces, threads int) {
 	j.Loop, j.shares = loop, j.shares[:threads]
-	each, extra, at := pieces/threads, pieces%threads, int64(0)
+	each, extra, at := pieces/threads, pieces%threads, 0
 	for i := range j.shares {
-		j.shares[i].next.Store(at)
-		if at += int64(each); i < extra {
-			at++
+		count := each
+		if i < extra {
+			count++
 		}
-		j.shares[i].end = at
+		// Plain stores wait for their cache lines all at once, and atomic ones in turn.
+		s := &j.shares[i]
+		s.first, s.count, s.started = at, count, atomic.Int64{}
+		at += count
 	}
 	j.state.Store(isOpen | uint64(threads-1)*oneVacancy)
 }
@@ -161,12 +166,12 @@ func (j *job) leave() {
 func (j *job) work(seat int, leave func() bool) bool {
 	for k := range j.shares {
 		s := &j.shares[(seat+k)%len(j.shares)]
-		for s.next.Load() < s.end && j.failure.Load() == nil {
-			i := s.next.Add(1) - 1
-			if i >= s.end {
+		for int(s.started.Load()) < s.count && j.failure.Load() == nil {
+			i := int(s.started.Add(1)) - 1
+			if i >= s.count {
 				break
 			}
-			if err := j.runPiece(int(i)); err != nil {
+			if err := j.runPiece(s.first + i); err != nil {
 				j.fail(err)
 			}
 			if leave != nil && leave() {

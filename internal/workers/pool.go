@@ -31,6 +31,7 @@ type Pool struct {
 	open  atomic.Uint64 // the jobs that want help; idle threads spin on it
 	_     Pad
 	taken atomic.Uint64
+	_     Pad
 	busy  atomic.Int32 // threads inside jobs
 	_     Pad
 }
@@ -87,7 +88,7 @@ func (p *Pool) Help(seat int, leave func() bool) bool {
 		if !exhausted {
 			p.open.Or(j.bit)
 		}
-		if exhausted || j.state.Load()&isOpen == 0 {
+		if p.open.Load()&j.bit != 0 && (exhausted || j.state.Load()&isOpen == 0) {
 			p.open.And(^j.bit)
 		}
 		p.busy.Add(-1)
