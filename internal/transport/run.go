@@ -28,6 +28,17 @@ func lengthOf(r *engine.Request) mailbox.Length {
 	return mailbox.Long
 }
 
+// isSmallProduct reports whether r takes one thread about as long as the two context switches that would bring in
+// another. A product's work is counted in multiply-adds, which are several times cheaper than other ops' elements.
+func isSmallProduct(r *engine.Request) bool {
+	const mostWork, mostBytes = 400_000, 128 << 10
+	if r.Work > mostWork || len(r.Steps) != 1 {
+		return false
+	}
+	c := &r.Steps[0].Call
+	return (c.Op == "matmul" || c.Op == "linear") && len(c.In[0].Data)+len(c.In[1].Data)+len(c.Out[0].Data) <= mostBytes
+}
+
 // Run implements engine.Runner. It also fails if an attribute's tensor cannot be read.
 func (c *Client) Run(ctx context.Context, r *engine.Request) error {
 	if err := ctx.Err(); err != nil {
@@ -56,12 +67,16 @@ func (c *Client) Run(ctx context.Context, r *engine.Request) error {
 
 // runByMail does not send a request that the mailbox cannot carry.
 func (c *Client) runByMail(ctx context.Context, r *engine.Request) (sent bool, err error) {
-	buffer := c.buffers.Get().(*[]byte)
+	buffer, length := c.buffers.Get().(*[]byte), lengthOf(r)
+	if length == mailbox.Long && isSmallProduct(r) {
+		defer func(threads int) { r.Threads = threads }(r.Threads)
+		length, r.Threads = mailbox.Short, 1
+	}
 	request, err := wire.AppendRequest((*buffer)[:0], r, c.description.Kernels, c.arena)
 	if err != nil || len(request) > mailbox.MaxMessage {
 		return false, nil
 	}
-	reply, err := c.mailbox.Call(ctx, request, lengthOf(r))
+	reply, err := c.mailbox.Call(ctx, request, length)
 	*buffer = request
 	c.buffers.Put(buffer)
 	if err != nil {
