@@ -69,26 +69,24 @@ func permuteInBuckets[T realNumber](g *generator, c *kernelapi.Call, out []T, bu
 	}
 	hand := max(minHand, (n/maxHands/numbersPerBatch+1)*numbersPerBatch)
 	places := make([][maxBuckets]int, (n+hand-1)/hand) // by hand and bucket
-	mask := uint8(buckets - 1)
 	// The choices are drawn twice, which is cheaper than keeping them.
 	deal := func(use func(places *[maxBuckets]int, first int, choices []uint8)) {
 		c.Parallel(n, hand, func(lo, hi int) {
 			scratch := g.scratch.Get().(*batch)
 			defer g.scratch.Put(scratch)
 			for at := lo; at < hi; at += numbersPerBatch {
-				end := min(at+numbersPerBatch, hi)
-				use(&places[lo/hand], at, attr.Bytes(g.draw(scratch, seed, bucketStream, at/4, (end+3)/4))[:end-at])
+				use(&places[lo/hand], at, g.choose(scratch, seed, buckets, at, min(at+numbersPerBatch, hi)))
 			}
 		})
 	}
-	deal(func(counts *[maxBuckets]int, _ int, choices []uint8) { count(counts, choices, mask) })
+	deal(func(counts *[maxBuckets]int, _ int, choices []uint8) { count(counts, choices) })
 	total := 0
 	for bucket := range buckets {
 		for i := range places {
 			places[i][bucket], total = total, total+places[i][bucket]
 		}
 	}
-	deal(func(next *[maxBuckets]int, first int, choices []uint8) { scatter(out, next, first, choices, mask) })
+	deal(func(next *[maxBuckets]int, first int, choices []uint8) { scatter(out, next, first, choices) })
 	ends := &places[len(places)-1]
 	c.Parallel(buckets, 1, func(bucket, _ int) {
 		start := 0
@@ -99,24 +97,46 @@ func permuteInBuckets[T realNumber](g *generator, c *kernelapi.Call, out []T, bu
 	})
 }
 
-func count(counts *[maxBuckets]int, choices []uint8, mask uint8) {
-	for ; len(choices) >= 4; choices = choices[4:] {
-		a, b, c, d := choices[0]&mask, choices[1]&mask, choices[2]&mask, choices[3]&mask
-		counts[a]++
-		counts[b]++
-		counts[c]++
-		counts[d]++
+// choose returns the buckets of the numbers from lo, which starts a batch, up to hi.
+func (g *generator) choose(scratch *batch, seed uint64, buckets, lo, hi int) []uint8 {
+	g.draw(scratch, seed, bucketStream, lo/4, (hi+3)/4)
+	if buckets < maxBuckets {
+		for i := range scratch[:(hi-lo+7)/8] {
+			scratch[i] &= uint64(buckets-1) * 0x0101010101010101
+		}
 	}
-	for _, choice := range choices {
-		counts[choice&mask]++
+	return attr.Bytes(scratch[:])[:hi-lo]
+}
+
+func count(counts *[maxBuckets]int, choices []uint8) {
+	i := 0
+	for ; i < len(choices)-3; i += 4 {
+		counts[choices[i]]++
+		counts[choices[i+1]]++
+		counts[choices[i+2]]++
+		counts[choices[i+3]]++
+	}
+	for _, choice := range choices[i:] {
+		counts[choice]++
 	}
 }
 
-func scatter[T realNumber](out []T, next *[maxBuckets]int, first int, choices []uint8, mask uint8) {
-	for i, choice := range choices {
-		place := next[choice&mask]
-		next[choice&mask] = place + 1
-		out[place] = T(first + i)
+func scatter[T realNumber](out []T, next *[maxBuckets]int, first int, choices []uint8) {
+	put := func(choice uint8, number int) {
+		place := next[choice]
+		next[choice] = place + 1
+		out[place] = T(number)
+	}
+	i := 0
+	for ; i < len(choices)-3; i += 4 {
+		a, b, c, d, number := choices[i], choices[i+1], choices[i+2], choices[i+3], first+i
+		put(a, number)
+		put(b, number+1)
+		put(c, number+2)
+		put(d, number+3)
+	}
+	for ; i < len(choices); i++ {
+		put(choices[i], first+i)
 	}
 }
 
@@ -144,17 +164,20 @@ func shuffle[T realNumber](g *generator, seed uint64, bucket []T, start int) {
 }
 
 // swapWhileEven swaps each element from first on with one at or before it. It
-// stops at a word that might be refused, which takes a division to tell.
+// goes in pairs, and stops at one with a word that might be refused, which takes
+// a division to tell.
 func swapWhileEven[T realNumber](bucket []T, first int, words []uint32) (done int) {
 	next := bucket[first:][:len(words)]
-	for i, word := range words {
-		span := uint64(first + i + 1)
-		product := uint64(word) * span
-		if uint64(uint32(product)) < span {
-			return i
+	for ; done < len(words)-1; done += 2 {
+		span := uint64(first + done + 1)
+		a, b := uint64(words[done])*span, uint64(words[done+1])*(span+1)
+		if uint64(uint32(a)) < span || uint64(uint32(b)) <= span {
+			break
 		}
-		other := &bucket[product>>32]
-		next[i], *other = *other, next[i]
+		other := &bucket[a>>32]
+		next[done], *other = *other, next[done]
+		other = &bucket[b>>32]
+		next[done+1], *other = *other, next[done+1]
 	}
-	return len(words)
+	return done
 }
