@@ -64,14 +64,24 @@ func (b *binary[T]) broadcast(c *kernelapi.Call, outDims, xDims, yDims []int) {
 	}
 	job.in = [2][]T{kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.In[1])}
 	job.walk.Init(outDims, xDims, yDims)
+	job.stream = len(job.out) > b.grain && b.cache.streams(c)
 	job.groupShortRows()
 	if len(job.out) <= b.grain {
 		job.do(0, len(job.out)/job.block)
 		return
 	}
 	shared := job // only this copy goes to the heap
-	shared.stream = b.cache.streams(c)
-	c.Parallel(len(job.out)/job.block, b.grain/job.block, shared.do)
+	c.Parallel(len(job.out)/job.block, job.pieceLen(c.Threads())/job.block, shared.do)
+}
+
+// pieceLen is longer where there are pieces to spare, since taking one waits for
+// the writes of the last. Those that stream take long enough as they are.
+func (j *binaryJob[T]) pieceLen(threads int) int {
+	const piecesPerThread, mostGrains = 32, 4
+	if j.stream {
+		return j.grain
+	}
+	return j.grain * min(max(len(j.out)/j.grain/piecesPerThread/threads, 1), mostGrains)
 }
 
 // A binaryJob is one call. It walks the output in blocks, which are single
@@ -91,8 +101,11 @@ type binaryJob[T lane] struct {
 // would cost too much. Mostly a block is one row, for the rows loop. Inputs are
 // gathered instead where that loop would get few rows, or one gather serves all.
 func (j *binaryJob[T]) groupShortRows() {
-	const short, tinyPlane, longestBlock = 1024, 32, gatherLen / 4
-	w := &j.walk
+	const tinyPlane, longestBlock = 32, gatherLen / 4
+	w, short := &j.walk, j.grain/2
+	if j.stream {
+		short = 1024 // the rows loop does not stream
+	}
 	if w.Rank == 1 || w.Dims[0] >= short {
 		return
 	}
