@@ -10,6 +10,7 @@ func families() map[string]func(*vm.File) {
 	all["cast"] = casts
 	all["fill"] = fill
 	all["functions"] = functions
+	all["functions_wide"] = functionsWide
 	all["gemm"] = gemm
 	all["gemm_wide"] = gemmWide
 	all["norms"] = norms

@@ -9,7 +9,7 @@ import (
 // pieceFloats is pieceBytes in float32s.
 const pieceFloats = pieceBytes / 4
 
-func functionKernels(cache cache) []kernelapi.Kernel {
+func functionKernels(cache cache, wide bool) []kernelapi.Kernel {
 	unary := func(op string, minWork int, loop func(dst, x []float32)) kernelapi.Kernel {
 		k := kernelapi.Unary(op, func(x, out []float32) { loop(out, x) })
 		k.MinWork = minWork
@@ -18,7 +18,7 @@ func functionKernels(cache cache) []kernelapi.Kernel {
 	pairs := func(op string, loop binaryLoop[float32], rows rowsLoop[float32]) kernelapi.Kernel {
 		return kernelapi.Kernel{Op: op, DType: attr.Float32, MinWork: searchMinWork, Run: newBinary(cache, loop, rows).run}
 	}
-	gelu, tanhGelu := unary("gelu", functionMinWork, simd.GeluF32), unary("gelu", functionMinWork, simd.GeluTanhF32)
+	gelu, tanhGelu := unary("gelu", functionMinWork, geluLoop(wide)), unary("gelu", functionMinWork, simd.GeluTanhF32)
 	exactGelu := gelu.Run
 	gelu.Run = func(c *kernelapi.Call) error {
 		if c.Attrs.Bool("approximate") {
@@ -42,6 +42,20 @@ func functionKernels(cache cache) []kernelapi.Kernel {
 		pairs("maximum", simd.MaximumF32, simd.MaximumRowsF32),
 		pairs("minimum", simd.MinimumF32, simd.MinimumRowsF32),
 		float32Kernel("clip", searchMinWork, clip),
+	}
+}
+
+// geluLoop returns the loop of the exact gelu. Both widths give the same bits.
+func geluLoop(wide bool) func(dst, x []float32) {
+	if !wide {
+		return simd.GeluF32
+	}
+	return func(dst, x []float32) {
+		whole := len(dst) &^ 15
+		simd.GeluWideF32(dst[:whole], x)
+		if whole < len(dst) {
+			simd.GeluF32(dst[whole:], x[whole:])
+		}
 	}
 }
 

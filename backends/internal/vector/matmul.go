@@ -14,8 +14,8 @@ import (
 // products are the ops that are built on matrix products. They share their working memory.
 type products struct{ gemm gemm.Multiplier }
 
-// hasAVX512 reports whether products may use their wide micro-kernel. A mistake in
-// the list of hidden features is for the host to report.
+// hasAVX512 reports whether products and gelu may use their wide kernels. A mistake
+// in the list of hidden features is for the host to report.
 func hasAVX512() bool {
 	features, err := cpu.Detect()
 	return err == nil && features.Check([]string{"avx512f"}) == nil
@@ -25,7 +25,7 @@ func productKernels(wide bool) []kernelapi.Kernel {
 	ops := &products{gemm.Multiplier{Wide: wide}}
 	return withMinWork(productMinWork, append(conv.Kernels(&ops.gemm), []kernelapi.Kernel{
 		ops.kernel("matmul", matmulProduct),
-		ops.kernel("linear", linearProduct),
+		ops.kernel("linear", ops.linearProduct),
 		attention.Kernel(wide),
 	}...))
 }
@@ -84,7 +84,7 @@ func matmulProduct(c *kernelapi.Call) gemm.Product {
 	return p
 }
 
-func linearProduct(c *kernelapi.Call) gemm.Product {
+func (ops *products) linearProduct(c *kernelapi.Call) gemm.Product {
 	x, weight, transposed := c.In[0], c.In[1], c.Attrs.Bool("transpose_weight")
 	_, n, k := splitMatrices(weight.Dims, !transposed)
 	m := meta.Product(x.Dims[:x.Rank()-1])
@@ -101,7 +101,7 @@ func linearProduct(c *kernelapi.Call) gemm.Product {
 	case "relu":
 		p.Activation = simd.ReluF32
 	case "gelu":
-		p.Activation = simd.GeluF32
+		p.Activation = geluLoop(ops.gemm.Wide)
 	case "silu":
 		p.Activation = simd.SiluF32
 	}

@@ -1,8 +1,11 @@
 package vector
 
 import (
+	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/klauspost/cpuid/v2"
@@ -20,6 +23,28 @@ func TestHidingAFeatureSwitchesAVX512Off(t *testing.T) {
 		if got := hasAVX512(); got != want {
 			t.Errorf("with %q hidden: got %t, want %t", hidden, got, want)
 		}
+	}
+}
+
+func TestWideGeluChangesNoBit(t *testing.T) {
+	if !hasAVX512() {
+		t.Skip("this CPU has no AVX-512")
+	}
+	t.Parallel()
+	check := func(x []float32) {
+		narrow, wide := make([]float32, len(x)), slices.Clone(x)
+		geluLoop(false)(narrow, x)
+		if geluLoop(true)(wide, wide); !bytes.Equal(attr.Bytes(narrow), attr.Bytes(wide)) {
+			t.Fatalf("the loops differ on %d elements", len(x))
+		}
+	}
+	x := edgeValues()
+	for bits := uint64(0); bits <= math.MaxUint32; bits += 16411 {
+		x = append(x, math.Float32frombits(uint32(bits)))
+	}
+	check(x)
+	for n := range 300 {
+		check(x[:n])
 	}
 }
 

@@ -20,15 +20,16 @@ func Describe(name, arch string, features ...string) kernelapi.Description {
 }
 
 func kernels(cache cache) []kernelapi.Kernel {
+	wide := hasAVX512()
 	return slices.Concat(
 		arithmeticKernels(cache),
 		castKernels(),
 		fillKernels(cache),
-		functionKernels(cache),
+		functionKernels(cache, wide),
 		lookupKernels(),
 		moveKernels(),
 		normKernels(),
-		productKernels(hasAVX512()),
+		productKernels(wide),
 		randomKernels(),
 		rankKernels(cache),
 		reductionKernels(),

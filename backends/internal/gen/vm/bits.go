@@ -28,8 +28,13 @@ func (v Vec) AndNot(w Vec) Vec {
 func (v Vec) Not() Vec { return v.Xor(v.k.Const(I32, -1)) }
 
 func (v Vec) bitwise(x86 string, op Op, w Vec) Vec {
-	if op.AVX2 = "VP" + x86; v.Type.IsFloat() {
+	switch {
+	case v.k.wide:
+		op.AVX2 = "VP" + x86 + "D"
+	case v.Type.IsFloat():
 		op.AVX2 = "V" + x86 + "PS"
+	default:
+		op.AVX2 = "VP" + x86
 	}
 	return v.As(U8).Apply(op, w.As(U8)).As(v.Type)
 }

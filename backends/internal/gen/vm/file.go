@@ -40,8 +40,8 @@ type function struct {
 func NewFile(name string) *File { return &File{name: name} }
 
 // UseAVX512 makes the family one for amd64 alone, with 32 Vecs of 512 bits. Only
-// Load, Store, Broadcast and arithmetic on floats are meant for those. Its callers
-// must check that the CPU has avx512f.
+// Load, Store, Broadcast, Const, the bit operations and arithmetic on floats are meant
+// for those. Its callers must check that the CPU has avx512f.
 func (f *File) UseAVX512() { f.wide = true }
 
 // Func adds a kernel. decl is its Go declaration without the keyword, such as
