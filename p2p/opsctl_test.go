@@ -70,8 +70,8 @@ func TestOpsctl(t *testing.T) {
 		sent := send("p_send x=a.npy peer=1")
 		for line, want := range map[string]string{
 			"p_recv -o b.txt": "b.txt", "p_recv -o none/b.npy": "none", "p_recv -o folder.npy": "folder.npy",
-			"p_recv dtype=bfloat16 -o b.npy": "b.npy", "p_recv -o b.npy -o c.npy": "given 2",
-			"p_recv_array out_shape=1 -o b.npy -o c.npy": "given 2",
+			"p_recv dtype=bfloat16 -o b.npy": "b.npy", "p_recv -o b.npy -o c.npy": "files is 2",
+			"p_recv_array out_shape=1 -o b.npy -o c.npy": "files is 2",
 		} {
 			check(t, o.run(ctx, "1", "run "+line+" peer=0", 1, want))
 		}
