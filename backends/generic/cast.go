@@ -173,14 +173,17 @@ func toInteger[In realNumber, Out integer](lowest, highest Out) conversion {
 	low, high := In(lowest), In(highest) // high may round up, to the first value that does not fit
 	return conversionOf(func(x []In, out []Out) {
 		out = out[:len(x)]
+		four := func(i int, a, b, c, d In) (squares In) {
+			out[i], out[i+1], out[i+2], out[i+3] = Out(a), Out(b), Out(c), Out(d)
+			return (a*a + b*b) + (c*c + d*d)
+		}
 		i := 0
-		// Squares that sum to so little all fit, which one branch can tell.
-		for safe := min(low*low, high*high) / 2; i < len(x)-3; i += 4 {
-			a, b, c, d := x[i], x[i+1], x[i+2], x[i+3]
-			if fit := (a*a+b*b)+(c*c+d*d) < safe; !fit {
+		// Squares that sum to so little all fit, which one branch can tell. If they
+		// do not, the careful loop converts them again.
+		for safe := min(low*low, high*high) / 2; i < len(x)-7; i += 8 {
+			if fit := four(i, x[i], x[i+1], x[i+2], x[i+3])+four(i+4, x[i+4], x[i+5], x[i+6], x[i+7]) < safe; !fit {
 				break
 			}
-			out[i], out[i+1], out[i+2], out[i+3] = Out(a), Out(b), Out(c), Out(d)
 		}
 		for ; i < len(x); i++ {
 			switch v := x[i]; {
