@@ -58,39 +58,75 @@ func drawUniform[T float, W floatBits](v []T, low, span, factor, highest T) {
 // drawGaussian is the Box-Muller transform of each pair, with the angle taken
 // from half a turn and the cosine given a random sign.
 func drawGaussian[T float, W floatBits](v, log, sine []T, mean, std T) {
-	words, sign := attr.Elements[W](attr.Bytes(v)), [2]T{1, -1}
-	var radii [2]T
-	for i := 0; i+4 <= len(v); i += 4 {
-		e0, s0 := splitLogarithm[T](words[i])
-		e1, s1 := splitLogarithm[T](words[i+2])
-		p0, p1 := polynomialPair(log, s0*s0, s1*s1)
-		radii[0] = T(math.Sqrt(float64(T(e0*(-2*math.Ln2)) + T(s0*p0))))
-		radii[1] = T(math.Sqrt(float64(T(e1*(-2*math.Ln2)) + T(s1*p1))))
-		for pair, radius := range &radii {
-			at := i + 2*pair
-			w := words[at+1]
-			x := T(signedInterval[T](w))
-			y := 1 - max(x, -x)
-			cos, sin := polynomialPair(sine, y*y, x*x)
-			v[at], v[at+1] = T(y*cos*radius*sign[w&1]*std)+mean, T(x*sin*radius*std)+mean
-		}
+	var e, s, radii [pairsAtOnce]T
+	all := attr.Elements[W](attr.Bytes(v))
+	for i := 0; i < len(v); i += 2 * pairsAtOnce {
+		words := (*[2 * pairsAtOnce]W)(all[i:])
+		splitLogarithms(&e, &s, words)
+		findRadii[T, W](&radii, &e, &s, log)
+		turn((*[2 * pairsAtOnce]T)(v[i:]), &radii, words, sine, mean, std)
 	}
 }
 
-// splitLogarithm takes w as a number u in (0, 1], and returns e and s such that
+// pairsAtOnce go through each step together, so that the CPU overlaps them. For the
+// same reason the steps spell out Horner's rule, as far as float32's series go.
+const pairsAtOnce = 16
+
+// splitLogarithms takes each pair's first word as a number u in (0, 1], and sets e and s such that
 // log u = e log 2 + 2 atanh s. That is, u = m 2^e with m in [√½, √2), and s = (m-1)/(m+1).
-func splitLogarithm[T float, W floatBits](w W) (e, s T) {
-	var m T
-	if isDouble[W]() {
-		const rootHalf = 0x3FE6A09E667F3BCD
-		above := int64(math.Float64bits(float64(int64(w>>11|1))*0x1p-53)) - rootHalf
-		e, m = T(above>>52), T(math.Float64frombits(uint64(above&(1<<52-1)+rootHalf)))
-	} else {
-		const rootHalf = 0x3F3504F3
-		above := int32(math.Float32bits((float32(int32(w>>1))+0.5)*0x1p-31)) - rootHalf
-		e, m = T(above>>23), T(math.Float32frombits(uint32(above&(1<<23-1)+rootHalf)))
+func splitLogarithms[T float, W floatBits](e, s *[pairsAtOnce]T, words *[2 * pairsAtOnce]W) {
+	for i := range pairsAtOnce {
+		var m T
+		if w := words[2*i]; isDouble[W]() {
+			const rootHalf = 0x3FE6A09E667F3BCD
+			above := int64(math.Float64bits(float64(int64(w>>11|1))*0x1p-53)) - rootHalf
+			e[i], m = T(above>>52), T(math.Float64frombits(uint64(above&(1<<52-1)+rootHalf)))
+		} else {
+			const rootHalf = 0x3F3504F3
+			above := int32(math.Float32bits((float32(int32(w>>1))+0.5)*0x1p-31)) - rootHalf
+			e[i], m = T(above>>23), T(math.Float32frombits(uint32(above&(1<<23-1)+rootHalf)))
+		}
+		s[i] = (m - 1) / (m + 1)
 	}
-	return e, (m - 1) / (m + 1)
+}
+
+// findRadii sets radii to sqrt(-2 log u).
+func findRadii[T float, W floatBits](radii, e, s *[pairsAtOnce]T, log []T) {
+	c := (*[4]T)(log[len(log)-4:])
+	c0, c1, c2, c3 := c[0], c[1], c[2], c[3]
+	for i, s := range s {
+		p, ss := c0, T(s*s)
+		if isDouble[W]() {
+			p, _ = polynomialPair(log[:len(log)-3], ss, ss)
+		}
+		p = T((T((T(p*ss)+c1)*ss)+c2)*ss) + c3
+		radii[i] = T(math.Sqrt(float64(T(e[i]*(-2*math.Ln2)) + T(s*p))))
+	}
+}
+
+// turn sets each pair to its radius, at the angle of its second word.
+func turn[T float, W floatBits](v *[2 * pairsAtOnce]T, radii *[pairsAtOnce]T, words *[2 * pairsAtOnce]W, sine []T, mean, std T) {
+	c, sign := (*[5]T)(sine[len(sine)-5:]), [2]T{1, -1}
+	c0, c1, c2, c3, c4 := c[0], c[1], c[2], c[3], c[4]
+	for i, radius := range radii {
+		w := words[2*i+1]
+		x := T(signedInterval[T](w))
+		y := 1 - T(x*sign[highestBit(^w)]) // 1 - |x|
+		cos, sin, yy, xx := c0, c0, T(y*y), T(x*x)
+		if isDouble[W]() {
+			cos, sin = polynomialPair(sine[:len(sine)-4], yy, xx)
+		}
+		cos = T((T((T((T(cos*yy)+c1)*yy)+c2)*yy)+c3)*yy) + c4
+		sin = T((T((T((T(sin*xx)+c1)*xx)+c2)*xx)+c3)*xx) + c4
+		v[2*i], v[2*i+1] = T(y*cos*radius*sign[w&1]*std)+mean, T(x*sin*radius*std)+mean
+	}
+}
+
+func highestBit[W floatBits](w W) W {
+	if isDouble[W]() {
+		return W(uint64(w) >> 63)
+	}
+	return w >> 31 & 1
 }
 
 // drawTruncated inverts the distribution function.

@@ -40,16 +40,44 @@ func Philox(dst []uint32, seed, block uint64, stream uint32) {
 	for i := range uint32(rounds) {
 		keys[i] = [2]uint32{uint32(seed) + i*keyStep0, uint32(seed>>32) + i*keyStep1}
 	}
+	for len(dst) > 0 {
+		n := min(uint64(len(dst)), (1<<32-block%(1<<32))*blockWords)
+		philoxRun(dst[:n], &keys, block, stream)
+		dst, block = dst[n:], block+n/blockWords
+	}
+}
+
+// philoxRun takes an even number of blocks whose counters differ only in the first
+// word. So of the first four products two are fixed, and one rises in even steps.
+func philoxRun(dst []uint32, keys *[rounds][2]uint32, block uint64, stream uint32) {
+	fixed0, fixed1, _, _ := round(0, uint32(block>>32)^keys[0][0], stream, 0)
+	_, _, fixed2, fixed3 := round(fixed0, 0, 0, 0)
+	// The fixed words join the keys that they would be mixed with.
+	k := *keys
+	k[1][0], k[1][1], k[2][1] = k[1][0]^fixed1, k[1][1]^fixed2, k[2][1]^fixed3
+	product := uint64(uint32(block)) * multiplier0
 	// Two blocks go through the rounds together, as each waits on its products.
-	for ; len(dst) >= 2*blockWords; dst, block = dst[2*blockWords:], block+2 {
-		a0, a1, a2, a3 := uint32(block), uint32(block>>32), stream, uint32(0)
-		b0, b1, b2, b3 := a0+1, a1, a2, a3
-		for i := 0; i < rounds; i += 2 {
-			a0, a1, a2, a3 = round(a0, a1^keys[i][0], a2, a3^keys[i][1])
-			b0, b1, b2, b3 = round(b0, b1^keys[i][0], b2, b3^keys[i][1])
-			a0, a1, a2, a3 = round(a0, a1^keys[i+1][0], a2, a3^keys[i+1][1])
-			b0, b1, b2, b3 = round(b0, b1^keys[i+1][0], b2, b3^keys[i+1][1])
-		}
-		dst[0], dst[1], dst[2], dst[3], dst[4], dst[5], dst[6], dst[7] = a0, a1, a2, a3, b0, b1, b2, b3
+	for i := 0; i < len(dst)-7; i += 2 * blockWords {
+		next := product + multiplier0
+		a0, a1, a2, a3 := round(0, k[1][0], uint32(product>>32)^k[0][1], uint32(product)^k[1][1])
+		b0, b1, b2, b3 := round(0, k[1][0], uint32(next>>32)^k[0][1], uint32(next)^k[1][1])
+		product = next + multiplier0
+		a0, a1, a2, a3 = round(a0, a1^k[2][0], a2, a3^k[2][1])
+		b0, b1, b2, b3 = round(b0, b1^k[2][0], b2, b3^k[2][1])
+		a0, a1, a2, a3 = round(a0, a1^k[3][0], a2, a3^k[3][1])
+		b0, b1, b2, b3 = round(b0, b1^k[3][0], b2, b3^k[3][1])
+		a0, a1, a2, a3 = round(a0, a1^k[4][0], a2, a3^k[4][1])
+		b0, b1, b2, b3 = round(b0, b1^k[4][0], b2, b3^k[4][1])
+		a0, a1, a2, a3 = round(a0, a1^k[5][0], a2, a3^k[5][1])
+		b0, b1, b2, b3 = round(b0, b1^k[5][0], b2, b3^k[5][1])
+		a0, a1, a2, a3 = round(a0, a1^k[6][0], a2, a3^k[6][1])
+		b0, b1, b2, b3 = round(b0, b1^k[6][0], b2, b3^k[6][1])
+		a0, a1, a2, a3 = round(a0, a1^k[7][0], a2, a3^k[7][1])
+		b0, b1, b2, b3 = round(b0, b1^k[7][0], b2, b3^k[7][1])
+		a0, a1, a2, a3 = round(a0, a1^k[8][0], a2, a3^k[8][1])
+		b0, b1, b2, b3 = round(b0, b1^k[8][0], b2, b3^k[8][1])
+		a0, a1, a2, a3 = round(a0, a1^k[9][0], a2, a3^k[9][1])
+		b0, b1, b2, b3 = round(b0, b1^k[9][0], b2, b3^k[9][1])
+		dst[i], dst[i+1], dst[i+2], dst[i+3], dst[i+4], dst[i+5], dst[i+6], dst[i+7] = a0, a1, a2, a3, b0, b1, b2, b3
 	}
 }
