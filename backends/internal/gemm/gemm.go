@@ -3,9 +3,9 @@
 //
 // Each element of a product is one chain of fused multiply-adds that starts from
 // its bias and runs along the depth, however the work is cut and whether or not
-// B was packed. The exception is a product of up to four rows with a transposed
-// B, whose dot products are summed in eight lanes. So the bits of a result
-// depend on the shapes alone.
+// B was packed. The exceptions are products of up to four rows: with a transposed
+// B their dot products are summed in eight lanes, and with a very large B in slabs
+// of the depth. So the bits of a result depend on the shapes alone.
 package gemm
 
 import (
@@ -84,7 +84,11 @@ type Multiplier struct {
 // If it is a constant, it is packed only once.
 func (m *Multiplier) Run(c *kernelapi.Call, p *Product, b kernelapi.Tensor) {
 	j := m.begin(p)
-	if tasks, grain := j.plan(c, b); tasks > 0 {
+	switch tasks, grain := j.plan(c, b); {
+	case tasks == 0:
+	case j.slabs > 1:
+		j.runSlabs(c)
+	default:
 		c.Parallel(tasks, grain, j.body)
 	}
 	m.end(j)
@@ -101,6 +105,7 @@ func (m *Multiplier) begin(p *Product) *job {
 	j := m.jobs.Get()
 	if j.body == nil {
 		j.owner, j.body, j.packer = m, j.runTasks, j.packConstant
+		j.slabBody, j.sumBody = j.multiplySlab, j.addSlabs
 	}
 	j.Product = *p
 	return j
@@ -126,10 +131,12 @@ type job struct {
 	method     method
 	rows, cols cut
 	owner      *Multiplier
+	slabs      int
+	sums       scratch.Floats // of the slabs
 
-	// runTasks and packConstant are bound once, so that no call allocates.
-	body   func(lo, hi int)
-	packer func() any
+	// These methods are bound once, so that no call allocates.
+	body, slabBody, sumBody func(lo, hi int)
+	packer                  func() any
 	// The packer's arguments.
 	call     *kernelapi.Call
 	constant []float32

@@ -49,9 +49,10 @@ func (j *job) chooseMethod() {
 		j.B = Matrix{j.B.Data, j.K, true}
 	}
 	thin := plain && j.M <= thinRows && !j.A.Transposed
+	j.slabs = 0
 	switch {
 	case j.K == 0, thin && !j.B.Transposed:
-		j.method = byScaledRows
+		j.method, j.slabs = byScaledRows, j.countSlabs()
 	case thin && j.K >= dotLanes:
 		j.method = byDots
 	default:

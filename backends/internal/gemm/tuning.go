@@ -47,4 +47,11 @@ const (
 	thinRows = 4        // the most rows of a thin product
 	dotLanes = 8        // the least depth of a dot product
 	dotDepth = 64 << 10 // a longer one is the sum of pieces of this depth
+
+	leastSlabbed = 4 << 20 // the fewest elements of a B that is cut into slabs
+	streams      = 8       // rows of a slab that are read together, as far apart as can be
+	// A slab has at least so many rows, columns and elements.
+	slabRows, slabCols, slabLen = 128, 256, 512 << 10
+	// There are at most so many, with at most so many sums for a row of C.
+	mostSlabs, slabSums = 64, 256 << 10
 )

@@ -108,6 +108,23 @@ func TestProductsGiveTheSameBitsEverywhere(t *testing.T) {
 	}
 }
 
+// A thin product with this large a weight is summed in slabs of its depth.
+func TestSlabsOfTheDepth(t *testing.T) {
+	t.Parallel()
+	const line, want = "x=[2,1301] weight=[1301,3229] bias=[3229] activation=relu", 0x6d35c531
+	p := backendtest.Prepare(t, testBackend(t), "linear", attr.Float32, line)
+	for _, threads := range []int{1, 2, 64} {
+		p.Env = backendtest.Threads(threads)
+		if got := addToDigest(t, 0, p); got != want {
+			t.Errorf("on %d threads: got digest %#08x, want %#08x", threads, got, want)
+		}
+	}
+	if !testing.Short() {
+		backendtest.CheckLines(t, testBackend(t), "linear", line)
+		backendtest.CheckLines(t, testBackend(t), "matmul", "x=[16391,257] y=[16391] transpose_x=true")
+	}
+}
+
 func TestFusingAnActivationChangesNoBit(t *testing.T) {
 	backend := testBackend(t)
 	for _, rows := range []string{"1", "151"} {
