@@ -7,6 +7,7 @@ import (
 
 // Arg is an input, an attribute or an option of one call.
 type Arg struct {
+	_     [0]func() // == would panic on lists
 	kind  argKind
 	name  string
 	value any
@@ -27,16 +28,16 @@ const (
 )
 
 // Input gives a tensor by name. For a list input, repeat the name.
-func Input(name string, t *Tensor) Arg { return Arg{argInput, name, t} }
+func Input(name string, t *Tensor) Arg { return Arg{kind: argInput, name: name, value: t} }
 
 // InputMeta stands in for a tensor in Infer, Explain and Program.Plan. For Infer,
 // a dim may be meta.Unknown.
-func InputMeta(name string, m meta.Tensor) Arg { return Arg{argInput, name, &m} }
+func InputMeta(name string, m meta.Tensor) Arg { return Arg{kind: argInput, name: name, value: &m} }
 
 // Attr gives an attribute: anything that attr.FromAny takes and that converts to
 // the declared kind, such as 2, 0.5, []int{2, 3}, attr.Float16, "NHWC", or a
 // *Tensor for a Scalar or an IntArray.
-func Attr(name string, value any) Arg { return Arg{argAttr, name, value} }
+func Attr(name string, value any) Arg { return Arg{kind: argAttr, name: name, value: value} }
 
 // Attrs gives several attributes.
 func Attrs(m attr.Map) Arg { return Arg{kind: argAttrs, value: m} }

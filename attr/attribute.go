@@ -73,6 +73,7 @@ type Alternative interface {
 // Attribute holds one Alternative or a TensorRef. The zero Attribute holds
 // nothing. Slices are not copied: leave them unchanged while it is in use.
 type Attribute struct {
+	_      [0]func() // == would panic on lists; use Equal
 	kind   Kind
 	number Scalar // numbers and enums live here, so that they never allocate
 	boxed  any

@@ -10,7 +10,7 @@ import (
 // DTypeSet is a set of data types.
 type DTypeSet uint32
 
-// Common sets.
+// Common sets. A dtype that a later release adds joins those of its kind.
 const (
 	Integers  DTypeSet = 1<<(attr.Int64+1) - 1<<attr.Uint8
 	Floats    DTypeSet = 1<<attr.Float16 | 1<<attr.BFloat16 | 1<<attr.Float32 | 1<<attr.Float64

@@ -76,7 +76,7 @@ func features(pkg *types.Package) []string {
 		}
 		switch object := pkg.Scope().Lookup(name).(type) {
 		case *types.Const:
-			l.add("%s: const %s = %s", name, l.text(object.Type()), object.Val().ExactString())
+			l.addConstant(object)
 		case *types.Var:
 			l.add("%s: var %s", name, l.text(object.Type()))
 		case *types.Func:
@@ -90,6 +90,15 @@ func features(pkg *types.Package) []string {
 
 func (l *lister) add(format string, args ...any) {
 	l.lines = append(l.lines, strings.TrimPrefix(l.pkg.Path(), path.Dir(module)+"/")+"."+fmt.Sprintf(format, args...))
+}
+
+// addConstant leaves out the values that a later release may change: defaults, and sets that a new dtype joins.
+func (l *lister) addConstant(c *types.Const) {
+	if kind := l.text(c.Type()); kind == "DTypeSet" || strings.HasPrefix(c.Name(), "Default") {
+		l.add("%s: const %s", c.Name(), kind)
+	} else {
+		l.add("%s: const %s = %s", c.Name(), kind, c.Val().ExactString())
+	}
 }
 
 func (l *lister) addType(name string, kind types.Type) {
