@@ -30,7 +30,7 @@ func widened(dtype attr.DataType, wide kernelapi.Kernel, limit int) kernelapi.Ke
 		if len(c.Out[0].Data) == 0 {
 			return nil
 		}
-		t := newTiling(c, cut, limit)
+		t := newTiling(c, cut, limit*roomFor(wide.Op, c))
 		copies, held := make([]kernelapi.Tensor, len(t.tensors)), make([]box, len(t.tensors))
 		for i, whole := range t.tensors {
 			copies[i].Tensor = whole.Clone()
@@ -66,6 +66,21 @@ func widened(dtype attr.DataType, wide kernelapi.Kernel, limit int) kernelapi.Ke
 		}
 		return nil
 	}}
+}
+
+// roomFor multiplies the limit for a product with a very long summed axis, so that
+// a tile keeps some rows and columns: each column is widened again for every row of tiles.
+func roomFor(op string, c *kernelapi.Call) int {
+	const fewestRows = 16
+	if op != "matmul" && op != "linear" {
+		return 1
+	}
+	x := c.In[0]
+	summed := x.Rank() - 1
+	if op == "matmul" && summed > 0 && c.Attrs.Bool("transpose_x") {
+		summed--
+	}
+	return max(1, ceilDiv(x.Dims[summed], tileElements/fewestRows))
 }
 
 // A tiling walks the output of a call in tiles, each of which is a call of its own.

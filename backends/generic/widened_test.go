@@ -91,6 +91,21 @@ func TestHalfKernelsEqualThoseOfFloat32(t *testing.T) {
 	}
 }
 
+func TestLongProductsKeepRowsTogether(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes large tensors")
+	}
+	parsed, err := cases.Parse(definitions()["matmul"], attr.BFloat16, "x=[600000,8] y=[600000,8] transpose_x=true")
+	if err != nil {
+		t.Fatal(err)
+	}
+	tiles := 0
+	count := kernelOf[float32]("matmul", func(*kernelapi.Call) { tiles++ })
+	if err := widened(attr.BFloat16, count, tileElements).Run(parsed.Fill(1).Allocate()); err != nil || tiles != 1 {
+		t.Errorf("got %d tiles (error: %v); want 1", tiles, err)
+	}
+}
+
 func TestWidenedCallsNeedBoundedScratch(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes large tensors")
