@@ -57,7 +57,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	fmt.Fprintln(stderr, "opsctl:", printable.Text(err.Error()))
 	// A bad flag stops the parsing before --json is reached.
-	if (a.json || slices.Contains(args, "--json")) && !a.answered {
+	if (a.json || slices.Contains(args, "--json") || slices.Contains(args, "--json=true")) && !a.answered {
 		_ = a.printJSON(map[string]string{"error": err.Error()})
 	}
 	if _, malformed := errors.AsType[usageError](err); malformed || !a.started {

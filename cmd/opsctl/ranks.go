@@ -24,10 +24,16 @@ func isRankOp(name string) bool {
 	return slices.Contains([]string{"p_send", "p_recv", "p_send_array", "p_recv_array"}, name)
 }
 
+// resemblesRankOp includes misspellings, so that the error can suggest the op.
+func resemblesRankOp(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasPrefix(name, "p_") || strings.Contains(name, "send") || strings.Contains(name, "recv")
+}
+
 // withOps is withRuntime for commands that speak of the op words[0] or, with no words,
 // of all ops. The backend of the ranks is there only if it matters, and opens no port.
 func (a *app) withOps(ctx context.Context, words []string, use func(*opkit.Runtime) error) error {
-	if len(words) > 0 && !strings.HasPrefix(words[0], "p_") {
+	if len(words) > 0 && !resemblesRankOp(words[0]) {
 		return a.withRuntime(ctx, use)
 	}
 	return a.withRuntime(ctx, use, p2p.Offline())
