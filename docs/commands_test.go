@@ -56,12 +56,13 @@ func TestCommands(t *testing.T) {
 		if steps := stepsOf(blocks, false); len(steps) > 0 {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				if exec.Command("sh", "-c", needs[name]).Run() != nil && os.Getenv("CI") != "true" {
-					t.Skipf("it needs this to work: %s", needs[name])
+				home, probe := t.TempDir(), exec.Command("sh", "-c", needs[name])
+				probe.Env = append(slices.Clip(env), "GOPROXY=off", "HOME="+home, "XDG_CACHE_HOME="+home)
+				if probe.Run() != nil && os.Getenv("CI") != "true" {
+					t.Skipf("it needs this to work, in an empty home: %s", needs[name])
 				}
-				home := t.TempDir()
 				must(0, os.Symlink(bin, filepath.Join(home, "bin")))
-				follow(t, steps, home, append(slices.Clip(env), "GOPROXY=off", "HOME="+home, "XDG_CACHE_HOME="+home))
+				follow(t, steps, home, probe.Env)
 			})
 		}
 	}

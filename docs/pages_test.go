@@ -12,6 +12,7 @@ package docs_test
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"regexp"
 	"slices"
@@ -26,16 +27,19 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// read returns the checkout's files with an extension, by path.
+// read returns the project's files with an extension, by path. It leaves out what git does not track, such as
+// a downloaded model's README, whose commands must not run. In an archive, with no git, all files count.
 func read(extension string) map[string]string {
 	checkout, files := os.DirFS(".."), map[string]string{}
+	listing, _ := exec.Command("git", "-C", "..", "ls-files", "-z").Output()
+	tracked := strings.Split(string(listing), "\x00")
 	return must(files, fs.WalkDir(checkout, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
 		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case path.Ext(name) == extension:
+		case path.Ext(name) == extension && (len(listing) == 0 || slices.Contains(tracked, name)):
 			files[name] = string(must(fs.ReadFile(checkout, name)))
 		}
 		return nil
