@@ -73,6 +73,7 @@ type Client struct {
 	killReason atomic.Pointer[error]
 	lastID     atomic.Uint64
 	buffers    sync.Pool // of *[]byte
+	abandoned  sync.Map  // its keys are the Done channels of abandoned calls that the plugin still has
 	close      func() error
 }
 
@@ -173,7 +174,13 @@ func (c *Client) Level() Level { return c.level }
 // Forget implements engine.Runner. It does not wait for the plugin.
 func (c *Client) Forget(constants []uint64) {
 	request := &pb.ForgetRequest{Constants: slices.Clone(constants)}
-	go func() { _, _ = c.rpc.Forget(c.life, request) }() // The call is optional.
+	go func() {
+		// An abandoned call could pack the constants again, and nobody would ask twice.
+		for done := range c.abandoned.Range {
+			<-done.(<-chan struct{})
+		}
+		_, _ = c.rpc.Forget(c.life, request) // The call is optional.
+	}()
 }
 
 // Close releases what the Client holds. A plugin that still has calls is killed.

@@ -57,6 +57,25 @@ func TestCancelledKernelEndsAndPluginLives(t *testing.T) {
 	})
 }
 
+func TestForgetCoversWhatAnAbandonedCallPacksLater(t *testing.T) {
+	atEachLevel(t, transport.Config{Grace: -1}, func(t *testing.T, r *rig) {
+		ctx, cancel := context.WithCancel(t.Context())
+		result := r.begin(ctx, "late")
+		cancel()
+		err := <-result
+		r.Forget([]uint64{lateConstant})
+		if abandoned, ok := errors.AsType[*engine.AbandonedError](err); ok {
+			<-abandoned.Done
+		}
+		pack := request(r.step("pack", r.tensor(1, 0), r.tensor(1, 0)))
+		pack.Steps[0].Call.In[0].Constant = lateConstant
+		eventually(t, "the packed form is dropped", func() bool {
+			check(t, r.Run(t.Context(), pack))
+			return output(pack)[0] > 0
+		})
+	})
+}
+
 func TestHungKernelIsKilledAfterGrace(t *testing.T) {
 	atEachLevel(t, transport.Config{Grace: 20 * time.Millisecond}, func(t *testing.T, r *rig) {
 		ctx, cancel := context.WithCancel(t.Context())

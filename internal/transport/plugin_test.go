@@ -35,6 +35,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// lateConstant is what the kernel "late" packs, as -1, after a while.
+const lateConstant = 99
+
 // testBackend has the real float32 add, and kernels that misbehave. Those that
 // take long first set their output to 1, which a host with shared memory can see.
 func testBackend() kernelapi.Description {
@@ -74,6 +77,12 @@ func testBackend() kernelapi.Description {
 	})
 	add("pack", func(c *kernelapi.Call) error {
 		out(c)[0], _ = kernelapi.Packed(c, c.In[0], "form", func() float32 { return float32(packs.Add(1)) })
+		return nil
+	})
+	add("late", func(c *kernelapi.Call) error {
+		out(c)[0] = 1
+		time.Sleep(200 * time.Millisecond)
+		kernelapi.Packed(c, kernelapi.Tensor{Constant: lateConstant}, "form", func() float32 { return -1 })
 		return nil
 	})
 	report := func(c *kernelapi.Call) error { return errors.New(fmt.Sprint(c.Attrs)) }

@@ -95,7 +95,7 @@ func (c *Client) runByMail(ctx context.Context, r *engine.Request) (sent bool, e
 // followUp does what an error from the mailbox leaves to its caller.
 func (c *Client) followUp(err error) error {
 	if abandoned, ok := errors.AsType[*engine.AbandonedError](err); ok {
-		go c.enforceGrace(abandoned.Done)
+		c.track(abandoned.Done)
 	} else if lost, ok := errors.AsType[*engine.LostError](err); ok && lost.Cause == nil {
 		return c.lose(lost.Started, errExited)
 	}
@@ -130,7 +130,7 @@ func (c *Client) exchange(ctx context.Context, r *engine.Request, m *pb.RunReque
 	select {
 	case <-done:
 	case <-ctx.Done():
-		go c.enforceGrace(done)
+		c.track(done)
 		go c.cancel(m.GetId(), done)
 		return &engine.AbandonedError{Cause: ctx.Err(), Done: done}
 	}
@@ -189,6 +189,16 @@ func (c *Client) exited() bool {
 	default:
 		return false
 	}
+}
+
+// track follows an abandoned call to its end.
+func (c *Client) track(done <-chan struct{}) {
+	c.abandoned.Store(done, nil)
+	go func() {
+		c.enforceGrace(done)
+		<-done
+		c.abandoned.Delete(done)
+	}()
 }
 
 func (c *Client) enforceGrace(done <-chan struct{}) {
