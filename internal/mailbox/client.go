@@ -231,6 +231,7 @@ type call struct {
 	roused bool // a worker was woken for it
 
 	handsOver bool // see isolated
+	orphaned  bool // its caller has left
 }
 
 func (c *Client) post(i int, request []byte, length Length, timed bool) call {

@@ -19,7 +19,7 @@ import (
 
 // Version covers this file and the compact encoding of requests. A host and a
 // plugin with different versions do without the mailbox.
-const Version = 1
+const Version = 2
 
 const (
 	// Size is the size of the file. Only the pages that are used take memory.

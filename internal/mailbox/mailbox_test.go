@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
+	"unsafe"
 
 	"go.uber.org/goleak"
 
@@ -117,6 +119,33 @@ func TestOnlyALoneCallAfterAPauseStaysOnItsCore(t *testing.T) {
 			t.Errorf("%s: isolated is %v", name, !test.want)
 		}
 		c.taken.Store(0)
+	}
+}
+
+func TestASleeperLeavesGoAPlaceToRun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	c, _ := newClient(t)
+	call := c.post(must(c.takeSlot()), nil, Long, true)
+	defer call.release()
+	for _, test := range []struct {
+		places         int
+		orphaned, want bool
+	}{{2, false, true}, {1, false, false}, {2, true, false}} {
+		runtime.GOMAXPROCS(test.places)
+		if call.orphaned = test.orphaned; call.keepsPlace(time.Now().Add(time.Hour)) != test.want {
+			t.Errorf("%+v: keepsPlace is %v", test, !test.want)
+		}
+	}
+}
+
+// A host and a plugin that disagree on the layout under one version wait for each other for ever.
+func TestVersionChangesWithTheLayout(t *testing.T) {
+	var l *layout
+	var s *slot
+	got := fmt.Sprint(Version, Size, unsafe.Offsetof(l.overdue), unsafe.Offsetof(l.host), unsafe.Offsetof(l.workers), unsafe.Offsetof(l.slots),
+		unsafe.Offsetof(s.busyTime), unsafe.Offsetof(s.cancelled), unsafe.Offsetof(s.state), unsafe.Offsetof(s.message))
+	if want := "2 16810368 128 256 384 8576 8 128 256 264"; got != want {
+		t.Errorf("the version, size and offsets are %s; want %s, or a new version", got, want)
 	}
 }
 

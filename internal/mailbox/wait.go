@@ -147,12 +147,18 @@ func (c *call) sleep(ctx context.Context, start time.Time) ([]byte, error) {
 				futexWake(&c.box.bell)
 			}
 		}
-		if c.alone() && time.Since(start) < unseenTime {
+		if c.keepsPlace(start) {
 			futexWaitUnseen(&c.state, state, slice)
 		} else {
 			futexWait(&c.state, state, slice)
 		}
 	}
+}
+
+// keepsPlace reports whether a sleeper may hide from Go's scheduler; see unseenTime. If it took the only place, each of
+// the goroutines that pass on a deadline or the plugin's death would wait 20 ms for its turn.
+func (c *call) keepsPlace(start time.Time) bool {
+	return !c.orphaned && c.alone() && time.Since(start) < unseenTime && runtime.GOMAXPROCS(0) > 1
 }
 
 // abandon withdraws the request, or if it is too late for that, asks it to end early.
@@ -164,6 +170,7 @@ func (c *call) abandon(cause error) error {
 	c.cancelled.Store(1)
 	c.tickets[bits.TrailingZeros64(c.bit)].cancelled = true
 	done, orphan := make(chan struct{}), *c
+	orphan.orphaned = true
 	go func() {
 		defer close(done)
 		_, _ = orphan.sleep(context.Background(), time.Now())
