@@ -49,11 +49,34 @@ func (b bundle) pair(op func(v, w vm.Vec) vm.Vec, other bundle) bundle {
 	return out
 }
 
+func (b bundle) times(factor func(i int) vm.Vec) bundle {
+	out := make(bundle, len(b))
+	for i, v := range b {
+		out[i] = v.Mul(factor(i))
+	}
+	return out
+}
+
 func subtractFrom(v, w vm.Vec) vm.Vec { return w.Sub(v) }
 
-// polynomial is Horner's rule with the coefficients in the named argument.
+// spill stores b on the stack, and returns a function that loads a member.
+func (b bundle) spill() func(i int) vm.Vec {
+	k := b[0].Kernel()
+	room := k.Local((len(b) + 1) * vm.VecBytes).Add(vm.VecBytes - 1).And(-vm.VecBytes)
+	for i, v := range b {
+		v.Store(room.At(i * vm.VecBytes))
+	}
+	return func(i int) vm.Vec { return k.Load(b[0].Type, room.At(i*vm.VecBytes)) }
+}
+
+// polynomial is Horner's rule with the coefficients in the named argument. It takes
+// eight chains to hide its latency, which leave no registers for their arguments.
 func (b bundle) polynomial(arg string) bundle {
 	k, t := b[0].Kernel(), b[0].Type
+	member := func(i int) vm.Vec { return b[i] }
+	if len(b) > 4 {
+		member = b.spill()
+	}
 	next, left := k.Arg(arg), k.Len(arg).Sub(1)
 	highest := k.Broadcast(t, next.At(0))
 	sums := b.each(func(vm.Vec) vm.Vec { return highest.Var() })
@@ -61,7 +84,7 @@ func (b bundle) polynomial(arg string) bundle {
 		next.Inc(t.Size())
 		c := k.Broadcast(t, next.At(0))
 		for i, sum := range sums {
-			sum.Set(sum.Mul(b[i]).Add(c))
+			sum.Set(sum.Mul(member(i)).Add(c))
 		}
 		left.Dec(1)
 	})
@@ -144,17 +167,22 @@ func randomGaussian(f *vm.File, t vm.Type) {
 		})
 		v = k.Arg("v")
 		mean, std := k.SplatArg("mean"), k.SplatArg("std")
-		k.Loop(k.Len("v"), pairs*t.Lanes(), func() {
-			x := bundle{k.Load(bits, at(0, 1)), k.Load(bits, at(1, 1))}.signedInterval()
+		k.Loop(k.Len("v"), 2*pairs*t.Lanes(), func() {
+			x := make(bundle, pairs)
+			for pair := range x {
+				x[pair] = k.Load(bits, at(pair, 1))
+			}
+			x = x.signedInterval()
 			angles := append(x.each(vm.Vec.Abs).constant(subtractFrom, 1), x...)
-			sines := angles.pair(vm.Vec.Mul, angles).polynomial("sine").pair(vm.Vec.Mul, angles)
+			angle := angles.spill()
+			sines := angles.pair(vm.Vec.Mul, angles).polynomial("sine").times(angle)
 			for pair := range x {
 				radius, sign := k.Load(t, at(pair, 0)), k.Load(bits, at(pair, 1)).Shl(8*t.Size()-1)
 				z := bundle{sines[pair].Xor(sign), sines[len(x)+pair]}.with(vm.Vec.Mul, radius).with(vm.Vec.Mul, std).with(vm.Vec.Add, mean)
 				z[0].ZipLow(z[1]).Store(at(pair, 0))
 				z[0].ZipHigh(z[1]).Store(at(pair, 1))
 			}
-			v.Inc(pairs * vm.VecBytes)
+			v.Inc(2 * pairs * vm.VecBytes)
 		})
 	})
 }
@@ -187,10 +215,11 @@ func randomTruncated(f *vm.File, t vm.Type) {
 	decl := fmt.Sprintf("RandomTruncated%s(v, quantile []%s, mean, std, lowest, highest %[2]s)", t, t.Go())
 	f.Func(decl, "inverts the distribution function of a normal cut off at 2 std."+randomDoc, func(k *vm.Kernel) {
 		const massSquared = 0.9110697462219214282 // erf(√2)²
-		inBundles(k, t, 4, func(load func() bundle, store func(bundle)) {
+		inBundles(k, t, 8, func(load func() bundle, store func(bundle)) {
 			x := load().signedInterval()
+			spilled := x.spill()
 			root := x.pair(vm.Vec.Mul, x).constant(vm.Vec.Mul, massSquared).constant(subtractFrom, 1).each(vm.Vec.Sqrt)
-			z := root.constant(vm.Vec.Sub, 0.625).polynomial("quantile").pair(vm.Vec.Mul, x)
+			z := root.constant(vm.Vec.Sub, 0.625).polynomial("quantile").times(spilled)
 			z = z.with(vm.Vec.Mul, k.SplatArg("std")).with(vm.Vec.Add, k.SplatArg("mean"))
 			store(z.with(vm.Vec.Larger, k.SplatArg("lowest")).with(vm.Vec.Smaller, k.SplatArg("highest")))
 		})

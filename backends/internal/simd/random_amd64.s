@@ -478,7 +478,7 @@ skip1:
 
 // func RandomGaussianF32(v []float32, log []float32, sine []float32, mean float32, std float32)
 // Requires: AVX, AVX2
-TEXT ·RandomGaussianF32(SB), NOSPLIT, $0-80
+TEXT ·RandomGaussianF32(SB), $576-80
 	MOVQ v_base+0(FP), AX
 	MOVQ v_len+8(FP), CX
 	CMPQ CX, $+64
@@ -626,90 +626,192 @@ skip1:
 	VMOVSS       std+76(FP), X1
 	VBROADCASTSS X1, Y1
 	MOVQ         v_len+8(FP), CX
-	CMPQ         CX, $+32
+	CMPQ         CX, $+64
 	JLT          skip4
 
 loop5:
 	VMOVUPS      32(AX), Y2
 	VMOVUPS      96(AX), Y3
+	VMOVUPS      160(AX), Y4
+	VMOVUPS      224(AX), Y5
 	VPSRLD       $0x08, Y2, Y2
 	VPSRLD       $0x08, Y3, Y3
+	VPSRLD       $0x08, Y4, Y4
+	VPSRLD       $0x08, Y5, Y5
 	VCVTDQ2PS    Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
-	VMULPS       Y4, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+132(SB), Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
-	VANDNPS      Y2, Y4, Y4
-	VBROADCASTSS constants<>+136(SB), Y5
-	VANDNPS      Y3, Y5, Y5
-	VBROADCASTSS constants<>+124(SB), Y6
-	VSUBPS       Y4, Y6, Y4
-	VSUBPS       Y5, Y6, Y5
-	VMULPS       Y4, Y4, Y6
-	VMULPS       Y5, Y5, Y7
-	VMULPS       Y2, Y2, Y8
-	VMULPS       Y3, Y3, Y9
-	MOVQ         sine_base+48(FP), DX
-	MOVQ         sine_len+56(FP), BX
-	SUBQ         $+1, BX
-	VBROADCASTSS (DX), Y10
-	VMOVAPS      Y10, Y11
-	VMOVAPS      Y10, Y12
-	VMOVAPS      Y10, Y13
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+136(SB), Y6
+	VANDNPS      Y2, Y6, Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VANDNPS      Y3, Y7, Y7
+	VBROADCASTSS constants<>+136(SB), Y8
+	VANDNPS      Y4, Y8, Y8
+	VBROADCASTSS constants<>+136(SB), Y9
+	VANDNPS      Y5, Y9, Y9
+	VBROADCASTSS constants<>+124(SB), Y10
+	VSUBPS       Y6, Y10, Y6
+	VSUBPS       Y7, Y10, Y7
+	VSUBPS       Y8, Y10, Y8
+	VSUBPS       Y9, Y10, Y9
+	LEAQ         (SP), DX
+	ADDQ         $+31, DX
+	ANDQ         $-32, DX
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y7, 32(DX)
+	VMOVUPS      Y8, 64(DX)
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y2, 128(DX)
+	VMOVUPS      Y3, 160(DX)
+	VMOVUPS      Y4, 192(DX)
+	VMOVUPS      Y5, 224(DX)
+	VMULPS       Y6, Y6, Y6
+	VMULPS       Y7, Y7, Y7
+	VMULPS       Y8, Y8, Y8
+	VMULPS       Y9, Y9, Y9
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VMULPS       Y4, Y4, Y4
+	VMULPS       Y5, Y5, Y5
+	LEAQ         288(SP), BX
+	ADDQ         $+31, BX
+	ANDQ         $-32, BX
+	VMOVUPS      Y6, (BX)
+	VMOVUPS      Y7, 32(BX)
+	VMOVUPS      Y8, 64(BX)
+	VMOVUPS      Y9, 96(BX)
+	VMOVUPS      Y2, 128(BX)
+	VMOVUPS      Y3, 160(BX)
+	VMOVUPS      Y4, 192(BX)
+	VMOVUPS      Y5, 224(BX)
+	MOVQ         sine_base+48(FP), SI
+	MOVQ         sine_len+56(FP), DI
+	SUBQ         $+1, DI
+	VBROADCASTSS (SI), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
 
 loop6:
-	ADDQ         $+4, DX
-	VBROADCASTSS (DX), Y14
-	VMULPS       Y6, Y11, Y11
-	VADDPS       Y14, Y11, Y11
-	VMULPS       Y7, Y12, Y12
-	VADDPS       Y14, Y12, Y12
-	VMULPS       Y8, Y13, Y13
-	VADDPS       Y14, Y13, Y13
-	VMULPS       Y9, Y10, Y10
-	VADDPS       Y14, Y10, Y10
-	SUBQ         $+1, BX
-	CMPQ         BX, $+0
+	ADDQ         $+4, SI
+	VBROADCASTSS (SI), Y10
+	VMOVUPS      (BX), Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y10, Y3, Y3
+	VMOVUPS      32(BX), Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y10, Y4, Y4
+	VMOVUPS      64(BX), Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y10, Y5, Y5
+	VMOVUPS      96(BX), Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y10, Y6, Y6
+	VMOVUPS      128(BX), Y11
+	VMULPS       Y11, Y7, Y7
+	VADDPS       Y10, Y7, Y7
+	VMOVUPS      160(BX), Y11
+	VMULPS       Y11, Y8, Y8
+	VADDPS       Y10, Y8, Y8
+	VMOVUPS      192(BX), Y11
+	VMULPS       Y11, Y9, Y9
+	VADDPS       Y10, Y9, Y9
+	VMOVUPS      224(BX), Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y10, Y2, Y2
+	SUBQ         $+1, DI
+	CMPQ         DI, $+0
 	JNE          loop6
-	VMULPS       Y4, Y11, Y4
-	VMULPS       Y5, Y12, Y5
-	VMULPS       Y2, Y13, Y2
-	VMULPS       Y3, Y10, Y3
-	VMOVUPS      (AX), Y6
-	VMOVUPS      32(AX), Y7
+	VMOVUPS      (DX), Y10
+	VMULPS       Y10, Y3, Y3
+	VMOVUPS      32(DX), Y10
+	VMULPS       Y10, Y4, Y4
+	VMOVUPS      64(DX), Y10
+	VMULPS       Y10, Y5, Y5
+	VMOVUPS      96(DX), Y10
+	VMULPS       Y10, Y6, Y6
+	VMOVUPS      128(DX), Y10
+	VMULPS       Y10, Y7, Y7
+	VMOVUPS      160(DX), Y10
+	VMULPS       Y10, Y8, Y8
+	VMOVUPS      192(DX), Y10
+	VMULPS       Y10, Y9, Y9
+	VMOVUPS      224(DX), Y10
+	VMULPS       Y10, Y2, Y2
+	VMOVUPS      (AX), Y10
+	VMOVUPS      32(AX), Y11
+	VPSLLD       $0x1f, Y11, Y11
+	VXORPS       Y11, Y3, Y3
+	VMULPS       Y10, Y3, Y3
+	VMULPS       Y10, Y7, Y7
+	VMULPS       Y1, Y3, Y3
+	VMULPS       Y1, Y7, Y7
+	VADDPS       Y0, Y3, Y3
+	VADDPS       Y0, Y7, Y7
+	VPUNPCKLDQ   Y7, Y3, Y10
+	VMOVUPS      Y10, (AX)
+	VPUNPCKHDQ   Y7, Y3, Y3
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      64(AX), Y3
+	VMOVUPS      96(AX), Y7
 	VPSLLD       $0x1f, Y7, Y7
 	VXORPS       Y7, Y4, Y4
-	VMULPS       Y6, Y4, Y4
-	VMULPS       Y6, Y2, Y2
+	VMULPS       Y3, Y4, Y4
+	VMULPS       Y3, Y8, Y3
 	VMULPS       Y1, Y4, Y4
-	VMULPS       Y1, Y2, Y2
+	VMULPS       Y1, Y3, Y3
 	VADDPS       Y0, Y4, Y4
-	VADDPS       Y0, Y2, Y2
-	VPUNPCKLDQ   Y2, Y4, Y6
-	VMOVUPS      Y6, (AX)
-	VPUNPCKHDQ   Y2, Y4, Y2
-	VMOVUPS      Y2, 32(AX)
-	VMOVUPS      64(AX), Y2
-	VMOVUPS      96(AX), Y4
+	VADDPS       Y0, Y3, Y3
+	VPUNPCKLDQ   Y3, Y4, Y7
+	VMOVUPS      Y7, 64(AX)
+	VPUNPCKHDQ   Y3, Y4, Y3
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      128(AX), Y3
+	VMOVUPS      160(AX), Y4
 	VPSLLD       $0x1f, Y4, Y4
 	VXORPS       Y4, Y5, Y4
-	VMULPS       Y2, Y4, Y4
-	VMULPS       Y2, Y3, Y2
+	VMULPS       Y3, Y4, Y4
+	VMULPS       Y3, Y9, Y3
+	VMULPS       Y1, Y4, Y4
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y0, Y4, Y4
+	VADDPS       Y0, Y3, Y3
+	VPUNPCKLDQ   Y3, Y4, Y5
+	VMOVUPS      Y5, 128(AX)
+	VPUNPCKHDQ   Y3, Y4, Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVUPS      192(AX), Y3
+	VMOVUPS      224(AX), Y4
+	VPSLLD       $0x1f, Y4, Y4
+	VXORPS       Y4, Y6, Y4
+	VMULPS       Y3, Y4, Y4
+	VMULPS       Y3, Y2, Y2
 	VMULPS       Y1, Y4, Y3
 	VMULPS       Y1, Y2, Y2
 	VADDPS       Y0, Y3, Y3
 	VADDPS       Y0, Y2, Y2
 	VPUNPCKLDQ   Y2, Y3, Y4
-	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y4, 192(AX)
 	VPUNPCKHDQ   Y2, Y3, Y2
-	VMOVUPS      Y2, 96(AX)
-	ADDQ         $+128, AX
-	SUBQ         $+32, CX
-	CMPQ         CX, $+32
+	VMOVUPS      Y2, 224(AX)
+	ADDQ         $+256, AX
+	SUBQ         $+64, CX
+	CMPQ         CX, $+64
 	JGE          loop5
 
 skip4:
@@ -718,10 +820,10 @@ skip4:
 
 // func RandomTruncatedF32(v []float32, quantile []float32, mean float32, std float32, lowest float32, highest float32)
 // Requires: AVX, AVX2
-TEXT ·RandomTruncatedF32(SB), NOSPLIT, $0-64
+TEXT ·RandomTruncatedF32(SB), $576-64
 	MOVQ v_base+0(FP), AX
 	MOVQ v_len+8(FP), CX
-	CMPQ CX, $+32
+	CMPQ CX, $+64
 	JLT  skip1
 
 loop2:
@@ -729,104 +831,218 @@ loop2:
 	VMOVUPS      32(AX), Y1
 	VMOVUPS      64(AX), Y2
 	VMOVUPS      96(AX), Y3
+	VMOVUPS      128(AX), Y4
+	VMOVUPS      160(AX), Y5
+	VMOVUPS      192(AX), Y6
+	VMOVUPS      224(AX), Y7
 	VPSRLD       $0x08, Y0, Y0
 	VPSRLD       $0x08, Y1, Y1
 	VPSRLD       $0x08, Y2, Y2
 	VPSRLD       $0x08, Y3, Y3
+	VPSRLD       $0x08, Y4, Y4
+	VPSRLD       $0x08, Y5, Y5
+	VPSRLD       $0x08, Y6, Y6
+	VPSRLD       $0x08, Y7, Y7
 	VCVTDQ2PS    Y0, Y0
 	VCVTDQ2PS    Y1, Y1
 	VCVTDQ2PS    Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
-	VMULPS       Y4, Y0, Y0
-	VMULPS       Y4, Y1, Y1
-	VMULPS       Y4, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+132(SB), Y4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y1, Y1
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VMULPS       Y0, Y0, Y4
-	VMULPS       Y1, Y1, Y5
-	VMULPS       Y2, Y2, Y6
-	VMULPS       Y3, Y3, Y7
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS constants<>+128(SB), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS constants<>+132(SB), Y8
+	VADDPS       Y8, Y0, Y0
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y8, Y5, Y5
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y8, Y7, Y7
+	LEAQ         (SP), DX
+	ADDQ         $+31, DX
+	ANDQ         $-32, DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	VMOVUPS      Y2, 64(DX)
+	VMOVUPS      Y3, 96(DX)
+	VMOVUPS      Y4, 128(DX)
+	VMOVUPS      Y5, 160(DX)
+	VMOVUPS      Y6, 192(DX)
+	VMOVUPS      Y7, 224(DX)
+	VMULPS       Y0, Y0, Y0
+	VMULPS       Y1, Y1, Y1
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VMULPS       Y4, Y4, Y4
+	VMULPS       Y5, Y5, Y5
+	VMULPS       Y6, Y6, Y6
+	VMULPS       Y7, Y7, Y7
 	VBROADCASTSS constants<>+140(SB), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
 	VMULPS       Y8, Y4, Y4
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 	VBROADCASTSS constants<>+124(SB), Y8
+	VSUBPS       Y0, Y8, Y0
+	VSUBPS       Y1, Y8, Y1
+	VSUBPS       Y2, Y8, Y2
+	VSUBPS       Y3, Y8, Y3
 	VSUBPS       Y4, Y8, Y4
 	VSUBPS       Y5, Y8, Y5
 	VSUBPS       Y6, Y8, Y6
 	VSUBPS       Y7, Y8, Y7
+	VSQRTPS      Y0, Y0
+	VSQRTPS      Y1, Y1
+	VSQRTPS      Y2, Y2
+	VSQRTPS      Y3, Y3
 	VSQRTPS      Y4, Y4
 	VSQRTPS      Y5, Y5
 	VSQRTPS      Y6, Y6
 	VSQRTPS      Y7, Y7
 	VBROADCASTSS constants<>+144(SB), Y8
+	VSUBPS       Y8, Y0, Y0
+	VSUBPS       Y8, Y1, Y1
+	VSUBPS       Y8, Y2, Y2
+	VSUBPS       Y8, Y3, Y3
 	VSUBPS       Y8, Y4, Y4
 	VSUBPS       Y8, Y5, Y5
 	VSUBPS       Y8, Y6, Y6
 	VSUBPS       Y8, Y7, Y7
-	MOVQ         quantile_base+24(FP), DX
-	MOVQ         quantile_len+32(FP), BX
-	SUBQ         $+1, BX
-	VBROADCASTSS (DX), Y8
-	VMOVAPS      Y8, Y9
-	VMOVAPS      Y8, Y10
-	VMOVAPS      Y8, Y11
+	LEAQ         288(SP), BX
+	ADDQ         $+31, BX
+	ANDQ         $-32, BX
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      Y7, 224(BX)
+	MOVQ         quantile_base+24(FP), SI
+	MOVQ         quantile_len+32(FP), DI
+	SUBQ         $+1, DI
+	VBROADCASTSS (SI), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
 
 loop3:
-	ADDQ         $+4, DX
-	VBROADCASTSS (DX), Y12
-	VMULPS       Y4, Y9, Y9
-	VADDPS       Y12, Y9, Y9
-	VMULPS       Y5, Y10, Y10
-	VADDPS       Y12, Y10, Y10
-	VMULPS       Y6, Y11, Y11
-	VADDPS       Y12, Y11, Y11
-	VMULPS       Y7, Y8, Y8
-	VADDPS       Y12, Y8, Y8
-	SUBQ         $+1, BX
-	CMPQ         BX, $+0
+	ADDQ         $+4, SI
+	VBROADCASTSS (SI), Y8
+	VMOVUPS      (BX), Y9
+	VMULPS       Y9, Y1, Y1
+	VADDPS       Y8, Y1, Y1
+	VMOVUPS      32(BX), Y9
+	VMULPS       Y9, Y2, Y2
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      64(BX), Y9
+	VMULPS       Y9, Y3, Y3
+	VADDPS       Y8, Y3, Y3
+	VMOVUPS      96(BX), Y9
+	VMULPS       Y9, Y4, Y4
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      128(BX), Y9
+	VMULPS       Y9, Y5, Y5
+	VADDPS       Y8, Y5, Y5
+	VMOVUPS      160(BX), Y9
+	VMULPS       Y9, Y6, Y6
+	VADDPS       Y8, Y6, Y6
+	VMOVUPS      192(BX), Y9
+	VMULPS       Y9, Y7, Y7
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      224(BX), Y9
+	VMULPS       Y9, Y0, Y0
+	VADDPS       Y8, Y0, Y0
+	SUBQ         $+1, DI
+	CMPQ         DI, $+0
 	JNE          loop3
-	VMULPS       Y0, Y9, Y0
-	VMULPS       Y1, Y10, Y1
-	VMULPS       Y2, Y11, Y2
-	VMULPS       Y3, Y8, Y3
-	VMOVSS       std+52(FP), X4
-	VBROADCASTSS X4, Y4
-	VMULPS       Y4, Y0, Y0
-	VMULPS       Y4, Y1, Y1
-	VMULPS       Y4, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VMOVSS       mean+48(FP), X4
-	VBROADCASTSS X4, Y4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y1, Y1
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VMOVSS       lowest+56(FP), X4
-	VBROADCASTSS X4, Y4
-	VMAXPS       Y4, Y0, Y0
-	VMAXPS       Y4, Y1, Y1
-	VMAXPS       Y4, Y2, Y2
-	VMAXPS       Y4, Y3, Y3
-	VMOVSS       highest+60(FP), X4
-	VBROADCASTSS X4, Y4
-	VMINPS       Y4, Y0, Y0
-	VMINPS       Y4, Y1, Y1
-	VMINPS       Y4, Y2, Y2
-	VMINPS       Y4, Y3, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
-	VMOVUPS      Y2, 64(AX)
-	VMOVUPS      Y3, 96(AX)
-	ADDQ         $+128, AX
-	SUBQ         $+32, CX
-	CMPQ         CX, $+32
+	VMOVUPS      (DX), Y8
+	VMULPS       Y8, Y1, Y1
+	VMOVUPS      32(DX), Y8
+	VMULPS       Y8, Y2, Y2
+	VMOVUPS      64(DX), Y8
+	VMULPS       Y8, Y3, Y3
+	VMOVUPS      96(DX), Y8
+	VMULPS       Y8, Y4, Y4
+	VMOVUPS      128(DX), Y8
+	VMULPS       Y8, Y5, Y5
+	VMOVUPS      160(DX), Y8
+	VMULPS       Y8, Y6, Y6
+	VMOVUPS      192(DX), Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVUPS      224(DX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMOVSS       std+52(FP), X8
+	VBROADCASTSS X8, Y8
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VMULPS       Y8, Y0, Y0
+	VMOVSS       mean+48(FP), X8
+	VBROADCASTSS X8, Y8
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y8, Y5, Y5
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y8, Y7, Y7
+	VADDPS       Y8, Y0, Y0
+	VMOVSS       lowest+56(FP), X8
+	VBROADCASTSS X8, Y8
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y8, Y2, Y2
+	VMAXPS       Y8, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y8, Y5, Y5
+	VMAXPS       Y8, Y6, Y6
+	VMAXPS       Y8, Y7, Y7
+	VMAXPS       Y8, Y0, Y0
+	VMOVSS       highest+60(FP), X8
+	VBROADCASTSS X8, Y8
+	VMINPS       Y8, Y1, Y1
+	VMINPS       Y8, Y2, Y2
+	VMINPS       Y8, Y3, Y3
+	VMINPS       Y8, Y4, Y4
+	VMINPS       Y8, Y5, Y5
+	VMINPS       Y8, Y6, Y6
+	VMINPS       Y8, Y7, Y7
+	VMINPS       Y8, Y0, Y0
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y4, 96(AX)
+	VMOVUPS      Y5, 128(AX)
+	VMOVUPS      Y6, 160(AX)
+	VMOVUPS      Y7, 192(AX)
+	VMOVUPS      Y0, 224(AX)
+	ADDQ         $+256, AX
+	SUBQ         $+64, CX
+	CMPQ         CX, $+64
 	JGE          loop2
 
 skip1:
@@ -903,7 +1119,7 @@ skip1:
 
 // func RandomGaussianF64(v []float64, log []float64, sine []float64, mean float64, std float64)
 // Requires: AVX, AVX2
-TEXT ·RandomGaussianF64(SB), NOSPLIT, $0-88
+TEXT ·RandomGaussianF64(SB), $576-88
 	MOVQ v_base+0(FP), AX
 	MOVQ v_len+8(FP), CX
 	CMPQ CX, $+32
@@ -1061,93 +1277,197 @@ skip1:
 	VMOVSD       std+80(FP), X1
 	VBROADCASTSD X1, Y1
 	MOVQ         v_len+8(FP), CX
-	CMPQ         CX, $+16
+	CMPQ         CX, $+32
 	JLT          skip4
 
 loop5:
 	VMOVUPS      32(AX), Y2
 	VMOVUPS      96(AX), Y3
+	VMOVUPS      160(AX), Y4
+	VMOVUPS      224(AX), Y5
 	VPSRLQ       $0x0c, Y2, Y2
 	VPSRLQ       $0x0c, Y3, Y3
-	VBROADCASTSD constants<>+152(SB), Y4
-	VORPS        Y2, Y4, Y2
-	VSUBPD       Y4, Y2, Y2
-	VORPS        Y3, Y4, Y3
-	VSUBPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VMULPD       Y4, Y2, Y2
-	VMULPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VANDNPS      Y2, Y4, Y4
-	VBROADCASTSD constants<>+240(SB), Y5
-	VANDNPS      Y3, Y5, Y5
-	VBROADCASTSD constants<>+216(SB), Y6
-	VSUBPD       Y4, Y6, Y4
-	VSUBPD       Y5, Y6, Y5
-	VMULPD       Y4, Y4, Y6
-	VMULPD       Y5, Y5, Y7
-	VMULPD       Y2, Y2, Y8
-	VMULPD       Y3, Y3, Y9
-	MOVQ         sine_base+48(FP), DX
-	MOVQ         sine_len+56(FP), BX
-	SUBQ         $+1, BX
-	VBROADCASTSD (DX), Y10
-	VMOVAPS      Y10, Y11
-	VMOVAPS      Y10, Y12
-	VMOVAPS      Y10, Y13
+	VPSRLQ       $0x0c, Y4, Y4
+	VPSRLQ       $0x0c, Y5, Y5
+	VBROADCASTSD constants<>+152(SB), Y6
+	VORPS        Y2, Y6, Y2
+	VSUBPD       Y6, Y2, Y2
+	VORPS        Y3, Y6, Y3
+	VSUBPD       Y6, Y3, Y3
+	VORPS        Y4, Y6, Y4
+	VSUBPD       Y6, Y4, Y4
+	VORPS        Y5, Y6, Y5
+	VSUBPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+224(SB), Y6
+	VMULPD       Y6, Y2, Y2
+	VMULPD       Y6, Y3, Y3
+	VMULPD       Y6, Y4, Y4
+	VMULPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+232(SB), Y6
+	VADDPD       Y6, Y2, Y2
+	VADDPD       Y6, Y3, Y3
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+240(SB), Y6
+	VANDNPS      Y2, Y6, Y6
+	VBROADCASTSD constants<>+240(SB), Y7
+	VANDNPS      Y3, Y7, Y7
+	VBROADCASTSD constants<>+240(SB), Y8
+	VANDNPS      Y4, Y8, Y8
+	VBROADCASTSD constants<>+240(SB), Y9
+	VANDNPS      Y5, Y9, Y9
+	VBROADCASTSD constants<>+216(SB), Y10
+	VSUBPD       Y6, Y10, Y6
+	VSUBPD       Y7, Y10, Y7
+	VSUBPD       Y8, Y10, Y8
+	VSUBPD       Y9, Y10, Y9
+	LEAQ         (SP), DX
+	ADDQ         $+31, DX
+	ANDQ         $-32, DX
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y7, 32(DX)
+	VMOVUPS      Y8, 64(DX)
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y2, 128(DX)
+	VMOVUPS      Y3, 160(DX)
+	VMOVUPS      Y4, 192(DX)
+	VMOVUPS      Y5, 224(DX)
+	VMULPD       Y6, Y6, Y6
+	VMULPD       Y7, Y7, Y7
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y9, Y9, Y9
+	VMULPD       Y2, Y2, Y2
+	VMULPD       Y3, Y3, Y3
+	VMULPD       Y4, Y4, Y4
+	VMULPD       Y5, Y5, Y5
+	LEAQ         288(SP), BX
+	ADDQ         $+31, BX
+	ANDQ         $-32, BX
+	VMOVUPS      Y6, (BX)
+	VMOVUPS      Y7, 32(BX)
+	VMOVUPS      Y8, 64(BX)
+	VMOVUPS      Y9, 96(BX)
+	VMOVUPS      Y2, 128(BX)
+	VMOVUPS      Y3, 160(BX)
+	VMOVUPS      Y4, 192(BX)
+	VMOVUPS      Y5, 224(BX)
+	MOVQ         sine_base+48(FP), SI
+	MOVQ         sine_len+56(FP), DI
+	SUBQ         $+1, DI
+	VBROADCASTSD (SI), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
 
 loop6:
-	ADDQ         $+8, DX
-	VBROADCASTSD (DX), Y14
-	VMULPD       Y6, Y11, Y11
-	VADDPD       Y14, Y11, Y11
-	VMULPD       Y7, Y12, Y12
-	VADDPD       Y14, Y12, Y12
-	VMULPD       Y8, Y13, Y13
-	VADDPD       Y14, Y13, Y13
-	VMULPD       Y9, Y10, Y10
-	VADDPD       Y14, Y10, Y10
-	SUBQ         $+1, BX
-	CMPQ         BX, $+0
+	ADDQ         $+8, SI
+	VBROADCASTSD (SI), Y10
+	VMOVUPS      (BX), Y11
+	VMULPD       Y11, Y3, Y3
+	VADDPD       Y10, Y3, Y3
+	VMOVUPS      32(BX), Y11
+	VMULPD       Y11, Y4, Y4
+	VADDPD       Y10, Y4, Y4
+	VMOVUPS      64(BX), Y11
+	VMULPD       Y11, Y5, Y5
+	VADDPD       Y10, Y5, Y5
+	VMOVUPS      96(BX), Y11
+	VMULPD       Y11, Y6, Y6
+	VADDPD       Y10, Y6, Y6
+	VMOVUPS      128(BX), Y11
+	VMULPD       Y11, Y7, Y7
+	VADDPD       Y10, Y7, Y7
+	VMOVUPS      160(BX), Y11
+	VMULPD       Y11, Y8, Y8
+	VADDPD       Y10, Y8, Y8
+	VMOVUPS      192(BX), Y11
+	VMULPD       Y11, Y9, Y9
+	VADDPD       Y10, Y9, Y9
+	VMOVUPS      224(BX), Y11
+	VMULPD       Y11, Y2, Y2
+	VADDPD       Y10, Y2, Y2
+	SUBQ         $+1, DI
+	CMPQ         DI, $+0
 	JNE          loop6
-	VMULPD       Y4, Y11, Y4
-	VMULPD       Y5, Y12, Y5
-	VMULPD       Y2, Y13, Y2
-	VMULPD       Y3, Y10, Y3
-	VMOVUPS      (AX), Y6
-	VMOVUPS      32(AX), Y7
+	VMOVUPS      (DX), Y10
+	VMULPD       Y10, Y3, Y3
+	VMOVUPS      32(DX), Y10
+	VMULPD       Y10, Y4, Y4
+	VMOVUPS      64(DX), Y10
+	VMULPD       Y10, Y5, Y5
+	VMOVUPS      96(DX), Y10
+	VMULPD       Y10, Y6, Y6
+	VMOVUPS      128(DX), Y10
+	VMULPD       Y10, Y7, Y7
+	VMOVUPS      160(DX), Y10
+	VMULPD       Y10, Y8, Y8
+	VMOVUPS      192(DX), Y10
+	VMULPD       Y10, Y9, Y9
+	VMOVUPS      224(DX), Y10
+	VMULPD       Y10, Y2, Y2
+	VMOVUPS      (AX), Y10
+	VMOVUPS      32(AX), Y11
+	VPSLLQ       $0x3f, Y11, Y11
+	VXORPS       Y11, Y3, Y3
+	VMULPD       Y10, Y3, Y3
+	VMULPD       Y10, Y7, Y7
+	VMULPD       Y1, Y3, Y3
+	VMULPD       Y1, Y7, Y7
+	VADDPD       Y0, Y3, Y3
+	VADDPD       Y0, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y3, Y10
+	VMOVUPS      Y10, (AX)
+	VPUNPCKHQDQ  Y7, Y3, Y3
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      64(AX), Y3
+	VMOVUPS      96(AX), Y7
 	VPSLLQ       $0x3f, Y7, Y7
 	VXORPS       Y7, Y4, Y4
-	VMULPD       Y6, Y4, Y4
-	VMULPD       Y6, Y2, Y2
+	VMULPD       Y3, Y4, Y4
+	VMULPD       Y3, Y8, Y3
 	VMULPD       Y1, Y4, Y4
-	VMULPD       Y1, Y2, Y2
+	VMULPD       Y1, Y3, Y3
 	VADDPD       Y0, Y4, Y4
-	VADDPD       Y0, Y2, Y2
-	VPUNPCKLQDQ  Y2, Y4, Y6
-	VMOVUPS      Y6, (AX)
-	VPUNPCKHQDQ  Y2, Y4, Y2
-	VMOVUPS      Y2, 32(AX)
-	VMOVUPS      64(AX), Y2
-	VMOVUPS      96(AX), Y4
+	VADDPD       Y0, Y3, Y3
+	VPUNPCKLQDQ  Y3, Y4, Y7
+	VMOVUPS      Y7, 64(AX)
+	VPUNPCKHQDQ  Y3, Y4, Y3
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      128(AX), Y3
+	VMOVUPS      160(AX), Y4
 	VPSLLQ       $0x3f, Y4, Y4
 	VXORPS       Y4, Y5, Y4
-	VMULPD       Y2, Y4, Y4
-	VMULPD       Y2, Y3, Y2
+	VMULPD       Y3, Y4, Y4
+	VMULPD       Y3, Y9, Y3
+	VMULPD       Y1, Y4, Y4
+	VMULPD       Y1, Y3, Y3
+	VADDPD       Y0, Y4, Y4
+	VADDPD       Y0, Y3, Y3
+	VPUNPCKLQDQ  Y3, Y4, Y5
+	VMOVUPS      Y5, 128(AX)
+	VPUNPCKHQDQ  Y3, Y4, Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVUPS      192(AX), Y3
+	VMOVUPS      224(AX), Y4
+	VPSLLQ       $0x3f, Y4, Y4
+	VXORPS       Y4, Y6, Y4
+	VMULPD       Y3, Y4, Y4
+	VMULPD       Y3, Y2, Y2
 	VMULPD       Y1, Y4, Y3
 	VMULPD       Y1, Y2, Y2
 	VADDPD       Y0, Y3, Y3
 	VADDPD       Y0, Y2, Y2
 	VPUNPCKLQDQ  Y2, Y3, Y4
-	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y4, 192(AX)
 	VPUNPCKHQDQ  Y2, Y3, Y2
-	VMOVUPS      Y2, 96(AX)
-	ADDQ         $+128, AX
-	SUBQ         $+16, CX
-	CMPQ         CX, $+16
+	VMOVUPS      Y2, 224(AX)
+	ADDQ         $+256, AX
+	SUBQ         $+32, CX
+	CMPQ         CX, $+32
 	JGE          loop5
 
 skip4:
@@ -1156,10 +1476,10 @@ skip4:
 
 // func RandomTruncatedF64(v []float64, quantile []float64, mean float64, std float64, lowest float64, highest float64)
 // Requires: AVX, AVX2
-TEXT ·RandomTruncatedF64(SB), NOSPLIT, $0-80
+TEXT ·RandomTruncatedF64(SB), $576-80
 	MOVQ v_base+0(FP), AX
 	MOVQ v_len+8(FP), CX
-	CMPQ CX, $+16
+	CMPQ CX, $+32
 	JLT  skip1
 
 loop2:
@@ -1167,109 +1487,227 @@ loop2:
 	VMOVUPS      32(AX), Y1
 	VMOVUPS      64(AX), Y2
 	VMOVUPS      96(AX), Y3
+	VMOVUPS      128(AX), Y4
+	VMOVUPS      160(AX), Y5
+	VMOVUPS      192(AX), Y6
+	VMOVUPS      224(AX), Y7
 	VPSRLQ       $0x0c, Y0, Y0
 	VPSRLQ       $0x0c, Y1, Y1
 	VPSRLQ       $0x0c, Y2, Y2
 	VPSRLQ       $0x0c, Y3, Y3
-	VBROADCASTSD constants<>+152(SB), Y4
-	VORPS        Y0, Y4, Y0
-	VSUBPD       Y4, Y0, Y0
-	VORPS        Y1, Y4, Y1
-	VSUBPD       Y4, Y1, Y1
-	VORPS        Y2, Y4, Y2
-	VSUBPD       Y4, Y2, Y2
-	VORPS        Y3, Y4, Y3
-	VSUBPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VMULPD       Y4, Y0, Y0
-	VMULPD       Y4, Y1, Y1
-	VMULPD       Y4, Y2, Y2
-	VMULPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VADDPD       Y4, Y0, Y0
-	VADDPD       Y4, Y1, Y1
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y4, Y3, Y3
-	VMULPD       Y0, Y0, Y4
-	VMULPD       Y1, Y1, Y5
-	VMULPD       Y2, Y2, Y6
-	VMULPD       Y3, Y3, Y7
+	VPSRLQ       $0x0c, Y4, Y4
+	VPSRLQ       $0x0c, Y5, Y5
+	VPSRLQ       $0x0c, Y6, Y6
+	VPSRLQ       $0x0c, Y7, Y7
+	VBROADCASTSD constants<>+152(SB), Y8
+	VORPS        Y0, Y8, Y0
+	VSUBPD       Y8, Y0, Y0
+	VORPS        Y1, Y8, Y1
+	VSUBPD       Y8, Y1, Y1
+	VORPS        Y2, Y8, Y2
+	VSUBPD       Y8, Y2, Y2
+	VORPS        Y3, Y8, Y3
+	VSUBPD       Y8, Y3, Y3
+	VORPS        Y4, Y8, Y4
+	VSUBPD       Y8, Y4, Y4
+	VORPS        Y5, Y8, Y5
+	VSUBPD       Y8, Y5, Y5
+	VORPS        Y6, Y8, Y6
+	VSUBPD       Y8, Y6, Y6
+	VORPS        Y7, Y8, Y7
+	VSUBPD       Y8, Y7, Y7
+	VBROADCASTSD constants<>+224(SB), Y8
+	VMULPD       Y8, Y0, Y0
+	VMULPD       Y8, Y1, Y1
+	VMULPD       Y8, Y2, Y2
+	VMULPD       Y8, Y3, Y3
+	VMULPD       Y8, Y4, Y4
+	VMULPD       Y8, Y5, Y5
+	VMULPD       Y8, Y6, Y6
+	VMULPD       Y8, Y7, Y7
+	VBROADCASTSD constants<>+232(SB), Y8
+	VADDPD       Y8, Y0, Y0
+	VADDPD       Y8, Y1, Y1
+	VADDPD       Y8, Y2, Y2
+	VADDPD       Y8, Y3, Y3
+	VADDPD       Y8, Y4, Y4
+	VADDPD       Y8, Y5, Y5
+	VADDPD       Y8, Y6, Y6
+	VADDPD       Y8, Y7, Y7
+	LEAQ         (SP), DX
+	ADDQ         $+31, DX
+	ANDQ         $-32, DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	VMOVUPS      Y2, 64(DX)
+	VMOVUPS      Y3, 96(DX)
+	VMOVUPS      Y4, 128(DX)
+	VMOVUPS      Y5, 160(DX)
+	VMOVUPS      Y6, 192(DX)
+	VMOVUPS      Y7, 224(DX)
+	VMULPD       Y0, Y0, Y0
+	VMULPD       Y1, Y1, Y1
+	VMULPD       Y2, Y2, Y2
+	VMULPD       Y3, Y3, Y3
+	VMULPD       Y4, Y4, Y4
+	VMULPD       Y5, Y5, Y5
+	VMULPD       Y6, Y6, Y6
+	VMULPD       Y7, Y7, Y7
 	VBROADCASTSD constants<>+248(SB), Y8
+	VMULPD       Y8, Y0, Y0
+	VMULPD       Y8, Y1, Y1
+	VMULPD       Y8, Y2, Y2
+	VMULPD       Y8, Y3, Y3
 	VMULPD       Y8, Y4, Y4
 	VMULPD       Y8, Y5, Y5
 	VMULPD       Y8, Y6, Y6
 	VMULPD       Y8, Y7, Y7
 	VBROADCASTSD constants<>+216(SB), Y8
+	VSUBPD       Y0, Y8, Y0
+	VSUBPD       Y1, Y8, Y1
+	VSUBPD       Y2, Y8, Y2
+	VSUBPD       Y3, Y8, Y3
 	VSUBPD       Y4, Y8, Y4
 	VSUBPD       Y5, Y8, Y5
 	VSUBPD       Y6, Y8, Y6
 	VSUBPD       Y7, Y8, Y7
+	VSQRTPD      Y0, Y0
+	VSQRTPD      Y1, Y1
+	VSQRTPD      Y2, Y2
+	VSQRTPD      Y3, Y3
 	VSQRTPD      Y4, Y4
 	VSQRTPD      Y5, Y5
 	VSQRTPD      Y6, Y6
 	VSQRTPD      Y7, Y7
 	VBROADCASTSD constants<>+256(SB), Y8
+	VSUBPD       Y8, Y0, Y0
+	VSUBPD       Y8, Y1, Y1
+	VSUBPD       Y8, Y2, Y2
+	VSUBPD       Y8, Y3, Y3
 	VSUBPD       Y8, Y4, Y4
 	VSUBPD       Y8, Y5, Y5
 	VSUBPD       Y8, Y6, Y6
 	VSUBPD       Y8, Y7, Y7
-	MOVQ         quantile_base+24(FP), DX
-	MOVQ         quantile_len+32(FP), BX
-	SUBQ         $+1, BX
-	VBROADCASTSD (DX), Y8
-	VMOVAPS      Y8, Y9
-	VMOVAPS      Y8, Y10
-	VMOVAPS      Y8, Y11
+	LEAQ         288(SP), BX
+	ADDQ         $+31, BX
+	ANDQ         $-32, BX
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      Y7, 224(BX)
+	MOVQ         quantile_base+24(FP), SI
+	MOVQ         quantile_len+32(FP), DI
+	SUBQ         $+1, DI
+	VBROADCASTSD (SI), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
 
 loop3:
-	ADDQ         $+8, DX
-	VBROADCASTSD (DX), Y12
-	VMULPD       Y4, Y9, Y9
-	VADDPD       Y12, Y9, Y9
-	VMULPD       Y5, Y10, Y10
-	VADDPD       Y12, Y10, Y10
-	VMULPD       Y6, Y11, Y11
-	VADDPD       Y12, Y11, Y11
-	VMULPD       Y7, Y8, Y8
-	VADDPD       Y12, Y8, Y8
-	SUBQ         $+1, BX
-	CMPQ         BX, $+0
+	ADDQ         $+8, SI
+	VBROADCASTSD (SI), Y8
+	VMOVUPS      (BX), Y9
+	VMULPD       Y9, Y1, Y1
+	VADDPD       Y8, Y1, Y1
+	VMOVUPS      32(BX), Y9
+	VMULPD       Y9, Y2, Y2
+	VADDPD       Y8, Y2, Y2
+	VMOVUPS      64(BX), Y9
+	VMULPD       Y9, Y3, Y3
+	VADDPD       Y8, Y3, Y3
+	VMOVUPS      96(BX), Y9
+	VMULPD       Y9, Y4, Y4
+	VADDPD       Y8, Y4, Y4
+	VMOVUPS      128(BX), Y9
+	VMULPD       Y9, Y5, Y5
+	VADDPD       Y8, Y5, Y5
+	VMOVUPS      160(BX), Y9
+	VMULPD       Y9, Y6, Y6
+	VADDPD       Y8, Y6, Y6
+	VMOVUPS      192(BX), Y9
+	VMULPD       Y9, Y7, Y7
+	VADDPD       Y8, Y7, Y7
+	VMOVUPS      224(BX), Y9
+	VMULPD       Y9, Y0, Y0
+	VADDPD       Y8, Y0, Y0
+	SUBQ         $+1, DI
+	CMPQ         DI, $+0
 	JNE          loop3
-	VMULPD       Y0, Y9, Y0
-	VMULPD       Y1, Y10, Y1
-	VMULPD       Y2, Y11, Y2
-	VMULPD       Y3, Y8, Y3
-	VMOVSD       std+56(FP), X4
-	VBROADCASTSD X4, Y4
-	VMULPD       Y4, Y0, Y0
-	VMULPD       Y4, Y1, Y1
-	VMULPD       Y4, Y2, Y2
-	VMULPD       Y4, Y3, Y3
-	VMOVSD       mean+48(FP), X4
-	VBROADCASTSD X4, Y4
-	VADDPD       Y4, Y0, Y0
-	VADDPD       Y4, Y1, Y1
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y4, Y3, Y3
-	VMOVSD       lowest+64(FP), X4
-	VBROADCASTSD X4, Y4
-	VMAXPD       Y4, Y0, Y0
-	VMAXPD       Y4, Y1, Y1
-	VMAXPD       Y4, Y2, Y2
-	VMAXPD       Y4, Y3, Y3
-	VMOVSD       highest+72(FP), X4
-	VBROADCASTSD X4, Y4
-	VMINPD       Y4, Y0, Y0
-	VMINPD       Y4, Y1, Y1
-	VMINPD       Y4, Y2, Y2
-	VMINPD       Y4, Y3, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
-	VMOVUPS      Y2, 64(AX)
-	VMOVUPS      Y3, 96(AX)
-	ADDQ         $+128, AX
-	SUBQ         $+16, CX
-	CMPQ         CX, $+16
+	VMOVUPS      (DX), Y8
+	VMULPD       Y8, Y1, Y1
+	VMOVUPS      32(DX), Y8
+	VMULPD       Y8, Y2, Y2
+	VMOVUPS      64(DX), Y8
+	VMULPD       Y8, Y3, Y3
+	VMOVUPS      96(DX), Y8
+	VMULPD       Y8, Y4, Y4
+	VMOVUPS      128(DX), Y8
+	VMULPD       Y8, Y5, Y5
+	VMOVUPS      160(DX), Y8
+	VMULPD       Y8, Y6, Y6
+	VMOVUPS      192(DX), Y8
+	VMULPD       Y8, Y7, Y7
+	VMOVUPS      224(DX), Y8
+	VMULPD       Y8, Y0, Y0
+	VMOVSD       std+56(FP), X8
+	VBROADCASTSD X8, Y8
+	VMULPD       Y8, Y1, Y1
+	VMULPD       Y8, Y2, Y2
+	VMULPD       Y8, Y3, Y3
+	VMULPD       Y8, Y4, Y4
+	VMULPD       Y8, Y5, Y5
+	VMULPD       Y8, Y6, Y6
+	VMULPD       Y8, Y7, Y7
+	VMULPD       Y8, Y0, Y0
+	VMOVSD       mean+48(FP), X8
+	VBROADCASTSD X8, Y8
+	VADDPD       Y8, Y1, Y1
+	VADDPD       Y8, Y2, Y2
+	VADDPD       Y8, Y3, Y3
+	VADDPD       Y8, Y4, Y4
+	VADDPD       Y8, Y5, Y5
+	VADDPD       Y8, Y6, Y6
+	VADDPD       Y8, Y7, Y7
+	VADDPD       Y8, Y0, Y0
+	VMOVSD       lowest+64(FP), X8
+	VBROADCASTSD X8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VMAXPD       Y8, Y2, Y2
+	VMAXPD       Y8, Y3, Y3
+	VMAXPD       Y8, Y4, Y4
+	VMAXPD       Y8, Y5, Y5
+	VMAXPD       Y8, Y6, Y6
+	VMAXPD       Y8, Y7, Y7
+	VMAXPD       Y8, Y0, Y0
+	VMOVSD       highest+72(FP), X8
+	VBROADCASTSD X8, Y8
+	VMINPD       Y8, Y1, Y1
+	VMINPD       Y8, Y2, Y2
+	VMINPD       Y8, Y3, Y3
+	VMINPD       Y8, Y4, Y4
+	VMINPD       Y8, Y5, Y5
+	VMINPD       Y8, Y6, Y6
+	VMINPD       Y8, Y7, Y7
+	VMINPD       Y8, Y0, Y0
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y4, 96(AX)
+	VMOVUPS      Y5, 128(AX)
+	VMOVUPS      Y6, 160(AX)
+	VMOVUPS      Y7, 192(AX)
+	VMOVUPS      Y0, 224(AX)
+	ADDQ         $+256, AX
+	SUBQ         $+32, CX
+	CMPQ         CX, $+32
 	JGE          loop2
 
 skip1:
