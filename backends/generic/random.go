@@ -46,12 +46,18 @@ func signedInterval[T float, W floatBits](w W) T {
 }
 
 func drawUniform[T float, W floatBits](v []T, low, span, factor, highest T) {
-	for i, w := range attr.Elements[W](attr.Bytes(v))[:len(v)] {
-		x := (T(unitInterval[T](w)*span) + low) * factor
-		if x >= highest {
-			x = highest
+	words := attr.Elements[W](attr.Bytes(v))[:len(v)]
+	for i := 0; i < len(v)-1; i += 2 {
+		x, y := (T(unitInterval[T](words[i])*span)+low)*factor, (T(unitInterval[T](words[i+1])*span)+low)*factor
+		if v[i], v[i+1] = x, y; x < highest && y < highest {
+			continue
 		}
-		v[i] = x
+		if x >= highest {
+			v[i] = highest
+		}
+		if y >= highest {
+			v[i+1] = highest
+		}
 	}
 }
 
