@@ -21,11 +21,20 @@ func reductionKernels() []kernelapi.Kernel {
 	} {
 		sums[k.DType] = k
 	}
-	toInt64 := map[attr.DataType]func(*kernelapi.Call){attr.Bool: int64Sum[uint8](), attr.Int32: int64Sum[int32]()}
+	// The usual changes of dtype need no copy of the input.
+	widening := map[[2]attr.DataType]func(*kernelapi.Call){
+		{attr.Bool, attr.Int64}:       sumAs(toReal[uint8, int64]),
+		{attr.Uint8, attr.Int64}:      sumAs(toReal[uint8, int64]),
+		{attr.Int8, attr.Int64}:       sumAs(toReal[int8, int64]),
+		{attr.Int32, attr.Int64}:      sumAs(toReal[int32, int64]),
+		{attr.Float16, attr.Float32}:  sumAs(widen[attr.F16]),
+		{attr.BFloat16, attr.Float32}: sumAs(widen[attr.BF16]),
+		{attr.Float32, attr.Float64}:  sumAs(toReal[float32, float64]),
+	}
 	return slices.Concat(
 		forAllDTypes("sum", func(c *kernelapi.Call) error {
 			inner, dtype := *c, c.Out[0].DType
-			if sum := toInt64[c.In[0].DType]; sum != nil && dtype == attr.Int64 {
+			if sum := widening[[2]attr.DataType{c.In[0].DType, dtype}]; sum != nil {
 				sum(c)
 				return nil
 			}
@@ -107,8 +116,8 @@ func halfSum[H half](op string) kernelapi.Kernel {
 	}))
 }
 
-func int64Sum[In integer]() func(*kernelapi.Call) {
-	return wideningSum(toReal[In, int64], func(sums []int64, _ int, out []int64) { copy(out, sums) })
+func sumAs[In attr.Element, Out realNumber](widen func([]In, []Out)) func(*kernelapi.Call) {
+	return wideningSum(widen, func(sums []Out, _ int, out []Out) { copy(out, sums) })
 }
 
 // wideningSum adds in type A, in the order of A's own kernel, and converts the

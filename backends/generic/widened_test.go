@@ -91,6 +91,32 @@ func TestHalfKernelsEqualThoseOfFloat32(t *testing.T) {
 	}
 }
 
+func TestSumInAWiderDTypeEqualsThatOfACast(t *testing.T) {
+	all := New().Describe().Kernels
+	for from, to := range map[attr.DataType]string{
+		attr.Uint8: "int64", attr.Int8: "int64", attr.Float16: "float32", attr.BFloat16: "float32", attr.Float32: "float64",
+	} {
+		for _, line := range []string{"x=[70001]", "x=[301,77] axis=[0]", "x=[9,5,333] axis=[0,2]", "x=[3,0] axis=[1]", "x=[0,3] axis=[1]"} {
+			parsed, err := cases.Parse(definitions()["sum"], from, line+" dtype="+to)
+			if err != nil {
+				t.Fatal(err)
+			}
+			filled := parsed.Fill(1)
+			got, want := filled.Allocate(), filled.Allocate()
+			want.In = []kernelapi.Tensor{castTo(want, want.In[0], want.Out[0].DType)}
+			for _, c := range []*kernelapi.Call{got, want} {
+				i := slices.IndexFunc(all, func(k kernelapi.Kernel) bool { return k.Op == "sum" && k.DType == c.In[0].DType })
+				if err := all[i].Run(c); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if !sameBits(got.Out[0], want.Out[0]) {
+				t.Errorf("%v to %s, %s: the sums differ", from, to, line)
+			}
+		}
+	}
+}
+
 func TestLongProductsKeepRowsTogether(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes large tensors")
@@ -124,6 +150,9 @@ func TestWidenedCallsNeedBoundedScratch(t *testing.T) {
 		{"mean", "x=[3000,4000] axis=[0]", attr.BFloat16},
 		{"sum", "x=[30,100,4000] axis=[0,2]", attr.BFloat16},
 		{"sum", "x=[12000000]", attr.Bool},
+		{"sum", "x=[12000000] dtype=int64", attr.Uint8},
+		{"sum", "x=[3000,4000] axis=[0] dtype=float32", attr.BFloat16},
+		{"sum", "x=[12000000] dtype=float64", attr.Float32},
 		{"arange", "start=0 end=12000000 dtype=float32", attr.Float32},
 	} {
 		parsed, err := cases.Parse(ops[c.op], c.dtype, c.line)
