@@ -118,7 +118,7 @@ func signalFault(kind string, weight int, signal os.Signal) fault {
 }
 
 // Run causes one fault after another, until it has caused limit (if above 0) or
-// ctx ends. It fails if the Runtime does not notice one.
+// ctx ends. It fails if the Runtime does not notice one. It leaves every file whole.
 func (c *Chaos) Run(ctx context.Context, rt *opkit.Runtime, load *Load, limit int, seed uint64) error {
 	random, all := rand.New(rand.NewPCG(seed, 1)), faults()
 	var deck []fault // dealt in turn, so that even a short run has every kind
@@ -147,7 +147,14 @@ func (c *Chaos) Run(ctx context.Context, rt *opkit.Runtime, load *Load, limit in
 			return fmt.Errorf("%s of %s: %w", f.kind, v.name, err)
 		}
 	}
-	return nil
+	if spoiled == nil {
+		return nil
+	}
+	// A missing plugin would hide a leak from the count of resources.
+	if err := spoiled.stageUpgrade(); err != nil {
+		return err
+	}
+	return spoiled.install(0)
 }
 
 // measureCalm times a spell as long as a replacement takes, for comparison: callers also wait for a core, and for each other.

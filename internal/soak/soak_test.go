@@ -46,7 +46,7 @@ func TestNoCallIsLostToAnyFault(t *testing.T) {
 	running, stop := context.WithCancel(t.Context())
 	var callers sync.WaitGroup
 	callers.Go(func() { load.Run(running, 8, 1) })
-	err = chaos.Run(t.Context(), rt, load, 20, 1)
+	err = chaos.Run(t.Context(), rt, load, 25, 1) // the last removes a file
 	stop()
 	callers.Wait()
 
@@ -69,7 +69,7 @@ func TestNoCallIsLostToAnyFault(t *testing.T) {
 		const slack = 4 // a restart may still be under way
 		after := soak.Measure(rt)
 		if after.Descriptors <= before.Descriptors+slack && after.Goroutines <= before.Goroutines+slack &&
-			after.Processes <= before.Processes && after.TensorBytes <= before.TensorBytes {
+			after.Processes == before.Processes && after.TensorBytes <= before.TensorBytes {
 			return
 		} else if time.Now().After(deadline) {
 			t.Fatalf("the host used %+v before, and %+v after", before, after)
