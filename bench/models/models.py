@@ -28,6 +28,7 @@ HELD_TO_AVX2 = {
     "OPKIT_DISABLE_FEATURES": "avx512f",
 }
 MINILM_BYTES = 90_868_376  # of its model.safetensors
+BOUNDARY_PAIRS = 31
 PLUGIN, LINKED, HELD = "opkit, plugin", "opkit, linked", "opkit, plugin, AVX2"
 
 
@@ -115,12 +116,22 @@ def print_header(*cells: str) -> None:
     print_row("---", *["---:"] * (len(cells) - 1))
 
 
-def print_times(work: Work, rounds: list[dict[str, float]]) -> None:
+def boundary_cost(timers: dict[str, Timer], work: Work, seconds: float) -> str:
+    """The median over pairs of turns, with the quartiles. It is smaller than the noise of one turn."""
+    costs = []
+    for pair in range(BOUNDARY_PAIRS):
+        order = (PLUGIN, LINKED) if pair % 2 else (LINKED, PLUGIN)
+        times = {name: timers[name](work, seconds) for name in order}
+        costs.append(times[PLUGIN] / times[LINKED] - 1)
+    low, middle, high = statistics.quantiles(costs)
+    return f"{middle:+.1%} ({low:+.1%} to {high:+.1%})"
+
+
+def print_times(work: Work, rounds: list[dict[str, float]], boundary: str) -> None:
     medians = {name: statistics.median(times[name] for times in rounds) for name in rounds[0]}
     fastest = min(ns for name, ns in medians.items() if name not in (PLUGIN, LINKED, HELD))
     cells = [f"{ns / 1e6:.3g}" for ns in medians.values()]
-    boundary = medians[PLUGIN] / medians[LINKED] - 1
-    print_row(work, *cells, f"{medians[PLUGIN] / fastest:.2f}", f"{boundary:+.1%}")
+    print_row(work, *cells, f"{medians[PLUGIN] / fastest:.2f}", boundary)
 
 
 def tree_bytes(pid: int) -> int:
@@ -170,7 +181,7 @@ def main() -> None:
             rounds = [
                 {name: measure(work, args.seconds) for name, measure in timers.items()} for _ in range(args.rounds)
             ]
-            print_times(work, rounds)
+            print_times(work, rounds, boundary_cost(timers, work, args.seconds))
     if sys.platform == "linux":
         print_memory(args.threads)
 
