@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -21,7 +22,7 @@ func attention[T float](c *kernelapi.Call) {
 	blocks, most := ceilDiv(queries, queryBlock), min(queries, queryBlock)
 	c.Parallel(batches*heads*blocks, grainFor(most*keys*q.Dims[3]/4), func(lo, hi int) {
 		worker := multiplier[T]{addDots: realDots[T]}
-		scores, weights := make([]T, most*keys), make([]float64, keys)
+		scores, weights := scratch.Make[T](most*keys), scratch.Make[float64](keys)
 		for item := lo; item < hi; item++ {
 			batch, head, first := item/blocks/heads, item/blocks%heads, item%blocks*queryBlock
 			block, seen := headOf[T](q, batch, head).rowsFrom(first, queryBlock), keys

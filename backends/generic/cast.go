@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -25,7 +26,7 @@ func castTo(c *kernelapi.Call, t kernelapi.Tensor, dtype attr.DataType) kernelap
 	if t.DType == dtype {
 		return t
 	}
-	out := kernelapi.Tensor{Tensor: t.Tensor, Data: make([]byte, t.Len()*dtype.Size())}
+	out := kernelapi.Tensor{Tensor: t.Tensor, Data: scratch.Make[byte](t.Len() * dtype.Size())}
 	out.DType = dtype
 	castInto(c, t, out)
 	return out

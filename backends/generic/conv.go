@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -44,12 +45,12 @@ func conv2d[T float](c *kernelapi.Call) {
 	most := min(out.first.columns, productSide, max(4, 8*pieceWork/max(filters.columns, 1)))
 	blocks := ceilDiv(out.first.columns, most)
 	c.Parallel(out.count*groups*blocks, grainFor(most*perGroup*filters.columns/4), func(lo, hi int) {
-		worker, scratch := multiplier[T]{addDots: realDots[T]}, make([]T, most*filters.columns)
+		worker, room := multiplier[T]{addDots: realDots[T]}, scratch.Make[T](most*filters.columns)
 		for item := lo; item < hi; item++ {
 			image, group, first := item/blocks/groups, item/blocks%groups, item%blocks*most
 			channels := in.image(image).rowsFrom(group*shape[1], shape[1])
 			result := out.image(image).rowsFrom(group*perGroup, perGroup).columnsFrom(first, most)
-			patches := denseMatrix(scratch, result.columns, filters.columns)
+			patches := denseMatrix(room, result.columns, filters.columns)
 			for i := range patches.rows {
 				copyPatch(patches.row(i), channels, &window, (first+i)/out.width, (first+i)%out.width)
 			}
@@ -93,7 +94,7 @@ type span struct{ first, end, counted int }
 func poolSpans(c *kernelapi.Call, axis, size, places int) []span {
 	extent, stride, pads := c.Attrs.Ints("kernel_size")[axis], c.Attrs.Ints("strides")[axis], c.Attrs.Ints("paddings")[2*axis:]
 	adaptive, exclusive := c.Attrs.Bool("adaptive"), c.Attrs.Bool("exclusive")
-	spans := make([]span, places)
+	spans := scratch.Make[span](places)
 	for i := range spans {
 		first := i*stride - pads[0]
 		end := min(first+extent, size+pads[1])

@@ -8,6 +8,7 @@ import (
 	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/backends/internal/pairwise"
 	"github.com/opkit/opkit/backends/internal/realmath"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -31,7 +32,7 @@ func normsOf[T float]() []kernelapi.Kernel {
 func changeLanes[T float](c *kernelapi.Call, l lanes.View, change func(lane, scratch []float64)) {
 	x, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0])
 	c.Parallel(l.Count(), grainFor(4*l.Length), func(lo, hi int) {
-		both := make([]float64, 2*l.Length)
+		both := scratch.Make[float64](2 * l.Length)
 		lane, scratch := both[:l.Length], both[l.Length:]
 		for i := lo; i < hi; i++ {
 			start := l.Start(i)
@@ -113,7 +114,7 @@ func normalise[T float](x, squares []float64, epsilon float64, scale, bias []T) 
 func batchNorm[T float](c *kernelapi.Call) {
 	x, out, mean := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0]), kernelapi.Values[T](c.In[1])
 	scale, epsilon := kernelapi.Values[T](c.In[3]), c.Attrs.Float("epsilon")
-	factors, biases := make([]float64, len(mean)), make([]float64, len(mean))
+	factors, biases := scratch.Make[float64](len(mean)), scratch.Make[float64](len(mean))
 	toReal(kernelapi.Values[T](c.In[4]), biases)
 	for i, variance := range kernelapi.Values[T](c.In[2]) {
 		if factors[i] = 1 / math.Sqrt(float64(variance)+epsilon); scale != nil {

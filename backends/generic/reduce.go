@@ -7,6 +7,7 @@ import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/backends/internal/pairwise"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -134,7 +135,7 @@ func wideningSum[In attr.Element, A pairwise.Number, Out attr.Element](widen fun
 			lanes.Sum(c, onlyPass, l, x, out)
 			return
 		}
-		partial, sums := make([]A, l.Count()), make([]A, len(out))
+		partial, sums := scratch.Make[A](l.Count()), scratch.Make[A](len(out))
 		lanes.Sum(c, firstPass, l, x, partial)
 		laterPasses.Over(c, c.In[0].Dims, rest, partial, sums)
 		finish(sums, len(x)/len(out), out)

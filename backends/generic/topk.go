@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -65,7 +66,7 @@ func topK[T realNumber](c *kernelapi.Call) {
 		return a.index - b.index
 	}
 	c.Parallel(from.Count(), grainFor(from.Length), func(lo, hi int) {
-		kept := make([]candidate[T], 0, min(2*k, from.Length))
+		kept := scratch.Make[candidate[T]](min(2*k, from.Length))[:0]
 		for lane := lo; lane < hi; lane++ {
 			values, sifted := x[from.Start(lane):], false
 			kept = kept[:0]

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
@@ -50,7 +51,7 @@ func widened(dtype attr.DataType, wide kernelapi.Kernel, limit int) kernelapi.Ke
 				copy(part.Dims, b.dims[:])
 				size := part.Len() * part.DType.Size()
 				if part.Data == nil { // the first tile is as large as any
-					part.Data = make([]byte, size)
+					part.Data = scratch.Make[byte](size)
 				}
 				if part.Data = part.Data[:size]; i < len(c.In) {
 					b.eachRow(c, whole, *part, converter(whole.DType, part.DType))

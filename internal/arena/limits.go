@@ -1,6 +1,7 @@
 package arena
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/opkit/opkit/internal/shm"
@@ -23,6 +24,15 @@ func defaultBudget() int {
 		memory = assumedMemory
 	}
 	return int(min(memory/2, maxRegion))
+}
+
+// CheckScratch refuses working memory, outside any budget, that could end the process: Go cannot recover from a
+// failed allocation. It reads a few files.
+func CheckScratch(size int) error {
+	if most := min(uint64(defaultBudget())/4, freeAddressSpace()/4); uint64(size) > most {
+		return fmt.Errorf("out of working memory: the call needs %s at once, and the limit is %s; split its tensors", formatSize(size), formatSize(int(most)))
+	}
+	return nil
 }
 
 // mapRegion maps a region for the budget, or as much of one as the system

@@ -183,13 +183,16 @@ func (e *Engine) runWatched(request *Request, step *Step) error {
 	return err
 }
 
-// unwound explains why a kernel did not return: it panicked, or was cancelled.
+// unwound explains why a kernel did not return: it panicked, was cancelled, or gave up.
 func unwound(step int, recovered any) error {
 	err := workers.Recovered(recovered)
 	if p, ok := errors.AsType[*workers.Panic](err); ok {
 		return &KernelError{Step: step, Message: p.Error(), Panicked: true, Stack: string(p.Stack)}
 	}
-	return err
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return &KernelError{Step: step, Message: err.Error(), Err: err}
 }
 
 // env is the kernelapi.Env of one request.

@@ -3,6 +3,7 @@ package lanes
 import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/pairwise"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -28,7 +29,7 @@ func (reduce Reduction[T]) Over(c *kernelapi.Call, dims, axes []int, x, out []T)
 			reduce(c, l, x, out)
 			return
 		}
-		partial := make([]T, l.Count())
+		partial := scratch.Make[T](l.Count())
 		reduce(c, l, x, partial)
 		x, axes = partial, rest
 	}

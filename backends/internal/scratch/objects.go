@@ -26,7 +26,7 @@ type Floats []float32
 func (f *Floats) Take(n int) []float32 {
 	if len(*f) < n {
 		const lineBytes, size = 64, 4
-		room := make([]float32, n+lineBytes/size)
+		room := Make[float32](n + lineBytes/size)
 		*f = room[-uintptr(unsafe.Pointer(&room[0]))%lineBytes/size:]
 	}
 	return (*f)[:n]

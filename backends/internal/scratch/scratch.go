@@ -1,7 +1,24 @@
 // Package scratch lends working memory to kernels, so that warm calls allocate nothing.
 package scratch
 
-import "sync"
+import (
+	"reflect"
+	"sync"
+
+	"github.com/opkit/opkit/internal/arena"
+	"github.com/opkit/opkit/internal/workers"
+)
+
+// Make is make, for working memory that grows with the call. It fails the call if the machine cannot spare that much.
+func Make[T any](n int) []T {
+	const surelySpare = 32 << 20
+	if size := n * int(reflect.TypeFor[T]().Size()); size > surelySpare {
+		if err := arena.CheckScratch(size); err != nil {
+			panic(workers.Abort{Err: err})
+		}
+	}
+	return make([]T, n)
+}
 
 // A Pool holds buffers until the collector wants them. The zero Pool is ready,
 // and it is safe for concurrent use.
@@ -14,7 +31,7 @@ func (p *Pool[T]) Get(n int) *[]T {
 		buf = new([]T)
 	}
 	if len(*buf) < n {
-		*buf = make([]T, n)
+		*buf = Make[T](n)
 	}
 	return buf
 }
