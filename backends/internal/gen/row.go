@@ -38,7 +38,12 @@ func (r row) extreme(x vm.Int, op func(v, w vm.Vec) vm.Vec, neutral float64) vm.
 // sum adds the terms of a pass, and returns the result in every F64 lane. Only
 // a batch is added in float32, so the error does not grow with the row.
 func (r row) sum(terms func(s stretch, at []vm.Array) batch, starts ...vm.Int) vm.Vec {
-	total := r.k.Zero(vm.F64).Var()
+	return r.sumFrom(r.k.Zero(vm.F64), terms, starts...)
+}
+
+// sumFrom is sum, for the rest of a row whose lanes have come to sofar.
+func (r row) sumFrom(sofar vm.Vec, terms func(s stretch, at []vm.Array) batch, starts ...vm.Int) vm.Vec {
+	total := sofar.Var()
 	r.pass(func(s stretch, at []vm.Array) {
 		b := terms(s, at)
 		if len(s) == 1 {

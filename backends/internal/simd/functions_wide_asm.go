@@ -9,3 +9,9 @@ package simd
 //
 //go:noescape
 func GeluWideF32(dst, x []float32)
+
+// BeginSoftmaxWideF32 does the exponentials of SoftmaxF32 for a multiple of 64 elements,
+// with the same bits, and fetches as many from ahead bytes further on. It needs avx512f.
+//
+//go:noescape
+func BeginSoftmaxWideF32(dst, x []float32, ahead int, peak *float32, sums *[8]float64)

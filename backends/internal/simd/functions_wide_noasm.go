@@ -7,3 +7,9 @@ package simd
 // GeluWideF32 is GeluF32 for a multiple of 16 elements, with the same bits.
 // It needs avx512f.
 func GeluWideF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+
+// BeginSoftmaxWideF32 does the exponentials of SoftmaxF32 for a multiple of 64 elements,
+// with the same bits, and fetches as many from ahead bytes further on. It needs avx512f.
+func BeginSoftmaxWideF32(dst, x []float32, ahead int, peak *float32, sums *[8]float64) {
+	panic("no vector kernels on this architecture")
+}

@@ -100,11 +100,11 @@ TEXT ·ExpSumF32(SB), NOSPLIT, $0-60
 	MOVQ         x_base+24(FP), DX
 	VMOVSS       peak+48(FP), X0
 	VBROADCASTSS X0, Y0
+	VPXOR        Y1, Y1, Y1
 	MOVQ         AX, BX
 	SHLQ         $0x02, BX
 	MOVQ         DX, SI
 	ADDQ         BX, SI
-	VPXOR        Y1, Y1, Y1
 	CMPQ         AX, $+32
 	JLT          skip1
 
@@ -383,11 +383,11 @@ TEXT ·LiftedExpSumF32(SB), NOSPLIT, $0-60
 	MOVQ         x_base+24(FP), DX
 	VMOVSS       peak+48(FP), X0
 	VBROADCASTSS X0, Y0
+	VPXOR        Y1, Y1, Y1
 	MOVQ         AX, BX
 	SHLQ         $0x02, BX
 	MOVQ         DX, SI
 	ADDQ         BX, SI
-	VPXOR        Y1, Y1, Y1
 	CMPQ         AX, $+32
 	JLT          skip1
 
@@ -755,11 +755,11 @@ skip7:
 	VMAXPS     Y0, Y1, Y0
 	VPXOR      Y1, Y1, Y1
 	VADDPS     Y1, Y0, Y0
+	VPXOR      Y1, Y1, Y1
 	MOVQ       AX, BX
 	SHLQ       $0x02, BX
 	MOVQ       DX, DI
 	ADDQ       BX, DI
-	VPXOR      Y1, Y1, Y1
 	MOVQ       CX, BX
 	MOVQ       DX, R8
 	MOVQ       AX, R9
@@ -1111,6 +1111,367 @@ skip23:
 	JLT  loop2
 
 skip1:
+	VZEROUPPER
+	RET
+
+// func FinishSoftmaxF32(dst []float32, x []float32, done int, peak float32, sums *[8]float64)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·FinishSoftmaxF32(SB), NOSPLIT, $0-72
+	MOVQ         done+48(FP), AX
+	SHLQ         $0x02, AX
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         done+48(FP), DX
+	SUBQ         DX, CX
+	MOVQ         dst_base+0(FP), DX
+	ADDQ         AX, DX
+	MOVQ         x_base+24(FP), BX
+	ADDQ         AX, BX
+	VMOVSS       peak+56(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         sums+64(FP), AX
+	VMOVUPS      (AX), Y1
+	MOVQ         CX, AX
+	SHLQ         $0x02, AX
+	MOVQ         BX, SI
+	ADDQ         AX, SI
+	CMPQ         CX, $+32
+	JLT          skip1
+
+loop2:
+	PREFETCHT0   (SI)
+	PREFETCHT0   64(SI)
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y3
+	VMOVUPS      64(BX), Y4
+	VMOVUPS      96(BX), Y5
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
+	VSUBPS       Y0, Y4, Y4
+	VSUBPS       Y0, Y5, Y5
+	VBROADCASTSS constants<>+168(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y6, Y7, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y6, Y7, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y6, Y7, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y7, Y11
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y6
+	VBROADCASTSS constants<>+140(SB), Y14
+	VFNMADD231PS Y14, Y7, Y2
+	VFNMADD231PS Y14, Y12, Y3
+	VFNMADD231PS Y14, Y13, Y4
+	VFNMADD231PS Y14, Y6, Y5
+	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y2, Y12
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y3, Y13
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y2, Y12
+	VFMADD213PS  Y7, Y3, Y13
+	VFMADD213PS  Y7, Y4, Y14
+	VFMADD213PS  Y7, Y5, Y6
+	VPSLLD       $0x17, Y8, Y2
+	VPSLLD       $0x17, Y9, Y3
+	VPSLLD       $0x17, Y10, Y4
+	VPSLLD       $0x17, Y11, Y5
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y13, Y3
+	VMULPS       Y4, Y14, Y4
+	VMULPS       Y5, Y6, Y5
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	VMOVUPS      Y4, 64(DX)
+	VMOVUPS      Y5, 96(DX)
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y5, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+128, DX
+	ADDQ         $+128, BX
+	ADDQ         $+128, SI
+	SUBQ         $+32, CX
+	CMPQ         CX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (BX), Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      Y2, (DX)
+	VPXOR        Y3, Y3, Y3
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $+32, SI
+	SUBQ         $+8, CX
+	CMPQ         CX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         CX, $+0
+	JEQ          skip5
+	MOVQ         CX, AX
+	ANDQ         $+4, AX
+	CMPQ         AX, $+0
+	JEQ          skip6
+	VMOVUPS      (BX), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      X2, (DX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+	ADDQ         $+16, SI
+
+skip6:
+	MOVQ         CX, AX
+	ANDQ         $+2, AX
+	CMPQ         AX, $+0
+	JEQ          skip7
+	VMOVSD       (BX), X2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y2, Y5
+	VFMADD213PS  Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS constants<>+140(SB), Y4
+	VFNMADD231PS Y4, Y3, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+148(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+152(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y3, Y2
+	VMOVSD       X2, (DX)
+	VPXOR        Y3, Y3, Y3
+	VMOVUPS      constants<>+64(SB), Y4
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPERM2F128   $0x31, Y2, Y2, Y3
+	VADDPS       Y3, Y2, Y2
+	VCVTPS2PD    X2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $+8, DX
+	ADDQ         $+8, BX
+	ADDQ         $+8, SI
+
+skip7:
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          skip8
+	VMOVSS       (BX), X2
+	VSUBPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+168(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS constants<>+172(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+148(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+156(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+164(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VMOVSS       X0, (DX)
+	VPXOR        Y2, Y2, Y2
+	VMOVUPS      constants<>+96(SB), Y3
+	VBLENDVPS    Y3, Y0, Y2, Y0
+	VPERM2F128   $0x31, Y0, Y0, Y2
+	VADDPS       Y2, Y0, Y0
+	VCVTPS2PD    X0, Y0
+	VADDPD       Y0, Y1, Y1
+	ADDQ         $+4, DX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+
+skip8:
+skip5:
+	VPERM2F128   $0x21, Y1, Y1, Y0
+	VADDPD       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPD       Y1, Y0, Y0
+	MOVQ         dst_len+8(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	VBROADCASTSS constants<>+164(SB), Y1
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	VDIVPS       Y0, Y1, Y0
+	CMPQ         AX, $+32
+	JLT          skip9
+
+loop10:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 64(CX), Y3
+	VMOVUPS 96(CX), Y4
+	VMULPS  Y0, Y1, Y1
+	VMULPS  Y0, Y2, Y2
+	VMULPS  Y0, Y3, Y3
+	VMULPS  Y0, Y4, Y4
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
+	VMOVUPS Y4, 96(CX)
+	ADDQ    $+128, CX
+	SUBQ    $+32, AX
+	CMPQ    AX, $+32
+	JGE     loop10
+
+skip9:
+	CMPQ AX, $+8
+	JLT  skip11
+
+loop12:
+	VMOVUPS (CX), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	SUBQ    $+8, AX
+	CMPQ    AX, $+8
+	JGE     loop12
+
+skip11:
+	CMPQ    AX, $+0
+	JEQ     skip13
+	MOVQ    AX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip14
+	VMOVUPS (CX), X1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS X1, (CX)
+	ADDQ    $+16, CX
+
+skip14:
+	MOVQ   AX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip15
+	VMOVSD (CX), X1
+	VMULPS Y0, Y1, Y1
+	VMOVSD X1, (CX)
+	ADDQ   $+8, CX
+
+skip15:
+	ANDQ   $+1, AX
+	CMPQ   AX, $+0
+	JEQ    skip16
+	VMOVSS (CX), X1
+	VMULPS Y0, Y1, Y0
+	VMOVSS X0, (CX)
+	ADDQ   $+4, CX
+
+skip16:
+skip13:
 	VZEROUPPER
 	RET
 

@@ -28,6 +28,11 @@ func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32)
 //go:noescape
 func SoftmaxF32(dst, x []float32, n int)
 
+// FinishSoftmaxF32 completes the softmax of one row, after BeginSoftmaxWideF32 has done so many elements.
+//
+//go:noescape
+func FinishSoftmaxF32(dst, x []float32, done int, peak float32, sums *[8]float64)
+
 // SoftmaxColumnsF32 is SoftmaxF32 down len(dst) columns of 1 to 256 rows, which
 // start stride elements apart in both dst and x.
 //

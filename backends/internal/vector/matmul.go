@@ -14,7 +14,7 @@ import (
 // products are the ops that are built on matrix products. They share their working memory.
 type products struct{ gemm gemm.Multiplier }
 
-// hasAVX512 reports whether products and gelu may use their wide kernels. A mistake
+// hasAVX512 reports whether products, gelu and softmax may use their wide kernels. A mistake
 // in the list of hidden features is for the host to report.
 func hasAVX512() bool {
 	features, err := cpu.Detect()

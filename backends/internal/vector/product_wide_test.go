@@ -48,6 +48,30 @@ func TestWideGeluChangesNoBit(t *testing.T) {
 	}
 }
 
+func TestWideSoftmaxChangesNoBit(t *testing.T) {
+	if !hasAVX512() {
+		t.Skip("this CPU has no AVX-512")
+	}
+	t.Parallel()
+	random, edges := rand.New(rand.NewPCG(1, 2)), edgeValues()
+	for n := 250; n < 700; n++ {
+		x := make([]float32, 3*n)
+		for i := range x {
+			x[i] = float32(random.NormFloat64()) * float32(1+n%40)
+		}
+		x[random.IntN(n)] = edges[n%len(edges)]
+		narrow, wide := make([]float32, len(x)), slices.Clone(x)
+		softmaxRows(false)(narrow, x, n)
+		softmaxRows(true)(wide, wide, n)
+		same := func(a, b float32) bool {
+			return math.Float32bits(a) == math.Float32bits(b) || math.IsNaN(float64(a)) && math.IsNaN(float64(b))
+		}
+		if !slices.EqualFunc(narrow, wide, same) {
+			t.Fatalf("the loops differ on rows of %d", n)
+		}
+	}
+}
+
 // Where the other tests take the wide micro-kernel, this holds the narrow one to it.
 func TestAVX512ChangesNoBit(t *testing.T) {
 	if !hasAVX512() {

@@ -33,7 +33,7 @@ func kernels(cache cache) []kernelapi.Kernel {
 		randomKernels(),
 		rankKernels(cache),
 		reductionKernels(),
-		softmaxKernels(cache),
+		softmaxKernels(cache, wide),
 		sumKernels(),
 		transposeKernels(cache),
 		triangleKernels(),
