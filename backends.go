@@ -32,6 +32,7 @@ type backendSet struct {
 	listing    atomic.Pointer[[]BackendInfo]
 	events     eventFeed
 	starting   atomic.Int32
+	outage     atomic.Bool // a plugin is down, and no other serves
 }
 
 // makeWay lets a plugin start while callers keep every core busy. That takes
@@ -45,10 +46,17 @@ func (set *backendSet) makeWay() {
 // backend is one running version of a backend.
 type backend struct {
 	runner engine.Runner
+	outage *atomic.Bool // the set's
 }
 
 // run returns errRetired, and runs nothing, once a table without b is current.
 func (b *backend) run(ctx context.Context, request *engine.Request) error {
+	// Callers who would have slept while a plugin worked take turns here. Left to Go, 32 of them on two cores
+	// would each be preempted in the middle of a call, for 150 ms.
+	const worthATurn = 32 << 10
+	if request.Work > worthATurn && b.outage.Load() {
+		runtime.Gosched()
+	}
 	return b.runner.Run(ctx, request)
 }
 
@@ -93,7 +101,7 @@ func (rt *Runtime) link(ctx context.Context, b kernelapi.Backend) error {
 		return err
 	}
 	set, description := &rt.backends, e.Description()
-	entry := rt.register(&backend{runner: e}, &description)
+	entry := rt.register(e, &description)
 	info := BackendInfo{State: StateReady, Version: description.Version, Features: description.Features}
 	if err := set.features.Check(description.Features); err != nil {
 		entry.Unavailable = err.Error()
@@ -132,8 +140,9 @@ func customOps(description *engine.Description) []*meta.Op {
 	return ops
 }
 
-// register describes b to the registry.
-func (rt *Runtime) register(b *backend, description *engine.Description) registry.Backend {
+// register describes a backend to the registry.
+func (rt *Runtime) register(runner engine.Runner, description *engine.Description) registry.Backend {
+	b := &backend{runner: runner, outage: &rt.backends.outage}
 	entry := registry.Backend{Name: description.Name, Priority: rt.priorityOf(description), Kernels: make([]registry.Kernel, len(description.Kernels))}
 	routes := make([]route, len(description.Kernels))
 	for i := range description.Kernels {

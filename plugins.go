@@ -132,6 +132,7 @@ func (rt *Runtime) publish(plugins []supervise.Status) {
 	set := &rt.backends
 	ops, entries, infos := slices.Clone(set.ops), slices.Clone(set.linked), slices.Clone(set.infos)
 	registered := map[*supervise.Instance]registry.Backend{}
+	var anyDown, anyReady bool
 	for _, status := range plugins {
 		info := rt.pluginInfo(&status)
 		infos = append(infos, info)
@@ -139,7 +140,7 @@ func (rt *Runtime) publish(plugins []supervise.Status) {
 		if instance := status.Instance; instance != nil {
 			var known bool
 			if entry, known = set.plugins[instance]; !known {
-				entry = rt.register(&backend{runner: instance}, &instance.Description)
+				entry = rt.register(instance, &instance.Description)
 			}
 			registered[instance] = entry
 			ops = append(ops, customOps(&instance.Description)...)
@@ -151,7 +152,9 @@ func (rt *Runtime) publish(plugins []supervise.Status) {
 			entry.Down = info.State == StateRestarting || info.State == StateQuarantined
 		}
 		entries = append(entries, entry)
+		anyDown, anyReady = anyDown || entry.Down, anyReady || info.State == StateReady
 	}
+	set.outage.Store(anyDown && !anyReady)
 	set.plugins = registered
 	sortBackends(infos)
 	rt.registry.Swap(registry.New(ops, entries))
