@@ -3,7 +3,7 @@ package vector
 import "github.com/opkit/opkit/kernelapi"
 
 // The smallest calls that repay crossing into a plugin, which costs about
-// 0.4 us when warm: at these sizes the host's plain Go takes that much longer
+// 0.3 us when warm: at these sizes the host's plain Go takes that much longer
 // than the vector kernel. They count elements unless they say bytes.
 const (
 	arithmeticMinWork = 2 << 10
