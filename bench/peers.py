@@ -51,7 +51,11 @@ TORCH = {
     "tril_indices": ["tril_indices(*dims)"],
     "uniform": ["z.uniform_()"],
     "gaussian": ["z.normal_()"],
-    "truncated_gaussian_random": ["nn.init.trunc_normal_(z)"],
+    # The first redraws the whole tensor until every value fits. The second inverts the distribution, as opkit does.
+    "truncated_gaussian_random": [
+        "nn.init.trunc_normal_(z)",
+        "z.uniform_(-0.9544997, 0.9544997).erfinv_().mul_(2**0.5)",
+    ],
     "randint": ["z.random_(0, 1000)"],
     "randperm": ["randperm(n, out=z)"],
     "transpose": ["z.copy_(x.permute(perm))", "x.permute(perm).contiguous()"],

@@ -89,8 +89,10 @@ func (peers *pythons) start(s *session, name string) error {
 func peerEnvironment(threads int, held bool) []string {
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		family, _, _ := strings.Cut(pair, "_")
-		return slices.Contains([]string{"OPENBLAS", "MKL", "OMP", "GOMP", "KMP", "NPY", "ATEN", "ONEDNN", "DNNL"}, family)
+		return slices.Contains([]string{"OPENBLAS", "MKL", "OMP", "GOMP", "KMP", "NPY", "ATEN", "ONEDNN", "DNNL", "GLIBC", "MALLOC"}, family)
 	})
+	// Like opkit's arena, malloc keeps its pages. An op with no out= would otherwise be timed faulting them in.
+	env = append(env, "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=268435456:glibc.malloc.hugetlb=1")
 	for _, family := range []string{"OMP", "MKL", "OPENBLAS"} {
 		env = append(env, fmt.Sprintf("%s_NUM_THREADS=%d", family, threads))
 	}
