@@ -20,7 +20,7 @@ const (
 	sleepSlice = 10 * time.Millisecond
 	// unseenTime is how long a lone caller keeps its place in Go's scheduler while it sleeps, as it would if it ran
 	// the kernel itself. Whenever Go takes a sleeper's place, its monitor thread wakes some sixty times in the next
-	// few milliseconds, on the workers' cores, which costs a model 4%.
+	// few milliseconds, on the workers' cores, which costs a model about 1%.
 	unseenTime = 250 * time.Millisecond
 	// A request is overdue if no worker has taken it in this long. Relief
 	// exceeds the budget of threads, so a long call gets it only as a last resort.
