@@ -59,7 +59,9 @@ def _serve_for_debugger(register: Callable[[grpc.Server], None]) -> None:
         with _listening(register, address) as shutdown:
             print("The backend is waiting for hosts to attach, at this address:", file=sys.stderr)
             print(address, flush=True)
-            shutdown.wait()
+            # A signal may land on one of gRPC's threads, and its handler then waits for this one to wake.
+            while not shutdown.wait(_GRACE_SECONDS):
+                pass
 
 
 @contextlib.contextmanager
