@@ -35,7 +35,7 @@ fuzz:
 
 # SEED, COUNT and PYTHON are optional: see docs/paddle.md.
 parity: build
-	GO='$(GO)' sh internal/parity/run.sh
+	GO='$(GO)' sh internal/check/parity/run.sh
 
 # The second run has one caller, so that its slowest calls show stalls, not queueing.
 soak: build

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opkit/opkit/internal/supervise"
+	"github.com/opkit/opkit/internal/plugin/supervise"
 )
 
 // BackendState says whether a backend is serving.

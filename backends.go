@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 
 	"github.com/opkit/opkit/backends/generic"
-	"github.com/opkit/opkit/internal/cpu"
-	"github.com/opkit/opkit/internal/engine"
-	"github.com/opkit/opkit/internal/supervise"
+	"github.com/opkit/opkit/internal/kernel/cpu"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/plugin/supervise"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/opkit/opkit/internal/engine"
-	"github.com/opkit/opkit/internal/supervise"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/plugin/supervise"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/registry"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/arena"
+	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/registry"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/opkit/opkit/internal/supervise"
+	"github.com/opkit/opkit/internal/plugin/supervise"
 )
 
 // EventKind says what happened to a plugin.

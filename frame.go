@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/arena"
-	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
 )

@@ -17,10 +17,10 @@ var importOrder = [][]string{
 	{"internal"},
 	{"kernelapi/serve"},
 	{"backends"},
-	{"internal/discover", "internal/launch", "internal/supervise", "internal/conform/process"},
+	{"internal/plugin/discover", "internal/plugin/launch", "internal/plugin/supervise", "internal/check/conform/process"},
 	{""},
-	{"kerneltest", "tensorio", "p2p", "embedder", "internal/soak", "internal/weights"},
-	{"cmd", "internal/testplugin"},
+	{"kerneltest", "tensorio", "p2p", "embedder", "internal/check/soak", "internal/weights"},
+	{"cmd", "internal/check/testplugin"},
 }
 
 const module = "github.com/opkit/opkit"

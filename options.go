@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/logging"
+	"github.com/opkit/opkit/internal/plugin/logging"
 	"github.com/opkit/opkit/kernelapi"
 )
 

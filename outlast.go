@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/kernel/engine"
 )
 
 // maxLosses is how often one call may see its only backend die. It may be the call that kills it.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/opkit/opkit/internal/arena"
+	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/meta"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opkit/opkit/internal/discover"
-	"github.com/opkit/opkit/internal/launch"
-	"github.com/opkit/opkit/internal/supervise"
-	"github.com/opkit/opkit/internal/transport"
+	"github.com/opkit/opkit/internal/plugin/discover"
+	"github.com/opkit/opkit/internal/plugin/launch"
+	"github.com/opkit/opkit/internal/plugin/supervise"
+	"github.com/opkit/opkit/internal/proto/transport"
 )
 
 const (

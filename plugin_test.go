@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/testplugin"
+	"github.com/opkit/opkit/internal/check/testplugin"
 )
 
 // bundledPlugins installs generic and this architecture's vector backend, and returns their folder and the latter's name.

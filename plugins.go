@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opkit/opkit/internal/discover"
-	"github.com/opkit/opkit/internal/supervise"
+	"github.com/opkit/opkit/internal/plugin/discover"
+	"github.com/opkit/opkit/internal/plugin/supervise"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/registry"
 )

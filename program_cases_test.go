@@ -8,7 +8,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/cases"
+	"github.com/opkit/opkit/internal/check/cases"
 	"github.com/opkit/opkit/meta"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"

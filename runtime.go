@@ -10,7 +10,7 @@
 //	v, err := opkit.Values[float32](z)
 package opkit
 
-//go:generate go run ./internal/opgen
+//go:generate go run ./internal/tool/opgen
 
 import (
 	"context"
@@ -21,8 +21,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/opkit/opkit/internal/arena"
-	"github.com/opkit/opkit/internal/workers"
+	"github.com/opkit/opkit/internal/kernel/workers"
+	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
 )

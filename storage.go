@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/opkit/opkit/internal/arena"
+	"github.com/opkit/opkit/internal/memory/arena"
 )
 
 // storage is the memory that a tensor shares with its views.

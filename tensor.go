@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/arena"
-	"github.com/opkit/opkit/internal/tensortext"
+	"github.com/opkit/opkit/internal/format/tensortext"
+	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/meta"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/backends/native"
-	"github.com/opkit/opkit/internal/cpu"
+	"github.com/opkit/opkit/internal/kernel/cpu"
 )
 
 // host is a Runtime, and its vector backend.

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/opkit/opkit/internal/stopwatch"
+	"github.com/opkit/opkit/internal/check/stopwatch"
 )
 
 func header(w io.Writer, titles ...string) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/stopwatch"
+	"github.com/opkit/opkit/internal/check/stopwatch"
 )
 
 // contender is one way to do a workload.

@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/cpu"
+	"github.com/opkit/opkit/internal/kernel/cpu"
 )
 
 // result is a row, timed.

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opkit/opkit/internal/cpu"
+	"github.com/opkit/opkit/internal/kernel/cpu"
 )
 
 var vector = map[string]string{"amd64": "avx2", "arm64": "neon"}[runtime.GOARCH]

@@ -120,7 +120,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			}
 			_, err := os.Stat(path.Join("..", target))
 			anchors := strings.NewReplacer("# ", "#", " ", "-").Replace(notInAnchor.ReplaceAllString(strings.ToLower(pages[target]), ""))
-			if generated := name == "internal/opgen/headers.md"; !generated && (err != nil || found[2] != "" && !strings.Contains(anchors, found[2]+"\n")) {
+			if generated := name == "internal/tool/opgen/headers.md"; !generated && (err != nil || found[2] != "" && !strings.Contains(anchors, found[2]+"\n")) {
 				t.Errorf("%s links to %s%s", name, target, found[2])
 			}
 		}

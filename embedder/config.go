@@ -7,8 +7,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/opkit/opkit/internal/modelfile"
-	"github.com/opkit/opkit/internal/printable"
+	"github.com/opkit/opkit/internal/format/modelfile"
+	"github.com/opkit/opkit/internal/format/printable"
 )
 
 const (

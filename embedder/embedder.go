@@ -13,8 +13,8 @@ import (
 	"io/fs"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/modelfile"
-	"github.com/opkit/opkit/internal/wordpiece"
+	"github.com/opkit/opkit/embedder/internal/wordpiece"
+	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
 // Errors of Load wrap one of these, an error of the file system, or an error of the Runtime.

@@ -8,7 +8,7 @@ import (
 	"testing/fstest"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/printable"
+	"github.com/opkit/opkit/internal/format/printable"
 )
 
 // With any one of its settings files replaced, a model is refused with a plain, typed error, or else works.

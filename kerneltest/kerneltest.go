@@ -22,10 +22,10 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/generic"
-	"github.com/opkit/opkit/internal/cases"
-	"github.com/opkit/opkit/internal/conform"
-	"github.com/opkit/opkit/internal/conform/process"
-	"github.com/opkit/opkit/internal/engine"
+	"github.com/opkit/opkit/internal/check/cases"
+	"github.com/opkit/opkit/internal/check/conform"
+	"github.com/opkit/opkit/internal/check/conform/process"
+	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )

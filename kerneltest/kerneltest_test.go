@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/guard"
-	"github.com/opkit/opkit/internal/handshake"
+	"github.com/opkit/opkit/internal/kernel/guard"
+	"github.com/opkit/opkit/internal/proto/handshake"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/kernelapi/serve"
 	"github.com/opkit/opkit/kerneltest"

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/cases"
-	"github.com/opkit/opkit/internal/conform"
-	"github.com/opkit/opkit/internal/engine"
-	"github.com/opkit/opkit/internal/printable"
+	"github.com/opkit/opkit/internal/check/cases"
+	"github.com/opkit/opkit/internal/check/conform"
+	"github.com/opkit/opkit/internal/format/printable"
+	"github.com/opkit/opkit/internal/kernel/engine"
 )
 
 // Report is the outcome of a run. Whatever text in it came from the backend has

@@ -24,6 +24,9 @@ func Ops() []*Op {
 		shapeOps(),
 		indexOps(),
 		arangeOps(),
+		mathOps(),
+		arrangeOps(),
+		networkOps(),
 	)
 	for _, op := range ops {
 		op.KeepsAxes = !op.Elementwise && op.LayoutFrom != "data_format"

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opkit/opkit/internal/printable"
+	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/meta"
 )
 

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/printable"
+	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/meta"
 )
 

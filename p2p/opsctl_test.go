@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opkit/opkit/internal/loopback"
+	"github.com/opkit/opkit/internal/check/loopback"
 )
 
 // tool runs opsctl as real processes, in a folder of their own.

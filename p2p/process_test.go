@@ -12,7 +12,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/loopback"
+	"github.com/opkit/opkit/internal/check/loopback"
 )
 
 // TestMain lets the test binary be a rank that greets rank 0, and then takes nothing.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/printable"
-	"github.com/opkit/opkit/internal/tensorfile"
+	"github.com/opkit/opkit/internal/format/printable"
+	"github.com/opkit/opkit/internal/format/tensorfile"
 	"github.com/opkit/opkit/meta"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/atomicfile"
-	"github.com/opkit/opkit/internal/tensorfile"
+	"github.com/opkit/opkit/internal/format/atomicfile"
+	"github.com/opkit/opkit/internal/format/tensorfile"
 )
 
 // A Format is a kind of tensor file, named by its extension.

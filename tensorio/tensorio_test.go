@@ -25,7 +25,7 @@ import (
 )
 
 // samples holds files made by NumPy and safetensors.
-const samples = "../internal/tensorfile/testdata/"
+const samples = "../internal/format/tensorfile/testdata/"
 
 // matrixText is NumPy's text for the float32 matrix in several of them.
 const matrixText = "[[-9.25  -4.625  0.   ]\n [ 4.625  9.25  13.875]]"

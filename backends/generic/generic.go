@@ -33,6 +33,9 @@ func New() kernelapi.Backend {
 		reductionKernels(),
 		shapeKernels(),
 		arangeKernels(),
+		mathKernels(),
+		arrangeKernels(),
+		networkKernels(),
 	)
 	for i := range kernels {
 		kernels[i].MinWork = minWork

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/cases"
+	"github.com/opkit/opkit/internal/check/cases"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )

@@ -24,8 +24,8 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/loopback"
-	"github.com/opkit/opkit/internal/stopwatch"
+	"github.com/opkit/opkit/internal/check/loopback"
+	"github.com/opkit/opkit/internal/check/stopwatch"
 	"github.com/opkit/opkit/p2p"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/stopwatch"
+	"github.com/opkit/opkit/internal/check/stopwatch"
 )
 
 // How long the call itself is timed for, and each other backend beside it.

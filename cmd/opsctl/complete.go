@@ -10,7 +10,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/printable"
+	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/meta"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/cpu"
+	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/kernelapi"
 )
 

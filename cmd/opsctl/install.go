@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/discover"
+	"github.com/opkit/opkit/internal/plugin/discover"
 	"github.com/opkit/opkit/kerneltest"
 )
 

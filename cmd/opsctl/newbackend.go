@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/opkit/opkit/internal/scaffold"
+	"github.com/opkit/opkit/internal/tool/scaffold"
 )
 
 func (a *app) newBackendCommand() *cobra.Command {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/opkit/opkit/internal/cpu"
+	"github.com/opkit/opkit/internal/kernel/cpu"
 )
 
 var (
@@ -56,7 +56,7 @@ func needVector(t *testing.T) {
 }
 
 func numpyFiles() string {
-	folder, _ := filepath.Abs("../../internal/tensorfile/testdata")
+	folder, _ := filepath.Abs("../../internal/format/tensorfile/testdata")
 	return folder
 }
 

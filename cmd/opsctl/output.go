@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/printable"
+	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/meta"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/atomicfile"
+	"github.com/opkit/opkit/internal/format/atomicfile"
 	"github.com/opkit/opkit/p2p"
 	"github.com/opkit/opkit/tensorio"
 )

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/internal/soak"
-	"github.com/opkit/opkit/internal/stopwatch"
+	"github.com/opkit/opkit/internal/check/soak"
+	"github.com/opkit/opkit/internal/check/stopwatch"
 )
 
 // settleTime lets the watcher start, or the last fault pass, before resources are counted.

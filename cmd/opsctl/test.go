@@ -16,8 +16,8 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/backends/generic"
-	"github.com/opkit/opkit/internal/atomicfile"
-	"github.com/opkit/opkit/internal/cases"
+	"github.com/opkit/opkit/internal/check/cases"
+	"github.com/opkit/opkit/internal/format/atomicfile"
 	"github.com/opkit/opkit/kerneltest"
 	"github.com/opkit/opkit/registry"
 )

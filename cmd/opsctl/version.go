@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/opkit/opkit/internal/handshake"
+	"github.com/opkit/opkit/internal/proto/handshake"
 )
 
 func (a *app) versionCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/opkit/opkit/examples/internal/hub"
-	"github.com/opkit/opkit/internal/modelfile"
+	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
 const configFile = "config.json"

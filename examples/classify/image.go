@@ -10,7 +10,7 @@ import (
 
 	"github.com/kovidgoyal/imaging"
 
-	"github.com/opkit/opkit/internal/modelfile"
+	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
 // maxPixels is above any camera's, and keeps a small file from claiming all memory.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/modelfile"
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/tensorio"
 )
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"io"
 
-	"github.com/opkit/opkit/internal/wire"
-	"github.com/opkit/opkit/internal/wire/pb"
+	"github.com/opkit/opkit/internal/proto/wire"
+	"github.com/opkit/opkit/internal/proto/wire/pb"
 )
 
 func (s *service) RunInline(stream pb.BackendService_RunInlineServer) error {

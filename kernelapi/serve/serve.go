@@ -17,8 +17,8 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/opkit/opkit/internal/handshake"
-	"github.com/opkit/opkit/internal/wire/pb"
+	"github.com/opkit/opkit/internal/proto/handshake"
+	"github.com/opkit/opkit/internal/proto/wire/pb"
 	"github.com/opkit/opkit/kernelapi"
 )
 

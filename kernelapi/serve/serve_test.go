@@ -12,12 +12,12 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/opkit/opkit/internal/engine"
-	"github.com/opkit/opkit/internal/handshake"
-	"github.com/opkit/opkit/internal/launch"
-	"github.com/opkit/opkit/internal/mailbox"
-	"github.com/opkit/opkit/internal/transport"
-	"github.com/opkit/opkit/internal/wire/pb"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/plugin/launch"
+	"github.com/opkit/opkit/internal/proto/handshake"
+	"github.com/opkit/opkit/internal/proto/mailbox"
+	"github.com/opkit/opkit/internal/proto/transport"
+	"github.com/opkit/opkit/internal/proto/wire/pb"
 	"github.com/opkit/opkit/kernelapi"
 )
 

@@ -11,13 +11,13 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/opkit/opkit/internal/engine"
-	"github.com/opkit/opkit/internal/handshake"
-	"github.com/opkit/opkit/internal/mailbox"
-	"github.com/opkit/opkit/internal/shm"
-	"github.com/opkit/opkit/internal/wire"
-	"github.com/opkit/opkit/internal/wire/pb"
-	"github.com/opkit/opkit/internal/workers"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/kernel/workers"
+	"github.com/opkit/opkit/internal/memory/shm"
+	"github.com/opkit/opkit/internal/proto/handshake"
+	"github.com/opkit/opkit/internal/proto/mailbox"
+	"github.com/opkit/opkit/internal/proto/wire"
+	"github.com/opkit/opkit/internal/proto/wire/pb"
 	"github.com/opkit/opkit/kernelapi"
 )
 

@@ -1,4 +1,4 @@
-"""Checks the encodings against the vectors that internal/wire/vectors_test.go checks from Go."""
+"""Checks the encodings against the vectors that internal/proto/wire/vectors_test.go checks from Go."""
 
 import json
 import sys

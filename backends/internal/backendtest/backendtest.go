@@ -9,10 +9,10 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/generic"
-	"github.com/opkit/opkit/internal/cases"
-	"github.com/opkit/opkit/internal/conform"
-	"github.com/opkit/opkit/internal/engine"
-	"github.com/opkit/opkit/internal/guard"
+	"github.com/opkit/opkit/internal/check/cases"
+	"github.com/opkit/opkit/internal/check/conform"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/kernel/guard"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/opkit/opkit/internal/arena"
-	"github.com/opkit/opkit/internal/workers"
+	"github.com/opkit/opkit/internal/kernel/workers"
+	"github.com/opkit/opkit/internal/memory/arena"
 )
 
 // Make is make, for working memory that grows with the call. It fails the call if the machine cannot spare that much.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/scratch"
-	"github.com/opkit/opkit/internal/engine"
-	"github.com/opkit/opkit/internal/workers"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/kernelapi"
 )
 

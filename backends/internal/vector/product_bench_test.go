@@ -10,7 +10,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/backendtest"
-	"github.com/opkit/opkit/internal/workers"
+	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/kernelapi"
 )
 

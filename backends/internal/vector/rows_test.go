@@ -8,7 +8,7 @@ import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/generic"
 	"github.com/opkit/opkit/backends/internal/backendtest"
-	"github.com/opkit/opkit/internal/compare"
+	"github.com/opkit/opkit/internal/check/compare"
 	"github.com/opkit/opkit/kernelapi"
 )
 

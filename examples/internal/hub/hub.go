@@ -14,7 +14,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/opkit/opkit/internal/atomicfile"
+	"github.com/opkit/opkit/internal/format/atomicfile"
 )
 
 // Hub is a server of models, and the folder that caches them.

@@ -22,8 +22,8 @@ import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/backends/native"
 	"github.com/opkit/opkit/examples/internal/hub"
-	"github.com/opkit/opkit/internal/printable"
-	"github.com/opkit/opkit/internal/stopwatch"
+	"github.com/opkit/opkit/internal/check/stopwatch"
+	"github.com/opkit/opkit/internal/format/printable"
 )
 
 // Command is a program with the flags that choose a model, a Runtime and a benchmark.

@@ -192,6 +192,7 @@ class DescribeResponse(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     KERNELS_FIELD_NUMBER: _builtins.int
     OPS_FIELD_NUMBER: _builtins.int
+    LATER_KERNELS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Lower-case letters, digits, '_', '-' and '.'."""
     version: _builtins.str
@@ -208,6 +209,13 @@ class DescribeResponse(_message.Message):
     def ops(self) -> _containers.RepeatedCompositeFieldContainer[Global___Op]:
         """Ops that the backend adds to the host."""
 
+    @_builtins.property
+    def later_kernels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Kernel]:
+        """Kernels that a host of the first release would misread, and so must skip:
+        those of standard ops that came later, whose names it may know as custom
+        ones. They are numbered on from the last of kernels.
+        """
+
     def __init__(
         self,
         *,
@@ -217,10 +225,11 @@ class DescribeResponse(_message.Message):
         features: _abc.Iterable[_builtins.str] | None = ...,
         kernels: _abc.Iterable[Global___Kernel] | None = ...,
         ops: _abc.Iterable[Global___Op] | None = ...,
+        later_kernels: _abc.Iterable[Global___Kernel] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "kernels", b"kernels", "name", b"name", "ops", b"ops", "priority", b"priority", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "kernels", b"kernels", "later_kernels", b"later_kernels", "name", b"name", "ops", b"ops", "priority", b"priority", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -240,6 +249,7 @@ class Kernel(_message.Message):
     ATTRS_FIELD_NUMBER: _builtins.int
     ANY_ATTRS_FIELD_NUMBER: _builtins.int
     PACKS_FIELD_NUMBER: _builtins.int
+    EXTENSIONS_FIELD_NUMBER: _builtins.int
     op: _builtins.str
     dtype: Global___DataType.ValueType
     layout: Global___Layout.ValueType
@@ -258,6 +268,12 @@ class Kernel(_message.Message):
         call that needs another.
         """
 
+    @_builtins.property
+    def extensions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The later forms of a standard op that the kernel handles, by the names in
+        the op reference. It gets no call that uses another.
+        """
+
     def __init__(
         self,
         *,
@@ -269,10 +285,11 @@ class Kernel(_message.Message):
         attrs: _abc.Iterable[_builtins.str] | None = ...,
         any_attrs: _builtins.bool = ...,
         packs: _builtins.bool = ...,
+        extensions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_attrs", b"any_attrs", "attrs", b"attrs", "declines", b"declines", "dtype", b"dtype", "layout", b"layout", "min_work", b"min_work", "op", b"op", "packs", b"packs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_attrs", b"any_attrs", "attrs", b"attrs", "declines", b"declines", "dtype", b"dtype", "extensions", b"extensions", "layout", b"layout", "min_work", b"min_work", "op", b"op", "packs", b"packs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,3 @@
+package cases
+
+func arrangeCases() table { return nil }

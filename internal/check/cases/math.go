@@ -1,0 +1,3 @@
+package cases
+
+func mathCases() table { return nil }

@@ -1,0 +1,3 @@
+package cases
+
+func networkCases() table { return nil }

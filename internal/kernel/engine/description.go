@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+// Description is what a host knows of a backend.
+type Description struct {
+	Name, Version string
+	Priority      int
+	Features      []string
+	Kernels       []Kernel
+	Ops           []kernelapi.CustomOp
+}
+
+// Kernel is what a host knows of a kernel.
+type Kernel struct {
+	Op       string
+	DType    attr.DataType
+	Layout   attr.Layout
+	MinWork  int
+	Declines bool     // it has an Accept function
+	Packs    bool     // it has a Pack function
+	Attrs    []string // the attributes in the op's definition when the backend was built
+	// AnyAttrs says that the backend was built with no definition of the op, as
+	// with one that a host program registers, and takes whatever comes.
+	AnyAttrs bool
+	// Withdrawn, unless empty, says why the backend took the kernel back when it started.
+	Withdrawn string
+}
+
+// Knows reports whether the kernel may be offered the attribute.
+func (k *Kernel) Knows(name string) bool { return k.AnyAttrs || slices.Contains(k.Attrs, name) }
+
+func describe(from kernelapi.Description) (Description, error) {
+	d := Description{
+		Name: from.Name, Version: from.Version, Priority: from.Priority, Features: from.Features, Ops: from.Ops,
+		Kernels: make([]Kernel, len(from.Kernels)),
+	}
+	known := map[string][]string{}
+	for name, op := range d.Definitions() {
+		known[name] = make([]string, len(op.Attrs))
+		for i := range op.Attrs {
+			known[name][i] = op.Attrs[i].Name
+		}
+	}
+	for i, k := range from.Kernels {
+		if k.Run == nil {
+			return d, fmt.Errorf("backend %s: the %v kernel for %q has no Run function", d.Name, k.DType, k.Op)
+		}
+		attrs, defined := known[k.Op]
+		d.Kernels[i] = Kernel{
+			Op: k.Op, DType: k.DType, Layout: k.Layout, MinWork: k.MinWork,
+			Declines: k.Accept != nil, Packs: k.Pack != nil, Attrs: attrs, AnyAttrs: !defined,
+		}
+	}
+	return d, d.Validate()
+}
+
+// Validate reports the first thing that is wrong with d.
+func (d *Description) Validate() error {
+	switch {
+	case !isLabel(d.Name):
+		return fmt.Errorf("the backend's name is %.80q; want 1 to %d lower-case letters, digits, '_', '-' or '.'", d.Name, maxLabel)
+	case d.Name == attr.CPU().Name || d.Name == attr.Place{}.String():
+		return fmt.Errorf("a backend cannot be named %q, which as a place leaves the choice to the host", d.Name)
+	}
+	if err := d.validateParts(); err != nil {
+		return fmt.Errorf("backend %s: %w", d.Name, err)
+	}
+	return nil
+}
+
+func (d *Description) validateParts() error {
+	for _, feature := range d.Features {
+		if !isLabel(strings.ToLower(feature)) {
+			return fmt.Errorf("%.80q is not the name of a CPU feature, such as avx2", feature)
+		}
+	}
+	type key struct {
+		op     string
+		dtype  attr.DataType
+		layout attr.Layout
+	}
+	keys := make(map[key]bool, len(d.Kernels))
+	for i, k := range d.Kernels {
+		switch err := meta.CheckName(k.Op); {
+		case err != nil:
+			return fmt.Errorf("the op of kernel %d: %w", i, err)
+		case k.DType.Size() == 0:
+			return fmt.Errorf("a kernel for %s has the dtype %v; want a type of element, such as float32", k.Op, k.DType)
+		case !k.Layout.Valid():
+			return fmt.Errorf("a kernel for %s has the unknown layout %v", k.Op, k.Layout)
+		case k.MinWork < 0:
+			return fmt.Errorf("a kernel for %s has the MinWork %d; want 0 or more", k.Op, k.MinWork)
+		case keys[key{k.Op, k.DType, k.Layout}]:
+			return fmt.Errorf("there are two kernels for (%s, %v, %v)", k.Op, k.DType, k.Layout)
+		}
+		keys[key{k.Op, k.DType, k.Layout}] = true
+		for _, name := range k.Attrs {
+			if err := meta.CheckName(name); err != nil {
+				return fmt.Errorf("an attribute of a kernel for %s: %w", k.Op, err)
+			}
+		}
+	}
+	defined := map[string]bool{}
+	for i := range d.Ops {
+		op := &d.Ops[i]
+		if err := op.Validate(); err != nil {
+			return err
+		}
+		if defined[op.Name] {
+			return fmt.Errorf("op %s is defined twice", op.Name)
+		}
+		defined[op.Name] = true
+		for n, c := range op.Cases {
+			if err := validateCase(c); err != nil {
+				return fmt.Errorf("op %s: case %d (%q): %w", op.Name, n, c.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func validateCase(c kernelapi.Case) error {
+	if !(c.AbsTolerance >= 0 && c.RelTolerance >= 0) {
+		return fmt.Errorf("the tolerances are %v and %v; want 0 or more", c.AbsTolerance, c.RelTolerance)
+	}
+	for i, t := range slices.Concat(c.In, c.Want) {
+		if i < len(c.In) && !t.Present() {
+			continue
+		}
+		if err := t.Check(meta.Config{Runtime: true}); err != nil {
+			return err
+		}
+		if err := t.LoD.Check(t.Dims); err != nil {
+			return err
+		}
+		if want := t.Len() * t.DType.Size(); len(t.Data) != want {
+			return fmt.Errorf("a tensor %v has %d bytes; want %d", t.Tensor, len(t.Data), want)
+		}
+	}
+	return nil
+}
+
+const maxLabel = 64
+
+func isLabel(s string) bool {
+	return s != "" && len(s) <= maxLabel && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789_-.") == ""
+}

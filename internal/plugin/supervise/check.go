@@ -1,0 +1,135 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/check/cases"
+	"github.com/opkit/opkit/internal/check/compare"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/kernel/guard"
+	"github.com/opkit/opkit/internal/kernel/workers"
+	"github.com/opkit/opkit/internal/memory/arena"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// errNoCase says that a kernel cannot be checked, so another of its op should be.
+var errNoCase = errors.New("the kernel takes no quick case")
+
+// check runs one small case of each op, on its float32 kernel if it has one. A standard op is compared with the
+// reference, and a custom one with its own first case.
+func (s *Supervisor) check(ctx context.Context, in *Instance) error {
+	kernels, checked := in.Description.Kernels, map[string]bool{}
+	for _, float32s := range []bool{true, false} {
+		for i := range kernels {
+			k := &kernels[i]
+			if checked[k.Op] || float32s != (k.DType == attr.Float32) {
+				continue
+			}
+			workers.StepAside()
+			switch err := s.checkKernel(ctx, in, i); {
+			case err == nil:
+				checked[k.Op] = true
+			case !errors.Is(err, errNoCase):
+				return withRemedy(fmt.Errorf("it failed the quick check of %s on %v: %w", k.Op, k.DType, err),
+					"run opsctl test on the file for the details")
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Supervisor) checkKernel(ctx context.Context, in *Instance, index int) error {
+	k := &in.Description.Kernels[index]
+	c, expected, err := s.quickCase(&in.Description, k)
+	if err != nil {
+		return err
+	}
+	for name := range c.Given {
+		if !k.Knows(name) {
+			return errNoCase
+		}
+	}
+
+	request := &engine.Request{Steps: []engine.Step{{Kernel: index, Call: *c.Allocate()}}, Work: c.Work}
+	call := &request.Steps[0].Call
+	if block := s.share(call, c.Op.InPlace); block != nil {
+		defer block.Unhold()
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, s.StartTimeout, fmt.Errorf("no answer within %v", s.StartTimeout))
+	defer cancel()
+	switch e := in.Run(ctx, request).(type) { //nolint:errorlint // runners return these bare
+	case nil:
+		return expected.Check(call.Out)
+	case *engine.DeclinedError:
+		return errNoCase
+	case *engine.AbandonedError:
+		in.process.Kill()
+		<-e.Done
+		return context.Cause(ctx)
+	default:
+		return e
+	}
+}
+
+func (s *Supervisor) quickCase(d *engine.Description, k *engine.Kernel) (*cases.Case, *compare.Expected, error) {
+	if i := slices.IndexFunc(d.Ops, func(op kernelapi.CustomOp) bool { return op.Name == k.Op }); i >= 0 {
+		op := &d.Ops[i]
+		for n := range op.Cases {
+			c, err := cases.New(&op.Op, op.Cases[n].In, op.Cases[n].Attrs)
+			if err != nil || c.Reaches(k.DType, k.Layout) {
+				return c, compare.Given(&op.Op, &op.Cases[n]), err
+			}
+		}
+	}
+	for _, op := range s.host.Ops {
+		if op.Name != k.Op {
+			continue
+		}
+		if c := cases.Quick(op, k.DType, k.Layout); c != nil {
+			if expected, err := compare.Expect(c, s.host.Reference, false); err == nil {
+				return c, expected, nil
+			}
+		}
+	}
+	return nil, nil, errNoCase
+}
+
+// share moves a call's tensors into one block of the arena, which the caller must Unhold. A full arena is no
+// fault of the backend's: then it returns nil, and the tensors travel inline.
+func (s *Supervisor) share(call *kernelapi.Call, inPlace bool) *arena.Block {
+	padded := func(n int) int { return (n + arena.Alignment - 1) / arena.Alignment * arena.Alignment }
+	size := 0
+	for _, t := range slices.Concat(call.In, call.Out) {
+		size += padded(len(t.Data))
+	}
+	block, err := s.host.Arena.Alloc(size)
+	if err != nil || !block.Hold() {
+		return nil
+	}
+	block.DropOwner()
+
+	free := block.Bytes()
+	take := func(n int) (piece []byte) {
+		piece, free = free[:n:n], free[padded(n):]
+		return piece
+	}
+	for i, t := range call.In {
+		if t.Data != nil {
+			call.In[i].Data = take(len(t.Data))
+			copy(call.In[i].Data, t.Data)
+		}
+	}
+	for i, t := range call.Out {
+		call.Out[i].Data = take(len(t.Data))
+		guard.Fill(call.Out[i].Data, 0xa5) // the block may hold the right answer from an earlier check
+	}
+	if inPlace {
+		call.Out[0].Data = call.In[0].Data
+	}
+	return block
+}

@@ -1,0 +1,97 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/opkit/opkit/internal/kernel/cpu"
+	"github.com/opkit/opkit/internal/plugin/discover"
+	"github.com/opkit/opkit/internal/plugin/launch"
+	"github.com/opkit/opkit/internal/proto/transport"
+)
+
+// launch starts a process of a program that was found at origin. If it fails after the backend has described itself,
+// it returns the Instance too, which the caller must stop.
+func (s *Supervisor) launch(ctx context.Context, program *discover.Program, origin string, check bool) (*Instance, error) {
+	client, err := transport.New(transport.Config{
+		Arena: s.host.Arena.Region(), Level: s.Transport, Threads: s.host.Threads, Grace: s.Grace,
+	})
+	if err != nil {
+		return nil, withRemedy(err, "unset OPKIT_TRANSPORT")
+	}
+	process, err := launch.Start(ctx, launch.Spec{
+		Path: program.Path, Origin: filepath.Dir(origin), Launcher: s.Launcher, Env: s.Env, Files: client.Files(),
+		Logger: s.host.Log.Named(plain(discover.File{Path: origin}.Name())), Timeout: s.StartTimeout,
+	})
+	if err != nil {
+		_ = client.Close()
+		return nil, withRemedy(err, launchRemedy(err))
+	}
+	instance, err := s.connect(ctx, client, process)
+	if err == nil && check {
+		err = s.check(ctx, instance)
+	}
+	return instance, err
+}
+
+func launchRemedy(err error) string {
+	switch {
+	case errors.Is(err, launch.ErrProtocol):
+		return "rebuild it against this host's release of opkit"
+	case errors.Is(err, launch.ErrNoSocketFolder):
+		return "set TMPDIR to a writable folder, such as a small tmpfs, or link the backend into the host"
+	case errors.Is(err, launch.ErrNotPlugin):
+		return "if it is a backend, run it by hand to see why it fails; if not, remove or rename it"
+	}
+	return "check that it runs by hand, and that its interpreter and any OPKIT_LAUNCHER exist"
+}
+
+func (s *Supervisor) attachVersion(ctx context.Context, address string) (*version, error) {
+	process, err := launch.Attach(ctx, address)
+	if err != nil {
+		return nil, withRemedy(err, "use the address that the backend printed, and let it run while the host attaches")
+	}
+	client, err := transport.New(transport.Config{Level: transport.Inline, Threads: s.host.Threads, Grace: -1})
+	if err != nil {
+		process.Stop()
+		return nil, err
+	}
+	instance, err := s.connect(ctx, client, process)
+	if instance == nil {
+		return nil, err
+	}
+	return s.newVersion(nil, instance), err
+}
+
+// connect has a process describe itself and, if this CPU suits it, set itself up. Its results are those of launch.
+func (s *Supervisor) connect(ctx context.Context, client *transport.Client, process *launch.Process) (*Instance, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.StartTimeout, fmt.Errorf("no answer within %v", s.StartTimeout))
+	defer cancel()
+	in := &Instance{process: process, client: client, drained: make(chan struct{})}
+	if err := client.Connect(ctx, process); err != nil {
+		return nil, in.refuse(err, "correct its description, or rebuild it against this host's release of opkit")
+	}
+	in.Description = client.Description()
+	in.Description.Version = plain(in.Description.Version)
+	for i := range in.Description.Ops {
+		in.countInfer(&in.Description.Ops[i].Op)
+	}
+	if err := s.host.Features.Check(in.Description.Features); err != nil {
+		return in, withRemedy(err, "other backends serve in its place; to use it, run on a CPU that has the feature, with "+cpu.DisableVariable+" unset")
+	}
+	if err := client.Start(ctx); err != nil {
+		return in, in.refuse(err, "give it what it needs to start, and unset any OPKIT_TRANSPORT that it lacks")
+	}
+	return in, nil
+}
+
+// refuse stops a process that has failed, and adds its last words to the error.
+func (in *Instance) refuse(err error, remedy string) error {
+	in.stop()
+	if exit := in.process.Exit(); exit.Stderr != "" {
+		err = fmt.Errorf("%w: %v", err, exit)
+	}
+	return withRemedy(err, remedy)
+}

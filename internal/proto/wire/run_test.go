@@ -1,0 +1,167 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/proto/wire/pb"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// sent returns m as the other side would get it.
+func sent[M proto.Message](m M) M {
+	arrived := m.ProtoReflect().New().Interface()
+	return must(arrived.(M), proto.Unmarshal(must(proto.Marshal(m)), arrived))
+}
+
+func TestEveryKindOfAttributeCrossesUnchanged(t *testing.T) {
+	for kind := range attr.KindTensorRef + 1 {
+		rapid.Check(t, func(t *rapid.T) {
+			a := attributes()[kind].Draw(t, "attribute")
+			d := Decoder{message: must(appendAttribute(nil, a))}
+			for _, got := range []attr.Attribute{must(DecodeAttribute(sent(must(EncodeAttribute(a))))), d.attribute()} {
+				if got.Kind() != kind || !got.Equal(a) {
+					t.Fatalf("the %v %v arrived as the %v %v", kind, a, got.Kind(), got)
+				}
+			}
+		})
+	}
+}
+
+// spell writes out all that a kernel would see of r.
+func spell(r *engine.Request, arena Memory) string {
+	text := fmt.Sprintln(r.Threads, r.Probe, r.Profile, r.Guard)
+	for _, step := range r.Steps {
+		text += fmt.Sprintln(step.Kernel, step.Call.Op, len(step.Call.In), step.Call.Attrs)
+		for _, t := range slices.Concat(step.Call.In, step.Call.Out) {
+			text += fmt.Sprintln(t.DType, t.Layout, t.Dims, t.LoD, t.UnknownRank, t.Constant, len(t.Data))
+			if len(t.Data) > 0 {
+				text += fmt.Sprintln(arena.Offset(t.Data))
+			}
+		}
+	}
+	return text
+}
+
+func TestRequestsCrossUnchanged(t *testing.T) {
+	arena, kernels := make(Memory, 500), testKernels()
+	reused := Decoder{Kernels: kernels, Arena: arena}
+	rapid.Check(t, func(t *rapid.T) {
+		r := drawRequest(t, arena)
+		for _, arrived := range []*engine.Request{
+			must(DecodeRun(sent(must(EncodeRun(r, kernels, arena))), kernels, arena)),
+			must(reused.Decode(must(AppendRequest(nil, r, kernels, arena)))),
+		} {
+			if got, want := spell(arrived, arena), spell(r, arena); got != want {
+				t.Fatalf("got\n%s\nwant\n%s", got, want)
+			}
+		}
+	})
+}
+
+// scramble stands in for a backend: each output byte depends on all the input bytes.
+func scramble(r *engine.Request) {
+	for _, step := range r.Steps {
+		var sum byte
+		for _, t := range step.Call.In {
+			for _, b := range t.Data {
+				sum = sum*31 + b
+			}
+		}
+		for _, t := range step.Call.Out {
+			for i := range t.Data {
+				t.Data[i] = sum + byte(i)
+			}
+		}
+	}
+}
+
+func TestInlineRunEqualsOneInPlace(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		arena := Memory(rapid.SliceOfN(rapid.Byte(), 300, 300).Draw(t, "arena"))
+		before, r := slices.Clone(arena), drawRequest(t, arena)
+		scramble(r)
+		want := slices.Clone(arena)
+		copy(arena, before)
+
+		plan := LayOut(r)
+		buffer := make(Memory, plan.Size)
+		for _, span := range plan.Sources {
+			if copy(buffer[span.Offset:], span.Data); span.Offset%64 != address(span.Data)%64 {
+				t.Fatal("a tensor's alignment has changed")
+			}
+		}
+		scramble(must(DecodeRun(must(EncodeRun(r, testKernels(), plan)), testKernels(), buffer)))
+		for _, span := range plan.Results {
+			copy(span.Data, buffer[span.Offset:])
+		}
+		if !bytes.Equal(arena, want) {
+			t.Fatalf("got %x; want %x", arena, want)
+		}
+	})
+}
+
+func typicalRequest(arena Memory) *engine.Request {
+	x := kernelapi.NewTensor(attr.Elements[float32](arena[64:128]), 4, 4)
+	attrs := meta.Attrs{
+		{Name: "a", Value: attr.Of(attr.ScalarOf(2.5))}, {Name: "b", Value: attr.Of(attr.Ints(1, 0))}, {Name: "c", Value: attr.Of("same")},
+	}
+	return &engine.Request{Steps: []engine.Step{{Call: kernelapi.Call{In: []kernelapi.Tensor{x, x}, Out: []kernelapi.Tensor{x}, Attrs: attrs}}}}
+}
+
+func TestCompactEncodingAllocatesNothing(t *testing.T) {
+	d := Decoder{Kernels: testKernels(), Arena: Aligned(256)}
+	r, buffer := typicalRequest(d.Arena), make([]byte, 0, 256)
+	if n := testing.AllocsPerRun(100, func() { must(d.Decode(must(AppendRequest(buffer, r, d.Kernels, d.Arena)))) }); n != 0 {
+		t.Errorf("a request makes %v allocations", n)
+	}
+}
+
+func TestResultIsMadeSafe(t *testing.T) {
+	r := &engine.Request{Steps: make([]engine.Step, 2), Profile: true}
+	err := DecodeResult(&pb.RunResponse{Failure: &pb.Failure{Kind: 99, Step: 7, Message: "\x1b[2J", Stack: strings.Repeat("\a\n", 1000)}}, r)
+	e, ok := errors.AsType[*engine.KernelError](err)
+	if !ok || e.Step != 1 || strings.ContainsAny(e.Message+e.Stack, "\x1b\a") || strings.Count(e.Stack, "\n") >= maxStackLines {
+		t.Errorf("got %#v", err)
+	}
+	if err := DecodeResult(&pb.RunResponse{ElapsedNs: []int64{-5, 6, 7}}, r); err != nil || r.Steps[0].Elapsed != 0 || r.Steps[1].Elapsed != 6 {
+		t.Errorf("got %v and the steps %v", err, r.Steps)
+	}
+}
+
+// A message that decodes must also encode, and mean the same again.
+func FuzzMailboxRequest(f *testing.F) {
+	arena, kernels := Memory(Aligned(256)), testKernels()
+	message := must(AppendRequest(nil, typicalRequest(arena), kernels, arena))
+	for end := range len(message) + 1 {
+		f.Add(message[:end])
+	}
+	f.Fuzz(func(t *testing.T, message []byte) {
+		first, second := Decoder{Kernels: kernels, Arena: arena}, Decoder{Kernels: kernels, Arena: arena}
+		r, err := first.Decode(message)
+		if err != nil {
+			return
+		}
+		once := must(AppendRequest(nil, r, kernels, arena))
+		if twice := must(AppendRequest(nil, must(second.Decode(once)), kernels, arena)); !bytes.Equal(once, twice) {
+			t.Errorf("%x became %x", once, twice)
+		}
+	})
+}

@@ -1,0 +1,3 @@
+package meta
+
+func arrangeOps() []*Op { return nil }

@@ -1,0 +1,3 @@
+package meta
+
+func mathOps() []*Op { return nil }

@@ -1,0 +1,3 @@
+package meta
+
+func networkOps() []*Op { return nil }
