@@ -5,6 +5,7 @@
 package arena
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -79,6 +80,7 @@ type Arena struct {
 	sweeper   sweeper
 	batch     *[8]Block
 	unissued  int // how many of batch
+	lender    lender
 }
 
 // New returns an Arena whose blocks may total budget bytes. A budget of 0 means
@@ -114,12 +116,17 @@ func (a *Arena) Stats() Stats {
 // It may run the garbage collector, so that the cleanups of forgotten owners
 // free their blocks, before it grows far or returns a *BudgetError.
 func (a *Arena) Alloc(size int) (*Block, error) {
+	return a.AllocContext(context.Background(), size)
+}
+
+// AllocContext is Alloc, but gives up with ctx.Err() if ctx ends while it waits.
+func (a *Arena) AllocContext(ctx context.Context, size int) (*Block, error) {
 	if size < 0 {
 		return nil, fmt.Errorf("cannot allocate %d bytes", size)
 	}
 	a.mu.Lock()
 	b := a.newBlock()
-	if a.affords(size) && !a.closed.Load() {
+	if size <= a.lendable() && !a.closed.Load() {
 		if s := a.space.takeWarm(spanSize(size)); s != nil {
 			a.charge(size)
 			a.bind(b, s, size)
@@ -128,7 +135,7 @@ func (a *Arena) Alloc(size int) (*Block, error) {
 		}
 	}
 	a.mu.Unlock()
-	if err := a.allocSlowly(b, size); err != nil {
+	if err := a.allocSlowly(ctx, b, size); err != nil {
 		return nil, err
 	}
 	return b, nil

@@ -1,6 +1,7 @@
 package arena
 
 import (
+	"context"
 	"math"
 	"runtime"
 	"runtime/metrics"
@@ -20,7 +21,7 @@ const (
 )
 
 // allocSlowly serves an Alloc that found no warm memory or no budget.
-func (a *Arena) allocSlowly(b *Block, size int) error {
+func (a *Arena) allocSlowly(ctx context.Context, b *Block, size int) error {
 	a.mu.Lock()
 	placed, err := a.place(b, size, a.collectAt)
 	if !placed && err == nil && size > a.stats.Budget {
@@ -28,15 +29,16 @@ func (a *Arena) allocSlowly(b *Block, size int) error {
 	}
 	a.mu.Unlock()
 	if !placed && err == nil {
-		err = a.collectAndPlace(b, size)
+		err = a.collectAndPlace(ctx, b, size)
 	}
 	if err == nil {
+		a.recallLoans()
 		a.trimToBudget()
 	}
 	return err
 }
 
-func (a *Arena) collectAndPlace(b *Block, size int) error {
+func (a *Arena) collectAndPlace(ctx context.Context, b *Block, size int) error {
 	a.reclaiming.Lock()
 	defer a.reclaiming.Unlock()
 	a.mu.Lock()
@@ -44,6 +46,9 @@ func (a *Arena) collectAndPlace(b *Block, size int) error {
 
 	// Another caller's collection may have made room while this one waited.
 	if placed, err := a.place(b, size, a.collectAt); placed || err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	if a.stats.InUse > 0 {
