@@ -75,7 +75,9 @@ func (rt *Runtime) openBackends(ctx context.Context) (err error) {
 	set := &rt.backends
 	set.ops, set.owners = meta.Ops(), map[string]string{}
 	for _, op := range set.ops {
-		set.owners[op.Name] = "opkit itself"
+		if op.Since == 0 {
+			set.owners[op.Name] = "opkit itself"
+		}
 	}
 	if set.features, err = cpu.Detect(); err != nil {
 		return err
@@ -149,7 +151,7 @@ func (rt *Runtime) register(runner engine.Runner, description *engine.Descriptio
 		k := &description.Kernels[i]
 		routes[i] = route{backend: b, kernel: i, declines: k.Declines, packs: k.Packs, counter: rt.counters.counter(description.Name, k.Op)}
 		entry.Kernels[i] = registry.Kernel{
-			Key: registry.Key{Op: k.Op, DType: k.DType, Layout: k.Layout}, MinWork: k.MinWork, Knows: k.Knows, Handle: &routes[i],
+			Key: registry.Key{Op: k.Op, DType: k.DType, Layout: k.Layout}, MinWork: k.MinWork, Knows: k.Knows, Extensions: k.Extensions, Standard: k.Standard, Handle: &routes[i],
 		}
 	}
 	return entry

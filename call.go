@@ -62,7 +62,7 @@ func (f *frame) infer(ctx context.Context) error {
 			return err
 		}
 	}
-	f.query.DType, f.query.Layout = f.call.KeyDType, f.call.KeyLayout
+	f.query.DType, f.query.Layout, f.query.Extensions = f.call.KeyDType, f.call.KeyLayout, f.call.Extensions()
 	if f.query.Convertible = convertible(&f.call); f.call.Runtime {
 		f.query.Work = f.call.Work()
 	}

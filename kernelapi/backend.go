@@ -69,10 +69,14 @@ type Kernel struct {
 	// MinWork is the smallest call, as measured by meta.Call.Work, that repays
 	// crossing into the backend's process. Smaller ones run in the host.
 	MinWork int
+	// Extensions names the later forms of a standard op that the kernel handles, as the op reference
+	// lists them. It gets no call that uses another.
+	Extensions []string
 }
 
-// CustomOp is an op that a backend or a host program defines. A name with a dot,
-// such as "acme.blur", can never clash with that of an op in a later release.
+// CustomOp is an op that a backend or a host program defines. If a later release
+// gives its name to a standard op, calls by name still reach this one. A name
+// with a dot, such as "acme.blur", is never taken.
 type CustomOp struct {
 	meta.Op
 	Cases []Case // what the conformance kit checks its kernels against

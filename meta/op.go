@@ -48,6 +48,12 @@ type Op struct {
 	// KeepsAxes says that the result depends on the order of the axes, so the
 	// tensors must not be converted to reach a kernel for another layout.
 	KeepsAxes bool
+
+	// Since is 0 for the standard ops of the first release and for custom ops, and 1 for the standard ops
+	// that came later. A backend may define an op with the name of a later one.
+	Since int
+	// Extensions are the forms that a standard op gained after its release.
+	Extensions []Extension
 }
 
 // Input declares a tensor that an op takes.

@@ -71,6 +71,8 @@ func (e *Entry) whyLost(q *Query, choice Choice, b *Backend) string {
 		return fmt.Sprintf("its kernel is for %v, not %v", k.Layout, q.Layout)
 	case obstacle == unknownAttr:
 		return "its kernel does not know the attribute " + e.Op.Attrs[bits.TrailingZeros64(k.unknown&q.Changed)].Name
+	case obstacle == lacksExtension:
+		return "its kernel does not handle the extension " + e.Op.Extensions[bits.TrailingZeros64(k.lacks&q.Extensions)].Name
 	case obstacle == refused:
 		return q.refusal(k).Reason
 	}

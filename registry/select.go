@@ -12,6 +12,8 @@ type Query struct {
 	Work   int
 	// Changed has a bit for each attribute that is not at its default.
 	Changed uint64
+	// Extensions has a bit for each of the op's extensions that the call uses.
+	Extensions uint64
 	// Pin names the only backend allowed; Prefer, one to try first.
 	Pin, Prefer string
 	// Convertible says that the tensors may be converted between NCHW and NHWC.
@@ -111,6 +113,7 @@ const (
 	notPinned
 	wrongLayout
 	unknownAttr
+	lacksExtension
 	refused
 	fits
 )
@@ -125,6 +128,8 @@ func (k *Kernel) obstacle(q *Query, layout attr.Layout) obstacle {
 		return wrongLayout
 	case k.unknown&q.Changed != 0:
 		return unknownAttr
+	case k.lacks&q.Extensions != 0:
+		return lacksExtension
 	case len(q.Refusals) > 0 && q.refusal(k) != nil:
 		return refused
 	}

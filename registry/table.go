@@ -47,10 +47,15 @@ type Kernel struct {
 	Key
 	MinWork int                    // the smallest call that repays crossing into its process
 	Knows   func(attr string) bool // nil means that it knows every attribute
-	Handle  any                    // whatever the host needs to run it
+	// Extensions names those of the op's that it handles.
+	Extensions []string
+	// Standard says that it is for the standard op, even where a custom one has the same name.
+	Standard bool
+	Handle   any // whatever the host needs to run it
 
 	owner   *Backend
 	unknown uint64 // a bit for each attribute of the op that it does not know
+	lacks   uint64 // and one for each extension that it does not handle
 }
 
 // Linked reports whether a kernel of a Table runs in the host.
@@ -59,7 +64,8 @@ func (k *Kernel) Linked() bool { return k.owner.Linked }
 // Table is a set of ops and their kernels.
 type Table struct {
 	entries  map[string]*Entry
-	backends []*Backend // best first
+	shadowed map[string]*Entry // standard ops whose names custom ones have
+	backends []*Backend        // best first
 }
 
 // Entry holds one op and its kernels.
@@ -67,16 +73,23 @@ type Entry struct {
 	Op *meta.Op
 
 	table   *Table
-	kernels [attr.BFloat16 + 1][]*Kernel // by dtype, best first
+	kernels [][]*Kernel // by dtype, best first
 	unknown uint64
 }
 
 // New builds a Table. Kernels of ops that are not among ops are left out: they
-// come from a newer release.
+// come from a newer release. A custom op may have the name of a standard one
+// whose Since is above 0.
 func New(ops []*meta.Op, backends []Backend) *Table {
-	t := &Table{entries: make(map[string]*Entry, len(ops))}
+	t := &Table{entries: make(map[string]*Entry, len(ops)), shadowed: map[string]*Entry{}}
 	for _, op := range ops {
-		t.entries[op.Name] = &Entry{Op: op, table: t}
+		e := &Entry{Op: op, table: t}
+		if other := t.entries[op.Name]; other != nil && other.Op.Since > op.Since {
+			t.shadowed[op.Name] = other
+		} else if other != nil && op.Since > other.Op.Since {
+			t.shadowed[op.Name], e = e, other
+		}
+		t.entries[op.Name] = e
 	}
 	for _, b := range backends {
 		b.Kernels = slices.Clone(b.Kernels)
@@ -100,7 +113,10 @@ func New(ops []*meta.Op, backends []Backend) *Table {
 
 func (t *Table) add(b *Backend, k *Kernel) {
 	e := t.entries[k.Op]
-	if e == nil || int(k.DType) >= len(e.kernels) {
+	if standard := t.shadowed[k.Op]; k.Standard && standard != nil {
+		e = standard
+	}
+	if e == nil {
 		return
 	}
 	k.Backend, k.owner = b.Name, b
@@ -109,7 +125,15 @@ func (t *Table) add(b *Backend, k *Kernel) {
 			k.unknown |= 1 << i
 		}
 	}
+	for i, extension := range e.Op.Extensions {
+		if !slices.Contains(k.Extensions, extension.Name) {
+			k.lacks |= 1 << i
+		}
+	}
 	e.unknown |= k.unknown
+	for len(e.kernels) <= int(k.DType) {
+		e.kernels = append(e.kernels, nil)
+	}
 	e.kernels[k.DType] = append(e.kernels[k.DType], k)
 }
 
@@ -121,7 +145,15 @@ func (t *Table) Lookup(op string) (*Entry, error) {
 	return nil, t.unknownOp(op)
 }
 
-// Ops returns the definitions, sorted by name.
+// Standard is Lookup, but passes over a custom op that has the name of a standard one.
+func (t *Table) Standard(op string) (*Entry, error) {
+	if e := t.shadowed[op]; e != nil {
+		return e, nil
+	}
+	return t.Lookup(op)
+}
+
+// Ops returns the definitions that Lookup finds, sorted by name.
 func (t *Table) Ops() []*meta.Op {
 	ops := make([]*meta.Op, 0, len(t.entries))
 	for _, name := range slices.Sorted(maps.Keys(t.entries)) {
@@ -151,7 +183,7 @@ func (t *Table) backend(name string) *Backend {
 func (e *Entry) Keys() []Key {
 	var keys []Key
 	for _, dtype := range attr.DataTypes() {
-		for _, k := range e.kernels[dtype] {
+		for _, k := range e.candidates(dtype) {
 			if k.owner.Unavailable == "" {
 				keys = append(keys, k.Key)
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/kernelapi"
@@ -31,6 +32,9 @@ type Kernel struct {
 	// AnyAttrs says that the backend was built with no definition of the op, as
 	// with one that a host program registers, and takes whatever comes.
 	AnyAttrs bool
+	// Standard says that it is known to be for a standard op, and not for a custom one of the same name.
+	Standard   bool
+	Extensions []string // those of the op's that it handles
 	// Withdrawn, unless empty, says why the backend took the kernel back when it started.
 	Withdrawn string
 }
@@ -38,10 +42,50 @@ type Kernel struct {
 // Knows reports whether the kernel may be offered the attribute.
 func (k *Kernel) Knows(name string) bool { return k.AnyAttrs || slices.Contains(k.Attrs, name) }
 
+// standardOps holds the Since of each standard op.
+var standardOps = sync.OnceValue(func() map[string]int {
+	since := map[string]int{}
+	for _, op := range meta.Ops() {
+		since[op.Name] = op.Since
+	}
+	return since
+})
+
+// Origin says whether the backend leaves an op to the standard definition, and
+// if so, whether that came after the first release.
+func (d *Description) Origin(op string) (standard, later bool) {
+	since, standard := standardOps()[op]
+	standard = standard && !slices.ContainsFunc(d.Ops, func(own kernelapi.CustomOp) bool { return own.Name == op })
+	return standard, standard && since > 0
+}
+
+// IsLater reports whether a host of the first release would misread a kernel.
+func (d *Description) IsLater(op string, dtype attr.DataType) bool {
+	_, later := d.Origin(op)
+	return later || dtype > attr.BFloat16
+}
+
+// laterLast orders kernels as the protocol numbers them.
+func laterLast(from kernelapi.Description) []kernelapi.Kernel {
+	d := Description{Ops: from.Ops}
+	var first, later []kernelapi.Kernel
+	for _, k := range from.Kernels {
+		if d.IsLater(k.Op, k.DType) {
+			later = append(later, k)
+		} else {
+			first = append(first, k)
+		}
+	}
+	return append(first, later...)
+}
+
 func describe(from kernelapi.Description) (Description, error) {
 	d := Description{
-		Name: from.Name, Version: from.Version, Priority: from.Priority, Features: from.Features, Ops: from.Ops,
+		Name: from.Name, Version: from.Version, Priority: from.Priority, Features: from.Features, Ops: slices.Clone(from.Ops),
 		Kernels: make([]Kernel, len(from.Kernels)),
+	}
+	for i := range d.Ops {
+		d.Ops[i].Since = 0 // it may be a copy of a standard op
 	}
 	known := map[string][]string{}
 	for name, op := range d.Definitions() {
@@ -57,8 +101,9 @@ func describe(from kernelapi.Description) (Description, error) {
 		attrs, defined := known[k.Op]
 		d.Kernels[i] = Kernel{
 			Op: k.Op, DType: k.DType, Layout: k.Layout, MinWork: k.MinWork,
-			Declines: k.Accept != nil, Packs: k.Pack != nil, Attrs: attrs, AnyAttrs: !defined,
+			Declines: k.Accept != nil, Packs: k.Pack != nil, Attrs: attrs, AnyAttrs: !defined, Extensions: k.Extensions,
 		}
+		d.Kernels[i].Standard, _ = d.Origin(k.Op)
 	}
 	return d, d.Validate()
 }
@@ -93,6 +138,7 @@ func (d *Description) validateParts() error {
 		switch err := meta.CheckName(k.Op); {
 		case err != nil:
 			return fmt.Errorf("the op of kernel %d: %w", i, err)
+		case k.Withdrawn != "":
 		case k.DType.Size() == 0:
 			return fmt.Errorf("a kernel for %s has the dtype %v; want a type of element, such as float32", k.Op, k.DType)
 		case !k.Layout.Valid():
@@ -103,9 +149,9 @@ func (d *Description) validateParts() error {
 			return fmt.Errorf("there are two kernels for (%s, %v, %v)", k.Op, k.DType, k.Layout)
 		}
 		keys[key{k.Op, k.DType, k.Layout}] = true
-		for _, name := range k.Attrs {
+		for _, name := range slices.Concat(k.Attrs, k.Extensions) {
 			if err := meta.CheckName(name); err != nil {
-				return fmt.Errorf("an attribute of a kernel for %s: %w", k.Op, err)
+				return fmt.Errorf("an attribute or extension of a kernel for %s: %w", k.Op, err)
 			}
 		}
 	}

@@ -15,15 +15,29 @@ import (
 // EncodeDescription converts d, which is valid.
 func EncodeDescription(d engine.Description) (*pb.DescribeResponse, error) {
 	ops, err := tryEach(d.Ops, encodeOp)
+	kernels := each(d.Kernels, encodeKernel)
+	later := slices.IndexFunc(d.Kernels, func(k engine.Kernel) bool { return d.IsLater(k.Op, k.DType) })
+	if later < 0 {
+		later = len(kernels)
+	}
 	return &pb.DescribeResponse{
 		Name: d.Name, Version: validText(d.Version), Priority: int64(d.Priority), Features: d.Features, Ops: ops,
-		Kernels: each(d.Kernels, func(k engine.Kernel) *pb.Kernel {
-			return &pb.Kernel{
-				Op: k.Op, Dtype: pb.DataType(k.DType), Layout: pb.Layout(k.Layout), MinWork: int64(k.MinWork),
-				Declines: k.Declines, Packs: k.Packs, Attrs: k.Attrs, AnyAttrs: k.AnyAttrs,
-			}
-		}),
+		Kernels: kernels[:later], LaterKernels: kernels[later:],
 	}, err
+}
+
+func encodeKernel(k engine.Kernel) *pb.Kernel {
+	return &pb.Kernel{
+		Op: k.Op, Dtype: pb.DataType(k.DType), Layout: pb.Layout(k.Layout), MinWork: int64(k.MinWork),
+		Declines: k.Declines, Packs: k.Packs, Attrs: k.Attrs, AnyAttrs: k.AnyAttrs, Extensions: k.Extensions,
+	}
+}
+
+func decodeKernel(m *pb.Kernel) engine.Kernel {
+	return engine.Kernel{
+		Op: m.GetOp(), DType: narrow[attr.DataType](m.GetDtype()), Layout: narrow[attr.Layout](m.GetLayout()), MinWork: int(m.GetMinWork()),
+		Declines: m.GetDeclines(), Packs: m.GetPacks(), Attrs: m.GetAttrs(), AnyAttrs: m.GetAnyAttrs(), Extensions: m.GetExtensions(),
+	}
 }
 
 // Inferrer stands in for the functions of a plugin's ops.
@@ -46,12 +60,15 @@ func DecodeDescription(m *pb.DescribeResponse, inferrer Inferrer) (engine.Descri
 	}
 	d := engine.Description{
 		Name: m.GetName(), Version: Plain(m.GetVersion()), Priority: int(m.GetPriority()), Features: m.GetFeatures(), Ops: ops,
-		Kernels: each(m.GetKernels(), func(k *pb.Kernel) engine.Kernel {
-			return engine.Kernel{
-				Op: k.GetOp(), DType: narrow[attr.DataType](k.GetDtype()), Layout: narrow[attr.Layout](k.GetLayout()),
-				MinWork: int(k.GetMinWork()), Declines: k.GetDeclines(), Packs: k.GetPacks(), Attrs: k.GetAttrs(), AnyAttrs: k.GetAnyAttrs(),
-			}
-		}),
+		Kernels: each(slices.Concat(m.GetKernels(), m.GetLaterKernels()), decodeKernel),
+	}
+	for i := range d.Kernels {
+		k, sentAsLater := &d.Kernels[i], i >= len(m.GetKernels())
+		standard, later := d.Origin(k.Op)
+		k.Standard = standard && (sentAsLater || !later)
+		if sentAsLater && (k.DType.Size() == 0 || !k.Layout.Valid()) {
+			k.Withdrawn = "its dtype or layout is newer than this host"
+		}
 	}
 	return d, d.Validate()
 }
