@@ -111,6 +111,11 @@ func (b *Builder) Eye(numRows any, args ...Arg) Value {
 	return b.call("eye", nil, []Arg{Attr("num_rows", numRows)}, args)[0]
 }
 
+// Flatten adds [Runtime.Flatten] to the Program.
+func (b *Builder) Flatten(x Value, startAxis int, stopAxis int, args ...Arg) Value {
+	return b.call("flatten", []Value{x}, []Arg{Attr("start_axis", startAxis), Attr("stop_axis", stopAxis)}, args)[0]
+}
+
 // Full adds [Runtime.Full] to the Program.
 func (b *Builder) Full(shape []int, value any, args ...Arg) Value {
 	return b.call("full", nil, []Arg{Attr("shape", shape), Attr("value", value)}, args)[0]
@@ -276,6 +281,11 @@ func (b *Builder) SetConstant(x Value, value any, args ...Arg) Value {
 	return b.call("set_constant", []Value{x}, []Arg{Attr("value", value)}, args)[0]
 }
 
+// Shape adds [Runtime.Shape] to the Program.
+func (b *Builder) Shape(input Value, args ...Arg) Value {
+	return b.call("shape", []Value{input}, nil, args)[0]
+}
+
 // Sigmoid adds [Runtime.Sigmoid] to the Program.
 func (b *Builder) Sigmoid(x Value, args ...Arg) Value {
 	return b.call("sigmoid", []Value{x}, nil, args)[0]
@@ -304,6 +314,11 @@ func (b *Builder) Split(x Value, sections []int, axis int, args ...Arg) []Value 
 // Sqrt adds [Runtime.Sqrt] to the Program.
 func (b *Builder) Sqrt(x Value, args ...Arg) Value {
 	return b.call("sqrt", []Value{x}, nil, args)[0]
+}
+
+// Squeeze adds [Runtime.Squeeze] to the Program.
+func (b *Builder) Squeeze(x Value, axis []int, args ...Arg) Value {
+	return b.call("squeeze", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
 }
 
 // Subtract adds [Runtime.Subtract] to the Program.
@@ -355,6 +370,11 @@ func (b *Builder) TruncatedGaussianRandom(shape []int, args ...Arg) Value {
 // Uniform adds [Runtime.Uniform] to the Program.
 func (b *Builder) Uniform(shape []int, args ...Arg) Value {
 	return b.call("uniform", nil, []Arg{Attr("shape", shape)}, args)[0]
+}
+
+// Unsqueeze adds [Runtime.Unsqueeze] to the Program.
+func (b *Builder) Unsqueeze(x Value, axis []int, args ...Arg) Value {
+	return b.call("unsqueeze", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
 }
 
 // Where adds [Runtime.Where] to the Program.

@@ -165,6 +165,12 @@ func (rt *Runtime) Eye(ctx context.Context, numRows any, args ...Arg) (*Tensor, 
 	return rt.runOne(ctx, "eye", nil, []Arg{Attr("num_rows", numRows)}, args)
 }
 
+// Flatten merges a run of axes into one, sharing the memory of x. A 0-d tensor
+// becomes a vector.
+func (rt *Runtime) Flatten(ctx context.Context, x *Tensor, startAxis int, stopAxis int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "flatten", []*Tensor{x}, []Arg{Attr("start_axis", startAxis), Attr("stop_axis", stopAxis)}, args)
+}
+
 // Full gives a tensor with value in every element.
 //
 // Optional attributes, given with [Attr]:
@@ -420,6 +426,11 @@ func (rt *Runtime) SetConstant(ctx context.Context, x *Tensor, value any, args .
 	return rt.runOne(ctx, "set_constant", []*Tensor{x}, []Arg{Attr("value", value)}, args)
 }
 
+// Shape gives the dims of input, as a vector of int64.
+func (rt *Runtime) Shape(ctx context.Context, input *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "shape", []*Tensor{input}, nil, args)
+}
+
 // Sigmoid gives 1/(1 + exp(-x)).
 func (rt *Runtime) Sigmoid(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "sigmoid", []*Tensor{x}, nil, args)
@@ -454,6 +465,11 @@ func (rt *Runtime) Split(ctx context.Context, x *Tensor, sections []int, axis in
 // Sqrt gives the square root of x.
 func (rt *Runtime) Sqrt(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "sqrt", []*Tensor{x}, nil, args)
+}
+
+// Squeeze drops axes of length 1, sharing the memory of x.
+func (rt *Runtime) Squeeze(ctx context.Context, x *Tensor, axis []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "squeeze", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
 // Subtract subtracts y from x. Integers wrap.
@@ -544,6 +560,11 @@ func (rt *Runtime) TruncatedGaussianRandom(ctx context.Context, shape []int, arg
 //   - dtype (default float32): the output's dtype
 func (rt *Runtime) Uniform(ctx context.Context, shape []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "uniform", nil, []Arg{Attr("shape", shape)}, args)
+}
+
+// Unsqueeze inserts axes of length 1, sharing the memory of x.
+func (rt *Runtime) Unsqueeze(ctx context.Context, x *Tensor, axis []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "unsqueeze", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
 // Where takes x where the condition holds, and y elsewhere. All three

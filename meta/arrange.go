@@ -1,3 +1,6 @@
 package meta
 
-func arrangeOps() []*Op { return nil }
+import "slices"
+
+// arrangeOps are the ops that move, pick and order elements.
+func arrangeOps() []*Op { return slices.Concat(axesOps()) }
