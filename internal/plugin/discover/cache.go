@@ -50,7 +50,8 @@ func (d *Finder) cached(from source, policy Policy) (*Program, error) {
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return nil, err
 	}
-	if d.trust.check(cache) != nil {
+	// A sticky folder will not do, since others could make a copy's folder first.
+	if info, err := os.Stat(cache); err != nil || info.Mode()&fs.ModeSticky != 0 || d.trust.check(cache) != nil {
 		return nil, fs.ErrPermission
 	}
 	marker := fmt.Sprintf("%s%x", markerPrefix, sha256.Sum256(fmt.Append(nil, from.Path, from.stamp)))

@@ -16,6 +16,8 @@ const (
 	Prefix = "opkit-backend-"
 	// EnvPath names the variable that lists the search folders.
 	EnvPath = "OPKIT_BACKEND_PATH"
+	// EnvTrusted names the variable that lists the folders whose permissions are not examined.
+	EnvTrusted = "OPKIT_TRUSTED_FOLDERS"
 )
 
 // Refusal says why a file may not run, and what to do about it.
@@ -63,6 +65,9 @@ func DefaultFolders() []string {
 	return Clean([]string{beside, InstallFolder()})
 }
 
+// TrustedFolders returns the folders of OPKIT_TRUSTED_FOLDERS.
+func TrustedFolders() []string { return Clean(filepath.SplitList(os.Getenv(EnvTrusted))) }
+
 // InstallFolder returns the user's own backend folder, or "" for a user with no home.
 func InstallFolder() string {
 	home, err := os.UserHomeDir()
@@ -94,10 +99,13 @@ func runningProgram() string {
 // Finder looks at files on behalf of the running program.
 type Finder struct{ trust trust }
 
-// NewFinder returns a Finder.
-func NewFinder() *Finder { return &Finder{newTrust(runningProgram())} }
+// NewFinder returns a Finder that trusts the TrustedFolders.
+func NewFinder() *Finder { return NewFinderTrusting(TrustedFolders()) }
 
-// Scan lists the backend files in a folder, by name. If other users can write the folder, the files are listed with
+// NewFinderTrusting returns a Finder that does not examine permissions in these folders, or on the way to them.
+func NewFinderTrusting(folders []string) *Finder { return &Finder{newTrust(runningProgram(), folders)} }
+
+// Scan lists the backend files in a folder, by name. If other users could replace any of them, the files are listed with
 // that refusal, which is also the error.
 func (d *Finder) Scan(folder string) ([]File, error) {
 	dir, err := openWithoutBlocking(folder)

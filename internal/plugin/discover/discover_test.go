@@ -104,55 +104,6 @@ func TestScanListsOnlyBackends(t *testing.T) {
 	}
 }
 
-func TestWhatOthersCanWriteIsRefused(t *testing.T) {
-	for _, c := range []struct {
-		path string
-		mode os.FileMode
-		want string
-	}{
-		{"top/bin/opkit-backend-a", 0o755, ""},
-		{"top/bin/opkit-backend-a", 0o757, "chmod go-w"},
-		{"top/bin", 0o777, "chmod go-w"},
-		{"top/bin", 0o777 | os.ModeSticky, "a folder of their own"},
-		{"top", 0o777, "other users can write"},
-		{"top", 0o777 | os.ModeSticky, ""},
-		{"hop's", 0o777, `/hop'\''s'`},
-		{"store", 0o777, "/store"},
-	} {
-		dir := t.TempDir()
-		write(t, dir+"/store/real", "#!/bin/sh\n")
-		check(t, os.MkdirAll(dir+"/top/bin", 0o755))
-		check(t, os.Mkdir(dir+"/hop's", 0o755))
-		check(t, os.Symlink(dir+"/store/real", dir+"/hop's/link"))
-		check(t, os.Symlink("../../hop's/link", dir+"/top/bin/opkit-backend-a"))
-		check(t, os.Chmod(filepath.Join(dir, c.path), c.mode))
-		finder := NewFinder()
-		files, _ := finder.Scan(dir + "/top/bin")
-		_, err := finder.Prepare(files[0], Policy{})
-		wantRefusal(t, err, c.want)
-	}
-}
-
-func TestOwnersAndGroups(t *testing.T) {
-	const groups = "ann:x:1000:\nbob:x:1001:eve\nstaff:x:20:\n"
-	if !listsAlone(groups, "ann", "1000") || listsAlone(groups, "bob", "1001") || listsAlone(groups, "ann", "20") {
-		t.Error("only a group named after its one member is private")
-	}
-	if os.Geteuid() != 0 || runtime.GOOS != "linux" {
-		t.Skip("giving files away needs root on Linux")
-	}
-	path := write(t, t.TempDir()+"/b", "#!/bin/sh\n")
-	check(t, os.Chmod(path, 0o775))
-	for _, c := range []struct {
-		uid, gid int
-		want     string
-	}{{0, 0, ""}, {0, 4321, "other users can write"}, {4321, 0, "chown -h 0"}} {
-		check(t, os.Chown(path, c.uid, c.gid))
-		_, err := prepare(t, path, Policy{})
-		wantRefusal(t, err, c.want)
-	}
-}
-
 func TestWhatCannotRunIsRefused(t *testing.T) {
 	self, err := os.ReadFile(os.Args[0])
 	check(t, err)

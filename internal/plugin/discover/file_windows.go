@@ -10,8 +10,8 @@ import (
 // trust refuses nothing: access control lists are not examined.
 type trust struct{}
 
-func newTrust(string) trust         { return trust{} }
-func (trust) check(string) *Refusal { return nil }
+func newTrust(string, []string) trust { return trust{} }
+func (trust) check(string) *Refusal   { return nil }
 
 func stampOf(info fs.FileInfo) stamp {
 	modified := info.ModTime().UnixNano()

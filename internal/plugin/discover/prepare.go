@@ -19,6 +19,7 @@ type Policy struct {
 	Sums     []string // the SHA-256 sums that may run, from ParseSums; nil allows any
 	Launcher bool     // whether a launcher runs the files, which then need not suit this machine
 	Cache    string   // the folder for copies; "" for none
+	Trusted  []string // absolute folders, as from Clean, in which permissions are not examined
 }
 
 // ParseSums checks SHA-256 sums, each alone or as a line of sha256sum's output. The result is never nil.

@@ -3,6 +3,7 @@
 package discover
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -21,10 +22,11 @@ const maxLinks = 40
 type trust struct {
 	program string
 	owners  []uint32
+	folders []string // not examined
 }
 
-func newTrust(program string) trust {
-	t := trust{program: program, owners: []uint32{0, uint32(os.Geteuid())}}
+func newTrust(program string, folders []string) trust {
+	t := trust{program: program, folders: folders, owners: []uint32{0, uint32(os.Geteuid())}}
 	for _, path := range []string{program, "/"} { // in a user namespace, root's files show another owner
 		if info, err := os.Stat(path); err == nil {
 			t.owners = append(t.owners, info.Sys().(*syscall.Stat_t).Uid)
@@ -46,7 +48,8 @@ func (t trust) check(path string) *Refusal {
 		if err != nil {
 			return unreadable(err)
 		}
-		if refusal := t.checkStep(next, info, len(rest)); refusal != nil {
+		refusal := t.checkStep(next, info, len(rest))
+		if refusal != nil && !t.isTrusted(strings.Join(append([]string{next}, rest...), "/")) && !isMountedReadOnly(next, info) {
 			return refusal
 		}
 		if info.Mode()&fs.ModeSymlink == 0 {
@@ -67,26 +70,44 @@ func (t trust) check(path string) *Refusal {
 // checkStep judges one name on a path, which has depth more after it.
 func (t trust) checkStep(path string, info fs.FileInfo, depth int) *Refusal {
 	stat, mode := info.Sys().(*syscall.Stat_t), info.Mode()
+	folder := path
+	if !mode.IsDir() {
+		folder = filepath.Dir(path)
+	}
+	refuse := func(reason, command string) *Refusal {
+		return &Refusal{Reason: reason, Remedy: fmt.Sprintf("run: %s %s; or, if you trust all who can write there, add %s to %s or WithTrustedFolders",
+			command, shellQuote(path), shellQuote(folder), EnvTrusted)}
+	}
 	switch {
 	case depth > 1 && strings.HasPrefix(t.program, path+"/"):
 		return nil
 	case !slices.Contains(t.owners, stat.Uid):
-		return &Refusal{
-			Reason: fmt.Sprintf("%s belongs to another user (uid %d)", path, stat.Uid),
-			Remedy: fmt.Sprintf("run: chown -h %d %s", os.Geteuid(), shellQuote(path)),
-		}
+		return refuse(fmt.Sprintf("%s belongs to another user (uid %d)", path, stat.Uid), fmt.Sprint("chown -h ", os.Geteuid()))
 	case mode&fs.ModeSymlink != 0:
 		return nil
-	case depth > 0 && mode&fs.ModeSticky != 0: // as in /tmp: others cannot replace what is ours
+	case mode.IsDir() && mode&fs.ModeSticky != 0: // as in /tmp: others cannot replace what is ours
 		return nil
 	case mode&0o002 != 0, mode&0o020 != 0 && !isPrivateGroup(stat.Uid, stat.Gid):
-		remedy := "run: chmod go-w " + shellQuote(path)
-		if mode&fs.ModeSticky != 0 {
-			remedy = "keep backends in a folder of their own"
-		}
-		return &Refusal{Reason: "other users can write " + path, Remedy: remedy}
+		return refuse("other users can write "+path, "chmod go-w")
 	}
 	return nil
+}
+
+// isTrusted reports whether a path, as it is spelt, leads into a trusted folder.
+func (t trust) isTrusted(path string) bool {
+	inside := func(folder string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/") }
+	return slices.ContainsFunc(t.folders, func(folder string) bool {
+		resolved, err := filepath.EvalSymlinks(folder) // each time, since links are swapped
+		return inside(folder) || err == nil && inside(resolved)
+	})
+}
+
+func isMountedReadOnly(path string, info fs.FileInfo) bool {
+	if info.Mode()&fs.ModeSymlink != 0 {
+		path = filepath.Dir(path)
+	}
+	var mount syscall.Statfs_t
+	return syscall.Statfs(path, &mount) == nil && mount.Flags&readOnlyMount != 0
 }
 
 // isPrivateGroup recognises the group that many systems make for each user, along with umask 002.
@@ -95,16 +116,17 @@ func isPrivateGroup(uid, gid uint32) bool {
 	if err != nil { // a container's user with no name
 		return uid == gid
 	}
-	groups, _ := os.ReadFile("/etc/group")
-	return owner.Gid == strconv.Itoa(int(gid)) && listsAlone(string(groups), owner.Username, owner.Gid)
+	groups, err := os.ReadFile("/etc/group")
+	return (err == nil || errors.Is(err, fs.ErrNotExist)) && owner.Gid == strconv.Itoa(int(gid)) && hasOwnGroup(owner, string(groups))
 }
 
-// listsAlone reports whether a group file names the group after the user and gives it no other member.
-func listsAlone(groups, username, gid string) bool {
+// hasOwnGroup reports whether a group file names the user's primary group after the user and gives it no other member.
+// A group that it lacks is a directory service's, whose members cannot be listed: that must have the user's number.
+func hasOwnGroup(owner *user.User, groups string) bool {
 	for line := range strings.Lines(groups) {
-		if fields := strings.Split(strings.TrimSpace(line), ":"); len(fields) == 4 && fields[2] == gid {
-			return fields[0] == username && (fields[3] == "" || fields[3] == username)
+		if fields := strings.Split(strings.TrimSpace(line), ":"); len(fields) == 4 && fields[2] == owner.Gid {
+			return fields[0] == owner.Username && (fields[3] == "" || fields[3] == owner.Username)
 		}
 	}
-	return false
+	return owner.Uid == owner.Gid
 }

@@ -85,7 +85,7 @@ type Supervisor struct {
 // New returns a Supervisor with no plugins yet.
 func New(settings Settings, host Host) *Supervisor {
 	s := &Supervisor{
-		Settings: settings, host: host, finder: discover.NewFinder(),
+		Settings: settings, host: host, finder: discover.NewFinderTrusting(settings.Policy.Trusted),
 		files: map[string]*file{}, versions: map[string]*version{}, counts: map[string]Counts{},
 		changed: make(chan struct{}),
 	}
