@@ -11,6 +11,16 @@ func (b *Builder) Abs(x Value, args ...Arg) Value {
 	return b.call("abs", []Value{x}, nil, args)[0]
 }
 
+// Acos adds [Runtime.Acos] to the Program.
+func (b *Builder) Acos(x Value, args ...Arg) Value {
+	return b.call("acos", []Value{x}, nil, args)[0]
+}
+
+// Acosh adds [Runtime.Acosh] to the Program.
+func (b *Builder) Acosh(x Value, args ...Arg) Value {
+	return b.call("acosh", []Value{x}, nil, args)[0]
+}
+
 // Add adds [Runtime.Add] to the Program.
 func (b *Builder) Add(x Value, y Value, args ...Arg) Value {
 	return b.call("add", []Value{x, y}, nil, args)[0]
@@ -31,9 +41,34 @@ func (b *Builder) ArgMax(x Value, axis int, args ...Arg) Value {
 	return b.call("argmax", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
 }
 
+// ArgMin adds [Runtime.ArgMin] to the Program.
+func (b *Builder) ArgMin(x Value, axis int, args ...Arg) Value {
+	return b.call("argmin", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
+}
+
+// Asin adds [Runtime.Asin] to the Program.
+func (b *Builder) Asin(x Value, args ...Arg) Value {
+	return b.call("asin", []Value{x}, nil, args)[0]
+}
+
+// Asinh adds [Runtime.Asinh] to the Program.
+func (b *Builder) Asinh(x Value, args ...Arg) Value {
+	return b.call("asinh", []Value{x}, nil, args)[0]
+}
+
 // AssignValue adds [Runtime.AssignValue] to the Program.
 func (b *Builder) AssignValue(shape []int, values any, args ...Arg) Value {
 	return b.call("assign_value", nil, []Arg{Attr("shape", shape), Attr("values", values)}, args)[0]
+}
+
+// Atan adds [Runtime.Atan] to the Program.
+func (b *Builder) Atan(x Value, args ...Arg) Value {
+	return b.call("atan", []Value{x}, nil, args)[0]
+}
+
+// Atanh adds [Runtime.Atanh] to the Program.
+func (b *Builder) Atanh(x Value, args ...Arg) Value {
+	return b.call("atanh", []Value{x}, nil, args)[0]
 }
 
 // Attention adds [Runtime.Attention] to the Program.
@@ -46,9 +81,44 @@ func (b *Builder) BatchNorm(x Value, mean Value, variance Value, scale Value, bi
 	return b.call("batch_norm", []Value{x, mean, variance, scale, bias}, nil, args)[0]
 }
 
+// BitwiseAnd adds [Runtime.BitwiseAnd] to the Program.
+func (b *Builder) BitwiseAnd(x Value, y Value, args ...Arg) Value {
+	return b.call("bitwise_and", []Value{x, y}, nil, args)[0]
+}
+
+// BitwiseLeftShift adds [Runtime.BitwiseLeftShift] to the Program.
+func (b *Builder) BitwiseLeftShift(x Value, y Value, args ...Arg) Value {
+	return b.call("bitwise_left_shift", []Value{x, y}, nil, args)[0]
+}
+
+// BitwiseNot adds [Runtime.BitwiseNot] to the Program.
+func (b *Builder) BitwiseNot(x Value, args ...Arg) Value {
+	return b.call("bitwise_not", []Value{x}, nil, args)[0]
+}
+
+// BitwiseOr adds [Runtime.BitwiseOr] to the Program.
+func (b *Builder) BitwiseOr(x Value, y Value, args ...Arg) Value {
+	return b.call("bitwise_or", []Value{x, y}, nil, args)[0]
+}
+
+// BitwiseRightShift adds [Runtime.BitwiseRightShift] to the Program.
+func (b *Builder) BitwiseRightShift(x Value, y Value, args ...Arg) Value {
+	return b.call("bitwise_right_shift", []Value{x, y}, nil, args)[0]
+}
+
+// BitwiseXor adds [Runtime.BitwiseXor] to the Program.
+func (b *Builder) BitwiseXor(x Value, y Value, args ...Arg) Value {
+	return b.call("bitwise_xor", []Value{x, y}, nil, args)[0]
+}
+
 // Cast adds [Runtime.Cast] to the Program.
 func (b *Builder) Cast(x Value, dtype attr.DataType, args ...Arg) Value {
 	return b.call("cast", []Value{x}, []Arg{Attr("dtype", dtype)}, args)[0]
+}
+
+// Ceil adds [Runtime.Ceil] to the Program.
+func (b *Builder) Ceil(x Value, args ...Arg) Value {
+	return b.call("ceil", []Value{x}, nil, args)[0]
 }
 
 // Clip adds [Runtime.Clip] to the Program.
@@ -71,9 +141,39 @@ func (b *Builder) Conv2D(input Value, filter Value, bias Value, args ...Arg) Val
 	return b.call("conv2d", []Value{input, filter, bias}, nil, args)[0]
 }
 
+// Cos adds [Runtime.Cos] to the Program.
+func (b *Builder) Cos(x Value, args ...Arg) Value {
+	return b.call("cos", []Value{x}, nil, args)[0]
+}
+
+// Cosh adds [Runtime.Cosh] to the Program.
+func (b *Builder) Cosh(x Value, args ...Arg) Value {
+	return b.call("cosh", []Value{x}, nil, args)[0]
+}
+
+// CumProd adds [Runtime.CumProd] to the Program.
+func (b *Builder) CumProd(x Value, dim int, args ...Arg) Value {
+	return b.call("cumprod", []Value{x}, []Arg{Attr("dim", dim)}, args)[0]
+}
+
+// CumSum adds [Runtime.CumSum] to the Program.
+func (b *Builder) CumSum(x Value, axis int, args ...Arg) Value {
+	return b.call("cumsum", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
+}
+
 // Divide adds [Runtime.Divide] to the Program.
 func (b *Builder) Divide(x Value, y Value, args ...Arg) Value {
 	return b.call("divide", []Value{x, y}, nil, args)[0]
+}
+
+// ElementwisePow adds [Runtime.ElementwisePow] to the Program.
+func (b *Builder) ElementwisePow(x Value, y Value, args ...Arg) Value {
+	return b.call("elementwise_pow", []Value{x, y}, nil, args)[0]
+}
+
+// Elu adds [Runtime.Elu] to the Program.
+func (b *Builder) Elu(x Value, args ...Arg) Value {
+	return b.call("elu", []Value{x}, nil, args)[0]
 }
 
 // Embedding adds [Runtime.Embedding] to the Program.
@@ -106,6 +206,11 @@ func (b *Builder) Expand(x Value, shape []int, args ...Arg) Value {
 	return b.call("expand", []Value{x}, []Arg{Attr("shape", shape)}, args)[0]
 }
 
+// Expm1 adds [Runtime.Expm1] to the Program.
+func (b *Builder) Expm1(x Value, args ...Arg) Value {
+	return b.call("expm1", []Value{x}, nil, args)[0]
+}
+
 // Eye adds [Runtime.Eye] to the Program.
 func (b *Builder) Eye(numRows any, args ...Arg) Value {
 	return b.call("eye", nil, []Arg{Attr("num_rows", numRows)}, args)[0]
@@ -114,6 +219,21 @@ func (b *Builder) Eye(numRows any, args ...Arg) Value {
 // Flatten adds [Runtime.Flatten] to the Program.
 func (b *Builder) Flatten(x Value, startAxis int, stopAxis int, args ...Arg) Value {
 	return b.call("flatten", []Value{x}, []Arg{Attr("start_axis", startAxis), Attr("stop_axis", stopAxis)}, args)[0]
+}
+
+// Floor adds [Runtime.Floor] to the Program.
+func (b *Builder) Floor(x Value, args ...Arg) Value {
+	return b.call("floor", []Value{x}, nil, args)[0]
+}
+
+// FloorDivide adds [Runtime.FloorDivide] to the Program.
+func (b *Builder) FloorDivide(x Value, y Value, args ...Arg) Value {
+	return b.call("floor_divide", []Value{x, y}, nil, args)[0]
+}
+
+// Fmod adds [Runtime.Fmod] to the Program.
+func (b *Builder) Fmod(x Value, y Value, args ...Arg) Value {
+	return b.call("fmod", []Value{x, y}, nil, args)[0]
 }
 
 // Full adds [Runtime.Full] to the Program.
@@ -146,14 +266,54 @@ func (b *Builder) Gelu(x Value, args ...Arg) Value {
 	return b.call("gelu", []Value{x}, nil, args)[0]
 }
 
+// GreaterEqual adds [Runtime.GreaterEqual] to the Program.
+func (b *Builder) GreaterEqual(x Value, y Value, args ...Arg) Value {
+	return b.call("greater_equal", []Value{x, y}, nil, args)[0]
+}
+
 // GreaterThan adds [Runtime.GreaterThan] to the Program.
 func (b *Builder) GreaterThan(x Value, y Value, args ...Arg) Value {
 	return b.call("greater_than", []Value{x, y}, nil, args)[0]
 }
 
+// HardSigmoid adds [Runtime.HardSigmoid] to the Program.
+func (b *Builder) HardSigmoid(x Value, args ...Arg) Value {
+	return b.call("hardsigmoid", []Value{x}, nil, args)[0]
+}
+
+// HardSwish adds [Runtime.HardSwish] to the Program.
+func (b *Builder) HardSwish(x Value, args ...Arg) Value {
+	return b.call("hardswish", []Value{x}, nil, args)[0]
+}
+
+// IsFinite adds [Runtime.IsFinite] to the Program.
+func (b *Builder) IsFinite(x Value, args ...Arg) Value {
+	return b.call("isfinite", []Value{x}, nil, args)[0]
+}
+
+// IsInf adds [Runtime.IsInf] to the Program.
+func (b *Builder) IsInf(x Value, args ...Arg) Value {
+	return b.call("isinf", []Value{x}, nil, args)[0]
+}
+
+// IsNaN adds [Runtime.IsNaN] to the Program.
+func (b *Builder) IsNaN(x Value, args ...Arg) Value {
+	return b.call("isnan", []Value{x}, nil, args)[0]
+}
+
 // LayerNorm adds [Runtime.LayerNorm] to the Program.
 func (b *Builder) LayerNorm(x Value, scale Value, bias Value, args ...Arg) Value {
 	return b.call("layer_norm", []Value{x, scale, bias}, nil, args)[0]
+}
+
+// LeakyRelu adds [Runtime.LeakyRelu] to the Program.
+func (b *Builder) LeakyRelu(x Value, negativeSlope float64, args ...Arg) Value {
+	return b.call("leaky_relu", []Value{x}, []Arg{Attr("negative_slope", negativeSlope)}, args)[0]
+}
+
+// LessEqual adds [Runtime.LessEqual] to the Program.
+func (b *Builder) LessEqual(x Value, y Value, args ...Arg) Value {
+	return b.call("less_equal", []Value{x, y}, nil, args)[0]
 }
 
 // LessThan adds [Runtime.LessThan] to the Program.
@@ -171,9 +331,34 @@ func (b *Builder) Log(x Value, args ...Arg) Value {
 	return b.call("log", []Value{x}, nil, args)[0]
 }
 
+// Log1p adds [Runtime.Log1p] to the Program.
+func (b *Builder) Log1p(x Value, args ...Arg) Value {
+	return b.call("log1p", []Value{x}, nil, args)[0]
+}
+
 // LogSoftmax adds [Runtime.LogSoftmax] to the Program.
 func (b *Builder) LogSoftmax(x Value, args ...Arg) Value {
 	return b.call("log_softmax", []Value{x}, nil, args)[0]
+}
+
+// LogicalAnd adds [Runtime.LogicalAnd] to the Program.
+func (b *Builder) LogicalAnd(x Value, y Value, args ...Arg) Value {
+	return b.call("logical_and", []Value{x, y}, nil, args)[0]
+}
+
+// LogicalNot adds [Runtime.LogicalNot] to the Program.
+func (b *Builder) LogicalNot(x Value, args ...Arg) Value {
+	return b.call("logical_not", []Value{x}, nil, args)[0]
+}
+
+// LogicalOr adds [Runtime.LogicalOr] to the Program.
+func (b *Builder) LogicalOr(x Value, y Value, args ...Arg) Value {
+	return b.call("logical_or", []Value{x, y}, nil, args)[0]
+}
+
+// LogicalXor adds [Runtime.LogicalXor] to the Program.
+func (b *Builder) LogicalXor(x Value, y Value, args ...Arg) Value {
+	return b.call("logical_xor", []Value{x, y}, nil, args)[0]
 }
 
 // MatMul adds [Runtime.MatMul] to the Program.
@@ -211,6 +396,11 @@ func (b *Builder) Multiply(x Value, y Value, args ...Arg) Value {
 	return b.call("multiply", []Value{x, y}, nil, args)[0]
 }
 
+// NotEqual adds [Runtime.NotEqual] to the Program.
+func (b *Builder) NotEqual(x Value, y Value, args ...Arg) Value {
+	return b.call("not_equal", []Value{x, y}, nil, args)[0]
+}
+
 // OnesLike adds [Runtime.OnesLike] to the Program.
 func (b *Builder) OnesLike(x Value, args ...Arg) Value {
 	return b.call("ones_like", []Value{x}, nil, args)[0]
@@ -226,6 +416,16 @@ func (b *Builder) Pow(x Value, y any, args ...Arg) Value {
 	return b.call("pow", []Value{x}, []Arg{Attr("y", y)}, args)[0]
 }
 
+// PRelu adds [Runtime.PRelu] to the Program.
+func (b *Builder) PRelu(x Value, alpha Value, args ...Arg) Value {
+	return b.call("prelu", []Value{x, alpha}, nil, args)[0]
+}
+
+// Prod adds [Runtime.Prod] to the Program.
+func (b *Builder) Prod(x Value, args ...Arg) Value {
+	return b.call("prod", []Value{x}, nil, args)[0]
+}
+
 // Randint adds [Runtime.Randint] to the Program.
 func (b *Builder) Randint(low int, high int, shape []int, args ...Arg) Value {
 	return b.call("randint", nil, []Arg{Attr("low", low), Attr("high", high), Attr("shape", shape)}, args)[0]
@@ -236,9 +436,19 @@ func (b *Builder) Randperm(n int, args ...Arg) Value {
 	return b.call("randperm", nil, []Arg{Attr("n", n)}, args)[0]
 }
 
+// Reciprocal adds [Runtime.Reciprocal] to the Program.
+func (b *Builder) Reciprocal(x Value, args ...Arg) Value {
+	return b.call("reciprocal", []Value{x}, nil, args)[0]
+}
+
 // Relu adds [Runtime.Relu] to the Program.
 func (b *Builder) Relu(x Value, args ...Arg) Value {
 	return b.call("relu", []Value{x}, nil, args)[0]
+}
+
+// Remainder adds [Runtime.Remainder] to the Program.
+func (b *Builder) Remainder(x Value, y Value, args ...Arg) Value {
+	return b.call("remainder", []Value{x, y}, nil, args)[0]
 }
 
 // Reshape adds [Runtime.Reshape] to the Program.
@@ -249,6 +459,11 @@ func (b *Builder) Reshape(x Value, shape []int, args ...Arg) Value {
 // RMSNorm adds [Runtime.RMSNorm] to the Program.
 func (b *Builder) RMSNorm(x Value, scale Value, args ...Arg) Value {
 	return b.call("rms_norm", []Value{x, scale}, nil, args)[0]
+}
+
+// Round adds [Runtime.Round] to the Program.
+func (b *Builder) Round(x Value, args ...Arg) Value {
+	return b.call("round", []Value{x}, nil, args)[0]
 }
 
 // RowwiseAdd adds [Runtime.RowwiseAdd] to the Program.
@@ -291,9 +506,24 @@ func (b *Builder) Sigmoid(x Value, args ...Arg) Value {
 	return b.call("sigmoid", []Value{x}, nil, args)[0]
 }
 
+// Sign adds [Runtime.Sign] to the Program.
+func (b *Builder) Sign(x Value, args ...Arg) Value {
+	return b.call("sign", []Value{x}, nil, args)[0]
+}
+
 // Silu adds [Runtime.Silu] to the Program.
 func (b *Builder) Silu(x Value, args ...Arg) Value {
 	return b.call("silu", []Value{x}, nil, args)[0]
+}
+
+// Sin adds [Runtime.Sin] to the Program.
+func (b *Builder) Sin(x Value, args ...Arg) Value {
+	return b.call("sin", []Value{x}, nil, args)[0]
+}
+
+// Sinh adds [Runtime.Sinh] to the Program.
+func (b *Builder) Sinh(x Value, args ...Arg) Value {
+	return b.call("sinh", []Value{x}, nil, args)[0]
 }
 
 // Slice adds [Runtime.Slice] to the Program.
@@ -304,6 +534,11 @@ func (b *Builder) Slice(input Value, axes []int, starts []int, ends []int, args 
 // Softmax adds [Runtime.Softmax] to the Program.
 func (b *Builder) Softmax(x Value, args ...Arg) Value {
 	return b.call("softmax", []Value{x}, nil, args)[0]
+}
+
+// Softplus adds [Runtime.Softplus] to the Program.
+func (b *Builder) Softplus(x Value, args ...Arg) Value {
+	return b.call("softplus", []Value{x}, nil, args)[0]
 }
 
 // Split adds [Runtime.Split] to the Program.
@@ -329,6 +564,11 @@ func (b *Builder) Subtract(x Value, y Value, args ...Arg) Value {
 // Sum adds [Runtime.Sum] to the Program.
 func (b *Builder) Sum(x Value, args ...Arg) Value {
 	return b.call("sum", []Value{x}, nil, args)[0]
+}
+
+// Tan adds [Runtime.Tan] to the Program.
+func (b *Builder) Tan(x Value, args ...Arg) Value {
+	return b.call("tan", []Value{x}, nil, args)[0]
 }
 
 // Tanh adds [Runtime.Tanh] to the Program.
@@ -360,6 +600,11 @@ func (b *Builder) TrilIndices(rows int, cols int, args ...Arg) Value {
 // TriuIndices adds [Runtime.TriuIndices] to the Program.
 func (b *Builder) TriuIndices(row int, col int, args ...Arg) Value {
 	return b.call("triu_indices", nil, []Arg{Attr("row", row), Attr("col", col)}, args)[0]
+}
+
+// Trunc adds [Runtime.Trunc] to the Program.
+func (b *Builder) Trunc(x Value, args ...Arg) Value {
+	return b.call("trunc", []Value{x}, nil, args)[0]
 }
 
 // TruncatedGaussianRandom adds [Runtime.TruncatedGaussianRandom] to the Program.

@@ -14,6 +14,16 @@ func (rt *Runtime) Abs(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, er
 	return rt.runOne(ctx, "abs", []*Tensor{x}, nil, args)
 }
 
+// Acos gives the arccosine of x, or NaN outside -1 to 1.
+func (rt *Runtime) Acos(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "acos", []*Tensor{x}, nil, args)
+}
+
+// Acosh gives the inverse hyperbolic cosine of x, or NaN below 1.
+func (rt *Runtime) Acosh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "acosh", []*Tensor{x}, nil, args)
+}
+
 // Add adds x and y. Integers wrap.
 func (rt *Runtime) Add(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "add", []*Tensor{x, y}, nil, args)
@@ -45,12 +55,43 @@ func (rt *Runtime) ArgMax(ctx context.Context, x *Tensor, axis int, args ...Arg)
 	return rt.runOne(ctx, "argmax", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
+// ArgMin gives the index of the first smallest element along an axis. NaN ranks
+// lowest.
+//
+// Optional attributes, given with [Attr]:
+//   - keepdims (default false): keep the axis, as a dim of 1
+//   - flatten (default false): search all of x as one row, whatever the axis
+//   - dtype (default int64): int32 or int64
+func (rt *Runtime) ArgMin(ctx context.Context, x *Tensor, axis int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "argmin", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
+}
+
+// Asin gives the arcsine of x, or NaN outside -1 to 1.
+func (rt *Runtime) Asin(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "asin", []*Tensor{x}, nil, args)
+}
+
+// Asinh gives the inverse hyperbolic sine of x.
+func (rt *Runtime) Asinh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "asinh", []*Tensor{x}, nil, args)
+}
+
 // AssignValue gives a tensor of the listed values.
 //
 // Optional attributes, given with [Attr]:
 //   - dtype (default float32): the output's dtype
 func (rt *Runtime) AssignValue(ctx context.Context, shape []int, values any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "assign_value", nil, []Arg{Attr("shape", shape), Attr("values", values)}, args)
+}
+
+// Atan gives the arctangent of x.
+func (rt *Runtime) Atan(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "atan", []*Tensor{x}, nil, args)
+}
+
+// Atanh gives the inverse hyperbolic tangent of x, or NaN outside -1 to 1.
+func (rt *Runtime) Atanh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "atanh", []*Tensor{x}, nil, args)
 }
 
 // Attention gives softmax(scale·q·kᵀ + mask)·v for each head. A query that
@@ -74,11 +115,54 @@ func (rt *Runtime) BatchNorm(ctx context.Context, x *Tensor, mean *Tensor, varia
 	return rt.runOne(ctx, "batch_norm", []*Tensor{x, mean, variance, scale, bias}, nil, args)
 }
 
+// BitwiseAnd keeps the bits that are set in both x and y.
+func (rt *Runtime) BitwiseAnd(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "bitwise_and", []*Tensor{x, y}, nil, args)
+}
+
+// BitwiseLeftShift shifts the bits of x left by y. A y that is negative, or the
+// dtype's width or more, shifts all of them out.
+//
+// Optional attributes, given with [Attr]:
+//   - is_arithmetic (default true): has no effect: zeros always come in
+func (rt *Runtime) BitwiseLeftShift(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "bitwise_left_shift", []*Tensor{x, y}, nil, args)
+}
+
+// BitwiseNot flips every bit of x. A bool has one.
+func (rt *Runtime) BitwiseNot(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "bitwise_not", []*Tensor{x}, nil, args)
+}
+
+// BitwiseOr keeps the bits that are set in x or y, or both.
+func (rt *Runtime) BitwiseOr(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "bitwise_or", []*Tensor{x, y}, nil, args)
+}
+
+// BitwiseRightShift shifts the bits of x right by y. A y that is negative, or
+// the dtype's width or more, shifts all of them out.
+//
+// Optional attributes, given with [Attr]:
+//   - is_arithmetic (default true): copies of the sign come in; false brings in zeros
+func (rt *Runtime) BitwiseRightShift(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "bitwise_right_shift", []*Tensor{x, y}, nil, args)
+}
+
+// BitwiseXor keeps the bits that are set in just one of x and y.
+func (rt *Runtime) BitwiseXor(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "bitwise_xor", []*Tensor{x, y}, nil, args)
+}
+
 // Cast converts x to dtype. A float becomes an integer by truncating and
 // saturating, NaN giving 0; integers narrow by wrapping; a complex number gives
 // its real part; all but zero is true.
 func (rt *Runtime) Cast(ctx context.Context, x *Tensor, dtype attr.DataType, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "cast", []*Tensor{x}, []Arg{Attr("dtype", dtype)}, args)
+}
+
+// Ceil rounds x up to a whole number.
+func (rt *Runtime) Ceil(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "ceil", []*Tensor{x}, nil, args)
 }
 
 // Clip limits x to the range from min to max.
@@ -114,10 +198,55 @@ func (rt *Runtime) Conv2D(ctx context.Context, input *Tensor, filter *Tensor, bi
 	return rt.runOne(ctx, "conv2d", []*Tensor{input, filter, bias}, nil, args)
 }
 
+// Cos gives the cosine of x, which is in radians.
+func (rt *Runtime) Cos(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "cos", []*Tensor{x}, nil, args)
+}
+
+// Cosh gives the hyperbolic cosine of x.
+func (rt *Runtime) Cosh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "cosh", []*Tensor{x}, nil, args)
+}
+
+// CumProd gives the running products along an axis. Floats are taken one by
+// one, in float64. Integers wrap.
+//
+// Optional attributes, given with [Attr]:
+//   - exclusive (default false): leave each element out of its own result
+//   - reverse (default false): run from the last element to the first
+func (rt *Runtime) CumProd(ctx context.Context, x *Tensor, dim int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "cumprod", []*Tensor{x}, []Arg{Attr("dim", dim)}, args)
+}
+
+// CumSum gives the running sums along an axis. Floats are taken one by one, in
+// float64. Integers wrap.
+//
+// Optional attributes, given with [Attr]:
+//   - flatten (default false): make all of x one row first, whatever the axis
+//   - exclusive (default false): leave each element out of its own result
+//   - reverse (default false): run from the last element to the first
+func (rt *Runtime) CumSum(ctx context.Context, x *Tensor, axis int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "cumsum", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
+}
+
 // Divide divides x by y. Integers round toward zero, and a y of 0 is an error
 // for them.
 func (rt *Runtime) Divide(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "divide", []*Tensor{x, y}, nil, args)
+}
+
+// ElementwisePow raises x to the power y. Integers wrap, and with a negative y
+// they give 0 unless x is 1 or -1.
+func (rt *Runtime) ElementwisePow(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "elementwise_pow", []*Tensor{x, y}, nil, args)
+}
+
+// Elu gives alpha·(exp(x) - 1) where x is below 0, and x elsewhere.
+//
+// Optional attributes, given with [Attr]:
+//   - alpha (default 1): the result tends to minus this
+func (rt *Runtime) Elu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "elu", []*Tensor{x}, nil, args)
 }
 
 // Embedding looks up a row of weight for each id in x.
@@ -156,6 +285,11 @@ func (rt *Runtime) Expand(ctx context.Context, x *Tensor, shape []int, args ...A
 	return rt.runOne(ctx, "expand", []*Tensor{x}, []Arg{Attr("shape", shape)}, args)
 }
 
+// Expm1 gives exp(x) - 1, accurately also for x near 0.
+func (rt *Runtime) Expm1(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "expm1", []*Tensor{x}, nil, args)
+}
+
 // Eye gives a matrix with ones on its diagonal and zeros elsewhere.
 //
 // Optional attributes, given with [Attr]:
@@ -169,6 +303,23 @@ func (rt *Runtime) Eye(ctx context.Context, numRows any, args ...Arg) (*Tensor, 
 // becomes a vector.
 func (rt *Runtime) Flatten(ctx context.Context, x *Tensor, startAxis int, stopAxis int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "flatten", []*Tensor{x}, []Arg{Attr("start_axis", startAxis), Attr("stop_axis", stopAxis)}, args)
+}
+
+// Floor rounds x down to a whole number.
+func (rt *Runtime) Floor(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "floor", []*Tensor{x}, nil, args)
+}
+
+// FloorDivide divides x by y, and rounds down. A y of 0 is an error for
+// integers.
+func (rt *Runtime) FloorDivide(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "floor_divide", []*Tensor{x, y}, nil, args)
+}
+
+// Fmod gives what is left of x after a division that rounds toward zero, which
+// has the sign of x, as Go's % does. A y of 0 is an error for integers.
+func (rt *Runtime) Fmod(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "fmod", []*Tensor{x, y}, nil, args)
 }
 
 // Full gives a tensor with value in every element.
@@ -227,9 +378,43 @@ func (rt *Runtime) Gelu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 	return rt.runOne(ctx, "gelu", []*Tensor{x}, nil, args)
 }
 
+// GreaterEqual tells where x is at least y.
+func (rt *Runtime) GreaterEqual(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "greater_equal", []*Tensor{x, y}, nil, args)
+}
+
 // GreaterThan tells where x is above y.
 func (rt *Runtime) GreaterThan(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "greater_than", []*Tensor{x, y}, nil, args)
+}
+
+// HardSigmoid gives slope·x + offset, limited to the range from 0 to 1.
+//
+// Optional attributes, given with [Attr]:
+//   - slope (default 0.2): the factor
+//   - offset (default 0.5): the result at 0
+func (rt *Runtime) HardSigmoid(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "hardsigmoid", []*Tensor{x}, nil, args)
+}
+
+// HardSwish gives x·hardsigmoid(x), with a slope of 1/6 and an offset of 0.5.
+func (rt *Runtime) HardSwish(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "hardswish", []*Tensor{x}, nil, args)
+}
+
+// IsFinite tells where x is neither infinite nor NaN.
+func (rt *Runtime) IsFinite(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "isfinite", []*Tensor{x}, nil, args)
+}
+
+// IsInf tells where x is infinite, of either sign.
+func (rt *Runtime) IsInf(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "isinf", []*Tensor{x}, nil, args)
+}
+
+// IsNaN tells where x is NaN.
+func (rt *Runtime) IsNaN(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "isnan", []*Tensor{x}, nil, args)
 }
 
 // LayerNorm gives (x - mean)/sqrt(variance + epsilon)·scale + bias, taken over
@@ -241,6 +426,16 @@ func (rt *Runtime) GreaterThan(ctx context.Context, x *Tensor, y *Tensor, args .
 //   - begin_norm_axis (default 1): the first axis to normalise; -1 is the last alone
 func (rt *Runtime) LayerNorm(ctx context.Context, x *Tensor, scale *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "layer_norm", []*Tensor{x, scale, bias}, nil, args)
+}
+
+// LeakyRelu gives negative_slope·x where x is below 0, and x elsewhere.
+func (rt *Runtime) LeakyRelu(ctx context.Context, x *Tensor, negativeSlope float64, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "leaky_relu", []*Tensor{x}, []Arg{Attr("negative_slope", negativeSlope)}, args)
+}
+
+// LessEqual tells where x is at most y.
+func (rt *Runtime) LessEqual(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "less_equal", []*Tensor{x, y}, nil, args)
 }
 
 // LessThan tells where x is below y.
@@ -263,12 +458,37 @@ func (rt *Runtime) Log(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, er
 	return rt.runOne(ctx, "log", []*Tensor{x}, nil, args)
 }
 
+// Log1p gives log(1 + x), accurately also for x near 0.
+func (rt *Runtime) Log1p(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "log1p", []*Tensor{x}, nil, args)
+}
+
 // LogSoftmax gives the logarithm of softmax, without its underflow.
 //
 // Optional attributes, given with [Attr]:
 //   - axis (default -1): the axis along which the probabilities sum to 1
 func (rt *Runtime) LogSoftmax(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "log_softmax", []*Tensor{x}, nil, args)
+}
+
+// LogicalAnd tells where both x and y hold.
+func (rt *Runtime) LogicalAnd(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "logical_and", []*Tensor{x, y}, nil, args)
+}
+
+// LogicalNot tells where x does not hold.
+func (rt *Runtime) LogicalNot(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "logical_not", []*Tensor{x}, nil, args)
+}
+
+// LogicalOr tells where x or y holds, or both.
+func (rt *Runtime) LogicalOr(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "logical_or", []*Tensor{x, y}, nil, args)
+}
+
+// LogicalXor tells where just one of x and y holds.
+func (rt *Runtime) LogicalXor(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "logical_xor", []*Tensor{x, y}, nil, args)
 }
 
 // MatMul multiplies matrices, broadcasting the dims before the last two. A
@@ -323,6 +543,11 @@ func (rt *Runtime) Multiply(ctx context.Context, x *Tensor, y *Tensor, args ...A
 	return rt.runOne(ctx, "multiply", []*Tensor{x, y}, nil, args)
 }
 
+// NotEqual tells where x differs from y. NaN differs from everything.
+func (rt *Runtime) NotEqual(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "not_equal", []*Tensor{x, y}, nil, args)
+}
+
 // OnesLike gives a tensor of ones of x's shape.
 //
 // Optional attributes, given with [Attr]:
@@ -354,6 +579,21 @@ func (rt *Runtime) Pow(ctx context.Context, x *Tensor, y any, args ...Arg) (*Ten
 	return rt.runOne(ctx, "pow", []*Tensor{x}, []Arg{Attr("y", y)}, args)
 }
 
+// PRelu gives alpha·x where x is below 0, and x elsewhere.
+func (rt *Runtime) PRelu(ctx context.Context, x *Tensor, alpha *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "prelu", []*Tensor{x, alpha}, nil, args)
+}
+
+// Prod multiplies the elements along some axes. Integers wrap, and the product
+// of nothing is 1.
+//
+// Optional attributes, given with [Attr]:
+//   - axis (default []): the axes to reduce; none means all
+//   - keepdim (default false): keep each reduced axis, as a dim of 1
+func (rt *Runtime) Prod(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "prod", []*Tensor{x}, nil, args)
+}
+
 // Randint draws integers evenly from [low, high).
 //
 // Optional attributes, given with [Attr]:
@@ -373,9 +613,20 @@ func (rt *Runtime) Randperm(ctx context.Context, n int, args ...Arg) (*Tensor, e
 	return rt.runOne(ctx, "randperm", nil, []Arg{Attr("n", n)}, args)
 }
 
+// Reciprocal gives 1/x.
+func (rt *Runtime) Reciprocal(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "reciprocal", []*Tensor{x}, nil, args)
+}
+
 // Relu gives maximum(x, 0), so NaN stays NaN.
 func (rt *Runtime) Relu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "relu", []*Tensor{x}, nil, args)
+}
+
+// Remainder gives what is left of x after floor_divide, which has the sign of
+// y, as Python's % does. A y of 0 is an error for integers.
+func (rt *Runtime) Remainder(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "remainder", []*Tensor{x, y}, nil, args)
 }
 
 // Reshape gives the elements of x another shape, sharing their memory.
@@ -389,6 +640,14 @@ func (rt *Runtime) Reshape(ctx context.Context, x *Tensor, shape []int, args ...
 //   - epsilon (default 1e-06): added under the square root
 func (rt *Runtime) RMSNorm(ctx context.Context, x *Tensor, scale *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "rms_norm", []*Tensor{x, scale}, nil, args)
+}
+
+// Round rounds x to the nearest whole number, and halves to the even one.
+//
+// Optional attributes, given with [Attr]:
+//   - decimals (default 0): round x·10^decimals, and scale back; from -38 to 38
+func (rt *Runtime) Round(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "round", []*Tensor{x}, nil, args)
 }
 
 // RowwiseAdd adds vec to each row of x. A row is everything after the first
@@ -436,9 +695,24 @@ func (rt *Runtime) Sigmoid(ctx context.Context, x *Tensor, args ...Arg) (*Tensor
 	return rt.runOne(ctx, "sigmoid", []*Tensor{x}, nil, args)
 }
 
+// Sign gives -1, 0 or 1, as x is negative, zero or positive. NaN stays NaN.
+func (rt *Runtime) Sign(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "sign", []*Tensor{x}, nil, args)
+}
+
 // Silu gives x·sigmoid(x).
 func (rt *Runtime) Silu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "silu", []*Tensor{x}, nil, args)
+}
+
+// Sin gives the sine of x, which is in radians.
+func (rt *Runtime) Sin(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "sin", []*Tensor{x}, nil, args)
+}
+
+// Sinh gives the hyperbolic sine of x.
+func (rt *Runtime) Sinh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "sinh", []*Tensor{x}, nil, args)
 }
 
 // Slice copies a range of each of some axes.
@@ -455,6 +729,15 @@ func (rt *Runtime) Slice(ctx context.Context, input *Tensor, axes []int, starts 
 //   - axis (default -1): the axis along which the probabilities sum to 1
 func (rt *Runtime) Softmax(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "softmax", []*Tensor{x}, nil, args)
+}
+
+// Softplus gives log(1 + exp(beta·x))/beta, a smooth relu.
+//
+// Optional attributes, given with [Attr]:
+//   - beta (default 1): the sharpness of the bend
+//   - threshold (default 20): where beta·x is above this, the result is x
+func (rt *Runtime) Softplus(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "softplus", []*Tensor{x}, nil, args)
 }
 
 // Split cuts x into parts along an axis.
@@ -486,6 +769,11 @@ func (rt *Runtime) Subtract(ctx context.Context, x *Tensor, y *Tensor, args ...A
 //   - dtype (default undefined): x is cast to this first; by default it keeps its dtype, but bool and int32 give int64
 func (rt *Runtime) Sum(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "sum", []*Tensor{x}, nil, args)
+}
+
+// Tan gives the tangent of x, which is in radians.
+func (rt *Runtime) Tan(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "tan", []*Tensor{x}, nil, args)
 }
 
 // Tanh gives the hyperbolic tangent of x.
@@ -536,6 +824,11 @@ func (rt *Runtime) TrilIndices(ctx context.Context, rows int, cols int, args ...
 //   - dtype (default int64): the output's dtype
 func (rt *Runtime) TriuIndices(ctx context.Context, row int, col int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "triu_indices", nil, []Arg{Attr("row", row), Attr("col", col)}, args)
+}
+
+// Trunc rounds x toward zero, to a whole number.
+func (rt *Runtime) Trunc(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "trunc", []*Tensor{x}, nil, args)
 }
 
 // TruncatedGaussianRandom draws from the part of a normal distribution that

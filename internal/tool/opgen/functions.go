@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/opkit/opkit/attr"
@@ -19,10 +20,14 @@ type signature struct {
 func signatureOf(op *meta.Op, tensorType string) signature {
 	s := signature{name: goName(op.Name), inputs: "nil", attrs: "nil"}
 	doc := fmt.Sprintf("%s %s", s.name, op.Doc)
-	var inputs, attrs, optional []string
+	var inputs, attrs, optional, laterInputs []string
 	var list string
 	for _, in := range op.Inputs {
 		name := paramName(in.Name)
+		if cameLater(op, in.Name) {
+			laterInputs = append(laterInputs, fmt.Sprintf("//   - %s: %s\n", in.Name, in.Doc))
+			continue
+		}
 		if in.List {
 			s.params, list = s.params+name+" []"+tensorType+", ", name
 			continue
@@ -33,7 +38,7 @@ func signatureOf(op *meta.Op, tensorType string) signature {
 		}
 	}
 	for _, a := range op.Attrs {
-		if a.Default.Kind() != attr.KindNone && !a.Positional {
+		if a.Default.Kind() != attr.KindNone && (!a.Positional || cameLater(op, a.Name)) {
 			optional = append(optional, fmt.Sprintf("//   - %s (default %s): %s\n", a.Name, a.Default, a.Doc))
 			continue
 		}
@@ -56,7 +61,16 @@ func signatureOf(op *meta.Op, tensorType string) signature {
 	if len(optional) > 0 {
 		s.doc += "//\n// Optional attributes, given with [Attr]:\n" + strings.Join(optional, "")
 	}
+	if len(laterInputs) > 0 {
+		s.doc += "//\n// Optional inputs, given with [Input]:\n" + strings.Join(laterInputs, "")
+	}
 	return s
+}
+
+// cameLater reports whether an argument belongs to an extension. It is then no
+// parameter, so that the function keeps its released signature.
+func cameLater(op *meta.Op, argument string) bool {
+	return slices.ContainsFunc(op.Extensions, func(e meta.Extension) bool { return slices.Contains(e.Arguments, argument) })
 }
 
 func runtimeMethod(op *meta.Op) string {
@@ -98,21 +112,6 @@ func goType(kind attr.Kind) string {
 	}
 	return "any"
 }
-
-func goName(snake string) string {
-	irregular := map[string]string{"argmax": "ArgMax", "conv2d": "Conv2D", "matmul": "MatMul", "pool2d": "Pool2D", "rms": "RMS", "topk": "TopK"}
-	var name string
-	for word := range strings.SplitSeq(snake, "_") {
-		if spelled, ok := irregular[word]; ok {
-			name += spelled
-		} else {
-			name += strings.ToUpper(word[:1]) + word[1:]
-		}
-	}
-	return name
-}
-
-func paramName(snake string) string { return snake[:1] + goName(snake)[1:] }
 
 // comment wraps text as a Go comment.
 func comment(text string) string {

@@ -23,6 +23,7 @@ Every op takes 0-d and empty tensors where the mathematics allows, up to rank 9.
 and round once. An **exact** op gives the same bits on every bundled backend, at any thread count, NaN payloads aside.
 A **bounded** op gives the same bits on avx2 and neon, and stays within its bound everywhere. In a bound, ε is the
 distance from 1 to the next number of the output's dtype, and n is the number of terms behind one output element.
+An **extension** is a form that an op gained after its release. A call that uses one goes only to kernels that list it.
 
 `
 
@@ -37,6 +38,9 @@ func reference(ops []*meta.Op) []byte {
 	for _, op := range ops {
 		fmt.Fprintf(&page, "\n## %s\n\n`%[1]s%s` %s\n\n", op.Name, op.Signature(), op.Doc)
 		arguments(&page, op)
+		for _, e := range op.Extensions {
+			fmt.Fprintf(&page, "Extension `%s`: %s\n\n", e.Name, e.Doc)
+		}
 		dtypes := op.DTypes.String()
 		if op.DTypes == meta.AllDTypes {
 			dtypes = "all"

@@ -1,0 +1,136 @@
+package generic
+
+import (
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/scratch"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+// cumulations are the ops that take a lane's elements one by one, with a total of type A.
+func cumulations[T, A realNumber]() []kernelapi.Kernel {
+	return []kernelapi.Kernel{
+		kernelOf[T]("cumsum", func(c *kernelapi.Call) { running[T, A](c, c.Attrs.Int("axis"), false) }),
+		kernelOf[T]("cumprod", func(c *kernelapi.Call) { running[T, A](c, c.Attrs.Int("dim"), true) }),
+		kernelOf[T]("prod", prod[T, A]),
+		kernelOf[T]("argmin", argmin[T]),
+	}
+}
+
+// sweep takes all lanes from their first place to their last. It gives step a
+// strip of neighbouring lanes, a state for each, and the places to take next.
+// Long lanes go in rounds, between which the call can be cancelled.
+func sweep[S any](c *kernelapi.Call, l lanes.View, step func(states []S, lane, from, to int)) {
+	var kept []S
+	if l.Length > pieceWork {
+		kept = scratch.Make[S](l.Count())
+	}
+	for from := 0; from < l.Length; from += pieceWork {
+		to := min(from+pieceWork, l.Length)
+		c.Parallel(l.Count(), max(grainFor(to-from), min(l.Inner, 64)), func(lo, hi int) {
+			var states []S
+			if kept == nil {
+				states = make([]S, min(hi-lo, l.Inner))
+			}
+			for lane, n := lo, 0; lane < hi; lane += n {
+				if n = min(hi-lane, l.Inner-lane%l.Inner); kept != nil {
+					states = kept[lane:]
+				}
+				step(states[:n], lane, from, to)
+			}
+		})
+		if to < l.Length {
+			stopIfCancelled(c)
+		}
+	}
+}
+
+// stopIfCancelled is for work that cannot be divided: Parallel only looks when it has two pieces.
+func stopIfCancelled(c *kernelapi.Call) { c.Parallel(2, 1, func(int, int) {}) }
+
+func setAll[T any](x []T, value T) {
+	for i := range x {
+		x[i] = value
+	}
+}
+
+func running[T, A realNumber](c *kernelapi.Call, axis int, multiplies bool) {
+	x, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0])
+	l := lanes.Along(c.Out[0].Dims, axis, axis+1)
+	exclusive, first, stride := c.Attrs.Bool("exclusive"), 0, l.Inner
+	if c.Attrs.Bool("reverse") {
+		first, stride = (l.Length-1)*l.Inner, -l.Inner
+	}
+	var neutral A
+	if multiplies {
+		neutral = 1
+	}
+	sweep(c, l, func(totals []A, lane, from, to int) {
+		if from == 0 {
+			setAll(totals, neutral)
+		}
+		for at, left := l.Start(lane)+first+from*stride, to-from; left > 0; at, left = at+stride, left-1 {
+			for i, total := range totals {
+				if multiplies {
+					totals[i] = total * A(x[at+i])
+				} else {
+					totals[i] = total + A(x[at+i])
+				}
+				if !exclusive {
+					total = totals[i]
+				}
+				out[at+i] = T(total)
+			}
+		}
+	})
+}
+
+func prod[T, A realNumber](c *kernelapi.Call) {
+	if out := kernelapi.Values[T](c.Out[0]); len(c.In[0].Data) == 0 {
+		c.Parallel(len(out), pieceWork, func(lo, hi int) { setAll(out[lo:hi], 1) })
+		return
+	}
+	lanes.Reduction[T](func(c *kernelapi.Call, l lanes.View, x, out []T) {
+		sweep(c, l, func(totals []A, lane, from, to int) {
+			if from == 0 {
+				setAll(totals, 1)
+			}
+			values := x[l.Start(lane):]
+			for place := from; place < to; place++ {
+				for i := range totals {
+					totals[i] *= A(values[place*l.Inner+i])
+				}
+			}
+			for i, total := range totals {
+				out[lane+i] = T(total)
+			}
+		})
+	}).Run(c)
+}
+
+func argmin[T realNumber](c *kernelapi.Call) {
+	x, axis, out := kernelapi.Values[T](c.In[0]), c.Attrs.Int("axis"), c.Out[0]
+	l := lanes.Along(c.In[0].Dims, axis, axis+1)
+	if c.Attrs.Bool("flatten") {
+		l = lanes.Rows(1, len(x))
+	}
+	sweep(c, l, func(places []int, lane, from, to int) {
+		if from == 0 {
+			clear(places)
+		}
+		for i, at := range places {
+			values := x[l.Start(lane+i):]
+			least := values[at*l.Inner]
+			for place := from; place < to && least == least; place++ { //nolint:gocritic,staticcheck // nothing is below NaN
+				if v := values[place*l.Inner]; !(v >= least) {
+					least, at = v, place
+				}
+			}
+			if places[i] = at; out.DType == attr.Int32 {
+				kernelapi.Values[int32](out)[lane+i] = int32(at)
+			} else {
+				kernelapi.Values[int64](out)[lane+i] = int64(at)
+			}
+		}
+	})
+}

@@ -1,0 +1,94 @@
+package generic
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/realmath"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+func integerDivisions[T integer]() []kernelapi.Kernel {
+	// Zeros are looked for first, so that a refused call writes nothing.
+	division := func(op string, f func(x, y T) T) kernelapi.Kernel {
+		kernel := pairKernel(op, f)
+		unchecked := kernel.Run
+		kernel.Run = func(c *kernelapi.Call) error {
+			if at := slices.Index(kernelapi.Values[T](c.In[1]), 0); at >= 0 && len(c.Out[0].Data) > 0 {
+				return fmt.Errorf("%w: %s is 0", errDivisionByZero, lanes.ElementName("y", c.In[1].Dims, at))
+			}
+			return unchecked(c)
+		}
+		return kernel
+	}
+	return []kernelapi.Kernel{
+		division("fmod", func(x, y T) T { return x % y }),
+		division("remainder", func(x, y T) T {
+			left := x % y
+			if signsDiffer(left, y) {
+				return left + y
+			}
+			return left
+		}),
+		division("floor_divide", func(x, y T) T {
+			if signsDiffer(x%y, y) {
+				return x/y - 1
+			}
+			return x / y
+		}),
+		pairKernel("elementwise_pow", func(x, y T) T {
+			switch {
+			case y >= 0:
+				return integerPower(x, y)
+			case x == 1 || x+1 == 0:
+				return integerPower(x, y&1)
+			}
+			return 0
+		}),
+	}
+}
+
+func floatDivisions[T float]() []kernelapi.Kernel {
+	kernel := func(op string, f func(x, y float64) float64) kernelapi.Kernel {
+		return pairKernel(op, func(x, y T) T { return T(f(float64(x), float64(y))) })
+	}
+	return []kernelapi.Kernel{
+		kernel("fmod", realmath.Mod), kernel("remainder", flooredRemainder), kernel("floor_divide", flooredQuotient),
+		kernel("elementwise_pow", realmath.Pow),
+	}
+}
+
+// pairKernel makes a broadcasting kernel of a function that costs more than calling it.
+func pairKernel[T realNumber](op string, f func(x, y T) T) kernelapi.Kernel {
+	return kernelapi.Binary(op, func(x, y, out []T) {
+		for i := range out {
+			out[i] = f(x[i], y[i])
+		}
+	})
+}
+
+// signsDiffer reports whether a division that rounded toward zero, and left this much, rounded up.
+func signsDiffer[T realNumber](left, y T) bool { return left != 0 && (left < 0) != (y < 0) }
+
+func flooredRemainder(x, y float64) float64 {
+	left := realmath.Mod(x, y)
+	if signsDiffer(left, y) {
+		return left + y
+	}
+	return math.Copysign(left, y)
+}
+
+// flooredQuotient agrees with flooredRemainder, which the floor of a rounded x/y may not.
+func flooredQuotient(x, y float64) float64 {
+	if y == 0 {
+		return x / y
+	}
+	left := realmath.Mod(x, y)
+	quotient := math.RoundToEven((x - left) / y)
+	if signsDiffer(left, y) {
+		quotient--
+	}
+	return math.Copysign(quotient, x/y)
+}

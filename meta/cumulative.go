@@ -1,0 +1,69 @@
+package meta
+
+import "github.com/opkit/opkit/attr"
+
+//opgen:spell ArgMin CumSum CumProd
+
+func cumulativeOps() []*Op {
+	const order = " Floats are taken one by one, in float64. Integers wrap."
+	exclusive := Optional("exclusive", false, "leave each element out of its own result")
+	reverse := Optional("reverse", false, "run from the last element to the first")
+
+	prod := reductionOp("prod", Reals, Bound{Epsilons: 1, PerTerm: 1},
+		"multiplies the elements along some axes. Integers wrap, and the product of nothing is 1.")
+	prod.Exact = true
+	prod.Infer = func(c *Call) error { return c.reduce(c.In[0].DType, true) }
+	return []*Op{
+		prod,
+		{
+			Name:    "cumsum",
+			Doc:     "gives the running sums along an axis." + order,
+			Example: reductionExample + " axis=1",
+			Inputs:  []Input{{Name: "x"}},
+			Attrs: []Attr{
+				positional(Optional("axis", int64(-1), "the axis to run along")),
+				Optional("flatten", false, "make all of x one row first, whatever the axis"),
+				exclusive, reverse,
+			},
+			Outputs: oneOutput(), DTypes: Reals, Exact: true,
+			Infer: func(c *Call) error {
+				if x := c.In[0]; c.Attrs.Bool("flatten") {
+					c.Attrs.Set("axis", attr.Of(int64(0)))
+					c.Out[0].derive(x, x.DType, x.Len())
+					return nil
+				}
+				return c.sameAlong("axis")
+			},
+		},
+		{
+			Name:    "cumprod",
+			Doc:     "gives the running products along an axis." + order,
+			Example: reductionExample + " dim=1",
+			Inputs:  []Input{{Name: "x"}},
+			Attrs:   []Attr{positional(Optional("dim", int64(-1), "the axis to run along")), exclusive, reverse},
+			Outputs: oneOutput(), DTypes: Reals, Exact: true,
+			Infer: func(c *Call) error { return c.sameAlong("dim") },
+		},
+		{
+			Name:    "argmin",
+			Doc:     "gives the index of the first smallest element along an axis. NaN ranks lowest.",
+			Example: reductionExample + " axis=1",
+			Inputs:  []Input{{Name: "x"}},
+			Attrs: []Attr{
+				positional(Optional("axis", int64(-1), "the axis to search")),
+				Optional("keepdims", false, "keep the axis, as a dim of 1"),
+				Optional("flatten", false, "search all of x as one row, whatever the axis"),
+				Optional("dtype", attr.Int64, "int32 or int64"),
+			},
+			Outputs: oneOutput(), DTypes: Reals, Exact: true, Infer: inferArgmax,
+		},
+	}
+}
+
+// sameAlong describes an output like the first input, and resolves the named axis.
+func (c *Call) sameAlong(axis string) (err error) {
+	if c.Out[0].SetLike(c.In[0]); !c.anyRankUnknown() {
+		_, err = c.resolveAxis(axis, c.In[0].Rank())
+	}
+	return err
+}

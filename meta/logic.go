@@ -1,0 +1,43 @@
+package meta
+
+import "github.com/opkit/opkit/attr"
+
+//opgen:spell IsNaN IsInf IsFinite
+
+func logicOps() []*Op {
+	truths := SetOf(attr.Bool)
+	test := func(name, doc string) *Op {
+		op := withExample(unaryOp(name, Floats, Bound{}, doc), "x='[1,inf,nan]'")
+		op.Infer = sameButFor(attr.Bool)
+		return op
+	}
+	logical := func(name, doc string) *Op {
+		return withExample(binaryOp(name, truths, doc), "x='bool:[true,true,false]' y='bool:[true,false,false]'")
+	}
+	bitwise := func(name, doc string) *Op {
+		return withExample(binaryOp(name, Integers|truths, doc), "x='uint8:[12,255]' y='uint8:[10,1]'")
+	}
+	shift := func(name, doc, arithmetic string) *Op {
+		op := binaryOp(name, Integers, doc+" A y that is negative, or the dtype's width or more, shifts all of them out.")
+		op.Attrs = []Attr{Optional("is_arithmetic", true, arithmetic)}
+		return withExample(op, "x='int32:[8,-8]' y='int32:[1,2]'")
+	}
+	return []*Op{
+		test("isnan", "tells where x is NaN."),
+		test("isinf", "tells where x is infinite, of either sign."),
+		test("isfinite", "tells where x is neither infinite nor NaN."),
+		comparisonOp("not_equal", AllDTypes, "tells where x differs from y. NaN differs from everything."),
+		comparisonOp("less_equal", Reals|truths, "tells where x is at most y."),
+		comparisonOp("greater_equal", Reals|truths, "tells where x is at least y."),
+		logical("logical_and", "tells where both x and y hold."),
+		logical("logical_or", "tells where x or y holds, or both."),
+		logical("logical_xor", "tells where just one of x and y holds."),
+		withExample(unaryOp("logical_not", truths, Bound{}, "tells where x does not hold."), "x='bool:[true,false]'"),
+		bitwise("bitwise_and", "keeps the bits that are set in both x and y."),
+		bitwise("bitwise_or", "keeps the bits that are set in x or y, or both."),
+		bitwise("bitwise_xor", "keeps the bits that are set in just one of x and y."),
+		withExample(unaryOp("bitwise_not", Integers|truths, Bound{}, "flips every bit of x. A bool has one."), "x='uint8:[12,255]'"),
+		shift("bitwise_left_shift", "shifts the bits of x left by y.", "has no effect: zeros always come in"),
+		shift("bitwise_right_shift", "shifts the bits of x right by y.", "copies of the sign come in; false brings in zeros"),
+	}
+}
