@@ -152,7 +152,7 @@ func TestUnknownDimsNeverMislead(t *testing.T) {
 		for range 4 {
 			early := inferAgain(t, c, meta.Config{}, given.Attrs, hide)
 			for i, out := range early.Out {
-				if !slices.EqualFunc(out.Dims, c.Out[i].Dims, func(a, b int) bool { return a == b || a == meta.Unknown }) {
+				if !out.UnknownRank && !slices.EqualFunc(out.Dims, c.Out[i].Dims, func(a, b int) bool { return a == b || a == meta.Unknown }) {
 					t.Fatalf("%s %s gives %v, but %v when seen as %v", c.Op.Name, c.Text, c.Out[i], out, early.In)
 				}
 			}

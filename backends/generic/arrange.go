@@ -8,7 +8,7 @@ import (
 
 // arrangeKernels move, pick and order elements.
 func arrangeKernels() []kernelapi.Kernel {
-	return slices.Concat(forAllDTypes("shape", shape))
+	return slices.Concat(forAllDTypes("shape", shape), remapKernels(), scatterKernels(), orderKernels(), suppressionKernels())
 }
 
 func shape(c *kernelapi.Call) error {
@@ -18,3 +18,23 @@ func shape(c *kernelapi.Call) error {
 	}
 	return nil
 }
+
+// stopIfCancelled is for work that must be done in order: only Parallel sees a cancellation.
+func stopIfCancelled(c *kernelapi.Call) { c.Parallel(2, 1, func(int, int) {}) }
+
+// inOrder is Parallel for pieces that depend on those before them.
+func inOrder(c *kernelapi.Call, n, grain int, body func(lo, hi int)) {
+	for lo := 0; lo < n; lo += grain {
+		if lo > 0 {
+			stopIfCancelled(c)
+		}
+		body(lo, min(lo+grain, n))
+	}
+}
+
+func clearOnAllThreads(c *kernelapi.Call, data []byte) {
+	c.Parallel(len(data), fillGrain, func(lo, hi int) { clear(data[lo:hi]) })
+}
+
+// scalarInt reads a Scalar attribute that InferMeta has found to be a whole number.
+func scalarInt(c *kernelapi.Call, name string) int { return int(kernelapi.ScalarAttr[int64](c, name)) }
