@@ -46,6 +46,12 @@ func (b *Builder) ArgMin(x Value, axis int, args ...Arg) Value {
 	return b.call("argmin", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
 }
 
+// ArgSort adds [Runtime.ArgSort] to the Program.
+func (b *Builder) ArgSort(x Value, args ...Arg) (out, indices Value) {
+	outputs := b.call("argsort", []Value{x}, nil, args)
+	return outputs[0], outputs[1]
+}
+
 // Asin adds [Runtime.Asin] to the Program.
 func (b *Builder) Asin(x Value, args ...Arg) Value {
 	return b.call("asin", []Value{x}, nil, args)[0]
@@ -221,6 +227,11 @@ func (b *Builder) Flatten(x Value, startAxis int, stopAxis int, args ...Arg) Val
 	return b.call("flatten", []Value{x}, []Arg{Attr("start_axis", startAxis), Attr("stop_axis", stopAxis)}, args)[0]
 }
 
+// Flip adds [Runtime.Flip] to the Program.
+func (b *Builder) Flip(x Value, axis []int, args ...Arg) Value {
+	return b.call("flip", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
+}
+
 // Floor adds [Runtime.Floor] to the Program.
 func (b *Builder) Floor(x Value, args ...Arg) Value {
 	return b.call("floor", []Value{x}, nil, args)[0]
@@ -254,6 +265,11 @@ func (b *Builder) FullLike(x Value, value any, args ...Arg) Value {
 // Gather adds [Runtime.Gather] to the Program.
 func (b *Builder) Gather(x Value, index Value, args ...Arg) Value {
 	return b.call("gather", []Value{x, index}, nil, args)[0]
+}
+
+// GatherND adds [Runtime.GatherND] to the Program.
+func (b *Builder) GatherND(x Value, index Value, args ...Arg) Value {
+	return b.call("gather_nd", []Value{x, index}, nil, args)[0]
 }
 
 // Gaussian adds [Runtime.Gaussian] to the Program.
@@ -396,14 +412,36 @@ func (b *Builder) Multiply(x Value, y Value, args ...Arg) Value {
 	return b.call("multiply", []Value{x, y}, nil, args)[0]
 }
 
+// NonMaxSuppression adds [Runtime.NonMaxSuppression] to the Program.
+func (b *Builder) NonMaxSuppression(boxes Value, scores Value, maxPerClass any, iouThreshold any, args ...Arg) (out, found Value) {
+	outputs := b.call("non_max_suppression", []Value{boxes, scores}, []Arg{Attr("max_per_class", maxPerClass), Attr("iou_threshold", iouThreshold)}, args)
+	return outputs[0], outputs[1]
+}
+
+// NonZero adds [Runtime.NonZero] to the Program.
+func (b *Builder) NonZero(condition Value, args ...Arg) (out, found Value) {
+	outputs := b.call("nonzero", []Value{condition}, nil, args)
+	return outputs[0], outputs[1]
+}
+
 // NotEqual adds [Runtime.NotEqual] to the Program.
 func (b *Builder) NotEqual(x Value, y Value, args ...Arg) Value {
 	return b.call("not_equal", []Value{x, y}, nil, args)[0]
 }
 
+// OneHot adds [Runtime.OneHot] to the Program.
+func (b *Builder) OneHot(x Value, numClasses any, args ...Arg) Value {
+	return b.call("one_hot", []Value{x}, []Arg{Attr("num_classes", numClasses)}, args)[0]
+}
+
 // OnesLike adds [Runtime.OnesLike] to the Program.
 func (b *Builder) OnesLike(x Value, args ...Arg) Value {
 	return b.call("ones_like", []Value{x}, nil, args)[0]
+}
+
+// Pad adds [Runtime.Pad] to the Program.
+func (b *Builder) Pad(x Value, paddings []int, args ...Arg) Value {
+	return b.call("pad", []Value{x}, []Arg{Attr("paddings", paddings)}, args)[0]
 }
 
 // Pool2D adds [Runtime.Pool2D] to the Program.
@@ -424,6 +462,11 @@ func (b *Builder) PRelu(x Value, alpha Value, args ...Arg) Value {
 // Prod adds [Runtime.Prod] to the Program.
 func (b *Builder) Prod(x Value, args ...Arg) Value {
 	return b.call("prod", []Value{x}, nil, args)[0]
+}
+
+// PutAlongAxis adds [Runtime.PutAlongAxis] to the Program.
+func (b *Builder) PutAlongAxis(arr Value, indices Value, values Value, axis int, args ...Arg) Value {
+	return b.call("put_along_axis", []Value{arr, indices, values}, []Arg{Attr("axis", axis)}, args)[0]
 }
 
 // Randint adds [Runtime.Randint] to the Program.
@@ -491,6 +534,11 @@ func (b *Builder) Scale(x Value, scale any, args ...Arg) Value {
 	return b.call("scale", []Value{x}, []Arg{Attr("scale", scale)}, args)[0]
 }
 
+// ScatterND adds [Runtime.ScatterND] to the Program.
+func (b *Builder) ScatterND(x Value, index Value, updates Value, args ...Arg) Value {
+	return b.call("scatter_nd", []Value{x, index, updates}, nil, args)[0]
+}
+
 // SetConstant adds [Runtime.SetConstant] to the Program.
 func (b *Builder) SetConstant(x Value, value any, args ...Arg) Value {
 	return b.call("set_constant", []Value{x}, []Arg{Attr("value", value)}, args)[0]
@@ -556,6 +604,11 @@ func (b *Builder) Squeeze(x Value, axis []int, args ...Arg) Value {
 	return b.call("squeeze", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
 }
 
+// StridedSlice adds [Runtime.StridedSlice] to the Program.
+func (b *Builder) StridedSlice(x Value, axes []int, starts []int, ends []int, strides []int, args ...Arg) Value {
+	return b.call("strided_slice", []Value{x}, []Arg{Attr("axes", axes), Attr("starts", starts), Attr("ends", ends), Attr("strides", strides)}, args)[0]
+}
+
 // Subtract adds [Runtime.Subtract] to the Program.
 func (b *Builder) Subtract(x Value, y Value, args ...Arg) Value {
 	return b.call("subtract", []Value{x, y}, nil, args)[0]
@@ -566,6 +619,11 @@ func (b *Builder) Sum(x Value, args ...Arg) Value {
 	return b.call("sum", []Value{x}, nil, args)[0]
 }
 
+// TakeAlongAxis adds [Runtime.TakeAlongAxis] to the Program.
+func (b *Builder) TakeAlongAxis(arr Value, indices Value, axis int, args ...Arg) Value {
+	return b.call("take_along_axis", []Value{arr, indices}, []Arg{Attr("axis", axis)}, args)[0]
+}
+
 // Tan adds [Runtime.Tan] to the Program.
 func (b *Builder) Tan(x Value, args ...Arg) Value {
 	return b.call("tan", []Value{x}, nil, args)[0]
@@ -574,6 +632,11 @@ func (b *Builder) Tan(x Value, args ...Arg) Value {
 // Tanh adds [Runtime.Tanh] to the Program.
 func (b *Builder) Tanh(x Value, args ...Arg) Value {
 	return b.call("tanh", []Value{x}, nil, args)[0]
+}
+
+// Tile adds [Runtime.Tile] to the Program.
+func (b *Builder) Tile(x Value, repeatTimes []int, args ...Arg) Value {
+	return b.call("tile", []Value{x}, []Arg{Attr("repeat_times", repeatTimes)}, args)[0]
 }
 
 // TopK adds [Runtime.TopK] to the Program.
@@ -592,9 +655,19 @@ func (b *Builder) Transpose(x Value, perm []int, args ...Arg) Value {
 	return b.call("transpose", []Value{x}, []Arg{Attr("perm", perm)}, args)[0]
 }
 
+// Tril adds [Runtime.Tril] to the Program.
+func (b *Builder) Tril(x Value, args ...Arg) Value {
+	return b.call("tril", []Value{x}, nil, args)[0]
+}
+
 // TrilIndices adds [Runtime.TrilIndices] to the Program.
 func (b *Builder) TrilIndices(rows int, cols int, args ...Arg) Value {
 	return b.call("tril_indices", nil, []Arg{Attr("rows", rows), Attr("cols", cols)}, args)[0]
+}
+
+// Triu adds [Runtime.Triu] to the Program.
+func (b *Builder) Triu(x Value, args ...Arg) Value {
+	return b.call("triu", []Value{x}, nil, args)[0]
 }
 
 // TriuIndices adds [Runtime.TriuIndices] to the Program.
@@ -615,6 +688,12 @@ func (b *Builder) TruncatedGaussianRandom(shape []int, args ...Arg) Value {
 // Uniform adds [Runtime.Uniform] to the Program.
 func (b *Builder) Uniform(shape []int, args ...Arg) Value {
 	return b.call("uniform", nil, []Arg{Attr("shape", shape)}, args)[0]
+}
+
+// Unique adds [Runtime.Unique] to the Program.
+func (b *Builder) Unique(x Value, args ...Arg) (out, indices, inverse, counts, found Value) {
+	outputs := b.call("unique", []Value{x}, nil, args)
+	return outputs[0], outputs[1], outputs[2], outputs[3], outputs[4]
 }
 
 // Unsqueeze adds [Runtime.Unsqueeze] to the Program.

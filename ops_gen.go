@@ -66,6 +66,20 @@ func (rt *Runtime) ArgMin(ctx context.Context, x *Tensor, axis int, args ...Arg)
 	return rt.runOne(ctx, "argmin", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
+// ArgSort sorts x along an axis, and gives the indices too. NaN ranks highest,
+// and equal elements keep their order.
+//
+// Optional attributes, given with [Attr]:
+//   - axis (default -1): the axis to sort along
+//   - descending (default false): put the largest first
+func (rt *Runtime) ArgSort(ctx context.Context, x *Tensor, args ...Arg) (out, indices *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "argsort", []*Tensor{x}, nil, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	return outputs[0], outputs[1], nil
+}
+
 // Asin gives the arcsine of x, or NaN outside -1 to 1.
 func (rt *Runtime) Asin(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "asin", []*Tensor{x}, nil, args)
@@ -305,6 +319,11 @@ func (rt *Runtime) Flatten(ctx context.Context, x *Tensor, startAxis int, stopAx
 	return rt.runOne(ctx, "flatten", []*Tensor{x}, []Arg{Attr("start_axis", startAxis), Attr("stop_axis", stopAxis)}, args)
 }
 
+// Flip reverses x along some axes.
+func (rt *Runtime) Flip(ctx context.Context, x *Tensor, axis []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "flip", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
+}
+
 // Floor rounds x down to a whole number.
 func (rt *Runtime) Floor(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "floor", []*Tensor{x}, nil, args)
@@ -356,6 +375,14 @@ func (rt *Runtime) FullLike(ctx context.Context, x *Tensor, value any, args ...A
 //   - axis (default 0): the axis to pick along
 func (rt *Runtime) Gather(ctx context.Context, x *Tensor, index *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "gather", []*Tensor{x, index}, nil, args)
+}
+
+// GatherND picks a slice of x for each row of index.
+//
+// Optional attributes, given with [Attr]:
+//   - batch_dims (default 0): how many leading axes x and index share; a place starts after them
+func (rt *Runtime) GatherND(ctx context.Context, x *Tensor, index *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "gather_nd", []*Tensor{x, index}, nil, args)
 }
 
 // Gaussian draws from a normal distribution. Each part of a complex number has
@@ -543,9 +570,43 @@ func (rt *Runtime) Multiply(ctx context.Context, x *Tensor, y *Tensor, args ...A
 	return rt.runOne(ctx, "multiply", []*Tensor{x, y}, nil, args)
 }
 
+// NonMaxSuppression picks boxes for each image and class, the best score first,
+// leaving out those that overlap one already picked, and says how many it
+// found. Ties go to the lower index.
+//
+// Optional attributes, given with [Attr]:
+//   - score_threshold (default -inf): only a higher score can be picked
+//   - centered (default false): a box is its center, then its width and height
+func (rt *Runtime) NonMaxSuppression(ctx context.Context, boxes *Tensor, scores *Tensor, maxPerClass any, iouThreshold any, args ...Arg) (out, found *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "non_max_suppression", []*Tensor{boxes, scores}, []Arg{Attr("max_per_class", maxPerClass), Attr("iou_threshold", iouThreshold)}, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	return outputs[0], outputs[1], nil
+}
+
+// NonZero lists the places of the elements that are not zero, in row-major
+// order, and says how many it found.
+func (rt *Runtime) NonZero(ctx context.Context, condition *Tensor, args ...Arg) (out, found *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "nonzero", []*Tensor{condition}, nil, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	return outputs[0], outputs[1], nil
+}
+
 // NotEqual tells where x differs from y. NaN differs from everything.
 func (rt *Runtime) NotEqual(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "not_equal", []*Tensor{x, y}, nil, args)
+}
+
+// OneHot gives a row for each id in x, with a 1 at that place and zeros
+// elsewhere.
+//
+// Optional attributes, given with [Attr]:
+//   - dtype (default float32): the result's dtype
+func (rt *Runtime) OneHot(ctx context.Context, x *Tensor, numClasses any, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "one_hot", []*Tensor{x}, []Arg{Attr("num_classes", numClasses)}, args)
 }
 
 // OnesLike gives a tensor of ones of x's shape.
@@ -556,6 +617,15 @@ func (rt *Runtime) NotEqual(ctx context.Context, x *Tensor, y *Tensor, args ...A
 //   - layout (default ALL_LAYOUT): the output's label, if not x's; no dims are moved
 func (rt *Runtime) OnesLike(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "ones_like", []*Tensor{x}, nil, args)
+}
+
+// Pad lengthens each axis at both ends.
+//
+// Optional attributes, given with [Attr]:
+//   - pad_value (default 0): what the constant mode fills with
+//   - mode (default constant): reflect mirrors x about its end element, edge repeats that element, and wrap goes on from the other end
+func (rt *Runtime) Pad(ctx context.Context, x *Tensor, paddings []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "pad", []*Tensor{x}, []Arg{Attr("paddings", paddings)}, args)
 }
 
 // Pool2D takes the maximum or the average of each window of an image. Padding
@@ -592,6 +662,16 @@ func (rt *Runtime) PRelu(ctx context.Context, x *Tensor, alpha *Tensor, args ...
 //   - keepdim (default false): keep each reduced axis, as a dim of 1
 func (rt *Runtime) Prod(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "prod", []*Tensor{x}, nil, args)
+}
+
+// PutAlongAxis gives a copy of arr with values put in the places that indices
+// gives along an axis. Values for one place are applied in order.
+//
+// Optional attributes, given with [Attr]:
+//   - reduce (default assign): how a new value combines with the one in its place; for bool, add and amax mean or, and mul and amin mean and
+//   - include_self (default true): false leaves the element of arr out wherever a value arrives
+func (rt *Runtime) PutAlongAxis(ctx context.Context, arr *Tensor, indices *Tensor, values *Tensor, axis int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "put_along_axis", []*Tensor{arr, indices, values}, []Arg{Attr("axis", axis)}, args)
 }
 
 // Randint draws integers evenly from [low, high).
@@ -680,6 +760,15 @@ func (rt *Runtime) Scale(ctx context.Context, x *Tensor, scale any, args ...Arg)
 	return rt.runOne(ctx, "scale", []*Tensor{x}, []Arg{Attr("scale", scale)}, args)
 }
 
+// ScatterND gives a copy of x with a slice of updates put at each row of index.
+// Slices for one place are applied in order.
+//
+// Optional attributes, given with [Attr]:
+//   - reduce (default assign): how a new value combines with the one in its place; for bool, add and amax mean or, and mul and amin mean and
+func (rt *Runtime) ScatterND(ctx context.Context, x *Tensor, index *Tensor, updates *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "scatter_nd", []*Tensor{x, index, updates}, nil, args)
+}
+
 // SetConstant overwrites every element of x with value.
 func (rt *Runtime) SetConstant(ctx context.Context, x *Tensor, value any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "set_constant", []*Tensor{x}, []Arg{Attr("value", value)}, args)
@@ -755,6 +844,12 @@ func (rt *Runtime) Squeeze(ctx context.Context, x *Tensor, axis []int, args ...A
 	return rt.runOne(ctx, "squeeze", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
+// StridedSlice copies elements a step apart along some axes, as a slice in
+// Python does.
+func (rt *Runtime) StridedSlice(ctx context.Context, x *Tensor, axes []int, starts []int, ends []int, strides []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "strided_slice", []*Tensor{x}, []Arg{Attr("axes", axes), Attr("starts", starts), Attr("ends", ends), Attr("strides", strides)}, args)
+}
+
 // Subtract subtracts y from x. Integers wrap.
 func (rt *Runtime) Subtract(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "subtract", []*Tensor{x, y}, nil, args)
@@ -771,6 +866,12 @@ func (rt *Runtime) Sum(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, er
 	return rt.runOne(ctx, "sum", []*Tensor{x}, nil, args)
 }
 
+// TakeAlongAxis picks one element of arr for each of indices, which gives its
+// place along an axis.
+func (rt *Runtime) TakeAlongAxis(ctx context.Context, arr *Tensor, indices *Tensor, axis int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "take_along_axis", []*Tensor{arr, indices}, []Arg{Attr("axis", axis)}, args)
+}
+
 // Tan gives the tangent of x, which is in radians.
 func (rt *Runtime) Tan(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "tan", []*Tensor{x}, nil, args)
@@ -779,6 +880,11 @@ func (rt *Runtime) Tan(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, er
 // Tanh gives the hyperbolic tangent of x.
 func (rt *Runtime) Tanh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "tanh", []*Tensor{x}, nil, args)
+}
+
+// Tile repeats the whole of x along each axis.
+func (rt *Runtime) Tile(ctx context.Context, x *Tensor, repeatTimes []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "tile", []*Tensor{x}, []Arg{Attr("repeat_times", repeatTimes)}, args)
 }
 
 // TopK gives the k largest elements along an axis, and their indices. NaN ranks
@@ -806,6 +912,14 @@ func (rt *Runtime) Transpose(ctx context.Context, x *Tensor, perm []int, args ..
 	return rt.runOne(ctx, "transpose", []*Tensor{x}, []Arg{Attr("perm", perm)}, args)
 }
 
+// Tril gives x with zeros above a diagonal of its last two axes.
+//
+// Optional attributes, given with [Attr]:
+//   - diagonal (default 0): the last diagonal to keep: 0 is the main one, and 1 the one above it
+func (rt *Runtime) Tril(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "tril", []*Tensor{x}, nil, args)
+}
+
 // TrilIndices gives the row numbers and the column numbers of the cells on and
 // below a diagonal of a matrix, as [2, N] in row-major order.
 //
@@ -814,6 +928,14 @@ func (rt *Runtime) Transpose(ctx context.Context, x *Tensor, perm []int, args ..
 //   - dtype (default int64): the output's dtype
 func (rt *Runtime) TrilIndices(ctx context.Context, rows int, cols int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "tril_indices", nil, []Arg{Attr("rows", rows), Attr("cols", cols)}, args)
+}
+
+// Triu gives x with zeros below a diagonal of its last two axes.
+//
+// Optional attributes, given with [Attr]:
+//   - diagonal (default 0): the last diagonal to keep: 0 is the main one, and 1 the one above it
+func (rt *Runtime) Triu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "triu", []*Tensor{x}, nil, args)
 }
 
 // TriuIndices gives the row numbers and the column numbers of the cells on and
@@ -853,6 +975,20 @@ func (rt *Runtime) TruncatedGaussianRandom(ctx context.Context, shape []int, arg
 //   - dtype (default float32): the output's dtype
 func (rt *Runtime) Uniform(ctx context.Context, shape []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "uniform", nil, []Arg{Attr("shape", shape)}, args)
+}
+
+// Unique lists the distinct elements of x, or its distinct slices along an
+// axis, and says how many it found. NaNs count as equal, and rank highest.
+//
+// Optional attributes, given with [Attr]:
+//   - axis (default []): the axis whose slices are compared; none means single elements
+//   - sorted (default true): false lists them in the order in which they first appear
+func (rt *Runtime) Unique(ctx context.Context, x *Tensor, args ...Arg) (out, indices, inverse, counts, found *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "unique", []*Tensor{x}, nil, args)
+	if err != nil {
+		return nil, nil, nil, nil, nil, err
+	}
+	return outputs[0], outputs[1], outputs[2], outputs[3], outputs[4], nil
 }
 
 // Unsqueeze inserts axes of length 1, sharing the memory of x.

@@ -8,6 +8,8 @@ import (
 	"github.com/opkit/opkit/attr"
 )
 
+//opgen:spell ArgSort NonZero
+
 // orderOps sort and search. Those that cannot know beforehand how much they will
 // find give outputs of the largest possible size, and say how much of them counts.
 func orderOps() []*Op {

@@ -6,6 +6,8 @@ import (
 	"github.com/opkit/opkit/attr"
 )
 
+//opgen:spell ND
+
 // scatterOps read or write the places that a tensor of indices names.
 func scatterOps() []*Op {
 	const matrix, indexDoc = "'[[1,2],[3,4],[5,6]]'", "int32 or int64; a negative one counts from the end"

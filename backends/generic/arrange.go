@@ -19,9 +19,6 @@ func shape(c *kernelapi.Call) error {
 	return nil
 }
 
-// stopIfCancelled is for work that must be done in order: only Parallel sees a cancellation.
-func stopIfCancelled(c *kernelapi.Call) { c.Parallel(2, 1, func(int, int) {}) }
-
 // inOrder is Parallel for pieces that depend on those before them.
 func inOrder(c *kernelapi.Call, n, grain int, body func(lo, hi int)) {
 	for lo := 0; lo < n; lo += grain {
