@@ -52,6 +52,16 @@ func (b *Builder) ArgSort(x Value, args ...Arg) (out, indices Value) {
 	return outputs[0], outputs[1]
 }
 
+// AsComplex adds [Runtime.AsComplex] to the Program.
+func (b *Builder) AsComplex(x Value, args ...Arg) Value {
+	return b.call("as_complex", []Value{x}, nil, args)[0]
+}
+
+// AsReal adds [Runtime.AsReal] to the Program.
+func (b *Builder) AsReal(x Value, args ...Arg) Value {
+	return b.call("as_real", []Value{x}, nil, args)[0]
+}
+
 // Asin adds [Runtime.Asin] to the Program.
 func (b *Builder) Asin(x Value, args ...Arg) Value {
 	return b.call("asin", []Value{x}, nil, args)[0]
@@ -85,6 +95,11 @@ func (b *Builder) Attention(q Value, k Value, v Value, mask Value, args ...Arg) 
 // BatchNorm adds [Runtime.BatchNorm] to the Program.
 func (b *Builder) BatchNorm(x Value, mean Value, variance Value, scale Value, bias Value, args ...Arg) Value {
 	return b.call("batch_norm", []Value{x, mean, variance, scale, bias}, nil, args)[0]
+}
+
+// Bitcast adds [Runtime.Bitcast] to the Program.
+func (b *Builder) Bitcast(x Value, dtype attr.DataType, args ...Arg) Value {
+	return b.call("bitcast", []Value{x}, []Arg{Attr("dtype", dtype)}, args)[0]
 }
 
 // BitwiseAnd adds [Runtime.BitwiseAnd] to the Program.
@@ -167,6 +182,11 @@ func (b *Builder) CumSum(x Value, axis int, args ...Arg) Value {
 	return b.call("cumsum", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
 }
 
+// Det adds [Runtime.Det] to the Program.
+func (b *Builder) Det(x Value, args ...Arg) Value {
+	return b.call("det", []Value{x}, nil, args)[0]
+}
+
 // Divide adds [Runtime.Divide] to the Program.
 func (b *Builder) Divide(x Value, y Value, args ...Arg) Value {
 	return b.call("divide", []Value{x, y}, nil, args)[0]
@@ -220,6 +240,21 @@ func (b *Builder) Expm1(x Value, args ...Arg) Value {
 // Eye adds [Runtime.Eye] to the Program.
 func (b *Builder) Eye(numRows any, args ...Arg) Value {
 	return b.call("eye", nil, []Arg{Attr("num_rows", numRows)}, args)[0]
+}
+
+// FFTC2C adds [Runtime.FFTC2C] to the Program.
+func (b *Builder) FFTC2C(x Value, axes []int, args ...Arg) Value {
+	return b.call("fft_c2c", []Value{x}, []Arg{Attr("axes", axes)}, args)[0]
+}
+
+// FFTC2R adds [Runtime.FFTC2R] to the Program.
+func (b *Builder) FFTC2R(x Value, axes []int, args ...Arg) Value {
+	return b.call("fft_c2r", []Value{x}, []Arg{Attr("axes", axes)}, args)[0]
+}
+
+// FFTR2C adds [Runtime.FFTR2C] to the Program.
+func (b *Builder) FFTR2C(x Value, axes []int, args ...Arg) Value {
+	return b.call("fft_r2c", []Value{x}, []Arg{Attr("axes", axes)}, args)[0]
 }
 
 // Flatten adds [Runtime.Flatten] to the Program.
@@ -355,6 +390,11 @@ func (b *Builder) Log1p(x Value, args ...Arg) Value {
 // LogSoftmax adds [Runtime.LogSoftmax] to the Program.
 func (b *Builder) LogSoftmax(x Value, args ...Arg) Value {
 	return b.call("log_softmax", []Value{x}, nil, args)[0]
+}
+
+// LogCumSumExp adds [Runtime.LogCumSumExp] to the Program.
+func (b *Builder) LogCumSumExp(x Value, axis int, args ...Arg) Value {
+	return b.call("logcumsumexp", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
 }
 
 // LogicalAnd adds [Runtime.LogicalAnd] to the Program.

@@ -80,6 +80,16 @@ func (rt *Runtime) ArgSort(ctx context.Context, x *Tensor, args ...Arg) (out, in
 	return outputs[0], outputs[1], nil
 }
 
+// AsComplex reads the last axis of x as real and imaginary parts.
+func (rt *Runtime) AsComplex(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "as_complex", []*Tensor{x}, nil, args)
+}
+
+// AsReal gives the real and imaginary parts of x along a new last axis.
+func (rt *Runtime) AsReal(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "as_real", []*Tensor{x}, nil, args)
+}
+
 // Asin gives the arcsine of x, or NaN outside -1 to 1.
 func (rt *Runtime) Asin(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "asin", []*Tensor{x}, nil, args)
@@ -127,6 +137,11 @@ func (rt *Runtime) Attention(ctx context.Context, q *Tensor, k *Tensor, v *Tenso
 //   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) BatchNorm(ctx context.Context, x *Tensor, mean *Tensor, variance *Tensor, scale *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "batch_norm", []*Tensor{x, mean, variance, scale, bias}, nil, args)
+}
+
+// Bitcast reads the bits of each element of x as another dtype.
+func (rt *Runtime) Bitcast(ctx context.Context, x *Tensor, dtype attr.DataType, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "bitcast", []*Tensor{x}, []Arg{Attr("dtype", dtype)}, args)
 }
 
 // BitwiseAnd keeps the bits that are set in both x and y.
@@ -243,6 +258,12 @@ func (rt *Runtime) CumSum(ctx context.Context, x *Tensor, axis int, args ...Arg)
 	return rt.runOne(ctx, "cumsum", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
+// Det gives the determinants of square matrices, by Gaussian elimination with
+// partial pivoting, in float64.
+func (rt *Runtime) Det(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "det", []*Tensor{x}, nil, args)
+}
+
 // Divide divides x by y. Integers round toward zero, and a y of 0 is an error
 // for them.
 func (rt *Runtime) Divide(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
@@ -311,6 +332,35 @@ func (rt *Runtime) Expm1(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 //   - dtype (default float32): the output's dtype
 func (rt *Runtime) Eye(ctx context.Context, numRows any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "eye", nil, []Arg{Attr("num_rows", numRows)}, args)
+}
+
+// FFTC2C gives the discrete Fourier transform of complex x.
+//
+// Optional attributes, given with [Attr]:
+//   - normalization (default backward): the direction that divides by the length; with ortho, both divide by its root
+//   - forward (default true): the exponent is negative; false gives the inverse transform
+func (rt *Runtime) FFTC2C(ctx context.Context, x *Tensor, axes []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "fft_c2c", []*Tensor{x}, []Arg{Attr("axes", axes)}, args)
+}
+
+// FFTC2R gives the real signal of a one-sided spectrum, which undoes fft_r2c.
+//
+// Optional attributes, given with [Attr]:
+//   - normalization (default backward): the direction that divides by the length; with ortho, both divide by its root
+//   - forward (default false): the exponent is negative; false gives the inverse transform
+//   - last_dim_size (default 0): the signal's length along the last of the axes; 0 means 2·(n - 1)
+func (rt *Runtime) FFTC2R(ctx context.Context, x *Tensor, axes []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "fft_c2r", []*Tensor{x}, []Arg{Attr("axes", axes)}, args)
+}
+
+// FFTR2C gives the discrete Fourier transform of real x.
+//
+// Optional attributes, given with [Attr]:
+//   - normalization (default backward): the direction that divides by the length; with ortho, both divide by its root
+//   - forward (default true): the exponent is negative; false gives the inverse transform
+//   - onesided (default true): keep only the first n/2 + 1 along the last of the axes, which the rest mirror
+func (rt *Runtime) FFTR2C(ctx context.Context, x *Tensor, axes []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "fft_r2c", []*Tensor{x}, []Arg{Attr("axes", axes)}, args)
 }
 
 // Flatten merges a run of axes into one, sharing the memory of x. A 0-d tensor
@@ -496,6 +546,16 @@ func (rt *Runtime) Log1p(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 //   - axis (default -1): the axis along which the probabilities sum to 1
 func (rt *Runtime) LogSoftmax(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "log_softmax", []*Tensor{x}, nil, args)
+}
+
+// LogCumSumExp gives log(cumsum(exp(x))), without its overflow.
+//
+// Optional attributes, given with [Attr]:
+//   - flatten (default false): make all of x one row first, whatever the axis
+//   - exclusive (default false): leave each element out of its own result
+//   - reverse (default false): run from the last element to the first
+func (rt *Runtime) LogCumSumExp(ctx context.Context, x *Tensor, axis int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "logcumsumexp", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
 }
 
 // LogicalAnd tells where both x and y hold.

@@ -2,12 +2,24 @@ package meta
 
 import "github.com/opkit/opkit/attr"
 
-//opgen:spell ArgMin CumSum CumProd
+//opgen:spell ArgMin CumSum CumProd LogCumSumExp
 
 func cumulativeOps() []*Op {
 	const order = " Floats are taken one by one, in float64. Integers wrap."
 	exclusive := Optional("exclusive", false, "leave each element out of its own result")
 	reverse := Optional("reverse", false, "run from the last element to the first")
+	running := func(name string, dtypes DTypeSet, bound Bound, doc string) *Op {
+		return &Op{
+			Name: name, Doc: doc, Example: reductionExample + " axis=1",
+			Inputs: []Input{{Name: "x"}},
+			Attrs: []Attr{
+				positional(Optional("axis", int64(-1), "the axis to run along")),
+				Optional("flatten", false, "make all of x one row first, whatever the axis"),
+				exclusive, reverse,
+			},
+			Outputs: oneOutput(), DTypes: dtypes, Exact: bound == Bound{}, Bound: bound, Infer: inferRunning,
+		}
+	}
 
 	prod := reductionOp("prod", Reals, Bound{Epsilons: 1, PerTerm: 1},
 		"multiplies the elements along some axes. Integers wrap, and the product of nothing is 1.")
@@ -15,26 +27,8 @@ func cumulativeOps() []*Op {
 	prod.Infer = func(c *Call) error { return c.reduce(c.In[0].DType, true) }
 	return []*Op{
 		prod,
-		{
-			Name:    "cumsum",
-			Doc:     "gives the running sums along an axis." + order,
-			Example: reductionExample + " axis=1",
-			Inputs:  []Input{{Name: "x"}},
-			Attrs: []Attr{
-				positional(Optional("axis", int64(-1), "the axis to run along")),
-				Optional("flatten", false, "make all of x one row first, whatever the axis"),
-				exclusive, reverse,
-			},
-			Outputs: oneOutput(), DTypes: Reals, Exact: true,
-			Infer: func(c *Call) error {
-				if x := c.In[0]; c.Attrs.Bool("flatten") {
-					c.Attrs.Set("axis", attr.Of(int64(0)))
-					c.Out[0].derive(x, x.DType, x.Len())
-					return nil
-				}
-				return c.sameAlong("axis")
-			},
-		},
+		running("cumsum", Reals, Bound{}, "gives the running sums along an axis."+order),
+		running("logcumsumexp", Floats, Bound{Epsilons: 64, Of: OfLargestResult}, "gives log(cumsum(exp(x))), without its overflow."),
 		{
 			Name:    "cumprod",
 			Doc:     "gives the running products along an axis." + order,
@@ -58,6 +52,15 @@ func cumulativeOps() []*Op {
 			Outputs: oneOutput(), DTypes: Reals, Exact: true, Infer: inferArgmax,
 		},
 	}
+}
+
+func inferRunning(c *Call) error {
+	if x := c.In[0]; c.Attrs.Bool("flatten") {
+		c.Attrs.Set("axis", attr.Of(int64(0)))
+		c.Out[0].derive(x, x.DType, x.Len())
+		return nil
+	}
+	return c.sameAlong("axis")
 }
 
 // sameAlong describes an output like the first input, and resolves the named axis.

@@ -22,7 +22,11 @@ func logicOps() []*Op {
 		op.Attrs = []Attr{Optional("is_arithmetic", true, arithmetic)}
 		return withExample(op, "x='int32:[8,-8]' y='int32:[1,2]'")
 	}
+	bitcast := unaryOp("bitcast", AllDTypes, Bound{}, "reads the bits of each element of x as another dtype.")
+	bitcast.Example += " dtype=uint32"
+	bitcast.Attrs, bitcast.Infer = []Attr{Required[attr.DataType]("dtype", "of the same size as that of x, and not bool")}, inferBitcast
 	return []*Op{
+		bitcast,
 		test("isnan", "tells where x is NaN."),
 		test("isinf", "tells where x is infinite, of either sign."),
 		test("isfinite", "tells where x is neither infinite nor NaN."),
@@ -40,4 +44,14 @@ func logicOps() []*Op {
 		shift("bitwise_left_shift", "shifts the bits of x left by y.", "has no effect: zeros always come in"),
 		shift("bitwise_right_shift", "shifts the bits of x right by y.", "copies of the sign come in; false brings in zeros"),
 	}
+}
+
+func inferBitcast(c *Call) error {
+	from, to := c.In[0].DType, c.Attrs.DType("dtype")
+	if !Numbers.Has(to) || to.Size() != from.Size() {
+		return Invalidf("dtype", "got %v; want a type of number with the size of %v", to, from)
+	}
+	c.Out[0].SetLike(c.In[0])
+	c.Out[0].DType = to
+	return nil
 }

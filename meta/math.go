@@ -7,7 +7,8 @@ import (
 )
 
 func mathOps() []*Op {
-	return slices.Concat(functionOps(), roundingOps(), divisionOps(), rectifierOps(), logicOps(), cumulativeOps())
+	return slices.Concat(functionOps(), roundingOps(), divisionOps(), rectifierOps(), logicOps(), cumulativeOps(), fourierOps(),
+		[]*Op{detOp()})
 }
 
 func functionOps() []*Op {

@@ -124,3 +124,10 @@ func shiftRight[T integer](x, y, out []T) {
 		out[i] = x[i] >> uint64(y[i])
 	}
 }
+
+// copyBits serves the ops that only describe their input anew.
+func copyBits(c *kernelapi.Call) error {
+	x, out := c.In[0].Data, c.Out[0].Data
+	c.Parallel(len(out), 8*pieceWork, func(lo, hi int) { copy(out[lo:hi], x[lo:hi]) })
+	return nil
+}

@@ -1,8 +1,11 @@
 package generic
 
 import (
+	"math"
+
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/realmath"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -10,8 +13,8 @@ import (
 // cumulations are the ops that take a lane's elements one by one, with a total of type A.
 func cumulations[T, A realNumber]() []kernelapi.Kernel {
 	return []kernelapi.Kernel{
-		kernelOf[T]("cumsum", func(c *kernelapi.Call) { running[T, A](c, c.Attrs.Int("axis"), false) }),
-		kernelOf[T]("cumprod", func(c *kernelapi.Call) { running[T, A](c, c.Attrs.Int("dim"), true) }),
+		kernelOf[T]("cumsum", func(c *kernelapi.Call) { running[T, A](c, c.Attrs.Int("axis"), 0, nil) }),
+		kernelOf[T]("cumprod", func(c *kernelapi.Call) { running[T](c, c.Attrs.Int("dim"), 1, func(a, b A) A { return a * b }) }),
 		kernelOf[T]("prod", prod[T, A]),
 		kernelOf[T]("argmin", argmin[T]),
 	}
@@ -54,16 +57,26 @@ func setAll[T any](x []T, value T) {
 	}
 }
 
-func running[T, A realNumber](c *kernelapi.Call, axis int, multiplies bool) {
+func logCumSumExp[T float](c *kernelapi.Call) {
+	running[T](c, c.Attrs.Int("axis"), math.Inf(-1), func(a, b float64) float64 {
+		switch high := max(a, b); {
+		case math.IsNaN(a) || math.IsNaN(b):
+			return math.NaN()
+		case math.IsInf(high, 0):
+			return high
+		default:
+			return high + realmath.Log1p(realmath.Exp(min(a, b)-high))
+		}
+	})
+}
+
+// running joins each element to the total of those before it. With no join it adds, which spares a call.
+func running[T, A realNumber](c *kernelapi.Call, axis int, neutral A, join func(total, next A) A) {
 	x, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0])
 	l := lanes.Along(c.Out[0].Dims, axis, axis+1)
 	exclusive, first, stride := c.Attrs.Bool("exclusive"), 0, l.Inner
 	if c.Attrs.Bool("reverse") {
 		first, stride = (l.Length-1)*l.Inner, -l.Inner
-	}
-	var neutral A
-	if multiplies {
-		neutral = 1
 	}
 	sweep(c, l, func(totals []A, lane, from, to int) {
 		if from == 0 {
@@ -71,8 +84,8 @@ func running[T, A realNumber](c *kernelapi.Call, axis int, multiplies bool) {
 		}
 		for at, left := l.Start(lane)+first+from*stride, to-from; left > 0; at, left = at+stride, left-1 {
 			for i, total := range totals {
-				if multiplies {
-					totals[i] = total * A(x[at+i])
+				if join != nil {
+					totals[i] = join(total, A(x[at+i]))
 				} else {
 					totals[i] = total + A(x[at+i])
 				}

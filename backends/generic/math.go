@@ -13,7 +13,7 @@ func mathKernels() []kernelapi.Kernel {
 		integerMath[int8](), integerMath[int16](), integerMath[int32](), integerMath[int64](),
 		integerMath[uint8](), integerMath[uint16](), integerMath[uint32](), integerMath[uint64](),
 		forFloats(floatMath[float32](), floatMath[float64]()),
-		truthKernels(), bitwiseKernels(),
+		truthKernels(), bitwiseKernels(), fourierKernels(), forAllDTypes("bitcast", copyBits),
 	)
 }
 
@@ -22,7 +22,10 @@ func integerMath[T integer]() []kernelapi.Kernel {
 }
 
 func floatMath[T float]() []kernelapi.Kernel {
-	kernels := []kernelapi.Kernel{kernelapi.Unary("sign", sign[T]), configured[T]("round", rounder[T])}
+	kernels := []kernelapi.Kernel{
+		kernelapi.Unary("sign", sign[T]), configured[T]("round", rounder[T]),
+		kernelOf[T]("logcumsumexp", logCumSumExp[T]), kernelOf[T]("det", det[T]),
+	}
 	for _, f := range []struct {
 		op string
 		of func(float64) float64

@@ -41,6 +41,10 @@ func TestMathOpsGiveKnownValues(t *testing.T) {
 		{"prod", "x=int32:[[1,2],[3,4]] axis=0", "int32:[3,8]"},
 		{"prod", "x=float16[2,0] axis=1", "float16:[1,1]"},
 		{"argmin", "x=float32:[[2,1,1],[0,nan,nan]]", "int64:[1,1]"},
+		{"logcumsumexp", "x=float32:[-inf,1000,1000,inf,nan]", "float32:[-inf,1000,1000.6932,inf,nan]"},
+		{"det", "x=float32:[[[0,2],[3,1]],[[1,2],[2,4]]]", "float32:[-6,0]"},
+		{"det", "x=float64[0,0]", "float64:1"},
+		{"bitcast", "x=float32:[1,-0.0] dtype=uint32", "uint32:[1065353216,2147483648]"},
 	} {
 		p := backendtest.Prepare(t, backend, c.op, attr.Undefined, c.line)
 		want, err := attr.ParseLiteral(c.want)

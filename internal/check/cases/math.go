@@ -68,7 +68,18 @@ func mathCases() table {
 			"x=[9,11]~nonfinite axis={0,1}",
 			"only=float32,float64 x={[301,499],[2,75001],[75001,2]}~0.999..1.001 axis={0,1,[]}",
 		},
-		"argmin": reductionCases()["argmax"],
+		"logcumsumexp": append(running("axis", ""), "x=[3,67]~-1000..1000"),
+		"det":          {"x=[3,4,4]", "N={0..9,33} x={[$N,$N],[2,3,$N,$N],[0,$N,$N]}", "x=[67,3,3]{~ties,~nonfinite}", "only=float32 x={[150,150],[9001,2,2]}"},
+		"bitcast": {
+			"x=[67]~special dtype={int8,uint16,bfloat16,int32,float32,uint64,complex64,complex128}",
+			"only=float32 x={[],[3,0],[2,3,4,5]@NHWC,[" + threaded + "]} dtype=uint32",
+		},
+		"as_complex": {"x={[67,2],[2],[0,2],[3,5,2],[" + threaded + ",2]}~special"},
+		"as_real":    {"x={[67],[],[0],[3,5],[" + threaded + "]}~special"},
+		"fft_c2c":    fourierLines(),
+		"fft_r2c":    append(fourierLines(), "x=[4,{5,6}] axes={0,1,[0,1]} onesided=false forward={false,true}"),
+		"fft_c2r":    append(fourierLines(), "x=[4,{1,5}] axes={0,1,[0,1]} last_dim_size={1,2,7,8,9,20}"),
+		"argmin":     reductionCases()["argmax"],
 	}
 }
 
@@ -76,4 +87,14 @@ func mathCases() table {
 func boolLines() []string {
 	lines := binaryLines("")
 	return lines[:len(lines)-1]
+}
+
+func fourierLines() []string {
+	return []string{
+		"x=[3,12]",
+		"x=[2,{2..17,30,64,97,400,1031}]",
+		"x=[4,5,6] axes={0,1,[0,2],[2,0,1]} normalization={backward,forward,ortho} forward={false,true}",
+		"x=[0,4]",
+		"x={[300,128],[40000],[33013]}",
+	}
 }
