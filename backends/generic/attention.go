@@ -71,3 +71,16 @@ func maskOf[T float](mask kernelapi.Tensor, batch, head int) matrix[T] {
 	}
 	return matrix[T]{data: kernelapi.Values[T](mask), rowStep: steps[2], columnStep: steps[3]}.from(batch*steps[0] + head*steps[1])
 }
+
+func tileAttention(c *kernelapi.Call, axis int) []int {
+	const batch, tokens, heads = 0, 1, 2
+	mask := c.In[3].Rank() - 4 // where [batch, heads, queries, keys] would start in the mask
+	switch axis {
+	case batch:
+		return []int{batch, batch, batch, mask}
+	case heads:
+		return []int{heads, heads, heads, mask + 1}
+	}
+	// A causal query must keep its number.
+	return onlyIf(axis == tokens && !c.Attrs.Bool("causal"), tokens, uncut, uncut, mask+2)
+}

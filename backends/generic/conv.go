@@ -8,7 +8,11 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func convKernels() []kernelapi.Kernel { return forFloats(convsOf[float32](), convsOf[float64]()) }
+func convKernels() []kernelapi.Kernel {
+	return forFloats(convsOf[float32](), convsOf[float64](), convTiles...)
+}
+
+var convTiles = []tileRule{{"conv2d", tileConv}, {"pool2d", tileByPlane}}
 
 func convsOf[T float]() []kernelapi.Kernel {
 	return []kernelapi.Kernel{kernelOf[T]("conv2d", conv2d[T]), kernelOf[T]("pool2d", pool2d[T])}
@@ -137,4 +141,11 @@ func pool[T float](plane matrix[T], rows, columns span, average bool) T {
 		return T(sum / float64(rows.counted*columns.counted))
 	}
 	return largest
+}
+
+func tileConv(c *kernelapi.Call, axis int) []int {
+	if axis == 0 {
+		return []int{0, uncut, uncut}
+	}
+	return onlyIf(axis == channelAxis(c) && c.Attrs.Int("groups") == 1, uncut, 0, 0)
 }

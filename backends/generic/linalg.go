@@ -6,11 +6,14 @@ import (
 )
 
 func linalgKernels() []kernelapi.Kernel {
-	return append(forFloats(floatLinalg[float32](), floatLinalg[float64]()),
-		matmulKernel(realDots[int32]), matmulKernel(realDots[int64]), widened(attr.Int8, matmulKernel(realDots[int32]), tileElements),
+	return append(forFloats(floatLinalg[float32](), floatLinalg[float64](), linalgTiles...),
+		matmulKernel(realDots[int32]), matmulKernel(realDots[int64]),
+		widened(attr.Int8, matmulKernel(realDots[int32]), tileElements, linalgTiles...),
 		matmulKernel(complexDots(times64)), matmulKernel(complexDots(times128)),
 	)
 }
+
+var linalgTiles = []tileRule{{"matmul", tileMatmul}, {"linear", tileLinear}, {"attention", tileAttention}}
 
 func floatLinalg[T float]() []kernelapi.Kernel {
 	return []kernelapi.Kernel{matmulKernel(realDots[T]), kernelOf[T]("linear", linear[T]), kernelOf[T]("attention", attention[T])}
@@ -80,4 +83,30 @@ func (p *products[T]) run(c *kernelapi.Call, finish func(tile matrix[T], column 
 			})
 		}
 	})
+}
+
+func tileMatmul(c *kernelapi.Call, axis int) []int {
+	x, y := c.In[0].Rank(), c.In[1].Rank()
+	switch batch := max(x, y, 2) - 2; {
+	case axis < batch:
+		return []int{axis - batch + x - 2, axis - batch + y - 2}
+	case axis == batch && x > 1:
+		return []int{keptAxis(x, !c.Attrs.Bool("transpose_x")), uncut}
+	}
+	return []int{uncut, keptAxis(y, c.Attrs.Bool("transpose_y"))}
+}
+
+// keptAxis is that one of a factor's last two axes which is not summed.
+func keptAxis(rank int, summedLast bool) int {
+	if summedLast {
+		return rank - 2
+	}
+	return rank - 1
+}
+
+func tileLinear(c *kernelapi.Call, axis int) []int {
+	if axis < c.Out[0].Rank()-1 {
+		return []int{axis, uncut, uncut}
+	}
+	return []int{uncut, keptAxis(2, c.Attrs.Bool("transpose_weight")), 0}
 }

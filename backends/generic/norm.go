@@ -12,7 +12,14 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func normKernels() []kernelapi.Kernel { return forFloats(normsOf[float32](), normsOf[float64]()) }
+func normKernels() []kernelapi.Kernel {
+	return forFloats(normsOf[float32](), normsOf[float64](), normTiles...)
+}
+
+var normTiles = []tileRule{
+	{"softmax", tileAcrossAxis}, {"log_softmax", tileAcrossAxis},
+	{"layer_norm", tileLayerNorm}, {"rms_norm", tileRMSNorm}, {"batch_norm", tileBatchNorm},
+}
 
 func normsOf[T float]() []kernelapi.Kernel {
 	alongAxis := func(op string, change func(lane, scratch []float64)) kernelapi.Kernel {
@@ -134,4 +141,19 @@ func batchNorm[T float](c *kernelapi.Call) {
 			}
 		}
 	})
+}
+
+func tileLayerNorm(c *kernelapi.Call, axis int) []int {
+	return onlyIf(axis < c.Attrs.Int("begin_norm_axis"), axis, uncut, uncut)
+}
+
+func tileRMSNorm(c *kernelapi.Call, axis int) []int {
+	return onlyIf(axis < c.Out[0].Rank()-1, axis, uncut)
+}
+
+func tileBatchNorm(c *kernelapi.Call, axis int) []int {
+	if axis == channelAxis(c) {
+		return []int{axis, 0, 0, 0, 0}
+	}
+	return []int{axis, uncut, uncut, uncut, uncut}
 }

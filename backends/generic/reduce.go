@@ -46,7 +46,7 @@ func reductionKernels() []kernelapi.Kernel {
 			halfSum[attr.F16]("mean"), halfSum[attr.BF16]("mean"), meanKernel[float32, float32](), meanKernel[float64, float64](),
 			meanKernel[complex64, float32](), meanKernel[complex128, float64](),
 		},
-		forFloats(searches[float32](), searches[float64]()),
+		forFloats(searches[float32](), searches[float64](), searchTiles...),
 		halfExtremes(attr.NewF16(math.Inf(1))), halfExtremes(attr.NewBF16(math.Inf(1))), extremes[float32](), extremes[float64](),
 		selections[int8](), selections[int16](), selections[int32](), selections[int64](),
 		selections[uint8](), selections[uint16](), selections[uint32](), selections[uint64](),

@@ -14,6 +14,8 @@ func searches[T realNumber]() []kernelapi.Kernel {
 	return []kernelapi.Kernel{kernelOf[T]("argmax", argmax[T]), kernelOf[T]("topk", topK[T])}
 }
 
+var searchTiles = []tileRule{{"argmax", tileSearch}, {"topk", tileAcrossAxis}}
+
 // above is > with NaN ranked highest.
 func above[T realNumber](a, b T) bool {
 	return a > b || a != a && b == b //nolint:gocritic // the test for NaN in any real type
@@ -87,4 +89,12 @@ func topK[T realNumber](c *kernelapi.Call) {
 			}
 		}
 	})
+}
+
+func tileSearch(c *kernelapi.Call, axis int) []int {
+	searched := c.Attrs.Int("axis")
+	if c.Out[0].Rank() < c.In[0].Rank() && axis >= searched {
+		axis++
+	}
+	return onlyIf(axis != searched && !c.Attrs.Bool("flatten"), axis)
 }

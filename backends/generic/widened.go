@@ -13,11 +13,11 @@ import (
 const tileElements = 2 << 20
 
 // forFloats joins an op family's kernels for float32 and float64, and derives
-// those for the half types.
-func forFloats(single, double []kernelapi.Kernel) []kernelapi.Kernel {
+// those for the half types, which follow the rules.
+func forFloats(single, double []kernelapi.Kernel, rules ...tileRule) []kernelapi.Kernel {
 	kernels := slices.Concat(single, double)
 	for _, k := range single {
-		kernels = append(kernels, widened(attr.Float16, k, tileElements), widened(attr.BFloat16, k, tileElements))
+		kernels = append(kernels, widened(attr.Float16, k, tileElements, rules...), widened(attr.BFloat16, k, tileElements, rules...))
 	}
 	return kernels
 }
@@ -25,13 +25,13 @@ func forFloats(single, double []kernelapi.Kernel) []kernelapi.Kernel {
 // widened serves dtype with the kernel of a wider one, on copies of the tensors.
 // It works tile by tile, so that no copy has more elements than limit, as far as
 // the op can be cut.
-func widened(dtype attr.DataType, wide kernelapi.Kernel, limit int) kernelapi.Kernel {
-	cut := cutOf(wide.Op)
+func widened(dtype attr.DataType, wide kernelapi.Kernel, limit int, rules ...tileRule) kernelapi.Kernel {
+	rule := ruleFor(wide.Op, rules)
 	return kernelapi.Kernel{Op: wide.Op, DType: dtype, Run: func(c *kernelapi.Call) error {
 		if len(c.Out[0].Data) == 0 {
 			return nil
 		}
-		t := newTiling(c, cut, limit*roomFor(wide.Op, c))
+		t := newTiling(c, rule, limit*roomFor(wide.Op, c))
 		copies, held := make([]kernelapi.Tensor, len(t.tensors)), make([]box, len(t.tensors))
 		for i, whole := range t.tensors {
 			copies[i].Tensor = whole.Clone()
@@ -94,14 +94,14 @@ type tiling struct {
 }
 
 // newTiling halves the tile, each time along the axis that takes most with it.
-func newTiling(c *kernelapi.Call, cut cut, limit int) *tiling {
+func newTiling(c *kernelapi.Call, rule tileRule, limit int) *tiling {
 	t := &tiling{tensors: slices.Concat(c.In, c.Out), whole: c.Out[0].Dims}
 	copy(t.tile.dims[:], t.whole)
 	if !slices.ContainsFunc(t.tensors, func(x kernelapi.Tensor) bool { return x.Len() > limit }) {
 		return t
 	}
 	for axis := range t.whole {
-		if inputs := cut(c, axis); inputs != nil {
+		if inputs := rule.inputAxes(c, axis); inputs != nil {
 			for i, at := range inputs {
 				if at >= 0 && (!c.In[i].Present() || c.In[i].Dims[at] == 1) {
 					inputs[i] = uncut

@@ -60,6 +60,7 @@ func TestHalfKernelsEqualThoseOfFloat32(t *testing.T) {
 		floatLinalg[float32](), floatElementwise[float32](), comparisons[float32](), functionsOf[float32](),
 		normsOf[float32](), convsOf[float32](), searches[float32](),
 	)
+	rules := slices.Concat(linalgTiles, normTiles, convTiles, searchTiles)
 	for i, wide := range slices.Concat(tiled, extremes[float32](), []kernelapi.Kernel{sumKernel[float32](), meanKernel[float32, float32]()}) {
 		ran := 0
 		for _, c := range cases.For(ops[wide.Op], attr.BFloat16, attr.AnyLayout) {
@@ -75,7 +76,7 @@ func TestHalfKernelsEqualThoseOfFloat32(t *testing.T) {
 			}
 			kernels := []kernelapi.Kernel{*served}
 			if i < len(tiled) {
-				kernels = append(kernels, widened(attr.BFloat16, wide, max(1, want.Out[0].Len()/50)), widened(attr.BFloat16, wide, want.In[0].Len()/2))
+				kernels = append(kernels, widened(attr.BFloat16, wide, max(1, want.Out[0].Len()/50), rules...), widened(attr.BFloat16, wide, want.In[0].Len()/2, rules...))
 			}
 			for _, k := range kernels {
 				got := filled.Allocate()
@@ -127,7 +128,7 @@ func TestLongProductsKeepRowsTogether(t *testing.T) {
 	}
 	tiles := 0
 	count := kernelOf[float32]("matmul", func(*kernelapi.Call) { tiles++ })
-	if err := widened(attr.BFloat16, count, tileElements).Run(parsed.Fill(1).Allocate()); err != nil || tiles != 1 {
+	if err := widened(attr.BFloat16, count, tileElements, linalgTiles...).Run(parsed.Fill(1).Allocate()); err != nil || tiles != 1 {
 		t.Errorf("got %d tiles (error: %v); want 1", tiles, err)
 	}
 }

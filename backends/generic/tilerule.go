@@ -1,0 +1,76 @@
+package generic
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+// A tileRule says how a call of an op divides into smaller ones with the same
+// bits, so that its tensors need not be widened all at once.
+type tileRule struct {
+	op string
+	// inputAxes returns, for an axis of the output, the matching axis of each
+	// input, or nil if the call cannot be cut there. An input whose axis is
+	// negative, or of length 1, goes to each tile whole.
+	inputAxes func(c *kernelapi.Call, axis int) []int
+}
+
+const uncut = -1
+
+// ruleFor finds an op's rule. An elementwise op needs none, and any other op
+// without one stays in one piece, which costs only memory.
+func ruleFor(op string, rules []tileRule) tileRule {
+	if i := slices.IndexFunc(rules, func(r tileRule) bool { return r.op == op }); i >= 0 {
+		return rules[i]
+	}
+	return tileRule{op, func(c *kernelapi.Call, axis int) []int {
+		if !elementwiseOps()[op] {
+			return nil
+		}
+		return tileElementwise(c, axis)
+	}}
+}
+
+var elementwiseOps = sync.OnceValue(func() map[string]bool {
+	elementwise := map[string]bool{}
+	for _, op := range meta.Ops() {
+		elementwise[op.Name] = op.Elementwise
+	}
+	return elementwise
+})
+
+func tileElementwise(c *kernelapi.Call, axis int) []int {
+	axes := make([]int, len(c.In))
+	for i := range c.In {
+		axes[i] = axis - c.Out[0].Rank() + c.In[i].Rank()
+	}
+	return axes
+}
+
+// tileAcrossAxis serves an op with one input that works along its "axis" attribute, and keeps the rank.
+func tileAcrossAxis(c *kernelapi.Call, axis int) []int {
+	return onlyIf(axis != c.Attrs.Int("axis"), axis)
+}
+
+// tileByPlane serves an op with one input that treats each channel of each image alone.
+func tileByPlane(c *kernelapi.Call, axis int) []int {
+	return onlyIf(axis == 0 || axis == channelAxis(c), axis)
+}
+
+func onlyIf(possible bool, axes ...int) []int {
+	if !possible {
+		return nil
+	}
+	return axes
+}
+
+func channelAxis(c *kernelapi.Call) int {
+	if c.Attrs.Layout("data_format") == attr.NHWC {
+		return c.Out[0].Rank() - 1
+	}
+	return 1
+}
