@@ -1,5 +1,9 @@
 // Package arena hands out tensor memory from one shared region, within a budget.
 //
+// Blocks and loans together stay within the budget. Resident memory and loans
+// stay within a quarter more, which is the allowance for warm memory and for the
+// unused parts of pages.
+//
 // Every plugin can write to the region, so the allocator keeps none of its own
 // state there.
 package arena
@@ -8,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -17,8 +22,11 @@ import (
 // Alignment divides the offset and the address of every Block.
 const Alignment = 64
 
-// chunk is the step by which memory is taken from the system and given back.
+// Memory is taken from the system and given back by the chunk, and by the page
+// only when scattered blocks leave no other way to keep to the budget.
 const chunk = shm.HugePage
+
+var page = os.Getpagesize()
 
 // ErrClosed is the error of Alloc after Close.
 var ErrClosed = errors.New("tensor memory is closed")
@@ -39,7 +47,7 @@ func (e *BudgetError) Error() string {
 		return fmt.Sprintf("out of tensor memory: need %s, with %s of the budget of %s in use; release tensors or raise the budget",
 			formatSize(e.Size), formatSize(e.InUse), formatSize(e.Budget))
 	}
-	return fmt.Sprintf("out of tensor memory: the %s in use leave no gap of %s in the budget of %s; release tensors or raise the budget",
+	return fmt.Sprintf("out of tensor memory: the %s in use are so scattered that they leave no gap of %s in the budget of %s; release tensors or raise the budget",
 		formatSize(e.InUse), formatSize(e.Size), formatSize(e.Budget))
 }
 
@@ -67,16 +75,12 @@ type Arena struct {
 	region *shm.Region
 	closed atomic.Bool // written under mu
 
-	// reclaiming is held, before mu, while collecting garbage or giving memory
-	// back. An allocation that finds warm memory never takes it.
-	reclaiming sync.Mutex
-
 	mu        sync.Mutex // never held across a system call while the arena is open
 	space     space
 	stats     Stats
 	users     int // blocks and system calls that need the region mapped
-	claimed   int // the budget kept for the caller that is collecting garbage
-	collectAt int // growing with more than this in use calls for a collection
+	collector collector
+	residency residency
 	sweeper   sweeper
 	batch     *[8]Block
 	unissued  int // how many of batch
@@ -97,7 +101,9 @@ func New(budget int) (*Arena, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Arena{region: region, stats: Stats{Budget: budget}, collectAt: minHeadroom}
+	a := &Arena{region: region, stats: Stats{Budget: budget}}
+	a.collector = collector{collect: collectGarbage, growUpTo: minHeadroom}
+	a.residency.discard = region.Discard
 	a.space.init(len(region.Bytes()))
 	return a, nil
 }
@@ -126,9 +132,9 @@ func (a *Arena) AllocContext(ctx context.Context, size int) (*Block, error) {
 	}
 	a.mu.Lock()
 	b := a.newBlock()
-	if size <= a.lendable() && !a.closed.Load() {
+	if size <= a.unclaimed()-a.lender.lent && !a.closed.Load() {
 		if s := a.space.takeWarm(spanSize(size)); s != nil {
-			a.charge(size)
+			a.charge(b, size)
 			a.bind(b, s, size)
 			a.mu.Unlock()
 			return b, nil
@@ -154,70 +160,69 @@ func (a *Arena) newBlock() *Block {
 	return b
 }
 
-// place gives b its memory, growing if need be. It reports false if there is no
-// room, or if growing would put more than growLimit bytes in use. The caller
-// holds mu, which place gives up while the system supplies pages.
-func (a *Arena) place(b *Block, size, growLimit int) (bool, error) {
+// allocSlowly serves an Alloc that found no warm memory or no budget.
+func (a *Arena) allocSlowly(ctx context.Context, b *Block, size int) (err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if a.closed.Load() {
-		return false, ErrClosed
+		return ErrClosed
 	}
-	if !a.affords(size) {
+	arrival, placed := a.collector.round, false
+	if size <= a.unclaimed() {
+		placed, err = a.place(ctx, b, size, a.stats.InUse > 0)
+	}
+	for !placed && err == nil {
+		if size > a.stats.Budget || a.collector.finished > arrival {
+			return &BudgetError{Size: size, InUse: a.stats.InUse, Budget: a.stats.Budget}
+		}
+		var granted bool
+		if granted, err = a.awaitCollection(ctx, size, arrival); granted {
+			placed, err = a.place(ctx, b, size, false)
+		}
+	}
+	return err
+}
+
+// place gives b memory that the budget allows, growing and recalling loans if need
+// be. It reports false if other blocks are in the way or, if paced, if a collection
+// is due first. The caller holds mu, which place gives up at times.
+func (a *Arena) place(ctx context.Context, b *Block, size int, paced bool) (placed bool, err error) {
+	inUse := a.stats.InUse + size
+	if paced && inUse+a.lender.lent > a.stats.Budget && inUse > a.collector.recallUpTo {
 		return false, nil
 	}
-	if s := a.space.takeAnyWarm(spanSize(size)); s != nil {
-		a.charge(size)
-		a.bind(b, s, size)
-		return true, nil
-	}
-	if a.stats.InUse+size > growLimit {
+	s := a.space.takeAnyWarm(spanSize(size))
+	if s == nil && paced && inUse > a.collector.growUpTo {
 		return false, nil
 	}
-	s, fresh := a.space.takeCold(spanSize(size))
+	a.charge(b, size)
 	if s == nil {
-		return false, nil
+		s, err = a.grow(ctx, spanSize(size))
 	}
-	a.charge(size)
-	if err := a.prepare(s, fresh); err != nil {
-		a.refund(size)
+	if s == nil {
+		a.refund(b, size)
 		return false, err
 	}
-	a.space.shrink(s, spanSize(size))
 	a.bind(b, s, size)
+	a.recallLoans(a.stats.Budget - a.stats.InUse)
 	return true, nil
 }
 
-// prepare has the system back the fresh parts of s, with mu given up meanwhile.
-// If that fails, s is free again.
-func (a *Arena) prepare(s *span, fresh []extent) (err error) {
-	a.mu.Unlock()
-	for i := 0; i < len(fresh) && err == nil; i++ {
-		err = a.region.Prepare(fresh[i].offset, fresh[i].size)
-	}
-	a.mu.Lock()
-	if a.closed.Load() {
-		err = ErrClosed
-	}
-	if err != nil {
-		a.space.undoTakeCold(s, fresh)
-		return err
-	}
-	for _, e := range fresh {
-		a.stats.Resident += e.size
-	}
-	a.sweeper.cover(s.end())
-	return nil
-}
+// unclaimed returns the budget that blocks may still take, loans aside.
+func (a *Arena) unclaimed() int { return a.stats.Budget - a.stats.InUse - a.collector.claimed }
 
-func (a *Arena) affords(size int) bool { return size <= a.stats.Budget-a.stats.InUse-a.claimed }
-
-func (a *Arena) charge(size int) {
+func (a *Arena) charge(b *Block, size int) {
 	a.users++
 	a.stats.InUse += size
-	a.stats.Peak = max(a.stats.Peak, a.stats.InUse)
+	b.round = a.collector.round
+	a.collector.young += size
 }
 
-func (a *Arena) refund(size int) {
+func (a *Arena) refund(b *Block, size int) {
 	a.stats.InUse -= size
+	if b.round == a.collector.round {
+		a.collector.young -= size
+	}
 	_ = a.leave() // Whoever frees the last block has no use for an error from munmap.
 }
 
@@ -232,6 +237,7 @@ func (a *Arena) leave() error {
 }
 
 func (a *Arena) bind(b *Block, s *span, size int) {
+	a.stats.Peak = max(a.stats.Peak, a.stats.InUse)
 	s.block = b
 	b.span, b.offset = s, s.offset
 	b.bytes = a.region.Bytes()[s.offset : s.offset+size : s.offset+size]
@@ -240,11 +246,9 @@ func (a *Arena) bind(b *Block, s *span, size int) {
 func (a *Arena) free(b *Block) {
 	a.mu.Lock()
 	a.sweeper.touch(b.span.extent)
-	if merged := a.space.free(b.span); merged.size >= chunk {
-		a.scheduleSweep(merged)
-	}
+	a.scheduleSweep(a.space.free(b.span))
 	b.span = nil
-	a.refund(len(b.bytes))
+	a.refund(b, len(b.bytes))
 	a.mu.Unlock()
 }
 
@@ -258,6 +262,7 @@ func (a *Arena) Close() error {
 	}
 	a.users++
 	a.sweeper.stop()
+	a.collector.dismiss()
 	blocks := a.space.blocks()
 	a.mu.Unlock()
 

@@ -149,7 +149,7 @@ func TestGapsDoNotStayResidentPastTheBudget(t *testing.T) {
 	alloc(t, a, 1)
 	gap.DropOwner()
 	alloc(t, a, 30*mib)
-	if got := a.Stats().Resident; got > 32*mib {
+	if got := a.Stats().Resident; got > 40*mib {
 		t.Errorf("%d bytes resident", got)
 	}
 }

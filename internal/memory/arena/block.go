@@ -21,8 +21,8 @@ type Block struct {
 	bytes  []byte
 	offset int
 	arena  *Arena
-	span   *span // guarded by arena.mu
-	_      [8]byte
+	span   *span  // guarded by arena.mu
+	round  uint64 // how many collections had begun when it was allocated
 }
 
 // Offset returns where the block starts in the arena's Region.

@@ -2,9 +2,9 @@ package arena
 
 import (
 	"context"
-	"math"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"time"
 )
 
@@ -20,59 +20,127 @@ const (
 	patienceToRefuse = 500 * time.Millisecond
 )
 
-// allocSlowly serves an Alloc that found no warm memory or no budget.
-func (a *Arena) allocSlowly(ctx context.Context, b *Block, size int) error {
-	a.mu.Lock()
-	placed, err := a.place(b, size, a.collectAt)
-	if !placed && err == nil && size > a.stats.Budget {
-		err = a.refusal(size)
-	}
-	a.mu.Unlock()
-	if !placed && err == nil {
-		err = a.collectAndPlace(ctx, b, size)
-	}
-	if err == nil {
-		a.recallLoans()
-		a.trimToBudget()
-	}
-	return err
+// A collector runs the garbage collector in rounds, each on behalf of all the
+// allocations that are waiting. It is guarded by Arena.mu.
+type collector struct {
+	round    uint64 // how many have begun
+	finished uint64
+	young    int // the part of InUse allocated since the last round began
+	claimed  int // the sum of the waiters' claims
+	waiters  []*waiter
+	collect  func(patience time.Duration) // collectGarbage, but for tests
+
+	// With more than this in use, a collection comes before growing, or before
+	// recalling a loan.
+	growUpTo, recallUpTo int
 }
 
-func (a *Arena) collectAndPlace(ctx context.Context, b *Block, size int) error {
-	a.reclaiming.Lock()
-	defer a.reclaiming.Unlock()
-	a.mu.Lock()
-	defer a.mu.Unlock()
+// A waiter is an allocation that needs a collection.
+type waiter struct {
+	size    int
+	arrival uint64 // Only a later round is sure to find what its caller had dropped.
+	claim   int    // budget that no other allocation may take
+	granted bool
+	done    chan struct{}
+}
 
-	// Another caller's collection may have made room while this one waited.
-	if placed, err := a.place(b, size, a.collectAt); placed || err != nil {
-		return err
+func (c *collector) setClaim(w *waiter, size int) {
+	c.claimed += size - w.claim
+	w.claim = size
+}
+
+// dismiss ends every wait.
+func (c *collector) dismiss() {
+	for _, w := range c.waiters {
+		close(w.done)
+	}
+	c.waiters = nil
+}
+
+// awaitCollection reports whether the budget has room for size once garbage is
+// collected. The caller holds mu, which is given up meanwhile.
+func (a *Arena) awaitCollection(ctx context.Context, size int, arrival uint64) (bool, error) {
+	c := &a.collector
+	w := &waiter{size: size, arrival: arrival, done: make(chan struct{})}
+	if ctx.Err() == nil && !a.closed.Load() {
+		c.waiters = append(c.waiters, w)
+		if c.round == c.finished {
+			a.beginRound()
+		}
+		if a.await(ctx, w.done) != nil {
+			c.waiters = slices.DeleteFunc(c.waiters, func(other *waiter) bool { return other == w })
+		}
+		c.setClaim(w, 0)
+	}
+	if a.closed.Load() {
+		return false, ErrClosed
 	}
 	if err := ctx.Err(); err != nil {
-		return err
+		return false, err
 	}
-	if a.stats.InUse > 0 {
-		patience := patienceToGrow
-		if !a.affords(size) {
-			patience = patienceToRefuse
-		}
-		a.claimed = size // Or busier callers could use up all that is freed.
-		a.mu.Unlock()
-		collectGarbage(patience)
-		a.mu.Lock()
-		a.claimed = 0
-	}
-	if a.affords(size) {
-		a.collectAt = nextCollection(a.stats.InUse + size)
-	}
-	if placed, err := a.place(b, size, math.MaxInt); placed || err != nil {
-		return err
-	}
-	return a.refusal(size)
+	return w.granted, nil
 }
 
-func (a *Arena) refusal(size int) error {
-	return &BudgetError{Size: size, InUse: a.stats.InUse, Budget: a.stats.Budget}
+// await gives up mu until done is closed or ctx ends.
+func (a *Arena) await(ctx context.Context, done <-chan struct{}) error {
+	a.mu.Unlock()
+	defer a.mu.Lock()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// beginRound collects in a goroutine of its own, since a collection cannot be interrupted.
+func (a *Arena) beginRound() {
+	c := &a.collector
+	c.round++
+	c.young = 0
+	patience := patienceToGrow
+	if slices.ContainsFunc(c.waiters, func(w *waiter) bool { return w.size > a.unclaimed()+w.claim }) {
+		patience = patienceToRefuse
+	}
+	go func() {
+		c.collect(patience)
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		c.finished++
+		if a.answerWaiters(); len(c.waiters) > 0 {
+			a.beginRound()
+		}
+	}()
+}
+
+// answerWaiters wakes, in order, those that now fit and those that the survivors
+// of the round leave no room for. The others need another round.
+func (a *Arena) answerWaiters() {
+	c := &a.collector
+	survivors, granted := a.stats.InUse-c.young, 0
+	var left []*waiter
+	for _, w := range c.waiters {
+		c.setClaim(w, 0)
+		sawRound := w.arrival < c.round
+		switch {
+		case w.size <= a.unclaimed():
+			c.setClaim(w, w.size)
+			w.granted, granted = true, granted+w.size
+			close(w.done)
+		case sawRound && w.size > a.stats.Budget-survivors:
+			close(w.done)
+		default:
+			// Busier callers took what was freed. The first in line is kept from
+			// losing again; a claim any sooner would stall calls that fit.
+			if sawRound && len(left) == 0 {
+				c.setClaim(w, w.size)
+			}
+			left = append(left, w)
+		}
+	}
+	c.waiters = left
+	live := a.stats.InUse + granted
+	c.growUpTo, c.recallUpTo = nextCollection(live), live+live/4
 }
 
 // nextCollection returns how much may be in use before the next collection.

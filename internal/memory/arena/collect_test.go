@@ -1,9 +1,13 @@
 package arena
 
 import (
+	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 // forget allocates a block whose owner is already unreachable.
@@ -64,4 +68,88 @@ func TestHopelessSizeIsRefusedWithoutCollecting(t *testing.T) {
 	if _, err := a.Alloc(mib + 1); err == nil || collections() != before {
 		t.Errorf("error %v after %d collections", err, collections()-before)
 	}
+}
+
+// holdCollections makes each round last until it is sent a value.
+func holdCollections(a *Arena) chan<- struct{} {
+	finish := make(chan struct{})
+	a.collector.collect = func(time.Duration) { <-finish }
+	return finish
+}
+
+// startAllocs returns once every call has returned or is waiting.
+func startAllocs(ctx context.Context, a *Arena, calls, size int) chan error {
+	results := make(chan error, calls)
+	for range calls {
+		go func() {
+			_, err := a.AllocContext(ctx, size)
+			results <- err
+		}()
+	}
+	synctest.Wait()
+	return results
+}
+
+func finishRound(finish chan<- struct{}) {
+	finish <- struct{}{}
+	synctest.Wait()
+}
+
+func TestWaitersShareCollections(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := open(t, 8*mib)
+		finish := holdCollections(a)
+		alloc(t, a, 5*mib)
+		results := startAllocs(t.Context(), a, 40, 5*mib)
+		alloc(t, a, 100).DropOwner() // What fits does not wait.
+		finishRound(finish)          // for the first
+		finishRound(finish)          // for those that came during that round
+		for range 40 {
+			if _, ok := errors.AsType[*BudgetError](<-results); !ok {
+				t.Error("want a BudgetError")
+			}
+		}
+		if a.collector.round != 2 || a.collector.claimed != 0 {
+			t.Errorf("%+v", a.collector)
+		}
+	})
+}
+
+func TestWaitEndsWithItsContextOrTheArena(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := open(t, 8*mib)
+		finish := holdCollections(a)
+		alloc(t, a, 5*mib)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancelled, closed := startAllocs(ctx, a, 1, 5*mib), startAllocs(t.Context(), a, 1, 5*mib)
+		if cancel(); !errors.Is(<-cancelled, context.Canceled) {
+			t.Error("want the context's error")
+		}
+		if a.Close(); !errors.Is(<-closed, ErrClosed) {
+			t.Error("want ErrClosed")
+		}
+		finishRound(finish)
+	})
+}
+
+func TestBusyCallersCannotStarveAWaiter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := open(t, 8*mib)
+		finish := holdCollections(a)
+		garbage := alloc(t, a, 5*mib)
+		waiter := startAllocs(t.Context(), a, 1, 5*mib)
+		garbage.DropOwner()
+		garbage = alloc(t, a, 5*mib)
+		finishRound(finish)
+
+		garbage.DropOwner()
+		rival := startAllocs(t.Context(), a, 1, 5*mib)
+		finishRound(finish)
+		if err := <-waiter; err != nil {
+			t.Error(err)
+		}
+		if close(finish); <-rival == nil {
+			t.Error("the budget was passed")
+		}
+	})
 }

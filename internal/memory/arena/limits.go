@@ -8,11 +8,13 @@ import (
 )
 
 const (
-	// A region has room for twice the budget and then some, since blocks never
-	// move and leave gaps.
-	regionSlack = 8 * chunk
-	minRegion   = 2 * regionSlack
-	maxRegion   = min(1<<42, math.MaxInt/2+1)
+	// A region has room for twice the budget, and spare room on top, since blocks
+	// never move and leave gaps. A gap takes only address space.
+	sparePerByte = 64
+	maxSpare     = maxRegion / 128
+	regionSlack  = 8 * chunk
+	minRegion    = 2 * regionSlack
+	maxRegion    = min(1<<42, math.MaxInt/2+1)
 
 	// assumedMemory stands in when the system will not say how much it has.
 	assumedMemory = 4 << 30
@@ -38,9 +40,11 @@ func CheckScratch(size int) error {
 // mapRegion maps a region for the budget, or as much of one as the system
 // allows, and returns the budget that it can serve.
 func mapRegion(budget int) (*shm.Region, int, error) {
-	size := 2*roundUp(min(budget, (maxRegion-regionSlack)/2), chunk) + regionSlack
+	free := freeAddressSpace()
+	spare := int(min(uint64(min(budget, maxSpare/sparePerByte)*sparePerByte), free/64))
+	size := min(2*roundUp(min(budget, maxRegion/2), chunk)+regionSlack+roundDown(spare, chunk), maxRegion)
 	// Go's heap and threads need address space too, and die without it.
-	if share := freeAddressSpace() / 5 * 2; share < uint64(size) {
+	if share := free / 5 * 2; share < uint64(size) {
 		size = max(roundDown(int(share), chunk), minRegion)
 	}
 	for {

@@ -29,15 +29,18 @@ func cgroupLimit(root fs.FS) uint64 {
 	for line := range strings.Lines(string(groups)) {
 		_, line, _ = strings.Cut(strings.TrimSpace(line), ":")
 		controllers, group, _ := strings.Cut(line, ":")
-		mount, file := "sys/fs/cgroup", "memory.max"
+		// Past memory.high the system throttles the group almost to a halt.
+		mount, files := "sys/fs/cgroup", []string{"memory.max", "memory.high"}
 		if slices.Contains(strings.Split(controllers, ","), "memory") {
-			mount, file = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+			mount, files = "sys/fs/cgroup/memory", []string{"memory.limit_in_bytes"}
 		} else if controllers != "" {
 			continue
 		}
 		for group = path.Clean("/" + group); ; group = path.Dir(group) {
-			if n, ok := readNumber(root, path.Join(mount, group, file)); ok {
-				limit = min(limit, n)
+			for _, file := range files {
+				if n, ok := readNumber(root, path.Join(mount, group, file)); ok {
+					limit = min(limit, n)
+				}
 			}
 			if group == "/" {
 				break

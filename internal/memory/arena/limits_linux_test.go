@@ -16,6 +16,7 @@ func TestCgroupLimit(t *testing.T) {
 	}{
 		"no limit":           {"0::/a\n", map[string]string{"a/memory.max": "max\n"}, math.MaxUint64},
 		"a parent's limit":   {"0::/a/b\n", map[string]string{"a/b/memory.max": "900\n", "a/memory.max": "500\n"}, 500},
+		"throttled sooner":   {"0::/a/b\n", map[string]string{"a/b/memory.max": "900\n", "a/b/memory.high": "max\n", "a/memory.high": "600\n"}, 600},
 		"version 1":          {"5:cpu:/x\n4:memory:/a\n0::/\n", map[string]string{"memory/a/memory.limit_in_bytes": "700\n"}, 700},
 		"inside a container": {"4:memory:/docker/1f\n", map[string]string{"memory/memory.limit_in_bytes": "300\n"}, 300},
 	} {

@@ -40,6 +40,10 @@ func (a *Arena) Lend(size int, evict func()) (*Loan, bool) {
 	if size < 0 || size > a.lendable() || a.closed.Load() {
 		return nil, false
 	}
+	// Warm memory makes way, with mu given up: blocks may get in first.
+	if a.trim(size); size > a.lendable() || a.excess(size) > 0 {
+		return nil, false
+	}
 	l := &Loan{arena: a, size: size, evict: evict}
 	l.used.Store(a.lender.clock.Add(1) - 1)
 	if a.lender.loans == nil {
@@ -61,7 +65,7 @@ func (a *Arena) lendable() int {
 	if a.closed.Load() {
 		return 0
 	}
-	return max(a.stats.Budget-a.stats.InUse-a.claimed-a.lender.lent, 0)
+	return max(min(a.unclaimed(), a.ceiling()-a.pinned())-a.lender.lent, 0)
 }
 
 // Cached returns how many bytes are on loan. They are no part of Stats.InUse.
@@ -119,11 +123,15 @@ func (d *lender) recall(keep int) (recalled []*Loan) {
 	return recalled
 }
 
-// recallLoans takes back what the blocks have left no room for.
-func (a *Arena) recallLoans() {
-	a.mu.Lock()
-	recalled := a.lender.recall(a.stats.Budget - a.stats.InUse)
+// recallLoans evicts until at most keep bytes are on loan. The caller holds mu,
+// which is given up meanwhile.
+func (a *Arena) recallLoans(keep int) {
+	recalled := a.lender.recall(keep)
+	if len(recalled) == 0 {
+		return
+	}
 	a.mu.Unlock()
+	defer a.mu.Lock()
 	for _, l := range recalled {
 		l.evict()
 	}

@@ -89,7 +89,7 @@ func TestAgainstModel(t *testing.T) {
 				a.mu.Lock()
 				defer a.mu.Unlock()
 				resident := len(a.Region().Bytes()) - checkSpace(t, &a.space, len(a.Region().Bytes()))
-				if want := (Stats{inUse, resident, peak, budget}); a.stats != want {
+				if want := (Stats{inUse, resident, peak, budget}); a.stats != want || resident > budget/4*5 {
 					t.Fatalf("stats %+v, want %+v", a.stats, want)
 				}
 				for _, m := range blocks {
@@ -118,12 +118,13 @@ func TestSpaceFindsEveryGap(t *testing.T) {
 		sp.init(total)
 		var live []*span
 		for range 200 {
+			unit := rapid.SampledFrom([]int{page, chunk}).Draw(t, "unit")
 			if len(live) > 0 && rapid.Bool().Draw(t, "free") {
 				i := rapid.IntRange(0, len(live)-1).Draw(t, "span")
 				sp.free(live[i])
 				live = slices.Delete(live, i, i+1)
-				if whole := sp.lastFreedIn.wholeChunks(); whole.size > 0 && rapid.Bool().Draw(t, "cool") {
-					sp.release(sp.carve(sp.lastFreedIn, extent{whole.end() - chunk, chunk}), cold)
+				if whole := sp.lastFreedIn.whole(unit); whole.size > 0 && rapid.Bool().Draw(t, "cool") {
+					sp.release(sp.carve(sp.lastFreedIn, extent{whole.end() - unit, unit}), cold)
 				}
 				continue
 			}
@@ -132,11 +133,11 @@ func TestSpaceFindsEveryGap(t *testing.T) {
 			s := sp.takeAnyWarm(size)
 			if s == nil {
 				var fresh []extent
-				if s, fresh = sp.takeCold(size); s != nil {
+				if s, fresh = sp.takeCold(size, unit); s != nil {
 					if sp.undoTakeCold(s, fresh); checkSpace(t, &sp, total) != coldBytes {
 						t.Fatal("undoTakeCold changed what is cold")
 					}
-					s, _ = sp.takeCold(size)
+					s, _ = sp.takeCold(size, unit)
 					sp.shrink(s, size)
 				}
 			}
@@ -162,29 +163,34 @@ func largestGap(live []*span, total int) (gap int) {
 // It returns the number of cold bytes.
 func checkSpace(t *rapid.T, sp *space, total int) (coldBytes int) {
 	listed := map[*span]bool{}
-	for i, s := range sp.lists {
-		if (s != nil) != (sp.nonEmpty[i/64]>>(i%64)&1 == 1) {
-			t.Fatalf("list %d disagrees with its bit", i)
-		}
-		for ; s != nil; s = s.next {
-			listed[s] = true
+	for state, lists := range map[spanState]*freeLists{warm: &sp.warm, cold: &sp.cold} {
+		for i, s := range lists.first {
+			if (s != nil) != (lists.nonEmpty[i/64]>>(i%64)&1 == 1) {
+				t.Fatalf("list %d disagrees with its bit", i)
+			}
+			for ; s != nil; s = s.next {
+				listed[s] = s.state == state
+			}
 		}
 	}
-	end := 0
+	end, freePages := 0, 0
 	for s := sp.head.right; s != nil; s = s.right {
 		free := s.state != taken
 		if s.offset != end || s.size <= 0 || s.left.right != s || listed[s] != free || free && s.left.state == s.state {
 			t.Fatalf("bad span %+v after %+v", s, s.left)
 		}
 		if s.state == cold {
-			if coldBytes += s.size; s.wholeChunks() != s.extent {
-				t.Fatalf("cold span %+v is not whole chunks", s)
+			if coldBytes += s.size; s.whole(page) != s.extent {
+				t.Fatalf("cold span %+v is not whole pages", s)
 			}
+		}
+		if s.state == warm {
+			freePages += s.whole(page).size
 		}
 		end = s.end()
 	}
-	if end != total {
-		t.Fatalf("spans end at %d of %d", end, total)
+	if end != total || freePages != sp.freePages {
+		t.Fatalf("spans end at %d of %d, with %d bytes of free pages counted as %d", end, total, freePages, sp.freePages)
 	}
 	return coldBytes
 }

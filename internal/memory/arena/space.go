@@ -1,17 +1,29 @@
 package arena
 
-import "math/bits"
+import (
+	"math"
+	"slices"
+)
 
 // An extent is a range of the region.
 type extent struct{ offset, size int }
 
 func (e extent) end() int { return e.offset + e.size }
 
-// wholeChunks returns the chunks that lie entirely within e. The size is not
-// positive if there are none.
-func (e extent) wholeChunks() extent {
-	start := roundUp(e.offset, chunk)
-	return extent{start, roundDown(e.end(), chunk) - start}
+// upTo returns the part of e before end.
+func (e extent) upTo(end int) extent { return extent{e.offset, min(e.end(), end) - e.offset} }
+
+// whole returns the pages or chunks that lie entirely within e, if any.
+func (e extent) whole(unit int) extent {
+	start := roundUp(e.offset, unit)
+	return extent{start, max(roundDown(e.end(), unit)-start, 0)}
+}
+
+func totalSize(extents []extent) (size int) {
+	for _, e := range extents {
+		size += e.size
+	}
+	return size
 }
 
 type spanState uint8
@@ -19,40 +31,43 @@ type spanState uint8
 const (
 	taken spanState = iota // by a block, or for the length of a system call
 	warm                   // free and resident
-	cold                   // free and not resident; always whole chunks
+	cold                   // free and not resident; always whole pages
 )
 
 // A span is an extent in one state. Free neighbours never share a state.
 type span struct {
 	extent
 	state       spanState
-	list        int   // which free list it is on
+	list        int   // the size class that it is listed under
 	left, right *span // neighbours by address
 	prev, next  *span // neighbours in the free list
 	block       *Block
 }
 
-// Warm spans are listed by size class, eight to each doubling, most recently
-// freed first. Cold spans are few, and share a list.
-const (
-	classBits = 3
-	classes   = 320 // enough for maxRegion, and a multiple of 64
-	coldList  = classes
-)
+// isFrontier reports whether s is the unused end of the region, which is kept in
+// one piece for the blocks that fit nowhere else.
+func (s *span) isFrontier() bool { return s != nil && s.state == cold && s.right == nil }
 
-func sizeClass(size int) int {
-	units := uint(size) / Alignment
-	shift := max(bits.Len(units)-classBits-1, 0)
-	return shift<<classBits + int(units>>shift)
+// unpinned returns the part of the warm span s that shares no chunk with a block
+// beside it. Giving that back breaks no huge page that is in use.
+func (s *span) unpinned() extent {
+	start, end := s.offset, s.end()
+	if s.left.state != cold {
+		start = roundUp(start, chunk)
+	}
+	if s.right == nil || s.right.state != cold {
+		end = roundDown(end, chunk)
+	}
+	return extent{start, max(end-start, 0)}
 }
 
 // A space divides a region into spans. It does the bookkeeping only: no locks
 // and no system calls.
 type space struct {
-	head     span // taken and empty, to the left of all others
-	lists    [classes + 1]*span
-	nonEmpty [classes/64 + 1]uint64 // a bit for each list
-	spare    *span                  // records to reuse, linked by next
+	head       span // taken and empty, to the left of all others
+	warm, cold freeLists
+	freePages  int   // the bytes of the whole pages in warm spans
+	spare      *span // records to reuse, linked by next
 
 	lastFreed   extent // likely to be in the CPU's cache still
 	lastFreedIn *span  // the warm span around lastFreed, or nil
@@ -70,10 +85,19 @@ func (sp *space) takeWarm(size int) *span {
 		return sp.carve(s, sp.lastFreed)
 	}
 	class := sizeClass(size)
-	s := sp.lists[class]
+	s := sp.warm.first[class]
 	if s == nil || s.size < size {
-		if s = sp.firstAbove(class); s == nil {
+		if s = sp.warm.firstAbove(class); s == nil {
 			return nil
+		}
+	}
+	// A block that stayed here would wall off all that is freed before it from
+	// the room to grow, so any other span is better.
+	if s.right.isFrontier() {
+		if s.next != nil && s.next.size >= size {
+			s = s.next
+		} else if other := sp.warm.firstAbove(s.list); other != nil {
+			s = other
 		}
 	}
 	return sp.carve(s, extent{s.offset, size})
@@ -81,37 +105,34 @@ func (sp *space) takeWarm(size int) *span {
 
 // takeAnyWarm is takeWarm with a full search: it misses no span that fits.
 func (sp *space) takeAnyWarm(size int) *span {
-	for s := sp.lists[sizeClass(size)]; s != nil; s = s.next {
+	if s := sp.takeWarm(size); s != nil {
+		return s
+	}
+	for s := sp.warm.first[sizeClass(size)]; s != nil; s = s.next {
 		if s.size >= size {
 			return sp.carve(s, extent{s.offset, size})
-		}
-	}
-	return sp.takeWarm(size)
-}
-
-// firstAbove returns a warm span of the smallest class above the given one.
-func (sp *space) firstAbove(class int) *span {
-	for class++; class < classes; class = roundDown(class, 64) + 64 {
-		if rest := sp.nonEmpty[class/64] >> (class % 64); rest != 0 {
-			return sp.lists[class+bits.TrailingZeros64(rest)]
 		}
 	}
 	return nil
 }
 
 // takeCold takes at least size bytes when no warm span has them, joining warm
-// and cold spans so that the fewest bytes are cold. It returns nil if nothing
-// fits, or else the span and its cold parts.
-func (sp *space) takeCold(size int) (s *span, fresh []extent) {
-	first := sp.warmestRun(size)
+// and cold spans so that few bytes are cold. It goes on to a multiple of unit
+// where that is cold too. It returns nil if nothing fits, or else the span and
+// its cold parts.
+func (sp *space) takeCold(size, unit int) (s *span, fresh []extent) {
+	first := sp.warmestRun(size, unit)
+	if first == nil {
+		first = sp.lowestRun(size)
+	}
 	if first == nil {
 		return nil, nil
 	}
 	end := first.offset + size
 	for next := first; s == nil || s.end() < end; next = s.right {
-		part := extent{next.offset, min(next.end(), end) - next.offset}
+		part := next.upTo(end)
 		if next.state == cold {
-			part.size = roundUp(part.size, chunk)
+			part = next.upTo(roundUp(end, unit))
 			fresh = append(fresh, part)
 		}
 		if next = sp.carve(next, part); s == nil {
@@ -123,37 +144,83 @@ func (sp *space) takeCold(size int) (s *span, fresh []extent) {
 	return s, fresh
 }
 
-// warmestRun returns the start of the best run of free spans for takeCold. Of
-// equals it picks the lowest, which keeps the far end of the region in one piece.
-func (sp *space) warmestRun(size int) (best *span) {
-	var bestCold int
-	for c := sp.lists[coldList]; c != nil; c = c.next {
-		first := c
-		if c.left.state == warm {
-			first = c.left
-		}
-		need, coldBytes := size, 0
-		for s := first; need > 0 && s != nil && s.state != taken; s = s.right {
-			if s.state == cold {
-				coldBytes += min(s.size, roundUp(need, chunk))
+// warmestRun returns the start of a good run of free spans for takeCold. Of equals
+// it picks the lowest. Holes may be very many, so it tries only a few of each class.
+func (sp *space) warmestRun(size, unit int) (best *span) {
+	const triesPerClass = 8
+	var bestCost int
+	for _, c := range sp.cold.first[sizeClass(page):] {
+		for tries := 0; c != nil && tries < triesPerClass; c, tries = c.next, tries+1 {
+			first := c
+			if c.left.state == warm {
+				first = c.left
 			}
-			need -= s.size
-		}
-		if need <= 0 && (best == nil || coldBytes < bestCold || coldBytes == bestCold && first.offset < best.offset) {
-			best, bestCold = first, coldBytes
+			cost, fits := first.costOfRun(size, unit)
+			if fits && (best == nil || cost < bestCost || cost == bestCost && first.offset < best.offset) {
+				best, bestCost = first, cost
+			}
 		}
 	}
 	return best
 }
 
-// undoTakeCold frees the results of takeCold, leaving cold what was cold.
+// costOfRun returns how many cold bytes takeCold would take if it began at s. The
+// frontier costs more than any other.
+func (s *span) costOfRun(size, unit int) (cost int, fits bool) {
+	for end := s.offset + size; s != nil && s.state != taken; s = s.right {
+		if s.isFrontier() {
+			return math.MaxInt, s.end() >= end
+		}
+		if s.state == cold {
+			cost += s.upTo(roundUp(end, unit)).size
+		}
+		if s.end() >= end {
+			return cost, true
+		}
+	}
+	return 0, false
+}
+
+// lowestRun returns the start of the first run of free spans that has size bytes.
+func (sp *space) lowestRun(size int) (first *span) {
+	for s := sp.head.right; s != nil; s = s.right {
+		if s.left.state == taken {
+			first = s
+		}
+		if s.state != taken && s.end()-first.offset >= size {
+			return first
+		}
+	}
+	return nil
+}
+
+// undoTakeCold frees a span from takeCold, leaving the given parts of it cold.
 func (sp *space) undoTakeCold(s *span, fresh []extent) {
 	s = sp.release(s, warm)
-	for i := len(fresh) - 1; i >= 0; i-- {
-		part := sp.carve(s, fresh[i])
+	for _, e := range slices.Backward(fresh) {
+		part := sp.carve(s, e)
 		s = part.left
 		sp.release(part, cold)
 	}
+}
+
+// takeSurplus takes warm memory to give back: size bytes, rounded up to whole
+// units, or all that there is. The largest spans go first, for the fewest system calls.
+func (sp *space) takeSurplus(size, unit int) (surplus []*span) {
+	var parts []extent
+	for s := range sp.warm.downTo(unit) {
+		if size <= 0 {
+			break
+		}
+		if e := s.whole(unit); e.size > 0 {
+			n := min(e.size, roundUp(size, unit))
+			surplus, parts, size = append(surplus, s), append(parts, extent{e.end() - n, n}), size-n
+		}
+	}
+	for i, s := range surplus {
+		surplus[i] = sp.carve(s, parts[i])
+	}
+	return surplus
 }
 
 // carve takes the part e of the free span s.
@@ -178,12 +245,12 @@ func (sp *space) shrink(s *span, size int) {
 	}
 }
 
-// free frees a block's span, and returns the warm extent that it has joined.
-func (sp *space) free(s *span) extent {
+// free frees a block's span, and returns the warm span that it has joined.
+func (sp *space) free(s *span) *span {
 	s.block = nil
 	sp.lastFreed = s.extent
 	sp.lastFreedIn = sp.release(s, warm)
-	return sp.lastFreedIn.extent
+	return sp.lastFreedIn
 }
 
 // release makes the taken span s warm or cold, merged with its like neighbours.
@@ -228,43 +295,25 @@ func (sp *space) absorbRight(s *span) {
 }
 
 func (sp *space) enlist(s *span, state spanState) {
-	list := coldList
-	if state == warm {
-		list = sizeClass(s.size)
+	if s.state = state; state == cold {
+		sp.cold.add(s)
+		return
 	}
-	s.state, s.list, s.prev, s.next = state, list, nil, sp.lists[list]
-	if s.next != nil {
-		s.next.prev = s
-	}
-	sp.lists[list] = s
-	sp.nonEmpty[uint(list)/64] |= 1 << (uint(list) % 64)
+	sp.warm.add(s)
+	sp.freePages += s.whole(page).size
 }
 
 func (sp *space) unlist(s *span) {
-	if s.next != nil {
-		s.next.prev = s.prev
-	}
-	if s.prev != nil {
-		s.prev.next = s.next
-	} else if sp.lists[s.list] = s.next; s.next == nil {
-		sp.nonEmpty[uint(s.list)/64] &^= 1 << (uint(s.list) % 64)
+	if s.state == cold {
+		sp.cold.remove(s)
+	} else {
+		sp.warm.remove(s)
+		sp.freePages -= s.whole(page).size
 	}
 	if sp.lastFreedIn == s {
 		sp.lastFreedIn = nil
 	}
 	s.state = taken
-}
-
-// withWholeChunks returns the warm spans that have something to give back.
-func (sp *space) withWholeChunks() (spans []*span) {
-	for _, s := range sp.lists[sizeClass(chunk):classes] {
-		for ; s != nil; s = s.next {
-			if s.wholeChunks().size > 0 {
-				spans = append(spans, s)
-			}
-		}
-	}
-	return spans
 }
 
 func (sp *space) blocks() (blocks []*Block) {

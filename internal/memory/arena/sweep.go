@@ -1,6 +1,9 @@
 package arena
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A free chunk goes back to the system after one to two periods without use.
 const sweepPeriod = 5 * time.Second
@@ -25,17 +28,18 @@ func (w *sweeper) touch(e extent) {
 	}
 }
 
-// idleRuns returns the runs of unused whole chunks in e, from the right.
+// idleRuns returns the parts of e that lie in unused chunks, from the right.
 func (w *sweeper) idleRuns(e extent) (runs []extent) {
-	e = e.wholeChunks()
-	for offset := e.end() - chunk; offset >= e.offset; offset -= chunk {
+	for end := e.end(); end > e.offset; {
+		start := max(roundDown(end-1, chunk), e.offset)
 		switch last := len(runs) - 1; {
-		case w.used[offset/chunk]:
-		case last >= 0 && runs[last].offset == offset+chunk:
-			runs[last] = extent{offset, runs[last].size + chunk}
+		case w.used[start/chunk]:
+		case last >= 0 && runs[last].offset == end:
+			runs[last] = extent{start, runs[last].end() - start}
 		default:
-			runs = append(runs, extent{offset, chunk})
+			runs = append(runs, extent{start, end - start})
 		}
+		end = start
 	}
 	return runs
 }
@@ -47,69 +51,42 @@ func (w *sweeper) stop() {
 	}
 }
 
-// scheduleSweep starts the timer if the warm extent e has something to give back.
-func (a *Arena) scheduleSweep(e extent) {
-	if a.sweeper.timer == nil && e.wholeChunks().size > 0 && !a.closed.Load() {
+// scheduleSweep starts the timer if the warm span s has something to give back.
+func (a *Arena) scheduleSweep(s *span) {
+	if a.sweeper.timer == nil && s.unpinned().size > 0 && !a.closed.Load() {
 		a.sweeper.timer = time.AfterFunc(sweepPeriod, a.sweep)
 	}
 }
 
-// sweep ends a period.
-func (a *Arena) sweep() {
-	a.reclaiming.Lock()
-	defer a.reclaiming.Unlock()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-
-	a.sweeper.stop()
-	if a.giveBackIdle() {
-		// The live set has shrunk, so garbage may not pile up to its old size.
-		a.collectAt = min(a.collectAt, nextCollection(a.stats.InUse))
-	}
-	clear(a.sweeper.used)
-	for _, s := range a.space.withWholeChunks() {
-		a.scheduleSweep(s.extent)
+// scheduleSweeps is scheduleSweep for every warm span.
+func (a *Arena) scheduleSweeps() {
+	for s := range a.space.warm.downTo(page) {
+		if a.scheduleSweep(s); a.sweeper.timer != nil {
+			return
+		}
 	}
 }
 
-// trimToBudget gives back every free chunk at once if gaps between blocks have
-// pushed resident memory past the budget.
-func (a *Arena) trimToBudget() {
-	if stats := a.Stats(); stats.Resident <= roundUp(stats.Budget, chunk)+chunk {
+// sweep ends a period, and gives back the free chunks that were not used in it.
+func (a *Arena) sweep() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.sweeper.stop(); a.closed.Load() {
 		return
 	}
-	a.reclaiming.Lock()
-	defer a.reclaiming.Unlock()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	clear(a.sweeper.used)
-	a.giveBackIdle()
-}
-
-// giveBackIdle discards the free chunks that were not used in this period, and
-// reports whether there were any. The caller holds reclaiming, and mu, which is
-// given up during the system calls.
-func (a *Arena) giveBackIdle() bool {
-	if a.closed.Load() {
-		return false
-	}
 	var idle []*span
-	for _, s := range a.space.withWholeChunks() {
-		for _, run := range a.sweeper.idleRuns(s.extent) {
+	for _, s := range slices.Collect(a.space.warm.downTo(page)) {
+		for _, run := range a.sweeper.idleRuns(s.unpinned()) {
 			part := a.space.carve(s, run)
 			idle, s = append(idle, part), part.left
 		}
 	}
-	a.users++
-	for _, s := range idle {
-		a.mu.Unlock()
-		// Memory that the system will not take is still fit for use, and
-		// asking again would not help.
-		_ = a.region.Discard(s.offset, s.size)
-		a.mu.Lock()
-		a.stats.Resident -= s.size
-		a.space.release(s, cold)
+	clear(a.sweeper.used)
+	if len(idle) > 0 {
+		// The live set has shrunk, so garbage may not pile up to its old size.
+		a.collector.growUpTo = min(a.collector.growUpTo, nextCollection(a.stats.InUse))
 	}
-	_ = a.leave() // Nobody waits for a sweep.
-	return len(idle) > 0
+	if a.giveBack(idle) {
+		a.scheduleSweeps()
+	}
 }

@@ -11,8 +11,8 @@ import (
 	"sync"
 )
 
-// HugePage is the unit of Prepare and Discard. On Unix, a Region at least this
-// large starts at a multiple of it.
+// HugePage is the best unit for Prepare and Discard. On Unix, a Region at least
+// this large starts at a multiple of it.
 const HugePage = 2 << 20
 
 // A Region is a mapped range of memory. It is safe for concurrent use.
@@ -70,18 +70,17 @@ func (r *Region) Bytes() []byte { return r.data }
 // private. It belongs to the Region.
 func (r *Region) File() *os.File { return r.file }
 
-// Prepare readies size bytes at offset for use, on huge pages if it can. Nobody
-// may be using the range, whose contents may be lost. The offset is a multiple
-// of HugePage.
+// Prepare readies size bytes at offset for use, on huge pages where it covers whole
+// ones. Nobody may be using the range, whose contents may be lost.
 func (r *Region) Prepare(offset, size int) error {
-	if err := prepare(r.data[offset : offset+size]); err != nil {
+	if err := r.prepare(offset, size); err != nil {
 		return fmt.Errorf("shared memory: commit %d bytes: %w", size, err)
 	}
 	return nil
 }
 
 // Discard gives size bytes at offset back to the system; both are multiples of
-// HugePage. The range must be prepared again before its next use.
+// the page size. The range must be prepared again before its next use.
 func (r *Region) Discard(offset, size int) error {
 	if err := r.discard(offset, size); err != nil {
 		return fmt.Errorf("shared memory: give back %d bytes: %w", size, err)

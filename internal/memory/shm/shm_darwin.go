@@ -20,7 +20,7 @@ func createFile(size int) (*os.File, error) {
 	return f, nil
 }
 
-func prepare([]byte) error { return nil }
+func (*Region) prepare(_, _ int) error { return nil }
 
 func punchHole(f *os.File, offset, size int64) error {
 	// x/sys has no fpunchhole_t; fstore_t begins with the same layout.

@@ -27,7 +27,12 @@ func createFile(size int) (*os.File, error) {
 // prepare asks for huge pages, which cost far less than faulting in small ones.
 // MADV_COLLAPSE works even where shmem_enabled is "never", but it skips empty
 // ranges, so each huge page is seeded with one small one.
-func prepare(data []byte) error {
+func (r *Region) prepare(offset, size int) error {
+	start, end := (offset+HugePage-1)&^(HugePage-1), (offset+size)&^(HugePage-1)
+	if start >= end {
+		return nil
+	}
+	data := r.data[start:end]
 	for i := 0; i < len(data); i += HugePage {
 		data[i] = 0
 	}

@@ -69,7 +69,9 @@ func mapOver(data []byte, f *os.File) error {
 
 func (r *Region) discard(offset, size int) error {
 	if r.file == nil {
-		return mapOver(r.data[offset:offset+size], nil)
+		data := r.data[offset : offset+size]
+		defer omitFromCoreDumps(data) // as its neighbours are, so that the mappings merge
+		return mapOver(data, nil)
 	}
 	return punchHole(r.file, int64(offset), int64(size))
 }

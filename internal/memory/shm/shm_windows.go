@@ -21,8 +21,8 @@ func create(size int) (*Region, error) {
 
 func mapFile(*os.File, int) (*Region, error) { return nil, errors.ErrUnsupported }
 
-func prepare(data []byte) error {
-	_, err := windows.VirtualAlloc(address(data), uintptr(len(data)), windows.MEM_COMMIT, windows.PAGE_READWRITE)
+func (r *Region) prepare(offset, size int) error {
+	_, err := windows.VirtualAlloc(address(r.data[offset:]), uintptr(size), windows.MEM_COMMIT, windows.PAGE_READWRITE)
 	return err
 }
 
