@@ -162,6 +162,21 @@ func (b *Builder) Conv2D(input Value, filter Value, bias Value, args ...Arg) Val
 	return b.call("conv2d", []Value{input, filter, bias}, nil, args)[0]
 }
 
+// Conv2DTranspose adds [Runtime.Conv2DTranspose] to the Program.
+func (b *Builder) Conv2DTranspose(x Value, filter Value, bias Value, args ...Arg) Value {
+	return b.call("conv2d_transpose", []Value{x, filter, bias}, nil, args)[0]
+}
+
+// Conv3D adds [Runtime.Conv3D] to the Program.
+func (b *Builder) Conv3D(input Value, filter Value, bias Value, args ...Arg) Value {
+	return b.call("conv3d", []Value{input, filter, bias}, nil, args)[0]
+}
+
+// Conv3DTranspose adds [Runtime.Conv3DTranspose] to the Program.
+func (b *Builder) Conv3DTranspose(x Value, filter Value, bias Value, args ...Arg) Value {
+	return b.call("conv3d_transpose", []Value{x, filter, bias}, nil, args)[0]
+}
+
 // Cos adds [Runtime.Cos] to the Program.
 func (b *Builder) Cos(x Value, args ...Arg) Value {
 	return b.call("cos", []Value{x}, nil, args)[0]
@@ -180,6 +195,11 @@ func (b *Builder) CumProd(x Value, dim int, args ...Arg) Value {
 // CumSum adds [Runtime.CumSum] to the Program.
 func (b *Builder) CumSum(x Value, axis int, args ...Arg) Value {
 	return b.call("cumsum", []Value{x}, []Arg{Attr("axis", axis)}, args)[0]
+}
+
+// DequantizeLinear adds [Runtime.DequantizeLinear] to the Program.
+func (b *Builder) DequantizeLinear(x Value, scale Value, zeroPoint Value, args ...Arg) Value {
+	return b.call("dequantize_linear", []Value{x, scale, zeroPoint}, nil, args)[0]
 }
 
 // Det adds [Runtime.Det] to the Program.
@@ -282,6 +302,11 @@ func (b *Builder) Fmod(x Value, y Value, args ...Arg) Value {
 	return b.call("fmod", []Value{x, y}, nil, args)[0]
 }
 
+// Fold adds [Runtime.Fold] to the Program.
+func (b *Builder) Fold(x Value, outputSizes []int, kernelSizes []int, args ...Arg) Value {
+	return b.call("fold", []Value{x}, []Arg{Attr("output_sizes", outputSizes), Attr("kernel_sizes", kernelSizes)}, args)[0]
+}
+
 // Full adds [Runtime.Full] to the Program.
 func (b *Builder) Full(shape []int, value any, args ...Arg) Value {
 	return b.call("full", nil, []Arg{Attr("shape", shape), Attr("value", value)}, args)[0]
@@ -327,6 +352,17 @@ func (b *Builder) GreaterThan(x Value, y Value, args ...Arg) Value {
 	return b.call("greater_than", []Value{x, y}, nil, args)[0]
 }
 
+// GridSample adds [Runtime.GridSample] to the Program.
+func (b *Builder) GridSample(x Value, grid Value, args ...Arg) Value {
+	return b.call("grid_sample", []Value{x, grid}, nil, args)[0]
+}
+
+// GRU adds [Runtime.GRU] to the Program.
+func (b *Builder) GRU(x Value, weight Value, sequenceLength Value, initialH Value, bias Value, args ...Arg) (out, lastH Value) {
+	outputs := b.call("gru", []Value{x, weight, sequenceLength, initialH, bias}, nil, args)
+	return outputs[0], outputs[1]
+}
+
 // HardSigmoid adds [Runtime.HardSigmoid] to the Program.
 func (b *Builder) HardSigmoid(x Value, args ...Arg) Value {
 	return b.call("hardsigmoid", []Value{x}, nil, args)[0]
@@ -335,6 +371,11 @@ func (b *Builder) HardSigmoid(x Value, args ...Arg) Value {
 // HardSwish adds [Runtime.HardSwish] to the Program.
 func (b *Builder) HardSwish(x Value, args ...Arg) Value {
 	return b.call("hardswish", []Value{x}, nil, args)[0]
+}
+
+// Interpolate adds [Runtime.Interpolate] to the Program.
+func (b *Builder) Interpolate(x Value, args ...Arg) Value {
+	return b.call("interpolate", []Value{x}, nil, args)[0]
 }
 
 // IsFinite adds [Runtime.IsFinite] to the Program.
@@ -417,14 +458,31 @@ func (b *Builder) LogicalXor(x Value, y Value, args ...Arg) Value {
 	return b.call("logical_xor", []Value{x, y}, nil, args)[0]
 }
 
+// LSTM adds [Runtime.LSTM] to the Program.
+func (b *Builder) LSTM(x Value, weight Value, sequenceLength Value, initialH Value, initialC Value, peephole Value, args ...Arg) (out, lastH, lastC Value) {
+	outputs := b.call("lstm", []Value{x, weight, sequenceLength, initialH, initialC, peephole}, nil, args)
+	return outputs[0], outputs[1], outputs[2]
+}
+
 // MatMul adds [Runtime.MatMul] to the Program.
 func (b *Builder) MatMul(x Value, y Value, args ...Arg) Value {
 	return b.call("matmul", []Value{x, y}, nil, args)[0]
 }
 
+// MatMulInteger adds [Runtime.MatMulInteger] to the Program.
+func (b *Builder) MatMulInteger(x Value, y Value, xZeroPoint Value, yZeroPoint Value, args ...Arg) Value {
+	return b.call("matmul_integer", []Value{x, y, xZeroPoint, yZeroPoint}, nil, args)[0]
+}
+
 // Max adds [Runtime.Max] to the Program.
 func (b *Builder) Max(x Value, args ...Arg) Value {
 	return b.call("max", []Value{x}, nil, args)[0]
+}
+
+// MaxPool3DWithIndex adds [Runtime.MaxPool3DWithIndex] to the Program.
+func (b *Builder) MaxPool3DWithIndex(x Value, kernelSize []int, args ...Arg) (out, mask Value) {
+	outputs := b.call("max_pool3d_with_index", []Value{x}, []Arg{Attr("kernel_size", kernelSize)}, args)
+	return outputs[0], outputs[1]
 }
 
 // Maximum adds [Runtime.Maximum] to the Program.
@@ -489,6 +547,11 @@ func (b *Builder) Pool2D(x Value, kernelSize []int, poolingType string, args ...
 	return b.call("pool2d", []Value{x}, []Arg{Attr("kernel_size", kernelSize), Attr("pooling_type", poolingType)}, args)[0]
 }
 
+// Pool3D adds [Runtime.Pool3D] to the Program.
+func (b *Builder) Pool3D(x Value, kernelSize []int, poolingType string, args ...Arg) Value {
+	return b.call("pool3d", []Value{x}, []Arg{Attr("kernel_size", kernelSize), Attr("pooling_type", poolingType)}, args)[0]
+}
+
 // Pow adds [Runtime.Pow] to the Program.
 func (b *Builder) Pow(x Value, y any, args ...Arg) Value {
 	return b.call("pow", []Value{x}, []Arg{Attr("y", y)}, args)[0]
@@ -507,6 +570,11 @@ func (b *Builder) Prod(x Value, args ...Arg) Value {
 // PutAlongAxis adds [Runtime.PutAlongAxis] to the Program.
 func (b *Builder) PutAlongAxis(arr Value, indices Value, values Value, axis int, args ...Arg) Value {
 	return b.call("put_along_axis", []Value{arr, indices, values}, []Arg{Attr("axis", axis)}, args)[0]
+}
+
+// QuantizeLinear adds [Runtime.QuantizeLinear] to the Program.
+func (b *Builder) QuantizeLinear(x Value, scale Value, zeroPoint Value, args ...Arg) Value {
+	return b.call("quantize_linear", []Value{x, scale, zeroPoint}, nil, args)[0]
 }
 
 // Randint adds [Runtime.Randint] to the Program.
@@ -542,6 +610,11 @@ func (b *Builder) Reshape(x Value, shape []int, args ...Arg) Value {
 // RMSNorm adds [Runtime.RMSNorm] to the Program.
 func (b *Builder) RMSNorm(x Value, scale Value, args ...Arg) Value {
 	return b.call("rms_norm", []Value{x, scale}, nil, args)[0]
+}
+
+// RoiAlign adds [Runtime.RoiAlign] to the Program.
+func (b *Builder) RoiAlign(x Value, boxes Value, boxesNum Value, batchIndices Value, args ...Arg) Value {
+	return b.call("roi_align", []Value{x, boxes, boxesNum, batchIndices}, nil, args)[0]
 }
 
 // Round adds [Runtime.Round] to the Program.
@@ -602,6 +675,12 @@ func (b *Builder) Sign(x Value, args ...Arg) Value {
 // Silu adds [Runtime.Silu] to the Program.
 func (b *Builder) Silu(x Value, args ...Arg) Value {
 	return b.call("silu", []Value{x}, nil, args)[0]
+}
+
+// SimpleRNN adds [Runtime.SimpleRNN] to the Program.
+func (b *Builder) SimpleRNN(x Value, weight Value, sequenceLength Value, initialH Value, args ...Arg) (out, lastH Value) {
+	outputs := b.call("simple_rnn", []Value{x, weight, sequenceLength, initialH}, nil, args)
+	return outputs[0], outputs[1]
 }
 
 // Sin adds [Runtime.Sin] to the Program.

@@ -227,6 +227,52 @@ func (rt *Runtime) Conv2D(ctx context.Context, input *Tensor, filter *Tensor, bi
 	return rt.runOne(ctx, "conv2d", []*Tensor{input, filter, bias}, nil, args)
 }
 
+// Conv2DTranspose adds a copy of the filters for each pixel of x, scaled by it,
+// to an image that is larger by the strides. The paddings are then cut off. The
+// input bias may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - strides (default [1]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - output_padding (default [0]): lengthens the output at the end of each spatial axis
+//   - output_size (default []): if given, each spatial axis is lengthened or cut at its end to this size
+//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+//   - groups (default 1): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+func (rt *Runtime) Conv2DTranspose(ctx context.Context, x *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "conv2d_transpose", []*Tensor{x, filter, bias}, nil, args)
+}
+
+// Conv3D slides filters over volumes that are padded with zeros, and sums the
+// products. The input bias may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - strides (default [1]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
+//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+//   - groups (default 1): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+func (rt *Runtime) Conv3D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "conv3d", []*Tensor{input, filter, bias}, nil, args)
+}
+
+// Conv3DTranspose adds a copy of the filters for each pixel of x, scaled by it,
+// to an image that is larger by the strides. The paddings are then cut off. The
+// input bias may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - strides (default [1]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - output_padding (default [0]): lengthens the output at the end of each spatial axis
+//   - output_size (default []): if given, each spatial axis is lengthened or cut at its end to this size
+//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+//   - groups (default 1): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+func (rt *Runtime) Conv3DTranspose(ctx context.Context, x *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "conv3d_transpose", []*Tensor{x, filter, bias}, nil, args)
+}
+
 // Cos gives the cosine of x, which is in radians.
 func (rt *Runtime) Cos(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "cos", []*Tensor{x}, nil, args)
@@ -256,6 +302,16 @@ func (rt *Runtime) CumProd(ctx context.Context, x *Tensor, dim int, args ...Arg)
 //   - reverse (default false): run from the last element to the first
 func (rt *Runtime) CumSum(ctx context.Context, x *Tensor, axis int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "cumsum", []*Tensor{x}, []Arg{Attr("axis", axis)}, args)
+}
+
+// DequantizeLinear gives (x - zero_point)·scale, in the dtype of scale. The
+// input zeroPoint may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - quant_axis (default 0): the axis along which the scale changes
+//   - block_size (default 0): unless 0, so many neighbours along quant_axis share a scale
+func (rt *Runtime) DequantizeLinear(ctx context.Context, x *Tensor, scale *Tensor, zeroPoint *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "dequantize_linear", []*Tensor{x, scale, zeroPoint}, nil, args)
 }
 
 // Det gives the determinants of square matrices, by Gaussian elimination with
@@ -391,6 +447,17 @@ func (rt *Runtime) Fmod(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) 
 	return rt.runOne(ctx, "fmod", []*Tensor{x, y}, nil, args)
 }
 
+// Fold puts blocks back where a sliding window took them from an image of 1 to
+// 3 spatial axes, adding those that overlap.
+//
+// Optional attributes, given with [Attr]:
+//   - strides (default [1]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]): before every spatial axis and then after every one, as [top, left, bottom, right]; one for each axis; or one for all
+//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+func (rt *Runtime) Fold(ctx context.Context, x *Tensor, outputSizes []int, kernelSizes []int, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "fold", []*Tensor{x}, []Arg{Attr("output_sizes", outputSizes), Attr("kernel_sizes", kernelSizes)}, args)
+}
+
 // Full gives a tensor with value in every element.
 //
 // Optional attributes, given with [Attr]:
@@ -465,6 +532,40 @@ func (rt *Runtime) GreaterThan(ctx context.Context, x *Tensor, y *Tensor, args .
 	return rt.runOne(ctx, "greater_than", []*Tensor{x, y}, nil, args)
 }
 
+// GridSample reads images of 1 to 3 spatial axes at the positions in grid. A
+// position that is not finite gives NaN.
+//
+// Optional attributes, given with [Attr]:
+//   - mode (default bilinear): how to read between pixels, for any number of axes; nearest rounds ties to even
+//   - padding_mode (default zeros): what lies outside the image
+//   - align_corners (default true): -1 and 1 are the centres of the outermost pixels, and not their outer edges
+func (rt *Runtime) GridSample(ctx context.Context, x *Tensor, grid *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "grid_sample", []*Tensor{x, grid}, nil, args)
+}
+
+// GRU runs a gated recurrent unit over sequences. Each step cuts x and u = W·h
+// + bias into the gates r, z and n, takes r = F(xr + ur), z = F(xz + uz) and n
+// = G(xn + r·un), and sets h to (1 - z)·n + z·h. x is the input already
+// multiplied by its weights, with its bias, as linear gives it. The bound is
+// for weights under which errors do not grow from step to step. The input
+// sequenceLength may be nil. The input initialH may be nil. The input bias may
+// be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - linear_before_reset (default true): if false, r multiplies h before W does: n = G(xn + Wn·(r·h) + bias)
+//   - is_reverse (default false): run each sequence from its last step to its first
+//   - activations (default ["sigmoid","tanh"]): the functions in the formula, in order, from: sigmoid, tanh, relu, affine, leaky_relu, thresholded_relu, scaled_tanh, hard_sigmoid, elu, softsign, softplus
+//   - activation_alpha (default []): for each activation, if any needs it: the slope, the threshold, or the outer factor of scaled_tanh and elu
+//   - activation_beta (default []): likewise: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
+//   - clip (default 0): unless 0, limits the size of each gate before its activation
+func (rt *Runtime) GRU(ctx context.Context, x *Tensor, weight *Tensor, sequenceLength *Tensor, initialH *Tensor, bias *Tensor, args ...Arg) (out, lastH *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "gru", []*Tensor{x, weight, sequenceLength, initialH, bias}, nil, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	return outputs[0], outputs[1], nil
+}
+
 // HardSigmoid gives slope·x + offset, limited to the range from 0 to 1.
 //
 // Optional attributes, given with [Attr]:
@@ -477,6 +578,26 @@ func (rt *Runtime) HardSigmoid(ctx context.Context, x *Tensor, args ...Arg) (*Te
 // HardSwish gives x·hardsigmoid(x), with a slope of 1/6 and an offset of 0.5.
 func (rt *Runtime) HardSwish(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "hardswish", []*Tensor{x}, nil, args)
+}
+
+// Interpolate resizes some axes of x. Give out_size, scale or both. Beyond its
+// edges, x repeats them. As in PyTorch and ONNX Runtime, nearest works out
+// positions in float32, on axes of up to a million elements.
+//
+// Optional attributes, given with [Attr]:
+//   - out_size (default []): the new length of each axis; by default the old one times scale, rounded down
+//   - scale (default []): the ratio of new to old positions on each axis; by default that of the lengths
+//   - axes (default []): the axes to resize; by default the last ones
+//   - interp_method (default nearest): how many neighbours count along each axis: 1, 2 or 4
+//   - coordinate_mode (default half_pixel): where output element i lies in x. half_pixel: (i + 0.5)/scale - 0.5. pytorch_half_pixel: the same, but 0 if there is one element. half_pixel_symmetric: the same, moved so that the centres meet. asymmetric: i/scale. asymmetric_centres: (i + 0.5)/scale. align_corners: the first and last elements meet. crop: they lie at the ends of roi
+//   - nearest_mode (default round_prefer_floor): how nearest rounds a position
+//   - cubic_coefficient (default -0.75): the slope of the cubic filter at a distance of 1
+//   - antialias (default false): when shrinking, widen the linear or cubic filter by 1/scale
+//   - exclude_outside (default false): give no weight to neighbours beyond the edges, and more to the rest
+//   - roi (default []): for crop: the start on every axis and then the end on every one, where 0 is the first element and 1 the last
+//   - extrapolation_value (default 0): for crop: the result at positions outside x, cast to its dtype
+func (rt *Runtime) Interpolate(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "interpolate", []*Tensor{x}, nil, args)
 }
 
 // IsFinite tells where x is neither infinite nor NaN.
@@ -578,6 +699,28 @@ func (rt *Runtime) LogicalXor(ctx context.Context, x *Tensor, y *Tensor, args ..
 	return rt.runOne(ctx, "logical_xor", []*Tensor{x, y}, nil, args)
 }
 
+// LSTM runs a long short-term memory over sequences. Each step cuts x + W·h
+// into the gates i, f, g and o, and sets c to F(f)·c + F(i)·G(g), and h to
+// F(o)·H(c). x is the input already multiplied by its weights, with its bias,
+// as linear gives it. The bound is for weights under which errors do not grow
+// from step to step. The input sequenceLength may be nil. The input initialH
+// may be nil. The input initialC may be nil. The input peephole may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - input_forget (default false): use 1 - F(i) in place of F(f)
+//   - is_reverse (default false): run each sequence from its last step to its first
+//   - activations (default ["sigmoid","tanh","tanh"]): the functions in the formula, in order, from: sigmoid, tanh, relu, affine, leaky_relu, thresholded_relu, scaled_tanh, hard_sigmoid, elu, softsign, softplus
+//   - activation_alpha (default []): for each activation, if any needs it: the slope, the threshold, or the outer factor of scaled_tanh and elu
+//   - activation_beta (default []): likewise: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
+//   - clip (default 0): unless 0, limits the size of each gate before its activation
+func (rt *Runtime) LSTM(ctx context.Context, x *Tensor, weight *Tensor, sequenceLength *Tensor, initialH *Tensor, initialC *Tensor, peephole *Tensor, args ...Arg) (out, lastH, lastC *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "lstm", []*Tensor{x, weight, sequenceLength, initialH, initialC, peephole}, nil, args)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	return outputs[0], outputs[1], outputs[2], nil
+}
+
 // MatMul multiplies matrices, broadcasting the dims before the last two. A
 // vector gains a dim, which the result drops. int8 gives int32.
 //
@@ -588,6 +731,13 @@ func (rt *Runtime) MatMul(ctx context.Context, x *Tensor, y *Tensor, args ...Arg
 	return rt.runOne(ctx, "matmul", []*Tensor{x, y}, nil, args)
 }
 
+// MatMulInteger gives (x - x_zero_point)·(y - y_zero_point) in int32, which
+// wraps. Shapes are as for matmul, and each factor is int8 or uint8. The input
+// xZeroPoint may be nil. The input yZeroPoint may be nil.
+func (rt *Runtime) MatMulInteger(ctx context.Context, x *Tensor, y *Tensor, xZeroPoint *Tensor, yZeroPoint *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "matmul_integer", []*Tensor{x, y, xZeroPoint, yZeroPoint}, nil, args)
+}
+
 // Max gives the largest element along some axes, or NaN if there is one.
 //
 // Optional attributes, given with [Attr]:
@@ -595,6 +745,26 @@ func (rt *Runtime) MatMul(ctx context.Context, x *Tensor, y *Tensor, args ...Arg
 //   - keepdim (default false): keep each reduced axis, as a dim of 1
 func (rt *Runtime) Max(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "max", []*Tensor{x}, nil, args)
+}
+
+// MaxPool3DWithIndex takes the maximum of each window of a volume, as pool3d
+// does, and says where it is.
+//
+// Optional attributes, given with [Attr]:
+//   - strides (default [1]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
+//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+//   - ceil_mode (default false): keep a last window that overhangs, if it starts inside the image
+//   - global_pooling (default false): one window covers the whole image
+//   - adaptive (default false): kernel_size is the size of the output, and the windows are spread evenly
+//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+func (rt *Runtime) MaxPool3DWithIndex(ctx context.Context, x *Tensor, kernelSize []int, args ...Arg) (out, mask *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "max_pool3d_with_index", []*Tensor{x}, []Arg{Attr("kernel_size", kernelSize)}, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	return outputs[0], outputs[1], nil
 }
 
 // Maximum gives the larger of x and y, or NaN if either is. 0 is above -0.
@@ -704,6 +874,24 @@ func (rt *Runtime) Pool2D(ctx context.Context, x *Tensor, kernelSize []int, pool
 	return rt.runOne(ctx, "pool2d", []*Tensor{x}, []Arg{Attr("kernel_size", kernelSize), Attr("pooling_type", poolingType)}, args)
 }
 
+// Pool3D takes the maximum, average or sum of each window of a volume; give an
+// image a depth of 1 to pool it with dilations. A window of padding alone gives
+// 0, or as a maximum the dtype's lowest value.
+//
+// Optional attributes, given with [Attr]:
+//   - exclusive (default true): leave padding out of an average's divisor; an overhang never counts
+//   - strides (default [1]): the window's step along each spatial axis, or one for all
+//   - paddings (default [0]): before and after each spatial axis in turn, one for each axis, or one for all
+//   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
+//   - dilations (default [1]): the distance between the window's taps along each spatial axis, or one for all
+//   - ceil_mode (default false): keep a last window that overhangs, if it starts inside the image
+//   - global_pooling (default false): one window covers the whole image
+//   - adaptive (default false): kernel_size is the size of the output, and the windows are spread evenly
+//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+func (rt *Runtime) Pool3D(ctx context.Context, x *Tensor, kernelSize []int, poolingType string, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "pool3d", []*Tensor{x}, []Arg{Attr("kernel_size", kernelSize), Attr("pooling_type", poolingType)}, args)
+}
+
 // Pow raises x to the power y. Integers wrap, and take no negative y.
 func (rt *Runtime) Pow(ctx context.Context, x *Tensor, y any, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "pow", []*Tensor{x}, []Arg{Attr("y", y)}, args)
@@ -732,6 +920,19 @@ func (rt *Runtime) Prod(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 //   - include_self (default true): false leaves the element of arr out wherever a value arrives
 func (rt *Runtime) PutAlongAxis(ctx context.Context, arr *Tensor, indices *Tensor, values *Tensor, axis int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "put_along_axis", []*Tensor{arr, indices, values}, []Arg{Attr("axis", axis)}, args)
+}
+
+// QuantizeLinear gives round(x/scale) + zero_point, limited to the range of an
+// integer type. Ties round to even, and NaN gives zero_point. The input
+// zeroPoint may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - quant_axis (default 0): the axis along which the scale changes
+//   - block_size (default 0): unless 0, so many neighbours along quant_axis share a scale
+//   - dtype (default undefined): int8, uint8, int16, uint16 or int32; by default that of zero_point, or else int8
+//   - bit_length (default 0): unless 0, the range is that of so many bits, signed if the dtype is
+func (rt *Runtime) QuantizeLinear(ctx context.Context, x *Tensor, scale *Tensor, zeroPoint *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "quantize_linear", []*Tensor{x, scale, zeroPoint}, nil, args)
 }
 
 // Randint draws integers evenly from [low, high).
@@ -780,6 +981,21 @@ func (rt *Runtime) Reshape(ctx context.Context, x *Tensor, shape []int, args ...
 //   - epsilon (default 1e-06): added under the square root
 func (rt *Runtime) RMSNorm(ctx context.Context, x *Tensor, scale *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "rms_norm", []*Tensor{x, scale}, nil, args)
+}
+
+// RoiAlign cuts each box into bins, and pools bilinear samples of an image in
+// each bin. A box that is not finite is an error. The input boxesNum may be
+// nil. The input batchIndices may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - pooled_height (default 1): the bins down a box
+//   - pooled_width (default 1): the bins across a box
+//   - spatial_scale (default 1): multiplies the boxes, to give pixels of x
+//   - sampling_ratio (default -1): the samples along each side of a bin, up to 1024; 0 or less takes one for each pixel
+//   - aligned (default false): move the boxes back by half a pixel; without it, a box is at least one pixel each way
+//   - mode (default avg): max takes the largest of the samples' four weighted terms, as ONNX does
+func (rt *Runtime) RoiAlign(ctx context.Context, x *Tensor, boxes *Tensor, boxesNum *Tensor, batchIndices *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "roi_align", []*Tensor{x, boxes, boxesNum, batchIndices}, nil, args)
 }
 
 // Round rounds x to the nearest whole number, and halves to the even one.
@@ -852,6 +1068,26 @@ func (rt *Runtime) Sign(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 // Silu gives x·sigmoid(x).
 func (rt *Runtime) Silu(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "silu", []*Tensor{x}, nil, args)
+}
+
+// SimpleRNN runs a plain recurrent layer over sequences. Each step sets h to
+// F(x + W·h). x is the input already multiplied by its weights, with its bias,
+// as linear gives it. The bound is for weights under which errors do not grow
+// from step to step. The input sequenceLength may be nil. The input initialH
+// may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - is_reverse (default false): run each sequence from its last step to its first
+//   - activations (default ["tanh"]): the functions in the formula, in order, from: sigmoid, tanh, relu, affine, leaky_relu, thresholded_relu, scaled_tanh, hard_sigmoid, elu, softsign, softplus
+//   - activation_alpha (default []): for each activation, if any needs it: the slope, the threshold, or the outer factor of scaled_tanh and elu
+//   - activation_beta (default []): likewise: the offset of affine and hard_sigmoid, or the inner factor of scaled_tanh
+//   - clip (default 0): unless 0, limits the size of each gate before its activation
+func (rt *Runtime) SimpleRNN(ctx context.Context, x *Tensor, weight *Tensor, sequenceLength *Tensor, initialH *Tensor, args ...Arg) (out, lastH *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "simple_rnn", []*Tensor{x, weight, sequenceLength, initialH}, nil, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	return outputs[0], outputs[1], nil
 }
 
 // Sin gives the sine of x, which is in radians.

@@ -1,0 +1,131 @@
+package generic
+
+import (
+	"math"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+type quantized interface {
+	int8 | uint8 | int16 | uint16 | int32
+}
+
+// eachScaled cuts the elements of a quantising call into runs, along each of which the index
+// of the scale advances by a step of 0 or 1.
+func eachScaled(c *kernelapi.Call, run func(lo, hi, scale, step int)) {
+	x := c.In[0]
+	if c.In[1].Len() == 1 {
+		c.Parallel(x.Len(), pieceWork, func(lo, hi int) { run(lo, hi, 0, 0) })
+		return
+	}
+	axis, block := c.Attrs.Int("quant_axis"), c.Attrs.Int("block_size")
+	length, inner := x.Dims[axis], meta.Product(x.Dims[axis+1:])
+	block = min(block, length)
+	c.Parallel(x.Len(), pieceWork, func(lo, hi int) {
+		for lo < hi {
+			outer, along, within := lo/inner/length, lo/inner%length, lo%inner
+			n, scale, step := inner-within, along, 0
+			switch {
+			case block > 0 && inner == 1:
+				n, scale = min(block-along%block, length-along), outer*ceilDiv(length, block)+along/block
+			case block > 0:
+				scale, step = (outer*ceilDiv(length, block)+along/block)*inner+within, 1
+			case inner == 1:
+				n, step = length-along, 1
+			}
+			run(lo, min(lo+n, hi), scale, step)
+			lo += n
+		}
+	})
+}
+
+func zeroPointAt[Q quantized](zeros []Q, i int) int64 {
+	if zeros == nil {
+		return 0
+	}
+	return int64(zeros[i])
+}
+
+func quantizeLinear[T float](c *kernelapi.Call) {
+	map[attr.DataType]func(*kernelapi.Call){
+		attr.Int8: quantizeTo[T, int8], attr.Uint8: quantizeTo[T, uint8],
+		attr.Int16: quantizeTo[T, int16], attr.Uint16: quantizeTo[T, uint16], attr.Int32: quantizeTo[T, int32],
+	}[c.Out[0].DType](c)
+}
+
+func quantizeTo[T float, Q quantized](c *kernelapi.Call) {
+	x, scales, zeros, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.In[1]), kernelapi.Values[Q](c.In[2]), kernelapi.Values[Q](c.Out[0])
+	lowest, highest := int64(0), int64(1)<<c.Attrs.Int("bit_length")-1
+	if c.Out[0].DType.IsSigned() {
+		lowest, highest = -highest/2-1, highest/2
+	}
+	eachScaled(c, func(lo, hi, at, step int) {
+		for i := lo; i < hi; i, at = i+1, at+step {
+			out[i] = Q(min(max(roundedSteps(float64(x[i]/scales[at]))+zeroPointAt(zeros, at), lowest), highest))
+		}
+	})
+}
+
+// roundedSteps rounds ties to even, stops far beyond any quantised range, and gives 0 for NaN.
+func roundedSteps(x float64) int64 {
+	const far, shift = 1 << 40, 0x1.8p52 // adding shift rounds to a whole number
+	switch {
+	case math.Abs(x) < far:
+		return int64(x + shift - shift)
+	case math.IsNaN(x):
+		return 0
+	}
+	return int64(math.Copysign(far, x))
+}
+
+func dequantizeLinear[T float](c *kernelapi.Call) {
+	map[attr.DataType]func(*kernelapi.Call){
+		attr.Int8: dequantizeFrom[T, int8], attr.Uint8: dequantizeFrom[T, uint8],
+		attr.Int16: dequantizeFrom[T, int16], attr.Uint16: dequantizeFrom[T, uint16], attr.Int32: dequantizeFrom[T, int32],
+	}[c.In[0].DType](c)
+}
+
+func dequantizeFrom[T float, Q quantized](c *kernelapi.Call) {
+	x, scales, zeros, out := kernelapi.Values[Q](c.In[0]), kernelapi.Values[T](c.In[1]), kernelapi.Values[Q](c.In[2]), kernelapi.Values[T](c.Out[0])
+	eachScaled(c, func(lo, hi, at, step int) {
+		for i := lo; i < hi; i, at = i+1, at+step {
+			out[i] = T(int64(x[i])-zeroPointAt(zeros, at)) * scales[at]
+		}
+	})
+}
+
+func integerProductKernels() []kernelapi.Kernel {
+	return []kernelapi.Kernel{kernelOf[int8]("matmul_integer", matmulInteger), kernelOf[uint8]("matmul_integer", matmulInteger)}
+}
+
+func matmulInteger(c *kernelapi.Call) {
+	a, aBatch := factor[int32](centred(c, c.In[0], c.In[2], true), true)
+	b, bBatch := factor[int32](centred(c, c.In[1], c.In[3], false), false)
+	p := products[int32]{a: a, b: b, addDots: realDots[int32]}
+	p.batch.Init(c.Out[0].Dims[:max(len(aBatch), len(bBatch))], aBatch, bBatch)
+	p.run(c, func(matrix[int32], int) {})
+}
+
+// centred returns a factor in int32, less its zero points: one, or one for each row or else each column.
+func centred(c *kernelapi.Call, t, zeroPoints kernelapi.Tensor, byRow bool) kernelapi.Tensor {
+	t = castTo(c, t, attr.Int32)
+	if !zeroPoints.Present() || t.Len() == 0 {
+		return t
+	}
+	values, zeros := kernelapi.Values[int32](t), kernelapi.Values[int32](castTo(c, zeroPoints, attr.Int32))
+	width, area := t.Dims[t.Rank()-1], meta.Product(t.Dims[max(t.Rank()-2, 0):])
+	c.Parallel(len(values)/width, grainFor(width), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			at, step := i%len(zeros), 0
+			if !byRow && len(zeros) > 1 {
+				at, step = i*width/area*width%len(zeros), 1
+			}
+			for j := range width {
+				values[i*width+j] -= zeros[at+j*step]
+			}
+		}
+	})
+	return t
+}
