@@ -15,6 +15,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/internal/plugin/discover"
+	"github.com/opkit/opkit/internal/tool/scaffold"
 	"github.com/opkit/opkit/kerneltest"
 )
 
@@ -70,10 +71,8 @@ func (a *app) install(ctx context.Context, file, folder string) error {
 // placeBackend copies the file that was tested into folder, and gives the copy its name once a
 // host has been seen to load it from there.
 func (a *app) placeBackend(ctx context.Context, file string, tested os.FileInfo, folder, name string) (path string, err error) {
-	if runtime.GOOS == "windows" {
-		name += ".exe"
-	}
-	if path, err = filepath.Abs(filepath.Join(folder, discover.Prefix+name)); err != nil {
+	name = scaffold.Program(name, runtime.GOOS)
+	if path, err = filepath.Abs(filepath.Join(folder, name)); err != nil {
 		return "", err
 	}
 	if err := os.MkdirAll(folder, 0o755); err != nil {

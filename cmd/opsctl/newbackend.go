@@ -6,6 +6,7 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -58,8 +59,8 @@ func (a *app) newBackend(ctx context.Context, name, checkout string) error {
 
   cd %[1]s
   go test ./...
-  go build -o opkit-backend-%[1]s .
-  opsctl install ./opkit-backend-%[1]s
-`, name)
+  go build -o %[2]s .
+  opsctl install ./%[2]s
+`, name, scaffold.Program(name, runtime.GOOS))
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -30,8 +31,9 @@ type Behaviour struct {
 	Flat   bool // its output has rank 1
 
 	Wrong      bool // add subtracts
-	AlwaysDies bool // every call crashes
+	AlwaysDies bool // every call crashes while a file named Die is in its folder
 	ShortLived bool // the process exits as soon as a file named Die is in its folder
+	Counted    bool // every call adds a byte to the file Calls in its folder
 	Noisy      bool // every call prints what has crashed and blocked other hosts
 }
 
@@ -50,6 +52,9 @@ const (
 	Die       = "die"
 	// While the file Stall is there, a new process and InferMeta write Entered and wait.
 	Stall = "stall"
+	Calls = "calls"
+	// While the file Starve is there, a new process adds a byte to it, and dies as Go does when it gets no thread.
+	Starve = "starve"
 )
 
 const (
@@ -128,6 +133,19 @@ func Put(t testing.TB, dir, name string, content []byte) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// CompileC builds C source into the file at path. The test is skipped where that cannot be done.
+func CompileC(t testing.TB, path, source string, flags ...string) {
+	t.Helper()
+	if _, err := exec.LookPath("cc"); err != nil || runtime.GOOS != "linux" || os.Getenv("OPKIT_LAUNCHER") != "" {
+		t.Skip("it needs a C compiler for this machine, and Linux")
+	}
+	cc := exec.Command("cc", append([]string{"-o", path, "-x", "c", "-", "-x", "none"}, flags...)...)
+	cc.Stdin = strings.NewReader(source)
+	if out, err := cc.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
 }
 
 // ReadBehaviour reads the note of the running plugin.

@@ -16,14 +16,15 @@ import (
 
 // The cache has a folder for each copy, named SUM-NAME. It holds the copy under its original name, so that process
 // listings make sense, and an empty marker for each file known to have that content, so that it is not hashed again.
+// Other markers tell of the checks that the copy has passed.
 const (
 	// EnvCache names the variable that moves the cache.
 	EnvCache = "OPKIT_CACHE_DIR"
 
 	maxCopies  = 16 // not counting those in use
-	maxMarkers = 32 // for one copy
+	maxMarkers = 32 // of one kind, for one copy
 
-	markerPrefix    = ".seen-"
+	seenPrefix      = ".seen-"
 	temporaryPrefix = "opkit-copy-"
 	sumLength       = 2 * sha256.Size
 	// A file can change again without changing its stamp, within one tick of the file system's clock.
@@ -46,7 +47,7 @@ func DefaultCache() string {
 func Sweep() { lease.Sweep(os.TempDir(), temporaryPrefix) }
 
 func (d *Finder) cached(from source, policy Policy) (*Program, error) {
-	cache, name := policy.Cache, filepath.Base(from.Path)
+	cache, name := policy.Cache, from.name
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return nil, err
 	}
@@ -54,11 +55,11 @@ func (d *Finder) cached(from source, policy Policy) (*Program, error) {
 	if info, err := os.Stat(cache); err != nil || info.Mode()&fs.ModeSticky != 0 || d.trust.check(cache) != nil {
 		return nil, fs.ErrPermission
 	}
-	marker := fmt.Sprintf("%s%x", markerPrefix, sha256.Sum256(fmt.Append(nil, from.Path, from.stamp)))
+	seen := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, from.Path, from.stamp)))
 	// With an allow list, the sum must come from the very bytes that will run.
 	verify := policy.Sums != nil
 	for _, entry := range copiesIn(cache) {
-		if _, err := os.Lstat(filepath.Join(cache, entry.Name(), marker)); err == nil {
+		if _, err := os.Lstat(filepath.Join(cache, entry.Name(), seenPrefix+seen)); err == nil {
 			if program, err := openCopy(filepath.Join(cache, entry.Name()), from, verify); err == nil {
 				return program, nil
 			}
@@ -86,7 +87,7 @@ func (d *Finder) cached(from source, policy Policy) (*Program, error) {
 		}
 	}
 	if settled {
-		mark(home, marker)
+		mark(home, seenPrefix, seen)
 	}
 	return program, nil
 }
@@ -106,7 +107,7 @@ func newCopy(parent string, from source) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	program := &Program{Path: filepath.Join(folder.Path, filepath.Base(from.Path)), copy: folder, temporary: true}
+	program := &Program{Path: filepath.Join(folder.Path, from.name), copy: folder, temporary: true}
 	out, err := os.OpenFile(program.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
 	if err == nil {
 		if err = fs.ErrPermission; canExecute(program.Path) {
@@ -129,7 +130,7 @@ func openCopy(home string, from source, verify bool) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	program := &Program{Path: filepath.Join(home, filepath.Base(from.Path)), Sum: filepath.Base(home)[:sumLength], copy: folder}
+	program := &Program{Path: filepath.Join(home, from.name), Sum: filepath.Base(home)[:sumLength], copy: folder}
 	if !program.intact(from.stamp.size, verify) {
 		folder.Release()
 		return nil, errors.New("the cached copy is damaged")
@@ -154,15 +155,28 @@ func (p *Program) intact(size int64, verify bool) bool {
 	return err == nil && sum == p.Sum
 }
 
-func mark(home, marker string) {
-	if entries, _ := os.ReadDir(home); len(entries) > maxMarkers {
-		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), markerPrefix) {
-				_ = os.Remove(filepath.Join(home, entry.Name()))
-			}
+// mark writes a marker, if it can.
+func mark(home, prefix, name string) {
+	if markers := markersIn(home, prefix); len(markers) >= maxMarkers {
+		removeAll(markers)
+	}
+	_ = os.WriteFile(filepath.Join(home, prefix+name), nil, 0o600)
+}
+
+func markersIn(home, prefix string) (paths []string) {
+	entries, _ := os.ReadDir(home)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			paths = append(paths, filepath.Join(home, entry.Name()))
 		}
 	}
-	_ = os.WriteFile(filepath.Join(home, marker), nil, 0o600)
+	return paths
+}
+
+func removeAll(paths []string) {
+	for _, path := range paths {
+		_ = os.Remove(path)
+	}
 }
 
 // copiesIn lists the cache's own folders, latest used first.

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/internal/plugin/lease"
@@ -42,6 +44,10 @@ type Program struct {
 
 	copy      *lease.Folder // nil if it runs in place
 	temporary bool
+	origin    string    // the original's folder
+	imports   []string  // the libraries that it is linked against, on macOS and Windows
+	starting  time.Time // when its latest process was about to start
+	passed    Fingerprint
 }
 
 // InPlace reports whether Path is the original, whose content may change.
@@ -83,11 +89,20 @@ func (d *Finder) Prepare(file File, policy Policy) (*Program, error) {
 		return nil, refusal
 	}
 
-	from := source{file, content}
-	program, err := d.place(from, found, policy)
+	origin := filepath.Dir(file.Path)
+	if resolved, err := filepath.EvalSymlinks(file.Path); err == nil {
+		origin = filepath.Dir(resolved)
+	}
+	imports := importsOf(content, found.os)
+	found.inPlace = found.inPlace || importsNeighbour(imports, origin)
+	program, err := d.place(source{file, content, copyName(file, found)}, found, policy)
 	if err != nil {
 		return nil, err
 	}
+	if program.InPlace() && found.os == "windows" && filepath.Ext(file.Path) == "" && !policy.Launcher {
+		return nil, &Refusal{Reason: "Windows starts no program whose name has no extension", Remedy: "add .exe to its name"}
+	}
+	program.origin, program.imports = origin, imports
 	if policy.Sums != nil && !slices.Contains(policy.Sums, program.Sum) {
 		program.Discard()
 		return nil, &Refusal{
@@ -122,6 +137,16 @@ func (d *Finder) place(from source, found format, policy Policy) (*Program, erro
 type source struct {
 	File
 	content *os.File
+	name    string // for a copy
+}
+
+// copyName gives a program for Windows the extension without which it would not start.
+func copyName(file File, found format) string {
+	name := filepath.Base(file.Path)
+	if found.os == "windows" && !strings.EqualFold(filepath.Ext(name), ".exe") {
+		return name + ".exe"
+	}
+	return name
 }
 
 // copyTo writes the content to w and returns its sum. It refuses a file that is not, throughout, the one that was

@@ -58,7 +58,7 @@ func (c *child) run(spec Spec, pluginEnv []string, started chan<- error) {
 
 	argv := slices.Concat(spec.Launcher, []string{spec.Path})
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = slices.Concat(environment(spec, os.Environ()), pluginEnv)
+	cmd.Env = slices.Concat(spec.Environment(), pluginEnv)
 	stdout, stderr, err := c.start(cmd, spec.Files)
 	started <- err
 	if err != nil {
@@ -71,6 +71,7 @@ func (c *child) run(spec Spec, pluginEnv []string, started chan<- error) {
 	drained := make(chan struct{})
 	go func() {
 		readers.Wait()
+		c.output.end()
 		close(drained)
 	}()
 

@@ -2,25 +2,42 @@ package launch
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/opkit/opkit/internal/proto/handshake"
 )
 
-// environment returns a plugin's environment. The host's may hold secrets, and go-plugin settings meant for the host
+// Environment returns a plugin's environment. The host's may hold secrets, and go-plugin settings meant for the host
 // itself, so only what a program needs to start is inherited.
-func environment(spec Spec, host []string) []string {
+func (spec Spec) Environment() []string {
+	origin := cmp.Or(spec.Origin, filepath.Dir(spec.Path))
 	var env []string
-	for _, pair := range host {
+	for _, pair := range os.Environ() {
 		if name, _, _ := strings.Cut(pair, "="); inherited(strings.ToUpper(name)) {
 			env = append(env, pair)
 		}
 	}
 	env = append(env,
 		handshake.EnvLog+"="+spec.Logger.GetLevel().String(),
-		handshake.EnvOrigin+"="+cmp.Or(spec.Origin, filepath.Dir(spec.Path)))
-	return append(env, spec.Env...)
+		handshake.EnvOrigin+"="+origin)
+	if env = append(env, spec.Env...); runtime.GOOS == "windows" {
+		env = append(env, pathStartingWith(origin, env))
+	}
+	return env
+}
+
+// pathStartingWith returns a setting of PATH by which a private copy finds the DLLs beside its original.
+func pathStartingWith(folder string, env []string) string {
+	for _, pair := range slices.Backward(env) {
+		if name, list, _ := strings.Cut(pair, "="); strings.EqualFold(name, "PATH") {
+			return "PATH=" + folder + ";" + list
+		}
+	}
+	return "PATH=" + folder
 }
 
 func inherited(name string) bool {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -317,6 +318,38 @@ func TestPluginsDieWithTheHost(t *testing.T) {
 				t.Errorf("left behind: %v", left)
 			}
 		})
+	}
+}
+
+func TestDescendantsDieWithAKilledHost(t *testing.T) {
+	pids := filepath.Join(t.TempDir(), "pids")
+	host, _ := spawn(t, "ROLE=host", "PLUGIN="+script(t, fmt.Sprintf(
+		"trap '' HUP TERM IO; sleep 600 & echo $! >%[1]s; (sleep 600 & echo $! >>%[1]s); exec PLUGIN ", pids)))
+	list, err := os.ReadFile(pids)
+	check(t, errors.Join(err, host.Process.Kill()))
+	var child, orphan int
+	_, err = fmt.Sscan(string(list), &child, &orphan)
+	check(t, err)
+	awaitDeath(t, child)
+	awaitDeath(t, orphan)
+}
+
+func TestAFloodOfLinesIsDroppedAndCounted(t *testing.T) {
+	const printed = 20_000
+	var logged strings.Builder
+	p := start(t, Spec{
+		Path:   script(t, fmt.Sprintf("yes chatter | head -n %d >&2; exec PLUGIN ", printed)),
+		Logger: hclog.New(&hclog.LoggerOptions{Level: hclog.Info, Output: &logged}),
+	})
+	mustAsk(t, p, "log")
+	p.Stop()
+	passed, dropped := strings.Count(logged.String(), "chatter"), 0
+	for _, count := range regexp.MustCompile(`dropped=(\d+)`).FindAllStringSubmatch(logged.String(), -1) {
+		n, _ := strconv.Atoi(count[1])
+		dropped += n
+	}
+	if passed+dropped != printed || passed < linesPerPeriod || passed > printed/4 || !strings.Contains(logged.String(), "degrees=90") {
+		t.Errorf("%d lines were logged and %d dropped, ending in %q", passed, dropped, logged.String()[max(0, logged.Len()-300):])
 	}
 }
 

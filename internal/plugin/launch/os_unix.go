@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,8 +14,11 @@ import (
 	"github.com/opkit/opkit/internal/proto/handshake"
 )
 
-// group is a process group.
-type group struct{ leader *os.Process }
+// group is a process group, which ends when the host does.
+type group struct {
+	leader *os.Process
+	tether [2]*os.File // the ends of a pipe that closes with the host, however that dies
+}
 
 func startGroup(cmd *exec.Cmd, files map[string]*os.File, lifeline *os.File) (*group, error) {
 	pass := func(name string, file *os.File) {
@@ -28,10 +32,20 @@ func startGroup(cmd *exec.Cmd, files map[string]*os.File, lifeline *os.File) (*g
 		}
 	}
 	cmd.SysProcAttr = processAttributes()
-	if err := cmd.Start(); err != nil {
+	read, write, err := os.Pipe()
+	if err != nil {
 		return nil, err
 	}
-	return &group{cmd.Process}, nil
+	if err := cmd.Start(); err != nil {
+		closeAll(read, write)
+		if errors.Is(err, syscall.EBADF) { // the child moves descriptors above the highest, which may be past the limit
+			err = fmt.Errorf("%w: %w", err, syscall.EMFILE)
+		}
+		return nil, err
+	}
+	g := &group{cmd.Process, [2]*os.File{read, write}}
+	g.killWhenTetherCloses()
+	return g, nil
 }
 
 func (g *group) kill() {
@@ -39,4 +53,4 @@ func (g *group) kill() {
 	_ = g.leader.Kill() // in case it has left the group
 }
 
-func (*group) release() {}
+func (g *group) release() { closeAll(g.tether[:]...) }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -23,8 +24,10 @@ const (
 
 // output logs what a plugin prints, picks out its handshake, and remembers the end.
 type output struct {
-	logger    hclog.Logger
 	handshake chan string // gets one line, empty if the plugin prints on and on without a handshake
+
+	logging sync.Mutex // apart from mu, so that a slow logger does not hold up tail
+	log     limitedLog
 
 	mu      sync.Mutex
 	before  []string // what led up to the crash
@@ -34,7 +37,7 @@ type output struct {
 }
 
 func newOutput(logger hclog.Logger) *output {
-	return &output{logger: logger, handshake: make(chan string, 1)}
+	return &output{log: limitedLog{logger: logger}, handshake: make(chan string, 1)}
 }
 
 // stream returns a writer for one source of output.
@@ -58,7 +61,9 @@ func (o *output) stdout() *lineWriter {
 
 func (o *output) record(line string) {
 	level, message, fields := parseLog(line)
-	o.logger.Log(level, message, fields...)
+	o.logging.Lock()
+	o.log.log(time.Now(), level, message, fields...)
+	o.logging.Unlock()
 	for i := 0; i < len(fields); i += 2 {
 		message += fmt.Sprintf(" %s=%s", fields[i], fields[i+1])
 	}
@@ -77,6 +82,13 @@ func (o *output) record(line string) {
 	default:
 		o.latest, o.skipped = append(o.latest[1:], message), true
 	}
+}
+
+// end is called when the plugin has printed its last.
+func (o *output) end() {
+	o.logging.Lock()
+	defer o.logging.Unlock()
+	o.log.endPeriod()
 }
 
 func (o *output) tail() string {

@@ -3,11 +3,27 @@ package launch
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/opkit/opkit/internal/format/printable"
 )
+
+func TestLoggingResumesAfterAFlood(t *testing.T) {
+	var logged strings.Builder
+	log, start := limitedLog{logger: hclog.New(&hclog.LoggerOptions{Output: &logged})}, time.Now()
+	for period := range time.Duration(3) {
+		for range linesPerPeriod + 7 {
+			log.log(start.Add(period*logPeriod), hclog.Info, "chatter")
+		}
+	}
+	for text, want := range map[string]int{"chatter": 3 * linesPerPeriod, "being dropped": 3, "dropped=7": 2} {
+		if got := strings.Count(logged.String(), text); got != want {
+			t.Errorf("%q was logged %d times, want %d", text, got, want)
+		}
+	}
+}
 
 // Whatever a plugin prints, what is logged and kept is plain and bounded, however the pipe cuts it up.
 func FuzzOutput(f *testing.F) {

@@ -14,6 +14,7 @@ import (
 	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
 )
 
 // errNoCase says that a kernel cannot be checked, so another of its op should be.
@@ -26,7 +27,7 @@ func (s *Supervisor) check(ctx context.Context, in *Instance) error {
 	for _, float32s := range []bool{true, false} {
 		for i := range kernels {
 			k := &kernels[i]
-			if checked[k.Op] || float32s != (k.DType == attr.Float32) {
+			if checked[k.Op] || k.Withdrawn != "" || float32s != (k.DType == attr.Float32) {
 				continue
 			}
 			workers.StepAside()
@@ -43,60 +44,79 @@ func (s *Supervisor) check(ctx context.Context, in *Instance) error {
 }
 
 func (s *Supervisor) checkKernel(ctx context.Context, in *Instance, index int) error {
-	k := &in.Description.Kernels[index]
-	c, expected, err := s.quickCase(&in.Description, k)
+	ctx, cancel := context.WithTimeoutCause(ctx, s.StartTimeout, fmt.Errorf("no answer within %v", s.StartTimeout))
+	defer cancel()
+	spare := context.AfterFunc(ctx, in.process.Kill) // which also ends a custom op's InferMeta
+	err := s.runQuickCase(ctx, in, index)
+	if !spare() || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (s *Supervisor) runQuickCase(ctx context.Context, in *Instance, index int) error {
+	c, expected, err := s.quickCase(&in.Description, &in.Description.Kernels[index])
 	if err != nil {
 		return err
 	}
-	for name := range c.Given {
-		if !k.Knows(name) {
-			return errNoCase
-		}
-	}
-
 	request := &engine.Request{Steps: []engine.Step{{Kernel: index, Call: *c.Allocate()}}, Work: c.Work}
 	call := &request.Steps[0].Call
 	if block := s.share(call, c.Op.InPlace); block != nil {
 		defer block.Unhold()
 	}
-
-	ctx, cancel := context.WithTimeoutCause(ctx, s.StartTimeout, fmt.Errorf("no answer within %v", s.StartTimeout))
-	defer cancel()
 	switch e := in.Run(ctx, request).(type) { //nolint:errorlint // runners return these bare
 	case nil:
 		return expected.Check(call.Out)
 	case *engine.DeclinedError:
 		return errNoCase
 	case *engine.AbandonedError:
-		in.process.Kill()
 		<-e.Done
-		return context.Cause(ctx)
+		return e
 	default:
 		return e
 	}
 }
 
+// quickCase finds a case of the op that the kernel is for, which may be a custom one with a standard op's name.
 func (s *Supervisor) quickCase(d *engine.Description, k *engine.Kernel) (*cases.Case, *compare.Expected, error) {
-	if i := slices.IndexFunc(d.Ops, func(op kernelapi.CustomOp) bool { return op.Name == k.Op }); i >= 0 {
-		op := &d.Ops[i]
-		for n := range op.Cases {
-			c, err := cases.New(&op.Op, op.Cases[n].In, op.Cases[n].Attrs)
-			if err != nil || c.Reaches(k.DType, k.Layout) {
-				return c, compare.Given(&op.Op, &op.Cases[n]), err
-			}
-		}
+	if k.Standard {
+		return s.standardCase(k)
 	}
-	for _, op := range s.host.Ops {
-		if op.Name != k.Op {
-			continue
-		}
-		if c := cases.Quick(op, k.DType, k.Layout); c != nil {
-			if expected, err := compare.Expect(c, s.host.Reference, false); err == nil {
-				return c, expected, nil
-			}
+	i := slices.IndexFunc(d.Ops, func(op kernelapi.CustomOp) bool { return op.Name == k.Op })
+	if i < 0 {
+		return nil, nil, errNoCase
+	}
+	op := &d.Ops[i]
+	for n := range op.Cases {
+		c, err := cases.New(&op.Op, op.Cases[n].In, op.Cases[n].Attrs)
+		if err != nil || c.Reaches(k.DType, k.Layout) && takes(k, c) {
+			return c, compare.Given(&op.Op, &op.Cases[n]), err
 		}
 	}
 	return nil, nil, errNoCase
+}
+
+func (s *Supervisor) standardCase(k *engine.Kernel) (*cases.Case, *compare.Expected, error) {
+	i := slices.IndexFunc(s.host.Ops, func(op *meta.Op) bool { return op.Name == k.Op }) // the first is the standard one
+	if i < 0 {
+		return nil, nil, errNoCase
+	}
+	if c := cases.First(s.host.Ops[i], k.DType, k.Layout, func(c *cases.Case) bool { return takes(k, c) }); c != nil {
+		if expected, err := compare.Expect(c, s.host.Reference, false); err == nil {
+			return c, expected, nil
+		}
+	}
+	return nil, nil, errNoCase
+}
+
+// takes reports whether the kernel knows every attribute and extension that the case uses.
+func takes(k *engine.Kernel, c *cases.Case) bool {
+	for name := range c.Given {
+		if !k.Knows(name) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(c.UsedExtensions(), func(name string) bool { return !slices.Contains(k.Extensions, name) })
 }
 
 // share moves a call's tensors into one block of the arena, which the caller must Unhold. A full arena is no
@@ -106,6 +126,9 @@ func (s *Supervisor) share(call *kernelapi.Call, inPlace bool) *arena.Block {
 	size := 0
 	for _, t := range slices.Concat(call.In, call.Out) {
 		size += padded(len(t.Data))
+	}
+	if stats := s.host.Arena.Stats(); size > stats.Budget-stats.InUse {
+		return nil // at once, since Alloc would collect garbage for each op
 	}
 	block, err := s.host.Arena.Alloc(size)
 	if err != nil || !block.Hold() {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/plugin/discover"
@@ -91,8 +92,12 @@ func (s *Supervisor) refreshSoon(f *file) {
 		defer cancel()
 		if gone {
 			s.forget(ctx, f)
-		} else {
-			_ = s.load(ctx, f, s.fromDisk(f)) // the outcome is in its status
+			return
+		}
+		for began := time.Now(); isShortage(s.load(ctx, f, s.fromDisk(f))); { // any other outcome is in its status
+			if !sleep(ctx, shortagePause(began)) {
+				return
+			}
 		}
 	})
 }
@@ -163,7 +168,7 @@ func (s *Supervisor) fromDisk(f *file) starter {
 		s.mu.Lock()
 		f.seen, f.gone = now, false
 		s.mu.Unlock()
-		return s.startVersion(ctx, now, !s.NoCheck)
+		return s.startVersion(ctx, now, always)
 	}
 }
 
@@ -197,7 +202,9 @@ func (s *Supervisor) load(ctx context.Context, f *file, start starter) error {
 
 // conclude ends a load that gave a version or an error.
 func (s *Supervisor) conclude(f *file, v *version, err error) error {
-	f.judged, f.state, f.yieldsTo = f.seen, Refused, ""
+	if f.state, f.yieldsTo = Refused, ""; !isShortage(err) {
+		f.judged = f.seen
+	}
 	if v != nil {
 		if f.version == nil {
 			f.name, f.description = v.instance.Description.Name, &v.instance.Description
@@ -206,9 +213,13 @@ func (s *Supervisor) conclude(f *file, v *version, err error) error {
 			err = s.admit(f, &v.instance.Description)
 		}
 	}
+	stillShort := isShortage(f.trouble) && isShortage(err)
 	if f.trouble = err; err != nil {
-		s.discard(v)
-		s.announce(EventRefused, f, 0, err)
+		if s.discard(v); stillShort {
+			s.publish()
+		} else {
+			s.announce(EventRefused, f, 0, err)
+		}
 		return err
 	}
 

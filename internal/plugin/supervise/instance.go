@@ -197,5 +197,5 @@ func (in *Instance) defines(op string) bool {
 }
 
 func (in *Instance) has(op string) bool {
-	return in.defines(op) || slices.ContainsFunc(in.Description.Kernels, func(k engine.Kernel) bool { return k.Op == op })
+	return in.defines(op) || slices.ContainsFunc(in.Description.Kernels, func(k engine.Kernel) bool { return k.Op == op && k.Withdrawn == "" })
 }

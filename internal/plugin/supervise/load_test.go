@@ -111,6 +111,7 @@ func TestBadVersionsAreRefusedAndTheOldOneServes(t *testing.T) {
 		t.Skip("it runs scripts and edits ELF files")
 	}
 	h := newHost(t, []behaviour{{Name: "a"}}, opkit.WithoutWatching())
+	h.touch(testplugin.Die)
 	pid, good := h.want("a", opkit.StateReady).Pid, testplugin.Program(t, behaviour{Name: "a"})
 	foreign := slices.Clone(good)
 	foreign[18] = 243

@@ -88,13 +88,13 @@ func TestASlowInferMetaEndsWithItsCaller(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, []behaviour{{Name: "a", Op: "shift"}})
 	h.touch(testplugin.Stall)
-	x := opkit.Input("x", h.tensor(1))
+	x := opkit.Input("x", h.tensor(1, 2)) // a shape that the quick check has not asked about
 	for name, ask := range map[string]func(context.Context) error{
 		"Run":   func(ctx context.Context) error { _, err := h.Run(ctx, "shift", x); return err },
 		"Infer": func(ctx context.Context) error { _, err := h.Infer(ctx, "shift", x); return err },
 		"Call": func(ctx context.Context) error {
 			b := h.NewBuilder()
-			_, err := b.Build(t.Context(), b.Call(ctx, "shift", []opkit.Value{b.Input("x", attr.Float32, 1)})...)
+			_, err := b.Build(t.Context(), b.Call(ctx, "shift", []opkit.Value{b.Input("x", attr.Float32, 2)})...)
 			return err
 		},
 	} {
@@ -107,7 +107,7 @@ func TestASlowInferMetaEndsWithItsCaller(t *testing.T) {
 	}
 
 	inFlight := h.hold(func() error {
-		_, err := h.Run(t.Context(), "shift", opkit.Input("x", h.tensor(1)), opkit.Pin("a"))
+		_, err := h.Run(t.Context(), "shift", opkit.Input("x", h.tensor(1, 2)), opkit.Pin("a"))
 		return err
 	})
 	h.signal("a", syscall.SIGKILL)
@@ -159,6 +159,15 @@ func TestTwoOwnersOfAnOpAreBothNamed(t *testing.T) {
 	twin.Name = "twin"
 	_, err := opkit.Open(t.Context(), opkit.WithBackend(linked), opkit.WithBackend(twin))
 	wantText(t, err, "backend mine", "backend twin")
+}
+
+func TestACustomOpKeepsTheNameOfALaterStandardOp(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, []behaviour{{Name: "a", Op: "flatten", Offset: 1}})
+	h.want("a", opkit.StateReady)
+	if got := must(first(h.Run(t.Context(), "flatten", opkit.Input("x", h.tensor(1))))); got != 2 {
+		t.Errorf("got %v", got)
+	}
 }
 
 func TestNoCallIsLostUnderFaults(t *testing.T) {

@@ -71,7 +71,7 @@ func TestBuildingAProgramWaitsOutARestart(t *testing.T) {
 	var program *opkit.Program
 	for _, step := range []func() error{
 		func() error {
-			outputs = b.Call(t.Context(), "shift", []opkit.Value{b.Input("x", attr.Float32, 1)})
+			outputs = b.Call(t.Context(), "shift", []opkit.Value{b.Input("x", attr.Float32, 2)})
 			return nil
 		},
 		func() (err error) { program, err = b.Build(t.Context(), outputs...); return err },
@@ -84,7 +84,7 @@ func TestBuildingAProgramWaitsOutARestart(t *testing.T) {
 		check(t, <-inInferMeta)
 	}
 	defer program.Close()
-	if got := must(first(program.Run(t.Context(), opkit.Input("x", h.tensor(1))))); got != 2 {
+	if got := must(first(program.Run(t.Context(), opkit.Input("x", h.tensor(1, 2))))); got != 2 {
 		t.Errorf("got %v", got)
 	}
 }

@@ -52,7 +52,7 @@ func (s *Supervisor) request(ctx context.Context, path string, source func(*file
 	defer s.mu.Unlock()
 	if err != nil {
 		f.rank = oldRank
-		f.handBack(ctx)
+		f.handBack(ctx, err)
 		if isNew && f.version == nil && s.files[path] == f && (f.state == Starting || f.seen.Path == "" || s.folderOf(path) < 0) {
 			delete(s.files, path)
 		}
@@ -91,15 +91,15 @@ func (s *Supervisor) Reload(ctx context.Context, name string) (_, path string, _
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
-		f.handBack(ctx)
+		f.handBack(ctx, err)
 	}
 	return f.name, f.path, err
 }
 
-// handBack has the watcher look again at a file whose request was cancelled, since the request may have interrupted
-// the loading of a change.
-func (f *file) handBack(ctx context.Context) {
-	if ctx.Err() != nil && f.seen.Path != "" && f.state != Unloaded && !f.seen.Same(f.judged) {
+// handBack has the watcher look again at a file whose request came to no verdict, since the request may have
+// interrupted the loading of a change.
+func (f *file) handBack(ctx context.Context, err error) {
+	if (ctx.Err() != nil || isShortage(err)) && f.seen.Path != "" && f.state != Unloaded && !f.seen.Same(f.judged) {
 		f.seen = discover.File{Path: f.path}
 	}
 }

@@ -14,30 +14,34 @@ import (
 
 // launch starts a process of a program that was found at origin. If it fails after the backend has described itself,
 // it returns the Instance too, which the caller must stop.
-func (s *Supervisor) launch(ctx context.Context, program *discover.Program, origin string, check bool) (*Instance, error) {
+func (s *Supervisor) launch(ctx context.Context, program *discover.Program, origin string, when checkWhen) (*Instance, error) {
 	client, err := transport.New(transport.Config{
 		Arena: s.host.Arena.Region(), Level: s.Transport, Threads: s.host.Threads, Grace: s.Grace,
 	})
 	if err != nil {
 		return nil, withRemedy(err, "unset OPKIT_TRANSPORT")
 	}
-	process, err := launch.Start(ctx, launch.Spec{
+	spec := launch.Spec{
 		Path: program.Path, Origin: filepath.Dir(origin), Launcher: s.Launcher, Env: s.Env, Files: client.Files(),
 		Logger: s.host.Log.Named(plain(discover.File{Path: origin}.Name())), Timeout: s.StartTimeout,
-	})
+	}
+	program.Starting()
+	process, err := launch.Start(ctx, spec)
 	if err != nil {
 		_ = client.Close()
 		return nil, withRemedy(err, launchRemedy(err))
 	}
 	instance, err := s.connect(ctx, client, process)
-	if err == nil && check {
-		err = s.check(ctx, instance)
+	if err == nil && !s.NoCheck {
+		err = s.vouchFor(ctx, instance, program, spec, when)
 	}
 	return instance, err
 }
 
 func launchRemedy(err error) string {
 	switch {
+	case isShortage(err):
+		return "free the descriptors, memory, processes or disk space that the host lacks"
 	case errors.Is(err, launch.ErrProtocol):
 		return "rebuild it against this host's release of opkit"
 	case errors.Is(err, launch.ErrNoSocketFolder):

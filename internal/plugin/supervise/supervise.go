@@ -49,8 +49,8 @@ type Host struct {
 	Features  cpu.Features
 	Threads   int
 	Log       hclog.Logger
-	Ops       []*meta.Op         // those that exist without any plugin
-	OpOwners  map[string]string  // of the same ops, for messages
+	Ops       []*meta.Op         // those that exist without any plugin, the standard ones first
+	OpOwners  map[string]string  // of those among them that no plugin may define
 	Linked    []string           // names that no plugin may take
 	Reference []kernelapi.Kernel // what the quick check compares with
 
@@ -94,7 +94,7 @@ func New(settings Settings, host Host) *Supervisor {
 	return s
 }
 
-// Open starts the backends in the search folders, all at once and unchecked, and then begins to watch. A file that
+// Open starts the backends in the search folders, all at once, and then begins to watch. A file that
 // is refused is no error.
 func (s *Supervisor) Open(ctx context.Context) error {
 	s.tasks.Go(launch.Sweep)
@@ -104,7 +104,7 @@ func (s *Supervisor) Open(ctx context.Context) error {
 	versions, failures := make([]*version, len(found)), make([]error, len(found))
 	var starting sync.WaitGroup
 	for i := range found {
-		starting.Go(func() { versions[i], failures[i] = s.startVersion(ctx, found[i], false) })
+		starting.Go(func() { versions[i], failures[i] = s.startVersion(ctx, found[i], unlessPassed) })
 	}
 	starting.Wait()
 
@@ -114,7 +114,9 @@ func (s *Supervisor) Open(ctx context.Context) error {
 	for i := range found {
 		f := s.fileAt(found[i].Path)
 		f.seen = found[i]
-		_ = s.conclude(f, versions[i], failures[i]) // it is in the file's status
+		if err := s.conclude(f, versions[i], failures[i]); isShortage(err) { // any other stays in the file's status
+			s.refreshSoon(f)
+		}
 	}
 	if !s.NoWatch {
 		s.tasks.Go(func() { discover.Watch(s.life, s.Folders, s.known, s.list, s.fileChanged) })
@@ -176,7 +178,8 @@ func (s *Supervisor) known() (files []discover.File) {
 	return files
 }
 
-// AwaitRestart waits while a backend that has the op is being restarted, or until ctx ends.
+// AwaitRestart waits while a backend that has the op is being restarted, or until ctx ends. It does not wait for one
+// that the host has been unable to start for longer than StartTimeout.
 func (s *Supervisor) AwaitRestart(ctx context.Context, op string) error {
 	for {
 		s.mu.Lock()

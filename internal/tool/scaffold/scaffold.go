@@ -10,11 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"text/template"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/plugin/discover"
 )
 
 //go:embed files
@@ -31,6 +33,14 @@ func CheckName(name string) error {
 	return (&engine.Description{Name: name}).Validate()
 }
 
+// Program returns the name of the file that the named backend is built into on a system.
+func Program(name, goos string) string {
+	if goos == "windows" {
+		name += ".exe"
+	}
+	return discover.Prefix + name
+}
+
 // Write makes the module of the named backend in dir, which must be empty or not
 // yet exist. After an error it leaves dir as it was.
 func Write(dir, name string, opkit Source) (err error) {
@@ -43,7 +53,7 @@ func Write(dir, name string, opkit Source) (err error) {
 	}
 	for _, t := range template.Must(template.ParseFS(templates, "files/*")).Templates() {
 		var text bytes.Buffer
-		if err := t.Execute(&text, map[string]string{"Name": name, "Opkit": modulePath}); err != nil {
+		if err := t.Execute(&text, map[string]string{"Name": name, "Program": Program(name, runtime.GOOS), "Opkit": modulePath}); err != nil {
 			return err
 		}
 		files[strings.Replace(strings.TrimSuffix(t.Name(), ".tmpl"), "gitignore", ".gitignore", 1)] = text.Bytes()
