@@ -330,20 +330,66 @@ class StartResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     LEVEL_FIELD_NUMBER: _builtins.int
+    WITHDRAWN_FIELD_NUMBER: _builtins.int
+    KEEPS_CONSTANTS_FIELD_NUMBER: _builtins.int
+    MIN_WORK_LEVEL_FIELD_NUMBER: _builtins.int
+    MAILBOX_REVISION_FIELD_NUMBER: _builtins.int
     level: Global___Level.ValueType
     """The first level on offer that the backend can use."""
+    keeps_constants: _builtins.bool
+    """The backend implements InlineHeader.keep and Tensor.kept."""
+    min_work_level: Global___Level.ValueType
+    """The level whose cost the kernels' min_work allows for. The host raises them
+    for a slower one. Unspecified means the mailbox, or if the backend has turned
+    that down, the shared level.
+    """
+    mailbox_revision: _builtins.int
+    """How many of the additions to its version of the mailbox the backend reads."""
+    @_builtins.property
+    def withdrawn(self) -> _containers.RepeatedCompositeFieldContainer[Global___Withdrawal]:
+        """Kernels that the backend takes back. They must also decline every call,
+        since a host of the first release skips this field.
+        """
+
     def __init__(
         self,
         *,
         level: Global___Level.ValueType = ...,
+        withdrawn: _abc.Iterable[Global___Withdrawal] | None = ...,
+        keeps_constants: _builtins.bool = ...,
+        min_work_level: Global___Level.ValueType = ...,
+        mailbox_revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keeps_constants", b"keeps_constants", "level", b"level", "mailbox_revision", b"mailbox_revision", "min_work_level", b"min_work_level", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StartResponse: _TypeAlias = StartResponse  # noqa: Y015
+
+@_typing.final
+class Withdrawal(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KERNEL_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    kernel: _builtins.int
+    """An index, as in Step."""
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        kernel: _builtins.int = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kernel", b"kernel", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Withdrawal: _TypeAlias = Withdrawal  # noqa: Y015
 
 @_typing.final
 class RunRequest(_message.Message):
@@ -356,6 +402,7 @@ class RunRequest(_message.Message):
     GUARD_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     PACK_FIELD_NUMBER: _builtins.int
+    ROOM_FIELD_NUMBER: _builtins.int
     threads: _builtins.int
     """The most threads to use; 0 means as many as Start allowed."""
     probe: _builtins.bool
@@ -369,6 +416,10 @@ class RunRequest(_message.Message):
     pack: _builtins.bool
     """Run nothing, but make what the steps will need from their constants, which
     alone have memory. It comes only to kernels that say packs, and may not come at all.
+    """
+    room: _builtins.int
+    """If present, the host counts what is kept of constants against its memory
+    budget, and this many bytes more would fit. See RunResponse.holdings.
     """
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Step]:
@@ -386,12 +437,15 @@ class RunRequest(_message.Message):
         guard: _builtins.bool = ...,
         id: _builtins.int = ...,
         pack: _builtins.bool = ...,
+        room: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_room", b"_room", "room", b"room"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["guard", b"guard", "id", b"id", "pack", b"pack", "probe", b"probe", "profile", b"profile", "steps", b"steps", "threads", b"threads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_room", b"_room", "guard", b"guard", "id", b"id", "pack", b"pack", "probe", b"probe", "profile", b"profile", "room", b"room", "steps", b"steps", "threads", b"threads"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__room: _TypeAlias = _typing.Literal["room"]  # noqa: Y015
+    _WhichOneofArgType__room: _TypeAlias = _typing.Literal["_room", b"_room"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__room) -> _WhichOneofReturnType__room | None: ...
 
 Global___RunRequest: _TypeAlias = RunRequest  # noqa: Y015
 
@@ -443,6 +497,7 @@ class RunResponse(_message.Message):
 
     FAILURE_FIELD_NUMBER: _builtins.int
     ELAPSED_NS_FIELD_NUMBER: _builtins.int
+    HOLDINGS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def failure(self) -> Global___Failure:
         """Absent if every step succeeded."""
@@ -451,19 +506,55 @@ class RunResponse(_message.Message):
     def elapsed_ns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The time that each step took, if profile was set. Optional."""
 
+    @_builtins.property
+    def holdings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Holding]:
+        """If room was present: each constant of which the run made something to keep,
+        even if it then failed. Optional; what is not reported is not charged.
+        """
+
     def __init__(
         self,
         *,
         failure: Global___Failure | None = ...,
         elapsed_ns: _abc.Iterable[_builtins.int] | None = ...,
+        holdings: _abc.Iterable[Global___Holding] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["elapsed_ns", b"elapsed_ns", "failure", b"failure"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["elapsed_ns", b"elapsed_ns", "failure", b"failure", "holdings", b"holdings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RunResponse: _TypeAlias = RunResponse  # noqa: Y015
+
+@_typing.final
+class Holding(_message.Message):
+    """A Holding is all that a backend keeps of one constant."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONSTANT_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    REFUSED_FIELD_NUMBER: _builtins.int
+    constant: _builtins.int
+    size: _builtins.int
+    """In bytes, with what earlier runs made."""
+    refused: _builtins.bool
+    """The new part did not fit in the room, so it was used and dropped. The size includes it."""
+    def __init__(
+        self,
+        *,
+        constant: _builtins.int = ...,
+        size: _builtins.int = ...,
+        refused: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constant", b"constant", "refused", b"refused", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Holding: _TypeAlias = Holding  # noqa: Y015
 
 @_typing.final
 class Failure(_message.Message):
@@ -483,6 +574,10 @@ class Failure(_message.Message):
         """
         KIND_PANICKED: Failure._Kind.ValueType  # 2
         """The kernel has a bug: it panicked or raised an exception."""
+        KIND_NOT_KEPT: Failure._Kind.ValueType  # 3
+        """The backend has no copy of a tensor that is marked as kept. No step has
+        run, and the host sends the run again with all its elements.
+        """
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     KIND_UNSPECIFIED: Failure.Kind.ValueType  # 0
@@ -493,6 +588,10 @@ class Failure(_message.Message):
     """
     KIND_PANICKED: Failure.Kind.ValueType  # 2
     """The kernel has a bug: it panicked or raised an exception."""
+    KIND_NOT_KEPT: Failure.Kind.ValueType  # 3
+    """The backend has no copy of a tensor that is marked as kept. No step has
+    run, and the host sends the run again with all its elements.
+    """
 
     KIND_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
@@ -584,6 +683,7 @@ class InlineHeader(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     BUFFER_SIZE_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
+    KEEP_FIELD_NUMBER: _builtins.int
     buffer_size: _builtins.int
     @_builtins.property
     def run(self) -> Global___RunRequest:
@@ -595,20 +695,52 @@ class InlineHeader(_message.Message):
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
         """The parts of the buffer to send back."""
 
+    @_builtins.property
+    def keep(self) -> _containers.RepeatedCompositeFieldContainer[Global___Constant]:
+        """For a backend that says keeps_constants: those to copy from the buffer and
+        keep until Forget, if there is room. Each copy counts in a Holding.
+        """
+
     def __init__(
         self,
         *,
         run: Global___RunRequest | None = ...,
         buffer_size: _builtins.int = ...,
         results: _abc.Iterable[Global___Span] | None = ...,
+        keep: _abc.Iterable[Global___Constant] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["buffer_size", b"buffer_size", "results", b"results", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["buffer_size", b"buffer_size", "keep", b"keep", "results", b"results", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___InlineHeader: _TypeAlias = InlineHeader  # noqa: Y015
+
+@_typing.final
+class Constant(_message.Message):
+    """A Constant says where a constant's elements lie in an inline run's buffer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONSTANT_FIELD_NUMBER: _builtins.int
+    ELEMENTS_FIELD_NUMBER: _builtins.int
+    constant: _builtins.int
+    @_builtins.property
+    def elements(self) -> Global___Span: ...
+    def __init__(
+        self,
+        *,
+        constant: _builtins.int = ...,
+        elements: Global___Span | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["elements", b"elements"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constant", b"constant", "elements", b"elements"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Constant: _TypeAlias = Constant  # noqa: Y015
 
 @_typing.final
 class Span(_message.Message):
@@ -812,6 +944,7 @@ class Tensor(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     CONSTANT_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
     dtype: Global___DataType.ValueType
     """Unspecified for an optional input that is left out."""
     layout: Global___Layout.ValueType
@@ -827,6 +960,10 @@ class Tensor(_message.Message):
     """
     data: _builtins.bytes
     """In a Case or an Attribute: the elements."""
+    kept: _builtins.bool
+    """In a Step of an inline run: the elements are the backend's copy of the
+    constant, of the given size, and are not in the buffer.
+    """
     @_builtins.property
     def dims(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -845,10 +982,11 @@ class Tensor(_message.Message):
         size: _builtins.int = ...,
         constant: _builtins.int = ...,
         data: _builtins.bytes = ...,
+        kept: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["constant", b"constant", "data", b"data", "dims", b"dims", "dtype", b"dtype", "layout", b"layout", "lod", b"lod", "offset", b"offset", "size", b"size", "unknown_rank", b"unknown_rank"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constant", b"constant", "data", b"data", "dims", b"dims", "dtype", b"dtype", "kept", b"kept", "layout", b"layout", "lod", b"lod", "offset", b"offset", "size", b"size", "unknown_rank", b"unknown_rank"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

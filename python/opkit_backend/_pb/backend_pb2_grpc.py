@@ -123,7 +123,9 @@ class BackendServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Forget(self, request, context):
-        """Forget says that some constants will not be used again. Optional.
+        """Forget says that some constants will not be used again. Optional, unless the
+        backend reports a Holding: the host may then take that back at any time, even
+        while a run uses it, and use the constant again later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -39,7 +39,10 @@ class BackendServiceStub:
     Cancel: _grpc.UnaryUnaryMultiCallable[_backend_pb2.CancelRequest, _backend_pb2.CancelResponse]
     """Cancel asks a run to end early. The run must still answer. Optional."""
     Forget: _grpc.UnaryUnaryMultiCallable[_backend_pb2.ForgetRequest, _backend_pb2.ForgetResponse]
-    """Forget says that some constants will not be used again. Optional."""
+    """Forget says that some constants will not be used again. Optional, unless the
+    backend reports a Holding: the host may then take that back at any time, even
+    while a run uses it, and use the constant again later.
+    """
 
 class BackendServiceServicer(metaclass=_abc_1.ABCMeta):
     """A host calls Describe, then Start once, then the rest, concurrently."""
@@ -106,6 +109,9 @@ class BackendServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _backend_pb2.ForgetRequest,
         context: _grpc.ServicerContext,
     ) -> _backend_pb2.ForgetResponse:
-        """Forget says that some constants will not be used again. Optional."""
+        """Forget says that some constants will not be used again. Optional, unless the
+        backend reports a Holding: the host may then take that back at any time, even
+        while a run uses it, and use the constant again later.
+        """
 
 def add_BackendServiceServicer_to_server(servicer: BackendServiceServicer, server: _grpc.Server) -> None: ...

@@ -335,6 +335,9 @@ const (
 	Failure_KIND_DECLINED Failure_Kind = 1
 	// The kernel has a bug: it panicked or raised an exception.
 	Failure_KIND_PANICKED Failure_Kind = 2
+	// The backend has no copy of a tensor that is marked as kept. No step has
+	// run, and the host sends the run again with all its elements.
+	Failure_KIND_NOT_KEPT Failure_Kind = 3
 )
 
 // Enum value maps for Failure_Kind.
@@ -343,11 +346,13 @@ var (
 		0: "KIND_UNSPECIFIED",
 		1: "KIND_DECLINED",
 		2: "KIND_PANICKED",
+		3: "KIND_NOT_KEPT",
 	}
 	Failure_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
 		"KIND_DECLINED":    1,
 		"KIND_PANICKED":    2,
+		"KIND_NOT_KEPT":    3,
 	}
 )
 
@@ -375,7 +380,7 @@ func (x Failure_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Failure_Kind.Descriptor instead.
 func (Failure_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{8, 0}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type Op_Bound_Magnitude int32
@@ -428,7 +433,7 @@ func (x Op_Bound_Magnitude) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Op_Bound_Magnitude.Descriptor instead.
 func (Op_Bound_Magnitude) EnumDescriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33, 3, 0}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 3, 0}
 }
 
 type DescribeRequest struct {
@@ -751,9 +756,20 @@ func (x *StartRequest) GetMailboxVersion() uint32 {
 type StartResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first level on offer that the backend can use.
-	Level         Level `protobuf:"varint,1,opt,name=level,proto3,enum=opkit.v1.Level" json:"level,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Level Level `protobuf:"varint,1,opt,name=level,proto3,enum=opkit.v1.Level" json:"level,omitempty"`
+	// Kernels that the backend takes back. They must also decline every call,
+	// since a host of the first release skips this field.
+	Withdrawn []*Withdrawal `protobuf:"bytes,2,rep,name=withdrawn,proto3" json:"withdrawn,omitempty"`
+	// The backend implements InlineHeader.keep and Tensor.kept.
+	KeepsConstants bool `protobuf:"varint,3,opt,name=keeps_constants,json=keepsConstants,proto3" json:"keeps_constants,omitempty"`
+	// The level whose cost the kernels' min_work allows for. The host raises them
+	// for a slower one. Unspecified means the mailbox, or if the backend has turned
+	// that down, the shared level.
+	MinWorkLevel Level `protobuf:"varint,4,opt,name=min_work_level,json=minWorkLevel,proto3,enum=opkit.v1.Level" json:"min_work_level,omitempty"`
+	// How many of the additions to its version of the mailbox the backend reads.
+	MailboxRevision uint32 `protobuf:"varint,5,opt,name=mailbox_revision,json=mailboxRevision,proto3" json:"mailbox_revision,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *StartResponse) Reset() {
@@ -793,6 +809,87 @@ func (x *StartResponse) GetLevel() Level {
 	return Level_LEVEL_UNSPECIFIED
 }
 
+func (x *StartResponse) GetWithdrawn() []*Withdrawal {
+	if x != nil {
+		return x.Withdrawn
+	}
+	return nil
+}
+
+func (x *StartResponse) GetKeepsConstants() bool {
+	if x != nil {
+		return x.KeepsConstants
+	}
+	return false
+}
+
+func (x *StartResponse) GetMinWorkLevel() Level {
+	if x != nil {
+		return x.MinWorkLevel
+	}
+	return Level_LEVEL_UNSPECIFIED
+}
+
+func (x *StartResponse) GetMailboxRevision() uint32 {
+	if x != nil {
+		return x.MailboxRevision
+	}
+	return 0
+}
+
+type Withdrawal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An index, as in Step.
+	Kernel        uint32 `protobuf:"varint,1,opt,name=kernel,proto3" json:"kernel,omitempty"`
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Withdrawal) Reset() {
+	*x = Withdrawal{}
+	mi := &file_opkit_v1_backend_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Withdrawal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Withdrawal) ProtoMessage() {}
+
+func (x *Withdrawal) ProtoReflect() protoreflect.Message {
+	mi := &file_opkit_v1_backend_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Withdrawal.ProtoReflect.Descriptor instead.
+func (*Withdrawal) Descriptor() ([]byte, []int) {
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Withdrawal) GetKernel() uint32 {
+	if x != nil {
+		return x.Kernel
+	}
+	return 0
+}
+
+func (x *Withdrawal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// To be run in order, stopping at the first that fails. A step may read what
@@ -810,14 +907,17 @@ type RunRequest struct {
 	Id uint64 `protobuf:"varint,6,opt,name=id,proto3" json:"id,omitempty"`
 	// Run nothing, but make what the steps will need from their constants, which
 	// alone have memory. It comes only to kernels that say packs, and may not come at all.
-	Pack          bool `protobuf:"varint,7,opt,name=pack,proto3" json:"pack,omitempty"`
+	Pack bool `protobuf:"varint,7,opt,name=pack,proto3" json:"pack,omitempty"`
+	// If present, the host counts what is kept of constants against its memory
+	// budget, and this many bytes more would fit. See RunResponse.holdings.
+	Room          *uint64 `protobuf:"varint,8,opt,name=room,proto3,oneof" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[5]
+	mi := &file_opkit_v1_backend_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +929,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[5]
+	mi := &file_opkit_v1_backend_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +942,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{5}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunRequest) GetSteps() []*Step {
@@ -894,6 +994,13 @@ func (x *RunRequest) GetPack() bool {
 	return false
 }
 
+func (x *RunRequest) GetRoom() uint64 {
+	if x != nil && x.Room != nil {
+		return *x.Room
+	}
+	return 0
+}
+
 // A Step is one call of a kernel. The host has checked its arguments.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -912,7 +1019,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[6]
+	mi := &file_opkit_v1_backend_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1031,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[6]
+	mi := &file_opkit_v1_backend_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1044,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{6}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Step) GetKernel() uint32 {
@@ -973,14 +1080,17 @@ type RunResponse struct {
 	// Absent if every step succeeded.
 	Failure *Failure `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The time that each step took, if profile was set. Optional.
-	ElapsedNs     []int64 `protobuf:"varint,2,rep,packed,name=elapsed_ns,json=elapsedNs,proto3" json:"elapsed_ns,omitempty"`
+	ElapsedNs []int64 `protobuf:"varint,2,rep,packed,name=elapsed_ns,json=elapsedNs,proto3" json:"elapsed_ns,omitempty"`
+	// If room was present: each constant of which the run made something to keep,
+	// even if it then failed. Optional; what is not reported is not charged.
+	Holdings      []*Holding `protobuf:"bytes,3,rep,name=holdings,proto3" json:"holdings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[7]
+	mi := &file_opkit_v1_backend_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1102,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[7]
+	mi := &file_opkit_v1_backend_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1115,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{7}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunResponse) GetFailure() *Failure {
@@ -1022,6 +1132,76 @@ func (x *RunResponse) GetElapsedNs() []int64 {
 	return nil
 }
 
+func (x *RunResponse) GetHoldings() []*Holding {
+	if x != nil {
+		return x.Holdings
+	}
+	return nil
+}
+
+// A Holding is all that a backend keeps of one constant.
+type Holding struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Constant uint64                 `protobuf:"varint,1,opt,name=constant,proto3" json:"constant,omitempty"`
+	// In bytes, with what earlier runs made.
+	Size uint64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// The new part did not fit in the room, so it was used and dropped. The size includes it.
+	Refused       bool `protobuf:"varint,3,opt,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Holding) Reset() {
+	*x = Holding{}
+	mi := &file_opkit_v1_backend_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Holding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Holding) ProtoMessage() {}
+
+func (x *Holding) ProtoReflect() protoreflect.Message {
+	mi := &file_opkit_v1_backend_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Holding.ProtoReflect.Descriptor instead.
+func (*Holding) Descriptor() ([]byte, []int) {
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Holding) GetConstant() uint64 {
+	if x != nil {
+		return x.Constant
+	}
+	return 0
+}
+
+func (x *Holding) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Holding) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
+}
+
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  Failure_Kind           `protobuf:"varint,1,opt,name=kind,proto3,enum=opkit.v1.Failure_Kind" json:"kind,omitempty"`
@@ -1035,7 +1215,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[8]
+	mi := &file_opkit_v1_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1227,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[8]
+	mi := &file_opkit_v1_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1240,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{8}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Failure) GetKind() Failure_Kind {
@@ -1105,7 +1285,7 @@ type RunInlineRequest struct {
 
 func (x *RunInlineRequest) Reset() {
 	*x = RunInlineRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[9]
+	mi := &file_opkit_v1_backend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1297,7 @@ func (x *RunInlineRequest) String() string {
 func (*RunInlineRequest) ProtoMessage() {}
 
 func (x *RunInlineRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[9]
+	mi := &file_opkit_v1_backend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1310,7 @@ func (x *RunInlineRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunInlineRequest.ProtoReflect.Descriptor instead.
 func (*RunInlineRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{9}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunInlineRequest) GetPart() isRunInlineRequest_Part {
@@ -1189,7 +1369,7 @@ type RunInlineResponse struct {
 
 func (x *RunInlineResponse) Reset() {
 	*x = RunInlineResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[10]
+	mi := &file_opkit_v1_backend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1381,7 @@ func (x *RunInlineResponse) String() string {
 func (*RunInlineResponse) ProtoMessage() {}
 
 func (x *RunInlineResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[10]
+	mi := &file_opkit_v1_backend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1394,7 @@ func (x *RunInlineResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunInlineResponse.ProtoReflect.Descriptor instead.
 func (*RunInlineResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{10}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunInlineResponse) GetPart() isRunInlineResponse_Part {
@@ -1265,14 +1445,17 @@ type InlineHeader struct {
 	Run        *RunRequest `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
 	BufferSize uint64      `protobuf:"varint,2,opt,name=buffer_size,json=bufferSize,proto3" json:"buffer_size,omitempty"`
 	// The parts of the buffer to send back.
-	Results       []*Span `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
+	Results []*Span `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
+	// For a backend that says keeps_constants: those to copy from the buffer and
+	// keep until Forget, if there is room. Each copy counts in a Holding.
+	Keep          []*Constant `protobuf:"bytes,4,rep,name=keep,proto3" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InlineHeader) Reset() {
 	*x = InlineHeader{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[11]
+	mi := &file_opkit_v1_backend_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1467,7 @@ func (x *InlineHeader) String() string {
 func (*InlineHeader) ProtoMessage() {}
 
 func (x *InlineHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[11]
+	mi := &file_opkit_v1_backend_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1480,7 @@ func (x *InlineHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineHeader.ProtoReflect.Descriptor instead.
 func (*InlineHeader) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{11}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InlineHeader) GetRun() *RunRequest {
@@ -1321,6 +1504,66 @@ func (x *InlineHeader) GetResults() []*Span {
 	return nil
 }
 
+func (x *InlineHeader) GetKeep() []*Constant {
+	if x != nil {
+		return x.Keep
+	}
+	return nil
+}
+
+// A Constant says where a constant's elements lie in an inline run's buffer.
+type Constant struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Constant      uint64                 `protobuf:"varint,1,opt,name=constant,proto3" json:"constant,omitempty"`
+	Elements      *Span                  `protobuf:"bytes,2,opt,name=elements,proto3" json:"elements,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Constant) Reset() {
+	*x = Constant{}
+	mi := &file_opkit_v1_backend_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Constant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Constant) ProtoMessage() {}
+
+func (x *Constant) ProtoReflect() protoreflect.Message {
+	mi := &file_opkit_v1_backend_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Constant.ProtoReflect.Descriptor instead.
+func (*Constant) Descriptor() ([]byte, []int) {
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Constant) GetConstant() uint64 {
+	if x != nil {
+		return x.Constant
+	}
+	return 0
+}
+
+func (x *Constant) GetElements() *Span {
+	if x != nil {
+		return x.Elements
+	}
+	return nil
+}
+
 type Span struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Offset        uint64                 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
@@ -1331,7 +1574,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[12]
+	mi := &file_opkit_v1_backend_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1586,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[12]
+	mi := &file_opkit_v1_backend_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1599,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{12}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Span) GetOffset() uint64 {
@@ -1384,7 +1627,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[13]
+	mi := &file_opkit_v1_backend_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1639,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[13]
+	mi := &file_opkit_v1_backend_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1652,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{13}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Chunk) GetOffset() uint64 {
@@ -1436,7 +1679,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[14]
+	mi := &file_opkit_v1_backend_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1691,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[14]
+	mi := &file_opkit_v1_backend_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1704,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{14}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CancelRequest) GetId() uint64 {
@@ -1479,7 +1722,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[15]
+	mi := &file_opkit_v1_backend_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1491,7 +1734,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[15]
+	mi := &file_opkit_v1_backend_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1504,7 +1747,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{15}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{18}
 }
 
 type ForgetRequest struct {
@@ -1516,7 +1759,7 @@ type ForgetRequest struct {
 
 func (x *ForgetRequest) Reset() {
 	*x = ForgetRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[16]
+	mi := &file_opkit_v1_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1528,7 +1771,7 @@ func (x *ForgetRequest) String() string {
 func (*ForgetRequest) ProtoMessage() {}
 
 func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[16]
+	mi := &file_opkit_v1_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1541,7 +1784,7 @@ func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{16}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ForgetRequest) GetConstants() []uint64 {
@@ -1559,7 +1802,7 @@ type ForgetResponse struct {
 
 func (x *ForgetResponse) Reset() {
 	*x = ForgetResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[17]
+	mi := &file_opkit_v1_backend_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1814,7 @@ func (x *ForgetResponse) String() string {
 func (*ForgetResponse) ProtoMessage() {}
 
 func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[17]
+	mi := &file_opkit_v1_backend_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1827,7 @@ func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
 func (*ForgetResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{17}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{20}
 }
 
 type InferRequest struct {
@@ -1601,7 +1844,7 @@ type InferRequest struct {
 
 func (x *InferRequest) Reset() {
 	*x = InferRequest{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[18]
+	mi := &file_opkit_v1_backend_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1856,7 @@ func (x *InferRequest) String() string {
 func (*InferRequest) ProtoMessage() {}
 
 func (x *InferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[18]
+	mi := &file_opkit_v1_backend_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1869,7 @@ func (x *InferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferRequest.ProtoReflect.Descriptor instead.
 func (*InferRequest) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{18}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *InferRequest) GetOp() string {
@@ -1674,7 +1917,7 @@ type InferResponse struct {
 
 func (x *InferResponse) Reset() {
 	*x = InferResponse{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[19]
+	mi := &file_opkit_v1_backend_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1929,7 @@ func (x *InferResponse) String() string {
 func (*InferResponse) ProtoMessage() {}
 
 func (x *InferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[19]
+	mi := &file_opkit_v1_backend_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1942,7 @@ func (x *InferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferResponse.ProtoReflect.Descriptor instead.
 func (*InferResponse) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{19}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *InferResponse) GetError() string {
@@ -1755,14 +1998,17 @@ type Tensor struct {
 	// backend may keep something made from them until Forget.
 	Constant uint64 `protobuf:"varint,8,opt,name=constant,proto3" json:"constant,omitempty"`
 	// In a Case or an Attribute: the elements.
-	Data          []byte `protobuf:"bytes,9,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,9,opt,name=data,proto3" json:"data,omitempty"`
+	// In a Step of an inline run: the elements are the backend's copy of the
+	// constant, of the given size, and are not in the buffer.
+	Kept          bool `protobuf:"varint,10,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tensor) Reset() {
 	*x = Tensor{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[20]
+	mi := &file_opkit_v1_backend_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1774,7 +2020,7 @@ func (x *Tensor) String() string {
 func (*Tensor) ProtoMessage() {}
 
 func (x *Tensor) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[20]
+	mi := &file_opkit_v1_backend_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1787,7 +2033,7 @@ func (x *Tensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tensor.ProtoReflect.Descriptor instead.
 func (*Tensor) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{20}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Tensor) GetDtype() DataType {
@@ -1853,6 +2099,13 @@ func (x *Tensor) GetData() []byte {
 	return nil
 }
 
+func (x *Tensor) GetKept() bool {
+	if x != nil {
+		return x.Kept
+	}
+	return false
+}
+
 type NamedAttribute struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1863,7 +2116,7 @@ type NamedAttribute struct {
 
 func (x *NamedAttribute) Reset() {
 	*x = NamedAttribute{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[21]
+	mi := &file_opkit_v1_backend_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +2128,7 @@ func (x *NamedAttribute) String() string {
 func (*NamedAttribute) ProtoMessage() {}
 
 func (x *NamedAttribute) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[21]
+	mi := &file_opkit_v1_backend_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +2141,7 @@ func (x *NamedAttribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedAttribute.ProtoReflect.Descriptor instead.
 func (*NamedAttribute) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{21}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *NamedAttribute) GetName() string {
@@ -1936,7 +2189,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[22]
+	mi := &file_opkit_v1_backend_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1948,7 +2201,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[22]
+	mi := &file_opkit_v1_backend_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1961,7 +2214,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{22}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Attribute) GetValue() isAttribute_Value {
@@ -2271,7 +2524,7 @@ type BoolList struct {
 
 func (x *BoolList) Reset() {
 	*x = BoolList{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[23]
+	mi := &file_opkit_v1_backend_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2283,7 +2536,7 @@ func (x *BoolList) String() string {
 func (*BoolList) ProtoMessage() {}
 
 func (x *BoolList) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[23]
+	mi := &file_opkit_v1_backend_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2296,7 +2549,7 @@ func (x *BoolList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoolList.ProtoReflect.Descriptor instead.
 func (*BoolList) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{23}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *BoolList) GetValues() []bool {
@@ -2315,7 +2568,7 @@ type Int32List struct {
 
 func (x *Int32List) Reset() {
 	*x = Int32List{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[24]
+	mi := &file_opkit_v1_backend_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2327,7 +2580,7 @@ func (x *Int32List) String() string {
 func (*Int32List) ProtoMessage() {}
 
 func (x *Int32List) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[24]
+	mi := &file_opkit_v1_backend_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2340,7 +2593,7 @@ func (x *Int32List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Int32List.ProtoReflect.Descriptor instead.
 func (*Int32List) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{24}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Int32List) GetValues() []int32 {
@@ -2359,7 +2612,7 @@ type Int64List struct {
 
 func (x *Int64List) Reset() {
 	*x = Int64List{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[25]
+	mi := &file_opkit_v1_backend_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2371,7 +2624,7 @@ func (x *Int64List) String() string {
 func (*Int64List) ProtoMessage() {}
 
 func (x *Int64List) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[25]
+	mi := &file_opkit_v1_backend_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2384,7 +2637,7 @@ func (x *Int64List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Int64List.ProtoReflect.Descriptor instead.
 func (*Int64List) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{25}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Int64List) GetValues() []int64 {
@@ -2403,7 +2656,7 @@ type Float32List struct {
 
 func (x *Float32List) Reset() {
 	*x = Float32List{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[26]
+	mi := &file_opkit_v1_backend_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2415,7 +2668,7 @@ func (x *Float32List) String() string {
 func (*Float32List) ProtoMessage() {}
 
 func (x *Float32List) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[26]
+	mi := &file_opkit_v1_backend_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2428,7 +2681,7 @@ func (x *Float32List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Float32List.ProtoReflect.Descriptor instead.
 func (*Float32List) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{26}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Float32List) GetValues() []float32 {
@@ -2447,7 +2700,7 @@ type Float64List struct {
 
 func (x *Float64List) Reset() {
 	*x = Float64List{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[27]
+	mi := &file_opkit_v1_backend_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2459,7 +2712,7 @@ func (x *Float64List) String() string {
 func (*Float64List) ProtoMessage() {}
 
 func (x *Float64List) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[27]
+	mi := &file_opkit_v1_backend_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2472,7 +2725,7 @@ func (x *Float64List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Float64List.ProtoReflect.Descriptor instead.
 func (*Float64List) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{27}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Float64List) GetValues() []float64 {
@@ -2491,7 +2744,7 @@ type StringList struct {
 
 func (x *StringList) Reset() {
 	*x = StringList{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[28]
+	mi := &file_opkit_v1_backend_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2503,7 +2756,7 @@ func (x *StringList) String() string {
 func (*StringList) ProtoMessage() {}
 
 func (x *StringList) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[28]
+	mi := &file_opkit_v1_backend_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2516,7 +2769,7 @@ func (x *StringList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringList.ProtoReflect.Descriptor instead.
 func (*StringList) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{28}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *StringList) GetValues() [][]byte {
@@ -2535,7 +2788,7 @@ type ScalarList struct {
 
 func (x *ScalarList) Reset() {
 	*x = ScalarList{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[29]
+	mi := &file_opkit_v1_backend_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2547,7 +2800,7 @@ func (x *ScalarList) String() string {
 func (*ScalarList) ProtoMessage() {}
 
 func (x *ScalarList) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[29]
+	mi := &file_opkit_v1_backend_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2560,7 +2813,7 @@ func (x *ScalarList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScalarList.ProtoReflect.Descriptor instead.
 func (*ScalarList) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{29}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ScalarList) GetValues() []*Scalar {
@@ -2584,7 +2837,7 @@ type Scalar struct {
 
 func (x *Scalar) Reset() {
 	*x = Scalar{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[30]
+	mi := &file_opkit_v1_backend_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2596,7 +2849,7 @@ func (x *Scalar) String() string {
 func (*Scalar) ProtoMessage() {}
 
 func (x *Scalar) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[30]
+	mi := &file_opkit_v1_backend_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2609,7 +2862,7 @@ func (x *Scalar) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scalar.ProtoReflect.Descriptor instead.
 func (*Scalar) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{30}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Scalar) GetDtype() DataType {
@@ -2644,7 +2897,7 @@ type IntArray struct {
 
 func (x *IntArray) Reset() {
 	*x = IntArray{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[31]
+	mi := &file_opkit_v1_backend_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2656,7 +2909,7 @@ func (x *IntArray) String() string {
 func (*IntArray) ProtoMessage() {}
 
 func (x *IntArray) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[31]
+	mi := &file_opkit_v1_backend_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2669,7 +2922,7 @@ func (x *IntArray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IntArray.ProtoReflect.Descriptor instead.
 func (*IntArray) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{31}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *IntArray) GetValues() []int64 {
@@ -2697,7 +2950,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[32]
+	mi := &file_opkit_v1_backend_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2709,7 +2962,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[32]
+	mi := &file_opkit_v1_backend_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2722,7 +2975,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{32}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Place) GetName() string {
@@ -2778,7 +3031,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[33]
+	mi := &file_opkit_v1_backend_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2790,7 +3043,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[33]
+	mi := &file_opkit_v1_backend_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2803,7 +3056,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Op) GetName() string {
@@ -2948,7 +3201,7 @@ type Case struct {
 
 func (x *Case) Reset() {
 	*x = Case{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[34]
+	mi := &file_opkit_v1_backend_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2960,7 +3213,7 @@ func (x *Case) String() string {
 func (*Case) ProtoMessage() {}
 
 func (x *Case) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[34]
+	mi := &file_opkit_v1_backend_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2973,7 +3226,7 @@ func (x *Case) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Case.ProtoReflect.Descriptor instead.
 func (*Case) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{34}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Case) GetName() string {
@@ -3037,7 +3290,7 @@ type Op_Input struct {
 
 func (x *Op_Input) Reset() {
 	*x = Op_Input{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[35]
+	mi := &file_opkit_v1_backend_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3049,7 +3302,7 @@ func (x *Op_Input) String() string {
 func (*Op_Input) ProtoMessage() {}
 
 func (x *Op_Input) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[35]
+	mi := &file_opkit_v1_backend_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3062,7 +3315,7 @@ func (x *Op_Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op_Input.ProtoReflect.Descriptor instead.
 func (*Op_Input) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33, 0}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 0}
 }
 
 func (x *Op_Input) GetName() string {
@@ -3130,7 +3383,7 @@ type Op_Attr struct {
 
 func (x *Op_Attr) Reset() {
 	*x = Op_Attr{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[36]
+	mi := &file_opkit_v1_backend_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3142,7 +3395,7 @@ func (x *Op_Attr) String() string {
 func (*Op_Attr) ProtoMessage() {}
 
 func (x *Op_Attr) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[36]
+	mi := &file_opkit_v1_backend_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3155,7 +3408,7 @@ func (x *Op_Attr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op_Attr.ProtoReflect.Descriptor instead.
 func (*Op_Attr) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33, 1}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 1}
 }
 
 func (x *Op_Attr) GetName() string {
@@ -3212,7 +3465,7 @@ type Op_Output struct {
 
 func (x *Op_Output) Reset() {
 	*x = Op_Output{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[37]
+	mi := &file_opkit_v1_backend_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3224,7 +3477,7 @@ func (x *Op_Output) String() string {
 func (*Op_Output) ProtoMessage() {}
 
 func (x *Op_Output) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[37]
+	mi := &file_opkit_v1_backend_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3237,7 +3490,7 @@ func (x *Op_Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op_Output.ProtoReflect.Descriptor instead.
 func (*Op_Output) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33, 2}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 2}
 }
 
 func (x *Op_Output) GetName() string {
@@ -3274,7 +3527,7 @@ type Op_Bound struct {
 
 func (x *Op_Bound) Reset() {
 	*x = Op_Bound{}
-	mi := &file_opkit_v1_backend_proto_msgTypes[38]
+	mi := &file_opkit_v1_backend_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3286,7 +3539,7 @@ func (x *Op_Bound) String() string {
 func (*Op_Bound) ProtoMessage() {}
 
 func (x *Op_Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_opkit_v1_backend_proto_msgTypes[38]
+	mi := &file_opkit_v1_backend_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3299,7 +3552,7 @@ func (x *Op_Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op_Bound.ProtoReflect.Descriptor instead.
 func (*Op_Bound) Descriptor() ([]byte, []int) {
-	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{33, 3}
+	return file_opkit_v1_backend_proto_rawDescGZIP(), []int{36, 3}
 }
 
 func (x *Op_Bound) GetEpsilons() float64 {
@@ -3352,9 +3605,17 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\fStartRequest\x12'\n" +
 	"\x06levels\x18\x01 \x03(\x0e2\x0f.opkit.v1.LevelR\x06levels\x12\x18\n" +
 	"\athreads\x18\x02 \x01(\x05R\athreads\x12'\n" +
-	"\x0fmailbox_version\x18\x03 \x01(\rR\x0emailboxVersion\"6\n" +
+	"\x0fmailbox_version\x18\x03 \x01(\rR\x0emailboxVersion\"\xf5\x01\n" +
 	"\rStartResponse\x12%\n" +
-	"\x05level\x18\x01 \x01(\x0e2\x0f.opkit.v1.LevelR\x05level\"\xb6\x01\n" +
+	"\x05level\x18\x01 \x01(\x0e2\x0f.opkit.v1.LevelR\x05level\x122\n" +
+	"\twithdrawn\x18\x02 \x03(\v2\x14.opkit.v1.WithdrawalR\twithdrawn\x12'\n" +
+	"\x0fkeeps_constants\x18\x03 \x01(\bR\x0ekeepsConstants\x125\n" +
+	"\x0emin_work_level\x18\x04 \x01(\x0e2\x0f.opkit.v1.LevelR\fminWorkLevel\x12)\n" +
+	"\x10mailbox_revision\x18\x05 \x01(\rR\x0fmailboxRevision\"<\n" +
+	"\n" +
+	"Withdrawal\x12\x16\n" +
+	"\x06kernel\x18\x01 \x01(\rR\x06kernel\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xd8\x01\n" +
 	"\n" +
 	"RunRequest\x12$\n" +
 	"\x05steps\x18\x01 \x03(\v2\x0e.opkit.v1.StepR\x05steps\x12\x18\n" +
@@ -3363,25 +3624,33 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\aprofile\x18\x04 \x01(\bR\aprofile\x12\x14\n" +
 	"\x05guard\x18\x05 \x01(\bR\x05guard\x12\x0e\n" +
 	"\x02id\x18\x06 \x01(\x04R\x02id\x12\x12\n" +
-	"\x04pack\x18\a \x01(\bR\x04pack\"\xa4\x01\n" +
+	"\x04pack\x18\a \x01(\bR\x04pack\x12\x17\n" +
+	"\x04room\x18\b \x01(\x04H\x00R\x04room\x88\x01\x01B\a\n" +
+	"\x05_room\"\xa4\x01\n" +
 	"\x04Step\x12\x16\n" +
 	"\x06kernel\x18\x01 \x01(\rR\x06kernel\x12(\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x10.opkit.v1.TensorR\x06inputs\x12*\n" +
 	"\aoutputs\x18\x03 \x03(\v2\x10.opkit.v1.TensorR\aoutputs\x12.\n" +
-	"\x05attrs\x18\x04 \x03(\v2\x18.opkit.v1.NamedAttributeR\x05attrs\"Y\n" +
+	"\x05attrs\x18\x04 \x03(\v2\x18.opkit.v1.NamedAttributeR\x05attrs\"\x88\x01\n" +
 	"\vRunResponse\x12+\n" +
 	"\afailure\x18\x01 \x01(\v2\x11.opkit.v1.FailureR\afailure\x12\x1d\n" +
 	"\n" +
-	"elapsed_ns\x18\x02 \x03(\x03R\telapsedNs\"\xbd\x01\n" +
+	"elapsed_ns\x18\x02 \x03(\x03R\telapsedNs\x12-\n" +
+	"\bholdings\x18\x03 \x03(\v2\x11.opkit.v1.HoldingR\bholdings\"S\n" +
+	"\aHolding\x12\x1a\n" +
+	"\bconstant\x18\x01 \x01(\x04R\bconstant\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x18\n" +
+	"\arefused\x18\x03 \x01(\bR\arefused\"\xd0\x01\n" +
 	"\aFailure\x12*\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.opkit.v1.Failure.KindR\x04kind\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x14\n" +
-	"\x05stack\x18\x04 \x01(\tR\x05stack\"B\n" +
+	"\x05stack\x18\x04 \x01(\tR\x05stack\"U\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_DECLINED\x10\x01\x12\x11\n" +
-	"\rKIND_PANICKED\x10\x02\"u\n" +
+	"\rKIND_PANICKED\x10\x02\x12\x11\n" +
+	"\rKIND_NOT_KEPT\x10\x03\"u\n" +
 	"\x10RunInlineRequest\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x16.opkit.v1.InlineHeaderH\x00R\x06header\x12'\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x0f.opkit.v1.ChunkH\x00R\x05chunkB\x06\n" +
@@ -3389,12 +3658,16 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\x11RunInlineResponse\x12'\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x0f.opkit.v1.ChunkH\x00R\x05chunk\x12/\n" +
 	"\x06result\x18\x02 \x01(\v2\x15.opkit.v1.RunResponseH\x00R\x06resultB\x06\n" +
-	"\x04part\"\x81\x01\n" +
+	"\x04part\"\xa9\x01\n" +
 	"\fInlineHeader\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.opkit.v1.RunRequestR\x03run\x12\x1f\n" +
 	"\vbuffer_size\x18\x02 \x01(\x04R\n" +
 	"bufferSize\x12(\n" +
-	"\aresults\x18\x03 \x03(\v2\x0e.opkit.v1.SpanR\aresults\"2\n" +
+	"\aresults\x18\x03 \x03(\v2\x0e.opkit.v1.SpanR\aresults\x12&\n" +
+	"\x04keep\x18\x04 \x03(\v2\x12.opkit.v1.ConstantR\x04keep\"R\n" +
+	"\bConstant\x12\x1a\n" +
+	"\bconstant\x18\x01 \x01(\x04R\bconstant\x12*\n" +
+	"\belements\x18\x02 \x01(\v2\x0e.opkit.v1.SpanR\belements\"2\n" +
 	"\x04Span\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\"3\n" +
@@ -3417,7 +3690,7 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\x0eerror_argument\x18\x02 \x01(\tR\rerrorArgument\x12*\n" +
 	"\aoutputs\x18\x03 \x03(\v2\x10.opkit.v1.TensorR\aoutputs\x12.\n" +
 	"\x05attrs\x18\x04 \x03(\v2\x18.opkit.v1.NamedAttributeR\x05attrs\x12\x12\n" +
-	"\x04work\x18\x05 \x01(\x03R\x04work\"\x96\x02\n" +
+	"\x04work\x18\x05 \x01(\x03R\x04work\"\xaa\x02\n" +
 	"\x06Tensor\x12(\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x12.opkit.v1.DataTypeR\x05dtype\x12(\n" +
 	"\x06layout\x18\x02 \x01(\x0e2\x10.opkit.v1.LayoutR\x06layout\x12\x12\n" +
@@ -3427,7 +3700,9 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\x06offset\x18\x06 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04size\x18\a \x01(\x04R\x04size\x12\x1a\n" +
 	"\bconstant\x18\b \x01(\x04R\bconstant\x12\x12\n" +
-	"\x04data\x18\t \x01(\fR\x04data\"O\n" +
+	"\x04data\x18\t \x01(\fR\x04data\x12\x12\n" +
+	"\x04kept\x18\n" +
+	" \x01(\bR\x04kept\"O\n" +
 	"\x0eNamedAttribute\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.opkit.v1.AttributeR\x05value\"\xd9\x06\n" +
@@ -3618,7 +3893,7 @@ func file_opkit_v1_backend_proto_rawDescGZIP() []byte {
 }
 
 var file_opkit_v1_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_opkit_v1_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_opkit_v1_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_opkit_v1_backend_proto_goTypes = []any{
 	(Level)(0),                // 0: opkit.v1.Level
 	(DataType)(0),             // 1: opkit.v1.DataType
@@ -3631,115 +3906,123 @@ var file_opkit_v1_backend_proto_goTypes = []any{
 	(*Kernel)(nil),            // 8: opkit.v1.Kernel
 	(*StartRequest)(nil),      // 9: opkit.v1.StartRequest
 	(*StartResponse)(nil),     // 10: opkit.v1.StartResponse
-	(*RunRequest)(nil),        // 11: opkit.v1.RunRequest
-	(*Step)(nil),              // 12: opkit.v1.Step
-	(*RunResponse)(nil),       // 13: opkit.v1.RunResponse
-	(*Failure)(nil),           // 14: opkit.v1.Failure
-	(*RunInlineRequest)(nil),  // 15: opkit.v1.RunInlineRequest
-	(*RunInlineResponse)(nil), // 16: opkit.v1.RunInlineResponse
-	(*InlineHeader)(nil),      // 17: opkit.v1.InlineHeader
-	(*Span)(nil),              // 18: opkit.v1.Span
-	(*Chunk)(nil),             // 19: opkit.v1.Chunk
-	(*CancelRequest)(nil),     // 20: opkit.v1.CancelRequest
-	(*CancelResponse)(nil),    // 21: opkit.v1.CancelResponse
-	(*ForgetRequest)(nil),     // 22: opkit.v1.ForgetRequest
-	(*ForgetResponse)(nil),    // 23: opkit.v1.ForgetResponse
-	(*InferRequest)(nil),      // 24: opkit.v1.InferRequest
-	(*InferResponse)(nil),     // 25: opkit.v1.InferResponse
-	(*Tensor)(nil),            // 26: opkit.v1.Tensor
-	(*NamedAttribute)(nil),    // 27: opkit.v1.NamedAttribute
-	(*Attribute)(nil),         // 28: opkit.v1.Attribute
-	(*BoolList)(nil),          // 29: opkit.v1.BoolList
-	(*Int32List)(nil),         // 30: opkit.v1.Int32List
-	(*Int64List)(nil),         // 31: opkit.v1.Int64List
-	(*Float32List)(nil),       // 32: opkit.v1.Float32List
-	(*Float64List)(nil),       // 33: opkit.v1.Float64List
-	(*StringList)(nil),        // 34: opkit.v1.StringList
-	(*ScalarList)(nil),        // 35: opkit.v1.ScalarList
-	(*Scalar)(nil),            // 36: opkit.v1.Scalar
-	(*IntArray)(nil),          // 37: opkit.v1.IntArray
-	(*Place)(nil),             // 38: opkit.v1.Place
-	(*Op)(nil),                // 39: opkit.v1.Op
-	(*Case)(nil),              // 40: opkit.v1.Case
-	(*Op_Input)(nil),          // 41: opkit.v1.Op.Input
-	(*Op_Attr)(nil),           // 42: opkit.v1.Op.Attr
-	(*Op_Output)(nil),         // 43: opkit.v1.Op.Output
-	(*Op_Bound)(nil),          // 44: opkit.v1.Op.Bound
+	(*Withdrawal)(nil),        // 11: opkit.v1.Withdrawal
+	(*RunRequest)(nil),        // 12: opkit.v1.RunRequest
+	(*Step)(nil),              // 13: opkit.v1.Step
+	(*RunResponse)(nil),       // 14: opkit.v1.RunResponse
+	(*Holding)(nil),           // 15: opkit.v1.Holding
+	(*Failure)(nil),           // 16: opkit.v1.Failure
+	(*RunInlineRequest)(nil),  // 17: opkit.v1.RunInlineRequest
+	(*RunInlineResponse)(nil), // 18: opkit.v1.RunInlineResponse
+	(*InlineHeader)(nil),      // 19: opkit.v1.InlineHeader
+	(*Constant)(nil),          // 20: opkit.v1.Constant
+	(*Span)(nil),              // 21: opkit.v1.Span
+	(*Chunk)(nil),             // 22: opkit.v1.Chunk
+	(*CancelRequest)(nil),     // 23: opkit.v1.CancelRequest
+	(*CancelResponse)(nil),    // 24: opkit.v1.CancelResponse
+	(*ForgetRequest)(nil),     // 25: opkit.v1.ForgetRequest
+	(*ForgetResponse)(nil),    // 26: opkit.v1.ForgetResponse
+	(*InferRequest)(nil),      // 27: opkit.v1.InferRequest
+	(*InferResponse)(nil),     // 28: opkit.v1.InferResponse
+	(*Tensor)(nil),            // 29: opkit.v1.Tensor
+	(*NamedAttribute)(nil),    // 30: opkit.v1.NamedAttribute
+	(*Attribute)(nil),         // 31: opkit.v1.Attribute
+	(*BoolList)(nil),          // 32: opkit.v1.BoolList
+	(*Int32List)(nil),         // 33: opkit.v1.Int32List
+	(*Int64List)(nil),         // 34: opkit.v1.Int64List
+	(*Float32List)(nil),       // 35: opkit.v1.Float32List
+	(*Float64List)(nil),       // 36: opkit.v1.Float64List
+	(*StringList)(nil),        // 37: opkit.v1.StringList
+	(*ScalarList)(nil),        // 38: opkit.v1.ScalarList
+	(*Scalar)(nil),            // 39: opkit.v1.Scalar
+	(*IntArray)(nil),          // 40: opkit.v1.IntArray
+	(*Place)(nil),             // 41: opkit.v1.Place
+	(*Op)(nil),                // 42: opkit.v1.Op
+	(*Case)(nil),              // 43: opkit.v1.Case
+	(*Op_Input)(nil),          // 44: opkit.v1.Op.Input
+	(*Op_Attr)(nil),           // 45: opkit.v1.Op.Attr
+	(*Op_Output)(nil),         // 46: opkit.v1.Op.Output
+	(*Op_Bound)(nil),          // 47: opkit.v1.Op.Bound
 }
 var file_opkit_v1_backend_proto_depIdxs = []int32{
 	8,  // 0: opkit.v1.DescribeResponse.kernels:type_name -> opkit.v1.Kernel
-	39, // 1: opkit.v1.DescribeResponse.ops:type_name -> opkit.v1.Op
+	42, // 1: opkit.v1.DescribeResponse.ops:type_name -> opkit.v1.Op
 	8,  // 2: opkit.v1.DescribeResponse.later_kernels:type_name -> opkit.v1.Kernel
 	1,  // 3: opkit.v1.Kernel.dtype:type_name -> opkit.v1.DataType
 	2,  // 4: opkit.v1.Kernel.layout:type_name -> opkit.v1.Layout
 	0,  // 5: opkit.v1.StartRequest.levels:type_name -> opkit.v1.Level
 	0,  // 6: opkit.v1.StartResponse.level:type_name -> opkit.v1.Level
-	12, // 7: opkit.v1.RunRequest.steps:type_name -> opkit.v1.Step
-	26, // 8: opkit.v1.Step.inputs:type_name -> opkit.v1.Tensor
-	26, // 9: opkit.v1.Step.outputs:type_name -> opkit.v1.Tensor
-	27, // 10: opkit.v1.Step.attrs:type_name -> opkit.v1.NamedAttribute
-	14, // 11: opkit.v1.RunResponse.failure:type_name -> opkit.v1.Failure
-	4,  // 12: opkit.v1.Failure.kind:type_name -> opkit.v1.Failure.Kind
-	17, // 13: opkit.v1.RunInlineRequest.header:type_name -> opkit.v1.InlineHeader
-	19, // 14: opkit.v1.RunInlineRequest.chunk:type_name -> opkit.v1.Chunk
-	19, // 15: opkit.v1.RunInlineResponse.chunk:type_name -> opkit.v1.Chunk
-	13, // 16: opkit.v1.RunInlineResponse.result:type_name -> opkit.v1.RunResponse
-	11, // 17: opkit.v1.InlineHeader.run:type_name -> opkit.v1.RunRequest
-	18, // 18: opkit.v1.InlineHeader.results:type_name -> opkit.v1.Span
-	26, // 19: opkit.v1.InferRequest.inputs:type_name -> opkit.v1.Tensor
-	27, // 20: opkit.v1.InferRequest.attrs:type_name -> opkit.v1.NamedAttribute
-	26, // 21: opkit.v1.InferResponse.outputs:type_name -> opkit.v1.Tensor
-	27, // 22: opkit.v1.InferResponse.attrs:type_name -> opkit.v1.NamedAttribute
-	1,  // 23: opkit.v1.Tensor.dtype:type_name -> opkit.v1.DataType
-	2,  // 24: opkit.v1.Tensor.layout:type_name -> opkit.v1.Layout
-	31, // 25: opkit.v1.Tensor.lod:type_name -> opkit.v1.Int64List
-	28, // 26: opkit.v1.NamedAttribute.value:type_name -> opkit.v1.Attribute
-	29, // 27: opkit.v1.Attribute.bools:type_name -> opkit.v1.BoolList
-	30, // 28: opkit.v1.Attribute.int32s:type_name -> opkit.v1.Int32List
-	31, // 29: opkit.v1.Attribute.int64s:type_name -> opkit.v1.Int64List
-	32, // 30: opkit.v1.Attribute.float32s:type_name -> opkit.v1.Float32List
-	33, // 31: opkit.v1.Attribute.float64s:type_name -> opkit.v1.Float64List
-	34, // 32: opkit.v1.Attribute.strings:type_name -> opkit.v1.StringList
-	36, // 33: opkit.v1.Attribute.scalar:type_name -> opkit.v1.Scalar
-	35, // 34: opkit.v1.Attribute.scalars:type_name -> opkit.v1.ScalarList
-	37, // 35: opkit.v1.Attribute.int_array:type_name -> opkit.v1.IntArray
-	1,  // 36: opkit.v1.Attribute.data_type:type_name -> opkit.v1.DataType
-	2,  // 37: opkit.v1.Attribute.layout:type_name -> opkit.v1.Layout
-	38, // 38: opkit.v1.Attribute.place:type_name -> opkit.v1.Place
-	26, // 39: opkit.v1.Attribute.tensor:type_name -> opkit.v1.Tensor
-	36, // 40: opkit.v1.ScalarList.values:type_name -> opkit.v1.Scalar
-	1,  // 41: opkit.v1.Scalar.dtype:type_name -> opkit.v1.DataType
-	41, // 42: opkit.v1.Op.inputs:type_name -> opkit.v1.Op.Input
-	42, // 43: opkit.v1.Op.attrs:type_name -> opkit.v1.Op.Attr
-	43, // 44: opkit.v1.Op.outputs:type_name -> opkit.v1.Op.Output
-	1,  // 45: opkit.v1.Op.dtypes:type_name -> opkit.v1.DataType
-	44, // 46: opkit.v1.Op.bound:type_name -> opkit.v1.Op.Bound
-	40, // 47: opkit.v1.Op.cases:type_name -> opkit.v1.Case
-	26, // 48: opkit.v1.Case.inputs:type_name -> opkit.v1.Tensor
-	27, // 49: opkit.v1.Case.attrs:type_name -> opkit.v1.NamedAttribute
-	26, // 50: opkit.v1.Case.want:type_name -> opkit.v1.Tensor
-	3,  // 51: opkit.v1.Op.Attr.kind:type_name -> opkit.v1.AttributeKind
-	28, // 52: opkit.v1.Op.Attr.default_value:type_name -> opkit.v1.Attribute
-	5,  // 53: opkit.v1.Op.Bound.of:type_name -> opkit.v1.Op.Bound.Magnitude
-	6,  // 54: opkit.v1.BackendService.Describe:input_type -> opkit.v1.DescribeRequest
-	9,  // 55: opkit.v1.BackendService.Start:input_type -> opkit.v1.StartRequest
-	11, // 56: opkit.v1.BackendService.Run:input_type -> opkit.v1.RunRequest
-	15, // 57: opkit.v1.BackendService.RunInline:input_type -> opkit.v1.RunInlineRequest
-	24, // 58: opkit.v1.BackendService.Infer:input_type -> opkit.v1.InferRequest
-	20, // 59: opkit.v1.BackendService.Cancel:input_type -> opkit.v1.CancelRequest
-	22, // 60: opkit.v1.BackendService.Forget:input_type -> opkit.v1.ForgetRequest
-	7,  // 61: opkit.v1.BackendService.Describe:output_type -> opkit.v1.DescribeResponse
-	10, // 62: opkit.v1.BackendService.Start:output_type -> opkit.v1.StartResponse
-	13, // 63: opkit.v1.BackendService.Run:output_type -> opkit.v1.RunResponse
-	16, // 64: opkit.v1.BackendService.RunInline:output_type -> opkit.v1.RunInlineResponse
-	25, // 65: opkit.v1.BackendService.Infer:output_type -> opkit.v1.InferResponse
-	21, // 66: opkit.v1.BackendService.Cancel:output_type -> opkit.v1.CancelResponse
-	23, // 67: opkit.v1.BackendService.Forget:output_type -> opkit.v1.ForgetResponse
-	61, // [61:68] is the sub-list for method output_type
-	54, // [54:61] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	11, // 7: opkit.v1.StartResponse.withdrawn:type_name -> opkit.v1.Withdrawal
+	0,  // 8: opkit.v1.StartResponse.min_work_level:type_name -> opkit.v1.Level
+	13, // 9: opkit.v1.RunRequest.steps:type_name -> opkit.v1.Step
+	29, // 10: opkit.v1.Step.inputs:type_name -> opkit.v1.Tensor
+	29, // 11: opkit.v1.Step.outputs:type_name -> opkit.v1.Tensor
+	30, // 12: opkit.v1.Step.attrs:type_name -> opkit.v1.NamedAttribute
+	16, // 13: opkit.v1.RunResponse.failure:type_name -> opkit.v1.Failure
+	15, // 14: opkit.v1.RunResponse.holdings:type_name -> opkit.v1.Holding
+	4,  // 15: opkit.v1.Failure.kind:type_name -> opkit.v1.Failure.Kind
+	19, // 16: opkit.v1.RunInlineRequest.header:type_name -> opkit.v1.InlineHeader
+	22, // 17: opkit.v1.RunInlineRequest.chunk:type_name -> opkit.v1.Chunk
+	22, // 18: opkit.v1.RunInlineResponse.chunk:type_name -> opkit.v1.Chunk
+	14, // 19: opkit.v1.RunInlineResponse.result:type_name -> opkit.v1.RunResponse
+	12, // 20: opkit.v1.InlineHeader.run:type_name -> opkit.v1.RunRequest
+	21, // 21: opkit.v1.InlineHeader.results:type_name -> opkit.v1.Span
+	20, // 22: opkit.v1.InlineHeader.keep:type_name -> opkit.v1.Constant
+	21, // 23: opkit.v1.Constant.elements:type_name -> opkit.v1.Span
+	29, // 24: opkit.v1.InferRequest.inputs:type_name -> opkit.v1.Tensor
+	30, // 25: opkit.v1.InferRequest.attrs:type_name -> opkit.v1.NamedAttribute
+	29, // 26: opkit.v1.InferResponse.outputs:type_name -> opkit.v1.Tensor
+	30, // 27: opkit.v1.InferResponse.attrs:type_name -> opkit.v1.NamedAttribute
+	1,  // 28: opkit.v1.Tensor.dtype:type_name -> opkit.v1.DataType
+	2,  // 29: opkit.v1.Tensor.layout:type_name -> opkit.v1.Layout
+	34, // 30: opkit.v1.Tensor.lod:type_name -> opkit.v1.Int64List
+	31, // 31: opkit.v1.NamedAttribute.value:type_name -> opkit.v1.Attribute
+	32, // 32: opkit.v1.Attribute.bools:type_name -> opkit.v1.BoolList
+	33, // 33: opkit.v1.Attribute.int32s:type_name -> opkit.v1.Int32List
+	34, // 34: opkit.v1.Attribute.int64s:type_name -> opkit.v1.Int64List
+	35, // 35: opkit.v1.Attribute.float32s:type_name -> opkit.v1.Float32List
+	36, // 36: opkit.v1.Attribute.float64s:type_name -> opkit.v1.Float64List
+	37, // 37: opkit.v1.Attribute.strings:type_name -> opkit.v1.StringList
+	39, // 38: opkit.v1.Attribute.scalar:type_name -> opkit.v1.Scalar
+	38, // 39: opkit.v1.Attribute.scalars:type_name -> opkit.v1.ScalarList
+	40, // 40: opkit.v1.Attribute.int_array:type_name -> opkit.v1.IntArray
+	1,  // 41: opkit.v1.Attribute.data_type:type_name -> opkit.v1.DataType
+	2,  // 42: opkit.v1.Attribute.layout:type_name -> opkit.v1.Layout
+	41, // 43: opkit.v1.Attribute.place:type_name -> opkit.v1.Place
+	29, // 44: opkit.v1.Attribute.tensor:type_name -> opkit.v1.Tensor
+	39, // 45: opkit.v1.ScalarList.values:type_name -> opkit.v1.Scalar
+	1,  // 46: opkit.v1.Scalar.dtype:type_name -> opkit.v1.DataType
+	44, // 47: opkit.v1.Op.inputs:type_name -> opkit.v1.Op.Input
+	45, // 48: opkit.v1.Op.attrs:type_name -> opkit.v1.Op.Attr
+	46, // 49: opkit.v1.Op.outputs:type_name -> opkit.v1.Op.Output
+	1,  // 50: opkit.v1.Op.dtypes:type_name -> opkit.v1.DataType
+	47, // 51: opkit.v1.Op.bound:type_name -> opkit.v1.Op.Bound
+	43, // 52: opkit.v1.Op.cases:type_name -> opkit.v1.Case
+	29, // 53: opkit.v1.Case.inputs:type_name -> opkit.v1.Tensor
+	30, // 54: opkit.v1.Case.attrs:type_name -> opkit.v1.NamedAttribute
+	29, // 55: opkit.v1.Case.want:type_name -> opkit.v1.Tensor
+	3,  // 56: opkit.v1.Op.Attr.kind:type_name -> opkit.v1.AttributeKind
+	31, // 57: opkit.v1.Op.Attr.default_value:type_name -> opkit.v1.Attribute
+	5,  // 58: opkit.v1.Op.Bound.of:type_name -> opkit.v1.Op.Bound.Magnitude
+	6,  // 59: opkit.v1.BackendService.Describe:input_type -> opkit.v1.DescribeRequest
+	9,  // 60: opkit.v1.BackendService.Start:input_type -> opkit.v1.StartRequest
+	12, // 61: opkit.v1.BackendService.Run:input_type -> opkit.v1.RunRequest
+	17, // 62: opkit.v1.BackendService.RunInline:input_type -> opkit.v1.RunInlineRequest
+	27, // 63: opkit.v1.BackendService.Infer:input_type -> opkit.v1.InferRequest
+	23, // 64: opkit.v1.BackendService.Cancel:input_type -> opkit.v1.CancelRequest
+	25, // 65: opkit.v1.BackendService.Forget:input_type -> opkit.v1.ForgetRequest
+	7,  // 66: opkit.v1.BackendService.Describe:output_type -> opkit.v1.DescribeResponse
+	10, // 67: opkit.v1.BackendService.Start:output_type -> opkit.v1.StartResponse
+	14, // 68: opkit.v1.BackendService.Run:output_type -> opkit.v1.RunResponse
+	18, // 69: opkit.v1.BackendService.RunInline:output_type -> opkit.v1.RunInlineResponse
+	28, // 70: opkit.v1.BackendService.Infer:output_type -> opkit.v1.InferResponse
+	24, // 71: opkit.v1.BackendService.Cancel:output_type -> opkit.v1.CancelResponse
+	26, // 72: opkit.v1.BackendService.Forget:output_type -> opkit.v1.ForgetResponse
+	66, // [66:73] is the sub-list for method output_type
+	59, // [59:66] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_opkit_v1_backend_proto_init() }
@@ -3747,15 +4030,16 @@ func file_opkit_v1_backend_proto_init() {
 	if File_opkit_v1_backend_proto != nil {
 		return
 	}
-	file_opkit_v1_backend_proto_msgTypes[9].OneofWrappers = []any{
+	file_opkit_v1_backend_proto_msgTypes[6].OneofWrappers = []any{}
+	file_opkit_v1_backend_proto_msgTypes[11].OneofWrappers = []any{
 		(*RunInlineRequest_Header)(nil),
 		(*RunInlineRequest_Chunk)(nil),
 	}
-	file_opkit_v1_backend_proto_msgTypes[10].OneofWrappers = []any{
+	file_opkit_v1_backend_proto_msgTypes[12].OneofWrappers = []any{
 		(*RunInlineResponse_Chunk)(nil),
 		(*RunInlineResponse_Result)(nil),
 	}
-	file_opkit_v1_backend_proto_msgTypes[22].OneofWrappers = []any{
+	file_opkit_v1_backend_proto_msgTypes[25].OneofWrappers = []any{
 		(*Attribute_BoolValue)(nil),
 		(*Attribute_Int32Value)(nil),
 		(*Attribute_Int64Value)(nil),
@@ -3782,7 +4066,7 @@ func file_opkit_v1_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_opkit_v1_backend_proto_rawDesc), len(file_opkit_v1_backend_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   39,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

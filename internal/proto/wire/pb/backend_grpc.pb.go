@@ -53,7 +53,9 @@ type BackendServiceClient interface {
 	Infer(ctx context.Context, in *InferRequest, opts ...grpc.CallOption) (*InferResponse, error)
 	// Cancel asks a run to end early. The run must still answer. Optional.
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
-	// Forget says that some constants will not be used again. Optional.
+	// Forget says that some constants will not be used again. Optional, unless the
+	// backend reports a Holding: the host may then take that back at any time, even
+	// while a run uses it, and use the constant again later.
 	Forget(ctx context.Context, in *ForgetRequest, opts ...grpc.CallOption) (*ForgetResponse, error)
 }
 
@@ -160,7 +162,9 @@ type BackendServiceServer interface {
 	Infer(context.Context, *InferRequest) (*InferResponse, error)
 	// Cancel asks a run to end early. The run must still answer. Optional.
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
-	// Forget says that some constants will not be used again. Optional.
+	// Forget says that some constants will not be used again. Optional, unless the
+	// backend reports a Holding: the host may then take that back at any time, even
+	// while a run uses it, and use the constant again later.
 	Forget(context.Context, *ForgetRequest) (*ForgetResponse, error)
 	mustEmbedUnimplementedBackendServiceServer()
 }
