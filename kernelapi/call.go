@@ -93,10 +93,19 @@ func (c *Call) Parallel(n, grain int, body func(lo, hi int)) {
 // Packed returns the named form of t, such as weights reordered for a matrix
 // product, if t is a Program's constant. It calls pack the first time, and the
 // backend keeps the result until the Program is closed. For any other tensor it
-// returns false.
+// returns false. To have the result count against the host's memory budget, make
+// it a PackedSizer.
 func Packed[T any](c *Call, t Tensor, form string, pack func() T) (packed T, ok bool) {
 	if t.Constant == 0 || c.Env == nil {
 		return packed, false
 	}
 	return c.Env.Packed(t.Constant, form, func() any { return pack() }).(T), true
+}
+
+// PackedSizer is a packed form that counts against the host's memory budget. When
+// memory is short the host drops such a form, and for a time calls the kernel as
+// if the tensor were no constant. The results must have the same bits either way.
+type PackedSizer interface {
+	// PackedSize returns the bytes of memory that the form holds.
+	PackedSize() int
 }

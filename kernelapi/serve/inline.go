@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -21,12 +22,16 @@ func (s *service) RunInline(stream pb.BackendService_RunInlineServer) error {
 	if err := receive(stream, buffer); err != nil {
 		return err
 	}
-	result, err := s.run(stream.Context(), header.GetRun(), buffer)
+	ctx, end := s.cancellable(stream.Context(), header.GetRun().GetId())
+	defer end()
+	result, err := s.run(ctx, header.GetRun(), buffer, header.GetKeep())
 	if err != nil {
 		return err
 	}
 	if result.GetFailure() == nil {
-		if err := send(stream, buffer, header.GetResults()); err != nil {
+		if err := send(ctx, stream, buffer, header.GetResults()); errors.Is(err, context.Canceled) {
+			result.Failure = &pb.Failure{Message: err.Error()}
+		} else if err != nil {
 			return err
 		}
 	}
@@ -50,13 +55,16 @@ func receive(stream pb.BackendService_RunInlineServer, buffer wire.Memory) error
 	}
 }
 
-func send(stream pb.BackendService_RunInlineServer, buffer wire.Memory, spans []*pb.Span) error {
+func send(ctx context.Context, stream pb.BackendService_RunInlineServer, buffer wire.Memory, spans []*pb.Span) error {
 	for _, span := range spans {
 		data, err := buffer.Slice(span.GetOffset(), span.GetSize())
 		if err != nil {
 			return invalid(err)
 		}
 		err = wire.Span{Offset: span.GetOffset(), Data: data}.Send(func(chunk *pb.Chunk) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			return stream.Send(&pb.RunInlineResponse{Part: &pb.RunInlineResponse_Chunk{Chunk: chunk}})
 		})
 		if err != nil {

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
+	"strings"
 	"sync"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/kernel/workers"
@@ -30,6 +28,7 @@ type service struct {
 	engine      *engine.Engine
 	description engine.Description
 	cancels     sync.Map // from a run's id to its context.CancelFunc
+	garbage     garbage
 
 	mu      sync.RWMutex // held for reading by each run that comes through gRPC
 	level   pb.Level     // set once the backend has started
@@ -55,7 +54,7 @@ func (s *service) Start(ctx context.Context, m *pb.StartRequest) (*pb.StartRespo
 	if s.level != pb.Level_LEVEL_UNSPECIFIED {
 		// Under a debugger one host follows another, and numbers its constants afresh.
 		s.engine.ForgetAll()
-		return &pb.StartResponse{Level: s.level}, nil
+		return s.started(), nil
 	}
 	level, err := s.choose(m)
 	if err != nil {
@@ -66,9 +65,25 @@ func (s *service) Start(ctx context.Context, m *pb.StartRequest) (*pb.StartRespo
 	}
 	if s.level = level; s.mailbox != nil {
 		runtime.GOMAXPROCS(s.mailbox.Pool().Threads() + spareProcs)
-		s.mailbox.Start()
+		s.mailbox.Start(pinning())
 	}
-	return &pb.StartResponse{Level: level}, nil
+	return s.started(), nil
+}
+
+func (s *service) started() *pb.StartResponse {
+	return &pb.StartResponse{
+		Level: s.level, Withdrawn: wire.EncodeWithdrawals(s.description.Kernels),
+		KeepsConstants: true, MinWorkLevel: pb.Level_LEVEL_MAILBOX, MailboxRevision: mailbox.Revision,
+	}
+}
+
+// pinning lets only the bundled backends run kernels on pinned threads. Any other's
+// may start threads, as C libraries do, which would all be held to one core.
+func pinning() mailbox.Pinning {
+	if build, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(build.Path, "github.com/opkit/opkit/cmd/") {
+		return mailbox.Always
+	}
+	return mailbox.WhileAsleep
 }
 
 // choose sets up the first level on offer that works.
@@ -120,61 +135,6 @@ func mapInherited(name string) ([]byte, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return region.Bytes(), nil
-}
-
-func (s *service) newHandler() mailbox.Handler {
-	decoder := &wire.Decoder{Kernels: s.description.Kernels, Arena: s.arena}
-	return func(seat int, stop workers.Stopper, message []byte) []byte {
-		request, err := decoder.Decode(message)
-		if err == nil {
-			err = s.engine.RunAt(seat, stop, request)
-		}
-		if err == nil && !request.Profile {
-			return nil
-		}
-		// It cannot fail, and it fits: the text is cut short, and a step's time takes less room than the step.
-		reply, _ := proto.Marshal(wire.EncodeResult(request, err))
-		return reply
-	}
-}
-
-func (s *service) Run(ctx context.Context, m *pb.RunRequest) (*pb.RunResponse, error) {
-	return s.run(ctx, m, nil)
-}
-
-// run runs m on buffer, or if that is nil, on the arena.
-func (s *service) run(ctx context.Context, m *pb.RunRequest, buffer wire.Memory) (*pb.RunResponse, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if s.level == pb.Level_LEVEL_UNSPECIFIED {
-		return nil, status.Error(codes.FailedPrecondition, "the backend is not running")
-	}
-	if buffer == nil {
-		buffer = s.arena
-	}
-	request, err := wire.DecodeRun(m, s.description.Kernels, buffer)
-	if err != nil {
-		return nil, invalid(err)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	s.cancels.Store(m.GetId(), cancel)
-	defer s.cancels.Delete(m.GetId())
-	return wire.EncodeResult(request, s.engine.Run(ctx, request)), nil
-}
-
-func invalid(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
-
-func (s *service) Cancel(_ context.Context, m *pb.CancelRequest) (*pb.CancelResponse, error) {
-	if cancel, ok := s.cancels.Load(m.GetId()); ok {
-		cancel.(context.CancelFunc)()
-	}
-	return &pb.CancelResponse{}, nil
-}
-
-func (s *service) Forget(_ context.Context, m *pb.ForgetRequest) (*pb.ForgetResponse, error) {
-	s.engine.Forget(m.GetConstants())
-	return &pb.ForgetResponse{}, nil
 }
 
 func (s *service) Infer(_ context.Context, m *pb.InferRequest) (*pb.InferResponse, error) {

@@ -55,6 +55,9 @@ type packedConstant struct {
 	panels []float32
 }
 
+// PackedSize implements kernelapi.PackedSizer.
+func (p *packedConstant) PackedSize() int { return cap(p.panels) * attr.Float32.Size() }
+
 // usePackedConstant sets j.panels, unless b is too large to keep twice.
 func (j *job) usePackedConstant(c *kernelapi.Call, b kernelapi.Tensor) {
 	if len(kernelapi.Values[float32](b))/j.N*roundUp(j.N, PanelWidth) > largestPacked {

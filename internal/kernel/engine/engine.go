@@ -3,12 +3,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/opkit/opkit/attr"
@@ -22,11 +25,21 @@ import (
 type Engine struct {
 	backend     kernelapi.Backend
 	description Description
-	kernels     []kernelapi.Kernel
+	kernels     []kernel
 	pool        *workers.Pool
+	gate        *workers.Gate
+	closer      io.Closer // the backend, if it is one
+	closed      atomic.Bool
+	running     sync.RWMutex // held for reading by each Run, if there is a closer
 	packed      packedCache
-	definitions func() map[string]*meta.Op // worked out when first needed
+	definitions map[string]*meta.Op
 	sparePages  guard.Spare
+}
+
+type kernel struct {
+	kernelapi.Kernel
+	// inputs is how many the op has, if the last is optional: an older host may not know of it.
+	inputs int
 }
 
 // New checks the backend's description. Its kernels will share pool, which stays the caller's.
@@ -38,11 +51,25 @@ func New(backend kernelapi.Backend, pool *workers.Pool) (*Engine, error) {
 	if err := Protect("Describe", func() error { described = backend.Describe(); return nil }); err != nil {
 		return nil, err
 	}
+	described.Kernels = laterLast(described)
 	description, err := describe(described)
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{backend: backend, description: description, kernels: described.Kernels, pool: pool, definitions: sync.OnceValue(description.Definitions)}, nil
+	e := &Engine{
+		backend: backend, description: description, definitions: description.Definitions(),
+		kernels: make([]kernel, len(described.Kernels)), pool: pool, gate: workers.NewGate(runtime.GOMAXPROCS(0), 0),
+	}
+	e.closer, _ = backend.(io.Closer)
+	for i, k := range described.Kernels {
+		e.kernels[i].Kernel = k
+		if op := e.definitions[k.Op]; op != nil && len(op.Inputs) > 0 {
+			if last := op.Inputs[len(op.Inputs)-1]; last.Optional && !last.List {
+				e.kernels[i].inputs = len(op.Inputs)
+			}
+		}
+	}
+	return e, nil
 }
 
 // SetPool replaces the pool, before Start. A plugin learns its budget only after describing itself.
@@ -51,20 +78,39 @@ func (e *Engine) SetPool(pool *workers.Pool) { e.pool = pool }
 // Description describes the backend. Do not change what it points to.
 func (e *Engine) Description() Description { return e.description }
 
-// Start lets the backend set itself up. Call it once the CPU is known to have its features.
+// Start lets the backend set itself up, and marks in the Description the kernels
+// that it withdraws. Call it once the CPU is known to have its features.
 func (e *Engine) Start(ctx context.Context) error {
 	if starter, ok := e.backend.(kernelapi.Starter); ok {
-		return Protect("Start", func() error { return starter.Start(ctx) })
+		if err := Protect("Start", func() error { return starter.Start(ctx) }); err != nil {
+			return err
+		}
+	}
+	if withdrawer, ok := e.backend.(kernelapi.Withdrawer); ok {
+		return Protect("Withdraw", func() error { e.withdraw(withdrawer); return nil })
 	}
 	return nil
 }
 
-// Close closes the backend, after its last call.
+func (e *Engine) withdraw(backend kernelapi.Withdrawer) {
+	for i := range e.kernels {
+		if reason := backend.Withdraw(e.kernels[i].Kernel); reason != nil {
+			e.description.Kernels[i].Withdrawn = cmp.Or(reason.Error(), "the backend gave no reason")
+			e.kernels[i].Accept = func(*kernelapi.Call) error { return reason } // for a host that does not look
+		}
+	}
+}
+
+// Close makes later runs fail. If the backend is an io.Closer, it waits for
+// the kernels that are running, and then closes it.
 func (e *Engine) Close() error {
+	e.closed.Store(true)
+	e.running.Lock()
+	defer e.running.Unlock()
 	e.ForgetAll()
 	e.sparePages.Free()
-	if closer, ok := e.backend.(io.Closer); ok {
-		return Protect("Close", closer.Close)
+	if e.closer != nil {
+		return Protect("Close", e.closer.Close)
 	}
 	return nil
 }
@@ -79,17 +125,35 @@ func Protect(name string, f func() error) (err error) {
 	return f()
 }
 
-// Forget implements Runner.
-func (e *Engine) Forget(constants []uint64) { e.packed.forget(constants) }
-
-// ForgetAll drops every packed form.
-func (e *Engine) ForgetAll() { e.packed.clear() }
-
 // Run implements Runner. It notices the end of ctx between steps and between
 // the pieces of a parallel loop.
-func (e *Engine) Run(ctx context.Context, request *Request) error { return e.RunAt(0, ctx, request) }
+func (e *Engine) Run(ctx context.Context, request *Request) error {
+	if request.IsLong() || e.closer != nil || e.closed.Load() {
+		return e.runInTurn(ctx, request)
+	}
+	return e.RunAt(0, ctx, request)
+}
 
-// RunAt is Run for a thread that has a seat in the pool.
+func (e *Engine) runInTurn(ctx context.Context, request *Request) error {
+	if request.IsLong() {
+		if err := e.gate.Enter(ctx, request.Work); err != nil {
+			return err
+		}
+		defer e.gate.Leave(request.Work)
+	}
+	if e.closer != nil {
+		if !e.running.TryRLock() { // only Close stands in the way
+			return ErrClosed
+		}
+		defer e.running.RUnlock()
+	}
+	if e.closed.Load() {
+		return ErrClosed
+	}
+	return e.RunAt(0, ctx, request)
+}
+
+// RunAt is Run for a thread that has a seat in the pool. It waits for no turn, and must end before Close.
 func (e *Engine) RunAt(seat int, stop workers.Stopper, request *Request) (err error) {
 	at, finished := 0, false
 	defer func() {
@@ -98,7 +162,7 @@ func (e *Engine) RunAt(seat int, stop workers.Stopper, request *Request) (err er
 		}
 	}()
 	v := &request.env // set field by field, which is faster than a copy
-	v.engine, v.stop, v.seat, v.threads = e, stop, seat, request.Threads
+	v.engine, v.request, v.stop, v.seat, v.threads = e, request, stop, seat, request.Threads
 	if err = e.accept(request, &at); err == nil && !request.Probe {
 		err = e.run(request, &at)
 	}
@@ -119,9 +183,13 @@ func (e *Engine) accept(request *Request, at *int) error {
 				return &DeclinedError{Step: i, Reason: err.Error()}
 			}
 		}
-		if accept := e.kernels[step.Kernel].Accept; accept != nil {
+		kernel := &e.kernels[step.Kernel]
+		if absent := kernel.inputs - len(step.Call.In); absent > 0 {
+			step.Call.In = append(slices.Clip(step.Call.In), make([]kernelapi.Tensor, absent)...)
+		}
+		if kernel.Accept != nil {
 			*at = i
-			if reason := accept(&step.Call); reason != nil {
+			if reason := kernel.Accept(&step.Call); reason != nil {
 				return &DeclinedError{Step: i, Reason: reason.Error()}
 			}
 		}
@@ -132,7 +200,7 @@ func (e *Engine) accept(request *Request, at *int) error {
 // completeAttrs gives their defaults to attributes that are newer than the host.
 func (e *Engine) completeAttrs(step *Step) error {
 	attrs := slices.Clip(step.Call.Attrs)
-	for _, a := range e.definitions()[e.kernels[step.Kernel].Op].Attrs {
+	for _, a := range e.definitions[e.kernels[step.Kernel].Op].Attrs {
 		if attrs.Lookup(a.Name) != nil {
 			continue
 		}
@@ -198,6 +266,7 @@ func unwound(step int, recovered any) error {
 // env is the kernelapi.Env of one request.
 type env struct {
 	engine        *Engine
+	request       *Request
 	stop          workers.Stopper
 	seat, threads int
 }
@@ -217,5 +286,5 @@ func (v *env) Parallel(n, grain int, body func(lo, hi int)) {
 }
 
 func (v *env) Packed(constant uint64, form string, pack func() any) any {
-	return v.engine.packed.get(constant, form, pack)
+	return v.engine.packed.get(v.request, constant, form, pack)
 }

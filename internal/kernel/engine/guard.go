@@ -49,7 +49,7 @@ func (e *Engine) runGuarded(request *Request, step *Step) (err error) {
 }
 
 func (e *Engine) guardedCopy(from *kernelapi.Call, memory *guard.Set, place guard.Placement) (*kernelapi.Call, error) {
-	op := e.definitions()[from.Op]
+	op := e.definitions[from.Op]
 	tensors := slices.Concat(from.In, from.Out)
 	copies := map[*byte][]byte{} // tensors that share memory go on doing so
 	for i, t := range tensors {

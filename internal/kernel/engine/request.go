@@ -2,19 +2,22 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/kernelapi"
 )
 
 // Runner runs a backend's kernels, here or in another process. It is safe for concurrent use.
 type Runner interface {
 	// Run does the steps in order, and stops at the first that fails. It returns
-	// nil, a *DeclinedError, *KernelError, *LostError or *AbandonedError, or the
-	// error of ctx. Unless the error is an *AbandonedError, nothing writes to
+	// nil, a *DeclinedError, *KernelError, *LostError or *AbandonedError, ErrClosed,
+	// or the error of ctx. Unless the error is an *AbandonedError, nothing writes to
 	// the outputs afterwards. The Request may be reused in any case.
 	Run(ctx context.Context, request *Request) error
-	// Forget drops the packed forms of constants that no call will use again.
+	// Forget drops what is kept of constants, without waiting for the backend. A run may
+	// still be using them only if they have been reported in a Holding.
 	Forget(constants []uint64)
 }
 
@@ -31,8 +34,23 @@ type Request struct {
 	// Guard runs each step on copies that touch no-access pages, and reports a
 	// stray access as a *KernelError.
 	Guard bool
+	// Metered has the backend keep at most Room more bytes of what it makes from
+	// constants. The run takes from Room and adds to Holdings, however it ends.
+	Metered  bool
+	Room     int
+	Holdings []Holding
 
 	env env // here, so that a run allocates nothing
+}
+
+// IsLong reports whether r takes its turn at a workers.Gate.
+func (r *Request) IsLong() bool { return r.Work > workers.ShortWork && !r.Probe }
+
+// A Holding is all that a backend keeps of one constant, as far as it tells.
+type Holding struct {
+	Constant uint64
+	Size     int  // in bytes, with what earlier runs made
+	Refused  bool // the new part, which Size includes, was dropped for lack of room
 }
 
 // Step is one call of a kernel.
@@ -43,6 +61,9 @@ type Step struct {
 	// Temporary has a bit for each of the first 64 outputs that only later steps of this Request read.
 	Temporary uint64
 }
+
+// ErrClosed is what an Engine's Run returns after Close.
+var ErrClosed = errors.New("the backend is closed")
 
 // DeclinedError says that a kernel's Accept refused its call. No step has run.
 type DeclinedError struct {
@@ -92,6 +113,8 @@ func (e *LostError) Unwrap() error { return e.Cause }
 type AbandonedError struct {
 	Cause error // the context's
 	Done  <-chan struct{}
+	// Holdings, unless nil, gives the rest of the Request's, once Done is closed.
+	Holdings func() []Holding
 }
 
 func (e *AbandonedError) Error() string { return e.Cause.Error() }

@@ -26,8 +26,8 @@ type Peer interface {
 	Kill(reason error)
 }
 
-// longSlots is the most slots that long calls may hold, so that short ones find some.
-const longSlots = slotCount * 3 / 4
+// LongSlots is the most slots that long calls may hold, so that short ones find some.
+const LongSlots = slotCount * 3 / 4
 
 // Client is the host's end of a mailbox. It is safe for concurrent use.
 type Client struct {
@@ -75,7 +75,7 @@ func NewClient(memory []byte, threads int, peer Peer) (*Client, error) {
 	c := &Client{
 		box: box, workers: box.workers[:min(threads, maxWorkers)], peer: peer, opened: time.Now(),
 		permits: make([]permit, min(runtime.NumCPU()/2, threads)),
-		long:    make(chan struct{}, longSlots), freed: make(chan struct{}, slotCount), closing: make(chan struct{}),
+		long:    make(chan struct{}, LongSlots), freed: make(chan struct{}, slotCount), closing: make(chan struct{}),
 	}
 	c.watched.Go(c.watch)
 	return c, nil

@@ -21,6 +21,9 @@ import (
 // plugin with different versions do without the mailbox.
 const Version = 2
 
+// Revision counts the additions to Version. A host uses only those that the plugin says it reads.
+const Revision = 1
+
 const (
 	// Size is the size of the file. Only the pages that are used take memory.
 	Size = int(unsafe.Sizeof(layout{}))

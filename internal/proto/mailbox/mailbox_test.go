@@ -81,7 +81,7 @@ func TestEachCallerGetsItsOwnReply(t *testing.T) {
 		c.tickets[i].number -= 3 * ticketStep
 		c.box.slots[i].claimed.Store(c.tickets[i].number)
 	}
-	s.Start()
+	s.Start(Always)
 	defer s.Stop()
 	var callers sync.WaitGroup
 	for caller := range 3 * slotCount {

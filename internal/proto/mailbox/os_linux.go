@@ -55,9 +55,11 @@ func allowedCores() (cores []int32) {
 	return cores
 }
 
-// pin ties the calling thread to core, and reports whether it could.
-func pin(core int32) bool {
+// pin ties the calling thread to cores, and reports whether it could.
+func pin(cores ...int32) bool {
 	var set unix.CPUSet
-	set.Set(int(core))
+	for _, core := range cores {
+		set.Set(int(core))
+	}
 	return unix.SchedSetaffinity(0, &set) == nil
 }

@@ -21,4 +21,4 @@ func currentCore() int32 { return 0 }
 
 func allowedCores() []int32 { return nil }
 
-func pin(int32) bool { return false }
+func pin(...int32) bool { return false }

@@ -45,13 +45,25 @@ func NewServer(memory []byte, threads int, handlers func() Handler) (*Server, er
 // Pool returns the pool whose loops the workers help with when they have no request.
 func (s *Server) Pool() *workers.Pool { return s.pool }
 
+// Pinning says when a worker is tied to its core, if the workers have one each.
+type Pinning int
+
+const (
+	// WhileAsleep is enough for a worker to wake where the host expects it.
+	WhileAsleep Pinning = iota
+	// Always saves two system calls for each sleep. Any thread or process that a kernel started would inherit the pin.
+	Always
+)
+
 // Start starts the workers. GOMAXPROCS must exceed their number, or they can starve the rest of the process.
-func (s *Server) Start() {
+func (s *Server) Start(pinning Pinning) {
 	cores := allowedCores()
 	for seat := range s.workers {
 		w := &worker{Server: s, clerk: clerk{handle: s.handlers(), seat: seat}, state: &s.workers[seat], core: anyCore}
 		if len(cores) == len(s.workers) {
-			w.core = cores[seat]
+			if w.core = cores[seat]; pinning == WhileAsleep {
+				w.freedom = cores
+			}
 		}
 		s.running.Go(w.run)
 	}
@@ -145,17 +157,19 @@ func (c *clerk) serve(s *slot, ticket uint32) {
 type worker struct {
 	*Server
 	clerk
-	state *workerState
-	core  int32
-	next  int // the slot to look at first, so that all get their turn
+	state   *workerState
+	core    int32
+	freedom []int32 // where it may run while awake, or nil if it stays pinned
+	next    int     // the slot to look at first, so that all get their turn
 }
 
 func (w *worker) run() {
 	if w.core != anyCore {
 		// The thread is never unlocked, so that it ends with the goroutine.
 		if runtime.LockOSThread(); !pin(w.core) {
-			w.core = anyCore
+			w.core, w.freedom = anyCore, nil
 		}
+		w.unpin()
 	}
 	w.state.core.Store(w.core)
 	requested := func() bool { return w.box.waiting() != 0 }
@@ -197,7 +211,7 @@ func (w *worker) look(idleSince *time.Time) bool {
 	defer w.looking.Add(-1)
 	for {
 		core := w.core
-		if core == anyCore && !idleSince.IsZero() {
+		if (core == anyCore || w.freedom != nil) && !idleSince.IsZero() {
 			core = currentCore()
 		}
 		switch host := hostHint(w.box.host.Load()); {
@@ -222,7 +236,17 @@ func (w *worker) look(idleSince *time.Time) bool {
 	}
 }
 
+func (w *worker) unpin() {
+	if w.freedom != nil {
+		pin(w.freedom...)
+	}
+}
+
 func (w *worker) sleep() {
+	if w.freedom != nil {
+		pin(w.core)
+		defer w.unpin()
+	}
 	w.state.asleep.Store(1)
 	for w.state.asleep.Load() == 1 && !w.hasWork() && !w.stopped.Load() {
 		futexWait(&w.state.asleep, 1, 0)

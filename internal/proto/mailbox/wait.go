@@ -171,12 +171,21 @@ func (c *call) abandon(cause error) error {
 	c.tickets[bits.TrailingZeros64(c.bit)].cancelled = true
 	done, orphan := make(chan struct{}), *c
 	orphan.orphaned = true
+	late := &LateError{AbandonedError: &engine.AbandonedError{Cause: cause, Done: done}}
 	go func() {
 		defer close(done)
-		_, _ = orphan.sleep(context.Background(), time.Now())
+		late.Reply, _ = orphan.sleep(context.Background(), time.Now())
 	}()
-	return &engine.AbandonedError{Cause: cause, Done: done}
+	return late
 }
+
+// LateError is how Call reports an abandoned call.
+type LateError struct {
+	*engine.AbandonedError
+	Reply []byte // set once Done is closed, if the plugin has answered
+}
+
+func (e *LateError) Unwrap() error { return e.AbandonedError }
 
 // A trader chooses how a lone caller gives up its core. Yielding is several
 // microseconds faster than sleeping, but if a third process takes the core it

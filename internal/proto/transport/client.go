@@ -26,6 +26,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/kernel/workers"
 	"github.com/opkit/opkit/internal/memory/shm"
 	"github.com/opkit/opkit/internal/proto/handshake"
 	"github.com/opkit/opkit/internal/proto/mailbox"
@@ -67,6 +68,11 @@ type Client struct {
 	level       Level
 	arena       wire.Memory
 	mailbox     *mailbox.Client
+	mailsRoom   bool // the plugin reads a Request's Room in the mailbox
+	keeps       bool // the plugin keeps the constants of inline runs
+	gate        *workers.Gate
+
+	kept sync.Map // its keys are the constants that the plugin is thought to have a copy of
 
 	life       context.Context // of calls to the plugin; it ends when that dies, or at Close
 	end        context.CancelFunc
@@ -144,7 +150,8 @@ func (c *Client) Connect(ctx context.Context, process Process) error {
 // ops call the plugin, after Start; once that is dead they give an *engine.LostError.
 func (c *Client) Description() engine.Description { return c.description }
 
-// Start settles the level and lets the backend set itself up.
+// Start settles the level and lets the backend set itself up. In the Description, it
+// marks the kernels that are withdrawn, and raises each MinWork to suit the level.
 func (c *Client) Start(ctx context.Context) error {
 	m, err := c.rpc.Start(ctx, &pb.StartRequest{Levels: c.offered, Threads: int32(c.config.Threads), MailboxVersion: mailbox.Version})
 	if err != nil {
@@ -156,10 +163,24 @@ func (c *Client) Start(ctx context.Context) error {
 	if c.level = Level(m.GetLevel()); c.level != Inline {
 		c.arena = c.config.Arena.Bytes()
 	}
+	if err := wire.DecodeWithdrawals(m.GetWithdrawn(), c.description.Kernels); err != nil {
+		return err
+	}
+	raiseMinWork(c.description.Kernels, c.assumedLevel(m), c.level, c.config.Threads)
+	c.keeps, c.mailsRoom, c.gate = m.GetKeepsConstants(), m.GetMailboxRevision() >= 1, c.newGate()
 	if c.level == Mailbox {
 		c.mailbox, err = mailbox.NewClient(c.mailboxFile.Bytes(), c.config.Threads, peer{c})
 	}
 	return err
+}
+
+// newGate lets a few more calls through than the plugin has threads, so that those never wait for the host.
+func (c *Client) newGate() *workers.Gate {
+	if c.level == Mailbox {
+		// Calls of one size must leave some of the mailbox's slots to the others.
+		return workers.NewGate(min(c.config.Threads, mailbox.LongSlots-16), 12)
+	}
+	return workers.NewGate(c.config.Threads, 4)
 }
 
 // peer is the plugin as its mailbox sees it.
@@ -178,6 +199,9 @@ func (c *Client) Forget(constants []uint64) {
 		// An abandoned call could pack the constants again, and nobody would ask twice.
 		for done := range c.abandoned.Range {
 			<-done.(<-chan struct{})
+		}
+		for _, constant := range request.GetConstants() {
+			c.kept.Delete(constant)
 		}
 		_, _ = c.rpc.Forget(c.life, request) // The call is optional.
 	}()

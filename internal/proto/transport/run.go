@@ -3,14 +3,11 @@ package transport
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/proto/handshake"
 	"github.com/opkit/opkit/internal/proto/mailbox"
 	"github.com/opkit/opkit/internal/proto/wire"
 	"github.com/opkit/opkit/internal/proto/wire/pb"
@@ -44,65 +41,105 @@ func (c *Client) Run(ctx context.Context, r *engine.Request) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if c.mailbox != nil {
-		if sent, err := c.runByMail(ctx, r); sent {
+	if r.IsLong() {
+		if err := c.gate.Enter(ctx, r.Work); err != nil {
 			return err
 		}
+		defer c.gate.Leave(r.Work)
 	}
-	if c.level != Inline {
+	if sent, err := c.send(ctx, r, len(r.Steps)); sent == len(r.Steps) || err != nil {
+		return err
+	}
+	return c.runInParts(ctx, r)
+}
+
+// send runs as many of r's first steps as one message holds, and returns their
+// number. If they are fewer than least, it runs none.
+func (c *Client) send(ctx context.Context, r *engine.Request, least int) (sent int, err error) {
+	most := len(r.Steps)
+	if c.mailbox != nil {
+		switch sent, err := c.runByMail(ctx, r, least); {
+		case errors.Is(err, errOversized):
+			most = 1 // the steps after it can go by mail again
+		case !errors.Is(err, errUnmailable):
+			return sent, err
+		}
+	}
+	// The rest of the message's limit is for the fields around the steps.
+	if sent = wire.StepsThatFit(r.Steps[:most], handshake.MaxMessageSize-1<<10); sent < least {
+		return 0, nil
+	}
+	steps := r.Steps
+	defer func() { r.Steps = steps }()
+	if r.Steps = steps[:sent]; c.level != Inline {
 		if m, err := wire.EncodeRun(r, c.description.Kernels, c.arena); err == nil {
-			return c.exchange(ctx, r, m, func() (*pb.RunResponse, bool, error) {
+			return sent, c.exchange(ctx, r, m, func() (*pb.RunResponse, bool, error) {
 				result, err := c.rpc.Run(c.life, m)
 				return result, true, err
 			})
 		}
 	}
-	buffer := wire.LayOut(r)
-	m, err := wire.EncodeRun(r, c.description.Kernels, buffer)
-	if err != nil {
-		return err
-	}
-	return c.exchange(ctx, r, m, func() (*pb.RunResponse, bool, error) { return c.runInline(m, buffer) })
+	return sent, c.runInline(ctx, r, sent < len(steps))
 }
 
-// runByMail does not send a request that the mailbox cannot carry.
-func (c *Client) runByMail(ctx context.Context, r *engine.Request) (sent bool, err error) {
+var (
+	errUnmailable = errors.New("the request has no compact form")
+	errOversized  = errors.New("the first step is too large for the mailbox")
+)
+
+// runByMail is send for the mailbox.
+func (c *Client) runByMail(ctx context.Context, r *engine.Request, least int) (sent int, err error) {
 	buffer, length := c.buffers.Get().(*[]byte), lengthOf(r)
+	threads, metered := r.Threads, r.Metered
 	if length == mailbox.Long && isSmallProduct(r) {
-		defer func(threads int) { r.Threads = threads }(r.Threads)
 		length, r.Threads = mailbox.Short, 1
 	}
-	request, err := wire.AppendRequest((*buffer)[:0], r, c.description.Kernels, c.arena)
-	if err != nil || len(request) > mailbox.MaxMessage {
-		return false, nil
+	r.Metered = metered && c.mailsRoom
+	request, sent, err := wire.AppendRequest((*buffer)[:0], r, c.description.Kernels, c.arena, mailbox.MaxMessage)
+	r.Threads, r.Metered = threads, metered
+	switch {
+	case err != nil:
+		return 0, errUnmailable
+	case sent == 0 && len(r.Steps) > 0:
+		return 0, errOversized
 	}
-	reply, err := c.mailbox.Call(ctx, request, length)
+	var reply []byte
+	if sent >= least {
+		reply, err = c.mailbox.Call(ctx, request, length)
+	} else {
+		sent = 0
+	}
 	*buffer = request
 	c.buffers.Put(buffer)
 	if err != nil {
-		return true, c.followUp(err)
+		return sent, c.followUp(err)
 	}
 	if len(reply) == 0 {
-		return true, nil
+		return sent, nil
 	}
 	result := new(pb.RunResponse)
 	if proto.Unmarshal(reply, result) != nil {
-		return true, c.lose(true, mailbox.ErrDamaged)
+		return sent, c.lose(true, mailbox.ErrDamaged)
 	}
-	return true, wire.DecodeResult(result, r)
+	return sent, wire.DecodeResult(result, r)
 }
 
 // followUp does what an error from the mailbox leaves to its caller.
 func (c *Client) followUp(err error) error {
-	if abandoned, ok := errors.AsType[*engine.AbandonedError](err); ok {
-		c.track(abandoned.Done)
-	} else if lost, ok := errors.AsType[*engine.LostError](err); ok && lost.Cause == nil {
+	if late, ok := errors.AsType[*mailbox.LateError](err); ok {
+		c.track(late.Done)
+		late.Holdings = func() []engine.Holding {
+			result := new(pb.RunResponse)
+			_ = proto.Unmarshal(late.Reply, result) // The next call finds any damage.
+			return wire.DecodeHoldings(result)
+		}
+		return late.AbandonedError
+	}
+	if lost, ok := errors.AsType[*engine.LostError](err); ok && lost.Cause == nil {
 		return c.lose(lost.Started, errExited)
 	}
 	return err
 }
-
-var errExited = errors.New("its process ended")
 
 // exchange makes a call through gRPC. It outlasts ctx, because only the
 // plugin's answer tells that the tensors are free again. The call reports
@@ -118,7 +155,9 @@ func (c *Client) exchange(ctx context.Context, r *engine.Request, m *pb.RunReque
 	run := func() {
 		defer close(done)
 		var started bool
-		if result, started, err = call(); err != nil {
+		if result, started, err = call(); errors.Is(err, errGaveUp) {
+			err = ctx.Err()
+		} else if err != nil {
 			err = c.explain(started, err)
 		}
 	}
@@ -132,96 +171,10 @@ func (c *Client) exchange(ctx context.Context, r *engine.Request, m *pb.RunReque
 	case <-ctx.Done():
 		c.track(done)
 		go c.cancel(m.GetId(), done)
-		return &engine.AbandonedError{Cause: ctx.Err(), Done: done}
+		return &engine.AbandonedError{Cause: ctx.Err(), Done: done, Holdings: func() []engine.Holding { return wire.DecodeHoldings(result) }}
 	}
 	if err != nil {
 		return err
 	}
 	return wire.DecodeResult(result, r)
-}
-
-// explain sorts gRPC's errors. Some mean that the plugin's handler has ended;
-// after any other it may still be running, and only its death makes that safe.
-func (c *Client) explain(started bool, err error) error {
-	s, fromGRPC := status.FromError(err)
-	switch code := s.Code(); {
-	case !fromGRPC:
-		return c.lose(started, err)
-	case code == codes.Unknown || code == codes.InvalidArgument || code == codes.ResourceExhausted:
-		return &engine.KernelError{Message: wire.Plain(s.Message())}
-	case code == codes.Unavailable || code == codes.Canceled:
-		// Let a process that is dying end with its own status.
-		select {
-		case <-c.process.Exited():
-			return c.lose(started, errExited)
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-	return c.lose(started, fmt.Errorf("the call failed with %v: %s", s.Code(), wire.Plain(s.Message())))
-}
-
-// lose returns once the plugin is dead.
-func (c *Client) lose(started bool, cause error) error {
-	c.kill(cause)
-	<-c.process.Exited()
-	return &engine.LostError{Started: started, Cause: *c.killReason.Load()}
-}
-
-// WhyLost says why the plugin, which is dead, was lost.
-func (c *Client) WhyLost() error {
-	if reason := c.killReason.Load(); reason != nil {
-		return *reason
-	}
-	return errExited
-}
-
-func (c *Client) kill(reason error) {
-	c.killReason.CompareAndSwap(nil, &reason)
-	if !c.exited() {
-		c.process.Kill()
-	}
-}
-
-func (c *Client) exited() bool {
-	select {
-	case <-c.process.Exited():
-		return true
-	default:
-		return false
-	}
-}
-
-// track follows an abandoned call to its end.
-func (c *Client) track(done <-chan struct{}) {
-	c.abandoned.Store(done, nil)
-	go func() {
-		c.enforceGrace(done)
-		<-done
-		c.abandoned.Delete(done)
-	}()
-}
-
-func (c *Client) enforceGrace(done <-chan struct{}) {
-	if c.config.Grace < 0 {
-		return
-	}
-	select {
-	case <-done:
-	case <-time.After(c.config.Grace):
-		c.kill(fmt.Errorf("it was killed, because a cancelled call went on for another %v", c.config.Grace))
-	}
-}
-
-// cancel asks until the run ends, since a Cancel can overtake its Run.
-func (c *Client) cancel(id uint64, done <-chan struct{}) {
-	for pause := time.Millisecond; ; pause *= 2 {
-		if _, err := c.rpc.Cancel(c.life, &pb.CancelRequest{Id: id}); err != nil {
-			return
-		}
-		select {
-		case <-done:
-			return
-		case <-time.After(pause):
-		}
-	}
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
-// The compact encoding of a request. Any change needs a new mailbox.Version.
+// The compact encoding of a request. Any change needs a new mailbox.Version,
+// but for an addition behind a flag, which needs a new mailbox.Revision.
 // Numbers are unsigned varints, and a list is its length and then its items.
 //
-//	request:   flags threads list(step)
+//	request:   flags threads [room] list(step)
 //	step:      kernel list(tensor) list(tensor) {name attribute} 0
 //	tensor:    dtype layout flags list(dim) [list(list(offset))] [offset size] [constant]
 //	name:      2 + its index in the kernel's Attrs, or 1 list(byte)
@@ -26,6 +27,7 @@ const (
 	isProfile
 	isGuard
 	isPack
+	isMetered // from revision 1
 )
 
 const (
@@ -45,27 +47,44 @@ const (
 // kinds that standard ops use have forms of their own, numbered as the Kind.
 const formProto = attr.KindNone
 
-// AppendRequest appends the compact form of r. For the standard ops, it allocates nothing.
-func AppendRequest(b []byte, r *engine.Request, kernels []engine.Kernel, arena Memory) (_ []byte, err error) {
-	b = append(b, flag(r.Probe, isProbe)|flag(r.Profile, isProfile)|flag(r.Guard, isGuard)|flag(r.Pack, isPack))
-	b = appendNumber(appendNumber(b, threadsOf(r)), len(r.Steps))
+// AppendRequest appends the compact form of r, with as many of its steps as keep b within
+// limit bytes, and returns their number. For the standard ops, it allocates nothing.
+func AppendRequest(b []byte, r *engine.Request, kernels []engine.Kernel, arena Memory, limit int) (_ []byte, steps int, err error) {
+	b = append(b, flag(r.Probe, isProbe)|flag(r.Profile, isProfile)|flag(r.Guard, isGuard)|flag(r.Pack, isPack)|flag(r.Metered, isMetered))
+	if b = appendNumber(b, threadsOf(r)); r.Metered {
+		b = appendNumber(b, max(r.Room, 0))
+	}
+	countAt := len(b)
+	b = appendNumber(b, len(r.Steps))
+	countEnd := len(b)
 	for i := range r.Steps {
-		step := &r.Steps[i]
+		step, start := &r.Steps[i], len(b)
 		if uint(step.Kernel) >= uint(len(kernels)) {
-			return b, noKernel(step.Kernel)
+			return b, 0, noKernel(step.Kernel)
 		}
 		b = appendNumber(b, step.Kernel)
 		if b, err = appendTensors(b, step.Call.In, arena, !r.Probe); err != nil {
-			return b, err
+			return b, 0, err
 		}
 		if b, err = appendTensors(b, step.Call.Out, arena, !r.Probe); err != nil {
-			return b, err
+			return b, 0, err
 		}
 		if b, err = appendAttrs(b, step.Call.Attrs, &kernels[step.Kernel]); err != nil {
-			return b, err
+			return b, 0, err
+		}
+		if len(b) > limit {
+			overwriteNumber(b[countAt:countEnd], i)
+			return b[:start], i, nil
 		}
 	}
-	return b, nil
+	return b, len(r.Steps), nil
+}
+
+// overwriteNumber replaces a varint with a smaller one, padded to the same length.
+func overwriteNumber(varint []byte, n int) {
+	for i := range varint {
+		varint[i] = varint[i]&0x80 | byte(n>>(7*i))&0x7f
+	}
 }
 
 func appendTensors(b []byte, tensors []kernelapi.Tensor, arena Memory, withData bool) ([]byte, error) {

@@ -37,6 +37,9 @@ func (d *Decoder) Decode(message []byte) (*engine.Request, error) {
 	r, flags := &d.request, d.byte()
 	r.Probe, r.Profile, r.Guard, r.Pack = flags&isProbe != 0, flags&isProfile != 0, flags&isGuard != 0, flags&isPack != 0
 	r.Threads = int(d.number())
+	if r.Metered = flags&isMetered != 0; r.Metered {
+		r.Room, r.Holdings = sizeOf(d.number()), nil
+	}
 	r.Steps = resize(r.Steps, d.count())
 	for i := 0; i < len(r.Steps) && d.err == nil; i++ {
 		d.step(&r.Steps[i])

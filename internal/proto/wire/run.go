@@ -3,7 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
-	"time"
+	"math"
 
 	"github.com/opkit/opkit/internal/kernel/engine"
 	"github.com/opkit/opkit/internal/proto/wire/pb"
@@ -13,7 +13,12 @@ import (
 // A Locator gives the offset by which a plugin will know a tensor's elements.
 type Locator interface {
 	Offset(data []byte) (offset uint64, ok bool)
+	// Kept reports whether the plugin has its own copy of a constant, which then needs no offset.
+	Kept(constant uint64) bool
 }
+
+// ErrNotKept says that a plugin lacks the copy of a constant that the host counted on. No step has run.
+var ErrNotKept = errors.New("the backend has not kept a constant")
 
 func noKernel(index int) error { return fmt.Errorf("the backend has no kernel %d", index) }
 
@@ -25,7 +30,9 @@ func EncodeRun(r *engine.Request, kernels []engine.Kernel, memory Locator) (*pb.
 		m.Constant = t.Constant
 		if len(t.Data) > 0 && !r.Probe {
 			m.Size = uint64(len(t.Data))
-			m.Offset, ok = memory.Offset(t.Data)
+			if m.Kept = memory.Kept(t.Constant); !m.GetKept() {
+				m.Offset, ok = memory.Offset(t.Data)
+			}
 		}
 		if !ok {
 			return nil, errOutside
@@ -53,16 +60,56 @@ func EncodeRun(r *engine.Request, kernels []engine.Kernel, memory Locator) (*pb.
 		m.Outputs, err = tryEach(step.Call.Out, tensor)
 		return m, err
 	})
-	return &pb.RunRequest{Steps: steps, Threads: int32(threadsOf(r)), Probe: r.Probe, Pack: r.Pack, Profile: r.Profile, Guard: r.Guard}, err
+	m := &pb.RunRequest{Steps: steps, Threads: int32(threadsOf(r)), Probe: r.Probe, Pack: r.Pack, Profile: r.Profile, Guard: r.Guard}
+	if r.Metered {
+		m.Room = new(uint64(max(r.Room, 0)))
+	}
+	return m, err
 }
+
+// StepsThatFit returns how many of the first steps are sure to take at most limit bytes in a run's messages, but at least one.
+func StepsThatFit(steps []engine.Step, limit int) int {
+	// A tensor's share covers its entries in an inline header. A compact attribute is at least half its message.
+	const perStep, perTensor, perNumber, perAttr = 16, 80, 10, 32
+	if len(steps) < 2 {
+		return len(steps)
+	}
+	var compact []byte
+	for i := range steps {
+		call := &steps[i].Call
+		limit -= perStep
+		for _, tensors := range [][]kernelapi.Tensor{call.In, call.Out} {
+			for j := range tensors {
+				limit -= perTensor + perNumber*len(tensors[j].Dims)
+				for _, level := range tensors[j].LoD {
+					limit -= perNumber * (1 + len(level))
+				}
+			}
+		}
+		for _, a := range call.Attrs {
+			compact, _ = appendAttribute(compact[:0], a.Value) // EncodeRun reports the error.
+			limit -= perAttr + len(a.Name) + 2*len(compact)
+		}
+		if limit < 0 {
+			return max(i, 1)
+		}
+	}
+	return len(steps)
+}
+
+func sizeOf(n uint64) int { return int(min(n, math.MaxInt)) }
 
 func threadsOf(r *engine.Request) int { return min(max(r.Threads, 0), 1<<20) }
 
-// DecodeRun converts m, whose offsets point into memory.
-func DecodeRun(m *pb.RunRequest, kernels []engine.Kernel, memory Memory) (*engine.Request, error) {
+// DecodeRun converts m, whose offsets point into memory. kept gives the copy of a constant, or nil.
+func DecodeRun(m *pb.RunRequest, kernels []engine.Kernel, memory Memory, kept func(constant uint64) []byte) (*engine.Request, error) {
 	tensor := func(m *pb.Tensor) (t kernelapi.Tensor, err error) {
 		t = kernelapi.Tensor{Tensor: decodeMeta(m), Constant: m.GetConstant()}
-		if m.GetSize() > 0 {
+		if m.GetKept() {
+			if t.Data = kept(t.Constant); uint64(len(t.Data)) != m.GetSize() {
+				err = ErrNotKept
+			}
+		} else if m.GetSize() > 0 {
 			t.Data, err = memory.Slice(m.GetOffset(), m.GetSize())
 		}
 		return t, err
@@ -81,45 +128,8 @@ func DecodeRun(m *pb.RunRequest, kernels []engine.Kernel, memory Memory) (*engin
 		step.Call.Attrs, err = tryEach(m.GetAttrs(), decodeNamed)
 		return step, err
 	})
-	return &engine.Request{Steps: steps, Threads: int(m.GetThreads()), Probe: m.GetProbe(), Pack: m.GetPack(), Profile: m.GetProfile(), Guard: m.GetGuard()}, err
-}
-
-// EncodeResult reports how the run of r ended.
-func EncodeResult(r *engine.Request, err error) *pb.RunResponse {
-	if err == nil && r.Profile {
-		return &pb.RunResponse{ElapsedNs: each(r.Steps, func(step engine.Step) int64 { return int64(step.Elapsed) })}
-	}
-	if err == nil {
-		return &pb.RunResponse{}
-	}
-	failure := &pb.Failure{Message: shortText(err.Error())}
-	if e, ok := errors.AsType[*engine.KernelError](err); ok {
-		failure = &pb.Failure{Step: uint32(e.Step), Message: shortText(e.Message), Stack: shortText(e.Stack)}
-		if e.Panicked {
-			failure.Kind = pb.Failure_KIND_PANICKED
-		}
-	} else if e, ok := errors.AsType[*engine.DeclinedError](err); ok {
-		failure = &pb.Failure{Kind: pb.Failure_KIND_DECLINED, Step: uint32(e.Step), Message: shortText(e.Reason)}
-	}
-	return &pb.RunResponse{Failure: failure}
-}
-
-// DecodeResult returns the error that m reports, and fills in the times of r's
-// steps. The error's Step is always one of them.
-func DecodeResult(m *pb.RunResponse, r *engine.Request) error {
-	if failure := m.GetFailure(); failure != nil {
-		step, message := max(0, min(int(failure.GetStep()), len(r.Steps)-1)), Plain(failure.GetMessage())
-		if failure.GetKind() == pb.Failure_KIND_DECLINED {
-			return &engine.DeclinedError{Step: step, Reason: message}
-		}
-		return &engine.KernelError{
-			Step: step, Message: message, Panicked: failure.GetKind() == pb.Failure_KIND_PANICKED, Stack: plainStack(failure.GetStack()),
-		}
-	}
-	for i, ns := range m.GetElapsedNs() {
-		if r.Profile && i < len(r.Steps) {
-			r.Steps[i].Elapsed = time.Duration(max(ns, 0))
-		}
-	}
-	return nil
+	return &engine.Request{
+		Steps: steps, Threads: int(m.GetThreads()), Probe: m.GetProbe(), Pack: m.GetPack(), Profile: m.GetProfile(), Guard: m.GetGuard(),
+		Metered: m != nil && m.Room != nil, Room: sizeOf(m.GetRoom()),
+	}, err
 }

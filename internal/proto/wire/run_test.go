@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +24,11 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+func appendWhole(b []byte, r *engine.Request, kernels []engine.Kernel, arena Memory) ([]byte, error) {
+	b, _, err := AppendRequest(b, r, kernels, arena, math.MaxInt)
+	return b, err
 }
 
 // sent returns m as the other side would get it.
@@ -66,8 +72,8 @@ func TestRequestsCrossUnchanged(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := drawRequest(t, arena)
 		for _, arrived := range []*engine.Request{
-			must(DecodeRun(sent(must(EncodeRun(r, kernels, arena))), kernels, arena)),
-			must(reused.Decode(must(AppendRequest(nil, r, kernels, arena)))),
+			must(DecodeRun(sent(must(EncodeRun(r, kernels, arena))), kernels, arena, nil)),
+			must(reused.Decode(must(appendWhole(nil, r, kernels, arena)))),
 		} {
 			if got, want := spell(arrived, arena), spell(r, arena); got != want {
 				t.Fatalf("got\n%s\nwant\n%s", got, want)
@@ -101,14 +107,14 @@ func TestInlineRunEqualsOneInPlace(t *testing.T) {
 		want := slices.Clone(arena)
 		copy(arena, before)
 
-		plan := LayOut(r)
+		plan := LayOut(r, Traffic{AllOutputs: true})
 		buffer := make(Memory, plan.Size)
 		for _, span := range plan.Sources {
 			if copy(buffer[span.Offset:], span.Data); span.Offset%64 != address(span.Data)%64 {
 				t.Fatal("a tensor's alignment has changed")
 			}
 		}
-		scramble(must(DecodeRun(must(EncodeRun(r, testKernels(), plan)), testKernels(), buffer)))
+		scramble(must(DecodeRun(must(EncodeRun(r, testKernels(), plan)), testKernels(), buffer, nil)))
 		for _, span := range plan.Results {
 			copy(span.Data, buffer[span.Offset:])
 		}
@@ -129,7 +135,7 @@ func typicalRequest(arena Memory) *engine.Request {
 func TestCompactEncodingAllocatesNothing(t *testing.T) {
 	d := Decoder{Kernels: testKernels(), Arena: Aligned(256)}
 	r, buffer := typicalRequest(d.Arena), make([]byte, 0, 256)
-	if n := testing.AllocsPerRun(100, func() { must(d.Decode(must(AppendRequest(buffer, r, d.Kernels, d.Arena)))) }); n != 0 {
+	if n := testing.AllocsPerRun(100, func() { must(d.Decode(must(appendWhole(buffer, r, d.Kernels, d.Arena)))) }); n != 0 {
 		t.Errorf("a request makes %v allocations", n)
 	}
 }
@@ -149,7 +155,7 @@ func TestResultIsMadeSafe(t *testing.T) {
 // A message that decodes must also encode, and mean the same again.
 func FuzzMailboxRequest(f *testing.F) {
 	arena, kernels := Memory(Aligned(256)), testKernels()
-	message := must(AppendRequest(nil, typicalRequest(arena), kernels, arena))
+	message := must(appendWhole(nil, typicalRequest(arena), kernels, arena))
 	for end := range len(message) + 1 {
 		f.Add(message[:end])
 	}
@@ -159,8 +165,8 @@ func FuzzMailboxRequest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		once := must(AppendRequest(nil, r, kernels, arena))
-		if twice := must(AppendRequest(nil, must(second.Decode(once)), kernels, arena)); !bytes.Equal(once, twice) {
+		once := must(appendWhole(nil, r, kernels, arena))
+		if twice := must(appendWhole(nil, must(second.Decode(once)), kernels, arena)); !bytes.Equal(once, twice) {
 			t.Errorf("%x became %x", once, twice)
 		}
 	})

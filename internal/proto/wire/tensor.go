@@ -23,6 +23,9 @@ func (m Memory) Offset(data []byte) (offset uint64, ok bool) {
 	return offset, m.holds(offset, uint64(len(data)))
 }
 
+// Kept implements Locator.
+func (Memory) Kept(uint64) bool { return false }
+
 // Slice returns size bytes at offset.
 func (m Memory) Slice(offset, size uint64) ([]byte, error) {
 	if !m.holds(offset, size) {
