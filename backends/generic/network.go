@@ -9,7 +9,10 @@ import (
 
 func networkKernels() []kernelapi.Kernel {
 	return slices.Concat(
-		forFloats(floatLayers[float32](), floatLayers[float64]()),
+		forFloats(floatLayers[float32](), floatLayers[float64](),
+			tileRule{"conv3d", tileConv}, tileRule{"conv2d_transpose", tileByImage}, tileRule{"conv3d_transpose", tileByImage},
+			tileRule{"pool3d", tileByPlane}, tileRule{"max_pool3d_with_index", tileByPlane}, tileRule{"fold", tileByImage},
+		),
 		volumePools[int8](), volumePools[uint8](),
 		interpolateKernels(), recurrentKernels(), integerProductKernels(),
 	)
@@ -26,6 +29,11 @@ func floatLayers[T float]() []kernelapi.Kernel {
 		kernelOf[T]("quantize_linear", quantizeLinear[T]),
 		kernelOf[T]("dequantize_linear", dequantizeLinear[T]),
 	)
+}
+
+// tileByImage cuts only the batch of the first input.
+func tileByImage(c *kernelapi.Call, axis int) []int {
+	return onlyIf(axis == 0, []int{0, uncut, uncut}[:len(c.In)]...)
 }
 
 // integersOf reads an int32 or int64 tensor. An absent one gives nil.

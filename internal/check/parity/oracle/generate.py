@@ -8,6 +8,7 @@ from typing import Any
 
 import core_ops
 import layer_ops
+import network_ops
 import paddle
 import tensor_ops
 from calls import Call, Outcome, attempt, run
@@ -24,7 +25,7 @@ def record(op: str, call: Call, outcome: Outcome, **more: str) -> dict[str, Any]
 
 
 def random_cases(seed: int, count: int, longest: int) -> Iterator[dict[str, Any]]:
-    for op, make in (core_ops.MAKERS | tensor_ops.MAKERS | layer_ops.MAKERS).items():
+    for op, make in (core_ops.MAKERS | tensor_ops.MAKERS | layer_ops.MAKERS | network_ops.MAKERS).items():
         for i in range(count):
             call = make(Draw(f"{seed} {op} {i}", longest))
             yield record(op, call, run(call))
