@@ -1,0 +1,118 @@
+package lower
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/meta"
+)
+
+// part is one of the tensors that an input consists of: an index into its flat form.
+type part struct{ input, index int }
+
+var errNotYet = errors.New("it needs dims or values that are not known")
+
+// wait ends the Func until the inputs' dims are known, and the elements of missing.
+func (n *Node) wait(missing ...part) {
+	n.missing = missing
+	panic(stop{errNotYet})
+}
+
+func (n *Node) read(p part) attr.Literal {
+	l, ok := known(n.input(p.input).flat()[p.index])
+	if !ok {
+		n.wait(p)
+	}
+	return l
+}
+
+// Expect says what is known of the outputs should the Func have to wait. Without
+// it nothing is, and then the nodes that use them must wait too.
+func (n *Node) Expect(outputs ...meta.Tensor) { n.expected = outputs }
+
+// Ranked describes a tensor whose dims are all unknown.
+func Ranked(dtype attr.DataType, rank int) meta.Tensor {
+	return meta.Tensor{DType: dtype, Layout: attr.NCHW, Dims: slices.Repeat([]int{meta.Unknown}, rank)}
+}
+
+// lower calls f now, or has it called at planning time if it must wait. With
+// lenient, an invalid node waits too, so that it fails only if it is reached.
+func (n *Node) lower(b *Builder, f Func, lenient bool) error {
+	err := n.attempt(b, f)
+	if err == nil {
+		return nil
+	}
+	if _, refused := whyRefused(err); errors.Is(err, errNotYet) || lenient && !refused && errors.Is(err, opkit.ErrInvalid) {
+		return b.Try(func() { n.postpone(b, f, nil) })
+	}
+	return err
+}
+
+// postpone gives n outputs that f will write later. It reads the parts that are missing, and those of read.
+func (n *Node) postpone(b *Builder, f Func, read []part) {
+	read = slices.Concat(read, n.missing)
+	var inputs, reads []opkit.Value
+	for _, in := range n.inputs {
+		inputs = append(inputs, in.flat()...)
+	}
+	for _, p := range read {
+		reads = append(reads, n.inputs[p.input].flat()[p.index])
+	}
+	forms, metas := n.expectedOutputs()
+	template := *n
+	flat := b.Defer(inputs, reads, metas, func(b *Builder, inputs, reads []opkit.Value) []opkit.Value {
+		later := template // a copy, as plans are made concurrently
+		later.inputs = unflatten(template.inputs, inputs)
+		for i, p := range read {
+			later.inputs[p.input] = later.inputs[p.input].withPart(p.index, reads[i])
+		}
+		if err := later.resume(b, f, read); err != nil {
+			b.Fail(err)
+			return make([]opkit.Value, len(metas))
+		}
+		return later.flatOutputs(b, forms)
+	})
+	n.outputs = unflatten(forms, flat)
+	n.markNarrowOutput()
+}
+
+func (n *Node) resume(b *Builder, f Func, read []part) error {
+	b.Label(n.label)
+	err := n.attempt(b, f)
+	if errors.Is(err, errNotYet) && len(n.missing) > 0 && !slices.Contains(read, n.missing[0]) {
+		return b.Try(func() { n.postpone(b, f, read) })
+	}
+	return err
+}
+
+// expectedOutputs gives the form of each output, absent if it is not wanted, and describes their parts.
+func (n *Node) expectedOutputs() (forms []value, metas []meta.Tensor) {
+	forms = make([]value, len(n.wanted))
+	for i, wanted := range n.wanted {
+		described := meta.Tensor{UnknownRank: true}
+		if i < len(n.expected) {
+			described = n.expected[i]
+		}
+		switch {
+		case !wanted:
+		case n.givesSequence:
+			forms[i] = packed(opkit.Value{}, opkit.Value{})
+			metas = append(metas, described, Ranked(attr.Int64, 1))
+		default:
+			forms[i] = tensor(opkit.Value{})
+			metas = append(metas, described)
+		}
+	}
+	return forms, metas
+}
+
+func (n *Node) flatOutputs(b *Builder, forms []value) (flat []opkit.Value) {
+	for i, form := range forms {
+		if form.kind != absent {
+			flat = append(flat, n.outputs[i].conform(b, form).flat()...)
+		}
+	}
+	return flat
+}

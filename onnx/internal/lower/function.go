@@ -1,0 +1,110 @@
+package lower
+
+import (
+	"sync"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/onnx/internal/model"
+)
+
+// function returns the model's own definition of n's op, unless there is a lowering for it.
+func (im *importer) function(n *model.Node) *model.Function {
+	if key := Key(n.Op.Domain, n.Op.Type); im.lowering(key) != nil || structural[key] != nil {
+		return nil
+	}
+	return im.model.Functions[n.Op]
+}
+
+func (im *importer) opsetsOf(fn *model.Function) model.Opsets {
+	if len(fn.Opsets) == 0 {
+		return im.model.Opsets
+	}
+	return fn.Opsets
+}
+
+func (s *scope) inline(fn *model.Function, n *Node) error {
+	if len(n.inputs) > len(fn.Body.Inputs) || len(n.wanted) > len(fn.Body.Outputs) {
+		return invalidf("it has %d inputs and %d outputs, but its function has %d and %d",
+			len(n.inputs), len(n.wanted), len(fn.Body.Inputs), len(fn.Body.Outputs))
+	}
+	body := &scope{
+		importer: s.importer, graph: fn.Body, opsets: s.opsetsOf(fn), depth: s.depth + 1,
+		arguments: map[string]attribute{}, conditional: s.conditional,
+	}
+	for _, a := range fn.Defaults {
+		body.arguments[a.Name], _ = body.bind(a)
+	}
+	for _, a := range n.attributes {
+		body.arguments[a.Name] = a
+	}
+	n.outputs = body.enter(n.inputs)
+	return nil
+}
+
+// bind resolves a reference to the attribute of a function, which the caller need not have given.
+func (s *scope) bind(a *model.Attribute) (bound attribute, given bool) {
+	if a.Reference != "" {
+		bound, given = s.arguments[a.Reference]
+		bound.Name = a.Name
+		return bound, given
+	}
+	bound.Attribute = *a
+	if a.Graph != nil {
+		bound.scope = s
+	}
+	return bound, true
+}
+
+var standardOps = sync.OnceValue(func() map[string]*meta.Op {
+	ops := map[string]*meta.Op{}
+	for _, op := range meta.Ops() {
+		ops[op.Name] = op
+	}
+	return ops
+})
+
+// whyNotCustom is for an op of an unknown domain. One of ours that merely has its name could mean something else.
+func (im *importer) whyNotCustom(name string) string {
+	op, err := im.rt.Op(name)
+	if standard := standardOps()[name]; err != nil || standard != nil && standard.Doc == op.Doc && standard.Signature() == op.Signature() {
+		return "the op is not implemented, and no backend defines one of that name"
+	}
+	return ""
+}
+
+// custom calls the op that a backend defines, with the node's inputs in order and its attributes by name.
+func custom(s *scope, n *Node) {
+	inputs := make([]opkit.Value, n.Inputs())
+	for i := range inputs {
+		if n.Given(i) {
+			inputs[i] = n.Any(i)
+		}
+	}
+	var args []opkit.Arg
+	for _, a := range n.attributes {
+		args = append(args, opkit.Attr(a.Name, n.anyAttribute(a.Name, a.Kind)))
+	}
+	n.Return(s.b.Call(s.ctx, n.Type, inputs, args...)...)
+}
+
+func (n *Node) anyAttribute(name string, kind model.AttributeKind) any {
+	switch kind {
+	case model.KindInt:
+		return n.Int(name, 0)
+	case model.KindFloat:
+		return n.Float(name, 0)
+	case model.KindString:
+		return n.String(name, "")
+	case model.KindInts:
+		return n.Ints(name)
+	case model.KindFloats:
+		return n.Floats(name)
+	case model.KindStrings:
+		return n.Strings(name)
+	case model.KindTensor:
+		return n.Tensor(name)
+	}
+	n.Refuse("attribute %s is %v, which a backend's op cannot take", model.Quote(name), kind)
+	return nil
+}

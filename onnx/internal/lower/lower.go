@@ -1,0 +1,180 @@
+// Package lower turns a decoded model into a Program. It walks the graph, inlines
+// functions, writes control flow, and hands every other node to its Func.
+package lower
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/onnx/internal/model"
+)
+
+// Func lowers one node: it asks n for what it needs, writes ops with b, and
+// calls n.Return. If it asks for what is not known yet, it is abandoned, and
+// called again when the Program is planned. So it must have no other effect.
+type Func func(b *Builder, n *Node)
+
+// Table gives the Func for each op. The key is the op's type, after "domain:"
+// for a domain other than the standard's.
+type Table map[string]Func
+
+// Key is how a Table spells an op.
+func Key(domain, op string) string {
+	if domain == "" {
+		return op
+	}
+	return domain + ":" + op
+}
+
+// Keys lists, in order, the ops of t and those that this package lowers itself.
+func (t Table) Keys() []string {
+	var keys []string
+	for key := range t {
+		keys = append(keys, key)
+	}
+	for key := range structural {
+		keys = append(keys, key)
+	}
+	for key := range containerOps {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+const (
+	// NewestOpset is the last version of the standard that the lowerings know.
+	NewestOpset = 29
+	// MaxNodes is the most nodes that a model may have once its functions are inlined.
+	MaxNodes = 500_000
+)
+
+// Result is what came of a model. It has a Program unless it has Refusals.
+type Result struct {
+	Program         *opkit.Program
+	Inputs, Outputs []Port
+	Ops             []Use
+	Refusals        []Refusal
+}
+
+// importer holds what all of a model's scopes share.
+type importer struct {
+	ctx   context.Context
+	rt    *opkit.Runtime
+	b     *Builder
+	model *model.Model
+	table Table
+
+	weights  map[*model.Tensor]*opkit.Tensor
+	census   census
+	lowered  int // nodes, towards MaxNodes
+	firstErr error
+}
+
+// Model lowers m. What is unsupported is in the Result, and is no error.
+func Model(ctx context.Context, rt *opkit.Runtime, m *model.Model, table Table) (*Result, error) {
+	im := &importer{ctx: ctx, rt: rt, b: newBuilder(rt), model: m, table: table, weights: map[*model.Tensor]*opkit.Tensor{}}
+	if len(m.Graph.Outputs) == 0 {
+		return nil, errors.New("its graph has no outputs")
+	}
+	if err := im.survey(); err != nil {
+		return nil, err
+	}
+	result := &Result{}
+	outputs := im.mainGraph(result)
+	for _, t := range im.weights {
+		t.Release() // the Builder has its own hold on them
+	}
+	result.Ops, result.Refusals = im.census.uses(), im.census.refusals()
+	if im.firstErr != nil || len(result.Refusals) > 0 {
+		_, _ = im.b.Build(ctx) // fails, for want of outputs, and so lets go of the weights
+		return result, im.firstErr
+	}
+	var err error
+	result.Program, err = im.b.Build(ctx, outputs...)
+	return result, err
+}
+
+func (im *importer) fail(err error) {
+	if im.firstErr == nil {
+		im.firstErr = err
+	}
+}
+
+func (im *importer) mainGraph(result *Result) (outputs []opkit.Value) {
+	g := im.model.Graph
+	s := &scope{importer: im, opsets: im.model.Opsets, graph: g, values: map[string]value{}}
+	s.loadInitializers()
+	hasDefault := map[string]bool{}
+	for _, t := range g.Initializers {
+		hasDefault[t.Name] = true
+	}
+	for _, in := range g.Inputs {
+		if hasDefault[in.Name] {
+			continue
+		}
+		port := portOf(in)
+		result.Inputs = append(result.Inputs, port)
+		if reason := whyNotATensor(in.Type); reason != "" {
+			im.census.refusePart("input", in.Name, reason)
+			s.values[in.Name] = s.placeholder()
+			continue
+		}
+		im.fail(im.b.Try(func() { s.values[in.Name] = tensor(im.b.InputPort(port)) }))
+	}
+	for i, v := range s.lowerNodes() {
+		out := g.Outputs[i]
+		port := portOf(out)
+		result.Outputs = append(result.Outputs, port)
+		if reason := whyNotAnOutput(out.Type, v); reason != "" {
+			im.census.refusePart("output", out.Name, reason)
+			continue
+		}
+		outputs = append(outputs, im.b.OutputPort(port, v.parts[0]))
+	}
+	return outputs
+}
+
+func portOf(p model.Port) Port {
+	m := meta.Tensor{DType: p.Type.Element.DType(), Dims: p.Type.Dims, UnknownRank: !p.Type.HasShape}
+	return Port{Name: p.Name, Meta: m, DimNames: p.Type.DimNames}
+}
+
+func whyNotATensor(t model.Type) string {
+	switch {
+	case len(t.Containers) > 0:
+		return fmt.Sprintf("its type is %s, and a Program takes and gives only tensors", strings.Join(t.Containers, " of "))
+	case t.Element == 0:
+		return "it declares no type of element"
+	case t.Element.Narrow():
+		return fmt.Sprintf("%v is supported only for weights", t.Element)
+	}
+	return whyNoDType(t.Element)
+}
+
+func whyNotAnOutput(declared model.Type, v value) string {
+	switch {
+	case declared.Element != 0 || len(declared.Containers) > 0:
+		if reason := whyNotATensor(declared); reason != "" {
+			return reason
+		}
+	case v.narrow != 0:
+		return whyNotATensor(model.Type{Element: v.narrow})
+	}
+	if v.kind != tensorKind {
+		return whyNotATensor(model.Type{Containers: []string{"sequence"}})
+	}
+	return ""
+}
+
+func whyNoDType(e model.Element) string {
+	if e.DType().Size() == 0 {
+		return fmt.Sprintf("tensors of %v are not supported", e)
+	}
+	return ""
+}

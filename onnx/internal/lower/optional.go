@@ -1,0 +1,53 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/onnx/internal/model"
+)
+
+func optional(b *Builder, n *Node) {
+	declared := n.attribute("type", model.KindType)
+	var v value
+	if n.Given(0) {
+		v = n.input(0)
+	} else {
+		n.Require("type")
+		v = n.nothing(b, declared.Type)
+	}
+	v.present = Scalar(b, attr.Bool, n.Given(0))
+	n.outputs = []value{v}
+}
+
+// nothing is a value of type t with no elements, to fill an empty optional.
+func (n *Node) nothing(b *Builder, t *model.Type) value {
+	if reason := whyNoDType(t.Element); reason != "" {
+		n.Refuse("%s", reason)
+	}
+	if slices.Contains(t.Containers, "sequence") {
+		return list(t.Element.DType(), nil)
+	}
+	return tensor(empty(b, t.Element.DType(), 0))
+}
+
+func optionalHasElement(b *Builder, n *Node) {
+	if n.Given(0) && n.input(0).isOptional() {
+		n.Return(n.input(0).present)
+		return
+	}
+	n.Return(Scalar(b, attr.Bool, n.Given(0)))
+}
+
+func optionalGetElement(_ *Builder, n *Node) {
+	v := n.input(0)
+	if v.isSequence() {
+		n.expectSequence(v.itemType())
+	}
+	if v.isOptional() && n.ints(n.read(part{0, len(v.parts)}))[0] == 0 {
+		n.Invalid("the optional is empty")
+	}
+	v.present = opkit.Value{}
+	n.outputs = []value{v}
+}

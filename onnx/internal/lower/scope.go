@@ -1,0 +1,175 @@
+package lower
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/onnx/internal/model"
+)
+
+// scope is a graph that is being lowered.
+type scope struct {
+	*importer
+	graph  *model.Graph
+	values map[string]value
+	outer  *scope // nil for the main graph and for a function
+	opsets model.Opsets
+	depth  int
+
+	// arguments are the attributes of the function that the graph is part of.
+	arguments map[string]attribute
+	// conditional says that the graph may never run, so its faults must wait until it does.
+	conditional bool
+}
+
+// structuralFunc lowers a node that needs its scope. It is never deferred: see scope.apply.
+type structuralFunc func(s *scope, n *Node)
+
+var structural map[string]structuralFunc
+
+func init() { // as they refer to the table in turn
+	structural = map[string]structuralFunc{
+		"Constant":    constant,
+		"If":          ifElse,
+		"Loop":        loop,
+		"Scan":        scan,
+		"SequenceMap": sequenceMap,
+	}
+}
+
+func (s *scope) lookup(name string) value {
+	for ; s != nil && name != ""; s = s.outer {
+		if v, ok := s.values[name]; ok {
+			return v
+		}
+	}
+	return value{}
+}
+
+// enter lowers the graph of a new scope, on the given inputs, and returns its outputs.
+func (s *scope) enter(inputs []value) []value {
+	if s.depth > model.MaxDepth {
+		s.fail(errTooDeep)
+	}
+	s.values = make(map[string]value, len(s.graph.Nodes))
+	s.loadInitializers()
+	for i, v := range inputs {
+		s.values[s.graph.Inputs[i].Name] = v
+	}
+	return s.lowerNodes()
+}
+
+func (s *scope) lowerNodes() []value {
+	s.spend(1 + len(s.graph.Inputs) + len(s.graph.Outputs))
+	for _, n := range s.graph.Nodes {
+		if s.spend(1); s.firstErr != nil {
+			break
+		}
+		outputs := s.lowerNode(n)
+		for i, name := range n.Outputs {
+			if i < len(outputs) {
+				s.values[name] = outputs[i]
+			} else if s.graph.Used[name] {
+				s.values[name] = s.placeholder()
+			}
+		}
+	}
+	outputs := make([]value, len(s.graph.Outputs))
+	for i, out := range s.graph.Outputs {
+		if outputs[i] = s.lookup(out.Name); outputs[i].kind == absent {
+			s.fail(fmt.Errorf("the output %s has no value", model.Quote(out.Name)))
+			outputs[i] = s.placeholder()
+		}
+	}
+	return outputs
+}
+
+// spend bounds the work that the survey cannot foresee, such as a body that is lowered for each item of a sequence.
+func (im *importer) spend(nodes int) {
+	const slack = 4 // for inputs and outputs, and for bodies that are lowered twice
+	if im.lowered += nodes; im.lowered > slack*MaxNodes {
+		im.fail(errTooLarge)
+	}
+	im.fail(im.ctx.Err())
+}
+
+// placeholder stands for what a failed node would have given, so that the nodes after it are still examined.
+func (s *scope) placeholder() value {
+	unwritten := func(b *Builder, _, _ []opkit.Value) []opkit.Value {
+		b.Fail(errors.New("the model was refused"))
+		return make([]opkit.Value, 1)
+	}
+	return tensor(s.b.Defer(nil, nil, []meta.Tensor{{UnknownRank: true}}, unwritten)[0])
+}
+
+// lowerNode returns nothing for a node that fails.
+func (s *scope) lowerNode(source *model.Node) []value {
+	if s.census.blamed[source] {
+		return nil
+	}
+	n, err := s.newNode(source)
+	if err == nil {
+		s.b.Label(n.label)
+		err = s.dispatch(source, n)
+	}
+	if err == nil {
+		return n.outputs
+	}
+	if reason, refused := whyRefused(err); refused {
+		s.census.refuseNode(source, s.opsets, reason)
+	} else if len(s.census.refused) == 0 || !errors.Is(err, opkit.ErrInvalid) { // or a placeholder may be to blame
+		s.fail(fmt.Errorf("%v: %w", source, err))
+	}
+	return nil
+}
+
+func (s *scope) dispatch(source *model.Node, n *Node) error {
+	key := Key(source.Op.Domain, source.Op.Type)
+	if fn := s.function(source); fn != nil {
+		return s.inline(fn, n)
+	}
+	if f := s.lowering(key); f != nil {
+		return n.lower(s.b, f, s.conditional)
+	}
+	f := structural[key]
+	if f == nil {
+		f = custom
+	}
+	return n.attempt(s.b, func(_ *Builder, n *Node) { f(s, n) })
+}
+
+func (s *scope) newNode(source *model.Node) (*Node, error) {
+	n := &Node{Type: source.Op.Type, Version: s.opsets[source.Op.Domain], label: source.String()}
+	for _, name := range source.Inputs {
+		n.inputs = append(n.inputs, s.lookup(name))
+	}
+	for _, name := range source.Outputs {
+		n.wanted = append(n.wanted, name != "" && s.graph.Used[name])
+	}
+	for _, a := range source.Attributes {
+		bound, given := s.bind(a)
+		if !given {
+			continue
+		}
+		if source.Op.Type != "Constant" && s.function(source) == nil {
+			if err := bound.load(); err != nil {
+				return nil, err
+			}
+		}
+		n.attributes = append(n.attributes, bound)
+	}
+	return n, nil
+}
+
+// apply lowers a part of n's work as a node of its own, which can be deferred.
+func (s *scope) apply(n *Node, f Func, inputs ...value) value {
+	part := &Node{Type: n.Type, Version: n.Version, label: n.label, inputs: inputs, wanted: []bool{true}}
+	s.b.Label(n.label)
+	if err := part.lower(s.b, f, s.conditional); err != nil {
+		s.b.Fail(err)
+		return s.placeholder()
+	}
+	return part.outputs[0]
+}

@@ -1,0 +1,7 @@
+package ops
+
+import "github.com/opkit/opkit/onnx/internal/lower"
+
+func networkOps() lower.Table {
+	return lower.Table{}
+}
