@@ -25,10 +25,10 @@ const settleTime = time.Second / 2
 const maxCallers = 10_000
 
 type soakFlags struct {
-	duration, freeze time.Duration
-	callers, faults  int
-	chaos            bool
-	seed             uint64
+	duration, freeze, deadline time.Duration
+	callers, faults            int
+	chaos, model               bool
+	seed                       uint64
 }
 
 func (a *app) soakCommand() *cobra.Command {
@@ -38,8 +38,10 @@ func (a *app) soakCommand() *cobra.Command {
 		Short: "Run a checked, mixed load, with a live view of the backends",
 		Long: "Run a mixed load, check every result against builtin, and show the backends and what happens\n" +
 			"to them. The backend folders are watched, so backends can be replaced or killed meanwhile.\n" +
-			"With --chaos, opsctl does that itself, to private copies of them.",
-		Example: "  opsctl soak --duration 1m\n  opsctl soak --duration 10s --callers 32 --chaos",
+			"With --chaos, opsctl does that itself, to private copies of them.\n" +
+			"With --model, the load is runs of a transformer the size of MiniLM, each of which must meet\n" +
+			"--deadline. --chaos then only kills and replaces, and leaves that long between two faults.",
+		Example: "  opsctl soak --duration 1m\n  opsctl soak --duration 10s --callers 32 --chaos\n  opsctl soak --duration 1m --callers 24 --chaos --model",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			switch {
@@ -49,6 +51,8 @@ func (a *app) soakCommand() *cobra.Command {
 				return usagef("--callers is %d; want at most %d", flags.callers, maxCallers)
 			case flags.faults > 0 && !flags.chaos:
 				return usagef("--faults needs --chaos")
+			case flags.deadline <= 0 || command.Flags().Changed("deadline") && !flags.model:
+				return usagef("--deadline needs --model, and must be above 0")
 			}
 			return a.soakWith(command.Context(), &flags)
 		},
@@ -59,6 +63,8 @@ func (a *app) soakCommand() *cobra.Command {
 	set.BoolVar(&flags.chaos, "chaos", false, "kill, freeze, replace, remove and corrupt copies of the backends")
 	set.IntVar(&flags.faults, "faults", 0, "with --chaos, stop early after `n` faults")
 	set.DurationVar(&flags.freeze, "freeze-timeout", 2*time.Second, "take a backend for frozen after this long")
+	set.BoolVar(&flags.model, "model", false, "run a model-sized Program in place of the mixed load")
+	set.DurationVar(&flags.deadline, "deadline", 2*time.Second, "with --model, fail a run that takes longer than this")
 	set.Uint64Var(&flags.seed, "seed", 1, "choose the data, the calls and the faults from this `seed`")
 	return command
 }
@@ -92,8 +98,15 @@ func (a *app) soakWith(ctx context.Context, flags *soakFlags) error {
 	return a.withRuntime(ctx, func(rt *opkit.Runtime) error { return a.soak(ctx, rt, flags, chaos) }, options...)
 }
 
+func (flags *soakFlags) newLoad(ctx context.Context, rt *opkit.Runtime, pin string) (*soak.Load, error) {
+	if flags.model {
+		return soak.NewModelLoad(ctx, rt, soak.MiniLM, flags.deadline, pin, flags.seed)
+	}
+	return soak.NewLoad(ctx, rt, pin, flags.seed)
+}
+
 func (a *app) soak(ctx context.Context, rt *opkit.Runtime, flags *soakFlags, chaos *soak.Chaos) error {
-	load, err := soak.NewLoad(ctx, rt, a.backend, flags.seed)
+	load, err := flags.newLoad(ctx, rt, a.backend)
 	if err != nil {
 		return err
 	}

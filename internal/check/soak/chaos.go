@@ -121,6 +121,9 @@ func signalFault(kind string, weight int, signal os.Signal) fault {
 // ctx ends. It fails if the Runtime does not notice one. It leaves every file whole.
 func (c *Chaos) Run(ctx context.Context, rt *opkit.Runtime, load *Load, limit int, seed uint64) error {
 	random, all := rand.New(rand.NewPCG(seed, 1)), faults()
+	if load.deadline > 0 { // the other faults leave long calls to a slower backend, or to a frozen one
+		all = slices.DeleteFunc(all, func(f fault) bool { return f.kind != "replace" && f.kind != "SIGKILL" })
+	}
 	var deck []fault // dealt in turn, so that even a short run has every kind
 	var spoiled *victim
 	for caused := 0; (limit <= 0 || caused < limit) && ctx.Err() == nil; caused++ {
@@ -164,7 +167,7 @@ func (c *Chaos) measureCalm(ctx context.Context, rt *opkit.Runtime, load *Load) 
 		awaitPid(ctx, rt, v.name)
 	}
 	load.TakeSlowest()
-	time.Sleep(spell)
+	time.Sleep(max(spell, load.deadline))
 	c.calm = append(c.calm, load.TakeSlowest())
 }
 
@@ -200,7 +203,7 @@ func (c *Chaos) cause(ctx context.Context, rt *opkit.Runtime, load *Load, f faul
 	}
 	for e := range events {
 		if e.Path == v.path && slices.Contains(f.over, e.Kind) {
-			time.Sleep(aftermath) // for the calls that it met to end
+			time.Sleep(max(aftermath, load.deadline)) // for the calls that it met to end
 			c.slowest[f.kind] = append(c.slowest[f.kind], load.TakeSlowest())
 			return nil
 		}

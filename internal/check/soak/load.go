@@ -19,9 +19,10 @@ import (
 
 // Load is a set of calls, each with the answer that builtin gives.
 type Load struct {
-	rt   *opkit.Runtime
-	jobs []job
-	pin  string
+	rt       *opkit.Runtime
+	jobs     []job
+	pin      string
+	deadline time.Duration // of each call; 0 for none
 
 	failed, wrong atomic.Uint64
 	slowest       atomic.Int64 // since the last TakeSlowest
@@ -34,6 +35,8 @@ type job struct {
 	run  func(context.Context, ...opkit.Arg) ([]*opkit.Tensor, error)
 	meta meta.Tensor
 	want []byte
+	// agrees compares an answer with builtin's.
+	agrees func(got, want []byte) bool
 }
 
 // NewLoad prepares the calls. With a pin, it keeps those that the backend has.
@@ -42,7 +45,11 @@ func NewLoad(ctx context.Context, rt *opkit.Runtime, pin string, seed uint64) (*
 	if err != nil {
 		return nil, err
 	}
-	l := &Load{rt: rt, pin: pin}
+	return newLoad(ctx, rt, jobs, pin, 0)
+}
+
+func newLoad(ctx context.Context, rt *opkit.Runtime, jobs []job, pin string, deadline time.Duration) (*Load, error) {
+	l := &Load{rt: rt, pin: pin, deadline: deadline}
 	var unserved error
 	for _, j := range jobs {
 		out, err := j.run(ctx, opkit.Pin("builtin"))
@@ -81,7 +88,7 @@ func newJobs(ctx context.Context, rt *opkit.Runtime, random *rand.Rand) (jobs []
 		return t
 	}
 	add := func(op string, args ...opkit.Arg) {
-		jobs = append(jobs, job{name: op, run: func(ctx context.Context, more ...opkit.Arg) ([]*opkit.Tensor, error) {
+		jobs = append(jobs, job{name: op, agrees: bytes.Equal, run: func(ctx context.Context, more ...opkit.Arg) ([]*opkit.Tensor, error) {
 			return rt.Run(ctx, op, slices.Concat(args, more)...)
 		}})
 	}
@@ -103,7 +110,7 @@ func newJobs(ctx context.Context, rt *opkit.Runtime, random *rand.Rand) (jobs []
 		return nil, failure
 	}
 	x := opkit.Input("x", tensor(16, 64))
-	return append(jobs, job{name: "a Program", run: func(ctx context.Context, more ...opkit.Arg) ([]*opkit.Tensor, error) {
+	return append(jobs, job{name: "a Program", agrees: bytes.Equal, run: func(ctx context.Context, more ...opkit.Arg) ([]*opkit.Tensor, error) {
 		return program.Run(ctx, append(more, x)...)
 	}}), err
 }
@@ -131,6 +138,11 @@ func (l *Load) call(ctx context.Context, j *job, intoTarget bool) {
 			args = append(args, opkit.Into(target))
 		}
 	}
+	if l.deadline > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, l.deadline)
+		defer cancel()
+	}
 	start := time.Now()
 	out, err := j.run(ctx, args...)
 	for took, slowest := int64(time.Since(start)), l.slowest.Load(); took > slowest && !l.slowest.CompareAndSwap(slowest, took); {
@@ -139,7 +151,7 @@ func (l *Load) call(ctx context.Context, j *job, intoTarget bool) {
 	if err == nil {
 		defer out[0].Release()
 		err = out[0].ReadBytes(func(data []byte) {
-			if !bytes.Equal(data, j.want) {
+			if !j.agrees(data, j.want) {
 				l.wrong.Add(1)
 				l.problem.CompareAndSwap(nil, new(fmt.Errorf("%s gave another %v than builtin", j.name, j.meta)))
 			}

@@ -89,3 +89,34 @@ func TestLoadNoticesOutputLeftUnwritten(t *testing.T) {
 		cancel()
 	}
 }
+
+func TestAModelLoadNoticesWrongAndLateRuns(t *testing.T) {
+	for _, c := range []struct {
+		name          string
+		kernel        func(*kernelapi.Call) error // for attention
+		deadline      time.Duration
+		wrong, failed bool
+	}{
+		{"sound", nil, time.Minute, false, false},
+		{"wrong", func(c *kernelapi.Call) error { clear(c.Out[0].Data); return nil }, time.Minute, true, false},
+		{"late", nil, time.Nanosecond, false, true},
+	} {
+		backend := kernelapi.Description{Name: "mine", Priority: 200}
+		if c.kernel != nil {
+			backend.Kernels = []kernelapi.Kernel{{Op: "attention", DType: attr.Float32, Run: c.kernel}}
+		}
+		rt, _ := open(t, opkit.WithBackendFolders(), opkit.WithBackend(backend))
+		load, err := soak.NewModelLoad(t.Context(), rt, soak.Model{Layers: 2, Tokens: 8, Heads: 2, HeadWidth: 8}, c.deadline, "", 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for load.Counts().Calls == 0 {
+			brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+			load.Run(brief, 2, 1)
+			cancel()
+		}
+		if counts := load.Counts(); (counts.Wrong > 0) != c.wrong || (counts.Failed > 0) != c.failed {
+			t.Errorf("%s: got %+v, %v", c.name, counts, load.Problem())
+		}
+	}
+}

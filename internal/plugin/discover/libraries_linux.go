@@ -3,7 +3,6 @@ package discover
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -11,9 +10,9 @@ import (
 // loadedLibraries lists the files whose code a process has mapped. That is not all that it depends on if it has
 // started other programs.
 func (*Program) loadedLibraries(pid int) (paths []string, known bool) {
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-	for _, list := range lists {
-		if children, _ := os.ReadFile(list); len(children) > 0 {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	for _, thread := range threads {
+		if children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread.Name())); len(children) > 0 {
 			return nil, false
 		}
 	}

@@ -82,6 +82,9 @@ func (s *Supervisor) Survey(folder string) (int, error) {
 
 // publish hands the host the present state, the files that hold a name first.
 func (s *Supervisor) publish() {
+	if s.opening {
+		return
+	}
 	var all, others []Status
 	for _, f := range slices.SortedFunc(maps.Values(s.files), compareFiles) {
 		if f.version != nil {

@@ -79,6 +79,7 @@ type Supervisor struct {
 	versions map[string]*version // by name
 	counts   map[string]Counts   // by name, over all versions
 	requests int                 // calls of Load and Attach so far
+	opening  bool                // nobody can look yet, so Open publishes only once
 	changed  chan struct{}       // closed and replaced at every change
 }
 
@@ -110,7 +111,7 @@ func (s *Supervisor) Open(ctx context.Context) error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.publish()
+	s.opening = true
 	for i := range found {
 		f := s.fileAt(found[i].Path)
 		f.seen = found[i]
@@ -118,6 +119,8 @@ func (s *Supervisor) Open(ctx context.Context) error {
 			s.refreshSoon(f)
 		}
 	}
+	s.opening = false
+	s.publish()
 	if !s.NoWatch {
 		s.tasks.Go(func() { discover.Watch(s.life, s.Folders, s.known, s.list, s.fileChanged) })
 	}
