@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/opkit/opkit/internal/proto/wire"
@@ -19,7 +20,7 @@ func (s *service) RunInline(stream pb.BackendService_RunInlineServer) error {
 		return invalid(errors.New("an inline run must start with its header"))
 	}
 	buffer := wire.Memory(wire.Aligned(int(header.GetBufferSize())))
-	if err := receive(stream, buffer); err != nil {
+	if err := receive(stream, buffer, header.GetUploadSize()); err != nil {
 		return err
 	}
 	ctx, end := s.cancellable(stream.Context(), header.GetRun().GetId())
@@ -38,12 +39,15 @@ func (s *service) RunInline(stream pb.BackendService_RunInlineServer) error {
 	return stream.Send(&pb.RunInlineResponse{Part: &pb.RunInlineResponse_Result{Result: result}})
 }
 
-func receive(stream pb.BackendService_RunInlineServer, buffer wire.Memory) error {
-	for {
+func receive(stream pb.BackendService_RunInlineServer, buffer wire.Memory, size uint64) error {
+	for received := uint64(0); ; {
 		part, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
+		switch ended := errors.Is(err, io.EOF); {
+		case ended && received < size:
+			return invalid(fmt.Errorf("the upload ended after %d of %d bytes", received, size))
+		case ended:
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		chunk := part.GetChunk()
@@ -51,7 +55,7 @@ func receive(stream pb.BackendService_RunInlineServer, buffer wire.Memory) error
 		if err != nil {
 			return invalid(err)
 		}
-		copy(data, chunk.GetData())
+		received += uint64(copy(data, chunk.GetData()))
 	}
 }
 

@@ -22,7 +22,7 @@ func (s *service) newHandler() mailbox.Handler {
 		if err == nil {
 			err = s.engine.RunAt(seat, stop, request)
 		}
-		if err == nil && !request.Profile && (!request.Metered || len(request.Holdings) == 0) {
+		if err == nil && !request.Profile && len(request.Holdings) == 0 {
 			return nil
 		}
 		// The rest fits: the text is cut short, and a step's time takes less room than the step.

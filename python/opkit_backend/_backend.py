@@ -34,6 +34,7 @@ class Backend:
         layout: Layout = Layout.ANY,
         min_work: int = 0,
         decline: _kernels.Decline | None = None,
+        extensions: Sequence[str] = (),
     ) -> Callable[[_Run], _Run]:
         """Registers the decorated function as op's kernel for each of dtypes.
 
@@ -41,8 +42,11 @@ class Backend:
         element of the outputs. Its keyword-only parameters are the attributes that it knows.
 
         decline takes the same with a Meta for each array, and returns why another backend should run the call, or
-        None. Calls of less than min_work, in elements for most ops, run in the host.
+        None. Calls of less than min_work, in elements for most ops, run in the host. extensions names the later forms
+        of a standard op that it handles, as the op reference lists them; it gets no call that uses another.
         """
+        if isinstance(extensions, str):
+            raise TypeError(f"extensions is {extensions!r}; want a list of names")
         if not dtypes:
             raise TypeError(f'a kernel needs an op and a dtype, as in @backend.kernel("add", np.float32); got {op!r}')
 
@@ -58,6 +62,7 @@ class Backend:
                     declines=decline is not None,
                     attrs=sorted({name for each in known for name in each.attrs}),
                     any_attrs=kernel.run.any_attrs,
+                    extensions=extensions,
                 )
                 self._kernels.append(kernel)
             return function

@@ -11,8 +11,8 @@ import numpy as np
 
 from . import _attributes, _errors
 from ._pb import backend_pb2 as pb
-from ._tensors import decode_meta, view
-from ._values import Array, DataError
+from ._tensors import Memory, decode_meta, view
+from ._values import DataError
 
 Decline: TypeAlias = Callable[..., str | None]
 
@@ -44,7 +44,7 @@ class Kernel:
             raise TypeError(f"the decline function returned {reason!r}; want a reason, or None to take the call")
         return reason
 
-    def compute(self, step: pb.Step, memory: Array) -> None:
+    def compute(self, step: pb.Step, memory: Memory) -> None:
         inputs = [view(tensor, memory, writeable=False) for tensor in step.inputs]
         outputs = [view(tensor, memory, writeable=True) for tensor in step.outputs]
         with np.errstate(all="ignore"):  # NaN and infinity are ordinary results
@@ -53,7 +53,9 @@ class Kernel:
             raise TypeError("the kernel returned a result; want it written to the output, as in out[...] = result")
 
 
-def run(kernels: Sequence[Kernel], request: pb.RunRequest, memory: Array, cancelled: threading.Event) -> pb.RunResponse:
+def run(
+    kernels: Sequence[Kernel], request: pb.RunRequest, memory: Memory, cancelled: threading.Event
+) -> pb.RunResponse:
     """Runs the steps in order. Whatever a kernel raises, even SystemExit, fails only this request."""
     index, elapsed = 0, []
     try:

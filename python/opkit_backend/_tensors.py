@@ -1,6 +1,8 @@
 """Converts dtypes and tensors to and from their messages."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import ml_dtypes
@@ -73,13 +75,24 @@ def span(memory: Array, offset: int, size: int) -> Array:
     return memory[offset : offset + size]
 
 
-def view(tensor: pb.Tensor, memory: Array, *, writeable: bool) -> Array | None:
+@dataclass(frozen=True)
+class Memory:
+    """Where the elements of a run's tensors lie."""
+
+    common: Array  # the arena, or an inline run's buffer
+    kept: Mapping[int, Array]  # by constant
+
+    def bytes_of(self, tensor: pb.Tensor) -> Array:
+        return self.kept[tensor.constant] if tensor.kept else span(self.common, tensor.offset, tensor.size)
+
+
+def view(tensor: pb.Tensor, memory: Memory, *, writeable: bool) -> Array | None:
     """Gives the tensor's elements where they lie, or None for an optional input that is left out."""
     if tensor.dtype == pb.DATA_TYPE_UNSPECIFIED:
         return None
     dtype, shape = decode_dtype(tensor.dtype), tuple(tensor.dims)
     if tensor.size == 0 and math.prod(shape) > 0:  # the op reads only the shape and dtype
         return np.broadcast_to(np.zeros((), dtype), shape)
-    array = span(memory, tensor.offset, tensor.size).view(dtype).reshape(shape)
+    array = memory.bytes_of(tensor).view(dtype).reshape(shape)
     array.flags.writeable = writeable
     return array

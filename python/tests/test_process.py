@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from opkit_backend import Backend
 from opkit_backend._pb import backend_pb2 as pb
 from opkit_backend._pb import backend_pb2_grpc as pb_grpc
 
@@ -95,6 +96,42 @@ def test_health_and_cancel_are_answered_during_long_kernels(plugin):
 
 def test_a_tensor_outside_the_arena_is_refused(plugin):
     assert "outside the 4096 bytes" in plugin.stub.Run(relu(out_offset=4092)).failure.message
+
+
+def run_inline(plugin, *, kept, room=8, uploaded=8):
+    """Runs relu on the constant [-1, 5], and gives the output and the result."""
+    (plugin.folder / "released").touch()
+    run, data = relu(out_offset=8), np.float32([-1, 5]).tobytes()
+    run.room, run.steps[0].inputs[0].constant, run.steps[0].inputs[0].kept = room, 7, kept
+    header, chunks = pb.InlineHeader(run=run, buffer_size=16, results=[pb.Span(offset=8, size=8)]), []
+    if not kept:
+        header.upload_size = len(data)
+        header.keep.add(constant=7, elements=pb.Span(size=len(data)))
+        chunks = [pb.RunInlineRequest(chunk=pb.Chunk(data=data[:uploaded]))]
+    *outputs, last = plugin.stub.RunInline(iter([pb.RunInlineRequest(header=header), *chunks]), timeout=PATIENCE)
+    return list(np.frombuffer(b"".join(part.chunk.data for part in outputs), np.float32)), last.result
+
+
+def test_a_constant_is_kept_until_it_is_forgotten(plugin):
+    assert run_inline(plugin, kept=False) == ([0, 5], pb.RunResponse(holdings=[pb.Holding(constant=7, size=8)]))
+    assert run_inline(plugin, kept=True) == ([0, 5], pb.RunResponse())
+    plugin.stub.Forget(pb.ForgetRequest(constants=[7]))
+    assert run_inline(plugin, kept=True)[1].failure.kind == pb.Failure.KIND_NOT_KEPT
+
+
+def test_a_constant_is_not_kept_without_room_or_in_part(plugin):
+    output, result = run_inline(plugin, kept=False, room=7)
+    assert output == [0, 5]
+    assert result.holdings[0].refused
+    with pytest.raises(grpc.RpcError, match="4 of 8 bytes"):
+        run_inline(plugin, kept=False, uploaded=4)
+    assert run_inline(plugin, kept=True)[1].failure.kind == pb.Failure.KIND_NOT_KEPT
+
+
+def test_a_kernel_lists_its_extensions():
+    backend = Backend("mine")
+    backend.kernel("add", np.float32, extensions=["wide"])(lambda x, y, out: None)
+    assert backend._description.kernels[0].extensions == ["wide"]
 
 
 def test_shutdown_ends_the_process(plugin):

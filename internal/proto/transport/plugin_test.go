@@ -3,6 +3,7 @@ package transport_test
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"os"
 	"runtime"
 	"slices"
@@ -29,11 +30,27 @@ import (
 // The test binary is also the plugin.
 func TestMain(m *testing.M) {
 	if os.Getenv(handshake.CookieKey) != "" {
-		serve.Serve(testBackend())
+		serve.Serve(withdrawing{testBackend()})
 		return
 	}
 	os.Exit(m.Run())
 }
+
+type withdrawing struct{ kernelapi.Description }
+
+func (withdrawing) Withdraw(k kernelapi.Kernel) error {
+	if k.Op == "withdrawn" {
+		return errors.New("no\x1b library")
+	}
+	return nil
+}
+
+// A sizedForm counts the packs so far, and claims to take formSize bytes.
+type sizedForm float32
+
+const formSize = 1000
+
+func (sizedForm) PackedSize() int { return formSize }
 
 // lateConstant is what the kernel "late" packs, as -1, after a while.
 const lateConstant = 99
@@ -41,7 +58,7 @@ const lateConstant = 99
 // testBackend has the real float32 add, and kernels that misbehave. Those that
 // take long first set their output to 1, which a host with shared memory can see.
 func testBackend() kernelapi.Description {
-	var packs, infers atomic.Int64
+	var packs, infers, crowd atomic.Int64
 	out := func(c *kernelapi.Call) []float32 { return kernelapi.Values[float32](c.Out[0]) }
 	d := kernelapi.Description{Name: "test", Version: "1\x1b[31m"}
 	source := native.New()
@@ -85,6 +102,25 @@ func testBackend() kernelapi.Description {
 		kernelapi.Packed(c, kernelapi.Tensor{Constant: lateConstant}, "form", func() float32 { return -1 })
 		return nil
 	})
+	sized := func(c *kernelapi.Call) error {
+		form, _ := kernelapi.Packed(c, c.In[0], "sized", func() sizedForm { return sizedForm(packs.Add(1)) })
+		out(c)[0] = float32(form)
+		return nil
+	}
+	add("sized", sized)
+	add("sized_slow", func(c *kernelapi.Call) error {
+		defer c.Parallel(1<<20, 1, func(int, int) { time.Sleep(time.Millisecond) })
+		return sized(c)
+	})
+	add("crowd", func(c *kernelapi.Call) error {
+		out(c)[0] = float32(crowd.Add(1))
+		time.Sleep(2 * time.Millisecond)
+		crowd.Add(-1)
+		return nil
+	})
+	add("cores", func(c *kernelapi.Call) error { out(c)[0] = float32(allowedCores()); return nil })
+	add("withdrawn", func(*kernelapi.Call) error { return nil })
+	add("matmul", func(*kernelapi.Call) error { return nil }).MinWork = 512
 	report := func(c *kernelapi.Call) error { return errors.New(fmt.Sprint(c.Attrs)) }
 	add("scale", report)
 	add("undefined", report)
@@ -107,6 +143,17 @@ func testBackend() kernelapi.Description {
 		},
 	}}}
 	return d
+}
+
+// allowedCores counts the cores that a thread started by this one would get, or gives 0 if the system does not say.
+func allowedCores() (n int) {
+	status, _ := os.ReadFile("/proc/thread-self/status")
+	_, mask, _ := strings.Cut(string(status), "Cpus_allowed:")
+	mask, _, _ = strings.Cut(mask, "\n")
+	for _, digit := range mask {
+		n += bits.OnesCount(uint(max(strings.IndexRune("0123456789abcdef", digit), 0)))
+	}
+	return n
 }
 
 // A rig is a host with one plugin.
@@ -137,6 +184,10 @@ func check(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func (r *rig) kernel(op string) engine.Kernel {
+	return r.Description().Kernels[r.step(op, kernelapi.Tensor{}).Kernel]
 }
 
 // launchPlugin gives the plugin every file but those that are withheld.

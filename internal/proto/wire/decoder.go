@@ -36,9 +36,9 @@ func (d *Decoder) Decode(message []byte) (*engine.Request, error) {
 	d.message, d.at, d.err = message, 0, nil
 	r, flags := &d.request, d.byte()
 	r.Probe, r.Profile, r.Guard, r.Pack = flags&isProbe != 0, flags&isProfile != 0, flags&isGuard != 0, flags&isPack != 0
-	r.Threads = int(d.number())
+	r.Threads, r.Room, r.Holdings = int(d.number()), 0, r.Holdings[:0]
 	if r.Metered = flags&isMetered != 0; r.Metered {
-		r.Room, r.Holdings = sizeOf(d.number()), nil
+		r.Room = sizeOf(d.number())
 	}
 	r.Steps = resize(r.Steps, d.count())
 	for i := 0; i < len(r.Steps) && d.err == nil; i++ {

@@ -79,7 +79,9 @@ func drawRequest(t *rapid.T, arena Memory) *engine.Request {
 		}
 		return step
 	}))
+	room := rapid.IntMin(-1).Draw(t, "room")
 	return &engine.Request{
+		Metered: room >= 0, Room: max(room, 0),
 		Steps: steps.Draw(t, "steps"), Threads: rapid.IntRange(0, 1000).Draw(t, "threads"),
 		Profile: rapid.Bool().Draw(t, "profile"), Guard: rapid.Bool().Draw(t, "guard"),
 	}

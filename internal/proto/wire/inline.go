@@ -147,5 +147,9 @@ func (b *Buffer) span(data []byte) Span {
 
 // Header announces a run on b.
 func (b *Buffer) Header(run *pb.RunRequest) *pb.InlineHeader {
-	return &pb.InlineHeader{Run: run, BufferSize: b.Size, Results: each(b.Results, Span.encode), Keep: b.Keep}
+	header := &pb.InlineHeader{Run: run, BufferSize: b.Size, Results: each(b.Results, Span.encode), Keep: b.Keep}
+	for _, source := range b.Sources {
+		header.UploadSize += uint64(len(source.Data))
+	}
+	return header
 }

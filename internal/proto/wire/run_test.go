@@ -53,7 +53,7 @@ func TestEveryKindOfAttributeCrossesUnchanged(t *testing.T) {
 
 // spell writes out all that a kernel would see of r.
 func spell(r *engine.Request, arena Memory) string {
-	text := fmt.Sprintln(r.Threads, r.Probe, r.Profile, r.Guard)
+	text := fmt.Sprintln(r.Threads, r.Probe, r.Profile, r.Guard, r.Metered, r.Room)
 	for _, step := range r.Steps {
 		text += fmt.Sprintln(step.Kernel, step.Call.Op, len(step.Call.In), step.Call.Attrs)
 		for _, t := range slices.Concat(step.Call.In, step.Call.Out) {
@@ -120,6 +120,77 @@ func TestInlineRunEqualsOneInPlace(t *testing.T) {
 		}
 		if !bytes.Equal(arena, want) {
 			t.Fatalf("got %x; want %x", arena, want)
+		}
+	})
+}
+
+func TestInlineRunMovesNoByteNeedlessly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		arena := make(Memory, 300)
+		r := drawRequest(t, arena)
+		r.Guard = false
+		var touched, sent, returned [300]int
+		mark := func(data []byte, visit func(i int)) {
+			offset, _ := arena.Offset(data)
+			for i := range data {
+				visit(int(offset) + i)
+			}
+		}
+		for i := range r.Steps {
+			step := &r.Steps[i]
+			step.Temporary = rapid.Uint64Max(15).Draw(t, "temporary")
+			for _, in := range step.Call.In {
+				if in.Constant%2 == 0 {
+					mark(in.Data, func(i int) { sent[i], touched[i] = max(sent[i], 1-touched[i]), 1 })
+				}
+			}
+			for j, out := range step.Call.Out {
+				mark(out.Data, func(i int) { returned[i], touched[i] = max(returned[i], int(^step.Temporary>>j&1)), 1 })
+			}
+		}
+		plan := LayOut(r, Traffic{Kept: func(constant uint64) bool { return constant%2 == 1 }})
+		for _, span := range plan.Sources {
+			mark(span.Data, func(i int) { sent[i]-- })
+		}
+		for _, span := range plan.Results {
+			mark(span.Data, func(i int) { returned[i]-- })
+		}
+		if none := [300]int{}; sent != none || returned != none {
+			t.Fatalf("bytes are wrongly sent, %v, or returned, %v", sent, returned)
+		}
+	})
+}
+
+// A layout that compared each tensor with each would take minutes.
+func TestLayoutOfManySteps(t *testing.T) {
+	const count = 200_000
+	arena, r := make(Memory, 4*count+4), new(engine.Request)
+	for i := range count {
+		in, out := kernelapi.Tensor{Data: arena[4*i : 4*i+4]}, kernelapi.Tensor{Data: arena[4*i+4:]}
+		r.Steps = append(r.Steps, engine.Step{Call: kernelapi.Call{In: []kernelapi.Tensor{in}, Out: []kernelapi.Tensor{out}}})
+	}
+	if plan := LayOut(r, Traffic{}); len(plan.Sources) != 1 || len(plan.Results) != 1 {
+		t.Errorf("got %d sources and %d results; want one of each", len(plan.Sources), len(plan.Results))
+	}
+}
+
+func TestFirstStepsKeepWithinALimit(t *testing.T) {
+	arena, kernels := make(Memory, 500), testKernels()
+	rapid.Check(t, func(t *rapid.T) {
+		r, limit := drawRequest(t, arena), rapid.IntRange(30, 20_000).Draw(t, "limit")
+		all := slices.Repeat(r.Steps, rapid.IntRange(1, 100).Draw(t, "repeats"))
+		r.Steps = all
+		message, n, err := AppendRequest(nil, r, kernels, arena, limit)
+		if r.Steps = all[:n]; err != nil || len(message) > limit {
+			t.Fatalf("got %v and %d bytes", err, len(message))
+		}
+		if got, want := spell(must((&Decoder{Kernels: kernels, Arena: arena}).Decode(message)), arena), spell(r, arena); got != want {
+			t.Fatalf("got\n%s\nwant\n%s", got, want)
+		}
+		r.Steps = all[:StepsThatFit(all, limit)]
+		plan := LayOut(r, Traffic{Kept: func(uint64) bool { return false }})
+		if size := proto.Size(plan.Header(must(EncodeRun(r, kernels, plan)))); len(r.Steps) > 1 && size > limit+64 {
+			t.Fatalf("%d steps take %d bytes", len(r.Steps), size)
 		}
 	})
 }

@@ -684,7 +684,12 @@ class InlineHeader(_message.Message):
     BUFFER_SIZE_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
     KEEP_FIELD_NUMBER: _builtins.int
+    UPLOAD_SIZE_FIELD_NUMBER: _builtins.int
     buffer_size: _builtins.int
+    upload_size: _builtins.int
+    """The bytes in all the chunks that follow. If fewer come, the host has given
+    up: run and keep nothing. A host of the first release leaves this 0.
+    """
     @_builtins.property
     def run(self) -> Global___RunRequest:
         """Its offsets point into a buffer that the backend allocates for this run,
@@ -708,10 +713,11 @@ class InlineHeader(_message.Message):
         buffer_size: _builtins.int = ...,
         results: _abc.Iterable[Global___Span] | None = ...,
         keep: _abc.Iterable[Global___Constant] | None = ...,
+        upload_size: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["buffer_size", b"buffer_size", "keep", b"keep", "results", b"results", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["buffer_size", b"buffer_size", "keep", b"keep", "results", b"results", "run", b"run", "upload_size", b"upload_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1448,7 +1448,10 @@ type InlineHeader struct {
 	Results []*Span `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
 	// For a backend that says keeps_constants: those to copy from the buffer and
 	// keep until Forget, if there is room. Each copy counts in a Holding.
-	Keep          []*Constant `protobuf:"bytes,4,rep,name=keep,proto3" json:"keep,omitempty"`
+	Keep []*Constant `protobuf:"bytes,4,rep,name=keep,proto3" json:"keep,omitempty"`
+	// The bytes in all the chunks that follow. If fewer come, the host has given
+	// up: run and keep nothing. A host of the first release leaves this 0.
+	UploadSize    uint64 `protobuf:"varint,5,opt,name=upload_size,json=uploadSize,proto3" json:"upload_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1509,6 +1512,13 @@ func (x *InlineHeader) GetKeep() []*Constant {
 		return x.Keep
 	}
 	return nil
+}
+
+func (x *InlineHeader) GetUploadSize() uint64 {
+	if x != nil {
+		return x.UploadSize
+	}
+	return 0
 }
 
 // A Constant says where a constant's elements lie in an inline run's buffer.
@@ -3658,13 +3668,15 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\x11RunInlineResponse\x12'\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x0f.opkit.v1.ChunkH\x00R\x05chunk\x12/\n" +
 	"\x06result\x18\x02 \x01(\v2\x15.opkit.v1.RunResponseH\x00R\x06resultB\x06\n" +
-	"\x04part\"\xa9\x01\n" +
+	"\x04part\"\xca\x01\n" +
 	"\fInlineHeader\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.opkit.v1.RunRequestR\x03run\x12\x1f\n" +
 	"\vbuffer_size\x18\x02 \x01(\x04R\n" +
 	"bufferSize\x12(\n" +
 	"\aresults\x18\x03 \x03(\v2\x0e.opkit.v1.SpanR\aresults\x12&\n" +
-	"\x04keep\x18\x04 \x03(\v2\x12.opkit.v1.ConstantR\x04keep\"R\n" +
+	"\x04keep\x18\x04 \x03(\v2\x12.opkit.v1.ConstantR\x04keep\x12\x1f\n" +
+	"\vupload_size\x18\x05 \x01(\x04R\n" +
+	"uploadSize\"R\n" +
 	"\bConstant\x12\x1a\n" +
 	"\bconstant\x18\x01 \x01(\x04R\bconstant\x12*\n" +
 	"\belements\x18\x02 \x01(\v2\x0e.opkit.v1.SpanR\belements\"2\n" +
