@@ -13,7 +13,7 @@ const (
 	sparePerByte = 64
 	maxSpare     = maxRegion / 128
 	regionSlack  = 8 * chunk
-	minRegion    = 2 * regionSlack
+	minRegion    = 8 * chunk
 	maxRegion    = min(1<<42, math.MaxInt/2+1)
 
 	// assumedMemory stands in when the system will not say how much it has.
@@ -37,21 +37,35 @@ func CheckScratch(size int) error {
 	return nil
 }
 
+// CheckRoomForPlugins refuses plugins to a host whose address space is too small
+// for the threads that serving them takes: a thread that cannot start ends the process.
+func CheckRoomForPlugins() error {
+	if need, free := threadReserve(), freeAddressSpace(); need > free {
+		return fmt.Errorf("ulimit -v leaves %s, and a host built with cgo needs %s for the threads that serve plugins; "+
+			"raise the limit, set MALLOC_ARENA_MAX=1, or build with CGO_ENABLED=0", formatSize(int(free)), formatSize(int(need)))
+	}
+	return nil
+}
+
+// regionSize returns how much to map for the budget, given the free address space
+// and the part of it that threads are likely to take.
+func regionSize(budget int, free, reserve uint64) int {
+	spare := min(uint64(min(budget, maxSpare/sparePerByte)*sparePerByte), free/64)
+	size := min(2*uint64(roundUp(min(budget, maxRegion), chunk))+regionSlack+spare, maxRegion)
+	// Go's heap and threads need address space too, and die without it.
+	share := min(free/5*2, max((free-min(reserve, free))/2, free/10))
+	return max(roundDown(int(min(size, share)), chunk), minRegion)
+}
+
 // mapRegion maps a region for the budget, or as much of one as the system
 // allows, and returns the budget that it can serve.
 func mapRegion(budget int) (*shm.Region, int, error) {
-	free := freeAddressSpace()
-	spare := int(min(uint64(min(budget, maxSpare/sparePerByte)*sparePerByte), free/64))
-	size := min(2*roundUp(min(budget, maxRegion/2), chunk)+regionSlack+roundDown(spare, chunk), maxRegion)
-	// Go's heap and threads need address space too, and die without it.
-	if share := free / 5 * 2; share < uint64(size) {
-		size = max(roundDown(int(share), chunk), minRegion)
-	}
+	size := regionSize(budget, freeAddressSpace(), threadReserve())
 	for {
 		region, err := shm.Create(size)
 		if err == nil {
 			// A region that had to shrink gives up some of its room for gaps.
-			return region, min(budget, (size-regionSlack)/4*3), nil
+			return region, min(budget, size/4*3), nil
 		}
 		if size = roundDown(size/2, chunk); size < minRegion {
 			return nil, 0, err

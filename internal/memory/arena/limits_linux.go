@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +59,34 @@ func freeAddressSpace() uint64 {
 	}
 	pages, _ := readNumber(os.DirFS("/"), "proc/self/statm")
 	return limit.Cur - min(limit.Cur, pages*uint64(os.Getpagesize()))
+}
+
+// threadReserve returns the address space that threads yet to start are likely to
+// take. Go's own threads take next to none, but with cgo the C library makes them.
+func threadReserve() uint64 {
+	if runtime.NumCgoCall() == 0 { // With cgo, the runtime makes a call as it starts.
+		return 0
+	}
+	stack := unix.Rlimit{Cur: unix.RLIM_INFINITY}
+	if _ = unix.Getrlimit(unix.RLIMIT_STACK, &stack); stack.Cur == unix.RLIM_INFINITY {
+		stack.Cur = 8 << 20
+	}
+	heaps, err := strconv.ParseUint(os.Getenv("MALLOC_ARENA_MAX"), 10, 32)
+	if err != nil || heaps == 0 {
+		heaps = 8 * uint64(runtime.NumCPU())
+	}
+	return threadCost(readMetric("/sched/threads/total:threads"), uint64(runtime.GOMAXPROCS(0))+blockedThreads, stack.Cur, heaps)
+}
+
+// blockedThreads is about how many threads a host with plugins has in system calls.
+const blockedThreads = 14
+
+// threadCost returns the address space that it takes to go from running to wanted
+// threads. Glibc gives each a stack and, up to a limit, a heap for malloc.
+func threadCost(running, wanted, stack, heaps uint64) uint64 {
+	const heapSize = 64 << 20
+	wanted = max(wanted, running)
+	return (wanted-running)*stack + (min(wanted, heaps)-min(running, heaps))*heapSize
 }
 
 // readNumber returns the number that a file starts with.

@@ -53,8 +53,27 @@ func TestAddressSpaceLimitLowersTheBudget(t *testing.T) {
 	}
 	limit(wide - freeAddressSpace() + room)
 
+	t.Setenv("MALLOC_ARENA_MAX", "1") // in case the test is built with cgo
 	a := open(t, math.MaxInt)
 	if size, budget := len(a.Region().Bytes()), a.Stats().Budget; size >= room/2 || budget < room/4 || budget >= size {
 		t.Errorf("mapped %d bytes for a budget of %d, with room for %d", size, budget, uint64(room))
+	}
+}
+
+func TestThreadsOfTheCLibraryAreLeftRoom(t *testing.T) {
+	for heaps, want := range map[uint64]uint64{1: 80 * mib, 8: 272 * mib, 512: 720 * mib} {
+		if got := threadCost(5, 15, 8*mib, heaps); got != want {
+			t.Errorf("with %d heaps, ten more threads take %d MiB, want %d", heaps, got/mib, want/mib)
+		}
+	}
+	if got := threadCost(20, 15, 8*mib, 512); got != 0 {
+		t.Errorf("no more threads take %d bytes", got)
+	}
+	for _, c := range []struct{ free, reserve, want uint64 }{
+		{1000, 0, 400}, {1000, 720, 140}, {1000, 5000, 100}, {50, 720, 16},
+	} {
+		if got := uint64(regionSize(1024*mib, c.free*mib, c.reserve*mib)) / mib; got != c.want {
+			t.Errorf("%+v: the region has %d MiB", c, got)
+		}
 	}
 }

@@ -21,3 +21,5 @@ func memoryLimit() uint64 {
 }
 
 func freeAddressSpace() uint64 { return math.MaxUint64 }
+
+func threadReserve() uint64 { return 0 }
