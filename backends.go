@@ -4,176 +4,175 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
+	"io/fs"
 	"slices"
-	"sync/atomic"
 
-	"github.com/opkit/opkit/backends/generic"
-	"github.com/opkit/opkit/internal/kernel/cpu"
-	"github.com/opkit/opkit/internal/kernel/engine"
+	"github.com/opkit/opkit/internal/exec/backend"
+	"github.com/opkit/opkit/internal/exec/run"
+	"github.com/opkit/opkit/internal/plugin/discover"
 	"github.com/opkit/opkit/internal/plugin/supervise"
-	"github.com/opkit/opkit/kernelapi"
-	"github.com/opkit/opkit/meta"
-	"github.com/opkit/opkit/registry"
 )
 
-// backendSet holds what the registry's table is built from. All but the plugins are fixed at Open.
-type backendSet struct {
-	features cpu.Features
-	ops      []*meta.Op
-	owners   map[string]string // of those ops, for messages
-	linked   []registry.Backend
-	infos    []BackendInfo // follows linked
-	engines  []*engine.Engine
-	services []Service
+// BackendState says whether a backend is serving.
+type BackendState string
 
-	supervisor *supervise.Supervisor
-	plugins    map[*supervise.Instance]registry.Backend // the supervisor's lock guards it
-	listing    atomic.Pointer[[]BackendInfo]
-	events     eventFeed
-	starting   atomic.Int32
-	outage     atomic.Bool // a plugin is down, and no other serves
+// The states of a backend, spelled "ready", "starting" and so on. Only a ready one gets calls.
+const (
+	StateReady       = BackendState(supervise.Ready)
+	StateStarting    = BackendState(supervise.Starting)    // its file is being loaded for the first time
+	StateRestarting  = BackendState(supervise.Restarting)  // its process has died or frozen
+	StateQuarantined = BackendState(supervise.Quarantined) // it kept failing, and waits for its file to change
+	StateRefused     = BackendState(supervise.Refused)     // its file cannot or may not run here
+	StateShadowed    = BackendState(supervise.Shadowed)    // another backend has its name
+	StateUnloaded    = BackendState(supervise.Unloaded)
+)
+
+// BackendInfo describes a linked backend, or a plugin's file. Its text is safe to print.
+type BackendInfo struct {
+	Name  string       `json:"name"` // for a file that never started, from its file name
+	State BackendState `json:"state"`
+	Pid   int          `json:"pid"` // 0 unless the host is running a process for it
+	// Reason says why it is not ready, or why an earlier version of its file is the one serving. It may end with
+	// lines of the plugin's output.
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy,omitempty"`
+
+	Path      string   `json:"path,omitempty"`
+	SHA256    string   `json:"sha256,omitempty"` // of the version that is loaded
+	Version   string   `json:"version,omitempty"`
+	Priority  int      `json:"priority"`
+	Features  []string `json:"features,omitempty"`  // that it needs of the CPU
+	Kernels   int      `json:"kernels"`             // how many it has
+	Transport string   `json:"transport,omitempty"` // "linked", "mailbox", "shared" or "inline"
+
+	// These count over all the versions with its name.
+	Crashes  int `json:"crashes"`
+	Restarts int `json:"restarts"`
+	Reloads  int `json:"reloads"`
 }
 
-// makeWay lets a plugin start while callers keep every core busy. That takes
-// dozens of goroutine switches, and each would wait for all their time slices.
-func (set *backendSet) makeWay() {
-	if set.starting.Load() != 0 {
-		runtime.Gosched()
+// Backends lists every backend that is linked in or has been found, serving or not, by priority.
+func (rt *Runtime) Backends() []BackendInfo {
+	if !rt.opened() {
+		return nil
 	}
+	return convert(rt.host.Backends.List(), func(b backend.Info) BackendInfo {
+		if b.State == supervise.Ready && rt.host.Heap.Closed() {
+			b.State, b.Pid, b.Reason = supervise.Unloaded, 0, ErrClosed.Error()
+		}
+		return BackendInfo{
+			Name: b.Name, State: BackendState(b.State), Pid: b.Pid, Reason: b.Reason, Remedy: b.Remedy, Path: b.Path, SHA256: b.SHA256,
+			Version: b.Version, Priority: b.Priority, Features: slices.Clone(b.Features), Kernels: b.Kernels, Transport: b.Transport,
+			Crashes: b.Crashes, Restarts: b.Restarts, Reloads: b.Reloads,
+		}
+	})
 }
 
-// backend is one running version of a backend.
-type backend struct {
-	runner engine.Runner
-	outage *atomic.Bool // the set's
+// FolderInfo describes a folder that is searched for backends.
+type FolderInfo struct {
+	Path     string `json:"path"`
+	Exists   bool   `json:"exists"`
+	Backends int    `json:"backends"`         // files with a backend's name
+	Reason   string `json:"reason,omitempty"` // why none of them can load
+	Remedy   string `json:"remedy,omitempty"`
 }
 
-// run returns errRetired, and runs nothing, once a table without b is current.
-func (b *backend) run(ctx context.Context, request *engine.Request) error {
-	// Callers who would have slept while a plugin worked take turns here. Left to Go, 32 of them on two cores
-	// would each be preempted in the middle of a call, for 150 ms.
-	const worthATurn = 32 << 10
-	if request.Work > worthATurn && b.outage.Load() {
-		runtime.Gosched()
+// Folders looks at the folders that are searched for backends, best first.
+func (rt *Runtime) Folders() []FolderInfo {
+	if _, err := rt.table(); err != nil {
+		return nil
 	}
-	return b.runner.Run(ctx, request)
-}
-
-// route is the Handle of a kernel in the registry.
-type route struct {
-	backend  *backend
-	kernel   int  // its index in the backend's description
-	declines bool // it has an Accept function
-	packs    bool // it has a Pack function
-	counter  *counter
-	// serve is set, instead of backend, for the op of a Service.
-	serve func(context.Context, HostCall) ([]*Tensor, error)
-}
-
-func (rt *Runtime) openBackends(ctx context.Context) (err error) {
-	set := &rt.backends
-	set.ops, set.owners = meta.Ops(), map[string]string{}
-	for _, op := range set.ops {
-		if op.Since == 0 {
-			set.owners[op.Name] = "opkit itself"
+	infos := make([]FolderInfo, len(rt.host.Backends.Config().Folders))
+	for i, path := range rt.host.Backends.Config().Folders {
+		infos[i].Path = path
+		if n, err := rt.host.Backends.Supervisor.Survey(path); !errors.Is(err, fs.ErrNotExist) {
+			infos[i].Exists, infos[i].Backends = true, n
+			infos[i].Reason, infos[i].Remedy = supervise.Explain(err)
 		}
 	}
-	if set.features, err = cpu.Detect(); err != nil {
+	return infos
+}
+
+// CPUFeatures lists the features that backends may need here, less those that OPKIT_DISABLE_FEATURES hides.
+func (rt *Runtime) CPUFeatures() []string {
+	if !rt.opened() {
+		return nil
+	}
+	return rt.host.Backends.Features.List()
+}
+
+// Load starts the backend in a file, which need not be in a search folder. Once it has passed a quick check against
+// builtin, it takes over from any plugin of the same name, whose calls in flight finish first. Otherwise the error is
+// a *RefusedError. The context limits only the loading.
+func (rt *Runtime) Load(ctx context.Context, path string) (BackendInfo, error) {
+	if err := rt.checkUse(ctx); err != nil {
+		return BackendInfo{}, err
+	}
+	name, err := rt.host.Backends.Supervisor.Load(ctx, path)
+	return rt.loaded(name, path, err)
+}
+
+// Attach is Load for a backend that is already running, as under a debugger, at the address that it printed. Tensors
+// travel inline. It is not checked, never taken for frozen, and unloaded when it exits.
+func (rt *Runtime) Attach(ctx context.Context, address string) (BackendInfo, error) {
+	if err := rt.checkUse(ctx); err != nil {
+		return BackendInfo{}, err
+	}
+	name, err := rt.host.Backends.Supervisor.Attach(ctx, address)
+	return rt.loaded(name, address, err)
+}
+
+// Reload is Load for the file of the named plugin. It also ends a quarantine.
+func (rt *Runtime) Reload(ctx context.Context, name string) (BackendInfo, error) {
+	if err := rt.checkUse(ctx); err != nil {
+		return BackendInfo{}, err
+	}
+	now, path, err := rt.host.Backends.Supervisor.Reload(ctx, name)
+	return rt.loaded(now, path, err)
+}
+
+// Unload takes the named plugin out of service at once, and waits until its calls have finished and it has stopped.
+// If the context ends first, that goes on in the background. The plugin stays out until it is reloaded or its file
+// changes.
+func (rt *Runtime) Unload(ctx context.Context, name string) error {
+	if err := rt.checkUse(ctx); err != nil {
 		return err
 	}
-	builtin := generic.New().Describe()
-	builtin.Name, builtin.Priority = "builtin", kernelapi.PriorityBuiltin
-	for _, b := range slices.Concat([]kernelapi.Backend{builtin}, rt.config.linked) {
-		if err := rt.link(ctx, b); err != nil {
+	return rt.pluginError(name, "", rt.host.Backends.Supervisor.Unload(ctx, name))
+}
+
+func (rt *Runtime) loaded(name, path string, err error) (BackendInfo, error) {
+	if err = rt.pluginError(name, path, err); err != nil {
+		return BackendInfo{}, err
+	}
+	for _, info := range rt.Backends() {
+		if info.Name == name && info.State != StateShadowed {
+			return info, nil
+		}
+	}
+	return BackendInfo{Name: name, State: StateUnloaded}, nil // already
+}
+
+func (rt *Runtime) pluginError(name, path string, err error) error {
+	switch {
+	case rt.host.Heap.Closed():
+		return ErrClosed
+	case errors.Is(err, supervise.ErrUnknown):
+		if err := rt.host.Backends.Table().CheckBackend(name); err != nil {
 			return err
 		}
+		return fmt.Errorf("%w: backend %s is linked into the host, and is not a plugin", ErrInvalid, name)
+	case errors.As(err, new(*discover.Refusal)):
+		reason, remedy := supervise.Explain(err)
+		return &RefusedError{Path: path, Reason: reason, Remedy: remedy}
 	}
-	for _, service := range rt.config.services {
-		if err := rt.startService(ctx, service); err != nil {
-			return err
-		}
-	}
-	return rt.openPlugins(ctx, builtin.Kernels)
+	return err
 }
 
-func (rt *Runtime) link(ctx context.Context, b kernelapi.Backend) error {
-	e, err := engine.New(b, rt.pool)
-	if err != nil {
-		return err
-	}
-	set, description := &rt.backends, e.Description()
-	entry := rt.register(e, &description)
-	info := BackendInfo{State: StateReady, Version: description.Version, Features: description.Features}
-	if err := set.features.Check(description.Features); err != nil {
-		entry.Unavailable = err.Error()
-		info.State, info.Reason = StateRefused, entry.Unavailable
-	} else if err := e.Start(ctx); err != nil {
-		return fmt.Errorf("starting backend %s: %w", description.Name, err)
-	} else {
-		set.engines = append(set.engines, e)
-	}
-	return set.addLinked(entry, info, customOps(&description))
-}
-
-// addLinked adds a backend that runs in the host, unless its name or that of one of its ops is taken.
-func (set *backendSet) addLinked(entry registry.Backend, info BackendInfo, ops []*meta.Op) error {
-	if slices.ContainsFunc(set.linked, func(other registry.Backend) bool { return other.Name == entry.Name }) {
-		return fmt.Errorf("%w: two linked backends are named %s", ErrInvalid, entry.Name)
-	}
-	self := "the linked backend " + entry.Name
-	for _, op := range ops {
-		if owner, taken := set.owners[op.Name]; taken {
-			return fmt.Errorf("%w: %w", ErrInvalid, supervise.Conflict(op.Name, self, owner))
-		}
-		set.owners[op.Name] = self
-	}
-	entry.Linked = true
-	info.Name, info.Priority, info.Kernels, info.Transport = entry.Name, entry.Priority, len(entry.Kernels), "linked"
-	set.ops, set.linked, set.infos = append(set.ops, ops...), append(set.linked, entry), append(set.infos, info)
-	return nil
-}
-
-func customOps(description *engine.Description) []*meta.Op {
-	ops := make([]*meta.Op, len(description.Ops))
-	for i := range ops {
-		ops[i] = &description.Ops[i].Op
-	}
-	return ops
-}
-
-// register describes a backend to the registry.
-func (rt *Runtime) register(runner engine.Runner, description *engine.Description) registry.Backend {
-	b := &backend{runner: runner, outage: &rt.backends.outage}
-	entry := registry.Backend{Name: description.Name, Priority: rt.priorityOf(description), Kernels: make([]registry.Kernel, len(description.Kernels))}
-	routes := make([]route, len(description.Kernels))
-	for i := range description.Kernels {
-		k := &description.Kernels[i]
-		routes[i] = route{backend: b, kernel: i, declines: k.Declines, packs: k.Packs, counter: rt.counters.counter(description.Name, k.Op)}
-		entry.Kernels[i] = registry.Kernel{
-			Key: registry.Key{Op: k.Op, DType: k.DType, Layout: k.Layout}, MinWork: k.MinWork, Knows: k.Knows, Extensions: k.Extensions, Standard: k.Standard, Handle: &routes[i],
-		}
-	}
-	return entry
-}
-
-func (rt *Runtime) priorityOf(description *engine.Description) int {
-	if priority, set := rt.config.plugins.priorities[description.Name]; set {
-		return priority
-	}
-	return description.Priority
-}
-
-func (rt *Runtime) closeBackends() (err error) {
-	if rt.backends.supervisor != nil {
-		rt.backends.supervisor.Close()
-	}
-	rt.backends.events.close()
-	for _, service := range rt.backends.services {
-		err = errors.Join(err, service.Close())
-	}
-	for _, e := range rt.backends.engines {
-		err = errors.Join(err, e.Close())
+func (rt *Runtime) checkUse(ctx context.Context) error {
+	_, err := rt.table()
+	if err == nil && ctx == nil {
+		return run.ErrNilContext
 	}
 	return err
 }

@@ -2,42 +2,56 @@ package opkit
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"runtime"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/exec/build"
+	"github.com/opkit/opkit/internal/exec/run"
 	"github.com/opkit/opkit/meta"
 )
 
 // Builder writes a Program: the same ops as a Runtime's, on symbolic values. It
 // keeps the first error for Build, so nothing needs checking on the way. It is
 // not safe for concurrent use.
-type Builder struct {
-	rt    *Runtime
-	graph graph
-	err   error
-}
+type Builder build.Builder
+
+func (b *Builder) inner() *build.Builder { return (*build.Builder)(b) }
 
 // Value stands for a tensor in a Builder. The zero Value is an absent input.
-type Value struct {
-	builder *Builder
-	id      valueID
+type Value build.Value
+
+func innerValues(values []Value) []build.Value {
+	return convert(values, func(v Value) build.Value { return build.Value(v) })
 }
 
-// Meta describes the value, as far as that is known before a run.
-func (v Value) Meta() meta.Tensor {
-	if v.builder == nil || v.id == absent {
-		return meta.Tensor{}
-	}
-	return v.builder.graph.values[v.id].Clone()
+func outerValues(values []build.Value) []Value {
+	return convert(values, func(v build.Value) Value { return Value(v) })
+}
+
+// Meta describes the value, as far as that is known before a run. Where not even
+// the rank is, the dtype may be Undefined too.
+func (v Value) Meta() meta.Tensor { return build.Value(v).Meta() }
+
+// Known returns the elements of a value that needs no run: one of up to 4096 elements
+// that exact ops compute from constants and from dims that are known.
+func (v Value) Known() (attr.Literal, bool) { return build.Value(v).Known() }
+
+// Port describes an input or an output of a Program.
+type Port struct {
+	Name string
+	Meta meta.Tensor // a dim is meta.Unknown if it may differ from run to run
+	// DimNames, unless empty, has a name or "" for each dim, such as "batch". They are only for people.
+	DimNames []string
 }
 
 // NewBuilder starts a Program.
 func (rt *Runtime) NewBuilder() *Builder {
 	if _, err := rt.table(); err != nil {
-		return &Builder{err: err}
+		return (*Builder)(build.New(nil, err))
 	}
-	return &Builder{rt: rt}
+	return (*Builder)(build.New(rt.host, nil))
 }
 
 // Input declares a tensor that each run is given by name. A dim of
@@ -46,122 +60,89 @@ func (b *Builder) Input(name string, dtype attr.DataType, dims ...int) Value {
 	return b.InputMeta(name, meta.Tensor{DType: dtype, Dims: dims})
 }
 
-// InputMeta is Input for a tensor with a layout other than NCHW.
+// InputMeta is Input for a tensor with a layout other than NCHW, or of unknown rank.
 func (b *Builder) InputMeta(name string, m meta.Tensor) Value {
-	if m.Layout == attr.AnyLayout {
-		m.Layout = attr.NCHW
-	}
-	err := m.Check(meta.Config{})
-	if m.UnknownRank {
-		err = meta.Invalidf("", "its rank must be known")
-	} else if slices.ContainsFunc(b.graph.inputs, func(in programInput) bool { return in.name == name }) {
-		err = meta.Invalidf("", "it is declared twice")
-	}
-	if err != nil {
-		return b.fail(fmt.Errorf("input %q: %w", name, err))
-	}
-	id := b.graph.addValue(m)
-	b.graph.inputs = append(b.graph.inputs, programInput{name, id})
-	return Value{b, id}
+	return b.InputPort(Port{Name: name, Meta: m})
+}
+
+// InputPort is InputMeta with names for the dims.
+func (b *Builder) InputPort(p Port) Value { return Value(b.inner().Input(build.Port(p))) }
+
+// OutputPort names an output: give its result to Build. Where the dtype or dims of v
+// are not known, [Program.Outputs] lists those of p. They are not checked.
+func (b *Builder) OutputPort(p Port, v Value) Value {
+	return Value(b.inner().Output(build.Port(p), build.Value(v)))
 }
 
 // Constant makes t, such as a weight, part of the Program, without copying it.
 // From Build until the Program is closed, t cannot be written, and the Program
-// keeps its memory even if it is released. A nil t gives the zero Value.
-func (b *Builder) Constant(t *Tensor) Value {
-	if t == nil {
-		return Value{}
-	}
-	if t.rt != b.rt {
-		return b.fail(meta.Invalidf("", "a constant belongs to another Runtime"))
-	}
-	own, err := t.view(0, &t.meta)
-	if err != nil {
-		return b.fail(fmt.Errorf("constant: %w", err))
-	}
-	id := b.graph.addValue(t.meta)
-	b.graph.constants = append(b.graph.constants, constant{value: id, tensor: own})
-	return Value{b, id}
-}
+// keeps its memory even if it is released. That does not hold for one that the
+// Program turns out not to need. A nil t gives the zero Value.
+func (b *Builder) Constant(t *Tensor) Value { return Value(b.inner().Constant(t.inner())) }
+
+// Literal makes a constant of a copy of l.
+func (b *Builder) Literal(l attr.Literal) Value { return Value(b.inner().Literal(l)) }
 
 // Call adds an op by name. The inputs follow the op's definition, and args are
 // attributes. One that is given as a tensor is read now, not at each run. The
 // context limits the wait for a plugin that defines the op.
 func (b *Builder) Call(ctx context.Context, op string, inputs []Value, args ...Arg) []Value {
-	outputs := b.add(ctx, op, inputs, args)
-	if b.err != nil {
-		return b.placeholders(op, args)
-	}
-	return outputs
+	return b.add(ctx, build.Call{Op: op, ByName: true, In: innerValues(inputs)}, args)
 }
 
-// placeholders lets a caller index the outputs of an op that could not be added.
-func (b *Builder) placeholders(name string, args []Arg) []Value {
-	ops := b.rt.Ops()
-	if ops == nil {
-		ops = meta.Ops()
-	}
-	count := 1
-	if i := slices.IndexFunc(ops, func(op *meta.Op) bool { return op.Name == name }); i >= 0 && len(ops[i].Outputs) > 0 {
-		op := ops[i]
-		if count = len(op.Outputs); op.Outputs[0].List {
-			count = max(count, longestList(args)) // split has an output for each section
-		}
-	}
-	return slices.Repeat([]Value{{b, absent}}, count)
-}
-
-func longestList(args []Arg) (longest int) {
-	measure := func(value attr.Attribute) {
-		converted, _ := value.To(attr.KindIntArray)
-		list, _ := attr.As[attr.IntArray](converted) // empty, unless it is a list
-		longest = max(longest, len(list.Values))
-	}
-	for _, arg := range args {
-		if values, ok := arg.value.(attr.Map); ok {
-			for _, value := range values {
-				measure(value)
-			}
-		} else if value, err := attr.FromAny(arg.value); err == nil {
-			measure(value)
-		}
-	}
-	return longest
-}
-
-// call serves the typed functions. The host infers their ops itself, so nothing waits.
+// call serves the typed methods. The host infers their ops itself, so nothing waits.
 func (b *Builder) call(op string, inputs []Value, params, args []Arg) []Value {
-	return b.Call(context.Background(), op, inputs, slices.Concat(params, args)...)
+	return b.add(context.Background(), build.Call{Op: op, In: innerValues(inputs)}, slices.Concat(params, args))
 }
 
-func (b *Builder) add(ctx context.Context, op string, inputs []Value, args []Arg) []Value {
-	if b.err != nil {
-		return nil
-	}
-	n := node{op: op}
-	for _, v := range inputs {
-		if v.builder == nil {
-			v.id = absent
-		} else if v.builder != b {
-			b.fail(meta.Invalidf("", "%s: an input belongs to another Builder", op))
-			return nil
+func (b *Builder) add(ctx context.Context, call build.Call, args []Arg) []Value {
+	for _, arg := range args {
+		from, isValue := arg.value.(Value)
+		switch {
+		case isValue && arg.kind == argInput:
+			call.Named = append(call.Named, build.Input{Name: arg.name, Value: build.Value(from)})
+		case isValue && from == Value{}:
+			call.Err = &meta.ArgError{Op: call.Op, Arg: arg.name, Err: errors.New("it is the zero Value")}
+		case isValue:
+			call.Attrs = append(call.Attrs, build.Attr{Name: arg.name, From: build.Value(from)})
+		case arg.kind == argAttr || arg.kind == argAttrs:
+			attrs, err := arg.appendAttrs(nil)
+			if err != nil {
+				call.Err = &meta.ArgError{Op: call.Op, Arg: arg.name, Err: err}
+			}
+			for _, a := range attrs {
+				call.Attrs = append(call.Attrs, build.Attr{Name: a.Name, Fixed: a.Value})
+			}
+		case arg.kind != argNothing:
+			call.Err = meta.Invalidf("", "%s: an op in a Program takes only attributes and InputValue; give other options to Run", call.Op)
 		}
-		n.in = append(n.in, v.id)
 	}
-	if err := b.graph.addNode(ctx, b.rt, &n, args); err != nil {
-		b.fail(fmt.Errorf("op %d of the Program: %w", len(b.graph.nodes)+1, err))
-		return nil
-	}
-	outputs := make([]Value, len(n.out))
-	for i, id := range n.out {
-		outputs[i] = Value{b, id}
-	}
-	return outputs
+	return outerValues(b.inner().Add(ctx, call))
 }
 
-func (b *Builder) fail(err error) Value {
-	if b.err == nil {
-		b.err = err
+// Label names the ops that are added from now on, in errors and in a Plan.
+func (b *Builder) Label(label string) { b.inner().Label(label) }
+
+// Fail makes err the Builder's error, unless it has one. Within Defer, it fails the run.
+func (b *Builder) Fail(err error) { b.inner().Fail(err) }
+
+// Try calls write, and returns the first error that it meets instead of keeping it for Build. The
+// outputs of an op that failed cannot be used. If the Builder had failed before, Try returns that error.
+func (b *Builder) Try(write func()) error {
+	if write == nil {
+		return errNilFunction
 	}
-	return Value{b, absent}
+	return b.inner().Try(write)
+}
+
+// Build returns the Program that computes outputs, or the first error that the
+// Builder met. The Builder cannot be used again.
+func (b *Builder) Build(ctx context.Context, outputs ...Value) (*Program, error) {
+	built, err := b.inner().Finish(ctx, innerValues(outputs))
+	if err != nil {
+		return nil, err
+	}
+	p := &Program{built}
+	runtime.AddCleanup(p, (*run.Program).Close, built.Program)
+	return p, nil
 }

@@ -2,199 +2,195 @@ package opkit
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/exec/resolve"
+	"github.com/opkit/opkit/internal/exec/run"
+	"github.com/opkit/opkit/internal/memory/tensor"
 	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/registry"
 )
 
-// run takes a bound call all the way, and leaves its outputs in f.out.
-func (f *frame) run(ctx context.Context) error {
-	if ctx == nil {
-		return errNilContext
-	}
-	if f.described {
-		return f.invalidf("", "an input is only described; InputMeta serves Infer and Explain")
-	}
-	if err := f.infer(ctx); err != nil {
-		return err
-	}
-	op := f.call.Op
-	if err := ctx.Err(); err != nil {
-		return fmt.Errorf("%s: %w", op.Name, err)
-	}
-	if op.View {
-		return f.runView()
-	}
-	if op.InPlace && len(f.into) == 0 {
-		f.into = append(f.into, f.in[0])
-	}
-	if err := f.checkTargets(ctx); err != nil {
-		return err
-	}
-	if op.Random && f.call.Attrs.Int("seed") == 0 {
-		f.call.Attrs.Set("seed", attr.Of(f.rt.seeds.next()))
-	}
-	if err := f.promote(ctx); err != nil {
-		return err
-	}
-	if err := f.dispatch(ctx); err != nil {
-		f.discardOutputs()
-		return err
-	}
-	f.labelOutputs()
-	return nil
+// Arg is an input, an attribute or an option of one call.
+type Arg struct {
+	_     [0]func() // == would panic on lists
+	kind  argKind
+	name  string
+	value any
 }
 
-// infer runs InferMeta, and completes the query for a kernel.
-func (f *frame) infer(ctx context.Context) error {
-	f.call.Context = ctx
-	if err := f.call.Infer(); err != nil {
-		if ended := ctx.Err(); ended != nil && errors.Is(err, ended) {
-			return fmt.Errorf("%s: %w", f.call.Op.Name, ended) // the arguments are not to blame
-		}
-		return err
-	}
-	if value := f.call.Attrs.Lookup("backend"); value != nil && value.Kind() == attr.KindPlace {
-		if err := f.setPreference(meta.AttrAs[attr.Place](f.call.Attrs, "backend")); err != nil {
-			return err
-		}
-	}
-	f.query.DType, f.query.Layout, f.query.Extensions = f.call.KeyDType, f.call.KeyLayout, f.call.Extensions()
-	if f.query.Convertible = convertible(&f.call); f.call.Runtime {
-		f.query.Work = f.call.Work()
-	}
-	return nil
+type argKind uint8
+
+const (
+	argNothing argKind = iota
+	argInput
+	argAttr
+	argAttrs
+	argInto
+	argPin
+	argThreads
+	argReport
+)
+
+// Input gives a tensor by name. For a list input, repeat the name.
+func Input(name string, t *Tensor) Arg { return Arg{kind: argInput, name: name, value: t} }
+
+// InputMeta stands in for a tensor in Infer, Explain and Program.Plan. For Infer,
+// a dim may be meta.Unknown.
+func InputMeta(name string, m meta.Tensor) Arg { return Arg{kind: argInput, name: name, value: &m} }
+
+// InputValue is Input for a Builder. It gives an optional input that a typed method has no parameter for.
+func InputValue(name string, v Value) Arg { return Arg{kind: argInput, name: name, value: v} }
+
+// Attr gives an attribute: anything that attr.FromAny takes and that converts to
+// the declared kind, such as 2, 0.5, []int{2, 3}, attr.Float16, "NHWC", or a
+// *Tensor for a Scalar or an IntArray. In a Builder, any attribute of numbers
+// can also be a Value, and is then read at each run.
+func Attr(name string, value any) Arg { return Arg{kind: argAttr, name: name, value: value} }
+
+// Attrs gives several attributes.
+func Attrs(m attr.Map) Arg { return Arg{kind: argAttrs, value: m} }
+
+// Into has the call write to dst, which must have the output's dtype and dims,
+// instead of a new tensor. Repeat it for an op with several outputs. dst may
+// share memory with an input only if the op is elementwise and they are the
+// same elements. If the call fails midway, reading dst is an error until it is
+// rewritten.
+func Into(dst *Tensor) Arg { return Arg{kind: argInto, value: dst} }
+
+// Pin has the named backend run the kernel, or the call fail. An empty name pins nothing.
+func Pin(backend string) Arg { return Arg{kind: argPin, name: backend} }
+
+// Threads limits the call to n threads of the budget.
+func Threads(n int) Arg { return Arg{kind: argThreads, value: n} }
+
+// Report has the call say in e which backend ran it, and why.
+func Report(e *Explanation) Arg { return Arg{kind: argReport, value: e} }
+
+// Run calls an op by name, and returns its outputs.
+func (rt *Runtime) Run(ctx context.Context, op string, args ...Arg) (outputs []*Tensor, err error) {
+	_, err = rt.call(ctx, op, true, nil, nil, args, &outputs)
+	return outputs, err
 }
 
-func (f *frame) setPreference(place attr.Place) error {
-	switch {
-	case place.Device != 0:
-		return f.invalidf("backend", "there is no place %v; want cpu or a backend's name, with no device number", place)
-	case place.Name == "cpu":
-		f.query.Prefer = ""
-	case place.Name != "":
-		if err := f.table.CheckBackend(place.Name); err != nil {
-			return f.call.Op.Blame("backend", err)
-		}
-		f.query.Prefer = place.Name
+// Infer runs InferMeta alone, as while a graph is being built: inputs may come
+// from InputMeta, with unknown dims, and sizes held in tensors are unknown. For an
+// op that a plugin defines, it asks that plugin.
+func (rt *Runtime) Infer(ctx context.Context, op string, args ...Arg) ([]meta.Tensor, error) {
+	if !rt.opened() {
+		return nil, errNotOpened
 	}
-	return nil
+	r := rt.host.Begin()
+	defer r.End()
+	if err := bind(r, op, args); err != nil {
+		return nil, err
+	}
+	return r.Infer(ctx, op)
 }
 
-func (f *frame) runView() error {
-	if len(f.into) > 0 {
-		return f.invalidf("Into", "the output shares its input's memory, so it takes no target")
+// Explanation says which backend takes a call, and why.
+type Explanation struct {
+	// Backend is "host" for an op, such as reshape, that needs no kernel.
+	Backend    string               `json:"backend"`
+	Reason     string               `json:"reason"`
+	Key        registry.Key         `json:"key"`        // of the call; the kernel's layout may differ
+	Work       int                  `json:"work"`       // the call's size, as compared with a kernel's minimum
+	Inserted   []string             `json:"inserted"`   // the casts and conversions around the kernel
+	Candidates []registry.Candidate `json:"candidates"` // best first
+}
+
+// Explain says where Run would send a call, without running it. Inputs may come
+// from InputMeta. If no kernel fits, the *registry.NotFoundError has the reasons.
+func (rt *Runtime) Explain(ctx context.Context, op string, args ...Arg) (Explanation, error) {
+	if !rt.opened() {
+		return Explanation{}, errNotOpened
 	}
-	if f.report != nil {
-		*f.report = f.explainView()
+	r := rt.host.Begin()
+	defer r.End()
+	if err := bind(r, op, args); err != nil {
+		return Explanation{}, err
 	}
-	view, err := f.in[0].view(0, &f.call.Out[0])
+	why, err := r.Explain(ctx, op)
+	return Explanation(why), err
+}
+
+// runOne and runMany serve the typed methods, which always reach the standard op.
+func (rt *Runtime) runOne(ctx context.Context, op string, in []*Tensor, params, args []Arg) (*Tensor, error) {
+	return rt.call(ctx, op, false, in, params, args, nil)
+}
+
+func (rt *Runtime) runMany(ctx context.Context, op string, in []*Tensor, params, args []Arg) (outputs []*Tensor, err error) {
+	_, err = rt.call(ctx, op, false, in, params, args, &outputs)
+	return outputs, err
+}
+
+// call runs an op and returns its first output. Unless all is nil, it gets every output.
+func (rt *Runtime) call(ctx context.Context, op string, byName bool, in []*Tensor, params, args []Arg, all *[]*Tensor) (first *Tensor, err error) {
+	if !rt.opened() {
+		return nil, errNotOpened
+	}
+	r := rt.host.Begin()
+	for _, t := range in {
+		r.In = append(r.In, t.inner())
+	}
+	if params != nil {
+		err = bind(r, op, params)
+	}
 	if err == nil {
-		f.out = append(f.out, view)
+		err = bind(r, op, args)
 	}
-	return err
+	var outputs []*tensor.Tensor
+	if err == nil {
+		outputs, err = r.Call(ctx, op, byName)
+	}
+	if len(outputs) > 0 {
+		if first = (*Tensor)(outputs[0]); all != nil {
+			*all = outer(outputs)
+		}
+	}
+	r.End()
+	return first, err
 }
 
-// checkTargets holds the Into tensors, and sees that they can take the outputs.
-func (f *frame) checkTargets(ctx context.Context) error {
-	if len(f.into) > 0 && len(f.into) != len(f.call.Out) {
-		return f.invalidf("Into", "got %d targets for %d outputs", len(f.into), len(f.call.Out))
-	}
-	for i, dst := range f.into {
-		if err := f.hold(dst); err != nil {
-			return f.unusable("Into", err)
-		}
-		want := &f.call.Out[i]
-		if dst.meta.DType != want.DType || !want.UnknownRank && !slices.Equal(dst.meta.Dims, want.Dims) {
-			return f.invalidf("Into", "the target is %v, but the output is %v", dst.meta, *want)
-		}
-		if err := f.checkAliases(dst, f.into[:i]); err != nil {
-			return err
-		}
-		if !dst.store.pristine() {
-			if err := dst.awaitWritable(ctx); err != nil {
-				return fmt.Errorf("%s: Into: %w", f.call.Op.Name, err)
+// bind hands the arguments of an op, or of a Program if op is empty, to its run.
+func bind(r *run.Run, op string, args []Arg) error {
+	for i := range args {
+		switch arg := &args[i]; arg.kind {
+		case argInput:
+			t, _ := arg.value.(*Tensor)
+			described, _ := arg.value.(*meta.Tensor)
+			r.In, r.Named = append(r.In, t.inner()), append(r.Named, run.Named{Name: arg.name, Meta: described})
+		case argAttr, argAttrs:
+			var err error
+			if r.Attrs, err = arg.appendAttrs(r.Attrs); err != nil {
+				return &meta.ArgError{Op: op, Arg: arg.name, Err: err}
 			}
+		case argInto:
+			r.Into = append(r.Into, arg.value.(*Tensor).inner())
+		case argPin:
+			r.Pin = arg.name
+		case argThreads:
+			if r.Threads = arg.value.(int); r.Threads < 0 {
+				return &meta.ArgError{Op: op, Err: fmt.Errorf("%d threads; want at least 1, or 0 for the whole budget", r.Threads)}
+			}
+		case argReport:
+			r.Explanation = (*resolve.Explanation)(arg.value.(*Explanation))
 		}
 	}
 	return nil
 }
 
-func (f *frame) checkAliases(dst *Tensor, earlier []*Tensor) error {
-	op := f.call.Op
-	for i, t := range f.in {
-		if !dst.sharesBytes(t) || op.InputAt(i).MetaOnly || op.InPlace && i == 0 && t == dst {
-			continue
-		}
-		if !op.Elementwise || t.offset != dst.offset || len(t.data) != len(dst.data) || !slices.Equal(t.meta.Dims, dst.meta.Dims) {
-			return f.invalidf("Into", "the target shares memory with %s; only an elementwise op may overwrite an input, and only one of the same shape", op.InputAt(i).Name)
-		}
+func (arg *Arg) appendAttrs(attrs meta.Attrs) (meta.Attrs, error) {
+	if arg.kind == argAttr {
+		value, err := attr.FromAny(arg.value)
+		return append(attrs, meta.NamedAttr{Name: arg.name, Value: value}), err
 	}
-	if slices.ContainsFunc(earlier, dst.sharesBytes) {
-		return f.invalidf("Into", "two targets share memory")
+	values := arg.value.(attr.Map)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		attrs = append(attrs, meta.NamedAttr{Name: name, Value: values[name]})
 	}
-	return nil
-}
-
-func (t *Tensor) sharesBytes(other *Tensor) bool {
-	return other != nil && t.store == other.store && t.overlaps(other.span())
-}
-
-// overwritesInput reports whether a half-finished run would spoil a second one.
-func (f *frame) overwritesInput() bool {
-	for i, t := range f.in {
-		if t != nil && slices.ContainsFunc(f.into, t.sharesBytes) && !f.call.Op.InputAt(i).MetaOnly {
-			return true
-		}
-	}
-	return false
-}
-
-// prepareOutputs fills f.out, with the targets or with new tensors.
-func (f *frame) prepareOutputs() error {
-	if len(f.out) == 0 && len(f.into) > 0 {
-		f.out = append(f.out, f.into...)
-	}
-	for i := len(f.out); i < len(f.call.Out); i++ {
-		if f.call.Out[i].UnknownRank {
-			return f.invalidf("", "InferMeta left the rank of output %d unknown", i)
-		}
-		t, err := f.rt.newTensor(&f.call.Out[i])
-		if err == nil {
-			f.out = append(f.out, t)
-			err = f.hold(t)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: making the output %v: %w", f.call.Op.Name, f.call.Out[i], err)
-		}
-	}
-	return nil
-}
-
-func (f *frame) discardOutputs() {
-	for _, t := range f.out {
-		if !slices.Contains(f.into, t) {
-			t.Release()
-		}
-	}
-}
-
-// labelOutputs gives the outputs what they inherit.
-func (f *frame) labelOutputs() {
-	for i, t := range f.out {
-		if t.markWhole(); !f.hostServed {
-			t.relabel(&f.call.Out[i], f.query.Prefer)
-		}
-	}
-}
-
-// relabel writes nothing if nothing differs, which is the usual case.
-func (t *Tensor) relabel(like *meta.Tensor, prefer string) {
-	if t.meta.Layout != like.Layout || t.meta.LoD != nil || like.LoD != nil || t.prefer != prefer {
-		t.meta.Layout, t.meta.LoD, t.prefer = like.Layout, like.LoD, prefer
-		t.refingerprint()
-	}
+	return attrs, nil
 }

@@ -1,11 +1,14 @@
 package opkit
 
 import (
-	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/exec/run"
 	"github.com/opkit/opkit/internal/memory/arena"
+	"github.com/opkit/opkit/internal/memory/tensor"
+	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
 )
 
@@ -17,51 +20,42 @@ var (
 	// registry.NotFoundError.
 	ErrNotFound = registry.ErrNotFound
 	// ErrClosed is any use of a Runtime, or of its tensors, after Close.
-	ErrClosed = errors.New("the runtime is closed")
+	ErrClosed = tensor.ErrClosed
 	// ErrReleased is any use of a tensor after Release.
-	ErrReleased = errors.New("the tensor has been released")
+	ErrReleased = tensor.ErrReleased
 	// ErrDamaged is the reading of a tensor that a failed call left half written.
-	ErrDamaged = errors.New("the tensor was left half written")
+	ErrDamaged = tensor.ErrDamaged
 )
 
 var (
-	errNilContext  = fmt.Errorf("%w: the context is nil", ErrInvalid)
 	errNilFunction = fmt.Errorf("%w: the function is nil", ErrInvalid)
 	errNotOpened   = fmt.Errorf("%w: the runtime is nil or zero; want one from Open", ErrInvalid)
-	errOpening     = fmt.Errorf("%w: the runtime is still opening; a Service cannot use ops while it starts", ErrInvalid)
+	errNotBuilt    = meta.Invalidf("", "the Program is nil or zero; want one from Build")
 )
 
-// BudgetError says that a tensor does not fit the memory budget. Sizes are in bytes.
-type BudgetError struct{ Size, InUse, Budget int }
+// BudgetError says that a tensor does not fit the memory budget. Its fields
+// Size, InUse and Budget count bytes.
+type BudgetError = arena.BudgetError
 
-func (e *BudgetError) Error() string { return (*arena.BudgetError)(e).Error() }
-
-// KernelError says that a kernel found fault with its data, such as an index
-// out of range, or panicked. The call is not repeated elsewhere.
-type KernelError struct {
-	Op, Backend string
-	Panicked    bool
-	Stack       string // of the panic
-	Err         error
-}
-
-func (e *KernelError) Error() string { return fmt.Sprintf("%s on %s: %v", e.Op, e.Backend, e.Err) }
-
-func (e *KernelError) Unwrap() error { return e.Err }
+// KernelError says that a kernel found fault with its data, such as an index out
+// of range, or panicked. The call is not repeated elsewhere. Its fields are Op,
+// Backend and Err, and for a panic, Panicked and Stack.
+type KernelError = run.KernelError
 
 // BackendLostError says that a backend died or froze during a call that could
 // not be repeated: it was pinned, overwrites what it reads, or has no other kernel.
-type BackendLostError struct {
-	Op, Backend string
-	Err         error // with the exit status and the end of the plugin's standard error
+// Its fields are Op, Backend and Err, which has the exit status and the end of the
+// plugin's standard error.
+type BackendLostError = run.BackendLostError
 
-	whyFinal string
+// RefusedError says why a backend was not loaded. Any earlier version is still serving.
+type RefusedError struct{ Path, Reason, Remedy string }
+
+func (e *RefusedError) Error() string {
+	reason, output, _ := strings.Cut(e.Reason, "; its last output:")
+	text := fmt.Sprintf("refused %s: %s (%s)", e.Path, reason, e.Remedy)
+	if output != "" {
+		text += "; its last output:" + output
+	}
+	return text
 }
-
-const cannotRepeat = "the call overwrites what it reads, so it cannot be repeated"
-
-func (e *BackendLostError) Error() string {
-	return fmt.Sprintf("%s: lost backend %s, and %s: %v", e.Op, e.Backend, e.whyFinal, e.Err)
-}
-
-func (e *BackendLostError) Unwrap() error { return e.Err }

@@ -1,60 +1,34 @@
 package opkit
 
 import (
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"runtime"
+	"slices"
+	"time"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/exec/backend"
+	"github.com/opkit/opkit/internal/plugin/discover"
 	"github.com/opkit/opkit/internal/plugin/logging"
 	"github.com/opkit/opkit/kernelapi"
 )
-
-// maxThreads is far above any machine's core count, and keeps a typo harmless.
-const maxThreads = 4096
 
 // Option configures Open.
 type Option func(*config)
 
 type config struct {
-	threads      int
+	backend.Config
 	memoryBudget int
 	seed         uint64
-	log          hclog.Logger
 	hook         func(CallInfo)
-	linked       []kernelapi.Backend
 	services     []Service
-	plugins      pluginConfig
-}
-
-func newConfig(options []Option) (config, error) {
-	c := config{seed: rand.Uint64(), log: logging.FromEnvironment()}
-	for _, option := range options {
-		if option != nil {
-			option(&c)
-		}
-	}
-	switch {
-	case c.threads < 0 || c.threads > maxThreads:
-		return c, fmt.Errorf("%w: %d threads; want 1 to %d, or 0 for the default", attr.ErrInvalid, c.threads, maxThreads)
-	case c.memoryBudget < 0:
-		return c, fmt.Errorf("%w: a memory budget of %d bytes; want a positive one, or 0 for the default", attr.ErrInvalid, c.memoryBudget)
-	case c.threads == 0:
-		c.threads = runtime.GOMAXPROCS(0)
-	}
-	return c, c.plugins.complete()
 }
 
 // WithThreads sets the thread budget. The default is GOMAXPROCS, which respects
 // a container's CPU limit.
-func WithThreads(n int) Option { return func(c *config) { c.threads = n } }
+func WithThreads(n int) Option { return func(c *config) { c.Threads = n } }
 
 // WithMemoryBudget limits the bytes that tensors may hold at once. Past it,
-// calls fail with a *BudgetError. The default is half the memory of the machine
-// or the container.
+// calls fail with a *BudgetError. Packed weights and cached plans use what tensors
+// leave of it. The default is half the memory of the machine or the container.
 func WithMemoryBudget(bytes int) Option { return func(c *config) { c.memoryBudget = bytes } }
 
 // WithSeed seeds the generator that random ops use when their own seed is 0.
@@ -63,7 +37,7 @@ func WithSeed(seed uint64) Option { return func(c *config) { c.seed = seed } }
 // WithLogger receives the logs of the host and its plugins. By default there
 // are none, unless OPKIT_LOG names a level, such as debug.
 func WithLogger(logger *slog.Logger) Option {
-	return func(c *config) { c.log = logging.FromSlog(logger) }
+	return func(c *config) { c.Log = logging.FromSlog(logger) }
 }
 
 // WithCallHook has hook called after every kernel call, on the caller's goroutine.
@@ -72,10 +46,72 @@ func WithCallHook(hook func(CallInfo)) Option { return func(c *config) { c.hook 
 // WithBackend links a backend into the host, where it needs no process. It is
 // also how a host program registers ops of its own.
 func WithBackend(backend kernelapi.Backend) Option {
-	return func(c *config) { c.linked = append(c.linked, backend) }
+	return func(c *config) { c.Linked = append(c.Linked, backend) }
 }
 
 // WithService adds ops that run in the host, such as those of package p2p.
 func WithService(service Service) Option {
 	return func(c *config) { c.services = append(c.services, service) }
 }
+
+// WithBackendFolders sets the folders that are searched and watched for backends, best first, in place of
+// OPKIT_BACKEND_PATH and the defaults. With none, plugins come only from Load.
+func WithBackendFolders(folders ...string) Option {
+	return func(c *config) { c.Folders, c.FoldersGiven = discover.Clean(folders), true }
+}
+
+// WithTrustedFolders names folders whose permissions are not examined, such as a volume that a container cannot
+// change the mode of, in addition to those in OPKIT_TRUSTED_FOLDERS. Whoever can write there can run code as the host.
+func WithTrustedFolders(folders ...string) Option {
+	return func(c *config) { c.Policy.Trusted = slices.Concat(c.Policy.Trusted, discover.Clean(folders)) }
+}
+
+// WithAcceleration makes Open fail, with each backend's reason, unless one of kernelapi.PriorityVector or above is
+// ready.
+func WithAcceleration() Option { return func(c *config) { c.Accelerated = true } }
+
+// WithPriority overrides the priority that the named backend declares.
+func WithPriority(backend string, priority int) Option {
+	return func(c *config) {
+		if c.Priorities == nil {
+			c.Priorities = map[string]int{}
+		}
+		c.Priorities[backend] = priority
+	}
+}
+
+// WithAllowedSums lets only files with these SHA-256 sums load. Each is in hexadecimal, alone or as a line of
+// sha256sum's output. With none, nothing loads.
+func WithAllowedSums(sums ...string) Option {
+	return func(c *config) { c.Sums = append(append([]string{}, c.Sums...), sums...) }
+}
+
+// WithPluginEnv adds NAME=VALUE pairs to the few variables that plugins inherit.
+func WithPluginEnv(pairs ...string) Option {
+	return func(c *config) { c.Env = slices.Concat(c.Env, pairs) }
+}
+
+// WithTransport forces the level "inline", "shared" or "mailbox", in place of OPKIT_TRANSPORT.
+func WithTransport(level string) Option { return func(c *config) { c.Level = level } }
+
+// WithoutWatching ignores changes to backend files after Open, until Load or Reload.
+func WithoutWatching() Option { return func(c *config) { c.NoWatch = true } }
+
+// WithoutQuickCheck lets a plugin serve without first being compared with builtin. It is for testing backends that
+// may be wrong.
+func WithoutQuickCheck() Option { return func(c *config) { c.NoCheck = true } }
+
+// WithStartTimeout sets how long a plugin may take over each step of starting. The default is 10 s.
+func WithStartTimeout(limit time.Duration) Option {
+	return func(c *config) { c.StartTimeout = limit }
+}
+
+// WithFreezeTimeout sets how long a plugin may leave a health check unanswered before it is killed and its calls are
+// repeated elsewhere. The default is 2 s.
+func WithFreezeTimeout(limit time.Duration) Option {
+	return func(c *config) { c.FreezeAfter = limit }
+}
+
+// WithGracePeriod sets how long a plugin may go on with a call whose context has ended before it is killed. The
+// default is 2 s.
+func WithGracePeriod(limit time.Duration) Option { return func(c *config) { c.Grace = limit } }

@@ -59,7 +59,13 @@ func TestHostAndPlugin(t *testing.T) {
 			}
 			var report opkit.Explanation
 			x := floats(t, rt, values)
-			got := must(opkit.Values[float32](must(rt.Add(t.Context(), x, x, opkit.Report(&report)))))
+			must(rt.Add(t.Context(), x, x, opkit.Report(&report)))
+			if c.transport == "inline" && report.Backend != "builtin" {
+				t.Errorf("an add cannot repay sending its bytes, but went to %s", report.Backend)
+			} else if c.transport == "" && report.Backend != best {
+				t.Errorf("an add went to %s; want %s", report.Backend, best)
+			}
+			got := must(opkit.Values[float32](must(rt.Add(t.Context(), x, x, opkit.Pin(best), opkit.Report(&report)))))
 			if right := slices.Equal(got, want); !right || report.Backend != best || rt.Stats().Crashes != 0 {
 				t.Errorf("right: %v; ran on %s; backends: %+v", right, report.Backend, rt.Backends())
 			}

@@ -2,140 +2,88 @@ package opkit
 
 import (
 	"context"
-	"encoding/binary"
-	"fmt"
+	"runtime"
 	"slices"
-	"sync"
 
+	"github.com/opkit/opkit/internal/exec/build"
+	"github.com/opkit/opkit/internal/exec/run"
 	"github.com/opkit/opkit/meta"
 )
 
-// maxPlans bounds the plans that a Program keeps, one for each set of input shapes.
-const maxPlans = 256
+// Program is a graph of ops, built once and run many times, from any number of
+// goroutines. A run crosses into a backend once for each batch of steps that it
+// serves. If that backend is lost, the run starts again from values that it never
+// overwrites: its inputs, or those of the last point where the host had to read one.
+type Program struct{ built build.Built }
 
-// Program is a fixed sequence of ops, built once and run many times, from any
-// number of goroutines. A run crosses into a backend once for each stretch of
-// ops that it serves. If that backend is lost, the run starts again from its
-// inputs, which it never overwrites.
-type Program struct {
-	rt    *Runtime
-	graph graph
-
-	running sync.RWMutex // read-locked by runs, so that Close waits for them
-	closed  bool
-
-	mu      sync.RWMutex
-	plans   map[string]*plan
-	packers map[string]*backend // by name: those that may hold packed constants
-}
-
-// Build returns the Program that computes outputs, or the first error that the
-// Builder met. The Builder cannot be used again.
-func (b *Builder) Build(ctx context.Context, outputs ...Value) (*Program, error) {
-	p := &Program{rt: b.rt, graph: b.graph, plans: map[string]*plan{}, packers: map[string]*backend{}}
-	err := b.err
-	b.graph.constants, b.err = nil, meta.Invalidf("", "the Builder has already been built")
-	if err == nil {
-		err = p.complete(ctx, b, outputs)
-	}
-	if err != nil {
-		p.Close()
-		return nil, err
-	}
-	return p, nil
-}
-
-func (p *Program) complete(ctx context.Context, b *Builder, outputs []Value) error {
-	g := &p.graph
-	if ctx == nil {
-		return errNilContext
-	} else if len(outputs) == 0 {
-		return meta.Invalidf("", "a Program needs at least one output")
-	}
-	for i, v := range outputs {
-		if v.builder != b || v.id == absent {
-			return meta.Invalidf("", "output %d is not a value of this Builder", i)
-		}
-		g.outputs = append(g.outputs, v.id)
-	}
-	g.fuse()
-	for i := range g.constants {
-		c := &g.constants[i]
-		if err := c.tensor.checkWhole(); err != nil {
-			return fmt.Errorf("constant: %w", err)
-		}
-		c.tensor.freeze()
-		c.id = p.rt.constants.Add(1)
-	}
-	r, err := p.begin()
-	if err != nil {
-		return err
-	}
-	defer r.end()
-	return r.prepare(ctx)
-}
-
-// Close waits for the runs in flight, and then lets go of the constants and of
-// the packed forms that backends have made of them. Closing again does nothing.
-func (p *Program) Close() {
+// Inputs describes what a run must be given.
+func (p *Program) Inputs() []Port {
 	if p == nil {
-		return
+		return nil
 	}
-	p.running.Lock()
-	defer p.running.Unlock()
-	if p.closed {
-		return
-	}
-	p.closed = true
-	var ids []uint64
-	for _, c := range p.graph.constants {
-		if c.id != 0 {
-			ids = append(ids, c.id)
-			c.tensor.thaw()
-		}
-		c.tensor.Release()
-	}
-	for _, b := range p.packers {
-		b.runner.Forget(ids)
-	}
-	p.plans, p.packers = nil, nil
+	return convert(p.built.Inputs, copyPort)
 }
 
-// planFor returns the plan for inputs, from the cache if it can.
-func (p *Program) planFor(ctx context.Context, inputs []*meta.Tensor, options *planOptions) (*plan, error) {
-	var buffer [128]byte
-	key := append(buffer[:0], options.pin...)
-	for _, m := range inputs {
-		key = append(key, 0)
-		for _, dim := range m.Dims {
-			key = binary.AppendUvarint(key, uint64(dim))
-		}
+// Outputs describes what a run returns, in order. One that was not named with OutputPort has no name.
+func (p *Program) Outputs() []Port {
+	if p == nil {
+		return nil
 	}
-	usual := len(options.refusals) == 0 && !slices.ContainsFunc(inputs, func(m *meta.Tensor) bool { return m.LoD != nil })
-	table := p.rt.registry.Table()
-	p.mu.RLock()
-	cached := p.plans[string(key)]
-	p.mu.RUnlock()
-	if usual && cached != nil && cached.table == table {
-		return cached, nil
+	return convert(p.built.Outputs, copyPort)
+}
+
+func copyPort(p build.Port) Port { return Port{p.Name, p.Meta.Clone(), slices.Clone(p.DimNames)} }
+
+// Run computes the outputs. It takes each input by name, with Input; and also
+// Into, Pin and Threads.
+func (p *Program) Run(ctx context.Context, args ...Arg) (outputs []*Tensor, err error) {
+	err = p.use(args, func(r *run.Run) error {
+		results, err := r.Program(ctx, p.built.Program)
+		outputs = outer(results)
+		return err
+	})
+	return outputs, err
+}
+
+// Plan returns the plan that Run would follow. Inputs may come from InputMeta.
+func (p *Program) Plan(ctx context.Context, args ...Arg) (Plan, error) {
+	return p.report(ctx, args, (*run.Run).Plan)
+}
+
+// Profile does a run, and returns its whole plan, with the time that each step took.
+func (p *Program) Profile(ctx context.Context, args ...Arg) (Plan, error) {
+	return p.report(ctx, args, (*run.Run).Profile)
+}
+
+// Close waits for the runs in flight, and then lets go of the constants and of the packed forms
+// that backends have made of them. A Program that is merely dropped is closed by the garbage
+// collector, later. Closing again does nothing.
+func (p *Program) Close() {
+	if p != nil && p.built.Program != nil {
+		p.built.Program.Close()
 	}
-	made, err := newPlan(ctx, p, inputs, options)
-	if err != nil {
-		return nil, err
+}
+
+func (p *Program) use(args []Arg, do func(*run.Run) error) error {
+	if p == nil || p.built.Program == nil {
+		return errNotBuilt
 	}
-	made.table = table
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range made.steps {
-		p.packers[s.choice.Kernel.Backend] = s.route.backend
+	defer runtime.KeepAlive(p)
+	r := p.built.Program.Host.Begin()
+	defer r.End()
+	if err := bind(r, "", args); err != nil {
+		return err
+	} else if len(r.Attrs) > 0 || r.Explanation != nil {
+		return meta.Invalidf("", "a Program's run takes only Input, Into, Pin and Threads")
 	}
-	if usual && len(options.refusals) == 0 {
-		for other, stale := range p.plans {
-			if stale.table != table || len(p.plans) >= maxPlans {
-				delete(p.plans, other)
-			}
-		}
-		p.plans[string(key)] = made
-	}
-	return made, nil
+	return do(r)
+}
+
+func (p *Program) report(ctx context.Context, args []Arg, how func(*run.Run, context.Context, *run.Program) (run.Report, error)) (plan Plan, err error) {
+	err = p.use(args, func(r *run.Run) error {
+		report, err := how(r, ctx, p.built.Program)
+		plan = Plan{convert(report.Steps, func(s run.ReportedStep) PlanStep { return PlanStep(s) }), report.Workspace, report.Outputs, report.Incomplete}
+		return err
+	})
+	return plan, err
 }

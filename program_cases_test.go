@@ -72,7 +72,7 @@ func compareWithProgram(t *testing.T, rt *opkit.Runtime, c *cases.Case) error {
 		}
 		for i := range want {
 			agree := func(promised, dim int) bool { return promised == dim || promised == meta.Unknown }
-			if promised := outputs[i].Meta(); !slices.EqualFunc(promised.Dims, want[i].Shape(), agree) {
+			if promised := outputs[i].Meta(); !promised.UnknownRank && !slices.EqualFunc(promised.Dims, want[i].Shape(), agree) {
 				return fmt.Errorf("hiding dims %b: the Builder promised %v for %v", hidden, promised, want[i].Meta())
 			}
 			if contents(got[i]) != contents(want[i]) {

@@ -16,92 +16,76 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
+	"math/rand/v2"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/opkit/opkit/internal/kernel/workers"
-	"github.com/opkit/opkit/internal/memory/arena"
+	"github.com/opkit/opkit/internal/exec/run"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
 )
 
 // Runtime owns tensor memory and a set of backends. It is safe for concurrent
 // use. The methods of a nil Runtime return ErrInvalid, or else zero values.
-type Runtime struct {
-	config   config
-	log      hclog.Logger
-	arena    *arena.Arena
-	pool     *workers.Pool // the threads of the linked backends
-	registry registry.Registry
-	backends backendSet
-	counters counterSet
-	frames   sync.Pool
-	lanes    lanes
-
-	closed    atomic.Bool
-	seeds     seedSequence
-	constants atomic.Uint64 // the last id given to a Program's constant
-}
+type Runtime struct{ host *run.Host }
 
 // Open finds and starts the backends. It works with none installed, since a
 // copy of the generic backend is linked in, as "builtin". The context limits
 // only the opening.
 func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 	if ctx == nil {
-		return nil, errNilContext
+		return nil, run.ErrNilContext
 	}
-	config, err := newConfig(options)
+	c := config{seed: rand.Uint64()}
+	for _, option := range options {
+		if option != nil {
+			option(&c)
+		}
+	}
+	if c.memoryBudget < 0 {
+		return nil, fmt.Errorf("%w: a memory budget of %d bytes; want a positive one, or 0 for the default", ErrInvalid, c.memoryBudget)
+	}
+	host, err := run.NewHost(c.Config, c.memoryBudget, c.seed)
 	if err != nil {
 		return nil, err
 	}
-	memory, err := arena.New(config.memoryBudget)
-	if err != nil {
-		return nil, fmt.Errorf("reserving tensor memory: %w", err)
+	if c.hook != nil {
+		host.Hook = func(call run.CallInfo) { c.hook(CallInfo(call)) }
 	}
-	rt := &Runtime{config: config, log: config.log, arena: memory, pool: workers.New(config.threads)}
-	rt.frames.New = func() any { return &frame{rt: rt, shard: rt.counters.nextShard()} }
-	rt.seeds.state.Store(config.seed)
-	if err := rt.openBackends(ctx); err != nil {
+	rt := &Runtime{host}
+	err = host.Backends.Link(ctx)
+	for i := 0; i < len(c.services) && err == nil; i++ {
+		err = rt.startService(ctx, c.services[i])
+	}
+	if err == nil {
+		err = host.Backends.OpenPlugins(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, rt.Close())
 	}
 	return rt, nil
 }
 
+// Close stops the backends and releases every tensor. Memory that a running
+// call or view uses stays valid until that ends, and a linked backend is closed
+// only after its kernels have returned. Closing again, or closing nil, does nothing.
+func (rt *Runtime) Close() error {
+	if !rt.opened() {
+		return nil
+	}
+	return rt.host.Close()
+}
+
 // opened is false for a nil or zero Runtime, such as that of a failed Open.
-func (rt *Runtime) opened() bool { return rt != nil && rt.arena != nil }
+func (rt *Runtime) opened() bool { return rt != nil && rt.host != nil }
 
 // table returns the ops and kernels that are being served.
 func (rt *Runtime) table() (*registry.Table, error) {
 	if !rt.opened() {
 		return nil, errNotOpened
 	}
-	if table := rt.registry.Table(); table != nil {
+	if table := rt.host.Backends.Table(); table != nil {
 		return table, nil
 	}
-	return nil, errOpening
-}
-
-func (rt *Runtime) checkUse(ctx context.Context) error {
-	_, err := rt.table()
-	if err == nil && ctx == nil {
-		return errNilContext
-	}
-	return err
-}
-
-// Close stops the backends and releases every tensor. Memory that a running
-// call or view uses stays valid until that ends. Closing again, or closing nil,
-// does nothing.
-func (rt *Runtime) Close() error {
-	if !rt.opened() || rt.closed.Swap(true) {
-		return nil
-	}
-	err := rt.closeBackends()
-	rt.pool.Close()
-	rt.lanes.awaitCalls()
-	return errors.Join(err, rt.arena.Close())
+	return nil, run.ErrOpening
 }
 
 // Threads is the thread budget of each backend.
@@ -109,7 +93,7 @@ func (rt *Runtime) Threads() int {
 	if !rt.opened() {
 		return 0
 	}
-	return rt.config.threads
+	return rt.host.Backends.Config().Threads
 }
 
 // Ops returns the definitions of all ops, sorted by name. Do not change them.
@@ -147,14 +131,4 @@ func (rt *Runtime) Kernels() []registry.Key {
 		}
 	}
 	return keys
-}
-
-// seedSequence is SplitMix64. It gives seeds to random ops that have none.
-type seedSequence struct{ state atomic.Uint64 }
-
-func (s *seedSequence) next() int64 {
-	z := s.state.Add(0x9e3779b97f4a7c15)
-	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return int64(max(z^z>>31, 1))
 }

@@ -3,11 +3,10 @@ package opkit
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/internal/exec/backend"
+	"github.com/opkit/opkit/internal/memory/tensor"
 	"github.com/opkit/opkit/meta"
-	"github.com/opkit/opkit/registry"
 )
 
 // Service offers ops that run in the host, because they hold state or size
@@ -36,15 +35,6 @@ type HostCall struct {
 	Into  []*Tensor // the caller's targets: none, or one for each output
 }
 
-func (f *frame) runInHost(ctx context.Context, r *route) error {
-	f.hostServed = true
-	out, err := r.serve(ctx, HostCall{In: slices.Clone(f.in), Attrs: f.call.Attrs, Into: slices.Clone(f.into)})
-	if err == nil {
-		f.out = append(f.out, out...)
-	}
-	return err
-}
-
 func (rt *Runtime) startService(ctx context.Context, service Service) error {
 	if service == nil {
 		return fmt.Errorf("%w: the service is nil", ErrInvalid)
@@ -53,23 +43,15 @@ func (rt *Runtime) startService(ctx context.Context, service Service) error {
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", service.Name(), err)
 	}
-	set := &rt.backends
-	set.services = append(set.services, service)
-	entry := registry.Backend{Name: service.Name(), Priority: kernelapi.PriorityBuiltin}
-	var definitions []*meta.Op
-	for i := range ops {
-		op := &ops[i].Op
-		if op.Infer == nil || ops[i].Run == nil {
-			return fmt.Errorf("%w: op %q of %s needs both an Infer and a Run function", ErrInvalid, op.Name, entry.Name)
-		}
-		if op.DTypes == 0 {
-			op.DTypes = meta.AllDTypes
-		}
-		definitions = append(definitions, op)
-		r := &route{serve: ops[i].Run, counter: rt.counters.counter(entry.Name, op.Name)}
-		for _, dtype := range op.DTypes.List() {
-			entry.Kernels = append(entry.Kernels, registry.Kernel{Key: registry.Key{Op: op.Name, DType: dtype}, Handle: r})
-		}
+	return rt.host.Backends.AddService(service.Name(), service, convert(ops, HostOp.inner))
+}
+
+func (op HostOp) inner() backend.ServiceOp {
+	if op.Run == nil {
+		return backend.ServiceOp{Op: op.Op}
 	}
-	return set.addLinked(entry, BackendInfo{State: StateReady}, definitions)
+	return backend.ServiceOp{Op: op.Op, Serve: func(ctx context.Context, in []*tensor.Tensor, attrs meta.Attrs, into []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		outputs, err := op.Run(ctx, HostCall{In: outer(in), Attrs: attrs, Into: outer(into)})
+		return convert(outputs, (*Tensor).inner), err
+	}}
 }

@@ -23,18 +23,18 @@ func (rt *Runtime) NewTensor(m meta.Tensor, fill func(data []byte) error) (*Tens
 	if err := errors.Join(m.Check(meta.Config{Runtime: true}), m.LoD.Check(m.Dims)); err != nil {
 		return nil, err
 	}
-	t, err := rt.newTensor(&m)
+	t, err := rt.host.Heap.New(context.Background(), &m, "")
 	if err != nil {
 		return nil, err
 	}
 	if fill == nil {
 		fill = func(data []byte) error { clear(data); return nil }
 	}
-	if err := t.WriteBytes(fill); err != nil {
+	if err := t.Write(fill); err != nil {
 		t.Release()
 		return nil, err
 	}
-	return t, nil
+	return (*Tensor)(t), nil
 }
 
 // FromSlice copies values into a new tensor with the given dims. With no dims
@@ -108,15 +108,7 @@ func (t *Tensor) ReadBytes(read func(data []byte)) error {
 	if read == nil {
 		return errNilFunction
 	}
-	if err := t.hold(); err != nil {
-		return err
-	}
-	defer t.store.Unhold()
-	if err := t.checkWhole(); err != nil {
-		return err
-	}
-	read(t.data)
-	return nil
+	return t.inner().Read(read)
 }
 
 // WriteBytes lends t's bytes to write, which must rewrite them all. If it
@@ -125,27 +117,14 @@ func (t *Tensor) WriteBytes(write func(data []byte) error) error {
 	if write == nil {
 		return errNilFunction
 	}
-	if err := t.hold(); err != nil {
-		return err
-	}
-	defer t.store.Unhold()
-	// The wait is bounded: a backend that outstays its grace period is killed.
-	if err := t.awaitWritable(context.Background()); err != nil {
-		return err
-	}
-	if err := write(t.data); err != nil {
-		t.markDamaged(err, nil)
-		return err
-	}
-	t.markWhole()
-	return nil
+	return t.inner().Write(write)
 }
 
 func checkTensor[T attr.Element](t *Tensor, count int) error {
-	if t == nil || t.store == nil {
-		return t.whyGone()
+	if t.DType() == attr.Undefined {
+		return t.inner().Alive()
 	}
-	return checkElements[T](&t.meta, count)
+	return checkElements[T](t.meta(), count)
 }
 
 func checkElements[T attr.Element](m *meta.Tensor, count int) error {

@@ -3,6 +3,7 @@ package meta
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -164,10 +165,17 @@ func (c *Call) setKeyDType() error {
 		c.KeyDType = t.DType
 	}
 	if op.DTypes != 0 && !op.DTypes.Has(c.KeyDType) {
-		return Invalidf("", "not defined for dtype %v; want one of %v", c.KeyDType, op.DTypes)
+		return &ArgError{Err: unsupported(fmt.Sprintf("not defined for dtype %v; want one of %v", c.KeyDType, op.DTypes))}
 	}
 	return nil
 }
+
+// unsupported lets an importer tell a dtype that opkit lacks from a damaged file.
+type unsupported string
+
+func (u unsupported) Error() string { return string(u) }
+
+func (unsupported) Is(target error) bool { return target == errors.ErrUnsupported }
 
 func (c *Call) keyAttr(name string) *attr.Attribute {
 	if name == "" {

@@ -41,7 +41,7 @@ func whyWon(q *Query, choice Choice) string {
 	case choice.passed != nil && q.InProgram:
 		reason = "no accelerated backend has the kernel, so the Program runs it in the host"
 	case choice.passed != nil:
-		reason = fmt.Sprintf("the call is too small to repay crossing into %s (work %d, minimum %d)", choice.passed.Backend, q.Work, choice.passed.MinWork)
+		reason = fmt.Sprintf("the call is too small to repay crossing into %s (work %d, minimum %d)", choice.passed.Backend, q.Work, choice.passed.minWork(q))
 	case k.Backend == q.Prefer:
 		reason = "the tensor prefers it"
 	default:
@@ -117,7 +117,7 @@ func whyOutranked(q *Query, choice Choice, k *Kernel) string {
 	case choice.passed != nil && !k.owner.Linked && q.InProgram:
 		return "a Program crosses only into accelerated backends"
 	case choice.passed == k:
-		return fmt.Sprintf("the call is below its minimum size (work %d, minimum %d)", q.Work, k.MinWork)
+		return fmt.Sprintf("the call is below its minimum size (work %d, minimum %d)", q.Work, k.minWork(q))
 	case choice.passed != nil && !k.owner.Linked:
 		winner = choice.passed
 	}

@@ -10,6 +10,7 @@ type Query struct {
 	DType  attr.DataType
 	Layout attr.Layout
 	Work   int
+	Bytes  int // in the tensors that a kernel reads and writes
 	// Changed has a bit for each attribute that is not at its default.
 	Changed uint64
 	// Extensions has a bit for each of the op's extensions that the call uses.
@@ -68,7 +69,14 @@ func staysInHost(q *Query, k *Kernel) bool {
 	if q.InProgram {
 		return k.owner.Priority <= kernelapi.PriorityGeneric
 	}
-	return q.Work < k.MinWork
+	return q.Work < k.minWork(q)
+}
+
+func (k *Kernel) minWork(q *Query) int {
+	if k.MinWork > 0 && k.owner.WorkFor != nil {
+		return max(k.MinWork, k.owner.WorkFor(q.Bytes))
+	}
+	return k.MinWork
 }
 
 func (t *Table) isFallback(q *Query, chosen *Backend) bool {

@@ -40,6 +40,8 @@ type Backend struct {
 	// Down says that it is unavailable through a fault, so its calls count as falling back.
 	Down    bool
 	Kernels []Kernel
+	// WorkFor, if set, gives the work that repays sending so many bytes to it. That raises any MinWork above 0.
+	WorkFor func(bytes int) int
 }
 
 // Kernel is one candidate. New fills in the Backend of its Key.
@@ -49,9 +51,10 @@ type Kernel struct {
 	Knows   func(attr string) bool // nil means that it knows every attribute
 	// Extensions names those of the op's that it handles.
 	Extensions []string
-	// Standard says that it is for the standard op, even where a custom one has the same name.
-	Standard bool
-	Handle   any // whatever the host needs to run it
+	// Standard and Custom say which op it is for, where a later standard op and a custom one may
+	// share a name. With neither, it is for the one that Lookup finds.
+	Standard, Custom bool
+	Handle           any // whatever the host needs to run it
 
 	owner   *Backend
 	unknown uint64 // a bit for each attribute of the op that it does not know
@@ -116,7 +119,7 @@ func (t *Table) add(b *Backend, k *Kernel) {
 	if standard := t.shadowed[k.Op]; k.Standard && standard != nil {
 		e = standard
 	}
-	if e == nil {
+	if e == nil || k.Custom && e.Op.Since > 0 {
 		return
 	}
 	k.Backend, k.owner = b.Name, b

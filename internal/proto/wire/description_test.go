@@ -28,6 +28,7 @@ func sampleDescription(ops ...*meta.Op) engine.Description {
 		{Op: "other", DType: attr.Bool, AnyAttrs: true},
 	}}
 	for _, op := range ops {
+		op.Since, op.Extensions = 0, nil // only standard ops have these
 		d.Ops = append(d.Ops, kernelapi.CustomOp{Op: *op})
 	}
 	x := kernelapi.NewTensor([]int16{1, 2, 3}, 3)

@@ -1,0 +1,77 @@
+package backend
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/plugin/discover"
+	"github.com/opkit/opkit/internal/plugin/launch"
+	"github.com/opkit/opkit/internal/plugin/logging"
+	"github.com/opkit/opkit/internal/plugin/supervise"
+	"github.com/opkit/opkit/internal/proto/transport"
+	"github.com/opkit/opkit/kernelapi"
+)
+
+const (
+	// maxThreads is far above any machine's core count, and keeps a typo harmless.
+	maxThreads         = 4096
+	defaultFreezeAfter = 2 * time.Second
+	defaultGrace       = 2 * time.Second
+)
+
+// Config is what a host's author has chosen. Zero values mean the defaults.
+type Config struct {
+	supervise.Settings
+	Threads      int
+	Log          hclog.Logger
+	Linked       []kernelapi.Backend
+	FoldersGiven bool
+	Sums         []string // nil allows any
+	Level        string   // of the transport
+	Accelerated  bool
+	Priorities   map[string]int
+}
+
+// complete checks c, and fills in the rest from the environment and the defaults.
+func (c *Config) complete() (err error) {
+	if c.Threads < 0 || c.Threads > maxThreads {
+		return fmt.Errorf("%w: %d threads; want 1 to %d, or 0 for the default", attr.ErrInvalid, c.Threads, maxThreads)
+	}
+	if shortest := min(c.StartTimeout, c.FreezeAfter, c.Grace); shortest < 0 {
+		return fmt.Errorf("%w: a timeout of %v; want a positive one, or 0 for the default", attr.ErrInvalid, shortest)
+	}
+	for _, pair := range c.Env {
+		if strings.Index(pair, "=") < 1 {
+			return fmt.Errorf("%w: the plugin environment has %q; want NAME=VALUE", attr.ErrInvalid, pair)
+		}
+	}
+	if c.Sums != nil {
+		if c.Policy.Sums, err = discover.ParseSums(c.Sums); err != nil {
+			return fmt.Errorf("%w: %w", attr.ErrInvalid, err)
+		}
+	}
+	if c.Transport, err = transport.ParseLevel(cmp.Or(c.Level, os.Getenv("OPKIT_TRANSPORT"))); err != nil {
+		return fmt.Errorf("%w: OPKIT_TRANSPORT or WithTransport: %w", attr.ErrInvalid, err)
+	}
+	c.Threads = cmp.Or(c.Threads, runtime.GOMAXPROCS(0))
+	c.StartTimeout = cmp.Or(c.StartTimeout, launch.DefaultTimeout)
+	c.FreezeAfter = cmp.Or(c.FreezeAfter, defaultFreezeAfter)
+	c.Grace = cmp.Or(c.Grace, defaultGrace)
+	if c.Log == nil {
+		c.Log = logging.FromEnvironment()
+	}
+	if !c.FoldersGiven {
+		c.Folders = discover.DefaultFolders()
+	}
+	c.Launcher = strings.Fields(os.Getenv("OPKIT_LAUNCHER"))
+	c.Policy.Launcher, c.Policy.Cache = len(c.Launcher) > 0, discover.DefaultCache()
+	c.Policy.Trusted = append(c.Policy.Trusted, discover.TrustedFolders()...)
+	return nil
+}

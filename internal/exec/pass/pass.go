@@ -1,0 +1,46 @@
+// Package pass rewrites graphs. A pass sees opkit's ops and never a file
+// format's, so imported and hand-written Programs share them all.
+package pass
+
+import (
+	"context"
+
+	"github.com/opkit/opkit/internal/exec/graph"
+	"github.com/opkit/opkit/internal/memory/tensor"
+)
+
+// Env is what the passes may use.
+type Env struct {
+	// Evaluate runs a node on constants, which follow its In and its Reads. It fails if the
+	// outputs would take more than limit bytes. Without it, nothing is folded.
+	Evaluate func(ctx context.Context, n *graph.Node, in, reads []*tensor.Tensor, limit int) ([]*tensor.Tensor, error)
+	// Skip names passes to leave out.
+	Skip map[string]bool
+}
+
+// passes is in running order. Dead nodes are removed before and after each.
+var passes = []struct {
+	name    string
+	rewrite func(context.Context, *graph.Graph, *Env)
+}{
+	{"fold", foldConstants},
+	{"fuse", inEveryBody(fuseProducts)},
+}
+
+// Apply rewrites g and its bodies, and seals them. It returns the constants that
+// they still use, and releases the rest of those that they had.
+func Apply(ctx context.Context, g *graph.Graph, env *Env) []*graph.Constant {
+	prune(g)
+	for _, p := range passes {
+		if !env.Skip[p.name] {
+			p.rewrite(ctx, g, env)
+			prune(g)
+		}
+	}
+	g.Seal()
+	return dropUnusedConstants(g)
+}
+
+func inEveryBody(rewrite func(*graph.Graph)) func(context.Context, *graph.Graph, *Env) {
+	return func(_ context.Context, g *graph.Graph, _ *Env) { g.Walk(rewrite) }
+}
