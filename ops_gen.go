@@ -35,7 +35,9 @@ func (rt *Runtime) AddRelu(ctx context.Context, x *Tensor, y *Tensor, args ...Ar
 }
 
 // Arange counts from start up to, but not including, end. Element i is start +
-// i·step, for floats worked out in float64.
+// i·step, for floats worked out in float64. There are ceil((end -
+// start)/step), so rounding can make the last float reach end: 1 to 1.3 by 0.1
+// gives four.
 //
 // Optional attributes, given with [Attr]:
 //   - step (default 1): the distance between values; a negative one counts down
@@ -119,11 +121,14 @@ func (rt *Runtime) Atanh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 }
 
 // Attention gives softmax(scale·q·kᵀ + mask)·v for each head. A query that
-// sees no key gives zeros. The input mask may be nil.
+// sees no key gives zeros. What a causal query may not see cannot affect it,
+// even if NaN. The input mask may be nil.
 //
 // Optional attributes, given with [Attr]:
 //   - scale (default 0): multiplies the scores; 0 means 1/sqrt(dim)
 //   - causal (default false): query i sees only keys 0 to i
+//   - causal_from_end (default false): query i sees only keys 0 to i + keys - queries, as after a cache; it overrides causal
+//   - grouped_heads (default false): k and v may have fewer heads than q, each serving an equal run of q's heads
 func (rt *Runtime) Attention(ctx context.Context, q *Tensor, k *Tensor, v *Tensor, mask *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "attention", []*Tensor{q, k, v, mask}, nil, args)
 }
@@ -514,7 +519,8 @@ func (rt *Runtime) Gaussian(ctx context.Context, shape []int, args ...Arg) (*Ten
 	return rt.runOne(ctx, "gaussian", nil, []Arg{Attr("shape", shape)}, args)
 }
 
-// Gelu gives x times the normal distribution function of x.
+// Gelu gives x times the normal distribution function of x. -Inf gives NaN, as
+// -Inf·0 does.
 //
 // Optional attributes, given with [Attr]:
 //   - approximate (default false): use the form with tanh instead of erf
@@ -743,6 +749,7 @@ func (rt *Runtime) MatMulInteger(ctx context.Context, x *Tensor, y *Tensor, xZer
 // Optional attributes, given with [Attr]:
 //   - axis (default []): the axes to reduce; none means all
 //   - keepdim (default false): keep each reduced axis, as a dim of 1
+//   - allow_empty (default false): an empty axis is no error, and gives -Inf, or the lowest integer
 func (rt *Runtime) Max(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "max", []*Tensor{x}, nil, args)
 }
@@ -772,7 +779,10 @@ func (rt *Runtime) Maximum(ctx context.Context, x *Tensor, y *Tensor, args ...Ar
 	return rt.runOne(ctx, "maximum", []*Tensor{x, y}, nil, args)
 }
 
-// Mean averages the elements along some axes. The mean of nothing is NaN.
+// Mean averages the elements along some axes. The mean of nothing is NaN. A sum
+// that overflows gives an infinity, or NaN if parts of it overflow both ways,
+// even where the true mean would fit; float16 and bfloat16 are summed in
+// float32.
 //
 // Optional attributes, given with [Attr]:
 //   - axis (default []): the axes to reduce; none means all
@@ -786,6 +796,7 @@ func (rt *Runtime) Mean(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, e
 // Optional attributes, given with [Attr]:
 //   - axis (default []): the axes to reduce; none means all
 //   - keepdim (default false): keep each reduced axis, as a dim of 1
+//   - allow_empty (default false): an empty axis is no error, and gives +Inf, or the highest integer
 func (rt *Runtime) Min(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "min", []*Tensor{x}, nil, args)
 }

@@ -1,7 +1,7 @@
 package meta
 
 func activationOps() []*Op {
-	gelu := unaryOp("gelu", Floats, Bound{Epsilons: 4, Of: OfResultOrOne}, "gives x times the normal distribution function of x.")
+	gelu := unaryOp("gelu", Floats, Bound{Epsilons: 4, Of: OfResultOrOne}, "gives x times the normal distribution function of x. -Inf gives NaN, as -Inf·0 does.")
 	gelu.Attrs = []Attr{Optional("approximate", false, "use the form with tanh instead of erf")}
 	ops := []*Op{
 		gelu,

@@ -10,7 +10,7 @@ import (
 func arangeOps() []*Op {
 	return []*Op{{
 		Name:    "arange",
-		Doc:     "counts from start up to, but not including, end. Element i is start + i·step, for floats worked out in float64.",
+		Doc:     "counts from start up to, but not including, end. Element i is start + i·step, for floats worked out in float64. There are ceil((end - start)/step), so rounding can make the last float reach end: 1 to 1.3 by 0.1 gives four.",
 		Example: "start=0 end=10 step=3",
 		Attrs: []Attr{
 			Required[attr.Scalar]("start", "the first value"),

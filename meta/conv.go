@@ -50,6 +50,9 @@ func convOps() []*Op {
 			},
 			Outputs: oneOutput(), DTypes: Floats, LayoutFrom: "data_format", Bound: Bound{Epsilons: 1, PerTerm: 0.5, Of: OfTerms},
 			Infer: inferPool2D, Work: poolWork,
+			Extensions: []Extension{{
+				Name: "oversized_window", Doc: "with ceil_mode, the window exceeds the padded image by less than a stride", Uses: hasOversizedWindow,
+			}},
 		},
 	}
 }
@@ -157,6 +160,9 @@ func (c *Call) slide(size, extent [2]int, overhang bool) (places [2]int, err err
 			pads[2*i], pads[2*i+1] = total/2, total-total/2
 		}
 		room := size[i] + pads[2*i] + pads[2*i+1] - extent[i]
+		if room < 0 && overhang && room > -stride {
+			room = 0 // the first window is also the last
+		}
 		if room < 0 {
 			return places, Invalidf("", "a window that spans %v does not fit an image of %v with paddings %v",
 				shapeText(extent[:]), shapeText(size[:]), shapeText(pads[:]))
@@ -265,6 +271,20 @@ func (c *Call) pooledSize(size [2]int) ([2]int, error) {
 		}
 	}
 	return places, nil
+}
+
+func hasOversizedWindow(c *Call) bool {
+	window, pads := c.Attrs.Ints("kernel_size"), c.Attrs.Ints("paddings")
+	if !c.Attrs.Bool("ceil_mode") || c.Attrs.Bool("adaptive") || len(window) != 2 || len(pads) != 4 {
+		return false
+	}
+	im, _ := c.readImages()
+	for i, size := range im.size {
+		if size != Unknown && window[i] > size+pads[2*i]+pads[2*i+1] {
+			return true
+		}
+	}
+	return false
 }
 
 func poolWork(c *Call) int {

@@ -45,7 +45,7 @@ func linalgOps() []*Op {
 		},
 		{
 			Name:    "attention",
-			Doc:     "gives softmax(scale·q·kᵀ + mask)·v for each head. A query that sees no key gives zeros.",
+			Doc:     "gives softmax(scale·q·kᵀ + mask)·v for each head. A query that sees no key gives zeros. What a causal query may not see cannot affect it, even if NaN.",
 			Example: "q='float32[1,2,1,4]' k='float32[1,3,1,4]' v='float32[1,3,1,4]'",
 			Inputs: []Input{
 				{Name: "q", Doc: "[batch, queries, heads, dim]"},
@@ -56,6 +56,12 @@ func linalgOps() []*Op {
 			Attrs: []Attr{
 				Optional("scale", 0.0, "multiplies the scores; 0 means 1/sqrt(dim)"),
 				Optional("causal", false, "query i sees only keys 0 to i"),
+				Optional("causal_from_end", false, "query i sees only keys 0 to i + keys - queries, as after a cache; it overrides causal"),
+				Optional("grouped_heads", false, "k and v may have fewer heads than q, each serving an equal run of q's heads"),
+			},
+			Extensions: []Extension{
+				{Name: "grouped_heads", Doc: "k and v have fewer heads than q", Arguments: []string{"grouped_heads"}},
+				{Name: "causal_from_end", Doc: "the causal mask is aligned to the last key", Arguments: []string{"causal_from_end"}},
 			},
 			Outputs: oneOutput(), DTypes: Floats, Bound: Bound{Epsilons: 32, Of: OfLargestResult},
 			Infer: inferAttention,
@@ -158,12 +164,20 @@ func inferAttention(c *Call) error {
 		}
 	}
 	q, k, v := c.In[0].Dims, c.In[1].Dims, c.In[2].Dims
-	if !dimsAgree(q[0], k[0]) || !dimsAgree(q[2], k[2]) || !dimsAgree(q[3], k[3]) {
-		return Invalidf("k", "got shape %v; want [%d,keys,%d,%d], with the batch, heads and dim of q", shapeText(k), q[0], q[2], q[3])
+	batch, keys, heads, keyHeads := max(q[0], k[0]), k[1], q[2], k[2]
+	if !c.Attrs.Bool("grouped_heads") {
+		if heads == Unknown {
+			heads = keyHeads
+		}
+		keyHeads = heads
+	} else if heads != Unknown && keyHeads != Unknown && keyHeads != heads && (keyHeads == 0 || heads%keyHeads != 0) {
+		return Invalidf("k", "got shape %v; want a number of heads that divides the %d of q", shapeText(k), heads)
 	}
-	batch, keys, heads := max(q[0], k[0]), k[1], max(q[2], k[2])
-	if !dimsAgree(batch, v[0]) || !dimsAgree(keys, v[1]) || !dimsAgree(heads, v[2]) {
-		return Invalidf("v", "got shape %v; want [%d,%d,%d,dim], with the batch, keys and heads of k", shapeText(v), batch, keys, heads)
+	if !dimsAgree(q[0], k[0]) || !dimsAgree(keyHeads, k[2]) || !dimsAgree(q[3], k[3]) {
+		return Invalidf("k", "got shape %v; want [%d,keys,%d,%d], with the batch, heads and dim of q", shapeText(k), q[0], keyHeads, q[3])
+	}
+	if !dimsAgree(batch, v[0]) || !dimsAgree(keys, v[1]) || !dimsAgree(keyHeads, v[2]) {
+		return Invalidf("v", "got shape %v; want [%d,%d,%d,dim], with the batch, keys and heads of k", shapeText(v), batch, keys, keyHeads)
 	}
 	if mask, scores := c.In[3], []int{batch, heads, q[1], keys}; mask != nil && !expandsTo(mask.Dims, scores) {
 		return Invalidf("mask", "got shape %v; want one that broadcasts to %v, as [batch, heads, queries, keys]", shapeText(mask.Dims), shapeText(scores))
@@ -175,7 +189,23 @@ func inferAttention(c *Call) error {
 		c.Attrs.Set("scale", attr.Of(1/math.Sqrt(float64(max(q[3], 1)))))
 	}
 	c.Out[0].derive(c.In[0], c.In[0].DType, batch, q[1], heads, v[3])
+	if c.Runtime {
+		c.simplifyAttention()
+	}
 	return nil
+}
+
+// simplifyAttention drops the extensions that make no difference, so that more
+// kernels can serve. Where causal_from_end stays, causal is set too.
+func (c *Call) simplifyAttention() {
+	q, k := c.In[0].Dims, c.In[1].Dims
+	if c.Attrs.Bool("grouped_heads") && q[2] == k[2] {
+		c.Attrs.Set("grouped_heads", attr.Of(false))
+	}
+	if queries, keys := q[1], k[1]; c.Attrs.Bool("causal_from_end") {
+		c.Attrs.Set("causal", attr.Of(queries > 1))
+		c.Attrs.Set("causal_from_end", attr.Of(queries > 1 && queries != keys))
+	}
 }
 
 // expandsTo reports whether dims broadcast to target without changing it.

@@ -14,12 +14,12 @@ func reductionOps() []*Op {
 	sum.Attrs = append(sum.Attrs, Optional("dtype", attr.Undefined,
 		"x is cast to this first; by default it keeps its dtype, but bool and int32 give int64"))
 	sum.Infer = inferSum
-	mean := reductionOp("mean", Floats|Complexes, summed, "averages the elements along some axes. The mean of nothing is NaN.")
+	mean := reductionOp("mean", Floats|Complexes, summed, "averages the elements along some axes. The mean of nothing is NaN. A sum that overflows gives an infinity, or NaN if parts of it overflow both ways, even where the true mean would fit; float16 and bfloat16 are summed in float32.")
 	mean.Infer = func(c *Call) error { return c.reduce(c.In[0].DType, true) }
 	return []*Op{
 		sum, mean,
-		reductionOp("max", Reals, Bound{}, "gives the largest element along some axes, or NaN if there is one."),
-		reductionOp("min", Reals, Bound{}, "gives the smallest element along some axes, or NaN if there is one."),
+		extremeOp("max", "-Inf, or the lowest integer", "gives the largest element along some axes, or NaN if there is one."),
+		extremeOp("min", "+Inf, or the highest integer", "gives the smallest element along some axes, or NaN if there is one."),
 		{
 			Name:    "argmax",
 			Doc:     "gives the index of the first largest element along an axis. NaN ranks highest.",
@@ -62,6 +62,19 @@ func reductionOp(name string, dtypes DTypeSet, bound Bound, doc string) *Op {
 		Outputs: oneOutput(), DTypes: dtypes, Exact: bound == Bound{}, Bound: bound,
 		Infer: func(c *Call) error { return c.reduce(c.In[0].DType, false) },
 	}
+}
+
+func extremeOp(name, ofNothing, doc string) *Op {
+	op := reductionOp(name, Reals, Bound{}, doc)
+	op.Attrs = append(op.Attrs, Optional("allow_empty", false, "an empty axis is no error, and gives "+ofNothing))
+	op.Extensions = []Extension{{Name: "allow_empty", Doc: "a reduced axis is empty", Arguments: []string{"allow_empty"}}}
+	op.Infer = func(c *Call) error {
+		if c.Runtime && c.Attrs.Bool("allow_empty") && c.In[0].Len() > 0 {
+			c.Attrs.Set("allow_empty", attr.Of(false)) // so that more kernels can serve
+		}
+		return c.reduce(c.In[0].DType, c.Attrs.Bool("allow_empty"))
+	}
+	return op
 }
 
 func inferSum(c *Call) error {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -11,43 +13,100 @@ import (
 // queryBlock queries have their scores in memory at a time, on each thread.
 const queryBlock = 32
 
-func attention[T float](c *kernelapi.Call) {
+func attentionKernel[T float]() kernelapi.Kernel {
+	return kernelapi.Kernel{Op: "attention", DType: attr.DataTypeOf[T](), Extensions: []string{"grouped_heads", "causal_from_end"}, Run: attention[T]}
+}
+
+func attention[T float](c *kernelapi.Call) error {
 	q, k, v := c.In[0], c.In[1], c.In[2]
 	batches, queries, heads, keys := q.Dims[0], q.Dims[1], q.Dims[2], k.Dims[1]
-	if keys == 0 {
-		clear(c.Out[0].Data)
-		return
+	if keys == 0 || len(c.Out[0].Data) == 0 {
+		return fillWith(c, attr.ScalarOf(0))
 	}
-	scale, causal := c.Attrs.Float("scale"), c.Attrs.Bool("causal")
-	blocks, most := ceilDiv(queries, queryBlock), min(queries, queryBlock)
-	c.Parallel(batches*heads*blocks, grainFor(most*keys*q.Dims[3]/4), func(lo, hi int) {
-		worker := multiplier[T]{addDots: realDots[T]}
-		scores, weights := scratch.Make[T](most*keys), scratch.Make[float64](keys)
+	ahead := keys
+	switch {
+	case c.Attrs.Bool("causal_from_end"):
+		ahead = keys - queries
+	case c.Attrs.Bool("causal"):
+		ahead = 0
+	}
+	blocks, most, group := ceilDiv(queries, queryBlock), min(queries, queryBlock), heads/k.Dims[2]
+	c.Parallel(batches*heads*blocks, grainFor(most*keys*max(q.Dims[3], v.Dims[3], 4)/4), func(lo, hi int) {
+		a := attender[T]{
+			multiplier: multiplier[T]{addDots: realDots[T], meter: pace.Meter{Call: c}},
+			scale:      c.Attrs.Float("scale"), ahead: ahead,
+			scores: scratch.Make[T](most * keys), weights: scratch.Make[float64](keys),
+		}
 		for item := lo; item < hi; item++ {
 			batch, head, first := item/blocks/heads, item/blocks%heads, item%blocks*queryBlock
-			block, seen := headOf[T](q, batch, head).rowsFrom(first, queryBlock), keys
-			if causal {
-				seen = min(keys, first+block.rows)
-			}
-			s, mask := denseMatrix(scores, block.rows, seen), maskOf[T](c.In[3], batch, head)
-			worker.multiply(s, block, headOf[T](k, batch, head).rowsFrom(0, seen))
-			for i := range s.rows {
-				row := weights[:seen]
-				if causal {
-					row = row[:min(seen, first+i+1)]
-				}
-				for j := range row {
-					row[j] = float64(float64(*s.at(i, j))*scale) + float64(*mask.at(first+i, j))
-				}
-				if clear(s.row(i)); !math.IsInf(slices.Max(row), -1) {
-					softmax(row, nil)
-					toReal(row, s.row(i))
-				}
-			}
-			out := headOf[T](c.Out[0], batch, head).rowsFrom(first, queryBlock)
-			worker.multiply(out, s, headOf[T](v, batch, head).rowsFrom(0, seen).transposed())
+			a.keys, a.values, a.mask = headOf[T](k, batch, head/group), headOf[T](v, batch, head/group), maskOf[T](c.In[3], batch, head)
+			a.attend(headOf[T](c.Out[0], batch, head).rowsFrom(first, queryBlock), headOf[T](q, batch, head).rowsFrom(first, queryBlock), first)
 		}
 	})
+	return nil
+}
+
+// An attender is one thread's work on one head.
+type attender[T float] struct {
+	multiplier[T]
+	keys, values, mask matrix[T]
+	scale              float64
+	ahead              int // query i sees the keys up to i + ahead
+	scores             []T
+	weights            []float64
+}
+
+// seenBy counts the keys that a query sees.
+func (a *attender[T]) seenBy(query int) int { return min(max(query+a.ahead+1, 0), a.keys.rows) }
+
+// attend sets out to the results of a block of queries, which starts with query first.
+func (a *attender[T]) attend(out, queries matrix[T], first int) {
+	seenByAll, seen := a.seenBy(first), a.seenBy(first+queries.rows-1)
+	scores := denseMatrix(a.scores, queries.rows, seen)
+	a.multiply(scores, queries, a.keys.rowsFrom(0, seen))
+	for i := range scores.rows {
+		a.weigh(scores.row(i), first+i)
+	}
+	if a.allFinite(a.values.rowsFrom(seenByAll, seen-seenByAll)) {
+		a.multiply(out, scores, a.values.rowsFrom(0, seen).transposed())
+		return
+	}
+	// A weight of 0 does not hide a NaN or an infinity, so each query takes only its own values.
+	for i := range scores.rows {
+		n := a.seenBy(first + i)
+		a.multiply(out.rowsFrom(i, 1), scores.rowsFrom(i, 1).columnsFrom(0, n), a.values.rowsFrom(0, n).transposed())
+	}
+}
+
+// weigh turns a query's scores into weights.
+func (a *attender[T]) weigh(scores []T, query int) {
+	row := wideRow{call: a.meter.Call, x: a.weights[:a.seenBy(query)]}
+	for lo, hi := range pace.Spans(row.call, len(row.x)) {
+		for j := lo; j < hi; j++ {
+			row.x[j] = float64(float64(scores[j])*a.scale) + float64(*a.mask.at(query, j))
+		}
+	}
+	if len(row.x) == 0 || math.IsInf(row.largest(), -1) {
+		clear(scores)
+		return
+	}
+	row.softmax()
+	for lo, hi := range pace.Spans(row.call, len(row.x)) {
+		toReal(row.x[lo:hi], scores[lo:hi])
+	}
+	clear(scores[len(row.x):])
+	a.meter.Count(len(scores))
+}
+
+func (a *attender[T]) allFinite(m matrix[T]) bool {
+	for i := range m.rows {
+		for part := range pace.Chunks(a.meter.Call, m.row(i)) {
+			if slices.ContainsFunc(part, func(v T) bool { return !(math.Abs(float64(v)) <= math.MaxFloat64) }) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // headOf views one head of a [batch, tokens, heads, dim] tensor, with a row for each token.
@@ -79,7 +138,8 @@ func tileAttention(c *kernelapi.Call, axis int) []int {
 	case batch:
 		return []int{batch, batch, batch, mask}
 	case heads:
-		return []int{heads, heads, heads, mask + 1}
+		// A part of a group would lose its place among the keys' heads.
+		return onlyIf(!c.Attrs.Bool("grouped_heads") || c.In[1].Dims[heads] == 1, heads, heads, heads, mask+1)
 	}
 	// A causal query must keep its number.
 	return onlyIf(axis == tokens && !c.Attrs.Bool("causal"), tokens, uncut, uncut, mask+2)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -15,7 +16,7 @@ func convKernels() []kernelapi.Kernel {
 var convTiles = []tileRule{{"conv2d", tileConv}, {"pool2d", tileByPlane}}
 
 func convsOf[T float]() []kernelapi.Kernel {
-	return []kernelapi.Kernel{kernelOf[T]("conv2d", conv2d[T]), kernelOf[T]("pool2d", pool2d[T])}
+	return []kernelapi.Kernel{kernelOf[T]("conv2d", conv2d[T]), extended(kernelOf[T]("pool2d", pool2d[T]), "oversized_window")}
 }
 
 // images views a rank-4 tensor of either data format as matrices, one for each
@@ -49,17 +50,18 @@ func conv2d[T float](c *kernelapi.Call) {
 	most := min(out.first.columns, productSide, max(4, 8*pieceWork/max(filters.columns, 1)))
 	blocks := ceilDiv(out.first.columns, most)
 	c.Parallel(out.count*groups*blocks, grainFor(most*perGroup*filters.columns/4), func(lo, hi int) {
-		worker, room := multiplier[T]{addDots: realDots[T]}, scratch.Make[T](most*filters.columns)
+		worker, room := multiplier[T]{addDots: realDots[T], meter: pace.Meter{Call: c}}, scratch.Make[T](most*filters.columns)
 		for item := lo; item < hi; item++ {
 			image, group, first := item/blocks/groups, item/blocks%groups, item%blocks*most
 			channels := in.image(image).rowsFrom(group*shape[1], shape[1])
 			result := out.image(image).rowsFrom(group*perGroup, perGroup).columnsFrom(first, most)
 			patches := denseMatrix(room, result.columns, filters.columns)
 			for i := range patches.rows {
-				copyPatch(patches.row(i), channels, &window, (first+i)/out.width, (first+i)%out.width)
+				copyPatch(&worker.meter, patches.row(i), channels, &window, (first+i)/out.width, (first+i)%out.width)
 			}
 			worker.multiply(result, filters.rowsFrom(group*perGroup, perGroup), patches)
 			for i := 0; i < result.rows && bias != nil; i++ {
+				worker.meter.Count(result.columns)
 				for j := range result.columns {
 					*result.at(i, j) += bias[group*perGroup+i]
 				}
@@ -76,17 +78,22 @@ type convWindow struct {
 }
 
 // copyPatch lists what lies under the filter at one output pixel, in the filter's own order.
-func copyPatch[T float](patch []T, channels matrix[T], w *convWindow, outY, outX int) {
-	clear(patch)
+func copyPatch[T float](meter *pace.Meter, patch []T, channels matrix[T], w *convWindow, outY, outX int) {
+	for zeros := range pace.Chunks(meter.Call, patch) {
+		clear(zeros)
+	}
 	area := w.taps[0] * w.taps[1]
 	for tap := 0; tap < area && len(patch) > 0; tap++ {
+		meter.Count(channels.rows)
 		y := outY*w.strides[0] + tap/w.taps[1]*w.dilations[0] - w.paddings[0]
 		x := outX*w.strides[1] + tap%w.taps[1]*w.dilations[1] - w.paddings[2]
 		if y < 0 || y >= w.height || x < 0 || x >= w.width {
 			continue
 		}
-		for channel := range channels.rows {
-			patch[channel*area+tap] = *channels.at(channel, y*w.width+x)
+		for lo, hi := range pace.Spans(meter.Call, channels.rows) {
+			for channel := lo; channel < hi; channel++ {
+				patch[channel*area+tap] = *channels.at(channel, y*w.width+x)
+			}
 		}
 	}
 }
@@ -98,8 +105,9 @@ type span struct{ first, end, counted int }
 func poolSpans(c *kernelapi.Call, axis, size, places int) []span {
 	extent, stride, pads := c.Attrs.Ints("kernel_size")[axis], c.Attrs.Ints("strides")[axis], c.Attrs.Ints("paddings")[2*axis:]
 	adaptive, exclusive := c.Attrs.Bool("adaptive"), c.Attrs.Bool("exclusive")
-	spans := scratch.Make[span](places)
+	spans, meter := scratch.Make[span](places), pace.Meter{Call: c}
 	for i := range spans {
+		meter.Count(1)
 		first := i*stride - pads[0]
 		end := min(first+extent, size+pads[1])
 		if adaptive {
@@ -118,23 +126,27 @@ func pool2d[T float](c *kernelapi.Call) {
 	channels, average := in.first.rows, c.Attrs.Text("pooling_type") == "avg"
 	steps := out.width * (down[0].end - down[0].first) * (across[0].end - across[0].first)
 	c.Parallel(out.count*out.height*channels, grainFor(steps), func(lo, hi int) {
+		meter := pace.Meter{Call: c}
 		for item := lo; item < hi; item++ {
 			image, outY, channel := item/channels/out.height, item/channels%out.height, item%channels
 			plane := matrix[T]{in.image(image).rowsFrom(channel, 1).data, in.height, in.width, in.width * in.first.columnStep, in.first.columnStep}
 			rows, result := down[outY], out.image(image)
 			for outX, columns := range across {
-				*result.at(channel, outY*out.width+outX) = pool(plane, rows, columns, average)
+				*result.at(channel, outY*out.width+outX) = pool(&meter, plane, rows, columns, average)
 			}
 		}
 	})
 }
 
-func pool[T float](plane matrix[T], rows, columns span, average bool) T {
+func pool[T float](meter *pace.Meter, plane matrix[T], rows, columns span, average bool) T {
 	sum, largest := 0.0, T(math.Inf(-1))
 	for y := rows.first; y < rows.end; y++ {
-		for x := columns.first; x < columns.end; x++ {
-			v := *plane.at(y, x)
-			sum, largest = sum+float64(v), max(largest, v)
+		for x := columns.first; x < columns.end; {
+			end := min(x+pace.Stride, columns.end)
+			for meter.Count(end - x); x < end; x++ {
+				v := *plane.at(y, x)
+				sum, largest = sum+float64(v), max(largest, v)
+			}
 		}
 	}
 	if average {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -100,8 +101,11 @@ var errDivisionByZero = errors.New("integer division by zero")
 func integerDivide[T integer]() kernelapi.Kernel {
 	unchecked := kernelapi.Binary("divide", divide[T])
 	return kernelapi.Kernel{Op: "divide", DType: attr.DataTypeOf[T](), Run: func(c *kernelapi.Call) error {
-		if at := slices.Index(kernelapi.Values[T](c.In[1]), 0); at >= 0 && len(c.Out[0].Data) > 0 {
-			return fmt.Errorf("%w: %s is 0", errDivisionByZero, lanes.ElementName("y", c.In[1].Dims, at))
+		y := kernelapi.Values[T](c.In[1])
+		for lo, hi := range pace.Spans(c, len(y)) {
+			if at := slices.Index(y[lo:hi], 0); at >= 0 && len(c.Out[0].Data) > 0 {
+				return fmt.Errorf("%w: %s is 0", errDivisionByZero, lanes.ElementName("y", c.In[1].Dims, lo+at))
+			}
 		}
 		return unchecked.Run(c)
 	}}

@@ -13,6 +13,12 @@ func grainFor(steps int) int { return max(1, pieceWork/max(steps, 1)) }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
+// extended declares the extensions of its op that a kernel handles.
+func extended(k kernelapi.Kernel, extensions ...string) kernelapi.Kernel {
+	k.Extensions = extensions
+	return k
+}
+
 // kernelOf makes a kernel of a function that cannot fail, and spares it empty outputs.
 func kernelOf[T attr.Element](op string, run func(c *kernelapi.Call)) kernelapi.Kernel {
 	return kernelapi.Kernel{Op: op, DType: attr.DataTypeOf[T](), Run: func(c *kernelapi.Call) error {

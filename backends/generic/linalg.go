@@ -2,6 +2,7 @@ package generic
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -16,7 +17,7 @@ func linalgKernels() []kernelapi.Kernel {
 var linalgTiles = []tileRule{{"matmul", tileMatmul}, {"linear", tileLinear}, {"attention", tileAttention}}
 
 func floatLinalg[T float]() []kernelapi.Kernel {
-	return []kernelapi.Kernel{matmulKernel(realDots[T]), kernelOf[T]("linear", linear[T]), kernelOf[T]("attention", attention[T])}
+	return []kernelapi.Kernel{matmulKernel(realDots[T]), kernelOf[T]("linear", linear[T]), attentionKernel[T]()}
 }
 
 // factor views the first matrix of t with the summed axis along its rows, and
@@ -73,7 +74,7 @@ func (p *products[T]) run(c *kernelapi.Call, finish func(tile matrix[T], column 
 	across := ceilDiv(n, productSide)
 	tiles := ceilDiv(m, productSide) * across
 	c.Parallel(len(out.data)/(m*n)*tiles, grainFor(min(m, productSide)*min(n, productSide)*k/16), func(lo, hi int) {
-		worker := multiplier[T]{addDots: p.addDots}
+		worker := multiplier[T]{addDots: p.addDots, meter: pace.Meter{Call: c}}
 		for item := lo; item < hi; item++ {
 			index, i, j := item/tiles, item%tiles/across*productSide, item%across*productSide
 			p.batch.Rows(index, index+1, func(_, _ int, in [kernelapi.MaxOperands]int) {

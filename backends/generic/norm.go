@@ -2,12 +2,10 @@ package generic
 
 import (
 	"math"
-	"slices"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
-	"github.com/opkit/opkit/backends/internal/pairwise"
-	"github.com/opkit/opkit/backends/internal/realmath"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -22,99 +20,46 @@ var normTiles = []tileRule{
 }
 
 func normsOf[T float]() []kernelapi.Kernel {
-	alongAxis := func(op string, change func(lane, scratch []float64)) kernelapi.Kernel {
+	alongAxis := func(op string, change func(*wideRow)) kernelapi.Kernel {
 		return kernelOf[T](op, func(c *kernelapi.Call) {
 			axis := c.Attrs.Int("axis")
-			changeLanes[T](c, lanes.Along(c.In[0].Dims, axis, axis+1), change)
+			changeRows[T](c, lanes.Along(c.In[0].Dims, axis, axis+1), change)
 		})
 	}
 	return []kernelapi.Kernel{
-		alongAxis("softmax", softmax), alongAxis("log_softmax", logSoftmax),
+		alongAxis("softmax", (*wideRow).softmax), alongAxis("log_softmax", (*wideRow).logSoftmax),
 		kernelOf[T]("layer_norm", layerNorm[T]), kernelOf[T]("rms_norm", rmsNorm[T]), kernelOf[T]("batch_norm", batchNorm[T]),
-	}
-}
-
-// changeLanes copies each lane of the first input to the output by way of
-// change, which works in float64 and has scratch of the lane's length.
-func changeLanes[T float](c *kernelapi.Call, l lanes.View, change func(lane, scratch []float64)) {
-	x, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0])
-	c.Parallel(l.Count(), grainFor(4*l.Length), func(lo, hi int) {
-		both := scratch.Make[float64](2 * l.Length)
-		lane, scratch := both[:l.Length], both[l.Length:]
-		for i := lo; i < hi; i++ {
-			start := l.Start(i)
-			for j := range lane {
-				lane[j] = float64(x[start+j*l.Inner])
-			}
-			change(lane, scratch)
-			for j, v := range lane {
-				out[start+j*l.Inner] = T(v)
-			}
-		}
-	})
-}
-
-// total is the pairwise sum of x.
-func total(x []float64) float64 {
-	var sum [1]float64
-	pairwise.PlainRows(sum[:], x, len(x))
-	return sum[0]
-}
-
-func softmax(x, _ []float64) {
-	largest := slices.Max(x)
-	for i, v := range x {
-		x[i] = realmath.Exp(v - largest)
-	}
-	sum := total(x)
-	for i := range x {
-		x[i] /= sum
-	}
-}
-
-func logSoftmax(x, exps []float64) {
-	largest := slices.Max(x)
-	for i := range x {
-		x[i] -= largest
-		exps[i] = realmath.Exp(x[i])
-	}
-	logSum := realmath.Log(total(exps))
-	for i := range x {
-		x[i] -= logSum
 	}
 }
 
 func layerNorm[T float](c *kernelapi.Call) {
 	x, epsilon := c.In[0], c.Attrs.Float("epsilon")
 	scale, bias := kernelapi.Values[T](c.In[1]), kernelapi.Values[T](c.In[2])
-	changeLanes[T](c, lanes.Along(x.Dims, c.Attrs.Int("begin_norm_axis"), x.Rank()), func(lane, squares []float64) {
-		mean := total(lane) / float64(len(lane))
-		for i := range lane {
-			lane[i] -= mean
-		}
-		normalise(lane, squares, epsilon, scale, bias)
+	changeRows[T](c, lanes.Along(x.Dims, c.Attrs.Int("begin_norm_axis"), x.Rank()), func(r *wideRow) {
+		scaleAndShift(r, r.standardise(epsilon), scale, bias)
 	})
 }
 
 func rmsNorm[T float](c *kernelapi.Call) {
 	x, scale, epsilon := c.In[0], kernelapi.Values[T](c.In[1]), c.Attrs.Float("epsilon")
-	changeLanes[T](c, lanes.Along(x.Dims, x.Rank()-1, x.Rank()), func(lane, squares []float64) {
-		normalise(lane, squares, epsilon, scale, nil)
+	changeRows[T](c, lanes.Along(x.Dims, x.Rank()-1, x.Rank()), func(r *wideRow) {
+		scaleAndShift(r, r.inverseRoot(r.meanSquare(), epsilon), scale, nil)
 	})
 }
 
-// normalise divides x by its root mean square, and applies scale and bias where there are any.
-func normalise[T float](x, squares []float64, epsilon float64, scale, bias []T) {
-	multiply(x, x, squares)
-	inverse := 1 / math.Sqrt(total(squares)/float64(len(x))+epsilon)
-	for i := range x {
-		x[i] *= inverse
-	}
-	for i, v := range scale {
-		x[i] *= float64(v)
-	}
-	for i, v := range bias {
-		x[i] += float64(v)
+// scaleAndShift multiplies the row by factor, and applies scale and bias where there are any.
+func scaleAndShift[T float](r *wideRow, factor float64, scale, bias []T) {
+	for lo, hi := range pace.Spans(r.call, len(r.x)) {
+		x := r.x[lo:hi]
+		for i := range x {
+			x[i] *= factor
+		}
+		for i := 0; i < len(x) && scale != nil; i++ {
+			x[i] *= float64(scale[lo+i])
+		}
+		for i := 0; i < len(x) && bias != nil; i++ {
+			x[i] += float64(bias[lo+i])
+		}
 	}
 }
 
@@ -122,12 +67,17 @@ func batchNorm[T float](c *kernelapi.Call) {
 	x, out, mean := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0]), kernelapi.Values[T](c.In[1])
 	scale, epsilon := kernelapi.Values[T](c.In[3]), c.Attrs.Float("epsilon")
 	factors, biases := scratch.Make[float64](len(mean)), scratch.Make[float64](len(mean))
-	toReal(kernelapi.Values[T](c.In[4]), biases)
-	for i, variance := range kernelapi.Values[T](c.In[2]) {
-		if factors[i] = 1 / math.Sqrt(float64(variance)+epsilon); scale != nil {
-			factors[i] *= float64(scale[i])
+	variance, bias := kernelapi.Values[T](c.In[2]), kernelapi.Values[T](c.In[4])
+	c.Parallel(len(mean), pieceWork, func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			if factors[i] = 1 / math.Sqrt(float64(variance[i])+epsilon); scale != nil {
+				factors[i] *= float64(scale[i])
+			}
+			if bias != nil {
+				biases[i] = float64(bias[i])
+			}
 		}
-	}
+	})
 	pixels := 1 // consecutive elements of one channel
 	if c.Attrs.Layout("data_format") == attr.NCHW {
 		pixels = lanes.Along(c.In[0].Dims, 1, 2).Inner

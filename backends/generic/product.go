@@ -1,5 +1,7 @@
 package generic
 
+import "github.com/opkit/opkit/backends/internal/pace"
+
 // A matrix is a strided view: element (i, j) is data[i*rowStep + j*columnStep].
 type matrix[T number] struct {
 	data                []T
@@ -65,6 +67,7 @@ const (
 type multiplier[T number] struct {
 	// addDots adds the dot product of row i of a and row j of b to out(i, j).
 	addDots            func(out, a, b matrix[T])
+	meter              pace.Meter
 	aScratch, bScratch []T
 }
 
@@ -72,15 +75,22 @@ type multiplier[T number] struct {
 // of productDepth, so it does not matter how a product is cut into parts.
 func (m *multiplier[T]) multiply(out, a, b matrix[T]) {
 	for i := range out.rows {
-		for j := range out.columns {
-			*out.at(i, j) = 0
+		for lo, hi := range pace.Spans(m.meter.Call, out.columns) {
+			for j := lo; j < hi; j++ {
+				*out.at(i, j) = 0
+			}
 		}
+		m.meter.Count(out.columns)
 	}
 	for k := 0; k < a.columns; k += productDepth {
 		left := a.columnsFrom(k, productDepth).contiguous(&m.aScratch)
 		for j := 0; j < b.rows; j += productSide {
 			right := b.rowsFrom(j, productSide).columnsFrom(k, productDepth).contiguous(&m.bScratch)
-			m.addDots(out.columnsFrom(j, productSide), left, right)
+			for i := 0; i < left.rows; i += productSide {
+				rows := left.rowsFrom(i, productSide)
+				m.addDots(out.rowsFrom(i, productSide).columnsFrom(j, productSide), rows, right)
+				m.meter.Count(rows.rows * right.rows * right.columns)
+			}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/pairwise"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
@@ -103,7 +104,7 @@ func meanKernel[T number, Part float]() kernelapi.Kernel {
 	return kernelOf[T]("mean", func(c *kernelapi.Call) {
 		sums.Run(c)
 		parts := attr.Elements[Part](c.Out[0].Data)
-		pairwise.Divide(parts, c.In[0].Len()/c.Out[0].Len(), parts)
+		pairwise.DivideInPlace(c, parts, c.In[0].Len()/c.Out[0].Len())
 	})
 }
 
@@ -138,27 +139,63 @@ func wideningSum[In attr.Element, A pairwise.Number, Out attr.Element](widen fun
 		partial, sums := scratch.Make[A](l.Count()), scratch.Make[A](len(out))
 		lanes.Sum(c, firstPass, l, x, partial)
 		laterPasses.Over(c, c.In[0].Dims, rest, partial, sums)
-		finish(sums, len(x)/len(out), out)
+		c.Parallel(len(out), pieceWork, func(lo, hi int) { finish(sums[lo:hi], len(x)/len(out), out[lo:hi]) })
 	}
 }
 
 // extremeKernel makes max or min, from its form for one slice and its elementwise form.
 func extremeKernel[T attr.Element](op string, ofRow func([]T) T, ofPairs func(x, y, out []T)) kernelapi.Kernel {
-	reduce := func(c *kernelapi.Call, l lanes.View, x, out []T) {
+	ofLongRow := func(c *kernelapi.Call, row []T) T {
+		var ofChunks []T
+		for chunk := range pace.Chunks(c, row) {
+			ofChunks = append(ofChunks, ofRow(chunk))
+		}
+		return ofRow(ofChunks)
+	}
+	var reduce lanes.Reduction[T] = func(c *kernelapi.Call, l lanes.View, x, out []T) {
 		c.Parallel(len(out), max(grainFor(l.Length), min(l.Inner, 64)), func(lo, hi int) {
+			meter := pace.Meter{Call: c}
 			for lane, n := lo, 0; lane < hi; lane += n {
 				start := l.Start(lane)
-				if n = min(hi-lane, l.Inner-lane%l.Inner); l.Inner == 1 {
+				switch n = min(hi-lane, l.Inner-lane%l.Inner); {
+				case l.Inner > 1:
+					best := out[lane:][:n]
+					copy(best, x[start:])
+					for i := 1; i < l.Length; i++ {
+						ofPairs(best, x[start+i*l.Inner:], best)
+						meter.Count(n)
+					}
+				case l.Length > pace.Stride:
+					out[lane] = ofLongRow(c, x[start:][:l.Length])
+				default:
 					out[lane] = ofRow(x[start:][:l.Length])
-					continue
-				}
-				best := out[lane:][:n]
-				copy(best, x[start:])
-				for i := 1; i < l.Length; i++ {
-					ofPairs(best, x[start+i*l.Inner:], best)
 				}
 			}
 		})
 	}
-	return kernelOf[T](op, lanes.Reduction[T](reduce).Run)
+	return kernelapi.Kernel{Op: op, DType: attr.DataTypeOf[T](), Extensions: []string{"allow_empty"}, Run: func(c *kernelapi.Call) error {
+		if len(c.In[0].Data) == 0 {
+			return fillWith(c, limitOf(c.Out[0].DType, op == "min"))
+		}
+		reduce.Run(c)
+		return nil
+	}}
+}
+
+// limitOf is the highest or the lowest value of a real dtype.
+func limitOf(dtype attr.DataType, highest bool) attr.Scalar {
+	unused := 64 - 8*dtype.Size()
+	switch {
+	case dtype.IsFloat() && highest:
+		return attr.ScalarOf(math.Inf(1))
+	case dtype.IsFloat():
+		return attr.ScalarOf(math.Inf(-1))
+	case dtype.IsSigned() && highest:
+		return attr.ScalarOf(int64(math.MaxInt64) >> unused)
+	case dtype.IsSigned():
+		return attr.ScalarOf(int64(math.MinInt64) >> unused)
+	case highest:
+		return attr.ScalarOf(uint64(math.MaxUint64) >> unused)
+	}
+	return attr.ScalarOf(0)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -43,7 +44,9 @@ func eachPart(c *kernelapi.Call, whole kernelapi.Tensor, parts []kernelapi.Tenso
 	axis := c.Attrs.Int("axis")
 	rows := lanes.Along(whole.Dims, axis, axis+1).Outer
 	rest, step := whole.Data, len(whole.Data)/rows
+	meter := pace.Meter{Call: c}
 	for _, part := range parts {
+		meter.Count(len(part.Data))
 		width := len(part.Data) / rows
 		eachRun(c, len(part.Data), width, func(row, column, n int) {
 			move(rest[row*step+column:][:n], part.Data[row*width+column:][:n])
@@ -83,7 +86,7 @@ func expand(c *kernelapi.Call) error {
 // readIndices checks that every element of t is from lowest up to end.
 func readIndices(c *kernelapi.Call, t kernelapi.Tensor, name string, lowest, end int) ([]int64, error) {
 	indices := kernelapi.Values[int64](castTo(c, t, attr.Int64))
-	return indices, lanes.CheckIndices(name, t.Dims, indices, lowest, end)
+	return indices, lanes.CheckManyIndices(c, name, t.Dims, indices, lowest, end)
 }
 
 func gather(c *kernelapi.Call) error {

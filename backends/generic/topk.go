@@ -1,10 +1,9 @@
 package generic
 
 import (
-	"slices"
-
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -32,9 +31,11 @@ func argmax[T realNumber](c *kernelapi.Call) {
 		for lane := lo; lane < hi; lane++ {
 			values := x[l.Start(lane):]
 			best, at := values[0], 0
-			for i := 1; i < l.Length; i++ {
-				if v := values[i*l.Inner]; above(v, best) {
-					best, at = v, i
+			for lo, hi := range pace.Spans(c, l.Length) {
+				for i := lo; i < hi; i++ {
+					if v := values[i*l.Inner]; above(v, best) {
+						best, at = v, i
+					}
 				}
 			}
 			if out.DType == attr.Int32 {
@@ -69,23 +70,26 @@ func topK[T realNumber](c *kernelapi.Call) {
 	}
 	c.Parallel(from.Count(), grainFor(from.Length), func(lo, hi int) {
 		kept := scratch.Make[candidate[T]](min(2*k, from.Length))[:0]
+		meter := pace.Meter{Call: c}
 		for lane := lo; lane < hi; lane++ {
 			values, sifted := x[from.Start(lane):], false
 			kept = kept[:0]
 			for i := range from.Length {
+				meter.Count(1)
 				v := values[i*from.Inner]
 				if sifted && !beats(v, kept[k-1].value) {
 					continue
 				}
 				if kept = append(kept, candidate[T]{v, i}); len(kept) == 2*k {
-					slices.SortFunc(kept, order)
+					pace.SortFunc(&meter, kept, order)
 					kept, sifted = kept[:k], true
 				}
 			}
-			slices.SortFunc(kept, order)
+			pace.SortFunc(&meter, kept, order)
 			for i, best := range kept[:k] {
 				at := to.Start(lane) + i*to.Inner
 				out[at], indices[at] = best.value, int64(best.index)
+				meter.Count(1)
 			}
 		}
 	})

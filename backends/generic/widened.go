@@ -27,7 +27,7 @@ func forFloats(single, double []kernelapi.Kernel, rules ...tileRule) []kernelapi
 // the op can be cut.
 func widened(dtype attr.DataType, wide kernelapi.Kernel, limit int, rules ...tileRule) kernelapi.Kernel {
 	rule := ruleFor(wide.Op, rules)
-	return kernelapi.Kernel{Op: wide.Op, DType: dtype, Run: func(c *kernelapi.Call) error {
+	return kernelapi.Kernel{Op: wide.Op, DType: dtype, Extensions: wide.Extensions, Run: func(c *kernelapi.Call) error {
 		if len(c.Out[0].Data) == 0 {
 			return nil
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/gemm"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
@@ -30,7 +31,10 @@ const (
 
 // Kernel returns the kernel for float32. wide is as in gemm.Multiplier.
 func Kernel(wide bool) kernelapi.Kernel {
-	return kernelapi.Kernel{Op: "attention", DType: attr.Float32, Run: (&kernel{wide: wide}).run, Accept: accept}
+	return kernelapi.Kernel{
+		Op: "attention", DType: attr.Float32, Run: (&kernel{wide: wide}).run, Accept: accept,
+		Extensions: []string{"grouped_heads", "causal_from_end"},
+	}
 }
 
 func accept(c *kernelapi.Call) error {
@@ -50,11 +54,14 @@ type kernel struct {
 
 // A problem is a call, or the part of it that is one head.
 type problem struct {
-	q, k, v, out, mask                  []float32
-	queries, keys, heads, dim, valueDim int
-	maskSteps                           [4]int // 0 along an axis where it repeats
-	scale                               float32
-	causal, wide                        bool
+	q, k, v, out, mask           []float32
+	queries, keys, dim, valueDim int
+	heads, keyHeads              int
+	ahead                        int // a causal query i sees the keys up to i + ahead
+	meter                        pace.Meter
+	maskSteps                    [4]int // 0 along an axis where it repeats
+	scale                        float32
+	causal, wide                 bool
 }
 
 // The axes of the mask.
@@ -77,7 +84,9 @@ type job struct {
 func (a *kernel) run(c *kernelapi.Call) error {
 	q, v := c.In[0].Dims, c.In[2].Dims
 	if len(c.Out[0].Data) == 0 || v[1] == 0 {
-		clear(c.Out[0].Data)
+		for zeros := range pace.Chunks(c, c.Out[0].Data) {
+			clear(zeros)
+		}
 		return nil
 	}
 	j := a.jobs.Get()
@@ -87,8 +96,11 @@ func (a *kernel) run(c *kernelapi.Call) error {
 	values := kernelapi.Values[float32]
 	j.problem = problem{
 		q: values(c.In[0]), k: values(c.In[1]), v: values(c.In[2]), out: values(c.Out[0]), mask: j.noMask[:],
-		queries: q[1], keys: v[1], heads: q[2], dim: q[3], valueDim: v[3],
+		queries: q[1], keys: v[1], heads: q[2], keyHeads: v[2], dim: q[3], valueDim: v[3], meter: pace.Meter{Call: c},
 		scale: float32(c.Attrs.Float("scale")), causal: c.Attrs.Bool("causal"), wide: a.wide,
+	}
+	if c.Attrs.Bool("causal_from_end") {
+		j.ahead = j.keys - j.queries
 	}
 	if mask := c.In[3]; mask.Present() {
 		j.mask, j.maskSteps = values(mask), broadcastSteps(mask.Dims)
@@ -130,7 +142,7 @@ func (j *job) runTasks(lo, hi int) {
 
 // head moves the tensors to one head's first token.
 func (p problem) head(batch, head int) problem {
-	query, key := batch*p.queries*p.heads+head, batch*p.keys*p.heads+head
+	query, key := batch*p.queries*p.heads+head, batch*p.keys*p.keyHeads+head/(p.heads/p.keyHeads)
 	p.q, p.out = p.q[query*p.dim:], p.out[query*p.valueDim:]
 	p.k, p.v = p.k[key*p.dim:], p.v[key*p.valueDim:]
 	p.mask = p.mask[batch*p.maskSteps[batchAxis]+head*p.maskSteps[headAxis]:]
@@ -140,7 +152,7 @@ func (p problem) head(batch, head int) problem {
 // seenBy counts the keys that the queries before end can see.
 func (p *problem) seenBy(end int) int {
 	if p.causal {
-		return min(p.keys, end)
+		return min(p.keys, max(end+p.ahead, 0))
 	}
 	return p.keys
 }
@@ -154,9 +166,13 @@ func (p *problem) maskFrom(query, key int) []float32 {
 // so large that it would absorb them even in float64 is left to do so.
 func (p *problem) maskShift(query int) float32 {
 	const piece, absorbing = 1 << 20, 1 << 53
-	shift := float32(lowest)
-	for mask := range slices.Chunk(p.maskFrom(query, 0)[:(p.seenBy(query+1)-1)*p.maskSteps[keyAxis]+1], piece) {
+	shift, seen := float32(lowest), p.seenBy(query+1)
+	if seen == 0 {
+		return 0
+	}
+	for mask := range slices.Chunk(p.maskFrom(query, 0)[:(seen-1)*p.maskSteps[keyAxis]+1], piece) {
 		shift = max(shift, simd.PeakF32(mask))
+		p.meter.Count(len(mask))
 	}
 	if shift > -absorbing && shift < absorbing {
 		return shift

@@ -2,6 +2,7 @@ package attention
 
 import (
 	"math"
+	"slices"
 
 	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/simd"
@@ -40,7 +41,8 @@ func (p *problem) attendByPanels(w *workspace, first, end int) {
 	}
 	values := w.values.Take(p.valueDim * valueStride)
 	for key, seen := 0, p.seenBy(end); key < seen; key += keyBlock {
-		gemm.Transpose(values, p.v[key*p.heads*p.valueDim:], min(keyBlock, seen-key), p.valueDim, valueStride, p.heads*p.valueDim)
+		gemm.Transpose(values, p.v[key*p.keyHeads*p.valueDim:], min(keyBlock, seen-key), p.valueDim, valueStride, p.keyHeads*p.valueDim)
+		p.meter.Count(keyBlock * (p.dim + p.valueDim))
 		for left := panels; len(left) > 0; {
 			strip := p.strip(left, key)
 			if keys := p.keysFor(&strip[0], key); keys > 0 {
@@ -51,14 +53,41 @@ func (p *problem) attendByPanels(w *workspace, first, end int) {
 	}
 	zeros := w.terms.Take(p.valueDim * lanes)
 	clear(zeros)
-	for _, panel := range panels {
+	var spoilt [taskPanels]bool
+	for n, panel := range panels {
+		spoilt[n] = p.maySeeHiddenValue(&panel)
 		for i, total := range panel.totals {
 			panel.totals[i] = reciprocal(total)
 		}
 		simd.ScaleAddPanelF32(&panel.sums[0], &panel.totals[0], &zeros[0], p.valueDim)
 		gemm.Transpose(p.out[panel.first*p.heads*p.valueDim:], panel.sums, p.valueDim, panel.count, p.heads*p.valueDim, lanes)
 	}
+	for n, panel := range panels {
+		// A query alone takes in only the keys that it sees, and its bits are the same.
+		for i := 0; spoilt[n] && i < panel.count; i++ {
+			p.attendByPanels(w, panel.first+i, panel.first+i+1)
+		}
+	}
 }
+
+// maySeeHiddenValue reports whether a value that only the later queries of a panel
+// see is NaN or infinite, which a weight of 0 does not hide from the earlier ones.
+func (p *problem) maySeeHiddenValue(panel *panel) bool {
+	first, end := p.seenBy(panel.first+1), p.seenBy(panel.first+panel.count)
+	if first == end {
+		return false
+	}
+	var squares float32
+	simd.AddDotsF32(&squares, &panel.sums[0], &panel.sums[0], 1, 1, p.valueDim*lanes, 0, 0, 0)
+	for key := first; key < end && !finite(squares); key++ {
+		if slices.ContainsFunc(p.v[key*p.keyHeads*p.valueDim:][:p.valueDim], func(v float32) bool { return !finite(v) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func finite(v float32) bool { return v >= lowest && v <= math.MaxFloat32 }
 
 func (p *problem) start(panel *panel) {
 	if panel.count < lanes {
@@ -92,7 +121,7 @@ func (p *problem) strip(panels []panel, key int) []panel {
 // their own, so that the error grows little with the length of the sequence.
 func (p *problem) addBlock(w *workspace, strip []panel, key, keys int) {
 	scores, terms := w.scores.Take(len(strip)*keys*lanes), w.terms.Take(len(strip)*p.valueDim*lanes)
-	p.multiply(w, scores, &p.k[key*p.heads*p.dim], &strip[0].queries[0], len(strip), keys, p.dim, p.heads*p.dim)
+	p.multiply(w, scores, &p.k[key*p.keyHeads*p.dim], &strip[0].queries[0], len(strip), keys, p.dim, p.keyHeads*p.dim)
 	var decays [gemm.WidePanels][lanes]float32
 	for i := range strip {
 		p.weigh(w, &strip[i], &scores[i*keys*lanes], &decays[i], key, keys)
@@ -116,7 +145,7 @@ func (p *problem) multiply(w *workspace, c []float32, a, b *float32, panels, row
 func (p *problem) weigh(w *workspace, panel *panel, scores *float32, decay *[lanes]float32, key, keys int) {
 	fromDiagonal := -keys
 	if p.causal {
-		fromDiagonal = key - panel.first
+		fromDiagonal = key - panel.first - p.ahead
 	}
 	mask, maskStep, perQuery := p.maskOf(w, panel, key, keys)
 	*decay = panel.peaks

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/gemm"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
@@ -54,7 +55,9 @@ func (n *normalisation) tabulate(c *kernelapi.Call) {
 	once := each * len(means)
 	n.period = repeats * once
 	mean, factor, bias := n.mean.Take(n.period), n.factor.Take(n.period), n.bias.Take(n.period)
+	meter := pace.Meter{Call: c}
 	for channel, variance := range floats(c.In[2]) {
+		meter.Count(each)
 		f, b := 1/math.Sqrt(float64(variance)+epsilon), float32(0)
 		if c.In[3].Present() {
 			f *= float64(scales[channel])

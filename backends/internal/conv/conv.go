@@ -16,7 +16,7 @@ func Kernels(multiplier *gemm.Multiplier) []kernelapi.Kernel {
 	for _, layout := range []attr.Layout{attr.NCHW, attr.NHWC} {
 		kernels = append(kernels,
 			kernelapi.Kernel{Op: "conv2d", DType: attr.Float32, Layout: layout, Run: o.conv2d, Pack: o.packFilters, Accept: acceptConv},
-			kernelapi.Kernel{Op: "pool2d", DType: attr.Float32, Layout: layout, Run: o.pool2d, Accept: acceptPool},
+			kernelapi.Kernel{Op: "pool2d", DType: attr.Float32, Layout: layout, Run: o.pool2d, Accept: acceptPool, Extensions: []string{"oversized_window"}},
 			kernelapi.Kernel{Op: "batch_norm", DType: attr.Float32, Layout: layout, Run: o.batchNorm},
 		)
 	}

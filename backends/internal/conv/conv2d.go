@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/backends/internal/gemm"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
@@ -64,7 +65,7 @@ func (o *ops) conv2d(c *kernelapi.Call) error {
 		return nil
 	}
 	down, across := convAxes(c)
-	if isDepthwise(c) && windowFits(down, across) && ignoresZeros(floats(c.In[1])) {
+	if isDepthwise(c) && windowFits(down, across) && ignoresZeros(c, floats(c.In[1])) {
 		o.depthwise(c, down, across)
 		return nil
 	}
@@ -80,6 +81,7 @@ func (o *ops) conv2d(c *kernelapi.Call) error {
 		count := min(bandImages, in.count-image)
 		for row := 0; row < out.height; row += bandRows {
 			rows := min(bandRows, out.height-row)
+			pace.Check(c)
 			v.gather(c, image, count, row, rows)
 			p := v.product(c, groups, count, rows)
 			p.C.Data = floats(c.Out[0])[image*out.size()+row*out.steps().row:]
@@ -107,11 +109,13 @@ func (o *ops) packFilters(c *kernelapi.Call) error {
 
 // ignoresZeros reports whether the weights are surely finite, so that leaving out
 // the padding hides no NaN.
-func ignoresZeros(weights []float32) bool {
+func ignoresZeros(c *kernelapi.Call, weights []float32) bool {
 	const lanes = 8
 	var padded [lanes]float32
 	var squares float32
+	meter := pace.Meter{Call: c}
 	for piece := range slices.Chunk(weights, pieceLen) {
+		meter.Count(len(piece))
 		if len(piece) < lanes {
 			copy(padded[:], piece)
 			piece = padded[:]

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/opkit/opkit/backends/internal/gemm"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
@@ -77,6 +78,7 @@ type slide struct {
 
 // sliding is the part of a slide that lasts for one call.
 type sliding struct {
+	call                *kernelapi.Call
 	reduction           reduction
 	adaptive, exclusive bool
 	down, across        axis
@@ -114,6 +116,7 @@ func (o *ops) slide(c *kernelapi.Call, s *slide) {
 	if s.body == nil {
 		s.owner, s.body = o, s.runTasks
 	}
+	s.call = c
 	s.in, s.out, s.x, s.y = imagesOf(c, c.In[0]), imagesOf(c, c.Out[0]), floats(c.In[0]), floats(c.Out[0])
 	if len(s.y) > 0 {
 		s.findRuns()
@@ -212,9 +215,11 @@ func (s *sliding) rowsUnder(row, rows int) (top, end int) {
 
 func (s *slide) reduce(to, from view, channel, channels, row, rows int) {
 	step, rowStride, colStride := s.across.stride*from.pixel, s.down.dilation*from.row, s.across.dilation*from.pixel
+	meter := pace.Meter{Call: s.call}
 	for y := row; y < row+rows; y++ {
 		down := s.spanAt(s.down, y)
 		for _, r := range s.runs {
+			meter.Count(r.places * down.taps * r.taps)
 			dst, x := to.at(y, r.place), from.at(down.first, r.first)
 			switch s.reduction {
 			case maximum:

@@ -10,6 +10,7 @@ package gemm
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -84,7 +85,9 @@ type Multiplier struct {
 // If it is a constant, it is packed only once.
 func (m *Multiplier) Run(c *kernelapi.Call, p *Product, b kernelapi.Tensor) {
 	j := m.begin(p)
-	switch tasks, grain := j.plan(c, b); {
+	tasks, grain := j.plan(c, b)
+	j.call = c
+	switch {
 	case tasks == 0:
 	case j.slabs > 1:
 		j.runSlabs(c)
@@ -112,7 +115,7 @@ func (m *Multiplier) begin(p *Product) *job {
 }
 
 func (m *Multiplier) end(j *job) {
-	j.Product = Product{}
+	j.Product, j.call = Product{}, nil
 	m.jobs.Put(j)
 }
 
@@ -137,9 +140,8 @@ type job struct {
 	// These methods are bound once, so that no call allocates.
 	body, slabBody, sumBody func(lo, hi int)
 	packer                  func() any
-	// The packer's arguments.
-	call     *kernelapi.Call
-	constant []float32
+	call                    *kernelapi.Call
+	constant                []float32 // the packer's argument
 }
 
 func (j *job) runTasks(lo, hi int) {
@@ -166,6 +168,7 @@ type task struct {
 	bias, panels   []float32
 	activation     func(dst, x []float32)
 	wide           bool
+	meter          pace.Meter // counts the elements that are read
 }
 
 func (j *job) task(i int) task {
@@ -180,6 +183,7 @@ func (j *job) task(i int) task {
 		at = Axis{A: at.A + index*axis.A, B: at.B + index*axis.B, C: at.C + index*axis.C, Bias: at.Bias + index*axis.Bias}
 	}
 	t := task{m: m, n: n, k: j.K, a: j.A, b: j.B, c: j.C, depthAt: j.DepthAt, activation: j.Activation, wide: j.owner.Wide}
+	t.meter.Call = j.call
 	t.c.Data = j.C.from(row, col)[at.C:]
 	if j.Bias != nil {
 		t.bias = j.Bias[at.Bias+col:]

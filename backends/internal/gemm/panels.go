@@ -37,6 +37,7 @@ func (t *task) multiplyPanels(w *workspace) {
 	depths, heights := newCut(t.k, 16, blockDepth), newCut(t.m, tileRows, blockRows)
 	for d := range depths.parts {
 		b.p, b.depth = depths.part(d)
+		t.meter.Count((t.m + t.n) * b.depth)
 		if t.panels == nil && !t.packsAsItGoes() && b.inPlace < t.n {
 			pack(w.b.Take((width-b.inPlace)*b.depth), &t.b, b.p, b.inPlace, b.depth, t.n-b.inPlace)
 		}

@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -50,8 +51,9 @@ func (j *job) multiplySlab(task, _ int) {
 	for i := range j.M {
 		clear(j.sumOf(slab, i)[col:][:n])
 	}
-	gap := depth / streams
+	gap, meter := depth/streams, pace.Meter{Call: j.call}
 	for p := range gap {
+		meter.Count(streams * n)
 		addRows(first+p, streams, gap)
 	}
 	if left := depth % streams; left > 0 {

@@ -17,15 +17,16 @@ func norms(f *vm.File) {
 		"sets dst to the rms_norm"+doc, func(k *vm.Kernel) {
 			eachRow(k, func(r row, dst, x vm.Int) {
 				_, square := r.moments(dst, x, false)
+				spread, from := square.Add(k.SplatArg("epsilon")).Var(), k.Int(x)
 				k.If(outOfRange(square).Any(), func() {
 					_, exact := r.wideMoments(x, k.Zero(vm.F32))
-					square.Set(exact)
+					r.rescaleIfExtreme(dst, from, spread, exact)
 				})
-				inverse := narrow(rsqrt(square.Add(k.SplatArg("epsilon"))))
+				inverse := narrow(rsqrt(spread))
 				r.pass(func(s stretch, at []vm.Array) {
 					s.prefetch(k, at[2], 0)
 					s.store(at[0], s.load(at[1]).each(vm.Vec.Mul, inverse).zip(vm.Vec.Mul, s.load(at[3])))
-				}, dst, x, r.after(x), k.Arg("scale"))
+				}, dst, from, r.after(x), k.Arg("scale"))
 			})
 		})
 }
@@ -35,21 +36,22 @@ func norms(f *vm.File) {
 func (r row) layerNorm(dst, x vm.Int) {
 	k := r.k
 	mean, square := r.moments(dst, x, true)
-	variance := square.SubMul(mean, mean).Var()
+	variance := square.SubMul(mean, mean)
+	spread, from := variance.Add(k.SplatArg("epsilon")).Var(), k.Int(x)
 	const mostCancellation = 5
 	k.If(square.Gt(variance.Mul(k.Const(vm.F64, mostCancellation))).Or(outOfRange(square)).Any(), func() {
 		pivot := k.Broadcast(vm.F32, x.At(0))
 		offset, square := r.wideMoments(x, pivot)
-		variance.Set(square.SubMul(offset, offset))
 		mean.Set(offset.Add(pivot.Widen()))
+		r.rescaleIfExtreme(dst, from, spread, square.SubMul(offset, offset), mean)
 	})
-	wideInverse := rsqrt(variance.Add(k.SplatArg("epsilon")))
+	wideInverse := rsqrt(spread)
 	centre, inverse := narrow(mean), narrow(wideInverse)
 	residue := narrow(centre.Widen().Sub(mean).Mul(wideInverse)) // of rounding the mean
 
 	write := func(finish func(v vm.Vec, operands batch) vm.Vec, args ...string) func() {
 		return func() {
-			starts := []vm.Int{dst, x, r.after(x)}
+			starts := []vm.Int{dst, from, r.after(x)}
 			for _, name := range args {
 				starts = append(starts, k.Arg(name))
 			}
@@ -70,6 +72,25 @@ func (r row) layerNorm(dst, x vm.Int) {
 		k.IfElse(k.Len("bias").Ne(0),
 			write(func(v vm.Vec, by batch) vm.Vec { return v.Add(by[0]) }, "bias"),
 			write(func(v vm.Vec, _ batch) vm.Vec { return v }))
+	})
+}
+
+// rescaleIfExtreme sets spread to variance + epsilon. Where float32 could not hold the deviations or the
+// inverse of spread's root, the row moves to dst, times a power of two, and from, spread and means follow it.
+func (r row) rescaleIfExtreme(dst, from vm.Int, spread, variance vm.Vec, means ...vm.Vec) {
+	k := r.k
+	spread.Set(variance.Add(k.SplatArg("epsilon")))
+	huge := variance.Gt(k.Const(vm.F64, 0x1p200))
+	tiny := variance.Gt(k.Zero(vm.F64)).And(spread.Lt(k.Const(vm.F64, 0x1p-200)))
+	k.If(huge.Or(tiny).Any(), func() {
+		factor := huge.Select(k.Const(vm.F64, 0x1p-64), k.Const(vm.F64, 0x1p64))
+		spread.Set(spread.Mul(factor).Mul(factor))
+		for _, mean := range means {
+			mean.Set(mean.Mul(factor))
+		}
+		by := narrow(factor)
+		r.pass(func(s stretch, at []vm.Array) { s.store(at[0], s.load(at[1]).each(vm.Vec.Mul, by)) }, dst, from)
+		from.Set(dst)
 	})
 }
 

@@ -5,17 +5,26 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/kernelapi"
 )
 
 // CheckIndices checks that every element of the named tensor is from lowest up to end.
 func CheckIndices[T int32 | int64](name string, dims []int, indices []T, lowest, end int) error {
+	return CheckManyIndices(nil, name, dims, indices, lowest, end)
+}
+
+// CheckManyIndices is CheckIndices for so many that the call may be cancelled meanwhile.
+func CheckManyIndices[T int32 | int64](c *kernelapi.Call, name string, dims []int, indices []T, lowest, end int) error {
 	if end == 0 && len(indices) > 0 {
 		return fmt.Errorf("%s is %d, which is out of range: the axis is empty", ElementName(name, dims, 0), indices[0])
 	}
-	for at, index := range indices {
-		if int64(index) < int64(lowest) || int64(index) >= int64(end) {
-			return fmt.Errorf("%s is %d, which is out of range for a length of %d; want %d to %d",
-				ElementName(name, dims, at), index, end, lowest, end-1)
+	for lo, hi := range pace.Spans(c, len(indices)) {
+		for i, index := range indices[lo:hi] {
+			if int64(index) < int64(lowest) || int64(index) >= int64(end) {
+				return fmt.Errorf("%s is %d, which is out of range for a length of %d; want %d to %d",
+					ElementName(name, dims, lo+i), index, end, lowest, end-1)
+			}
 		}
 	}
 	return nil

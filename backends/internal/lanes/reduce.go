@@ -2,6 +2,7 @@ package lanes
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/pairwise"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
@@ -13,7 +14,9 @@ type Reduction[T attr.Element] func(c *kernelapi.Call, l View, x, out []T)
 // Run reduces the axes that the call lists.
 func (reduce Reduction[T]) Run(c *kernelapi.Call) {
 	if len(c.In[0].Data) == 0 { // only a sum has a result then, and a pass between could be vast
-		clear(c.Out[0].Data)
+		for zeros := range pace.Chunks(c, c.Out[0].Data) {
+			clear(zeros)
+		}
 		return
 	}
 	reduce.Over(c, c.In[0].Dims, c.Attrs.Ints("axis"), kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.Out[0]))

@@ -3,6 +3,7 @@ package pairwise
 import (
 	"math/bits"
 
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -46,17 +47,17 @@ func (s *Summer[In, A, Out]) SumColumns(c *kernelapi.Call, x []In, width int, ou
 	case bands > 1:
 		s.bandedTiles(c, m, 1<<bits.Len(uint((m.groups-1)/bands)), x, out)
 	case tiles <= grain:
-		s.wholeTiles(m, 0, tiles, x, out)
+		s.wholeTiles(c, m, 0, tiles, x, out)
 	default:
-		c.Parallel(tiles, grain, func(lo, hi int) { s.wholeTiles(m, lo, hi, x, out) })
+		c.Parallel(tiles, grain, func(lo, hi int) { s.wholeTiles(c, m, lo, hi, x, out) })
 	}
 }
 
-func (s *Summer[In, A, Out]) wholeTiles(m shape, lo, hi int, x []In, out []Out) {
+func (s *Summer[In, A, Out]) wholeTiles(c *kernelapi.Call, m shape, lo, hi int, x []In, out []Out) {
 	buf := s.scratch.Get(m.room())
 	defer s.scratch.Put(buf)
 	for tile := lo; tile < hi; tile++ {
-		s.sumBand(m, tile, 0, m.groups, x, *buf)
+		s.sumBand(c, m, tile, 0, m.groups, x, *buf)
 		s.finishTile(m, tile, *buf, out)
 	}
 }
@@ -69,7 +70,7 @@ func (s *Summer[In, A, Out]) bandedTiles(c *kernelapi.Call, m shape, band int, x
 		buf := s.scratch.Get(m.room())
 		defer s.scratch.Put(buf)
 		tile, first := i%tiles, i/tiles*band
-		s.sumBand(m, tile, first, min(band, m.groups-first), x, *buf)
+		s.sumBand(c, m, tile, first, min(band, m.groups-first), x, *buf)
 		copy(sums(tile, i/tiles), (*buf)[:slot])
 	})
 	for tile := range tiles {
@@ -100,16 +101,16 @@ func leftHalf(terms int) int { return 1 << bits.Len(uint(terms-1)) / 2 }
 func (m shape) room() int { return (bits.Len(uint(m.groups)) + leafRows + 1) * min(m.stride, tileLen) }
 
 // sumBand leaves the sum of some groups of a tile at the start of buf.
-func (s *Summer[In, A, Out]) sumBand(m shape, tile, first, groups int, x []In, buf []A) {
+func (s *Summer[In, A, Out]) sumBand(c *kernelapi.Call, m shape, tile, first, groups int, x []In, buf []A) {
 	size := m.rows * m.width
 	column, n := m.tile(tile % m.tiles)
-	s.sumGroups(x[tile/m.tiles*size:][min(size, first*m.stride+column):size], m.stride, groups, n, buf, 0)
+	s.sumGroups(c, x[tile/m.tiles*size:][min(size, first*m.stride+column):size], m.stride, groups, n, buf, 0)
 }
 
 // sumGroups adds n columns of groups that start stride apart. Beyond x are zeros.
 // buf starts with so many pending sums of earlier groups. The new sum is added to
 // them, from the last to the first, and the total is left in the first's place.
-func (s *Summer[In, A, Out]) sumGroups(x []In, stride, groups, n int, buf []A, pending int) {
+func (s *Summer[In, A, Out]) sumGroups(c *kernelapi.Call, x []In, stride, groups, n int, buf []A, pending int) {
 	leaf := groups <= leafRows && groups&(groups-1) == 0 && (groups-1)*stride+n <= len(x)
 	switch top := buf[pending*n:]; {
 	case groups == 1:
@@ -117,8 +118,11 @@ func (s *Summer[In, A, Out]) sumGroups(x []In, stride, groups, n int, buf []A, p
 		s.addPending(buf, n, pending)
 	case !leaf:
 		left := leftHalf(groups)
-		s.sumGroups(x, stride, left, n, top, 0)
-		s.sumGroups(x[left*stride:], stride, groups-left, n, buf, pending+1)
+		s.sumGroups(c, x, stride, left, n, top, 0)
+		if left*n >= pieceLen {
+			pace.Check(c)
+		}
+		s.sumGroups(c, x[left*stride:], stride, groups-left, n, buf, pending+1)
 	case s.Widen != nil:
 		for i := range groups {
 			s.Widen(x[i*stride:][:n], top[i*n:][:n])

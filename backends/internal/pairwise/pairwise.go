@@ -17,6 +17,7 @@ package pairwise
 import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/scratch"
+	"github.com/opkit/opkit/kernelapi"
 )
 
 // Number is a type in which sums are accumulated.
@@ -76,6 +77,15 @@ func Divide[A float32 | float64](sums []A, terms int, out []A) {
 	for i, sum := range sums {
 		out[i] = A(float64(sum) / float64(terms))
 	}
+}
+
+// DivideInPlace is Divide for all the sums of a call, on its threads.
+func DivideInPlace[A float32 | float64](c *kernelapi.Call, sums []A, terms int) {
+	if len(sums) <= pieceLen {
+		Divide(sums, terms, sums)
+		return
+	}
+	c.Parallel(len(sums), pieceLen, func(lo, hi int) { Divide(sums[lo:hi], terms, sums[lo:hi]) })
 }
 
 // pieceLen elements are enough work for a thread.

@@ -1,5 +1,10 @@
 package pairwise
 
+import (
+	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/kernelapi"
+)
+
 // Lanes is the length of a group along a row.
 const Lanes = 8
 
@@ -23,12 +28,22 @@ func PlainRows[A Number](dst, x []A, n int) {
 		}
 	default:
 		for i := range dst {
-			dst[i] = sumRow(x[i*n:][:n])
+			dst[i] = sumRow(nil, x[i*n:][:n])
 		}
 	}
 }
 
-func sumRow[A Number](x []A) A {
+// Total is PlainRows for one row, which may be so long that the call is cancelled meanwhile.
+func Total[A Number](c *kernelapi.Call, x []A) A {
+	if len(x) > pace.Stride {
+		return sumRow(c, x)
+	}
+	var sum [1]A
+	PlainRows(sum[:], x, len(x))
+	return sum[0]
+}
+
+func sumRow[A Number](c *kernelapi.Call, x []A) A {
 	var s [Lanes]A
 	whole := len(x) &^ (Lanes - 1)
 	for i, v := range x[whole:] {
@@ -37,14 +52,14 @@ func sumRow[A Number](x []A) A {
 	// The shortest runs of groups come last in the row, and are added first.
 	for whole > 0 {
 		start := whole & (whole - 1)
-		addRun(&s, x[start:whole])
+		addRun(c, &s, x[start:whole])
 		whole = start
 	}
 	return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7])) + 0
 }
 
 // addRun adds the sum of a power of two of groups to s.
-func addRun[A Number](s *[Lanes]A, x []A) {
+func addRun[A Number](c *kernelapi.Call, s *[Lanes]A, x []A) {
 	switch len(x) / Lanes {
 	case 1:
 		for i, v := range (*[8]A)(x) {
@@ -61,9 +76,12 @@ func addRun[A Number](s *[Lanes]A, x []A) {
 			s[i] += ((g[i] + g[i+8]) + (g[i+16] + g[i+24])) + ((g[i+32] + g[i+40]) + (g[i+48] + g[i+56]))
 		}
 	default:
+		if len(x) == pace.Stride {
+			pace.Check(c)
+		}
 		var both [Lanes]A
-		addRun(&both, x[:len(x)/2])
-		addRun(&both, x[len(x)/2:])
+		addRun(c, &both, x[:len(x)/2])
+		addRun(c, &both, x[len(x)/2:])
 		for i := range s {
 			s[i] += both[i]
 		}

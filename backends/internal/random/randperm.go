@@ -2,6 +2,7 @@ package random
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -64,7 +65,7 @@ func permuteInBuckets[T realNumber](g *generator, c *kernelapi.Call, out []T, bu
 		for i := range out {
 			out[i] = T(i)
 		}
-		shuffle(g, seed, out, 0)
+		shuffle(g, c, seed, out, 0)
 		return
 	}
 	hand := max(minHand, (n/maxHands/numbersPerBatch+1)*numbersPerBatch)
@@ -74,7 +75,9 @@ func permuteInBuckets[T realNumber](g *generator, c *kernelapi.Call, out []T, bu
 		c.Parallel(n, hand, func(lo, hi int) {
 			scratch := g.scratch.Get().(*batch)
 			defer g.scratch.Put(scratch)
+			meter := pace.Meter{Call: c}
 			for at := lo; at < hi; at += numbersPerBatch {
+				meter.Count(numbersPerBatch)
 				use(&places[lo/hand], at, g.choose(scratch, seed, buckets, at, min(at+numbersPerBatch, hi)))
 			}
 		})
@@ -93,7 +96,7 @@ func permuteInBuckets[T realNumber](g *generator, c *kernelapi.Call, out []T, bu
 		if bucket > 0 {
 			start = ends[bucket-1]
 		}
-		shuffle(g, seed, out[start:ends[bucket]], start)
+		shuffle(g, c, seed, out[start:ends[bucket]], start)
 	})
 }
 
@@ -141,10 +144,12 @@ func scatter[T realNumber](out []T, next *[maxBuckets]int, first int, choices []
 }
 
 // shuffle is Fisher and Yates's, on a bucket that lies at start in the output.
-func shuffle[T realNumber](g *generator, seed uint64, bucket []T, start int) {
+func shuffle[T realNumber](g *generator, c *kernelapi.Call, seed uint64, bucket []T, start int) {
 	scratch := g.scratch.Get().(*batch)
 	defer g.scratch.Put(scratch)
+	meter := pace.Meter{Call: c}
 	for i := 0; i < len(bucket); {
+		meter.Count(batchWords)
 		at := start + i
 		words := g.draw(scratch, seed, valueStream, at, min(start+len(bucket), at-at%stepWords+batchWords))
 		for len(words) > 0 {

@@ -146,32 +146,36 @@ skip7:
 	VMULPD       Y2, Y1, Y1
 	VMOVAPS      Y1, Y2
 	VFNMADD231PD Y0, Y0, Y2
-	VBROADCASTSD constants<>+0(SB), Y3
-	VMULPD       Y3, Y2, Y3
-	VCMPPD       $0x1e, Y3, Y1, Y3
+	VMOVSD       epsilon+112(FP), X3
+	VBROADCASTSD X3, Y3
+	VADDPD       Y3, Y2, Y3
+	MOVQ         DX, BX
+	VBROADCASTSD constants<>+0(SB), Y4
+	VMULPD       Y4, Y2, Y2
+	VCMPPD       $0x1e, Y2, Y1, Y2
 	VBROADCASTSD constants<>+8(SB), Y4
 	VCMPPD       $0x1e, Y1, Y4, Y4
 	VBROADCASTSD constants<>+16(SB), Y5
 	VCMPPD       $0x1e, Y5, Y1, Y1
 	VORPS        Y1, Y4, Y1
-	VORPS        Y1, Y3, Y1
-	VPMOVMSKB    Y1, BX
-	CMPQ         BX, $+0
+	VORPS        Y1, Y2, Y1
+	VPMOVMSKB    Y1, DI
+	CMPQ         DI, $+0
 	JEQ          skip11
 	VBROADCASTSS (DX), Y0
 	VPXOR        Y1, Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VCVTPS2PD    X0, Y3
-	MOVQ         DX, BX
-	MOVQ         AX, DI
-	CMPQ         DI, $+32
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
 	JLT          skip12
 
 loop13:
-	VMOVUPS     (BX), Y4
-	VMOVUPS     32(BX), Y5
-	VMOVUPS     64(BX), Y6
-	VMOVUPS     96(BX), Y7
+	VMOVUPS     (DI), Y4
+	VMOVUPS     32(DI), Y5
+	VMOVUPS     64(DI), Y6
+	VMOVUPS     96(DI), Y7
 	VCVTPS2PD   X4, Y8
 	VSUBPD      Y3, Y8, Y8
 	VPERM2F128  $0x31, Y4, Y4, Y4
@@ -212,17 +216,17 @@ loop13:
 	VMULPD      Y4, Y4, Y4
 	VFMADD231PD Y5, Y5, Y4
 	VADDPD      Y4, Y2, Y2
-	ADDQ        $+128, BX
-	SUBQ        $+32, DI
-	CMPQ        DI, $+32
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
 	JGE         loop13
 
 skip12:
-	CMPQ DI, $+8
+	CMPQ R8, $+8
 	JLT  skip14
 
 loop15:
-	VMOVUPS     (BX), Y4
+	VMOVUPS     (DI), Y4
 	VCVTPS2PD   X4, Y5
 	VSUBPD      Y3, Y5, Y5
 	VPERM2F128  $0x31, Y4, Y4, Y4
@@ -233,19 +237,19 @@ loop15:
 	VMULPD      Y5, Y5, Y5
 	VFMADD231PD Y4, Y4, Y5
 	VADDPD      Y5, Y2, Y2
-	ADDQ        $+32, BX
-	SUBQ        $+8, DI
-	CMPQ        DI, $+8
+	ADDQ        $+32, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
 	JGE         loop15
 
 skip14:
-	CMPQ        DI, $+0
-	JEQ         skip16
-	MOVQ        DI, R8
-	ANDQ        $+4, R8
 	CMPQ        R8, $+0
+	JEQ         skip16
+	MOVQ        R8, R9
+	ANDQ        $+4, R9
+	CMPQ        R9, $+0
 	JEQ         skip17
-	VMOVUPS     (BX), X4
+	VMOVUPS     (DI), X4
 	VMOVUPS     constants<>+32(SB), Y5
 	VBLENDVPS   Y5, Y4, Y0, Y4
 	VCVTPS2PD   X4, Y5
@@ -258,14 +262,14 @@ skip14:
 	VMULPD      Y5, Y5, Y5
 	VFMADD231PD Y4, Y4, Y5
 	VADDPD      Y5, Y2, Y2
-	ADDQ        $+16, BX
+	ADDQ        $+16, DI
 
 skip17:
-	MOVQ        DI, R8
-	ANDQ        $+2, R8
-	CMPQ        R8, $+0
+	MOVQ        R8, R9
+	ANDQ        $+2, R9
+	CMPQ        R9, $+0
 	JEQ         skip18
-	VMOVSD      (BX), X4
+	VMOVSD      (DI), X4
 	VMOVUPS     constants<>+64(SB), Y5
 	VBLENDVPS   Y5, Y4, Y0, Y4
 	VCVTPS2PD   X4, Y5
@@ -278,13 +282,13 @@ skip17:
 	VMULPD      Y5, Y5, Y5
 	VFMADD231PD Y4, Y4, Y5
 	VADDPD      Y5, Y2, Y2
-	ADDQ        $+8, BX
+	ADDQ        $+8, DI
 
 skip18:
-	ANDQ        $+1, DI
-	CMPQ        DI, $+0
+	ANDQ        $+1, R8
+	CMPQ        R8, $+0
 	JEQ         skip19
-	VMOVSS      (BX), X4
+	VMOVSS      (DI), X4
 	VMOVUPS     constants<>+96(SB), Y5
 	VBLENDVPS   Y5, Y4, Y0, Y4
 	VCVTPS2PD   X4, Y5
@@ -297,7 +301,7 @@ skip18:
 	VMULPD      Y5, Y5, Y4
 	VFMADD231PD Y3, Y3, Y4
 	VADDPD      Y4, Y2, Y2
-	ADDQ        $+4, BX
+	ADDQ        $+4, DI
 
 skip19:
 skip16:
@@ -315,17 +319,112 @@ skip16:
 	VMOVSD       share+104(FP), X3
 	VBROADCASTSD X3, Y3
 	VMULPD       Y3, Y2, Y2
-	VFNMADD231PD Y1, Y1, Y2
 	VCVTPS2PD    X0, Y0
 	VADDPD       Y0, Y1, Y0
-
-skip11:
+	VFNMADD231PD Y1, Y1, Y2
 	VMOVSD       epsilon+112(FP), X1
 	VBROADCASTSD X1, Y1
-	VADDPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+128(SB), Y2
-	VSQRTPD      Y1, Y1
-	VDIVPD       Y1, Y2, Y1
+	VADDPD       Y1, Y2, Y3
+	VBROADCASTSD constants<>+128(SB), Y1
+	VCMPPD       $0x1e, Y1, Y2, Y1
+	VPXOR        Y4, Y4, Y4
+	VCMPPD       $0x1e, Y4, Y2, Y2
+	VBROADCASTSD constants<>+136(SB), Y4
+	VCMPPD       $0x1e, Y3, Y4, Y4
+	VANDPS       Y4, Y2, Y2
+	VORPS        Y2, Y1, Y2
+	VPMOVMSKB    Y2, DI
+	CMPQ         DI, $+0
+	JEQ          skip20
+	VBROADCASTSD constants<>+144(SB), Y2
+	VBROADCASTSD constants<>+152(SB), Y4
+	VBLENDVPS    Y1, Y2, Y4, Y1
+	VMULPD       Y1, Y3, Y2
+	VMULPD       Y1, Y2, Y3
+	VMULPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y1, X1
+	VBROADCASTSS X1, Y1
+	MOVQ         CX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip21
+
+loop22:
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y6
+	VMULPS  Y1, Y2, Y2
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y6, Y6
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y4, 32(DI)
+	VMOVUPS Y5, 64(DI)
+	VMOVUPS Y6, 96(DI)
+	ADDQ    $+128, DI
+	ADDQ    $+128, BX
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop22
+
+skip21:
+	CMPQ R8, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS (BX), Y2
+	VMULPS  Y1, Y2, Y2
+	VMOVUPS Y2, (DI)
+	ADDQ    $+32, DI
+	ADDQ    $+32, BX
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop24
+
+skip23:
+	CMPQ    R8, $+0
+	JEQ     skip25
+	MOVQ    R8, R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip26
+	VMOVUPS (BX), X2
+	VMULPS  Y1, Y2, Y2
+	VMOVUPS X2, (DI)
+	ADDQ    $+16, DI
+	ADDQ    $+16, BX
+
+skip26:
+	MOVQ   R8, R9
+	ANDQ   $+2, R9
+	CMPQ   R9, $+0
+	JEQ    skip27
+	VMOVSD (BX), X2
+	VMULPS Y1, Y2, Y2
+	VMOVSD X2, (DI)
+	ADDQ   $+8, DI
+	ADDQ   $+8, BX
+
+skip27:
+	ANDQ   $+1, R8
+	CMPQ   R8, $+0
+	JEQ    skip28
+	VMOVSS (BX), X2
+	VMULPS Y1, Y2, Y1
+	VMOVSS X1, (DI)
+	ADDQ   $+4, DI
+	ADDQ   $+4, BX
+
+skip28:
+skip25:
+	MOVQ CX, BX
+
+skip20:
+skip11:
+	VBROADCASTSD constants<>+160(SB), Y1
+	VSQRTPD      Y3, Y2
+	VDIVPD       Y2, Y1, Y1
 	VCVTPD2PSY   Y0, X2
 	VBROADCASTSS X2, Y2
 	VCVTPD2PSY   Y1, X3
@@ -335,483 +434,479 @@ skip11:
 	VMULPD       Y1, Y0, Y0
 	VCVTPD2PSY   Y0, X0
 	VBROADCASTSS X0, Y0
-	MOVQ         scale_len+56(FP), BX
-	CMPQ         BX, $+0
-	JEQ          skip21
-	MOVQ         bias_len+80(FP), BX
-	CMPQ         BX, $+0
-	JEQ          skip23
-	MOVQ         AX, BX
-	SHLQ         $0x02, BX
-	MOVQ         DX, DI
-	ADDQ         BX, DI
-	MOVQ         scale_base+48(FP), BX
-	MOVQ         bias_base+72(FP), R8
-	MOVQ         CX, R9
-	MOVQ         DX, R10
+	MOVQ         scale_len+56(FP), DI
+	CMPQ         DI, $+0
+	JEQ          skip30
+	MOVQ         bias_len+80(FP), DI
+	CMPQ         DI, $+0
+	JEQ          skip32
+	MOVQ         AX, DI
+	SHLQ         $0x02, DI
+	MOVQ         DX, R8
+	ADDQ         DI, R8
+	MOVQ         scale_base+48(FP), DI
+	MOVQ         bias_base+72(FP), R9
+	MOVQ         CX, R10
 	MOVQ         AX, R11
 	CMPQ         R11, $+32
-	JLT          skip24
+	JLT          skip33
 
-loop25:
-	PREFETCHT0  (DI)
-	PREFETCHT0  64(DI)
-	VMOVUPS     (R10), Y1
+loop34:
+	PREFETCHT0  (R8)
+	PREFETCHT0  64(R8)
+	VMOVUPS     (BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), Y4
-	VMOVUPS     (R8), Y5
+	VMOVUPS     (DI), Y4
+	VMOVUPS     (R9), Y5
 	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     Y1, (R9)
-	VMOVUPS     32(R10), Y1
+	VMOVUPS     Y1, (R10)
+	VMOVUPS     32(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     32(BX), Y4
-	VMOVUPS     32(R8), Y5
+	VMOVUPS     32(DI), Y4
+	VMOVUPS     32(R9), Y5
 	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     Y1, 32(R9)
-	VMOVUPS     64(R10), Y1
+	VMOVUPS     Y1, 32(R10)
+	VMOVUPS     64(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     64(BX), Y4
-	VMOVUPS     64(R8), Y5
+	VMOVUPS     64(DI), Y4
+	VMOVUPS     64(R9), Y5
 	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     Y1, 64(R9)
-	VMOVUPS     96(R10), Y1
+	VMOVUPS     Y1, 64(R10)
+	VMOVUPS     96(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     96(BX), Y4
-	VMOVUPS     96(R8), Y5
+	VMOVUPS     96(DI), Y4
+	VMOVUPS     96(R9), Y5
 	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     Y1, 96(R9)
-	ADDQ        $+128, R9
+	VMOVUPS     Y1, 96(R10)
 	ADDQ        $+128, R10
-	ADDQ        $+128, DI
 	ADDQ        $+128, BX
 	ADDQ        $+128, R8
+	ADDQ        $+128, DI
+	ADDQ        $+128, R9
 	SUBQ        $+32, R11
 	CMPQ        R11, $+32
-	JGE         loop25
+	JGE         loop34
 
-skip24:
+skip33:
 	CMPQ R11, $+8
-	JLT  skip26
+	JLT  skip35
 
-loop27:
-	VMOVUPS     (R10), Y1
+loop36:
+	VMOVUPS     (BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), Y4
-	VMOVUPS     (R8), Y5
+	VMOVUPS     (DI), Y4
+	VMOVUPS     (R9), Y5
 	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     Y1, (R9)
-	ADDQ        $+32, R9
+	VMOVUPS     Y1, (R10)
 	ADDQ        $+32, R10
-	ADDQ        $+32, DI
 	ADDQ        $+32, BX
 	ADDQ        $+32, R8
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
 	SUBQ        $+8, R11
 	CMPQ        R11, $+8
-	JGE         loop27
+	JGE         loop36
 
-skip26:
+skip35:
 	CMPQ        R11, $+0
-	JEQ         skip28
+	JEQ         skip37
 	MOVQ        R11, R12
 	ANDQ        $+4, R12
 	CMPQ        R12, $+0
-	JEQ         skip29
-	VMOVUPS     (R10), X1
+	JEQ         skip38
+	VMOVUPS     (BX), X1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), X4
-	VMOVUPS     (R8), X5
+	VMOVUPS     (DI), X4
+	VMOVUPS     (R9), X5
 	VFMADD213PS Y5, Y4, Y1
-	VMOVUPS     X1, (R9)
-	ADDQ        $+16, R9
+	VMOVUPS     X1, (R10)
 	ADDQ        $+16, R10
-	ADDQ        $+16, DI
 	ADDQ        $+16, BX
 	ADDQ        $+16, R8
+	ADDQ        $+16, DI
+	ADDQ        $+16, R9
 
-skip29:
+skip38:
 	MOVQ        R11, R12
 	ANDQ        $+2, R12
 	CMPQ        R12, $+0
-	JEQ         skip30
-	VMOVSD      (R10), X1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVSD      (BX), X4
-	VMOVSD      (R8), X5
-	VFMADD213PS Y5, Y4, Y1
-	VMOVSD      X1, (R9)
-	ADDQ        $+8, R9
-	ADDQ        $+8, R10
-	ADDQ        $+8, DI
-	ADDQ        $+8, BX
-	ADDQ        $+8, R8
-
-skip30:
-	ANDQ        $+1, R11
-	CMPQ        R11, $+0
-	JEQ         skip31
-	VMOVSS      (R10), X1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVSS      (BX), X0
-	VMOVSS      (R8), X2
-	VFMADD213PS Y2, Y0, Y1
-	VMOVSS      X1, (R9)
-	ADDQ        $+4, R9
-	ADDQ        $+4, R10
-	ADDQ        $+4, DI
-	ADDQ        $+4, BX
-	ADDQ        $+4, R8
-
-skip31:
-skip28:
-	JMP end22
-
-skip23:
-	MOVQ AX, BX
-	SHLQ $0x02, BX
-	MOVQ DX, DI
-	ADDQ BX, DI
-	MOVQ scale_base+48(FP), BX
-	MOVQ CX, R8
-	MOVQ DX, R9
-	MOVQ AX, R10
-	CMPQ R10, $+32
-	JLT  skip32
-
-loop33:
-	PREFETCHT0  (DI)
-	PREFETCHT0  64(DI)
-	VMOVUPS     (R9), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), Y4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     Y1, (R8)
-	VMOVUPS     32(R9), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     32(BX), Y4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 32(R8)
-	VMOVUPS     64(R9), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     64(BX), Y4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 64(R8)
-	VMOVUPS     96(R9), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     96(BX), Y4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 96(R8)
-	ADDQ        $+128, R8
-	ADDQ        $+128, R9
-	ADDQ        $+128, DI
-	ADDQ        $+128, BX
-	SUBQ        $+32, R10
-	CMPQ        R10, $+32
-	JGE         loop33
-
-skip32:
-	CMPQ R10, $+8
-	JLT  skip34
-
-loop35:
-	VMOVUPS     (R9), Y1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), Y4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     Y1, (R8)
-	ADDQ        $+32, R8
-	ADDQ        $+32, R9
-	ADDQ        $+32, DI
-	ADDQ        $+32, BX
-	SUBQ        $+8, R10
-	CMPQ        R10, $+8
-	JGE         loop35
-
-skip34:
-	CMPQ        R10, $+0
-	JEQ         skip36
-	MOVQ        R10, R11
-	ANDQ        $+4, R11
-	CMPQ        R11, $+0
-	JEQ         skip37
-	VMOVUPS     (R9), X1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), X4
-	VMULPS      Y4, Y1, Y1
-	VMOVUPS     X1, (R8)
-	ADDQ        $+16, R8
-	ADDQ        $+16, R9
-	ADDQ        $+16, DI
-	ADDQ        $+16, BX
-
-skip37:
-	MOVQ        R10, R11
-	ANDQ        $+2, R11
-	CMPQ        R11, $+0
-	JEQ         skip38
-	VMOVSD      (R9), X1
-	VSUBPS      Y2, Y1, Y1
-	VFMADD213PS Y0, Y3, Y1
-	VMOVSD      (BX), X4
-	VMULPS      Y4, Y1, Y1
-	VMOVSD      X1, (R8)
-	ADDQ        $+8, R8
-	ADDQ        $+8, R9
-	ADDQ        $+8, DI
-	ADDQ        $+8, BX
-
-skip38:
-	ANDQ        $+1, R10
-	CMPQ        R10, $+0
 	JEQ         skip39
-	VMOVSS      (R9), X1
+	VMOVSD      (BX), X1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVSS      (BX), X0
-	VMULPS      Y0, Y1, Y0
-	VMOVSS      X0, (R8)
-	ADDQ        $+4, R8
-	ADDQ        $+4, R9
-	ADDQ        $+4, DI
-	ADDQ        $+4, BX
+	VMOVSD      (DI), X4
+	VMOVSD      (R9), X5
+	VFMADD213PS Y5, Y4, Y1
+	VMOVSD      X1, (R10)
+	ADDQ        $+8, R10
+	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+	ADDQ        $+8, DI
+	ADDQ        $+8, R9
 
 skip39:
-skip36:
-end22:
-	JMP end20
+	ANDQ        $+1, R11
+	CMPQ        R11, $+0
+	JEQ         skip40
+	VMOVSS      (BX), X1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSS      (DI), X0
+	VMOVSS      (R9), X2
+	VFMADD213PS Y2, Y0, Y1
+	VMOVSS      X1, (R10)
+	ADDQ        $+4, R10
+	ADDQ        $+4, BX
+	ADDQ        $+4, R8
+	ADDQ        $+4, DI
+	ADDQ        $+4, R9
 
-skip21:
-	MOVQ bias_len+80(FP), BX
-	CMPQ BX, $+0
-	JEQ  skip41
-	MOVQ AX, BX
-	SHLQ $0x02, BX
-	MOVQ DX, DI
-	ADDQ BX, DI
-	MOVQ bias_base+72(FP), BX
-	MOVQ CX, R8
-	MOVQ DX, R9
+skip40:
+skip37:
+	JMP end31
+
+skip32:
+	MOVQ AX, DI
+	SHLQ $0x02, DI
+	MOVQ DX, R8
+	ADDQ DI, R8
+	MOVQ scale_base+48(FP), DI
+	MOVQ CX, R9
 	MOVQ AX, R10
 	CMPQ R10, $+32
-	JLT  skip42
+	JLT  skip41
 
-loop43:
-	PREFETCHT0  (DI)
-	PREFETCHT0  64(DI)
-	VMOVUPS     (R9), Y1
+loop42:
+	PREFETCHT0  (R8)
+	PREFETCHT0  64(R8)
+	VMOVUPS     (BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), Y4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     Y1, (R8)
-	VMOVUPS     32(R9), Y1
+	VMOVUPS     (DI), Y4
+	VMULPS      Y4, Y1, Y1
+	VMOVUPS     Y1, (R9)
+	VMOVUPS     32(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     32(BX), Y4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 32(R8)
-	VMOVUPS     64(R9), Y1
+	VMOVUPS     32(DI), Y4
+	VMULPS      Y4, Y1, Y1
+	VMOVUPS     Y1, 32(R9)
+	VMOVUPS     64(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     64(BX), Y4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 64(R8)
-	VMOVUPS     96(R9), Y1
+	VMOVUPS     64(DI), Y4
+	VMULPS      Y4, Y1, Y1
+	VMOVUPS     Y1, 64(R9)
+	VMOVUPS     96(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     96(BX), Y4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     Y1, 96(R8)
-	ADDQ        $+128, R8
+	VMOVUPS     96(DI), Y4
+	VMULPS      Y4, Y1, Y1
+	VMOVUPS     Y1, 96(R9)
 	ADDQ        $+128, R9
-	ADDQ        $+128, DI
 	ADDQ        $+128, BX
+	ADDQ        $+128, R8
+	ADDQ        $+128, DI
 	SUBQ        $+32, R10
 	CMPQ        R10, $+32
-	JGE         loop43
+	JGE         loop42
 
-skip42:
+skip41:
 	CMPQ R10, $+8
-	JLT  skip44
+	JLT  skip43
 
-loop45:
-	VMOVUPS     (R9), Y1
+loop44:
+	VMOVUPS     (BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), Y4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     Y1, (R8)
-	ADDQ        $+32, R8
+	VMOVUPS     (DI), Y4
+	VMULPS      Y4, Y1, Y1
+	VMOVUPS     Y1, (R9)
 	ADDQ        $+32, R9
-	ADDQ        $+32, DI
 	ADDQ        $+32, BX
+	ADDQ        $+32, R8
+	ADDQ        $+32, DI
 	SUBQ        $+8, R10
 	CMPQ        R10, $+8
-	JGE         loop45
+	JGE         loop44
 
-skip44:
+skip43:
 	CMPQ        R10, $+0
-	JEQ         skip46
+	JEQ         skip45
 	MOVQ        R10, R11
 	ANDQ        $+4, R11
 	CMPQ        R11, $+0
-	JEQ         skip47
-	VMOVUPS     (R9), X1
+	JEQ         skip46
+	VMOVUPS     (BX), X1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     (BX), X4
-	VADDPS      Y4, Y1, Y1
-	VMOVUPS     X1, (R8)
-	ADDQ        $+16, R8
+	VMOVUPS     (DI), X4
+	VMULPS      Y4, Y1, Y1
+	VMOVUPS     X1, (R9)
 	ADDQ        $+16, R9
-	ADDQ        $+16, DI
 	ADDQ        $+16, BX
+	ADDQ        $+16, R8
+	ADDQ        $+16, DI
 
-skip47:
+skip46:
 	MOVQ        R10, R11
 	ANDQ        $+2, R11
 	CMPQ        R11, $+0
-	JEQ         skip48
-	VMOVSD      (R9), X1
+	JEQ         skip47
+	VMOVSD      (BX), X1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVSD      (BX), X4
-	VADDPS      Y4, Y1, Y1
-	VMOVSD      X1, (R8)
-	ADDQ        $+8, R8
+	VMOVSD      (DI), X4
+	VMULPS      Y4, Y1, Y1
+	VMOVSD      X1, (R9)
 	ADDQ        $+8, R9
-	ADDQ        $+8, DI
 	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+	ADDQ        $+8, DI
 
-skip48:
+skip47:
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
-	JEQ         skip49
-	VMOVSS      (R9), X1
+	JEQ         skip48
+	VMOVSS      (BX), X1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVSS      (BX), X0
-	VADDPS      Y0, Y1, Y0
-	VMOVSS      X0, (R8)
-	ADDQ        $+4, R8
+	VMOVSS      (DI), X0
+	VMULPS      Y0, Y1, Y0
+	VMOVSS      X0, (R9)
 	ADDQ        $+4, R9
-	ADDQ        $+4, DI
 	ADDQ        $+4, BX
+	ADDQ        $+4, R8
+	ADDQ        $+4, DI
 
-skip49:
-skip46:
-	JMP end40
+skip48:
+skip45:
+end31:
+	JMP end29
 
-skip41:
-	MOVQ AX, BX
-	SHLQ $0x02, BX
-	MOVQ DX, DI
-	ADDQ BX, DI
-	MOVQ CX, BX
+skip30:
+	MOVQ bias_len+80(FP), DI
+	CMPQ DI, $+0
+	JEQ  skip50
+	MOVQ AX, DI
+	SHLQ $0x02, DI
 	MOVQ DX, R8
-	MOVQ AX, R9
-	CMPQ R9, $+32
-	JLT  skip50
+	ADDQ DI, R8
+	MOVQ bias_base+72(FP), DI
+	MOVQ CX, R9
+	MOVQ AX, R10
+	CMPQ R10, $+32
+	JLT  skip51
 
-loop51:
-	PREFETCHT0  (DI)
-	PREFETCHT0  64(DI)
-	VMOVUPS     (R8), Y1
+loop52:
+	PREFETCHT0  (R8)
+	PREFETCHT0  64(R8)
+	VMOVUPS     (BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     Y1, (BX)
-	VMOVUPS     32(R8), Y1
+	VMOVUPS     (DI), Y4
+	VADDPS      Y4, Y1, Y1
+	VMOVUPS     Y1, (R9)
+	VMOVUPS     32(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     Y1, 32(BX)
-	VMOVUPS     64(R8), Y1
+	VMOVUPS     32(DI), Y4
+	VADDPS      Y4, Y1, Y1
+	VMOVUPS     Y1, 32(R9)
+	VMOVUPS     64(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     Y1, 64(BX)
-	VMOVUPS     96(R8), Y1
+	VMOVUPS     64(DI), Y4
+	VADDPS      Y4, Y1, Y1
+	VMOVUPS     Y1, 64(R9)
+	VMOVUPS     96(BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     Y1, 96(BX)
+	VMOVUPS     96(DI), Y4
+	VADDPS      Y4, Y1, Y1
+	VMOVUPS     Y1, 96(R9)
+	ADDQ        $+128, R9
 	ADDQ        $+128, BX
 	ADDQ        $+128, R8
 	ADDQ        $+128, DI
-	SUBQ        $+32, R9
-	CMPQ        R9, $+32
-	JGE         loop51
+	SUBQ        $+32, R10
+	CMPQ        R10, $+32
+	JGE         loop52
 
-skip50:
-	CMPQ R9, $+8
-	JLT  skip52
+skip51:
+	CMPQ R10, $+8
+	JLT  skip53
 
-loop53:
-	VMOVUPS     (R8), Y1
+loop54:
+	VMOVUPS     (BX), Y1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     Y1, (BX)
+	VMOVUPS     (DI), Y4
+	VADDPS      Y4, Y1, Y1
+	VMOVUPS     Y1, (R9)
+	ADDQ        $+32, R9
 	ADDQ        $+32, BX
 	ADDQ        $+32, R8
 	ADDQ        $+32, DI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         loop54
+
+skip53:
+	CMPQ        R10, $+0
+	JEQ         skip55
+	MOVQ        R10, R11
+	ANDQ        $+4, R11
+	CMPQ        R11, $+0
+	JEQ         skip56
+	VMOVUPS     (BX), X1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     (DI), X4
+	VADDPS      Y4, Y1, Y1
+	VMOVUPS     X1, (R9)
+	ADDQ        $+16, R9
+	ADDQ        $+16, BX
+	ADDQ        $+16, R8
+	ADDQ        $+16, DI
+
+skip56:
+	MOVQ        R10, R11
+	ANDQ        $+2, R11
+	CMPQ        R11, $+0
+	JEQ         skip57
+	VMOVSD      (BX), X1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSD      (DI), X4
+	VADDPS      Y4, Y1, Y1
+	VMOVSD      X1, (R9)
+	ADDQ        $+8, R9
+	ADDQ        $+8, BX
+	ADDQ        $+8, R8
+	ADDQ        $+8, DI
+
+skip57:
+	ANDQ        $+1, R10
+	CMPQ        R10, $+0
+	JEQ         skip58
+	VMOVSS      (BX), X1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVSS      (DI), X0
+	VADDPS      Y0, Y1, Y0
+	VMOVSS      X0, (R9)
+	ADDQ        $+4, R9
+	ADDQ        $+4, BX
+	ADDQ        $+4, R8
+	ADDQ        $+4, DI
+
+skip58:
+skip55:
+	JMP end49
+
+skip50:
+	MOVQ AX, DI
+	SHLQ $0x02, DI
+	MOVQ DX, R8
+	ADDQ DI, R8
+	MOVQ CX, DI
+	MOVQ AX, R9
+	CMPQ R9, $+32
+	JLT  skip59
+
+loop60:
+	PREFETCHT0  (R8)
+	PREFETCHT0  64(R8)
+	VMOVUPS     (BX), Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     Y1, (DI)
+	VMOVUPS     32(BX), Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     Y1, 32(DI)
+	VMOVUPS     64(BX), Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     Y1, 64(DI)
+	VMOVUPS     96(BX), Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     Y1, 96(DI)
+	ADDQ        $+128, DI
+	ADDQ        $+128, BX
+	ADDQ        $+128, R8
+	SUBQ        $+32, R9
+	CMPQ        R9, $+32
+	JGE         loop60
+
+skip59:
+	CMPQ R9, $+8
+	JLT  skip61
+
+loop62:
+	VMOVUPS     (BX), Y1
+	VSUBPS      Y2, Y1, Y1
+	VFMADD213PS Y0, Y3, Y1
+	VMOVUPS     Y1, (DI)
+	ADDQ        $+32, DI
+	ADDQ        $+32, BX
+	ADDQ        $+32, R8
 	SUBQ        $+8, R9
 	CMPQ        R9, $+8
-	JGE         loop53
+	JGE         loop62
 
-skip52:
+skip61:
 	CMPQ        R9, $+0
-	JEQ         skip54
+	JEQ         skip63
 	MOVQ        R9, R10
 	ANDQ        $+4, R10
 	CMPQ        R10, $+0
-	JEQ         skip55
-	VMOVUPS     (R8), X1
+	JEQ         skip64
+	VMOVUPS     (BX), X1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVUPS     X1, (BX)
+	VMOVUPS     X1, (DI)
+	ADDQ        $+16, DI
 	ADDQ        $+16, BX
 	ADDQ        $+16, R8
-	ADDQ        $+16, DI
 
-skip55:
+skip64:
 	MOVQ        R9, R10
 	ANDQ        $+2, R10
 	CMPQ        R10, $+0
-	JEQ         skip56
-	VMOVSD      (R8), X1
+	JEQ         skip65
+	VMOVSD      (BX), X1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVSD      X1, (BX)
+	VMOVSD      X1, (DI)
+	ADDQ        $+8, DI
 	ADDQ        $+8, BX
 	ADDQ        $+8, R8
-	ADDQ        $+8, DI
 
-skip56:
+skip65:
 	ANDQ        $+1, R9
 	CMPQ        R9, $+0
-	JEQ         skip57
-	VMOVSS      (R8), X1
+	JEQ         skip66
+	VMOVSS      (BX), X1
 	VSUBPS      Y2, Y1, Y1
 	VFMADD213PS Y0, Y3, Y1
-	VMOVSS      X1, (BX)
+	VMOVSS      X1, (DI)
+	ADDQ        $+4, DI
 	ADDQ        $+4, BX
 	ADDQ        $+4, R8
-	ADDQ        $+4, DI
 
-skip57:
-skip54:
-end40:
-end20:
+skip66:
+skip63:
+end49:
+end29:
 	MOVQ AX, BX
 	SHLQ $0x02, BX
 	ADDQ BX, CX
@@ -937,28 +1032,32 @@ skip7:
 	VMOVSD       share+80(FP), X1
 	VBROADCASTSD X1, Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+8(SB), Y1
-	VCMPPD       $0x1e, Y0, Y1, Y1
-	VBROADCASTSD constants<>+16(SB), Y2
-	VCMPPD       $0x1e, Y2, Y0, Y2
-	VORPS        Y2, Y1, Y1
-	VPMOVMSKB    Y1, BX
-	CMPQ         BX, $+0
+	VMOVSD       epsilon+88(FP), X1
+	VBROADCASTSD X1, Y1
+	VADDPD       Y1, Y0, Y1
+	MOVQ         DX, BX
+	VBROADCASTSD constants<>+8(SB), Y2
+	VCMPPD       $0x1e, Y0, Y2, Y2
+	VBROADCASTSD constants<>+16(SB), Y3
+	VCMPPD       $0x1e, Y3, Y0, Y0
+	VORPS        Y0, Y2, Y0
+	VPMOVMSKB    Y0, DI
+	CMPQ         DI, $+0
 	JEQ          skip11
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VCVTPS2PD    X0, Y3
-	MOVQ         DX, BX
-	MOVQ         AX, DI
-	CMPQ         DI, $+32
+	MOVQ         DX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
 	JLT          skip12
 
 loop13:
-	VMOVUPS     (BX), Y4
-	VMOVUPS     32(BX), Y5
-	VMOVUPS     64(BX), Y6
-	VMOVUPS     96(BX), Y7
+	VMOVUPS     (DI), Y4
+	VMOVUPS     32(DI), Y5
+	VMOVUPS     64(DI), Y6
+	VMOVUPS     96(DI), Y7
 	VCVTPS2PD   X4, Y8
 	VSUBPD      Y3, Y8, Y8
 	VPERM2F128  $0x31, Y4, Y4, Y4
@@ -999,17 +1098,17 @@ loop13:
 	VMULPD      Y4, Y4, Y4
 	VFMADD231PD Y5, Y5, Y4
 	VADDPD      Y4, Y2, Y2
-	ADDQ        $+128, BX
-	SUBQ        $+32, DI
-	CMPQ        DI, $+32
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
 	JGE         loop13
 
 skip12:
-	CMPQ DI, $+8
+	CMPQ R8, $+8
 	JLT  skip14
 
 loop15:
-	VMOVUPS     (BX), Y4
+	VMOVUPS     (DI), Y4
 	VCVTPS2PD   X4, Y5
 	VSUBPD      Y3, Y5, Y5
 	VPERM2F128  $0x31, Y4, Y4, Y4
@@ -1020,19 +1119,19 @@ loop15:
 	VMULPD      Y5, Y5, Y5
 	VFMADD231PD Y4, Y4, Y5
 	VADDPD      Y5, Y2, Y2
-	ADDQ        $+32, BX
-	SUBQ        $+8, DI
-	CMPQ        DI, $+8
+	ADDQ        $+32, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
 	JGE         loop15
 
 skip14:
-	CMPQ        DI, $+0
-	JEQ         skip16
-	MOVQ        DI, R8
-	ANDQ        $+4, R8
 	CMPQ        R8, $+0
+	JEQ         skip16
+	MOVQ        R8, R9
+	ANDQ        $+4, R9
+	CMPQ        R9, $+0
 	JEQ         skip17
-	VMOVUPS     (BX), X4
+	VMOVUPS     (DI), X4
 	VMOVUPS     constants<>+32(SB), Y5
 	VBLENDVPS   Y5, Y4, Y0, Y4
 	VCVTPS2PD   X4, Y5
@@ -1045,14 +1144,14 @@ skip14:
 	VMULPD      Y5, Y5, Y5
 	VFMADD231PD Y4, Y4, Y5
 	VADDPD      Y5, Y2, Y2
-	ADDQ        $+16, BX
+	ADDQ        $+16, DI
 
 skip17:
-	MOVQ        DI, R8
-	ANDQ        $+2, R8
-	CMPQ        R8, $+0
+	MOVQ        R8, R9
+	ANDQ        $+2, R9
+	CMPQ        R9, $+0
 	JEQ         skip18
-	VMOVSD      (BX), X4
+	VMOVSD      (DI), X4
 	VMOVUPS     constants<>+64(SB), Y5
 	VBLENDVPS   Y5, Y4, Y0, Y4
 	VCVTPS2PD   X4, Y5
@@ -1065,13 +1164,13 @@ skip17:
 	VMULPD      Y5, Y5, Y5
 	VFMADD231PD Y4, Y4, Y5
 	VADDPD      Y5, Y2, Y2
-	ADDQ        $+8, BX
+	ADDQ        $+8, DI
 
 skip18:
-	ANDQ        $+1, DI
-	CMPQ        DI, $+0
+	ANDQ        $+1, R8
+	CMPQ        R8, $+0
 	JEQ         skip19
-	VMOVSS      (BX), X4
+	VMOVSS      (DI), X4
 	VMOVUPS     constants<>+96(SB), Y5
 	VBLENDVPS   Y5, Y4, Y0, Y0
 	VCVTPS2PD   X0, Y4
@@ -1084,7 +1183,7 @@ skip18:
 	VMULPD      Y4, Y4, Y3
 	VFMADD231PD Y0, Y0, Y3
 	VADDPD      Y3, Y2, Y2
-	ADDQ        $+4, BX
+	ADDQ        $+4, DI
 
 skip19:
 skip16:
@@ -1102,124 +1201,217 @@ skip16:
 	VMOVSD       share+80(FP), X1
 	VBROADCASTSD X1, Y1
 	VMULPD       Y1, Y0, Y0
-
-skip11:
 	VMOVSD       epsilon+88(FP), X1
 	VBROADCASTSD X1, Y1
-	VADDPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+128(SB), Y1
-	VSQRTPD      Y0, Y0
-	VDIVPD       Y0, Y1, Y0
+	VADDPD       Y1, Y0, Y1
+	VBROADCASTSD constants<>+128(SB), Y2
+	VCMPPD       $0x1e, Y2, Y0, Y2
+	VPXOR        Y3, Y3, Y3
+	VCMPPD       $0x1e, Y3, Y0, Y0
+	VBROADCASTSD constants<>+136(SB), Y3
+	VCMPPD       $0x1e, Y1, Y3, Y3
+	VANDPS       Y3, Y0, Y0
+	VORPS        Y0, Y2, Y0
+	VPMOVMSKB    Y0, DI
+	CMPQ         DI, $+0
+	JEQ          skip20
+	VBROADCASTSD constants<>+144(SB), Y0
+	VBROADCASTSD constants<>+152(SB), Y3
+	VBLENDVPS    Y2, Y0, Y3, Y0
+	VMULPD       Y0, Y1, Y1
+	VMULPD       Y0, Y1, Y1
 	VCVTPD2PSY   Y0, X0
 	VBROADCASTSS X0, Y0
-	MOVQ         AX, BX
-	SHLQ         $0x02, BX
-	MOVQ         DX, DI
-	ADDQ         BX, DI
-	MOVQ         scale_base+48(FP), BX
-	MOVQ         CX, R8
-	MOVQ         DX, R9
+	MOVQ         CX, DI
+	MOVQ         AX, R8
+	CMPQ         R8, $+32
+	JLT          skip21
+
+loop22:
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y4
+	VMOVUPS 96(BX), Y5
+	VMULPS  Y0, Y2, Y2
+	VMULPS  Y0, Y3, Y3
+	VMULPS  Y0, Y4, Y4
+	VMULPS  Y0, Y5, Y5
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	VMOVUPS Y4, 64(DI)
+	VMOVUPS Y5, 96(DI)
+	ADDQ    $+128, DI
+	ADDQ    $+128, BX
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop22
+
+skip21:
+	CMPQ R8, $+8
+	JLT  skip23
+
+loop24:
+	VMOVUPS (BX), Y2
+	VMULPS  Y0, Y2, Y2
+	VMOVUPS Y2, (DI)
+	ADDQ    $+32, DI
+	ADDQ    $+32, BX
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop24
+
+skip23:
+	CMPQ    R8, $+0
+	JEQ     skip25
+	MOVQ    R8, R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip26
+	VMOVUPS (BX), X2
+	VMULPS  Y0, Y2, Y2
+	VMOVUPS X2, (DI)
+	ADDQ    $+16, DI
+	ADDQ    $+16, BX
+
+skip26:
+	MOVQ   R8, R9
+	ANDQ   $+2, R9
+	CMPQ   R9, $+0
+	JEQ    skip27
+	VMOVSD (BX), X2
+	VMULPS Y0, Y2, Y2
+	VMOVSD X2, (DI)
+	ADDQ   $+8, DI
+	ADDQ   $+8, BX
+
+skip27:
+	ANDQ   $+1, R8
+	CMPQ   R8, $+0
+	JEQ    skip28
+	VMOVSS (BX), X2
+	VMULPS Y0, Y2, Y0
+	VMOVSS X0, (DI)
+	ADDQ   $+4, DI
+	ADDQ   $+4, BX
+
+skip28:
+skip25:
+	MOVQ CX, BX
+
+skip20:
+skip11:
+	VBROADCASTSD constants<>+160(SB), Y0
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	MOVQ         AX, DI
+	SHLQ         $0x02, DI
+	MOVQ         DX, R8
+	ADDQ         DI, R8
+	MOVQ         scale_base+48(FP), DI
+	MOVQ         CX, R9
 	MOVQ         AX, R10
 	CMPQ         R10, $+32
-	JLT          skip20
+	JLT          skip29
 
-loop21:
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	VMOVUPS    (R9), Y1
-	VMOVUPS    32(R9), Y2
-	VMOVUPS    64(R9), Y3
-	VMOVUPS    96(R9), Y4
+loop30:
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	VMOVUPS    (BX), Y1
+	VMOVUPS    32(BX), Y2
+	VMOVUPS    64(BX), Y3
+	VMOVUPS    96(BX), Y4
 	VMULPS     Y0, Y1, Y1
 	VMULPS     Y0, Y2, Y2
 	VMULPS     Y0, Y3, Y3
 	VMULPS     Y0, Y4, Y4
-	VMOVUPS    (BX), Y5
-	VMOVUPS    32(BX), Y6
-	VMOVUPS    64(BX), Y7
-	VMOVUPS    96(BX), Y8
+	VMOVUPS    (DI), Y5
+	VMOVUPS    32(DI), Y6
+	VMOVUPS    64(DI), Y7
+	VMOVUPS    96(DI), Y8
 	VMULPS     Y5, Y1, Y1
 	VMULPS     Y6, Y2, Y2
 	VMULPS     Y7, Y3, Y3
 	VMULPS     Y8, Y4, Y4
-	VMOVUPS    Y1, (R8)
-	VMOVUPS    Y2, 32(R8)
-	VMOVUPS    Y3, 64(R8)
-	VMOVUPS    Y4, 96(R8)
-	ADDQ       $+128, R8
+	VMOVUPS    Y1, (R9)
+	VMOVUPS    Y2, 32(R9)
+	VMOVUPS    Y3, 64(R9)
+	VMOVUPS    Y4, 96(R9)
 	ADDQ       $+128, R9
-	ADDQ       $+128, DI
 	ADDQ       $+128, BX
+	ADDQ       $+128, R8
+	ADDQ       $+128, DI
 	SUBQ       $+32, R10
 	CMPQ       R10, $+32
-	JGE        loop21
+	JGE        loop30
 
-skip20:
+skip29:
 	CMPQ R10, $+8
-	JLT  skip22
+	JLT  skip31
 
-loop23:
-	VMOVUPS (R9), Y1
+loop32:
+	VMOVUPS (BX), Y1
 	VMULPS  Y0, Y1, Y1
-	VMOVUPS (BX), Y2
+	VMOVUPS (DI), Y2
 	VMULPS  Y2, Y1, Y1
-	VMOVUPS Y1, (R8)
-	ADDQ    $+32, R8
+	VMOVUPS Y1, (R9)
 	ADDQ    $+32, R9
-	ADDQ    $+32, DI
 	ADDQ    $+32, BX
+	ADDQ    $+32, R8
+	ADDQ    $+32, DI
 	SUBQ    $+8, R10
 	CMPQ    R10, $+8
-	JGE     loop23
+	JGE     loop32
 
-skip22:
+skip31:
 	CMPQ    R10, $+0
-	JEQ     skip24
+	JEQ     skip33
 	MOVQ    R10, R11
 	ANDQ    $+4, R11
 	CMPQ    R11, $+0
-	JEQ     skip25
-	VMOVUPS (R9), X1
+	JEQ     skip34
+	VMOVUPS (BX), X1
 	VMULPS  Y0, Y1, Y1
-	VMOVUPS (BX), X2
+	VMOVUPS (DI), X2
 	VMULPS  Y2, Y1, Y1
-	VMOVUPS X1, (R8)
-	ADDQ    $+16, R8
+	VMOVUPS X1, (R9)
 	ADDQ    $+16, R9
-	ADDQ    $+16, DI
 	ADDQ    $+16, BX
+	ADDQ    $+16, R8
+	ADDQ    $+16, DI
 
-skip25:
+skip34:
 	MOVQ   R10, R11
 	ANDQ   $+2, R11
 	CMPQ   R11, $+0
-	JEQ    skip26
-	VMOVSD (R9), X1
+	JEQ    skip35
+	VMOVSD (BX), X1
 	VMULPS Y0, Y1, Y1
-	VMOVSD (BX), X2
+	VMOVSD (DI), X2
 	VMULPS Y2, Y1, Y1
-	VMOVSD X1, (R8)
-	ADDQ   $+8, R8
+	VMOVSD X1, (R9)
 	ADDQ   $+8, R9
-	ADDQ   $+8, DI
 	ADDQ   $+8, BX
+	ADDQ   $+8, R8
+	ADDQ   $+8, DI
 
-skip26:
+skip35:
 	ANDQ   $+1, R10
 	CMPQ   R10, $+0
-	JEQ    skip27
-	VMOVSS (R9), X1
-	VMULPS Y0, Y1, Y0
+	JEQ    skip36
 	VMOVSS (BX), X1
+	VMULPS Y0, Y1, Y0
+	VMOVSS (DI), X1
 	VMULPS Y1, Y0, Y0
-	VMOVSS X0, (R8)
-	ADDQ   $+4, R8
+	VMOVSS X0, (R9)
 	ADDQ   $+4, R9
-	ADDQ   $+4, DI
 	ADDQ   $+4, BX
+	ADDQ   $+4, R8
+	ADDQ   $+4, DI
 
-skip27:
-skip24:
+skip36:
+skip33:
 	MOVQ AX, BX
 	SHLQ $0x02, BX
 	ADDQ BX, CX
@@ -1249,8 +1441,12 @@ DATA constants<>+96(SB)/8, $0x00000000ffffffff
 DATA constants<>+104(SB)/8, $0x0000000000000000
 DATA constants<>+112(SB)/8, $0x0000000000000000
 DATA constants<>+120(SB)/8, $0x0000000000000000
-DATA constants<>+128(SB)/8, $0x3ff0000000000000
-DATA constants<>+136(SB)/8, $0x0000000000000000
-DATA constants<>+144(SB)/8, $0x0000000000000000
-DATA constants<>+152(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $160
+DATA constants<>+128(SB)/8, $0x4c70000000000000
+DATA constants<>+136(SB)/8, $0x3370000000000000
+DATA constants<>+144(SB)/8, $0x3bf0000000000000
+DATA constants<>+152(SB)/8, $0x43f0000000000000
+DATA constants<>+160(SB)/8, $0x3ff0000000000000
+DATA constants<>+168(SB)/8, $0x0000000000000000
+DATA constants<>+176(SB)/8, $0x0000000000000000
+DATA constants<>+184(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $192

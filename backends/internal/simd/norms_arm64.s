@@ -172,11 +172,16 @@ skip7:
 	VMOV V1.B16, V5.B16
 	WORD $0x4ee4cc82 // fmls v2.2d, v4.2d, v4.2d
 	WORD $0x4ee0cc05 // fmls v5.2d, v0.2d, v0.2d
-	FMOVQ 0(R0), F6
-	WORD $0x6e66dc47 // fmul v7.2d, v2.2d, v6.2d
-	WORD $0x6e66dca6 // fmul v6.2d, v5.2d, v6.2d
-	WORD $0x6ee7e467 // fcmgt v7.2d, v3.2d, v7.2d
-	WORD $0x6ee6e426 // fcmgt v6.2d, v1.2d, v6.2d
+	FMOVD epsilon+112(FP), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4e66d447 // fadd v7.2d, v2.2d, v6.2d
+	WORD $0x4e66d4a6 // fadd v6.2d, v5.2d, v6.2d
+	MOVD R3, R5
+	FMOVQ 0(R0), F8
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	WORD $0x6ee2e462 // fcmgt v2.2d, v3.2d, v2.2d
+	WORD $0x6ee5e425 // fcmgt v5.2d, v1.2d, v5.2d
 	FMOVQ 16(R0), F8
 	WORD $0x6ee3e509 // fcmgt v9.2d, v8.2d, v3.2d
 	WORD $0x6ee1e508 // fcmgt v8.2d, v8.2d, v1.2d
@@ -185,12 +190,12 @@ skip7:
 	WORD $0x6eeae421 // fcmgt v1.2d, v1.2d, v10.2d
 	WORD $0x4ea31d23 // orr v3.16b, v9.16b, v3.16b
 	WORD $0x4ea11d01 // orr v1.16b, v8.16b, v1.16b
-	WORD $0x4ea31ce3 // orr v3.16b, v7.16b, v3.16b
-	WORD $0x4ea11cc1 // orr v1.16b, v6.16b, v1.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
-	FMOVD F1, R5
-	CMP $0, R5
+	FMOVD F1, R6
+	CMP $0, R6
 	BEQ skip11
 	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -199,16 +204,16 @@ skip7:
 	VMOV V3.B16, V4.B16
 	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
 	WORD $0x4e617806 // fcvtl2 v6.2d, v0.4s
-	MOVD R3, R5
-	MOVD R1, R6
-	CMP $32, R6
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
 	BLT skip12
 
 loop13:
-	FLDPQ 0(R5), (F7, F8)
-	FLDPQ 32(R5), (F9, F10)
-	FLDPQ 64(R5), (F11, F12)
-	FLDPQ 96(R5), (F13, F14)
+	FLDPQ 0(R6), (F7, F8)
+	FLDPQ 32(R6), (F9, F10)
+	FLDPQ 64(R6), (F11, F12)
+	FLDPQ 96(R6), (F13, F14)
 	WORD $0x0e6178ef // fcvtl v15.2d, v7.2s
 	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
 	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
@@ -281,17 +286,17 @@ loop13:
 	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD $128, R5, R5
-	SUB $32, R6, R6
-	CMP $32, R6
+	ADD $128, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
 	BGE loop13
 
 skip12:
-	CMP $8, R6
+	CMP $8, R7
 	BLT skip14
 
 loop15:
-	FLDPQ 0(R5), (F7, F8)
+	FLDPQ 0(R6), (F7, F8)
 	WORD $0x0e6178e9 // fcvtl v9.2d, v7.2s
 	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
 	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
@@ -310,18 +315,18 @@ loop15:
 	WORD $0x4e68cd07 // fmla v7.2d, v8.2d, v8.2d
 	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	ADD $32, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
+	ADD $32, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
 	BGE loop15
 
 skip14:
-	CMP $0, R6
-	BEQ skip16
-	AND $4, R6, R7
 	CMP $0, R7
+	BEQ skip16
+	AND $4, R7, R8
+	CMP $0, R8
 	BEQ skip17
-	FMOVQ 0(R5), F7
+	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	FLDPQ 64(R0), (F9, F10)
 	WORD $0x6e601ce9 // bsl v9.16b, v7.16b, v0.16b
@@ -344,13 +349,13 @@ skip14:
 	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD $16, R5, R5
+	ADD $16, R6, R6
 
 skip17:
-	AND $2, R6, R7
-	CMP $0, R7
+	AND $2, R7, R8
+	CMP $0, R8
 	BEQ skip18
-	FMOVD 0(R5), F7
+	FMOVD 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	FLDPQ 96(R0), (F9, F10)
 	WORD $0x6e601ce9 // bsl v9.16b, v7.16b, v0.16b
@@ -373,13 +378,13 @@ skip17:
 	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD $8, R5, R5
+	ADD $8, R6, R6
 
 skip18:
-	AND $1, R6, R6
-	CMP $0, R6
+	AND $1, R7, R7
+	CMP $0, R7
 	BEQ skip19
-	FMOVS 0(R5), F7
+	FMOVS 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	FLDPQ 128(R0), (F9, F10)
 	WORD $0x6e601ce9 // bsl v9.16b, v7.16b, v0.16b
@@ -402,7 +407,7 @@ skip18:
 	WORD $0x4e66ccc8 // fmla v8.2d, v6.2d, v6.2d
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD $4, R5, R5
+	ADD $4, R6, R6
 
 skip19:
 
@@ -412,32 +417,144 @@ skip16:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	FMOVD share+104(FP), F2
 	WORD $0x4e080442 // dup v2.2d, v2.d[0]
-	WORD $0x6e62dc26 // fmul v6.2d, v1.2d, v2.2d
+	WORD $0x6e62dc25 // fmul v5.2d, v1.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
 	WORD $0x4e63d482 // fadd v2.2d, v4.2d, v3.2d
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e63d443 // fadd v3.2d, v2.2d, v3.2d
-	FMOVD share+104(FP), F2
-	WORD $0x4e080444 // dup v4.2d, v2.d[0]
-	WORD $0x6e64dc62 // fmul v2.2d, v3.2d, v4.2d
-	WORD $0x6e64dc65 // fmul v5.2d, v3.2d, v4.2d
-	WORD $0x4ee6ccc2 // fmls v2.2d, v6.2d, v6.2d
-	WORD $0x4ee1cc25 // fmls v5.2d, v1.2d, v1.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	FMOVD share+104(FP), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	WORD $0x6e63dc48 // fmul v8.2d, v2.2d, v3.2d
+	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
 	WORD $0x0e617803 // fcvtl v3.2d, v0.2s
 	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	WORD $0x4e63d4c4 // fadd v4.2d, v6.2d, v3.2d
+	WORD $0x4e63d4a4 // fadd v4.2d, v5.2d, v3.2d
 	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
-
-skip11:
+	WORD $0x4ee5cca8 // fmls v8.2d, v5.2d, v5.2d
+	WORD $0x4ee1cc22 // fmls v2.2d, v1.2d, v1.2d
 	FMOVD epsilon+112(FP), F1
 	WORD $0x4e080421 // dup v1.2d, v1.d[0]
-	WORD $0x4e61d442 // fadd v2.2d, v2.2d, v1.2d
-	WORD $0x4e61d4a1 // fadd v1.2d, v5.2d, v1.2d
-	FMOVQ 160(R0), F3
-	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
-	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
-	WORD $0x6e62fc62 // fdiv v2.2d, v3.2d, v2.2d
-	WORD $0x6e61fc61 // fdiv v1.2d, v3.2d, v1.2d
+	WORD $0x4e61d507 // fadd v7.2d, v8.2d, v1.2d
+	WORD $0x4e61d446 // fadd v6.2d, v2.2d, v1.2d
+	FMOVQ 160(R0), F1
+	WORD $0x6ee1e503 // fcmgt v3.2d, v8.2d, v1.2d
+	WORD $0x6ee1e441 // fcmgt v1.2d, v2.2d, v1.2d
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6ee5e508 // fcmgt v8.2d, v8.2d, v5.2d
+	WORD $0x6ee5e442 // fcmgt v2.2d, v2.2d, v5.2d
+	FMOVQ 176(R0), F5
+	WORD $0x6ee7e4a9 // fcmgt v9.2d, v5.2d, v7.2d
+	WORD $0x6ee6e4a5 // fcmgt v5.2d, v5.2d, v6.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4ea81c65 // orr v5.16b, v3.16b, v8.16b
+	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
+	FMOVD F2, R6
+	CMP $0, R6
+	BEQ skip20
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F5
+	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
+	WORD $0x6e651c41 // bsl v1.16b, v2.16b, v5.16b
+	WORD $0x6e63dce2 // fmul v2.2d, v7.2d, v3.2d
+	WORD $0x6e61dcc5 // fmul v5.2d, v6.2d, v1.2d
+	WORD $0x6e63dc47 // fmul v7.2d, v2.2d, v3.2d
+	WORD $0x6e61dca6 // fmul v6.2d, v5.2d, v1.2d
+	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	WORD $0x0e616862 // fcvtn v2.2s, v3.2d
+	WORD $0x4e616822 // fcvtn2 v2.4s, v1.2d
+	WORD $0x4e040441 // dup v1.4s, v2.s[0]
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip21
+
+loop22:
+	FLDPQ 0(R5), (F2, F3)
+	FLDPQ 32(R5), (F5, F8)
+	FLDPQ 64(R5), (F9, F10)
+	FLDPQ 96(R5), (F11, F12)
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	FSTPQ (F2, F3), 0(R6)
+	FSTPQ (F5, F8), 32(R6)
+	FSTPQ (F9, F10), 64(R6)
+	FSTPQ (F11, F12), 96(R6)
+	ADD $128, R6, R6
+	ADD $128, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop22
+
+skip21:
+	CMP $8, R7
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FSTPQ (F2, F3), 0(R6)
+	ADD $32, R6, R6
+	ADD $32, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop24
+
+skip23:
+	CMP $0, R7
+	BEQ skip25
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip26
+	FMOVQ 0(R5), F2
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVQ F2, 0(R6)
+	ADD $16, R6, R6
+	ADD $16, R5, R5
+
+skip26:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip27
+	FMOVD 0(R5), F2
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVD F2, 0(R6)
+	ADD $8, R6, R6
+	ADD $8, R5, R5
+
+skip27:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip28
+	FMOVS 0(R5), F2
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FMOVS F1, 0(R6)
+	ADD $4, R6, R6
+	ADD $4, R5, R5
+
+skip28:
+
+skip25:
+	MOVD R2, R5
+
+skip20:
+
+skip11:
+	FMOVQ 224(R0), F1
+	WORD $0x6ee1f8e2 // fsqrt v2.2d, v7.2d
+	WORD $0x6ee1f8c3 // fsqrt v3.2d, v6.2d
+	WORD $0x6e62fc22 // fdiv v2.2d, v1.2d, v2.2d
+	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
 	WORD $0x0e616883 // fcvtn v3.2s, v4.2d
 	WORD $0x4e616803 // fcvtn2 v3.4s, v0.2d
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
@@ -453,577 +570,573 @@ skip11:
 	WORD $0x0e616841 // fcvtn v1.2s, v2.2d
 	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
 	WORD $0x4e040420 // dup v0.4s, v1.s[0]
-	MOVD scale_len+56(FP), R5
-	CMP $0, R5
-	BEQ skip21
-	MOVD bias_len+80(FP), R5
-	CMP $0, R5
-	BEQ skip23
-	LSL $2, R1, R5
-	ADD R5, R3, R5
-	MOVD scale_base+48(FP), R6
-	MOVD bias_base+72(FP), R7
-	MOVD R2, R8
-	MOVD R3, R9
+	MOVD scale_len+56(FP), R6
+	CMP $0, R6
+	BEQ skip30
+	MOVD bias_len+80(FP), R6
+	CMP $0, R6
+	BEQ skip32
+	LSL $2, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD bias_base+72(FP), R8
+	MOVD R2, R9
 	MOVD R1, R10
 	CMP $32, R10
-	BLT skip24
+	BLT skip33
 
-loop25:
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
-	FLDPQ 0(R9), (F1, F2)
+loop34:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
+	FLDPQ 0(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 0(R6), (F1, F2)
-	FLDPQ 0(R7), (F7, F8)
+	FLDPQ 0(R7), (F1, F2)
+	FLDPQ 0(R8), (F7, F8)
 	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 0(R8)
-	FLDPQ 32(R9), (F1, F2)
+	FSTPQ (F7, F8), 0(R9)
+	FLDPQ 32(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 32(R6), (F1, F2)
-	FLDPQ 32(R7), (F7, F8)
+	FLDPQ 32(R7), (F1, F2)
+	FLDPQ 32(R8), (F7, F8)
 	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 32(R8)
-	FLDPQ 64(R9), (F1, F2)
+	FSTPQ (F7, F8), 32(R9)
+	FLDPQ 64(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 64(R6), (F1, F2)
-	FLDPQ 64(R7), (F7, F8)
+	FLDPQ 64(R7), (F1, F2)
+	FLDPQ 64(R8), (F7, F8)
 	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 64(R8)
-	FLDPQ 96(R9), (F1, F2)
+	FSTPQ (F7, F8), 64(R9)
+	FLDPQ 96(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 96(R6), (F1, F2)
-	FLDPQ 96(R7), (F7, F8)
+	FLDPQ 96(R7), (F1, F2)
+	FLDPQ 96(R8), (F7, F8)
 	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 96(R8)
-	ADD $128, R8, R8
+	FSTPQ (F7, F8), 96(R9)
 	ADD $128, R9, R9
 	ADD $128, R5, R5
 	ADD $128, R6, R6
 	ADD $128, R7, R7
+	ADD $128, R8, R8
 	SUB $32, R10, R10
 	CMP $32, R10
-	BGE loop25
+	BGE loop34
 
-skip24:
+skip33:
 	CMP $8, R10
-	BLT skip26
+	BLT skip35
 
-loop27:
-	FLDPQ 0(R9), (F1, F2)
+loop36:
+	FLDPQ 0(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 0(R6), (F1, F2)
-	FLDPQ 0(R7), (F7, F8)
+	FLDPQ 0(R7), (F1, F2)
+	FLDPQ 0(R8), (F7, F8)
 	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 0(R8)
-	ADD $32, R8, R8
+	FSTPQ (F7, F8), 0(R9)
 	ADD $32, R9, R9
 	ADD $32, R5, R5
 	ADD $32, R6, R6
 	ADD $32, R7, R7
+	ADD $32, R8, R8
 	SUB $8, R10, R10
 	CMP $8, R10
-	BGE loop27
+	BGE loop36
 
-skip26:
+skip35:
 	CMP $0, R10
-	BEQ skip28
+	BEQ skip37
 	AND $4, R10, R11
 	CMP $0, R11
-	BEQ skip29
-	FMOVQ 0(R9), F1
+	BEQ skip38
+	FMOVQ 0(R5), F1
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	VMOV V0.B16, V2.B16
 	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	FMOVQ 0(R6), F1
-	FMOVQ 0(R7), F4
+	FMOVQ 0(R7), F1
+	FMOVQ 0(R8), F4
 	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
-	FMOVQ F4, 0(R8)
-	ADD $16, R8, R8
+	FMOVQ F4, 0(R9)
 	ADD $16, R9, R9
 	ADD $16, R5, R5
 	ADD $16, R6, R6
 	ADD $16, R7, R7
+	ADD $16, R8, R8
 
-skip29:
+skip38:
 	AND $2, R10, R11
 	CMP $0, R11
-	BEQ skip30
-	FMOVD 0(R9), F1
+	BEQ skip39
+	FMOVD 0(R5), F1
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	VMOV V0.B16, V2.B16
 	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	FMOVD 0(R6), F1
-	FMOVD 0(R7), F4
+	FMOVD 0(R7), F1
+	FMOVD 0(R8), F4
 	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
-	FMOVD F4, 0(R8)
-	ADD $8, R8, R8
+	FMOVD F4, 0(R9)
 	ADD $8, R9, R9
 	ADD $8, R5, R5
 	ADD $8, R6, R6
 	ADD $8, R7, R7
+	ADD $8, R8, R8
 
-skip30:
+skip39:
 	AND $1, R10, R10
 	CMP $0, R10
-	BEQ skip31
-	FMOVS 0(R9), F1
+	BEQ skip40
+	FMOVS 0(R5), F1
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
-	FMOVS 0(R6), F1
-	FMOVS 0(R7), F2
+	FMOVS 0(R7), F1
+	FMOVS 0(R8), F2
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	FMOVS F2, 0(R8)
-	ADD $4, R8, R8
+	FMOVS F2, 0(R9)
 	ADD $4, R9, R9
 	ADD $4, R5, R5
 	ADD $4, R6, R6
 	ADD $4, R7, R7
+	ADD $4, R8, R8
 
-skip31:
-
-skip28:
-	B end22
-
-skip23:
-	LSL $2, R1, R5
-	ADD R5, R3, R5
-	MOVD scale_base+48(FP), R6
-	MOVD R2, R7
-	MOVD R3, R8
-	MOVD R1, R9
-	CMP $32, R9
-	BLT skip32
-
-loop33:
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
-	FLDPQ 0(R8), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 0(R6), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 0(R7)
-	FLDPQ 32(R8), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 32(R6), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 32(R7)
-	FLDPQ 64(R8), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 64(R6), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 64(R7)
-	FLDPQ 96(R8), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 96(R6), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 96(R7)
-	ADD $128, R7, R7
-	ADD $128, R8, R8
-	ADD $128, R5, R5
-	ADD $128, R6, R6
-	SUB $32, R9, R9
-	CMP $32, R9
-	BGE loop33
-
-skip32:
-	CMP $8, R9
-	BLT skip34
-
-loop35:
-	FLDPQ 0(R8), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 0(R6), (F1, F2)
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 0(R7)
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	ADD $32, R5, R5
-	ADD $32, R6, R6
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop35
-
-skip34:
-	CMP $0, R9
-	BEQ skip36
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip37
-	FMOVQ 0(R8), F1
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	VMOV V0.B16, V2.B16
-	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	FMOVQ 0(R6), F1
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	FMOVQ F1, 0(R7)
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-	ADD $16, R5, R5
-	ADD $16, R6, R6
+skip40:
 
 skip37:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip38
-	FMOVD 0(R8), F1
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	VMOV V0.B16, V2.B16
-	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	FMOVD 0(R6), F1
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	FMOVD F1, 0(R7)
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-	ADD $8, R5, R5
-	ADD $8, R6, R6
+	B end31
 
-skip38:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip39
-	FMOVS 0(R8), F1
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
-	FMOVS 0(R6), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R7)
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-
-skip39:
-
-skip36:
-
-end22:
-	B end20
-
-skip21:
-	MOVD bias_len+80(FP), R5
-	CMP $0, R5
-	BEQ skip41
-	LSL $2, R1, R5
-	ADD R5, R3, R5
-	MOVD bias_base+72(FP), R6
-	MOVD R2, R7
-	MOVD R3, R8
+skip32:
+	LSL $2, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD R2, R8
 	MOVD R1, R9
 	CMP $32, R9
-	BLT skip42
+	BLT skip41
 
-loop43:
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
-	FLDPQ 0(R8), (F1, F2)
+loop42:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
+	FLDPQ 0(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 0(R6), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 0(R7)
-	FLDPQ 32(R8), (F1, F2)
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 0(R8)
+	FLDPQ 32(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 32(R6), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 32(R7)
-	FLDPQ 64(R8), (F1, F2)
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 32(R8)
+	FLDPQ 64(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 64(R6), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 64(R7)
-	FLDPQ 96(R8), (F1, F2)
+	FLDPQ 64(R7), (F1, F2)
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 64(R8)
+	FLDPQ 96(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 96(R6), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 96(R7)
-	ADD $128, R7, R7
+	FLDPQ 96(R7), (F1, F2)
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 96(R8)
 	ADD $128, R8, R8
 	ADD $128, R5, R5
 	ADD $128, R6, R6
+	ADD $128, R7, R7
 	SUB $32, R9, R9
 	CMP $32, R9
-	BGE loop43
+	BGE loop42
 
-skip42:
+skip41:
 	CMP $8, R9
-	BLT skip44
+	BLT skip43
 
-loop45:
-	FLDPQ 0(R8), (F1, F2)
+loop44:
+	FLDPQ 0(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FLDPQ 0(R6), (F1, F2)
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 0(R7)
-	ADD $32, R7, R7
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 0(R8)
 	ADD $32, R8, R8
 	ADD $32, R5, R5
 	ADD $32, R6, R6
+	ADD $32, R7, R7
 	SUB $8, R9, R9
 	CMP $8, R9
-	BGE loop45
+	BGE loop44
 
-skip44:
+skip43:
 	CMP $0, R9
-	BEQ skip46
+	BEQ skip45
 	AND $4, R9, R10
 	CMP $0, R10
-	BEQ skip47
-	FMOVQ 0(R8), F1
+	BEQ skip46
+	FMOVQ 0(R5), F1
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	VMOV V0.B16, V2.B16
 	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	FMOVQ 0(R6), F1
-	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	FMOVQ F1, 0(R7)
-	ADD $16, R7, R7
+	FMOVQ 0(R7), F1
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FMOVQ F1, 0(R8)
 	ADD $16, R8, R8
 	ADD $16, R5, R5
 	ADD $16, R6, R6
+	ADD $16, R7, R7
 
-skip47:
+skip46:
 	AND $2, R9, R10
 	CMP $0, R10
-	BEQ skip48
-	FMOVD 0(R8), F1
+	BEQ skip47
+	FMOVD 0(R5), F1
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	VMOV V0.B16, V2.B16
 	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	FMOVD 0(R6), F1
-	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	FMOVD F1, 0(R7)
-	ADD $8, R7, R7
+	FMOVD 0(R7), F1
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FMOVD F1, 0(R8)
 	ADD $8, R8, R8
 	ADD $8, R5, R5
 	ADD $8, R6, R6
+	ADD $8, R7, R7
 
-skip48:
+skip47:
 	AND $1, R9, R9
 	CMP $0, R9
-	BEQ skip49
-	FMOVS 0(R8), F1
+	BEQ skip48
+	FMOVS 0(R5), F1
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
-	FMOVS 0(R6), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R7)
-	ADD $4, R7, R7
+	FMOVS 0(R7), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R8)
 	ADD $4, R8, R8
 	ADD $4, R5, R5
 	ADD $4, R6, R6
+	ADD $4, R7, R7
 
-skip49:
+skip48:
 
-skip46:
-	B end40
+skip45:
 
-skip41:
-	LSL $2, R1, R5
-	ADD R5, R3, R5
-	MOVD R2, R6
-	MOVD R3, R7
-	MOVD R1, R8
-	CMP $32, R8
-	BLT skip50
+end31:
+	B end29
 
-loop51:
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
+skip30:
+	MOVD bias_len+80(FP), R6
+	CMP $0, R6
+	BEQ skip50
+	LSL $2, R1, R6
+	ADD R6, R3, R6
+	MOVD bias_base+72(FP), R7
+	MOVD R2, R8
+	MOVD R1, R9
+	CMP $32, R9
+	BLT skip51
+
+loop52:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
+	FLDPQ 0(R5), (F1, F2)
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
 	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 0(R8)
+	FLDPQ 32(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FSTPQ (F4, F6), 0(R6)
 	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 32(R8)
+	FLDPQ 64(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FSTPQ (F4, F6), 32(R6)
 	FLDPQ 64(R7), (F1, F2)
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 64(R8)
+	FLDPQ 96(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FSTPQ (F4, F6), 64(R6)
 	FLDPQ 96(R7), (F1, F2)
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V6.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FSTPQ (F4, F6), 96(R6)
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 96(R8)
+	ADD $128, R8, R8
+	ADD $128, R5, R5
 	ADD $128, R6, R6
 	ADD $128, R7, R7
-	ADD $128, R5, R5
-	SUB $32, R8, R8
-	CMP $32, R8
-	BGE loop51
+	SUB $32, R9, R9
+	CMP $32, R9
+	BGE loop52
 
-skip50:
-	CMP $8, R8
-	BLT skip52
+skip51:
+	CMP $8, R9
+	BLT skip53
 
-loop53:
-	FLDPQ 0(R7), (F1, F2)
+loop54:
+	FLDPQ 0(R5), (F1, F2)
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
 	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
-	FSTPQ (F4, F6), 0(R6)
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	FSTPQ (F1, F2), 0(R8)
+	ADD $32, R8, R8
+	ADD $32, R5, R5
 	ADD $32, R6, R6
 	ADD $32, R7, R7
-	ADD $32, R5, R5
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop53
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE loop54
 
-skip52:
-	CMP $0, R8
-	BEQ skip54
-	AND $4, R8, R9
+skip53:
 	CMP $0, R9
 	BEQ skip55
-	FMOVQ 0(R7), F1
+	AND $4, R9, R10
+	CMP $0, R10
+	BEQ skip56
+	FMOVQ 0(R5), F1
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	VMOV V0.B16, V2.B16
 	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	FMOVQ F2, 0(R6)
+	FMOVQ 0(R7), F1
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	ADD $16, R8, R8
+	ADD $16, R5, R5
 	ADD $16, R6, R6
 	ADD $16, R7, R7
-	ADD $16, R5, R5
 
-skip55:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip56
-	FMOVD 0(R7), F1
+skip56:
+	AND $2, R9, R10
+	CMP $0, R10
+	BEQ skip57
+	FMOVD 0(R5), F1
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
 	VMOV V0.B16, V2.B16
 	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	FMOVD F2, 0(R6)
+	FMOVD 0(R7), F1
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	FMOVD F1, 0(R8)
+	ADD $8, R8, R8
+	ADD $8, R5, R5
 	ADD $8, R6, R6
 	ADD $8, R7, R7
-	ADD $8, R5, R5
-
-skip56:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip57
-	FMOVS 0(R7), F1
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
-	FMOVS F0, 0(R6)
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-	ADD $4, R5, R5
 
 skip57:
+	AND $1, R9, R9
+	CMP $0, R9
+	BEQ skip58
+	FMOVS 0(R5), F1
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	FMOVS 0(R7), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R8)
+	ADD $4, R8, R8
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+	ADD $4, R7, R7
 
-skip54:
+skip58:
 
-end40:
+skip55:
+	B end49
 
-end20:
+skip50:
+	LSL $2, R1, R6
+	ADD R6, R3, R6
+	MOVD R2, R7
+	MOVD R1, R8
+	CMP $32, R8
+	BLT skip59
+
+loop60:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
+	FLDPQ 0(R5), (F1, F2)
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FSTPQ (F4, F6), 0(R7)
+	FLDPQ 32(R5), (F1, F2)
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FSTPQ (F4, F6), 32(R7)
+	FLDPQ 64(R5), (F1, F2)
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FSTPQ (F4, F6), 64(R7)
+	FLDPQ 96(R5), (F1, F2)
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FSTPQ (F4, F6), 96(R7)
+	ADD $128, R7, R7
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop60
+
+skip59:
+	CMP $8, R8
+	BLT skip61
+
+loop62:
+	FLDPQ 0(R5), (F1, F2)
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FSTPQ (F4, F6), 0(R7)
+	ADD $32, R7, R7
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop62
+
+skip61:
+	CMP $0, R8
+	BEQ skip63
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip64
+	FMOVQ 0(R5), F1
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
+	FMOVQ F2, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+
+skip64:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip65
+	FMOVD 0(R5), F1
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
+	FMOVD F2, 0(R7)
+	ADD $8, R7, R7
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+
+skip65:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip66
+	FMOVS 0(R5), F1
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	FMOVS F0, 0(R7)
+	ADD $4, R7, R7
+	ADD $4, R5, R5
+	ADD $4, R6, R6
+
+skip66:
+
+skip63:
+
+end49:
+
+end29:
 	LSL $2, R1, R5
 	ADD R5, R2, R2
 	LSL $2, R1, R5
@@ -1160,18 +1273,23 @@ skip7:
 	WORD $0x4e080421 // dup v1.2d, v1.d[0]
 	WORD $0x6e61dc02 // fmul v2.2d, v0.2d, v1.2d
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	FMOVQ 16(R0), F1
-	WORD $0x6ee2e423 // fcmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
-	FMOVQ 32(R0), F4
-	WORD $0x6ee4e445 // fcmgt v5.2d, v2.2d, v4.2d
-	WORD $0x6ee4e404 // fcmgt v4.2d, v0.2d, v4.2d
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
-	FMOVD F1, R5
-	CMP $0, R5
+	FMOVD epsilon+88(FP), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	WORD $0x4e61d443 // fadd v3.2d, v2.2d, v1.2d
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	MOVD R3, R5
+	FMOVQ 16(R0), F4
+	WORD $0x6ee2e485 // fcmgt v5.2d, v4.2d, v2.2d
+	WORD $0x6ee0e484 // fcmgt v4.2d, v4.2d, v0.2d
+	FMOVQ 32(R0), F6
+	WORD $0x6ee6e442 // fcmgt v2.2d, v2.2d, v6.2d
+	WORD $0x6ee6e400 // fcmgt v0.2d, v0.2d, v6.2d
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6ea0a400 // umaxp v0.4s, v0.4s, v0.4s
+	FMOVD F0, R6
+	CMP $0, R6
 	BEQ skip11
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -1180,16 +1298,16 @@ skip7:
 	VMOV V3.B16, V4.B16
 	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
 	WORD $0x4e617806 // fcvtl2 v6.2d, v0.4s
-	MOVD R3, R5
-	MOVD R1, R6
-	CMP $32, R6
+	MOVD R3, R6
+	MOVD R1, R7
+	CMP $32, R7
 	BLT skip12
 
 loop13:
-	FLDPQ 0(R5), (F7, F8)
-	FLDPQ 32(R5), (F9, F10)
-	FLDPQ 64(R5), (F11, F12)
-	FLDPQ 96(R5), (F13, F14)
+	FLDPQ 0(R6), (F7, F8)
+	FLDPQ 32(R6), (F9, F10)
+	FLDPQ 64(R6), (F11, F12)
+	FLDPQ 96(R6), (F13, F14)
 	WORD $0x0e6178ef // fcvtl v15.2d, v7.2s
 	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
 	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
@@ -1262,17 +1380,17 @@ loop13:
 	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD $128, R5, R5
-	SUB $32, R6, R6
-	CMP $32, R6
+	ADD $128, R6, R6
+	SUB $32, R7, R7
+	CMP $32, R7
 	BGE loop13
 
 skip12:
-	CMP $8, R6
+	CMP $8, R7
 	BLT skip14
 
 loop15:
-	FLDPQ 0(R5), (F7, F8)
+	FLDPQ 0(R6), (F7, F8)
 	WORD $0x0e6178e9 // fcvtl v9.2d, v7.2s
 	WORD $0x4e6178e7 // fcvtl2 v7.2d, v7.4s
 	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
@@ -1291,18 +1409,18 @@ loop15:
 	WORD $0x4e68cd07 // fmla v7.2d, v8.2d, v8.2d
 	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	ADD $32, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
+	ADD $32, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
 	BGE loop15
 
 skip14:
-	CMP $0, R6
-	BEQ skip16
-	AND $4, R6, R7
 	CMP $0, R7
+	BEQ skip16
+	AND $4, R7, R8
+	CMP $0, R8
 	BEQ skip17
-	FMOVQ 0(R5), F1
+	FMOVQ 0(R6), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FLDPQ 64(R0), (F7, F8)
 	WORD $0x6e601c27 // bsl v7.16b, v1.16b, v0.16b
@@ -1321,13 +1439,13 @@ skip14:
 	WORD $0x4e68cd02 // fmla v2.2d, v8.2d, v8.2d
 	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
 	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	ADD $16, R5, R5
+	ADD $16, R6, R6
 
 skip17:
-	AND $2, R6, R7
-	CMP $0, R7
+	AND $2, R7, R8
+	CMP $0, R8
 	BEQ skip18
-	FMOVD 0(R5), F1
+	FMOVD 0(R6), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FLDPQ 96(R0), (F7, F8)
 	WORD $0x6e601c27 // bsl v7.16b, v1.16b, v0.16b
@@ -1346,13 +1464,13 @@ skip17:
 	WORD $0x4e68cd02 // fmla v2.2d, v8.2d, v8.2d
 	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
 	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	ADD $8, R5, R5
+	ADD $8, R6, R6
 
 skip18:
-	AND $1, R6, R6
-	CMP $0, R6
+	AND $1, R7, R7
+	CMP $0, R7
 	BEQ skip19
-	FMOVS 0(R5), F1
+	FMOVS 0(R6), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FLDPQ 128(R0), (F7, F8)
 	WORD $0x6e601c27 // bsl v7.16b, v1.16b, v0.16b
@@ -1371,7 +1489,7 @@ skip18:
 	WORD $0x4e65cca1 // fmla v1.2d, v5.2d, v5.2d
 	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
 	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
-	ADD $4, R5, R5
+	ADD $4, R6, R6
 
 skip19:
 
@@ -1383,36 +1501,145 @@ skip16:
 	WORD $0x4e080421 // dup v1.2d, v1.d[0]
 	WORD $0x6e61dc02 // fmul v2.2d, v0.2d, v1.2d
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-
-skip11:
 	FMOVD epsilon+88(FP), F1
 	WORD $0x4e080421 // dup v1.2d, v1.d[0]
-	WORD $0x4e61d442 // fadd v2.2d, v2.2d, v1.2d
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	FMOVQ 160(R0), F1
-	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
-	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
-	WORD $0x6e62fc22 // fdiv v2.2d, v1.2d, v2.2d
-	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
+	WORD $0x4e61d443 // fadd v3.2d, v2.2d, v1.2d
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	FMOVQ 160(R0), F4
+	WORD $0x6ee4e445 // fcmgt v5.2d, v2.2d, v4.2d
+	WORD $0x6ee4e404 // fcmgt v4.2d, v0.2d, v4.2d
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6ee6e442 // fcmgt v2.2d, v2.2d, v6.2d
+	WORD $0x6ee6e400 // fcmgt v0.2d, v0.2d, v6.2d
+	FMOVQ 176(R0), F6
+	WORD $0x6ee3e4c7 // fcmgt v7.2d, v6.2d, v3.2d
+	WORD $0x6ee1e4c6 // fcmgt v6.2d, v6.2d, v1.2d
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6ea0a400 // umaxp v0.4s, v0.4s, v0.4s
+	FMOVD F0, R6
+	CMP $0, R6
+	BEQ skip20
+	FMOVQ 192(R0), F0
+	FMOVQ 208(R0), F2
+	WORD $0x6e621c05 // bsl v5.16b, v0.16b, v2.16b
+	WORD $0x6e621c04 // bsl v4.16b, v0.16b, v2.16b
+	WORD $0x6e65dc60 // fmul v0.2d, v3.2d, v5.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	WORD $0x6e65dc03 // fmul v3.2d, v0.2d, v5.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	WORD $0x0e6168a0 // fcvtn v0.2s, v5.2d
+	WORD $0x4e616880 // fcvtn2 v0.4s, v4.2d
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD R2, R6
+	MOVD R1, R7
+	CMP $32, R7
+	BLT skip21
+
+loop22:
+	FLDPQ 0(R5), (F2, F4)
+	FLDPQ 32(R5), (F5, F6)
+	FLDPQ 64(R5), (F7, F8)
+	FLDPQ 96(R5), (F9, F10)
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	FSTPQ (F2, F4), 0(R6)
+	FSTPQ (F5, F6), 32(R6)
+	FSTPQ (F7, F8), 64(R6)
+	FSTPQ (F9, F10), 96(R6)
+	ADD $128, R6, R6
+	ADD $128, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop22
+
+skip21:
+	CMP $8, R7
+	BLT skip23
+
+loop24:
+	FLDPQ 0(R5), (F2, F4)
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FSTPQ (F2, F4), 0(R6)
+	ADD $32, R6, R6
+	ADD $32, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop24
+
+skip23:
+	CMP $0, R7
+	BEQ skip25
+	AND $4, R7, R8
+	CMP $0, R8
+	BEQ skip26
+	FMOVQ 0(R5), F2
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
+	ADD $16, R6, R6
+	ADD $16, R5, R5
+
+skip26:
+	AND $2, R7, R8
+	CMP $0, R8
+	BEQ skip27
+	FMOVD 0(R5), F2
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVD F2, 0(R6)
+	ADD $8, R6, R6
+	ADD $8, R5, R5
+
+skip27:
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip28
+	FMOVS 0(R5), F2
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	FMOVS F0, 0(R6)
+	ADD $4, R6, R6
+	ADD $4, R5, R5
+
+skip28:
+
+skip25:
+	MOVD R2, R5
+
+skip20:
+
+skip11:
+	FMOVQ 224(R0), F0
+	WORD $0x6ee1f862 // fsqrt v2.2d, v3.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6e62fc02 // fdiv v2.2d, v0.2d, v2.2d
+	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0x0e616841 // fcvtn v1.2s, v2.2d
 	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
 	WORD $0x4e040420 // dup v0.4s, v1.s[0]
-	LSL $2, R1, R5
-	ADD R5, R3, R5
-	MOVD scale_base+48(FP), R6
-	MOVD R2, R7
-	MOVD R3, R8
+	LSL $2, R1, R6
+	ADD R6, R3, R6
+	MOVD scale_base+48(FP), R7
+	MOVD R2, R8
 	MOVD R1, R9
 	CMP $32, R9
-	BLT skip20
+	BLT skip29
 
-loop21:
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	WORD $0xf98020a0 // prfm pldl1keep, [x5, #64]
-	FLDPQ 0(R8), (F1, F2)
-	FLDPQ 32(R8), (F3, F4)
-	FLDPQ 64(R8), (F5, F6)
-	FLDPQ 96(R8), (F7, F8)
+loop30:
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	WORD $0xf98020c0 // prfm pldl1keep, [x6, #64]
+	FLDPQ 0(R5), (F1, F2)
+	FLDPQ 32(R5), (F3, F4)
+	FLDPQ 64(R5), (F5, F6)
+	FLDPQ 96(R5), (F7, F8)
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
@@ -1421,10 +1648,10 @@ loop21:
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
 	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	FLDPQ 0(R6), (F9, F10)
-	FLDPQ 32(R6), (F11, F12)
-	FLDPQ 64(R6), (F13, F14)
-	FLDPQ 96(R6), (F15, F16)
+	FLDPQ 0(R7), (F9, F10)
+	FLDPQ 32(R7), (F11, F12)
+	FLDPQ 64(R7), (F13, F14)
+	FLDPQ 96(R7), (F15, F16)
 	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
 	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
 	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
@@ -1433,85 +1660,85 @@ loop21:
 	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
 	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
 	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	FSTPQ (F1, F2), 0(R7)
-	FSTPQ (F3, F4), 32(R7)
-	FSTPQ (F5, F6), 64(R7)
-	FSTPQ (F7, F8), 96(R7)
-	ADD $128, R7, R7
+	FSTPQ (F1, F2), 0(R8)
+	FSTPQ (F3, F4), 32(R8)
+	FSTPQ (F5, F6), 64(R8)
+	FSTPQ (F7, F8), 96(R8)
 	ADD $128, R8, R8
 	ADD $128, R5, R5
 	ADD $128, R6, R6
+	ADD $128, R7, R7
 	SUB $32, R9, R9
 	CMP $32, R9
-	BGE loop21
+	BGE loop30
 
-skip20:
+skip29:
 	CMP $8, R9
-	BLT skip22
+	BLT skip31
 
-loop23:
-	FLDPQ 0(R8), (F1, F2)
+loop32:
+	FLDPQ 0(R5), (F1, F2)
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	FLDPQ 0(R6), (F3, F4)
+	FLDPQ 0(R7), (F3, F4)
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	FSTPQ (F1, F2), 0(R7)
-	ADD $32, R7, R7
+	FSTPQ (F1, F2), 0(R8)
 	ADD $32, R8, R8
 	ADD $32, R5, R5
 	ADD $32, R6, R6
+	ADD $32, R7, R7
 	SUB $8, R9, R9
 	CMP $8, R9
-	BGE loop23
+	BGE loop32
 
-skip22:
+skip31:
 	CMP $0, R9
-	BEQ skip24
+	BEQ skip33
 	AND $4, R9, R10
 	CMP $0, R10
-	BEQ skip25
-	FMOVQ 0(R8), F1
+	BEQ skip34
+	FMOVQ 0(R5), F1
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	FMOVQ 0(R6), F2
+	FMOVQ 0(R7), F2
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ F1, 0(R7)
-	ADD $16, R7, R7
+	FMOVQ F1, 0(R8)
 	ADD $16, R8, R8
 	ADD $16, R5, R5
 	ADD $16, R6, R6
+	ADD $16, R7, R7
 
-skip25:
+skip34:
 	AND $2, R9, R10
 	CMP $0, R10
-	BEQ skip26
-	FMOVD 0(R8), F1
+	BEQ skip35
+	FMOVD 0(R5), F1
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	FMOVD 0(R6), F2
+	FMOVD 0(R7), F2
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVD F1, 0(R7)
-	ADD $8, R7, R7
+	FMOVD F1, 0(R8)
 	ADD $8, R8, R8
 	ADD $8, R5, R5
 	ADD $8, R6, R6
+	ADD $8, R7, R7
 
-skip26:
+skip35:
 	AND $1, R9, R9
 	CMP $0, R9
-	BEQ skip27
-	FMOVS 0(R8), F1
+	BEQ skip36
+	FMOVS 0(R5), F1
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	FMOVS 0(R6), F1
+	FMOVS 0(R7), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R7)
-	ADD $4, R7, R7
+	FMOVS F0, 0(R8)
 	ADD $4, R8, R8
 	ADD $4, R5, R5
 	ADD $4, R6, R6
+	ADD $4, R7, R7
 
-skip27:
+skip36:
 
-skip24:
+skip33:
 	LSL $2, R1, R5
 	ADD R5, R2, R2
 	LSL $2, R1, R5
@@ -1542,8 +1769,16 @@ DATA constants<>+128(SB)/8, $0x00000000ffffffff
 DATA constants<>+136(SB)/8, $0x0000000000000000
 DATA constants<>+144(SB)/8, $0x0000000000000000
 DATA constants<>+152(SB)/8, $0x0000000000000000
-DATA constants<>+160(SB)/8, $0x3ff0000000000000
-DATA constants<>+168(SB)/8, $0x3ff0000000000000
-DATA constants<>+176(SB)/8, $0x0000000000000000
-DATA constants<>+184(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+DATA constants<>+160(SB)/8, $0x4c70000000000000
+DATA constants<>+168(SB)/8, $0x4c70000000000000
+DATA constants<>+176(SB)/8, $0x3370000000000000
+DATA constants<>+184(SB)/8, $0x3370000000000000
+DATA constants<>+192(SB)/8, $0x3bf0000000000000
+DATA constants<>+200(SB)/8, $0x3bf0000000000000
+DATA constants<>+208(SB)/8, $0x43f0000000000000
+DATA constants<>+216(SB)/8, $0x43f0000000000000
+DATA constants<>+224(SB)/8, $0x3ff0000000000000
+DATA constants<>+232(SB)/8, $0x3ff0000000000000
+DATA constants<>+240(SB)/8, $0x0000000000000000
+DATA constants<>+248(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $256

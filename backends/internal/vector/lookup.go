@@ -1,8 +1,11 @@
 package vector
 
 import (
+	"slices"
+
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -41,10 +44,10 @@ func lookUp[Index int32 | int64](c *kernelapi.Call, l lookup) error {
 		lowest = -along.Length
 	}
 	p := picker[Index]{
-		dst: c.Out[0].Data, src: l.table.Data, indices: kernelapi.Values[Index](*l.indices),
+		call: c, dst: c.Out[0].Data, src: l.table.Data, indices: kernelapi.Values[Index](*l.indices),
 		length: along.Length, size: along.Inner * l.table.DType.Size(), padding: l.padding,
 	}
-	if err := lanes.CheckIndices(l.indicesName, l.indices.Dims, p.indices, lowest, p.length); err != nil || len(p.dst) == 0 {
+	if err := lanes.CheckManyIndices(c, l.indicesName, l.indices.Dims, p.indices, lowest, p.length); err != nil || len(p.dst) == 0 {
 		return err
 	}
 	runs, grain := len(p.dst)/p.size, max(1, pieceBytes/max(p.size, 16))
@@ -59,6 +62,7 @@ func lookUp[Index int32 | int64](c *kernelapi.Call, l lookup) error {
 
 // A picker copies a run of size bytes for each index, from each group of length runs in src.
 type picker[Index int32 | int64] struct {
+	call                  *kernelapi.Call
 	dst, src              []byte
 	indices               []Index
 	length, size, padding int
@@ -79,7 +83,7 @@ func (p *picker[Index]) do(lo, hi int) {
 		}
 		dst := p.dst[lo*p.size:][:n*p.size]
 		if p.size > pieceBytes {
-			copy(dst, p.src[offsets[0]:]) // the piece is this one run
+			p.copyLongRun(dst, p.src[offsets[0]:]) // the piece is this one run
 		} else {
 			simd.PickRuns(dst, p.src, offsets[:], p.size)
 		}
@@ -88,5 +92,13 @@ func (p *picker[Index]) do(lo, hi int) {
 				clear(dst[i*p.size:][:p.size])
 			}
 		}
+	}
+}
+
+func (p *picker[Index]) copyLongRun(dst, src []byte) {
+	const longestCopy = 16 * pieceBytes
+	for part := range slices.Chunk(dst, longestCopy) {
+		src = src[copy(part, src):]
+		pace.Check(p.call)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -27,7 +28,9 @@ func concat(c *kernelapi.Call) error {
 		return nil
 	}
 	rows, at := lanes.Along(c.Out[0].Dims, along, along+1).Outer, 0
+	meter := pace.Meter{Call: c}
 	for i := range c.In {
+		meter.Count(c.In[i].Len())
 		b := box{dst: out[at:], src: c.In[i].Data, cell: len(c.In[i].Data) / rows}
 		at += b.cell
 		b.extend(axis{n: rows, src: b.cell, dst: len(out) / rows})

@@ -27,7 +27,7 @@ func reductionKernels() []kernelapi.Kernel {
 		sum,
 		float32Kernel("mean", sumMinWork, func(c *kernelapi.Call, x, out []float32) {
 			sums.Run(c)
-			pairwise.Divide(out, len(x)/len(out), out)
+			pairwise.DivideInPlace(c, out, len(x)/len(out))
 		}),
 		kernel("max", searchMinWork, (&extreme{rows: simd.MaxRowsF32, pairs: simd.MaximumF32}).reduce),
 		kernel("min", searchMinWork, (&extreme{rows: simd.MinRowsF32, pairs: simd.MinimumF32}).reduce),

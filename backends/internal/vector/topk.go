@@ -1,9 +1,11 @@
 package vector
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -48,22 +50,36 @@ func (p podium) sink(i int, r rank) {
 	p[i] = r
 }
 
-func (p podium) arrange() {
+func (p podium) arrange(meter *pace.Meter) {
 	for i := len(p)/2 - 1; i >= 0; i-- {
 		p.sink(i, p[i])
+		meter.Count(1)
 	}
+}
+
+// sort puts the best first. Sort is the faster, but it cannot be interrupted.
+func (p podium) sort(meter *pace.Meter) {
+	if len(p) > pace.Stride {
+		pace.SortFunc(meter, p, cmp.Compare[rank])
+		return
+	}
+	slices.Sort(p)
 }
 
 // fill ranks the best of lane[from:]. After the first few, hardly any element
 // beats the worst that is kept, so nearly all are skipped in vectors.
-func (p podium) fill(o order, lane []float32, from int) {
-	for i := range p {
-		p[i] = o.rank(lane[from+i], from+i)
+func (p podium) fill(meter *pace.Meter, o order, lane []float32, from int) {
+	for lo, hi := range pace.Spans(meter.Call, len(p)) {
+		for i := lo; i < hi; i++ {
+			p[i] = o.rank(lane[from+i], from+i)
+		}
 	}
-	p.arrange()
+	p.arrange(meter)
 	for at := from + len(p); at < len(lane); at++ {
 		stretch := lane[at:min(len(lane), at+longestSkip)]
-		at += min(o.skip(stretch, lane[p[0].index()]), len(stretch)-1)
+		skipped := min(o.skip(stretch, lane[p[0].index()]), len(stretch)-1)
+		at += skipped
+		meter.Count(1 + skipped)
 		if r := o.rank(lane[at], at); r < p[0] {
 			p.sink(0, r)
 		}
@@ -74,8 +90,9 @@ func (p podium) fill(o order, lane []float32, from int) {
 const longestSkip = 1 << 20
 
 // admit lets the ranks of other parts of the lane compete.
-func (p podium) admit(others []rank) {
+func (p podium) admit(meter *pace.Meter, others []rank) {
 	for _, r := range others {
+		meter.Count(1)
 		if r < p[0] {
 			p.sink(0, r)
 		}
@@ -94,11 +111,13 @@ func (r *ranker) topK(c *kernelapi.Call, x, out []float32) {
 	parts := max(1, min(2*c.Threads()/count, n/max(2*pieceFloats, 256*k)))
 	r.asRows(c, from, x, func(rows []float32) {
 		announce := func(lane int, best podium) {
-			slices.Sort(best)
+			meter := pace.Meter{Call: c}
+			best.sort(&meter)
 			at := to.Start(lane)
 			for _, winner := range best {
 				out[at], indices[at] = rows[lane*n+winner.index()], int64(winner.index())
 				at += to.Inner
+				meter.Count(1)
 			}
 		}
 		if parts == 1 {
@@ -106,7 +125,7 @@ func (r *ranker) topK(c *kernelapi.Call, x, out []float32) {
 				buf := r.ranks.Get(k)
 				defer r.ranks.Put(buf)
 				for lane, best := lo, podium((*buf)[:k]); lane < hi; lane++ {
-					best.fill(o, rows[lane*n:][:n], 0)
+					best.fill(&pace.Meter{Call: c}, o, rows[lane*n:][:n], 0)
 					announce(lane, best)
 				}
 			})
@@ -115,11 +134,12 @@ func (r *ranker) topK(c *kernelapi.Call, x, out []float32) {
 		all := make(podium, count*parts*k)
 		c.Parallel(count*parts, 1, func(i, _ int) {
 			part := i % parts
-			all[i*k:][:k].fill(o, rows[i/parts*n:][:(part+1)*n/parts], part*n/parts)
+			all[i*k:][:k].fill(&pace.Meter{Call: c}, o, rows[i/parts*n:][:(part+1)*n/parts], part*n/parts)
 		})
+		meter := pace.Meter{Call: c}
 		for lane := range count {
 			ranks := all[lane*parts*k:][:parts*k]
-			ranks[:k].admit(ranks[k:])
+			ranks[:k].admit(&meter, ranks[k:])
 			announce(lane, ranks[:k])
 		}
 	})

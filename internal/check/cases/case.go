@@ -22,11 +22,12 @@ type Case struct {
 	Fails bool               // the kernel must return an error
 
 	// The rest comes from InferMeta.
-	Attrs     meta.Attrs
-	Out       []meta.Tensor
-	KeyDType  attr.DataType
-	KeyLayout attr.Layout
-	Work      int
+	Attrs      meta.Attrs
+	Out        []meta.Tensor
+	KeyDType   attr.DataType
+	KeyLayout  attr.Layout
+	Work       int
+	Extensions []string // those of the op's that the case uses
 
 	domains []domain // of each input; nil where it has given values
 }
@@ -64,12 +65,22 @@ func New(op *meta.Op, in []kernelapi.Tensor, given attr.Map) (*Case, error) {
 		}
 	}
 	c.Attrs, c.Out, c.KeyDType, c.KeyLayout, c.Work = call.Attrs, call.Out, call.KeyDType, call.KeyLayout, call.Work()
+	for i, extension := range op.Extensions {
+		if call.Extensions()>>i&1 != 0 {
+			c.Extensions = append(c.Extensions, extension.Name)
+		}
+	}
 	return c, nil
 }
 
 // Reaches reports whether the case is one for a kernel of this dtype and layout.
 func (c *Case) Reaches(dtype attr.DataType, layout attr.Layout) bool {
 	return c.KeyDType == dtype && (layout == attr.AnyLayout || layout == c.KeyLayout)
+}
+
+// Suits reports whether a kernel that handles these extensions may be given the case.
+func (c *Case) Suits(extensions []string) bool {
+	return !slices.ContainsFunc(c.Extensions, func(name string) bool { return !slices.Contains(extensions, name) })
 }
 
 // Call returns the case as a kernel gets it, but with no memory for its outputs.
@@ -106,7 +117,7 @@ func (c *Case) Kernel(kernels []kernelapi.Kernel) (*kernelapi.Kernel, error) {
 	for _, layout := range []attr.Layout{c.KeyLayout, attr.AnyLayout} {
 		for i := range kernels {
 			k := &kernels[i]
-			if k.Op != c.Op.Name || k.DType != c.KeyDType || k.Layout != layout {
+			if k.Op != c.Op.Name || k.DType != c.KeyDType || k.Layout != layout || !c.Suits(k.Extensions) {
 				continue
 			}
 			if k.Accept == nil {

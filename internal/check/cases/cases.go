@@ -85,11 +85,11 @@ func Of(op *meta.Op, dtype attr.DataType, layout attr.Layout, lines ...string) [
 	return all
 }
 
-// Quick returns one small, filled case for a kernel, or nil if it has none.
+// Quick returns one small, filled case for a kernel, or nil if it has none. It uses no extension.
 func Quick(op *meta.Op, dtype attr.DataType, layout attr.Layout) *Case {
 	for _, line := range allLines()[op.Name] {
 		for _, c := range reaching(op, dtype, layout, line) {
-			if !c.Fails {
+			if !c.Fails && len(c.Extensions) == 0 {
 				return c.Fill(1)
 			}
 		}

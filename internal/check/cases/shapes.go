@@ -13,7 +13,7 @@ func reductionCases() table {
 		}, more...)
 	}
 	empty := "x={[3,0],[0,3,2]} axis={[],0,[0,1]}"
-	extreme := reduction("x=[9,37]~special axis={0,1}", "x=:[[0,-0.0],[-0.0,0],[-0.0,-0.0]] axis={0,1}")
+	extreme := reduction("x=[9,37]~special axis={0,1}", "x=:[[0,-0.0],[-0.0,0],[-0.0,-0.0]] axis={0,1}", empty+" allow_empty=true", "x=[3,5] allow_empty=true")
 	return table{
 		"sum":  reduction(empty, "only=bool,int8,int32 x=[5,67]~0..9 axis=1 dtype={int8,int32,float32,float64}", "only=float16,float32 x=[5,67] dtype=float64"),
 		"mean": reduction(empty), "max": extreme, "min": extreme,

@@ -63,6 +63,9 @@ func (s *session) shrink(ctx context.Context, failure *Failure, expect func(*cas
 			if tries--; tries < 0 || ctx.Err() != nil {
 				break
 			}
+			if !c.Suits(s.described.Kernels[s.kernel].Extensions) {
+				continue
+			}
 			s.c = c.Fill(s.Seed)
 			expected, err := expect(s.c)
 			if err != nil {

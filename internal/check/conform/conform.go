@@ -84,6 +84,9 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 		k.described, k.ops = described, described.Definitions()
 	}
 	kernel := &described.Kernels[index]
+	if kernel.Withdrawn != "" {
+		return Outcome{Skipped: "withdrawn: " + kernel.Withdrawn}, nil
+	}
 	op := k.ops[kernel.Op]
 	if op == nil {
 		return Outcome{Skipped: "no cases: neither opkit nor the backend defines this op"}, nil
@@ -129,7 +132,7 @@ func (k *Checker) trials(ctx context.Context, op *meta.Op, kernel *engine.Kernel
 	}
 	expect := func(c *cases.Case) (*compare.Expected, error) { return compare.Expect(c, k.Reference, k.Bundled) }
 	for _, c := range all {
-		if knowsAttrs(kernel, c) {
+		if knowsAttrs(kernel, c) && c.Suits(kernel.Extensions) {
 			trials = append(trials, trial{c, expect})
 		}
 	}
