@@ -38,8 +38,11 @@ func indexOps() []*Op {
 // inferSlice gives kernels a start and an end for every axis, in order and within the dims.
 func inferSlice(c *Call) error {
 	x := c.In[0]
-	if x.UnknownRank || c.pending("axes") || c.pending("decrease_axis") {
+	if x.UnknownRank {
 		return c.giveUnknownRank(x.DType)
+	}
+	if c.pending("axes") || c.pending("decrease_axis") {
+		return c.giveUnknownDims(x.DType, x.Rank()-len(c.Attrs.Ints("decrease_axis")))
 	}
 	starts, ends, err := c.sliceRanges()
 	if err != nil {

@@ -94,17 +94,23 @@ func inferSum(c *Call) error {
 // reduce describes a reduction, and lists its axes in rising order.
 func (c *Call) reduce(dtype attr.DataType, mayBeEmpty bool) error {
 	x := c.In[0]
-	if x.UnknownRank || c.pending("axis") {
+	if x.UnknownRank {
 		return c.giveUnknownRank(dtype)
+	}
+	count, keep := len(c.Attrs.Ints("axis")), c.Attrs.Bool("keepdim")
+	if c.pending("axis") && count > 0 {
+		if keep {
+			return c.giveUnknownDims(dtype, x.Rank())
+		}
+		return c.giveUnknownDims(dtype, x.Rank()-count)
 	}
 	marked, err := c.markAxes("axis", x.Rank())
 	if err != nil {
 		return err
 	}
-	all, keep := len(c.Attrs.Ints("axis")) == 0, c.Attrs.Bool("keepdim")
 	axes, dims := new(dimBuffer)[:0], new(dimBuffer)[:0]
 	for axis, dim := range x.Dims {
-		if !all && !marked[axis] {
+		if count > 0 && !marked[axis] {
 			dims = append(dims, dim)
 			continue
 		}

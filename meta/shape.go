@@ -13,8 +13,13 @@ func shapeOps() []*Op {
 	return []*Op{
 		{
 			Name: "reshape", Doc: "gives the elements of x another shape, sharing their memory.", Example: matrix + " shape=3,-1",
-			Inputs: x, Attrs: []Attr{Required[attr.IntArray]("shape", "one dim may be -1, for what is left; a 0 copies the dim of x at its place")},
-			Outputs: oneOutput(), Exact: true, View: true, Infer: inferReshape,
+			Inputs: x,
+			Attrs: []Attr{
+				Required[attr.IntArray]("shape", "one dim may be -1, for what is left; a 0 copies the dim of x at its place"),
+				Optional("allow_zero", false, "a 0 in shape is a dim of 0, and copies nothing"),
+			},
+			Extensions: []Extension{{Name: "allow_zero", Doc: "a 0 in shape is a dim of 0", Arguments: []string{"allow_zero"}}},
+			Outputs:    oneOutput(), Exact: true, View: true, Infer: inferReshape,
 		},
 		{
 			Name: "expand", Doc: "repeats x along its dims of 1, and along new dims in front.", Example: "x='[1,2,3]' shape=2,-1",
@@ -49,10 +54,10 @@ func inferReshape(c *Call) error {
 	// Copied dims are left out of both counts, so that unknown ones cancel.
 	rest := new(dimBuffer)[:0]
 	rest = append(rest, x.Dims...)
-	free, given := -1, 1
+	free, given, allowZero := -1, 1, c.Attrs.Bool("allow_zero")
 	for i, dim := range shape {
 		switch {
-		case dim > 0:
+		case dim > 0, dim == 0 && allowZero:
 			given = cappedProduct(given, dim)
 		case dim == -1 && free < 0:
 			free = i
@@ -67,15 +72,23 @@ func inferReshape(c *Call) error {
 		}
 	}
 	switch count := Product(rest); {
+	case free >= 0 && given == 0:
+		return Invalidf("shape", "got %v; want no -1 beside a dim of 0, since any length would fit", shapeText(shape))
 	case x.UnknownRank || count == Unknown:
 	case free >= 0 && count%given == 0:
 		out.Dims[free] = count / given
-	case free >= 0, count != given && !slices.Contains(out.Dims, 0):
+	case free >= 0, count != given && (allowZero || !slices.Contains(out.Dims, 0)):
 		return Invalidf("shape", "%v does not hold the elements of shape %v", shapeText(shape), shapeText(x.Dims))
 	}
 	if x.LoD != nil && out.Rank() > 0 && out.Dims[0] == x.Dims[0] {
 		out.LoD = x.LoD
 	}
+	return nil
+}
+
+// giveUnknownDims describes the only output by its dtype and rank alone.
+func (c *Call) giveUnknownDims(dtype attr.DataType, rank int) error {
+	c.Out[0].derive(c.In[0], dtype, slices.Repeat([]int{Unknown}, max(rank, 0))...)
 	return nil
 }
 
@@ -89,11 +102,16 @@ func forgetDims(t *Tensor) {
 func inferExpand(c *Call) error {
 	x, out, shape := c.In[0], &c.Out[0], c.Attrs.Ints("shape")
 	out.derive(x, x.DType, shape...)
+	added := len(shape) - x.Rank()
 	if c.pending("shape") {
 		forgetDims(out)
+		for i, dim := range x.Dims {
+			if dim != 1 && added >= 0 {
+				out.Dims[added+i] = dim
+			}
+		}
 		return nil
 	}
-	added := len(shape) - x.Rank()
 	for i, dim := range shape {
 		switch {
 		case dim == -1 && i >= added && added >= 0:
