@@ -982,6 +982,9 @@ func (rt *Runtime) Remainder(ctx context.Context, x *Tensor, y *Tensor, args ...
 }
 
 // Reshape gives the elements of x another shape, sharing their memory.
+//
+// Optional attributes, given with [Attr]:
+//   - allow_zero (default false): a 0 in shape is a dim of 0, and copies nothing
 func (rt *Runtime) Reshape(ctx context.Context, x *Tensor, shape []int, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "reshape", []*Tensor{x}, []Arg{Attr("shape", shape)}, args)
 }

@@ -42,7 +42,7 @@ func inferSlice(c *Call) error {
 		return c.giveUnknownRank(x.DType)
 	}
 	if c.pending("axes") || c.pending("decrease_axis") {
-		return c.giveUnknownDims(x.DType, x.Rank()-len(c.Attrs.Ints("decrease_axis")))
+		return c.giveUnknownDims(max(x.Rank()-len(c.Attrs.Ints("decrease_axis")), 0))
 	}
 	starts, ends, err := c.sliceRanges()
 	if err != nil {

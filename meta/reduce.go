@@ -2,6 +2,7 @@ package meta
 
 import (
 	"math"
+	"slices"
 
 	"github.com/opkit/opkit/attr"
 )
@@ -99,10 +100,12 @@ func (c *Call) reduce(dtype attr.DataType, mayBeEmpty bool) error {
 	}
 	count, keep := len(c.Attrs.Ints("axis")), c.Attrs.Bool("keepdim")
 	if c.pending("axis") && count > 0 {
-		if keep {
-			return c.giveUnknownDims(dtype, x.Rank())
+		rank := x.Rank()
+		if !keep {
+			rank = max(rank-count, 0)
 		}
-		return c.giveUnknownDims(dtype, x.Rank()-count)
+		c.Out[0].derive(x, dtype, slices.Repeat([]int{Unknown}, rank)...)
+		return nil
 	}
 	marked, err := c.markAxes("axis", x.Rank())
 	if err != nil {

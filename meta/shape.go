@@ -86,12 +86,6 @@ func inferReshape(c *Call) error {
 	return nil
 }
 
-// giveUnknownDims describes the only output by its dtype and rank alone.
-func (c *Call) giveUnknownDims(dtype attr.DataType, rank int) error {
-	c.Out[0].derive(c.In[0], dtype, slices.Repeat([]int{Unknown}, max(rank, 0))...)
-	return nil
-}
-
 // forgetDims keeps only the rank of t.
 func forgetDims(t *Tensor) {
 	for i := range t.Dims {
