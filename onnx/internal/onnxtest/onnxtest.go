@@ -35,7 +35,7 @@ func Check(t *testing.T, cases ...Case) {
 	rt := Open(t)
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
-			for _, declarations := range c.declarations(t) {
+			for _, declarations := range c.Declarations(t) {
 				got, err := c.run(t, rt, declarations)
 				if err := c.judge(t, got, err); err != nil {
 					t.Errorf("%v\n%s", err, declarations)
@@ -66,7 +66,8 @@ func Literal(t testing.TB, text string) attr.Literal {
 	return l
 }
 
-func (c Case) declarations(t *testing.T) []string {
+// Declarations gives the lines that declare the inputs, in each of the ways.
+func (c Case) Declarations(t testing.TB) []string {
 	var fixed, free, unranked string
 	for word := range strings.FieldsSeq(c.In) {
 		name, text, _ := strings.Cut(word, "=")
