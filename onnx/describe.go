@@ -14,7 +14,7 @@ type Description struct {
 	// Opsets gives the version of each domain. The standard's own is "".
 	Opsets map[string]int
 	// Inputs and Outputs are as the file declares them.
-	Inputs, Outputs []lower.Port
+	Inputs, Outputs []opkit.Port
 	// Ops includes those of subgraphs and functions, sorted by domain and type.
 	Ops []Op
 	// Unsupported is empty if Load would succeed.

@@ -20,7 +20,9 @@ A list is [2,3] or 2,3, and a list input repeats its name. A tensor is one of
   a literal      '[[1,2],[3,4]]', which is float32 unless typed, as in 'int64:[1,2]' or int64:-8
   a description  'float32[128,384]', which run and bench fill with random values from --seed
 
-A trailing @NHWC labels a tensor's layout. A Scalar or IntArray attribute also takes a tensor.`
+A trailing @NHWC labels a tensor's layout. A Scalar or IntArray attribute also takes a tensor.
+
+` + modelHelp
 
 // call is an op with its arguments from the command line.
 type call struct {
@@ -39,10 +41,10 @@ type namedTensor struct {
 // needsOp checks what can be checked of OP ARGS before any backend is started.
 func needsOp(_ *cobra.Command, words []string) error {
 	if len(words) == 0 {
-		return usagef("name an op; 'opsctl list' shows them")
+		return usagef("name an op or a model; 'opsctl list' shows the ops")
 	}
 	for _, word := range words[1:] {
-		if name, _, found := strings.Cut(word, "="); !found || name == "" {
+		if name, _, found := strings.Cut(word, "="); !found || name == "" && !isModel(words[0]) {
 			return usagef("the argument %q is not of the form NAME=VALUE", word)
 		}
 	}

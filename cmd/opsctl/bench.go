@@ -38,10 +38,11 @@ func standardCalls() []string {
 func (a *app) benchCommand() *cobra.Command {
 	var seed uint64
 	command := &cobra.Command{
-		Use:   "bench [OP [NAME=VALUE]...]",
-		Short: "Time a call, and compare the backends on it",
+		Use:   "bench [OP|MODEL [NAME=VALUE]...]",
+		Short: "Time a call and compare the backends on it, or time and profile a model",
 		Long: "Time the public call, warm and with its outputs reused. Unless --backend pins one,\n" +
-			"every backend that has the kernel is timed beside it. With no OP, time a standard table.\n\n" + argumentsHelp,
+			"every backend that has the kernel is timed beside it. With no OP, time a standard table.\n" +
+			"For a model, time whole runs, warm, and show where the time goes.\n\n" + argumentsHelp,
 		Example: "  opsctl bench add x='float32[1000000]' y='float32[1000000]'\n  opsctl bench",
 		Args: func(command *cobra.Command, words []string) error {
 			if len(words) == 0 {
@@ -51,6 +52,9 @@ func (a *app) benchCommand() *cobra.Command {
 		},
 		ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
+			if len(words) > 0 && isModel(words[0]) {
+				return a.withModel(command.Context(), words, func(m *modelCall) error { return a.benchModel(command.Context(), m, words, seed) })
+			}
 			return a.withOps(command.Context(), words, func(rt *opkit.Runtime) error {
 				if len(words) == 0 {
 					return a.benchTable(command.Context(), rt, seed)

@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +14,7 @@ import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/format/printable"
 	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/onnx"
 )
 
 // completions asks a Runtime, since backends may bring ops of their own.
@@ -47,14 +50,27 @@ func (a *app) completeOp(command *cobra.Command, words []string, _ string) ([]st
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 
+// completeOpOrModel leaves to the shell what can only be a path.
+func (a *app) completeOpOrModel(command *cobra.Command, words []string, partial string) ([]string, cobra.ShellCompDirective) {
+	names, directive := a.completeOp(command, words, partial)
+	if len(words) == 0 && !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, partial) }) {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return names, directive
+}
+
 func (a *app) completeCall(command *cobra.Command, words []string, partial string) ([]string, cobra.ShellCompDirective) {
 	if len(words) == 0 {
-		return a.completeOp(command, words, partial)
+		return a.completeOpOrModel(command, words, partial)
 	}
 	name, value, hasValue := strings.Cut(partial, "=")
 	offers := a.completions(command, words, func(rt *opkit.Runtime) []string {
 		op, err := rt.Op(words[0])
 		switch {
+		case isModel(words[0]) && hasValue:
+			return filesFor(name, value)
+		case isModel(words[0]):
+			return inputNames(command.Context(), rt, words[0])
 		case err != nil:
 			return nil
 		case hasValue && op.InputIndex(name) >= 0:
@@ -86,6 +102,16 @@ func filesFor(name, partial string) (words []string) {
 		}
 	}
 	return words
+}
+
+func inputNames(ctx context.Context, rt *opkit.Runtime, path string) (names []string) {
+	d, _ := onnx.DescribeFile(ctx, rt, path) // with no model there is nothing to offer
+	for _, in := range d.Inputs {
+		if oneLine(in.Name) == in.Name {
+			names = append(names, cobra.CompletionWithDesc(in.Name+"=", portType(in)))
+		}
+	}
+	return names
 }
 
 func argumentNames(op *meta.Op) (names []string) {

@@ -15,11 +15,14 @@ import (
 
 func (a *app) describeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "describe OP",
-		Short:   "Show an op's inputs, attributes, defaults and an example",
-		Example: "  opsctl describe scale",
-		Args:    needsOne("an op; 'opsctl list' shows them"), ValidArgsFunction: a.completeOp,
+		Use:     "describe OP|MODEL",
+		Short:   "Show an op's inputs, attributes, defaults and an example, or whether a model will run",
+		Example: "  opsctl describe scale\n  opsctl describe model.onnx",
+		Args:    needsOne("an op or a model; 'opsctl list' shows the ops"), ValidArgsFunction: a.completeOpOrModel,
 		RunE: func(command *cobra.Command, words []string) error {
+			if isModel(words[0]) {
+				return a.describeModel(command.Context(), words[0])
+			}
 			return a.withOps(command.Context(), words, func(rt *opkit.Runtime) error {
 				op, err := rt.Op(words[0])
 				if err != nil {

@@ -11,12 +11,16 @@ import (
 
 func (a *app) explainCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "explain OP [NAME=VALUE]...",
-		Short:   "Say why each backend would win or lose a call",
-		Long:    "Say why each backend would win or lose a call, without running it.\n\n" + argumentsHelp,
+		Use:   "explain OP|MODEL [NAME=VALUE]...",
+		Short: "Say why each backend would win or lose a call, or show a model's plan",
+		Long: "Say why each backend would win or lose a call, without running it. For a model, show each step's\n" +
+			"backend, and why any is not on the best one. A model whose steps depend on its data is run once.\n\n" + argumentsHelp,
 		Example: "  opsctl explain add x='float32[1000000]' y='float32[1]'",
 		Args:    needsOp, ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
+			if isModel(words[0]) {
+				return a.withModel(command.Context(), words, func(m *modelCall) error { return a.explainModel(command.Context(), m) })
+			}
 			return a.withCall(command.Context(), words, func(rt *opkit.Runtime, c *call) error {
 				args, err := c.described(rt, seeded(defaultSeed))
 				if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/opkit/opkit/internal/check/onnxtext"
 	"github.com/opkit/opkit/internal/kernel/cpu"
 )
 
@@ -68,8 +69,15 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(append(env.Vars, environment()...), "NUMPY="+numpyFiles())
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "onnx": writeModel},
 	})
+}
+
+// writeModel turns NAME.txt into NAME.onnx.
+func writeModel(ts *testscript.TestScript, _ bool, args []string) {
+	for _, name := range args {
+		ts.Check(os.WriteFile(ts.MkAbs(name+".onnx"), onnxtext.Model(ts.ReadFile(name+".txt")), 0o600))
+	}
 }
 
 // exits runs a command, and checks its exit status.

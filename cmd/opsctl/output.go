@@ -66,12 +66,14 @@ type outputJSON struct {
 }
 
 func describeOutput(op *meta.Op, i int, m meta.Tensor) outputJSON {
-	out := outputJSON{DType: m.DType, Layout: m.Layout, LoD: m.LoD}
 	if op.Outputs[0].List {
-		out.Name = fmt.Sprintf("%s[%d]", op.Outputs[0].Name, i)
-	} else {
-		out.Name = op.Outputs[i].Name
+		return namedOutput(fmt.Sprintf("%s[%d]", op.Outputs[0].Name, i), m)
 	}
+	return namedOutput(op.Outputs[i].Name, m)
+}
+
+func namedOutput(name string, m meta.Tensor) outputJSON {
+	out := outputJSON{Name: name, DType: m.DType, Layout: m.Layout, LoD: m.LoD}
 	if !m.UnknownRank {
 		out.Shape = append([]int{}, m.Dims...)
 	}

@@ -56,7 +56,7 @@ func checkSavable(ctx context.Context, rt *opkit.Runtime, c *call, args []opkit.
 	if err != nil {
 		return err
 	}
-	if err := checkFileCount(c, files, len(outputs)); err != nil {
+	if err := checkFileCount(c.op.Name, files, len(outputs)); err != nil {
 		return err
 	}
 	for i, file := range files {

@@ -21,12 +21,13 @@ func (a *app) runCommand() *cobra.Command {
 	var seed uint64
 	var timeout time.Duration
 	command := &cobra.Command{
-		Use:   "run OP [NAME=VALUE]...",
-		Short: "Run an op, and say which backend did and why",
-		Long:  "Run an op, say which backend did and why, and print or save the outputs.\n\n" + argumentsHelp + "\n\n" + ranksHelp,
+		Use:   "run OP|MODEL [NAME=VALUE]...",
+		Short: "Run an op or a model, and print or save the outputs",
+		Long:  "Run an op or a model, and print or save the outputs. For an op, say which backend ran it and why.\n\n" + argumentsHelp + "\n\n" + ranksHelp,
 		Example: `  opsctl run add x='[[1,2],[3,4]]' y='[10,20]'
   opsctl run add x=a.npy y=b.npy -o c.npy
-  opsctl run full shape=2,3 value=7 dtype=int64 --backend generic`,
+  opsctl run full shape=2,3 value=7 dtype=int64 --backend generic
+  opsctl run model.onnx image=cat.npy -o scores.npy`,
 		Args: needsOp, ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
 			ctx := command.Context()
@@ -34,6 +35,8 @@ func (a *app) runCommand() *cobra.Command {
 			switch {
 			case timeout <= 0:
 				return usagef("--timeout is %v; want more than 0, such as 30s", timeout)
+			case isModel(words[0]):
+				return a.withModel(ctx, words, func(m *modelCall) error { return a.runModel(ctx, m, seed, files) })
 			case isRankOp(words[0]):
 				return a.withRankCall(ctx, words, timeout, run)
 			}
@@ -65,7 +68,7 @@ func (a *app) run(ctx context.Context, rt *opkit.Runtime, c *call, seed uint64, 
 		return err
 	}
 	if len(c.op.Outputs) == 0 || !c.op.Outputs[0].List {
-		if err := checkFileCount(c, files, len(c.op.Outputs)); err != nil {
+		if err := checkFileCount(c.op.Name, files, len(c.op.Outputs)); err != nil {
 			return err
 		}
 	}
@@ -83,39 +86,44 @@ func (a *app) run(ctx context.Context, rt *opkit.Runtime, c *call, seed uint64, 
 	if err != nil {
 		return err
 	}
-	if err := checkFileCount(c, files, len(outputs)); err != nil {
+	if err := checkFileCount(c.op.Name, files, len(outputs)); err != nil {
 		return err
 	}
-	if err := saveAll(files, outputs); err != nil {
-		return err
-	}
-	result := runResult{Backend: why.Backend, Reason: why.Reason, Inserted: why.Inserted, Outputs: []outputJSON{}}
+	described := make([]outputJSON, len(outputs))
 	for i, t := range outputs {
-		out := describeOutput(c.op, i, t.Meta())
-		if len(files) > 0 {
-			out.File = files[i]
-		}
-		result.Outputs = append(result.Outputs, out)
+		described[i] = describeOutput(c.op, i, t.Meta())
+	}
+	document := func(outputs []outputJSON) any { return runResult{why.Backend, why.Reason, why.Inserted, outputs} }
+	return a.deliver(outputs, described, files, document, func(w io.Writer) {
+		fmt.Fprintf(w, "%s ran on %s: %s\n", c.op.Name, why.Backend, why.Reason)
+		printInserted(w, why.Inserted)
+	})
+}
+
+// deliver saves or prints the outputs of a run. They come last in the JSON document, and after the heading in text.
+func (a *app) deliver(tensors []*opkit.Tensor, outputs []outputJSON, files []string, document func([]outputJSON) any, heading func(io.Writer)) error {
+	if err := saveAll(files, tensors); err != nil {
+		return err
+	}
+	for i, file := range files {
+		outputs[i].File = file
 	}
 	if slices.Contains(files, "/dev/stdout") {
 		a.stdout = a.stderr // standard output is carrying a tensor file
 	}
 	if a.json && len(files) == 0 {
-		return a.printWithValues(result, outputs)
+		return a.printWithValues(document([]outputJSON{}), outputs, tensors)
 	}
-	return a.print(result, func(w io.Writer) { result.print(w, c.op.Name, outputs) })
-}
-
-func (r *runResult) print(w io.Writer, op string, outputs []*opkit.Tensor) {
-	fmt.Fprintf(w, "%s ran on %s: %s\n", op, r.Backend, r.Reason)
-	printInserted(w, r.Inserted)
-	for i, out := range r.Outputs {
-		if out.File != "" {
-			fmt.Fprintf(w, "%s: %v, written to %s\n", out.Name, outputs[i].Meta(), out.File)
-		} else {
-			fmt.Fprintf(w, "%s: %v\n%v\n", out.Name, outputs[i].Meta(), outputs[i])
+	return a.print(document(outputs), func(w io.Writer) {
+		heading(w)
+		for i, out := range outputs {
+			if out.File != "" {
+				fmt.Fprintf(w, "%s: %v, written to %s\n", oneLine(out.Name), tensors[i].Meta(), out.File)
+			} else {
+				fmt.Fprintf(w, "%s: %v\n%v\n", oneLine(out.Name), tensors[i].Meta(), tensors[i])
+			}
 		}
-	}
+	})
 }
 
 func printInserted(w io.Writer, steps []string) {
@@ -137,9 +145,9 @@ func checkFolders(files []string) error {
 	return nil
 }
 
-func checkFileCount(c *call, files []string, outputs int) error {
+func checkFileCount(name string, files []string, outputs int) error {
 	if len(files) != 0 && len(files) != outputs {
-		return fmt.Errorf("%s: the number of -o files is %d; want %d, one for each output", c.op.Name, len(files), outputs)
+		return fmt.Errorf("%s: the number of -o files is %d; want %d, one for each output", name, len(files), outputs)
 	}
 	return nil
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
-// printWithValues is printJSON with "values" added to each output. They are streamed,
+// printWithValues prints a document that ends with an empty list, which it fills with the outputs. Their values are streamed,
 // since as text in memory they would take many times the tensor's size, outside the budget.
-func (a *app) printWithValues(result runResult, tensors []*opkit.Tensor) error {
+func (a *app) printWithValues(document any, outputs []outputJSON, tensors []*opkit.Tensor) error {
 	a.answered = true
 	w := bufio.NewWriter(a.stdout) // which keeps its first error for Flush
 	leaveOpen := func(document any, end string) error {
@@ -22,9 +22,7 @@ func (a *app) printWithValues(result runResult, tensors []*opkit.Tensor) error {
 		_, _ = w.Write(bytes.TrimSuffix(text, []byte(end+"\n")))
 		return err
 	}
-	outputs := result.Outputs
-	result.Outputs = []outputJSON{}
-	if err := leaveOpen(result, "]}"); err != nil {
+	if err := leaveOpen(document, "]}"); err != nil {
 		return err
 	}
 	for i, t := range tensors {

@@ -19,7 +19,8 @@
 //
 // An attribute is 1, 1.5, "text", a list of one of those in brackets, a typed
 // literal, @reference, <type> or a graph. An op is Type, domain:Type or
-// domain:Type:overload. No word may hold a space. Bad text panics.
+// domain:Type:overload. Quote an input whose name holds '='. No word may hold a
+// space. Bad text panics.
 package onnxtext
 
 import (

@@ -117,7 +117,9 @@ func (p *parser) node(outputs string, f fields) (g Message) {
 		n = n.Text(2, orAbsent(name))
 	}
 	for word := p.word(); word != ""; word = p.word() {
-		if name, text, isAttribute := strings.Cut(word, "="); isAttribute {
+		if name, err := strconv.Unquote(word); err == nil {
+			n = n.Text(1, name)
+		} else if name, text, isAttribute := strings.Cut(word, "="); isAttribute {
 			n = n.Bytes(5, p.attribute(name, text))
 		} else if l, err := attr.ParseLiteral(word); err == nil && strings.ContainsAny(word, ":[") {
 			p.literals++

@@ -145,7 +145,7 @@ func (f folder) checkSet(ctx context.Context, rt *opkit.Runtime, set string, v v
 	}
 	var args []opkit.Arg
 	for _, in := range inputs {
-		if !slices.ContainsFunc(result.Inputs, func(p lower.Port) bool { return p.Name == in.Name }) {
+		if !slices.ContainsFunc(result.Inputs, func(p opkit.Port) bool { return p.Name == in.Name }) {
 			continue
 		}
 		t, err := rt.NewTensor(in.Meta(), in.Read)

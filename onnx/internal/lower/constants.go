@@ -1,15 +1,13 @@
 package lower
 
 import (
-	"fmt"
-
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
 
 // Scalar is a 0-d constant. The number, a Go number or bool or an attr.Scalar, must fit the dtype.
-func Scalar(b *Builder, dtype attr.DataType, number any) opkit.Value {
+func Scalar(b *opkit.Builder, dtype attr.DataType, number any) opkit.Value {
 	s, err := scalarOf(number)
 	if err == nil {
 		s, err = s.To(dtype)
@@ -33,12 +31,12 @@ func scalarOf(number any) (attr.Scalar, error) {
 }
 
 // Like is Scalar in the dtype of x.
-func Like(b *Builder, x opkit.Value, number any) opkit.Value {
+func Like(b *opkit.Builder, x opkit.Value, number any) opkit.Value {
 	return Scalar(b, x.Meta().DType, number)
 }
 
 // Ints is a constant vector of int64.
-func Ints(b *Builder, values ...int) opkit.Value {
+func Ints(b *opkit.Builder, values ...int) opkit.Value {
 	wide := make([]int64, len(values))
 	for i, v := range values {
 		wide[i] = int64(v)
@@ -47,14 +45,14 @@ func Ints(b *Builder, values ...int) opkit.Value {
 }
 
 // Array is a constant that takes over values. With no dims it is a vector.
-func Array[T attr.Element](b *Builder, values []T, dims ...int) opkit.Value {
+func Array[T attr.Element](b *opkit.Builder, values []T, dims ...int) opkit.Value {
 	if len(dims) == 0 {
 		dims = []int{len(values)}
 	}
 	return b.Literal(attr.Literal{Type: attr.DataTypeOf[T](), Dims: dims, Data: attr.Bytes(values)})
 }
 
-func empty(b *Builder, dtype attr.DataType, dims ...int) opkit.Value {
+func empty(b *opkit.Builder, dtype attr.DataType, dims ...int) opkit.Value {
 	return b.Literal(attr.Literal{Type: dtype, Dims: dims})
 }
 
@@ -77,24 +75,15 @@ func (s *scope) loadInitializers() {
 
 // load makes a constant of t. Weights go straight from the file to the arena, once however often they are met.
 func (im *importer) load(t *model.Tensor) (v value, err error) {
-	const small = 256 // bytes: shapes, axes and scalars, which mostly never reach a kernel
 	if err := im.ctx.Err(); err != nil {
 		return v, err
 	}
-	if t.Size() <= small {
-		l, err := t.Literal()
-		if err != nil {
+	if im.weights[t] == nil {
+		if im.weights[t], err = im.rt.NewTensor(t.Meta(), t.Read); err != nil {
 			return v, err
 		}
-		v = tensor(im.b.Literal(l))
-	} else {
-		if im.weights[t] == nil {
-			if im.weights[t], err = im.rt.NewTensor(t.Meta(), t.Read); err != nil {
-				return v, fmt.Errorf("loading weights: %w", err)
-			}
-		}
-		v = tensor(im.b.Constant(im.weights[t]))
 	}
+	v = tensor(im.b.Constant(im.weights[t]))
 	if t.Element.Narrow() {
 		v.narrow = t.Element
 	}

@@ -18,7 +18,7 @@ func (s *scope) subgraph(n *Node, name string, inputs, outputs int) subgraph {
 		n.Invalid("its %s has %d inputs and %d outputs; want %d and %d", name, len(g.Inputs), len(g.Outputs), inputs, outputs)
 	}
 	inner := *a.scope
-	inner.graph, inner.outer, inner.depth, inner.conditional = a.Graph, a.scope, s.depth+1, true
+	inner.graph, inner.outer, inner.depth = a.Graph, a.scope, s.depth+1
 	return subgraph{inner, n.label}
 }
 
@@ -45,15 +45,17 @@ func ifElse(s *scope, n *Node) {
 		if n.ConstInt(0) == 0 {
 			then = otherwise
 		}
-		then.conditional = s.conditional
 		n.outputs = then.lower()
 		return
 	}
-	var forms []value // as the branch that is written first has them
+	var forms []value // as the first sound branch has them
 	branch := func(g subgraph) func() []opkit.Value {
 		return func() []opkit.Value {
-			outputs := g.lower()[:count]
-			if forms == nil {
+			var outputs []value
+			if err := s.b.Try(func() { outputs = g.lower()[:count] }); err != nil {
+				s.b.Fail(err)
+				return nil
+			} else if forms == nil {
 				forms = packAll(s.b, outputs)
 				return flatten(forms)
 			}
@@ -61,10 +63,12 @@ func ifElse(s *scope, n *Node) {
 		}
 	}
 	flat := s.b.If(n.Any(0), branch(then), branch(otherwise))
-	n.outputs = unflatten(forms, flat)
+	if len(flat) == len(flatten(forms)) { // unless it has failed
+		n.outputs = unflatten(forms, flat)
+	}
 }
 
-func packAll(b *Builder, values []value) []value {
+func packAll(b *opkit.Builder, values []value) []value {
 	result := make([]value, len(values))
 	for i, v := range values {
 		result[i] = v.pack(b)
@@ -72,7 +76,7 @@ func packAll(b *Builder, values []value) []value {
 	return result
 }
 
-func conformAll(b *Builder, values, forms []value) []value {
+func conformAll(b *opkit.Builder, values, forms []value) []value {
 	result := make([]value, len(forms))
 	for i, form := range forms {
 		result[i] = values[i].conform(b, form)
@@ -120,7 +124,7 @@ func (g subgraph) asDeclared(i int, v opkit.Value) value {
 	return tensor(v)
 }
 
-func onlyTensors(b *Builder, values []value) []opkit.Value {
+func onlyTensors(b *opkit.Builder, values []value) []opkit.Value {
 	result := make([]opkit.Value, len(values))
 	for i, v := range values {
 		result[i] = v.conform(b, tensor(opkit.Value{})).parts[0]
@@ -132,7 +136,7 @@ var errRankChanges = errors.New("a carried value changes its rank")
 
 // carry writes a loop whose body may rely on the ranks of the values that it
 // carries. If it turns out that one can change, the loop is written again without that rank.
-func carry(b *Builder, first []opkit.Value, write func(first []opkit.Value, note func(next []opkit.Value) []opkit.Value)) {
+func carry(b *opkit.Builder, first []opkit.Value, write func(first []opkit.Value, note func(next []opkit.Value) []opkit.Value)) {
 	for {
 		var changing []int
 		err := b.Try(func() {

@@ -21,7 +21,7 @@ func (n *Node) wait(missing ...part) {
 }
 
 func (n *Node) read(p part) attr.Literal {
-	l, ok := known(n.input(p.input).flat()[p.index])
+	l, ok := n.input(p.input).flat()[p.index].Known()
 	if !ok {
 		n.wait(p)
 	}
@@ -37,54 +37,39 @@ func Ranked(dtype attr.DataType, rank int) meta.Tensor {
 	return meta.Tensor{DType: dtype, Layout: attr.NCHW, Dims: slices.Repeat([]int{meta.Unknown}, rank)}
 }
 
-// lower calls f now, or has it called at planning time if it must wait. With
-// lenient, an invalid node waits too, so that it fails only if it is reached.
-func (n *Node) lower(b *Builder, f Func, lenient bool) error {
+// lower calls f now, or has it called at planning time if it must wait. It has waited for the parts in read before.
+func (n *Node) lower(b *opkit.Builder, f Func, read []part) error {
 	err := n.attempt(b, f)
-	if err == nil {
-		return nil
-	}
-	if _, refused := whyRefused(err); errors.Is(err, errNotYet) || lenient && !refused && errors.Is(err, opkit.ErrInvalid) {
-		return b.Try(func() { n.postpone(b, f, nil) })
+	if errors.Is(err, errNotYet) && (!n.resumed || len(n.missing) > 0) {
+		return b.Try(func() { n.postpone(b, f, slices.Concat(read, n.missing)) })
 	}
 	return err
 }
 
-// postpone gives n outputs that f will write later. It reads the parts that are missing, and those of read.
-func (n *Node) postpone(b *Builder, f Func, read []part) {
-	read = slices.Concat(read, n.missing)
-	var inputs, reads []opkit.Value
-	for _, in := range n.inputs {
-		inputs = append(inputs, in.flat()...)
-	}
+// postpone gives n outputs that f will write later.
+func (n *Node) postpone(b *opkit.Builder, f Func, read []part) {
+	var reads []opkit.Value
 	for _, p := range read {
 		reads = append(reads, n.inputs[p.input].flat()[p.index])
 	}
 	forms, metas := n.expectedOutputs()
 	template := *n
-	flat := b.Defer(inputs, reads, metas, func(b *Builder, inputs, reads []opkit.Value) []opkit.Value {
+	template.resumed, template.progress = true, progress{}
+	template.inputs = unflatten(n.inputs, make([]opkit.Value, len(flatten(n.inputs)))) // their forms, which keep no Builder alive
+	flat := b.Defer(flatten(n.inputs), reads, metas, func(b *opkit.Builder, inputs, reads []opkit.Value) []opkit.Value {
 		later := template // a copy, as plans are made concurrently
 		later.inputs = unflatten(template.inputs, inputs)
 		for i, p := range read {
 			later.inputs[p.input] = later.inputs[p.input].withPart(p.index, reads[i])
 		}
-		if err := later.resume(b, f, read); err != nil {
-			b.Fail(err)
+		if err := later.lower(b, f, read); err != nil {
+			b.Fail(later.blame(err))
 			return make([]opkit.Value, len(metas))
 		}
 		return later.flatOutputs(b, forms)
 	})
 	n.outputs = unflatten(forms, flat)
 	n.markNarrowOutput()
-}
-
-func (n *Node) resume(b *Builder, f Func, read []part) error {
-	b.Label(n.label)
-	err := n.attempt(b, f)
-	if errors.Is(err, errNotYet) && len(n.missing) > 0 && !slices.Contains(read, n.missing[0]) {
-		return b.Try(func() { n.postpone(b, f, read) })
-	}
-	return err
 }
 
 // expectedOutputs gives the form of each output, absent if it is not wanted, and describes their parts.
@@ -108,7 +93,7 @@ func (n *Node) expectedOutputs() (forms []value, metas []meta.Tensor) {
 	return forms, metas
 }
 
-func (n *Node) flatOutputs(b *Builder, forms []value) (flat []opkit.Value) {
+func (n *Node) flatOutputs(b *opkit.Builder, forms []value) (flat []opkit.Value) {
 	for i, form := range forms {
 		if form.kind != absent {
 			flat = append(flat, n.outputs[i].conform(b, form).flat()...)

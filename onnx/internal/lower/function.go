@@ -30,7 +30,7 @@ func (s *scope) inline(fn *model.Function, n *Node) error {
 	}
 	body := &scope{
 		importer: s.importer, graph: fn.Body, opsets: s.opsetsOf(fn), depth: s.depth + 1,
-		arguments: map[string]attribute{}, conditional: s.conditional,
+		arguments: map[string]attribute{},
 	}
 	for _, a := range fn.Defaults {
 		body.arguments[a.Name], _ = body.bind(a)
@@ -38,8 +38,7 @@ func (s *scope) inline(fn *model.Function, n *Node) error {
 	for _, a := range n.attributes {
 		body.arguments[a.Name] = a
 	}
-	n.outputs = body.enter(n.inputs)
-	return nil
+	return s.b.Try(func() { n.outputs = body.enter(n.inputs) })
 }
 
 // bind resolves a reference to the attribute of a function, which the caller need not have given.

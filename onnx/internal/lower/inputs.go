@@ -104,7 +104,7 @@ func (n *Node) Need(indexes ...int) {
 func (n *Node) unknown(indexes []int) (missing []part) {
 	for _, i := range indexes {
 		if n.Given(i) && n.inputs[i].kind == tensorKind {
-			if _, ok := known(n.inputs[i].parts[0]); !ok {
+			if _, ok := n.inputs[i].parts[0].Known(); !ok {
 				missing = append(missing, part{i, 0})
 			}
 		}

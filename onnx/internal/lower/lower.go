@@ -17,7 +17,7 @@ import (
 // Func lowers one node: it asks n for what it needs, writes ops with b, and
 // calls n.Return. If it asks for what is not known yet, it is abandoned, and
 // called again when the Program is planned. So it must have no other effect.
-type Func func(b *Builder, n *Node)
+type Func func(b *opkit.Builder, n *Node)
 
 // Table gives the Func for each op. The key is the op's type, after "domain:"
 // for a domain other than the standard's.
@@ -57,7 +57,7 @@ const (
 // Result is what came of a model. It has a Program unless it has Refusals.
 type Result struct {
 	Program         *opkit.Program
-	Inputs, Outputs []Port
+	Inputs, Outputs []opkit.Port
 	Ops             []Use
 	Refusals        []Refusal
 }
@@ -66,7 +66,7 @@ type Result struct {
 type importer struct {
 	ctx   context.Context
 	rt    *opkit.Runtime
-	b     *Builder
+	b     *opkit.Builder
 	model *model.Model
 	table Table
 
@@ -78,7 +78,7 @@ type importer struct {
 
 // Model lowers m. What is unsupported is in the Result, and is no error.
 func Model(ctx context.Context, rt *opkit.Runtime, m *model.Model, table Table) (*Result, error) {
-	im := &importer{ctx: ctx, rt: rt, b: newBuilder(rt), model: m, table: table, weights: map[*model.Tensor]*opkit.Tensor{}}
+	im := &importer{ctx: ctx, rt: rt, b: rt.NewBuilder(), model: m, table: table, weights: map[*model.Tensor]*opkit.Tensor{}}
 	if len(m.Graph.Outputs) == 0 {
 		return nil, errors.New("its graph has no outputs")
 	}
@@ -127,7 +127,9 @@ func (im *importer) mainGraph(result *Result) (outputs []opkit.Value) {
 		}
 		im.fail(im.b.Try(func() { s.values[in.Name] = tensor(im.b.InputPort(port)) }))
 	}
-	for i, v := range s.lowerNodes() {
+	var results []value
+	im.fail(im.b.Try(func() { results = s.lowerNodes() }))
+	for i, v := range results {
 		out := g.Outputs[i]
 		port := portOf(out)
 		result.Outputs = append(result.Outputs, port)
@@ -140,9 +142,9 @@ func (im *importer) mainGraph(result *Result) (outputs []opkit.Value) {
 	return outputs
 }
 
-func portOf(p model.Port) Port {
+func portOf(p model.Port) opkit.Port {
 	m := meta.Tensor{DType: p.Type.Element.DType(), Dims: p.Type.Dims, UnknownRank: !p.Type.HasShape}
-	return Port{Name: p.Name, Meta: m, DimNames: p.Type.DimNames}
+	return opkit.Port{Name: p.Name, Meta: m, DimNames: p.Type.DimNames}
 }
 
 func whyNotATensor(t model.Type) string {

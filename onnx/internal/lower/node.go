@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
@@ -23,6 +23,7 @@ type Node struct {
 	attributes []attribute
 	inputs     []value
 	wanted     []bool // for each output
+	resumed    bool   // the Program is being planned
 
 	progress
 }
@@ -44,11 +45,12 @@ type refusal struct{ reason string }
 func (r refusal) Error() string      { return r.reason }
 func (refusal) Is(target error) bool { return target == errors.ErrUnsupported }
 
-func whyRefused(err error) (string, bool) {
-	if r, ok := errors.AsType[refusal](err); ok {
-		return r.reason, true
+// blame names n in err, unless the Builder has.
+func (n *Node) blame(err error) error {
+	if strings.HasPrefix(err.Error(), n.label) {
+		return err
 	}
-	return err.Error(), errors.Is(err, errors.ErrUnsupported) || errors.Is(err, opkit.ErrNotFound)
+	return fmt.Errorf("%s: %w", n.label, err)
 }
 
 func invalidf(format string, args ...any) error { return meta.Invalidf("", format, args...) }
@@ -84,7 +86,7 @@ func (n *Node) Axis(axis, rank int) int {
 }
 
 // attempt calls f once.
-func (n *Node) attempt(b *Builder, f Func) (err error) {
+func (n *Node) attempt(b *opkit.Builder, f Func) (err error) {
 	n.progress = progress{seenAttributes: make([]bool, len(n.attributes)), seenInputs: make([]bool, len(n.inputs))}
 	builderErr := b.Try(func() {
 		defer func() { err = asError(recover()) }()
@@ -99,17 +101,14 @@ func (n *Node) attempt(b *Builder, f Func) (err error) {
 	return err
 }
 
-// ErrMisfit is a Func's indexing past the dims or the list that a damaged node gave it.
-var ErrMisfit = errors.New("its inputs or attributes do not fit the op")
-
 func asError(recovered any) error {
 	switch r := recovered.(type) {
 	case nil:
 		return nil
 	case stop:
 		return r.err
-	case runtime.Error:
-		return fmt.Errorf("%w: %w (%w)", attr.ErrInvalid, ErrMisfit, r)
+	case runtime.Error: // such as indexing past the dims or the list that a damaged node has
+		return invalidf("its inputs or attributes do not fit the op (%w)", r)
 	}
 	panic(recovered)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/opkit/opkit/onnx/internal/model"
 )
 
-func optional(b *Builder, n *Node) {
+func optional(b *opkit.Builder, n *Node) {
 	declared := n.attribute("type", model.KindType)
 	var v value
 	if n.Given(0) {
@@ -22,7 +22,7 @@ func optional(b *Builder, n *Node) {
 }
 
 // nothing is a value of type t with no elements, to fill an empty optional.
-func (n *Node) nothing(b *Builder, t *model.Type) value {
+func (n *Node) nothing(b *opkit.Builder, t *model.Type) value {
 	if reason := whyNoDType(t.Element); reason != "" {
 		n.Refuse("%s", reason)
 	}
@@ -32,7 +32,7 @@ func (n *Node) nothing(b *Builder, t *model.Type) value {
 	return tensor(empty(b, t.Element.DType(), 0))
 }
 
-func optionalHasElement(b *Builder, n *Node) {
+func optionalHasElement(b *opkit.Builder, n *Node) {
 	if n.Given(0) && n.input(0).isOptional() {
 		n.Return(n.input(0).present)
 		return
@@ -40,7 +40,7 @@ func optionalHasElement(b *Builder, n *Node) {
 	n.Return(Scalar(b, attr.Bool, n.Given(0)))
 }
 
-func optionalGetElement(_ *Builder, n *Node) {
+func optionalGetElement(_ *opkit.Builder, n *Node) {
 	v := n.input(0)
 	if v.isSequence() {
 		n.expectSequence(v.itemType())

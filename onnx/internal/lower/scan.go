@@ -97,7 +97,7 @@ func (sc scanner) step(f Func, inputs ...opkit.Value) opkit.Value {
 	return sc.apply(sc.n, f, tensors(inputs)...).parts[0]
 }
 
-func firstRows(b *Builder, n *Node) {
+func firstRows(b *opkit.Builder, n *Node) {
 	n.Expect(Ranked(n.DType(0), n.Rank(0)))
 	length := n.ConstInt(1)
 	if rows := n.Dim(0, 0); length < 0 || length > rows {
@@ -107,7 +107,7 @@ func firstRows(b *Builder, n *Node) {
 }
 
 // padRows adds rows of zeros to input 0, until it has as many as input 1.
-func padRows(b *Builder, n *Node) {
+func padRows(b *opkit.Builder, n *Node) {
 	n.Expect(Ranked(n.DType(0), n.Rank(0)))
 	dims := n.Dims(0)
 	dims[0] = n.Dim(1, 0) - dims[0]
@@ -125,7 +125,7 @@ func (sc scanner) moveAxis(v opkit.Value, from, to int) opkit.Value {
 	if from == to {
 		return v
 	}
-	return sc.step(func(b *Builder, n *Node) {
+	return sc.step(func(b *opkit.Builder, n *Node) {
 		rank := n.Rank(0)
 		var perm []int
 		for axis := range rank {

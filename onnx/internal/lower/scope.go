@@ -3,6 +3,8 @@ package lower
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/meta"
@@ -20,8 +22,6 @@ type scope struct {
 
 	// arguments are the attributes of the function that the graph is part of.
 	arguments map[string]attribute
-	// conditional says that the graph may never run, so its faults must wait until it does.
-	conditional bool
 }
 
 // structuralFunc lowers a node that needs its scope. It is never deferred: see scope.apply.
@@ -65,9 +65,13 @@ func (s *scope) lowerNodes() []value {
 	s.spend(1 + len(s.graph.Inputs) + len(s.graph.Outputs))
 	for _, n := range s.graph.Nodes {
 		if s.spend(1); s.firstErr != nil {
-			break
+			return s.placeholders()
 		}
-		outputs := s.lowerNode(n)
+		outputs, err := s.lowerNode(n)
+		if err != nil {
+			s.b.Fail(err) // in a branch, that matters only if it is taken
+			return s.placeholders()
+		}
 		for i, name := range n.Outputs {
 			if i < len(outputs) {
 				s.values[name] = outputs[i]
@@ -95,34 +99,40 @@ func (im *importer) spend(nodes int) {
 	im.fail(im.ctx.Err())
 }
 
+func (s *scope) placeholders() []value {
+	return slices.Repeat([]value{s.placeholder()}, len(s.graph.Outputs))
+}
+
 // placeholder stands for what a failed node would have given, so that the nodes after it are still examined.
 func (s *scope) placeholder() value {
-	unwritten := func(b *Builder, _, _ []opkit.Value) []opkit.Value {
+	unwritten := func(b *opkit.Builder, _, _ []opkit.Value) []opkit.Value {
 		b.Fail(errors.New("the model was refused"))
 		return make([]opkit.Value, 1)
 	}
 	return tensor(s.b.Defer(nil, nil, []meta.Tensor{{UnknownRank: true}}, unwritten)[0])
 }
 
-// lowerNode returns nothing for a node that fails.
-func (s *scope) lowerNode(source *model.Node) []value {
+// lowerNode returns an error for a node that is invalid, and nothing for one that fails otherwise.
+func (s *scope) lowerNode(source *model.Node) ([]value, error) {
 	if s.census.blamed[source] {
-		return nil
+		return nil, nil
 	}
 	n, err := s.newNode(source)
 	if err == nil {
 		s.b.Label(n.label)
 		err = s.dispatch(source, n)
 	}
-	if err == nil {
-		return n.outputs
+	switch {
+	case err == nil:
+		return n.outputs, nil
+	case errors.Is(err, errors.ErrUnsupported) || errors.Is(err, opkit.ErrNotFound):
+		s.census.refuseNode(source, s.opsets, strings.TrimPrefix(err.Error(), n.label+": "))
+	case !errors.Is(err, opkit.ErrInvalid):
+		s.fail(n.blame(err))
+	case len(s.census.refused) == 0: // or else a placeholder may be to blame
+		return nil, n.blame(err)
 	}
-	if reason, refused := whyRefused(err); refused {
-		s.census.refuseNode(source, s.opsets, reason)
-	} else if len(s.census.refused) == 0 || !errors.Is(err, opkit.ErrInvalid) { // or a placeholder may be to blame
-		s.fail(fmt.Errorf("%v: %w", source, err))
-	}
-	return nil
+	return nil, nil
 }
 
 func (s *scope) dispatch(source *model.Node, n *Node) error {
@@ -131,13 +141,13 @@ func (s *scope) dispatch(source *model.Node, n *Node) error {
 		return s.inline(fn, n)
 	}
 	if f := s.lowering(key); f != nil {
-		return n.lower(s.b, f, s.conditional)
+		return n.lower(s.b, f, nil)
 	}
 	f := structural[key]
 	if f == nil {
 		f = custom
 	}
-	return n.attempt(s.b, func(_ *Builder, n *Node) { f(s, n) })
+	return n.attempt(s.b, func(_ *opkit.Builder, n *Node) { f(s, n) })
 }
 
 func (s *scope) newNode(source *model.Node) (*Node, error) {
@@ -155,7 +165,7 @@ func (s *scope) newNode(source *model.Node) (*Node, error) {
 		}
 		if source.Op.Type != "Constant" && s.function(source) == nil {
 			if err := bound.load(); err != nil {
-				return nil, err
+				return n, err
 			}
 		}
 		n.attributes = append(n.attributes, bound)
@@ -167,7 +177,7 @@ func (s *scope) newNode(source *model.Node) (*Node, error) {
 func (s *scope) apply(n *Node, f Func, inputs ...value) value {
 	part := &Node{Type: n.Type, Version: n.Version, label: n.label, inputs: inputs, wanted: []bool{true}}
 	s.b.Label(n.label)
-	if err := part.lower(s.b, f, s.conditional); err != nil {
+	if err := part.lower(s.b, f, nil); err != nil {
 		s.b.Fail(err)
 		return s.placeholder()
 	}

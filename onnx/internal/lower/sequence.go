@@ -11,13 +11,13 @@ import (
 // containerOps are the ops that take or give more than tensors.
 var containerOps = Table{
 	"ConcatFromSequence": concatFromSequence,
-	"Identity":           func(_ *Builder, n *Node) { n.outputs = []value{n.input(0)} },
+	"Identity":           func(_ *opkit.Builder, n *Node) { n.outputs = []value{n.input(0)} },
 	"Optional":           optional,
 	"OptionalGetElement": optionalGetElement,
 	"OptionalHasElement": optionalHasElement,
 	"SequenceAt":         sequenceAt,
 	"SequenceConstruct":  sequenceConstruct,
-	"SequenceEmpty":      func(_ *Builder, n *Node) { n.returnList(n.ElementType("dtype", attr.Float32), nil) },
+	"SequenceEmpty":      func(_ *opkit.Builder, n *Node) { n.returnList(n.ElementType("dtype", attr.Float32), nil) },
 	"SequenceErase":      sequenceErase,
 	"SequenceInsert":     sequenceInsert,
 	"SequenceLength":     sequenceLength,
@@ -28,10 +28,10 @@ var containerOps = Table{
 type sequence struct {
 	dtype  attr.DataType
 	length int
-	at     func(b *Builder, i int) opkit.Value
+	at     func(b *opkit.Builder, i int) opkit.Value
 }
 
-func (s sequence) items(b *Builder) []opkit.Value {
+func (s sequence) items(b *opkit.Builder) []opkit.Value {
 	items := make([]opkit.Value, s.length)
 	for i := range items {
 		items[i] = s.at(b, i)
@@ -60,7 +60,7 @@ func (n *Node) sequence(i int) sequence {
 	v := n.sequenceInput(i)
 	dtype := v.itemType()
 	if v.kind == listKind {
-		return sequence{dtype, len(v.parts), func(_ *Builder, i int) opkit.Value { return v.parts[i] }}
+		return sequence{dtype, len(v.parts), func(_ *opkit.Builder, i int) opkit.Value { return v.parts[i] }}
 	}
 	var shapes [][]int
 	offsets := []int{0}
@@ -71,7 +71,7 @@ func (n *Node) sequence(i int) sequence {
 	if dtype == attr.Undefined {
 		n.wait()
 	}
-	return sequence{dtype, len(shapes), func(b *Builder, i int) opkit.Value {
+	return sequence{dtype, len(shapes), func(b *opkit.Builder, i int) opkit.Value {
 		if offsets[i] == offsets[i+1] {
 			return empty(b, dtype, shapes[i]...)
 		}
@@ -107,7 +107,7 @@ func (n *Node) position(i, length, last int) int {
 	return at
 }
 
-func sequenceConstruct(_ *Builder, n *Node) {
+func sequenceConstruct(_ *opkit.Builder, n *Node) {
 	items := make([]opkit.Value, max(n.Inputs(), 1))
 	for i := range items {
 		items[i] = n.Any(i)
@@ -115,18 +115,18 @@ func sequenceConstruct(_ *Builder, n *Node) {
 	n.returnList(attr.Undefined, items)
 }
 
-func sequenceLength(b *Builder, n *Node) {
+func sequenceLength(b *opkit.Builder, n *Node) {
 	n.Expect(Ranked(attr.Int64, 0))
 	n.Return(Scalar(b, attr.Int64, n.sequence(0).length))
 }
 
-func sequenceAt(b *Builder, n *Node) {
+func sequenceAt(b *opkit.Builder, n *Node) {
 	n.Any(1)
 	s := n.sequence(0)
 	n.Return(s.at(b, n.position(1, s.length, s.length-1)))
 }
 
-func sequenceInsert(b *Builder, n *Node) {
+func sequenceInsert(b *opkit.Builder, n *Node) {
 	v, item := n.sequenceInput(0), n.Any(1)
 	n.expectSequence(v.itemType())
 	if v.kind == packedKind && !n.Given(2) {
@@ -138,14 +138,14 @@ func sequenceInsert(b *Builder, n *Node) {
 	n.returnList(s.dtype, slices.Insert(s.items(b), at, item))
 }
 
-func sequenceErase(b *Builder, n *Node) {
+func sequenceErase(b *opkit.Builder, n *Node) {
 	n.expectSequence(n.sequenceInput(0).itemType())
 	s := n.sequence(0)
 	at := n.position(1, s.length, s.length-1)
 	n.returnList(s.dtype, slices.Delete(s.items(b), at, at+1))
 }
 
-func concatFromSequence(b *Builder, n *Node) {
+func concatFromSequence(b *opkit.Builder, n *Node) {
 	n.Require("axis")
 	axis, stack := n.Int("axis", 0), n.Bool("new_axis", false)
 	items := n.sequence(0).items(b)
@@ -160,7 +160,7 @@ func concatFromSequence(b *Builder, n *Node) {
 	n.Return(b.Concat(items, opkit.Attr("axis", axis)))
 }
 
-func splitToSequence(b *Builder, n *Node) {
+func splitToSequence(b *opkit.Builder, n *Node) {
 	axis, keep := n.Int("axis", 0), n.Bool("keepdims", true) || n.Given(1)
 	n.expectSequence(n.Any(0).Meta().DType)
 	var items []opkit.Value

@@ -90,7 +90,7 @@ func unflatten(forms []value, flat []opkit.Value) []value {
 }
 
 // pack gives v a form that does not depend on its length, as a branch or a loop needs.
-func (v value) pack(b *Builder) value {
+func (v value) pack(b *opkit.Builder) value {
 	if v.kind != listKind {
 		return v
 	}
@@ -105,7 +105,7 @@ func (v value) pack(b *Builder) value {
 }
 
 // packItems appends items to the pieces of a packed sequence.
-func packItems(b *Builder, elements, shapes, items []opkit.Value) value {
+func packItems(b *opkit.Builder, elements, shapes, items []opkit.Value) value {
 	for _, item := range items {
 		shape := b.Shape(item)
 		elements = append(elements, b.Reshape(item, []int{-1}))
@@ -115,7 +115,7 @@ func packItems(b *Builder, elements, shapes, items []opkit.Value) value {
 }
 
 // conform gives v the parts of form, which is not a list.
-func (v value) conform(b *Builder, form value) value {
+func (v value) conform(b *opkit.Builder, form value) value {
 	if v = v.pack(b); v.kind != form.kind {
 		b.Fail(invalidf("a value is a sequence in one place and a tensor in another"))
 		return form
@@ -129,7 +129,7 @@ func (v value) conform(b *Builder, form value) value {
 }
 
 // hideRank returns v with its rank unknown.
-func hideRank(b *Builder, v opkit.Value) opkit.Value {
-	same := func(_ *Builder, inputs, _ []opkit.Value) []opkit.Value { return inputs }
+func hideRank(b *opkit.Builder, v opkit.Value) opkit.Value {
+	same := func(_ *opkit.Builder, inputs, _ []opkit.Value) []opkit.Value { return inputs }
 	return b.Defer([]opkit.Value{v}, nil, []meta.Tensor{{DType: v.Meta().DType, UnknownRank: true}}, same)[0]
 }

@@ -10,7 +10,7 @@ import (
 
 // Short names, for the tables.
 type (
-	builder = lower.Builder
+	builder = opkit.Builder
 	node    = lower.Node
 	value   = opkit.Value
 )
