@@ -130,7 +130,7 @@ func (t *tester) subjects(ctx context.Context) (subjects []subject, err error) {
 		path, err := t.namedBackend(rt)
 		subjects = []subject{{path, t.options.Ops}}
 		return err
-	})
+	}, opkit.WithoutQuickCheck()) // a backend that would fail it is to be tested, not passed over
 	return subjects, err
 }
 

@@ -87,14 +87,7 @@ func Of(op *meta.Op, dtype attr.DataType, layout attr.Layout, lines ...string) [
 
 // Quick returns one small, filled case for a kernel, or nil if it has none. It uses no extension.
 func Quick(op *meta.Op, dtype attr.DataType, layout attr.Layout) *Case {
-	for _, line := range allLines()[op.Name] {
-		for _, c := range reaching(op, dtype, layout, line) {
-			if !c.Fails && len(c.Extensions) == 0 {
-				return c.Fill(1)
-			}
-		}
-	}
-	return nil
+	return First(op, dtype, layout, func(*Case) bool { return true })
 }
 
 func reaching(op *meta.Op, dtype attr.DataType, layout attr.Layout, line string) []*Case {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/opkit/opkit/internal/memory/arena"
 	"github.com/opkit/opkit/internal/plugin/discover"
 )
 
@@ -41,6 +42,9 @@ func (v *version) comingBack() bool {
 
 // startVersion starts a file. With an error it still returns a version, to be discarded, if it got a description.
 func (s *Supervisor) startVersion(ctx context.Context, from discover.File, when checkWhen) (*version, error) {
+	if err := arena.CheckRoomForPlugins(); err != nil {
+		return nil, withRemedy(err, "give the host more address space, or link the backend into it")
+	}
 	program, err := s.finder.Prepare(from, s.Policy)
 	if err != nil {
 		return nil, err
