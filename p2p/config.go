@@ -31,13 +31,17 @@ type Config struct {
 	// Insecure lets whoever can reach the ports read tensors and pose as any rank.
 	Insecure bool
 
-	// Timeout limits each call whose context has no deadline.
+	// Timeout limits each call whose context has no deadline, and likewise how
+	// long Open waits for the rank's own name to resolve.
 	Timeout time.Duration
 	// Buffer is how many bytes of each peer's messages are held before they are
 	// asked for. A send that does not fit waits for the receiver.
 	Buffer int
-	// Listener, if set, is used instead of listening on the rank's endpoint, as
-	// behind a forwarded port. The Runtime closes it.
+	// Bind, if set, is the host or host:port to listen on instead of the rank's
+	// endpoint, such as "0.0.0.0". Without a port, it takes the endpoint's.
+	Bind string
+	// Listener, if set, is used instead of listening on Bind or the endpoint.
+	// The Runtime closes it.
 	Listener net.Listener
 	// OneCall is for a process that makes one call and leaves, perhaps for another
 	// to take its rank. It accepts no message that it has not asked for.
@@ -45,11 +49,12 @@ type Config struct {
 }
 
 // FromEnvironment reads the rank from OPKIT_RANK or a launcher's variable, the
-// addresses from OPKIT_ENDPOINTS or PADDLE_TRAINER_ENDPOINTS, and the security
-// from OPKIT_TLS_CERT, OPKIT_TLS_KEY and OPKIT_TLS_CA, or OPKIT_INSECURE.
+// addresses from OPKIT_ENDPOINTS or PADDLE_TRAINER_ENDPOINTS and OPKIT_BIND, and the
+// security from OPKIT_TLS_CERT, OPKIT_TLS_KEY and OPKIT_TLS_CA, or OPKIT_INSECURE.
 func FromEnvironment() (config Config, err error) {
 	// A launcher comes before those that it may be running under.
-	name, text, err := firstSet("OPKIT_RANK", "PADDLE_TRAINER_ID", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID", "JOB_COMPLETION_INDEX")
+	name, text, err := firstSet("OPKIT_RANK", "PADDLE_TRAINER_ID", "RANK",
+		"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID", "JOB_COMPLETION_INDEX")
 	if err != nil {
 		return Config{}, err
 	}
@@ -62,6 +67,10 @@ func FromEnvironment() (config Config, err error) {
 	for endpoint := range strings.SplitSeq(text, ",") {
 		config.Endpoints = append(config.Endpoints, strings.TrimSpace(endpoint))
 	}
+	if err := checkJobSize(name, len(config.Endpoints)); err != nil {
+		return Config{}, err
+	}
+	config.Bind = strings.TrimSpace(os.Getenv("OPKIT_BIND"))
 	text = cmp.Or(os.Getenv("OPKIT_INSECURE"), "false")
 	if config.Insecure, err = strconv.ParseBool(text); err != nil {
 		return Config{}, meta.Invalidf("OPKIT_INSECURE", "got %q; want true or false", text)
@@ -70,6 +79,19 @@ func FromEnvironment() (config Config, err error) {
 		return Config{}, err
 	}
 	return config, nil
+}
+
+// sizeVariables names the job's size, by the variable that gave the rank. PMIx has none.
+var sizeVariables = map[string]string{"RANK": "WORLD_SIZE", "PMI_RANK": "PMI_SIZE"}
+
+// checkJobSize finds at once what would otherwise show as a peer that never comes.
+func checkJobSize(rankVariable string, endpoints int) error {
+	name := sizeVariables[rankVariable]
+	text := strings.TrimSpace(os.Getenv(name))
+	if size, _ := strconv.Atoi(text); text != "" && size != endpoints {
+		return meta.Invalidf(name, "got %q, but there are %d endpoint(s); want one for each rank", text, endpoints)
+	}
+	return nil
 }
 
 func firstSet(names ...string) (name, value string, err error) {
@@ -109,8 +131,7 @@ func (c *Config) check() error {
 	}
 	owners := map[string]int{}
 	for rank, endpoint := range c.Endpoints {
-		host, port, err := net.SplitHostPort(endpoint)
-		if number, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || number == 0 || host == "" || printable.Text(host) != host {
+		if host, ok := hostOf(endpoint); !ok || host == "" {
 			return meta.Invalidf("", "the endpoint of rank %d is %q; want host:port, with a port from 1 to 65535", rank, endpoint)
 		}
 		if other, taken := owners[socketAddress(endpoint)]; taken {
@@ -118,6 +139,14 @@ func (c *Config) check() error {
 		}
 		owners[socketAddress(endpoint)] = rank
 		if err := c.checkProtected(fmt.Sprintf("the endpoint of rank %d", rank), endpoint); err != nil {
+			return err
+		}
+	}
+	if c.Bind != "" {
+		if _, ok := hostOf(c.ownAddress()); !ok {
+			return meta.Invalidf("", "the address to bind is %q; want a host, or host:port with a port from 1 to 65535", c.Bind)
+		}
+		if err := c.checkProtected("the address to bind", c.ownAddress()); err != nil {
 			return err
 		}
 	}
@@ -132,9 +161,22 @@ func (c *Config) check() error {
 	return nil
 }
 
-func (c *Config) checkProtected(what, endpoint string) error {
+// hostOf returns the host of host:port, and whether both are well formed.
+func hostOf(address string) (host string, ok bool) {
+	host, port, err := net.SplitHostPort(address)
+	number, badPort := strconv.ParseUint(port, 10, 16)
+	_, notIP := netip.ParseAddr(host)
+	wellFormed := printable.Text(host) == host && (notIP == nil || !strings.ContainsAny(host, ": \t\n"))
+	return host, err == nil && badPort == nil && number != 0 && wellFormed
+}
+
+func isLoopback(endpoint string) bool {
 	address, err := netip.ParseAddrPort(socketAddress(endpoint))
-	if c.TLS != nil || c.Insecure || err == nil && address.Addr().IsLoopback() {
+	return err == nil && address.Addr().IsLoopback()
+}
+
+func (c *Config) checkProtected(what, endpoint string) error {
+	if c.TLS != nil || c.Insecure || isLoopback(endpoint) {
 		return nil
 	}
 	return meta.Invalidf("", "%s, %s, is not on loopback; set up mutual TLS (OPKIT_TLS_CERT, OPKIT_TLS_KEY and OPKIT_TLS_CA, or Config.TLS), "+

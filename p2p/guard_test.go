@@ -84,8 +84,8 @@ func TestOpenRefusesBeforeListening(t *testing.T) {
 }
 
 func TestFromEnvironment(t *testing.T) {
-	launchers := []string{"JOB_COMPLETION_INDEX", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PADDLE_TRAINER_ID", "OPKIT_RANK"}
-	for _, name := range append(launchers, "OPKIT_ENDPOINTS", "OPKIT_INSECURE", "OPKIT_TLS_CERT", "OPKIT_TLS_KEY", "OPKIT_TLS_CA") {
+	launchers := []string{"JOB_COMPLETION_INDEX", "SLURM_PROCID", "PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "RANK", "PADDLE_TRAINER_ID", "OPKIT_RANK"}
+	for _, name := range append(launchers, "WORLD_SIZE", "PMI_SIZE", "OPKIT_ENDPOINTS", "OPKIT_INSECURE", "OPKIT_TLS_CERT", "OPKIT_TLS_KEY", "OPKIT_TLS_CA") {
 		t.Setenv(name, "")
 	}
 	failure := func() error { _, err := FromEnvironment(); return err }
@@ -96,6 +96,20 @@ func TestFromEnvironment(t *testing.T) {
 		if c := must(FromEnvironment()); c.Rank != rank || !slices.Equal(c.Endpoints, []string{"localhost:1", "localhost:2"}) {
 			t.Errorf("with %s, got %+v", name, c)
 		}
+	}
+	t.Setenv("OPKIT_BIND", "::1")
+	if c := must(FromEnvironment()); c.Bind != "::1" {
+		t.Errorf("with OPKIT_BIND, got %+v", c)
+	}
+	for _, name := range launchers {
+		t.Setenv(name, "")
+	}
+	for _, names := range [][2]string{{"PMI_RANK", "PMI_SIZE"}, {"RANK", "WORLD_SIZE"}} {
+		t.Setenv(names[0], "1")
+		t.Setenv(names[1], "2")
+		check(t, failure())
+		t.Setenv(names[1], "3")
+		checkError(t, failure(), names[1], "2 endpoint(s)")
 	}
 	t.Setenv("OPKIT_RANK", "one")
 	checkError(t, failure(), `OPKIT_RANK: got "one"`)

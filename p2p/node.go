@@ -41,7 +41,7 @@ func (n *node) Start(ctx context.Context, rt *opkit.Runtime) ([]opkit.HostOp, er
 	if n.rt != nil {
 		return nil, meta.Invalidf("", "the option has served a Runtime already; call Join again")
 	}
-	listener, err := n.config.listen(ctx)
+	listener, err := n.config.listen(ctx, net.DefaultResolver)
 	if err != nil {
 		return nil, err
 	}
@@ -62,22 +62,6 @@ func (n *node) Start(ctx context.Context, rt *opkit.Runtime) ([]opkit.HostOp, er
 		}
 	})
 	return hostOps(n.send, n.recvOne, n.recvArray), nil
-}
-
-func (c *Config) listen(ctx context.Context) (listener net.Listener, err error) {
-	if err := c.check(); err != nil {
-		if c.Listener != nil {
-			c.Listener.Close()
-		}
-		return nil, err
-	}
-	if c.Listener != nil {
-		return c.Listener, nil
-	}
-	if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", socketAddress(c.Endpoints[c.Rank])); err != nil {
-		return nil, fmt.Errorf("rank %d: %w", c.Rank, err)
-	}
-	return listener, nil
 }
 
 // spawn runs work in a goroutine that Close waits for, unless the node has closed.
@@ -107,10 +91,7 @@ func (n *node) begin(ctx context.Context, call opkit.HostCall) (_ context.Contex
 	if n.config.OneCall && peer == n.config.Rank {
 		return nil, 0, nil, meta.Invalidf("peer", "got %d, the rank of this process, which makes only one call; want another rank", peer)
 	}
-	stopTimer := func() {}
-	if _, limited := ctx.Deadline(); !limited {
-		ctx, stopTimer = context.WithTimeout(ctx, cmp.Or(n.config.Timeout, DefaultTimeout))
-	}
+	ctx, stopTimer := n.config.limit(ctx)
 	ctx, cancel := context.WithCancelCause(ctx)
 	unwatch := context.AfterFunc(n.ctx, func() { cancel(context.Cause(n.ctx)) })
 	return ctx, peer, func() {

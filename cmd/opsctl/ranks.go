@@ -14,8 +14,9 @@ import (
 )
 
 const ranksHelp = `p_send, p_recv and their array forms take their settings from the environment:
-  OPKIT_RANK       this process's rank (default: from Open MPI, Slurm, Paddle or Kubernetes)
+  OPKIT_RANK       this process's rank (default: from MPI, torchrun, Slurm, Paddle or Kubernetes)
   OPKIT_ENDPOINTS  every rank's host:port, in order, with commas between
+  OPKIT_BIND       the host or host:port to listen on (default: this rank's endpoint)
   OPKIT_TLS_CERT, OPKIT_TLS_KEY, OPKIT_TLS_CA
                    PEM files for mutual TLS, which any address but loopback needs
   OPKIT_INSECURE   true allows any address without TLS`
