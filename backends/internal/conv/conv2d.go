@@ -187,7 +187,7 @@ func (v *convolution) product(c *kernelapi.Call, groups, count, rows int) gemm.P
 	if c.In[2].Present() {
 		p.Bias = floats(c.In[2])
 	}
-	v.index(channels, rows)
+	v.index(c, channels, rows)
 	p.A.Data, p.RowAt, p.DepthAt = v.to, v.rowAt, v.depthAt
 	p.Repeat(gemm.Axis{Count: groups, A: channels * v.steps.channel, B: p.K * p.N, C: p.N * out.steps().channel, Bias: p.N})
 	p.Repeat(gemm.Axis{Count: count, A: v.steps.image, C: out.size()})
@@ -195,22 +195,28 @@ func (v *convolution) product(c *kernelapi.Call, groups, count, rows int) gemm.P
 }
 
 // index lists the offsets of the windows, and of the taps in the filter's own order.
-func (v *convolution) index(channels, rows int) {
+func (v *convolution) index(c *kernelapi.Call, channels, rows int) {
 	down, across := v.down, v.across
-	v.rowAt = appendGrid(v.rowAt[:0], rows, across.places, down.stride*v.steps.row, across.stride*v.steps.pixel)
-	v.depthAt = appendGrid(v.depthAt[:0], down.taps, across.taps, down.dilation*v.steps.row, across.dilation*v.steps.pixel)
+	v.rowAt = appendGrid(c, v.rowAt[:0], rows, across.places, down.stride*v.steps.row, across.stride*v.steps.pixel)
+	v.depthAt = appendGrid(c, v.depthAt[:0], down.taps, across.taps, down.dilation*v.steps.row, across.dilation*v.steps.pixel)
 	taps := len(v.depthAt)
 	v.depthAt = slices.Grow(v.depthAt, channels*taps)[:channels*taps]
-	for i, at := range v.depthAt[:len(v.depthAt)-taps] {
-		v.depthAt[i+taps] = at + int32(v.steps.channel)
+	for lo, hi := range pace.Spans(c, len(v.depthAt)-taps) {
+		for i, at := range v.depthAt[lo:hi] {
+			v.depthAt[lo+i+taps] = at + int32(v.steps.channel)
+		}
 	}
 }
 
-func appendGrid(offsets []int32, rows, cols, rowStep, colStep int) []int32 {
+func appendGrid(c *kernelapi.Call, offsets []int32, rows, cols, rowStep, colStep int) []int32 {
+	offsets, meter := slices.Grow(offsets, rows*cols), pace.Meter{Call: c}
 	for y := range rows {
-		for x := range cols {
-			offsets = append(offsets, int32(y*rowStep+x*colStep))
+		for lo, hi := range pace.Spans(c, cols) {
+			for x := lo; x < hi; x++ {
+				offsets = append(offsets, int32(y*rowStep+x*colStep))
+			}
 		}
+		meter.Count(cols)
 	}
 	return offsets
 }

@@ -88,7 +88,8 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 		return Outcome{Skipped: "withdrawn: " + kernel.Withdrawn}, nil
 	}
 	op := k.ops[kernel.Op]
-	if op == nil {
+	// A backend that was built before an op became standard means the host program's op of that name.
+	if op == nil || op.Since > 0 && !kernel.Standard {
 		return Outcome{Skipped: "no cases: neither opkit nor the backend defines this op"}, nil
 	}
 	trials, err := k.trials(ctx, op, kernel)
