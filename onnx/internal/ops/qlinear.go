@@ -11,7 +11,9 @@ func qLinearOps() lower.Table {
 		return func(b *builder, n *node) { returnQuantized(b, n, f(b, n, dequantizeAt(b, n, 0)), 3, 0) }
 	}
 	binary := func(f func(b *builder, x, y value, args ...opkit.Arg) value) lower.Func {
-		return func(b *builder, n *node) { returnQuantized(b, n, f(b, dequantizeAt(b, n, 0), dequantizeAt(b, n, 3)), 6, 0) }
+		return func(b *builder, n *node) {
+			returnQuantized(b, n, f(b, dequantizeAt(b, n, 0), dequantizeAt(b, n, 3)), 6, 0)
+		}
 	}
 	return lower.Table{
 		"com.microsoft:QLinearAdd":       binary((*builder).Add),
