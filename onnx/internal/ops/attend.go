@@ -95,7 +95,7 @@ func (a *attending) output(b *builder, args ...opkit.Arg) value {
 		args = append(args, opkit.Attr("grouped_heads", true))
 	}
 	if a.causal {
-		args = append(args, opkit.Attr("causal", true), opkit.Attr("causal_from_end", true))
+		args = append(args, opkit.Attr("causal_from_end", true))
 	}
 	return b.Attention(a.q, a.k, asDType(b, a.v, a.q.Meta().DType), a.mask(b), append(args, opkit.Attr("scale", a.scale))...)
 }

@@ -47,27 +47,16 @@ func (p pooling) suitsPool2D(x value, kind string) bool {
 }
 
 func (p pooling) pool(b *builder, x value, kind string) value {
-	exclusive := opkit.Attr("exclusive", !p.countsPadding)
-	if !p.suitsPool2D(x, kind) || p.overhang && p.countsPadding {
-		return p.lifted(b, x, 3, func(x value, w *window) value {
-			return b.Pool3D(x, w.taps, kind, w.args(opkit.Attr("dilations", w.dilations), opkit.Attr("ceil_mode", p.overhang), exclusive)...)
-		})
+	args := []opkit.Arg{opkit.Attr("ceil_mode", p.overhang), opkit.Attr("exclusive", !p.countsPadding)}
+	if p.suitsPool2D(x, kind) {
+		return p.lifted(b, x, 2, func(x value, w *window) value { return b.Pool2D(x, w.taps, kind, w.args(args...)...) })
 	}
-	return p.lifted(b, x, 2, func(x value, w *window) value {
-		// More padding at the end gives the same windows as ceil_mode, and serves an image smaller than one of them too.
-		for i := 0; i < 2 && p.overhang; i++ {
-			w.after[i] = min(w.after[i]+w.strides[i], w.taps[i]) - 1
-		}
-		return b.Pool2D(x, w.taps, kind, w.args(exclusive)...)
+	return p.lifted(b, x, 3, func(x value, w *window) value {
+		return b.Pool3D(x, w.taps, kind, w.args(append(args, opkit.Attr("dilations", w.dilations))...)...)
 	})
 }
 
-func averagePool(b *builder, n *node, x value) value {
-	p := readPooling(n, x)
-	// Where there is no padding it cannot count, which spares PyTorch's default the slower op.
-	p.countsPadding = p.countsPadding && (p.same() || slices.Max(slices.Concat(p.before, p.after)) > 0)
-	return p.pool(b, x, "avg")
-}
+func averagePool(b *builder, n *node, x value) value { return readPooling(n, x).pool(b, x, "avg") }
 
 func maxPool(b *builder, n *node) {
 	x, byColumns := n.In(0), n.Bool("storage_order", false)

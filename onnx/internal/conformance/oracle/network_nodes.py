@@ -28,7 +28,13 @@ def window(rng: Rng, dilated: bool = True, most_axes: int = 3) -> tuple[list[int
     strides = [int(rng.integers(1, (k if same else 3) + 1)) for k in taps]
     size = [(k - 1) * d + 1 + int(rng.integers(5)) for k, d in zip(taps, dilations or [1] * axes, strict=True)]
     pads = None if auto else maybe(rng, [int(rng.integers(k)) for k in taps * 2])
-    return size, dict(kernel_shape=taps, strides=maybe(rng, strides), dilations=dilations, pads=pads, auto_pad=auto)
+    return size, {
+        "kernel_shape": taps,
+        "strides": maybe(rng, strides),
+        "dilations": dilations,
+        "pads": pads,
+        "auto_pad": auto,
+    }
 
 
 def convolution(rng: Rng) -> tuple[list[Any], dict[str, Any]]:
@@ -81,7 +87,12 @@ def deform_conv(rng: Rng) -> Case:
         maybe(rng, tensor(rng, [6])),
         maybe(rng, tensor(rng, [2, offset_groups * prod(taps), *places])),
     ]
-    attributes: dict[str, Any] = dict(strides=strides, dilations=dilations, pads=pads, offset_group=offset_groups)
+    attributes: dict[str, Any] = {
+        "strides": strides,
+        "dilations": dilations,
+        "pads": pads,
+        "offset_group": offset_groups,
+    }
     return node("DeformConv", pick(rng, 19, 22), inputs, group=groups, atol=1e-4, **attributes)
 
 
