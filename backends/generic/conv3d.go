@@ -1,6 +1,7 @@
 package generic
 
 import (
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -26,7 +27,9 @@ func conv3d[T float](c *kernelapi.Call) {
 	if shape[1] > 0 {
 		s.offsets = scratch.Make[triple](w.taps.product())
 	}
+	meter := pace.Meter{Call: c}
 	for tap := range s.offsets {
+		meter.Count(len(w.taps))
 		for axis, k := range w.taps.point(tap) {
 			s.offsets[tap][axis] = k*w.dilations[axis] - w.before[axis]
 		}
@@ -39,10 +42,11 @@ func conv3d[T float](c *kernelapi.Call) {
 type phase struct{ taps, offsets []int }
 
 // phases lists them by remainder, for an output of the given length.
-func (w *stencil) phases(axis, length int) []phase {
+func (w *stencil) phases(c *kernelapi.Call, axis, length int) []phase {
 	stride := w.strides[axis]
-	phases := scratch.Make[phase](min(stride, length))
+	phases, meter := scratch.Make[phase](min(stride, length)), pace.Meter{Call: c}
 	for tap := range w.taps[axis] {
+		meter.Count(1)
 		reach := tap*w.dilations[axis] - w.before[axis]
 		if remainder := (reach%stride + stride) % stride; remainder < len(phases) {
 			p := &phases[remainder]
@@ -59,10 +63,11 @@ func convTranspose[T float](c *kernelapi.Call) {
 	if channels == 0 {
 		w.taps = triple{}
 	}
-	phases := [3][]phase{w.phases(0, size[0]), w.phases(1, size[1]), w.phases(2, size[2])}
+	phases := [3][]phase{w.phases(c, 0, size[0]), w.phases(c, 1, size[1]), w.phases(c, 2, size[2])}
 	remainders := triple{len(phases[0]), len(phases[1]), len(phases[2])}
+	meter := pace.Meter{Call: c}
 	for i := range remainders.product() {
-		checkCancelled(c)
+		pace.Check(c)
 		s := gridConv[T]{first: remainders.point(i), step: w.strides, strides: triple{1, 1, 1}}
 		for axis := range s.places {
 			s.places[axis] = ceilDiv(size[axis]-s.first[axis], s.step[axis])
@@ -72,15 +77,18 @@ func convTranspose[T float](c *kernelapi.Call) {
 		taps := scratch.Make[int](counts.product())
 		s.offsets = scratch.Make[triple](len(taps))
 		for tap := range taps {
+			meter.Count(len(counts))
 			p := counts.point(tap)
 			taps[tap] = w.taps.index(triple{z.taps[p[0]], y.taps[p[1]], x.taps[p[2]]})
 			s.offsets[tap] = triple{z.offsets[p[0]], y.offsets[p[1]], x.offsets[p[2]]}
 		}
 		s.filters = denseMatrix(scratch.Make[T](groups*perGroup*channels*len(taps)), groups*perGroup, channels*len(taps))
 		c.Parallel(s.filters.rows, grainFor(s.filters.columns), func(lo, hi int) {
+			meter := pace.Meter{Call: c}
 			for filter := lo; filter < hi; filter++ {
 				row := s.filters.row(filter)
 				for channel := range channels {
+					meter.Count(len(taps))
 					from := weights[((filter/perGroup*channels+channel)*perGroup+filter%perGroup)*area:]
 					for j, tap := range taps {
 						row[channel*len(taps)+j] = from[tap]
@@ -101,14 +109,14 @@ func (s *gridConv[T]) run(c *kernelapi.Call) {
 	most, rows := min(places, productSide, max(3, 2*pieceWork/max(depth, 1))), min(perGroup, mostFilters)
 	tasks := triple{out.count * groups, ceilDiv(places, most), ceilDiv(perGroup, rows)}
 	c.Parallel(tasks.product(), grainFor(most*rows*max(depth/4, 1)), func(lo, hi int) {
-		worker, room, sums := multiplier[T]{addDots: realDots[T]}, scratch.Make[T](most*depth), make([]T, rows*most)
+		worker, room, sums := multiplier[T]{addDots: realDots[T], meter: pace.Meter{Call: c}}, scratch.Make[T](most*depth), make([]T, rows*most)
 		var pixels [productSide]int
 		for item := lo; item < hi; item++ {
 			task := tasks.point(item)
 			image, group, first := task[0]/groups, task[0]%groups, task[1]*most
 			patches := denseMatrix(room, min(most, places-first), depth)
 			for i := range patches.rows {
-				pixels[i] = out.size.index(s.copyPatch(patches.row(i), in.image(image).rowsFrom(group*channels, channels), in.size, first+i))
+				pixels[i] = out.size.index(s.copyPatch(&worker.meter, patches.row(i), in.image(image).rowsFrom(group*channels, channels), in.size, first+i))
 			}
 			filters, firstFilter := s.filters.rowsFrom(group*perGroup, perGroup).rowsFrom(task[2]*rows, rows), group*perGroup+task[2]*rows
 			product, result := denseMatrix(sums, filters.rows, patches.rows), out.image(image)
@@ -126,13 +134,14 @@ func (s *gridConv[T]) run(c *kernelapi.Call) {
 }
 
 // copyPatch lists what lies under the taps at one place, and returns the output pixel there.
-func (s *gridConv[T]) copyPatch(patch []T, channels matrix[T], size triple, place int) (pixel triple) {
+func (s *gridConv[T]) copyPatch(meter *pace.Meter, patch []T, channels matrix[T], size triple, place int) (pixel triple) {
 	clear(patch)
 	var corner triple
 	for axis, i := range s.places.point(place) {
 		corner[axis], pixel[axis] = i*s.strides[axis], s.first[axis]+i*s.step[axis]
 	}
 	for tap, offset := range s.offsets {
+		meter.Count(channels.rows)
 		if at := (triple{corner[0] + offset[0], corner[1] + offset[1], corner[2] + offset[2]}); size.holds(at) {
 			from := channels.data[size.index(at)*channels.columnStep:]
 			for channel := range channels.rows {
@@ -152,7 +161,7 @@ func foldBlocks[T float](c *kernelapi.Call) {
 	var phases [3][]phase
 	for axis, stride := range w.strides {
 		places[axis] = (size[axis]+w.before[axis]+w.after[axis]-(w.taps[axis]-1)*w.dilations[axis]-1)/stride + 1
-		phases[axis] = w.phases(axis, size[axis])
+		phases[axis] = w.phases(c, axis, size[axis])
 	}
 	// reaching calls visit with each tap that reaches a pixel along an axis, and the place of its window.
 	reaching := func(axis, pixel int, visit func(tap, place int)) {
@@ -164,10 +173,12 @@ func foldBlocks[T float](c *kernelapi.Call) {
 		}
 	}
 	c.Parallel(len(out), grainFor(4*w.taps.product()), func(lo, hi int) {
+		meter := pace.Meter{Call: c}
 		for i := lo; i < hi; i++ {
 			blocks, pixel, sum := x[i/size.product()*w.taps.product()*places.product():], size.point(i%size.product()), 0.0
 			reaching(0, pixel[0], func(tapZ, placeZ int) {
 				reaching(1, pixel[1], func(tapY, placeY int) {
+					meter.Count(w.taps[2])
 					reaching(2, pixel[2], func(tapX, placeX int) {
 						sum += float64(blocks[w.taps.index(triple{tapZ, tapY, tapX})*places.product()+places.index(triple{placeZ, placeY, placeX})])
 					})
@@ -176,11 +187,4 @@ func foldBlocks[T float](c *kernelapi.Call) {
 			out[i] = T(sum)
 		}
 	})
-}
-
-// checkCancelled unwinds a cancelled call. It is for long runs of steps that are each too small for Parallel to look.
-func checkCancelled(c *kernelapi.Call) {
-	if c.Env != nil {
-		c.Env.Parallel(1, 1, func(int, int) {})
-	}
 }

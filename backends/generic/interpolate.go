@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -145,12 +146,13 @@ func interpolate[T float](c *kernelapi.Call) {
 	outside := T(c.Attrs.Float("extrapolation_value"))
 	r.eachPart(c, func() func(*rowPart) {
 		var row []float64
+		meter := pace.Meter{Call: c}
 		return func(p *rowPart) {
 			first, end := blendedRange(p.blends)
 			if size := (end - first) * p.width; len(row) < size {
 				row = scratch.Make[float64](size)
 			}
-			blendRows(row[:(end-first)*p.width], x[first*r.run+p.offset:], p, r.run)
+			blendRows(&meter, row[:(end-first)*p.width], x[first*r.run+p.offset:], p, r.run)
 			for i, b := range p.blends {
 				for j := range p.width {
 					result := outside
@@ -183,13 +185,14 @@ func blendedRange(blends []blend) (first, end int) {
 }
 
 // blendRows sets row to the weighted sum of a part's sources, of whose runs it takes only the part's width.
-func blendRows[T float](row []float64, x []T, p *rowPart, run int) {
+func blendRows[T float](meter *pace.Meter, row []float64, x []T, p *rowPart, run int) {
 	clear(row)
 	width := p.width
 	if width == run {
 		width = max(len(row), 1)
 	}
 	for _, s := range p.sources {
+		meter.Count(len(row))
 		for i := range len(row) / width {
 			to := row[i*width:][:width]
 			for j, v := range x[s.at+i*run:][:width] {

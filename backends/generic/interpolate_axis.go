@@ -3,6 +3,7 @@ package generic
 import (
 	"math"
 
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -99,13 +100,14 @@ func (r *resizing) blends(c *kernelapi.Call) []blend {
 	}
 	weights := scratch.Make[float64](r.to * most)
 	c.Parallel(r.to, grainFor(16*(most+1)), func(lo, hi int) {
+		meter := pace.Meter{Call: c}
 		for i := lo; i < hi; i++ {
 			switch at := rough(r, i); {
 			case r.coordinates == "crop" && !(at >= 0 && at <= float64(r.from-1)):
 			case r.method == "nearest":
 				blends[i] = blend{int(min(max(r.round(at), 0), float64(r.from-1))), wholeWeight}
 			default:
-				blends[i] = r.blendAt(sourcePosition[float64](r, i), weights[i*most:][:most])
+				blends[i] = r.blendAt(&meter, sourcePosition[float64](r, i), weights[i*most:][:most])
 			}
 		}
 	})
@@ -125,14 +127,14 @@ func (r *resizing) round(at float64) float64 {
 }
 
 // blendAt puts its weights in room. Those of neighbours beyond an edge go to the element there.
-func (r *resizing) blendAt(at float64, room []float64) blend {
+func (r *resizing) blendAt(meter *pace.Meter, at float64, room []float64) blend {
 	radius := r.radius()
 	at = min(max(at, -radius), float64(r.from)+radius)
 	inside := func(i int) int { return min(max(i, 0), r.from-1) }
 	lo, hi := int(math.Floor(at-radius))+1, int(math.Ceil(at+radius))-1
 	b, total := blend{inside(lo), room[:inside(hi)-inside(lo)+1]}, 0.0
 	for i := lo; i <= hi; i++ {
-		if r.excludeOutside && i != inside(i) {
+		if meter.Count(1); r.excludeOutside && i != inside(i) {
 			continue
 		}
 		distance := float64(math.Abs(float64(i)-at) * r.squeeze)

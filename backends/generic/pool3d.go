@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -57,6 +58,7 @@ func pool3d[T float | int8 | uint8](c *kernelapi.Call, kind string) {
 	}
 	items := triple{out.count, out.first.rows, out.first.columns}
 	c.Parallel(items.product(), grainFor(steps+32), func(lo, hi int) {
+		meter := pace.Meter{Call: c}
 		for item := lo; item < hi; item++ {
 			at := items.point(item)
 			image, channel, pixel := at[0], at[1], at[2]
@@ -66,7 +68,7 @@ func pool3d[T float | int8 | uint8](c *kernelapi.Call, kind string) {
 			} else {
 				f = w.footprint(out.size.point(pixel), in.size)
 			}
-			sum, result, where := poolVolume(in.image(image).rowsFrom(channel, 1), in.size, &f, lowest)
+			sum, result, where := poolVolume(&meter, in.image(image).rowsFrom(channel, 1), in.size, &f, lowest)
 			switch {
 			case kind == "sum":
 				result = T(sum)
@@ -94,12 +96,13 @@ func lowestPooled[T float | int8 | uint8]() T {
 }
 
 // poolVolume ranks NaN highest, and gives ties to the first pixel.
-func poolVolume[T realNumber](channel matrix[T], size triple, f *footprint, lowest T) (sum float64, largest T, where int) {
+func poolVolume[T realNumber](meter *pace.Meter, channel matrix[T], size triple, f *footprint, lowest T) (sum float64, largest T, where int) {
 	largest, where = lowest, -1
 	for z := range f.taps[0] {
 		for y := range f.taps[1] {
 			pixel := size.index(triple{f.first[0] + z*f.steps[0], f.first[1] + y*f.steps[1], f.first[2]})
 			for range f.taps[2] {
+				meter.Count(1)
 				v := channel.data[pixel*channel.columnStep]
 				if where < 0 || !(v <= largest) && !math.IsNaN(float64(largest)) {
 					largest, where = v, pixel

@@ -116,14 +116,14 @@ func centred(c *kernelapi.Call, t, zeroPoints kernelapi.Tensor, byRow bool) kern
 	}
 	values, zeros := kernelapi.Values[int32](t), kernelapi.Values[int32](castTo(c, zeroPoints, attr.Int32))
 	width, area := t.Dims[t.Rank()-1], meta.Product(t.Dims[max(t.Rank()-2, 0):])
-	c.Parallel(len(values)/width, grainFor(width), func(lo, hi int) {
-		for i := lo; i < hi; i++ {
-			at, step := i%len(zeros), 0
+	c.Parallel(len(values), pieceWork, func(lo, hi int) {
+		for row := lo / width; row*width < hi; row++ {
+			at, step := row%len(zeros), 0
 			if !byRow && len(zeros) > 1 {
-				at, step = i*width/area*width%len(zeros), 1
+				at, step = row*width/area*width%len(zeros), 1
 			}
-			for j := range width {
-				values[i*width+j] -= zeros[at+j*step]
+			for j := max(lo-row*width, 0); j < min(hi-row*width, width); j++ {
+				values[row*width+j] -= zeros[at+j*step]
 			}
 		}
 	})

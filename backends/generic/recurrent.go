@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/backends/internal/realmath"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -22,7 +23,7 @@ func recurrentKernels() []kernelapi.Kernel {
 	kernels := forFloats(recurrentLayers[float32](), recurrentLayers[float64]())
 	for i, k := range kernels {
 		kernels[i].Run = func(c *kernelapi.Call) error {
-			if err := lanes.CheckIndices("sequence_length", c.In[recurrentLengths].Dims, integersOf(c, c.In[recurrentLengths]), 0, c.In[0].Dims[0]+1); err != nil {
+			if err := lanes.CheckManyIndices(c, "sequence_length", c.In[recurrentLengths].Dims, integersOf(c, c.In[recurrentLengths]), 0, c.In[0].Dims[0]+1); err != nil {
 				return err
 			}
 			if len(c.Out[0].Data) == 0 {
@@ -123,7 +124,7 @@ func (r *recurrence[T]) run(stages ...stage[T]) {
 		}
 	}
 	for ; turn < r.steps; turn++ {
-		checkCancelled(r.c)
+		pace.Check(r.c)
 		for i, stage := range stages {
 			r.c.Parallel(r.batch*blocks, grainFor(stage.gates*min(block, r.hidden)*(r.hidden+64)/2), bodies[i])
 		}

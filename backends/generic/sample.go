@@ -7,6 +7,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -126,7 +127,7 @@ func imagesOfBoxes(c *kernelapi.Call) ([]int64, error) {
 			return nil, fmt.Errorf("boxes_num adds up to %d; want %d, the number of boxes", boxes-len(rest), boxes)
 		}
 	}
-	return images, lanes.CheckIndices("batch_indices", []int{boxes}, images, 0, c.In[0].Dims[0])
+	return images, lanes.CheckManyIndices(c, "batch_indices", []int{boxes}, images, 0, c.In[0].Dims[0])
 }
 
 // A binSide is the samples along one side of a bin.
@@ -176,6 +177,7 @@ func roiAlign[T float](c *kernelapi.Call) error {
 	items := triple{out.count, ceilDiv(in.first.rows, channelBlock), out.first.columns}
 	c.Parallel(items.product(), grainFor(steps*min(in.first.rows, channelBlock)), func(lo, hi int) {
 		var sides [2]binSide // across, then down
+		meter := pace.Meter{Call: c}
 		for item := lo; item < hi; item++ {
 			at := items.point(item)
 			box, first, bin := at[0], at[1]*channelBlock, out.size.point(at[2])
@@ -192,16 +194,17 @@ func roiAlign[T float](c *kernelapi.Call) error {
 			}
 			channels := in.image(int(images[box])).rowsFrom(first, channelBlock)
 			for i := range channels.rows {
-				*out.image(box).at(first+i, at[2]) = T(poolBin(channels.row(i), in.size[2], &sides[1], &sides[0], average))
+				*out.image(box).at(first+i, at[2]) = T(poolBin(&meter, channels.row(i), in.size[2], &sides[1], &sides[0], average))
 			}
 		}
 	})
 	return nil
 }
 
-func poolBin[T float](plane []T, width int, down, across *binSide, average bool) float64 {
+func poolBin[T float](meter *pace.Meter, plane []T, width int, down, across *binSide, average bool) float64 {
 	sum, largest, samples := 0.0, math.Inf(-1), down.count*across.count
 	for _, y := range down.neighbours {
+		meter.Count(len(across.neighbours))
 		for _, x := range across.neighbours {
 			term := float64(y.weight * x.weight * float64(plane[y.at*width+x.at]))
 			if sum += term; !average {

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from network_nodes import RUNTIME, convolution, each, maybe, window
 from nodes import Array, Case, Rng, draws, node, pick, shape, tensor
+from onnx import helper
 
 
 def integers(rng: Rng, dims: Any, dtype: Any) -> Array:
@@ -110,13 +111,16 @@ def qlinear(rng: Rng) -> Case:
         (pick(rng, "Add", "Mul"), x + quantity(rng, pick(rng, dims, dims[-1:]), dtype) + out, {}),
         ("Sigmoid", x + share, {}),
         ("LeakyRelu", x + out, {"alpha": 0.1}),
-        ("Softmax", x + share, {"axis": pick(rng, 1, -1), "opset": pick(rng, 11, 13)}),
+        ("Softmax", x + share, {"axis": pick(rng, 1, -1)}),
         ("AveragePool", x + out, pool | {"count_include_pad": maybe(rng, 1)}),
         ("GlobalAveragePool", x + out, {"channels_last": pick(rng, 0, 1)}),
         ("Concat", out + x + y, {"axis": 1}),
         ("Where", [tensor(rng, dims, bool), *x, *y, *out], {}),
     )
-    return node("QLinear" + op, 17, inputs, domain=RUNTIME, **attributes)
+    case = node("QLinear" + op, 17, inputs, domain=RUNTIME, **attributes)
+    if op == "Softmax":
+        case.nodes[0].attribute.append(helper.make_attribute("opset", pick(rng, 11, 13)))
+    return case
 
 
 @draws
