@@ -1,5 +1,5 @@
 # opkit needs only Go to build and test. The targets that compare it with other
-# libraries also need Python 3, and install what they use under .venv-peers.
+# libraries also need Python 3, and install what they use under .venv-*.
 
 GO     ?= go
 PREFIX ?= $(HOME)/.local
@@ -10,7 +10,7 @@ vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
 build    = CGO_ENABLED=0 $(GO) build
 
-.PHONY: build examples demo test fuzz parity soak generate install dist clean
+.PHONY: build examples demo test fuzz parity conformance soak generate install dist clean
 
 build:
 	$(build) -o bin/ $(call programs,$(GOARCH))
@@ -37,10 +37,27 @@ fuzz:
 parity: build
 	GO='$(GO)' sh internal/check/parity/run.sh
 
+# Runs the ONNX standard's cases, and seeded random nodes against ONNX Runtime, and rewrites
+# the tables in docs/onnx.md. SEED and COUNT choose the nodes.
+oracle := onnx/internal/conformance/oracle
+
+.venv-onnx/installed: $(oracle)/requirements.txt
+	python3 -m venv .venv-onnx
+	.venv-onnx/bin/pip install --quiet --requirement $<
+	touch $@
+
+conformance: build .venv-onnx/installed
+	rm -rf .venv-onnx/nodes
+	.venv-onnx/bin/python -B $(oracle)/generate.py .venv-onnx/nodes $(if $(SEED),--seed $(SEED)) $(if $(COUNT),--count $(COUNT))
+	$(GO) test -count=1 -timeout 1h -v ./onnx/internal/conformance -backends '$(CURDIR)/bin' -docs '$(CURDIR)/docs/onnx.md' \
+		-random '$(CURDIR)/.venv-onnx/nodes' \
+		-suites "$$(.venv-onnx/bin/python -c 'import onnx; print(onnx.__path__[0])')/backend/test/data"
+
 # The second run has one caller, so that its slowest calls show stalls, not queueing.
 soak: build
 	bin/opsctl soak --chaos --faults 1000 --duration 1h --callers 32 --freeze-timeout 500ms
 	bin/opsctl soak --chaos --faults 120 --duration 1h --callers 1 --freeze-timeout 500ms
+	bin/opsctl soak --model --deadline 2s --chaos --faults 30 --duration 1h --callers 24
 
 # PYTHON names an environment that already has the peers. ROWS is a regexp for part of the table.
 PYTHON ?= $(CURDIR)/.venv-peers/bin/python

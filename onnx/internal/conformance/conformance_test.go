@@ -3,8 +3,10 @@ package conformance
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/opkit/opkit"
@@ -15,6 +17,7 @@ var (
 	suites   = flag.String("suites", "", "the `folder` onnx/backend/test/data of the onnx package")
 	random   = flag.String("random", "", "a `folder` that oracle/generate.py has written")
 	only     = flag.String("only", "", "run only the cases whose names match this `regexp`, and list those that are refused")
+	docs     = flag.String("docs", "", "the `page` whose tables to rewrite")
 	backends = flag.String("backends", "", "a `folder` of plugins to load")
 )
 
@@ -49,6 +52,7 @@ var drawsRandomly = regexp.MustCompile(`^test_(bernoulli.*|training_dropout(_def
 
 // TestSuites wants more cases passed than ONNX Runtime 1.32 passes, and every other one refused.
 func TestSuites(t *testing.T) {
+	page := report{refused: map[string]int{}}
 	for _, group := range []struct {
 		suites          []string
 		counted, target int
@@ -70,13 +74,22 @@ func TestSuites(t *testing.T) {
 				others++
 			case !errors.Is(err, errRefused) && (!errors.Is(err, errWrong) || !drawsRandomly.MatchString(name)):
 				t.Errorf("%s: %v", name, err)
-			case counts || *only != "":
+			case *only != "":
 				t.Logf("%s: %v", name, err)
+			case counts:
+				page.refused[reasonOf(err)]++
 			}
 		}
 		t.Logf("%v: passed %d of the %d cases that count, and %d of the other %d", group.suites, passed, counted, others, len(cases)-counted)
+		page.suites = append(page.suites, fmt.Sprintf("| `%s` | %d | %d |", strings.Join(group.suites, "`, `"), counted, passed))
 		if *only == "" && (counted != group.counted || passed < group.target) {
 			t.Errorf("%v: want at least %d of %d", group.suites, group.target, group.counted)
+		}
+	}
+	t.Log(page.refusals())
+	if *docs != "" && *only == "" && !t.Failed() {
+		if err := page.write(*docs); err != nil {
+			t.Fatal(err)
 		}
 	}
 }

@@ -17,7 +17,7 @@ func optional(b *opkit.Builder, n *Node) {
 		n.Require("type")
 		v = n.nothing(b, declared.Type)
 	}
-	v.present = Scalar(b, attr.Bool, n.Given(0))
+	v.optional, v.present = true, Scalar(b, attr.Bool, n.Given(0))
 	n.outputs = []value{v}
 }
 
@@ -33,7 +33,7 @@ func (n *Node) nothing(b *opkit.Builder, t *model.Type) value {
 }
 
 func optionalHasElement(b *opkit.Builder, n *Node) {
-	if n.Given(0) && n.input(0).isOptional() {
+	if n.Given(0) && n.input(0).optional {
 		n.Return(n.input(0).present)
 		return
 	}
@@ -45,9 +45,9 @@ func optionalGetElement(_ *opkit.Builder, n *Node) {
 	if v.isSequence() {
 		n.expectSequence(v.itemType())
 	}
-	if v.isOptional() && n.ints(n.read(part{0, len(v.parts)}))[0] == 0 {
+	if v.optional && n.ints(n.read(part{0, len(v.parts)}))[0] == 0 {
 		n.Invalid("the optional is empty")
 	}
-	v.present = opkit.Value{}
+	v.optional = false
 	n.outputs = []value{v}
 }

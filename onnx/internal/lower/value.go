@@ -14,8 +14,9 @@ import (
 type value struct {
 	kind  kind
 	parts []opkit.Value
-	// present, a bool, makes the value an optional. Where that is false, parts hold nothing of use.
-	present opkit.Value
+	// An optional also has present, a bool. Where that is false, parts hold nothing of use.
+	optional bool
+	present  opkit.Value
 
 	dtype  attr.DataType // of a list with no items
 	narrow model.Element // of a tensor that was widened, or 0
@@ -52,12 +53,11 @@ func tensors(vs []opkit.Value) []value {
 	return values
 }
 
-func (v value) isOptional() bool { return v.present != opkit.Value{} }
 func (v value) isSequence() bool { return v.kind == listKind || v.kind == packedKind }
 
 // flat lists the tensors that v consists of.
 func (v value) flat() []opkit.Value {
-	if v.isOptional() {
+	if v.optional {
 		return append(slices.Clip(v.parts), v.present)
 	}
 	return v.parts
@@ -82,7 +82,7 @@ func unflatten(forms []value, flat []opkit.Value) []value {
 	for i := range values {
 		v := &values[i]
 		v.parts, flat = slices.Clip(flat[:len(v.parts)]), flat[len(v.parts):]
-		if v.isOptional() {
+		if v.optional {
 			v.present, flat = flat[0], flat[1:]
 		}
 	}
@@ -100,7 +100,7 @@ func (v value) pack(b *opkit.Builder) value {
 	} else {
 		result = packItems(b, nil, nil, v.parts)
 	}
-	result.present = v.present
+	result.optional, result.present = v.optional, v.present
 	return result
 }
 
@@ -120,11 +120,10 @@ func (v value) conform(b *opkit.Builder, form value) value {
 		b.Fail(invalidf("a value is a sequence in one place and a tensor in another"))
 		return form
 	}
-	if !form.isOptional() {
-		v.present = opkit.Value{}
-	} else if !v.isOptional() {
+	if form.optional && !v.optional {
 		v.present = Scalar(b, attr.Bool, true)
 	}
+	v.optional = form.optional
 	return v
 }
 
