@@ -93,5 +93,11 @@ DIFFERENCES = [
     differs("Lists of the wrong length", "batch_norm",
             lambda x, mean, variance, scale: functional.batch_norm(x, mean, variance, scale),
             x=ONE, mean=f32([0]), variance=f32([1]), scale=f32([1, 2])),
+    differs("Squeezing a longer axis", "squeeze", paddle.squeeze, x=f32([1, 2]), axis=[0]),
+    differs("Sizes that depend on data", "nonzero", lambda condition: paddle.nonzero(condition),
+            i64([[1], [0]]), i64([1]), condition=f32([0, 5])),
+    differs("The order of slices", "unique", lambda x, axis: phi.unique(x, True, True, True, axis, paddle.int64),
+            f32([[[0, 0], [0, 1]], [[1, 0], [0, 0]]]), i64([0, 1]), i64([0, 1]), i64([1, 1]), i64([2]),
+            x=f32([[[0, 0], [0, 1]], [[1, 0], [0, 0]]]), axis=[2]),
 ]
 # fmt: on

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+import arrange_ops
 import core_ops
 import layer_ops
 import network_ops
@@ -25,7 +26,9 @@ def record(op: str, call: Call, outcome: Outcome, **more: str) -> dict[str, Any]
 
 
 def random_cases(seed: int, count: int, longest: int) -> Iterator[dict[str, Any]]:
-    for op, make in (core_ops.MAKERS | tensor_ops.MAKERS | layer_ops.MAKERS | network_ops.MAKERS).items():
+    for op, make in (
+        core_ops.MAKERS | tensor_ops.MAKERS | layer_ops.MAKERS | network_ops.MAKERS | arrange_ops.MAKERS
+    ).items():
         for i in range(count):
             call = make(Draw(f"{seed} {op} {i}", longest))
             yield record(op, call, run(call))
