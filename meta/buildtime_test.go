@@ -54,7 +54,10 @@ func foretells(early, late meta.Tensor) bool {
 
 // viewLines stand in for the cases of the ops that run no kernel. Every op's example is checked too.
 var viewLines = map[string][]string{
-	"reshape": {"x=[2,3,4] shape={[24],[0,-1],[4,0,2],[-1,0,0]}", "x=[0,3] shape={[0,-1],[3,-1],[0,0]}", "x=[3,0] shape=[0,7] allow_zero=true"},
+	"reshape":   {"x=[2,3,4] shape={[24],[0,-1],[4,0,2],[-1,0,0]}", "x=[0,3] shape={[0,-1],[3,-1],[0,0]}", "x=[3,0] shape=[0,7] allow_zero=true"},
+	"squeeze":   {"x=[1,3,1] axis={[],[0],[-1,0]}", "x=[] axis={[],[0]}"},
+	"unsqueeze": {"x={[],[2,0]} axis={[],[0],[-1,0],[0,1]}"},
+	"flatten":   {"x=[2,0,4] start_axis={0,1} stop_axis={1,-1}", "x=[]"},
 }
 
 // callsOf returns an op's cases as their callers give them.

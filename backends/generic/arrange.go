@@ -19,16 +19,6 @@ func shape(c *kernelapi.Call) error {
 	return nil
 }
 
-// inOrder is Parallel for pieces that depend on those before them.
-func inOrder(c *kernelapi.Call, n, grain int, body func(lo, hi int)) {
-	for lo := 0; lo < n; lo += grain {
-		if lo > 0 {
-			stopIfCancelled(c)
-		}
-		body(lo, min(lo+grain, n))
-	}
-}
-
 func clearOnAllThreads(c *kernelapi.Call, data []byte) {
 	c.Parallel(len(data), fillGrain, func(lo, hi int) { clear(data[lo:hi]) })
 }

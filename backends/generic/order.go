@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -28,8 +29,8 @@ func argsort(c *kernelapi.Call) error {
 	}
 	batch := min(max(1, batchEntries/l.Length), l.Count())
 	buffer := scratch.Make[sortEntry](batch * l.Length)
-	inOrder(c, l.Count(), batch, func(first, end int) {
-		entries := buffer[:(end-first)*l.Length]
+	for first := 0; first < l.Count(); first += batch {
+		entries := buffer[:min(batch, l.Count()-first)*l.Length]
 		eachRun(c, len(entries), l.Length, func(row, column, n int) {
 			start := l.Start(first + row)
 			for i := column; i < column+n; i++ {
@@ -45,7 +46,7 @@ func argsort(c *kernelapi.Call) error {
 				copyCell(out[at*size:], x.Data[(start+index*l.Inner)*size:], size)
 			}
 		})
-	})
+	}
 	return nil
 }
 
@@ -99,17 +100,16 @@ func unique(c *kernelapi.Call) error {
 	firsts, inverse, counts := kernelapi.Values[int64](c.Out[1]), kernelapi.Values[int64](c.Out[2]), kernelapi.Values[int64](c.Out[3])
 	entries, same := sortSlices(c, x, l)
 	// Equal slices are now neighbours, the earliest first. Number them as they come.
-	found := 0
-	inOrder(c, l.Length, grainFor(l.Count()/4), func(lo, hi int) {
-		for i := lo; i < hi; i++ {
-			if i == 0 || !same(entries[i-1], entries[i]) {
-				firsts[found] = int64(entries[i].index)
-				found++
-			}
-			inverse[entries[i].index] = int64(found - 1)
-			counts[found-1]++
+	found, meter := 0, pace.Meter{Call: c}
+	for i, entry := range entries {
+		if i == 0 || !same(entries[i-1], entry) {
+			firsts[found] = int64(entry.index)
+			found++
 		}
-	})
+		inverse[entry.index] = int64(found - 1)
+		counts[found-1]++
+		meter.Count(1 + l.Count())
+	}
 	if !c.Attrs.Bool("sorted") {
 		renumberByAppearance(c, firsts[:found], inverse, counts[:found])
 	}
@@ -136,6 +136,9 @@ func sortSlices(c *kernelapi.Call, x kernelapi.Tensor, l lanes.View) (entries []
 	compare := func(a, b sortEntry) int {
 		order := cmp.Compare(a.key, b.key)
 		for lane := 1; order == 0 && lane < l.Count(); lane++ {
+			if lane%pace.Stride == 0 {
+				pace.Check(c)
+			}
 			start := l.Start(lane)
 			order = cmp.Compare(keyOf(start+a.index*l.Inner), keyOf(start+b.index*l.Inner))
 		}
@@ -148,7 +151,7 @@ func sortSlices(c *kernelapi.Call, x kernelapi.Tensor, l lanes.View) (entries []
 func renumberByAppearance(c *kernelapi.Call, firsts, inverse, counts []int64) {
 	numbers, next := scratch.Make[int64](len(firsts)), int64(0) // each is the new number, plus 1
 	clear(counts)
-	inOrder(c, len(inverse), pieceWork, func(lo, hi int) {
+	for lo, hi := range pace.Spans(c, len(inverse)) {
 		for i := lo; i < hi; i++ {
 			number := &numbers[inverse[i]]
 			if *number == 0 {
@@ -159,5 +162,5 @@ func renumberByAppearance(c *kernelapi.Call, firsts, inverse, counts []int64) {
 			inverse[i] = *number - 1
 			counts[inverse[i]]++
 		}
-	})
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -65,7 +66,9 @@ func cellsAtRows(c *kernelapi.Call) (indexedCells, error) {
 	last := index.Rank() - 1
 	dims := x.Dims[batch:][:index.Dims[last]]
 	indices := kernelapi.Values[int64](castTo(c, index, attr.Int64))
+	meter := pace.Meter{Call: c}
 	for at, i := range indices {
+		meter.Count(1)
 		if dim := int64(dims[at%len(dims)]); i < -dim || i >= dim {
 			return indexedCells{}, fmt.Errorf("%s is %d, which is out of range for axis %d of shape %v",
 				lanes.ElementName("index", index.Dims, at), i, batch+at%len(dims), attr.Ints(x.Dims...))
@@ -124,7 +127,7 @@ func scattering(find func(*kernelapi.Call) (indexedCells, error)) func(*kernelap
 			return nil
 		}
 		if reduce != "assign" && c.Attrs.Lookup("include_self") != nil && !c.Attrs.Bool("include_self") {
-			cells.update(c, out, neutralTo(updates, reduce), assignCell)
+			cells.update(c, out, neutralTo(c, updates, reduce), assignCell)
 		}
 		cells.update(c, out, updates.Data, combinerOf(x.DType, reduce))
 		return nil
@@ -132,14 +135,14 @@ func scattering(find func(*kernelapi.Call) (indexedCells, error)) func(*kernelap
 }
 
 // neutralTo returns elements that updates can be reduced onto without changing the result.
-func neutralTo(updates kernelapi.Tensor, reduce string) []byte {
+func neutralTo(c *kernelapi.Call, updates kernelapi.Tensor, reduce string) []byte {
 	if reduce == "amax" || reduce == "amin" {
 		return updates.Data
 	}
 	neutral := scratch.Make[byte](len(updates.Data))
 	if reduce == "mul" {
 		one, _ := attr.ScalarOf(1).To(updates.DType)
-		fillBytes(neutral, one)
+		c.Parallel(len(neutral), fillGrain, func(lo, hi int) { fillBytes(neutral[lo:hi], one) })
 	}
 	return neutral
 }
@@ -147,19 +150,19 @@ func neutralTo(updates kernelapi.Tensor, reduce string) []byte {
 // update combines the cells of out with updates. Threads divide the groups and
 // the columns of wide cells, so that each element meets its updates in order.
 func (cells indexedCells) update(c *kernelapi.Call, out, updates []byte, combine cellCombiner) {
-	const bandSize, cellCost = 1 << 10, 32
+	const bandSize, cellCost = 1 << 10, 8
 	size, length := cells.size, len(cells.places)/cells.groups
-	bands, cost := ceilDiv(size, bandSize), min(size, bandSize)+cellCost
-	inOrder(c, length, 32*pieceWork/cost, func(first, end int) {
-		c.Parallel(cells.groups*bands, grainFor((end-first)*cost/4), func(lo, hi int) {
-			for task := lo; task < hi; task++ {
-				start, column := task/bands*length, task%bands*bandSize
-				n := min(bandSize, size-column)
-				for i := start + first; i < start+end; i++ {
-					combine(out[cells.places[i]*size+column:][:n], updates[i*size+column:][:n])
-				}
+	bands, cost := ceilDiv(size, bandSize), min(size, bandSize)/4+cellCost
+	c.Parallel(cells.groups*bands, grainFor(length*cost), func(lo, hi int) {
+		meter := pace.Meter{Call: c}
+		for task := lo; task < hi; task++ {
+			first, column := task/bands*length, task%bands*bandSize
+			n := min(bandSize, size-column)
+			for i := first; i < first+length; i++ {
+				combine(out[cells.places[i]*size+column:][:n], updates[i*size+column:][:n])
+				meter.Count(cost)
 			}
-		})
+		}
 	})
 }
 

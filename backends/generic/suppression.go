@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -40,77 +41,54 @@ func (r *rectangle[T]) overlaps(other *rectangle[T], threshold T) bool {
 	return width > 0 && height > 0 && shared/(r.area+other.area-shared) > threshold
 }
 
-// A boxContest picks the boxes of one class in one image.
-type boxContest[T float] struct {
-	rectangles []rectangle[T]
-	waiting    []sortEntry // the best first
-	picked     []int
+// bestFirst lists the scores that are above lowest. The first of them is element start to keyOf.
+func bestFirst[T float](m *pace.Meter, scores []T, lowest T, keyOf func(int) uint64, start int) []sortEntry {
+	var entries []sortEntry
+	for box, score := range scores {
+		if m.Count(1); score > lowest {
+			entries = append(entries, sortEntry{^keyOf(start + box), box})
+		}
+	}
+	pace.SortFunc(m, entries, byKeyThenIndex)
+	return entries
 }
 
-// advance judges waiting boxes until it has done a piece of work.
-func (b *boxContest[T]) advance(most int, threshold T) {
-	for work := 0; len(b.waiting) > 0 && work < 4*pieceWork; work += len(b.picked) {
-		index := b.waiting[0].index
-		b.waiting = b.waiting[1:]
-		if slices.ContainsFunc(b.picked, func(i int) bool { return b.rectangles[index].overlaps(&b.rectangles[i], threshold) }) {
+// pickApart takes the candidates in turn, but for those that overlap one that it has.
+func pickApart[T float](m *pace.Meter, rectangles []rectangle[T], candidates []sortEntry, most int, threshold T) (picked []int) {
+	for _, candidate := range candidates {
+		m.Count(len(picked))
+		r := &rectangles[candidate.index]
+		if slices.ContainsFunc(picked, func(i int) bool { return r.overlaps(&rectangles[i], threshold) }) {
 			continue
 		}
-		if b.picked = append(b.picked, index); len(b.picked) == most {
-			b.waiting = nil
+		if picked = append(picked, candidate.index); len(picked) == most {
+			break
 		}
 	}
+	return picked
 }
 
-func boxContests[T float](c *kernelapi.Call) []boxContest[T] {
-	dtype, dims := attr.DataTypeOf[T](), c.In[1].Dims
-	rectangles := rectanglesOf(c, kernelapi.Values[T](castTo(c, c.In[0], dtype)))
-	widened := castTo(c, c.In[1], dtype)
-	scores, keyOf, lowest := kernelapi.Values[T](widened), sortKeys(widened), T(c.Attrs.Scalar("score_threshold").Float())
-	classes, boxes := dims[1], dims[2]
-	contests, entries := scratch.Make[boxContest[T]](dims[0]*classes), scratch.Make[sortEntry](len(scores))
-	c.Parallel(len(contests), grainFor(4*boxes), func(lo, hi int) {
-		for i := lo; i < hi; i++ {
-			waiting := entries[i*boxes:][:0]
-			for box, score := range scores[i*boxes:][:boxes] {
-				if score > lowest {
-					waiting = append(waiting, sortEntry{^keyOf(i*boxes + box), box})
-				}
-			}
-			if len(waiting) <= sortPiece {
-				slices.SortFunc(waiting, byKeyThenIndex)
-			}
-			contests[i] = boxContest[T]{rectangles: rectangles[i/classes*boxes:], waiting: waiting}
-		}
-	})
-	for i := range contests {
-		if b := &contests[i]; len(b.waiting) > sortPiece {
-			copy(b.waiting, sortRows(c, b.waiting, len(b.waiting), sortPiece, byKeyThenIndex))
-		}
-	}
-	return contests
-}
-
-// suppressOverlaps advances all contests in rounds, since one alone can take quadratic time.
 func suppressOverlaps[T float](c *kernelapi.Call) error {
 	out, found := kernelapi.Values[int64](c.Out[0]), kernelapi.Values[int64](c.Out[1])
 	if found[0] = 0; len(out) == 0 {
 		return nil
 	}
-	contests, classes, boxes := boxContests[T](c), c.In[1].Dims[1], c.In[1].Dims[2]
-	most, threshold := len(out)/3/len(contests), T(c.Attrs.Scalar("iou_threshold").Float())
-	for open := true; open; {
-		c.Parallel(len(contests), grainFor(min(boxes, pieceWork)*most), func(lo, hi int) {
-			for i := lo; i < hi; i++ {
-				contests[i].advance(most, threshold)
-			}
-		})
-		if open = slices.ContainsFunc(contests, func(b boxContest[T]) bool { return len(b.waiting) > 0 }); open {
-			stopIfCancelled(c)
+	dtype, classes, boxes := attr.DataTypeOf[T](), c.In[1].Dims[1], c.In[1].Dims[2]
+	rectangles, widened := rectanglesOf(c, kernelapi.Values[T](castTo(c, c.In[0], dtype))), castTo(c, c.In[1], dtype)
+	scores, keyOf := kernelapi.Values[T](widened), sortKeys(widened)
+	lowest, threshold := T(c.Attrs.Scalar("score_threshold").Float()), T(c.Attrs.Scalar("iou_threshold").Float())
+	picked := scratch.Make[[]int](len(scores) / boxes) // for each class of each image
+	most := len(out) / 3 / len(picked)
+	c.Parallel(len(picked), grainFor(4*boxes), func(lo, hi int) {
+		meter := pace.Meter{Call: c}
+		for i := lo; i < hi; i++ {
+			candidates := bestFirst(&meter, scores[i*boxes:][:boxes], lowest, keyOf, i*boxes)
+			picked[i] = pickApart(&meter, rectangles[i/classes*boxes:], candidates, most, threshold)
 		}
-	}
+	})
 	clearOnAllThreads(c, c.Out[0].Data)
-	for i, b := range contests {
-		for _, box := range b.picked {
+	for i, indices := range picked {
+		for _, box := range indices {
 			copy(out[3*found[0]:], []int64{int64(i / classes), int64(i % classes), int64(box)})
 			found[0]++
 		}
