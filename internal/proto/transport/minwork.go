@@ -42,10 +42,10 @@ func raiseMinWork(kernels []engine.Kernel, assumed, level Level, threads int) {
 	if level >= assumed {
 		return
 	}
-	memoryBound := map[string]bool{}
+	memoryBound := map[string]bool{} // ops whose work is the size of a tensor, so that no call reaches InlineWork
 	if level == Inline && assumed == Mailbox {
 		for _, op := range meta.Ops() {
-			memoryBound[op.Name] = isMemoryBound(op)
+			memoryBound[op.Name] = op.Work == nil
 		}
 	}
 	for i := range kernels {
@@ -55,11 +55,6 @@ func raiseMinWork(kernels []engine.Kernel, assumed, level Level, threads int) {
 			k.MinWork = cappedProduct(k.MinWork, crossingCost(level, threads)/crossingCost(assumed, threads))
 		}
 	}
-}
-
-// isMemoryBound reports whether the op's work is the size of a tensor, so that no call of it reaches InlineWork.
-func isMemoryBound(op *meta.Op) bool {
-	return op.Work == nil || slices.Contains([]string{"slice", "gather", "embedding", "pool2d"}, op.Name)
 }
 
 func cappedProduct(a, b int) int {

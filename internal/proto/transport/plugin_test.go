@@ -102,15 +102,15 @@ func testBackend() kernelapi.Description {
 		kernelapi.Packed(c, kernelapi.Tensor{Constant: lateConstant}, "form", func() float32 { return -1 })
 		return nil
 	})
-	sized := func(c *kernelapi.Call) error {
+	packSized := func(c *kernelapi.Call) {
 		form, _ := kernelapi.Packed(c, c.In[0], "sized", func() sizedForm { return sizedForm(packs.Add(1)) })
 		out(c)[0] = float32(form)
-		return nil
 	}
-	add("sized", sized)
+	add("sized", func(c *kernelapi.Call) error { packSized(c); return nil })
 	add("sized_slow", func(c *kernelapi.Call) error {
-		defer c.Parallel(1<<20, 1, func(int, int) { time.Sleep(time.Millisecond) })
-		return sized(c)
+		packSized(c)
+		c.Parallel(1<<20, 1, func(int, int) { time.Sleep(time.Millisecond) })
+		return nil
 	})
 	add("crowd", func(c *kernelapi.Call) error {
 		out(c)[0] = float32(crowd.Add(1))
