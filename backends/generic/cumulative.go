@@ -5,8 +5,8 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/realmath"
-	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -22,34 +22,19 @@ func cumulations[T, A realNumber]() []kernelapi.Kernel {
 
 // sweep takes all lanes from their first place to their last. It gives step a
 // strip of neighbouring lanes, a state for each, and the places to take next.
-// Long lanes go in rounds, between which the call can be cancelled.
 func sweep[S any](c *kernelapi.Call, l lanes.View, step func(states []S, lane, from, to int)) {
-	var kept []S
-	if l.Length > pieceWork {
-		kept = scratch.Make[S](l.Count())
-	}
-	for from := 0; from < l.Length; from += pieceWork {
-		to := min(from+pieceWork, l.Length)
-		c.Parallel(l.Count(), max(grainFor(to-from), min(l.Inner, 64)), func(lo, hi int) {
-			var states []S
-			if kept == nil {
-				states = make([]S, min(hi-lo, l.Inner))
-			}
-			for lane, n := lo, 0; lane < hi; lane += n {
-				if n = min(hi-lane, l.Inner-lane%l.Inner); kept != nil {
-					states = kept[lane:]
-				}
+	c.Parallel(l.Count(), max(grainFor(l.Length), min(l.Inner, 64)), func(lo, hi int) {
+		states, meter := make([]S, min(hi-lo, l.Inner)), pace.Meter{Call: c}
+		for lane, n := lo, 0; lane < hi; lane += n {
+			n = min(hi-lane, l.Inner-lane%l.Inner)
+			for from, places := 0, grainFor(n); from < l.Length; from += places {
+				to := min(from+places, l.Length)
 				step(states[:n], lane, from, to)
+				meter.Count(n * (to - from))
 			}
-		})
-		if to < l.Length {
-			stopIfCancelled(c)
 		}
-	}
+	})
 }
-
-// stopIfCancelled is for work that cannot be divided: Parallel only looks when it has two pieces.
-func stopIfCancelled(c *kernelapi.Call) { c.Parallel(2, 1, func(int, int) {}) }
 
 func setAll[T any](x []T, value T) {
 	for i := range x {

@@ -3,6 +3,7 @@ package generic
 import (
 	"math"
 
+	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -28,7 +29,7 @@ func det[T float](c *kernelapi.Call) {
 		for i := lo; i < hi; i++ {
 			toReal(x[i*n*n:][:n*n], matrix)
 			out[i] = T(eliminate(c, matrix, n))
-			stopIfCancelled(c)
+			pace.Check(c)
 		}
 	})
 }

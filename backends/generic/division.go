@@ -1,28 +1,14 @@
 package generic
 
 import (
-	"fmt"
 	"math"
-	"slices"
 
-	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/backends/internal/realmath"
 	"github.com/opkit/opkit/kernelapi"
 )
 
 func integerDivisions[T integer]() []kernelapi.Kernel {
-	// Zeros are looked for first, so that a refused call writes nothing.
-	division := func(op string, f func(x, y T) T) kernelapi.Kernel {
-		kernel := pairKernel(op, f)
-		unchecked := kernel.Run
-		kernel.Run = func(c *kernelapi.Call) error {
-			if at := slices.Index(kernelapi.Values[T](c.In[1]), 0); at >= 0 && len(c.Out[0].Data) > 0 {
-				return fmt.Errorf("%w: %s is 0", errDivisionByZero, lanes.ElementName("y", c.In[1].Dims, at))
-			}
-			return unchecked(c)
-		}
-		return kernel
-	}
+	division := func(op string, f func(x, y T) T) kernelapi.Kernel { return refusingZeros[T](pairKernel(op, f)) }
 	return []kernelapi.Kernel{
 		division("fmod", func(x, y T) T { return x % y }),
 		division("remainder", func(x, y T) T {

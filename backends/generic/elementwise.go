@@ -43,7 +43,7 @@ func floatElementwise[T float]() []kernelapi.Kernel {
 
 func integerElementwise[T integer]() []kernelapi.Kernel {
 	return realElementwise[T](
-		integerDivide[T](),
+		refusingZeros[T](kernelapi.Binary("divide", divide[T])),
 		kernelapi.Unary("abs", func(x, out []T) {
 			for i, v := range x {
 				if out[i] = v; v < 0 {
@@ -97,10 +97,9 @@ func divide[T realNumber](x, y, out []T) {
 
 var errDivisionByZero = errors.New("integer division by zero")
 
-// integerDivide looks for zeros first, so that a refused call writes nothing.
-func integerDivide[T integer]() kernelapi.Kernel {
-	unchecked := kernelapi.Binary("divide", divide[T])
-	return kernelapi.Kernel{Op: "divide", DType: attr.DataTypeOf[T](), Run: func(c *kernelapi.Call) error {
+// refusingZeros makes a division look for them first, so that a refused call writes nothing.
+func refusingZeros[T integer](unchecked kernelapi.Kernel) kernelapi.Kernel {
+	return kernelapi.Kernel{Op: unchecked.Op, DType: attr.DataTypeOf[T](), Run: func(c *kernelapi.Call) error {
 		y := kernelapi.Values[T](c.In[1])
 		for lo, hi := range pace.Spans(c, len(y)) {
 			if at := slices.Index(y[lo:hi], 0); at >= 0 && len(c.Out[0].Data) > 0 {

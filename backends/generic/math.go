@@ -12,7 +12,7 @@ func mathKernels() []kernelapi.Kernel {
 	return slices.Concat(
 		integerMath[int8](), integerMath[int16](), integerMath[int32](), integerMath[int64](),
 		integerMath[uint8](), integerMath[uint16](), integerMath[uint32](), integerMath[uint64](),
-		forFloats(floatMath[float32](), floatMath[float64]()),
+		forFloats(floatMath[float32](), floatMath[float64](), tileRule{"argmin", tileSearch}),
 		truthKernels(), bitwiseKernels(), fourierKernels(), forAllDTypes("bitcast", copyBits),
 	)
 }

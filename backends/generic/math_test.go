@@ -57,7 +57,7 @@ func TestMathOpsGiveKnownValues(t *testing.T) {
 	}
 }
 
-func TestLongLanesCarryTheirStateBetweenRounds(t *testing.T) {
+func TestLongLanesCarryTheirStateBetweenSteps(t *testing.T) {
 	const n = 100_000
 	x := slices.Repeat([]int64{1}, 2*n)
 	x[2*40_000], x[2*99_000+1] = -3, -5

@@ -142,18 +142,16 @@ func alongSoftmaxAxis(apply func(b *builder, x value, axis int) value) lower.Fun
 		}
 		x, axis := n.In(0), n.Axis(axis, n.Rank(0))
 		if merges && slices.ContainsFunc(x.Meta().Dims[axis+1:], func(dim int) bool { return dim != 1 }) {
-			n.Return(reshapedExactly(b, apply(b, b.Flatten(x, axis, -1), axis), b.Shape(x)))
+			n.Return(reshapeExactly(b, apply(b, b.Flatten(x, axis, -1), axis), b.Shape(x)))
 		} else {
 			n.Return(apply(b, x, axis))
 		}
 	}
 }
 
+// hardmax marks the first largest element. It avoids ArgMax, which refuses an empty axis.
 func hardmax(b *builder, x value, axis int) value {
-	m := x.Meta()
-	if m.Len() == 0 {
-		return x
-	}
-	places := withTrailingAxes(b, countBelow(b, axisLength(b, x, axis), attr.Int64), m.Rank()-1-axis)
-	return b.Cast(b.Equal(b.ArgMax(x, axis, opkit.Attr("keepdims", true)), places), m.DType)
+	isLargest := b.Equal(x, reduction{b, []int{axis}, true}.extreme((*builder).Max, x))
+	isFirst := b.Equal(b.CumSum(b.Cast(isLargest, attr.Int64), axis), lower.Scalar(b, attr.Int64, 1))
+	return b.Cast(b.LogicalAnd(isLargest, isFirst), x.Meta().DType)
 }

@@ -3,7 +3,6 @@ package ops
 import (
 	"strings"
 
-	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -216,8 +215,6 @@ func (t term) splitAxis(b *builder, x value, axis int, labels string) value {
 	case 1:
 		return x
 	}
-	parts := b.Gather(b.Shape(t.value), lower.Ints(b, t.axesOf(labels)...))
-	around := b.Shape(x)
-	before, after := b.Slice(around, []int{0}, []int{0}, []int{axis}), b.Slice(around, []int{0}, []int{axis + 1}, []int{attr.MaxRank})
-	return reshapedExactly(b, x, b.Concat([]value{before, parts, after}))
+	before, after := dimsAt(b, x, axesBetween(0, axis)...), dimsAt(b, x, axesBetween(axis+1, len(x.Meta().Dims))...)
+	return reshapeExactly(b, x, b.Concat([]value{before, dimsAt(b, t.value, t.axesOf(labels)...), after}))
 }

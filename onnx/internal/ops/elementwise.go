@@ -75,9 +75,9 @@ func meanOfInputs(b *builder, n *node) {
 	dtype := n.DType(0)
 	working := workingFloat(dtype)
 	sum := foldInputs(b, n, func(b *builder, x, y value, _ ...opkit.Arg) value {
-		return b.Add(inDType(b, x, working), inDType(b, y, working))
+		return b.Add(asDType(b, x, working), asDType(b, y, working))
 	})
-	n.Return(inDType(b, b.Divide(sum, lower.Scalar(b, working, n.Inputs())), dtype))
+	n.Return(asDType(b, b.Divide(sum, lower.Scalar(b, working, n.Inputs())), dtype))
 }
 
 // erf took integers before opset 13.
@@ -118,7 +118,7 @@ func pow(b *builder, n *node) {
 	} else if dtype.IsInteger() && exponentType.IsInteger() {
 		common = attr.Int64
 	}
-	n.Return(inDType(b, b.ElementwisePow(inDType(b, x, common), inDType(b, y, common)), dtype))
+	n.Return(asDType(b, b.ElementwisePow(asDType(b, x, common), asDType(b, y, common)), dtype))
 }
 
 func mod(b *builder, n *node) {
@@ -184,12 +184,12 @@ func cast(b *builder, n *node) {
 	n.Require("to")
 	n.Ignore(float8Attributes...)
 	dtype := n.ElementType("to", attr.Undefined)
-	n.Return(inDType(b, n.Any(0), dtype))
+	n.Return(asDType(b, n.Any(0), dtype))
 }
 
 func castLike(b *builder, n *node) {
 	n.Ignore(float8Attributes...)
-	n.Return(inDType(b, n.Any(0), n.DType(1)))
+	n.Return(asDType(b, n.Any(0), n.DType(1)))
 }
 
 func bitCast(b *builder, n *node) {

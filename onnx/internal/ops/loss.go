@@ -14,8 +14,8 @@ func lossOps() lower.Table {
 		},
 		"SoftmaxCrossEntropyLoss": func(b *builder, n *node) {
 			loss, dtype := likelihoodLoss(b, n), n.DType(0)
-			logs := b.LogSoftmax(inDType(b, n.In(0), workingFloat(dtype)), opkit.Attr("axis", 1))
-			n.Return(inDType(b, loss(logs), dtype), inDType(b, logs, dtype))
+			logs := b.LogSoftmax(asDType(b, n.In(0), workingFloat(dtype)), opkit.Attr("axis", 1))
+			n.Return(asDType(b, loss(logs), dtype), asDType(b, logs, dtype))
 		},
 	}
 }
@@ -24,7 +24,7 @@ func lossOps() lower.Table {
 func likelihoodLoss(b *builder, n *node) func(logs value) value {
 	reduce, ignoredClass := n.Choice("reduction", "mean", "sum", "none"), n.Int("ignore_index", 0)
 	return func(logs value) value {
-		target, dtype := inDType(b, n.In(1), attr.Int64), logs.Meta().DType
+		target, dtype := asDType(b, n.In(1), attr.Int64), logs.Meta().DType
 		unlessIgnored := func(x value) value { return x }
 		if n.Has("ignore_index") {
 			ignored := b.Equal(target, lower.Scalar(b, attr.Int64, ignoredClass))
@@ -34,7 +34,7 @@ func likelihoodLoss(b *builder, n *node) func(logs value) value {
 		picked := b.Squeeze(b.TakeAlongAxis(logs, b.Unsqueeze(target, []int{1}), 1), []int{1})
 		weights := b.OnesLike(picked)
 		if n.Given(2) {
-			weights = b.Gather(inDType(b, n.In(2), dtype), target)
+			weights = b.Gather(asDType(b, n.In(2), dtype), target)
 		}
 		losses := unlessIgnored(b.Multiply(b.Scale(picked, -1), weights))
 		switch reduce {

@@ -19,14 +19,6 @@ type (
 	binaryMethod = func(b *builder, x, y value, args ...opkit.Arg) value
 )
 
-// inDType is Cast, unless x has the dtype already.
-func inDType(b *builder, x value, dtype attr.DataType) value {
-	if x.Meta().DType == dtype {
-		return x
-	}
-	return b.Cast(x, dtype)
-}
-
 // workingFloat is the dtype in which a formula of several steps loses nothing that its result would show.
 func workingFloat(dtype attr.DataType) attr.DataType {
 	if dtype.IsFloat() && dtype != attr.Float64 {
@@ -38,7 +30,7 @@ func workingFloat(dtype attr.DataType) attr.DataType {
 // inWorkingFloat applies a formula to x in its workingFloat, and rounds once.
 func inWorkingFloat(b *builder, x value, formula func(x value) value) value {
 	dtype := x.Meta().DType
-	return inDType(b, formula(inDType(b, x, workingFloat(dtype))), dtype)
+	return asDType(b, formula(asDType(b, x, workingFloat(dtype))), dtype)
 }
 
 // scaledBy multiplies x by a number, which for integers need not be whole.
@@ -60,11 +52,6 @@ func axisLength(b *builder, x value, axis int) value {
 	return b.Gather(b.Shape(x), lower.Scalar(b, attr.Int64, axis))
 }
 
-// countBelow gives 0, 1, 2 and so on, below a 0-d end.
-func countBelow(b *builder, end value, dtype attr.DataType) value {
-	return b.Arange(0, 0, opkit.Attr("end", end), opkit.Attr("dtype", dtype))
-}
-
 // withTrailingAxes appends axes of length 1 to x.
 func withTrailingAxes(b *builder, x value, count int) value {
 	if count <= 0 {
@@ -79,9 +66,4 @@ func asSingle(b *builder, x value) value {
 		return x
 	}
 	return b.Reshape(x, []int{})
-}
-
-// reshapedExactly is Reshape to a computed shape, in which a 0 is a length.
-func reshapedExactly(b *builder, x, shape value) value {
-	return b.Reshape(x, nil, opkit.Attr("shape", shape), opkit.Attr("allow_zero", true))
 }

@@ -27,9 +27,9 @@ func productOps() lower.Table {
 func matrixProduct(b *builder, x, y value, transposeX, transposeY bool) value {
 	dtype := x.Meta().DType
 	if dtype.IsInteger() && dtype != attr.Int32 {
-		x, y = inDType(b, x, attr.Int64), inDType(b, y, attr.Int64)
+		x, y = asDType(b, x, attr.Int64), asDType(b, y, attr.Int64)
 	}
-	return inDType(b, b.MatMul(x, y, opkit.Attr("transpose_x", transposeX), opkit.Attr("transpose_y", transposeY)), dtype)
+	return asDType(b, b.MatMul(x, y, opkit.Attr("transpose_x", transposeX), opkit.Attr("transpose_y", transposeY)), dtype)
 }
 
 func gemm(b *builder, n *node) value {
@@ -62,11 +62,7 @@ func fusedMatMul(b *builder, n *node) {
 	factors := []value{n.In(0), n.In(1)}
 	for i, x := range factors {
 		if rank := n.Rank(i); rowsFirst[i] && rank > 2 {
-			var perm []int
-			for axis := 1; axis < rank-1; axis++ {
-				perm = append(perm, axis)
-			}
-			factors[i] = b.Transpose(x, append(perm, 0, rank-1))
+			factors[i] = b.Transpose(x, append(axesBetween(1, rank-1), 0, rank-1))
 		}
 	}
 	n.Return(scaledBy(b, matrixProduct(b, factors[0], factors[1], transposeX, transposeY), alpha))
@@ -84,6 +80,6 @@ func groupedMatMul(b *builder, n *node) {
 		all = b.Add(all, b.Unsqueeze(n.In(3), []int{1}))
 	}
 	rows := axisLength(b, x, 0)
-	picks := b.Add(b.Multiply(inDType(b, groups, attr.Int64), rows), withTrailingAxes(b, countBelow(b, rows, attr.Int64), 1))
+	picks := b.Add(b.Multiply(asDType(b, groups, attr.Int64), rows), withTrailingAxes(b, countUpTo(b, rows), 1))
 	n.Return(b.Gather(b.Flatten(all, 0, 1), picks))
 }

@@ -65,9 +65,7 @@ func reducing(since int, reduce func(r reduction, x value) value) lower.Func {
 		case noneMeansNone: // the op's other steps, such as squaring, still apply
 			x, axes, keep = withTrailingAxes(b, x, 1), []int{rank}, false
 		default:
-			for axis := range rank {
-				axes = append(axes, axis)
-			}
+			axes = axesBetween(0, rank)
 		}
 		n.Return(reduce(reduction{b, slices.Compact(axes), keep}, x))
 	}

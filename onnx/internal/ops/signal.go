@@ -35,16 +35,16 @@ func cosineWindow(b *builder, n *node, constant float64, weights ...float64) {
 	if !periodic {
 		period = b.Subtract(period, lower.Scalar(b, attr.Float64, 1))
 	}
-	turns, window := b.Divide(countBelow(b, size, attr.Float64), period), lower.Scalar(b, attr.Float64, constant)
+	turns, window := b.Divide(floatsUpTo(b, size), period), lower.Scalar(b, attr.Float64, constant)
 	for i, weight := range weights {
 		window = b.Add(window, b.Scale(b.Cos(b.Scale(turns, 2*math.Pi*float64(i+1))), weight))
 	}
-	n.Return(inDType(b, window, dtype))
+	n.Return(asDType(b, window, dtype))
 }
 
 // signalOf turns a last axis of one or two parts into real or complex numbers.
 func signalOf(b *builder, n *node, x value, parts int) value {
-	switch x = inDType(b, x, workingFloat(x.Meta().DType)); parts {
+	switch x = asDType(b, x, workingFloat(x.Meta().DType)); parts {
 	case 1:
 		return b.Squeeze(x, []int{-1})
 	case 2:
@@ -86,16 +86,16 @@ func dft(b *builder, n *node) {
 	}
 	x := signalOf(b, n, n.In(0), n.Dim(0, -1))
 	if toSignal {
-		n.Return(inDType(b, realSignal(b, n, x, axis), dtype))
+		n.Return(asDType(b, realSignal(b, n, x, axis), dtype))
 		return
 	}
 	if n.Given(1) {
 		paddings := make([]int, 2*(rank-1))
 		paddings[2*axis+1] = 1
-		missing := b.Subtract(inDType(b, asSingle(b, n.In(1)), attr.Int64), axisLength(b, x, axis))
+		missing := b.Subtract(asDType(b, asSingle(b, n.In(1)), attr.Int64), axisLength(b, x, axis))
 		x = b.Pad(x, nil, opkit.Attr("paddings", b.Multiply(lower.Ints(b, paddings...), missing)))
 	}
-	n.Return(inDType(b, spectrumOf(b, n, x, axis, !inverse, onesided), dtype))
+	n.Return(asDType(b, spectrumOf(b, n, x, axis, !inverse, onesided), dtype))
 }
 
 // realSignal is the inverse DFT of a one-sided spectrum.
@@ -129,40 +129,45 @@ func stft(b *builder, n *node) {
 	total := axisLength(b, x, 1)
 	length := total
 	if n.Given(3) {
-		length = inDType(b, asSingle(b, n.In(3)), attr.Int64)
+		length = asDType(b, asSingle(b, n.In(3)), attr.Int64)
 	} else if n.Given(2) {
 		length = axisLength(b, n.In(2), 0)
 	}
 	end := b.Add(b.Subtract(total, length), lower.Scalar(b, attr.Int64, 1))
-	starts := b.Arange(0, 0, opkit.Attr("end", end), opkit.Attr("step", asSingle(b, n.In(1))), opkit.Attr("dtype", attr.Int64))
-	places := b.Add(withTrailingAxes(b, starts, 1), countBelow(b, length, attr.Int64))
-	frames := b.Gather(inDType(b, x, workingFloat(dtype)), places, opkit.Attr("axis", 1))
+	starts := b.Arange(0, end, opkit.Attr("step", asSingle(b, n.In(1))), opkit.Attr("dtype", attr.Int64))
+	places := b.Add(withTrailingAxes(b, starts, 1), countUpTo(b, length))
+	frames := b.Gather(asDType(b, x, workingFloat(dtype)), places, opkit.Attr("axis", 1))
 	if n.Given(2) {
 		frames = b.Multiply(frames, withTrailingAxes(b, n.In(2), 1))
 	}
-	n.Return(inDType(b, spectrumOf(b, n, signalOf(b, n, frames, parts), 2, true, onesided), dtype))
+	n.Return(asDType(b, spectrumOf(b, n, signalOf(b, n, frames, parts), 2, true, onesided), dtype))
 }
 
 // melWeightMatrix gives triangles whose corners are whole bins, evenly spaced on the mel scale.
 func melWeightMatrix(b *builder, n *node) {
 	const melBreak = 700 // hertz; the scale's other constant cancels
 	dtype := n.ElementType("output_datatype", attr.Float32)
-	input := func(i int) value { return inDType(b, asSingle(b, n.In(i)), attr.Float64) }
+	input := func(i int) value { return asDType(b, asSingle(b, n.In(i)), attr.Float64) }
 	number := func(x float64) value { return lower.Scalar(b, attr.Float64, x) }
 	mel := func(hertz value) value { return b.Log1p(b.Divide(hertz, number(melBreak))) }
 	bands, length, rate, lowest, highest := input(0), input(1), input(2), mel(input(3)), mel(input(4))
 
 	step := b.Divide(b.Subtract(highest, lowest), b.Add(bands, number(2)))
 	corners := func(offset float64) value {
-		steps := b.Add(countBelow(b, bands, attr.Float64), number(offset))
+		steps := b.Add(floatsUpTo(b, bands), number(offset))
 		hertz := b.Scale(b.Expm1(b.Add(b.Multiply(steps, step), lowest)), melBreak)
 		return b.FloorDivide(b.Multiply(b.Add(length, number(1)), hertz), rate)
 	}
 	left, peak, right := corners(0), corners(1), corners(2)
-	bins := withTrailingAxes(b, countBelow(b, b.Add(b.FloorDivide(length, number(2)), number(1)), attr.Float64), 1)
+	bins := withTrailingAxes(b, floatsUpTo(b, b.Add(b.FloorDivide(length, number(2)), number(1))), 1)
 	rising := b.Divide(b.Subtract(bins, left), b.Subtract(peak, left))
 	falling := b.Divide(b.Subtract(right, bins), b.Subtract(right, peak))
 	// A side of no width is infinite, except at the peak.
 	weights := b.Where(b.Equal(bins, peak), number(1), b.Relu(b.Minimum(rising, falling)))
-	n.Return(inDType(b, weights, dtype))
+	n.Return(asDType(b, weights, dtype))
+}
+
+// floatsUpTo is countUpTo in float64.
+func floatsUpTo(b *builder, end value) value {
+	return b.Arange(0, end, opkit.Attr("dtype", attr.Float64))
 }

@@ -56,6 +56,7 @@ DIFFERENCES = [
             i64([[], []]), rows=0, cols=1, offset=1),
     differs("Integer division", "divide", paddle.divide, i64([3, -3]), x=i64([7, -7]), y=i64([2, 2])),
     differs("Integer division", "divide", paddle.divide, x=i64([7]), y=i64([0])),
+    differs("A remainder of 0", "remainder", paddle.remainder, f32([0.0]), x=f32([-4]), y=f32([2])),
     differs("Integer means", "mean", paddle.mean, x=i64([1, 2])),
     differs("Rounding and range", "sqrt", paddle.sqrt, f32(np.sqrt(ROOTS.values)), x=ROOTS),
     differs("Rounding and range", "exp", paddle.exp, f32([0] * 8), x=f32([-inf] * 8)),

@@ -9,6 +9,7 @@ from typing import Any
 import arrange_ops
 import core_ops
 import layer_ops
+import math_ops
 import network_ops
 import paddle
 import tensor_ops
@@ -26,9 +27,8 @@ def record(op: str, call: Call, outcome: Outcome, **more: str) -> dict[str, Any]
 
 
 def random_cases(seed: int, count: int, longest: int) -> Iterator[dict[str, Any]]:
-    for op, make in (
-        core_ops.MAKERS | tensor_ops.MAKERS | layer_ops.MAKERS | network_ops.MAKERS | arrange_ops.MAKERS
-    ).items():
+    families = (core_ops, tensor_ops, layer_ops, math_ops, network_ops, arrange_ops)
+    for op, make in (maker for family in families for maker in family.MAKERS.items()):
         for i in range(count):
             call = make(Draw(f"{seed} {op} {i}", longest))
             yield record(op, call, run(call))

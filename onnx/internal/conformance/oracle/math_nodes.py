@@ -156,8 +156,8 @@ def activation(rng: Rng) -> Case:
 
 @draws
 def prelu(rng: Rng) -> Case:
-    dims, dtype = some_shape(rng), pick(rng, *NUMBERS)
-    return node("PRelu", pick(rng, 9, 16), [tensor(rng, dims, dtype), tensor(rng, shrunk(rng, dims), dtype)])
+    dims = some_shape(rng)
+    return node("PRelu", pick(rng, 7, 9, 16), [tensor(rng, dims), tensor(rng, shrunk(rng, dims))])
 
 
 @draws
@@ -323,9 +323,13 @@ def dft(rng: Rng) -> Case:
     parts = (2 if inverse else 1) if onesided else pick(rng, 1, 2)
     x, length = tensor(rng, [*dims, parts], pick(rng, *FLOATS)), maybe(rng, rng.integers(2, 40))
     axis = maybe(rng, pick(rng, rng.integers(len(dims)), -2 - rng.integers(len(dims))))
+    if inverse and onesided:  # ONNX Runtime departs from the standard where the spectrum must be cut or padded
+        length = maybe(rng, np.int64(2 * x.shape[1 if axis is None else axis] - pick(rng, 1, 2)))
+        axis = 1 if axis is None else axis
+    inputs = [x] if length is None else [x, length]  # ONNX Runtime crashes on a last input that is absent
     if pick(rng, False, True):
-        return node("DFT", 17, [x, length], axis=axis, inverse=inverse, onesided=onesided, atol=2e-4)
-    return node("DFT", 20, [x, length, axis], inverse=inverse, onesided=onesided, atol=2e-4)
+        return node("DFT", 17, inputs, axis=axis, inverse=inverse, onesided=onesided, atol=2e-4)
+    return node("DFT", 20, inputs if axis is None else [x, length, axis], inverse=inverse, onesided=onesided, atol=2e-4)
 
 
 @draws
@@ -333,7 +337,7 @@ def stft(rng: Rng) -> Case:
     length, onesided = rng.integers(2, 20), flag(rng)
     dims = [int(rng.integers(1, 3)), int(length + rng.integers(30)), *pick(rng, [], [1], [1 if onesided != 0 else 2])]
     weights = maybe(rng, tensor(rng, [int(length)]))
-    inputs = [tensor(rng, dims), rng.integers(1, 9), weights, length if weights is None else maybe(rng, length)]
+    inputs = [tensor(rng, dims), rng.integers(1, 9), weights, length][: 4 if weights is None else pick(rng, 3, 4)]
     return node("STFT", 17, inputs, onesided=onesided, atol=2e-4)
 
 
