@@ -69,13 +69,6 @@ func listOrInput(b *builder, n *node, name string, i, since int) (list value, le
 	return lower.Ints(b, ints...), len(ints)
 }
 
-func asDType(b *builder, x value, dtype attr.DataType) value {
-	if x.Meta().DType == dtype {
-		return x
-	}
-	return b.Cast(x, dtype)
-}
-
 // countUpTo is the vector of int64 from 0 up to end, which has one element.
 func countUpTo(b *builder, end value) value {
 	return b.Arange(0, end, opkit.Attr("dtype", attr.Int64))
