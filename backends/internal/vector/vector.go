@@ -39,6 +39,7 @@ func kernels(cache cache) []kernelapi.Kernel {
 		triangleKernels(),
 
 		// Each family of ops has a file of its own.
+		networkKernels(wide),
 	)
 }
 

@@ -52,6 +52,7 @@ func windowCases() table {
 			"x=[1,5,5,3]~nonfinite filter=[3,2,3,3] strides=2 data_format=NHWC",
 			wide + "x=[1,35,1,131] filter=[35,19,1,16] bias=[19] strides=[1,8] paddings=[0,4]",
 			single + "x=[2,24,19,23] filter=[24,{1,24},2,2] strides=2",
+			single + "x=[1,4,1,70001] filter=[4,5,1,8] bias=[10] groups=2 strides=[1,3]",
 			single + "x=[1,300,3,4] filter=[300,261,1,2] bias=[261]",
 		},
 		"conv3d_transpose": {
@@ -173,6 +174,8 @@ func quantizeCases() table {
 			"x={[17],[5,17]} y={uint8[17],uint8[2,17,9]} x_zero_point=[] y_zero_point=uint8[]",
 			"K={0,1} x=[{0,2},$K] y=int8[$K,{0,3}] x_zero_point=[]",
 			"x=[{1,67},1031] y=int8[1031,83] x_zero_point=[] y_zero_point=int8[83]",
+			"x=[515,3] y=int8[3,2051] x_zero_point=[515] y_zero_point=int8[2051]",
+			"x=[2,259]~-128..1 y=int8[259,3]~126..128 x_zero_point=:127 y_zero_point=int8:-128",
 			"only=uint8 x=[2,2100]~254..256 y=uint8[2100,19]~254..256",
 		},
 	}

@@ -12,6 +12,8 @@ from quantized_nodes import quantity, scales, weights
 def attention(rng: Rng) -> Case:
     opset, (batch, shared, group), (queries, keys) = pick(rng, 23, 24, 25), each(rng, 3, 1, 2), each(rng, 2, 1, 4)
     heads, past, flat = shared * group, pick(rng, 0, 0, 3), rng.integers(2)
+    if past and queries == 1:  # ONNX Runtime takes that for a step of decoding, and hides no key
+        keys = 1
     inputs: list[Any] = [
         tensor(rng, [batch, tokens, count * dim] if flat else [batch, count, tokens, dim])
         for tokens, count, dim in ((queries, heads, 4), (keys, shared, 4), (keys, shared, 6))

@@ -100,7 +100,8 @@ def deform_conv(rng: Rng) -> Case:
 def col2im(rng: Rng) -> Case:
     axes = pick(rng, 1, 2, 3)
     size, taps, pads = each(rng, axes, 5, 7), each(rng, axes, 1, 3), each(rng, 2 * axes, 0, 2)
-    strides, dilations = each(rng, axes, 1, 3), each(rng, axes, 1, 2)
+    # ONNX Runtime gets dilations right only with two axes.
+    strides, dilations = each(rng, axes, 1, 3), each(rng, axes, 1, 2 if axes == 2 else 1)
     room = np.add(size, pads[:axes]) + pads[axes:] - np.multiply(np.subtract(taps, 1), dilations) - 1
     x = tensor(rng, [2, 2 * prod(taps), prod(room // strides + 1)])
     return node("Col2Im", 18, [x, size, taps], strides=strides, dilations=dilations, pads=pads)
