@@ -37,8 +37,8 @@ const (
 			again = Less next float32:20
 			output again
 			output next
-			output i
-			output v
+			output i int64[]
+			output v float32[1]
 		}
 		output last
 		output turns
@@ -49,7 +49,7 @@ const (
 			input row float32[2]
 			next = Add sum row
 			output next
-			output next
+			output next float32[2]
 		}
 		output total
 		output partial`
@@ -112,7 +112,7 @@ var controlCases = []onnxtest.Case{
 	{Name: "a scan backward along the last axis", In: "s=[0,0] x=[[1,3,5],[2,4,6]]", Want: "[9,12] [[9,8,5],[12,10,6]]",
 		Model: "opset 11\n total,partial = Scan s x num_scan_inputs=1 scan_input_axes=[-1] scan_input_directions=[1] " +
 			"scan_output_axes=[1] scan_output_directions=[1] " + sums},
-	{Name: "a scan of nothing", Model: "opset 9\n input s float32[2]\n input x float32[n,2]\n total,partial = Scan s x num_scan_inputs=1 " + sums,
+	{Name: "a scan of nothing", Model: "opset 9\n total,partial = Scan s x num_scan_inputs=1 " + sums,
 		In: "s=[1,2] x=float32[0,2]", Want: "[1,2] float32[0,2]"},
 	{Name: "a batch of scans", Model: "opset 8\n total,partial = Scan lengths s x num_scan_inputs=1 directions=[1] " + sums,
 		In:   "lengths=int64:[2,1] s=[[0,0],[10,10]] x=[[[1,2],[3,4]],[[5,6],[7,8]]]",

@@ -68,6 +68,8 @@ func TestSuites(t *testing.T) {
 				counted++
 			}
 			switch err := c.check(t.Context(), rt); {
+			case err == nil && c.expectsNoise():
+				page.refused["The expected values hold rounding noise that is above the tolerance"]++
 			case err == nil && counts:
 				passed++
 			case err == nil:

@@ -1,11 +1,13 @@
 package lower
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
 
@@ -113,7 +115,35 @@ func loop(s *scope, n *Node) {
 			return onlyTensors(b, outputs[:1])[0], note(next), onlyTensors(b, outputs[1+len(forms):1+count])
 		})
 	})
+	for i, v := range stacked {
+		stacked[i] = s.shapeIfEmpty(n, v, body.graph.Outputs[1+len(forms)+i].Type)
+	}
 	n.outputs = append(unflatten(forms, final), tensors(stacked)...)
+}
+
+// shapeIfEmpty gives what a loop has stacked, if it never ran, the type that its body declares for a row.
+func (s *scope) shapeIfEmpty(n *Node, stacked opkit.Value, row model.Type) opkit.Value {
+	known := stacked.Meta()
+	if known.Rank() > 0 && !slices.Contains(known.Dims[1:], meta.Unknown) || row.Element.DType() == attr.Undefined {
+		return stacked
+	}
+	return s.apply(n, func(b *opkit.Builder, n *Node) {
+		n.Expect(known)
+		dims := n.Dims(0)
+		if dims[0] > 0 {
+			n.Return(n.In(0))
+			return
+		}
+		if known.UnknownRank {
+			dims = make([]int, 1+len(row.Dims))
+		}
+		for axis, dim := range row.Dims {
+			if len(dims) == 1+len(row.Dims) && (known.UnknownRank || known.Dims[1+axis] == meta.Unknown) {
+				dims[1+axis] = max(dim, 0)
+			}
+		}
+		n.Return(empty(b, cmp.Or(known.DType, row.Element.DType()), dims...))
+	}, tensor(stacked)).parts[0]
 }
 
 // asDeclared gives the one element of v the rank, 0 or 1, that input i of the graph declares.

@@ -66,6 +66,9 @@ func (sc scanner) write(inputs []opkit.Value) (outputs []opkit.Value) {
 		})
 		outputs = slices.Concat(final, stacked)
 	})
+	for i := sc.states; i < len(outputs); i++ {
+		outputs[i] = sc.shapeIfEmpty(sc.n, outputs[i], sc.body.graph.Outputs[i].Type)
+	}
 	return outputs
 }
 
