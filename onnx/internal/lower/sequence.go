@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/opkit/opkit"
@@ -201,7 +202,7 @@ func sequenceMap(s *scope, n *Node) {
 	body := s.subgraph(n, "body", len(inputs), n.Outputs())
 	results := make([]value, n.Outputs())
 	for i := range results {
-		results[i] = list(body.graph.Outputs[i].Type.Element.DType(), nil)
+		results[i] = list(cmp.Or(body.graph.Outputs[i].Type.Element.DType(), inputs[0].itemType()), nil)
 	}
 	// visit appends the body's outputs for one position to results.
 	visit := func(position opkit.Value, results []value) {
