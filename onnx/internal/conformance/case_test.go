@@ -48,11 +48,12 @@ var variants = []variant{
 	}},
 }
 
-// The ways in which a case fails, beside an error from loading or running it.
-var (
-	errRefused = errors.New("refused")
-	errWrong   = errors.New("wrong result")
-)
+var errWrong = errors.New("wrong result")
+
+// refusal is the reason why a case is not supported.
+type refusal string
+
+func (r refusal) Error() string { return "refused: " + string(r) }
 
 // folder is a case in the standard's format.
 type folder string
@@ -112,7 +113,7 @@ func (f folder) check(ctx context.Context, rt *opkit.Runtime) (err error) {
 	for i, v := range variants {
 		for _, set := range sets {
 			err := f.checkSet(ctx, rt, set, v)
-			if i > 0 && errors.Is(err, errRefused) {
+			if _, refused := errors.AsType[refusal](err); refused && i > 0 {
 				return fmt.Errorf("only %s: %s", v.name, err.Error())
 			} else if err != nil {
 				return fmt.Errorf("%s: %w", v.name, err)
@@ -134,7 +135,7 @@ func (f folder) load(ctx context.Context, rt *opkit.Runtime, change func(*model.
 	result, err := lower.Model(ctx, rt, m, table)
 	if err == nil && result.Program == nil {
 		first := result.Refusals[0]
-		err = fmt.Errorf("%w: %s: %s", errRefused, first.Op, first.Reason)
+		err = refusal(first.Op + ": " + first.Reason)
 	}
 	return result, err
 }
@@ -166,7 +167,7 @@ func (f folder) checkSet(ctx context.Context, rt *opkit.Runtime, set string, v v
 	}
 	outputs, err := result.Program.Run(ctx, args...)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return fmt.Errorf("%w when run: %w", errRefused, err)
+		return refusal("When run, " + err.Error())
 	} else if err != nil {
 		return err
 	}

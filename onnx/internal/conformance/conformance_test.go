@@ -47,8 +47,24 @@ func find(t *testing.T, root string, names ...string) (cases []folder) {
 	return cases
 }
 
-// drawsRandomly matches the cases whose expected outputs only NumPy's generator gives. They count as not passed.
-var drawsRandomly = regexp.MustCompile(`^test_(bernoulli.*|training_dropout(_default)?(_mask)?)$`)
+// unmatchable gives the cases whose expected values no correct engine gives. They count as not passed.
+var unmatchable = map[string]string{
+	`^test_(bernoulli.*|training_dropout(_default)?(_mask)?)$`: "The expected values come from NumPy's random generator",
+	`^test_qlinearmatmul_[23]D_int8_float(16|32)$`:             "QLinearMatMul: the expected int8 values wrap, where ONNX Runtime and later releases of the standard saturate",
+}
+
+// excuse returns why a case may end with err, or "".
+func excuse(name string, err error) string {
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return string(refused)
+	}
+	for pattern, reason := range unmatchable {
+		if errors.Is(err, errWrong) && regexp.MustCompile(pattern).MatchString(name) {
+			return reason
+		}
+	}
+	return ""
+}
 
 // TestSuites wants more cases passed than ONNX Runtime 1.32 passes, and every other one refused.
 func TestSuites(t *testing.T) {
@@ -74,12 +90,12 @@ func TestSuites(t *testing.T) {
 				passed++
 			case err == nil:
 				others++
-			case !errors.Is(err, errRefused) && (!errors.Is(err, errWrong) || !drawsRandomly.MatchString(name)):
+			case excuse(name, err) == "":
 				t.Errorf("%s: %v", name, err)
 			case *only != "":
 				t.Logf("%s: %v", name, err)
 			case counts:
-				page.refused[reasonOf(err)]++
+				page.refused[excuse(name, err)]++
 			}
 		}
 		t.Logf("%v: passed %d of the %d cases that count, and %d of the other %d", group.suites, passed, counted, others, len(cases)-counted)

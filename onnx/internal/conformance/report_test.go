@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,14 +15,6 @@ type report struct {
 }
 
 const marker = "<!-- `make conformance` writes the rest of this page. -->\n"
-
-func reasonOf(err error) string {
-	if errors.Is(err, errWrong) {
-		return "The expected values come from NumPy's random generator"
-	}
-	_, reason, _ := strings.Cut(err.Error(), errRefused.Error()+": ")
-	return reason
-}
 
 func (r report) refusals() string {
 	text := "\n| The cases that do not pass | Cases |\n|---|--:|\n"
