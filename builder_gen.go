@@ -322,6 +322,21 @@ func (b *Builder) FullLike(x Value, value any, args ...Arg) Value {
 	return b.call("full_like", []Value{x}, []Arg{Attr("value", value)}, args)[0]
 }
 
+// FusedConv2D adds [Runtime.FusedConv2D] to the Program.
+func (b *Builder) FusedConv2D(input Value, filter Value, bias Value, operands []Value, args ...Arg) Value {
+	return b.call("fused_conv2d", append([]Value{input, filter, bias}, operands...), nil, args)[0]
+}
+
+// FusedElementwise adds [Runtime.FusedElementwise] to the Program.
+func (b *Builder) FusedElementwise(x []Value, formula string, args ...Arg) Value {
+	return b.call("fused_elementwise", x, []Arg{Attr("formula", formula)}, args)[0]
+}
+
+// FusedLinear adds [Runtime.FusedLinear] to the Program.
+func (b *Builder) FusedLinear(x Value, weight Value, bias Value, operands []Value, args ...Arg) Value {
+	return b.call("fused_linear", append([]Value{x, weight, bias}, operands...), nil, args)[0]
+}
+
 // Gather adds [Runtime.Gather] to the Program.
 func (b *Builder) Gather(x Value, index Value, args ...Arg) Value {
 	return b.call("gather", []Value{x, index}, nil, args)[0]

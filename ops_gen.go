@@ -491,6 +491,38 @@ func (rt *Runtime) FullLike(ctx context.Context, x *Tensor, value any, args ...A
 	return rt.runOne(ctx, "full_like", []*Tensor{x}, []Arg{Attr("value", value)}, args)
 }
 
+// FusedConv2D applies a formula to the result of conv2d. It may use Winograd's
+// method, in which the rounding errors, NaNs and infinities of one pixel reach
+// others nearby. The input bias may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - strides (default [1,1]): the window's steps, as [down, across], or one for both
+//   - paddings (default [0,0]): [top, bottom, left, right], [vertical, horizontal], or one for all
+//   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
+//   - dilations (default [1,1]): the distance between the filter's taps, as [down, across], or one for both
+//   - groups (default 1): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+func (rt *Runtime) FusedConv2D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "fused_conv2d", append([]*Tensor{input, filter, bias}, operands...), nil, args)
+}
+
+// FusedElementwise applies a chain of elementwise ops, each of which rounds as
+// it does alone. Like those of the other fused ops, its bound is for a chain
+// that does not magnify errors.
+func (rt *Runtime) FusedElementwise(ctx context.Context, x []*Tensor, formula string, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "fused_elementwise", x, []Arg{Attr("formula", formula)}, args)
+}
+
+// FusedLinear applies a formula to x·weight + bias. The input bias may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - transpose_weight (default false): weight is [out, in], as PyTorch stores it
+//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+func (rt *Runtime) FusedLinear(ctx context.Context, x *Tensor, weight *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "fused_linear", append([]*Tensor{x, weight, bias}, operands...), nil, args)
+}
+
 // Gather picks slices of x along an axis, which the dims of index replace.
 //
 // Optional attributes, given with [Attr]:

@@ -36,6 +36,8 @@ type Call struct {
 	KeyLayout attr.Layout
 	// Promoted is the common dtype of the inputs marked Promote, set before Op.Infer.
 	Promoted attr.DataType
+
+	formula Formula // memory to reuse
 }
 
 // Reset starts a call of op, with no inputs and the default attributes.

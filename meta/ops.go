@@ -16,6 +16,7 @@ func Ops() []*Op {
 
 		// Each family of ops has a file of its own.
 		linalgOps(),
+		fusedOps(),
 		elementwiseOps(),
 		activationOps(),
 		normOps(),

@@ -17,7 +17,7 @@ func functionsOf[T float]() []kernelapi.Kernel {
 	exactGelu, tanhGelu := kernel("gelu", gelu), kernel("gelu", approximateGelu)
 	return []kernelapi.Kernel{
 		kernel("sqrt", math.Sqrt),
-		kernel("rsqrt", func(x float64) float64 { return 1 / math.Sqrt(x) }),
+		kernel("rsqrt", rsqrt),
 		kernel("exp", realmath.Exp),
 		kernel("log", realmath.Log),
 		kernel("erf", realmath.Erf),
@@ -70,6 +70,8 @@ func relu[T realNumber](x, out []T) {
 		out[i] = max(v, 0)
 	}
 }
+
+func rsqrt(x float64) float64 { return 1 / math.Sqrt(x) }
 
 func sigmoid(x float64) float64 {
 	small := realmath.Exp(-math.Abs(x))

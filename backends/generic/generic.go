@@ -25,6 +25,7 @@ func New() kernelapi.Backend {
 
 		// Each family of ops has a file of its own.
 		linalgKernels(),
+		fusedKernels(),
 		elementwiseKernels(),
 		logicKernels(),
 		functionKernels(),

@@ -44,9 +44,13 @@ func matmulKernel[T number](addDots func(out, a, b matrix[T])) kernelapi.Kernel 
 }
 
 func linear[T float](c *kernelapi.Call) {
+	activatedProduct(c, activationNamed[T](c.Attrs.Text("activation")))
+}
+
+func activatedProduct[T float](c *kernelapi.Call, activate func(x, out []T)) {
 	weight, _ := factor[T](c.In[1], c.Attrs.Bool("transpose_weight"))
 	x := denseMatrix(kernelapi.Values[T](c.In[0]), c.Out[0].Len()/weight.rows, weight.columns)
-	bias, activate := kernelapi.Values[T](c.In[2]), activationNamed[T](c.Attrs.Text("activation"))
+	bias := kernelapi.Values[T](c.In[2])
 	p := products[T]{a: x, b: weight, addDots: realDots[T]}
 	p.batch.Init(nil)
 	p.run(c, func(tile matrix[T], column int) {

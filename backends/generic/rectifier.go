@@ -13,11 +13,7 @@ func rectifiers[T float]() []kernelapi.Kernel {
 		return configured[T](op, func(c *kernelapi.Call) kernelapi.Kernel { return kernelapi.Unary(op, loop(c)) })
 	}
 	return []kernelapi.Kernel{
-		kernelapi.Binary("prelu", func(x, alpha, out []T) {
-			for i, v := range x {
-				out[i] = leak(v, alpha[i])
-			}
-		}),
+		kernelapi.Binary("prelu", prelu[T]),
 		tuned("leaky_relu", func(c *kernelapi.Call) func(x, out []T) {
 			slope := T(c.Attrs.Float("negative_slope"))
 			return func(x, out []T) {
@@ -34,11 +30,7 @@ func rectifiers[T float]() []kernelapi.Kernel {
 				}
 			}
 		}),
-		kernelapi.Unary("hardswish", func(x, out []T) {
-			for i, v := range x {
-				out[i] = v * ramp(v, 1.0/6, 0.5)
-			}
-		}),
+		kernelapi.Unary("hardswish", hardswish[T]),
 		tuned("elu", func(c *kernelapi.Call) func(x, out []T) {
 			alpha := c.Attrs.Float("alpha")
 			return inFloat64[T](func(x float64) float64 {
@@ -58,6 +50,18 @@ func rectifiers[T float]() []kernelapi.Kernel {
 				return (max(scaled, 0) + realmath.Log1p(realmath.Exp(-math.Abs(scaled)))) / beta
 			})
 		}),
+	}
+}
+
+func prelu[T float](x, alpha, out []T) {
+	for i, v := range x {
+		out[i] = leak(v, alpha[i])
+	}
+}
+
+func hardswish[T float](x, out []T) {
+	for i, v := range x {
+		out[i] = v * ramp(v, 1.0/6, 0.5)
 	}
 }
 

@@ -55,6 +55,7 @@ func allLines() table {
 
 		// Each family of ops has a file of its own.
 		linalgCases(),
+		fusedCases(),
 		elementwiseCases(),
 		normCases(),
 		convCases(),

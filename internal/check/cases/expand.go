@@ -25,9 +25,9 @@ func choices(text string) []string {
 	depth, start := 0, 0
 	for i, r := range text + "," {
 		switch {
-		case r == '[':
+		case r == '[' || r == '(':
 			depth++
-		case r == ']':
+		case r == ']' || r == ')':
 			depth--
 		case r == ',' && depth == 0:
 			all = append(all, countOut(text[start:i])...)
