@@ -30,16 +30,6 @@ func arithmeticOps() []*Op {
 	}
 }
 
-// binaryOp defines an exact op on two tensors that broadcast and are promoted.
-func binaryOp(name string, dtypes DTypeSet, doc string) *Op {
-	return &Op{
-		Name: name, Doc: doc, Example: "x='[[1,2],[3,4]]' y='[10,-20]'",
-		Inputs:  []Input{{Name: "x", Promote: true}, {Name: "y", Doc: "broadcasts with x", Promote: true}},
-		Outputs: oneOutput(), DTypes: dtypes, Exact: true, Elementwise: true,
-		Infer: func(c *Call) error { return BroadcastInferMeta(c.Promoted, &c.Out[0], c.In...) },
-	}
-}
-
 // computeType is the dtype in which arithmetic on dtype is done.
 func computeType(dtype attr.DataType) attr.DataType {
 	if dtype == attr.Float16 || dtype == attr.BFloat16 {

@@ -1,10 +1,6 @@
 package meta
 
-import (
-	"slices"
-
-	"github.com/opkit/opkit/attr"
-)
+import "github.com/opkit/opkit/attr"
 
 //opgen:spell FusedConv2D
 
@@ -53,10 +49,6 @@ func fusedOps() []*Op {
 			Infer: thenFormula(inferLinear), Work: linear.Work,
 		},
 	}
-}
-
-func opNamed(ops []*Op, name string) *Op {
-	return ops[slices.IndexFunc(ops, func(op *Op) bool { return op.Name == name })]
 }
 
 // thenFormula extends an Infer to an op whose last input is a formula's operands.

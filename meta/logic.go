@@ -26,10 +26,26 @@ func logicOps() []*Op {
 	bitcast.Example += " dtype=uint32"
 	bitcast.Attrs, bitcast.Infer = []Attr{Required[attr.DataType]("dtype", "of the same size as that of x, and not bool")}, inferBitcast
 	return []*Op{
+		{
+			Name:    "where",
+			Doc:     "takes x where the condition holds, and y elsewhere. All three broadcast.",
+			Example: "condition='bool:[true,false]' x='[1,2]' y='[10,20]'",
+			Inputs:  []Input{{Name: "condition", Doc: "of dtype bool"}, {Name: "x", Promote: true}, {Name: "y", Promote: true}},
+			Outputs: oneOutput(), DTypeFrom: "x", LayoutFrom: "x", Exact: true, Elementwise: true,
+			Infer: func(c *Call) error {
+				if dtype := c.In[0].DType; dtype != attr.Bool {
+					return Invalidf("condition", "got %v; want bool, as the comparisons give", dtype)
+				}
+				return BroadcastInferMeta(c.Promoted, &c.Out[0], c.In[1], c.In[2], c.In[0])
+			},
+		},
 		bitcast,
 		test("isnan", "tells where x is NaN."),
 		test("isinf", "tells where x is infinite, of either sign."),
 		test("isfinite", "tells where x is neither infinite nor NaN."),
+		comparisonOp("equal", AllDTypes, "tells where x equals y. NaN equals nothing."),
+		comparisonOp("less_than", Reals|truths, "tells where x is below y."),
+		comparisonOp("greater_than", Reals|truths, "tells where x is above y."),
 		comparisonOp("not_equal", AllDTypes, "tells where x differs from y. NaN differs from everything."),
 		comparisonOp("less_equal", Reals|truths, "tells where x is at most y."),
 		comparisonOp("greater_equal", Reals|truths, "tells where x is at least y."),
@@ -54,4 +70,11 @@ func inferBitcast(c *Call) error {
 	c.Out[0].SetLike(c.In[0])
 	c.Out[0].DType = to
 	return nil
+}
+
+func comparisonOp(name string, dtypes DTypeSet, doc string) *Op {
+	op := binaryOp(name, dtypes, doc)
+	op.Example = "x='[1,2,3]' y=2"
+	op.Infer = func(c *Call) error { return BroadcastInferMeta(attr.Bool, &c.Out[0], c.In...) }
+	return op
 }

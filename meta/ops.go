@@ -8,26 +8,16 @@ import (
 // Ops returns fresh definitions of the standard ops, sorted by name.
 func Ops() []*Op {
 	ops := slices.Concat(
-		arithmeticOps(),
-		creationOps(),
-		randomOps(),
-		rowwiseOps(),
-		transformOps(),
-
-		// Each family of ops has a file of its own.
-		linalgOps(),
-		fusedOps(),
-		elementwiseOps(),
-		activationOps(),
-		normOps(),
-		convOps(),
-		reductionOps(),
-		shapeOps(),
-		indexOps(),
-		arangeOps(),
-		mathOps(),
-		arrangeOps(),
-		networkOps(),
+		// Element by element.
+		arithmeticOps(), divisionOps(), rangeOps(), roundingOps(), functionOps(), activationOps(), rectifierOps(), logicOps(),
+		// Making tensors.
+		creationOps(), arangeOps(), randomOps(),
+		// Moving, picking and ordering elements.
+		transformOps(), shapeOps(), axesOps(), indexOps(), remapOps(), scatterOps(), orderOps(),
+		// Along an axis.
+		reductionOps(), rowwiseOps(), cumulativeOps(), fourierOps(),
+		// The layers of networks.
+		linalgOps(), normOps(), convOps(), windowOps(), resampleOps(), recurrentOps(), quantizeOps(), fusedOps(),
 	)
 	for _, op := range ops {
 		op.KeepsAxes = !op.Elementwise && op.LayoutFrom != "data_format"
@@ -57,5 +47,3 @@ func setOfWords(text string) map[string]bool {
 	}
 	return set
 }
-
-func oneOutput() []Output { return []Output{{Name: "out"}} }

@@ -7,48 +7,22 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// functionKernels are the ops that apply a real function to each element.
-func functionKernels() []kernelapi.Kernel {
-	return forFloats(functionsOf[float32](), functionsOf[float64]())
+func activationKernels() []kernelapi.Kernel {
+	return forFloats(activations[float32](), activations[float64]())
 }
 
-func functionsOf[T float]() []kernelapi.Kernel {
-	kernel := func(op string, f func(float64) float64) kernelapi.Kernel { return kernelapi.Unary(op, inFloat64[T](f)) }
-	exactGelu, tanhGelu := kernel("gelu", gelu), kernel("gelu", approximateGelu)
+func activations[T float]() []kernelapi.Kernel {
+	exactGelu, tanhGelu := functionKernel[T]("gelu", gelu), functionKernel[T]("gelu", approximateGelu)
 	return []kernelapi.Kernel{
-		kernel("sqrt", math.Sqrt),
-		kernel("rsqrt", rsqrt),
-		kernel("exp", realmath.Exp),
-		kernel("log", realmath.Log),
-		kernel("erf", realmath.Erf),
-		kernel("tanh", realmath.Tanh),
-		kernel("sigmoid", sigmoid),
-		kernel("silu", silu),
+		functionKernel[T]("tanh", realmath.Tanh),
+		functionKernel[T]("sigmoid", sigmoid),
+		functionKernel[T]("silu", silu),
 		configured[T]("gelu", func(c *kernelapi.Call) kernelapi.Kernel {
 			if c.Attrs.Bool("approximate") {
 				return tanhGelu
 			}
 			return exactGelu
 		}),
-		configured[T]("pow", func(c *kernelapi.Call) kernelapi.Kernel {
-			y := c.Attrs.Scalar("y").Float()
-			return kernel("pow", func(x float64) float64 { return realmath.Pow(x, y) })
-		}),
-	}
-}
-
-// configured makes a kernel whose loop depends on the call's attributes.
-func configured[T realNumber](op string, choose func(*kernelapi.Call) kernelapi.Kernel) kernelapi.Kernel {
-	kernel := kernelOf[T](op, nil)
-	kernel.Run = func(c *kernelapi.Call) error { return choose(c).Run(c) }
-	return kernel
-}
-
-func inFloat64[T float](f func(float64) float64) func(x, out []T) {
-	return func(x, out []T) {
-		for i, v := range x {
-			out[i] = T(f(float64(v)))
-		}
 	}
 }
 
@@ -70,8 +44,6 @@ func relu[T realNumber](x, out []T) {
 		out[i] = max(v, 0)
 	}
 }
-
-func rsqrt(x float64) float64 { return 1 / math.Sqrt(x) }
 
 func sigmoid(x float64) float64 {
 	small := realmath.Exp(-math.Abs(x))

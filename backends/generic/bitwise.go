@@ -1,76 +1,32 @@
 package generic
 
 import (
-	"math"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func orderTests[T realNumber]() []kernelapi.Kernel {
-	return []kernelapi.Kernel{
-		kernelapi.Binary("not_equal", notEqual[T]),
-		kernelapi.Binary("less_equal", lessEqual[T]),
-		kernelapi.Binary("greater_equal", func(x, y []T, out []bool) { lessEqual(y, x, out) }),
-	}
+func bitwiseKernels() []kernelapi.Kernel {
+	return slices.Concat(
+		bitwiseOf[uint8, int8](), bitwiseOf[uint16, int16](), bitwiseOf[uint32, int32](), bitwiseOf[uint64, int64](),
+		truthKernels(), forAllDTypes("bitcast", copyBits),
+	)
 }
 
-func notEqual[T number](x, y []T, out []bool) {
-	for i := range out {
-		out[i] = x[i] != y[i]
-	}
-}
-
-func lessEqual[T realNumber](x, y []T, out []bool) {
-	for i := range out {
-		out[i] = x[i] <= y[i]
-	}
-}
-
-func classTests[T float]() []kernelapi.Kernel {
-	kernel := func(op string, holds func(float64) bool) kernelapi.Kernel {
-		return kernelapi.Unary(op, func(x []T, out []bool) {
-			for i, v := range x {
-				out[i] = holds(float64(v))
-			}
-		})
-	}
-	return []kernelapi.Kernel{
-		kernel("isnan", math.IsNaN),
-		kernel("isinf", func(x float64) bool { return math.IsInf(x, 0) }),
-		kernel("isfinite", func(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }),
-	}
-}
-
-// truthKernels are the ops on bools, which they see as bytes of 0 or 1, and the last of not_equal.
+// truthKernels are the ops on bools, which they see as bytes of 0 or 1.
 func truthKernels() []kernelapi.Kernel {
 	negate := func(x, out []uint8) {
 		for i, v := range x {
 			out[i] = v ^ 1
 		}
 	}
-	return append(
-		servingAs(attr.Bool, slices.Concat(orderTests[uint8](), []kernelapi.Kernel{
-			kernelapi.Binary("logical_and", bitAnd[uint8]), kernelapi.Binary("bitwise_and", bitAnd[uint8]),
-			kernelapi.Binary("logical_or", bitOr[uint8]), kernelapi.Binary("bitwise_or", bitOr[uint8]),
-			kernelapi.Binary("logical_xor", bitXor[uint8]), kernelapi.Binary("bitwise_xor", bitXor[uint8]),
-			kernelapi.Unary("logical_not", negate), kernelapi.Unary("bitwise_not", negate),
-		})),
-		kernelapi.Binary("not_equal", notEqual[complex64]), kernelapi.Binary("not_equal", notEqual[complex128]),
-	)
-}
-
-// servingAs offers elementwise kernels for another dtype of the same size.
-func servingAs(dtype attr.DataType, kernels []kernelapi.Kernel) []kernelapi.Kernel {
-	for i := range kernels {
-		kernels[i].DType = dtype
-	}
-	return kernels
-}
-
-func bitwiseKernels() []kernelapi.Kernel {
-	return slices.Concat(bitwiseOf[uint8, int8](), bitwiseOf[uint16, int16](), bitwiseOf[uint32, int32](), bitwiseOf[uint64, int64]())
+	return servingAs(attr.Bool, []kernelapi.Kernel{
+		kernelapi.Binary("logical_and", bitAnd[uint8]), kernelapi.Binary("bitwise_and", bitAnd[uint8]),
+		kernelapi.Binary("logical_or", bitOr[uint8]), kernelapi.Binary("bitwise_or", bitOr[uint8]),
+		kernelapi.Binary("logical_xor", bitXor[uint8]), kernelapi.Binary("bitwise_xor", bitXor[uint8]),
+		kernelapi.Unary("logical_not", negate), kernelapi.Unary("bitwise_not", negate),
+	})
 }
 
 // bitwiseOf serves the two integer types of one size, which differ only in shifting right.

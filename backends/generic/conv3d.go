@@ -6,6 +6,20 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
+func conv3dKernels() []kernelapi.Kernel {
+	return forFloats(volumeConvs[float32](), volumeConvs[float64](),
+		tileRule{"conv3d", tileConv}, tileRule{"conv2d_transpose", tileByImage}, tileRule{"conv3d_transpose", tileByImage}, tileRule{"fold", tileByImage})
+}
+
+func volumeConvs[T float]() []kernelapi.Kernel {
+	return []kernelapi.Kernel{
+		kernelOf[T]("conv3d", conv3d[T]),
+		kernelOf[T]("conv2d_transpose", convTranspose[T]),
+		kernelOf[T]("conv3d_transpose", convTranspose[T]),
+		kernelOf[T]("fold", foldBlocks[T]),
+	}
+}
+
 // A gridConv is a convolution that fills a regular grid of output pixels. An ordinary
 // convolution is one. A transposed convolution has one for each remainder of the
 // output's coordinates by the strides, with only the taps that reach those pixels.

@@ -22,15 +22,6 @@ func creationKernels() []kernelapi.Kernel {
 	)
 }
 
-// forAllDTypes registers a kernel that needs no Go type for its elements.
-func forAllDTypes(op string, run func(*kernelapi.Call) error) []kernelapi.Kernel {
-	var kernels []kernelapi.Kernel
-	for _, dtype := range attr.DataTypes() {
-		kernels = append(kernels, kernelapi.Kernel{Op: op, DType: dtype, Run: run})
-	}
-	return kernels
-}
-
 func fillWith(c *kernelapi.Call, value attr.Scalar) error {
 	out := c.Out[0].Data
 	value, err := value.To(c.Out[0].DType)

@@ -2,6 +2,7 @@ package generic
 
 import (
 	"math"
+	"slices"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
@@ -9,6 +10,20 @@ import (
 	"github.com/opkit/opkit/backends/internal/realmath"
 	"github.com/opkit/opkit/kernelapi"
 )
+
+func cumulativeKernels() []kernelapi.Kernel {
+	return slices.Concat(
+		integerCumulations[int8](), integerCumulations[int16](), integerCumulations[int32](), integerCumulations[int64](),
+		integerCumulations[uint8](), integerCumulations[uint16](), integerCumulations[uint32](), integerCumulations[uint64](),
+		forFloats(floatCumulations[float32](), floatCumulations[float64](), tileRule{"argmin", tileSearch}),
+	)
+}
+
+func integerCumulations[T integer]() []kernelapi.Kernel { return cumulations[T, T]() }
+
+func floatCumulations[T float]() []kernelapi.Kernel {
+	return append(cumulations[T, float64](), kernelOf[T]("logcumsumexp", logCumSumExp[T]))
+}
 
 // cumulations are the ops that take a lane's elements one by one, with a total of type A.
 func cumulations[T, A realNumber]() []kernelapi.Kernel {

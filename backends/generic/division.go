@@ -2,10 +2,19 @@ package generic
 
 import (
 	"math"
+	"slices"
 
 	"github.com/opkit/opkit/backends/internal/realmath"
 	"github.com/opkit/opkit/kernelapi"
 )
+
+func divisionKernels() []kernelapi.Kernel {
+	return slices.Concat(
+		integerDivisions[int8](), integerDivisions[int16](), integerDivisions[int32](), integerDivisions[int64](),
+		integerDivisions[uint8](), integerDivisions[uint16](), integerDivisions[uint32](), integerDivisions[uint64](),
+		forFloats(floatDivisions[float32](), floatDivisions[float64]()),
+	)
+}
 
 func integerDivisions[T integer]() []kernelapi.Kernel {
 	division := func(op string, f func(x, y T) T) kernelapi.Kernel { return refusingZeros[T](pairKernel(op, f)) }

@@ -14,29 +14,18 @@ import (
 // New returns the backend.
 func New() kernelapi.Backend {
 	kernels := slices.Concat(
-		arithmeticKernels(),
-		castKernels(),
-		creationKernels(),
-		randomKernels(),
-		rowwiseAddKernels(),
-		transposeKernels(),
-		triangleKernels(),
-		sumKernels(),
-
-		// Each family of ops has a file of its own.
-		linalgKernels(),
-		fusedKernels(),
-		elementwiseKernels(),
-		logicKernels(),
-		functionKernels(),
-		normKernels(),
-		convKernels(),
-		reductionKernels(),
-		shapeKernels(),
-		arangeKernels(),
-		mathKernels(),
-		arrangeKernels(),
-		networkKernels(),
+		// Element by element.
+		arithmeticKernels(), elementwiseKernels(), divisionKernels(), roundingKernels(),
+		functionKernels(), activationKernels(), rectifierKernels(), logicKernels(), bitwiseKernels(),
+		// Making tensors.
+		creationKernels(), arangeKernels(), triangleKernels(), randomKernels(),
+		// Moving, picking and ordering elements.
+		castKernels(), transposeKernels(), shapeKernels(), remapKernels(), scatterKernels(), orderKernels(), suppressionKernels(),
+		// Along an axis.
+		reductionKernels(), rowwiseAddKernels(), sumKernels(), cumulativeKernels(), fourierKernels(),
+		// The layers of networks.
+		linalgKernels(), normKernels(), convKernels(), conv3dKernels(), pool3dKernels(),
+		interpolateKernels(), sampleKernels(), recurrentKernels(), quantizeKernels(), fusedKernels(),
 	)
 	for i := range kernels {
 		kernels[i].MinWork = minWork

@@ -28,3 +28,42 @@ func kernelOf[T attr.Element](op string, run func(c *kernelapi.Call)) kernelapi.
 		return nil
 	}}
 }
+
+func clearOnAllThreads(c *kernelapi.Call, data []byte) {
+	c.Parallel(len(data), fillGrain, func(lo, hi int) { clear(data[lo:hi]) })
+}
+
+// scalarInt reads a Scalar attribute that InferMeta has found to be a whole number.
+func scalarInt(c *kernelapi.Call, name string) int { return int(kernelapi.ScalarAttr[int64](c, name)) }
+
+// integersOf reads an int32 or int64 tensor. An absent one gives nil.
+func integersOf(c *kernelapi.Call, t kernelapi.Tensor) []int64 {
+	if !t.Present() {
+		return nil
+	}
+	return kernelapi.Values[int64](castTo(c, t, attr.Int64))
+}
+
+// configured makes a kernel whose loop depends on the call's attributes.
+func configured[T realNumber](op string, choose func(*kernelapi.Call) kernelapi.Kernel) kernelapi.Kernel {
+	kernel := kernelOf[T](op, nil)
+	kernel.Run = func(c *kernelapi.Call) error { return choose(c).Run(c) }
+	return kernel
+}
+
+// forAllDTypes registers a kernel that needs no Go type for its elements.
+func forAllDTypes(op string, run func(*kernelapi.Call) error) []kernelapi.Kernel {
+	var kernels []kernelapi.Kernel
+	for _, dtype := range attr.DataTypes() {
+		kernels = append(kernels, kernelapi.Kernel{Op: op, DType: dtype, Run: run})
+	}
+	return kernels
+}
+
+// servingAs offers elementwise kernels for another dtype of the same size.
+func servingAs(dtype attr.DataType, kernels []kernelapi.Kernel) []kernelapi.Kernel {
+	for i := range kernels {
+		kernels[i].DType = dtype
+	}
+	return kernels
+}

@@ -17,7 +17,7 @@ func linalgKernels() []kernelapi.Kernel {
 var linalgTiles = []tileRule{{"matmul", tileMatmul}, {"linear", tileLinear}, {"attention", tileAttention}}
 
 func floatLinalg[T float]() []kernelapi.Kernel {
-	return []kernelapi.Kernel{matmulKernel(realDots[T]), kernelOf[T]("linear", linear[T]), attentionKernel[T]()}
+	return []kernelapi.Kernel{matmulKernel(realDots[T]), kernelOf[T]("linear", linear[T]), attentionKernel[T](), kernelOf[T]("det", det[T])}
 }
 
 // factor views the first matrix of t with the summed axis along its rows, and

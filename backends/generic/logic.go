@@ -1,6 +1,7 @@
 package generic
 
 import (
+	"math"
 	"slices"
 
 	"github.com/opkit/opkit/attr"
@@ -12,24 +13,28 @@ func logicKernels() []kernelapi.Kernel {
 		comparisons[int8](), comparisons[int16](), comparisons[int32](), comparisons[int64](),
 		comparisons[uint8](), comparisons[uint16](), comparisons[uint32](), comparisons[uint64](),
 		forFloats(comparisons[float32](), comparisons[float64]()),
+		servingAs(attr.Bool, comparisons[uint8]()),
+		forFloats(classTests[float32](), classTests[float64]()),
 		forAllDTypes("where", whereBySize),
 	)
 	return append(kernels,
-		kernelapi.Binary("equal", equal[complex64]), kernelapi.Binary("equal", equal[complex128]), kernelapi.Binary("equal", equal[bool]),
-		kernelapi.Binary("less_than", falseBeforeTrue),
-		kernelapi.Binary("greater_than", func(x, y, out []bool) { falseBeforeTrue(y, x, out) }),
+		kernelapi.Binary("equal", equal[complex64]), kernelapi.Binary("equal", equal[complex128]),
+		kernelapi.Binary("not_equal", notEqual[complex64]), kernelapi.Binary("not_equal", notEqual[complex128]),
 	)
 }
 
 func comparisons[T realNumber]() []kernelapi.Kernel {
 	return []kernelapi.Kernel{
 		kernelapi.Binary("equal", equal[T]),
+		kernelapi.Binary("not_equal", notEqual[T]),
 		kernelapi.Binary("less_than", lessThan[T]),
+		kernelapi.Binary("less_equal", lessEqual[T]),
+		kernelapi.Binary("greater_equal", func(x, y []T, out []bool) { lessEqual(y, x, out) }),
 		kernelapi.Binary("greater_than", func(x, y []T, out []bool) { lessThan(y, x, out) }),
 	}
 }
 
-func equal[T number | bool](x, y []T, out []bool) {
+func equal[T number](x, y []T, out []bool) {
 	for i := range out {
 		out[i] = x[i] == y[i]
 	}
@@ -38,12 +43,6 @@ func equal[T number | bool](x, y []T, out []bool) {
 func lessThan[T realNumber](x, y []T, out []bool) {
 	for i := range out {
 		out[i] = x[i] < y[i]
-	}
-}
-
-func falseBeforeTrue(x, y, out []bool) {
-	for i := range out {
-		out[i] = !x[i] && y[i]
 	}
 }
 
@@ -80,4 +79,31 @@ func where[T attr.Element](c *kernelapi.Call) {
 			}
 		})
 	})
+}
+
+func notEqual[T number](x, y []T, out []bool) {
+	for i := range out {
+		out[i] = x[i] != y[i]
+	}
+}
+
+func lessEqual[T realNumber](x, y []T, out []bool) {
+	for i := range out {
+		out[i] = x[i] <= y[i]
+	}
+}
+
+func classTests[T float]() []kernelapi.Kernel {
+	kernel := func(op string, holds func(float64) bool) kernelapi.Kernel {
+		return kernelapi.Unary(op, func(x []T, out []bool) {
+			for i, v := range x {
+				out[i] = holds(float64(v))
+			}
+		})
+	}
+	return []kernelapi.Kernel{
+		kernel("isnan", math.IsNaN),
+		kernel("isinf", func(x float64) bool { return math.IsInf(x, 0) }),
+		kernel("isfinite", func(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }),
+	}
 }

@@ -2,11 +2,19 @@ package generic
 
 import (
 	"math"
+	"slices"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/kernelapi"
 )
+
+func pool3dKernels() []kernelapi.Kernel {
+	return slices.Concat(
+		forFloats(volumePools[float32](), volumePools[float64](), tileRule{"pool3d", tileByPlane}, tileRule{"max_pool3d_with_index", tileByPlane}),
+		volumePools[int8](), volumePools[uint8](),
+	)
+}
 
 func volumePools[T float | int8 | uint8]() []kernelapi.Kernel {
 	return []kernelapi.Kernel{

@@ -8,6 +8,18 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
+func quantizeKernels() []kernelapi.Kernel {
+	return append(forFloats(quantizers[float32](), quantizers[float64]()),
+		kernelOf[int8]("matmul_integer", matmulInteger), kernelOf[uint8]("matmul_integer", matmulInteger))
+}
+
+func quantizers[T float]() []kernelapi.Kernel {
+	return []kernelapi.Kernel{
+		kernelOf[T]("quantize_linear", quantizeLinear[T]),
+		kernelOf[T]("dequantize_linear", dequantizeLinear[T]),
+	}
+}
+
 type quantized interface {
 	int8 | uint8 | int16 | uint16 | int32
 }
@@ -94,10 +106,6 @@ func dequantizeFrom[T float, Q quantized](c *kernelapi.Call) {
 			out[i] = T(int64(x[i])-zeroPointAt(zeros, at)) * scales[at]
 		}
 	})
-}
-
-func integerProductKernels() []kernelapi.Kernel {
-	return []kernelapi.Kernel{kernelOf[int8]("matmul_integer", matmulInteger), kernelOf[uint8]("matmul_integer", matmulInteger)}
 }
 
 func matmulInteger(c *kernelapi.Call) {

@@ -7,6 +7,10 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
+func rectifierKernels() []kernelapi.Kernel {
+	return forFloats(rectifiers[float32](), rectifiers[float64]())
+}
+
 // rectifiers are the relatives of relu.
 func rectifiers[T float]() []kernelapi.Kernel {
 	tuned := func(op string, loop func(c *kernelapi.Call) func(x, out []T)) kernelapi.Kernel {

@@ -12,6 +12,17 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
+func sampleKernels() []kernelapi.Kernel {
+	return forFloats(samplers[float32](), samplers[float64]())
+}
+
+func samplers[T float]() []kernelapi.Kernel {
+	return []kernelapi.Kernel{
+		kernelOf[T]("grid_sample", gridSample[T]),
+		{Op: "roi_align", DType: attr.DataTypeOf[T](), Run: roiAlign[T]},
+	}
+}
+
 // channelBlock channels share the work of finding a position's neighbours.
 const channelBlock = 32
 

@@ -20,7 +20,7 @@ func shapeKernels() []kernelapi.Kernel {
 			eachPart(c, c.In[0], c.Out, func(whole, part []byte) { copy(part, whole) })
 			return nil
 		}),
-		forAllDTypes("slice", slice), forAllDTypes("expand", expand),
+		forAllDTypes("shape", shape), forAllDTypes("slice", slice), forAllDTypes("expand", expand),
 		forAllDTypes("gather", gather), forAllDTypes("embedding", embedding),
 	)
 }
@@ -121,5 +121,13 @@ func embedding(c *kernelapi.Call) error {
 			copy(to, weight.Data[id*width+column:])
 		}
 	})
+	return nil
+}
+
+func shape(c *kernelapi.Call) error {
+	out := kernelapi.Values[int64](c.Out[0])
+	for axis, dim := range c.In[0].Dims {
+		out[axis] = int64(dim)
+	}
 	return nil
 }

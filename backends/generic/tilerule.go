@@ -74,3 +74,8 @@ func channelAxis(c *kernelapi.Call) int {
 	}
 	return 1
 }
+
+// tileByImage cuts only the batch of the first input.
+func tileByImage(c *kernelapi.Call, axis int) []int {
+	return onlyIf(axis == 0, []int{0, uncut, uncut}[:len(c.In)]...)
+}

@@ -9,12 +9,7 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// CheckIndices checks that every element of the named tensor is from lowest up to end.
-func CheckIndices[T int32 | int64](name string, dims []int, indices []T, lowest, end int) error {
-	return CheckManyIndices(nil, name, dims, indices, lowest, end)
-}
-
-// CheckManyIndices is CheckIndices for so many that the call may be cancelled meanwhile.
+// CheckManyIndices checks that every element of the named tensor is from lowest up to end. The call may be cancelled meanwhile.
 func CheckManyIndices[T int32 | int64](c *kernelapi.Call, name string, dims []int, indices []T, lowest, end int) error {
 	if end == 0 && len(indices) > 0 {
 		return fmt.Errorf("%s is %d, which is out of range: the axis is empty", ElementName(name, dims, 0), indices[0])

@@ -47,23 +47,16 @@ type table map[string][]string
 func allLines() table {
 	all := table{}
 	for _, family := range []table{
-		arithmeticCases(),
-		creationCases(),
-		randomCases(),
-		transformCases(),
-		sumCases(),
-
-		// Each family of ops has a file of its own.
-		linalgCases(),
-		fusedCases(),
-		elementwiseCases(),
-		normCases(),
-		convCases(),
-		reductionCases(),
-		shapeCases(),
-		mathCases(),
-		arrangeCases(),
-		networkCases(),
+		// Element by element.
+		arithmeticCases(), divisionCases(), rangeCases(), roundingCases(), functionCases(), activationCases(), rectifierCases(), logicCases(),
+		// Making tensors.
+		creationCases(), randomCases(),
+		// Moving, picking and ordering elements.
+		transformCases(), shapeCases(), remapCases(), scatterCases(), orderCases(),
+		// Along an axis.
+		reductionCases(), rowwiseCases(), cumulativeCases(), fourierCases(),
+		// The layers of networks.
+		linalgCases(), normCases(), convCases(), windowCases(), resampleCases(), recurrentCases(), quantizeCases(), fusedCases(),
 	} {
 		maps.Copy(all, family)
 	}

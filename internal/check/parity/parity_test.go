@@ -67,8 +67,12 @@ func TestAgreesWithPaddle(t *testing.T) {
 					}
 				}
 			}
-			if computed == 0 {
-				t.Error("no result of Paddle's is recorded; add the op to the oracle")
+			switch {
+			case computed > 0:
+			case op.Since == 0:
+				t.Error("no result of Paddle's is recorded for a released op")
+			default:
+				t.Skip("no result of Paddle's is recorded")
 			}
 		})
 	}

@@ -1,0 +1,53 @@
+package cases
+
+func linalgCases() table {
+	return table{
+		"det": {"x=[3,4,4]", "N={0..9,33} x={[$N,$N],[2,3,$N,$N],[0,$N,$N]}", "x=[67,3,3]{~ties,~nonfinite}", "only=float32 x={[150,150],[9001,2,2]}"},
+		"matmul": {
+			"x=[7,19] y=[19,21]",
+			"K={0,1,37} x=[{0,1,2,7},$K] y=[$K,{0,1,9,33}]",
+			single + "x=[{1..13},5] y=[5,{7,8,15,16,17,24,25,49}]",
+			"M={1,13} N={1,19} x=[$M,35] y=[$N,35] transpose_y=true",
+			"M={1,13} N={1,19} x=[35,$M] y=[35,$N] transpose_x=true",
+			"x=[2,35,13] y=[2,19,35] transpose_x=true transpose_y=true",
+			"x={[17],[5,17],[2,3,17]} y={[17],[17,9],[2,17,9]}",
+			"x=[17] y=[17] transpose_x=true transpose_y=true",
+			"x={[2,1,5,9],[1,5,9],[0,1,5,9]} y={[3,9,7],[1,1,9,7]}",
+			"only=floats x=[9,11]~nonfinite y=[11,19]~nonfinite",
+			"only=float32,float64,int32 x=[131,269] y=[269,75]",
+			single + "x=[{1,3,67},1031] y=[1031,83]",
+			single + "x=[{1,4,33},384] y=[301,384] transpose_y=true",
+			single + "x=[2,9] y=[9,4099]",
+			single + "x=[1031,67] y=[67]",
+			single + "x=[97,9,17] y=[97,17,11]",
+		},
+		"linear": {
+			"x=[7,19] weight=[19,21] bias=[21]",
+			"x={[19],[1,19],[2,7,19]} weight=[19,{1,37}] activation={none,relu,gelu,silu}",
+			"x=[{0,1,3,13},19] weight=[37,19] bias=[37] transpose_weight=true activation={none,relu,gelu,silu}",
+			"x=[3,0] weight=[0,5] bias=[5] activation={none,relu}",
+			"x=[3,5] weight=[5,0] bias=[0]",
+			"x=:[[1,nan],[1,2]] weight=[2,19] bias=[19] activation={none,relu,gelu,silu}",
+			wide + "x=[67,269] weight=[269,131] bias=[131] activation=gelu",
+			single + "x=[{1,17},1031] weight=[83,1031] bias=[83] transpose_weight=true activation={none,relu}",
+		},
+		"attention": {
+			"q=[2,5,3,8] k=[2,7,3,8] v=[2,7,3,8]",
+			"T={1,9,35} D={1,7,32} q=[1,{1,9,35},2,$D] k=[1,$T,2,$D] v=[1,$T,2,$D] causal={false,true}",
+			"q=[2,5,3,8] k=[2,19,3,8] v=[2,19,3,8] mask={[],[19],[5,1],[5,19],[3,1,19],[2,1,1,19],[2,3,5,19]} causal={false,true}",
+			"q=[2,5,3,8] k=[2,7,3,8] v=[2,7,3,{0,3,19}] scale=0.25",
+			"q=[1,3,2,8] k=[1,4,2,8] v=[1,4,2,8] mask=:[[0,0,-inf,-inf],[-inf,-inf,-inf,-inf],[-inf,-10000,0,0]] causal={false,true}",
+			"q=[1,2,1,8] k=[1,2,1,8] v=[1,2,1,8] mask=:[[0,nan],[0,0]]",
+			"H={1,2,6} T={1,19} q=[2,{1,3,19},6,8] k=[2,$T,$H,8] v=[2,$T,$H,5] grouped_heads=true causal={false,true}",
+			"q=[2,5,4,8] k=[2,7,2,8] v=[2,7,2,8] mask=[2,4,5,7] grouped_heads=true",
+			"T={0,2,19,35} q=[1,{1,3,19},2,8] k=[1,$T,2,8] v=[1,$T,2,8] {mask=[$T],} causal_from_end=true",
+			single + "T={37,150,301} q=[1,150,4,8] k=[1,$T,2,8] v=[1,$T,2,8] grouped_heads=true causal_from_end=true",
+			"q=[1,3,1,2] k=:[[[[1,2]],[[0,1]],[[{1,nan,inf},0]]]] v=:[[[[1,2]],[[3,4]],[[{5,nan},6]]]] causal=true",
+			"T={0,3} q=[1,{0,3},2,8] k=[1,$T,2,8] v=[1,$T,2,8]",
+			"q=[1,3,2,0] k=[1,4,2,0] v=[1,4,2,8]",
+			wide + "q=[2,67,2,32] k=[2,67,2,32] v=[2,67,2,32] mask=[2,1,1,67]",
+			single + "q=[1,{1,37},2,16] k=[1,1031,2,16] v=[1,1031,2,16]",
+			single + "q=[1,301,1,16] k=[1,301,1,16] v=[1,301,1,16] causal=true",
+		},
+	}
+}
