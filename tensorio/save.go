@@ -54,7 +54,7 @@ func save(path string, format Format, tensors map[string]*opkit.Tensor) error {
 func CheckSave(path string, dtype attr.DataType) error {
 	encode, err := encoderOf(formatOf(path, NPY), 1)
 	if err == nil {
-		empty := tensorfile.Item{Name: "arr_0", Header: tensorfile.Header{DType: dtype, Dims: []int{0}}, Write: func(io.Writer) error { return nil }}
+		empty := tensorfile.Item{Name: "arr_0", Header: tensorfile.Header{DType: dtype, Dims: []int{0}}, Lend: func(func([]byte) error) error { return nil }}
 		err = encode(io.Discard, []tensorfile.Item{empty})
 	}
 	return inFile("write", path, err)
@@ -104,12 +104,12 @@ func itemOf(name string, t *opkit.Tensor) (tensorfile.Item, error) {
 	if err := t.ReadBytes(func([]byte) {}); err != nil {
 		return tensorfile.Item{}, err
 	}
-	write := func(w io.Writer) error {
-		var writeErr error
-		readErr := t.ReadBytes(func(data []byte) { _, writeErr = w.Write(data) })
-		return cmp.Or(readErr, writeErr)
+	lend := func(use func([]byte) error) error {
+		var useErr error
+		readErr := t.ReadBytes(func(data []byte) { useErr = use(data) })
+		return cmp.Or(readErr, useErr)
 	}
-	return tensorfile.Item{Name: name, Header: tensorfile.Header{DType: t.DType(), Dims: t.Shape()}, Write: write}, nil
+	return tensorfile.Item{Name: name, Header: tensorfile.Header{DType: t.DType(), Dims: t.Shape()}, Lend: lend}, nil
 }
 
 func encoderOf(format Format, tensors int) (func(io.Writer, []tensorfile.Item) error, error) {

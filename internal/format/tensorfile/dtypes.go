@@ -1,6 +1,7 @@
 package tensorfile
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/opkit/opkit/attr"
@@ -50,17 +51,33 @@ func parseSafetensorsType(name string) (dtype attr.DataType, err error) {
 	return dtype, unsupported("dtype %s; convert it to F16, BF16 or F32 before saving", Quote(name))
 }
 
+// numPyAliases are NumPy's other names for its types. C's long is taken to have
+// 64 bits: where it has not, the size of the file gives that away.
+var numPyAliases = map[attr.DataType][]string{
+	attr.Bool:       {"?", "bool_", "bool8"},
+	attr.Int8:       {"b", "byte"},
+	attr.Int16:      {"h", "short"},
+	attr.Int32:      {"i", "intc"},
+	attr.Int64:      {"l", "q", "p", "n", "int", "int_", "intp", "long", "longlong"},
+	attr.Uint8:      {"B", "ubyte"},
+	attr.Uint16:     {"H", "ushort"},
+	attr.Uint32:     {"I", "uintc"},
+	attr.Uint64:     {"L", "Q", "P", "N", "uint", "uintp", "ulong", "ulonglong"},
+	attr.Float16:    {"e", "half"},
+	attr.Float32:    {"f", "single"},
+	attr.Float64:    {"d", "double", "float", "float_"},
+	attr.Complex64:  {"F", "csingle", "singlecomplex"},
+	attr.Complex128: {"D", "cdouble", "complex", "complex_", "cfloat"},
+}
+
 // parseNumPyType parses a descr such as "<f4".
 func parseNumPyType(descr string) (dtype attr.DataType, bigEndian bool, err error) {
 	name := descr
 	if strings.IndexAny(descr, "<>|=") == 0 {
 		name = descr[1:]
 	}
-	if name == "?" {
-		name = "b1"
-	}
 	for _, t := range typeNames() {
-		if t.numpy != "" && (t.numpy == name || t.dtype.String() == descr) {
+		if t.numpy != "" && (t.numpy == name || t.dtype.String() == name || slices.Contains(numPyAliases[t.dtype], name)) {
 			return t.dtype, descr[0] == '>', nil
 		}
 	}

@@ -131,7 +131,11 @@ func writeItems(w io.Writer, header []byte, items ...Item) error {
 		return err
 	}
 	for _, item := range items {
-		if err := item.Write(w); err != nil {
+		err := item.Lend(func(data []byte) error {
+			_, err := w.Write(data)
+			return err
+		})
+		if err != nil {
 			return InTensor(item.Name, err)
 		}
 	}

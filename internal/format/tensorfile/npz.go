@@ -3,12 +3,14 @@ package tensorfile
 import (
 	"archive/zip"
 	"compress/flate"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"io/fs"
+	"math"
 	"path"
 	"strings"
-	"time"
 	"unicode/utf8"
 )
 
@@ -103,16 +105,44 @@ func WriteNPZ(w io.Writer, items []Item) error {
 	}
 	archive := zip.NewWriter(w)
 	for i, item := range items {
-		member, err := archive.CreateHeader(&zip.FileHeader{
-			Name:     item.Name + ".npy",
-			Modified: time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC),
-		})
-		if err != nil {
-			return err
-		}
-		if err := writeItems(member, headers[i], item); err != nil {
-			return err
+		if err := item.Lend(func(data []byte) error { return writeMember(archive, item.Name+".npy", headers[i], data) }); err != nil {
+			return InTensor(item.Name, err)
 		}
 	}
 	return archive.Close()
+}
+
+func writeMember(archive *zip.Writer, name string, header, data []byte) error {
+	sum := crc32.Update(crc32.ChecksumIEEE(header), crc32.IEEETable, data)
+	member, err := createMember(archive, name, uint64(len(header)+len(data)), sum)
+	if err == nil {
+		_, err = member.Write(header)
+	}
+	if err == nil {
+		_, err = member.Write(data)
+	}
+	return err
+}
+
+// createMember puts the size and checksum before the data. Package zip would put
+// them after it, where a reader of a stream cannot find them.
+func createMember(archive *zip.Writer, name string, size uint64, sum uint32) (io.Writer, error) {
+	const (
+		utf8Name           = 0x800
+		earliestDate       = 1<<5 | 1 // 1 January 1980
+		version, version64 = 20, 45
+		zip64Sizes         = "\x01\x00\x10\x00" // the field's tag and length
+	)
+	h := &zip.FileHeader{
+		Name: name, Flags: utf8Name, CreatorVersion: version, ReaderVersion: version,
+		CRC32: sum, CompressedSize64: size, UncompressedSize64: size,
+		ModifiedDate: earliestDate, //nolint:staticcheck // CreateRaw ignores Modified.
+	}
+	if size >= math.MaxUint32 {
+		h.CreatorVersion, h.ReaderVersion = version64, version64
+		h.Extra = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64([]byte(zip64Sizes), size), size)
+	}
+	member, err := archive.CreateRaw(h)
+	h.Extra = nil // The directory at the end gets such a field from package zip.
+	return member, err
 }

@@ -87,8 +87,8 @@ type Reader struct {
 type Item struct {
 	Name string
 	Header
-	// Write writes the tensor's data to w.
-	Write func(w io.Writer) error
+	// Lend calls use with the elements, row-major and little-endian, and returns its error.
+	Lend func(use func([]byte) error) error
 }
 
 // Scan finds the format of a file by its content and returns its tensors, in

@@ -1,10 +1,14 @@
 package tensorfile
 
 import (
+	"archive/zip"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -17,10 +21,7 @@ import (
 
 func itemOf(name string, t *tensor) Item {
 	dtype, _ := attr.ParseDataType(t.DType)
-	return Item{name, Header{dtype, t.Shape}, func(w io.Writer) error {
-		_, err := w.Write(t.Data)
-		return err
-	}}
+	return Item{name, Header{dtype, t.Shape}, func(use func([]byte) error) error { return use(t.Data) }}
 }
 
 func randomTensor(dtype attr.DataType, dims []int) *tensor {
@@ -70,6 +71,53 @@ func TestRoundTrip(t *testing.T) {
 			expectTensors(t, file.Bytes(), want)
 		}))
 	}
+}
+
+// A reader of a stream, such as Java's ZipInputStream, sees only the header before each member.
+func TestNPZMembersStateTheirSizesFirst(t *testing.T) {
+	var file bytes.Buffer
+	if err := WriteNPZ(&file, []Item{itemOf("a", randomTensor(attr.Int8, []int{3})), itemOf("é", randomTensor(attr.Float32, nil))}); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"a.npy", "é.npy"} {
+		h := readLocalHeader(t, &file)
+		if got := string(file.Next(int(h.NameSize + h.ExtraSize))); got != name || h.Flags != 0x800 || h.Stored != h.Size {
+			t.Fatalf("%s: got %q, %+v", name, got, h)
+		}
+		if sum := crc32.ChecksumIEEE(file.Next(int(h.Size))); sum != h.Sum {
+			t.Errorf("%s has the checksum %x, and its header says %x", name, sum, h.Sum)
+		}
+	}
+}
+
+func TestAHugeNPZMemberStatesItsSizeFirst(t *testing.T) {
+	const size = 5 << 30
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	if _, err := createMember(archive, "a", size, 0); err != nil || archive.Close() != nil {
+		t.Fatal(err)
+	}
+	if r, err := zip.NewReader(bytes.NewReader(file.Bytes()), int64(file.Len())); err != nil || r.File[0].UncompressedSize64 != size {
+		t.Errorf("the directory lacks the size: %v", err)
+	}
+	h := readLocalHeader(t, &file)
+	if extra := file.Next(int(h.NameSize + h.ExtraSize))[1:]; h.Size != math.MaxUint32 || len(extra) != 20 || binary.LittleEndian.Uint64(extra[4:]) != size {
+		t.Errorf("got %+v and %x", h, extra)
+	}
+}
+
+type localHeader struct {
+	Magic                              [4]byte
+	Version, Flags, Method, Time, Date uint16
+	Sum, Stored, Size                  uint32
+	NameSize, ExtraSize                uint16
+}
+
+func readLocalHeader(t *testing.T, r io.Reader) (h localHeader) {
+	if err := binary.Read(r, binary.LittleEndian, &h); err != nil || string(h.Magic[:]) != "PK\x03\x04" {
+		t.Fatalf("got %+v, %v", h, err)
+	}
+	return h
 }
 
 func TestRefusesBeforeWritingAnything(t *testing.T) {

@@ -72,6 +72,18 @@ with zipfile.ZipFile("finder.npz", "w", zipfile.ZIP_DEFLATED) as z:  # as macOS 
     z.writestr(zipfile.ZipInfo("__MACOSX/data/._X.NPY"), "\0\5\26\7")
 expect("finder.npz", {"data/X": matrix})
 
+with zipfile.ZipFile("aliases.npz", "w", zipfile.ZIP_DEFLATED) as z:  # every name that NumPy has for these types
+    codes = [order + code for code in np.typecodes["All"] for order in ("", "<", ">")]
+    aliases = {name: sample(name, 2) for name in (*codes, *np.sctypeDict) if np.dtype(name).name in DTYPES}
+    for name, array in aliases.items():
+        header = repr({"descr": name, "fortran_order": False, "shape": (2,)}).encode()
+        content = b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + array.tobytes()
+        z.writestr(zipfile.ZipInfo(name + ".npy"), content, zipfile.ZIP_DEFLATED)
+expect("aliases.npz", dict(np.load("aliases.npz")))
+
+# opkit's first release wrote this file, which has the sizes of its members after their data.
+expect("trailing_sizes.npz", dict(np.load("trailing_sizes.npz")))
+
 del every["complex128"]
 every.update(scalar=sample("float32"), empty=sample("int32", 0, 2))
 safetensors.numpy.save_file(every, "dtypes.safetensors", {"format": "np"})
