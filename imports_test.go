@@ -28,7 +28,7 @@ var importOrder = [][]string{
 	{"internal/exec/run"},
 	{"internal/exec/build"},
 	{""},
-	{"kerneltest", "tensorio", "p2p", "embedder", "onnx", "internal/check/soak", "internal/weights"},
+	{"kerneltest", "tensorio", "p2p", "embedder", "onnx", "internal/check/soak"},
 	{"cmd", "internal/check/testplugin", "docs"},
 }
 

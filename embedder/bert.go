@@ -8,7 +8,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/internal/weights"
+	"github.com/opkit/opkit/embedder/internal/weights"
 	"github.com/opkit/opkit/meta"
 )
 

@@ -31,6 +31,7 @@ type config struct {
 	Activation   string  `json:"hidden_act"`
 	Epsilon      float64 `json:"layer_norm_eps"`
 	Decoder      bool    `json:"is_decoder"`
+	Tokenizer    string  `json:"tokenizer_class"`
 
 	names layerNames
 }

@@ -50,7 +50,7 @@ func Load(ctx context.Context, rt *opkit.Runtime, fsys fs.FS) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	tokenizer, maxLength, err := wordpiece.Load(p.encoder, p.Lowercase)
+	tokenizer, maxLength, err := wordpiece.Load(p.encoder, wordpiece.Options{Class: c.Tokenizer, Lowercase: p.Lowercase})
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,12 @@ func (m *Model) Tokenize(text string) []int32 {
 	if m == nil || m.tokenizer == nil {
 		return nil
 	}
-	return m.tokenizer.Encode(m.prompt+text, m.maxTokens)
+	ids, _ := m.tokenize(context.Background(), text) // which never ends
+	return ids
+}
+
+func (m *Model) tokenize(ctx context.Context, text string) ([]int32, error) {
+	return m.tokenizer.Encode(ctx, m.prompt+text, m.maxTokens)
 }
 
 // Encode returns the embedding of each text, normalised if the model says so.
@@ -111,9 +116,9 @@ func (m *Model) Encode(ctx context.Context, texts []string) ([][]float32, error)
 		return nil, err
 	}
 	tokens := make([][]int32, len(texts))
-	err := forEach(ctx, len(texts), m.rt.Threads(), func(_ context.Context, i int) error {
-		tokens[i] = m.Tokenize(texts[i])
-		return nil
+	err := forEach(ctx, len(texts), m.rt.Threads(), func(ctx context.Context, i int) (err error) {
+		tokens[i], err = m.tokenize(ctx, texts[i])
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -174,7 +174,10 @@ func TestRefusals(t *testing.T) {
 		{"sentence_bert_config.json", "32", "1", ErrInvalid, "1 tokens"},
 		{"tokenizer.json", `"BertNormalizer"`, `"NFKC"`, ErrUnsupported, "NFKC"},
 		{"tokenizer.json", "", `{"model": {"type": "Unigram", "vocab": [["a", 0]]}}`, ErrUnsupported, "Unigram"},
-		{"tokenizer.json", `"unk_token": "[UNK]"`, `"unk_token": "?"`, ErrInvalid, `lacks "?"`},
+		{"tokenizer_config.json", `"unk_token": "[UNK]"`, `"unk_token": "?"`, ErrInvalid, `lacks "?"`},
+		{"tokenizer_config.json", `"[CLS]"`, `7`, ErrInvalid, "cls_token"},
+		{"tokenizer_config.json", `"[CLS]"`, `{"content": "<s>", "single_word": true}`, ErrUnsupported, "single_word"},
+		{"tokenizer_config.json", "BertTokenizer", "BertJapaneseTokenizer", ErrUnsupported, "BertJapaneseTokenizer"},
 		{"tokenizer.json", "", "", fs.ErrNotExist, "tokenizer.json"},
 		{"model.safetensors", "", "version https://git-lfs.github.com/spec/v1\n", ErrInvalid, "model.safetensors"},
 		{"model.safetensors", "", "", fs.ErrNotExist, "model.safetensors"},
@@ -191,6 +194,23 @@ func TestRefusals(t *testing.T) {
 	}
 	if held := rt.Stats().Memory.InUse; held != 0 {
 		t.Errorf("the refused models hold %d bytes", held)
+	}
+}
+
+func TestAVocabularyMayEndInBlankLines(t *testing.T) {
+	rt, fsys := open(t), files(t, "distilbert")
+	want := load(t, rt, fsys).Tokenize("the cat")
+	fsys["vocab.txt"].Data = append(fsys["vocab.txt"].Data, "\n \r\n"...)
+	if got := load(t, rt, fsys).Tokenize("the cat"); !slices.Equal(got, want) {
+		t.Errorf("got %v; want %v", got, want)
+	}
+}
+
+func TestTheModelsConfigMayNameTheTokenizer(t *testing.T) {
+	fsys := files(t, "distilbert")
+	fsys["config.json"].Data = append([]byte(`{"tokenizer_class": "MPNetTokenizer",`), fsys["config.json"].Data[1:]...)
+	if _, err := Load(t.Context(), open(t), fsys); !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), "MPNetTokenizer") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -118,5 +119,13 @@ func TestFailures(t *testing.T) {
 	modeltest.CheckFailure(t, newApp().Command, 1, "not a JPEG", tiny, "main.go")
 	modeltest.CheckFailure(t, newApp().Command, 1, "damaged", tiny, save(t, must(os.ReadFile(photo))[:900]))
 	modeltest.CheckFailure(t, newApp().Command, 1, "[3, height, width]", tiny, waves(t, 8, 8, 3))
+	contradictory := t.TempDir()
+	for _, name := range []string{configFile, "model.safetensors"} {
+		data := regexp.MustCompile(`"num_classes": *7`).ReplaceAll(must(os.ReadFile("testdata/basic/"+name)), []byte(`"num_classes": 8`))
+		if err := os.WriteFile(filepath.Join(contradictory, name), data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	modeltest.CheckFailure(t, newApp().Command, 1, "fc.weight", "--model", contradictory, photo)
 	modeltest.CheckFailure(t, newApp().Command, 1, "plain ResNets", "--model=../../embedder/testdata/bert", photo)
 }

@@ -1,13 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"fmt"
 	"io/fs"
 	"regexp"
 	"strconv"
 
 	"github.com/opkit/opkit/examples/internal/hub"
-	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
 const configFile = "config.json"
@@ -26,14 +28,32 @@ var plainResNet = regexp.MustCompile(`^resnet(18|26|34|50|101|152|200)$`)
 
 func readConfig(files fs.FS) (*config, error) {
 	c := &config{Pooling: "avg"}
-	if err := modelfile.ReadJSON(files, configFile, c); err != nil {
+	if err := decodeConfig(files, c); err != nil {
 		return nil, err
 	}
+	if err := c.check(); err != nil {
+		return nil, fmt.Errorf("unsupported model: %s: %w", configFile, err)
+	}
+	return c, nil
+}
+
+func decodeConfig(files fs.FS, into any) error {
+	data, err := fs.ReadFile(files, configFile)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), into); err != nil {
+		return fmt.Errorf("invalid model: %s: %w", configFile, err)
+	}
+	return nil
+}
+
+func (c *config) check() error {
 	if !plainResNet.MatchString(c.Architecture) || c.Pooling != "avg" {
-		return nil, modelfile.Unsupportedf(configFile, "architecture is %q and global_pool is %q; want one of timm's plain ResNets, such as resnet18, and avg",
+		return fmt.Errorf("architecture is %q and global_pool is %q; want one of timm's plain ResNets, such as resnet18, and avg",
 			c.Architecture, c.Pooling)
 	}
-	return c, c.Image.check()
+	return c.Image.check()
 }
 
 // labels names the classes, as far as their names can be had.
@@ -49,7 +69,7 @@ func (a *app) labels(ctx context.Context, c *config) ([]string, error) {
 	var other struct{ ID2Label map[int]string }
 	files, err := a.Files(ctx, "microsoft/resnet-50")
 	if err == nil {
-		err = modelfile.ReadJSON(files, configFile, &other)
+		err = decodeConfig(files, &other)
 	}
 	if err != nil {
 		a.PrintErrln("classify: going on without the names of the classes:", err)

@@ -9,8 +9,6 @@ import (
 	"math"
 
 	"github.com/kovidgoyal/imaging"
-
-	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
 // maxPixels is above any camera's, and keeps a small file from claiming all memory.
@@ -28,13 +26,13 @@ type preprocessing struct {
 func (p *preprocessing) check() error {
 	switch side := p.Size[1]; {
 	case p.Size != [3]int{3, side, side} || side < 1 || side > 4096:
-		return modelfile.Unsupportedf(configFile, "input_size is %v; want 3 channels and a square of up to 4096", p.Size)
+		return fmt.Errorf("input_size is %v; want 3 channels and a square of up to 4096", p.Size)
 	case p.Crop != "center" && p.Crop != "" || p.Kept < 0.25 || p.Kept > 1:
-		return modelfile.Unsupportedf(configFile, "crop_mode is %q and crop_pct is %v; want center, and 0.25 to 1", p.Crop, p.Kept)
+		return fmt.Errorf("crop_mode is %q and crop_pct is %v; want center, and 0.25 to 1", p.Crop, p.Kept)
 	case p.Interpolation != "bicubic" && p.Interpolation != "bilinear":
-		return modelfile.Unsupportedf(configFile, "interpolation is %q; want bicubic or bilinear", p.Interpolation)
+		return fmt.Errorf("interpolation is %q; want bicubic or bilinear", p.Interpolation)
 	case min(p.Std[0], p.Std[1], p.Std[2]) <= 0:
-		return modelfile.Invalidf(configFile, "std is %v; want three numbers above 0", p.Std)
+		return fmt.Errorf("std is %v; want three numbers above 0", p.Std)
 	}
 	return nil
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"maps"
+	"sync"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/opkit/opkit"
@@ -18,6 +21,9 @@ type collector struct {
 	calls, errors, fallbacks   *prometheus.Desc
 	ready, memory              *prometheus.Desc
 	crashes, restarts, reloads *prometheus.Desc
+
+	mu   sync.Mutex
+	seen map[string]int // the last readiness, by name
 }
 
 func newCollector(rt *opkit.Runtime) *collector {
@@ -26,10 +32,11 @@ func newCollector(rt *opkit.Runtime) *collector {
 	}
 	return &collector{
 		rt:        rt,
+		seen:      map[string]int{},
 		calls:     describe("calls_total", "Kernel calls.", "backend", "op"),
 		errors:    describe("errors_total", "Kernel calls that failed, also those then repeated elsewhere.", "backend", "op"),
 		fallbacks: describe("fallbacks_total", "Kernel calls that a better backend could not take.", "backend", "op"),
-		ready:     describe("backend_ready", "1 for each backend that is serving.", "backend"),
+		ready:     describe("backend_ready", "1 if the backend is serving, and otherwise 0.", "backend"),
 		memory:    describe("arena_bytes", "Tensor memory.", "kind"),
 		crashes:   describe("crashes_total", "Backend processes that died or froze."),
 		restarts:  describe("restarts_total", "Backend processes started again."),
@@ -59,9 +66,25 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	gauge(c.memory, stats.Memory.InUse, "in_use")
 	gauge(c.memory, stats.Memory.Resident, "resident")
 	gauge(c.memory, stats.Memory.Budget, "budget")
-	for _, b := range c.rt.Backends() {
-		if b.State == opkit.StateReady {
-			gauge(c.ready, 1, b.Name)
-		}
+	for name, ready := range c.readiness() {
+		gauge(c.ready, ready, name)
 	}
+}
+
+// readiness covers every backend ever seen, so that one whose file is removed
+// goes to 0 too. Of several with one name, at most one is ready.
+func (c *collector) readiness() map[string]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.seen {
+		c.seen[name] = 0
+	}
+	for _, b := range c.rt.Backends() {
+		ready := c.seen[b.Name]
+		if b.State == opkit.StateReady {
+			ready = 1
+		}
+		c.seen[b.Name] = ready
+	}
+	return maps.Clone(c.seen)
 }

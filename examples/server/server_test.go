@@ -2,12 +2,16 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opkit/opkit"
 )
@@ -33,6 +37,7 @@ func TestServiceComputesAndCounts(t *testing.T) {
 		return string(body)
 	}
 
+	constants := s.rt.Stats().Memory.InUse // of the Program
 	var answer struct{ Pi float64 }
 	if err := json.Unmarshal([]byte(get("/pi", http.StatusOK)), &answer); err != nil || math.Abs(answer.Pi-math.Pi) > 0.01 {
 		t.Errorf("got %v, %v", answer.Pi, err)
@@ -41,10 +46,41 @@ func TestServiceComputesAndCounts(t *testing.T) {
 	metrics := get("/metrics", http.StatusOK)
 	for _, want := range []string{
 		`opkit_calls_total{backend="builtin",op="uniform"} 1`, `opkit_call_seconds_count{backend="builtin",op="mean"} 1`,
-		`opkit_arena_bytes{kind="in_use"} 0`, `opkit_backend_ready{backend="builtin"} 1`,
+		fmt.Sprintf("opkit_arena_bytes{kind=\"in_use\"} %d\n", constants), `opkit_backend_ready{backend="builtin"} 1`,
 	} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("the metrics lack %s:\n%s", want, metrics)
 		}
 	}
+}
+
+func TestABackendThatStopsServingGoesToZero(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "opkit-backend-broken.exe")
+	if err := os.WriteFile(path, []byte("not a program"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	s, err := newService(t.Context(), opkit.WithBackendFolders(folder))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.rt.Close()
+	check := func(backend string) {
+		t.Helper()
+		response := httptest.NewRecorder()
+		s.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+		if want := `opkit_backend_ready{backend="` + backend + `"} 0`; !strings.Contains(response.Body.String(), want) {
+			t.Errorf("the metrics lack %s:\n%s", want, response.Body)
+		}
+	}
+	check("broken")
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	for len(s.rt.Backends()) > 1 {
+		time.Sleep(10 * time.Millisecond)
+	}
+	check("broken")
+	_ = s.rt.Close()
+	check("builtin")
 }

@@ -1,11 +1,13 @@
 package wordpiece
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
+	"unicode"
 
 	"github.com/opkit/opkit/internal/format/modelfile"
 )
@@ -14,6 +16,8 @@ const (
 	tokenizerFile  = "tokenizer.json"
 	settingsFile   = "tokenizer_config.json"
 	vocabularyFile = "vocab.txt"
+	specialFile    = "special_tokens_map.json"
+	addedFile      = "added_tokens.json"
 )
 
 // description is tokenizer.json.
@@ -22,6 +26,7 @@ type description struct {
 	Normalizer   normalizer
 	PreTokenizer struct{ Type string } `json:"pre_tokenizer"`
 	Template     template              `json:"post_processor"`
+	Truncation   struct{ Direction string }
 	Model        struct {
 		Type        string
 		Unknown     string          `json:"unk_token"`
@@ -30,15 +35,9 @@ type description struct {
 		Vocab       json.RawMessage // its form depends on Type
 	}
 
+	file        string // that the vocabulary came from
 	vocabulary  map[string]int32
 	first, last string
-}
-
-type addedToken struct {
-	ID         int32
-	Content    string
-	Normalized bool
-	SingleWord bool `json:"single_word"`
 }
 
 type template struct {
@@ -47,53 +46,37 @@ type template struct {
 	CLS, SEP [1]string // each is followed by its id
 }
 
-// settings is tokenizer_config.json. What it says overrides tokenizer.json.
-type settings struct {
-	Lowercase    *bool   `json:"do_lower_case"`
-	StripAccents *bool   `json:"strip_accents"`
-	Ideographs   *bool   `json:"tokenize_chinese_chars"`
-	MaxLength    float64 `json:"model_max_length"` // 1e30 stands for none
-	Truncation   string  `json:"truncation_side"`
+// Options are what a model's other files say about its tokenizer.
+type Options struct {
+	Class     string // the tokenizer_class, unless tokenizer_config.json has one
+	Lowercase bool   // whatever the tokenizer's files say
 }
 
-// Load reads tokenizer.json, or else vocab.txt, with tokenizer_config.json. With
-// lower, text is lowercased whatever they say. The most tokens that the files
-// allow is maxLength, or 0 if they set no limit.
-func Load(fsys fs.FS, lower bool) (t *Tokenizer, maxLength int, err error) {
-	d := defaults()
-	file := tokenizerFile
-	if err = d.readTokenizer(fsys); errors.Is(err, fs.ErrNotExist) {
-		file = vocabularyFile
-		if err = d.readVocabulary(fsys); errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("the model has no %s: %w", tokenizerFile, err)
-		}
-	}
+// Load reads tokenizer.json, or else vocab.txt, with the settings beside it. The
+// most tokens that the files allow is maxLength, or 0 if they set no limit.
+func Load(fsys fs.FS, options Options) (t *Tokenizer, maxLength int, err error) {
+	s, err := readSettings(fsys, options.Class)
 	if err != nil {
 		return nil, 0, err
 	}
-	s := settings{Lowercase: &d.Normalizer.Lowercase, Ideographs: &d.Normalizer.Ideographs, Truncation: "right"}
-	if err := modelfile.ReadOptionalJSON(fsys, settingsFile, &s); err != nil {
+	d, err := readDescription(fsys)
+	if err != nil {
 		return nil, 0, err
 	}
-	if s.Truncation != "right" {
-		return nil, 0, modelfile.Unsupportedf(settingsFile, `truncation_side is %q; want "right"`, s.Truncation)
+	if side := cmp.Or(s.Truncation, d.Truncation.Direction, "right"); !strings.EqualFold(side, "right") {
+		return nil, 0, modelfile.Unsupportedf(settingsFile, `truncation_side is %q; want "right"`, side)
 	}
-	if s.StripAccents != nil {
-		d.Normalizer.StripAccents = s.StripAccents
+	if s.rebuilds || d.file == vocabularyFile {
+		s.rebuild(d)
 	}
-	if lower && !d.Normalizer.Lowercase {
+	if options.Lowercase && !d.Normalizer.Lowercase {
 		d.Normalizer.Lowercase = true
-		if d.Normalizer.StripAccents == nil {
-			d.Normalizer.StripAccents = new(false)
-		}
+		d.Normalizer.StripAccents = cmp.Or(d.Normalizer.StripAccents, new(false))
 	}
-	if s.MaxLength < 1<<30 {
-		maxLength = int(s.MaxLength)
+	if t, err = d.build(s); err != nil {
+		return nil, 0, err
 	}
-	if t, err = d.build(); err != nil {
-		return nil, 0, modelfile.Invalidf(file, "%w", err)
-	}
-	return t, maxLength, nil
+	return t, s.maxLength(), nil
 }
 
 func defaults() *description {
@@ -102,7 +85,19 @@ func defaults() *description {
 	return d
 }
 
+func readDescription(fsys fs.FS) (*description, error) {
+	d := defaults()
+	err := d.readTokenizer(fsys)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = d.readVocabulary(fsys); errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("the model has no %s: %w", tokenizerFile, err)
+		}
+	}
+	return d, err
+}
+
 func (d *description) readTokenizer(fsys fs.FS) error {
+	d.file = tokenizerFile
 	if err := modelfile.ReadJSON(fsys, tokenizerFile, d); err != nil {
 		return err
 	}
@@ -123,11 +118,6 @@ func (d *description) readTokenizer(fsys fs.FS) error {
 	default:
 		return modelfile.Unsupportedf(tokenizerFile, "its post_processor is %q; want one that gives [CLS] text [SEP]", t.Type)
 	}
-	for _, token := range d.Added {
-		if token.SingleWord {
-			return modelfile.Unsupportedf(tokenizerFile, "the added token %q has single_word set", token.Content)
-		}
-	}
 	if err := json.Unmarshal(d.Model.Vocab, &d.vocabulary); err != nil {
 		return modelfile.Invalidf(tokenizerFile, "its vocab: %w", err)
 	}
@@ -135,65 +125,51 @@ func (d *description) readTokenizer(fsys fs.FS) error {
 }
 
 func (d *description) readVocabulary(fsys fs.FS) error {
+	d.file, d.vocabulary = vocabularyFile, map[string]int32{}
 	text, err := modelfile.ReadText(fsys, vocabularyFile)
-	if err != nil {
-		return err
-	}
-	d.vocabulary = map[string]int32{}
 	var id int32
 	for line := range strings.Lines(string(text)) {
-		d.vocabulary[strings.TrimRight(line, "\r\n")] = id
+		d.vocabulary[strings.TrimRightFunc(line, unicode.IsSpace)] = id
 		id++
-	}
-	special := map[string]bool{"[PAD]": true, "[UNK]": true, "[CLS]": true, "[SEP]": true, "[MASK]": true}
-	added := map[string]int32{}
-	for token := range special {
-		if id, ok := d.vocabulary[token]; ok {
-			added[token] = id
-		}
-	}
-	err = modelfile.ReadOptionalJSON(fsys, "added_tokens.json", &added)
-	for token, id := range added {
-		d.Added = append(d.Added, addedToken{ID: id, Content: token, Normalized: !special[token]})
 	}
 	return err
 }
 
-func (d *description) build() (t *Tokenizer, err error) {
-	t = &Tokenizer{normalizer: d.Normalizer, starts: d.vocabulary, continuations: map[string]int32{}, longestWord: d.Model.LongestWord}
-	var lowest int32
-	count := func(id int32) { lowest, t.size = min(lowest, id), max(t.size, int(id)+1) }
+func (d *description) build(s *settings) (*Tokenizer, error) {
+	t := &Tokenizer{
+		normalizer: d.Normalizer, starts: d.vocabulary, continuations: map[string]int32{},
+		longestWord: max(d.Model.LongestWord, 0), chunkSize: chunkSize,
+	}
 	for piece, id := range d.vocabulary {
+		if id < 0 {
+			return nil, modelfile.Invalidf(d.file, "a token has the id %d; want 0 or more", id)
+		}
 		if rest, ok := strings.CutPrefix(piece, d.Model.Prefix); ok {
 			t.continuations[rest] = id
 		}
-		count(id)
-	}
-	raw, normalized := map[string]int32{}, map[string]int32{}
-	for _, token := range d.Added {
-		if token.Normalized {
-			normalized[t.normalizer.apply(token.Content)] = token.ID
-		} else {
-			raw[token.Content] = token.ID
+		if piece != "" { // no text gives the id of a blank line
+			t.size = max(t.size, int(id)+1)
 		}
-		count(token.ID)
 	}
-	if lowest < 0 {
-		return nil, fmt.Errorf("a token has the id %d; want 0 or more", lowest)
-	}
-	idOf := func(token string) int32 {
+	listed := s.listedTokens(d.Added)
+	added := numberTokens(d.vocabulary, listed, s.special.all())
+	var lacking error
+	use := func(token string, among map[string]addedToken) int32 {
 		id, ok := d.vocabulary[token]
-		if !ok {
-			err = fmt.Errorf("the vocabulary lacks %q", token)
+		if a, isAdded := among[token]; isAdded {
+			id, ok = a.ID, true
 		}
+		if !ok {
+			lacking = modelfile.Invalidf(d.file, "the vocabulary lacks %q", token)
+		}
+		t.size = max(t.size, int(id)+1)
 		return id
 	}
-	if t.unknown, t.first, t.last = idOf(d.Model.Unknown), idOf(d.first), idOf(d.last); err != nil {
-		return nil, err
+	for _, token := range listed {
+		use(token.Content, added)
 	}
-	if t.raw, err = newAddedTokens(raw); err != nil {
-		return nil, err
+	if t.first, t.last, t.unknown = use(d.first, added), use(d.last, added), use(d.Model.Unknown, nil); lacking != nil {
+		return nil, lacking
 	}
-	t.normalized, err = newAddedTokens(normalized)
-	return t, err
+	return t, t.matchTokens(added, s.SplitSpecial)
 }

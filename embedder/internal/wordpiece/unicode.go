@@ -90,6 +90,32 @@ func stripAccents(text string) string {
 	}, string(decomposed)+norm.NFD.String(text[start:]))
 }
 
+// runeStart returns the start of the character that text[i] is a part of.
+func runeStart(text string, i int) int {
+	for start := i; start < len(text) && start >= max(0, i-utf8.UTFMax+1); start-- {
+		if utf8.RuneStart(text[start]) {
+			return start
+		}
+	}
+	return i
+}
+
+// nextBoundary returns a place near text[size] where the two sides can be normalised
+// apart: not among marks, which are sorted, unless their run is absurdly long.
+func nextBoundary(text string, size int) int {
+	const longestRun = 1024
+	if len(text) <= size {
+		return len(text)
+	}
+	start := runeStart(text, size)
+	for i, r := range text[start:] {
+		if start+i > 0 && (i > longestRun || !isNoise(r) && norm.NFD.PropertiesString(text[start+i:]).LeadCCC() == 0) {
+			return start + i
+		}
+	}
+	return len(text)
+}
+
 // normalizer is the BertNormalizer of tokenizer.json.
 type normalizer struct {
 	Type         string

@@ -1,79 +1,101 @@
 // Package wordpiece is BERT's tokenizer. Its ids equal those of the reference,
-// Hugging Face's tokenizers library.
+// Hugging Face's transformers library.
 package wordpiece
 
 import (
-	"iter"
-	"regexp"
-	"strings"
+	"context"
 	"unicode"
 	"unicode/utf8"
 )
+
+// chunkSize is about how many bytes of a text are normalised at a time.
+const chunkSize = 1024
 
 // Tokenizer turns text into token ids. It is safe for concurrent use.
 type Tokenizer struct {
 	normalizer normalizer
 	// Added tokens are taken whole, either before the text is normalised or after.
-	raw, normalized addedTokens
+	raw, normalized matcher
 
 	starts, continuations map[string]int32 // the pieces of words
 	longestWord           int              // in characters
 	unknown, first, last  int32
-	size                  int
+	size, chunkSize       int
 }
 
-// Size is one more than the highest id.
+// Size is one more than the highest id that the files list. A special token that
+// they only name has an id beyond it, for which a model may have no embedding.
 func (t *Tokenizer) Size() int { return t.size }
 
-// Encode returns the ids of text between those of [CLS] and [SEP]. It drops the
-// end of the text to return at most limit ids, which must be 2 or more.
-func (t *Tokenizer) Encode(text string, limit int) []int32 {
-	ids := []int32{t.first}
-	for word, id := range t.words(text) {
-		if id == notAdded {
-			ids = t.appendPieces(ids, word)
-		} else {
-			ids = append(ids, id)
+// Encode returns the ids of text between those of [CLS] and [SEP]. It returns at
+// most limit ids, which must be 2 or more, and reads little more of the text than
+// those need. It fails only if ctx ends.
+func (t *Tokenizer) Encode(ctx context.Context, text string, limit int) ([]int32, error) {
+	e := encoder{Tokenizer: t, ids: []int32{t.first}}
+	for text != "" && len(e.ids) < limit {
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
-		if len(ids) >= limit {
-			break
+		before, id, after := t.raw.cut(text, nextBoundary(text, t.chunkSize))
+		e.addNormalized(t.normalizer.apply(before), id != notAdded || after == "")
+		if text = after; id != notAdded {
+			e.ids = append(e.ids, id)
 		}
 	}
-	return append(ids[:min(len(ids), limit-1)], t.last)
+	return append(e.ids[:min(len(e.ids), limit-1)], t.last), nil
 }
 
-// words yields each added token with its id, and each normalised word with notAdded.
-func (t *Tokenizer) words(text string) iter.Seq2[string, int32] {
-	return func(yield func(string, int32) bool) {
-		t.raw.split(text, yield, func(text string) bool {
-			return t.normalized.split(t.normalizer.apply(text), yield, func(text string) bool {
-				return splitWords(text, func(word string) bool { return yield(word, notAdded) })
-			})
-		})
+// An encoder takes a text in chunks, and holds back what the next chunk may continue.
+type encoder struct {
+	*Tokenizer
+	ids       []int32
+	unmatched string // may start an added token
+	word      string // comes before unmatched
+}
+
+// addNormalized takes a chunk. It is complete if the next one does not continue it.
+func (e *encoder) addNormalized(text string, complete bool) {
+	e.unmatched += text
+	for {
+		end := len(e.unmatched)
+		if !complete {
+			end = runeStart(e.unmatched, max(0, end-e.normalized.longest))
+		}
+		before, id, after := e.normalized.cut(e.unmatched, end)
+		e.addWords(before, complete || id != notAdded)
+		if e.unmatched = after; id == notAdded {
+			return
+		}
+		e.ids = append(e.ids, id)
 	}
 }
 
-// splitWords cuts text at spaces and around punctuation, until yield returns false.
-func splitWords(text string, yield func(word string) bool) bool {
+// addWords cuts text at spaces and around punctuation.
+func (e *encoder) addWords(text string, complete bool) {
+	text = e.word + text
 	start := 0
 	for i, r := range text {
 		space := unicode.IsSpace(r)
 		if !space && !isPunctuation(r) {
 			continue
 		}
-		end := i + utf8.RuneLen(r)
-		if start < i && !yield(text[start:i]) || !space && !yield(text[i:end]) {
-			return false
+		e.ids, start = e.appendPieces(e.ids, text[start:i]), i+utf8.RuneLen(r)
+		if !space {
+			e.ids = e.appendPieces(e.ids, text[i:start])
 		}
-		start = end
 	}
-	return start == len(text) || yield(text[start:])
+	switch e.word = text[start:]; {
+	case complete:
+		e.ids, e.word = e.appendPieces(e.ids, e.word), ""
+	case len(e.word)/utf8.UTFMax > e.longestWord: // it is unknown, however it goes on
+		e.word = e.word[:runeStart(e.word, (e.longestWord+1)*utf8.UTFMax)]
+	}
 }
 
 // appendPieces covers word with the longest pieces that fit, from the left. A
 // word that cannot be covered is one unknown token.
 func (t *Tokenizer) appendPieces(ids []int32, word string) []int32 {
-	if utf8.RuneCountInString(word) > t.longestWord {
+	if word != "" && utf8.RuneCountInString(word) > t.longestWord {
 		return append(ids, t.unknown)
 	}
 	before := len(ids)
@@ -94,45 +116,4 @@ func longestPrefix(pieces map[string]int32, word string) (id int32, length int) 
 		}
 	}
 	return 0, 0
-}
-
-const notAdded = -1
-
-type addedTokens struct {
-	ids     map[string]int32
-	pattern *regexp.Regexp // nil if there are none
-}
-
-func newAddedTokens(ids map[string]int32) (addedTokens, error) {
-	var quoted []string
-	for token := range ids {
-		if token != "" {
-			quoted = append(quoted, regexp.QuoteMeta(token))
-		}
-	}
-	if len(quoted) == 0 {
-		return addedTokens{}, nil
-	}
-	pattern, err := regexp.Compile(strings.Join(quoted, "|"))
-	if err != nil {
-		return addedTokens{}, err
-	}
-	pattern.Longest()
-	return addedTokens{ids, pattern}, nil
-}
-
-// split hands the added tokens in text to token and what lies between them to
-// other, until one of them returns false.
-func (a addedTokens) split(text string, token func(string, int32) bool, other func(string) bool) bool {
-	for a.pattern != nil {
-		at := a.pattern.FindStringIndex(text)
-		if at == nil {
-			break
-		}
-		if found := text[at[0]:at[1]]; !other(text[:at[0]]) || !token(found, a.ids[found]) {
-			return false
-		}
-		text = text[at[1]:]
-	}
-	return other(text)
 }

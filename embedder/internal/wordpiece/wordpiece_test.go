@@ -1,15 +1,20 @@
 package wordpiece
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
 
 	"pgregory.net/rapid"
+
+	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
 var corpus = flag.String("corpus", "", "a `folder` that testdata/make_cases.py wrote")
@@ -19,11 +24,16 @@ const limit = 48
 
 func load(t *testing.T, folder string) *Tokenizer {
 	t.Helper()
-	tokenizer, _, err := Load(os.DirFS(folder), false)
+	tokenizer, _, err := Load(os.DirFS(folder), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return tokenizer
+}
+
+func encode(tokenizer *Tokenizer, text string, limit int) []int32 {
+	ids, _ := tokenizer.Encode(context.Background(), text, limit)
+	return ids
 }
 
 func checkCases(t *testing.T, folder string) {
@@ -42,7 +52,7 @@ func checkCases(t *testing.T, folder string) {
 		if err := cases.Decode(&c); err != nil {
 			t.Fatal(err)
 		}
-		if got := tokenizer.Encode(c.Text, limit); !slices.Equal(got, c.IDs) {
+		if got := encode(tokenizer, c.Text, limit); !slices.Equal(got, c.IDs) {
 			if wrong++; wrong <= 10 {
 				t.Errorf("%+q:\n got %v\nwant %v", c.Text, got, c.IDs)
 			}
@@ -70,9 +80,9 @@ func TestAnyBytesAreCutToTheLimit(t *testing.T) {
 	tokenizer := load(t, "testdata/uncased")
 	rapid.Check(t, func(t *rapid.T) {
 		text, limit := string(rapid.SliceOf(rapid.Byte()).Draw(t, "text")), rapid.IntRange(2, 12).Draw(t, "limit")
-		whole := tokenizer.Encode(text, 1<<20)
+		whole := encode(tokenizer, text, 1<<20)
 		want := append(slices.Clone(whole[:min(len(whole), limit)-1]), tokenizer.last)
-		if got := tokenizer.Encode(text, limit); !slices.Equal(got, want) {
+		if got := encode(tokenizer, text, limit); !slices.Equal(got, want) {
 			t.Fatalf("got %v; want %v", got, want)
 		}
 	})
@@ -92,15 +102,88 @@ func TestSettingsGovernAPlainVocabulary(t *testing.T) {
 		{`{"do_lower_case": false}`, true, 4},
 	} {
 		tokenizer, _, err := Load(fstest.MapFS{
-			vocabularyFile:      {Data: []byte(vocabulary)},
-			settingsFile:        {Data: []byte(c.settings)},
-			"added_tokens.json": {Data: []byte(`{"x-y": 7}`)},
-		}, c.lower)
+			vocabularyFile: {Data: []byte(vocabulary)},
+			settingsFile:   {Data: []byte(c.settings)},
+			addedFile:      {Data: []byte(`{"x-y": 7}`)},
+		}, Options{Lowercase: c.lower})
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := tokenizer.Encode("É[SEP]x-y", limit), []int32{1, c.want, 2, 7, 2}; !slices.Equal(got, want) {
+		if got, want := encode(tokenizer, "É[SEP]x-y", limit), []int32{1, c.want, 2, 7, 2}; !slices.Equal(got, want) {
 			t.Errorf("%s, lower %v: got %v; want %v", c.settings, c.lower, got, want)
 		}
+	}
+}
+
+func TestChunksDoNotChangeTheIDs(t *testing.T) {
+	fragments := rapid.SampledFrom([]string{
+		"the", "cat", "s", " ", "\t", ",", "É", "東", "한", "[SEP]", "[SE", "P]", "<x>", "y", "New", " york", "\u0301", "\u200b",
+		"\U0001D165", "\U0001D16D", "\xff", "\x80", "\xe6\x9d", strings.Repeat("a", 99), strings.Repeat("😀", 50),
+	})
+	whole, chunked := load(t, "testdata/uncased"), load(t, "testdata/uncased")
+	whole.chunkSize = 1 << 30
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(fragments, 0, 60).Draw(t, "text"), "")
+		chunked.chunkSize = rapid.IntRange(1, 20).Draw(t, "size")
+		if got, want := encode(chunked, text, 1<<20), encode(whole, text, 1<<20); !slices.Equal(got, want) {
+			t.Fatalf("got %v; want %v", got, want)
+		}
+	})
+}
+
+// A countdown ends when it has been asked some number of times, which Encode does once for each chunk.
+type countdown struct {
+	context.Context
+	left int
+}
+
+func (c *countdown) Err() error {
+	if c.left--; c.left < 0 {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func TestLongTextsAreReadOnlyAsFarAsNeededAndAllowed(t *testing.T) {
+	tokenizer := load(t, "testdata/uncased")
+	for unit, want := range map[string]error{
+		"Été à Zürich ": nil, "東京": nil, "!": nil,
+		// These give too few tokens to stop at.
+		"a": context.DeadlineExceeded, " ": context.DeadlineExceeded, "\u0301": context.DeadlineExceeded, "\x80": context.DeadlineExceeded,
+	} {
+		ids, err := tokenizer.Encode(&countdown{t.Context(), 3}, strings.Repeat(unit, 100*chunkSize), limit)
+		if !errors.Is(err, want) || err == nil && len(ids) != limit {
+			t.Errorf("%q: got %d ids, %v; want %v", unit, len(ids), err, want)
+		}
+	}
+}
+
+func TestFoldersGiveTheIDsOfTransformers(t *testing.T) {
+	var cases struct {
+		Texts   []string
+		Folders map[string]struct {
+			Files map[string]string
+			IDs   [][]int32
+		}
+	}
+	if err := modelfile.ReadJSON(os.DirFS("testdata"), "folders.json", &cases); err != nil || len(cases.Folders) == 0 {
+		t.Fatal("no folders: ", err)
+	}
+	for name, folder := range cases.Folders {
+		t.Run(name, func(t *testing.T) {
+			files := fstest.MapFS{}
+			for name, text := range folder.Files {
+				files[name] = &fstest.MapFile{Data: []byte(text)}
+			}
+			tokenizer, _, err := Load(files, Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i, text := range cases.Texts {
+				if got := encode(tokenizer, text, limit); !slices.Equal(got, folder.IDs[i]) {
+					t.Errorf("%q:\n got %v\nwant %v", text, got, folder.IDs[i])
+				}
+			}
+		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 )
@@ -22,23 +23,47 @@ import (
 const (
 	// patience is how long a server may stay silent. A mirror may first fetch the whole file.
 	patience = 5 * time.Minute
+	// briefPatience is for a question that the cache can answer in the server's place.
+	briefPatience = 2 * time.Second
+	// retries is how often a busy server is asked again.
+	retries = 5
 	// largeFile is the size from which a download is announced.
 	largeFile = 1 << 20
 )
 
 var errAbsent = errors.New("the server has no such file")
 
-func (m *model) download(name, path string) error {
-	revision := "main"
+func (m *model) revision() string {
 	if saved, err := os.ReadFile(filepath.Join(m.folder, commitFile)); err == nil && commitID.Match(saved) {
-		revision = string(saved)
+		return string(saved)
 	}
+	return "main"
+}
+
+// hasAppeared asks again for a file that was missing, since a proxy or a mirror can say so in error.
+func (m *model) hasAppeared(name string) bool {
+	if m.Offline || m.unreachable.Load() {
+		return false
+	}
+	ctx, stop := context.WithTimeout(m.ctx, briefPatience)
+	defer stop()
+	response, err := m.get(ctx, m.revision(), name)
+	if err != nil {
+		m.unreachable.Store(!errors.Is(err, errAbsent))
+		return false
+	}
+	response.Body.Close()
+	return true
+}
+
+func (m *model) download(name, path string) error {
+	revision := m.revision()
 	ctx, stop := context.WithCancelCause(m.ctx)
 	defer stop(nil)
 	silence := time.AfterFunc(patience, func() { stop(fmt.Errorf("%s sent nothing for %v", m.server(), patience)) })
 	defer silence.Stop()
 
-	response, err := m.get(ctx, m.name+"/resolve/"+revision+"/"+name)
+	response, err := m.get(ctx, revision, name)
 	if err != nil {
 		return err
 	}
@@ -64,8 +89,9 @@ func (m *model) download(name, path string) error {
 
 // get uses the default client, which honours HTTPS_PROXY and NO_PROXY, and keeps
 // the token from any other domain that it is redirected to.
-func (m *model) get(ctx context.Context, path string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.Endpoint+(&url.URL{Path: "/" + path}).EscapedPath(), nil)
+func (m *model) get(ctx context.Context, revision, name string) (*http.Response, error) {
+	address := m.Endpoint + (&url.URL{Path: "/" + m.name + "/resolve/" + revision + "/" + name}).EscapedPath()
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +99,7 @@ func (m *model) get(ctx context.Context, path string) (*http.Response, error) {
 	if m.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+m.Token)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := m.newClient().Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +118,36 @@ func (m *model) get(ctx context.Context, path string) (*http.Response, error) {
 	}
 	response.Body.Close()
 	return nil, err
+}
+
+// newClient returns a client for one request. It waits for a busy server as long
+// as that says, and believes a 404 only from the hub itself, or the second time.
+func (m *model) newClient() *retryablehttp.Client {
+	const shortestWait, longestWait = time.Second, 30 * time.Second // unless the server says
+	doubted := false
+	return &retryablehttp.Client{
+		HTTPClient: http.DefaultClient, RetryMax: retries, ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		CheckRetry: func(_ context.Context, response *http.Response, err error) (bool, error) {
+			switch {
+			case err != nil:
+				return false, err
+			case response.StatusCode == http.StatusNotFound && !doubted:
+				doubted = true
+				return response.Header.Get("X-Error-Code") == "", nil
+			}
+			busy := response.StatusCode == http.StatusTooManyRequests ||
+				response.StatusCode == http.StatusServiceUnavailable && response.Header.Get("Retry-After") != ""
+			return busy && retryablehttp.DefaultBackoff(0, 0, 0, response) < patience, nil
+		},
+		Backoff: func(_, _ time.Duration, attempt int, response *http.Response) time.Duration {
+			if response.StatusCode == http.StatusNotFound {
+				return 0
+			}
+			wait := retryablehttp.DefaultBackoff(shortestWait, longestWait, attempt, response)
+			fmt.Fprintf(m.Progress, "%s is busy; trying again in %v\n", m.server(), wait.Round(time.Second))
+			return wait
+		},
+	}
 }
 
 // server names the endpoint without any password that it holds.

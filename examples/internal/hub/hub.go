@@ -5,6 +5,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -12,24 +13,26 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/opkit/opkit/internal/format/atomicfile"
+	"sync/atomic"
 )
 
 // Hub is a server of models, and the folder that caches them.
 type Hub struct {
 	Endpoint, Token string
 	Cache           string    // by default, opkit/models in the user's cache folder
-	Progress        io.Writer // hears of large downloads
+	Offline         bool      // only the cache is used
+	Progress        io.Writer // hears of large downloads, and of waits
 }
 
-// FromEnvironment reads HF_ENDPOINT, HF_TOKEN and OPKIT_MODEL_CACHE.
+// FromEnvironment reads HF_ENDPOINT, HF_TOKEN, HF_HUB_OFFLINE and OPKIT_MODEL_CACHE.
 func FromEnvironment(progress io.Writer) Hub {
 	return Hub{
 		Endpoint: strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/"),
 		Token:    strings.TrimSpace(os.Getenv("HF_TOKEN")),
 		Cache:    os.Getenv("OPKIT_MODEL_CACHE"),
+		Offline:  slices.Contains([]string{"1", "on", "true", "yes"}, strings.ToLower(strings.TrimSpace(os.Getenv("HF_HUB_OFFLINE")))),
 		Progress: progress,
 	}
 }
@@ -67,13 +70,14 @@ func (h Hub) Open(ctx context.Context, nameOrFolder string) (fs.FS, error) {
 // Beside a model's files, its folder in the cache has these.
 const (
 	commitFile   = ".commit" // the revision of the first download, which the others keep to
-	absentFolder = ".absent" // an empty file for each one that the server lacks
+	absentFolder = ".absent" // an empty file for each one that the server lacked when it was last asked
 )
 
 type model struct {
 	Hub
 	ctx          context.Context
 	name, folder string
+	unreachable  atomic.Bool
 }
 
 func (m *model) Open(name string) (fs.File, error) {
@@ -81,34 +85,47 @@ func (m *model) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
 	}
-	path, absent := filepath.Join(m.folder, local), filepath.Join(m.folder, absentFolder, local)
-	if !exists(path) && !exists(absent) {
-		err := m.download(name, path)
-		// Until one file has come, it may be the whole model that is missing.
-		if errors.Is(err, errAbsent) && exists(filepath.Join(m.folder, commitFile)) {
-			err = writeText(absent, "")
-		} else if errors.Is(err, errAbsent) {
-			return m.openAfterConfig(name)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("downloading %s: %w", name, err)
-		}
-	}
+	path := filepath.Join(m.folder, local)
 	if !exists(path) {
-		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+		if err := m.fetch(name, local); errors.Is(err, errAbsent) {
+			return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	return os.Open(path)
 }
 
-// openAfterConfig tells a missing file from a missing model, by the one file that every model has.
-func (m *model) openAfterConfig(name string) (fs.File, error) {
+// fetch brings a file into the cache, or returns errAbsent.
+func (m *model) fetch(name, local string) error {
+	absent := filepath.Join(m.folder, absentFolder, local)
+	// The weights are read last, so a model that has them has run with just the files that are here.
+	if exists(absent) || exists(filepath.Join(m.folder, "model.safetensors")) {
+		if !m.hasAppeared(name) {
+			return errAbsent
+		}
+		_ = os.Remove(absent) // a mark that stays only costs a request
+	}
+	if m.Offline {
+		return fmt.Errorf("%s is not in %s, and HF_HUB_OFFLINE forbids downloading it", name, m.folder)
+	}
+	err := m.download(name, filepath.Join(m.folder, local))
+	switch {
+	case err == nil:
+		return nil
+	case !errors.Is(err, errAbsent):
+		return fmt.Errorf("downloading %s: %w", name, err)
+	case exists(filepath.Join(m.folder, commitFile)):
+		return cmp.Or(writeText(absent, ""), errAbsent)
+	}
+	// Until one file has come, it may be the whole model that is missing. Every model has this one.
 	const config = "config.json"
 	if err := m.download(config, filepath.Join(m.folder, config)); errors.Is(err, errAbsent) {
-		return nil, fmt.Errorf("there is no such folder, and %s has no such model", m.server())
+		return fmt.Errorf("there is no such folder, and %s has no such model", m.server())
 	} else if err != nil {
-		return nil, fmt.Errorf("downloading %s: %w", config, err)
+		return fmt.Errorf("downloading %s: %w", config, err)
 	}
-	return m.Open(name)
+	return m.fetch(name, local)
 }
 
 func exists(path string) bool {
@@ -116,11 +133,20 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// write makes a file appear whole or not at all.
 func write(path string, fill func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	return atomicfile.Write(path, fill)
+	file, err := os.Create(path + "." + rand.Text() + ".partial")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := cmp.Or(fill(file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }
 
 func writeText(path, text string) error {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -34,6 +35,7 @@ func newHub(t *testing.T, weights http.HandlerFunc) (Hub, *httptest.Server, *str
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 	t.Setenv("HF_ENDPOINT", server.URL+"/")
+	t.Setenv("HF_HUB_OFFLINE", "")
 	t.Setenv("HF_TOKEN", "made-up")
 	t.Setenv("OPKIT_MODEL_CACHE", t.TempDir())
 	progress := new(strings.Builder)
@@ -97,6 +99,72 @@ func TestAFailedDownloadLeavesNothing(t *testing.T) {
 		if got, err := read(t, h, "o/m", "sub/weights"); len(got) != largeFile {
 			t.Errorf("after %s: got %d bytes, %v", says, len(got), err)
 		}
+	}
+}
+
+// failing answers its first requests with a status, and the rest with the weights.
+func failing(count int32, status int, retryAfter string, requests *atomic.Int32) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) > count {
+			sendWeights(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", retryAfter)
+		w.WriteHeader(status)
+	}
+}
+
+func TestPassingTroubleIsRetried(t *testing.T) {
+	for _, c := range []struct {
+		failures, requests int32
+		status             int
+		retryAfter, says   string
+	}{
+		{1, 2, http.StatusNotFound, "", ""},
+		{2, 3, http.StatusTooManyRequests, "0", ""},
+		{1, 2, http.StatusServiceUnavailable, "Mon, 01 Jan 2001 00:00:00 GMT", ""},
+		{99, 1 + retries, http.StatusTooManyRequests, "0", "429"},
+		{99, 1, http.StatusTooManyRequests, "86400", "429"},
+	} {
+		var requests atomic.Int32
+		h, _, _ := newHub(t, failing(c.failures, c.status, c.retryAfter, &requests))
+		_, err := read(t, h, "o/m", "sub/weights")
+		if requests.Load() != c.requests || (err == nil) != (c.says == "") || !strings.Contains(fmt.Sprint(err), c.says) {
+			t.Errorf("%+v: got %v after %d requests", c, err, requests.Load())
+		}
+	}
+}
+
+func TestAMissingFileIsAskedForAgain(t *testing.T) {
+	h, _, _ := newHub(t, failing(4, http.StatusNotFound, "", new(atomic.Int32)))
+	for _, want := range []error{fs.ErrNotExist, fs.ErrNotExist, nil} {
+		if _, err := read(t, h, "o/m", "sub/weights"); !errors.Is(err, want) {
+			t.Errorf("got %v; want %v", err, want)
+		}
+	}
+}
+
+func TestOfflineMakesNoRequest(t *testing.T) {
+	var requests atomic.Int32
+	h, _, _ := newHub(t, failing(99, http.StatusNotFound, "", &requests))
+	_, _ = read(t, h, "o/m", "sub/weights")
+	requests.Store(0)
+	t.Setenv("HF_HUB_OFFLINE", "True")
+	h = FromEnvironment(io.Discard)
+	if _, err := read(t, h, "o/m", "config.json"); err != nil {
+		t.Error(err)
+	}
+	if _, err := read(t, h, "o/m", "sub/weights"); !errors.Is(err, fs.ErrNotExist) || requests.Load() > 0 {
+		t.Errorf("a missing file: got %v after %d requests", err, requests.Load())
+	}
+	if _, err := read(t, h, "o/m", "other.json"); errors.Is(err, fs.ErrNotExist) || !strings.Contains(fmt.Sprint(err), "HF_HUB_OFFLINE") {
+		t.Errorf("a file never asked for: got %v", err)
+	}
+	if err := writeText(filepath.Join(h.Cache, "o", "m", "model.safetensors"), ""); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := read(t, h, "o/m", "other.json"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a file that a whole model has done without: got %v", err)
 	}
 }
 

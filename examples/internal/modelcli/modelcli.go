@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -22,8 +22,6 @@ import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/backends/native"
 	"github.com/opkit/opkit/examples/internal/hub"
-	"github.com/opkit/opkit/internal/check/stopwatch"
-	"github.com/opkit/opkit/internal/format/printable"
 )
 
 // Command is a program with the flags that choose a model, a Runtime and a benchmark.
@@ -71,6 +69,7 @@ const environmentHelp = `Environment:
   OPKIT_MODEL_CACHE  the folder for downloads (default: opkit/models in the user's cache folder)
   HF_ENDPOINT        the server, in place of https://huggingface.co
   HF_TOKEN           a token, for a private or gated model
+  HF_HUB_OFFLINE     1 to use only what has been downloaded
   HTTPS_PROXY        a proxy, with NO_PROXY`
 
 // failure is any error but a mistake in the command line.
@@ -90,7 +89,10 @@ func (c *Command) Status(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
-	c.PrintErrf("%s: %s\n", c.Name(), printable.Lines(err.Error(), 20, 1000))
+	c.PrintErrf("%s: ", c.Name())
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		c.PrintErrf("%.1000s\n", Printable(line))
+	}
 	if c.JSON || slices.Contains(args, "--json") { // a bad flag stops the parsing
 		_ = c.PrintJSON(map[string]string{"error": err.Error()})
 	}
@@ -138,10 +140,11 @@ func (c *Command) OpenRuntime(ctx context.Context) (*opkit.Runtime, error) {
 
 // Benchmark times run, and prints that with a profile.
 func (c *Command) Benchmark(rt *opkit.Runtime, run func() error, profile func() (opkit.Plan, error)) error {
-	spread, err := stopwatch.Measure(c.duration, run)
+	times, err := measure(c.duration, run)
 	if err != nil {
 		return err
 	}
+	p10, median, p90 := times[len(times)/10], times[len(times)/2], times[len(times)*9/10]
 	plan, err := profile()
 	if err != nil {
 		return err
@@ -157,12 +160,29 @@ func (c *Command) Benchmark(rt *opkit.Runtime, run func() error, profile func() 
 	}
 	if c.JSON {
 		return c.PrintJSON(map[string]any{
-			"median_ns": spread.Median, "p10_ns": spread.P10, "p90_ns": spread.P90,
+			"median_ns": median, "p10_ns": p10, "p90_ns": p90,
 			"threads": rt.Threads(), "backends": transports, "op_ns": byOp,
 		})
 	}
 	return c.PrintText(fmt.Sprintf("%v\nmedian %s (%s to %s) on %d threads\n", plan,
-		stopwatch.Format(spread.Median), stopwatch.Format(spread.P10), stopwatch.Format(spread.P90), rt.Threads()))
+		median.Round(time.Microsecond), p10.Round(time.Microsecond), p90.Round(time.Microsecond), rt.Threads()))
+}
+
+// measure warms run up, and returns the sorted times of its calls over about limit.
+func measure(limit time.Duration, run func() error) (times []time.Duration, err error) {
+	const fewest = 3
+	for _, span := range []time.Duration{limit / 10, limit} {
+		times = nil
+		for end := time.Now().Add(span); len(times) < fewest || time.Now().Before(end); {
+			start := time.Now()
+			if err := run(); err != nil {
+				return nil, err
+			}
+			times = append(times, max(time.Since(start), 1))
+		}
+	}
+	slices.Sort(times)
+	return times, nil
 }
 
 // Printable makes a line from a file safe to show on a terminal. It keeps the
@@ -170,10 +190,10 @@ func (c *Command) Benchmark(rt *opkit.Runtime, run func() error, profile func() 
 func Printable(line string) string {
 	var safe strings.Builder
 	for _, r := range line {
-		if unicode.Is(unicode.Join_Control, r) {
+		if r == '\t' || unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) {
 			safe.WriteRune(r)
 		} else {
-			safe.WriteString(printable.Line(string(r), math.MaxInt))
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		}
 	}
 	return safe.String()

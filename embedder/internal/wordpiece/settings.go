@@ -1,0 +1,118 @@
+package wordpiece
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/opkit/opkit/internal/format/modelfile"
+)
+
+// settings is tokenizer_config.json, with the older files that it has absorbed.
+type settings struct {
+	Class        string               `json:"tokenizer_class"`
+	Lowercase    bool                 `json:"do_lower_case"`
+	StripAccents *bool                `json:"strip_accents"`
+	Ideographs   bool                 `json:"tokenize_chinese_chars"`
+	MaxLength    float64              `json:"model_max_length"` // 1e30 stands for none
+	OldMaxLength float64              `json:"max_len"`
+	Truncation   string               `json:"truncation_side"`
+	SplitSpecial bool                 `json:"split_special_tokens"`
+	Added        map[int32]addedToken `json:"added_tokens_decoder"`
+
+	special  specialTokens
+	oldAdded []addedToken // added_tokens.json
+	rebuilds bool         // they replace all of tokenizer.json but its tokens
+}
+
+// The classes of transformers that are BERT's tokenizer, and those that take
+// tokenizer.json as it is. Each name may also end in "Fast".
+var (
+	bertClasses = []string{
+		"BertTokenizer", "ConvBertTokenizer", "DistilBertTokenizer", "DPRContextEncoderTokenizer", "DPRQuestionEncoderTokenizer",
+		"ElectraTokenizer", "LayoutLMTokenizer", "MobileBertTokenizer", "SqueezeBertTokenizer",
+	}
+	plainClasses = []string{"PreTrainedTokenizer", "TokenizersBackend"}
+)
+
+func readSettings(fsys fs.FS, modelsClass string) (*settings, error) {
+	s := &settings{Lowercase: true, Ideographs: true}
+	err := modelfile.ReadJSON(fsys, settingsFile, s)
+	found := err == nil
+	if found {
+		err = modelfile.ReadJSON(fsys, settingsFile, &s.special)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	file, class := settingsFile, s.Class
+	if class == "" {
+		file, class = "config.json", modelsClass
+	}
+	switch name := strings.TrimSuffix(class, "Fast"); {
+	case class == "":
+		s.rebuilds = found
+	case slices.Contains(bertClasses, name):
+		s.rebuilds = true
+	case !slices.Contains(plainClasses, name):
+		return nil, modelfile.Unsupportedf(file, "tokenizer_class is %q; want BertTokenizer or PreTrainedTokenizerFast", class)
+	}
+	if s.special.adoptAdditional(); s.Added != nil {
+		return s, nil
+	}
+	return s, s.readOlderFiles(fsys)
+}
+
+func (s *settings) readOlderFiles(fsys fs.FS) error {
+	var ids map[string]int32
+	if err := cmp.Or(modelfile.ReadOptionalJSON(fsys, specialFile, &s.special), modelfile.ReadOptionalJSON(fsys, addedFile, &ids)); err != nil {
+		return err
+	}
+	special := s.special.all()
+	for _, content := range slices.Sorted(maps.Keys(ids)) {
+		isSpecial := slices.ContainsFunc(special, func(t addedToken) bool { return t.Content == content })
+		s.oldAdded = append(s.oldAdded, addedToken{ID: ids[content], Content: content, Special: isSpecial})
+	}
+	s.special.adoptAdditional()
+	return nil
+}
+
+func (s *settings) maxLength() int {
+	if length := cmp.Or(s.MaxLength, s.OldMaxLength); length < 1<<30 {
+		return int(length)
+	}
+	return 0
+}
+
+// rebuild makes d the tokenizer that the settings describe.
+func (s *settings) rebuild(d *description) {
+	bert := defaults()
+	d.Model.Prefix, d.Model.LongestWord = bert.Model.Prefix, bert.Model.LongestWord
+	d.Normalizer = normalizer{Clean: true, Ideographs: s.Ideographs, StripAccents: s.StripAccents, Lowercase: s.Lowercase}
+	d.Model.Unknown = s.special.withDefault("unk_token", d.Model.Unknown)
+	d.first = s.special.withDefault("cls_token", d.first)
+	d.last = s.special.withDefault("sep_token", d.last)
+	s.special.withDefault("pad_token", "[PAD]")
+	s.special.withDefault("mask_token", "[MASK]")
+	if s.Added != nil {
+		d.Added = nil
+	}
+}
+
+// listedTokens returns the added tokens that the files give ids, in their order.
+func (s *settings) listedTokens(saved []addedToken) (listed []addedToken) {
+	byID := map[int32]addedToken{}
+	for _, token := range slices.Concat(s.oldAdded, saved) {
+		byID[token.ID] = token
+	}
+	maps.Copy(byID, s.Added)
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		if byID[id].Content != "" {
+			listed = append(listed, byID[id])
+		}
+	}
+	return listed
+}
