@@ -2,10 +2,11 @@
 package avx2
 
 import (
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/backends/internal/vector"
 	"github.com/opkit/opkit/kernelapi"
 )
 
 // New returns the backend. It is safe to call on any CPU, and has no kernels
 // unless built for amd64.
-func New() kernelapi.Backend { return vector.Describe("avx2", "amd64", "avx2", "fma", "f16c") }
+func New() kernelapi.Backend { return vector.Describe(simd.AVX2) }

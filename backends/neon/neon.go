@@ -2,10 +2,11 @@
 package neon
 
 import (
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/backends/internal/vector"
 	"github.com/opkit/opkit/kernelapi"
 )
 
 // New returns the backend. It is safe to call on any CPU, and has no kernels
 // unless built for arm64.
-func New() kernelapi.Backend { return vector.Describe("neon", "arm64", "neon") }
+func New() kernelapi.Backend { return vector.Describe(simd.NEON) }

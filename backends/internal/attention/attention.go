@@ -29,10 +29,10 @@ const (
 	largestDim = 4096            // keeps the working memory and each assembly call small
 )
 
-// Kernel returns the kernel for float32. wide is as in gemm.Multiplier.
-func Kernel(wide bool) kernelapi.Kernel {
+// Kernel returns the kernel for float32.
+func Kernel(isa simd.ISA) kernelapi.Kernel {
 	return kernelapi.Kernel{
-		Op: "attention", DType: attr.Float32, Run: (&kernel{wide: wide}).run, Accept: accept,
+		Op: "attention", DType: attr.Float32, Run: (&kernel{isa: isa}).run, Accept: accept,
 		Extensions: []string{"grouped_heads", "causal_from_end"},
 	}
 }
@@ -47,7 +47,7 @@ func accept(c *kernelapi.Call) error {
 }
 
 type kernel struct {
-	wide       bool
+	isa        simd.ISA
 	jobs       scratch.Objects[job]
 	workspaces scratch.Objects[workspace]
 }
@@ -61,7 +61,8 @@ type problem struct {
 	meter                        pace.Meter
 	maskSteps                    [4]int // 0 along an axis where it repeats
 	scale                        float32
-	causal, wide                 bool
+	causal                       bool
+	isa                          simd.ISA
 }
 
 // The axes of the mask.
@@ -97,7 +98,7 @@ func (a *kernel) run(c *kernelapi.Call) error {
 	j.problem = problem{
 		q: values(c.In[0]), k: values(c.In[1]), v: values(c.In[2]), out: values(c.Out[0]), mask: j.noMask[:],
 		queries: q[1], keys: v[1], heads: q[2], keyHeads: v[2], dim: q[3], valueDim: v[3], meter: pace.Meter{Call: c},
-		scale: float32(c.Attrs.Float("scale")), causal: c.Attrs.Bool("causal"), wide: a.wide,
+		scale: float32(c.Attrs.Float("scale")), causal: c.Attrs.Bool("causal"), isa: a.isa,
 	}
 	if c.Attrs.Bool("causal_from_end") {
 		j.ahead = j.keys - j.queries

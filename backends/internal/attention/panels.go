@@ -111,7 +111,7 @@ func (p *problem) keysFor(panel *panel, key int) int {
 // strip returns the first of some panels, and those that can share its products.
 func (p *problem) strip(panels []panel, key int) []panel {
 	n := 1
-	for p.wide && n < min(len(panels), gemm.WidePanels) && p.keysFor(&panels[n], key) == p.keysFor(&panels[0], key) {
+	for n < min(len(panels), p.isa.TilePanels()) && p.keysFor(&panels[n], key) == p.keysFor(&panels[0], key) {
 		n++
 	}
 	return panels[:n]
@@ -122,7 +122,7 @@ func (p *problem) strip(panels []panel, key int) []panel {
 func (p *problem) addBlock(w *workspace, strip []panel, key, keys int) {
 	scores, terms := w.scores.Take(len(strip)*keys*lanes), w.terms.Take(len(strip)*p.valueDim*lanes)
 	p.multiply(w, scores, &p.k[key*p.keyHeads*p.dim], &strip[0].queries[0], len(strip), keys, p.dim, p.keyHeads*p.dim)
-	var decays [gemm.WidePanels][lanes]float32
+	var decays [taskPanels][lanes]float32
 	for i := range strip {
 		p.weigh(w, &strip[i], &scores[i*keys*lanes], &decays[i], key, keys)
 	}
@@ -134,11 +134,7 @@ func (p *problem) addBlock(w *workspace, strip []panel, key, keys int) {
 
 // multiply sets c = a·b, where b and c are runs of dense panels.
 func (p *problem) multiply(w *workspace, c []float32, a, b *float32, panels, rows, depth, aStride int) {
-	if p.wide {
-		simd.MulPanelsF32(&c[0], &w.zeros[0], a, b, b, rows, depth, lanes, 0, aStride, lanes, 0, panels, rows*lanes, 0, depth*lanes, 0)
-	} else {
-		simd.MulPanelF32(&c[0], &w.zeros[0], a, b, b, rows, depth, lanes, 0, aStride, lanes, 0)
-	}
+	p.isa.MulPanelsF32(&c[0], &w.zeros[0], a, b, b, rows, depth, lanes, 0, aStride, lanes, 0, panels, rows*lanes, 0, depth*lanes, 0)
 }
 
 // weigh turns a panel's scores into weights, and sets decay to the factor that corrects its earlier sums.

@@ -12,6 +12,7 @@ import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -72,10 +73,10 @@ func (p *Product) Repeat(axis Axis) {
 	p.axes++
 }
 
-// A Multiplier runs products, and keeps their working memory between calls. The
-// zero value is ready, and it is safe for concurrent use.
+// A Multiplier runs products, and keeps their working memory between calls.
+// It is safe for concurrent use.
 type Multiplier struct {
-	Wide bool // use the AVX-512 micro-kernel, which gives the same bits
+	ISA simd.ISA
 
 	jobs       scratch.Objects[job]
 	workspaces scratch.Objects[workspace]
@@ -167,7 +168,7 @@ type task struct {
 	rowAt, depthAt []int32
 	bias, panels   []float32
 	activation     func(dst, x []float32)
-	wide           bool
+	isa            simd.ISA
 	meter          pace.Meter // counts the elements that are read
 }
 
@@ -182,7 +183,7 @@ func (j *job) task(i int) task {
 		i /= axis.Count
 		at = Axis{A: at.A + index*axis.A, B: at.B + index*axis.B, C: at.C + index*axis.C, Bias: at.Bias + index*axis.Bias}
 	}
-	t := task{m: m, n: n, k: j.K, a: j.A, b: j.B, c: j.C, depthAt: j.DepthAt, activation: j.Activation, wide: j.owner.Wide}
+	t := task{m: m, n: n, k: j.K, a: j.A, b: j.B, c: j.C, depthAt: j.DepthAt, activation: j.Activation, isa: j.owner.ISA}
 	t.meter.Call = j.call
 	t.c.Data = j.C.from(row, col)[at.C:]
 	if j.Bias != nil {

@@ -84,14 +84,11 @@ type strip struct {
 // panelsAt returns the number of panels in the strip that starts at a column. A
 // partial panel goes alone, since it may lie apart from the others.
 func (t *task) panelsAt(col int) int {
-	switch whole := (t.n - col) / PanelWidth; {
-	case !t.wide || whole == 0:
-		return 1
-	case whole == WidePanels+1:
-		return WidePanels - 1 // a lone panel cannot hide the latency of a multiply-add
-	default:
-		return min(whole, WidePanels)
+	whole, most := (t.n-col)/PanelWidth, t.isa.TilePanels()
+	if whole == most+1 {
+		most-- // a lone panel cannot hide the latency of a multiply-add
 	}
+	return max(1, min(whole, most))
 }
 
 // stripOfB returns a strip, and the memory that the next one will come from.
@@ -137,17 +134,12 @@ func (t *task) multiplyStrip(w *workspace, b *block, col, panels int) {
 	right, next := t.stripOfB(w, b, col, panels)
 	ahead, step, gap := t.lookahead(b, col, next, right.gap)
 	c0, from0, a0, b0 := &c.data[0], &from.data[0], &b.a.Data[0], &right.data[0]
-	switch {
-	case t.rowAt == nil && t.wide:
-		simd.MulPanelsF32(c0, from0, a0, b0, ahead, b.rows, b.depth, c.stride, from.stride, b.a.Stride, right.stride, step,
+	if t.rowAt == nil {
+		t.isa.MulPanelsF32(c0, from0, a0, b0, ahead, b.rows, b.depth, c.stride, from.stride, b.a.Stride, right.stride, step,
 			panels, c.gap, from.gap, right.gap, gap)
-	case t.rowAt == nil:
-		simd.MulPanelF32(c0, from0, a0, b0, ahead, b.rows, b.depth, c.stride, from.stride, b.a.Stride, right.stride, step)
-	case t.wide:
-		simd.MulPanelsIndexedF32(c0, from0, a0, b0, ahead, t.rowAt[b.row:][:b.rows], t.depthAt[b.p:][:b.depth], c.stride, from.stride, step,
+	} else {
+		t.isa.MulPanelsIndexedF32(c0, from0, a0, b0, ahead, t.rowAt[b.row:][:b.rows], t.depthAt[b.p:][:b.depth], c.stride, from.stride, step,
 			panels, c.gap, from.gap, right.gap, gap)
-	default:
-		simd.MulPanelIndexedF32(c0, from0, a0, b0, ahead, t.rowAt[b.row:][:b.rows], t.depthAt[b.p:][:b.depth], c.stride, from.stride, step)
 	}
 }
 

@@ -3,10 +3,7 @@ package gemm
 // PanelWidth is the number of columns that the micro-kernel computes at once.
 const PanelWidth = 16
 
-// WidePanels is the most panels that the AVX-512 micro-kernel takes at once.
-const WidePanels = 4
-
-// tileRows is the number of rows that either keeps in registers.
+// tileRows is the number of rows that it keeps in registers.
 const tileRows = 6
 
 // The block sizes, in elements. They change no result.

@@ -6,10 +6,12 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("arith", arith) }
+
 // A mapUnroll of four vectors saturates the load and store ports.
 const mapUnroll = 4
 
-const streamDoc = "\nIf stream is set, dst must be aligned to 32 bytes, and is written past the caches."
+const streamDoc = "\nIf stream is set, dst must be aligned to 64 bytes, and is written past the caches."
 
 // arith describes the elementwise arithmetic.
 func arith(f *vm.File) {
@@ -42,7 +44,7 @@ func broadcastBinary(f *vm.File, t vm.Type, name, formula string, op func(x, y v
 			k.Return()
 		})
 		mapInto(k, n, dst, []vm.Array{x, y}, func(s vm.Span) vm.Vec { return op(s.Load(x), s.Load(y)) })
-	})
+	}).AnyWidth(vm.Trial{}, vm.Trial{"x": 1, "stream": true}, vm.Trial{"y": 1})
 	binaryRows(f, t, name, op)
 }
 
@@ -89,15 +91,15 @@ func scale(f *vm.File, t vm.Type) {
 		mapInto(k, k.Len("dst"), dst, []vm.Array{x}, func(s vm.Span) vm.Vec {
 			return s.Load(x).Add(before).Mul(factor).Add(after)
 		})
-	})
+	}).AnyWidth()
 }
 
 // mapInto stores value in n elements of dst, past the caches if the kernel's
 // stream argument is set. It uses up n.
 func mapInto(k *vm.Kernel, n vm.Int, dst vm.Array, inputs []vm.Array, value func(vm.Span) vm.Vec) {
-	arrays, lanes := append([]vm.Array{dst}, inputs...), dst.Type.Lanes()
+	arrays, lanes := append([]vm.Array{dst}, inputs...), k.Lanes(dst.Type)
 	k.If(k.Arg("stream").Ne(0), func() {
-		const vectorsPerLine = 2
+		vectorsPerLine := lineBytes / k.VecBytes
 		k.Loop(n, vectorsPerLine*lanes, func() {
 			for i := range vectorsPerLine {
 				s := vm.Span{Offset: i * lanes, Count: lanes}

@@ -6,6 +6,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("attention", attention) }
+
 // attention describes a softmax down panels, which have a row for each key and
 // a lane for each of 16 queries.
 func attention(f *vm.File) {
@@ -31,12 +33,12 @@ one. Lane i becomes -Inf in the rows from i+1-firstKey on. A NaN may give any pe
 }
 
 func loadPanelRows(k *vm.Kernel, p vm.Int, rows int) batch {
-	return make(batch, rows*panelVecs).build(func(i int) vm.Vec { return k.Load(vm.F32, p.At(i*vm.VecBytes)) })
+	return make(batch, rows*panelVecs).build(func(i int) vm.Vec { return k.Load(vm.F32, p.At(i*vm.FixedBytes)) })
 }
 
 func storePanelRows(p vm.Int, b batch) {
 	for i, v := range b {
-		v.Store(p.At(i * vm.VecBytes))
+		v.Store(p.At(i * vm.FixedBytes))
 	}
 }
 
@@ -70,7 +72,7 @@ func maskPanel(k *vm.Kernel, perQuery bool) {
 		step(func(row batch) batch {
 			at, hidden := key.Splat(vm.I32), k.Const(vm.F32, math.Inf(-1))
 			return row.build(func(i int) vm.Vec {
-				return at.Gt(k.Load(vm.I32, lanes.Offset(i*vm.VecBytes))).Select(hidden, row[i])
+				return at.Gt(k.Load(vm.I32, lanes.Offset(i*vm.FixedBytes))).Select(hidden, row[i])
 			})
 		})
 	})

@@ -83,7 +83,7 @@ func (s stretch) store(a vm.Array, b batch) {
 
 // pad sets the lanes of b that lie beyond the data to those of filler.
 func (s stretch) pad(b batch, filler vm.Vec) batch {
-	k, lanes := b.kernel(), vm.F32.Lanes()
+	k, lanes := b.kernel(), b.kernel().Lanes(vm.F32)
 	if s[0].Count == lanes {
 		return b
 	}
@@ -96,15 +96,22 @@ func (s stretch) pad(b batch, filler vm.Vec) batch {
 
 // prefetch asks for the stretch's lines in a, or so many bytes further on.
 func (s stretch) prefetch(k *vm.Kernel, a vm.Array, ahead int) {
-	const vectorsPerLine = 2
-	for i := 0; i+1 < len(s); i += vectorsPerLine {
+	vectorsPerLine := lineBytes / k.VecBytes
+	for i := 0; i+vectorsPerLine <= len(s); i += vectorsPerLine {
 		k.Prefetch(s[i].At(a).Offset(ahead))
 	}
 }
 
 // eachStretch is Kernel.Each for elements of one size, with width spans at a time.
 func eachStretch(k *vm.Kernel, n vm.Int, width int, arrays []vm.Array, body func(stretch)) {
-	lanes, left := arrays[0].Type.Lanes(), k.Int(n)
+	left := k.Int(n)
+	wholeStretches(k, left, width, arrays, body)
+	k.Each(left, 1, arrays, func(s vm.Span) { body(stretch{s}) })
+}
+
+// wholeStretches is the main loop of eachStretch. It takes what it covers from left.
+func wholeStretches(k *vm.Kernel, left vm.Int, width int, arrays []vm.Array, body func(stretch)) {
+	lanes := k.Lanes(arrays[0].Type)
 	k.Loop(left, width*lanes, func() {
 		var s stretch
 		for i := range width {
@@ -112,8 +119,7 @@ func eachStretch(k *vm.Kernel, n vm.Int, width int, arrays []vm.Array, body func
 		}
 		body(s)
 		for _, a := range arrays {
-			a.Ptr.Inc(width * vm.VecBytes)
+			a.Ptr.Inc(width * k.VecBytes)
 		}
 	})
-	k.Each(left, 1, arrays, func(s vm.Span) { body(stretch{s}) })
 }

@@ -6,6 +6,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("cast", casts) }
+
 // casts describes the conversions to and from float32.
 func casts(f *vm.File) {
 	cast(f, "F32ToF16", vm.F32, vm.F16, vm.Vec.Narrow)
@@ -31,7 +33,7 @@ func cast(f *vm.File, name string, from, to vm.Type, convert func(vm.Vec) vm.Vec
 	f.Func(decl, "converts len(dst) elements, as the cast op does.", func(k *vm.Kernel) {
 		dst, x := k.Array(to, "dst"), k.Array(from, "x")
 		k.Each(k.Len("dst"), mapUnroll, []vm.Array{dst, x}, func(s vm.Span) { s.Store(dst, convert(s.Load(x))) })
-	})
+	}).AnyWidth()
 }
 
 // toBFloat16 rounds to the nearest upper half of a float32, ties to even.

@@ -8,6 +8,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("fill", fill) }
+
 // fill describes the kernels that write without reading.
 func fill(f *vm.File) {
 	doc := "repeats the 16 bytes of low and high through dst, which holds whole\nelements of that pattern." + streamDoc
@@ -24,14 +26,14 @@ func fill(f *vm.File) {
 // fillWords uses the string instruction on x86, which writes whole lines without reading them first.
 func fillWords(f *vm.File) {
 	f.Func("FillWords(dst []uint64, word uint64)", "sets each element of dst to word. It is slow to start.", func(k *vm.Kernel) {
-		if k.AVX2 == nil {
+		if k.X86 == nil {
 			dst, word := k.Array(vm.U64, "dst"), k.SplatArg("word")
 			k.Each(k.Len("dst"), mapUnroll, []vm.Array{dst}, func(s vm.Span) { s.Store(dst, word) })
 			return
 		}
 		// Its registers are fixed, so the lines go round the allocator.
 		for _, line := range []string{"MOVQ dst_base+0(FP), DI", "MOVQ dst_len+8(FP), CX", "MOVQ word+24(FP), AX", "REP", "STOSQ"} {
-			k.AVX2.Instruction(&ir.Instruction{Opcode: line})
+			k.X86.Instruction(&ir.Instruction{Opcode: line})
 		}
 	})
 }

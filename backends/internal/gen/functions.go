@@ -6,6 +6,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("functions", functions) }
+
 // A formula computes a function of a batch. It calls x each time that it needs
 // the argument, since loading it again is cheaper than holding its registers.
 type formula func(x func() batch) batch
@@ -32,16 +34,17 @@ func functions(f *vm.File) {
 	f.Func("ClipF32(dst, x []float32, low, high float32)", "sets dst to min(max(x, low), high).", func(k *vm.Kernel) {
 		dst, x, low, high := k.Array(vm.F32, "dst"), k.Array(vm.F32, "x"), k.SplatArg("low"), k.SplatArg("high")
 		k.Each(k.Len("dst"), mapUnroll, []vm.Array{dst, x}, func(s vm.Span) { s.Store(dst, s.Load(x).Max(low).Min(high)) })
-	})
+	}).AnyWidth()
 }
 
+// function describes one, with batches of width vectors for every 16 that can be live.
 func function(f *vm.File, name, result string, width int, of formula) {
 	f.Func(name+"F32(dst, x []float32)", "sets dst, which may be x, to "+result+".", func(k *vm.Kernel) {
 		dst, x := k.Array(vm.F32, "dst"), k.Array(vm.F32, "x")
-		eachStretch(k, k.Len("dst"), width, []vm.Array{dst, x}, func(s stretch) {
+		eachStretch(k, k.Len("dst"), width*k.Vecs/vm.AVX2.Vecs, []vm.Array{dst, x}, func(s stretch) {
 			s.store(dst, of(func() batch { return s.load(x) }))
 		})
-	})
+	}).AnyWidth()
 }
 
 func relu(x vm.Vec) vm.Vec { return x.AndNot(x.Le(x.Kernel().Zero(x.Type))) }

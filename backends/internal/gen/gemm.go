@@ -2,47 +2,92 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
-// A tile of a product is 6 rows of two vectors: 12 of AVX2's 16 registers, and
-// 24 of NEON's 32.
+func init() { family("gemm", gemm) }
+
+// A panel is 16 columns of a matrix, and a tile is 6 rows of as many panels as the registers hold.
 const (
 	tileRows   = 6
 	panelVecs  = 2
-	panelBytes = panelVecs * vm.VecBytes
+	panelBytes = panelVecs * vm.FixedBytes
 	tileUnroll = 4
 	floatBytes = 4
 )
 
 func gemm(f *vm.File) {
-	f.Func("MulPanelF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep int)",
-		`sets c = from + a·b, where a is rows by depth and the others are 16 wide.
-Each element is one chain of fused multiply-adds, in the order of depth. Strides
-count elements, and from may be c. Meanwhile it prefetches from ahead on, moving
-by aheadStep bytes for every 2 of depth in every tile of up to 6 rows.`,
-		func(k *vm.Kernel) { mulPanel(k, false, 0) })
-	f.Func("MulPanelIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep int)",
-		`is MulPanelF32 for a dense b, and a matrix whose element i, p is
+	const gaps = "panels, cGap, fromGap, bGap, aheadGap int)"
+	f.Size("TilePanels", "is the most panels that MulPanelsF32 computes in one pass over a.", tilePanels)
+	f.Func("MulPanelsF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, "+gaps,
+		`sets c = from + a·b, where a is rows by depth and the others are panels, each 16
+wide and a gap after the last. Each element is one chain of fused multiply-adds, in
+the order of depth. Strides and gaps count elements, and from may be c. Meanwhile it
+prefetches from ahead on, moving by aheadStep bytes for every 2 of depth in every tile.`,
+		func(k *vm.Kernel) { mulPanels(k, false) }).AnyWidth(productTrials(func(rows int) vm.Trial {
+		return vm.Trial{"rows": rows, "depth": 5, "aStride": 7, "bStride": 16}
+	})...)
+	f.Func("MulPanelsIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, "+gaps,
+		`is MulPanelsF32 for a dense b, and a matrix whose element i, p is
 a[rowAt[i]+depthAt[p]].`,
-		func(k *vm.Kernel) { mulPanel(k, true, 0) })
+		func(k *vm.Kernel) { mulPanels(k, true) }).AnyWidth(productTrials(func(rows int) vm.Trial {
+		return vm.Trial{"rowAt": []int32{9, 0, 30, 4, 17, 22}[:rows], "depthAt": []int32{3, 1, 4, 11, 5}}
+	})...)
 	f.Func("PackPanelsF32(dst, src *float32, panels, depth, srcStride int)",
 		"copies depth rows of 16*panels elements into dense panels, each 16 wide.", packPanels)
 	f.Func("CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int)", "copies rows of n elements.", copyRows)
 	thinProducts(f)
 }
 
-// A panelProduct emits the parts of one MulPanel kernel.
+// productTrials reaches every shape of tile.
+func productTrials(with func(rows int) vm.Trial) (trials []vm.Trial) {
+	for panels := 1; panels <= tilePanels(vm.AVX512); panels++ {
+		for rows := 1; rows <= tileRows; rows++ {
+			trial := vm.Trial{
+				"c": 6 * 80, "from": 6 * 64, "a": 48, "b": 4 * 96, "ahead": 1, "cStride": 80, "fromStride": 64, "aheadStep": 0,
+				"panels": panels, "cGap": 20, "fromGap": 16, "bGap": 96, "aheadGap": 0,
+			}
+			maps.Copy(trial, with(rows))
+			trials = append(trials, trial)
+		}
+	}
+	return trials
+}
+
+// A panelProduct emits the parts of one MulPanels kernel.
 type panelProduct struct {
 	k          *vm.Kernel
 	indexed    bool
-	wide       int // the number of panels on AVX-512, and else 0
+	panels     int
 	row, ahead vm.Int
 }
 
-func mulPanel(k *vm.Kernel, indexed bool, wide int) {
-	p := panelProduct{k, indexed, wide, k.Int(0), k.Arg("ahead")}
+// tilePanels is the width of the largest tile: its sums, a row of b and a factor must fit.
+func tilePanels(t vm.Target) int { return (t.Vecs - 1) / (tileRows + 1) / (panelBytes / t.VecBytes) }
+
+func mulPanels(k *vm.Kernel, indexed bool) {
+	for panels := tilePanels(k.Target); panels > 0; panels-- {
+		next, done := k.NewLabel("strip"), k.NewLabel("done")
+		k.Mark(next)
+		k.GotoIf(k.Arg("panels").Lt(panels), done)
+		mulStrip(k, indexed, panels)
+		left := k.Arg("panels").Sub(panels)
+		k.If(left.Eq(0), k.Return)
+		k.SetArg("panels", left)
+		for _, matrix := range []string{"c", "from", "b", "ahead"} {
+			k.SetArg(matrix, k.Arg(matrix).Add(k.Arg(matrix+"Gap").Mul(panels*floatBytes)))
+		}
+		k.Goto(next)
+		k.Mark(done)
+	}
+}
+
+// mulStrip computes all the rows of a few panels.
+func mulStrip(k *vm.Kernel, indexed bool, panels int) {
+	p := panelProduct{k, indexed, panels, k.Int(0), k.Arg("ahead")}
 	next := k.NewLabel("next")
 	var tiles [tileRows + 1]vm.Label
 	for height := range tiles {
@@ -85,10 +130,43 @@ func strideArg(k *vm.Kernel, name string) vm.Int { return k.Arg(name).Mul(floatB
 // vectorsOf returns the addresses of the vectors across a row of a matrix, given
 // that of the first.
 func (p panelProduct) vectorsOf(matrix string) func(first vm.Mem) []vm.Mem {
-	if p.wide > 0 {
-		return p.panelsOf(matrix)
+	starts := p.panelsOf(matrix)
+	return func(first vm.Mem) (vectors []vm.Mem) {
+		for _, panel := range starts(first) {
+			for offset := 0; offset < panelBytes; offset += p.k.VecBytes {
+				vectors = append(vectors, panel.Offset(offset))
+			}
+		}
+		return vectors
 	}
-	return func(first vm.Mem) []vm.Mem { return []vm.Mem{first, first.Offset(vm.VecBytes)} }
+}
+
+// panelsOf is vectorsOf for the starts of the panels.
+func (p panelProduct) panelsOf(matrix string) func(first vm.Mem) []vm.Mem {
+	if p.panels == 1 {
+		return func(first vm.Mem) []vm.Mem { return []vm.Mem{first} }
+	}
+	gap := p.k.Arg(matrix + "Gap").Mul(floatBytes)
+	triple := gap
+	if p.panels > 3 {
+		triple = gap.At(0).Index(gap, 2).Addr()
+	}
+	return func(first vm.Mem) []vm.Mem {
+		return []vm.Mem{first, first.Index(gap, 1), first.Index(gap, 2), first.Index(triple, 1)}[:p.panels]
+	}
+}
+
+// prefetchPanels loads its arguments each time, since an indexed tile leaves it one register.
+func (p panelProduct) prefetchPanels() {
+	k, at, gap := p.k, p.ahead.At(0), p.k.Arg("aheadGap")
+	k.Prefetch(at)
+	for i := 1; i < min(p.panels, 3); i++ {
+		k.Prefetch(at.Index(gap, i*floatBytes))
+	}
+	if p.panels > 3 {
+		k.Prefetch(at.Index(gap.At(0).Index(gap, 2).Addr(), floatBytes))
+	}
+	p.ahead.Inc(k.Arg("aheadStep"))
 }
 
 func (p panelProduct) tile(height int) {
@@ -106,8 +184,8 @@ func (p panelProduct) tile(height int) {
 	below.Inc(stride.Mul(height))
 	across = p.vectorsOf("c")
 	for range height {
-		for _, at := range across(below.At(0))[:max(1, p.wide)] {
-			k.Prefetch(at)
+		for panel := range slices.Chunk(across(below.At(0)), panelBytes/k.VecBytes) {
+			k.Prefetch(panel[0])
 		}
 		below.Inc(stride)
 	}
@@ -129,7 +207,7 @@ func (p panelProduct) tile(height int) {
 // eachStep walks the depth: step(u) for each of a few steps, and then advance.
 func (p panelProduct) eachStep(step func(u int), advance func(steps int)) {
 	left, prefetch := p.size("depth", "depthAt"), p.prefetchPanels
-	if p.wide == 0 {
+	if p.panels == 1 {
 		aheadStep := p.k.Arg("aheadStep")
 		prefetch = func() {
 			p.k.Prefetch(p.ahead.At(0))
@@ -156,7 +234,7 @@ func (p panelProduct) sumStrided(sums [][]vm.Vec) {
 	first, aStride := p.rowsOf("a")
 	// x86 adds an index for nothing, so there one pointer serves three rows.
 	perPointer := 1
-	if k.AVX2 != nil {
+	if k.X86 != nil {
 		perPointer = 3
 	}
 	pointers := []vm.Int{first}
@@ -190,7 +268,7 @@ func (p panelProduct) sumIndexed(sums [][]vm.Vec) {
 	p.eachStep(func(u int) {
 		at := k.LoadInt(vm.I32, depthAt.At(4*u))
 		addOuterProduct(sums, across(b.At(u*panelBytes)), func(i int) vm.Vec {
-			if k.AVX2 != nil {
+			if k.X86 != nil {
 				return loadFactor(k, rows[i].At(0).Index(at, floatBytes))
 			}
 			v := k.NewVec(vm.F32)
@@ -206,7 +284,7 @@ func (p panelProduct) sumIndexed(sums [][]vm.Vec) {
 // loadFactor reads an element for addOuterProduct: into every lane on AVX2, and
 // into the first on NEON, which can multiply by a lane.
 func loadFactor(k *vm.Kernel, at vm.Mem) vm.Vec {
-	if k.AVX2 != nil {
+	if k.X86 != nil {
 		return k.Broadcast(vm.F32, at)
 	}
 	return k.LoadFirst(vm.F32, at, 1)
@@ -222,7 +300,7 @@ func addOuterProduct(sums [][]vm.Vec, b []vm.Mem, factor func(i int) vm.Vec) {
 	for i := range sums {
 		a := factor(i)
 		for j, sum := range sums[i] {
-			if k.AVX2 != nil {
+			if k.X86 != nil {
 				sum.Set(sum.AddMul(a, row[j]))
 				continue
 			}
@@ -245,7 +323,7 @@ func packPanels(k *vm.Kernel) {
 				from := k.Int(column)
 				for i := range rows {
 					k.Prefetch(from.At(0).Index(lookahead, 1))
-					for offset := 0; offset < panelBytes; offset += vm.VecBytes {
+					for offset := 0; offset < panelBytes; offset += vm.FixedBytes {
 						k.Load(vm.F32, from.At(offset)).Store(to.At(i*panelBytes + offset))
 					}
 					from.Inc(srcStride)

@@ -9,7 +9,7 @@ import (
 // thinProducts are for so few rows that reading b is all the work.
 func thinProducts(f *vm.File) {
 	f.Func("AddScaledRowsF32(c, a []float32, b *float32, bStride int)",
-		"adds a[p] times row p of b to c, for each p in turn, as MulPanelF32 would.", addScaledRows)
+		"adds a[p] times row p of b to c, for each p in turn, as MulPanelsF32 would.", addScaledRows)
 	f.Func("AddDotsF32(c, a, b *float32, rows, cols, depth, cStride, aStride, bStride int)",
 		`adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
 rows and a depth of 8 or more. Each product is summed in 8 lanes.`,
@@ -70,7 +70,7 @@ func addDots(k *vm.Kernel, height int) {
 
 // dots returns the lanes of height by width dot products, with rows of b that are spread apart.
 func dots(k *vm.Kernel, height, width int, col, spread vm.Int) [][]vm.Vec {
-	const lanes = vm.VecBytes / floatBytes
+	const lanes = vm.FixedBytes / floatBytes
 	pointers := func(p, stride vm.Int, count int) (rows []vm.Int) {
 		for range count {
 			rows = append(rows, k.Int(p))
@@ -105,14 +105,14 @@ func dots(k *vm.Kernel, height, width int, col, spread vm.Int) [][]vm.Vec {
 			k.Prefetch(row.At(0).Index(bStride, 1))
 		}
 		for _, row := range slices.Concat(aRows, bRows) {
-			row.Inc(vm.VecBytes)
+			row.Inc(vm.FixedBytes)
 		}
 	})
 	k.If(left.Ne(0), func() {
 		masks := k.Table(append(make([]int32, lanes), slices.Repeat([]int32{-1}, lanes)...))
 		unseen := k.Load(vm.F32, masks.Index(left, floatBytes))
 		step(func(row vm.Int) vm.Vec {
-			return k.Load(vm.F32, row.At(-vm.VecBytes).Index(left, floatBytes)).And(unseen)
+			return k.Load(vm.F32, row.At(-vm.FixedBytes).Index(left, floatBytes)).And(unseen)
 		})
 	})
 	return sums

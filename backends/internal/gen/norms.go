@@ -6,6 +6,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("norms", norms) }
+
 // norms describes layer_norm and rms_norm.
 func norms(f *vm.File) {
 	const doc = rowsDoc + " share is 1/n."

@@ -14,8 +14,8 @@ func philox(f *vm.File) {
 	const doc = "fills dst with the Philox4x32-10 blocks of the counters (block, stream, 0),\n" +
 		"from block on. Its length is a multiple of 64, and block of 16."
 	f.Func("Philox(dst []uint32, seed, block uint64, stream uint32)", doc, func(k *vm.Kernel) {
-		keys := k.Local(2 * philoxRounds * vm.VecBytes)
-		key := func(round, i int) vm.Mem { return keys.At((2*round + i) * vm.VecBytes) }
+		keys := k.Local(2 * philoxRounds * vm.FixedBytes)
+		key := func(round, i int) vm.Mem { return keys.At((2*round + i) * vm.FixedBytes) }
 		for i, step := range []uint64{0x9E3779B9, 0xBB67AE85} {
 			word := k.Arg("seed")
 			if i == 1 {
@@ -55,7 +55,7 @@ func philox(f *vm.File) {
 			}
 			for g := range groups {
 				for i, blocks := range vm.TransposeHalves(groups[g][:]) {
-					blocks.Store(dst.At((4*g + i) * vm.VecBytes))
+					blocks.Store(dst.At((4*g + i) * vm.FixedBytes))
 				}
 			}
 			dst.Inc(4 * philoxGroups * groupWords)
@@ -69,7 +69,7 @@ func philox(f *vm.File) {
 // words do not, and so match the next round's high words, which are swapped back.
 // After the last of an even number of rounds both are in order.
 func philoxProduct(x, multiplier vm.Vec, last bool) (high, low vm.Vec) {
-	if x.Kernel().AVX2 == nil {
+	if x.Kernel().X86 == nil {
 		return x.MulWide(multiplier)
 	}
 	pairs, m := x.As(vm.U64), multiplier.As(vm.U64)

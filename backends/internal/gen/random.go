@@ -7,6 +7,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("random", random) }
+
 // random describes the loops of package random. Those on floats round exactly
 // as generic/random.go does, so none may fuse a product.
 func random(f *vm.File) {
@@ -62,11 +64,11 @@ func subtractFrom(v, w vm.Vec) vm.Vec { return w.Sub(v) }
 // spill stores b on the stack, and returns a function that loads a member.
 func (b bundle) spill() func(i int) vm.Vec {
 	k := b[0].Kernel()
-	room := k.Local((len(b) + 1) * vm.VecBytes).Add(vm.VecBytes - 1).And(-vm.VecBytes)
+	room := k.Local((len(b) + 1) * vm.FixedBytes).Add(vm.FixedBytes - 1).And(-vm.FixedBytes)
 	for i, v := range b {
-		v.Store(room.At(i * vm.VecBytes))
+		v.Store(room.At(i * vm.FixedBytes))
 	}
-	return func(i int) vm.Vec { return k.Load(b[0].Type, room.At(i*vm.VecBytes)) }
+	return func(i int) vm.Vec { return k.Load(b[0].Type, room.At(i*vm.FixedBytes)) }
 }
 
 // polynomial is Horner's rule with the coefficients in the named argument. It takes
@@ -94,18 +96,18 @@ func (b bundle) polynomial(arg string) bundle {
 // inBundles walks the argument v, so many vectors at a time.
 func inBundles(k *vm.Kernel, t vm.Type, vectors int, body func(load func() bundle, store func(bundle))) {
 	v := k.Arg("v")
-	k.Loop(k.Len("v"), vectors*t.Lanes(), func() {
+	k.Loop(k.Len("v"), vectors*k.Lanes(t), func() {
 		body(func() (b bundle) {
 			for i := range vectors {
-				b = append(b, k.Load(vm.Unsigned(t.Size()), v.At(i*vm.VecBytes)))
+				b = append(b, k.Load(vm.Unsigned(t.Size()), v.At(i*vm.FixedBytes)))
 			}
 			return b
 		}, func(b bundle) {
 			for i, x := range b {
-				x.Store(v.At(i * vm.VecBytes))
+				x.Store(v.At(i * vm.FixedBytes))
 			}
 		})
-		v.Inc(vectors * vm.VecBytes)
+		v.Inc(vectors * vm.FixedBytes)
 	})
 }
 
@@ -152,8 +154,8 @@ func randomGaussian(f *vm.File, t vm.Type) {
 	f.Func(decl, "is the Box-Muller transform of each pair in v."+randomDoc, func(k *vm.Kernel) {
 		const pairs = 4
 		v, bits := k.Arg("v"), vm.Unsigned(t.Size())
-		at := func(pair, i int) vm.Mem { return v.At((2*pair + i) * vm.VecBytes) }
-		k.Loop(k.Len("v"), 2*pairs*t.Lanes(), func() {
+		at := func(pair, i int) vm.Mem { return v.At((2*pair + i) * vm.FixedBytes) }
+		k.Loop(k.Len("v"), 2*pairs*k.Lanes(t), func() {
 			var words bundle
 			for pair := range pairs {
 				first, second := k.Load(bits, at(pair, 0)), k.Load(bits, at(pair, 1))
@@ -163,11 +165,11 @@ func randomGaussian(f *vm.File, t vm.Type) {
 			for pair, r := range words.radius(t, func(pair int) vm.Mem { return at(pair, 0) }) {
 				r.Store(at(pair, 0))
 			}
-			v.Inc(2 * pairs * vm.VecBytes)
+			v.Inc(2 * pairs * vm.FixedBytes)
 		})
 		v = k.Arg("v")
 		mean, std := k.SplatArg("mean"), k.SplatArg("std")
-		k.Loop(k.Len("v"), 2*pairs*t.Lanes(), func() {
+		k.Loop(k.Len("v"), 2*pairs*k.Lanes(t), func() {
 			x := make(bundle, pairs)
 			for pair := range x {
 				x[pair] = k.Load(bits, at(pair, 1))
@@ -182,7 +184,7 @@ func randomGaussian(f *vm.File, t vm.Type) {
 				z[0].ZipLow(z[1]).Store(at(pair, 0))
 				z[0].ZipHigh(z[1]).Store(at(pair, 1))
 			}
-			v.Inc(2 * pairs * vm.VecBytes)
+			v.Inc(2 * pairs * vm.FixedBytes)
 		})
 	})
 }
@@ -233,9 +235,9 @@ func randomBounded(f *vm.File, t vm.Type) {
 		const unroll = 4
 		dst, words := k.Arg("dst"), k.Arg("words")
 		low, span, least := k.SplatArg("low"), k.SplatArg("span"), k.Const(vm.I32, -1).As(vm.U32).Var()
-		k.Loop(k.Len("dst"), unroll*t.Lanes(), func() {
+		k.Loop(k.Len("dst"), unroll*k.Lanes(t), func() {
 			for i := range unroll {
-				w := k.LoadFirst(vm.U32, words.At(4*i*t.Lanes()), t.Lanes())
+				w := k.LoadFirst(vm.U32, words.At(4*i*k.Lanes(t)), k.Lanes(t))
 				var value, rest vm.Vec
 				if t == vm.U32 {
 					value, rest = w.MulWide(span)
@@ -243,11 +245,11 @@ func randomBounded(f *vm.File, t vm.Type) {
 					product := w.Widen().MulLow32(span.As(vm.U64))
 					value, rest = product.Shr(32), product.As(vm.U32)
 				}
-				value.Add(low).Store(dst.At(i * vm.VecBytes))
+				value.Add(low).Store(dst.At(i * vm.FixedBytes))
 				least.Set(least.Min(rest))
 			}
-			dst.Inc(unroll * vm.VecBytes)
-			words.Inc(4 * unroll * t.Lanes())
+			dst.Inc(unroll * vm.FixedBytes)
+			words.Inc(4 * unroll * k.Lanes(t))
 		})
 		if t == vm.U64 {
 			least = least.Even(least) // the odd lanes have seen high words

@@ -11,6 +11,14 @@ import (
 // The README's code is taken from these two families.
 
 func squares(f *vm.File) {
+	f.Func("SquareF32(dst, x []float32)", "sets dst to x².", func(k *vm.Kernel) {
+		dst, x := k.Array(vm.F32, "dst"), k.Array(vm.F32, "x")
+		k.Each(k.Len("dst"), 4, []vm.Array{dst, x}, func(s vm.Span) {
+			v := s.Load(x)
+			s.Store(dst, v.Mul(v))
+		})
+	}).AnyWidth()
+
 	f.Func("SumSquaresF32(x []float32) (sum float32)", "returns the sum of x[i]².", func(k *vm.Kernel) {
 		x, sum := k.Array(vm.F32, "x"), k.Zero(vm.F32).Var()
 		k.Each(k.Len("x"), 4, []vm.Array{x}, func(s vm.Span) {
@@ -24,8 +32,8 @@ func squares(f *vm.File) {
 func byTarget(f *vm.File) {
 	f.Func("ByTarget(x []float32) (sum float32)", "differs between the targets.", func(k *vm.Kernel) {
 		p, a, b, acc := k.Arg("x"), k.Zero(vm.F32), k.Zero(vm.F32).Var(), k.Zero(vm.F32).Var()
-		if k.AVX2 != nil {
-			k.AVX2.VFMADD231PS(p.At(32).AVX2(), a.Y, acc.Y)
+		if k.X86 != nil {
+			k.X86.VFMADD231PS(p.At(32).X86(), a.Y, acc.Y)
 		} else {
 			k.NEON.Word(0x4FA01000, "fmla v{D}.4s, v{n}.4s, v{m}.s[1]", acc.Q[0], b.Q[0], a.Q[0])
 			k.NEON.Asm("FMOVQ.P 16(R{D}), F{d}", p.R, b.Q[0])

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/opkit/opkit/backends/internal/gen/vm"
+import (
+	"slices"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
 
 // rowWidth is the size of the batches in a pass over a row.
 const rowWidth = 4
@@ -15,11 +19,15 @@ type row struct {
 // pass walks the row in the arrays that begin at starts, and gives body a
 // cursor for each.
 func (r row) pass(body func(s stretch, at []vm.Array), starts ...vm.Int) {
-	var cursors []vm.Array
-	for _, p := range starts {
-		cursors = append(cursors, vm.Array{Ptr: r.k.Int(p), Type: vm.F32})
-	}
+	cursors := r.cursors(starts)
 	eachStretch(r.k, r.n, rowWidth, cursors, func(s stretch) { body(s, cursors) })
+}
+
+func (r row) cursors(starts []vm.Int) (cursors []vm.Array) {
+	for _, p := range starts {
+		cursors = append(cursors, floatsAt(r.k, p))
+	}
+	return cursors
 }
 
 // extreme reduces the row at x with op, which ignores the value neutral. The
@@ -36,22 +44,36 @@ func (r row) extreme(x vm.Int, op func(v, w vm.Vec) vm.Vec, neutral float64) vm.
 }
 
 // sum adds the terms of a pass, and returns the result in every F64 lane. Only
-// a batch is added in float32, so the error does not grow with the row.
-func (r row) sum(terms func(s stretch, at []vm.Array) batch, starts ...vm.Int) vm.Vec {
-	return r.sumFrom(r.k.Zero(vm.F64), terms, starts...)
-}
-
-// sumFrom is sum, for the rest of a row whose lanes have come to sofar.
-func (r row) sumFrom(sofar vm.Vec, terms func(s stretch, at []vm.Array) batch, starts ...vm.Int) vm.Vec {
-	total := sofar.Var()
-	r.pass(func(s stretch, at []vm.Array) {
-		b := terms(s, at)
-		if len(s) == 1 {
-			b = s.pad(b, r.k.Zero(vm.F32))
+// a batch is added in float32, so the error does not grow with the row. The order is the same at any width.
+func (r row) sum(terms func(s stretch, at []vm.Array) batch, starts ...vm.Int) (total vm.Vec) {
+	k, cursors, left := r.k, r.cursors(starts), r.k.Int(r.n)
+	k.In256(func() { total = k.Zero(vm.F64).Var() })
+	wholeStretches(k, left, rowWidth, cursors, func(s stretch) {
+		var parts batch
+		for _, v := range terms(s, cursors) {
+			parts = append(parts, v.Parts()...)
 		}
-		accumulate(total, b.fold(vm.Vec.Add))
-	}, starts...)
-	return total.Reduce(vm.Vec.Add)
+		k.In256(func() {
+			for b := range slices.Chunk(parts, rowWidth) {
+				accumulate(total, b.fold(vm.Vec.Add))
+			}
+		})
+	})
+	wider := k.VecBytes > vm.FixedBytes
+	k.In256(func() {
+		if wider {
+			wholeStretches(k, left, rowWidth, cursors, func(s stretch) { accumulate(total, terms(s, cursors).fold(vm.Vec.Add)) })
+		}
+		k.Each(left, 1, cursors, func(span vm.Span) {
+			s := stretch{span}
+			accumulate(total, s.pad(terms(s, cursors), k.Zero(vm.F32))[0])
+		})
+		total = total.Reduce(vm.Vec.Add)
+	})
+	if wider {
+		return total.Lane(0)
+	}
+	return total
 }
 
 // accumulate adds F32 lanes to an F64 variable.

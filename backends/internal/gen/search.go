@@ -6,6 +6,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("search", searches) }
+
 const (
 	lineFloats  = 16
 	searchAhead = 2048 // bytes, which carries a search across the edges of pages
@@ -49,8 +51,8 @@ func skip(f *vm.File, name, relation string, test func(v, limit vm.Vec) vm.Vec) 
 			k.Mark(found)
 		}
 		for _, vectors := range []int{8, 1} {
-			advance(vectors*vm.F32.Lanes(), func() batch {
-				return make(batch, vectors).build(func(i int) vm.Vec { return k.Load(vm.F32, x.At(i*vm.VecBytes)) })
+			advance(vectors*k.Lanes(vm.F32), func() batch {
+				return make(batch, vectors).build(func(i int) vm.Vec { return k.Load(vm.F32, x.At(i*vm.FixedBytes)) })
 			})
 		}
 		advance(1, func() batch { return batch{k.Broadcast(vm.F32, x.At(0))} })

@@ -6,6 +6,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("softmax", softmaxes) }
+
 const rowsDoc = " of each run of n > 0 elements of x.\ndst may be x."
 
 // A factor of 2^lift keeps what will be a subnormal probability, and cancels in
@@ -21,7 +23,7 @@ func softmaxes(f *vm.File) {
 
 	expSum := func(name string, gain float64, doc string) {
 		f.Func(name+"(dst, x []float32, peak float32) (sum float32)", doc, func(k *vm.Kernel) {
-			sum := row{k, k.Len("dst")}.expSum(k.Arg("dst"), k.Arg("x"), k.SplatArg("peak"), k.Zero(vm.F64), gain)
+			sum := row{k, k.Len("dst")}.expSum(k.Arg("dst"), k.Arg("x"), k.SplatArg("peak"), gain)
 			k.SetFloatResult("sum", sum.Narrow())
 		})
 	}
@@ -32,18 +34,9 @@ func softmaxes(f *vm.File) {
 
 	f.Func("SoftmaxF32(dst, x []float32, n int)", "sets dst to the softmax"+rowsDoc, func(k *vm.Kernel) {
 		eachRow(k, func(r row, dst, x vm.Int) {
-			r.divide(dst, r.expSum(dst, x, r.peak(x), k.Zero(vm.F64), lift))
+			r.divide(dst, r.expSum(dst, x, r.peak(x), lift))
 		})
-	})
-
-	f.Func("FinishSoftmaxF32(dst, x []float32, done int, peak float32, sums *[8]float64)",
-		"completes the softmax of one row, after BeginSoftmaxWideF32 has done so many elements.",
-		func(k *vm.Kernel) {
-			skipped := k.Arg("done").Mul(floatBytes)
-			sum := row{k, k.Len("dst").Sub(k.Arg("done"))}.expSum(
-				k.Arg("dst").Add(skipped), k.Arg("x").Add(skipped), k.SplatArg("peak"), k.Load(vm.F64, k.Arg("sums").At(0)), lift)
-			row{k, k.Len("dst")}.divide(k.Arg("dst"), sum)
-		})
+	}).AnyWidth(vm.Trial{"n": 511}, vm.Trial{"dst": 21, "n": 7})
 
 	softmaxColumns(f, "Softmax", false)
 	softmaxColumns(f, "LogSoftmax", true)
@@ -72,8 +65,8 @@ func (r row) peak(x vm.Int) vm.Vec {
 
 // expSum stores and sums 2^gain·e^(x - peak). That leaves the memory idle, so
 // it fetches the next row meanwhile.
-func (r row) expSum(dst, x vm.Int, peak, sofar vm.Vec, gain float64) vm.Vec {
-	return r.sumFrom(sofar, func(s stretch, at []vm.Array) batch {
+func (r row) expSum(dst, x vm.Int, peak vm.Vec, gain float64) vm.Vec {
+	return r.sum(func(s stretch, at []vm.Array) batch {
 		s.prefetch(r.k, at[2], 0)
 		e := expOfNegative(s.load(at[1]).each(vm.Vec.Sub, peak), gain)
 		s.store(at[0], e)

@@ -17,7 +17,7 @@ const (
 func softmaxColumns(f *vm.File, name string, logarithmic bool) {
 	doc := fmt.Sprintf("is %sF32 down len(dst) columns of 1 to %d rows, which\nstart stride elements apart in both dst and x.", name, tallestColumn)
 	f.Func(name+"ColumnsF32(dst, x []float32, stride, rows int)", doc, func(k *vm.Kernel) {
-		const stripBytes = columnWidth * vm.VecBytes
+		const stripBytes = columnWidth * vm.FixedBytes
 		dst, x, stride := k.Array(vm.F32, "dst"), k.Array(vm.F32, "x"), k.Arg("stride").Mul(vm.F32.Size())
 		stack := k.Local((tallestColumn + 1) * stripBytes).Add(stripBytes - 1).And(-stripBytes)
 		eachStretch(k, k.Len("dst"), columnWidth, []vm.Array{dst, x}, func(s stretch) {

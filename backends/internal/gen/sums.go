@@ -7,6 +7,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("sums", sums) }
+
 // These kernels follow the order that package pairwise defines.
 const (
 	sumLanes  = 8  // elements in a group, whatever their size
@@ -96,7 +98,7 @@ type rowSummer struct {
 
 func (r rowSummer) group(part func(offset int) vm.Vec) group {
 	var g group
-	for offset := 0; offset < r.bytes; offset += vm.VecBytes {
+	for offset := 0; offset < r.bytes; offset += vm.FixedBytes {
 		g = append(g, part(offset))
 	}
 	return g
@@ -130,7 +132,7 @@ func (r rowSummer) pushBlocks(p, blocks, pending vm.Int) {
 		})
 		k.Mark(stop)
 		for i, v := range sum {
-			v.Store(slot.At(i * vm.VecBytes))
+			v.Store(slot.At(i * vm.FixedBytes))
 		}
 		p.Inc(sumBlock * r.bytes)
 		done.Inc(1)
@@ -163,7 +165,7 @@ func sumRows(f *vm.File, t vm.Type) {
 			k.Loop(rows, 1, func() {
 				end := p.Add(rowBytes)
 				total := r.group(func(offset int) vm.Vec {
-					return k.Load(t, end.At(offset-r.bytes)).And(leftover[offset/vm.VecBytes]).Var()
+					return k.Load(t, end.At(offset-r.bytes)).And(leftover[offset/vm.FixedBytes]).Var()
 				})
 				addGroups(total, end)
 				folded := tree(0, len(total), func(i int) vm.Vec { return total[i] }).Reduce(vm.Vec.Add)

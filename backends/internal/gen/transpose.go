@@ -6,8 +6,10 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("transpose", transposes) }
+
 const (
-	halfBytes = vm.VecBytes / 2
+	halfBytes = vm.FixedBytes / 2
 	lineBytes = 64
 	maxWays   = 7 // beyond this, Regroup's ways² shuffles lose to tiles
 )
@@ -19,7 +21,7 @@ func transposes(f *vm.File) {
 		for size := 1; size <= halfBytes; size *= 2 {
 			k.If(k.Arg("size").Eq(size), func() {
 				// A tile as tall as a cache line writes each line in one go.
-				for _, height := range []int{lineBytes, vm.VecBytes, halfBytes} {
+				for _, height := range []int{lineBytes, vm.FixedBytes, halfBytes} {
 					k.If(k.Arg("rows").Ge(height/size), func() {
 						transposeTiles(k, size, height/size)
 						k.Return()
@@ -89,7 +91,7 @@ func streamStrips(k *vm.Kernel, size int) {
 				aheadAt.Set(0)
 			})
 			t.transpose(src, dst.At(0))
-			t.transpose(src, dst.At(vm.VecBytes))
+			t.transpose(src, dst.At(vm.FixedBytes))
 			dst.Inc(lineBytes)
 		})
 	})
@@ -109,7 +111,7 @@ func (t tile) transpose(src vm.Int, dst vm.Mem) {
 	lanes, below := vm.Unsigned(min(t.size, 8)), t.srcStride.Mul(side)
 	load := func(p vm.Int) vm.Vec {
 		if t.height == side {
-			return k.LoadFirst(lanes, p.At(0), lanes.Lanes()/2)
+			return k.LoadFirst(lanes, p.At(0), k.Lanes(lanes)/2)
 		}
 		return k.LoadHalves(lanes, p.At(0), p.At(0).Index(below, 1))
 	}
@@ -164,7 +166,7 @@ of piece j, or are 0x80 for none.`, maxWays)
 						from.Inc(srcWay)
 					}
 					for j := range ways {
-						pick := func(i int) vm.Vec { return pieces[i].Shuffle(k.LoadTwice(vm.U8, table.At(halfBytes*(j*ways+i)))) }
+						pick := func(i int) vm.Vec { return pieces[i].Shuffle(k.LoadBlock(vm.U8, table.At(halfBytes*(j*ways+i)))) }
 						out := pick(0)
 						for i := 1; i < ways; i++ {
 							out = out.Or(pick(i))
@@ -187,7 +189,7 @@ func copyRuns(f *vm.File) {
 		size := k.Arg("size")
 		k.Loop(k.Arg("runs"), 1, func() {
 			ahead := src.Add(srcStride.Shl(2))
-			tiles(k, size, vm.VecBytes, func(at vm.Int) {
+			tiles(k, size, vm.FixedBytes, func(at vm.Int) {
 				k.Prefetch(ahead.At(0).Index(at, 1))
 				k.Load(vm.U8, src.At(0).Index(at, 1)).Store(dst.At(0).Index(at, 1))
 			})

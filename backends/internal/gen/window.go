@@ -6,6 +6,8 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
 
+func init() { family("window", windows) }
+
 // windows describes the kernels that treat each channel of an image on its own.
 func windows(f *vm.File) {
 	const shape = "channels, pixels, rows, cols, dstStep, xStep, rowStride, colStride"

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func AddF32(dst []float32, x []float32, y []float32, stream bool)
+// func addF32By256(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
-TEXT ·AddF32(SB), NOSPLIT, $0-73
+TEXT ·addF32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -322,6 +322,355 @@ skip34:
 
 skip35:
 skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addF32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VADDPS   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VADDPS  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VADDPS  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VADDPS Z1, Z0, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip13
+	VMOVSS (DX), X1
+	VADDPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VADDPS   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip25
+	VMOVSD (CX), X1
+	VADDPS Z0, Z1, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip25:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip26
+	VMOVSS (CX), X1
+	VADDPS Z0, Z1, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VADDPS   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip37
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VADDPS Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip37:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip38
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VADDPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip38:
+skip34:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -600,9 +949,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func SubF32(dst []float32, x []float32, y []float32, stream bool)
+// func subF32By256(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
-TEXT ·SubF32(SB), NOSPLIT, $0-73
+TEXT ·subF32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -920,6 +1269,355 @@ skip34:
 
 skip35:
 skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func subF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·subF32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VSUBPS   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VSUBPS  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VSUBPS  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VSUBPS  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VSUBPS  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VSUBPS  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VSUBPS  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VSUBPS  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VSUBPS Z1, Z0, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip13
+	VMOVSS (DX), X1
+	VSUBPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VSUBPS   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VSUBPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VSUBPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VSUBPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VSUBPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VSUBPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VSUBPS  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VSUBPS  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip25
+	VMOVSD (CX), X1
+	VSUBPS Z0, Z1, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip25:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip26
+	VMOVSS (CX), X1
+	VSUBPS Z0, Z1, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VSUBPS   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip37
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VSUBPS Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip37:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip38
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VSUBPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip38:
+skip34:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1198,9 +1896,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func MulF32(dst []float32, x []float32, y []float32, stream bool)
+// func mulF32By256(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
-TEXT ·MulF32(SB), NOSPLIT, $0-73
+TEXT ·mulF32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -1522,6 +2220,355 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func mulF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mulF32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VMULPS   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VMULPS  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VMULPS  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VMULPS  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VMULPS  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VMULPS  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VMULPS  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VMULPS  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VMULPS Z1, Z0, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip13
+	VMOVSS (DX), X1
+	VMULPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VMULPS   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip25
+	VMOVSD (CX), X1
+	VMULPS Z0, Z1, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip25:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip26
+	VMOVSS (CX), X1
+	VMULPS Z0, Z1, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMULPS   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip37
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VMULPS Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip37:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip38
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VMULPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip38:
+skip34:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func MulRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX
 TEXT ·MulRowsF32(SB), NOSPLIT, $0-98
@@ -1796,9 +2843,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func AddReluF32(dst []float32, x []float32, y []float32, stream bool)
+// func addReluF32By256(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·AddReluF32(SB), NOSPLIT, $0-73
+TEXT ·addReluF32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -2176,6 +3223,415 @@ skip34:
 
 skip35:
 skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addReluF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addReluF32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VADDPS   Z1, Z0, Z1
+	VPXORD   Z2, Z2, Z2
+	VMAXPS   Z2, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VADDPS  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VADDPS  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VADDPS Z1, Z0, Z1
+	VPXORD Z2, Z2, Z2
+	VMAXPS Z2, Z1, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip13
+	VMOVSS (DX), X1
+	VADDPS Z1, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VMAXPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VADDPS   Z0, Z1, Z1
+	VPXORD   Z2, Z2, Z2
+	VMAXPS   Z2, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VADDPS  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VADDPS  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VADDPS  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip25
+	VMOVSD (CX), X1
+	VADDPS Z0, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VMAXPS Z2, Z1, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip25:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip26
+	VMOVSS (CX), X1
+	VADDPS Z0, Z1, Z0
+	VPXORD Z1, Z1, Z1
+	VMAXPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VADDPS   Z1, Z0, Z0
+	VPXORD   Z1, Z1, Z1
+	VMAXPS   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VADDPS  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VADDPS  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip37
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VADDPS Z1, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VMAXPS Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip37:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip38
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VADDPS Z1, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VMAXPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip38:
+skip34:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2490,9 +3946,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func ScaleF32(dst []float32, x []float32, before float32, factor float32, after float32, stream bool)
+// func scaleF32By256(dst []float32, x []float32, before float32, factor float32, after float32, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·ScaleF32(SB), NOSPLIT, $0-61
+TEXT ·scaleF32By256(SB), NOSPLIT, $0-61
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	VMOVSS       before+48(FP), X0
@@ -2619,9 +4075,146 @@ skip8:
 	VZEROUPPER
 	RET
 
-// func AddF64(dst []float64, x []float64, y []float64, stream bool)
+// func scaleF32By512(dst []float32, x []float32, before float32, factor float32, after float32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·scaleF32By512(SB), NOSPLIT, $0-61
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VMOVSS       before+48(FP), X0
+	VBROADCASTSS X0, Z0
+	VMOVSS       factor+52(FP), X1
+	VBROADCASTSS X1, Z1
+	VMOVSS       after+56(FP), X2
+	VBROADCASTSS X2, Z2
+	MOVQ         dst_len+8(FP), DX
+	MOVBQZX      stream+60(FP), BX
+	CMPQ         BX, $+0
+	JEQ          skip1
+	CMPQ         DX, $+16
+	JLT          skip2
+
+loop3:
+	VMOVUPS  (CX), Z3
+	VADDPS   Z0, Z3, Z3
+	VMULPS   Z1, Z3, Z3
+	VADDPS   Z2, Z3, Z3
+	VMOVNTPS Z3, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, DX
+	CMPQ     DX, $+16
+	JGE      loop3
+
+skip2:
+skip1:
+	CMPQ DX, $+64
+	JLT  skip4
+
+loop5:
+	VMOVUPS (CX), Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)
+	VMOVUPS 64(CX), Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS 128(CX), Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS 192(CX), Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
+	VMOVUPS Z3, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     loop5
+
+skip4:
+	CMPQ DX, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS (CX), Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    DX, $+0
+	JEQ     skip8
+	MOVQ    DX, BX
+	ANDQ    $+8, BX
+	CMPQ    BX, $+0
+	JEQ     skip9
+	VMOVUPS (CX), Y3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
+	VMOVUPS Y3, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip9:
+	MOVQ    DX, BX
+	ANDQ    $+4, BX
+	CMPQ    BX, $+0
+	JEQ     skip10
+	VMOVUPS (CX), X3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
+	VMOVUPS X3, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip10:
+	MOVQ   DX, BX
+	ANDQ   $+2, BX
+	CMPQ   BX, $+0
+	JEQ    skip11
+	VMOVSD (CX), X3
+	VADDPS Z0, Z3, Z3
+	VMULPS Z1, Z3, Z3
+	VADDPS Z2, Z3, Z3
+	VMOVSD X3, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip11:
+	ANDQ   $+1, DX
+	CMPQ   DX, $+0
+	JEQ    skip12
+	VMOVSS (CX), X3
+	VADDPS Z0, Z3, Z0
+	VMULPS Z1, Z0, Z0
+	VADDPS Z2, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip12:
+skip8:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addF64By256(dst []float64, x []float64, y []float64, stream bool)
 // Requires: AVX, MMX+
-TEXT ·AddF64(SB), NOSPLIT, $0-73
+TEXT ·addF64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -2904,6 +4497,320 @@ skip31:
 
 skip32:
 skip30:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addF64By512(dst []float64, x []float64, y []float64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addF64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSD (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+8
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VADDPD   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VADDPD  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VADDPD  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VADDPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSD (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+8
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Z1
+	VADDPD   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), Y1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip22:
+	MOVQ    BX, DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), X1
+	VADDPD  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSD (CX), X1
+	VADDPD Z0, Z1, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+8
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VADDPD   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip33:
+	MOVQ    BX, SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     skip34
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VADDPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip35:
+skip32:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3147,9 +5054,9 @@ skip21:
 	VZEROUPPER
 	RET
 
-// func SubF64(dst []float64, x []float64, y []float64, stream bool)
+// func subF64By256(dst []float64, x []float64, y []float64, stream bool)
 // Requires: AVX, MMX+
-TEXT ·SubF64(SB), NOSPLIT, $0-73
+TEXT ·subF64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -3432,6 +5339,320 @@ skip31:
 
 skip32:
 skip30:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func subF64By512(dst []float64, x []float64, y []float64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·subF64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSD (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+8
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VSUBPD   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VSUBPD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VSUBPD  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VSUBPD  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VSUBPD  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VSUBPD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VSUBPD  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VSUBPD  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VSUBPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSD (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+8
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Z1
+	VSUBPD   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), Y1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip22:
+	MOVQ    BX, DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), X1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSD (CX), X1
+	VSUBPD Z0, Z1, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+8
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VSUBPD   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip33:
+	MOVQ    BX, SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     skip34
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VSUBPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip35:
+skip32:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3675,9 +5896,9 @@ skip21:
 	VZEROUPPER
 	RET
 
-// func MulF64(dst []float64, x []float64, y []float64, stream bool)
+// func mulF64By256(dst []float64, x []float64, y []float64, stream bool)
 // Requires: AVX, MMX+
-TEXT ·MulF64(SB), NOSPLIT, $0-73
+TEXT ·mulF64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -3964,6 +6185,320 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func mulF64By512(dst []float64, x []float64, y []float64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mulF64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSD (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+8
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VMULPD   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VMULPD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VMULPD  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VMULPD  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VMULPD  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VMULPD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VMULPD  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VMULPD  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VMULPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSD (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+8
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Z1
+	VMULPD   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), Y1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip22:
+	MOVQ    BX, DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), X1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSD (CX), X1
+	VMULPD Z0, Z1, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+8
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMULPD   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip33:
+	MOVQ    BX, SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     skip34
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VMULPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip35:
+skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func MulRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX
 TEXT ·MulRowsF64(SB), NOSPLIT, $0-98
@@ -4203,9 +6738,9 @@ skip21:
 	VZEROUPPER
 	RET
 
-// func AddReluF64(dst []float64, x []float64, y []float64, stream bool)
+// func addReluF64By256(dst []float64, x []float64, y []float64, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·AddReluF64(SB), NOSPLIT, $0-73
+TEXT ·addReluF64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -4542,6 +7077,374 @@ skip31:
 
 skip32:
 skip30:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addReluF64By512(dst []float64, x []float64, y []float64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addReluF64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSD (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+8
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VADDPD   Z1, Z0, Z1
+	VPXORD   Z2, Z2, Z2
+	VMAXPD   Z2, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VADDPD  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VADDPD  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VADDPD  Z1, Z0, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VADDPD Z1, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VMAXPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSD (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+8
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Z1
+	VADDPD   Z0, Z1, Z1
+	VPXORD   Z2, Z2, Z2
+	VMAXPD   Z2, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Z1
+	VADDPD  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), Y1
+	VADDPD  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip22:
+	MOVQ    BX, DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), X1
+	VADDPD  Z0, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSD (CX), X1
+	VADDPD Z0, Z1, Z0
+	VPXORD Z1, Z1, Z1
+	VMAXPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+8
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VADDPD   Z1, Z0, Z0
+	VPXORD   Z1, Z1, Z1
+	VMAXPD   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPD  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VADDPD  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip33:
+	MOVQ    BX, SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     skip34
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VADDPD  Z1, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VADDPD Z1, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VMAXPD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip35:
+skip32:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4815,9 +7718,9 @@ skip21:
 	VZEROUPPER
 	RET
 
-// func ScaleF64(dst []float64, x []float64, before float64, factor float64, after float64, stream bool)
+// func scaleF64By256(dst []float64, x []float64, before float64, factor float64, after float64, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·ScaleF64(SB), NOSPLIT, $0-73
+TEXT ·scaleF64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	VMOVSD       before+48(FP), X0
@@ -4931,9 +7834,133 @@ skip8:
 	VZEROUPPER
 	RET
 
-// func AddI32(dst []int32, x []int32, y []int32, stream bool)
+// func scaleF64By512(dst []float64, x []float64, before float64, factor float64, after float64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·scaleF64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VMOVSD       before+48(FP), X0
+	VBROADCASTSD X0, Z0
+	VMOVSD       factor+56(FP), X1
+	VBROADCASTSD X1, Z1
+	VMOVSD       after+64(FP), X2
+	VBROADCASTSD X2, Z2
+	MOVQ         dst_len+8(FP), DX
+	MOVBQZX      stream+72(FP), BX
+	CMPQ         BX, $+0
+	JEQ          skip1
+	CMPQ         DX, $+8
+	JLT          skip2
+
+loop3:
+	VMOVUPS  (CX), Z3
+	VADDPD   Z0, Z3, Z3
+	VMULPD   Z1, Z3, Z3
+	VADDPD   Z2, Z3, Z3
+	VMOVNTPS Z3, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, DX
+	CMPQ     DX, $+8
+	JGE      loop3
+
+skip2:
+skip1:
+	CMPQ DX, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS (CX), Z3
+	VADDPD  Z0, Z3, Z3
+	VMULPD  Z1, Z3, Z3
+	VADDPD  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)
+	VMOVUPS 64(CX), Z3
+	VADDPD  Z0, Z3, Z3
+	VMULPD  Z1, Z3, Z3
+	VADDPD  Z2, Z3, Z3
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS 128(CX), Z3
+	VADDPD  Z0, Z3, Z3
+	VMULPD  Z1, Z3, Z3
+	VADDPD  Z2, Z3, Z3
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS 192(CX), Z3
+	VADDPD  Z0, Z3, Z3
+	VMULPD  Z1, Z3, Z3
+	VADDPD  Z2, Z3, Z3
+	VMOVUPS Z3, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     loop5
+
+skip4:
+	CMPQ DX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (CX), Z3
+	VADDPD  Z0, Z3, Z3
+	VMULPD  Z1, Z3, Z3
+	VADDPD  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    DX, $+0
+	JEQ     skip8
+	MOVQ    DX, BX
+	ANDQ    $+4, BX
+	CMPQ    BX, $+0
+	JEQ     skip9
+	VMOVUPS (CX), Y3
+	VADDPD  Z0, Z3, Z3
+	VMULPD  Z1, Z3, Z3
+	VADDPD  Z2, Z3, Z3
+	VMOVUPS Y3, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip9:
+	MOVQ    DX, BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     skip10
+	VMOVUPS (CX), X3
+	VADDPD  Z0, Z3, Z3
+	VMULPD  Z1, Z3, Z3
+	VADDPD  Z2, Z3, Z3
+	VMOVUPS X3, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip10:
+	ANDQ   $+1, DX
+	CMPQ   DX, $+0
+	JEQ    skip11
+	VMOVSD (CX), X3
+	VADDPD Z0, Z3, Z0
+	VMULPD Z1, Z0, Z0
+	VADDPD Z2, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip11:
+skip8:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addI32By256(dst []int32, x []int32, y []int32, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·AddI32(SB), NOSPLIT, $0-73
+TEXT ·addI32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -5251,6 +8278,355 @@ skip34:
 
 skip35:
 skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addI32By512(dst []int32, x []int32, y []int32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addI32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VPADDD   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VPADDD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VPADDD  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VPADDD  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VPADDD  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VPADDD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VPADDD  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VPADDD  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VPADDD Z1, Z0, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip13
+	VMOVSS (DX), X1
+	VPADDD Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VPADDD   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VPADDD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VPADDD  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VPADDD  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VPADDD  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VPADDD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VPADDD  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VPADDD  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip25
+	VMOVSD (CX), X1
+	VPADDD Z0, Z1, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip25:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip26
+	VMOVSS (CX), X1
+	VPADDD Z0, Z1, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VPADDD   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip37
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VPADDD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip37:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip38
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VPADDD Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip38:
+skip34:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5529,9 +8905,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func SubI32(dst []int32, x []int32, y []int32, stream bool)
+// func subI32By256(dst []int32, x []int32, y []int32, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·SubI32(SB), NOSPLIT, $0-73
+TEXT ·subI32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -5853,6 +9229,355 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func subI32By512(dst []int32, x []int32, y []int32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·subI32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VPSUBD   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VPSUBD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VPSUBD  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VPSUBD  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VPSUBD  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VPSUBD  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VPSUBD  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VPSUBD  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VPSUBD Z1, Z0, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip13
+	VMOVSS (DX), X1
+	VPSUBD Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VPSUBD   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VPSUBD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VPSUBD  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VPSUBD  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VPSUBD  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VPSUBD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VPSUBD  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VPSUBD  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip25
+	VMOVSD (CX), X1
+	VPSUBD Z0, Z1, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip25:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip26
+	VMOVSS (CX), X1
+	VPSUBD Z0, Z1, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VPSUBD   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip37
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VPSUBD Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip37:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip38
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VPSUBD Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip38:
+skip34:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func SubRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX, AVX2
 TEXT ·SubRowsI32(SB), NOSPLIT, $0-98
@@ -6127,9 +9852,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func MulI32(dst []int32, x []int32, y []int32, stream bool)
+// func mulI32By256(dst []int32, x []int32, y []int32, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·MulI32(SB), NOSPLIT, $0-73
+TEXT ·mulI32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -6451,6 +10176,355 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func mulI32By512(dst []int32, x []int32, y []int32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mulI32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VPMULLD  Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ    BX, CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     skip12
+	VMOVSD  (DX), X1
+	VPMULLD Z1, Z0, Z1
+	VMOVSD  X1, (AX)
+	ADDQ    $+8, AX
+	ADDQ    $+8, DX
+
+skip12:
+	ANDQ    $+1, BX
+	CMPQ    BX, $+0
+	JEQ     skip13
+	VMOVSS  (DX), X1
+	VPMULLD Z1, Z0, Z0
+	VMOVSS  X0, (AX)
+	ADDQ    $+4, AX
+	ADDQ    $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VPMULLD  Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VPMULLD Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VPMULLD Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VPMULLD Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VPMULLD Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VPMULLD Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VPMULLD Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VPMULLD Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ    BX, DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     skip25
+	VMOVSD  (CX), X1
+	VPMULLD Z0, Z1, Z1
+	VMOVSD  X1, (AX)
+	ADDQ    $+8, AX
+	ADDQ    $+8, CX
+
+skip25:
+	ANDQ    $+1, BX
+	CMPQ    BX, $+0
+	JEQ     skip26
+	VMOVSS  (CX), X1
+	VPMULLD Z0, Z1, Z0
+	VMOVSS  X0, (AX)
+	ADDQ    $+4, AX
+	ADDQ    $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VPMULLD  Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ    BX, SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     skip37
+	VMOVSD  (CX), X0
+	VMOVSD  (DX), X1
+	VPMULLD Z1, Z0, Z0
+	VMOVSD  X0, (AX)
+	ADDQ    $+8, AX
+	ADDQ    $+8, CX
+	ADDQ    $+8, DX
+
+skip37:
+	ANDQ    $+1, BX
+	CMPQ    BX, $+0
+	JEQ     skip38
+	VMOVSS  (CX), X0
+	VMOVSS  (DX), X1
+	VPMULLD Z1, Z0, Z0
+	VMOVSS  X0, (AX)
+	ADDQ    $+4, AX
+	ADDQ    $+4, CX
+	ADDQ    $+4, DX
+
+skip38:
+skip34:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func MulRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX, AVX2
 TEXT ·MulRowsI32(SB), NOSPLIT, $0-98
@@ -6725,9 +10799,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func AddReluI32(dst []int32, x []int32, y []int32, stream bool)
+// func addReluI32By256(dst []int32, x []int32, y []int32, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·AddReluI32(SB), NOSPLIT, $0-73
+TEXT ·addReluI32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -7139,6 +11213,475 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func addReluI32By512(dst []int32, x []int32, y []int32, stream bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·addReluI32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS    (DX), Z1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVNTPS   Z3, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, DX
+	SUBQ       $+16, BX
+	CMPQ       BX, $+16
+	JGE        loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS    (DX), Z1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    64(DX), Z1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 64(AX)
+	VMOVUPS    128(DX), Z1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 128(AX)
+	VMOVUPS    192(DX), Z1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 192(AX)
+	ADDQ       $+256, AX
+	ADDQ       $+256, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+64
+	JGE        loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS    (DX), Z1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, DX
+	SUBQ       $+16, BX
+	CMPQ       BX, $+16
+	JGE        loop8
+
+skip7:
+	CMPQ       BX, $+0
+	JEQ        skip9
+	MOVQ       BX, CX
+	ANDQ       $+8, CX
+	CMPQ       CX, $+0
+	JEQ        skip10
+	VMOVUPS    (DX), Y1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Y3, (AX)
+	ADDQ       $+32, AX
+	ADDQ       $+32, DX
+
+skip10:
+	MOVQ       BX, CX
+	ANDQ       $+4, CX
+	CMPQ       CX, $+0
+	JEQ        skip11
+	VMOVUPS    (DX), X1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    X3, (AX)
+	ADDQ       $+16, AX
+	ADDQ       $+16, DX
+
+skip11:
+	MOVQ       BX, CX
+	ANDQ       $+2, CX
+	CMPQ       CX, $+0
+	JEQ        skip12
+	VMOVSD     (DX), X1
+	VPADDD     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVSD     X3, (AX)
+	ADDQ       $+8, AX
+	ADDQ       $+8, DX
+
+skip12:
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        skip13
+	VMOVSS     (DX), X1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVSS     X2, (AX)
+	ADDQ       $+4, AX
+	ADDQ       $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS    (CX), Z1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVNTPS   Z3, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	SUBQ       $+16, BX
+	CMPQ       BX, $+16
+	JGE        loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS    (CX), Z1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    64(CX), Z1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 64(AX)
+	VMOVUPS    128(CX), Z1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 128(AX)
+	VMOVUPS    192(CX), Z1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 192(AX)
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+64
+	JGE        loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS    (CX), Z1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	SUBQ       $+16, BX
+	CMPQ       BX, $+16
+	JGE        loop21
+
+skip20:
+	CMPQ       BX, $+0
+	JEQ        skip22
+	MOVQ       BX, DX
+	ANDQ       $+8, DX
+	CMPQ       DX, $+0
+	JEQ        skip23
+	VMOVUPS    (CX), Y1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Y3, (AX)
+	ADDQ       $+32, AX
+	ADDQ       $+32, CX
+
+skip23:
+	MOVQ       BX, DX
+	ANDQ       $+4, DX
+	CMPQ       DX, $+0
+	JEQ        skip24
+	VMOVUPS    (CX), X1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    X3, (AX)
+	ADDQ       $+16, AX
+	ADDQ       $+16, CX
+
+skip24:
+	MOVQ       BX, DX
+	ANDQ       $+2, DX
+	CMPQ       DX, $+0
+	JEQ        skip25
+	VMOVSD     (CX), X1
+	VPADDD     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPD     $0x06, Z2, Z1, K1
+	VPMOVM2D   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVSD     X3, (AX)
+	ADDQ       $+8, AX
+	ADDQ       $+8, CX
+
+skip25:
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        skip26
+	VMOVSS     (CX), X1
+	VPADDD     Z0, Z1, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVSS     X2, (AX)
+	ADDQ       $+4, AX
+	ADDQ       $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVNTPS   Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	ADDQ       $+64, DX
+	SUBQ       $+16, BX
+	CMPQ       BX, $+16
+	JGE        loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, 64(AX)
+	VMOVUPS    128(CX), Z0
+	VMOVUPS    128(DX), Z1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, 128(AX)
+	VMOVUPS    192(CX), Z0
+	VMOVUPS    192(DX), Z1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, 192(AX)
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+64
+	JGE        loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	ADDQ       $+64, DX
+	SUBQ       $+16, BX
+	CMPQ       BX, $+16
+	JGE        loop33
+
+skip32:
+	CMPQ       BX, $+0
+	JEQ        skip34
+	MOVQ       BX, SI
+	ANDQ       $+8, SI
+	CMPQ       SI, $+0
+	JEQ        skip35
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       $+32, CX
+	ADDQ       $+32, DX
+
+skip35:
+	MOVQ       BX, SI
+	ANDQ       $+4, SI
+	CMPQ       SI, $+0
+	JEQ        skip36
+	VMOVUPS    (CX), X0
+	VMOVUPS    (DX), X1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    X2, (AX)
+	ADDQ       $+16, AX
+	ADDQ       $+16, CX
+	ADDQ       $+16, DX
+
+skip36:
+	MOVQ       BX, SI
+	ANDQ       $+2, SI
+	CMPQ       SI, $+0
+	JEQ        skip37
+	VMOVSD     (CX), X0
+	VMOVSD     (DX), X1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVSD     X2, (AX)
+	ADDQ       $+8, AX
+	ADDQ       $+8, CX
+	ADDQ       $+8, DX
+
+skip37:
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        skip38
+	VMOVSS     (CX), X0
+	VMOVSS     (DX), X1
+	VPADDD     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPD     $0x06, Z1, Z0, K1
+	VPMOVM2D   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVSS     X2, (AX)
+	ADDQ       $+4, AX
+	ADDQ       $+4, CX
+	ADDQ       $+4, DX
+
+skip38:
+skip34:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func AddReluRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX, AVX2
 TEXT ·AddReluRowsI32(SB), NOSPLIT, $0-98
@@ -7467,9 +12010,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func ScaleI32(dst []int32, x []int32, before int32, factor int32, after int32, stream bool)
+// func scaleI32By256(dst []int32, x []int32, before int32, factor int32, after int32, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·ScaleI32(SB), NOSPLIT, $0-61
+TEXT ·scaleI32By256(SB), NOSPLIT, $0-61
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVLQSX      before+48(FP), DX
@@ -7599,9 +12142,149 @@ skip8:
 	VZEROUPPER
 	RET
 
-// func AddI64(dst []int64, x []int64, y []int64, stream bool)
+// func scaleI32By512(dst []int32, x []int32, before int32, factor int32, after int32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·scaleI32By512(SB), NOSPLIT, $0-61
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVLQSX      before+48(FP), DX
+	VMOVQ        DX, X0
+	VBROADCASTSS X0, Z0
+	MOVLQSX      factor+52(FP), DX
+	VMOVQ        DX, X1
+	VBROADCASTSS X1, Z1
+	MOVLQSX      after+56(FP), DX
+	VMOVQ        DX, X2
+	VBROADCASTSS X2, Z2
+	MOVQ         dst_len+8(FP), DX
+	MOVBQZX      stream+60(FP), BX
+	CMPQ         BX, $+0
+	JEQ          skip1
+	CMPQ         DX, $+16
+	JLT          skip2
+
+loop3:
+	VMOVUPS  (CX), Z3
+	VPADDD   Z0, Z3, Z3
+	VPMULLD  Z1, Z3, Z3
+	VPADDD   Z2, Z3, Z3
+	VMOVNTPS Z3, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, DX
+	CMPQ     DX, $+16
+	JGE      loop3
+
+skip2:
+skip1:
+	CMPQ DX, $+64
+	JLT  skip4
+
+loop5:
+	VMOVUPS (CX), Z3
+	VPADDD  Z0, Z3, Z3
+	VPMULLD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)
+	VMOVUPS 64(CX), Z3
+	VPADDD  Z0, Z3, Z3
+	VPMULLD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS 128(CX), Z3
+	VPADDD  Z0, Z3, Z3
+	VPMULLD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS 192(CX), Z3
+	VPADDD  Z0, Z3, Z3
+	VPMULLD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVUPS Z3, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     loop5
+
+skip4:
+	CMPQ DX, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS (CX), Z3
+	VPADDD  Z0, Z3, Z3
+	VPMULLD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    DX, $+0
+	JEQ     skip8
+	MOVQ    DX, BX
+	ANDQ    $+8, BX
+	CMPQ    BX, $+0
+	JEQ     skip9
+	VMOVUPS (CX), Y3
+	VPADDD  Z0, Z3, Z3
+	VPMULLD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVUPS Y3, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip9:
+	MOVQ    DX, BX
+	ANDQ    $+4, BX
+	CMPQ    BX, $+0
+	JEQ     skip10
+	VMOVUPS (CX), X3
+	VPADDD  Z0, Z3, Z3
+	VPMULLD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVUPS X3, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip10:
+	MOVQ    DX, BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     skip11
+	VMOVSD  (CX), X3
+	VPADDD  Z0, Z3, Z3
+	VPMULLD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVSD  X3, (AX)
+	ADDQ    $+8, AX
+	ADDQ    $+8, CX
+
+skip11:
+	ANDQ    $+1, DX
+	CMPQ    DX, $+0
+	JEQ     skip12
+	VMOVSS  (CX), X3
+	VPADDD  Z0, Z3, Z0
+	VPMULLD Z1, Z0, Z0
+	VPADDD  Z2, Z0, Z0
+	VMOVSS  X0, (AX)
+	ADDQ    $+4, AX
+	ADDQ    $+4, CX
+
+skip12:
+skip8:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addI64By256(dst []int64, x []int64, y []int64, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·AddI64(SB), NOSPLIT, $0-73
+TEXT ·addI64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -7884,6 +12567,320 @@ skip31:
 
 skip32:
 skip30:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func addI64By512(dst []int64, x []int64, y []int64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addI64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSD (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+8
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VPADDQ   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VPADDQ  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VPADDQ  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VPADDQ  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VPADDQ  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VPADDQ  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VPADDQ  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VPADDQ  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VPADDQ Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSD (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+8
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Z1
+	VPADDQ   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Z1
+	VPADDQ  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VPADDQ  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VPADDQ  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VPADDQ  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Z1
+	VPADDQ  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), Y1
+	VPADDQ  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip22:
+	MOVQ    BX, DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), X1
+	VPADDQ  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSD (CX), X1
+	VPADDQ Z0, Z1, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+8
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VPADDQ   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip33:
+	MOVQ    BX, SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     skip34
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VPADDQ Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip35:
+skip32:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8127,9 +13124,9 @@ skip21:
 	VZEROUPPER
 	RET
 
-// func SubI64(dst []int64, x []int64, y []int64, stream bool)
+// func subI64By256(dst []int64, x []int64, y []int64, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·SubI64(SB), NOSPLIT, $0-73
+TEXT ·subI64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -8416,6 +13413,320 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func subI64By512(dst []int64, x []int64, y []int64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·subI64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSD (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+8
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VPSUBQ   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VPSUBQ  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VPSUBQ  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VPSUBQ  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VPSUBQ  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VPSUBQ  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VPSUBQ  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VPSUBQ  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VPSUBQ Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSD (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+8
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Z1
+	VPSUBQ   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Z1
+	VPSUBQ  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VPSUBQ  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VPSUBQ  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VPSUBQ  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Z1
+	VPSUBQ  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), Y1
+	VPSUBQ  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip22:
+	MOVQ    BX, DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), X1
+	VPSUBQ  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSD (CX), X1
+	VPSUBQ Z0, Z1, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+8
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VPSUBQ   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip33:
+	MOVQ    BX, SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     skip34
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VPSUBQ Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip35:
+skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func SubRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX, AVX2
 TEXT ·SubRowsI64(SB), NOSPLIT, $0-98
@@ -8655,9 +13966,9 @@ skip21:
 	VZEROUPPER
 	RET
 
-// func MulI64(dst []int64, x []int64, y []int64, stream bool)
+// func mulI64By256(dst []int64, x []int64, y []int64, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·MulI64(SB), NOSPLIT, $0-73
+TEXT ·mulI64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -9133,6 +14444,509 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func mulI64By512(dst []int64, x []int64, y []int64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mulI64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSD (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+8
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS  (DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	VMOVUPS  64(DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, 64(AX)
+	VMOVUPS  128(DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, 128(AX)
+	VMOVUPS  192(DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, DX
+	SUBQ     $+32, BX
+	CMPQ     BX, $+32
+	JGE      loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS  (DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop8
+
+skip7:
+	CMPQ     BX, $+0
+	JEQ      skip9
+	MOVQ     BX, CX
+	ANDQ     $+4, CX
+	CMPQ     CX, $+0
+	JEQ      skip10
+	VMOVUPS  (DX), Y1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Y1, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, DX
+
+skip10:
+	MOVQ     BX, CX
+	ANDQ     $+2, CX
+	CMPQ     CX, $+0
+	JEQ      skip11
+	VMOVUPS  (DX), X1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  X1, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, DX
+
+skip11:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip12
+	VMOVSD   (DX), X1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSD (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+8
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Z1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS  (CX), Z1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	VMOVUPS  64(CX), Z1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, 64(AX)
+	VMOVUPS  128(CX), Z1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, 128(AX)
+	VMOVUPS  192(CX), Z1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, CX
+	SUBQ     $+32, BX
+	CMPQ     BX, $+32
+	JGE      loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS  (CX), Z1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop20
+
+skip19:
+	CMPQ     BX, $+0
+	JEQ      skip21
+	MOVQ     BX, DX
+	ANDQ     $+4, DX
+	CMPQ     DX, $+0
+	JEQ      skip22
+	VMOVUPS  (CX), Y1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  Y1, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+
+skip22:
+	MOVQ     BX, DX
+	ANDQ     $+2, DX
+	CMPQ     DX, $+0
+	JEQ      skip23
+	VMOVUPS  (CX), X1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  X1, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+
+skip23:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip24
+	VMOVSD   (CX), X1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z0, Z1, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+8
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVUPS  Z0, (AX)
+	VMOVUPS  64(CX), Z0
+	VMOVUPS  64(DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVUPS  Z0, 64(AX)
+	VMOVUPS  128(CX), Z0
+	VMOVUPS  128(DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVUPS  Z0, 128(AX)
+	VMOVUPS  192(CX), Z0
+	VMOVUPS  192(DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVUPS  Z0, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, CX
+	ADDQ     $+256, DX
+	SUBQ     $+32, BX
+	CMPQ     BX, $+32
+	JGE      loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVUPS  Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+8, BX
+	CMPQ     BX, $+8
+	JGE      loop31
+
+skip30:
+	CMPQ     BX, $+0
+	JEQ      skip32
+	MOVQ     BX, SI
+	ANDQ     $+4, SI
+	CMPQ     SI, $+0
+	JEQ      skip33
+	VMOVUPS  (CX), Y0
+	VMOVUPS  (DX), Y1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVUPS  Y0, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+	ADDQ     $+32, DX
+
+skip33:
+	MOVQ     BX, SI
+	ANDQ     $+2, SI
+	CMPQ     SI, $+0
+	JEQ      skip34
+	VMOVUPS  (CX), X0
+	VMOVUPS  (DX), X1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVUPS  X0, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+	ADDQ     $+16, DX
+
+skip34:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip35
+	VMOVSD   (CX), X0
+	VMOVSD   (DX), X1
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z3, Z0, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPSLLQ   $0x20, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z2, Z0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+	ADDQ     $+8, DX
+
+skip35:
+skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func MulRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX, AVX2
 TEXT ·MulRowsI64(SB), NOSPLIT, $0-98
@@ -9477,9 +15291,9 @@ skip21:
 	VZEROUPPER
 	RET
 
-// func AddReluI64(dst []int64, x []int64, y []int64, stream bool)
+// func addReluI64By256(dst []int64, x []int64, y []int64, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·AddReluI64(SB), NOSPLIT, $0-73
+TEXT ·addReluI64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -9847,6 +15661,428 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func addReluI64By512(dst []int64, x []int64, y []int64, stream bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·addReluI64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSD (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+8
+	JLT          skip3
+
+loop4:
+	VMOVUPS    (DX), Z1
+	VPADDQ     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVNTPS   Z3, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, DX
+	SUBQ       $+8, BX
+	CMPQ       BX, $+8
+	JGE        loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS    (DX), Z1
+	VPADDQ     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    64(DX), Z1
+	VPADDQ     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 64(AX)
+	VMOVUPS    128(DX), Z1
+	VPADDQ     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 128(AX)
+	VMOVUPS    192(DX), Z1
+	VPADDQ     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 192(AX)
+	ADDQ       $+256, AX
+	ADDQ       $+256, DX
+	SUBQ       $+32, BX
+	CMPQ       BX, $+32
+	JGE        loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS    (DX), Z1
+	VPADDQ     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, DX
+	SUBQ       $+8, BX
+	CMPQ       BX, $+8
+	JGE        loop8
+
+skip7:
+	CMPQ       BX, $+0
+	JEQ        skip9
+	MOVQ       BX, CX
+	ANDQ       $+4, CX
+	CMPQ       CX, $+0
+	JEQ        skip10
+	VMOVUPS    (DX), Y1
+	VPADDQ     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Y3, (AX)
+	ADDQ       $+32, AX
+	ADDQ       $+32, DX
+
+skip10:
+	MOVQ       BX, CX
+	ANDQ       $+2, CX
+	CMPQ       CX, $+0
+	JEQ        skip11
+	VMOVUPS    (DX), X1
+	VPADDQ     Z1, Z0, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    X3, (AX)
+	ADDQ       $+16, AX
+	ADDQ       $+16, DX
+
+skip11:
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        skip12
+	VMOVSD     (DX), X1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVSD     X2, (AX)
+	ADDQ       $+8, AX
+	ADDQ       $+8, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSD (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+8
+	JLT          skip15
+
+loop16:
+	VMOVUPS    (CX), Z1
+	VPADDQ     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVNTPS   Z3, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	SUBQ       $+8, BX
+	CMPQ       BX, $+8
+	JGE        loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS    (CX), Z1
+	VPADDQ     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    64(CX), Z1
+	VPADDQ     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 64(AX)
+	VMOVUPS    128(CX), Z1
+	VPADDQ     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 128(AX)
+	VMOVUPS    192(CX), Z1
+	VPADDQ     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, 192(AX)
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	SUBQ       $+32, BX
+	CMPQ       BX, $+32
+	JGE        loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS    (CX), Z1
+	VPADDQ     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Z3, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	SUBQ       $+8, BX
+	CMPQ       BX, $+8
+	JGE        loop20
+
+skip19:
+	CMPQ       BX, $+0
+	JEQ        skip21
+	MOVQ       BX, DX
+	ANDQ       $+4, DX
+	CMPQ       DX, $+0
+	JEQ        skip22
+	VMOVUPS    (CX), Y1
+	VPADDQ     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    Y3, (AX)
+	ADDQ       $+32, AX
+	ADDQ       $+32, CX
+
+skip22:
+	MOVQ       BX, DX
+	ANDQ       $+2, DX
+	CMPQ       DX, $+0
+	JEQ        skip23
+	VMOVUPS    (CX), X1
+	VPADDQ     Z0, Z1, Z1
+	VPXORD     Z2, Z2, Z2
+	VPCMPQ     $0x06, Z2, Z1, K1
+	VPMOVM2Q   K1, Z3
+	VPTERNLOGD $0xca, Z2, Z1, Z3
+	VMOVUPS    X3, (AX)
+	ADDQ       $+16, AX
+	ADDQ       $+16, CX
+
+skip23:
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        skip24
+	VMOVSD     (CX), X1
+	VPADDQ     Z0, Z1, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVSD     X2, (AX)
+	ADDQ       $+8, AX
+	ADDQ       $+8, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+8
+	JLT     skip26
+
+loop27:
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVNTPS   Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	ADDQ       $+64, DX
+	SUBQ       $+8, BX
+	CMPQ       BX, $+8
+	JGE        loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, 64(AX)
+	VMOVUPS    128(CX), Z0
+	VMOVUPS    128(DX), Z1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, 128(AX)
+	VMOVUPS    192(CX), Z0
+	VMOVUPS    192(DX), Z1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, 192(AX)
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	SUBQ       $+32, BX
+	CMPQ       BX, $+32
+	JGE        loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	ADDQ       $+64, DX
+	SUBQ       $+8, BX
+	CMPQ       BX, $+8
+	JGE        loop31
+
+skip30:
+	CMPQ       BX, $+0
+	JEQ        skip32
+	MOVQ       BX, SI
+	ANDQ       $+4, SI
+	CMPQ       SI, $+0
+	JEQ        skip33
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       $+32, CX
+	ADDQ       $+32, DX
+
+skip33:
+	MOVQ       BX, SI
+	ANDQ       $+2, SI
+	CMPQ       SI, $+0
+	JEQ        skip34
+	VMOVUPS    (CX), X0
+	VMOVUPS    (DX), X1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVUPS    X2, (AX)
+	ADDQ       $+16, AX
+	ADDQ       $+16, CX
+	ADDQ       $+16, DX
+
+skip34:
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        skip35
+	VMOVSD     (CX), X0
+	VMOVSD     (DX), X1
+	VPADDQ     Z1, Z0, Z0
+	VPXORD     Z1, Z1, Z1
+	VPCMPQ     $0x06, Z1, Z0, K1
+	VPMOVM2Q   K1, Z2
+	VPTERNLOGD $0xca, Z1, Z0, Z2
+	VMOVSD     X2, (AX)
+	ADDQ       $+8, AX
+	ADDQ       $+8, CX
+	ADDQ       $+8, DX
+
+skip35:
+skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func AddReluRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX, AVX2
 TEXT ·AddReluRowsI64(SB), NOSPLIT, $0-98
@@ -10131,9 +16367,9 @@ skip21:
 	VZEROUPPER
 	RET
 
-// func ScaleI64(dst []int64, x []int64, before int64, factor int64, after int64, stream bool)
+// func scaleI64By256(dst []int64, x []int64, before int64, factor int64, after int64, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·ScaleI64(SB), NOSPLIT, $0-73
+TEXT ·scaleI64By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         before+48(FP), DX
@@ -10308,6 +16544,196 @@ skip9:
 	ADDQ     $+8, CX
 
 skip10:
+skip8:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func scaleI64By512(dst []int64, x []int64, before int64, factor int64, after int64, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·scaleI64By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         before+48(FP), DX
+	VMOVQ        DX, X0
+	VBROADCASTSD X0, Z0
+	MOVQ         factor+56(FP), DX
+	VMOVQ        DX, X1
+	VBROADCASTSD X1, Z1
+	MOVQ         after+64(FP), DX
+	VMOVQ        DX, X2
+	VBROADCASTSD X2, Z2
+	MOVQ         dst_len+8(FP), DX
+	MOVBQZX      stream+72(FP), BX
+	CMPQ         BX, $+0
+	JEQ          skip1
+	CMPQ         DX, $+8
+	JLT          skip2
+
+loop3:
+	VMOVUPS  (CX), Z3
+	VPADDQ   Z0, Z3, Z3
+	VPSRLQ   $0x20, Z3, Z4
+	VPMULUDQ Z1, Z4, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPSLLQ   $0x20, Z4, Z4
+	VPMULUDQ Z1, Z3, Z3
+	VPADDQ   Z3, Z4, Z3
+	VPADDQ   Z2, Z3, Z3
+	VMOVNTPS Z3, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, DX
+	CMPQ     DX, $+8
+	JGE      loop3
+
+skip2:
+skip1:
+	CMPQ DX, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS  (CX), Z3
+	VPADDQ   Z0, Z3, Z3
+	VPSRLQ   $0x20, Z3, Z4
+	VPMULUDQ Z1, Z4, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPSLLQ   $0x20, Z4, Z4
+	VPMULUDQ Z1, Z3, Z3
+	VPADDQ   Z3, Z4, Z3
+	VPADDQ   Z2, Z3, Z3
+	VMOVUPS  Z3, (AX)
+	VMOVUPS  64(CX), Z3
+	VPADDQ   Z0, Z3, Z3
+	VPSRLQ   $0x20, Z3, Z4
+	VPMULUDQ Z1, Z4, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPSLLQ   $0x20, Z4, Z4
+	VPMULUDQ Z1, Z3, Z3
+	VPADDQ   Z3, Z4, Z3
+	VPADDQ   Z2, Z3, Z3
+	VMOVUPS  Z3, 64(AX)
+	VMOVUPS  128(CX), Z3
+	VPADDQ   Z0, Z3, Z3
+	VPSRLQ   $0x20, Z3, Z4
+	VPMULUDQ Z1, Z4, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPSLLQ   $0x20, Z4, Z4
+	VPMULUDQ Z1, Z3, Z3
+	VPADDQ   Z3, Z4, Z3
+	VPADDQ   Z2, Z3, Z3
+	VMOVUPS  Z3, 128(AX)
+	VMOVUPS  192(CX), Z3
+	VPADDQ   Z0, Z3, Z3
+	VPSRLQ   $0x20, Z3, Z4
+	VPMULUDQ Z1, Z4, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPSLLQ   $0x20, Z4, Z4
+	VPMULUDQ Z1, Z3, Z3
+	VPADDQ   Z3, Z4, Z3
+	VPADDQ   Z2, Z3, Z3
+	VMOVUPS  Z3, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, CX
+	SUBQ     $+32, DX
+	CMPQ     DX, $+32
+	JGE      loop5
+
+skip4:
+	CMPQ DX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS  (CX), Z3
+	VPADDQ   Z0, Z3, Z3
+	VPSRLQ   $0x20, Z3, Z4
+	VPMULUDQ Z1, Z4, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPSLLQ   $0x20, Z4, Z4
+	VPMULUDQ Z1, Z3, Z3
+	VPADDQ   Z3, Z4, Z3
+	VPADDQ   Z2, Z3, Z3
+	VMOVUPS  Z3, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+8, DX
+	CMPQ     DX, $+8
+	JGE      loop7
+
+skip6:
+	CMPQ     DX, $+0
+	JEQ      skip8
+	MOVQ     DX, BX
+	ANDQ     $+4, BX
+	CMPQ     BX, $+0
+	JEQ      skip9
+	VMOVUPS  (CX), Y3
+	VPADDQ   Z0, Z3, Z3
+	VPSRLQ   $0x20, Z3, Z4
+	VPMULUDQ Z1, Z4, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPSLLQ   $0x20, Z4, Z4
+	VPMULUDQ Z1, Z3, Z3
+	VPADDQ   Z3, Z4, Z3
+	VPADDQ   Z2, Z3, Z3
+	VMOVUPS  Y3, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+
+skip9:
+	MOVQ     DX, BX
+	ANDQ     $+2, BX
+	CMPQ     BX, $+0
+	JEQ      skip10
+	VMOVUPS  (CX), X3
+	VPADDQ   Z0, Z3, Z3
+	VPSRLQ   $0x20, Z3, Z4
+	VPMULUDQ Z1, Z4, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPSLLQ   $0x20, Z4, Z4
+	VPMULUDQ Z1, Z3, Z3
+	VPADDQ   Z3, Z4, Z3
+	VPADDQ   Z2, Z3, Z3
+	VMOVUPS  X3, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+
+skip10:
+	ANDQ     $+1, DX
+	CMPQ     DX, $+0
+	JEQ      skip11
+	VMOVSD   (CX), X3
+	VPADDQ   Z0, Z3, Z0
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z1, Z3, Z3
+	VPSRLQ   $0x20, Z1, Z4
+	VPMULUDQ Z4, Z0, Z4
+	VPADDQ   Z4, Z3, Z3
+	VPSLLQ   $0x20, Z3, Z3
+	VPMULUDQ Z1, Z0, Z0
+	VPADDQ   Z0, Z3, Z0
+	VPADDQ   Z2, Z0, Z0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+
+skip11:
 skip8:
 	SFENCE
 	VZEROUPPER

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func AddF32(dst, x, y []float32, stream bool)
-TEXT ·AddF32(SB), NOSPLIT, $0-73
+TEXT ·addF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -621,7 +621,7 @@ skip23:
 	RET
 
 // func SubF32(dst, x, y []float32, stream bool)
-TEXT ·SubF32(SB), NOSPLIT, $0-73
+TEXT ·subF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -1239,7 +1239,7 @@ skip23:
 	RET
 
 // func MulF32(dst, x, y []float32, stream bool)
-TEXT ·MulF32(SB), NOSPLIT, $0-73
+TEXT ·mulF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -1857,7 +1857,7 @@ skip23:
 	RET
 
 // func AddReluF32(dst, x, y []float32, stream bool)
-TEXT ·AddReluF32(SB), NOSPLIT, $0-73
+TEXT ·addReluF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -2679,7 +2679,7 @@ skip23:
 	RET
 
 // func ScaleF32(dst, x []float32, before, factor, after float32, stream bool)
-TEXT ·ScaleF32(SB), NOSPLIT, $0-61
+TEXT ·scaleF32By256(SB), NOSPLIT, $0-61
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	FMOVS before+48(FP), F0
@@ -2826,7 +2826,7 @@ skip8:
 	RET
 
 // func AddF64(dst, x, y []float64, stream bool)
-TEXT ·AddF64(SB), NOSPLIT, $0-73
+TEXT ·addF64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -3380,7 +3380,7 @@ skip21:
 	RET
 
 // func SubF64(dst, x, y []float64, stream bool)
-TEXT ·SubF64(SB), NOSPLIT, $0-73
+TEXT ·subF64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -3934,7 +3934,7 @@ skip21:
 	RET
 
 // func MulF64(dst, x, y []float64, stream bool)
-TEXT ·MulF64(SB), NOSPLIT, $0-73
+TEXT ·mulF64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -4488,7 +4488,7 @@ skip21:
 	RET
 
 // func AddReluF64(dst, x, y []float64, stream bool)
-TEXT ·AddReluF64(SB), NOSPLIT, $0-73
+TEXT ·addReluF64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -5228,7 +5228,7 @@ skip21:
 	RET
 
 // func ScaleF64(dst, x []float64, before, factor, after float64, stream bool)
-TEXT ·ScaleF64(SB), NOSPLIT, $0-73
+TEXT ·scaleF64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	FMOVD before+48(FP), F0
@@ -5363,7 +5363,7 @@ skip8:
 	RET
 
 // func AddI32(dst, x, y []int32, stream bool)
-TEXT ·AddI32(SB), NOSPLIT, $0-73
+TEXT ·addI32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -5981,7 +5981,7 @@ skip23:
 	RET
 
 // func SubI32(dst, x, y []int32, stream bool)
-TEXT ·SubI32(SB), NOSPLIT, $0-73
+TEXT ·subI32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -6599,7 +6599,7 @@ skip23:
 	RET
 
 // func MulI32(dst, x, y []int32, stream bool)
-TEXT ·MulI32(SB), NOSPLIT, $0-73
+TEXT ·mulI32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -7217,7 +7217,7 @@ skip23:
 	RET
 
 // func AddReluI32(dst, x, y []int32, stream bool)
-TEXT ·AddReluI32(SB), NOSPLIT, $0-73
+TEXT ·addReluI32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -8039,7 +8039,7 @@ skip23:
 	RET
 
 // func ScaleI32(dst, x []int32, before, factor, after int32, stream bool)
-TEXT ·ScaleI32(SB), NOSPLIT, $0-61
+TEXT ·scaleI32By256(SB), NOSPLIT, $0-61
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVW before+48(FP), R2
@@ -8186,7 +8186,7 @@ skip8:
 	RET
 
 // func AddI64(dst, x, y []int64, stream bool)
-TEXT ·AddI64(SB), NOSPLIT, $0-73
+TEXT ·addI64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -8740,7 +8740,7 @@ skip21:
 	RET
 
 // func SubI64(dst, x, y []int64, stream bool)
-TEXT ·SubI64(SB), NOSPLIT, $0-73
+TEXT ·subI64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -9294,7 +9294,7 @@ skip21:
 	RET
 
 // func MulI64(dst, x, y []int64, stream bool)
-TEXT ·MulI64(SB), NOSPLIT, $0-73
+TEXT ·mulI64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -10784,7 +10784,7 @@ skip21:
 	RET
 
 // func AddReluI64(dst, x, y []int64, stream bool)
-TEXT ·AddReluI64(SB), NOSPLIT, $0-73
+TEXT ·addReluI64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -11524,7 +11524,7 @@ skip21:
 	RET
 
 // func ScaleI64(dst, x []int64, before, factor, after int64, stream bool)
-TEXT ·ScaleI64(SB), NOSPLIT, $0-73
+TEXT ·scaleI64By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD before+48(FP), R2

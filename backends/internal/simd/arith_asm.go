@@ -6,10 +6,22 @@ package simd
 
 // AddF32 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) AddF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formAddF32) {
+		addF32By512(dst, x, y, stream)
+	} else {
+		addF32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func AddF32(dst, x, y []float32, stream bool)
+func addF32By256(dst, x, y []float32, stream bool)
+
+//go:noescape
+func addF32By512(dst, x, y []float32, stream bool)
+
+var formAddF32 form
 
 // AddRowsF32 is AddF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -19,10 +31,22 @@ func AddRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats
 
 // SubF32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) SubF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formSubF32) {
+		subF32By512(dst, x, y, stream)
+	} else {
+		subF32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func SubF32(dst, x, y []float32, stream bool)
+func subF32By256(dst, x, y []float32, stream bool)
+
+//go:noescape
+func subF32By512(dst, x, y []float32, stream bool)
+
+var formSubF32 form
 
 // SubRowsF32 is SubF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -32,10 +56,22 @@ func SubRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats
 
 // MulF32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) MulF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formMulF32) {
+		mulF32By512(dst, x, y, stream)
+	} else {
+		mulF32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func MulF32(dst, x, y []float32, stream bool)
+func mulF32By256(dst, x, y []float32, stream bool)
+
+//go:noescape
+func mulF32By512(dst, x, y []float32, stream bool)
+
+var formMulF32 form
 
 // MulRowsF32 is MulF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -45,10 +81,22 @@ func MulRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats
 
 // AddReluF32 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) AddReluF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formAddReluF32) {
+		addReluF32By512(dst, x, y, stream)
+	} else {
+		addReluF32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func AddReluF32(dst, x, y []float32, stream bool)
+func addReluF32By256(dst, x, y []float32, stream bool)
+
+//go:noescape
+func addReluF32By512(dst, x, y []float32, stream bool)
+
+var formAddReluF32 form
 
 // AddReluRowsF32 is AddReluF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -58,17 +106,41 @@ func AddReluRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRep
 
 // ScaleF32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) ScaleF32(dst, x []float32, before, factor, after float32, stream bool) {
+	if onAMD64 && isa.runs(&formScaleF32) {
+		scaleF32By512(dst, x, before, factor, after, stream)
+	} else {
+		scaleF32By256(dst, x, before, factor, after, stream)
+	}
+}
+
 //go:noescape
-func ScaleF32(dst, x []float32, before, factor, after float32, stream bool)
+func scaleF32By256(dst, x []float32, before, factor, after float32, stream bool)
+
+//go:noescape
+func scaleF32By512(dst, x []float32, before, factor, after float32, stream bool)
+
+var formScaleF32 form
 
 // AddF64 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) AddF64(dst, x, y []float64, stream bool) {
+	if onAMD64 && isa.runs(&formAddF64) {
+		addF64By512(dst, x, y, stream)
+	} else {
+		addF64By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func AddF64(dst, x, y []float64, stream bool)
+func addF64By256(dst, x, y []float64, stream bool)
+
+//go:noescape
+func addF64By512(dst, x, y []float64, stream bool)
+
+var formAddF64 form
 
 // AddRowsF64 is AddF64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -78,10 +150,22 @@ func AddRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats
 
 // SubF64 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) SubF64(dst, x, y []float64, stream bool) {
+	if onAMD64 && isa.runs(&formSubF64) {
+		subF64By512(dst, x, y, stream)
+	} else {
+		subF64By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func SubF64(dst, x, y []float64, stream bool)
+func subF64By256(dst, x, y []float64, stream bool)
+
+//go:noescape
+func subF64By512(dst, x, y []float64, stream bool)
+
+var formSubF64 form
 
 // SubRowsF64 is SubF64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -91,10 +175,22 @@ func SubRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats
 
 // MulF64 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) MulF64(dst, x, y []float64, stream bool) {
+	if onAMD64 && isa.runs(&formMulF64) {
+		mulF64By512(dst, x, y, stream)
+	} else {
+		mulF64By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func MulF64(dst, x, y []float64, stream bool)
+func mulF64By256(dst, x, y []float64, stream bool)
+
+//go:noescape
+func mulF64By512(dst, x, y []float64, stream bool)
+
+var formMulF64 form
 
 // MulRowsF64 is MulF64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -104,10 +200,22 @@ func MulRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats
 
 // AddReluF64 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) AddReluF64(dst, x, y []float64, stream bool) {
+	if onAMD64 && isa.runs(&formAddReluF64) {
+		addReluF64By512(dst, x, y, stream)
+	} else {
+		addReluF64By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func AddReluF64(dst, x, y []float64, stream bool)
+func addReluF64By256(dst, x, y []float64, stream bool)
+
+//go:noescape
+func addReluF64By512(dst, x, y []float64, stream bool)
+
+var formAddReluF64 form
 
 // AddReluRowsF64 is AddReluF64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -117,17 +225,41 @@ func AddReluRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRep
 
 // ScaleF64 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) ScaleF64(dst, x []float64, before, factor, after float64, stream bool) {
+	if onAMD64 && isa.runs(&formScaleF64) {
+		scaleF64By512(dst, x, before, factor, after, stream)
+	} else {
+		scaleF64By256(dst, x, before, factor, after, stream)
+	}
+}
+
 //go:noescape
-func ScaleF64(dst, x []float64, before, factor, after float64, stream bool)
+func scaleF64By256(dst, x []float64, before, factor, after float64, stream bool)
+
+//go:noescape
+func scaleF64By512(dst, x []float64, before, factor, after float64, stream bool)
+
+var formScaleF64 form
 
 // AddI32 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) AddI32(dst, x, y []int32, stream bool) {
+	if onAMD64 && isa.runs(&formAddI32) {
+		addI32By512(dst, x, y, stream)
+	} else {
+		addI32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func AddI32(dst, x, y []int32, stream bool)
+func addI32By256(dst, x, y []int32, stream bool)
+
+//go:noescape
+func addI32By512(dst, x, y []int32, stream bool)
+
+var formAddI32 form
 
 // AddRowsI32 is AddI32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -137,10 +269,22 @@ func AddRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats b
 
 // SubI32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) SubI32(dst, x, y []int32, stream bool) {
+	if onAMD64 && isa.runs(&formSubI32) {
+		subI32By512(dst, x, y, stream)
+	} else {
+		subI32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func SubI32(dst, x, y []int32, stream bool)
+func subI32By256(dst, x, y []int32, stream bool)
+
+//go:noescape
+func subI32By512(dst, x, y []int32, stream bool)
+
+var formSubI32 form
 
 // SubRowsI32 is SubI32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -150,10 +294,22 @@ func SubRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats b
 
 // MulI32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) MulI32(dst, x, y []int32, stream bool) {
+	if onAMD64 && isa.runs(&formMulI32) {
+		mulI32By512(dst, x, y, stream)
+	} else {
+		mulI32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func MulI32(dst, x, y []int32, stream bool)
+func mulI32By256(dst, x, y []int32, stream bool)
+
+//go:noescape
+func mulI32By512(dst, x, y []int32, stream bool)
+
+var formMulI32 form
 
 // MulRowsI32 is MulI32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -163,10 +319,22 @@ func MulRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats b
 
 // AddReluI32 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) AddReluI32(dst, x, y []int32, stream bool) {
+	if onAMD64 && isa.runs(&formAddReluI32) {
+		addReluI32By512(dst, x, y, stream)
+	} else {
+		addReluI32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func AddReluI32(dst, x, y []int32, stream bool)
+func addReluI32By256(dst, x, y []int32, stream bool)
+
+//go:noescape
+func addReluI32By512(dst, x, y []int32, stream bool)
+
+var formAddReluI32 form
 
 // AddReluRowsI32 is AddReluI32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -176,17 +344,41 @@ func AddReluRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepea
 
 // ScaleI32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) ScaleI32(dst, x []int32, before, factor, after int32, stream bool) {
+	if onAMD64 && isa.runs(&formScaleI32) {
+		scaleI32By512(dst, x, before, factor, after, stream)
+	} else {
+		scaleI32By256(dst, x, before, factor, after, stream)
+	}
+}
+
 //go:noescape
-func ScaleI32(dst, x []int32, before, factor, after int32, stream bool)
+func scaleI32By256(dst, x []int32, before, factor, after int32, stream bool)
+
+//go:noescape
+func scaleI32By512(dst, x []int32, before, factor, after int32, stream bool)
+
+var formScaleI32 form
 
 // AddI64 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) AddI64(dst, x, y []int64, stream bool) {
+	if onAMD64 && isa.runs(&formAddI64) {
+		addI64By512(dst, x, y, stream)
+	} else {
+		addI64By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func AddI64(dst, x, y []int64, stream bool)
+func addI64By256(dst, x, y []int64, stream bool)
+
+//go:noescape
+func addI64By512(dst, x, y []int64, stream bool)
+
+var formAddI64 form
 
 // AddRowsI64 is AddI64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -196,10 +388,22 @@ func AddRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats b
 
 // SubI64 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) SubI64(dst, x, y []int64, stream bool) {
+	if onAMD64 && isa.runs(&formSubI64) {
+		subI64By512(dst, x, y, stream)
+	} else {
+		subI64By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func SubI64(dst, x, y []int64, stream bool)
+func subI64By256(dst, x, y []int64, stream bool)
+
+//go:noescape
+func subI64By512(dst, x, y []int64, stream bool)
+
+var formSubI64 form
 
 // SubRowsI64 is SubI64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -209,10 +413,22 @@ func SubRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats b
 
 // MulI64 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) MulI64(dst, x, y []int64, stream bool) {
+	if onAMD64 && isa.runs(&formMulI64) {
+		mulI64By512(dst, x, y, stream)
+	} else {
+		mulI64By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func MulI64(dst, x, y []int64, stream bool)
+func mulI64By256(dst, x, y []int64, stream bool)
+
+//go:noescape
+func mulI64By512(dst, x, y []int64, stream bool)
+
+var formMulI64 form
 
 // MulRowsI64 is MulI64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -222,10 +438,22 @@ func MulRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats b
 
 // AddReluI64 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) AddReluI64(dst, x, y []int64, stream bool) {
+	if onAMD64 && isa.runs(&formAddReluI64) {
+		addReluI64By512(dst, x, y, stream)
+	} else {
+		addReluI64By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func AddReluI64(dst, x, y []int64, stream bool)
+func addReluI64By256(dst, x, y []int64, stream bool)
+
+//go:noescape
+func addReluI64By512(dst, x, y []int64, stream bool)
+
+var formAddReluI64 form
 
 // AddReluRowsI64 is AddReluI64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -235,7 +463,118 @@ func AddReluRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepea
 
 // ScaleI64 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) ScaleI64(dst, x []int64, before, factor, after int64, stream bool) {
+	if onAMD64 && isa.runs(&formScaleI64) {
+		scaleI64By512(dst, x, before, factor, after, stream)
+	} else {
+		scaleI64By256(dst, x, before, factor, after, stream)
+	}
+}
+
 //go:noescape
-func ScaleI64(dst, x []int64, before, factor, after int64, stream bool)
+func scaleI64By256(dst, x []int64, before, factor, after int64, stream bool)
+
+//go:noescape
+func scaleI64By512(dst, x []int64, before, factor, after int64, stream bool)
+
+var formScaleI64 form
+
+func init() {
+	formAddF32.register("AddF32", func(isa ISA, t *trial) {
+		isa.AddF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.AddF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.AddF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
+	})
+	formSubF32.register("SubF32", func(isa ISA, t *trial) {
+		isa.SubF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.SubF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.SubF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
+	})
+	formMulF32.register("MulF32", func(isa ISA, t *trial) {
+		isa.MulF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.MulF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.MulF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
+	})
+	formAddReluF32.register("AddReluF32", func(isa ISA, t *trial) {
+		isa.AddReluF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.AddReluF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.AddReluF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
+	})
+	formScaleF32.register("ScaleF32", func(isa ISA, t *trial) {
+		isa.ScaleF32(filled[float32](t, 511), filled[float32](t, 511), 0.6, 0.90000004, 1.2, false)
+		isa.ScaleF32(filled[float32](t, 511), filled[float32](t, 511), 0.6, 0.90000004, 1.2, true)
+	})
+	formAddF64.register("AddF64", func(isa ISA, t *trial) {
+		isa.AddF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 511), false)
+		isa.AddF64(filled[float64](t, 511), filled[float64](t, 1), filled[float64](t, 511), true)
+		isa.AddF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 1), false)
+	})
+	formSubF64.register("SubF64", func(isa ISA, t *trial) {
+		isa.SubF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 511), false)
+		isa.SubF64(filled[float64](t, 511), filled[float64](t, 1), filled[float64](t, 511), true)
+		isa.SubF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 1), false)
+	})
+	formMulF64.register("MulF64", func(isa ISA, t *trial) {
+		isa.MulF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 511), false)
+		isa.MulF64(filled[float64](t, 511), filled[float64](t, 1), filled[float64](t, 511), true)
+		isa.MulF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 1), false)
+	})
+	formAddReluF64.register("AddReluF64", func(isa ISA, t *trial) {
+		isa.AddReluF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 511), false)
+		isa.AddReluF64(filled[float64](t, 511), filled[float64](t, 1), filled[float64](t, 511), true)
+		isa.AddReluF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 1), false)
+	})
+	formScaleF64.register("ScaleF64", func(isa ISA, t *trial) {
+		isa.ScaleF64(filled[float64](t, 511), filled[float64](t, 511), 0.6, 0.90000004, 1.2, false)
+		isa.ScaleF64(filled[float64](t, 511), filled[float64](t, 511), 0.6, 0.90000004, 1.2, true)
+	})
+	formAddI32.register("AddI32", func(isa ISA, t *trial) {
+		isa.AddI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 511), false)
+		isa.AddI32(filled[int32](t, 511), filled[int32](t, 1), filled[int32](t, 511), true)
+		isa.AddI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 1), false)
+	})
+	formSubI32.register("SubI32", func(isa ISA, t *trial) {
+		isa.SubI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 511), false)
+		isa.SubI32(filled[int32](t, 511), filled[int32](t, 1), filled[int32](t, 511), true)
+		isa.SubI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 1), false)
+	})
+	formMulI32.register("MulI32", func(isa ISA, t *trial) {
+		isa.MulI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 511), false)
+		isa.MulI32(filled[int32](t, 511), filled[int32](t, 1), filled[int32](t, 511), true)
+		isa.MulI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 1), false)
+	})
+	formAddReluI32.register("AddReluI32", func(isa ISA, t *trial) {
+		isa.AddReluI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 511), false)
+		isa.AddReluI32(filled[int32](t, 511), filled[int32](t, 1), filled[int32](t, 511), true)
+		isa.AddReluI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 1), false)
+	})
+	formScaleI32.register("ScaleI32", func(isa ISA, t *trial) {
+		isa.ScaleI32(filled[int32](t, 511), filled[int32](t, 511), 2, 3, 4, false)
+		isa.ScaleI32(filled[int32](t, 511), filled[int32](t, 511), 2, 3, 4, true)
+	})
+	formAddI64.register("AddI64", func(isa ISA, t *trial) {
+		isa.AddI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 511), false)
+		isa.AddI64(filled[int64](t, 511), filled[int64](t, 1), filled[int64](t, 511), true)
+		isa.AddI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 1), false)
+	})
+	formSubI64.register("SubI64", func(isa ISA, t *trial) {
+		isa.SubI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 511), false)
+		isa.SubI64(filled[int64](t, 511), filled[int64](t, 1), filled[int64](t, 511), true)
+		isa.SubI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 1), false)
+	})
+	formMulI64.register("MulI64", func(isa ISA, t *trial) {
+		isa.MulI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 511), false)
+		isa.MulI64(filled[int64](t, 511), filled[int64](t, 1), filled[int64](t, 511), true)
+		isa.MulI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 1), false)
+	})
+	formAddReluI64.register("AddReluI64", func(isa ISA, t *trial) {
+		isa.AddReluI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 511), false)
+		isa.AddReluI64(filled[int64](t, 511), filled[int64](t, 1), filled[int64](t, 511), true)
+		isa.AddReluI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 1), false)
+	})
+	formScaleI64.register("ScaleI64", func(isa ISA, t *trial) {
+		isa.ScaleI64(filled[int64](t, 511), filled[int64](t, 511), 2, 3, 4, false)
+		isa.ScaleI64(filled[int64](t, 511), filled[int64](t, 511), 2, 3, 4, true)
+	})
+}

@@ -6,8 +6,8 @@ package simd
 
 // AddF32 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func AddF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) AddF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
 
 // AddRowsF32 is AddF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -17,8 +17,8 @@ func AddRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats
 
 // SubF32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func SubF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) SubF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
 
 // SubRowsF32 is SubF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -28,8 +28,8 @@ func SubRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats
 
 // MulF32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func MulF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) MulF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
 
 // MulRowsF32 is MulF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -39,8 +39,10 @@ func MulRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats
 
 // AddReluF32 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func AddReluF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) AddReluF32(dst, x, y []float32, stream bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // AddReluRowsF32 is AddReluF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -50,15 +52,15 @@ func AddReluRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRep
 
 // ScaleF32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func ScaleF32(dst, x []float32, before, factor, after float32, stream bool) {
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) ScaleF32(dst, x []float32, before, factor, after float32, stream bool) {
 	panic("no vector kernels on this architecture")
 }
 
 // AddF64 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func AddF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) AddF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
 
 // AddRowsF64 is AddF64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -68,8 +70,8 @@ func AddRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats
 
 // SubF64 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func SubF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) SubF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
 
 // SubRowsF64 is SubF64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -79,8 +81,8 @@ func SubRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats
 
 // MulF64 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func MulF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) MulF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
 
 // MulRowsF64 is MulF64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -90,8 +92,10 @@ func MulRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats
 
 // AddReluF64 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func AddReluF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) AddReluF64(dst, x, y []float64, stream bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // AddReluRowsF64 is AddReluF64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -101,15 +105,15 @@ func AddReluRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRep
 
 // ScaleF64 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func ScaleF64(dst, x []float64, before, factor, after float64, stream bool) {
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) ScaleF64(dst, x []float64, before, factor, after float64, stream bool) {
 	panic("no vector kernels on this architecture")
 }
 
 // AddI32 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func AddI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) AddI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
 
 // AddRowsI32 is AddI32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -119,8 +123,8 @@ func AddRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats b
 
 // SubI32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func SubI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) SubI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
 
 // SubRowsI32 is SubI32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -130,8 +134,8 @@ func SubRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats b
 
 // MulI32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func MulI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) MulI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
 
 // MulRowsI32 is MulI32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -141,8 +145,10 @@ func MulRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats b
 
 // AddReluI32 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func AddReluI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) AddReluI32(dst, x, y []int32, stream bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // AddReluRowsI32 is AddReluI32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -152,15 +158,15 @@ func AddReluRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepea
 
 // ScaleI32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func ScaleI32(dst, x []int32, before, factor, after int32, stream bool) {
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) ScaleI32(dst, x []int32, before, factor, after int32, stream bool) {
 	panic("no vector kernels on this architecture")
 }
 
 // AddI64 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func AddI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) AddI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
 
 // AddRowsI64 is AddI64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -170,8 +176,8 @@ func AddRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats b
 
 // SubI64 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func SubI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) SubI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
 
 // SubRowsI64 is SubI64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -181,8 +187,8 @@ func SubRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats b
 
 // MulI64 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func MulI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) MulI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
 
 // MulRowsI64 is MulI64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -192,8 +198,10 @@ func MulRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats b
 
 // AddReluI64 sets dst to x + y where that is positive, and 0 elsewhere.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func AddReluI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) AddReluI64(dst, x, y []int64, stream bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // AddReluRowsI64 is AddReluI64 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -203,7 +211,7 @@ func AddReluRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepea
 
 // ScaleI64 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func ScaleI64(dst, x []int64, before, factor, after int64, stream bool) {
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) ScaleI64(dst, x []int64, before, factor, after int64, stream bool) {
 	panic("no vector kernels on this architecture")
 }

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func CastF32ToF16(dst []uint16, x []float32)
+// func castF32ToF16By256(dst []uint16, x []float32)
 // Requires: AVX, F16C
-TEXT ·CastF32ToF16(SB), NOSPLIT, $0-48
+TEXT ·castF32ToF16By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -84,9 +84,102 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF16ToF32(dst []float32, x []uint16)
+// func castF32ToF16By512(dst []uint16, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·castF32ToF16By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   64(CX), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, 32(AX)
+	VMOVUPS   128(CX), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, 64(AX)
+	VMOVUPS   192(CX), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, 96(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+256, CX
+	SUBQ      $+64, DX
+	CMPQ      DX, $+64
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+64, CX
+	SUBQ      $+16, DX
+	CMPQ      DX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+8, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), Y0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+32, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVUPS   (CX), X0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+16, CX
+
+skip7:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip8
+	VMOVSD    (CX), X0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+8, CX
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	VMOVSS    (CX), X0
+	VCVTPS2PH $0x00, Z0, Y0
+	VMOVQ     X0, DX
+	MOVW      DX, (AX)
+	ADDQ      $+2, AX
+	ADDQ      $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF16ToF32By256(dst []float32, x []uint16)
 // Requires: AVX, F16C
-TEXT ·CastF16ToF32(SB), NOSPLIT, $0-48
+TEXT ·castF16ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -166,9 +259,102 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF32ToBF16(dst []uint16, x []float32)
+// func castF16ToF32By512(dst []float32, x []uint16)
+// Requires: AVX, AVX512F
+TEXT ·castF16ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   32(CX), Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, 64(AX)
+	VMOVUPS   64(CX), Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, 128(AX)
+	VMOVUPS   96(CX), Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+128, CX
+	SUBQ      $+64, DX
+	CMPQ      DX, $+64
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+32, CX
+	SUBQ      $+16, DX
+	CMPQ      DX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+8, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), X0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVSD    (CX), X0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+
+skip7:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip8
+	VMOVSS    (CX), X0
+	VCVTPH2PS Y0, Z0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VCVTPH2PS Y0, Z0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF32ToBF16By256(dst []uint16, x []float32)
 // Requires: AVX, AVX2
-TEXT ·CastF32ToBF16(SB), NOSPLIT, $0-48
+TEXT ·castF32ToBF16By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -352,9 +538,183 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastBF16ToF32(dst []float32, x []uint16)
+// func castF32ToBF16By512(dst []uint16, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·castF32ToBF16By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      64(CX), Z0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      128(CX), Z0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      192(CX), Z0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+256, CX
+	SUBQ         $+64, DX
+	CMPQ         DX, $+64
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VPSLLD       $0x0f, Z0, Z1
+	VPSRLD       $0x1f, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z1, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVQ        X0, DX
+	MOVW         DX, (AX)
+	ADDQ         $+2, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castBF16ToF32By256(dst []float32, x []uint16)
 // Requires: AVX, AVX2
-TEXT ·CastBF16ToF32(SB), NOSPLIT, $0-48
+TEXT ·castBF16ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -442,9 +802,111 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF32ToF64(dst []float64, x []float32)
+// func castBF16ToF32By512(dst []float32, x []uint16)
+// Requires: AVX, AVX512F
+TEXT ·castBF16ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   32(CX), Y0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, 64(AX)
+	VMOVUPS   64(CX), Y0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, 128(AX)
+	VMOVUPS   96(CX), Y0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+128, CX
+	SUBQ      $+64, DX
+	CMPQ      DX, $+64
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+32, CX
+	SUBQ      $+16, DX
+	CMPQ      DX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+8, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), X0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVSD    (CX), X0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+
+skip7:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip8
+	VMOVSS    (CX), X0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VPMOVZXWD Y0, Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF32ToF64By256(dst []float64, x []float32)
 // Requires: AVX
-TEXT ·CastF32ToF64(SB), NOSPLIT, $0-48
+TEXT ·castF32ToF64By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -512,9 +974,90 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF64ToF32(dst []float32, x []float64)
+// func castF32ToF64By512(dst []float64, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·castF32ToF64By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), Y0
+	VCVTPS2PD Y0, Z0
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   32(CX), Y0
+	VCVTPS2PD Y0, Z0
+	VMOVUPS   Z0, 64(AX)
+	VMOVUPS   64(CX), Y0
+	VCVTPS2PD Y0, Z0
+	VMOVUPS   Z0, 128(AX)
+	VMOVUPS   96(CX), Y0
+	VCVTPS2PD Y0, Z0
+	VMOVUPS   Z0, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+128, CX
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), Y0
+	VCVTPS2PD Y0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+32, CX
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), X0
+	VCVTPS2PD Y0, Z0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVSD    (CX), X0
+	VCVTPS2PD Y0, Z0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+
+skip7:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip8
+	VMOVSS    (CX), X0
+	VCVTPS2PD Y0, Z0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF64ToF32By256(dst []float32, x []float64)
 // Requires: AVX
-TEXT ·CastF64ToF32(SB), NOSPLIT, $0-48
+TEXT ·castF64ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -582,9 +1125,90 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastI64ToF32(dst []float32, x []int64)
+// func castF64ToF32By512(dst []float32, x []float64)
+// Requires: AVX, AVX512F
+TEXT ·castF64ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   64(CX), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, 32(AX)
+	VMOVUPS   128(CX), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, 64(AX)
+	VMOVUPS   192(CX), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, 96(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+256, CX
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+64, CX
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), Y0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+32, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVUPS   (CX), X0
+	VCVTPD2PS Z0, Y0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+16, CX
+
+skip7:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip8
+	VMOVSD    (CX), X0
+	VCVTPD2PS Z0, Y0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+8, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castI64ToF32By256(dst []float32, x []int64)
 // Requires: AVX, AVX2
-TEXT ·CastI64ToF32(SB), NOSPLIT, $0-48
+TEXT ·castI64ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -799,9 +1423,266 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastI8ToF32(dst []float32, x []int8)
+// func castI64ToF32By512(dst []float32, x []int64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·castI64ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSD constants<>+48(SB), Z1
+	VBROADCASTSD constants<>+56(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPSRLQ       $0x36, Z2, Z2
+	VPXORD       Z3, Z3, Z3
+	VPCMPUQ      $0x00, Z3, Z2, K1
+	VPMOVM2Q     K1, Z2
+	VPANDD       Z1, Z0, Z3
+	VPADDQ       Z1, Z3, Z3
+	VPORD        Z0, Z3, Z3
+	VPANDND      Z3, Z1, Z1
+	VPTERNLOGD   $0xca, Z1, Z0, Z2
+	VBROADCASTSD constants<>+64(SB), Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPSRLQ       $0x20, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VBROADCASTSD constants<>+72(SB), Z1
+	VPSRLQ       $0x20, Z2, Z2
+	VPXORD       Z2, Z1, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VADDPD       Z0, Z1, Z0
+	VCVTPD2PS    Z0, Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      64(CX), Z0
+	VBROADCASTSD constants<>+48(SB), Z1
+	VBROADCASTSD constants<>+56(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPSRLQ       $0x36, Z2, Z2
+	VPXORD       Z3, Z3, Z3
+	VPCMPUQ      $0x00, Z3, Z2, K1
+	VPMOVM2Q     K1, Z2
+	VPANDD       Z1, Z0, Z3
+	VPADDQ       Z1, Z3, Z3
+	VPORD        Z0, Z3, Z3
+	VPANDND      Z3, Z1, Z1
+	VPTERNLOGD   $0xca, Z1, Z0, Z2
+	VBROADCASTSD constants<>+64(SB), Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPSRLQ       $0x20, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VBROADCASTSD constants<>+72(SB), Z1
+	VPSRLQ       $0x20, Z2, Z2
+	VPXORD       Z2, Z1, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VADDPD       Z0, Z1, Z0
+	VCVTPD2PS    Z0, Y0
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      128(CX), Z0
+	VBROADCASTSD constants<>+48(SB), Z1
+	VBROADCASTSD constants<>+56(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPSRLQ       $0x36, Z2, Z2
+	VPXORD       Z3, Z3, Z3
+	VPCMPUQ      $0x00, Z3, Z2, K1
+	VPMOVM2Q     K1, Z2
+	VPANDD       Z1, Z0, Z3
+	VPADDQ       Z1, Z3, Z3
+	VPORD        Z0, Z3, Z3
+	VPANDND      Z3, Z1, Z1
+	VPTERNLOGD   $0xca, Z1, Z0, Z2
+	VBROADCASTSD constants<>+64(SB), Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPSRLQ       $0x20, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VBROADCASTSD constants<>+72(SB), Z1
+	VPSRLQ       $0x20, Z2, Z2
+	VPXORD       Z2, Z1, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VADDPD       Z0, Z1, Z0
+	VCVTPD2PS    Z0, Y0
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      192(CX), Z0
+	VBROADCASTSD constants<>+48(SB), Z1
+	VBROADCASTSD constants<>+56(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPSRLQ       $0x36, Z2, Z2
+	VPXORD       Z3, Z3, Z3
+	VPCMPUQ      $0x00, Z3, Z2, K1
+	VPMOVM2Q     K1, Z2
+	VPANDD       Z1, Z0, Z3
+	VPADDQ       Z1, Z3, Z3
+	VPORD        Z0, Z3, Z3
+	VPANDND      Z3, Z1, Z1
+	VPTERNLOGD   $0xca, Z1, Z0, Z2
+	VBROADCASTSD constants<>+64(SB), Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPSRLQ       $0x20, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VBROADCASTSD constants<>+72(SB), Z1
+	VPSRLQ       $0x20, Z2, Z2
+	VPXORD       Z2, Z1, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VADDPD       Z0, Z1, Z0
+	VCVTPD2PS    Z0, Y0
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+256, CX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSD constants<>+48(SB), Z1
+	VBROADCASTSD constants<>+56(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPSRLQ       $0x36, Z2, Z2
+	VPXORD       Z3, Z3, Z3
+	VPCMPUQ      $0x00, Z3, Z2, K1
+	VPMOVM2Q     K1, Z2
+	VPANDD       Z1, Z0, Z3
+	VPADDQ       Z1, Z3, Z3
+	VPORD        Z0, Z3, Z3
+	VPANDND      Z3, Z1, Z1
+	VPTERNLOGD   $0xca, Z1, Z0, Z2
+	VBROADCASTSD constants<>+64(SB), Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPSRLQ       $0x20, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VBROADCASTSD constants<>+72(SB), Z1
+	VPSRLQ       $0x20, Z2, Z2
+	VPXORD       Z2, Z1, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VADDPD       Z0, Z1, Z0
+	VCVTPD2PS    Z0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+64, CX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSD constants<>+48(SB), Z1
+	VBROADCASTSD constants<>+56(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPSRLQ       $0x36, Z2, Z2
+	VPXORD       Z3, Z3, Z3
+	VPCMPUQ      $0x00, Z3, Z2, K1
+	VPMOVM2Q     K1, Z2
+	VPANDD       Z1, Z0, Z3
+	VPADDQ       Z1, Z3, Z3
+	VPORD        Z0, Z3, Z3
+	VPANDND      Z3, Z1, Z1
+	VPTERNLOGD   $0xca, Z1, Z0, Z2
+	VBROADCASTSD constants<>+64(SB), Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPSRLQ       $0x20, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VBROADCASTSD constants<>+72(SB), Z1
+	VPSRLQ       $0x20, Z2, Z2
+	VPXORD       Z2, Z1, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VADDPD       Z0, Z1, Z0
+	VCVTPD2PS    Z0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSD constants<>+48(SB), Z1
+	VBROADCASTSD constants<>+56(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPSRLQ       $0x36, Z2, Z2
+	VPXORD       Z3, Z3, Z3
+	VPCMPUQ      $0x00, Z3, Z2, K1
+	VPMOVM2Q     K1, Z2
+	VPANDD       Z1, Z0, Z3
+	VPADDQ       Z1, Z3, Z3
+	VPORD        Z0, Z3, Z3
+	VPANDND      Z3, Z1, Z1
+	VPTERNLOGD   $0xca, Z1, Z0, Z2
+	VBROADCASTSD constants<>+64(SB), Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPSRLQ       $0x20, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VBROADCASTSD constants<>+72(SB), Z1
+	VPSRLQ       $0x20, Z2, Z2
+	VPXORD       Z2, Z1, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VADDPD       Z0, Z1, Z0
+	VCVTPD2PS    Z0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+16, CX
+
+skip7:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSD constants<>+48(SB), Z1
+	VBROADCASTSD constants<>+56(SB), Z2
+	VPADDQ       Z2, Z0, Z2
+	VPSRLQ       $0x36, Z2, Z2
+	VPXORD       Z3, Z3, Z3
+	VPCMPUQ      $0x00, Z3, Z2, K1
+	VPMOVM2Q     K1, Z2
+	VPANDD       Z1, Z0, Z3
+	VPADDQ       Z1, Z3, Z3
+	VPORD        Z0, Z3, Z3
+	VPANDND      Z3, Z1, Z1
+	VPTERNLOGD   $0xca, Z1, Z0, Z2
+	VBROADCASTSD constants<>+64(SB), Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPSRLQ       $0x20, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VBROADCASTSD constants<>+72(SB), Z1
+	VPSRLQ       $0x20, Z2, Z2
+	VPXORD       Z2, Z1, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VSUBPD       Z2, Z1, Z1
+	VADDPD       Z0, Z1, Z0
+	VCVTPD2PS    Z0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+8, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castI8ToF32By256(dst []float32, x []int8)
 // Requires: AVX, AVX2
-TEXT ·CastI8ToF32(SB), NOSPLIT, $0-48
+TEXT ·castI8ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -898,9 +1779,121 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF32ToI8(dst []int8, x []float32)
+// func castI8ToF32By512(dst []float32, x []int8)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·castI8ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   16(CX), X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 64(AX)
+	VMOVUPS   32(CX), X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 128(AX)
+	VMOVUPS   48(CX), X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+64, CX
+	SUBQ      $+64, DX
+	CMPQ      DX, $+64
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+16, CX
+	SUBQ      $+16, DX
+	CMPQ      DX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+8, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVSD    (CX), X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+8, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVSS    (CX), X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+4, CX
+
+skip7:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip8
+	MOVWQZX   (CX), BX
+	VMOVQ     BX, X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+2, CX
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	MOVBQZX   (CX), DX
+	VMOVQ     DX, X0
+	VPMOVSXBW Y0, Z0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+1, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF32ToI8By256(dst []int8, x []float32)
 // Requires: AVX, AVX2
-TEXT ·CastF32ToI8(SB), NOSPLIT, $0-48
+TEXT ·castF32ToI8By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1125,9 +2118,184 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastU8ToF32(dst []float32, x []uint8)
+// func castF32ToI8By512(dst []int8, x []float32)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·castF32ToI8By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, (AX)
+	VMOVUPS      64(CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, 16(AX)
+	VMOVUPS      128(CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, 32(AX)
+	VMOVUPS      192(CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, 48(AX)
+	ADDQ         $+64, AX
+	ADDQ         $+256, CX
+	SUBQ         $+64, DX
+	CMPQ         DX, $+64
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVQ        X0, BX
+	MOVW         BX, (AX)
+	ADDQ         $+2, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+88(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+92(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVQ        X0, DX
+	MOVB         DL, (AX)
+	ADDQ         $+1, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castU8ToF32By256(dst []float32, x []uint8)
 // Requires: AVX, AVX2
-TEXT ·CastU8ToF32(SB), NOSPLIT, $0-48
+TEXT ·castU8ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1224,9 +2392,121 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF32ToU8(dst []uint8, x []float32)
+// func castU8ToF32By512(dst []float32, x []uint8)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·castU8ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   16(CX), X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 64(AX)
+	VMOVUPS   32(CX), X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 128(AX)
+	VMOVUPS   48(CX), X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+64, CX
+	SUBQ      $+64, DX
+	CMPQ      DX, $+64
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+16, CX
+	SUBQ      $+16, DX
+	CMPQ      DX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+8, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVSD    (CX), X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+8, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVSS    (CX), X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+4, CX
+
+skip7:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip8
+	MOVWQZX   (CX), BX
+	VMOVQ     BX, X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+2, CX
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	MOVBQZX   (CX), DX
+	VMOVQ     DX, X0
+	VPMOVZXBW Y0, Z0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+1, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF32ToU8By256(dst []uint8, x []float32)
 // Requires: AVX, AVX2
-TEXT ·CastF32ToU8(SB), NOSPLIT, $0-48
+TEXT ·castF32ToU8By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1435,9 +2715,157 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastI16ToF32(dst []float32, x []int16)
+// func castF32ToU8By512(dst []uint8, x []float32)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·castF32ToU8By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, (AX)
+	VMOVUPS      64(CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, 16(AX)
+	VMOVUPS      128(CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, 32(AX)
+	VMOVUPS      192(CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, 48(AX)
+	ADDQ         $+64, AX
+	ADDQ         $+256, CX
+	SUBQ         $+64, DX
+	CMPQ         DX, $+64
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVQ        X0, BX
+	MOVW         BX, (AX)
+	ADDQ         $+2, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVWB      Z0, Y0
+	VMOVQ        X0, DX
+	MOVB         DL, (AX)
+	ADDQ         $+1, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castI16ToF32By256(dst []float32, x []int16)
 // Requires: AVX, AVX2
-TEXT ·CastI16ToF32(SB), NOSPLIT, $0-48
+TEXT ·castI16ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1525,9 +2953,111 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF32ToI16(dst []int16, x []float32)
+// func castI16ToF32By512(dst []float32, x []int16)
+// Requires: AVX, AVX512F
+TEXT ·castI16ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), Y0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   32(CX), Y0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 64(AX)
+	VMOVUPS   64(CX), Y0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 128(AX)
+	VMOVUPS   96(CX), Y0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+128, CX
+	SUBQ      $+64, DX
+	CMPQ      DX, $+64
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), Y0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+32, CX
+	SUBQ      $+16, DX
+	CMPQ      DX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+8, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), X0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVSD    (CX), X0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+
+skip7:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip8
+	VMOVSS    (CX), X0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VPMOVSXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF32ToI16By256(dst []int16, x []float32)
 // Requires: AVX, AVX2
-TEXT ·CastF32ToI16(SB), NOSPLIT, $0-48
+TEXT ·castF32ToI16By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1703,9 +3233,174 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastU16ToF32(dst []float32, x []uint16)
+// func castF32ToI16By512(dst []int16, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·castF32ToI16By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      64(CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      128(CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      192(CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+256, CX
+	SUBQ         $+64, DX
+	CMPQ         DX, $+64
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z1
+	VPANDD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVQ        X0, DX
+	MOVW         DX, (AX)
+	ADDQ         $+2, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castU16ToF32By256(dst []float32, x []uint16)
 // Requires: AVX, AVX2
-TEXT ·CastU16ToF32(SB), NOSPLIT, $0-48
+TEXT ·castU16ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1793,9 +3488,111 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF32ToU16(dst []uint16, x []float32)
+// func castU16ToF32By512(dst []float32, x []uint16)
+// Requires: AVX, AVX512F
+TEXT ·castU16ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   32(CX), Y0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 64(AX)
+	VMOVUPS   64(CX), Y0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 128(AX)
+	VMOVUPS   96(CX), Y0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+128, CX
+	SUBQ      $+64, DX
+	CMPQ      DX, $+64
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), Y0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+32, CX
+	SUBQ      $+16, DX
+	CMPQ      DX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+8, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), X0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+16, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVSD    (CX), X0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+8, CX
+
+skip7:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip8
+	VMOVSS    (CX), X0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+4, CX
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	MOVWQZX   (CX), DX
+	VMOVQ     DX, X0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+2, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF32ToU16By256(dst []uint16, x []float32)
 // Requires: AVX, AVX2
-TEXT ·CastF32ToU16(SB), NOSPLIT, $0-48
+TEXT ·castF32ToU16By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1955,9 +3752,147 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastI32ToF32(dst []float32, x []int32)
+// func castF32ToU16By512(dst []uint16, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·castF32ToU16By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      64(CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      128(CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      192(CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+256, CX
+	SUBQ         $+64, DX
+	CMPQ         DX, $+64
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTTPS2DQ   Z0, Z0
+	VPMOVDW      Z0, Y0
+	VMOVQ        X0, DX
+	MOVW         DX, (AX)
+	ADDQ         $+2, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castI32ToF32By256(dst []float32, x []int32)
 // Requires: AVX
-TEXT ·CastI32ToF32(SB), NOSPLIT, $0-48
+TEXT ·castI32ToF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -2036,9 +3971,101 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func CastF32ToI32(dst []int32, x []float32)
+// func castI32ToF32By512(dst []float32, x []int32)
+// Requires: AVX, AVX512F
+TEXT ·castI32ToF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   64(CX), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 64(AX)
+	VMOVUPS   128(CX), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 128(AX)
+	VMOVUPS   192(CX), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+256, CX
+	SUBQ      $+64, DX
+	CMPQ      DX, $+64
+	JGE       loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, CX
+	SUBQ      $+16, DX
+	CMPQ      DX, $+16
+	JGE       loop4
+
+skip3:
+	CMPQ      DX, $+0
+	JEQ       skip5
+	MOVQ      DX, BX
+	ANDQ      $+8, BX
+	CMPQ      BX, $+0
+	JEQ       skip6
+	VMOVUPS   (CX), Y0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, CX
+
+skip6:
+	MOVQ      DX, BX
+	ANDQ      $+4, BX
+	CMPQ      BX, $+0
+	JEQ       skip7
+	VMOVUPS   (CX), X0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   X0, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+16, CX
+
+skip7:
+	MOVQ      DX, BX
+	ANDQ      $+2, BX
+	CMPQ      BX, $+0
+	JEQ       skip8
+	VMOVSD    (CX), X0
+	VCVTDQ2PS Z0, Z0
+	VMOVSD    X0, (AX)
+	ADDQ      $+8, AX
+	ADDQ      $+8, CX
+
+skip8:
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       skip9
+	VMOVSS    (CX), X0
+	VCVTDQ2PS Z0, Z0
+	VMOVSS    X0, (AX)
+	ADDQ      $+4, AX
+	ADDQ      $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castF32ToI32By256(dst []int32, x []float32)
 // Requires: AVX, AVX2
-TEXT ·CastF32ToI32(SB), NOSPLIT, $0-48
+TEXT ·castF32ToI32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -2157,6 +4184,161 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func castF32ToI32By512(dst []int32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·castF32ToI32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      64(CX), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      128(CX), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVUPS      Z0, 128(AX)
+	VMOVUPS      192(CX), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVUPS      Z0, 192(AX)
+	ADDQ         $+256, AX
+	ADDQ         $+256, CX
+	SUBQ         $+64, DX
+	CMPQ         DX, $+64
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VCVTTPS2DQ   Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VCMPPS       $0x1d, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VPXORD       Z2, Z1, Z1
+	VCMPPS       $0x00, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VPANDD       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0x0000000000007fff
 DATA constants<>+8(SB)/8, $0x0000000000000000
 DATA constants<>+16(SB)/8, $0x0000000000000000
@@ -2177,4 +4359,8 @@ DATA constants<>+128(SB)/8, $0x000000004f000000
 DATA constants<>+136(SB)/8, $0x0000000000000000
 DATA constants<>+144(SB)/8, $0x0000000000000000
 DATA constants<>+152(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $160
+DATA constants<>+160(SB)/8, $0x0000000000000000
+DATA constants<>+168(SB)/8, $0x0000000000000000
+DATA constants<>+176(SB)/8, $0x0000000000000000
+DATA constants<>+184(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $192

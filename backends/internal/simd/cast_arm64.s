@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func CastF32ToF16(dst []uint16, x []float32)
-TEXT ·CastF32ToF16(SB), NOSPLIT, $0-48
+TEXT ·castF32ToF16By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -93,7 +93,7 @@ skip5:
 	RET
 
 // func CastF16ToF32(dst []float32, x []uint16)
-TEXT ·CastF16ToF32(SB), NOSPLIT, $0-48
+TEXT ·castF16ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -177,7 +177,7 @@ skip5:
 	RET
 
 // func CastF32ToBF16(dst []uint16, x []float32)
-TEXT ·CastF32ToBF16(SB), NOSPLIT, $0-48
+TEXT ·castF32ToBF16By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -412,7 +412,7 @@ skip5:
 	RET
 
 // func CastBF16ToF32(dst []float32, x []uint16)
-TEXT ·CastBF16ToF32(SB), NOSPLIT, $0-48
+TEXT ·castBF16ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -509,7 +509,7 @@ skip5:
 	RET
 
 // func CastF32ToF64(dst []float64, x []float32)
-TEXT ·CastF32ToF64(SB), NOSPLIT, $0-48
+TEXT ·castF32ToF64By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -582,7 +582,7 @@ skip5:
 	RET
 
 // func CastF64ToF32(dst []float32, x []float64)
-TEXT ·CastF64ToF32(SB), NOSPLIT, $0-48
+TEXT ·castF64ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -659,7 +659,7 @@ skip5:
 	RET
 
 // func CastI64ToF32(dst []float32, x []int64)
-TEXT ·CastI64ToF32(SB), NOSPLIT, $0-48
+TEXT ·castI64ToF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -989,7 +989,7 @@ skip5:
 	RET
 
 // func CastI8ToF32(dst []float32, x []int8)
-TEXT ·CastI8ToF32(SB), NOSPLIT, $0-48
+TEXT ·castI8ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -1095,7 +1095,7 @@ skip5:
 	RET
 
 // func CastF32ToI8(dst []int8, x []float32)
-TEXT ·CastF32ToI8(SB), NOSPLIT, $0-48
+TEXT ·castF32ToI8By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -1339,7 +1339,7 @@ skip5:
 	RET
 
 // func CastU8ToF32(dst []float32, x []uint8)
-TEXT ·CastU8ToF32(SB), NOSPLIT, $0-48
+TEXT ·castU8ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -1445,7 +1445,7 @@ skip5:
 	RET
 
 // func CastF32ToU8(dst []uint8, x []float32)
-TEXT ·CastF32ToU8(SB), NOSPLIT, $0-48
+TEXT ·castF32ToU8By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -1657,7 +1657,7 @@ skip5:
 	RET
 
 // func CastI16ToF32(dst []float32, x []int16)
-TEXT ·CastI16ToF32(SB), NOSPLIT, $0-48
+TEXT ·castI16ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -1754,7 +1754,7 @@ skip5:
 	RET
 
 // func CastF32ToI16(dst []int16, x []float32)
-TEXT ·CastF32ToI16(SB), NOSPLIT, $0-48
+TEXT ·castF32ToI16By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -1973,7 +1973,7 @@ skip5:
 	RET
 
 // func CastU16ToF32(dst []float32, x []uint16)
-TEXT ·CastU16ToF32(SB), NOSPLIT, $0-48
+TEXT ·castU16ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -2070,7 +2070,7 @@ skip5:
 	RET
 
 // func CastF32ToU16(dst []uint16, x []float32)
-TEXT ·CastF32ToU16(SB), NOSPLIT, $0-48
+TEXT ·castF32ToU16By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -2257,7 +2257,7 @@ skip5:
 	RET
 
 // func CastI32ToF32(dst []float32, x []int32)
-TEXT ·CastI32ToF32(SB), NOSPLIT, $0-48
+TEXT ·castI32ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -2340,7 +2340,7 @@ skip5:
 	RET
 
 // func CastF32ToI32(dst []int32, x []float32)
-TEXT ·CastF32ToI32(SB), NOSPLIT, $0-48
+TEXT ·castF32ToI32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -2450,4 +2450,8 @@ DATA constants<>+192(SB)/8, $0x46fffe0046fffe00
 DATA constants<>+200(SB)/8, $0x46fffe0046fffe00
 DATA constants<>+208(SB)/8, $0x477fff00477fff00
 DATA constants<>+216(SB)/8, $0x477fff00477fff00
-GLOBL constants<>(SB), RODATA|NOPTR, $224
+DATA constants<>+224(SB)/8, $0x0000000000000000
+DATA constants<>+232(SB)/8, $0x0000000000000000
+DATA constants<>+240(SB)/8, $0x0000000000000000
+DATA constants<>+248(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $256

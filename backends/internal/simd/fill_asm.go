@@ -6,7 +6,7 @@ package simd
 
 // Fill repeats the 16 bytes of low and high through dst, which holds whole
 // elements of that pattern.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
 //
 //go:noescape
 func Fill(dst []byte, low, high uint64, stream bool)

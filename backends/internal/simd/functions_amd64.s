@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func AbsF32(dst []float32, x []float32)
+// func absF32By256(dst []float32, x []float32)
 // Requires: AVX
-TEXT ·AbsF32(SB), NOSPLIT, $0-48
+TEXT ·absF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -88,9 +88,119 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func ReluF32(dst []float32, x []float32)
+// func absF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·absF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+0(SB), Z8
+	VPANDND      Z0, Z8, Z0
+	VPANDND      Z1, Z8, Z1
+	VPANDND      Z2, Z8, Z2
+	VPANDND      Z3, Z8, Z3
+	VPANDND      Z4, Z8, Z4
+	VPANDND      Z5, Z8, Z5
+	VPANDND      Z6, Z8, Z6
+	VPANDND      Z7, Z8, Z7
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func reluF32By256(dst []float32, x []float32)
 // Requires: AVX, AVX2
-TEXT ·ReluF32(SB), NOSPLIT, $0-48
+TEXT ·reluF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -185,9 +295,152 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func SqrtF32(dst []float32, x []float32)
+// func reluF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·reluF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  64(CX), Z1
+	VMOVUPS  128(CX), Z2
+	VMOVUPS  192(CX), Z3
+	VMOVUPS  256(CX), Z4
+	VMOVUPS  320(CX), Z5
+	VMOVUPS  384(CX), Z6
+	VMOVUPS  448(CX), Z7
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z0, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z0, Z8, Z0
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z1, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z1, Z8, Z1
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z2, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z2, Z8, Z2
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z3, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z3, Z8, Z3
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z4, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z4, Z8, Z4
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z5, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z5, Z8, Z5
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z6, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z6, Z8, Z6
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z7, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z7, Z8, Z7
+	VMOVUPS  Z0, (AX)
+	VMOVUPS  Z1, 64(AX)
+	VMOVUPS  Z2, 128(AX)
+	VMOVUPS  Z3, 192(AX)
+	VMOVUPS  Z4, 256(AX)
+	VMOVUPS  Z5, 320(AX)
+	VMOVUPS  Z6, 384(AX)
+	VMOVUPS  Z7, 448(AX)
+	ADDQ     $+512, AX
+	ADDQ     $+512, CX
+	SUBQ     $+128, DX
+	CMPQ     DX, $+128
+	JGE      loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS  (CX), Z0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVUPS  Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, DX
+	CMPQ     DX, $+16
+	JGE      loop4
+
+skip3:
+	CMPQ     DX, $+0
+	JEQ      skip5
+	MOVQ     DX, BX
+	ANDQ     $+8, BX
+	CMPQ     BX, $+0
+	JEQ      skip6
+	VMOVUPS  (CX), Y0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVUPS  Y0, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+
+skip6:
+	MOVQ     DX, BX
+	ANDQ     $+4, BX
+	CMPQ     BX, $+0
+	JEQ      skip7
+	VMOVUPS  (CX), X0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVUPS  X0, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+
+skip7:
+	MOVQ     DX, BX
+	ANDQ     $+2, BX
+	CMPQ     BX, $+0
+	JEQ      skip8
+	VMOVSD   (CX), X0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+
+skip8:
+	ANDQ     $+1, DX
+	CMPQ     DX, $+0
+	JEQ      skip9
+	VMOVSS   (CX), X0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func sqrtF32By256(dst []float32, x []float32)
 // Requires: AVX
-TEXT ·SqrtF32(SB), NOSPLIT, $0-48
+TEXT ·sqrtF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -266,9 +519,113 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func RsqrtF32(dst []float32, x []float32)
+// func sqrtF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·sqrtF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	ADDQ    $+512, AX
+	ADDQ    $+512, CX
+	SUBQ    $+128, DX
+	CMPQ    DX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS (CX), Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     loop4
+
+skip3:
+	CMPQ    DX, $+0
+	JEQ     skip5
+	MOVQ    DX, BX
+	ANDQ    $+8, BX
+	CMPQ    BX, $+0
+	JEQ     skip6
+	VMOVUPS (CX), Y0
+	VSQRTPS Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip6:
+	MOVQ    DX, BX
+	ANDQ    $+4, BX
+	CMPQ    BX, $+0
+	JEQ     skip7
+	VMOVUPS (CX), X0
+	VSQRTPS Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip7:
+	MOVQ    DX, BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     skip8
+	VMOVSD  (CX), X0
+	VSQRTPS Z0, Z0
+	VMOVSD  X0, (AX)
+	ADDQ    $+8, AX
+	ADDQ    $+8, CX
+
+skip8:
+	ANDQ    $+1, DX
+	CMPQ    DX, $+0
+	JEQ     skip9
+	VMOVSS  (CX), X0
+	VSQRTPS Z0, Z0
+	VMOVSS  X0, (AX)
+	ADDQ    $+4, AX
+	ADDQ    $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func rsqrtF32By256(dst []float32, x []float32)
 // Requires: AVX
-TEXT ·RsqrtF32(SB), NOSPLIT, $0-48
+TEXT ·rsqrtF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -363,9 +720,139 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func ExpF32(dst []float32, x []float32)
+// func rsqrtF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·rsqrtF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z8, Z0
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z1, Z8, Z1
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSQRTPS      Z2, Z2
+	VDIVPS       Z2, Z8, Z2
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSQRTPS      Z3, Z3
+	VDIVPS       Z3, Z8, Z3
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z8, Z4
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSQRTPS      Z5, Z5
+	VDIVPS       Z5, Z8, Z5
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSQRTPS      Z6, Z6
+	VDIVPS       Z6, Z8, Z6
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSQRTPS      Z7, Z7
+	VDIVPS       Z7, Z8, Z7
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func expF32By256(dst []float32, x []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·ExpF32(SB), NOSPLIT, $0-48
+TEXT ·expF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -656,9 +1143,432 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func LogF32(dst []float32, x []float32)
+// func expF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·expF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+8(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+12(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+16(SB), Z8
+	VBROADCASTSS constants<>+20(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z8, Z9, Z17
+	VSUBPS       Z8, Z10, Z9
+	VSUBPS       Z8, Z11, Z18
+	VSUBPS       Z8, Z12, Z19
+	VSUBPS       Z8, Z13, Z20
+	VSUBPS       Z8, Z14, Z21
+	VSUBPS       Z8, Z15, Z22
+	VSUBPS       Z8, Z16, Z23
+	VSUBPS       Z8, Z17, Z8
+	VBROADCASTSS constants<>+24(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+28(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+32(SB), Z8
+	VBROADCASTSS constants<>+36(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+44(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+48(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+4(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+4(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VPSRAD       $0x01, Z10, Z0
+	VPSLLD       $0x17, Z0, Z1
+	VMULPS       Z1, Z18, Z1
+	VPSUBD       Z0, Z10, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VPSRAD       $0x01, Z11, Z1
+	VPSLLD       $0x17, Z1, Z2
+	VMULPS       Z2, Z19, Z2
+	VPSUBD       Z1, Z11, Z1
+	VPSLLD       $0x17, Z1, Z1
+	VMULPS       Z1, Z2, Z1
+	VPSRAD       $0x01, Z12, Z2
+	VPSLLD       $0x17, Z2, Z3
+	VMULPS       Z3, Z20, Z3
+	VPSUBD       Z2, Z12, Z2
+	VPSLLD       $0x17, Z2, Z2
+	VMULPS       Z2, Z3, Z2
+	VPSRAD       $0x01, Z13, Z3
+	VPSLLD       $0x17, Z3, Z4
+	VMULPS       Z4, Z21, Z4
+	VPSUBD       Z3, Z13, Z3
+	VPSLLD       $0x17, Z3, Z3
+	VMULPS       Z3, Z4, Z3
+	VPSRAD       $0x01, Z14, Z4
+	VPSLLD       $0x17, Z4, Z5
+	VMULPS       Z5, Z22, Z5
+	VPSUBD       Z4, Z14, Z4
+	VPSLLD       $0x17, Z4, Z4
+	VMULPS       Z4, Z5, Z4
+	VPSRAD       $0x01, Z15, Z5
+	VPSLLD       $0x17, Z5, Z6
+	VMULPS       Z6, Z23, Z6
+	VPSUBD       Z5, Z15, Z5
+	VPSLLD       $0x17, Z5, Z5
+	VMULPS       Z5, Z6, Z5
+	VPSRAD       $0x01, Z16, Z6
+	VPSLLD       $0x17, Z6, Z7
+	VMULPS       Z7, Z24, Z7
+	VPSUBD       Z6, Z16, Z6
+	VPSLLD       $0x17, Z6, Z6
+	VMULPS       Z6, Z7, Z6
+	VPSRAD       $0x01, Z17, Z7
+	VPSLLD       $0x17, Z7, Z9
+	VMULPS       Z9, Z8, Z8
+	VPSUBD       Z7, Z17, Z7
+	VPSLLD       $0x17, Z7, Z7
+	VMULPS       Z7, Z8, Z7
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+12(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRAD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+12(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRAD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+12(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRAD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+12(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRAD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+12(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRAD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func logF32By256(dst []float32, x []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·LogF32(SB), NOSPLIT, $0-48
+TEXT ·logF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1035,9 +1945,622 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func ErfF32(dst []float32, x []float32)
+// func logF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·logF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+96
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VBROADCASTSS constants<>+52(SB), Z6
+	VCMPPS       $0x1e, Z0, Z6, K1
+	VPMOVM2D     K1, Z6
+	VBROADCASTSS constants<>+56(SB), Z7
+	VMULPS       Z7, Z0, Z7
+	VMOVAPS      Z6, Z8
+	VPTERNLOGD   $0xca, Z0, Z7, Z8
+	VBROADCASTSS constants<>+60(SB), Z0
+	VPSUBD       Z0, Z8, Z0
+	VPSRAD       $0x17, Z0, Z0
+	VPSLLD       $0x17, Z0, Z7
+	VPSUBD       Z7, Z8, Z7
+	VBROADCASTSS constants<>+4(SB), Z8
+	VSUBPS       Z8, Z7, Z7
+	VCVTDQ2PS    Z0, Z0
+	VBROADCASTSS constants<>+64(SB), Z8
+	VPANDD       Z8, Z6, Z6
+	VSUBPS       Z6, Z0, Z0
+	VBROADCASTSS constants<>+52(SB), Z6
+	VCMPPS       $0x1e, Z1, Z6, K1
+	VPMOVM2D     K1, Z6
+	VBROADCASTSS constants<>+56(SB), Z8
+	VMULPS       Z8, Z1, Z8
+	VMOVAPS      Z6, Z9
+	VPTERNLOGD   $0xca, Z1, Z8, Z9
+	VBROADCASTSS constants<>+60(SB), Z1
+	VPSUBD       Z1, Z9, Z1
+	VPSRAD       $0x17, Z1, Z1
+	VPSLLD       $0x17, Z1, Z8
+	VPSUBD       Z8, Z9, Z8
+	VBROADCASTSS constants<>+4(SB), Z9
+	VSUBPS       Z9, Z8, Z8
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS constants<>+64(SB), Z9
+	VPANDD       Z9, Z6, Z6
+	VSUBPS       Z6, Z1, Z1
+	VBROADCASTSS constants<>+52(SB), Z6
+	VCMPPS       $0x1e, Z2, Z6, K1
+	VPMOVM2D     K1, Z6
+	VBROADCASTSS constants<>+56(SB), Z9
+	VMULPS       Z9, Z2, Z9
+	VMOVAPS      Z6, Z10
+	VPTERNLOGD   $0xca, Z2, Z9, Z10
+	VBROADCASTSS constants<>+60(SB), Z2
+	VPSUBD       Z2, Z10, Z2
+	VPSRAD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z2, Z9
+	VPSUBD       Z9, Z10, Z9
+	VBROADCASTSS constants<>+4(SB), Z10
+	VSUBPS       Z10, Z9, Z9
+	VCVTDQ2PS    Z2, Z2
+	VBROADCASTSS constants<>+64(SB), Z10
+	VPANDD       Z10, Z6, Z6
+	VSUBPS       Z6, Z2, Z2
+	VBROADCASTSS constants<>+52(SB), Z6
+	VCMPPS       $0x1e, Z3, Z6, K1
+	VPMOVM2D     K1, Z6
+	VBROADCASTSS constants<>+56(SB), Z10
+	VMULPS       Z10, Z3, Z10
+	VMOVAPS      Z6, Z11
+	VPTERNLOGD   $0xca, Z3, Z10, Z11
+	VBROADCASTSS constants<>+60(SB), Z3
+	VPSUBD       Z3, Z11, Z3
+	VPSRAD       $0x17, Z3, Z3
+	VPSLLD       $0x17, Z3, Z10
+	VPSUBD       Z10, Z11, Z10
+	VBROADCASTSS constants<>+4(SB), Z11
+	VSUBPS       Z11, Z10, Z10
+	VCVTDQ2PS    Z3, Z3
+	VBROADCASTSS constants<>+64(SB), Z11
+	VPANDD       Z11, Z6, Z6
+	VSUBPS       Z6, Z3, Z3
+	VBROADCASTSS constants<>+52(SB), Z6
+	VCMPPS       $0x1e, Z4, Z6, K1
+	VPMOVM2D     K1, Z6
+	VBROADCASTSS constants<>+56(SB), Z11
+	VMULPS       Z11, Z4, Z11
+	VMOVAPS      Z6, Z12
+	VPTERNLOGD   $0xca, Z4, Z11, Z12
+	VBROADCASTSS constants<>+60(SB), Z4
+	VPSUBD       Z4, Z12, Z4
+	VPSRAD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z4, Z11
+	VPSUBD       Z11, Z12, Z11
+	VBROADCASTSS constants<>+4(SB), Z12
+	VSUBPS       Z12, Z11, Z11
+	VCVTDQ2PS    Z4, Z4
+	VBROADCASTSS constants<>+64(SB), Z12
+	VPANDD       Z12, Z6, Z6
+	VSUBPS       Z6, Z4, Z4
+	VBROADCASTSS constants<>+52(SB), Z6
+	VCMPPS       $0x1e, Z5, Z6, K1
+	VPMOVM2D     K1, Z6
+	VBROADCASTSS constants<>+56(SB), Z12
+	VMULPS       Z12, Z5, Z12
+	VMOVAPS      Z6, Z13
+	VPTERNLOGD   $0xca, Z5, Z12, Z13
+	VBROADCASTSS constants<>+60(SB), Z5
+	VPSUBD       Z5, Z13, Z5
+	VPSRAD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z5, Z12
+	VPSUBD       Z12, Z13, Z12
+	VBROADCASTSS constants<>+4(SB), Z13
+	VSUBPS       Z13, Z12, Z12
+	VCVTDQ2PS    Z5, Z5
+	VBROADCASTSS constants<>+64(SB), Z13
+	VPANDD       Z13, Z6, Z6
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+68(SB), Z6
+	VBROADCASTSS constants<>+72(SB), Z13
+	VMOVAPS      Z6, Z14
+	VFMADD213PS  Z13, Z7, Z14
+	VMOVAPS      Z6, Z15
+	VFMADD213PS  Z13, Z8, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z13, Z9, Z16
+	VMOVAPS      Z6, Z17
+	VFMADD213PS  Z13, Z10, Z17
+	VMOVAPS      Z6, Z18
+	VFMADD213PS  Z13, Z11, Z18
+	VFMADD213PS  Z13, Z12, Z6
+	VBROADCASTSS constants<>+76(SB), Z13
+	VFMADD213PS  Z13, Z7, Z14
+	VFMADD213PS  Z13, Z8, Z15
+	VFMADD213PS  Z13, Z9, Z16
+	VFMADD213PS  Z13, Z10, Z17
+	VFMADD213PS  Z13, Z11, Z18
+	VFMADD213PS  Z13, Z12, Z6
+	VBROADCASTSS constants<>+80(SB), Z13
+	VFMADD213PS  Z13, Z7, Z14
+	VFMADD213PS  Z13, Z8, Z15
+	VFMADD213PS  Z13, Z9, Z16
+	VFMADD213PS  Z13, Z10, Z17
+	VFMADD213PS  Z13, Z11, Z18
+	VFMADD213PS  Z13, Z12, Z6
+	VBROADCASTSS constants<>+84(SB), Z13
+	VFMADD213PS  Z13, Z7, Z14
+	VFMADD213PS  Z13, Z8, Z15
+	VFMADD213PS  Z13, Z9, Z16
+	VFMADD213PS  Z13, Z10, Z17
+	VFMADD213PS  Z13, Z11, Z18
+	VFMADD213PS  Z13, Z12, Z6
+	VBROADCASTSS constants<>+88(SB), Z13
+	VFMADD213PS  Z13, Z7, Z14
+	VFMADD213PS  Z13, Z8, Z15
+	VFMADD213PS  Z13, Z9, Z16
+	VFMADD213PS  Z13, Z10, Z17
+	VFMADD213PS  Z13, Z11, Z18
+	VFMADD213PS  Z13, Z12, Z6
+	VBROADCASTSS constants<>+92(SB), Z13
+	VFMADD213PS  Z13, Z7, Z14
+	VFMADD213PS  Z13, Z8, Z15
+	VFMADD213PS  Z13, Z9, Z16
+	VFMADD213PS  Z13, Z10, Z17
+	VFMADD213PS  Z13, Z11, Z18
+	VFMADD213PS  Z13, Z12, Z6
+	VBROADCASTSS constants<>+96(SB), Z13
+	VFMADD213PS  Z13, Z7, Z14
+	VFMADD213PS  Z13, Z8, Z15
+	VFMADD213PS  Z13, Z9, Z16
+	VFMADD213PS  Z13, Z10, Z17
+	VFMADD213PS  Z13, Z11, Z18
+	VFMADD213PS  Z13, Z12, Z6
+	VMULPS       Z7, Z7, Z13
+	VFMADD231PS  Z14, Z13, Z7
+	VBROADCASTSS constants<>+100(SB), Z13
+	VFMADD231PS  Z13, Z0, Z7
+	VMULPS       Z8, Z8, Z0
+	VFMADD231PS  Z15, Z0, Z8
+	VBROADCASTSS constants<>+100(SB), Z0
+	VFMADD231PS  Z0, Z1, Z8
+	VMULPS       Z9, Z9, Z0
+	VFMADD231PS  Z16, Z0, Z9
+	VBROADCASTSS constants<>+100(SB), Z0
+	VFMADD231PS  Z0, Z2, Z9
+	VMULPS       Z10, Z10, Z0
+	VFMADD231PS  Z17, Z0, Z10
+	VBROADCASTSS constants<>+100(SB), Z0
+	VFMADD231PS  Z0, Z3, Z10
+	VMULPS       Z11, Z11, Z0
+	VFMADD231PS  Z18, Z0, Z11
+	VBROADCASTSS constants<>+100(SB), Z0
+	VFMADD231PS  Z0, Z4, Z11
+	VMULPS       Z12, Z12, Z0
+	VFMADD231PS  Z6, Z0, Z12
+	VBROADCASTSS constants<>+100(SB), Z0
+	VFMADD231PS  Z0, Z5, Z12
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VBROADCASTSS constants<>+104(SB), Z6
+	VCMPPS       $0x1e, Z0, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPTERNLOGD   $0xca, Z0, Z7, Z6
+	VPXORD       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z0, K1
+	VPMOVM2D     K1, Z7
+	VBROADCASTSS constants<>+108(SB), Z13
+	VPTERNLOGD   $0xca, Z6, Z13, Z7
+	VPXORD       Z6, Z6, Z6
+	VCMPPS       $0x1e, Z0, Z6, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z7, Z0
+	VBROADCASTSS constants<>+104(SB), Z6
+	VCMPPS       $0x1e, Z1, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPTERNLOGD   $0xca, Z1, Z8, Z6
+	VPXORD       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z1, K1
+	VPMOVM2D     K1, Z7
+	VBROADCASTSS constants<>+108(SB), Z8
+	VPTERNLOGD   $0xca, Z6, Z8, Z7
+	VPXORD       Z6, Z6, Z6
+	VCMPPS       $0x1e, Z1, Z6, K1
+	VPMOVM2D     K1, Z1
+	VPORD        Z1, Z7, Z1
+	VBROADCASTSS constants<>+104(SB), Z6
+	VCMPPS       $0x1e, Z2, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPTERNLOGD   $0xca, Z2, Z9, Z6
+	VPXORD       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z2, K1
+	VPMOVM2D     K1, Z7
+	VBROADCASTSS constants<>+108(SB), Z8
+	VPTERNLOGD   $0xca, Z6, Z8, Z7
+	VPXORD       Z6, Z6, Z6
+	VCMPPS       $0x1e, Z2, Z6, K1
+	VPMOVM2D     K1, Z2
+	VPORD        Z2, Z7, Z2
+	VBROADCASTSS constants<>+104(SB), Z6
+	VCMPPS       $0x1e, Z3, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPTERNLOGD   $0xca, Z3, Z10, Z6
+	VPXORD       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z3, K1
+	VPMOVM2D     K1, Z7
+	VBROADCASTSS constants<>+108(SB), Z8
+	VPTERNLOGD   $0xca, Z6, Z8, Z7
+	VPXORD       Z6, Z6, Z6
+	VCMPPS       $0x1e, Z3, Z6, K1
+	VPMOVM2D     K1, Z3
+	VPORD        Z3, Z7, Z3
+	VBROADCASTSS constants<>+104(SB), Z6
+	VCMPPS       $0x1e, Z4, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPTERNLOGD   $0xca, Z4, Z11, Z6
+	VPXORD       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z4, K1
+	VPMOVM2D     K1, Z7
+	VBROADCASTSS constants<>+108(SB), Z8
+	VPTERNLOGD   $0xca, Z6, Z8, Z7
+	VPXORD       Z6, Z6, Z6
+	VCMPPS       $0x1e, Z4, Z6, K1
+	VPMOVM2D     K1, Z4
+	VPORD        Z4, Z7, Z4
+	VBROADCASTSS constants<>+104(SB), Z6
+	VCMPPS       $0x1e, Z5, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPTERNLOGD   $0xca, Z5, Z12, Z6
+	VPXORD       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z5, K1
+	VPMOVM2D     K1, Z7
+	VBROADCASTSS constants<>+108(SB), Z8
+	VPTERNLOGD   $0xca, Z6, Z8, Z7
+	VPXORD       Z6, Z6, Z6
+	VCMPPS       $0x1e, Z5, Z6, K1
+	VPMOVM2D     K1, Z5
+	VPORD        Z5, Z7, Z5
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	ADDQ         $+384, AX
+	ADDQ         $+384, CX
+	SUBQ         $+96, DX
+	CMPQ         DX, $+96
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VBROADCASTSS constants<>+56(SB), Z2
+	VMULPS       Z2, Z0, Z2
+	VMOVAPS      Z1, Z3
+	VPTERNLOGD   $0xca, Z0, Z2, Z3
+	VBROADCASTSS constants<>+60(SB), Z0
+	VPSUBD       Z0, Z3, Z0
+	VPSRAD       $0x17, Z0, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VPSUBD       Z2, Z3, Z2
+	VBROADCASTSS constants<>+4(SB), Z3
+	VSUBPS       Z3, Z2, Z2
+	VCVTDQ2PS    Z0, Z0
+	VBROADCASTSS constants<>+64(SB), Z3
+	VPANDD       Z3, Z1, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+72(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+76(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+88(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+92(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+96(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VMULPS       Z2, Z2, Z3
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS constants<>+100(SB), Z1
+	VFMADD231PS  Z1, Z0, Z2
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VPTERNLOGD   $0xca, Z0, Z2, Z1
+	VPXORD       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VBROADCASTSS constants<>+108(SB), Z3
+	VPTERNLOGD   $0xca, Z1, Z3, Z2
+	VPXORD       Z1, Z1, Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VBROADCASTSS constants<>+56(SB), Z2
+	VMULPS       Z2, Z0, Z2
+	VMOVAPS      Z1, Z3
+	VPTERNLOGD   $0xca, Z0, Z2, Z3
+	VBROADCASTSS constants<>+60(SB), Z0
+	VPSUBD       Z0, Z3, Z0
+	VPSRAD       $0x17, Z0, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VPSUBD       Z2, Z3, Z2
+	VBROADCASTSS constants<>+4(SB), Z3
+	VSUBPS       Z3, Z2, Z2
+	VCVTDQ2PS    Z0, Z0
+	VBROADCASTSS constants<>+64(SB), Z3
+	VPANDD       Z3, Z1, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+72(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+76(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+88(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+92(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+96(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VMULPS       Z2, Z2, Z3
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS constants<>+100(SB), Z1
+	VFMADD231PS  Z1, Z0, Z2
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VPTERNLOGD   $0xca, Z0, Z2, Z1
+	VPXORD       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VBROADCASTSS constants<>+108(SB), Z3
+	VPTERNLOGD   $0xca, Z1, Z3, Z2
+	VPXORD       Z1, Z1, Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VBROADCASTSS constants<>+56(SB), Z2
+	VMULPS       Z2, Z0, Z2
+	VMOVAPS      Z1, Z3
+	VPTERNLOGD   $0xca, Z0, Z2, Z3
+	VBROADCASTSS constants<>+60(SB), Z0
+	VPSUBD       Z0, Z3, Z0
+	VPSRAD       $0x17, Z0, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VPSUBD       Z2, Z3, Z2
+	VBROADCASTSS constants<>+4(SB), Z3
+	VSUBPS       Z3, Z2, Z2
+	VCVTDQ2PS    Z0, Z0
+	VBROADCASTSS constants<>+64(SB), Z3
+	VPANDD       Z3, Z1, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+72(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+76(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+88(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+92(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+96(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VMULPS       Z2, Z2, Z3
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS constants<>+100(SB), Z1
+	VFMADD231PS  Z1, Z0, Z2
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VPTERNLOGD   $0xca, Z0, Z2, Z1
+	VPXORD       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VBROADCASTSS constants<>+108(SB), Z3
+	VPTERNLOGD   $0xca, Z1, Z3, Z2
+	VPXORD       Z1, Z1, Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VBROADCASTSS constants<>+56(SB), Z2
+	VMULPS       Z2, Z0, Z2
+	VMOVAPS      Z1, Z3
+	VPTERNLOGD   $0xca, Z0, Z2, Z3
+	VBROADCASTSS constants<>+60(SB), Z0
+	VPSUBD       Z0, Z3, Z0
+	VPSRAD       $0x17, Z0, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VPSUBD       Z2, Z3, Z2
+	VBROADCASTSS constants<>+4(SB), Z3
+	VSUBPS       Z3, Z2, Z2
+	VCVTDQ2PS    Z0, Z0
+	VBROADCASTSS constants<>+64(SB), Z3
+	VPANDD       Z3, Z1, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+72(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+76(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+88(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+92(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+96(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VMULPS       Z2, Z2, Z3
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS constants<>+100(SB), Z1
+	VFMADD231PS  Z1, Z0, Z2
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VPTERNLOGD   $0xca, Z0, Z2, Z1
+	VPXORD       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VBROADCASTSS constants<>+108(SB), Z3
+	VPTERNLOGD   $0xca, Z1, Z3, Z2
+	VPXORD       Z1, Z1, Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VBROADCASTSS constants<>+56(SB), Z2
+	VMULPS       Z2, Z0, Z2
+	VMOVAPS      Z1, Z3
+	VPTERNLOGD   $0xca, Z0, Z2, Z3
+	VBROADCASTSS constants<>+60(SB), Z0
+	VPSUBD       Z0, Z3, Z0
+	VPSRAD       $0x17, Z0, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VPSUBD       Z2, Z3, Z2
+	VBROADCASTSS constants<>+4(SB), Z3
+	VSUBPS       Z3, Z2, Z2
+	VCVTDQ2PS    Z0, Z0
+	VBROADCASTSS constants<>+64(SB), Z3
+	VPANDD       Z3, Z1, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+72(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+76(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+88(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+92(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VBROADCASTSS constants<>+96(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VMULPS       Z2, Z2, Z3
+	VFMADD231PS  Z1, Z3, Z2
+	VBROADCASTSS constants<>+100(SB), Z1
+	VFMADD231PS  Z1, Z0, Z2
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VPTERNLOGD   $0xca, Z0, Z2, Z1
+	VPXORD       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K1
+	VPMOVM2D     K1, Z2
+	VBROADCASTSS constants<>+108(SB), Z3
+	VPTERNLOGD   $0xca, Z1, Z3, Z2
+	VPXORD       Z1, Z1, Z1
+	VCMPPS       $0x1e, Z0, Z1, K1
+	VPMOVM2D     K1, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func erfF32By256(dst []float32, x []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·ErfF32(SB), NOSPLIT, $0-48
+TEXT ·erfF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1461,9 +2984,624 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func TanhF32(dst []float32, x []float32)
+// func erfF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·erfF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+96
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VBROADCASTSS constants<>+0(SB), Z6
+	VPANDND      Z0, Z6, Z0
+	VPANDND      Z1, Z6, Z1
+	VPANDND      Z2, Z6, Z2
+	VPANDND      Z3, Z6, Z3
+	VPANDND      Z4, Z6, Z4
+	VPANDND      Z5, Z6, Z5
+	VBROADCASTSS constants<>+112(SB), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+116(SB), Z6
+	VBROADCASTSS constants<>+120(SB), Z7
+	VMOVAPS      Z6, Z8
+	VFMADD213PS  Z7, Z0, Z8
+	VMOVAPS      Z6, Z9
+	VFMADD213PS  Z7, Z1, Z9
+	VMOVAPS      Z6, Z10
+	VFMADD213PS  Z7, Z2, Z10
+	VMOVAPS      Z6, Z11
+	VFMADD213PS  Z7, Z3, Z11
+	VMOVAPS      Z6, Z12
+	VFMADD213PS  Z7, Z4, Z12
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+124(SB), Z7
+	VFMADD213PS  Z7, Z0, Z8
+	VFMADD213PS  Z7, Z1, Z9
+	VFMADD213PS  Z7, Z2, Z10
+	VFMADD213PS  Z7, Z3, Z11
+	VFMADD213PS  Z7, Z4, Z12
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+128(SB), Z7
+	VFMADD213PS  Z7, Z0, Z8
+	VFMADD213PS  Z7, Z1, Z9
+	VFMADD213PS  Z7, Z2, Z10
+	VFMADD213PS  Z7, Z3, Z11
+	VFMADD213PS  Z7, Z4, Z12
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFMADD213PS  Z7, Z0, Z8
+	VFMADD213PS  Z7, Z1, Z9
+	VFMADD213PS  Z7, Z2, Z10
+	VFMADD213PS  Z7, Z3, Z11
+	VFMADD213PS  Z7, Z4, Z12
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+136(SB), Z7
+	VFMADD213PS  Z7, Z0, Z8
+	VFMADD213PS  Z7, Z1, Z9
+	VFMADD213PS  Z7, Z2, Z10
+	VFMADD213PS  Z7, Z3, Z11
+	VFMADD213PS  Z7, Z4, Z12
+	VFMADD213PS  Z7, Z5, Z6
+	VBROADCASTSS constants<>+140(SB), Z0
+	VADDPS       Z0, Z8, Z1
+	VADDPS       Z0, Z9, Z2
+	VADDPS       Z0, Z10, Z3
+	VADDPS       Z0, Z11, Z4
+	VADDPS       Z0, Z12, Z5
+	VADDPS       Z0, Z6, Z7
+	VSUBPS       Z0, Z1, Z13
+	VSUBPS       Z13, Z8, Z8
+	VSUBPS       Z0, Z2, Z13
+	VSUBPS       Z13, Z9, Z9
+	VSUBPS       Z0, Z3, Z13
+	VSUBPS       Z13, Z10, Z10
+	VSUBPS       Z0, Z4, Z13
+	VSUBPS       Z13, Z11, Z11
+	VSUBPS       Z0, Z5, Z13
+	VSUBPS       Z13, Z12, Z12
+	VSUBPS       Z0, Z7, Z0
+	VSUBPS       Z0, Z6, Z0
+	VBROADCASTSS constants<>+144(SB), Z6
+	VBROADCASTSS constants<>+148(SB), Z13
+	VMOVAPS      Z6, Z14
+	VFMADD213PS  Z13, Z8, Z14
+	VMOVAPS      Z6, Z15
+	VFMADD213PS  Z13, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z13, Z10, Z16
+	VMOVAPS      Z6, Z17
+	VFMADD213PS  Z13, Z11, Z17
+	VMOVAPS      Z6, Z18
+	VFMADD213PS  Z13, Z12, Z18
+	VFMADD213PS  Z13, Z0, Z6
+	VBROADCASTSS constants<>+152(SB), Z13
+	VFMADD213PS  Z13, Z8, Z14
+	VFMADD213PS  Z13, Z9, Z15
+	VFMADD213PS  Z13, Z10, Z16
+	VFMADD213PS  Z13, Z11, Z17
+	VFMADD213PS  Z13, Z12, Z18
+	VFMADD213PS  Z13, Z0, Z6
+	VBROADCASTSS constants<>+156(SB), Z13
+	VFMADD213PS  Z13, Z8, Z14
+	VFMADD213PS  Z13, Z9, Z15
+	VFMADD213PS  Z13, Z10, Z16
+	VFMADD213PS  Z13, Z11, Z17
+	VFMADD213PS  Z13, Z12, Z18
+	VFMADD213PS  Z13, Z0, Z6
+	VBROADCASTSS constants<>+160(SB), Z13
+	VFMADD213PS  Z13, Z8, Z14
+	VFMADD213PS  Z13, Z9, Z15
+	VFMADD213PS  Z13, Z10, Z16
+	VFMADD213PS  Z13, Z11, Z17
+	VFMADD213PS  Z13, Z12, Z18
+	VFMADD213PS  Z13, Z0, Z6
+	VBROADCASTSS constants<>+4(SB), Z13
+	VFMADD213PS  Z13, Z8, Z14
+	VFMADD213PS  Z13, Z9, Z15
+	VFMADD213PS  Z13, Z10, Z16
+	VFMADD213PS  Z13, Z11, Z17
+	VFMADD213PS  Z13, Z12, Z18
+	VFMADD213PS  Z13, Z0, Z6
+	VPSLLD       $0x17, Z1, Z0
+	VPSLLD       $0x17, Z2, Z1
+	VPSLLD       $0x17, Z3, Z2
+	VPSLLD       $0x17, Z4, Z3
+	VPSLLD       $0x17, Z5, Z4
+	VPSLLD       $0x17, Z7, Z5
+	VMULPS       Z0, Z14, Z0
+	VMULPS       Z1, Z15, Z1
+	VMULPS       Z2, Z16, Z2
+	VMULPS       Z3, Z17, Z3
+	VMULPS       Z4, Z18, Z4
+	VMULPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+4(SB), Z6
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z6, Z1
+	VSUBPS       Z2, Z6, Z2
+	VSUBPS       Z3, Z6, Z3
+	VSUBPS       Z4, Z6, Z4
+	VSUBPS       Z5, Z6, Z5
+	VMOVUPS      (CX), Z6
+	VMOVUPS      64(CX), Z7
+	VMOVUPS      128(CX), Z8
+	VMOVUPS      192(CX), Z9
+	VMOVUPS      256(CX), Z10
+	VMOVUPS      320(CX), Z11
+	VBROADCASTSS constants<>+0(SB), Z12
+	VPANDND      Z6, Z12, Z6
+	VPANDND      Z7, Z12, Z7
+	VPANDND      Z8, Z12, Z8
+	VPANDND      Z9, Z12, Z9
+	VPANDND      Z10, Z12, Z10
+	VPANDND      Z11, Z12, Z11
+	VMULPS       Z6, Z6, Z12
+	VMULPS       Z7, Z7, Z13
+	VMULPS       Z8, Z8, Z14
+	VMULPS       Z9, Z9, Z15
+	VMULPS       Z10, Z10, Z16
+	VMULPS       Z11, Z11, Z17
+	VBROADCASTSS constants<>+164(SB), Z18
+	VBROADCASTSS constants<>+168(SB), Z19
+	VMOVAPS      Z18, Z20
+	VFMADD213PS  Z19, Z12, Z20
+	VMOVAPS      Z18, Z21
+	VFMADD213PS  Z19, Z13, Z21
+	VMOVAPS      Z18, Z22
+	VFMADD213PS  Z19, Z14, Z22
+	VMOVAPS      Z18, Z23
+	VFMADD213PS  Z19, Z15, Z23
+	VMOVAPS      Z18, Z24
+	VFMADD213PS  Z19, Z16, Z24
+	VFMADD213PS  Z19, Z17, Z18
+	VBROADCASTSS constants<>+172(SB), Z19
+	VFMADD213PS  Z19, Z12, Z20
+	VFMADD213PS  Z19, Z13, Z21
+	VFMADD213PS  Z19, Z14, Z22
+	VFMADD213PS  Z19, Z15, Z23
+	VFMADD213PS  Z19, Z16, Z24
+	VFMADD213PS  Z19, Z17, Z18
+	VBROADCASTSS constants<>+176(SB), Z19
+	VFMADD213PS  Z19, Z12, Z20
+	VFMADD213PS  Z19, Z13, Z21
+	VFMADD213PS  Z19, Z14, Z22
+	VFMADD213PS  Z19, Z15, Z23
+	VFMADD213PS  Z19, Z16, Z24
+	VFMADD213PS  Z19, Z17, Z18
+	VBROADCASTSS constants<>+180(SB), Z19
+	VFMADD213PS  Z19, Z12, Z20
+	VFMADD213PS  Z19, Z13, Z21
+	VFMADD213PS  Z19, Z14, Z22
+	VFMADD213PS  Z19, Z15, Z23
+	VFMADD213PS  Z19, Z16, Z24
+	VFMADD213PS  Z19, Z17, Z18
+	VBROADCASTSS constants<>+184(SB), Z19
+	VFMADD213PS  Z19, Z12, Z20
+	VFMADD213PS  Z19, Z13, Z21
+	VFMADD213PS  Z19, Z14, Z22
+	VFMADD213PS  Z19, Z15, Z23
+	VFMADD213PS  Z19, Z16, Z24
+	VFMADD213PS  Z19, Z17, Z18
+	VBROADCASTSS constants<>+4(SB), Z12
+	VCMPPS       $0x1d, Z12, Z6, K1
+	VPMOVM2D     K1, Z13
+	VFMADD213PS  Z6, Z6, Z20
+	VPTERNLOGD   $0xca, Z20, Z0, Z13
+	VCMPPS       $0x1d, Z12, Z7, K1
+	VPMOVM2D     K1, Z0
+	VFMADD213PS  Z7, Z7, Z21
+	VPTERNLOGD   $0xca, Z21, Z1, Z0
+	VCMPPS       $0x1d, Z12, Z8, K1
+	VPMOVM2D     K1, Z1
+	VFMADD213PS  Z8, Z8, Z22
+	VPTERNLOGD   $0xca, Z22, Z2, Z1
+	VCMPPS       $0x1d, Z12, Z9, K1
+	VPMOVM2D     K1, Z2
+	VFMADD213PS  Z9, Z9, Z23
+	VPTERNLOGD   $0xca, Z23, Z3, Z2
+	VCMPPS       $0x1d, Z12, Z10, K1
+	VPMOVM2D     K1, Z3
+	VFMADD213PS  Z10, Z10, Z24
+	VPTERNLOGD   $0xca, Z24, Z4, Z3
+	VCMPPS       $0x1d, Z12, Z11, K1
+	VPMOVM2D     K1, Z4
+	VFMADD213PS  Z11, Z11, Z18
+	VPTERNLOGD   $0xca, Z18, Z5, Z4
+	VMOVUPS      (CX), Z5
+	VMOVUPS      64(CX), Z6
+	VMOVUPS      128(CX), Z7
+	VMOVUPS      192(CX), Z8
+	VMOVUPS      256(CX), Z9
+	VMOVUPS      320(CX), Z10
+	VBROADCASTSS constants<>+0(SB), Z11
+	VPANDD       Z11, Z5, Z5
+	VPANDD       Z11, Z6, Z6
+	VPANDD       Z11, Z7, Z7
+	VPANDD       Z11, Z8, Z8
+	VPANDD       Z11, Z9, Z9
+	VPANDD       Z11, Z10, Z10
+	VPORD        Z5, Z13, Z5
+	VPORD        Z6, Z0, Z0
+	VPORD        Z7, Z1, Z1
+	VPORD        Z8, Z2, Z2
+	VPORD        Z9, Z3, Z3
+	VPORD        Z10, Z4, Z4
+	VMOVUPS      Z5, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	VMOVUPS      Z3, 256(AX)
+	VMOVUPS      Z4, 320(AX)
+	ADDQ         $+384, AX
+	ADDQ         $+384, CX
+	SUBQ         $+96, DX
+	CMPQ         DX, $+96
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+140(SB), Z0
+	VADDPS       Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VSUBPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSUBPS       Z0, Z1, Z0
+	VMOVUPS      (CX), Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDND      Z1, Z2, Z1
+	VMULPS       Z1, Z1, Z2
+	VBROADCASTSS constants<>+164(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+172(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+176(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+180(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+184(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+4(SB), Z2
+	VCMPPS       $0x1d, Z2, Z1, K1
+	VPMOVM2D     K1, Z2
+	VFMADD213PS  Z1, Z1, Z3
+	VPTERNLOGD   $0xca, Z3, Z0, Z2
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDD       Z1, Z0, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+140(SB), Z0
+	VADDPS       Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VSUBPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSUBPS       Z0, Z1, Z0
+	VMOVUPS      (CX), Y1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDND      Z1, Z2, Z1
+	VMULPS       Z1, Z1, Z2
+	VBROADCASTSS constants<>+164(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+172(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+176(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+180(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+184(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+4(SB), Z2
+	VCMPPS       $0x1d, Z2, Z1, K1
+	VPMOVM2D     K1, Z2
+	VFMADD213PS  Z1, Z1, Z3
+	VPTERNLOGD   $0xca, Z3, Z0, Z2
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDD       Z1, Z0, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+140(SB), Z0
+	VADDPS       Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VSUBPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSUBPS       Z0, Z1, Z0
+	VMOVUPS      (CX), X1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDND      Z1, Z2, Z1
+	VMULPS       Z1, Z1, Z2
+	VBROADCASTSS constants<>+164(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+172(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+176(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+180(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+184(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+4(SB), Z2
+	VCMPPS       $0x1d, Z2, Z1, K1
+	VPMOVM2D     K1, Z2
+	VFMADD213PS  Z1, Z1, Z3
+	VPTERNLOGD   $0xca, Z3, Z0, Z2
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDD       Z1, Z0, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+140(SB), Z0
+	VADDPS       Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VSUBPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSUBPS       Z0, Z1, Z0
+	VMOVSD       (CX), X1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDND      Z1, Z2, Z1
+	VMULPS       Z1, Z1, Z2
+	VBROADCASTSS constants<>+164(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+172(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+176(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+180(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+184(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+4(SB), Z2
+	VCMPPS       $0x1d, Z2, Z1, K1
+	VPMOVM2D     K1, Z2
+	VFMADD213PS  Z1, Z1, Z3
+	VPTERNLOGD   $0xca, Z3, Z0, Z2
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDD       Z1, Z0, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+140(SB), Z0
+	VADDPS       Z0, Z1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VSUBPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSUBPS       Z0, Z1, Z0
+	VMOVSS       (CX), X1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDND      Z1, Z2, Z1
+	VMULPS       Z1, Z1, Z2
+	VBROADCASTSS constants<>+164(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+172(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+176(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+180(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+184(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+4(SB), Z2
+	VCMPPS       $0x1d, Z2, Z1, K1
+	VPMOVM2D     K1, Z2
+	VFMADD213PS  Z1, Z1, Z3
+	VPTERNLOGD   $0xca, Z3, Z0, Z2
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDD       Z1, Z0, Z0
+	VPORD        Z0, Z2, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func tanhF32By256(dst []float32, x []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·TanhF32(SB), NOSPLIT, $0-48
+TEXT ·tanhF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1770,9 +3908,458 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func SigmoidF32(dst []float32, x []float32)
+// func tanhF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·tanhF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+0(SB), Z8
+	VPANDND      Z0, Z8, Z0
+	VPANDND      Z1, Z8, Z1
+	VPANDND      Z2, Z8, Z2
+	VPANDND      Z3, Z8, Z3
+	VPANDND      Z4, Z8, Z4
+	VPANDND      Z5, Z8, Z5
+	VPANDND      Z6, Z8, Z6
+	VPANDND      Z7, Z8, Z7
+	VBROADCASTSS constants<>+188(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VADDPS       Z0, Z0, Z0
+	VADDPS       Z1, Z1, Z1
+	VADDPS       Z2, Z2, Z2
+	VADDPS       Z3, Z3, Z3
+	VADDPS       Z4, Z4, Z4
+	VADDPS       Z5, Z5, Z5
+	VADDPS       Z6, Z6, Z6
+	VADDPS       Z7, Z7, Z7
+	VBROADCASTSS constants<>+140(SB), Z8
+	VBROADCASTSS constants<>+20(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z8, Z9, Z17
+	VSUBPS       Z8, Z10, Z9
+	VSUBPS       Z8, Z11, Z18
+	VSUBPS       Z8, Z12, Z19
+	VSUBPS       Z8, Z13, Z20
+	VSUBPS       Z8, Z14, Z21
+	VSUBPS       Z8, Z15, Z22
+	VSUBPS       Z8, Z16, Z23
+	VSUBPS       Z8, Z17, Z8
+	VBROADCASTSS constants<>+100(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+32(SB), Z8
+	VBROADCASTSS constants<>+36(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+44(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+48(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VMULPS       Z0, Z18, Z9
+	VFMADD213PS  Z0, Z0, Z9
+	VMULPS       Z1, Z19, Z0
+	VFMADD213PS  Z1, Z1, Z0
+	VMULPS       Z2, Z20, Z1
+	VFMADD213PS  Z2, Z2, Z1
+	VMULPS       Z3, Z21, Z2
+	VFMADD213PS  Z3, Z3, Z2
+	VMULPS       Z4, Z22, Z3
+	VFMADD213PS  Z4, Z4, Z3
+	VMULPS       Z5, Z23, Z4
+	VFMADD213PS  Z5, Z5, Z4
+	VMULPS       Z6, Z24, Z5
+	VFMADD213PS  Z6, Z6, Z5
+	VMULPS       Z7, Z8, Z6
+	VFMADD213PS  Z7, Z7, Z6
+	VBROADCASTSS constants<>+4(SB), Z7
+	VPSLLD       $0x17, Z10, Z8
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z13, Z12
+	VPSLLD       $0x17, Z14, Z13
+	VPSLLD       $0x17, Z15, Z14
+	VPSLLD       $0x17, Z16, Z15
+	VPSLLD       $0x17, Z17, Z16
+	VSUBPS       Z7, Z8, Z17
+	VFMADD213PS  Z17, Z8, Z9
+	VSUBPS       Z7, Z10, Z8
+	VFMADD213PS  Z8, Z10, Z0
+	VSUBPS       Z7, Z11, Z8
+	VFMADD213PS  Z8, Z11, Z1
+	VSUBPS       Z7, Z12, Z8
+	VFMADD213PS  Z8, Z12, Z2
+	VSUBPS       Z7, Z13, Z8
+	VFMADD213PS  Z8, Z13, Z3
+	VSUBPS       Z7, Z14, Z8
+	VFMADD213PS  Z8, Z14, Z4
+	VSUBPS       Z7, Z15, Z8
+	VFMADD213PS  Z8, Z15, Z5
+	VSUBPS       Z7, Z16, Z7
+	VFMADD213PS  Z7, Z16, Z6
+	VBROADCASTSS constants<>+192(SB), Z7
+	VADDPS       Z7, Z9, Z8
+	VADDPS       Z7, Z0, Z10
+	VADDPS       Z7, Z1, Z11
+	VADDPS       Z7, Z2, Z12
+	VADDPS       Z7, Z3, Z13
+	VADDPS       Z7, Z4, Z14
+	VADDPS       Z7, Z5, Z15
+	VADDPS       Z7, Z6, Z7
+	VDIVPS       Z8, Z9, Z8
+	VDIVPS       Z10, Z0, Z0
+	VDIVPS       Z11, Z1, Z1
+	VDIVPS       Z12, Z2, Z2
+	VDIVPS       Z13, Z3, Z3
+	VDIVPS       Z14, Z4, Z4
+	VDIVPS       Z15, Z5, Z5
+	VDIVPS       Z7, Z6, Z6
+	VMOVUPS      (CX), Z7
+	VMOVUPS      64(CX), Z9
+	VMOVUPS      128(CX), Z10
+	VMOVUPS      192(CX), Z11
+	VMOVUPS      256(CX), Z12
+	VMOVUPS      320(CX), Z13
+	VMOVUPS      384(CX), Z14
+	VMOVUPS      448(CX), Z15
+	VBROADCASTSS constants<>+0(SB), Z16
+	VPANDD       Z16, Z7, Z7
+	VPANDD       Z16, Z9, Z9
+	VPANDD       Z16, Z10, Z10
+	VPANDD       Z16, Z11, Z11
+	VPANDD       Z16, Z12, Z12
+	VPANDD       Z16, Z13, Z13
+	VPANDD       Z16, Z14, Z14
+	VPANDD       Z16, Z15, Z15
+	VPORD        Z7, Z8, Z7
+	VPORD        Z9, Z0, Z0
+	VPORD        Z10, Z1, Z1
+	VPORD        Z11, Z2, Z2
+	VPORD        Z12, Z3, Z3
+	VPORD        Z13, Z4, Z4
+	VPORD        Z14, Z5, Z5
+	VPORD        Z15, Z6, Z6
+	VMOVUPS      Z7, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	VMOVUPS      Z3, 256(AX)
+	VMOVUPS      Z4, 320(AX)
+	VMOVUPS      Z5, 384(AX)
+	VMOVUPS      Z6, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+188(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+100(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+192(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (CX), Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+188(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+100(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+192(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (CX), Y1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+188(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+100(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+192(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (CX), X1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+188(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+100(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+192(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVSD       (CX), X1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+188(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+100(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+32(SB), Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+192(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVSS       (CX), X1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func sigmoidF32By256(dst []float32, x []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·SigmoidF32(SB), NOSPLIT, $0-48
+TEXT ·sigmoidF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -2044,9 +4631,399 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func SiluF32(dst []float32, x []float32)
+// func sigmoidF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·sigmoidF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+0(SB), Z8
+	VPXORD       Z8, Z0, Z0
+	VPXORD       Z8, Z1, Z1
+	VPXORD       Z8, Z2, Z2
+	VPXORD       Z8, Z3, Z3
+	VPXORD       Z8, Z4, Z4
+	VPXORD       Z8, Z5, Z5
+	VPXORD       Z8, Z6, Z6
+	VPXORD       Z8, Z7, Z7
+	VBROADCASTSS constants<>+196(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+200(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+204(SB), Z8
+	VBROADCASTSS constants<>+20(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z8, Z9, Z17
+	VSUBPS       Z8, Z10, Z9
+	VSUBPS       Z8, Z11, Z18
+	VSUBPS       Z8, Z12, Z19
+	VSUBPS       Z8, Z13, Z20
+	VSUBPS       Z8, Z14, Z21
+	VSUBPS       Z8, Z15, Z22
+	VSUBPS       Z8, Z16, Z23
+	VSUBPS       Z8, Z17, Z8
+	VBROADCASTSS constants<>+24(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+28(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSS constants<>+212(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+216(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+220(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+224(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+4(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+228(SB), Z0
+	VPSLLD       $0x17, Z10, Z1
+	VFMADD213PS  Z0, Z1, Z18
+	VDIVPS       Z18, Z0, Z1
+	VPSLLD       $0x17, Z11, Z2
+	VFMADD213PS  Z0, Z2, Z19
+	VDIVPS       Z19, Z0, Z2
+	VPSLLD       $0x17, Z12, Z3
+	VFMADD213PS  Z0, Z3, Z20
+	VDIVPS       Z20, Z0, Z3
+	VPSLLD       $0x17, Z13, Z4
+	VFMADD213PS  Z0, Z4, Z21
+	VDIVPS       Z21, Z0, Z4
+	VPSLLD       $0x17, Z14, Z5
+	VFMADD213PS  Z0, Z5, Z22
+	VDIVPS       Z22, Z0, Z5
+	VPSLLD       $0x17, Z15, Z6
+	VFMADD213PS  Z0, Z6, Z23
+	VDIVPS       Z23, Z0, Z6
+	VPSLLD       $0x17, Z16, Z7
+	VFMADD213PS  Z0, Z7, Z24
+	VDIVPS       Z24, Z0, Z7
+	VPSLLD       $0x17, Z17, Z9
+	VFMADD213PS  Z0, Z9, Z8
+	VDIVPS       Z8, Z0, Z0
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z2, 64(AX)
+	VMOVUPS      Z3, 128(AX)
+	VMOVUPS      Z4, 192(AX)
+	VMOVUPS      Z5, 256(AX)
+	VMOVUPS      Z6, 320(AX)
+	VMOVUPS      Z7, 384(AX)
+	VMOVUPS      Z0, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+196(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+200(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+204(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+208(SB), Z1
+	VBROADCASTSS constants<>+212(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+216(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+220(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+224(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+228(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+196(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+200(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+204(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+208(SB), Z1
+	VBROADCASTSS constants<>+212(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+216(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+220(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+224(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+228(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+196(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+200(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+204(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+208(SB), Z1
+	VBROADCASTSS constants<>+212(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+216(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+220(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+224(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+228(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+196(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+200(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+204(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+208(SB), Z1
+	VBROADCASTSS constants<>+212(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+216(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+220(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+224(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+228(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+196(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+200(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+204(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+208(SB), Z1
+	VBROADCASTSS constants<>+212(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+216(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+220(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+224(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+228(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func siluF32By256(dst []float32, x []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·SiluF32(SB), NOSPLIT, $0-48
+TEXT ·siluF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -2303,9 +5280,381 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func GeluF32(dst []float32, x []float32)
+// func siluF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·siluF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+232(SB), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS constants<>+236(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+240(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+140(SB), Z8
+	VADDPS       Z8, Z0, Z9
+	VADDPS       Z8, Z1, Z10
+	VADDPS       Z8, Z2, Z11
+	VADDPS       Z8, Z3, Z12
+	VADDPS       Z8, Z4, Z13
+	VADDPS       Z8, Z5, Z14
+	VADDPS       Z8, Z6, Z15
+	VADDPS       Z8, Z7, Z16
+	VSUBPS       Z8, Z9, Z17
+	VSUBPS       Z17, Z0, Z0
+	VSUBPS       Z8, Z10, Z17
+	VSUBPS       Z17, Z1, Z1
+	VSUBPS       Z8, Z11, Z17
+	VSUBPS       Z17, Z2, Z2
+	VSUBPS       Z8, Z12, Z17
+	VSUBPS       Z17, Z3, Z3
+	VSUBPS       Z8, Z13, Z17
+	VSUBPS       Z17, Z4, Z4
+	VSUBPS       Z8, Z14, Z17
+	VSUBPS       Z17, Z5, Z5
+	VSUBPS       Z8, Z15, Z17
+	VSUBPS       Z17, Z6, Z6
+	VSUBPS       Z8, Z16, Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS constants<>+144(SB), Z8
+	VBROADCASTSS constants<>+148(SB), Z17
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z17, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z17, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z17, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z17, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z17, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z17, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+152(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+156(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+160(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+4(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VPSLLD       $0x17, Z9, Z0
+	VPSLLD       $0x17, Z10, Z1
+	VPSLLD       $0x17, Z11, Z2
+	VPSLLD       $0x17, Z12, Z3
+	VPSLLD       $0x17, Z13, Z4
+	VPSLLD       $0x17, Z14, Z5
+	VPSLLD       $0x17, Z15, Z6
+	VPSLLD       $0x17, Z16, Z7
+	VMULPS       Z0, Z18, Z0
+	VMULPS       Z1, Z19, Z1
+	VMULPS       Z2, Z20, Z2
+	VMULPS       Z3, Z21, Z3
+	VMULPS       Z4, Z22, Z4
+	VMULPS       Z5, Z23, Z5
+	VMULPS       Z6, Z24, Z6
+	VMULPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+4(SB), Z8
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z8, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VMOVUPS      (CX), Z8
+	VMOVUPS      64(CX), Z9
+	VMOVUPS      128(CX), Z10
+	VMOVUPS      192(CX), Z11
+	VMOVUPS      256(CX), Z12
+	VMOVUPS      320(CX), Z13
+	VMOVUPS      384(CX), Z14
+	VMOVUPS      448(CX), Z15
+	VDIVPS       Z0, Z8, Z0
+	VDIVPS       Z1, Z9, Z1
+	VDIVPS       Z2, Z10, Z2
+	VDIVPS       Z3, Z11, Z3
+	VDIVPS       Z4, Z12, Z4
+	VDIVPS       Z5, Z13, Z5
+	VDIVPS       Z6, Z14, Z6
+	VDIVPS       Z7, Z15, Z7
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+232(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+232(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), Y1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+232(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+232(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVSD       (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+232(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVSS       (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func geluF32By256(dst []float32, x []float32)
 // Requires: AVX, FMA3
-TEXT ·GeluF32(SB), NOSPLIT, $0-48
+TEXT ·geluF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -2625,9 +5974,497 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func GeluTanhF32(dst []float32, x []float32)
+// func geluF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·geluF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+192
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VMOVUPS      512(CX), Z8
+	VMOVUPS      576(CX), Z9
+	VMOVUPS      640(CX), Z10
+	VMOVUPS      704(CX), Z11
+	VBROADCASTSS constants<>+0(SB), Z12
+	VPANDND      Z0, Z12, Z0
+	VPANDND      Z1, Z12, Z1
+	VPANDND      Z2, Z12, Z2
+	VPANDND      Z3, Z12, Z3
+	VPANDND      Z4, Z12, Z4
+	VPANDND      Z5, Z12, Z5
+	VPANDND      Z6, Z12, Z6
+	VPANDND      Z7, Z12, Z7
+	VPANDND      Z8, Z12, Z8
+	VPANDND      Z9, Z12, Z9
+	VPANDND      Z10, Z12, Z10
+	VPANDND      Z11, Z12, Z11
+	VBROADCASTSS constants<>+244(SB), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+	VBROADCASTSS constants<>+248(SB), Z12
+	VBROADCASTSS constants<>+252(SB), Z13
+	VMOVAPS      Z12, Z14
+	VFMADD213PS  Z13, Z0, Z14
+	VMOVAPS      Z12, Z15
+	VFMADD213PS  Z13, Z1, Z15
+	VMOVAPS      Z12, Z16
+	VFMADD213PS  Z13, Z2, Z16
+	VMOVAPS      Z12, Z17
+	VFMADD213PS  Z13, Z3, Z17
+	VMOVAPS      Z12, Z18
+	VFMADD213PS  Z13, Z4, Z18
+	VMOVAPS      Z12, Z19
+	VFMADD213PS  Z13, Z5, Z19
+	VMOVAPS      Z12, Z20
+	VFMADD213PS  Z13, Z6, Z20
+	VMOVAPS      Z12, Z21
+	VFMADD213PS  Z13, Z7, Z21
+	VMOVAPS      Z12, Z22
+	VFMADD213PS  Z13, Z8, Z22
+	VMOVAPS      Z12, Z23
+	VFMADD213PS  Z13, Z9, Z23
+	VMOVAPS      Z12, Z24
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+256(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+260(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+264(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+268(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+272(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+276(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VMULPS       Z14, Z14, Z0
+	VMULPS       Z15, Z15, Z1
+	VMULPS       Z16, Z16, Z2
+	VMULPS       Z17, Z17, Z3
+	VMULPS       Z18, Z18, Z4
+	VMULPS       Z19, Z19, Z5
+	VMULPS       Z20, Z20, Z6
+	VMULPS       Z21, Z21, Z7
+	VMULPS       Z22, Z22, Z8
+	VMULPS       Z23, Z23, Z9
+	VMULPS       Z24, Z24, Z10
+	VMULPS       Z12, Z12, Z11
+	VMULPS       Z0, Z0, Z0
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z2, Z2, Z2
+	VMULPS       Z3, Z3, Z3
+	VMULPS       Z4, Z4, Z4
+	VMULPS       Z5, Z5, Z5
+	VMULPS       Z6, Z6, Z6
+	VMULPS       Z7, Z7, Z7
+	VMULPS       Z8, Z8, Z8
+	VMULPS       Z9, Z9, Z9
+	VMULPS       Z10, Z10, Z10
+	VMULPS       Z11, Z11, Z11
+	VBROADCASTSS constants<>+280(SB), Z12
+	VBROADCASTSS constants<>+0(SB), Z13
+	VMOVAPS      Z12, Z14
+	VFNMADD231PS Z0, Z0, Z14
+	VMOVAPS      Z12, Z0
+	VFNMADD231PS Z1, Z1, Z0
+	VMOVAPS      Z12, Z1
+	VFNMADD231PS Z2, Z2, Z1
+	VMOVAPS      Z12, Z2
+	VFNMADD231PS Z3, Z3, Z2
+	VMOVAPS      Z12, Z3
+	VFNMADD231PS Z4, Z4, Z3
+	VMOVAPS      Z12, Z4
+	VFNMADD231PS Z5, Z5, Z4
+	VMOVAPS      Z12, Z5
+	VFNMADD231PS Z6, Z6, Z5
+	VMOVAPS      Z12, Z6
+	VFNMADD231PS Z7, Z7, Z6
+	VMOVAPS      Z12, Z7
+	VFNMADD231PS Z8, Z8, Z7
+	VMOVAPS      Z12, Z8
+	VFNMADD231PS Z9, Z9, Z8
+	VMOVAPS      Z12, Z9
+	VFNMADD231PS Z10, Z10, Z9
+	VMOVAPS      Z12, Z10
+	VFNMADD231PS Z11, Z11, Z10
+	VMOVUPS      (CX), Z11
+	VMOVUPS      64(CX), Z15
+	VMOVUPS      128(CX), Z16
+	VMOVUPS      192(CX), Z17
+	VMOVUPS      256(CX), Z18
+	VMOVUPS      320(CX), Z19
+	VMOVUPS      384(CX), Z20
+	VMOVUPS      448(CX), Z21
+	VMOVUPS      512(CX), Z22
+	VMOVUPS      576(CX), Z23
+	VMOVUPS      640(CX), Z24
+	VMOVUPS      704(CX), Z25
+	VPANDD       Z13, Z11, Z26
+	VPXORD       Z26, Z14, Z14
+	VADDPS       Z12, Z14, Z14
+	VMULPS       Z11, Z14, Z11
+	VPANDD       Z13, Z15, Z14
+	VPXORD       Z14, Z0, Z0
+	VADDPS       Z12, Z0, Z0
+	VMULPS       Z15, Z0, Z0
+	VPANDD       Z13, Z16, Z14
+	VPXORD       Z14, Z1, Z1
+	VADDPS       Z12, Z1, Z1
+	VMULPS       Z16, Z1, Z1
+	VPANDD       Z13, Z17, Z14
+	VPXORD       Z14, Z2, Z2
+	VADDPS       Z12, Z2, Z2
+	VMULPS       Z17, Z2, Z2
+	VPANDD       Z13, Z18, Z14
+	VPXORD       Z14, Z3, Z3
+	VADDPS       Z12, Z3, Z3
+	VMULPS       Z18, Z3, Z3
+	VPANDD       Z13, Z19, Z14
+	VPXORD       Z14, Z4, Z4
+	VADDPS       Z12, Z4, Z4
+	VMULPS       Z19, Z4, Z4
+	VPANDD       Z13, Z20, Z14
+	VPXORD       Z14, Z5, Z5
+	VADDPS       Z12, Z5, Z5
+	VMULPS       Z20, Z5, Z5
+	VPANDD       Z13, Z21, Z14
+	VPXORD       Z14, Z6, Z6
+	VADDPS       Z12, Z6, Z6
+	VMULPS       Z21, Z6, Z6
+	VPANDD       Z13, Z22, Z14
+	VPXORD       Z14, Z7, Z7
+	VADDPS       Z12, Z7, Z7
+	VMULPS       Z22, Z7, Z7
+	VPANDD       Z13, Z23, Z14
+	VPXORD       Z14, Z8, Z8
+	VADDPS       Z12, Z8, Z8
+	VMULPS       Z23, Z8, Z8
+	VPANDD       Z13, Z24, Z14
+	VPXORD       Z14, Z9, Z9
+	VADDPS       Z12, Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VPANDD       Z13, Z25, Z13
+	VPXORD       Z13, Z10, Z10
+	VADDPS       Z12, Z10, Z10
+	VMULPS       Z25, Z10, Z10
+	VMOVUPS      Z11, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	VMOVUPS      Z3, 256(AX)
+	VMOVUPS      Z4, 320(AX)
+	VMOVUPS      Z5, 384(AX)
+	VMOVUPS      Z6, 448(AX)
+	VMOVUPS      Z7, 512(AX)
+	VMOVUPS      Z8, 576(AX)
+	VMOVUPS      Z9, 640(AX)
+	VMOVUPS      Z10, 704(AX)
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	SUBQ         $+192, DX
+	CMPQ         DX, $+192
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+244(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+248(SB), Z1
+	VBROADCASTSS constants<>+252(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+256(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+264(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+268(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+272(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+276(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+280(SB), Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVUPS      (CX), Z0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+244(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+248(SB), Z1
+	VBROADCASTSS constants<>+252(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+256(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+264(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+268(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+272(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+276(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+280(SB), Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVUPS      (CX), Y0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+244(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+248(SB), Z1
+	VBROADCASTSS constants<>+252(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+256(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+264(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+268(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+272(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+276(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+280(SB), Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVUPS      (CX), X0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+244(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+248(SB), Z1
+	VBROADCASTSS constants<>+252(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+256(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+264(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+268(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+272(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+276(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+280(SB), Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVSD       (CX), X0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+244(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+248(SB), Z1
+	VBROADCASTSS constants<>+252(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+256(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+264(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+268(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+272(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+276(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+280(SB), Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVSS       (CX), X0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func geluTanhF32By256(dst []float32, x []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·GeluTanhF32(SB), NOSPLIT, $0-48
+TEXT ·geluTanhF32By256(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -2908,9 +6745,420 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func DivF32(dst []float32, x []float32, y []float32, stream bool)
+// func geluTanhF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·geluTanhF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VMULPS       Z0, Z0, Z8
+	VMULPS       Z1, Z1, Z9
+	VMULPS       Z2, Z2, Z10
+	VMULPS       Z3, Z3, Z11
+	VMULPS       Z4, Z4, Z12
+	VMULPS       Z5, Z5, Z13
+	VMULPS       Z6, Z6, Z14
+	VMULPS       Z7, Z7, Z15
+	VBROADCASTSS constants<>+284(SB), Z16
+	VBROADCASTSS constants<>+288(SB), Z17
+	VMOVAPS      Z16, Z18
+	VFMADD213PS  Z17, Z8, Z18
+	VMOVAPS      Z16, Z8
+	VFMADD213PS  Z17, Z9, Z8
+	VMOVAPS      Z16, Z9
+	VFMADD213PS  Z17, Z10, Z9
+	VMOVAPS      Z16, Z10
+	VFMADD213PS  Z17, Z11, Z10
+	VMOVAPS      Z16, Z11
+	VFMADD213PS  Z17, Z12, Z11
+	VMOVAPS      Z16, Z12
+	VFMADD213PS  Z17, Z13, Z12
+	VMOVAPS      Z16, Z13
+	VFMADD213PS  Z17, Z14, Z13
+	VFMADD213PS  Z17, Z15, Z16
+	VMULPS       Z0, Z18, Z0
+	VMULPS       Z1, Z8, Z1
+	VMULPS       Z2, Z9, Z2
+	VMULPS       Z3, Z10, Z3
+	VMULPS       Z4, Z11, Z4
+	VMULPS       Z5, Z12, Z5
+	VMULPS       Z6, Z13, Z6
+	VMULPS       Z7, Z16, Z7
+	VBROADCASTSS constants<>+236(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+240(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+140(SB), Z8
+	VADDPS       Z8, Z0, Z9
+	VADDPS       Z8, Z1, Z10
+	VADDPS       Z8, Z2, Z11
+	VADDPS       Z8, Z3, Z12
+	VADDPS       Z8, Z4, Z13
+	VADDPS       Z8, Z5, Z14
+	VADDPS       Z8, Z6, Z15
+	VADDPS       Z8, Z7, Z16
+	VSUBPS       Z8, Z9, Z17
+	VSUBPS       Z17, Z0, Z0
+	VSUBPS       Z8, Z10, Z17
+	VSUBPS       Z17, Z1, Z1
+	VSUBPS       Z8, Z11, Z17
+	VSUBPS       Z17, Z2, Z2
+	VSUBPS       Z8, Z12, Z17
+	VSUBPS       Z17, Z3, Z3
+	VSUBPS       Z8, Z13, Z17
+	VSUBPS       Z17, Z4, Z4
+	VSUBPS       Z8, Z14, Z17
+	VSUBPS       Z17, Z5, Z5
+	VSUBPS       Z8, Z15, Z17
+	VSUBPS       Z17, Z6, Z6
+	VSUBPS       Z8, Z16, Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS constants<>+144(SB), Z8
+	VBROADCASTSS constants<>+148(SB), Z17
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z17, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z17, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z17, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z17, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z17, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z17, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+152(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+156(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+160(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+4(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VPSLLD       $0x17, Z9, Z0
+	VPSLLD       $0x17, Z10, Z1
+	VPSLLD       $0x17, Z11, Z2
+	VPSLLD       $0x17, Z12, Z3
+	VPSLLD       $0x17, Z13, Z4
+	VPSLLD       $0x17, Z14, Z5
+	VPSLLD       $0x17, Z15, Z6
+	VPSLLD       $0x17, Z16, Z7
+	VMULPS       Z0, Z18, Z0
+	VMULPS       Z1, Z19, Z1
+	VMULPS       Z2, Z20, Z2
+	VMULPS       Z3, Z21, Z3
+	VMULPS       Z4, Z22, Z4
+	VMULPS       Z5, Z23, Z5
+	VMULPS       Z6, Z24, Z6
+	VMULPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+4(SB), Z8
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z8, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VMOVUPS      (CX), Z8
+	VMOVUPS      64(CX), Z9
+	VMOVUPS      128(CX), Z10
+	VMOVUPS      192(CX), Z11
+	VMOVUPS      256(CX), Z12
+	VMOVUPS      320(CX), Z13
+	VMOVUPS      384(CX), Z14
+	VMOVUPS      448(CX), Z15
+	VDIVPS       Z0, Z8, Z0
+	VDIVPS       Z1, Z9, Z1
+	VDIVPS       Z2, Z10, Z2
+	VDIVPS       Z3, Z11, Z3
+	VDIVPS       Z4, Z12, Z4
+	VDIVPS       Z5, Z13, Z5
+	VDIVPS       Z6, Z14, Z6
+	VDIVPS       Z7, Z15, Z7
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS constants<>+284(SB), Z2
+	VBROADCASTSS constants<>+288(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VMULPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS constants<>+284(SB), Z2
+	VBROADCASTSS constants<>+288(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VMULPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), Y1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS constants<>+284(SB), Z2
+	VBROADCASTSS constants<>+288(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VMULPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS constants<>+284(SB), Z2
+	VBROADCASTSS constants<>+288(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VMULPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVSD       (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS constants<>+284(SB), Z2
+	VBROADCASTSS constants<>+288(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VMULPS       Z0, Z2, Z0
+	VBROADCASTSS constants<>+236(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+240(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+144(SB), Z1
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVSS       (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func divF32By256(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
-TEXT ·DivF32(SB), NOSPLIT, $0-73
+TEXT ·divF32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -3232,6 +7480,355 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func divF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·divF32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VDIVPS   Z1, Z0, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VDIVPS  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VDIVPS  Z1, Z0, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VDIVPS  Z1, Z0, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VDIVPS  Z1, Z0, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VDIVPS  Z1, Z0, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VDIVPS  Z1, Z0, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VDIVPS  Z1, Z0, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VDIVPS Z1, Z0, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip13
+	VMOVSS (DX), X1
+	VDIVPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VDIVPS   Z0, Z1, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip25
+	VMOVSD (CX), X1
+	VDIVPS Z0, Z1, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip25:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip26
+	VMOVSS (CX), X1
+	VDIVPS Z0, Z1, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VDIVPS   Z1, Z0, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip37
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VDIVPS Z1, Z0, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip37:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip38
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VDIVPS Z1, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip38:
+skip34:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func DivRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX
 TEXT ·DivRowsF32(SB), NOSPLIT, $0-98
@@ -3506,9 +8103,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func MaximumF32(dst []float32, x []float32, y []float32, stream bool)
+// func maximumF32By256(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
-TEXT ·MaximumF32(SB), NOSPLIT, $0-73
+TEXT ·maximumF32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -3946,6 +8543,505 @@ skip34:
 
 skip35:
 skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func maximumF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·maximumF32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	VMOVUPS  64(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 64(AX)
+	VMOVUPS  128(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 128(AX)
+	VMOVUPS  192(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, DX
+	SUBQ     $+64, BX
+	CMPQ     BX, $+64
+	JGE      loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop8
+
+skip7:
+	CMPQ     BX, $+0
+	JEQ      skip9
+	MOVQ     BX, CX
+	ANDQ     $+8, CX
+	CMPQ     CX, $+0
+	JEQ      skip10
+	VMOVUPS  (DX), Y1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Y1, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, DX
+
+skip10:
+	MOVQ     BX, CX
+	ANDQ     $+4, CX
+	CMPQ     CX, $+0
+	JEQ      skip11
+	VMOVUPS  (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  X1, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, DX
+
+skip11:
+	MOVQ     BX, CX
+	ANDQ     $+2, CX
+	CMPQ     CX, $+0
+	JEQ      skip12
+	VMOVSD   (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVSD   X1, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, DX
+
+skip12:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip13
+	VMOVSS   (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS  (CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	VMOVUPS  64(CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 64(AX)
+	VMOVUPS  128(CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 128(AX)
+	VMOVUPS  192(CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, CX
+	SUBQ     $+64, BX
+	CMPQ     BX, $+64
+	JGE      loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS  (CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop21
+
+skip20:
+	CMPQ     BX, $+0
+	JEQ      skip22
+	MOVQ     BX, DX
+	ANDQ     $+8, DX
+	CMPQ     DX, $+0
+	JEQ      skip23
+	VMOVUPS  (CX), Y1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Y1, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+
+skip23:
+	MOVQ     BX, DX
+	ANDQ     $+4, DX
+	CMPQ     DX, $+0
+	JEQ      skip24
+	VMOVUPS  (CX), X1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  X1, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+
+skip24:
+	MOVQ     BX, DX
+	ANDQ     $+2, DX
+	CMPQ     DX, $+0
+	JEQ      skip25
+	VMOVSD   (CX), X1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVSD   X1, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+
+skip25:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip26
+	VMOVSS   (CX), X1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, (AX)
+	VMOVUPS  64(CX), Z0
+	VMOVUPS  64(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, 64(AX)
+	VMOVUPS  128(CX), Z0
+	VMOVUPS  128(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, 128(AX)
+	VMOVUPS  192(CX), Z0
+	VMOVUPS  192(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, CX
+	ADDQ     $+256, DX
+	SUBQ     $+64, BX
+	CMPQ     BX, $+64
+	JGE      loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop33
+
+skip32:
+	CMPQ     BX, $+0
+	JEQ      skip34
+	MOVQ     BX, SI
+	ANDQ     $+8, SI
+	CMPQ     SI, $+0
+	JEQ      skip35
+	VMOVUPS  (CX), Y0
+	VMOVUPS  (DX), Y1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Y0, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+	ADDQ     $+32, DX
+
+skip35:
+	MOVQ     BX, SI
+	ANDQ     $+4, SI
+	CMPQ     SI, $+0
+	JEQ      skip36
+	VMOVUPS  (CX), X0
+	VMOVUPS  (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  X0, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+	ADDQ     $+16, DX
+
+skip36:
+	MOVQ     BX, SI
+	ANDQ     $+2, SI
+	CMPQ     SI, $+0
+	JEQ      skip37
+	VMOVSD   (CX), X0
+	VMOVSD   (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+	ADDQ     $+8, DX
+
+skip37:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip38
+	VMOVSS   (CX), X0
+	VMOVSS   (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+	ADDQ     $+4, DX
+
+skip38:
+skip34:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4296,9 +9392,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func MinimumF32(dst []float32, x []float32, y []float32, stream bool)
+// func minimumF32By256(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
-TEXT ·MinimumF32(SB), NOSPLIT, $0-73
+TEXT ·minimumF32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -4680,6 +9776,415 @@ skip32:
 	VZEROUPPER
 	RET
 
+// func minimumF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·minimumF32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VMINPS   Z1, Z0, Z2
+	VMINPS   Z0, Z1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+8, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), Y1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+
+skip10:
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip11
+	VMOVUPS (DX), X1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip11:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip12
+	VMOVSD (DX), X1
+	VMINPS Z1, Z0, Z2
+	VMINPS Z0, Z1, Z1
+	VPORD  Z1, Z2, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip12:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip13
+	VMOVSS (DX), X1
+	VMINPS Z1, Z0, Z2
+	VMINPS Z0, Z1, Z0
+	VPORD  Z0, Z2, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VMINPS   Z0, Z1, Z2
+	VMINPS   Z1, Z0, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS (CX), Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS 64(CX), Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS 128(CX), Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, 128(AX)
+	VMOVUPS 192(CX), Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS (CX), Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop21
+
+skip20:
+	CMPQ    BX, $+0
+	JEQ     skip22
+	MOVQ    BX, DX
+	ANDQ    $+8, DX
+	CMPQ    DX, $+0
+	JEQ     skip23
+	VMOVUPS (CX), Y1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+
+skip23:
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip24
+	VMOVUPS (CX), X1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip24:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip25
+	VMOVSD (CX), X1
+	VMINPS Z0, Z1, Z2
+	VMINPS Z1, Z0, Z1
+	VPORD  Z1, Z2, Z1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip25:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip26
+	VMOVSS (CX), X1
+	VMINPS Z0, Z1, Z2
+	VMINPS Z1, Z0, Z0
+	VPORD  Z0, Z2, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMINPS   Z1, Z0, Z2
+	VMINPS   Z0, Z1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, BX
+	CMPQ    BX, $+64
+	JGE     loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JGE     loop33
+
+skip32:
+	CMPQ    BX, $+0
+	JEQ     skip34
+	MOVQ    BX, SI
+	ANDQ    $+8, SI
+	CMPQ    SI, $+0
+	JEQ     skip35
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+
+skip35:
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip36
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip36:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip37
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VMINPS Z1, Z0, Z2
+	VMINPS Z0, Z1, Z0
+	VPORD  Z0, Z2, Z0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip37:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip38
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VMINPS Z1, Z0, Z2
+	VMINPS Z0, Z1, Z0
+	VPORD  Z0, Z2, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip38:
+skip34:
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func MinimumRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
 // Requires: AVX
 TEXT ·MinimumRowsF32(SB), NOSPLIT, $0-98
@@ -4990,9 +10495,9 @@ skip23:
 	VZEROUPPER
 	RET
 
-// func ClipF32(dst []float32, x []float32, low float32, high float32)
+// func clipF32By256(dst []float32, x []float32, low float32, high float32)
 // Requires: AVX, AVX2
-TEXT ·ClipF32(SB), NOSPLIT, $0-56
+TEXT ·clipF32By256(SB), NOSPLIT, $0-56
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	VMOVSS       low+48(FP), X0
@@ -5127,6 +10632,174 @@ skip7:
 	ADDQ   $+4, CX
 
 skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func clipF32By512(dst []float32, x []float32, low float32, high float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·clipF32By512(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VMOVSS       low+48(FP), X0
+	VBROADCASTSS X0, Z0
+	VMOVSS       high+52(FP), X1
+	VBROADCASTSS X1, Z1
+	MOVQ         dst_len+8(FP), DX
+	CMPQ         DX, $+64
+	JLT          skip1
+
+loop2:
+	VMOVUPS  (CX), Z2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z2
+	VPORD    Z2, Z3, Z2
+	VMINPS   Z1, Z2, Z3
+	VMINPS   Z2, Z1, Z2
+	VPORD    Z2, Z3, Z2
+	VMOVUPS  Z2, (AX)
+	VMOVUPS  64(CX), Z2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z2
+	VPORD    Z2, Z3, Z2
+	VMINPS   Z1, Z2, Z3
+	VMINPS   Z2, Z1, Z2
+	VPORD    Z2, Z3, Z2
+	VMOVUPS  Z2, 64(AX)
+	VMOVUPS  128(CX), Z2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z2
+	VPORD    Z2, Z3, Z2
+	VMINPS   Z1, Z2, Z3
+	VMINPS   Z2, Z1, Z2
+	VPORD    Z2, Z3, Z2
+	VMOVUPS  Z2, 128(AX)
+	VMOVUPS  192(CX), Z2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z2
+	VPORD    Z2, Z3, Z2
+	VMINPS   Z1, Z2, Z3
+	VMINPS   Z2, Z1, Z2
+	VPORD    Z2, Z3, Z2
+	VMOVUPS  Z2, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, CX
+	SUBQ     $+64, DX
+	CMPQ     DX, $+64
+	JGE      loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS  (CX), Z2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z2
+	VPORD    Z2, Z3, Z2
+	VMINPS   Z1, Z2, Z3
+	VMINPS   Z2, Z1, Z2
+	VPORD    Z2, Z3, Z2
+	VMOVUPS  Z2, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, DX
+	CMPQ     DX, $+16
+	JGE      loop4
+
+skip3:
+	CMPQ     DX, $+0
+	JEQ      skip5
+	MOVQ     DX, BX
+	ANDQ     $+8, BX
+	CMPQ     BX, $+0
+	JEQ      skip6
+	VMOVUPS  (CX), Y2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z2
+	VPORD    Z2, Z3, Z2
+	VMINPS   Z1, Z2, Z3
+	VMINPS   Z2, Z1, Z2
+	VPORD    Z2, Z3, Z2
+	VMOVUPS  Y2, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+
+skip6:
+	MOVQ     DX, BX
+	ANDQ     $+4, BX
+	CMPQ     BX, $+0
+	JEQ      skip7
+	VMOVUPS  (CX), X2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z2
+	VPORD    Z2, Z3, Z2
+	VMINPS   Z1, Z2, Z3
+	VMINPS   Z2, Z1, Z2
+	VPORD    Z2, Z3, Z2
+	VMOVUPS  X2, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+
+skip7:
+	MOVQ     DX, BX
+	ANDQ     $+2, BX
+	CMPQ     BX, $+0
+	JEQ      skip8
+	VMOVSD   (CX), X2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z2
+	VPORD    Z2, Z3, Z2
+	VMINPS   Z1, Z2, Z3
+	VMINPS   Z2, Z1, Z2
+	VPORD    Z2, Z3, Z2
+	VMOVSD   X2, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+
+skip8:
+	ANDQ     $+1, DX
+	CMPQ     DX, $+0
+	JEQ      skip9
+	VMOVSS   (CX), X2
+	VMAXPS   Z0, Z2, Z3
+	VMAXPS   Z2, Z0, Z4
+	VPANDD   Z4, Z3, Z3
+	VCMPPS   $0x03, Z0, Z2, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z3, Z0
+	VMINPS   Z1, Z0, Z2
+	VMINPS   Z0, Z1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+
+skip9:
 skip5:
 	VZEROUPPER
 	RET

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func AbsF32(dst, x []float32)
-TEXT ·AbsF32(SB), NOSPLIT, $0-48
+TEXT ·absF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -92,7 +92,7 @@ skip5:
 	RET
 
 // func ReluF32(dst, x []float32)
-TEXT ·ReluF32(SB), NOSPLIT, $0-48
+TEXT ·reluF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -196,7 +196,7 @@ skip5:
 	RET
 
 // func SqrtF32(dst, x []float32)
-TEXT ·SqrtF32(SB), NOSPLIT, $0-48
+TEXT ·sqrtF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -279,7 +279,7 @@ skip5:
 	RET
 
 // func RsqrtF32(dst, x []float32)
-TEXT ·RsqrtF32(SB), NOSPLIT, $0-48
+TEXT ·rsqrtF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -384,7 +384,7 @@ skip5:
 	RET
 
 // func ExpF32(dst, x []float32)
-TEXT ·ExpF32(SB), NOSPLIT, $0-48
+TEXT ·expF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -815,7 +815,7 @@ skip5:
 	RET
 
 // func LogF32(dst, x []float32)
-TEXT ·LogF32(SB), NOSPLIT, $0-48
+TEXT ·logF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -1351,7 +1351,7 @@ skip5:
 	RET
 
 // func ErfF32(dst, x []float32)
-TEXT ·ErfF32(SB), NOSPLIT, $0-48
+TEXT ·erfF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -1979,7 +1979,7 @@ skip5:
 	RET
 
 // func TanhF32(dst, x []float32)
-TEXT ·TanhF32(SB), NOSPLIT, $0-48
+TEXT ·tanhF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -2415,7 +2415,7 @@ skip5:
 	RET
 
 // func SigmoidF32(dst, x []float32)
-TEXT ·SigmoidF32(SB), NOSPLIT, $0-48
+TEXT ·sigmoidF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -2817,7 +2817,7 @@ skip5:
 	RET
 
 // func SiluF32(dst, x []float32)
-TEXT ·SiluF32(SB), NOSPLIT, $0-48
+TEXT ·siluF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -3186,7 +3186,7 @@ skip5:
 	RET
 
 // func GeluF32(dst, x []float32)
-TEXT ·GeluF32(SB), NOSPLIT, $0-48
+TEXT ·geluF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -3704,7 +3704,7 @@ skip5:
 	RET
 
 // func GeluTanhF32(dst, x []float32)
-TEXT ·GeluTanhF32(SB), NOSPLIT, $0-48
+TEXT ·geluTanhF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
 	MOVD dst_base+0(FP), R1
 	MOVD x_base+24(FP), R2
@@ -4112,7 +4112,7 @@ skip5:
 	RET
 
 // func DivF32(dst, x, y []float32, stream bool)
-TEXT ·DivF32(SB), NOSPLIT, $0-73
+TEXT ·divF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -4730,7 +4730,7 @@ skip23:
 	RET
 
 // func MaximumF32(dst, x, y []float32, stream bool)
-TEXT ·MaximumF32(SB), NOSPLIT, $0-73
+TEXT ·maximumF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -5348,7 +5348,7 @@ skip23:
 	RET
 
 // func MinimumF32(dst, x, y []float32, stream bool)
-TEXT ·MinimumF32(SB), NOSPLIT, $0-73
+TEXT ·minimumF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -5966,7 +5966,7 @@ skip23:
 	RET
 
 // func ClipF32(dst, x []float32, low, high float32)
-TEXT ·ClipF32(SB), NOSPLIT, $0-56
+TEXT ·clipF32By256(SB), NOSPLIT, $0-56
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	FMOVS low+48(FP), F0
@@ -6213,4 +6213,8 @@ DATA constants<>+1152(SB)/8, $0xc0135761c0135761
 DATA constants<>+1160(SB)/8, $0xc0135761c0135761
 DATA constants<>+1168(SB)/8, $0x0000000000000000
 DATA constants<>+1176(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1184
+DATA constants<>+1184(SB)/8, $0x0000000000000000
+DATA constants<>+1192(SB)/8, $0x0000000000000000
+DATA constants<>+1200(SB)/8, $0x0000000000000000
+DATA constants<>+1208(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1216

@@ -5,71 +5,227 @@
 package simd
 
 // AbsF32 sets dst, which may be x, to |x|.
-//
+func (isa ISA) AbsF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formAbsF32) {
+		absF32By512(dst, x)
+	} else {
+		absF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func AbsF32(dst, x []float32)
+func absF32By256(dst, x []float32)
+
+//go:noescape
+func absF32By512(dst, x []float32)
+
+var formAbsF32 form
 
 // ReluF32 sets dst, which may be x, to max(x, 0), or NaN for NaN.
-//
+func (isa ISA) ReluF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formReluF32) {
+		reluF32By512(dst, x)
+	} else {
+		reluF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func ReluF32(dst, x []float32)
+func reluF32By256(dst, x []float32)
+
+//go:noescape
+func reluF32By512(dst, x []float32)
+
+var formReluF32 form
 
 // SqrtF32 sets dst, which may be x, to the square root of x.
-//
+func (isa ISA) SqrtF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formSqrtF32) {
+		sqrtF32By512(dst, x)
+	} else {
+		sqrtF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func SqrtF32(dst, x []float32)
+func sqrtF32By256(dst, x []float32)
+
+//go:noescape
+func sqrtF32By512(dst, x []float32)
+
+var formSqrtF32 form
 
 // RsqrtF32 sets dst, which may be x, to 1/sqrt(x).
-//
+func (isa ISA) RsqrtF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formRsqrtF32) {
+		rsqrtF32By512(dst, x)
+	} else {
+		rsqrtF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func RsqrtF32(dst, x []float32)
+func rsqrtF32By256(dst, x []float32)
+
+//go:noescape
+func rsqrtF32By512(dst, x []float32)
+
+var formRsqrtF32 form
 
 // ExpF32 sets dst, which may be x, to e^x.
-//
+func (isa ISA) ExpF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formExpF32) {
+		expF32By512(dst, x)
+	} else {
+		expF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func ExpF32(dst, x []float32)
+func expF32By256(dst, x []float32)
+
+//go:noescape
+func expF32By512(dst, x []float32)
+
+var formExpF32 form
 
 // LogF32 sets dst, which may be x, to the natural logarithm of x.
-//
+func (isa ISA) LogF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formLogF32) {
+		logF32By512(dst, x)
+	} else {
+		logF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func LogF32(dst, x []float32)
+func logF32By256(dst, x []float32)
+
+//go:noescape
+func logF32By512(dst, x []float32)
+
+var formLogF32 form
 
 // ErfF32 sets dst, which may be x, to the error function of x.
-//
+func (isa ISA) ErfF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formErfF32) {
+		erfF32By512(dst, x)
+	} else {
+		erfF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func ErfF32(dst, x []float32)
+func erfF32By256(dst, x []float32)
+
+//go:noescape
+func erfF32By512(dst, x []float32)
+
+var formErfF32 form
 
 // TanhF32 sets dst, which may be x, to the hyperbolic tangent of x.
-//
+func (isa ISA) TanhF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formTanhF32) {
+		tanhF32By512(dst, x)
+	} else {
+		tanhF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func TanhF32(dst, x []float32)
+func tanhF32By256(dst, x []float32)
+
+//go:noescape
+func tanhF32By512(dst, x []float32)
+
+var formTanhF32 form
 
 // SigmoidF32 sets dst, which may be x, to 1/(1 + e^-x).
-//
+func (isa ISA) SigmoidF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formSigmoidF32) {
+		sigmoidF32By512(dst, x)
+	} else {
+		sigmoidF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func SigmoidF32(dst, x []float32)
+func sigmoidF32By256(dst, x []float32)
+
+//go:noescape
+func sigmoidF32By512(dst, x []float32)
+
+var formSigmoidF32 form
 
 // SiluF32 sets dst, which may be x, to x·sigmoid(x).
-//
+func (isa ISA) SiluF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formSiluF32) {
+		siluF32By512(dst, x)
+	} else {
+		siluF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func SiluF32(dst, x []float32)
+func siluF32By256(dst, x []float32)
+
+//go:noescape
+func siluF32By512(dst, x []float32)
+
+var formSiluF32 form
 
 // GeluF32 sets dst, which may be x, to x times the normal distribution function of x.
-//
+func (isa ISA) GeluF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formGeluF32) {
+		geluF32By512(dst, x)
+	} else {
+		geluF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func GeluF32(dst, x []float32)
+func geluF32By256(dst, x []float32)
+
+//go:noescape
+func geluF32By512(dst, x []float32)
+
+var formGeluF32 form
 
 // GeluTanhF32 sets dst, which may be x, to the approximation of gelu that uses tanh.
-//
+func (isa ISA) GeluTanhF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formGeluTanhF32) {
+		geluTanhF32By512(dst, x)
+	} else {
+		geluTanhF32By256(dst, x)
+	}
+}
+
 //go:noescape
-func GeluTanhF32(dst, x []float32)
+func geluTanhF32By256(dst, x []float32)
+
+//go:noescape
+func geluTanhF32By512(dst, x []float32)
+
+var formGeluTanhF32 form
 
 // DivF32 sets dst to x / y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) DivF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formDivF32) {
+		divF32By512(dst, x, y, stream)
+	} else {
+		divF32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func DivF32(dst, x, y []float32, stream bool)
+func divF32By256(dst, x, y []float32, stream bool)
+
+//go:noescape
+func divF32By512(dst, x, y []float32, stream bool)
+
+var formDivF32 form
 
 // DivRowsF32 is DivF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -79,10 +235,22 @@ func DivRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats
 
 // MaximumF32 sets dst to max(x, y), as in Go.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) MaximumF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formMaximumF32) {
+		maximumF32By512(dst, x, y, stream)
+	} else {
+		maximumF32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func MaximumF32(dst, x, y []float32, stream bool)
+func maximumF32By256(dst, x, y []float32, stream bool)
+
+//go:noescape
+func maximumF32By512(dst, x, y []float32, stream bool)
+
+var formMaximumF32 form
 
 // MaximumRowsF32 is MaximumF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -92,10 +260,22 @@ func MaximumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRep
 
 // MinimumF32 sets dst to min(x, y), as in Go.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-//
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (isa ISA) MinimumF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formMinimumF32) {
+		minimumF32By512(dst, x, y, stream)
+	} else {
+		minimumF32By256(dst, x, y, stream)
+	}
+}
+
 //go:noescape
-func MinimumF32(dst, x, y []float32, stream bool)
+func minimumF32By256(dst, x, y []float32, stream bool)
+
+//go:noescape
+func minimumF32By512(dst, x, y []float32, stream bool)
+
+var formMinimumF32 form
 
 // MinimumRowsF32 is MinimumF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -104,6 +284,75 @@ func MinimumF32(dst, x, y []float32, stream bool)
 func MinimumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // ClipF32 sets dst to min(max(x, low), high).
-//
+func (isa ISA) ClipF32(dst, x []float32, low, high float32) {
+	if onAMD64 && isa.runs(&formClipF32) {
+		clipF32By512(dst, x, low, high)
+	} else {
+		clipF32By256(dst, x, low, high)
+	}
+}
+
 //go:noescape
-func ClipF32(dst, x []float32, low, high float32)
+func clipF32By256(dst, x []float32, low, high float32)
+
+//go:noescape
+func clipF32By512(dst, x []float32, low, high float32)
+
+var formClipF32 form
+
+func init() {
+	formAbsF32.register("AbsF32", func(isa ISA, t *trial) {
+		isa.AbsF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formReluF32.register("ReluF32", func(isa ISA, t *trial) {
+		isa.ReluF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formSqrtF32.register("SqrtF32", func(isa ISA, t *trial) {
+		isa.SqrtF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formRsqrtF32.register("RsqrtF32", func(isa ISA, t *trial) {
+		isa.RsqrtF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formExpF32.register("ExpF32", func(isa ISA, t *trial) {
+		isa.ExpF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formLogF32.register("LogF32", func(isa ISA, t *trial) {
+		isa.LogF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formErfF32.register("ErfF32", func(isa ISA, t *trial) {
+		isa.ErfF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formTanhF32.register("TanhF32", func(isa ISA, t *trial) {
+		isa.TanhF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formSigmoidF32.register("SigmoidF32", func(isa ISA, t *trial) {
+		isa.SigmoidF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formSiluF32.register("SiluF32", func(isa ISA, t *trial) {
+		isa.SiluF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formGeluF32.register("GeluF32", func(isa ISA, t *trial) {
+		isa.GeluF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formGeluTanhF32.register("GeluTanhF32", func(isa ISA, t *trial) {
+		isa.GeluTanhF32(filled[float32](t, 511), filled[float32](t, 511))
+	})
+	formDivF32.register("DivF32", func(isa ISA, t *trial) {
+		isa.DivF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.DivF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.DivF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
+	})
+	formMaximumF32.register("MaximumF32", func(isa ISA, t *trial) {
+		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
+	})
+	formMinimumF32.register("MinimumF32", func(isa ISA, t *trial) {
+		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
+	})
+	formClipF32.register("ClipF32", func(isa ISA, t *trial) {
+		isa.ClipF32(filled[float32](t, 511), filled[float32](t, 511), 0.6, 0.90000004)
+	})
+}

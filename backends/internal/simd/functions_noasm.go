@@ -5,45 +5,45 @@
 package simd
 
 // AbsF32 sets dst, which may be x, to |x|.
-func AbsF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) AbsF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // ReluF32 sets dst, which may be x, to max(x, 0), or NaN for NaN.
-func ReluF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) ReluF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // SqrtF32 sets dst, which may be x, to the square root of x.
-func SqrtF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) SqrtF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // RsqrtF32 sets dst, which may be x, to 1/sqrt(x).
-func RsqrtF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) RsqrtF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // ExpF32 sets dst, which may be x, to e^x.
-func ExpF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) ExpF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // LogF32 sets dst, which may be x, to the natural logarithm of x.
-func LogF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) LogF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // ErfF32 sets dst, which may be x, to the error function of x.
-func ErfF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) ErfF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // TanhF32 sets dst, which may be x, to the hyperbolic tangent of x.
-func TanhF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) TanhF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // SigmoidF32 sets dst, which may be x, to 1/(1 + e^-x).
-func SigmoidF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) SigmoidF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // SiluF32 sets dst, which may be x, to x·sigmoid(x).
-func SiluF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) SiluF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // GeluF32 sets dst, which may be x, to x times the normal distribution function of x.
-func GeluF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) GeluF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // GeluTanhF32 sets dst, which may be x, to the approximation of gelu that uses tanh.
-func GeluTanhF32(dst, x []float32) { panic("no vector kernels on this architecture") }
+func (ISA) GeluTanhF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
 // DivF32 sets dst to x / y.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func DivF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) DivF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
 
 // DivRowsF32 is DivF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -53,8 +53,10 @@ func DivRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats
 
 // MaximumF32 sets dst to max(x, y), as in Go.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func MaximumF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) MaximumF32(dst, x, y []float32, stream bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // MaximumRowsF32 is MaximumF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -64,8 +66,10 @@ func MaximumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRep
 
 // MinimumF32 sets dst to min(x, y), as in Go.
 // One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 32 bytes, and is written past the caches.
-func MinimumF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
+// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
+func (ISA) MinimumF32(dst, x, y []float32, stream bool) {
+	panic("no vector kernels on this architecture")
+}
 
 // MinimumRowsF32 is MinimumF32 for each run of width elements in dst. The rows of x
 // and y start a step apart, and are single elements in the one that repeats.
@@ -74,4 +78,6 @@ func MinimumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRep
 }
 
 // ClipF32 sets dst to min(max(x, low), high).
-func ClipF32(dst, x []float32, low, high float32) { panic("no vector kernels on this architecture") }
+func (ISA) ClipF32(dst, x []float32, low, high float32) {
+	panic("no vector kernels on this architecture")
+}

@@ -2,34 +2,39 @@
 
 #include "textflag.h"
 
-// func MulPanelF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep int)
-TEXT ·MulPanelF32(SB), NOSPLIT, $0-96
+// func MulPanelsF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+TEXT ·mulPanelsF32By256(SB), NOSPLIT, $0-136
+
+strip1:
+	MOVD panels+96(FP), R0
+	CMP $1, R0
+	BLT done2
 	MOVD $0, R0
 	MOVD ahead+32(FP), R1
 
-next1:
+next3:
 	MOVD rows+40(FP), R2
 	SUB R0, R2, R2
 	CMP $10, R2
-	BGT rows6_8
+	BGT rows6_10
 	CMP $8, R2
-	BGT rows5_7
+	BGT rows5_9
 	CMP $6, R2
-	BGT rows4_6
+	BGT rows4_8
 	CMP $0, R2
-	BEQ rows0_2
+	BEQ rows0_4
 	CMP $1, R2
-	BEQ rows1_3
+	BEQ rows1_5
 	CMP $2, R2
-	BEQ rows2_4
+	BEQ rows2_6
 	CMP $3, R2
-	BEQ rows3_5
+	BEQ rows3_7
 	CMP $4, R2
-	BEQ rows4_6
+	BEQ rows4_8
 	CMP $5, R2
-	BEQ rows5_7
+	BEQ rows5_9
 
-rows6_8:
+rows6_10:
 	MOVD fromStride+64(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -89,9 +94,9 @@ rows6_8:
 	MOVD depth+48(FP), R10
 	MOVD aheadStep+88(FP), R11
 	CMP $4, R10
-	BLT skip9
+	BLT skip11
 
-loop10:
+loop12:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R11, R1, R1
 	FLDPQ 0(R8), (F24, F25)
@@ -236,13 +241,13 @@ loop10:
 	ADD $16, R2, R2
 	SUB $4, R10, R10
 	CMP $4, R10
-	BGE loop10
+	BGE loop12
 
-skip9:
+skip11:
 	CMP $1, R10
-	BLT skip11
+	BLT skip13
 
-loop12:
+loop14:
 	FLDPQ 0(R8), (F24, F25)
 	FLDPQ 32(R8), (F26, F27)
 	FMOVS 0(R3), F28
@@ -284,9 +289,9 @@ loop12:
 	ADD $4, R2, R2
 	SUB $1, R10, R10
 	CMP $1, R10
-	BGE loop12
+	BGE loop14
 
-skip11:
+skip13:
 	MOVD cStride+56(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -311,9 +316,9 @@ skip11:
 	FSTPQ (F22, F23), 32(R3)
 	ADD R2, R3, R3
 	ADD $6, R0, R0
-	B next1
+	B next3
 
-rows5_7:
+rows5_9:
 	MOVD fromStride+64(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -367,9 +372,9 @@ rows5_7:
 	MOVD depth+48(FP), R9
 	MOVD aheadStep+88(FP), R10
 	CMP $4, R9
-	BLT skip13
+	BLT skip15
 
-loop14:
+loop16:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R10, R1, R1
 	FLDPQ 0(R7), (F20, F21)
@@ -493,13 +498,13 @@ loop14:
 	ADD $16, R2, R2
 	SUB $4, R9, R9
 	CMP $4, R9
-	BGE loop14
+	BGE loop16
 
-skip13:
+skip15:
 	CMP $1, R9
-	BLT skip15
+	BLT skip17
 
-loop16:
+loop18:
 	FLDPQ 0(R7), (F20, F21)
 	FLDPQ 32(R7), (F22, F23)
 	FMOVS 0(R3), F24
@@ -535,9 +540,9 @@ loop16:
 	ADD $4, R2, R2
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop16
+	BGE loop18
 
-skip15:
+skip17:
 	MOVD cStride+56(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -559,9 +564,9 @@ skip15:
 	FSTPQ (F18, F19), 32(R3)
 	ADD R2, R3, R3
 	ADD $5, R0, R0
-	B next1
+	B next3
 
-rows4_6:
+rows4_8:
 	MOVD fromStride+64(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -608,9 +613,9 @@ rows4_6:
 	MOVD depth+48(FP), R8
 	MOVD aheadStep+88(FP), R9
 	CMP $4, R8
-	BLT skip17
+	BLT skip19
 
-loop18:
+loop20:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R9, R1, R1
 	FLDPQ 0(R6), (F16, F17)
@@ -713,13 +718,13 @@ loop18:
 	ADD $16, R2, R2
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop18
+	BGE loop20
 
-skip17:
+skip19:
 	CMP $1, R8
-	BLT skip19
+	BLT skip21
 
-loop20:
+loop22:
 	FLDPQ 0(R6), (F16, F17)
 	FLDPQ 32(R6), (F18, F19)
 	FMOVS 0(R3), F20
@@ -749,9 +754,9 @@ loop20:
 	ADD $4, R2, R2
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop20
+	BGE loop22
 
-skip19:
+skip21:
 	MOVD cStride+56(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -770,9 +775,9 @@ skip19:
 	FSTPQ (F14, F15), 32(R3)
 	ADD R2, R3, R3
 	ADD $4, R0, R0
-	B next1
+	B next3
 
-rows3_5:
+rows3_7:
 	MOVD fromStride+64(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -814,9 +819,9 @@ rows3_5:
 	MOVD depth+48(FP), R7
 	MOVD aheadStep+88(FP), R8
 	CMP $4, R7
-	BLT skip21
+	BLT skip23
 
-loop22:
+loop24:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R8, R1, R1
 	FLDPQ 0(R5), (F12, F13)
@@ -898,13 +903,13 @@ loop22:
 	ADD $16, R2, R2
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop22
+	BGE loop24
 
-skip21:
+skip23:
 	CMP $1, R7
-	BLT skip23
+	BLT skip25
 
-loop24:
+loop26:
 	FLDPQ 0(R5), (F12, F13)
 	FLDPQ 32(R5), (F14, F15)
 	FMOVS 0(R3), F16
@@ -928,9 +933,9 @@ loop24:
 	ADD $4, R2, R2
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop24
+	BGE loop26
 
-skip23:
+skip25:
 	MOVD cStride+56(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -946,9 +951,9 @@ skip23:
 	FSTPQ (F10, F11), 32(R3)
 	ADD R2, R3, R3
 	ADD $3, R0, R0
-	B next1
+	B next3
 
-rows2_4:
+rows2_6:
 	MOVD fromStride+64(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -983,9 +988,9 @@ rows2_4:
 	MOVD depth+48(FP), R6
 	MOVD aheadStep+88(FP), R7
 	CMP $4, R6
-	BLT skip25
+	BLT skip27
 
-loop26:
+loop28:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R7, R1, R1
 	FLDPQ 0(R4), (F8, F9)
@@ -1046,13 +1051,13 @@ loop26:
 	ADD $16, R2, R2
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop26
+	BGE loop28
 
-skip25:
+skip27:
 	CMP $1, R6
-	BLT skip27
+	BLT skip29
 
-loop28:
+loop30:
 	FLDPQ 0(R4), (F8, F9)
 	FLDPQ 32(R4), (F10, F11)
 	FMOVS 0(R3), F12
@@ -1070,9 +1075,9 @@ loop28:
 	ADD $4, R2, R2
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop28
+	BGE loop30
 
-skip27:
+skip29:
 	MOVD cStride+56(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -1085,9 +1090,9 @@ skip27:
 	FSTPQ (F6, F7), 32(R3)
 	ADD R2, R3, R3
 	ADD $2, R0, R0
-	B next1
+	B next3
 
-rows1_3:
+rows1_5:
 	MOVD fromStride+64(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -1115,9 +1120,9 @@ rows1_3:
 	MOVD depth+48(FP), R5
 	MOVD aheadStep+88(FP), R6
 	CMP $4, R5
-	BLT skip29
+	BLT skip31
 
-loop30:
+loop32:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R6, R1, R1
 	FLDPQ 0(R3), (F4, F5)
@@ -1157,13 +1162,13 @@ loop30:
 	ADD $16, R2, R2
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop30
+	BGE loop32
 
-skip29:
+skip31:
 	CMP $1, R5
-	BLT skip31
+	BLT skip33
 
-loop32:
+loop34:
 	FLDPQ 0(R3), (F4, F5)
 	FLDPQ 32(R3), (F6, F7)
 	FMOVS 0(R2), F8
@@ -1175,9 +1180,9 @@ loop32:
 	ADD $4, R2, R2
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop32
+	BGE loop34
 
-skip31:
+skip33:
 	MOVD cStride+56(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -1187,39 +1192,75 @@ skip31:
 	FSTPQ (F2, F3), 32(R3)
 	ADD R2, R3, R3
 	ADD $1, R0, R0
-	B next1
+	B next3
 
-rows0_2:
+rows0_4:
+	MOVD panels+96(FP), R0
+	SUB $1, R0, R0
+	CMP $0, R0
+	BNE skip35
 	RET
 
-// func MulPanelIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep int)
-TEXT ·MulPanelIndexedF32(SB), NOSPLIT, $0-112
+skip35:
+	MOVD R0, panels+96(FP)
+	MOVD c+0(FP), R0
+	MOVD cGap+104(FP), R1
+	LSL $2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, c+0(FP)
+	MOVD from+8(FP), R0
+	MOVD fromGap+112(FP), R1
+	LSL $2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, from+8(FP)
+	MOVD b+24(FP), R0
+	MOVD bGap+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, b+24(FP)
+	MOVD ahead+32(FP), R0
+	MOVD aheadGap+128(FP), R1
+	LSL $2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, ahead+32(FP)
+	B strip1
+
+done2:
+	RET
+
+// func MulPanelsIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+TEXT ·mulPanelsIndexedF32By256(SB), NOSPLIT, $0-152
+
+strip1:
+	MOVD panels+112(FP), R0
+	CMP $1, R0
+	BLT done2
 	MOVD $0, R0
 	MOVD ahead+32(FP), R1
 
-next1:
+next3:
 	MOVD rowAt_len+48(FP), R2
 	SUB R0, R2, R2
 	CMP $10, R2
-	BGT rows6_8
+	BGT rows6_10
 	CMP $8, R2
-	BGT rows5_7
+	BGT rows5_9
 	CMP $6, R2
-	BGT rows4_6
+	BGT rows4_8
 	CMP $0, R2
-	BEQ rows0_2
+	BEQ rows0_4
 	CMP $1, R2
-	BEQ rows1_3
+	BEQ rows1_5
 	CMP $2, R2
-	BEQ rows2_4
+	BEQ rows2_6
 	CMP $3, R2
-	BEQ rows3_5
+	BEQ rows3_7
 	CMP $4, R2
-	BEQ rows4_6
+	BEQ rows4_8
 	CMP $5, R2
-	BEQ rows5_7
+	BEQ rows5_9
 
-rows6_8:
+rows6_10:
 	MOVD fromStride+96(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -1290,9 +1331,9 @@ rows6_8:
 	MOVD depthAt_len+72(FP), R10
 	MOVD aheadStep+104(FP), R11
 	CMP $4, R10
-	BLT skip9
+	BLT skip11
 
-loop10:
+loop12:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R11, R1, R1
 	MOVW 0(R9), R12
@@ -1433,13 +1474,13 @@ loop10:
 	ADD $16, R9, R9
 	SUB $4, R10, R10
 	CMP $4, R10
-	BGE loop10
+	BGE loop12
 
-skip9:
+skip11:
 	CMP $1, R10
-	BLT skip11
+	BLT skip13
 
-loop12:
+loop14:
 	MOVW 0(R9), R11
 	FLDPQ 0(R3), (F24, F25)
 	FLDPQ 32(R3), (F26, F27)
@@ -1477,9 +1518,9 @@ loop12:
 	ADD $4, R9, R9
 	SUB $1, R10, R10
 	CMP $1, R10
-	BGE loop12
+	BGE loop14
 
-skip11:
+skip13:
 	MOVD cStride+88(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -1504,9 +1545,9 @@ skip11:
 	FSTPQ (F22, F23), 32(R3)
 	ADD R2, R3, R3
 	ADD $6, R0, R0
-	B next1
+	B next3
 
-rows5_7:
+rows5_9:
 	MOVD fromStride+96(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -1569,9 +1610,9 @@ rows5_7:
 	MOVD depthAt_len+72(FP), R9
 	MOVD aheadStep+104(FP), R10
 	CMP $4, R9
-	BLT skip13
+	BLT skip15
 
-loop14:
+loop16:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R10, R1, R1
 	MOVW 0(R8), R11
@@ -1692,13 +1733,13 @@ loop14:
 	ADD $16, R8, R8
 	SUB $4, R9, R9
 	CMP $4, R9
-	BGE loop14
+	BGE loop16
 
-skip13:
+skip15:
 	CMP $1, R9
-	BLT skip15
+	BLT skip17
 
-loop16:
+loop18:
 	MOVW 0(R8), R10
 	FLDPQ 0(R3), (F20, F21)
 	FLDPQ 32(R3), (F22, F23)
@@ -1731,9 +1772,9 @@ loop16:
 	ADD $4, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop16
+	BGE loop18
 
-skip15:
+skip17:
 	MOVD cStride+88(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -1755,9 +1796,9 @@ skip15:
 	FSTPQ (F18, F19), 32(R3)
 	ADD R2, R3, R3
 	ADD $5, R0, R0
-	B next1
+	B next3
 
-rows4_6:
+rows4_8:
 	MOVD fromStride+96(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -1811,9 +1852,9 @@ rows4_6:
 	MOVD depthAt_len+72(FP), R8
 	MOVD aheadStep+104(FP), R9
 	CMP $4, R8
-	BLT skip17
+	BLT skip19
 
-loop18:
+loop20:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R9, R1, R1
 	MOVW 0(R7), R10
@@ -1914,13 +1955,13 @@ loop18:
 	ADD $16, R7, R7
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop18
+	BGE loop20
 
-skip17:
+skip19:
 	CMP $1, R8
-	BLT skip19
+	BLT skip21
 
-loop20:
+loop22:
 	MOVW 0(R7), R9
 	FLDPQ 0(R3), (F16, F17)
 	FLDPQ 32(R3), (F18, F19)
@@ -1948,9 +1989,9 @@ loop20:
 	ADD $4, R7, R7
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop20
+	BGE loop22
 
-skip19:
+skip21:
 	MOVD cStride+88(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -1969,9 +2010,9 @@ skip19:
 	FSTPQ (F14, F15), 32(R3)
 	ADD R2, R3, R3
 	ADD $4, R0, R0
-	B next1
+	B next3
 
-rows3_5:
+rows3_7:
 	MOVD fromStride+96(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -2018,9 +2059,9 @@ rows3_5:
 	MOVD depthAt_len+72(FP), R7
 	MOVD aheadStep+104(FP), R8
 	CMP $4, R7
-	BLT skip21
+	BLT skip23
 
-loop22:
+loop24:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R8, R1, R1
 	MOVW 0(R6), R9
@@ -2101,13 +2142,13 @@ loop22:
 	ADD $16, R6, R6
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop22
+	BGE loop24
 
-skip21:
+skip23:
 	CMP $1, R7
-	BLT skip23
+	BLT skip25
 
-loop24:
+loop26:
 	MOVW 0(R6), R8
 	FLDPQ 0(R3), (F12, F13)
 	FLDPQ 32(R3), (F14, F15)
@@ -2130,9 +2171,9 @@ loop24:
 	ADD $4, R6, R6
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop24
+	BGE loop26
 
-skip23:
+skip25:
 	MOVD cStride+88(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -2148,9 +2189,9 @@ skip23:
 	FSTPQ (F10, F11), 32(R3)
 	ADD R2, R3, R3
 	ADD $3, R0, R0
-	B next1
+	B next3
 
-rows2_4:
+rows2_6:
 	MOVD fromStride+96(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -2188,9 +2229,9 @@ rows2_4:
 	MOVD depthAt_len+72(FP), R6
 	MOVD aheadStep+104(FP), R7
 	CMP $4, R6
-	BLT skip25
+	BLT skip27
 
-loop26:
+loop28:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R7, R1, R1
 	MOVW 0(R5), R8
@@ -2251,13 +2292,13 @@ loop26:
 	ADD $16, R5, R5
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop26
+	BGE loop28
 
-skip25:
+skip27:
 	CMP $1, R6
-	BLT skip27
+	BLT skip29
 
-loop28:
+loop30:
 	MOVW 0(R5), R7
 	FLDPQ 0(R3), (F8, F9)
 	FLDPQ 32(R3), (F10, F11)
@@ -2275,9 +2316,9 @@ loop28:
 	ADD $4, R5, R5
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop28
+	BGE loop30
 
-skip27:
+skip29:
 	MOVD cStride+88(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -2290,9 +2331,9 @@ skip27:
 	FSTPQ (F6, F7), 32(R3)
 	ADD R2, R3, R3
 	ADD $2, R0, R0
-	B next1
+	B next3
 
-rows1_3:
+rows1_5:
 	MOVD fromStride+96(FP), R2
 	LSL $2, R2, R2
 	MOVD from+8(FP), R3
@@ -2321,9 +2362,9 @@ rows1_3:
 	MOVD depthAt_len+72(FP), R5
 	MOVD aheadStep+104(FP), R6
 	CMP $4, R5
-	BLT skip29
+	BLT skip31
 
-loop30:
+loop32:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R6, R1, R1
 	MOVW 0(R4), R7
@@ -2364,13 +2405,13 @@ loop30:
 	ADD $16, R4, R4
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop30
+	BGE loop32
 
-skip29:
+skip31:
 	CMP $1, R5
-	BLT skip31
+	BLT skip33
 
-loop32:
+loop34:
 	MOVW 0(R4), R6
 	FLDPQ 0(R3), (F4, F5)
 	FLDPQ 32(R3), (F6, F7)
@@ -2383,9 +2424,9 @@ loop32:
 	ADD $4, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop32
+	BGE loop34
 
-skip31:
+skip33:
 	MOVD cStride+88(FP), R2
 	LSL $2, R2, R2
 	MOVD c+0(FP), R3
@@ -2395,9 +2436,40 @@ skip31:
 	FSTPQ (F2, F3), 32(R3)
 	ADD R2, R3, R3
 	ADD $1, R0, R0
-	B next1
+	B next3
 
-rows0_2:
+rows0_4:
+	MOVD panels+112(FP), R0
+	SUB $1, R0, R0
+	CMP $0, R0
+	BNE skip35
+	RET
+
+skip35:
+	MOVD R0, panels+112(FP)
+	MOVD c+0(FP), R0
+	MOVD cGap+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, c+0(FP)
+	MOVD from+8(FP), R0
+	MOVD fromGap+128(FP), R1
+	LSL $2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, from+8(FP)
+	MOVD b+24(FP), R0
+	MOVD bGap+136(FP), R1
+	LSL $2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, b+24(FP)
+	MOVD ahead+32(FP), R0
+	MOVD aheadGap+144(FP), R1
+	LSL $2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, ahead+32(FP)
+	B strip1
+
+done2:
 	RET
 
 // func PackPanelsF32(dst, src *float32, panels, depth, srcStride int)

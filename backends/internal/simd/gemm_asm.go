@@ -4,19 +4,48 @@
 
 package simd
 
-// MulPanelF32 sets c = from + a·b, where a is rows by depth and the others are 16 wide.
-// Each element is one chain of fused multiply-adds, in the order of depth. Strides
-// count elements, and from may be c. Meanwhile it prefetches from ahead on, moving
-// by aheadStep bytes for every 2 of depth in every tile of up to 6 rows.
-//
-//go:noescape
-func MulPanelF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep int)
+// TilePanels is the most panels that MulPanelsF32 computes in one pass over a.
+func (isa ISA) TilePanels() int {
+	return [...]int{AVX2: 1, AVX512: 4, NEON: 1}[isa]
+}
 
-// MulPanelIndexedF32 is MulPanelF32 for a dense b, and a matrix whose element i, p is
-// a[rowAt[i]+depthAt[p]].
-//
+// MulPanelsF32 sets c = from + a·b, where a is rows by depth and the others are panels, each 16
+// wide and a gap after the last. Each element is one chain of fused multiply-adds, in
+// the order of depth. Strides and gaps count elements, and from may be c. Meanwhile it
+// prefetches from ahead on, moving by aheadStep bytes for every 2 of depth in every tile.
+func (isa ISA) MulPanelsF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int) {
+	if onAMD64 && isa.runs(&formMulPanelsF32) {
+		mulPanelsF32By512(c, from, a, b, ahead, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap)
+	} else {
+		mulPanelsF32By256(c, from, a, b, ahead, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap)
+	}
+}
+
 //go:noescape
-func MulPanelIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep int)
+func mulPanelsF32By256(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+
+//go:noescape
+func mulPanelsF32By512(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+
+var formMulPanelsF32 form
+
+// MulPanelsIndexedF32 is MulPanelsF32 for a dense b, and a matrix whose element i, p is
+// a[rowAt[i]+depthAt[p]].
+func (isa ISA) MulPanelsIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int) {
+	if onAMD64 && isa.runs(&formMulPanelsIndexedF32) {
+		mulPanelsIndexedF32By512(c, from, a, b, ahead, rowAt, depthAt, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap)
+	} else {
+		mulPanelsIndexedF32By256(c, from, a, b, ahead, rowAt, depthAt, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap)
+	}
+}
+
+//go:noescape
+func mulPanelsIndexedF32By256(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+
+//go:noescape
+func mulPanelsIndexedF32By512(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+
+var formMulPanelsIndexedF32 form
 
 // PackPanelsF32 copies depth rows of 16*panels elements into dense panels, each 16 wide.
 //
@@ -28,7 +57,7 @@ func PackPanelsF32(dst, src *float32, panels, depth, srcStride int)
 //go:noescape
 func CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int)
 
-// AddScaledRowsF32 adds a[p] times row p of b to c, for each p in turn, as MulPanelF32 would.
+// AddScaledRowsF32 adds a[p] times row p of b to c, for each p in turn, as MulPanelsF32 would.
 //
 //go:noescape
 func AddScaledRowsF32(c, a []float32, b *float32, bStride int)
@@ -38,3 +67,58 @@ func AddScaledRowsF32(c, a []float32, b *float32, bStride int)
 //
 //go:noescape
 func AddDotsF32(c, a, b *float32, rows, cols, depth, cStride, aStride, bStride int)
+
+func init() {
+	formMulPanelsF32.register("MulPanelsF32", func(isa ISA, t *trial) {
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 1, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 2, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 3, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 4, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 1, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 2, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 3, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 4, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 1, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 2, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 3, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 4, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 1, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 2, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 3, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 4, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+	})
+	formMulPanelsIndexedF32.register("MulPanelsIndexedF32", func(isa ISA, t *trial) {
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17, 22}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17, 22}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17, 22}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17, 22}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
+	})
+}

@@ -4,17 +4,22 @@
 
 package simd
 
-// MulPanelF32 sets c = from + a·b, where a is rows by depth and the others are 16 wide.
-// Each element is one chain of fused multiply-adds, in the order of depth. Strides
-// count elements, and from may be c. Meanwhile it prefetches from ahead on, moving
-// by aheadStep bytes for every 2 of depth in every tile of up to 6 rows.
-func MulPanelF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep int) {
+// TilePanels is the most panels that MulPanelsF32 computes in one pass over a.
+func (isa ISA) TilePanels() int {
+	return [...]int{AVX2: 1, AVX512: 4, NEON: 1}[isa]
+}
+
+// MulPanelsF32 sets c = from + a·b, where a is rows by depth and the others are panels, each 16
+// wide and a gap after the last. Each element is one chain of fused multiply-adds, in
+// the order of depth. Strides and gaps count elements, and from may be c. Meanwhile it
+// prefetches from ahead on, moving by aheadStep bytes for every 2 of depth in every tile.
+func (ISA) MulPanelsF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int) {
 	panic("no vector kernels on this architecture")
 }
 
-// MulPanelIndexedF32 is MulPanelF32 for a dense b, and a matrix whose element i, p is
+// MulPanelsIndexedF32 is MulPanelsF32 for a dense b, and a matrix whose element i, p is
 // a[rowAt[i]+depthAt[p]].
-func MulPanelIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep int) {
+func (ISA) MulPanelsIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int) {
 	panic("no vector kernels on this architecture")
 }
 
@@ -28,7 +33,7 @@ func CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int) {
 	panic("no vector kernels on this architecture")
 }
 
-// AddScaledRowsF32 adds a[p] times row p of b to c, for each p in turn, as MulPanelF32 would.
+// AddScaledRowsF32 adds a[p] times row p of b to c, for each p in turn, as MulPanelsF32 would.
 func AddScaledRowsF32(c, a []float32, b *float32, bStride int) {
 	panic("no vector kernels on this architecture")
 }

@@ -2997,4 +2997,8 @@ DATA constants<>+512(SB)/8, $0x3fe4000000000000
 DATA constants<>+520(SB)/8, $0x3fe4000000000000
 DATA constants<>+528(SB)/8, $0xffffffffffffffff
 DATA constants<>+536(SB)/8, $0xffffffffffffffff
-GLOBL constants<>(SB), RODATA|NOPTR, $544
+DATA constants<>+544(SB)/8, $0x0000000000000000
+DATA constants<>+552(SB)/8, $0x0000000000000000
+DATA constants<>+560(SB)/8, $0x0000000000000000
+DATA constants<>+568(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $576

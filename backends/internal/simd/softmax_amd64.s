@@ -100,11 +100,11 @@ TEXT ·ExpSumF32(SB), NOSPLIT, $0-60
 	MOVQ         x_base+24(FP), DX
 	VMOVSS       peak+48(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        Y1, Y1, Y1
 	MOVQ         AX, BX
 	SHLQ         $0x02, BX
 	MOVQ         DX, SI
 	ADDQ         BX, SI
+	VPXOR        Y1, Y1, Y1
 	CMPQ         AX, $+32
 	JLT          skip1
 
@@ -383,11 +383,11 @@ TEXT ·LiftedExpSumF32(SB), NOSPLIT, $0-60
 	MOVQ         x_base+24(FP), DX
 	VMOVSS       peak+48(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        Y1, Y1, Y1
 	MOVQ         AX, BX
 	SHLQ         $0x02, BX
 	MOVQ         DX, SI
 	ADDQ         BX, SI
+	VPXOR        Y1, Y1, Y1
 	CMPQ         AX, $+32
 	JLT          skip1
 
@@ -658,9 +658,9 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func SoftmaxF32(dst []float32, x []float32, n int)
+// func softmaxF32By256(dst []float32, x []float32, n int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·SoftmaxF32(SB), NOSPLIT, $0-56
+TEXT ·softmaxF32By256(SB), NOSPLIT, $0-56
 	MOVQ n+48(FP), AX
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -755,7 +755,6 @@ skip7:
 	VMAXPS     Y0, Y1, Y0
 	VPXOR      Y1, Y1, Y1
 	VADDPS     Y1, Y0, Y0
-	VPXOR      Y1, Y1, Y1
 	MOVQ       AX, BX
 	SHLQ       $0x02, BX
 	MOVQ       DX, DI
@@ -763,6 +762,7 @@ skip7:
 	MOVQ       CX, BX
 	MOVQ       DX, R8
 	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
 	CMPQ       R9, $+32
 	JLT        skip11
 
@@ -1114,36 +1114,241 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func FinishSoftmaxF32(dst []float32, x []float32, done int, peak float32, sums *[8]float64)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·FinishSoftmaxF32(SB), NOSPLIT, $0-72
-	MOVQ         done+48(FP), AX
-	SHLQ         $0x02, AX
-	MOVQ         dst_len+8(FP), CX
-	MOVQ         done+48(FP), DX
-	SUBQ         DX, CX
-	MOVQ         dst_base+0(FP), DX
-	ADDQ         AX, DX
-	MOVQ         x_base+24(FP), BX
-	ADDQ         AX, BX
-	VMOVSS       peak+56(FP), X0
-	VBROADCASTSS X0, Y0
-	MOVQ         sums+64(FP), AX
-	VMOVUPS      (AX), Y1
-	MOVQ         CX, AX
-	SHLQ         $0x02, AX
-	MOVQ         BX, SI
-	ADDQ         AX, SI
-	CMPQ         CX, $+32
-	JLT          skip1
+// func softmaxF32By512(dst []float32, x []float32, n int)
+// Requires: AVX, AVX2, AVX512F, FMA3, MMX+
+TEXT ·softmaxF32By512(SB), NOSPLIT, $0-56
+	MOVQ n+48(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ dst_len+8(FP), BX
+	SHLQ $0x02, BX
+	MOVQ CX, SI
+	ADDQ BX, SI
+	CMPQ CX, SI
+	JGE  skip1
 
 loop2:
-	PREFETCHT0   (SI)
-	PREFETCHT0   64(SI)
-	VMOVUPS      (BX), Y2
-	VMOVUPS      32(BX), Y3
-	VMOVUPS      64(BX), Y4
-	VMOVUPS      96(BX), Y5
+	VBROADCASTSS constants<>+0(SB), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VMOVAPS      Z0, Z4
+	MOVQ         DX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+64
+	JLT          skip3
+
+loop4:
+	VMOVUPS (BX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 128(BX), Z7
+	VMOVUPS 192(BX), Z8
+	VMAXPS  Z1, Z5, Z1
+	VMAXPS  Z2, Z6, Z2
+	VMAXPS  Z3, Z7, Z3
+	VMAXPS  Z4, Z8, Z4
+	ADDQ    $+256, BX
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop4
+
+skip3:
+	CMPQ DI, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS (BX), Z5
+	VMAXPS  Z1, Z5, Z1
+	ADDQ    $+64, BX
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop6
+
+skip5:
+	CMPQ       DI, $+0
+	JEQ        skip7
+	MOVQ       DI, R8
+	ANDQ       $+8, R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	VMOVUPS    (BX), Y5
+	VMOVUPS    constants<>+192(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+32, BX
+
+skip8:
+	MOVQ       DI, R8
+	ANDQ       $+4, R8
+	CMPQ       R8, $+0
+	JEQ        skip9
+	VMOVUPS    (BX), X5
+	VMOVUPS    constants<>+256(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+16, BX
+
+skip9:
+	MOVQ       DI, R8
+	ANDQ       $+2, R8
+	CMPQ       R8, $+0
+	JEQ        skip10
+	VMOVSD     (BX), X5
+	VMOVUPS    constants<>+320(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+8, BX
+
+skip10:
+	ANDQ       $+1, DI
+	CMPQ       DI, $+0
+	JEQ        skip11
+	VMOVSS     (BX), X5
+	VMOVUPS    constants<>+384(SB), Z6
+	VPTERNLOGD $0xca, Z0, Z5, Z6
+	VMAXPS     Z1, Z6, Z1
+	ADDQ       $+4, BX
+
+skip11:
+skip7:
+	VMAXPS     Z1, Z2, Z0
+	VMAXPS     Z3, Z4, Z1
+	VMAXPS     Z0, Z1, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VPXORD     Z1, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	MOVQ       AX, BX
+	SHLQ       $0x02, BX
+	MOVQ       DX, DI
+	ADDQ       BX, DI
+	MOVQ       CX, BX
+	MOVQ       DX, R8
+	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
+	CMPQ       R9, $+64
+	JLT        skip12
+
+loop13:
+	PREFETCHT0    (DI)
+	PREFETCHT0    64(DI)
+	PREFETCHT0    128(DI)
+	PREFETCHT0    192(DI)
+	VMOVUPS       (R8), Z2
+	VMOVUPS       64(R8), Z3
+	VMOVUPS       128(R8), Z4
+	VMOVUPS       192(R8), Z5
+	VSUBPS        Z0, Z2, Z2
+	VSUBPS        Z0, Z3, Z3
+	VSUBPS        Z0, Z4, Z4
+	VSUBPS        Z0, Z5, Z5
+	VBROADCASTSS  constants<>+168(SB), Z6
+	VMAXPS        Z2, Z6, Z2
+	VMAXPS        Z3, Z6, Z3
+	VMAXPS        Z4, Z6, Z4
+	VMAXPS        Z5, Z6, Z5
+	VBROADCASTSS  constants<>+172(SB), Z6
+	VBROADCASTSS  constants<>+136(SB), Z7
+	VMOVAPS       Z2, Z8
+	VFMADD213PS   Z6, Z7, Z8
+	VMOVAPS       Z3, Z9
+	VFMADD213PS   Z6, Z7, Z9
+	VMOVAPS       Z4, Z10
+	VFMADD213PS   Z6, Z7, Z10
+	VMOVAPS       Z5, Z11
+	VFMADD213PS   Z6, Z7, Z11
+	VSUBPS        Z6, Z8, Z7
+	VSUBPS        Z6, Z9, Z12
+	VSUBPS        Z6, Z10, Z13
+	VSUBPS        Z6, Z11, Z6
+	VBROADCASTSS  constants<>+140(SB), Z14
+	VFNMADD231PS  Z14, Z7, Z2
+	VFNMADD231PS  Z14, Z12, Z3
+	VFNMADD231PS  Z14, Z13, Z4
+	VFNMADD231PS  Z14, Z6, Z5
+	VBROADCASTSS  constants<>+144(SB), Z6
+	VBROADCASTSS  constants<>+148(SB), Z7
+	VMOVAPS       Z6, Z12
+	VFMADD213PS   Z7, Z2, Z12
+	VMOVAPS       Z6, Z13
+	VFMADD213PS   Z7, Z3, Z13
+	VMOVAPS       Z6, Z14
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+152(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+156(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+160(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VBROADCASTSS  constants<>+164(SB), Z7
+	VFMADD213PS   Z7, Z2, Z12
+	VFMADD213PS   Z7, Z3, Z13
+	VFMADD213PS   Z7, Z4, Z14
+	VFMADD213PS   Z7, Z5, Z6
+	VPSLLD        $0x17, Z8, Z2
+	VPSLLD        $0x17, Z9, Z3
+	VPSLLD        $0x17, Z10, Z4
+	VPSLLD        $0x17, Z11, Z5
+	VMULPS        Z2, Z12, Z2
+	VMULPS        Z3, Z13, Z3
+	VMULPS        Z4, Z14, Z4
+	VMULPS        Z5, Z6, Z5
+	VMOVUPS       Z2, (BX)
+	VMOVUPS       Z3, 64(BX)
+	VMOVUPS       Z4, 128(BX)
+	VMOVUPS       Z5, 192(BX)
+	VEXTRACTF64X4 $0x01, Z2, Y6
+	VEXTRACTF64X4 $0x01, Z3, Y7
+	VEXTRACTF64X4 $0x01, Z4, Y8
+	VEXTRACTF64X4 $0x01, Z5, Y9
+	VADDPS        Y6, Y2, Y2
+	VADDPS        Y7, Y3, Y3
+	VADDPS        Y3, Y2, Y2
+	VPERM2F128    $0x31, Y2, Y2, Y3
+	VADDPS        Y3, Y2, Y2
+	VCVTPS2PD     X2, Y2
+	VADDPD        Y2, Y1, Y1
+	VADDPS        Y8, Y4, Y2
+	VADDPS        Y9, Y5, Y3
+	VADDPS        Y3, Y2, Y2
+	VPERM2F128    $0x31, Y2, Y2, Y3
+	VADDPS        Y3, Y2, Y2
+	VCVTPS2PD     X2, Y2
+	VADDPD        Y2, Y1, Y1
+	ADDQ          $+256, BX
+	ADDQ          $+256, R8
+	ADDQ          $+256, DI
+	SUBQ          $+64, R9
+	CMPQ          R9, $+64
+	JGE           loop13
+
+skip12:
+	CMPQ R9, $+32
+	JLT  skip14
+
+loop15:
+	PREFETCHT0   (DI)
+	PREFETCHT0   64(DI)
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
 	VSUBPS       Y0, Y2, Y2
 	VSUBPS       Y0, Y3, Y3
 	VSUBPS       Y0, Y4, Y4
@@ -1209,10 +1414,10 @@ loop2:
 	VMULPS       Y3, Y13, Y3
 	VMULPS       Y4, Y14, Y4
 	VMULPS       Y5, Y6, Y5
-	VMOVUPS      Y2, (DX)
-	VMOVUPS      Y3, 32(DX)
-	VMOVUPS      Y4, 64(DX)
-	VMOVUPS      Y5, 96(DX)
+	VMOVUPS      Y2, (BX)
+	VMOVUPS      Y3, 32(BX)
+	VMOVUPS      Y4, 64(BX)
+	VMOVUPS      Y5, 96(BX)
 	VADDPS       Y3, Y2, Y2
 	VADDPS       Y5, Y4, Y3
 	VADDPS       Y3, Y2, Y2
@@ -1220,19 +1425,19 @@ loop2:
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
 	VADDPD       Y2, Y1, Y1
-	ADDQ         $+128, DX
 	ADDQ         $+128, BX
-	ADDQ         $+128, SI
-	SUBQ         $+32, CX
-	CMPQ         CX, $+32
-	JGE          loop2
+	ADDQ         $+128, R8
+	ADDQ         $+128, DI
+	SUBQ         $+32, R9
+	CMPQ         R9, $+32
+	JGE          loop15
 
-skip1:
-	CMPQ CX, $+8
-	JLT  skip3
+skip14:
+	CMPQ R9, $+8
+	JLT  skip16
 
-loop4:
-	VMOVUPS      (BX), Y2
+loop17:
+	VMOVUPS      (R8), Y2
 	VSUBPS       Y0, Y2, Y2
 	VBROADCASTSS constants<>+168(SB), Y3
 	VMAXPS       Y2, Y3, Y2
@@ -1256,27 +1461,27 @@ loop4:
 	VFMADD213PS  Y4, Y2, Y3
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
-	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y2, (BX)
 	VPXOR        Y3, Y3, Y3
 	VPERM2F128   $0x31, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
 	VADDPD       Y2, Y1, Y1
-	ADDQ         $+32, DX
 	ADDQ         $+32, BX
-	ADDQ         $+32, SI
-	SUBQ         $+8, CX
-	CMPQ         CX, $+8
-	JGE          loop4
+	ADDQ         $+32, R8
+	ADDQ         $+32, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop17
 
-skip3:
-	CMPQ         CX, $+0
-	JEQ          skip5
-	MOVQ         CX, AX
-	ANDQ         $+4, AX
-	CMPQ         AX, $+0
-	JEQ          skip6
-	VMOVUPS      (BX), X2
+skip16:
+	CMPQ         R9, $+0
+	JEQ          skip18
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip19
+	VMOVUPS      (R8), X2
 	VSUBPS       Y0, Y2, Y2
 	VBROADCASTSS constants<>+168(SB), Y3
 	VMAXPS       Y2, Y3, Y2
@@ -1300,7 +1505,7 @@ skip3:
 	VFMADD213PS  Y4, Y2, Y3
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
-	VMOVUPS      X2, (DX)
+	VMOVUPS      X2, (BX)
 	VPXOR        Y3, Y3, Y3
 	VMOVUPS      constants<>+32(SB), Y4
 	VBLENDVPS    Y4, Y2, Y3, Y2
@@ -1308,16 +1513,16 @@ skip3:
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
 	VADDPD       Y2, Y1, Y1
-	ADDQ         $+16, DX
 	ADDQ         $+16, BX
-	ADDQ         $+16, SI
+	ADDQ         $+16, R8
+	ADDQ         $+16, DI
 
-skip6:
-	MOVQ         CX, AX
-	ANDQ         $+2, AX
-	CMPQ         AX, $+0
-	JEQ          skip7
-	VMOVSD       (BX), X2
+skip19:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip20
+	VMOVSD       (R8), X2
 	VSUBPS       Y0, Y2, Y2
 	VBROADCASTSS constants<>+168(SB), Y3
 	VMAXPS       Y2, Y3, Y2
@@ -1341,7 +1546,7 @@ skip6:
 	VFMADD213PS  Y4, Y2, Y3
 	VPSLLD       $0x17, Y5, Y2
 	VMULPS       Y2, Y3, Y2
-	VMOVSD       X2, (DX)
+	VMOVSD       X2, (BX)
 	VPXOR        Y3, Y3, Y3
 	VMOVUPS      constants<>+64(SB), Y4
 	VBLENDVPS    Y4, Y2, Y3, Y2
@@ -1349,15 +1554,15 @@ skip6:
 	VADDPS       Y3, Y2, Y2
 	VCVTPS2PD    X2, Y2
 	VADDPD       Y2, Y1, Y1
-	ADDQ         $+8, DX
 	ADDQ         $+8, BX
-	ADDQ         $+8, SI
+	ADDQ         $+8, R8
+	ADDQ         $+8, DI
 
-skip7:
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          skip8
-	VMOVSS       (BX), X2
+skip20:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip21
+	VMOVSS       (R8), X2
 	VSUBPS       Y0, Y2, Y0
 	VBROADCASTSS constants<>+168(SB), Y2
 	VMAXPS       Y0, Y2, Y0
@@ -1381,7 +1586,7 @@ skip7:
 	VFMADD213PS  Y3, Y0, Y2
 	VPSLLD       $0x17, Y4, Y0
 	VMULPS       Y0, Y2, Y0
-	VMOVSS       X0, (DX)
+	VMOVSS       X0, (BX)
 	VPXOR        Y2, Y2, Y2
 	VMOVUPS      constants<>+96(SB), Y3
 	VBLENDVPS    Y3, Y0, Y2, Y0
@@ -1389,89 +1594,110 @@ skip7:
 	VADDPS       Y2, Y0, Y0
 	VCVTPS2PD    X0, Y0
 	VADDPD       Y0, Y1, Y1
-	ADDQ         $+4, DX
 	ADDQ         $+4, BX
-	ADDQ         $+4, SI
+	ADDQ         $+4, R8
+	ADDQ         $+4, DI
 
-skip8:
-skip5:
+skip21:
+skip18:
 	VPERM2F128   $0x21, Y1, Y1, Y0
 	VADDPD       Y0, Y1, Y0
 	VPERMILPS    $0x4e, Y0, Y1
 	VADDPD       Y1, Y0, Y0
-	MOVQ         dst_len+8(FP), AX
-	MOVQ         dst_base+0(FP), CX
-	VBROADCASTSS constants<>+164(SB), Y1
-	VCVTPD2PSY   Y0, X0
-	VBROADCASTSS X0, Y0
-	VDIVPS       Y0, Y1, Y0
-	CMPQ         AX, $+32
-	JLT          skip9
+	VBROADCASTSD X0, Z0
+	VBROADCASTSS constants<>+164(SB), Z1
+	VCVTPD2PS    Z0, Y0
+	VBROADCASTSS X0, Z0
+	VDIVPS       Z0, Z1, Z0
+	MOVQ         CX, BX
+	MOVQ         AX, DI
+	CMPQ         DI, $+64
+	JLT          skip22
 
-loop10:
-	VMOVUPS (CX), Y1
-	VMOVUPS 32(CX), Y2
-	VMOVUPS 64(CX), Y3
-	VMOVUPS 96(CX), Y4
-	VMULPS  Y0, Y1, Y1
-	VMULPS  Y0, Y2, Y2
-	VMULPS  Y0, Y3, Y3
-	VMULPS  Y0, Y4, Y4
-	VMOVUPS Y1, (CX)
-	VMOVUPS Y2, 32(CX)
-	VMOVUPS Y3, 64(CX)
-	VMOVUPS Y4, 96(CX)
-	ADDQ    $+128, CX
-	SUBQ    $+32, AX
-	CMPQ    AX, $+32
-	JGE     loop10
+loop23:
+	VMOVUPS (BX), Z1
+	VMOVUPS 64(BX), Z2
+	VMOVUPS 128(BX), Z3
+	VMOVUPS 192(BX), Z4
+	VMULPS  Z0, Z1, Z1
+	VMULPS  Z0, Z2, Z2
+	VMULPS  Z0, Z3, Z3
+	VMULPS  Z0, Z4, Z4
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop23
 
-skip9:
-	CMPQ AX, $+8
-	JLT  skip11
+skip22:
+	CMPQ DI, $+16
+	JLT  skip24
 
-loop12:
-	VMOVUPS (CX), Y1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS Y1, (CX)
-	ADDQ    $+32, CX
-	SUBQ    $+8, AX
-	CMPQ    AX, $+8
-	JGE     loop12
+loop25:
+	VMOVUPS (BX), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop25
 
-skip11:
-	CMPQ    AX, $+0
-	JEQ     skip13
-	MOVQ    AX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip14
-	VMOVUPS (CX), X1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS X1, (CX)
-	ADDQ    $+16, CX
+skip24:
+	CMPQ    DI, $+0
+	JEQ     skip26
+	MOVQ    DI, R8
+	ANDQ    $+8, R8
+	CMPQ    R8, $+0
+	JEQ     skip27
+	VMOVUPS (BX), Y1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Y1, (BX)
+	ADDQ    $+32, BX
 
-skip14:
-	MOVQ   AX, DX
-	ANDQ   $+2, DX
-	CMPQ   DX, $+0
-	JEQ    skip15
-	VMOVSD (CX), X1
-	VMULPS Y0, Y1, Y1
-	VMOVSD X1, (CX)
-	ADDQ   $+8, CX
+skip27:
+	MOVQ    DI, R8
+	ANDQ    $+4, R8
+	CMPQ    R8, $+0
+	JEQ     skip28
+	VMOVUPS (BX), X1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS X1, (BX)
+	ADDQ    $+16, BX
 
-skip15:
-	ANDQ   $+1, AX
-	CMPQ   AX, $+0
-	JEQ    skip16
-	VMOVSS (CX), X1
-	VMULPS Y0, Y1, Y0
-	VMOVSS X0, (CX)
-	ADDQ   $+4, CX
+skip28:
+	MOVQ   DI, R8
+	ANDQ   $+2, R8
+	CMPQ   R8, $+0
+	JEQ    skip29
+	VMOVSD (BX), X1
+	VMULPS Z0, Z1, Z1
+	VMOVSD X1, (BX)
+	ADDQ   $+8, BX
 
-skip16:
-skip13:
+skip29:
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    skip30
+	VMOVSS (BX), X1
+	VMULPS Z0, Z1, Z0
+	VMOVSS X0, (BX)
+	ADDQ   $+4, BX
+
+skip30:
+skip26:
+	MOVQ AX, BX
+	SHLQ $0x02, BX
+	ADDQ BX, CX
+	MOVQ AX, BX
+	SHLQ $0x02, BX
+	ADDQ BX, DX
+	CMPQ CX, SI
+	JLT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -2107,12 +2333,12 @@ loop6:
 	JGE          loop6
 
 skip5:
-	VBROADCASTSS constants<>+176(SB), Y0
+	VBROADCASTSS constants<>+448(SB), Y0
 	VCMPPS       $0x1e, Y2, Y0, Y0
-	VBROADCASTSS constants<>+180(SB), Y1
+	VBROADCASTSS constants<>+452(SB), Y1
 	VMULPS       Y1, Y2, Y1
 	VBLENDVPS    Y0, Y1, Y2, Y1
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+456(SB), Y4
 	VPSUBD       Y4, Y1, Y4
 	VPSRAD       $0x17, Y4, Y4
 	VPSLLD       $0x17, Y4, Y5
@@ -2120,15 +2346,15 @@ skip5:
 	VBROADCASTSS constants<>+164(SB), Y5
 	VSUBPS       Y5, Y1, Y1
 	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS constants<>+188(SB), Y5
+	VBROADCASTSS constants<>+460(SB), Y5
 	VANDPS       Y5, Y0, Y0
 	VSUBPS       Y0, Y4, Y0
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+448(SB), Y4
 	VCMPPS       $0x1e, Y3, Y4, Y4
-	VBROADCASTSS constants<>+180(SB), Y5
+	VBROADCASTSS constants<>+452(SB), Y5
 	VMULPS       Y5, Y3, Y5
 	VBLENDVPS    Y4, Y5, Y3, Y5
-	VBROADCASTSS constants<>+184(SB), Y6
+	VBROADCASTSS constants<>+456(SB), Y6
 	VPSUBD       Y6, Y5, Y6
 	VPSRAD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y6, Y7
@@ -2136,30 +2362,30 @@ skip5:
 	VBROADCASTSS constants<>+164(SB), Y7
 	VSUBPS       Y7, Y5, Y5
 	VCVTDQ2PS    Y6, Y6
-	VBROADCASTSS constants<>+188(SB), Y7
+	VBROADCASTSS constants<>+460(SB), Y7
 	VANDPS       Y7, Y4, Y4
 	VSUBPS       Y4, Y6, Y4
-	VBROADCASTSS constants<>+192(SB), Y6
-	VBROADCASTSS constants<>+196(SB), Y7
+	VBROADCASTSS constants<>+464(SB), Y6
+	VBROADCASTSS constants<>+468(SB), Y7
 	VMOVAPS      Y6, Y8
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+200(SB), Y7
+	VBROADCASTSS constants<>+472(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+204(SB), Y7
+	VBROADCASTSS constants<>+476(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+208(SB), Y7
+	VBROADCASTSS constants<>+480(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+212(SB), Y7
+	VBROADCASTSS constants<>+484(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+216(SB), Y7
+	VBROADCASTSS constants<>+488(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+220(SB), Y7
+	VBROADCASTSS constants<>+492(SB), Y7
 	VFMADD213PS  Y7, Y1, Y8
 	VFMADD213PS  Y7, Y5, Y6
 	VMULPS       Y1, Y1, Y7
@@ -2170,7 +2396,7 @@ skip5:
 	VFMADD231PS  Y6, Y0, Y5
 	VBROADCASTSS constants<>+140(SB), Y0
 	VFMADD231PS  Y0, Y4, Y5
-	VBROADCASTSS constants<>+224(SB), Y0
+	VBROADCASTSS constants<>+496(SB), Y0
 	VCMPPS       $0x1e, Y2, Y0, Y0
 	VBLENDVPS    Y0, Y1, Y2, Y0
 	VPXOR        Y1, Y1, Y1
@@ -2180,7 +2406,7 @@ skip5:
 	VPXOR        Y1, Y1, Y1
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VORPS        Y1, Y0, Y0
-	VBROADCASTSS constants<>+224(SB), Y1
+	VBROADCASTSS constants<>+496(SB), Y1
 	VCMPPS       $0x1e, Y3, Y1, Y1
 	VBLENDVPS    Y1, Y5, Y3, Y1
 	VPXOR        Y2, Y2, Y2
@@ -2287,12 +2513,12 @@ loop14:
 	JGE          loop14
 
 skip13:
-	VBROADCASTSS constants<>+176(SB), Y0
+	VBROADCASTSS constants<>+448(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
-	VBROADCASTSS constants<>+180(SB), Y2
+	VBROADCASTSS constants<>+452(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+456(SB), Y3
 	VPSUBD       Y3, Y2, Y3
 	VPSRAD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y3, Y4
@@ -2300,29 +2526,29 @@ skip13:
 	VBROADCASTSS constants<>+164(SB), Y4
 	VSUBPS       Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+188(SB), Y4
+	VBROADCASTSS constants<>+460(SB), Y4
 	VANDPS       Y4, Y0, Y0
 	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS constants<>+192(SB), Y3
-	VBROADCASTSS constants<>+196(SB), Y4
+	VBROADCASTSS constants<>+464(SB), Y3
+	VBROADCASTSS constants<>+468(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+472(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+204(SB), Y4
+	VBROADCASTSS constants<>+476(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+208(SB), Y4
+	VBROADCASTSS constants<>+480(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+212(SB), Y4
+	VBROADCASTSS constants<>+484(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+216(SB), Y4
+	VBROADCASTSS constants<>+488(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+220(SB), Y4
+	VBROADCASTSS constants<>+492(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y2, Y2, Y4
 	VFMADD231PS  Y3, Y4, Y2
 	VBROADCASTSS constants<>+140(SB), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+224(SB), Y0
+	VBROADCASTSS constants<>+496(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VPXOR        Y2, Y2, Y2
@@ -2428,12 +2654,12 @@ loop22:
 	JGE          loop22
 
 skip21:
-	VBROADCASTSS constants<>+176(SB), Y0
+	VBROADCASTSS constants<>+448(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
-	VBROADCASTSS constants<>+180(SB), Y2
+	VBROADCASTSS constants<>+452(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+456(SB), Y3
 	VPSUBD       Y3, Y2, Y3
 	VPSRAD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y3, Y4
@@ -2441,29 +2667,29 @@ skip21:
 	VBROADCASTSS constants<>+164(SB), Y4
 	VSUBPS       Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+188(SB), Y4
+	VBROADCASTSS constants<>+460(SB), Y4
 	VANDPS       Y4, Y0, Y0
 	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS constants<>+192(SB), Y3
-	VBROADCASTSS constants<>+196(SB), Y4
+	VBROADCASTSS constants<>+464(SB), Y3
+	VBROADCASTSS constants<>+468(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+472(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+204(SB), Y4
+	VBROADCASTSS constants<>+476(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+208(SB), Y4
+	VBROADCASTSS constants<>+480(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+212(SB), Y4
+	VBROADCASTSS constants<>+484(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+216(SB), Y4
+	VBROADCASTSS constants<>+488(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+220(SB), Y4
+	VBROADCASTSS constants<>+492(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y2, Y2, Y4
 	VFMADD231PS  Y3, Y4, Y2
 	VBROADCASTSS constants<>+140(SB), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+224(SB), Y0
+	VBROADCASTSS constants<>+496(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VPXOR        Y2, Y2, Y2
@@ -2564,12 +2790,12 @@ loop29:
 	JGE          loop29
 
 skip28:
-	VBROADCASTSS constants<>+176(SB), Y0
+	VBROADCASTSS constants<>+448(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
-	VBROADCASTSS constants<>+180(SB), Y2
+	VBROADCASTSS constants<>+452(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+456(SB), Y3
 	VPSUBD       Y3, Y2, Y3
 	VPSRAD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y3, Y4
@@ -2577,29 +2803,29 @@ skip28:
 	VBROADCASTSS constants<>+164(SB), Y4
 	VSUBPS       Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+188(SB), Y4
+	VBROADCASTSS constants<>+460(SB), Y4
 	VANDPS       Y4, Y0, Y0
 	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS constants<>+192(SB), Y3
-	VBROADCASTSS constants<>+196(SB), Y4
+	VBROADCASTSS constants<>+464(SB), Y3
+	VBROADCASTSS constants<>+468(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+472(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+204(SB), Y4
+	VBROADCASTSS constants<>+476(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+208(SB), Y4
+	VBROADCASTSS constants<>+480(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+212(SB), Y4
+	VBROADCASTSS constants<>+484(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+216(SB), Y4
+	VBROADCASTSS constants<>+488(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+220(SB), Y4
+	VBROADCASTSS constants<>+492(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y2, Y2, Y4
 	VFMADD231PS  Y3, Y4, Y2
 	VBROADCASTSS constants<>+140(SB), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+224(SB), Y0
+	VBROADCASTSS constants<>+496(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VPXOR        Y2, Y2, Y2
@@ -2699,12 +2925,12 @@ loop36:
 	JGE          loop36
 
 skip35:
-	VBROADCASTSS constants<>+176(SB), Y0
+	VBROADCASTSS constants<>+448(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
-	VBROADCASTSS constants<>+180(SB), Y2
+	VBROADCASTSS constants<>+452(SB), Y2
 	VMULPS       Y2, Y1, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+456(SB), Y3
 	VPSUBD       Y3, Y2, Y3
 	VPSRAD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y3, Y4
@@ -2712,29 +2938,29 @@ skip35:
 	VBROADCASTSS constants<>+164(SB), Y4
 	VSUBPS       Y4, Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+188(SB), Y4
+	VBROADCASTSS constants<>+460(SB), Y4
 	VANDPS       Y4, Y0, Y0
 	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS constants<>+192(SB), Y3
-	VBROADCASTSS constants<>+196(SB), Y4
+	VBROADCASTSS constants<>+464(SB), Y3
+	VBROADCASTSS constants<>+468(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+472(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+204(SB), Y4
+	VBROADCASTSS constants<>+476(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+208(SB), Y4
+	VBROADCASTSS constants<>+480(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+212(SB), Y4
+	VBROADCASTSS constants<>+484(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+216(SB), Y4
+	VBROADCASTSS constants<>+488(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+220(SB), Y4
+	VBROADCASTSS constants<>+492(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y2, Y2, Y4
 	VFMADD231PS  Y3, Y4, Y2
 	VBROADCASTSS constants<>+140(SB), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+224(SB), Y0
+	VBROADCASTSS constants<>+496(SB), Y0
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VPXOR        Y2, Y2, Y2
@@ -2869,10 +3095,10 @@ skip7:
 	SHLQ       $0x02, BX
 	MOVQ       DX, DI
 	ADDQ       BX, DI
-	VPXOR      Y1, Y1, Y1
 	MOVQ       DX, BX
 	MOVQ       CX, R8
 	MOVQ       AX, R9
+	VPXOR      Y1, Y1, Y1
 	CMPQ       R9, $+32
 	JLT        skip11
 
@@ -3134,12 +3360,12 @@ skip15:
 	VADDPD       Y2, Y1, Y1
 	VCVTPD2PSY   Y1, X1
 	VBROADCASTSS X1, Y1
-	VBROADCASTSS constants<>+176(SB), Y2
+	VBROADCASTSS constants<>+448(SB), Y2
 	VCMPPS       $0x1e, Y1, Y2, Y2
-	VBROADCASTSS constants<>+180(SB), Y3
+	VBROADCASTSS constants<>+452(SB), Y3
 	VMULPS       Y3, Y1, Y3
 	VBLENDVPS    Y2, Y3, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+456(SB), Y4
 	VPSUBD       Y4, Y3, Y4
 	VPSRAD       $0x17, Y4, Y4
 	VPSLLD       $0x17, Y4, Y5
@@ -3147,29 +3373,29 @@ skip15:
 	VBROADCASTSS constants<>+164(SB), Y5
 	VSUBPS       Y5, Y3, Y3
 	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS constants<>+188(SB), Y5
+	VBROADCASTSS constants<>+460(SB), Y5
 	VANDPS       Y5, Y2, Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+192(SB), Y4
-	VBROADCASTSS constants<>+196(SB), Y5
+	VBROADCASTSS constants<>+464(SB), Y4
+	VBROADCASTSS constants<>+468(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+200(SB), Y5
+	VBROADCASTSS constants<>+472(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+204(SB), Y5
+	VBROADCASTSS constants<>+476(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+208(SB), Y5
+	VBROADCASTSS constants<>+480(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+212(SB), Y5
+	VBROADCASTSS constants<>+484(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+216(SB), Y5
+	VBROADCASTSS constants<>+488(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+220(SB), Y5
+	VBROADCASTSS constants<>+492(SB), Y5
 	VFMADD213PS  Y5, Y3, Y4
 	VMULPS       Y3, Y3, Y5
 	VFMADD231PS  Y4, Y5, Y3
 	VBROADCASTSS constants<>+140(SB), Y4
 	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+224(SB), Y2
+	VBROADCASTSS constants<>+496(SB), Y2
 	VCMPPS       $0x1e, Y1, Y2, Y2
 	VBLENDVPS    Y2, Y3, Y1, Y2
 	VPXOR        Y3, Y3, Y3
@@ -3297,14 +3523,46 @@ DATA constants<>+144(SB)/8, $0x3d2b9d7f3c07d175
 DATA constants<>+152(SB)/8, $0x3efffee23e2aad3e
 DATA constants<>+160(SB)/8, $0x3f8000003f7ffffb
 DATA constants<>+168(SB)/8, $0x4b40009fc2dc6bba
-DATA constants<>+176(SB)/8, $0x4b00000000800000
-DATA constants<>+184(SB)/8, $0x41b800003f3504f3
-DATA constants<>+192(SB)/8, $0xbe1287213db2fbc9
-DATA constants<>+200(SB)/8, $0xbe29ad8c3e18bfd3
-DATA constants<>+208(SB)/8, $0xbe8002563e4c6995
-DATA constants<>+216(SB)/8, $0xbefffffd3eaaab79
-DATA constants<>+224(SB)/8, $0x000000007f800000
+DATA constants<>+176(SB)/8, $0x0000000000000000
+DATA constants<>+184(SB)/8, $0x0000000000000000
+DATA constants<>+192(SB)/8, $0xffffffffffffffff
+DATA constants<>+200(SB)/8, $0xffffffffffffffff
+DATA constants<>+208(SB)/8, $0xffffffffffffffff
+DATA constants<>+216(SB)/8, $0xffffffffffffffff
+DATA constants<>+224(SB)/8, $0x0000000000000000
 DATA constants<>+232(SB)/8, $0x0000000000000000
 DATA constants<>+240(SB)/8, $0x0000000000000000
 DATA constants<>+248(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $256
+DATA constants<>+256(SB)/8, $0xffffffffffffffff
+DATA constants<>+264(SB)/8, $0xffffffffffffffff
+DATA constants<>+272(SB)/8, $0x0000000000000000
+DATA constants<>+280(SB)/8, $0x0000000000000000
+DATA constants<>+288(SB)/8, $0x0000000000000000
+DATA constants<>+296(SB)/8, $0x0000000000000000
+DATA constants<>+304(SB)/8, $0x0000000000000000
+DATA constants<>+312(SB)/8, $0x0000000000000000
+DATA constants<>+320(SB)/8, $0xffffffffffffffff
+DATA constants<>+328(SB)/8, $0x0000000000000000
+DATA constants<>+336(SB)/8, $0x0000000000000000
+DATA constants<>+344(SB)/8, $0x0000000000000000
+DATA constants<>+352(SB)/8, $0x0000000000000000
+DATA constants<>+360(SB)/8, $0x0000000000000000
+DATA constants<>+368(SB)/8, $0x0000000000000000
+DATA constants<>+376(SB)/8, $0x0000000000000000
+DATA constants<>+384(SB)/8, $0x00000000ffffffff
+DATA constants<>+392(SB)/8, $0x0000000000000000
+DATA constants<>+400(SB)/8, $0x0000000000000000
+DATA constants<>+408(SB)/8, $0x0000000000000000
+DATA constants<>+416(SB)/8, $0x0000000000000000
+DATA constants<>+424(SB)/8, $0x0000000000000000
+DATA constants<>+432(SB)/8, $0x0000000000000000
+DATA constants<>+440(SB)/8, $0x0000000000000000
+DATA constants<>+448(SB)/8, $0x4b00000000800000
+DATA constants<>+456(SB)/8, $0x41b800003f3504f3
+DATA constants<>+464(SB)/8, $0xbe1287213db2fbc9
+DATA constants<>+472(SB)/8, $0xbe29ad8c3e18bfd3
+DATA constants<>+480(SB)/8, $0xbe8002563e4c6995
+DATA constants<>+488(SB)/8, $0xbefffffd3eaaab79
+DATA constants<>+496(SB)/8, $0x000000007f800000
+DATA constants<>+504(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $512

@@ -118,9 +118,9 @@ TEXT ·ExpSumF32(SB), NOSPLIT, $0-60
 	MOVD x_base+24(FP), R3
 	FMOVS peak+48(FP), F0
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	WORD $0x6f00e401 // movi v1.2d, #0
 	LSL $2, R1, R4
 	ADD R4, R3, R4
+	WORD $0x6f00e401 // movi v1.2d, #0
 	VMOV V1.B16, V2.B16
 	CMP $32, R1
 	BLT skip1
@@ -567,9 +567,9 @@ TEXT ·LiftedExpSumF32(SB), NOSPLIT, $0-60
 	MOVD x_base+24(FP), R3
 	FMOVS peak+48(FP), F0
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	WORD $0x6f00e401 // movi v1.2d, #0
 	LSL $2, R1, R4
 	ADD R4, R3, R4
+	WORD $0x6f00e401 // movi v1.2d, #0
 	VMOV V1.B16, V2.B16
 	CMP $32, R1
 	BLT skip1
@@ -1009,7 +1009,7 @@ skip5:
 	RET
 
 // func SoftmaxF32(dst, x []float32, n int)
-TEXT ·SoftmaxF32(SB), NOSPLIT, $0-56
+TEXT ·softmaxF32By256(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R0
 	MOVD n+48(FP), R1
 	MOVD dst_base+0(FP), R2
@@ -1124,13 +1124,13 @@ skip7:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
 	LSL $2, R1, R5
 	ADD R5, R3, R5
-	VMOV V1.B16, V3.B16
 	MOVD R2, R6
 	MOVD R3, R7
 	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
 	CMP $32, R8
 	BLT skip11
 
@@ -1650,537 +1650,6 @@ skip23:
 	BLT loop2
 
 skip1:
-	RET
-
-// func FinishSoftmaxF32(dst, x []float32, done int, peak float32, sums *[8]float64)
-TEXT ·FinishSoftmaxF32(SB), NOSPLIT, $0-72
-	MOVD $constants<>(SB), R0
-	MOVD done+48(FP), R1
-	LSL $2, R1, R1
-	MOVD dst_len+8(FP), R2
-	MOVD done+48(FP), R3
-	SUB R3, R2, R2
-	MOVD dst_base+0(FP), R3
-	ADD R1, R3, R3
-	MOVD x_base+24(FP), R4
-	ADD R1, R4, R1
-	FMOVS peak+56(FP), F0
-	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	MOVD sums+64(FP), R4
-	FLDPQ 0(R4), (F1, F2)
-	LSL $2, R2, R4
-	ADD R4, R1, R4
-	CMP $32, R2
-	BLT skip1
-
-loop2:
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	FLDPQ 0(R1), (F3, F4)
-	FLDPQ 32(R1), (F5, F6)
-	FLDPQ 64(R1), (F7, F8)
-	FLDPQ 96(R1), (F9, F10)
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
-	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
-	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
-	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
-	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
-	FMOVQ 288(R0), F11
-	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
-	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
-	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
-	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
-	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
-	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
-	WORD $0x4e2bf529 // fmax v9.4s, v9.4s, v11.4s
-	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
-	FMOVQ 304(R0), F11
-	FMOVQ 160(R0), F12
-	VMOV V11.B16, V13.B16
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2ccc6d // fmla v13.4s, v3.4s, v12.4s
-	WORD $0x4e2ccc8e // fmla v14.4s, v4.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2cccaf // fmla v15.4s, v5.4s, v12.4s
-	WORD $0x4e2cccd0 // fmla v16.4s, v6.4s, v12.4s
-	VMOV V11.B16, V17.B16
-	VMOV V11.B16, V18.B16
-	WORD $0x4e2cccf1 // fmla v17.4s, v7.4s, v12.4s
-	WORD $0x4e2ccd12 // fmla v18.4s, v8.4s, v12.4s
-	VMOV V11.B16, V19.B16
-	VMOV V11.B16, V20.B16
-	WORD $0x4e2ccd33 // fmla v19.4s, v9.4s, v12.4s
-	WORD $0x4e2ccd54 // fmla v20.4s, v10.4s, v12.4s
-	WORD $0x4eabd5ac // fsub v12.4s, v13.4s, v11.4s
-	WORD $0x4eabd5d5 // fsub v21.4s, v14.4s, v11.4s
-	WORD $0x4eabd5f6 // fsub v22.4s, v15.4s, v11.4s
-	WORD $0x4eabd617 // fsub v23.4s, v16.4s, v11.4s
-	WORD $0x4eabd638 // fsub v24.4s, v17.4s, v11.4s
-	WORD $0x4eabd659 // fsub v25.4s, v18.4s, v11.4s
-	WORD $0x4eabd67a // fsub v26.4s, v19.4s, v11.4s
-	WORD $0x4eabd68b // fsub v11.4s, v20.4s, v11.4s
-	FMOVQ 176(R0), F27
-	WORD $0x4ebbcd83 // fmls v3.4s, v12.4s, v27.4s
-	WORD $0x4ebbcea4 // fmls v4.4s, v21.4s, v27.4s
-	WORD $0x4ebbcec5 // fmls v5.4s, v22.4s, v27.4s
-	WORD $0x4ebbcee6 // fmls v6.4s, v23.4s, v27.4s
-	WORD $0x4ebbcf07 // fmls v7.4s, v24.4s, v27.4s
-	WORD $0x4ebbcf28 // fmls v8.4s, v25.4s, v27.4s
-	WORD $0x4ebbcf49 // fmls v9.4s, v26.4s, v27.4s
-	WORD $0x4ebbcd6a // fmls v10.4s, v11.4s, v27.4s
-	FMOVQ 192(R0), F11
-	FMOVQ 208(R0), F12
-	VMOV V12.B16, V21.B16
-	VMOV V12.B16, V22.B16
-	WORD $0x4e23cd75 // fmla v21.4s, v11.4s, v3.4s
-	WORD $0x4e24cd76 // fmla v22.4s, v11.4s, v4.4s
-	VMOV V12.B16, V23.B16
-	VMOV V12.B16, V24.B16
-	WORD $0x4e25cd77 // fmla v23.4s, v11.4s, v5.4s
-	WORD $0x4e26cd78 // fmla v24.4s, v11.4s, v6.4s
-	VMOV V12.B16, V25.B16
-	VMOV V12.B16, V26.B16
-	WORD $0x4e27cd79 // fmla v25.4s, v11.4s, v7.4s
-	WORD $0x4e28cd7a // fmla v26.4s, v11.4s, v8.4s
-	VMOV V12.B16, V27.B16
-	WORD $0x4e29cd7b // fmla v27.4s, v11.4s, v9.4s
-	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
-	FMOVQ 224(R0), F11
-	VMOV V11.B16, V28.B16
-	VMOV V11.B16, V29.B16
-	WORD $0x4e23cebc // fmla v28.4s, v21.4s, v3.4s
-	WORD $0x4e24cedd // fmla v29.4s, v22.4s, v4.4s
-	VMOV V11.B16, V21.B16
-	VMOV V11.B16, V22.B16
-	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
-	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
-	VMOV V11.B16, V23.B16
-	VMOV V11.B16, V24.B16
-	WORD $0x4e27cf37 // fmla v23.4s, v25.4s, v7.4s
-	WORD $0x4e28cf58 // fmla v24.4s, v26.4s, v8.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
-	WORD $0x4e2acd8b // fmla v11.4s, v12.4s, v10.4s
-	FMOVQ 240(R0), F12
-	VMOV V12.B16, V26.B16
-	VMOV V12.B16, V27.B16
-	WORD $0x4e23cf9a // fmla v26.4s, v28.4s, v3.4s
-	WORD $0x4e24cfbb // fmla v27.4s, v29.4s, v4.4s
-	VMOV V12.B16, V28.B16
-	VMOV V12.B16, V29.B16
-	WORD $0x4e25cebc // fmla v28.4s, v21.4s, v5.4s
-	WORD $0x4e26cedd // fmla v29.4s, v22.4s, v6.4s
-	VMOV V12.B16, V21.B16
-	VMOV V12.B16, V22.B16
-	WORD $0x4e27cef5 // fmla v21.4s, v23.4s, v7.4s
-	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
-	VMOV V12.B16, V23.B16
-	WORD $0x4e29cf37 // fmla v23.4s, v25.4s, v9.4s
-	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
-	FMOVQ 256(R0), F11
-	VMOV V11.B16, V24.B16
-	VMOV V11.B16, V25.B16
-	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
-	WORD $0x4e24cf79 // fmla v25.4s, v27.4s, v4.4s
-	VMOV V11.B16, V26.B16
-	VMOV V11.B16, V27.B16
-	WORD $0x4e25cf9a // fmla v26.4s, v28.4s, v5.4s
-	WORD $0x4e26cfbb // fmla v27.4s, v29.4s, v6.4s
-	VMOV V11.B16, V28.B16
-	VMOV V11.B16, V29.B16
-	WORD $0x4e27cebc // fmla v28.4s, v21.4s, v7.4s
-	WORD $0x4e28cedd // fmla v29.4s, v22.4s, v8.4s
-	VMOV V11.B16, V21.B16
-	WORD $0x4e29cef5 // fmla v21.4s, v23.4s, v9.4s
-	WORD $0x4e2acd8b // fmla v11.4s, v12.4s, v10.4s
-	FMOVQ 272(R0), F12
-	VMOV V12.B16, V22.B16
-	VMOV V12.B16, V23.B16
-	WORD $0x4e23cf16 // fmla v22.4s, v24.4s, v3.4s
-	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
-	VMOV V12.B16, V3.B16
-	VMOV V12.B16, V4.B16
-	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
-	WORD $0x4e26cf64 // fmla v4.4s, v27.4s, v6.4s
-	VMOV V12.B16, V5.B16
-	VMOV V12.B16, V6.B16
-	WORD $0x4e27cf85 // fmla v5.4s, v28.4s, v7.4s
-	WORD $0x4e28cfa6 // fmla v6.4s, v29.4s, v8.4s
-	VMOV V12.B16, V7.B16
-	WORD $0x4e29cea7 // fmla v7.4s, v21.4s, v9.4s
-	WORD $0x4e2acd6c // fmla v12.4s, v11.4s, v10.4s
-	WORD $0x4f3755a8 // shl v8.4s, v13.4s, #23
-	WORD $0x4f3755c9 // shl v9.4s, v14.4s, #23
-	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
-	WORD $0x4f37560b // shl v11.4s, v16.4s, #23
-	WORD $0x4f37562d // shl v13.4s, v17.4s, #23
-	WORD $0x4f37564e // shl v14.4s, v18.4s, #23
-	WORD $0x4f37566f // shl v15.4s, v19.4s, #23
-	WORD $0x4f375690 // shl v16.4s, v20.4s, #23
-	WORD $0x6e28dec8 // fmul v8.4s, v22.4s, v8.4s
-	WORD $0x6e29dee9 // fmul v9.4s, v23.4s, v9.4s
-	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
-	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
-	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
-	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
-	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x6e30dd8a // fmul v10.4s, v12.4s, v16.4s
-	FSTPQ (F8, F9), 0(R3)
-	FSTPQ (F3, F4), 32(R3)
-	FSTPQ (F5, F6), 64(R3)
-	FSTPQ (F7, F10), 96(R3)
-	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
-	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
-	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	ADD $128, R3, R3
-	ADD $128, R1, R1
-	ADD $128, R4, R4
-	SUB $32, R2, R2
-	CMP $32, R2
-	BGE loop2
-
-skip1:
-	CMP $8, R2
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
-	FMOVQ 288(R0), F5
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	FMOVQ 304(R0), F5
-	FMOVQ 160(R0), F6
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V8.B16
-	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
-	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
-	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
-	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
-	FMOVQ 176(R0), F9
-	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
-	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
-	FMOVQ 192(R0), F5
-	FMOVQ 208(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 224(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 240(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 256(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 272(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FSTPQ (F3, F4), 0(R3)
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
-	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	ADD $32, R3, R3
-	ADD $32, R1, R1
-	ADD $32, R4, R4
-	SUB $8, R2, R2
-	CMP $8, R2
-	BGE loop4
-
-skip3:
-	CMP $0, R2
-	BEQ skip5
-	AND $4, R2, R5
-	CMP $0, R5
-	BEQ skip6
-	FMOVQ 0(R1), F3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
-	FMOVQ 288(R0), F5
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	FMOVQ 304(R0), F5
-	FMOVQ 160(R0), F6
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V8.B16
-	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
-	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
-	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
-	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
-	FMOVQ 176(R0), F9
-	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
-	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
-	FMOVQ 192(R0), F5
-	FMOVQ 208(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 224(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 240(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 256(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 272(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FMOVQ F3, 0(R3)
-	WORD $0x6f00e405 // movi v5.2d, #0
-	FLDPQ 32(R0), (F6, F7)
-	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
-	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
-	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
-	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
-	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	ADD $16, R3, R3
-	ADD $16, R1, R1
-	ADD $16, R4, R4
-
-skip6:
-	AND $2, R2, R5
-	CMP $0, R5
-	BEQ skip7
-	FMOVD 0(R1), F3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
-	FMOVQ 288(R0), F5
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	FMOVQ 304(R0), F5
-	FMOVQ 160(R0), F6
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V8.B16
-	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
-	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
-	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
-	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
-	FMOVQ 176(R0), F9
-	WORD $0x4ea9ccc3 // fmls v3.4s, v6.4s, v9.4s
-	WORD $0x4ea9cca4 // fmls v4.4s, v5.4s, v9.4s
-	FMOVQ 192(R0), F5
-	FMOVQ 208(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cca9 // fmla v9.4s, v5.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 224(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 240(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	FMOVQ 256(R0), F5
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	FMOVQ 272(R0), F6
-	VMOV V6.B16, V9.B16
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
-	WORD $0x4f375504 // shl v4.4s, v8.4s, #23
-	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FMOVD F3, 0(R3)
-	WORD $0x6f00e405 // movi v5.2d, #0
-	FLDPQ 64(R0), (F6, F7)
-	WORD $0x6e651c66 // bsl v6.16b, v3.16b, v5.16b
-	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
-	WORD $0x4e27d4c3 // fadd v3.4s, v6.4s, v7.4s
-	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
-	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	ADD $8, R3, R3
-	ADD $8, R1, R1
-	ADD $8, R4, R4
-
-skip7:
-	AND $1, R2, R2
-	CMP $0, R2
-	BEQ skip8
-	FMOVS 0(R1), F3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
-	FMOVQ 288(R0), F4
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	FMOVQ 304(R0), F4
-	FMOVQ 160(R0), F5
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	WORD $0x4e25cc66 // fmla v6.4s, v3.4s, v5.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4e4 // fsub v4.4s, v7.4s, v4.4s
-	FMOVQ 176(R0), F8
-	WORD $0x4ea8cca3 // fmls v3.4s, v5.4s, v8.4s
-	WORD $0x4ea8cc80 // fmls v0.4s, v4.4s, v8.4s
-	FMOVQ 192(R0), F4
-	FMOVQ 208(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e23cc88 // fmla v8.4s, v4.4s, v3.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 224(R0), F4
-	VMOV V4.B16, V9.B16
-	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	FMOVQ 240(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 256(R0), F4
-	VMOV V4.B16, V9.B16
-	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	FMOVQ 272(R0), F5
-	VMOV V5.B16, V8.B16
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	WORD $0x4f3754c0 // shl v0.4s, v6.4s, #23
-	WORD $0x4f3754e3 // shl v3.4s, v7.4s, #23
-	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
-	FMOVS F0, 0(R3)
-	WORD $0x6f00e404 // movi v4.2d, #0
-	FLDPQ 96(R0), (F5, F6)
-	WORD $0x6e641c05 // bsl v5.16b, v0.16b, v4.16b
-	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
-	WORD $0x4e26d4a0 // fadd v0.4s, v5.4s, v6.4s
-	WORD $0x0e617803 // fcvtl v3.2d, v0.2s
-	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	ADD $4, R3, R3
-	ADD $4, R1, R1
-	ADD $4, R4, R4
-
-skip8:
-
-skip5:
-	WORD $0x4e62d420 // fadd v0.2d, v1.2d, v2.2d
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	MOVD dst_len+8(FP), R1
-	MOVD dst_base+0(FP), R2
-	FMOVQ 272(R0), F1
-	WORD $0x0e616802 // fcvtn v2.2s, v0.2d
-	WORD $0x4e616802 // fcvtn2 v2.4s, v0.2d
-	WORD $0x4e040440 // dup v0.4s, v2.s[0]
-	WORD $0x6e20fc22 // fdiv v2.4s, v1.4s, v0.4s
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
-	CMP $32, R1
-	BLT skip9
-
-loop10:
-	FLDPQ 0(R2), (F1, F3)
-	FLDPQ 32(R2), (F4, F5)
-	FLDPQ 64(R2), (F6, F7)
-	FLDPQ 96(R2), (F8, F9)
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
-	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
-	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
-	FSTPQ (F1, F3), 0(R2)
-	FSTPQ (F4, F5), 32(R2)
-	FSTPQ (F6, F7), 64(R2)
-	FSTPQ (F8, F9), 96(R2)
-	ADD $128, R2, R2
-	SUB $32, R1, R1
-	CMP $32, R1
-	BGE loop10
-
-skip9:
-	CMP $8, R1
-	BLT skip11
-
-loop12:
-	FLDPQ 0(R2), (F1, F3)
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FSTPQ (F1, F3), 0(R2)
-	ADD $32, R2, R2
-	SUB $8, R1, R1
-	CMP $8, R1
-	BGE loop12
-
-skip11:
-	CMP $0, R1
-	BEQ skip13
-	AND $4, R1, R0
-	CMP $0, R0
-	BEQ skip14
-	FMOVQ 0(R2), F0
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	FMOVQ F0, 0(R2)
-	ADD $16, R2, R2
-
-skip14:
-	AND $2, R1, R0
-	CMP $0, R0
-	BEQ skip15
-	FMOVD 0(R2), F0
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	FMOVD F0, 0(R2)
-	ADD $8, R2, R2
-
-skip15:
-	AND $1, R1, R0
-	CMP $0, R0
-	BEQ skip16
-	FMOVS 0(R2), F0
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	FMOVS F0, 0(R2)
-	ADD $4, R2, R2
-
-skip16:
-
-skip13:
 	RET
 
 // func SoftmaxColumnsF32(dst, x []float32, stride, rows int)
@@ -4075,11 +3544,11 @@ skip7:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	LSL $2, R1, R5
 	ADD R5, R3, R5
-	WORD $0x6f00e401 // movi v1.2d, #0
-	VMOV V1.B16, V3.B16
 	MOVD R3, R6
 	MOVD R2, R7
 	MOVD R1, R8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	VMOV V1.B16, V3.B16
 	CMP $32, R8
 	BLT skip11
 
@@ -4760,4 +4229,8 @@ DATA constants<>+512(SB)/8, $0x7f8000007f800000
 DATA constants<>+520(SB)/8, $0x7f8000007f800000
 DATA constants<>+528(SB)/8, $0x0000000000000000
 DATA constants<>+536(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $544
+DATA constants<>+544(SB)/8, $0x0000000000000000
+DATA constants<>+552(SB)/8, $0x0000000000000000
+DATA constants<>+560(SB)/8, $0x0000000000000000
+DATA constants<>+568(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $576

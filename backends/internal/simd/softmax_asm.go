@@ -24,14 +24,21 @@ func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32)
 
 // SoftmaxF32 sets dst to the softmax of each run of n > 0 elements of x.
 // dst may be x.
-//
-//go:noescape
-func SoftmaxF32(dst, x []float32, n int)
+func (isa ISA) SoftmaxF32(dst, x []float32, n int) {
+	if onAMD64 && isa.runs(&formSoftmaxF32) {
+		softmaxF32By512(dst, x, n)
+	} else {
+		softmaxF32By256(dst, x, n)
+	}
+}
 
-// FinishSoftmaxF32 completes the softmax of one row, after BeginSoftmaxWideF32 has done so many elements.
-//
 //go:noescape
-func FinishSoftmaxF32(dst, x []float32, done int, peak float32, sums *[8]float64)
+func softmaxF32By256(dst, x []float32, n int)
+
+//go:noescape
+func softmaxF32By512(dst, x []float32, n int)
+
+var formSoftmaxF32 form
 
 // SoftmaxColumnsF32 is SoftmaxF32 down len(dst) columns of 1 to 256 rows, which
 // start stride elements apart in both dst and x.
@@ -50,3 +57,10 @@ func LogSoftmaxColumnsF32(dst, x []float32, stride, rows int)
 //
 //go:noescape
 func LogSoftmaxF32(dst, x []float32, n int)
+
+func init() {
+	formSoftmaxF32.register("SoftmaxF32", func(isa ISA, t *trial) {
+		isa.SoftmaxF32(filled[float32](t, 511), filled[float32](t, 511), 511)
+		isa.SoftmaxF32(filled[float32](t, 21), filled[float32](t, 511), 7)
+	})
+}

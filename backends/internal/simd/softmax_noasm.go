@@ -22,12 +22,7 @@ func LiftedExpSumF32(dst, x []float32, peak float32) (sum float32) {
 
 // SoftmaxF32 sets dst to the softmax of each run of n > 0 elements of x.
 // dst may be x.
-func SoftmaxF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
-
-// FinishSoftmaxF32 completes the softmax of one row, after BeginSoftmaxWideF32 has done so many elements.
-func FinishSoftmaxF32(dst, x []float32, done int, peak float32, sums *[8]float64) {
-	panic("no vector kernels on this architecture")
-}
+func (ISA) SoftmaxF32(dst, x []float32, n int) { panic("no vector kernels on this architecture") }
 
 // SoftmaxColumnsF32 is SoftmaxF32 down len(dst) columns of 1 to 256 rows, which
 // start stride elements apart in both dst and x.

@@ -9,33 +9,35 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func arithmeticKernels(cache cache) []kernelapi.Kernel {
+func init() { family(arithmeticKernels) }
+
+func arithmeticKernels(m machine) []kernelapi.Kernel {
 	kernels := []kernelapi.Kernel{
-		scaleLoop[float32](simd.ScaleF32).kernel(cache),
-		scaleLoop[float64](simd.ScaleF64).kernel(cache),
-		scaleLoop[int32](simd.ScaleI32).kernel(cache),
-		scaleLoop[int64](simd.ScaleI64).kernel(cache),
+		scaleLoop[float32](m.isa.ScaleF32).kernel(m.cache),
+		scaleLoop[float64](m.isa.ScaleF64).kernel(m.cache),
+		scaleLoop[int32](m.isa.ScaleI32).kernel(m.cache),
+		scaleLoop[int64](m.isa.ScaleI64).kernel(m.cache),
 	}
 	return slices.Concat(withMinWork(arithmeticMinWork, kernels),
-		newBinary(cache, simd.AddF32, simd.AddRowsF32).kernels("add", "rowwise_add"),
-		newBinary(cache, simd.SubF32, simd.SubRowsF32).kernels("subtract"),
-		newBinary(cache, simd.MulF32, simd.MulRowsF32).kernels("multiply"),
-		newBinary(cache, simd.AddReluF32, simd.AddReluRowsF32).kernels("add_relu"),
+		newBinary(m.cache, m.isa.AddF32, simd.AddRowsF32).kernels("add", "rowwise_add"),
+		newBinary(m.cache, m.isa.SubF32, simd.SubRowsF32).kernels("subtract"),
+		newBinary(m.cache, m.isa.MulF32, simd.MulRowsF32).kernels("multiply"),
+		newBinary(m.cache, m.isa.AddReluF32, simd.AddReluRowsF32).kernels("add_relu"),
 
-		newBinary(cache, simd.AddF64, simd.AddRowsF64).kernels("add", "rowwise_add"),
-		newBinary(cache, simd.SubF64, simd.SubRowsF64).kernels("subtract"),
-		newBinary(cache, simd.MulF64, simd.MulRowsF64).kernels("multiply"),
-		newBinary(cache, simd.AddReluF64, simd.AddReluRowsF64).kernels("add_relu"),
+		newBinary(m.cache, m.isa.AddF64, simd.AddRowsF64).kernels("add", "rowwise_add"),
+		newBinary(m.cache, m.isa.SubF64, simd.SubRowsF64).kernels("subtract"),
+		newBinary(m.cache, m.isa.MulF64, simd.MulRowsF64).kernels("multiply"),
+		newBinary(m.cache, m.isa.AddReluF64, simd.AddReluRowsF64).kernels("add_relu"),
 
-		newBinary(cache, simd.AddI32, simd.AddRowsI32).kernels("add", "rowwise_add"),
-		newBinary(cache, simd.SubI32, simd.SubRowsI32).kernels("subtract"),
-		newBinary(cache, simd.MulI32, simd.MulRowsI32).kernels("multiply"),
-		newBinary(cache, simd.AddReluI32, simd.AddReluRowsI32).kernels("add_relu"),
+		newBinary(m.cache, m.isa.AddI32, simd.AddRowsI32).kernels("add", "rowwise_add"),
+		newBinary(m.cache, m.isa.SubI32, simd.SubRowsI32).kernels("subtract"),
+		newBinary(m.cache, m.isa.MulI32, simd.MulRowsI32).kernels("multiply"),
+		newBinary(m.cache, m.isa.AddReluI32, simd.AddReluRowsI32).kernels("add_relu"),
 
-		newBinary(cache, simd.AddI64, simd.AddRowsI64).kernels("add", "rowwise_add"),
-		newBinary(cache, simd.SubI64, simd.SubRowsI64).kernels("subtract"),
-		newBinary(cache, simd.MulI64, simd.MulRowsI64).kernels("multiply"),
-		newBinary(cache, simd.AddReluI64, simd.AddReluRowsI64).kernels("add_relu"),
+		newBinary(m.cache, m.isa.AddI64, simd.AddRowsI64).kernels("add", "rowwise_add"),
+		newBinary(m.cache, m.isa.SubI64, simd.SubRowsI64).kernels("subtract"),
+		newBinary(m.cache, m.isa.MulI64, simd.MulRowsI64).kernels("multiply"),
+		newBinary(m.cache, m.isa.AddReluI64, simd.AddReluRowsI64).kernels("add_relu"),
 	)
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -29,17 +28,19 @@ func addCasts[T, Bits attr.Element](all casts, to func([]float32, []Bits), from 
 	all.add(attr.DataTypeOf[T](), kernelapi.Unary("cast", castLoop[float32, T](from)))
 }
 
-func castKernels() []kernelapi.Kernel {
+func init() { family(castKernels) }
+
+func castKernels(m machine) []kernelapi.Kernel {
 	all := casts{}
-	addCasts[attr.F16](all, simd.CastF16ToF32, simd.CastF32ToF16)
-	addCasts[attr.BF16](all, simd.CastBF16ToF32, simd.CastF32ToBF16)
-	addCasts[float64](all, simd.CastF64ToF32, simd.CastF32ToF64)
-	addCasts[int8](all, simd.CastI8ToF32, simd.CastF32ToI8)
-	addCasts[uint8](all, simd.CastU8ToF32, simd.CastF32ToU8)
-	addCasts[int16](all, simd.CastI16ToF32, simd.CastF32ToI16)
-	addCasts[uint16](all, simd.CastU16ToF32, simd.CastF32ToU16)
-	addCasts[int32](all, simd.CastI32ToF32, simd.CastF32ToI32)
-	all.add(attr.Float32, kernelapi.Unary("cast", castLoop[int64, float32](simd.CastI64ToF32)))
+	addCasts[attr.F16](all, m.isa.CastF16ToF32, m.isa.CastF32ToF16)
+	addCasts[attr.BF16](all, m.isa.CastBF16ToF32, m.isa.CastF32ToBF16)
+	addCasts[float64](all, m.isa.CastF64ToF32, m.isa.CastF32ToF64)
+	addCasts[int8](all, m.isa.CastI8ToF32, m.isa.CastF32ToI8)
+	addCasts[uint8](all, m.isa.CastU8ToF32, m.isa.CastF32ToU8)
+	addCasts[int16](all, m.isa.CastI16ToF32, m.isa.CastF32ToI16)
+	addCasts[uint16](all, m.isa.CastU16ToF32, m.isa.CastF32ToU16)
+	addCasts[int32](all, m.isa.CastI32ToF32, m.isa.CastF32ToI32)
+	all.add(attr.Float32, kernelapi.Unary("cast", castLoop[int64, float32](m.isa.CastI64ToF32)))
 
 	var kernels []kernelapi.Kernel
 	for _, from := range attr.DataTypes() {

@@ -7,9 +7,11 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func fillKernels(cache cache) []kernelapi.Kernel {
+func init() { family(fillKernels) }
+
+func fillKernels(m machine) []kernelapi.Kernel {
 	fillValue := func(c *kernelapi.Call) error {
-		cache.fill(c, patternOf(c.Attrs.Scalar("value")))
+		m.cache.fill(c, patternOf(c.Attrs.Scalar("value")))
 		return nil
 	}
 	var kernels []kernelapi.Kernel
@@ -17,7 +19,7 @@ func fillKernels(cache cache) []kernelapi.Kernel {
 		one, _ := attr.ScalarOf(1).To(dtype) // every dtype holds 1
 		fillWith := func(p pattern) func(*kernelapi.Call) error {
 			return func(c *kernelapi.Call) error {
-				cache.fill(c, p)
+				m.cache.fill(c, p)
 				return nil
 			}
 		}
@@ -30,7 +32,7 @@ func fillKernels(cache cache) []kernelapi.Kernel {
 		add("empty", fillWith(pattern{}))
 		add("zeros_like", fillWith(pattern{}))
 		add("ones_like", fillWith(patternOf(one)))
-		add("eye", cache.eye(one.AppendBytes(nil)))
+		add("eye", m.cache.eye(one.AppendBytes(nil)))
 	}
 	return kernels
 }
@@ -103,6 +105,8 @@ func (c cache) eye(one []byte) func(*kernelapi.Call) error {
 	}
 }
 
-func triangleKernels() []kernelapi.Kernel {
+func init() { family(triangleKernels) }
+
+func triangleKernels(machine) []kernelapi.Kernel {
 	return withMinWork(triangleMinWork, append(triangle.Kernels(simd.RowIndicesI32), triangle.Kernels(simd.RowIndicesI64)...))
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -39,7 +38,7 @@ func errorOf(got float32, want float64, of meta.Magnitude) float64 {
 }
 
 func TestFunctionsKeepTheirBounds(t *testing.T) {
-	testBackend(t)
+	isa := bestISA(t)
 	t.Parallel()
 	logistic := func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 	for name, f := range map[string]struct {
@@ -47,15 +46,15 @@ func TestFunctionsKeepTheirBounds(t *testing.T) {
 		loop func(dst, x []float32)
 		want func(float64) float64
 	}{
-		"exp":     {"exp", simd.ExpF32, math.Exp},
-		"log":     {"log", simd.LogF32, math.Log},
-		"erf":     {"erf", simd.ErfF32, math.Erf},
-		"tanh":    {"tanh", simd.TanhF32, math.Tanh},
-		"rsqrt":   {"rsqrt", simd.RsqrtF32, func(x float64) float64 { return 1 / math.Sqrt(x) }},
-		"sigmoid": {"sigmoid", simd.SigmoidF32, logistic},
-		"silu":    {"silu", simd.SiluF32, func(x float64) float64 { return x * logistic(x) }},
-		"gelu":    {"gelu", simd.GeluF32, func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }},
-		"approximate_gelu": {"gelu", simd.GeluTanhF32, func(x float64) float64 {
+		"exp":     {"exp", isa.ExpF32, math.Exp},
+		"log":     {"log", isa.LogF32, math.Log},
+		"erf":     {"erf", isa.ErfF32, math.Erf},
+		"tanh":    {"tanh", isa.TanhF32, math.Tanh},
+		"rsqrt":   {"rsqrt", isa.RsqrtF32, func(x float64) float64 { return 1 / math.Sqrt(x) }},
+		"sigmoid": {"sigmoid", isa.SigmoidF32, logistic},
+		"silu":    {"silu", isa.SiluF32, func(x float64) float64 { return x * logistic(x) }},
+		"gelu":    {"gelu", isa.GeluF32, func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }},
+		"approximate_gelu": {"gelu", isa.GeluTanhF32, func(x float64) float64 {
 			return x * logistic(2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))
 		}},
 	} {

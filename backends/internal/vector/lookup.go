@@ -20,7 +20,9 @@ type lookup struct {
 	padding        int  // the index that gives zeros, or -1
 }
 
-func lookupKernels() []kernelapi.Kernel {
+func init() { family(lookupKernels) }
+
+func lookupKernels(machine) []kernelapi.Kernel {
 	return append(
 		moveKernel("gather", func(c *kernelapi.Call) error {
 			return lookup{&c.In[0], &c.In[1], "index", c.Attrs.Int("axis"), true, -1}.run(c)

@@ -5,28 +5,24 @@ import (
 	"github.com/opkit/opkit/backends/internal/attention"
 	"github.com/opkit/opkit/backends/internal/conv"
 	"github.com/opkit/opkit/backends/internal/gemm"
-	"github.com/opkit/opkit/backends/internal/simd"
-	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
 
 // products are the ops that are built on matrix products. They share their working memory.
-type products struct{ gemm gemm.Multiplier }
-
-// hasAVX512 reports whether products, gelu and softmax may use their wide kernels. A mistake
-// in the list of hidden features is for the host to report.
-func hasAVX512() bool {
-	features, err := cpu.Detect()
-	return err == nil && features.Check([]string{"avx512f"}) == nil
+type products struct {
+	gemm             gemm.Multiplier
+	relu, gelu, silu func(dst, x []float32) // bound once, so that no call allocates
 }
 
-func productKernels(wide bool) []kernelapi.Kernel {
-	ops := &products{gemm.Multiplier{Wide: wide}}
+func init() { family(productKernels) }
+
+func productKernels(m machine) []kernelapi.Kernel {
+	ops := &products{gemm.Multiplier{ISA: m.isa}, m.isa.ReluF32, m.isa.GeluF32, m.isa.SiluF32}
 	return withMinWork(productMinWork, append(conv.Kernels(&ops.gemm), []kernelapi.Kernel{
 		ops.kernel("matmul", matmulProduct),
 		ops.kernel("linear", ops.linearProduct),
-		attention.Kernel(wide),
+		attention.Kernel(m.isa),
 	}...))
 }
 
@@ -99,11 +95,11 @@ func (ops *products) linearProduct(c *kernelapi.Call) gemm.Product {
 	}
 	switch c.Attrs.Text("activation") {
 	case "relu":
-		p.Activation = simd.ReluF32
+		p.Activation = ops.relu
 	case "gelu":
-		p.Activation = geluLoop(ops.gemm.Wide)
+		p.Activation = ops.gelu
 	case "silu":
-		p.Activation = simd.SiluF32
+		p.Activation = ops.silu
 	}
 	return p
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func moveKernels() []kernelapi.Kernel {
+func init() { family(moveKernels) }
+
+func moveKernels(machine) []kernelapi.Kernel {
 	return slices.Concat(moveKernel("concat", concat), moveKernel("slice", slice), moveKernel("expand", expand))
 }
 

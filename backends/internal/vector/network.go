@@ -10,9 +10,11 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
+func init() { family(networkKernels) }
+
 // networkKernels are further ops on the float32 matrix product.
-func networkKernels(wide bool) []kernelapi.Kernel {
-	ops := &integerProducts{gemm: gemm.Multiplier{Wide: wide}}
+func networkKernels(m machine) []kernelapi.Kernel {
+	ops := &integerProducts{gemm: gemm.Multiplier{ISA: m.isa}}
 	return withMinWork(productMinWork, []kernelapi.Kernel{
 		conv.TransposedKernel(&ops.gemm),
 		{Op: "matmul_integer", DType: attr.Int8, Run: ops.run},
@@ -35,6 +37,7 @@ type integerProducts struct {
 
 // A byteMatrix is a factor of matmul_integer.
 type byteMatrix struct {
+	isa              simd.ISA
 	data, zeroPoints []byte
 	signed           bool
 	width            int
@@ -43,8 +46,8 @@ type byteMatrix struct {
 }
 
 // byteMatrixAt returns a matrix of input i, whose zero points go by row for the first input and by column for the second.
-func byteMatrixAt(c *kernelapi.Call, i, index, rows, columns int) byteMatrix {
-	m := byteMatrix{data: c.In[i].Data[index*rows*columns:], zeroPoints: c.In[2+i].Data, signed: c.In[i].DType == attr.Int8, width: columns}
+func (ops *integerProducts) byteMatrixAt(c *kernelapi.Call, i, index, rows, columns int) byteMatrix {
+	m := byteMatrix{isa: ops.gemm.ISA, data: c.In[i].Data[index*rows*columns:], zeroPoints: c.In[2+i].Data, signed: c.In[i].DType == attr.Int8, width: columns}
 	switch n := len(m.zeroPoints); {
 	case n > 1 && i == 0:
 		m.zeroPoints, m.rowStep = m.zeroPoints[index*rows%n:], 1
@@ -56,9 +59,9 @@ func byteMatrixAt(c *kernelapi.Call, i, index, rows, columns int) byteMatrix {
 
 func (m *byteMatrix) widen(dst []float32, x []byte) {
 	if m.signed {
-		simd.CastI8ToF32(dst, attr.Elements[int8](x[:len(dst)]))
+		m.isa.CastI8ToF32(dst, attr.Elements[int8](x[:len(dst)]))
 	} else {
-		simd.CastU8ToF32(dst, x[:len(dst)])
+		m.isa.CastU8ToF32(dst, x[:len(dst)])
 	}
 }
 
@@ -82,7 +85,7 @@ func (m *byteMatrix) centred(c *kernelapi.Call, buffer *scratch.Floats, top, lef
 			row := block[i*columns:][:columns]
 			m.widen(row, m.data[(top+i)*m.width+left:])
 			if m.rowStep == 0 {
-				simd.SubF32(row, row, byColumn, false)
+				m.isa.SubF32(row, row, byColumn, false)
 				continue
 			}
 			for j := range row {
@@ -106,7 +109,7 @@ func (ops *integerProducts) run(c *kernelapi.Call) error {
 	buffers := ops.buffers.Get()
 	for index := range len(out) / (m * n) {
 		batch.Rows(index, index+1, func(_, _ int, in [kernelapi.MaxOperands]int) {
-			x, y := byteMatrixAt(c, 0, in[0], m, k), byteMatrixAt(c, 1, in[1], k, n)
+			x, y := ops.byteMatrixAt(c, 0, in[0], m, k), ops.byteMatrixAt(c, 1, in[1], k, n)
 			ops.multiply(c, buffers, out[index*m*n:][:m*n], &x, &y)
 		})
 	}
@@ -129,8 +132,8 @@ func (ops *integerProducts) multiply(c *kernelapi.Call, buffers *[3]scratch.Floa
 					for i := lo; i < hi; i++ {
 						sums, total := p.C.Data[i*p.N:][:p.N], out[(top+i)*n+left:][:p.N]
 						whole := attr.Elements[int32](attr.Bytes(sums))
-						simd.CastF32ToI32(whole, sums)
-						simd.AddI32(total, total, whole, false)
+						ops.gemm.ISA.CastF32ToI32(whole, sums)
+						ops.gemm.ISA.AddI32(total, total, whole, false)
 					}
 				})
 			}

@@ -18,7 +18,9 @@ type norm struct {
 	rows      func(c *kernelapi.Call, dst, x []float32, n int)
 }
 
-func normKernels() []kernelapi.Kernel {
+func init() { family(normKernels) }
+
+func normKernels(machine) []kernelapi.Kernel {
 	layer := norm{
 		func(c *kernelapi.Call) int { return c.Attrs.Int("begin_norm_axis") },
 		func(c *kernelapi.Call, dst, x []float32, n int) {

@@ -17,8 +17,10 @@ type ranker struct {
 	ranks scratch.Pool[rank]
 }
 
-func rankKernels(cache cache) []kernelapi.Kernel {
-	r := &ranker{rowMaker: newRowMaker(cache)}
+func init() { family(rankKernels) }
+
+func rankKernels(m machine) []kernelapi.Kernel {
+	r := &ranker{rowMaker: newRowMaker(m.cache)}
 	topK := float32Kernel("topk", searchMinWork, r.topK)
 	topK.Accept = func(c *kernelapi.Call) error {
 		if n := searched(c, c.In[0]).Length; uint64(n) > math.MaxUint32 {

@@ -11,7 +11,9 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func reductionKernels() []kernelapi.Kernel {
+func init() { family(reductionKernels) }
+
+func reductionKernels(m machine) []kernelapi.Kernel {
 	kernel := func(op string, minWork int, reduce lanes.Reduction[float32]) kernelapi.Kernel {
 		return float32Kernel(op, minWork, func(c *kernelapi.Call, _, _ []float32) { reduce.Run(c) })
 	}
@@ -29,8 +31,8 @@ func reductionKernels() []kernelapi.Kernel {
 			sums.Run(c)
 			pairwise.DivideInPlace(c, out, len(x)/len(out))
 		}),
-		kernel("max", searchMinWork, (&extreme{rows: simd.MaxRowsF32, pairs: simd.MaximumF32}).reduce),
-		kernel("min", searchMinWork, (&extreme{rows: simd.MinRowsF32, pairs: simd.MinimumF32}).reduce),
+		kernel("max", searchMinWork, (&extreme{rows: simd.MaxRowsF32, pairs: m.isa.MaximumF32}).reduce),
+		kernel("min", searchMinWork, (&extreme{rows: simd.MinRowsF32, pairs: m.isa.MinimumF32}).reduce),
 	}
 }
 

@@ -24,33 +24,18 @@ type softmax struct {
 	finish func(dst, x []float32, peak float32, sum float64)
 }
 
-func softmaxKernels(cache cache, wide bool) []kernelapi.Kernel {
-	maker := newRowMaker(cache)
-	plain := softmax{maker, softmaxRows(wide), simd.SoftmaxColumnsF32, simd.LiftedExpSumF32, func(dst, _ []float32, _ float32, sum float64) {
-		simd.ScaleF32(dst, dst, 0, float32(1/sum), 0, false)
+func init() { family(softmaxKernels) }
+
+func softmaxKernels(m machine) []kernelapi.Kernel {
+	maker := newRowMaker(m.cache)
+	plain := softmax{maker, m.isa.SoftmaxF32, simd.SoftmaxColumnsF32, simd.LiftedExpSumF32, func(dst, _ []float32, _ float32, sum float64) {
+		m.isa.ScaleF32(dst, dst, 0, float32(1/sum), 0, false)
 	}}
 	logarithmic := softmax{maker, simd.LogSoftmaxF32, simd.LogSoftmaxColumnsF32, simd.ExpSumF32, func(dst, x []float32, peak float32, sum float64) {
-		simd.ScaleF32(dst, x, -peak, 1, -float32(realmath.Log(sum)), false)
+		m.isa.ScaleF32(dst, x, -peak, 1, -float32(realmath.Log(sum)), false)
 	}}
 	return []kernelapi.Kernel{
 		float32Kernel("softmax", functionMinWork, plain.run), float32Kernel("log_softmax", functionMinWork, logarithmic.run),
-	}
-}
-
-// softmaxRows returns the loop over whole rows. Both widths give the same bits.
-func softmaxRows(wide bool) func(dst, x []float32, n int) {
-	const shortestWide, step = 256, 64
-	return func(dst, x []float32, n int) {
-		if !wide || n < shortestWide {
-			simd.SoftmaxF32(dst, x, n)
-			return
-		}
-		var sums [8]float64
-		for whole := n / step * step; len(dst) > 0; dst, x = dst[n:], x[n:] {
-			peak := simd.PeakF32(x[:n])
-			simd.BeginSoftmaxWideF32(dst[:whole], x, 4*n, &peak, &sums)
-			simd.FinishSoftmaxF32(dst[:n], x, whole, peak, &sums)
-		}
 	}
 }
 

@@ -9,13 +9,15 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func sumKernels() []kernelapi.Kernel {
+func init() { family(sumKernels) }
+
+func sumKernels(m machine) []kernelapi.Kernel {
 	f32 := sumLoops(simd.SumRowsF32, simd.SumColumnsF32, simd.CarryColumnsF32)
 	f64 := sumLoops(simd.SumRowsF64, simd.SumColumnsF64, simd.CarryColumnsF64)
 	sumF16, meanF16 := pairwise.InFloat32(f32,
-		castLoop[attr.F16, float32](simd.CastF16ToF32), castLoop[float32, attr.F16](simd.CastF32ToF16))
+		castLoop[attr.F16, float32](m.isa.CastF16ToF32), castLoop[float32, attr.F16](m.isa.CastF32ToF16))
 	sumBF16, meanBF16 := pairwise.InFloat32(f32,
-		castLoop[attr.BF16, float32](simd.CastBF16ToF32), castLoop[float32, attr.BF16](simd.CastF32ToBF16))
+		castLoop[attr.BF16, float32](m.isa.CastBF16ToF32), castLoop[float32, attr.BF16](m.isa.CastF32ToBF16))
 	return withMinWork(sumMinWork, slices.Concat(
 		pairwise.Sum(f32).SumKernels(), pairwise.Sum(f64).SumKernels(), sumF16.SumKernels(), sumBF16.SumKernels(),
 		pairwise.Sum(sumLoops(simd.SumRowsI32, simd.SumColumnsI32, simd.CarryColumnsI32)).SumKernels(),

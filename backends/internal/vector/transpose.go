@@ -13,9 +13,11 @@ type transposer struct {
 	staging scratch.Pool[byte]
 }
 
-func transposeKernels(cache cache) []kernelapi.Kernel {
+func init() { family(transposeKernels) }
+
+func transposeKernels(m machine) []kernelapi.Kernel {
 	var kernels []kernelapi.Kernel
-	tr := &transposer{cache: cache}
+	tr := &transposer{cache: m.cache}
 	for _, dtype := range attr.DataTypes() {
 		kernels = append(kernels,
 			kernelapi.Kernel{Op: "transpose", DType: dtype, Run: func(c *kernelapi.Call) error {

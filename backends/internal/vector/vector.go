@@ -1,46 +1,39 @@
-// Package vector is the body of the avx2 and neon backends: the loop drivers
-// that cut each op into threads, tiles and calls of package simd.
+// Package vector is the body of the avx2, avx512 and neon backends: the loop
+// drivers that cut each op into threads, tiles and calls of package simd.
 package vector
 
 import (
-	"runtime"
-	"slices"
-
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// Describe returns the backend for arch, with kernels only if this program was
-// built for it.
-func Describe(name, arch string, features ...string) kernelapi.Description {
-	d := kernelapi.Description{Name: name, Priority: kernelapi.PriorityVector, Features: features}
-	if arch == runtime.GOARCH {
-		d.Kernels = kernels(detectCache())
-	}
-	return d
+// A machine is all that a driver knows of the CPU.
+type machine struct {
+	isa   simd.ISA
+	cache cache
 }
 
-func kernels(cache cache) []kernelapi.Kernel {
-	wide := hasAVX512()
-	return slices.Concat(
-		arithmeticKernels(cache),
-		castKernels(),
-		fillKernels(cache),
-		functionKernels(cache, wide),
-		lookupKernels(),
-		moveKernels(),
-		normKernels(),
-		productKernels(wide),
-		randomKernels(),
-		rankKernels(cache),
-		reductionKernels(),
-		softmaxKernels(cache, wide),
-		sumKernels(),
-		transposeKernels(cache),
-		triangleKernels(),
+// families make the kernels. Each has a file of its own.
+var families []func(machine) []kernelapi.Kernel
 
-		// Each family of ops has a file of its own.
-		networkKernels(wide),
-	)
+// family adds one. Its file calls this from init.
+func family(kernels func(machine) []kernelapi.Kernel) { families = append(families, kernels) }
+
+func (m machine) kernels() (all []kernelapi.Kernel) {
+	for _, kernels := range families {
+		all = append(all, kernels(m)...)
+	}
+	return all
+}
+
+// Describe returns the backend for isa, with kernels only if this program was
+// built for it.
+func Describe(isa simd.ISA) kernelapi.Description {
+	d := kernelapi.Description{Name: isa.String(), Priority: kernelapi.PriorityVector, Features: isa.Features()}
+	if isa.Built() {
+		d.Kernels = machine{isa, detectCache()}.kernels()
+	}
+	return d
 }
 
 // pieceBytes of output are a few microseconds of work for a loop that is bound

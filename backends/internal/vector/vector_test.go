@@ -3,27 +3,42 @@ package vector
 import (
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/klauspost/cpuid/v2"
-
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/backendtest"
 	"github.com/opkit/opkit/backends/internal/simd"
+	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
 
+// bestISA is what the tests run on. Hiding avx512f with OPKIT_DISABLE_FEATURES makes it AVX2.
+func bestISA(t testing.TB) simd.ISA {
+	t.Helper()
+	features, err := cpu.Detect()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, isa := range []simd.ISA{simd.AVX512, simd.AVX2, simd.NEON} {
+		if features.Check(isa.Features()) == nil {
+			return isa
+		}
+	}
+	t.Skip("this CPU cannot run the vector kernels")
+	return 0
+}
+
+func (m machine) backend() kernelapi.Backend {
+	return kernelapi.Description{Name: "vector", Kernels: m.kernels()}
+}
+
 // withCache returns the backend for a machine with such a cache.
 func withCache(t testing.TB, size cache) kernelapi.Backend {
 	t.Helper()
-	if !simd.Available || runtime.GOARCH == "amd64" && !cpuid.CPU.Supports(cpuid.AVX2, cpuid.FMA3, cpuid.F16C) {
-		t.Skip("this CPU cannot run the vector kernels")
-	}
-	return kernelapi.Description{Name: "vector", Kernels: kernels(size)}
+	return machine{bestISA(t), size}.backend()
 }
 
 func testBackend(t testing.TB) kernelapi.Backend { return withCache(t, detectCache()) }

@@ -39,7 +39,7 @@ func (v Vec) Mul(w Vec) Vec {
 func (v Vec) MulLow32(w Vec) Vec {
 	v.need(v.Type == U64 && w.Type == U64, "MulLow32")
 	k := v.k
-	if k.AVX2 != nil {
+	if k.X86 != nil {
 		return k.x86Vec(U64, "VPMULUDQ", w.Y, v.Y)
 	}
 	low := func(x Vec) Vec { return k.NewVec(U32).Halves(0x0EA12800, "xtn v{d}.2s, v{n}.2d", x) }
@@ -50,12 +50,17 @@ func (v Vec) MulLow32(w Vec) Vec {
 func (v Vec) MulWide(w Vec) (high, low Vec) {
 	v.need(v.Type == U32 && w.Type == U32, "MulWide")
 	k := v.k
-	if k.AVX2 != nil {
-		const oddLanes = operand.U8(0xAA)
+	if k.X86 != nil {
+		blend := func(even, odd Vec) Vec {
+			if k.Target == AVX512 {
+				return k.Bits(U64, math.MaxUint32).Select(even, odd).As(U32)
+			}
+			const oddLanes = operand.U8(0xAA)
+			return k.x86Vec(U32, "VPBLENDD", oddLanes, odd.Y, even.Y)
+		}
 		a, b := v.As(U64), w.As(U64)
 		even, odd := a.MulLow32(b), a.Shr(32).MulLow32(b.Shr(32))
-		high = k.x86Vec(U32, "VPBLENDD", oddLanes, odd.Y, even.Shr(32).Y)
-		return high, k.x86Vec(U32, "VPBLENDD", oddLanes, odd.Shl(32).Y, even.Y)
+		return blend(even.Shr(32), odd), blend(even, odd.Shl(32))
 	}
 	first := k.NewVec(U32).Halves(0x2EA0C000, "umull v{d}.2d, v{n}.2s, v{m}.2s", v, w)
 	second := k.NewVec(U32).Halves(0x6EA0C000, "umull2 v{d}.2d, v{n}.4s, v{m}.4s", v, w)
@@ -71,7 +76,7 @@ func (v Vec) Sqrt() Vec { return v.Apply(Op{"VSQRT*", "fsqrt", 0x6EA1F800}) }
 // Abs clears the sign of floats.
 func (v Vec) Abs() Vec {
 	v.need(v.Type.IsFloat(), "Abs")
-	if v.k.AVX2 != nil {
+	if v.k.X86 != nil {
 		return v.AndNot(v.k.Const(v.Type, math.Copysign(0, -1)))
 	}
 	return v.Apply(Op{"", "fabs", 0x4EA0F800})
@@ -82,7 +87,7 @@ func (v Vec) Neg() Vec {
 	switch {
 	case !v.Type.IsFloat():
 		return v.k.Zero(v.Type).Sub(v)
-	case v.k.AVX2 != nil:
+	case v.k.X86 != nil:
 		return v.Xor(v.k.Const(v.Type, math.Copysign(0, -1)))
 	}
 	return v.Apply(Op{"", "fneg", 0x6EA0F800})
@@ -96,8 +101,8 @@ func (v Vec) SubMul(a, b Vec) Vec { return v.fused(Op{"VFNMADD231", "fmls", 0x4E
 
 // MulAdd returns v*a + b, rounded once. Use it for a step of Horner's rule.
 func (v Vec) MulAdd(a, b Vec) Vec {
-	if v.k.AVX2 != nil {
-		return v.fused(Op{AVX2: "VFMADD213"}, a, b)
+	if v.k.X86 != nil {
+		return v.fused(Op{X86: "VFMADD213"}, a, b)
 	}
 	return b.AddMul(v, a)
 }
@@ -105,8 +110,8 @@ func (v Vec) MulAdd(a, b Vec) Vec {
 func (v Vec) fused(op Op, a, b Vec) Vec {
 	v.match(a, b)
 	z := v.Var()
-	if v.k.AVX2 != nil {
-		v.k.x86(op.AVX2+v.Type.x86(), b.Y, a.Y, z.Y)
+	if v.k.X86 != nil {
+		v.k.x86(op.X86+v.Type.x86(), b.Y, a.Y, z.Y)
 		return z
 	}
 	return z.Halves(op.Encoding|v.Type.sizeField(), op.NEON+" v{D}.T, v{n}.T, v{m}.T", a, b)
@@ -125,9 +130,12 @@ func (v Vec) Ceil() Vec { return v.round(2, "frintp", 0x4EA18800) }
 func (v Vec) Trunc() Vec { return v.round(3, "frintz", 0x4EA19800) }
 
 func (v Vec) round(mode operand.U8, name string, encoding uint32) Vec {
-	if v.k.AVX2 != nil {
-		const quiet = 8
+	const quiet = 8
+	switch v.k.Target {
+	case AVX2:
 		return v.k.x86Vec(v.Type, "VROUND"+v.Type.x86(), mode|quiet, v.Y)
+	case AVX512:
+		return v.k.x86Vec(v.Type, "VRNDSCALE"+v.Type.x86(), mode|quiet, v.Y)
 	}
 	return v.Apply(Op{"", name, encoding})
 }

@@ -18,7 +18,7 @@ func (v Vec) Xor(w Vec) Vec { return v.bitwise("XOR", Op{"", "eor", 0x6E201C00},
 
 // AndNot returns v &^ w.
 func (v Vec) AndNot(w Vec) Vec {
-	if v.k.AVX2 != nil {
+	if v.k.X86 != nil {
 		return w.As(v.Type).bitwise("ANDN", Op{}, v)
 	}
 	return v.bitwise("", Op{"", "bic", 0x4E601C00}, w)
@@ -29,12 +29,12 @@ func (v Vec) Not() Vec { return v.Xor(v.k.Const(I32, -1)) }
 
 func (v Vec) bitwise(x86 string, op Op, w Vec) Vec {
 	switch {
-	case v.k.wide:
-		op.AVX2 = "VP" + x86 + "D"
+	case v.k.Target == AVX512:
+		op.X86 = "VP" + x86 + "D"
 	case v.Type.IsFloat():
-		op.AVX2 = "V" + x86 + "PS"
+		op.X86 = "V" + x86 + "PS"
 	default:
-		op.AVX2 = "VP" + x86
+		op.X86 = "VP" + x86
 	}
 	return v.As(U8).Apply(op, w.As(U8)).As(v.Type)
 }
@@ -53,8 +53,8 @@ func (v Vec) Shr(n int) Vec {
 
 func (v Vec) shift(op Op, n, field int) Vec {
 	v.need(!v.Type.IsFloat() && n > 0 && n < 8*v.Type.Size(), fmt.Sprint("a shift by ", n))
-	if v.k.AVX2 != nil {
-		return v.k.x86Vec(v.Type, op.AVX2+v.Type.x86(), operand.U8(n), v.Y)
+	if v.k.X86 != nil {
+		return v.k.x86Vec(v.Type, op.X86+v.Type.x86(), operand.U8(n), v.Y)
 	}
 	return v.k.NewVec(v.Type).Halves(op.Encoding|uint32(field)<<16, fmt.Sprintf("%s v{d}.T, v{n}.T, #%d", op.NEON, n), v)
 }
@@ -64,8 +64,8 @@ func (v Vec) ShlBy(n Vec) Vec { return v.Apply(Op{"VPSLLV*", "ushl", 0x6E204400}
 
 // ShrBy is like ShlBy, to the right, with zeros shifted in.
 func (v Vec) ShrBy(n Vec) Vec {
-	if v.k.AVX2 != nil {
-		return v.Apply(Op{AVX2: "VPSRLV*"}, n)
+	if v.k.X86 != nil {
+		return v.Apply(Op{X86: "VPSRLV*"}, n)
 	}
 	return v.ShlBy(n.Neg())
 }

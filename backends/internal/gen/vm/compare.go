@@ -8,6 +8,9 @@ func (v Vec) Eq(w Vec) Vec {
 	if v.Type.IsFloat() {
 		return v.compare(0x00, "fcmeq", 0x4E20E400, w)
 	}
+	if v.k.Target == AVX512 {
+		return v.compare(0, "", 0, w)
+	}
 	return v.Apply(Op{"VPCMPEQ*", "cmeq", 0x6E208C00}, w)
 }
 
@@ -16,11 +19,13 @@ func (v Vec) Gt(w Vec) Vec {
 	switch {
 	case v.Type.IsFloat():
 		return v.compare(0x1E, "fcmgt", 0x6EA0E400, w)
+	case v.k.Target == AVX512:
+		return v.compare(6, "", 0, w)
 	case v.Type.IsSigned():
 		return v.Apply(Op{"VPCMPGT*", "cmgt", 0x4E203400}, w)
-	case v.k.AVX2 != nil:
+	case v.k.X86 != nil:
 		sign := v.k.Bits(v.Type, 1<<(8*v.Type.Size()-1))
-		return v.Xor(sign).Apply(Op{AVX2: "VPCMPGT*"}, w.Xor(sign))
+		return v.Xor(sign).Apply(Op{X86: "VPCMPGT*"}, w.Xor(sign))
 	}
 	return v.Apply(Op{"", "cmhi", 0x6E203400}, w)
 }
@@ -41,7 +46,7 @@ func (v Vec) Le(w Vec) Vec { return w.Ge(v) }
 
 // IsNaN returns the mask of the lanes that are NaN.
 func (v Vec) IsNaN() Vec {
-	if v.k.AVX2 != nil {
+	if v.k.X86 != nil {
 		return v.unordered(v)
 	}
 	return v.Eq(v).Not()
@@ -51,7 +56,11 @@ func (v Vec) unordered(w Vec) Vec { return v.compare(0x03, "", 0, w) }
 
 func (v Vec) compare(predicate operand.U8, name string, encoding uint32, w Vec) Vec {
 	v.match(w)
-	if v.k.AVX2 != nil {
+	switch {
+	case v.k.Target == AVX512:
+		name := map[byte]string{'F': "VCMP", 'I': "VPCMP", 'U': "VPCMPU"}[v.Type[0]]
+		return v.maskOf(name+v.Type.x86(), predicate, w.Y, v.Y)
+	case v.k.Target == AVX2:
 		return v.k.x86Vec(v.Type, "VCMP"+v.Type.x86(), predicate, w.Y, v.Y)
 	}
 	return v.Apply(Op{"", name, encoding}, w)
@@ -63,6 +72,11 @@ func (v Vec) Select(yes, no Vec) Vec {
 	switch {
 	case v.k.NEON != nil:
 		return v.Var().Halves(0x6E601C00, "bsl v{D}.16b, v{n}.16b, v{m}.16b", yes, no).As(yes.Type)
+	case v.k.Target == AVX512:
+		const firstPicks = operand.U8(0xCA) // the truth table of a ? b : c
+		z := v.Var()
+		v.k.x86("VPTERNLOGD", firstPicks, no.Y, yes.Y, z.Y)
+		return z.As(yes.Type)
 	case v.Type.Size() >= 4:
 		return v.k.x86Vec(yes.Type, "VBLENDVPS", v.Y, yes.Y, no.Y)
 	}
@@ -72,9 +86,12 @@ func (v Vec) Select(yes, no Vec) Vec {
 // Any is the condition that some lane of the mask v was set at this point.
 func (v Vec) Any() Cond {
 	k := v.k
-	if k.AVX2 != nil {
+	if k.Target == AVX512 {
+		return v.As(U8).signBits().Ne(0)
+	}
+	if k.Target == AVX2 {
 		x := k.NewInt()
-		k.AVX2.VPMOVMSKB(v.Y, x.G.As32())
+		k.x86("VPMOVMSKB", v.Y, x.G.As32())
 		return x.Ne(0)
 	}
 	either := v.Or(v.SwapHalves()).As(U32)
@@ -84,7 +101,10 @@ func (v Vec) Any() Cond {
 // MaskBits returns the mask v, of 32- or 64-bit lanes, with lane i in bit i.
 func (v Vec) MaskBits() Int {
 	k := v.k
-	if k.AVX2 != nil {
+	if k.Target == AVX512 {
+		return v.signBits()
+	}
+	if k.Target == AVX2 {
 		x := k.NewInt()
 		k.x86("VMOVMSK"+F32.resized(v.Type.Size()).x86(), v.Y, x.G.As32())
 		return x
@@ -97,7 +117,7 @@ func (v Vec) MaskBits() Int {
 // and +0 above -0. For floats it takes five instructions on AVX2.
 func (v Vec) Max(w Vec) Vec {
 	switch {
-	case v.Type.IsFloat() && v.k.AVX2 != nil:
+	case v.Type.IsFloat() && v.k.X86 != nil:
 		return v.Larger(w).And(w.Larger(v)).Or(v.unordered(w))
 	case v.Type.IsFloat():
 		return v.Apply(Op{"", "fmax", 0x4E20F400}, w)
@@ -112,7 +132,7 @@ func (v Vec) Max(w Vec) Vec {
 // Min returns the smaller of each pair, as Go's min does.
 func (v Vec) Min(w Vec) Vec {
 	switch {
-	case v.Type.IsFloat() && v.k.AVX2 != nil:
+	case v.Type.IsFloat() && v.k.X86 != nil:
 		return v.Smaller(w).Or(w.Smaller(v))
 	case v.Type.IsFloat():
 		return v.Apply(Op{"", "fmin", 0x4EA0F400}, w)
@@ -126,23 +146,23 @@ func (v Vec) Min(w Vec) Vec {
 
 // Larger returns v if v > w, and otherwise w: so w if either is NaN.
 func (v Vec) Larger(w Vec) Vec {
-	if v.k.AVX2 != nil && v.Type.IsFloat() {
-		return v.Apply(Op{AVX2: "VMAX*"}, w)
+	if v.k.X86 != nil && v.Type.IsFloat() {
+		return v.Apply(Op{X86: "VMAX*"}, w)
 	}
 	return v.Gt(w).Select(v, w)
 }
 
 // Smaller returns v if v < w, and otherwise w: so w if either is NaN.
 func (v Vec) Smaller(w Vec) Vec {
-	if v.k.AVX2 != nil && v.Type.IsFloat() {
-		return v.Apply(Op{AVX2: "VMIN*"}, w)
+	if v.k.X86 != nil && v.Type.IsFloat() {
+		return v.Apply(Op{X86: "VMIN*"}, w)
 	}
 	return v.Lt(w).Select(v, w)
 }
 
 // AtLeast is Max in one instruction, for a bound that is neither NaN nor zero.
 func (v Vec) AtLeast(bound Vec) Vec {
-	if v.k.AVX2 != nil {
+	if v.k.X86 != nil {
 		return bound.Larger(v)
 	}
 	return v.Max(bound)
@@ -150,7 +170,7 @@ func (v Vec) AtLeast(bound Vec) Vec {
 
 // AtMost is Min in one instruction, for a bound that is neither NaN nor zero.
 func (v Vec) AtMost(bound Vec) Vec {
-	if v.k.AVX2 != nil {
+	if v.k.X86 != nil {
 		return bound.Smaller(v)
 	}
 	return v.Min(bound)

@@ -37,14 +37,14 @@ func (v Vec) SaturateToInt() Vec {
 // Widen converts the lanes of v's low half to the type twice as wide, exactly.
 func (v Vec) Widen() Vec {
 	k, from, to := v.k, v.Type, v.Type.resized(2*v.Type.Size())
-	if k.AVX2 != nil {
+	if k.X86 != nil {
 		name := map[Type]string{F16: "VCVTPH2PS", F32: "VCVTPS2PD"}[from]
 		if from.IsSigned() {
 			name = "VPMOVSX" + from.x86() + to.x86()
 		} else if !from.IsFloat() {
 			name = "VPMOVZX" + from.x86() + to.x86()
 		}
-		return k.x86Vec(to, name, v.Y.AsX())
+		return k.x86Vec(to, name, v.half())
 	}
 	name, encoding := "uxtl", 0x2F00A400|uint32(8*from.Size())<<16
 	if from.IsSigned() {
@@ -67,11 +67,15 @@ func (v Vec) Narrow() Vec {
 	k, from, to := v.k, v.Type, v.Type.resized(v.Type.Size()/2)
 	z := k.NewVec(to)
 	switch {
-	case k.AVX2 != nil && from == F32:
-		k.AVX2.VCVTPS2PH(operand.U8(0), v.Y, z.Y.AsX())
-	case k.AVX2 != nil && from == F64:
-		k.AVX2.VCVTPD2PSY(v.Y, z.Y.AsX())
-	case k.AVX2 != nil:
+	case k.X86 != nil && from == F32:
+		k.x86("VCVTPS2PH", operand.U8(0), v.Y, z.half())
+	case k.Target == AVX512 && from == F64:
+		k.x86("VCVTPD2PS", v.Y, z.half())
+	case k.Target == AVX512:
+		k.x86("VPMOV"+from.x86()+to.x86(), v.Y, z.half())
+	case k.Target == AVX2 && from == F64:
+		k.x86("VCVTPD2PSY", v.Y, z.half())
+	case k.Target == AVX2:
 		return v.As(to).Even(k.Zero(to)).joinQuarters()
 	default:
 		name, encoding := "xtn", 0x0E212800|to.sizeField()
@@ -89,8 +93,8 @@ func (v Vec) Narrow() Vec {
 func (x Int) Splat(t Type) Vec {
 	k := x.k
 	v := k.NewVec(t)
-	if k.AVX2 != nil {
-		k.AVX2.VMOVQ(x.G, v.Y.AsX())
+	if k.X86 != nil {
+		k.X86.VMOVQ(x.G, v.Y.AsX())
 		return v.Lane(0)
 	}
 	text := fmt.Sprintf("dup v{d}.%s, %c{n}", t.arrangement(), "wwwx"[t.log2()])
@@ -106,9 +110,9 @@ func (v Vec) First() Int {
 	case v.k.NEON != nil:
 		v.k.NEON.Asm(scalarMove(v.Type.Size())+" F{n}, R{d}", v.Q[0], x.R)
 	case v.Type.Size() == 4:
-		v.k.AVX2.VMOVD(v.Y.AsX(), x.G.As32())
+		v.k.X86.VMOVD(v.Y.AsX(), x.G.As32())
 	default:
-		v.k.AVX2.VMOVQ(v.Y.AsX(), x.G)
+		v.k.X86.VMOVQ(v.Y.AsX(), x.G)
 	}
 	return x
 }

@@ -28,9 +28,9 @@ func (s Span) Store(a Array, v Vec) { v.As(a.Type).StoreFirst(s.At(a), s.Count) 
 // nothing beyond them. The main loop has unroll copies of body. It leaves the
 // cursors after the last element, and n as it was.
 func (k *Kernel) Each(n Int, unroll int, arrays []Array, body func(Span)) {
-	lanes := VecBytes
+	lanes := k.VecBytes
 	for _, a := range arrays {
-		lanes = min(lanes, a.Type.Lanes())
+		lanes = min(lanes, k.Lanes(a.Type))
 	}
 	spans := func(copies, count int) func() {
 		return func() {

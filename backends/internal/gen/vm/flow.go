@@ -48,8 +48,8 @@ func (k *Kernel) NewLabel(name string) Label {
 
 // Mark places a label at the next instruction.
 func (k *Kernel) Mark(l Label) {
-	if k.AVX2 != nil {
-		k.AVX2.Label(string(l))
+	if k.X86 != nil {
+		k.X86.Label(string(l))
 	} else {
 		k.NEON.Label(string(l))
 	}
@@ -57,8 +57,8 @@ func (k *Kernel) Mark(l Label) {
 
 // Goto jumps to a label.
 func (k *Kernel) Goto(l Label) {
-	if k.AVX2 != nil {
-		k.AVX2.JMP(operand.LabelRef(l))
+	if k.X86 != nil {
+		k.X86.JMP(operand.LabelRef(l))
 	} else {
 		k.NEON.Branch("B", string(l))
 	}
@@ -66,8 +66,8 @@ func (k *Kernel) Goto(l Label) {
 
 // GotoIf jumps to a label if c holds.
 func (k *Kernel) GotoIf(c Cond, l Label) {
-	if k.AVX2 != nil {
-		k.AVX2.CMPQ(c.x.G, k.x86Operand(c.y))
+	if k.X86 != nil {
+		k.X86.CMPQ(c.x.G, k.x86Operand(c.y))
 		k.x86("J"+c.relation, operand.LabelRef(l))
 		return
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/neon"
 )
 
-// An Int is a 64-bit integer or an address, in a general register. AVX2 has 14
+// An Int is a 64-bit integer or an address, in a general register. x86 has 14
 // of those. Set, Inc and Dec change it; other methods return a new one.
 type Int struct {
-	G reg.GPVirtual // on AVX2
+	G reg.GPVirtual // on x86
 	R neon.Reg      // on NEON
 	k *Kernel
 }
@@ -23,8 +23,8 @@ type Operand any
 
 // NewInt returns a register with no value yet.
 func (k *Kernel) NewInt() Int {
-	if k.AVX2 != nil {
-		return Int{G: k.AVX2.GP64(), k: k}
+	if k.X86 != nil {
+		return Int{G: k.X86.GP64(), k: k}
 	}
 	return Int{R: k.NEON.General(), k: k}
 }
@@ -40,10 +40,10 @@ func (k *Kernel) Int(value Operand) Int {
 func (x Int) Set(y Operand) {
 	k := x.k
 	switch c, constant := y.(int); {
-	case k.AVX2 != nil && constant && c != int(int32(c)):
-		k.AVX2.MOVQ(operand.I64(c), x.G)
-	case k.AVX2 != nil:
-		k.AVX2.MOVQ(k.x86Operand(y), x.G)
+	case k.X86 != nil && constant && c != int(int32(c)):
+		k.X86.MOVQ(operand.I64(c), x.G)
+	case k.X86 != nil:
+		k.X86.MOVQ(k.x86Operand(y), x.G)
 	case constant:
 		k.NEON.Asm(fmt.Sprintf("MOVD $%d, R{d}", c), x.R)
 	default:
@@ -67,7 +67,7 @@ func (k *Kernel) register(y Operand) Int {
 
 func (x Int) binary(x86, arm string, y Operand) Int {
 	k := x.k
-	if k.AVX2 != nil {
+	if k.X86 != nil {
 		z := k.Int(x)
 		k.x86(x86, k.x86Operand(y), z.G)
 		return z
@@ -131,8 +131,8 @@ func (x Int) shift(x86, arm string, n int) Int {
 // LoadInt reads one integer of type t, and extends it to 64 bits.
 func (k *Kernel) LoadInt(t Type, m Mem) Int {
 	x := k.NewInt()
-	if k.AVX2 != nil {
-		x.loadAVX2(t, m.AVX2())
+	if k.X86 != nil {
+		x.loadX86(t, m.X86())
 	} else {
 		address, base := m.neon()
 		k.NEON.Asm(t.scalarLoad()+" "+address+", R{d}", base, x.R)
@@ -142,28 +142,28 @@ func (k *Kernel) LoadInt(t Type, m Mem) Int {
 
 // Store writes the low bytes of x as one integer of type t.
 func (x Int) Store(t Type, m Mem) {
-	if x.k.AVX2 != nil {
-		x.storeAVX2(t, m.AVX2())
+	if x.k.X86 != nil {
+		x.storeX86(t, m.X86())
 		return
 	}
 	address, base := m.neon()
 	x.k.NEON.Asm(t.scalarStore()+" R{t}, "+address, x.R, base)
 }
 
-func (x Int) loadAVX2(t Type, m operand.Mem) {
+func (x Int) loadX86(t Type, m operand.Mem) {
 	switch width := string("BWLQ"[t.log2()]); {
 	case t.Size() == 8:
-		x.k.AVX2.MOVQ(m, x.G)
+		x.k.X86.MOVQ(m, x.G)
 	case t.IsSigned():
 		x.k.x86("MOV"+width+"QSX", m, x.G)
 	case t.Size() == 4:
-		x.k.AVX2.MOVL(m, x.G.As32())
+		x.k.X86.MOVL(m, x.G.As32())
 	default:
 		x.k.x86("MOV"+width+"QZX", m, x.G)
 	}
 }
 
-func (x Int) storeAVX2(t Type, m operand.Mem) {
+func (x Int) storeX86(t Type, m operand.Mem) {
 	part := [...]reg.Register{x.G.As8(), x.G.As16(), x.G.As32(), x.G}[t.log2()]
 	x.k.x86("MOV"+string("BWLQ"[t.log2()]), part, m)
 }

@@ -14,23 +14,25 @@ import (
 
 // A Kernel is one function being emitted for one target.
 type Kernel struct {
+	Target
+
 	// Exactly one of these is set. Use it for what the machine lacks, with the
 	// registers inside Vec and Int.
-	AVX2 *build.Context
+	X86  *build.Context
 	NEON *neon.Func
 
 	signature     *gotypes.Signature
 	constants     *pool
 	poolBase      Int // on NEON, the address of the constants
 	usesConstants bool
-	wide          bool // a Vec is a ZMM register
+	mixesWidths   bool // it has AVX2 code among its AVX-512
 	streams       bool // a non-temporal store was emitted
 	frame         int
 	labels        int
 }
 
 func newNEONKernel(signature *gotypes.Signature, constants *pool) *Kernel {
-	k := &Kernel{NEON: new(neon.Func), signature: signature, constants: constants}
+	k := &Kernel{Target: NEON, NEON: new(neon.Func), signature: signature, constants: constants}
 	k.poolBase = k.NewInt()
 	k.NEON.Asm("MOVD $"+poolSymbol+"<>(SB), R{d}", k.poolBase.R) // dropped if unused
 	return k
@@ -59,8 +61,8 @@ func (k *Kernel) Len(name string) Int { return k.loadArg(k.signature.Params().Lo
 func (k *Kernel) loadArg(c gotypes.Component) Int {
 	addr, t := resolve(c)
 	x := k.NewInt()
-	if k.AVX2 != nil {
-		x.loadAVX2(t, addr)
+	if k.X86 != nil {
+		x.loadX86(t, addr)
 	} else {
 		k.NEON.Asm(t.scalarLoad()+" "+addr.Asm()+", R{d}", x.R)
 	}
@@ -74,7 +76,7 @@ func (k *Kernel) SplatArg(name string) Vec {
 		return k.Arg(name).Splat(t)
 	}
 	v := k.NewVec(t)
-	if k.AVX2 != nil {
+	if k.X86 != nil {
 		// go vet takes a broadcast for a load of the whole vector's width.
 		k.x86("VMOVS"+t.x86()[1:], addr, v.Y.AsX())
 	} else {
@@ -85,9 +87,17 @@ func (k *Kernel) SplatArg(name string) Vec {
 
 // SetResult stores x in the integer result of that name.
 func (k *Kernel) SetResult(name string, x Int) {
-	addr, t := resolve(k.signature.Results().Lookup(name))
-	if k.AVX2 != nil {
-		x.storeAVX2(t, addr)
+	k.storeSlot(k.signature.Results().Lookup(name), x)
+}
+
+// SetArg changes an integer or pointer argument for later calls of Arg. That
+// carries a value round an outer loop without a register.
+func (k *Kernel) SetArg(name string, x Int) { k.storeSlot(k.signature.Params().Lookup(name), x) }
+
+func (k *Kernel) storeSlot(c gotypes.Component, x Int) {
+	addr, t := resolve(c)
+	if k.X86 != nil {
+		x.storeX86(t, addr)
 	} else {
 		k.NEON.Asm(t.scalarStore()+" R{t}, "+addr.Asm(), x.R)
 	}
@@ -97,7 +107,7 @@ func (k *Kernel) SetResult(name string, x Int) {
 func (k *Kernel) SetFloatResult(name string, v Vec) {
 	addr, t := resolve(k.signature.Results().Lookup(name))
 	v.need(v.Type == t, "result "+name)
-	if k.AVX2 != nil {
+	if k.X86 != nil {
 		k.x86("VMOVS"+t.x86()[1:], v.Y.AsX(), addr)
 	} else {
 		k.NEON.Asm(scalarMove(t.Size())+" F{t}, "+addr.Asm(), v.Q[0])
@@ -123,8 +133,8 @@ func resolve(c gotypes.Component) (operand.Mem, Type) {
 func (k *Kernel) Local(bytes int) Int {
 	bytes += -bytes & 15
 	p := k.NewInt()
-	if k.AVX2 != nil {
-		k.AVX2.LEAQ(k.AVX2.AllocLocal(bytes), p.G)
+	if k.X86 != nil {
+		k.X86.LEAQ(k.X86.AllocLocal(bytes), p.G)
 	} else {
 		const linkRegister = 8
 		k.NEON.Asm(fmt.Sprintf("ADD $%d, RSP, R{d}", linkRegister+k.frame), p.R)
@@ -140,8 +150,8 @@ func (k *Kernel) Return() {
 		return
 	}
 	if k.streams {
-		k.AVX2.SFENCE()
+		k.X86.SFENCE()
 	}
-	k.AVX2.VZEROUPPER()
-	k.AVX2.RET()
+	k.X86.VZEROUPPER()
+	k.X86.RET()
 }

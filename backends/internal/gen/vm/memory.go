@@ -17,6 +17,7 @@ type Mem struct {
 	base, index   Int
 	scale, offset int
 	constant      bool // in the file's pool
+	end           int  // the offset after a constant
 }
 
 // At returns the address p + offset, in bytes.
@@ -45,12 +46,12 @@ func (m Mem) Addr() Int {
 		return m.indexed().Add(m.offset)
 	}
 	p := k.NewInt()
-	k.AVX2.LEAQ(m.AVX2(), p.G)
+	k.X86.LEAQ(m.X86(), p.G)
 	return p
 }
 
-// AVX2 returns the address as an operand for avo.
-func (m Mem) AVX2() operand.Mem {
+// X86 returns the address as an operand for avo.
+func (m Mem) X86() operand.Mem {
 	if m.constant {
 		return operand.NewDataAddr(operand.NewStaticSymbol(poolSymbol), m.offset)
 	}
@@ -88,12 +89,13 @@ func (k *Kernel) Table(values any) Mem {
 	if err != nil {
 		panic(err)
 	}
-	return k.constant(data, VecBytes)
+	return k.constant(data, k.VecBytes)
 }
 
 func (k *Kernel) constant(data []byte, align int) Mem {
 	k.usesConstants = true
-	return Mem{base: Int{R: k.poolBase.R, k: k}, offset: k.constants.add(data, align), constant: true}
+	offset := k.constants.add(data, align)
+	return Mem{base: Int{R: k.poolBase.R, k: k}, offset: offset, constant: true, end: offset + len(data)}
 }
 
 // Const returns value, rounded to t, in every lane. It is a load at this point
@@ -112,18 +114,18 @@ func (k *Kernel) Const(t Type, value float64) Vec {
 // Bits is like Const, for a lane's bit pattern.
 func (k *Kernel) Bits(t Type, pattern uint64) Vec {
 	lane := binary.LittleEndian.AppendUint64(nil, pattern)[:t.Size()]
-	if k.AVX2 != nil {
+	if k.X86 != nil {
 		size := max(4, t.Size()) // narrower broadcasts need a shuffle
 		return k.Broadcast(Unsigned(size), k.constant(slices.Repeat(lane, size/t.Size()), size)).As(t)
 	}
-	return k.LoadTwice(t, k.constant(slices.Repeat(lane, t.Lanes()/2), VecBytes/2))
+	return k.LoadBlock(t, k.constant(slices.Repeat(lane, k.Lanes(t)/2), blockBytes))
 }
 
 // Zero returns a vector of zeros.
 func (k *Kernel) Zero(t Type) Vec {
 	v := k.NewVec(t)
-	if k.AVX2 != nil {
-		k.AVX2.VPXOR(v.Y, v.Y, v.Y)
+	if k.X86 != nil {
+		k.x86(map[Target]string{AVX2: "VPXOR", AVX512: "VPXORD"}[k.Target], v.Y, v.Y, v.Y)
 		return v
 	}
 	k.NEON.Word(0x6F00E400, "movi v{d}.2d, #0", v.Q[0])
@@ -132,8 +134,11 @@ func (k *Kernel) Zero(t Type) Vec {
 
 // Load reads a whole vector.
 func (k *Kernel) Load(t Type, m Mem) Vec {
-	if k.AVX2 != nil {
-		return k.x86Vec(t, "VMOVUPS", m.AVX2())
+	if m.constant && m.offset+k.VecBytes > m.end {
+		panic("a Load goes past the end of its Table")
+	}
+	if k.X86 != nil {
+		return k.x86Vec(t, "VMOVUPS", m.X86())
 	}
 	v := k.NewVec(t)
 	address, base := m.neon()
@@ -144,16 +149,16 @@ func (k *Kernel) Load(t Type, m Mem) Vec {
 // LoadFirst reads a power of two of lanes, and zeroes the others.
 func (k *Kernel) LoadFirst(t Type, m Mem, lanes int) Vec {
 	bytes := lanes * t.Size()
-	if bytes == VecBytes {
+	if bytes == k.VecBytes {
 		return k.Load(t, m)
 	}
 	v := k.NewVec(t)
 	switch {
-	case k.AVX2 != nil && bytes < 4:
-		k.AVX2.VMOVQ(k.LoadInt(Unsigned(bytes), m).G, v.Y.AsX())
+	case k.X86 != nil && bytes < 4:
+		k.X86.VMOVQ(k.LoadInt(Unsigned(bytes), m).G, v.Y.AsX())
 		return v
-	case k.AVX2 != nil:
-		k.x86(partMove(bytes), m.AVX2(), v.Y.AsX())
+	case k.X86 != nil:
+		k.x86(partMove(bytes), m.X86(), v.first(bytes))
 		return v
 	case bytes < 4:
 		k.NEON.Asm("FMOVD R{n}, F{d}", k.LoadInt(Unsigned(bytes), m).R, v.Q[0])
@@ -166,31 +171,31 @@ func (k *Kernel) LoadFirst(t Type, m Mem, lanes int) Vec {
 }
 
 func partMove(bytes int) string {
-	return map[int]string{4: "VMOVSS", 8: "VMOVSD", 16: "VMOVUPS"}[bytes]
+	return map[int]string{4: "VMOVSS", 8: "VMOVSD", 16: "VMOVUPS", 32: "VMOVUPS"}[bytes]
 }
 
-// LoadHalves reads 16 bytes into each half of a vector.
+// LoadHalves reads each half of a vector from an address of its own.
 func (k *Kernel) LoadHalves(t Type, low, high Mem) Vec {
-	v := k.LoadFirst(t, low, t.Lanes()/2)
-	if k.AVX2 != nil {
-		return k.x86Vec(t, "VINSERTF128", operand.U8(1), high.AVX2(), v.Y)
+	v := k.LoadFirst(t, low, k.Lanes(t)/2)
+	if k.X86 != nil {
+		return k.x86Vec(t, map[Target]string{AVX2: "VINSERTF128", AVX512: "VINSERTF64X4"}[k.Target], operand.U8(1), high.X86(), v.Y)
 	}
-	v.Q[1] = k.LoadFirst(t, high, t.Lanes()/2).Q[0]
+	v.Q[1] = k.LoadFirst(t, high, k.Lanes(t)/2).Q[0]
 	return v
 }
 
-// LoadTwice reads the same 16 bytes into both halves of a vector.
-func (k *Kernel) LoadTwice(t Type, m Mem) Vec {
-	if k.AVX2 != nil {
-		return k.x86Vec(t, "VBROADCASTF128", m.AVX2())
+// LoadBlock reads the same 16 bytes into every block of a vector.
+func (k *Kernel) LoadBlock(t Type, m Mem) Vec {
+	if k.X86 != nil {
+		return k.x86Vec(t, map[Target]string{AVX2: "VBROADCASTF128", AVX512: "VBROADCASTF32X4"}[k.Target], m.X86())
 	}
-	return k.twice(t, k.LoadFirst(t, m, t.Lanes()/2).Q[0])
+	return k.twice(t, k.LoadFirst(t, m, k.Lanes(t)/2).Q[0])
 }
 
 // Broadcast reads one element into every lane.
 func (k *Kernel) Broadcast(t Type, m Mem) Vec {
-	if k.AVX2 != nil {
-		return k.x86Vec(t, t.broadcast(), m.AVX2())
+	if k.X86 != nil {
+		return k.x86Vec(t, t.broadcast(), m.X86())
 	}
 	q := k.NEON.Vector()
 	k.NEON.Word(0x4D40C000|uint32(t.log2())<<10, "ld1r {v{d}."+t.arrangement()+"}, [x{n}]", q, m.bare())
@@ -203,8 +208,8 @@ func (t Type) broadcast() string {
 
 // Store writes a whole vector.
 func (v Vec) Store(m Mem) {
-	if v.k.AVX2 != nil {
-		v.k.AVX2.VMOVUPS(v.Y, m.AVX2())
+	if v.k.X86 != nil {
+		v.k.x86("VMOVUPS", v.Y, m.X86())
 		return
 	}
 	address, base := m.neon()
@@ -214,12 +219,12 @@ func (v Vec) Store(m Mem) {
 // StoreFirst writes a power of two of lanes.
 func (v Vec) StoreFirst(m Mem, lanes int) {
 	switch bytes := lanes * v.Type.Size(); {
-	case bytes == VecBytes:
+	case bytes == v.k.VecBytes:
 		v.Store(m)
 	case bytes < 4:
 		v.As(U64).First().Store(Unsigned(bytes), m)
-	case v.k.AVX2 != nil:
-		v.k.x86(partMove(bytes), v.Y.AsX(), m.AVX2())
+	case v.k.X86 != nil:
+		v.k.x86(partMove(bytes), v.first(bytes), m.X86())
 	default:
 		address, base := m.neon()
 		v.k.NEON.Asm(scalarMove(bytes)+" F{t}, "+address, v.Q[0], base)
@@ -228,20 +233,20 @@ func (v Vec) StoreFirst(m Mem, lanes int) {
 
 // StoreHalves writes each half of v to an address of its own.
 func (v Vec) StoreHalves(low, high Mem) {
-	v.StoreFirst(low, v.Type.Lanes()/2)
-	if v.k.AVX2 != nil {
-		v.k.AVX2.VEXTRACTF128(operand.U8(1), v.Y, high.AVX2())
+	v.StoreFirst(low, v.Lanes()/2)
+	if v.k.X86 != nil {
+		v.k.x86(map[Target]string{AVX2: "VEXTRACTF128", AVX512: "VEXTRACTF64X4"}[v.k.Target], operand.U8(1), v.Y, high.X86())
 	} else {
-		v.High().StoreFirst(high, v.Type.Lanes()/2)
+		v.High().StoreFirst(high, v.Lanes()/2)
 	}
 }
 
 // StoreStream writes a whole vector past the caches, to an address aligned to
-// 32 bytes. Returning from the kernel orders it before later stores.
+// its size. Returning from the kernel orders it before later stores.
 func (v Vec) StoreStream(m Mem) {
 	v.k.streams = true
-	if v.k.AVX2 != nil {
-		v.k.AVX2.VMOVNTPS(v.Y, m.AVX2())
+	if v.k.X86 != nil {
+		v.k.x86("VMOVNTPS", v.Y, m.X86())
 		return
 	}
 	const unit, reach = 16, 1024
@@ -259,8 +264,8 @@ func (k *Kernel) Prefetch(m Mem) { k.prefetch(m, 0) }
 func (k *Kernel) PrefetchFar(m Mem) { k.prefetch(m, 1) }
 
 func (k *Kernel) prefetch(m Mem, level uint32) {
-	if k.AVX2 != nil {
-		k.x86(fmt.Sprint("PREFETCHT", level), m.AVX2())
+	if k.X86 != nil {
+		k.x86(fmt.Sprint("PREFETCHT", level), m.X86())
 		return
 	}
 	const unit, reach = 8, 32768

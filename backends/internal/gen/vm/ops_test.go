@@ -11,7 +11,10 @@ type opCase struct {
 	run   func(a, b Vec, in Int) Vec
 }
 
-func opCases() map[string]opCase {
+// opCases holds the cases by name. The test file beside an instruction adds to it from init.
+var opCases = basicCases()
+
+func basicCases() map[string]opCase {
 	floats, wide := []Type{F32, F64}, []Type{I16, U16, I32, U32, I64, U64}
 	ints := append([]Type{I8, U8}, wide...)
 	all, words := slices.Concat(floats, ints), []Type{F32, F64, U32, U64}
@@ -44,7 +47,7 @@ func opCases() map[string]opCase {
 	unary(all, map[string]func(Vec) Vec{
 		"Neg": Vec.Neg, "Not": Vec.Not, "High": Vec.High, "SwapHalves": Vec.SwapHalves,
 		"Lane1":    func(a Vec) Vec { return a.Lane(1) },
-		"LastLane": func(a Vec) Vec { return a.Lane(a.Type.Lanes() - 1) },
+		"LastLane": func(a Vec) Vec { return a.Lane(a.Lanes() - 1) },
 	})
 	binary(slices.Concat(floats, wide), map[string]func(a, b Vec) Vec{"Mul": Vec.Mul})
 	binary(floats, map[string]func(a, b Vec) Vec{
@@ -86,10 +89,10 @@ func opCases() map[string]opCase {
 		k.Prefetch(in.At(4096))
 		k.PrefetchFar(in.At(4096))
 		v := k.Broadcast(t, in.At(3).Index(k.Int(2), 4)).Xor(k.LoadHalves(t, in.At(40), in.At(1)))
-		return v.Xor(k.LoadFirst(t, in.At(9), 1)).Xor(k.LoadFirst(t, in.At(5), 2)).Xor(k.LoadTwice(t, in.At(7))).As(U8)
+		return v.Xor(k.LoadFirst(t, in.At(9), 1)).Xor(k.LoadFirst(t, in.At(5), 2)).Xor(k.LoadBlock(t, in.At(7))).As(U8)
 	})
 	add("Stores", all, func(a, b Vec, _ Int) Vec {
-		local := a.k.Local(VecBytes)
+		local := a.k.Local(FixedBytes)
 		a.StoreHalves(local.At(16), local.At(0))
 		b.StoreFirst(local.At(3), 1)
 		b.StoreFirst(local.At(13), 2)
@@ -103,7 +106,7 @@ func opCases() map[string]opCase {
 	})
 	for row := range 4 {
 		add(fmt.Sprint("Transpose", row), words, func(a, _ Vec, in Int) Vec {
-			rows := make([]Vec, a.Type.Lanes())
+			rows := make([]Vec, a.Lanes())
 			for i := range rows {
 				rows[i] = a.k.Load(a.Type, in.At(4*i))
 			}

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/mmcloughlin/avo/operand"
@@ -9,7 +10,7 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/neon"
 )
 
-// ZipLow alternates the first lanes of v and w, in each 128-bit half on its
+// ZipLow alternates the first lanes of v and w, in each 128-bit block on its
 // own: v0 w0 v1 w1 | v4 w4 v5 w5 for 32-bit lanes.
 func (v Vec) ZipLow(w Vec) Vec { return v.zip("L", "zip1", 0x4E003800, w) }
 
@@ -27,7 +28,7 @@ func (v Vec) permute(op Op, w Vec) Vec {
 	return v.As(t).Apply(op, w.As(t)).As(v.Type)
 }
 
-// Even gathers the even lanes of v and then of w, in each half on its own:
+// Even gathers the even lanes of v and then of w, in each block on its own:
 // v0 v2 w0 w2 | v4 v6 w4 w6 for 32-bit lanes.
 func (v Vec) Even(w Vec) Vec { return v.unzip(0, w) }
 
@@ -50,14 +51,14 @@ func (v Vec) unzip(parity int, w Vec) Vec {
 	for i := range picks {
 		picks[i] = byte((2*(i/size)+parity)*size+i%size) % 16
 	}
-	order := v.k.LoadTwice(U8, v.k.Table(picks))
+	order := v.k.LoadBlock(U8, v.k.Table(picks))
 	return v.Shuffle(order).As(U64).ZipLow(w.Shuffle(order).As(U64)).As(v.Type)
 }
 
-// Shuffle picks bytes within each half: a byte of indices is 0 to 15, or 0x80
+// Shuffle picks bytes within each block: a byte of indices is 0 to 15, or 0x80
 // for a zero.
 func (v Vec) Shuffle(indices Vec) Vec {
-	if v.k.AVX2 != nil {
+	if v.k.X86 != nil {
 		return v.k.x86Vec(v.Type, "VPSHUFB", indices.Y, v.Y)
 	}
 	return v.k.NewVec(v.Type).Halves(0x4E000000, "tbl v{d}.16b, {v{n}.16b}, v{m}.16b", v, indices)
@@ -76,7 +77,10 @@ func (v Vec) SwapHalves() Vec { return v.halves(1, v, 0) }
 func (v Vec) High() Vec { return v.halves(1, v, 1) }
 
 func (v Vec) halves(ofV int, w Vec, ofW int) Vec {
-	if v.k.AVX2 != nil {
+	if v.k.Target == AVX512 {
+		return v.blocks(2*ofV, 2*ofV+1, w, 2*ofW, 2*ofW+1)
+	}
+	if v.k.Target == AVX2 {
 		return v.k.x86Vec(v.Type, "VPERM2F128", operand.U8(ofV|(2+ofW)<<4), w.Y, v.Y)
 	}
 	v.Q = [2]neon.Reg{v.Q[ofV], w.Q[ofW]}
@@ -89,26 +93,37 @@ func (v Vec) joinQuarters() Vec { return v.k.x86Vec(v.Type, "VPERMQ", operand.U8
 // Interleave returns v0 w0 v1 w1 and so on, through both whole vectors.
 func (v Vec) Interleave(w Vec) (first, second Vec) {
 	low, high := v.ZipLow(w), v.ZipHigh(w)
-	return low.LowHalves(high), low.HighHalves(high)
+	first, second = low.LowHalves(high), low.HighHalves(high)
+	if v.k.Target == AVX512 {
+		return first.blocks(0, 2, first, 1, 3), second.blocks(0, 2, second, 1, 3)
+	}
+	return first, second
 }
 
 // Deinterleave undoes Interleave.
 func (v Vec) Deinterleave(w Vec) (even, odd Vec) {
-	low, high := v.LowHalves(w), v.HighHalves(w)
+	var low, high Vec
+	if v.k.Target == AVX512 {
+		low, high = v.blocks(0, 2, w, 0, 2), v.blocks(1, 3, w, 1, 3)
+	} else {
+		low, high = v.LowHalves(w), v.HighHalves(w)
+	}
 	return low.Even(high), low.Odd(high)
 }
 
 // Lane returns lane i of v in every lane.
 func (v Vec) Lane(i int) Vec {
-	k, size, perHalf := v.k, v.Type.Size(), v.Type.Lanes()/2
-	at := i % perHalf
+	k, size := v.k, v.Type.Size()
+	block, at := i*size/blockBytes, i%(blockBytes/size)
 	if k.NEON != nil {
 		q := k.NEON.Vector()
 		text := fmt.Sprintf("dup v{d}.%s, v{n}.%c[%d]", v.Type.arrangement(), "bhsd"[v.Type.log2()], at)
-		k.NEON.Word(0x4E000400|uint32((2*at+1)*size)<<16, text, q, v.Q[i/perHalf])
+		k.NEON.Word(0x4E000400|uint32((2*at+1)*size)<<16, text, q, v.Q[block])
 		return k.twice(v.Type, q)
 	}
-	if i >= perHalf {
+	if block > 0 && k.Target == AVX512 {
+		v = v.blocks(block, block, v, block, block)
+	} else if block > 0 {
 		v = v.High()
 	}
 	if at > 0 {
@@ -124,7 +139,12 @@ func (v Vec) Reduce(op func(a, b Vec) Vec) Vec {
 	v.need(v.Type.Size() >= 4, "Reduce")
 	k := v.k
 	v = op(v, v.SwapHalves())
-	if k.AVX2 != nil {
+	if k.Target == AVX512 {
+		rounds := v.Type.IsFloat() && reflect.ValueOf(op).Pointer() == reflect.ValueOf(Vec.Add).Pointer()
+		v.need(!rounds, "a sum whose order depends on the width; see In256")
+		v = op(v, v.blocks(1, 0, v, 3, 2))
+	}
+	if k.X86 != nil {
 		v = op(v, k.x86Vec(v.Type, "VPERMILPS", operand.U8(0x4E), v.Y))
 		if v.Type.Size() == 4 {
 			v = op(v, k.x86Vec(v.Type, "VPERMILPS", operand.U8(0xB1), v.Y))
@@ -138,11 +158,11 @@ func (v Vec) Reduce(op func(a, b Vec) Vec) Vec {
 	return k.twice(v.Type, v.Q[0])
 }
 
-// TransposeHalves transposes the square in the low halves of rows, and the one
-// in the high halves. There are as many rows as a half has lanes.
+// TransposeHalves transposes the square in each block of rows. There are as many
+// rows as a block has lanes.
 func TransposeHalves(rows []Vec) []Vec {
 	n := len(rows)
-	rows[0].need(n == rows[0].Type.Lanes()/2, fmt.Sprint("a transpose of ", n, " rows"))
+	rows[0].need(n == blockBytes/rows[0].Type.Size(), fmt.Sprint("a transpose of ", n, " rows"))
 	return ZipRounds(rows)
 }
 
@@ -161,6 +181,7 @@ func ZipRounds(rows []Vec) []Vec {
 
 // Transpose transposes a square of 32- or 64-bit lanes.
 func Transpose(rows []Vec) []Vec {
+	rows[0].need(rows[0].k.VecBytes == FixedBytes, "Transpose in an AnyWidth kernel")
 	top, bottom := TransposeHalves(rows[:len(rows)/2]), TransposeHalves(rows[len(rows)/2:])
 	var left, right []Vec
 	for i := range top {

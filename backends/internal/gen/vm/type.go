@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// VecBytes is the size of a Vec on every target.
-const VecBytes = 32
-
 // A Type is the type of a vector's lanes: a letter and a width in bits.
 type Type string
 
@@ -32,9 +29,6 @@ func Unsigned(size int) Type { return Type(fmt.Sprint("U", 8*size)) }
 
 // Size returns the bytes in a lane.
 func (t Type) Size() int { return map[Type]int{"8": 1, "16": 2, "32": 4, "64": 8}[t[1:]] }
-
-// Lanes returns the number of lanes in a Vec.
-func (t Type) Lanes() int { return VecBytes / t.Size() }
 
 // IsFloat reports whether the lanes are floating-point numbers.
 func (t Type) IsFloat() bool { return t[0] == 'F' }

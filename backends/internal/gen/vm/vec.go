@@ -9,11 +9,11 @@ import (
 	"github.com/opkit/opkit/backends/internal/gen/neon"
 )
 
-// A Vec is a 256-bit value: one register on AVX2, and a pair on NEON. About 16
-// can be live at once. Operations return new values; only a Var can be changed.
+// A Vec is a 256-bit value: one register on AVX2, and a pair on NEON. On AVX-512,
+// which only AnyWidth kernels reach, it has 512 bits. Operations return new values; only a Var can be changed.
 type Vec struct {
 	Type Type
-	Y    reg.VecVirtual // on AVX2
+	Y    reg.VecVirtual // on x86
 	Q    [2]neon.Reg    // on NEON: the low and high halves, which may be one register
 
 	k        *Kernel
@@ -22,11 +22,11 @@ type Vec struct {
 
 // NewVec returns a variable with no value yet.
 func (k *Kernel) NewVec(t Type) Vec {
-	if k.wide {
-		return Vec{Type: t, Y: k.AVX2.ZMM(), k: k, variable: true}
+	if k.Target == AVX512 {
+		return Vec{Type: t, Y: k.X86.ZMM(), k: k, variable: true}
 	}
-	if k.AVX2 != nil {
-		return Vec{Type: t, Y: k.AVX2.YMM(), k: k, variable: true}
+	if k.X86 != nil {
+		return Vec{Type: t, Y: k.X86.YMM(), k: k, variable: true}
 	}
 	return Vec{Type: t, Q: [2]neon.Reg{k.NEON.Vector(), k.NEON.Vector()}, k: k, variable: true}
 }
@@ -43,8 +43,8 @@ func (v Vec) Var() Vec {
 func (v Vec) Set(x Vec) {
 	v.match(x)
 	v.need(v.variable, "Set on a value that did not come from Var")
-	if v.k.AVX2 != nil {
-		v.k.AVX2.VMOVAPS(x.Y, v.Y)
+	if v.k.X86 != nil {
+		v.k.x86("VMOVAPS", x.Y, v.Y)
 		return
 	}
 	for h := range v.Q {
@@ -76,9 +76,9 @@ func (v Vec) match(others ...Vec) {
 // twice returns the NEON value that has q in both halves.
 func (k *Kernel) twice(t Type, q neon.Reg) Vec { return Vec{Type: t, Q: [2]neon.Reg{q, q}, k: k} }
 
-// An Op is an instruction that both targets have, with one or two sources.
+// An Op is an instruction that all targets have, with one or two sources.
 type Op struct {
-	AVX2     string // the mnemonic; a * stands for the lanes' suffix, such as PS or D
+	X86      string // the mnemonic; a * stands for the lanes' suffix, such as PS or D
 	NEON     string // the mnemonic
 	Encoding uint32 // on NEON, with zero size and register fields
 }
@@ -86,8 +86,8 @@ type Op struct {
 // Apply returns op(v) or op(v, other), lane by lane.
 func (v Vec) Apply(op Op, other ...Vec) Vec {
 	v.match(other...)
-	if v.k.AVX2 != nil {
-		name := strings.ReplaceAll(op.AVX2, "*", v.Type.x86())
+	if v.k.X86 != nil {
+		name := strings.ReplaceAll(op.X86, "*", v.Type.x86())
 		if len(other) == 0 {
 			return v.k.x86Vec(v.Type, name, v.Y)
 		}

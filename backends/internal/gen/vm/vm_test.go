@@ -49,13 +49,13 @@ func withoutPayloads(v Vec) Vec {
 }
 
 func TestTargetsAgree(t *testing.T) {
-	family, calls, cases := NewFile("ops"), "", opCases()
+	family, calls, cases := NewFile("ops"), "", opCases
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		for _, lanes := range cases[name].types {
 			calls += fmt.Sprintf("check(%q, %[1]s)\n", name+string(lanes))
 			family.Func(name+string(lanes)+"(out, in []byte)", "is a test.", func(k *Kernel) {
 				in := k.Arg("in")
-				v := cases[name].run(k.Load(lanes, in.At(0)), k.Load(lanes, in.At(VecBytes)), in)
+				v := cases[name].run(k.Load(lanes, in.At(0)), k.Load(lanes, in.At(FixedBytes)), in)
 				withoutPayloads(v).Store(k.Arg("out").At(0))
 			})
 		}

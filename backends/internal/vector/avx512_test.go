@@ -8,33 +8,26 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/klauspost/cpuid/v2"
-
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/backendtest"
-	"github.com/opkit/opkit/internal/kernel/cpu"
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
 
-func TestHidingAFeatureSwitchesAVX512Off(t *testing.T) {
-	offered := cpuid.CPU.Supports(cpuid.AVX512F)
-	for hidden, want := range map[string]bool{"": offered, "neon": offered, "avx512f": false, "avx2": false, "avx512f,typo": false} {
-		t.Setenv(cpu.DisableVariable, hidden)
-		if got := hasAVX512(); got != want {
-			t.Errorf("with %q hidden: got %t, want %t", hidden, got, want)
-		}
+func needAVX512(t *testing.T) {
+	t.Helper()
+	if bestISA(t) != simd.AVX512 {
+		t.Skip("this CPU has no AVX-512")
 	}
 }
 
-func TestWideGeluChangesNoBit(t *testing.T) {
-	if !hasAVX512() {
-		t.Skip("this CPU has no AVX-512")
-	}
+func TestAVX512ChangesNoBitOfGelu(t *testing.T) {
+	needAVX512(t)
 	t.Parallel()
 	check := func(x []float32) {
 		narrow, wide := make([]float32, len(x)), slices.Clone(x)
-		geluLoop(false)(narrow, x)
-		if geluLoop(true)(wide, wide); !bytes.Equal(attr.Bytes(narrow), attr.Bytes(wide)) {
+		simd.AVX2.GeluF32(narrow, x)
+		if simd.AVX512.GeluF32(wide, wide); !bytes.Equal(attr.Bytes(narrow), attr.Bytes(wide)) {
 			t.Fatalf("the loops differ on %d elements", len(x))
 		}
 	}
@@ -48,21 +41,19 @@ func TestWideGeluChangesNoBit(t *testing.T) {
 	}
 }
 
-func TestWideSoftmaxChangesNoBit(t *testing.T) {
-	if !hasAVX512() {
-		t.Skip("this CPU has no AVX-512")
-	}
+func TestAVX512ChangesNoBitOfSoftmax(t *testing.T) {
+	needAVX512(t)
 	t.Parallel()
 	random, edges := rand.New(rand.NewPCG(1, 2)), edgeValues()
-	for n := 250; n < 700; n++ {
+	for n := 1; n < 700; n++ {
 		x := make([]float32, 3*n)
 		for i := range x {
 			x[i] = float32(random.NormFloat64()) * float32(1+n%40)
 		}
 		x[random.IntN(n)] = edges[n%len(edges)]
 		narrow, wide := make([]float32, len(x)), slices.Clone(x)
-		softmaxRows(false)(narrow, x, n)
-		softmaxRows(true)(wide, wide, n)
+		simd.AVX2.SoftmaxF32(narrow, x, n)
+		simd.AVX512.SoftmaxF32(wide, wide, n)
 		same := func(a, b float32) bool {
 			return math.Float32bits(a) == math.Float32bits(b) || math.IsNaN(float64(a)) && math.IsNaN(float64(b))
 		}
@@ -73,10 +64,8 @@ func TestWideSoftmaxChangesNoBit(t *testing.T) {
 }
 
 // Where the other tests take the wide micro-kernel, this holds the narrow one to it.
-func TestAVX512ChangesNoBit(t *testing.T) {
-	if !hasAVX512() {
-		t.Skip("this CPU has no AVX-512")
-	}
+func TestAVX512ChangesNoBitOfProducts(t *testing.T) {
+	needAVX512(t)
 	t.Parallel()
 	s := sampler{rand.New(rand.NewPCG(3, 4))}
 	lines := map[string][]string{"linear": {"x=[301,801] weight=[801,277] bias=[277] activation=gelu"}}
@@ -93,7 +82,7 @@ func TestAVX512ChangesNoBit(t *testing.T) {
 			add("attention", "q=[1,%d,2,%d] k=[1,%d,2,%[2]d] v=[1,%[3]d,2,%d] mask=[%[1]d,%[3]d] causal=%[5]t", 2*n, s.size(5), n+s.size(8), s.size(5), causal)
 		}
 	}
-	narrow, wide := kernelapi.Description{Name: "narrow", Kernels: productKernels(false)}, kernelapi.Description{Name: "wide", Kernels: productKernels(true)}
+	narrow, wide := machine{simd.AVX2, detectCache()}.backend(), machine{simd.AVX512, detectCache()}.backend()
 	for op, lines := range lines {
 		for i, line := range lines {
 			digestOn := func(backend kernelapi.Backend) uint32 {

@@ -19,16 +19,19 @@ import (
 // x86 emits an instruction whose name is computed. Operands are in Go's order,
 // the destination last.
 func (k *Kernel) x86(name string, operands ...operand.Op) {
-	method := reflect.ValueOf(k.AVX2).MethodByName(name)
+	method := reflect.ValueOf(k.X86).MethodByName(name)
 	if !method.IsValid() {
-		panic("AVX2 has no instruction " + name)
+		panic("x86 has no instruction " + name)
 	}
 	args := make([]reflect.Value, len(operands))
 	for i, op := range operands {
+		if k.Target == AVX2 && operand.IsZMM(op) { // see In256
+			op = op.(reg.Vec).AsY()
+		}
 		args[i] = reflect.ValueOf(op)
 	}
 	method.Call(args)
-	if _, err := k.AVX2.Result(); err != nil {
+	if _, err := k.X86.Result(); err != nil {
 		panic(fmt.Sprintf("%s: %v", name, err))
 	}
 }
@@ -40,9 +43,9 @@ func (k *Kernel) x86Vec(t Type, name string, sources ...operand.Op) Vec {
 	return v
 }
 
-// compileAVX2 runs avo's passes with our allocator in place of avo's, which
+// compileX86 runs avo's passes with our allocator in place of avo's, which
 // keeps every move and hands out AVX-512 registers under pressure.
-func compileAVX2(ctx *build.Context, wide bool) ([]byte, error) {
+func compileX86(ctx *build.Context, kernels map[string]*Kernel) ([]byte, error) {
 	file, err := ctx.Result()
 	if err != nil {
 		return nil, err
@@ -52,12 +55,12 @@ func compileAVX2(ctx *build.Context, wide bool) ([]byte, error) {
 		pass.FunctionPass(pass.PruneDanglingLabels),
 		pass.FunctionPass(pass.LabelTarget),
 		pass.FunctionPass(pass.CFG),
-		pass.FunctionPass(func(fn *ir.Function) error { return allocateAVX2(fn, wide) }),
+		pass.FunctionPass(func(fn *ir.Function) error { return allocateX86(fn, kernels[fn.Name]) }),
 		pass.FunctionPass(pass.BindRegisters),
 		pass.FunctionPass(pass.VerifyAllocation),
 		pass.FunctionPass(dropSelfMoves),
 		pass.FunctionPass(pass.RequiredISAExtensions),
-		pass.FunctionPass(func(fn *ir.Function) error { return checkExtensions(fn, wide) }),
+		pass.FunctionPass(func(fn *ir.Function) error { return checkExtensions(fn, kernels[fn.Name]) }),
 		pass.Func(pass.IncludeTextFlagHeader),
 	)
 	if err := passes.Execute(file); err != nil {
@@ -68,7 +71,7 @@ func compileAVX2(ctx *build.Context, wide bool) ([]byte, error) {
 	return append([]byte(header), text...), err
 }
 
-func allocateAVX2(fn *ir.Function, wide bool) error {
+func allocateX86(fn *ir.Function, k *Kernel) error {
 	// BP is the frame pointer. R15 is last because dynamic linking clobbers it.
 	generals := []reg.Register{
 		reg.RAX, reg.RCX, reg.RDX, reg.RBX, reg.RSI, reg.RDI, reg.R8,
@@ -78,14 +81,15 @@ func allocateAVX2(fn *ir.Function, wide bool) error {
 		reg.Y0, reg.Y1, reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7,
 		reg.Y8, reg.Y9, reg.Y10, reg.Y11, reg.Y12, reg.Y13, reg.Y14, reg.Y15,
 	}
-	if wide {
+	if k.Target == AVX512 && !k.mixesWidths {
 		vectors = append(vectors,
 			reg.Y16, reg.Y17, reg.Y18, reg.Y19, reg.Y20, reg.Y21, reg.Y22, reg.Y23,
 			reg.Y24, reg.Y25, reg.Y26, reg.Y27, reg.Y28, reg.Y29, reg.Y30, reg.Y31)
 	}
+	masks := []reg.Register{reg.K1, reg.K2, reg.K3, reg.K4, reg.K5, reg.K6, reg.K7}
 	fn.Allocation = reg.NewEmptyAllocation()
-	for _, physical := range [][]reg.Register{generals, vectors} {
-		flow, ids := flowAVX2(fn.Instructions(), physical[0].Kind())
+	for _, physical := range [][]reg.Register{generals, vectors, masks} {
+		flow, ids := flowX86(fn.Instructions(), physical[0].Kind())
 		colours, err := regalloc.Allocate(flow, len(ids), len(physical))
 		if err != nil {
 			return fmt.Errorf("%s: %w", fn.Name, err)
@@ -97,8 +101,8 @@ func allocateAVX2(fn *ir.Function, wide bool) error {
 	return nil
 }
 
-// flowAVX2 describes the code's use of one kind of register, and numbers them.
-func flowAVX2(code []*ir.Instruction, kind reg.Kind) ([]regalloc.Instr, map[reg.ID]int) {
+// flowX86 describes the code's use of one kind of register, and numbers them.
+func flowX86(code []*ir.Instruction, kind reg.Kind) ([]regalloc.Instr, map[reg.ID]int) {
 	ids := map[reg.ID]int{}
 	number := func(regs []reg.Register) (numbers []int) {
 		for _, r := range regs {
@@ -115,13 +119,19 @@ func flowAVX2(code []*ir.Instruction, kind reg.Kind) ([]regalloc.Instr, map[reg.
 		}
 		return numbers
 	}
-	flow := make([]regalloc.Instr, len(code))
+	flow, places := make([]regalloc.Instr, len(code)), make(map[*ir.Instruction]int, len(code))
+	for i, in := range code {
+		places[in] = i
+	}
 	for i, in := range code {
 		flow[i].Reads, flow[i].Writes = number(in.InputRegisters()), number(in.OutputRegisters())
+		if in.Opcode == "VPXORD" && in.Operands[0] == in.Operands[1] {
+			flow[i].Reads = nil // avo knows this way to make zeros only for VPXOR
+		}
 		flow[i].Move = isMove(in) && len(flow[i].Writes) == 1
 		for _, next := range in.Succ {
 			if next != nil {
-				flow[i].Next = append(flow[i].Next, slices.Index(code, next))
+				flow[i].Next = append(flow[i].Next, places[next])
 			}
 		}
 	}
@@ -147,15 +157,15 @@ func dropSelfMoves(fn *ir.Function) error {
 	return nil
 }
 
-// checkExtensions refuses instructions beyond the avx2 backend's CPU features.
-func checkExtensions(fn *ir.Function, wide bool) error {
+// checkExtensions refuses instructions beyond the CPU features of the target's backend.
+func checkExtensions(fn *ir.Function, k *Kernel) error {
 	allowed := []string{"AVX", "AVX2", "FMA3", "F16C", "CMOV", "MMX+", "SSE", "SSE2"}
-	if wide {
-		allowed = append(allowed, "AVX512F")
+	if k.Target == AVX512 {
+		allowed = append(allowed, "AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL")
 	}
 	for _, isa := range fn.ISA {
 		if !slices.Contains(allowed, isa) {
-			return fmt.Errorf("%s needs %s, which the avx2 backend does not declare", fn.Name, isa)
+			return fmt.Errorf("%s needs %s, which the %s backend does not declare", fn.Name, isa, k.Name)
 		}
 	}
 	return nil
