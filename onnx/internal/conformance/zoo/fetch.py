@@ -19,6 +19,7 @@ from pathlib import Path
 import exported  # noqa: F401
 import numpy as np
 import onnxruntime
+import others  # noqa: F401
 import published  # noqa: F401
 from catalog import MODELS, Feed, beside
 
