@@ -67,21 +67,20 @@ func TestMissesAreMarked(t *testing.T) {
 			t.Errorf("no %q in\n%s", want, &table)
 		}
 	}
-	if err := xml.Unmarshal(chart(results), new(struct{})); err != nil {
+	if err := xml.Unmarshal(opsChart(results), new(struct{})); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestPublishKeepsTheProse(t *testing.T) {
-	docs := t.TempDir()
-	path := filepath.Join(docs, "performance.md")
+	path := filepath.Join(t.TempDir(), "performance.md")
 	if err := os.WriteFile(path, []byte("a\n<!-- t -->\nold\n<!-- /t -->\nb\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if err := publish(docs, "t", "new\n"); err != nil {
+	if err := publish(path, "t", "new\n"); err != nil {
 		t.Fatal(err)
 	}
-	if publish(docs, "absent", "new\n") == nil {
+	if publish(path, "absent", "new\n") == nil {
 		t.Error("a report with no markers was published")
 	}
 	if page, _ := os.ReadFile(path); string(page) != "a\n<!-- t -->\nnew\n<!-- /t -->\nb\n" {

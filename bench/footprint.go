@@ -44,19 +44,19 @@ func (s *session) footprint(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	heap, err := memoryOf(pid, "RssAnon")
+	heap, err := memoryOf(pid, "status", "RssAnon")
 	if err != nil {
 		return err
 	}
-	code, err := memoryOf(pid, "RssFile")
+	code, err := memoryOf(pid, "status", "RssFile")
 	fmt.Fprintf(w, "- Idle after work, the %s plugin uses %.2f%% of a core. It holds %s of its own, and %s of its program's file.\n",
 		s.plugin.vector.Name, 100*float64(after-before)/float64(watch), megabytes(heap), megabytes(code))
 	return err
 }
 
-// memoryOf returns a line of a process's status, in bytes.
-func memoryOf(pid int, kind string) (int, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+// memoryOf returns a line of one of a process's files in /proc, in bytes.
+func memoryOf(pid int, file, kind string) (int, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	if err != nil {
 		return 0, err
 	}

@@ -22,8 +22,12 @@ func loadSizes() []int { return []int{4096, 65536, mega} }
 // service is how a load was served, in nanoseconds.
 type service struct{ perCall, median, p99 float64 }
 
-// serve shares calls out among callers, who repeat theirs in rotation. Every call is timed.
 func (s *session) serve(callers int, calls ...func() error) (service, error) {
+	return serveFor(loadTime*s.turn, callers, calls...)
+}
+
+// serveFor shares calls out among callers, who repeat theirs in rotation. Every call is timed.
+func serveFor(limit time.Duration, callers int, calls ...func() error) (service, error) {
 	took, errs := make([][]float64, callers), make([]error, callers)
 	var running sync.WaitGroup
 	start := time.Now()
@@ -31,7 +35,7 @@ func (s *session) serve(callers int, calls ...func() error) (service, error) {
 		running.Go(func() {
 			var own []float64
 			var err error
-			for i, now := caller, time.Since(start); err == nil && (own == nil || now < loadTime*s.turn); i += callers {
+			for i, now := caller, time.Since(start); err == nil && (own == nil || now < limit); i += callers {
 				err = calls[i%len(calls)]()
 				before := now
 				now = time.Since(start)

@@ -3,7 +3,7 @@
 //
 //	go run . [flags] [report]...
 //
-// With no report named, it runs those that docs/performance.md publishes.
+// With no report named, it runs those that the manual publishes.
 package main
 
 import (
@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -26,7 +27,8 @@ import (
 type session struct {
 	ctx                   context.Context
 	python, plugins, docs string
-	only                  *regexp.Regexp
+	zoo                   string
+	only, engines         *regexp.Regexp
 	threads, rounds       int
 	turn                  time.Duration
 	plugin, linked        host
@@ -35,35 +37,40 @@ type session struct {
 
 // report is one experiment. It writes Markdown.
 type report struct {
-	name     string
-	standard bool
-	run      func(*session, io.Writer) error
+	name string
+	page string // of the manual, if it is published
+	run  func(*session, io.Writer) error
 }
 
 func reports() []report {
 	return []report{
-		{"table", true, (*session).table},
-		{"float64", true, (*session).wide},
-		{"growth", true, (*session).growth},
-		{"callers", true, (*session).callers},
-		{"crowded", true, (*session).crowded},
-		{"footprint", true, (*session).footprint},
-		{"generic", true, (*session).generic},
-		{"latency", false, (*session).latency},
-		{"sweep", false, (*session).sweep},
-		{"crossover", false, (*session).crossover},
+		{"table", "performance.md", (*session).table},
+		{"float64", "performance.md", (*session).wide},
+		{"growth", "performance.md", (*session).growth},
+		{"callers", "performance.md", (*session).callers},
+		{"crowded", "performance.md", (*session).crowded},
+		{"footprint", "performance.md", (*session).footprint},
+		{"generic", "performance.md", (*session).generic},
+		{"models", "models.md", (*session).models},
+		{"serving", "models.md", (*session).serving},
+		{"loading", "models.md", (*session).loading},
+		{"latency", "", (*session).latency},
+		{"sweep", "", (*session).sweep},
+		{"crossover", "", (*session).crossover},
 	}
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	s := &session{ctx: ctx, threads: runtime.GOMAXPROCS(0), only: new(regexp.Regexp)}
+	s := &session{ctx: ctx, threads: runtime.GOMAXPROCS(0), only: new(regexp.Regexp), engines: new(regexp.Regexp)}
 	flag.StringVar(&s.python, "python", "", "a Python that has the peers; without it, they are left out")
 	flag.StringVar(&s.plugins, "plugins", "../bin", "the `folder` of the plugins")
-	flag.StringVar(&s.docs, "docs", "", "the `folder` whose performance.md and chart to update")
+	flag.StringVar(&s.docs, "docs", "", "the `folder` whose pages and charts to update")
+	flag.StringVar(&s.zoo, "models", "../.models", "the `folder` of the models that make conformance fetches")
 	flag.TextVar(s.only, "rows", regexp.MustCompile(""), "time only the rows that match this `regexp`, and update no docs")
+	flag.TextVar(s.engines, "engines", regexp.MustCompile(""), "time models only beside the engines that match this `regexp`")
 	flag.IntVar(&s.rounds, "rounds", 9, "how often the contenders take turns")
-	flag.DurationVar(&s.turn, "turn", 30*time.Millisecond, "the length of a turn")
+	flag.DurationVar(&s.turn, "turn", 30*time.Millisecond, "the length of a turn; whole models get five times that")
 	flag.Parse()
 	err := s.run(flag.Args())
 	stop()
@@ -99,8 +106,8 @@ func (s *session) run(names []string) error {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
 		fmt.Println(text.String())
-		if s.docs != "" && r.standard {
-			if err := publish(s.docs, r.name, text.String()); err != nil {
+		if s.docs != "" && r.page != "" {
+			if err := publish(filepath.Join(s.docs, r.page), r.name, text.String()); err != nil {
 				return err
 			}
 		}
@@ -113,7 +120,7 @@ func choose(names []string) ([]report, error) {
 	var known []string
 	for _, r := range reports() {
 		known = append(known, r.name)
-		if slices.Contains(names, r.name) || len(names) == 0 && r.standard {
+		if slices.Contains(names, r.name) || len(names) == 0 && r.page != "" {
 			chosen = append(chosen, r)
 		}
 	}

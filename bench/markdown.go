@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/opkit/opkit/internal/check/stopwatch"
@@ -32,11 +31,18 @@ func ratio(a, b float64) string {
 	return fmt.Sprintf("%.2f", a/b)
 }
 
+// marked notes beside a cell that its target was missed.
+func marked(cell string, missed bool) string {
+	if missed && cell != "" {
+		return cell + " (missed)"
+	}
+	return cell
+}
+
 func megabytes(n int) string { return fmt.Sprintf("%.1f MB", float64(n)/1e6) }
 
-// publish replaces what stands between a report's markers in performance.md.
-func publish(docs, name, text string) error {
-	path := filepath.Join(docs, "performance.md")
+// publish replaces what stands between a report's markers in a page.
+func publish(path, name, text string) error {
 	page, err := os.ReadFile(path)
 	if err != nil {
 		return err

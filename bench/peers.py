@@ -1,24 +1,16 @@
 """Times one library for the Go driver: peers.py LIBRARY THREADS.
 
-Requests and replies are lines of JSON. A spelling is an expression, so that no
-function call is timed with it. It sees the inputs x, y and b, the output z, the
-workload's dims, their first n, and the row's scratch s.
+A spelling is an expression, so that no function call is timed with it. It sees the inputs
+x, y and b, the output z, the workload's dims, their first n, and the row's scratch s.
 """
 
-import contextlib
 import importlib
-import json
 import math
-import os
-import statistics
-import sys
-import time
 import timeit
-import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from timing import answer, free_threads, measure, spread_threads
 
 Names = dict[str, Any]
 Array = np.typing.NDArray[Any]
@@ -107,30 +99,6 @@ def allocate(shape: list[int], dtype: str) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def measure(timer: timeit.Timer, turn: float, pause: float, fewest: int) -> float:
-    """Returns a call's median nanoseconds, by the method of the Go side."""
-    batch, samples = 1, list[float]()
-    start = time.perf_counter()
-    while not pause and time.perf_counter() - start < turn / 10:
-        if timer.timeit(batch) < 50e-6:
-            batch *= 2
-    start = time.perf_counter()
-    while len(samples) < fewest or time.perf_counter() - start < turn:
-        if pause:
-            time.sleep(pause)
-        samples.append(timer.timeit(batch) / batch)
-    return statistics.median(samples) * 1e9
-
-
-def thread_times() -> dict[int, int]:
-    """Returns the nanoseconds for which each thread of this process has run."""
-    times = {}
-    for thread in Path("/proc/self/task").iterdir():
-        with contextlib.suppress(OSError):  # it has just ended
-            times[int(thread.name)] = int((thread / "schedstat").read_text().split()[0])
-    return times
-
-
 class Peer:
     """A library, and the workload that it has been prepared for."""
 
@@ -145,7 +113,6 @@ class Peer:
             ),
         }[library]
         self.library, self.threads = library, threads
-        self.cores = sorted(os.sched_getaffinity(0))
         self.module = importlib.import_module(module)
         self.wrap: Any = np.asarray
         if library == "PyTorch":
@@ -193,26 +160,11 @@ class Peer:
         if self.library == "ONNX Runtime":
             self.bind_graph(arrays)
         self.spelling, *others = self.spellings[op]
-        self.spread_threads()
+        spread_threads(self.threads, lambda: self.time(0.01, 0, fewest=1))
         if others:
             trials = [(self.time(0.01, 0, s), s) for s in self.spellings[op] * 2]
             self.spelling = min(trials)[1]
         return True
-
-    def spread_threads(self) -> None:
-        """Gives each working thread a core, as opkit's plugin does.
-
-        Threads that are resumed together can otherwise share one core for a whole turn.
-        """
-        if len(self.cores) != self.threads:
-            return
-        before = thread_times()
-        self.time(0.01, 0, fewest=1)
-        used = {thread: ns - before.get(thread, 0) for thread, ns in thread_times().items()}
-        del used[os.getpid()]
-        busiest = sorted(used, key=used.__getitem__, reverse=True)
-        for thread, core in zip([os.getpid(), *busiest], self.cores, strict=False):
-            os.sched_setaffinity(thread, [core])
 
     def bind_graph(self, inputs: dict[str, Array]) -> None:
         def declare(name: str) -> str:
@@ -244,22 +196,8 @@ class Peer:
 
     def release(self) -> None:
         self.names.clear()
-        for thread in thread_times():
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(thread, self.cores)
-
-
-def main() -> None:
-    # Whatever a library prints must stay out of the replies.
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    warnings.simplefilter("ignore")
-    peer = Peer(sys.argv[1], int(sys.argv[2]))
-    for line in sys.stdin:
-        request = json.loads(line)
-        reply = getattr(peer, request.pop("do"))(**request)
-        print(json.dumps(reply), file=replies, flush=True)
+        free_threads()
 
 
 if __name__ == "__main__":
-    main()
+    answer(Peer)

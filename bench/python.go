@@ -1,21 +1,22 @@
 package main
 
 import (
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 )
 
-//go:embed peers.py
-var peersScript string
+//go:embed *.py
+var scripts embed.FS
 
 // heldSuffix marks a contender that may not use AVX-512.
 const heldSuffix = " (AVX2)"
@@ -37,7 +38,17 @@ type pythons struct {
 	folder string
 }
 
-func (s *session) startPythons() (*pythons, error) {
+// startLibraries starts the peers for single ops.
+func (s *session) startLibraries() (*pythons, error) {
+	names := pythonLibraries()
+	if s.hasAVX512() {
+		// ONNX Runtime has no such switch.
+		names = append(names, "NumPy"+heldSuffix, "PyTorch"+heldSuffix, "Paddle"+heldSuffix)
+	}
+	return s.startPythons("peers.py", names...)
+}
+
+func (s *session) startPythons(script string, names ...string) (*pythons, error) {
 	folder, err := os.MkdirTemp("", "opkit-bench-")
 	if err != nil {
 		return nil, err
@@ -46,14 +57,10 @@ func (s *session) startPythons() (*pythons, error) {
 	if s.python == "" {
 		return peers, nil
 	}
-	names := pythonLibraries()
-	if s.hasAVX512() {
-		// ONNX Runtime has no such switch.
-		names = append(names, "NumPy"+heldSuffix, "PyTorch"+heldSuffix, "Paddle"+heldSuffix)
-	}
+	err = os.CopyFS(folder, scripts)
 	for _, name := range names {
-		if err = peers.start(s, name); err != nil {
-			break
+		if err == nil {
+			err = peers.start(s, script, name)
 		}
 	}
 	for _, p := range peers.all {
@@ -68,9 +75,9 @@ func (s *session) startPythons() (*pythons, error) {
 	return peers, nil
 }
 
-func (peers *pythons) start(s *session, name string) error {
+func (peers *pythons) start(s *session, script, name string) error {
 	library, held := strings.CutSuffix(name, heldSuffix)
-	process := exec.CommandContext(s.ctx, s.python, "-c", peersScript, library, fmt.Sprint(s.threads))
+	process := exec.CommandContext(s.ctx, s.python, filepath.Join(peers.folder, script), library, fmt.Sprint(s.threads))
 	process.Env, process.Stderr = peerEnvironment(s.threads, held), os.Stderr
 	process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	in, inErr := process.StdinPipe()
@@ -93,6 +100,7 @@ func peerEnvironment(threads int, held bool) []string {
 	})
 	// Like opkit's arena, malloc keeps its pages. An op with no out= would otherwise be timed faulting them in.
 	env = append(env, "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=268435456:glibc.malloc.hugetlb=1")
+	env = append(env, "ORT_DISABLE_TELEMETRY=1")
 	for _, family := range []string{"OMP", "MKL", "OPENBLAS"} {
 		env = append(env, fmt.Sprintf("%s_NUM_THREADS=%d", family, threads))
 	}
@@ -108,6 +116,18 @@ func (peers *pythons) close() {
 		end(p.process)
 	}
 	_ = os.RemoveAll(peers.folder)
+}
+
+// versions lists Go's and the libraries'.
+func (peers *pythons) versions() string {
+	versions := []string{runtime.Version()}
+	for _, p := range peers.all {
+		library, _, _ := strings.Cut(strings.TrimSuffix(p.name, heldSuffix), ",")
+		if version := library + " " + p.version; !slices.Contains(versions, version) {
+			versions = append(versions, version)
+		}
+	}
+	return strings.Join(versions, ", ")
 }
 
 func (p *python) ask(request map[string]any, reply any) error {

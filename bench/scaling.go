@@ -74,7 +74,7 @@ func (s *session) grow(base workload) ([]string, error) {
 		cells = append(cells, fmt.Sprintf("%.1f", 1000*ns/float64(bytes)))
 		j.release()
 	}
-	own, err := memoryOf(h.vector.Pid, "RssAnon")
+	own, err := memoryOf(h.vector.Pid, "status", "RssAnon")
 	return append(cells, megabytes(bytes), megabytes(h.Stats().Memory.Peak-bytes), megabytes(own)), err
 }
 

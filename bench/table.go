@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -56,7 +55,7 @@ func (s *session) table(w io.Writer) error {
 	if len(rows) == 0 {
 		return fmt.Errorf("no row matches %q", s.only)
 	}
-	peers, err := s.startPythons()
+	peers, err := s.startLibraries()
 	if err != nil {
 		return err
 	}
@@ -80,7 +79,22 @@ func (s *session) table(w io.Writer) error {
 	if err := s.describeMachine(w, peers); err != nil || s.docs == "" || s.python == "" {
 		return err
 	}
-	return os.WriteFile(filepath.Join(s.docs, "performance.svg"), chart(results), 0o644)
+	return os.WriteFile(filepath.Join(s.docs, "performance.svg"), opsChart(results), 0o644)
+}
+
+func opsChart(results []result) []byte {
+	var bars []bar
+	for _, r := range results {
+		if r.group == extra {
+			continue
+		}
+		b := bar{name: r.String(), speedUp: r.speedUp(), target: r.target}
+		if held := r.fastestHeld(); held > 0 {
+			b.ring = held / r.times[heldPlugin]
+		}
+		bars = append(bars, b)
+	}
+	return chart("the fastest Python peer", "with both sides held to AVX2", bars)
 }
 
 func (s *session) timeRow(r row, peers *pythons) (times, error) {
@@ -174,12 +188,11 @@ func (s *session) describeMachine(w io.Writer, peers *pythons) error {
 	if limit.avx512 > 0 {
 		fmt.Fprintf(w, " and %.0f with AVX-512", limit.avx512)
 	}
-	versions := []string{runtime.Version()}
-	for _, p := range peers.all {
-		if !strings.HasSuffix(p.name, heldSuffix) {
-			versions = append(versions, p.name+" "+p.version)
-		}
-	}
-	fmt.Fprintf(w, ".\n- %s, %d threads, the %s plugin; %s.\n", cpu.Brand(), s.threads, s.plugin.vector.Name, strings.Join(versions, ", "))
+	fmt.Fprintln(w, ".")
+	s.describeSoftware(w, peers)
 	return nil
+}
+
+func (s *session) describeSoftware(w io.Writer, peers *pythons) {
+	fmt.Fprintf(w, "- %s, %d threads, the %s plugin; %s.\n", cpu.Brand(), s.threads, s.plugin.vector.Name, peers.versions())
 }

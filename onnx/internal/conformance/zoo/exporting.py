@@ -55,5 +55,5 @@ def export(
         options = {"dynamic_shapes": (shapes,), "verbose": False}
     with torch.no_grad():
         torch.onnx.export(
-            module, inputs, path, input_names=list(example), output_names=outputs, dynamo=dynamo, **options
+            module, inputs, path, input_names=list(example), output_names=list(outputs), dynamo=dynamo, **options
         )
