@@ -113,6 +113,9 @@ func (b *Builder) add(ctx context.Context, call *Call) ([]Value, error) {
 	for i, o := range out {
 		if buffer := &b.resolver.Buffers[o.Buffer]; buffer.Known && o.Len() != meta.Unknown && len(n.Reads) == 0 {
 			b.scope.known[values[i].id] = buffer.Data
+			if n.Op == "shape" { // the rest follows by folding
+				b.scope.body.Values[values[i].id].Known = buffer.Data
+			}
 		} else if len(out) == 1 {
 			b.followHoles(ctx, &n, described, values[0])
 		}

@@ -13,7 +13,7 @@ import (
 
 // Exporters take a shape apart and put it together again, even where only the batch size is free. To keep
 // the other dims known, the Builder follows such lists through the ops that only move elements,
-// with a hole for each one that it does not know. Plans never rely on this.
+// with a hole for each one that it does not know.
 const hole = math.MinInt64
 
 // movers gives how many of an op's first inputs it only moves.
@@ -49,6 +49,7 @@ func (b *Builder) followHoles(ctx context.Context, n *graph.Node, call resolve.C
 		s.partial[out.id] = elements
 	} else {
 		s.known[out.id] = attr.Bytes(elements)
+		s.body.Values[out.id].Known = s.known[out.id]
 	}
 }
 

@@ -33,6 +33,7 @@ const Absent ValueID = -1
 type Value struct {
 	Meta     meta.Tensor // as far as it is known
 	Constant *Constant
+	Known    []byte // its elements, if the Builder has worked them out
 }
 
 // Constant is a value that never changes. Graphs may share one.
@@ -74,6 +75,9 @@ type Node struct {
 	Attrs  meta.Attrs // as given: InferMeta may resolve them differently for each shape
 	ReadAs []string   // follows Reads: the attribute that each fills
 	Parts  []Node     // the nodes that it was fused from, if any
+	Held   []ValueID  // what only its parts take
+	// Inserted says that a pass wrote it for its own ends, so it is exempt from a pin.
+	Inserted bool
 
 	Bodies  []*Body
 	Scanned int // how many of a Loop's last inputs are scanned
@@ -105,7 +109,7 @@ func (n *Node) Uses(yield func(ValueID) bool) {
 		}
 		return true
 	}
-	more := each(n.In) && each(n.Reads)
+	more := each(n.In) && each(n.Reads) && each(n.Held)
 	for _, body := range n.Bodies {
 		more = more && each(body.Captures)
 	}

@@ -63,6 +63,12 @@ func (f *folder) foldBody(ctx context.Context, g *graph.Graph, body *graph.Body)
 }
 
 func (f *folder) foldNode(ctx context.Context, g *graph.Graph, n *graph.Node, uses []int) bool {
+	if id := n.Out[0]; len(n.Out) == 1 && g.Values[id].Known != nil {
+		if t, err := f.env.Copy(ctx, &g.Values[id].Meta, g.Values[id].Known); err == nil {
+			f.settle(g, n, []*tensor.Tensor{t}, uses)
+			return true
+		}
+	}
 	allowed := 0
 	for id := range n.Uses {
 		c := g.Values[id].Constant
@@ -75,20 +81,25 @@ func (f *folder) foldNode(ctx context.Context, g *graph.Graph, n *graph.Node, us
 	if err != nil || len(out) != len(n.Out) {
 		return false
 	}
-	made := 0
+	f.spare -= max(f.settle(g, n, out, uses)-allowed, 0)
+	return true
+}
+
+// settle makes constants of n's outputs, and returns their size.
+func (f *folder) settle(g *graph.Graph, n *graph.Node, out []*tensor.Tensor, uses []int) (made int) {
 	for i, id := range n.Out {
 		c := &graph.Constant{Tensor: out[i]}
 		g.Values[id], f.uses[c] = graph.Value{Meta: *out[i].Meta(), Constant: c}, uses[id]
 		made += len(out[i].Data())
 	}
-	f.spare -= max(made-allowed, 0)
 	for id := range n.Uses {
-		c := g.Values[id].Constant
-		if f.uses[c]--; f.uses[c] == 0 {
-			c.Tensor.Release()
+		if c := g.Values[id].Constant; c != nil {
+			if f.uses[c]--; f.uses[c] == 0 {
+				c.Tensor.Release()
+			}
 		}
 	}
-	return true
+	return made
 }
 
 func tensorsOf(g *graph.Graph, ids []graph.ValueID) []*tensor.Tensor {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/opkit/opkit/internal/exec/graph"
 	"github.com/opkit/opkit/internal/memory/tensor"
+	"github.com/opkit/opkit/meta"
 )
 
 // Env is what the passes may use.
@@ -14,6 +15,8 @@ type Env struct {
 	// Evaluate runs a node on constants, which follow its In and its Reads. It fails if the
 	// outputs would take more than limit bytes. Without it, nothing is folded.
 	Evaluate func(ctx context.Context, n *graph.Node, in, reads []*tensor.Tensor, limit int) ([]*tensor.Tensor, error)
+	// Copy makes a tensor that the Program can own.
+	Copy func(ctx context.Context, m *meta.Tensor, data []byte) (*tensor.Tensor, error)
 	// Skip names passes to leave out.
 	Skip map[string]bool
 }
@@ -24,7 +27,15 @@ var passes = []struct {
 	rewrite func(context.Context, *graph.Graph, *Env)
 }{
 	{"fold", foldConstants},
-	{"fuse", inEveryBody(fuseProducts)},
+	{"simplify", simplify},
+	{"recognize", byRules(recognizeNorm, scaleNorm, recognizeAttention)},
+	{"weights", byRules(foldIntoFilters)},
+	{"layout", moveTransposes},
+	{"fold", foldConstants},
+	{"simplify", simplify},
+	{"recognize", byRules(recognizeActivation)},
+	{"fuse", byRules(fuseProduct)},
+	{"chain", fuseChains},
 }
 
 // Apply rewrites g and its bodies, and seals them. It returns the constants that
@@ -32,15 +43,11 @@ var passes = []struct {
 func Apply(ctx context.Context, g *graph.Graph, env *Env) []*graph.Constant {
 	prune(g)
 	for _, p := range passes {
-		if !env.Skip[p.name] {
+		if !env.Skip[p.name] && ctx.Err() == nil {
 			p.rewrite(ctx, g, env)
 			prune(g)
 		}
 	}
 	g.Seal()
 	return dropUnusedConstants(g)
-}
-
-func inEveryBody(rewrite func(*graph.Graph)) func(context.Context, *graph.Graph, *Env) {
-	return func(_ context.Context, g *graph.Graph, _ *Env) { g.Walk(rewrite) }
 }

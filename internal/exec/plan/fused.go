@@ -5,29 +5,35 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/exec/backend"
 	"github.com/opkit/opkit/internal/exec/graph"
 	"github.com/opkit/opkit/internal/exec/resolve"
 	"github.com/opkit/opkit/registry"
 )
 
-// addFused plans a node's parts, and then the node itself, and keeps the latter if
-// it can stand for them. Whichever loses is dead, and is dropped.
+// addFused plans a node that has parts. If there is any doubt, it plans those too, and keeps the node
+// only if it can stand for them. Whichever loses is dead, and is dropped.
 func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node) error {
 	start := len(p.Steps)
+	fused, fusedErr := p.addOp(ctx, in, n, nil)
+	middle := len(p.Steps)
+	at := start + slices.IndexFunc(p.Steps[start:], func(s resolve.Step) bool { return s.Call.Op == n.Op })
+	if fusedErr == nil && at >= start && p.hasPlainInputs(in, n) && p.isUnrivalled(n, &p.Steps[at]) {
+		for i, id := range n.Out {
+			fused[i].Layout = in.Values[id].Meta.Layout
+		}
+		return in.define(n, fused)
+	}
 	var partsErr error
 	for i := 0; i < len(n.Parts) && partsErr == nil; i++ {
 		partsErr = p.addNode(ctx, in, &n.Parts[i])
 	}
-	middle := len(p.Steps)
-	if start == middle { // they were folded, or the first has no kernel
-		return partsErr
-	}
-	fused, err := p.addOp(ctx, in, n, nil)
-	if err != nil || !p.robsNobody(n, p.Steps[start:middle], p.Steps[middle:]) {
+	if fusedErr != nil || at < start || !robsNobody(&p.Steps[at], p.Steps[middle:]) {
 		return partsErr
 	}
 	if partsErr != nil { // as under a pin, only the first part and the whole have kernels
-		if !errors.Is(partsErr, registry.ErrNotFound) {
+		if !errors.Is(partsErr, registry.ErrNotFound) || middle == len(p.Steps) {
 			return partsErr
 		}
 		return in.define(n, fused)
@@ -42,22 +48,47 @@ func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node) error 
 	return in.define(n, fused)
 }
 
-// robsNobody reports whether every backend that would run one of the parts has the fused kernel too.
-// Then it has lost to a better one, if it has lost at all.
-func (p *planner) robsNobody(n *graph.Node, parts, fused []resolve.Step) bool {
-	at := slices.IndexFunc(fused, func(s resolve.Step) bool { return s.Call.Op == n.Op })
-	if at < 0 {
-		return false
+// hasPlainInputs reports whether the labels of the node's outputs are surely those that the graph has.
+func (p *planner) hasPlainInputs(in *scope, n *graph.Node) bool {
+	for id := range n.Uses {
+		if o := p.operand(in, id); o.LoD != nil || o.Prefer != "" || o.Layout != in.Values[id].Meta.Layout {
+			return false
+		}
 	}
-	for i := range parts {
-		query := fused[at].Query
-		if query.Pin = parts[i].Choice.Kernel.Backend; query.Pin == fused[at].Choice.Kernel.Backend {
+	return p.Pin == ""
+}
+
+// isUnrivalled reports whether no other backend could want one of the parts of a fused step.
+func (p *planner) isUnrivalled(n *graph.Node, fused *resolve.Step) bool {
+	for i := range n.Parts {
+		part := &n.Parts[i]
+		if part.Inserted {
 			continue
 		}
-		if slices.ContainsFunc(n.Parts, func(part graph.Node) bool { return part.Op == parts[i].Call.Op }) {
-			if _, err := fused[at].Entry.Select(&query); err != nil {
+		entry, err := EntryOf(p.Table, part)
+		if err != nil || !p.isUnrivalled(part, fused) {
+			return false
+		}
+		for _, layout := range [...]attr.Layout{attr.NCHW, attr.NHWC} {
+			choice, err := entry.Select(&registry.Query{DType: fused.Query.DType, Layout: layout, InProgram: true})
+			if err == nil && choice.Kernel.Backend != fused.Choice.Kernel.Backend && choice.Kernel.Backend != backend.Builtin {
 				return false
 			}
+		}
+	}
+	return true
+}
+
+// robsNobody reports whether every backend that would run one of the parts has the fused kernel too.
+// Then it has lost to a better one, if it has lost at all.
+func robsNobody(fused *resolve.Step, parts []resolve.Step) bool {
+	for i := range parts {
+		query := fused.Query
+		if query.Pin = parts[i].Choice.Kernel.Backend; parts[i].Inserted || query.Pin == fused.Choice.Kernel.Backend || query.Pin == backend.Builtin {
+			continue
+		}
+		if choice, err := fused.Entry.Select(&query); err != nil || choice.Convert {
+			return false
 		}
 	}
 	return true

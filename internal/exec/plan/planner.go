@@ -22,7 +22,8 @@ var ErrNotRepeatable = meta.Invalidf("", "it runs in the host and is never repea
 // planner turns nodes into a segment's steps.
 type planner struct {
 	*Segment
-	values []Value
+	values   []Value
+	shuffles map[resolve.BufferID]shuffle
 
 	// These are of the last node that had to be cut within its body.
 	callee    *graph.Graph
@@ -145,12 +146,21 @@ func AttrsOf(op *meta.Op, n *graph.Node, reads []attr.Literal) (meta.Attrs, erro
 }
 
 func (p *planner) addOp(ctx context.Context, in *scope, n *graph.Node, reads []attr.Literal) (out []resolve.Operand, err error) {
-	call := resolve.Call{In: p.operands(in, n.In), Label: n.Label}
+	call := resolve.Call{In: p.operands(in, n.In), Label: n.Label, Inserted: n.Inserted}
 	// An output of the graph needs a step or a copy in each run anyway.
 	call.Foldable = n.Pure && (!in.top || in.LastUse[n.Out[0]] < len(in.Nodes))
 	if call.Entry, err = EntryOf(p.Table, n); err == nil {
-		if call.Attrs, err = AttrsOf(call.Entry.Op, n, reads); err == nil {
-			out, err = p.Add(ctx, call)
+		call.Attrs, err = AttrsOf(call.Entry.Op, n, reads)
+	}
+	// Bytes are shared only where the run would not have to copy them after all, and no pin asks for a kernel.
+	mayShare := call.Foldable && (p.Pin == "" || n.Inserted)
+	switch {
+	case err != nil:
+	case mayShare && n.Op == "transpose" && len(reads) == 0:
+		out, err = p.addTranspose(ctx, call)
+	default:
+		if out, err = p.Add(ctx, call); err == nil && mayShare && len(call.In) > 0 {
+			p.shareBytes(n.Op, &call.In[0], &out[0])
 		}
 	}
 	// The Builder could not check an op whose inputs it knew nothing of.

@@ -71,7 +71,7 @@ func NewSegment(ctx context.Context, g *graph.Graph, start int, values []Value, 
 func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
 	s := &Segment{End: start}
 	s.Reset(options)
-	p := planner{Segment: s, values: values}
+	p := planner{Segment: s, values: values, shuffles: map[resolve.BufferID]shuffle{}}
 	top := &scope{Graph: g, top: true, operands: map[graph.ValueID]resolve.Operand{}}
 	for ; s.End < len(g.Nodes); s.End++ {
 		if err := p.addNode(ctx, top, &g.Nodes[s.End]); errors.Is(err, errCut) {

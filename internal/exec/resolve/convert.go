@@ -25,15 +25,15 @@ func (r *Resolver) promote(ctx context.Context, c *inferred, a *attempt) (err er
 	return nil
 }
 
-// insert adds an op that c needs but the user did not ask for. It runs wherever suits it, pin or no pin.
+// insert adds an op that c needs but the user did not ask for.
 func (r *Resolver) insert(ctx context.Context, c *inferred, op string, x Operand, name string, value attr.Attribute) (Operand, error) {
 	entry, err := r.Table.Standard(op)
 	if err != nil {
 		return Operand{}, err
 	}
-	call := Call{Entry: entry, In: r.operands.take(1), Attrs: r.attrs.take(1), Label: c.Label, Foldable: c.Foldable}
+	call := Call{Entry: entry, In: r.operands.take(1), Attrs: r.attrs.take(1), Label: c.Label, Foldable: c.Foldable, Inserted: true}
 	call.In[0], call.Attrs[0] = x, meta.NamedAttr{Name: name, Value: value}
-	out, err := r.add(ctx, call, &attempt{refusals: r.Refusals})
+	out, err := r.Add(ctx, call)
 	if err != nil {
 		return Operand{}, err
 	}

@@ -34,6 +34,8 @@ type Call struct {
 	Label string
 	// Foldable lets the Resolver work out small outputs itself, if it knows the inputs.
 	Foldable bool
+	// Inserted says that the user did not ask for the op. It runs wherever suits it, pin or no pin.
+	Inserted bool
 }
 
 // Step is one run of a kernel.
@@ -45,9 +47,11 @@ type Step struct {
 	In, Out []BufferID
 	// Seeded says that each run must draw the attribute "seed".
 	Seeded bool
-	Label  string
-	Entry  *registry.Entry
-	Query  registry.Query
+	// Inserted follows that of its Call.
+	Inserted bool
+	Label    string
+	Entry    *registry.Entry
+	Query    registry.Query
 }
 
 // Resolver collects the steps of one or more calls. Call Reset first. One that
@@ -72,6 +76,9 @@ func (r *Resolver) Reset(options Options) {
 // Add appends the steps of a call, and returns its outputs. If a backend that it
 // asks is gone, the error is a *backend.Failure.
 func (r *Resolver) Add(ctx context.Context, call Call) ([]Operand, error) {
+	if call.Inserted {
+		return r.add(ctx, call, &attempt{refusals: r.Refusals})
+	}
 	return r.add(ctx, call, &attempt{pin: r.Pin, refusals: r.Refusals, explanation: r.Explanation})
 }
 
@@ -151,7 +158,7 @@ func (r *Resolver) newStep(c *inferred, choice registry.Choice) (*Step, error) {
 	r.Steps = append(r.Steps, Step{
 		Route: route, Choice: choice, Label: c.Label, Entry: c.Entry, Query: c.query, In: buffers[:n], Out: buffers[n:],
 		Call:   kernelapi.Call{Op: op.Name, In: tensors[:n:n], Out: tensors[n:], Attrs: c.attrs},
-		Seeded: op.Random && c.attrs.Int("seed") == 0,
+		Seeded: op.Random && c.attrs.Int("seed") == 0, Inserted: c.Inserted,
 	})
 	return &r.Steps[len(r.Steps)-1], nil
 }

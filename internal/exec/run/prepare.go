@@ -32,7 +32,7 @@ func (h *Host) NewProgram(ctx context.Context, g *graph.Graph, names []string) (
 	for i, name := range names {
 		p.inputs[name] = i
 	}
-	p.constants = pass.Apply(ctx, g, &pass.Env{Evaluate: h.evaluate, Skip: h.SkippedPasses})
+	p.constants = pass.Apply(ctx, g, &pass.Env{Evaluate: h.evaluate, Copy: h.copyOf, Skip: h.SkippedPasses})
 	for i, id := range slices.Backward(g.Outputs) {
 		p.outputs[id] = i
 	}
@@ -149,6 +149,10 @@ func (h *Host) evaluate(ctx context.Context, n *graph.Node, in, reads []*tensor.
 		return r.attemptCall(ctx, c)
 	})
 	return slices.Clone(r.out), err
+}
+
+func (h *Host) copyOf(ctx context.Context, m *meta.Tensor, data []byte) (*tensor.Tensor, error) {
+	return h.Heap.Copy(ctx, m, "", data)
 }
 
 var errUnfolded = errors.New("the node is better left to each run")

@@ -1,0 +1,200 @@
+package pass
+
+import (
+	"context"
+	"slices"
+
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/exec/graph"
+	"github.com/opkit/opkit/meta"
+)
+
+type (
+	node  = graph.Node
+	value = graph.ValueID
+)
+
+// A rule looks at a node, and at those before it. It may define the node's outputs
+// anew, or replace them, and then reports that it has. It leaves dead nodes behind.
+type rule func(r *rewriter, n *node) bool
+
+// A rewriter writes a graph's nodes again, one after another.
+type rewriter struct {
+	*graph.Graph
+	ctx   context.Context //nolint:containedctx // it lasts for one pass
+	env   *Env
+	facts []facts // by value
+}
+
+type facts struct {
+	maker    int   // its node's place in Nodes, plus one
+	uses     int   // by live nodes, and as an output
+	standIn  value // the value itself, unless it has been replaced
+	output   bool  // of the graph
+	lacksLoD bool  // in every run
+}
+
+// byRules returns a pass that tries the rules on each node, until one applies.
+func byRules(rules ...rule) func(context.Context, *graph.Graph, *Env) {
+	return func(ctx context.Context, g *graph.Graph, env *Env) {
+		g.Walk(func(g *graph.Graph) { rewrite(ctx, g, env, rules...) })
+	}
+}
+
+func rewrite(ctx context.Context, g *graph.Graph, env *Env, rules ...rule) {
+	r := &rewriter{Graph: g, ctx: ctx, env: env, facts: make([]facts, len(g.Values))}
+	for id, uses := range g.UseCounts() {
+		r.facts[id] = facts{uses: uses, standIn: value(id), lacksLoD: g.Values[id].Constant != nil && g.Values[id].Meta.LoD == nil}
+	}
+	for _, id := range g.Outputs {
+		r.facts[id].output = true
+	}
+	old := g.Nodes
+	g.Nodes = make([]node, 0, len(old))
+	for i := range old {
+		n := &old[i]
+		r.rename(n)
+		r.place(n)
+		for j := 0; j < len(rules) && n.Pure && !rules[j](r, n); j++ {
+		}
+	}
+	g.Outputs = r.renamed(g.Outputs)
+}
+
+func (r *rewriter) rename(n *node) {
+	n.In, n.Reads, n.Held = r.renamed(n.In), r.renamed(n.Reads), r.renamed(n.Held)
+	for _, body := range n.Bodies {
+		body.Captures = r.renamed(body.Captures)
+	}
+	for i := range n.Parts {
+		r.rename(&n.Parts[i])
+	}
+}
+
+func (r *rewriter) renamed(ids []value) []value {
+	for i, id := range ids {
+		if id != graph.Absent {
+			ids[i] = r.facts[id].standIn
+		}
+	}
+	return ids
+}
+
+// dropsLoD has the ops whose outputs never have one, among those that the passes care about.
+var dropsLoD = map[string]bool{"transpose": true, "conv2d": true, "conv2d_transpose": true, "pool2d": true}
+
+func (r *rewriter) place(n *node) {
+	r.Nodes = append(r.Nodes, *n)
+	lacksLoD := n.Pure && (dropsLoD[n.Op] || len(n.In) == 0 || n.In[0] == graph.Absent || r.facts[n.In[0]].lacksLoD)
+	for _, id := range n.Out {
+		r.facts[id].maker, r.facts[id].lacksLoD = len(r.Nodes), lacksLoD
+	}
+}
+
+// add appends a node. If its outputs have a node already, it takes that one's place.
+func (r *rewriter) add(n node) {
+	old := r.maker(n.Out[0])
+	if r.place(&n); r.counts(&n) {
+		r.countUses(&n, 1)
+	}
+	if old != nil {
+		if r.counts(old) {
+			r.countUses(old, -1)
+		}
+		old.Out = nil
+	}
+}
+
+// replace has all that uses old use another value.
+func (r *rewriter) replace(old, with value) {
+	uses := r.facts[old].uses
+	r.count(with, uses)
+	r.count(old, -uses)
+	r.facts[old].standIn = with
+	r.facts[with].output = r.facts[with].output || r.facts[old].output
+}
+
+// counts reports whether n's inputs count as used. One with several outputs is never taken for dead.
+func (r *rewriter) counts(n *node) bool { return len(n.Out) != 1 || r.facts[n.Out[0]].uses > 0 }
+
+func (r *rewriter) countUses(n *node, change int) {
+	for id := range n.Uses {
+		r.count(id, change)
+	}
+}
+
+func (r *rewriter) count(id value, change int) {
+	before := r.facts[id].uses
+	r.facts[id].uses += change
+	if n := r.maker(id); n != nil && len(n.Out) == 1 && change != 0 {
+		if before == 0 {
+			r.countUses(n, 1)
+		} else if before+change == 0 {
+			r.countUses(n, -1)
+		}
+	}
+}
+
+// maker returns the node that gives a value, or nil. It is valid until the next is added.
+func (r *rewriter) maker(id value) *node {
+	if id == graph.Absent || r.facts[id].maker == 0 {
+		return nil
+	}
+	return &r.Nodes[r.facts[id].maker-1]
+}
+
+// madeBy returns the node that gives a value, if that is a plain use of one of the ops.
+func (r *rewriter) madeBy(id value, ops ...string) *node {
+	if n := r.maker(id); n != nil && slices.Contains(ops, n.Op) && r.isPlain(n) {
+		return n
+	}
+	return nil
+}
+
+// isPlain reports whether n is a standard op with fixed attributes, on values of known rank and dtype.
+func (r *rewriter) isPlain(n *node) bool { return len(n.Reads) == 0 && r.isRanked(n) }
+
+func (r *rewriter) isRanked(n *node) bool {
+	unranked := func(id value) bool {
+		return id != graph.Absent && (r.meta(id).UnknownRank || r.meta(id).DType == attr.Undefined)
+	}
+	return n.Pure && !slices.ContainsFunc(n.In, unranked) && !slices.ContainsFunc(n.Out, unranked)
+}
+
+func (r *rewriter) usedOnce(id value) bool { return r.facts[id].uses == 1 }
+
+func (r *rewriter) meta(id value) *meta.Tensor { return &r.Values[id].Meta }
+
+func (r *rewriter) rank(id value) int { return r.meta(id).Rank() }
+
+func (r *rewriter) newValue(m meta.Tensor) value {
+	id := r.AddValue(m)
+	r.facts = append(r.facts, facts{standIn: id})
+	return id
+}
+
+// constant returns the elements of a constant that has no labels for a rewrite to keep.
+func (r *rewriter) constant(id value) (data []byte, ok bool) {
+	if id == graph.Absent || r.Values[id].Constant == nil {
+		return nil, false
+	}
+	t := r.Values[id].Constant.Tensor
+	if m := t.Meta(); t.Prefer() != "" || m.LoD != nil || m.Layout != attr.NCHW || t.Whole() != nil {
+		return nil, false
+	}
+	return t.Data(), true
+}
+
+func (r *rewriter) isConstant(id value) bool {
+	_, ok := r.constant(id)
+	return ok
+}
+
+// number returns the one element of a constant float.
+func (r *rewriter) number(id value) (float64, bool) {
+	data, ok := r.constant(id)
+	if !ok || r.meta(id).Len() != 1 || !r.meta(id).DType.IsFloat() {
+		return 0, false
+	}
+	return attr.ScalarAt(r.meta(id).DType, data, 0).Float(), true
+}
