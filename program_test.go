@@ -114,7 +114,7 @@ func TestProgramReusesItsWorkspace(t *testing.T) {
 	b := rt.NewBuilder()
 	v := b.Input("x", attr.Float32, 32, 32)
 	for range 20 {
-		v = b.Scale(b.Transpose(v, []int{1, 0}), 2)
+		v = b.Scale(b.Flip(v, []int{0}), 2)
 	}
 	plan := must(must(b.Build(t.Context(), v)).Plan(t.Context(), opkit.InputMeta("x", meta.Tensor{DType: attr.Float32, Dims: []int{32, 32}})))
 	if twoValues := 2 * 32 * 32 * 4; plan.Workspace != twoValues {

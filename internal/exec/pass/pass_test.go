@@ -9,12 +9,12 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
-func value(g *graph.Graph, dtype attr.DataType, dims ...int) graph.ValueID {
+func addValue(g *graph.Graph, dtype attr.DataType, dims ...int) graph.ValueID {
 	return g.AddValue(meta.Tensor{DType: dtype, Dims: dims})
 }
 
-func op(g *graph.Graph, name string, in ...graph.ValueID) graph.ValueID {
-	out := value(g, attr.Float32, 2, 2)
+func addOp(g *graph.Graph, name string, in ...graph.ValueID) graph.ValueID {
+	out := addValue(g, attr.Float32, 2, 2)
 	attrs := meta.Attrs{{Name: "transpose_x", Value: attr.Of(false)}, {Name: "transpose_y", Value: attr.Of(false)}}
 	g.Nodes = append(g.Nodes, graph.Node{Op: name, Pure: true, In: in, Out: []graph.ValueID{out}, Attrs: attrs})
 	return out
@@ -23,9 +23,9 @@ func op(g *graph.Graph, name string, in ...graph.ValueID) graph.ValueID {
 func TestFusionTakesOnlyABiasOfTheProductsDType(t *testing.T) {
 	for dtype, want := range map[attr.DataType][]string{attr.Float32: {"linear"}, attr.Float16: {"matmul", "add", "relu"}} {
 		g := new(graph.Graph)
-		x := value(g, attr.Float32, 2, 2)
-		op(g, "exp", x)
-		g.Outputs = []graph.ValueID{op(g, "relu", op(g, "add", value(g, dtype, 2), op(g, "matmul", x, x)))}
+		x := addValue(g, attr.Float32, 2, 2)
+		addOp(g, "exp", x)
+		g.Outputs = []graph.ValueID{addOp(g, "relu", addOp(g, "add", addValue(g, dtype, 2), addOp(g, "matmul", x, x)))}
 		Apply(t.Context(), g, new(Env))
 		if !slices.EqualFunc(g.Nodes, want, func(n graph.Node, op string) bool { return n.Op == op }) {
 			t.Errorf("with a bias of %v, got %+v; want %v", dtype, g.Nodes, want)
@@ -35,10 +35,10 @@ func TestFusionTakesOnlyABiasOfTheProductsDType(t *testing.T) {
 
 func TestWhatOnlyADeadNodeInABodyUsesIsDropped(t *testing.T) {
 	g, body := new(graph.Graph), new(graph.Body)
-	x := value(g, attr.Float32, 2, 2)
-	body.Captures, body.Inputs = []graph.ValueID{op(g, "exp", x), x}, []graph.ValueID{value(&body.Graph, attr.Float32), value(&body.Graph, attr.Float32)}
-	op(&body.Graph, "log", body.Inputs[0])
-	body.Outputs, g.Outputs = []graph.ValueID{body.Inputs[1]}, []graph.ValueID{value(g, attr.Float32)}
+	x := addValue(g, attr.Float32, 2, 2)
+	body.Captures, body.Inputs = []graph.ValueID{addOp(g, "exp", x), x}, []graph.ValueID{addValue(&body.Graph, attr.Float32), addValue(&body.Graph, attr.Float32)}
+	addOp(&body.Graph, "log", body.Inputs[0])
+	body.Outputs, g.Outputs = []graph.ValueID{body.Inputs[1]}, []graph.ValueID{addValue(g, attr.Float32)}
 	g.Nodes = append(g.Nodes, graph.Node{Kind: graph.If, Bodies: []*graph.Body{body}, Out: g.Outputs})
 	Apply(t.Context(), g, new(Env))
 	if len(g.Nodes) != 1 || len(body.Nodes) != 0 || !slices.Equal(body.Captures, []graph.ValueID{x}) || !slices.Equal(body.Inputs, body.Outputs) {

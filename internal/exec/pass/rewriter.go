@@ -93,11 +93,12 @@ func (r *rewriter) place(n *node) {
 
 // add appends a node. If its outputs have a node already, it takes that one's place.
 func (r *rewriter) add(n node) {
-	old := r.maker(n.Out[0])
+	replaced := r.facts[n.Out[0]].maker
 	if r.place(&n); r.counts(&n) {
 		r.countUses(&n, 1)
 	}
-	if old != nil {
+	if replaced > 0 {
+		old := &r.Nodes[replaced-1]
 		if r.counts(old) {
 			r.countUses(old, -1)
 		}
@@ -179,6 +180,9 @@ func (r *rewriter) constant(id value) (data []byte, ok bool) {
 		return nil, false
 	}
 	t := r.Values[id].Constant.Tensor
+	if t == nil {
+		return r.Values[id].Constant.Literal, true
+	}
 	if m := t.Meta(); t.Prefer() != "" || m.LoD != nil || m.Layout != attr.NCHW || t.Whole() != nil {
 		return nil, false
 	}
