@@ -26,7 +26,7 @@ func TestRandomProgramsEqualEagerCalls(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rt := open(t, options...)
 			rapid.Check(t, func(r *rapid.T) {
-				rt.SkipPasses(rapid.SampledFrom([][]string{nil, nil, {"fold"}, {"fuse"}, {"fold", "fuse"}}).Draw(r, "skipped")...)
+				rt.SkipPasses(rapid.SliceOfN(rapid.SampledFrom(allPasses), 0, 2).Draw(r, "skipped")...)
 				g := &twinGraph{T: r, rt: rt, b: rt.NewBuilder()}
 				g.leaf(g.dims(rapid.IntRange(0, 4).Draw(r, "rank")), g.dtype())
 				for range rapid.IntRange(1, 12).Draw(r, "ops") {

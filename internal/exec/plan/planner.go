@@ -152,8 +152,7 @@ func (p *planner) addOp(ctx context.Context, in *scope, n *graph.Node, reads []a
 	if call.Entry, err = EntryOf(p.Table, n); err == nil {
 		call.Attrs, err = AttrsOf(call.Entry.Op, n, reads)
 	}
-	// Bytes are shared only where the run would not have to copy them after all, and no pin asks for a kernel.
-	mayShare := call.Foldable && (p.Pin == "" || n.Inserted)
+	mayShare := n.Inserted || call.Foldable && p.Pin == "" // a pin asks for a kernel
 	switch {
 	case err != nil:
 	case mayShare && n.Op == "transpose" && len(reads) == 0:
