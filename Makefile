@@ -37,20 +37,24 @@ fuzz:
 parity: build
 	GO='$(GO)' sh internal/check/parity/run.sh
 
-# Runs the ONNX standard's cases, and seeded random nodes against ONNX Runtime, and rewrites
-# the tables in docs/onnx.md. SEED and COUNT choose the nodes.
+# Checks the ONNX standard's cases, seeded random nodes and real models, and rewrites the tables in docs/onnx.md.
+# SEED and COUNT choose the nodes. FETCH is a regexp for the models to put in the folder MODELS: FETCH=. adds other/.
 oracle := onnx/internal/conformance/oracle
+zoo    := onnx/internal/conformance/zoo
+MODELS ?= $(CURDIR)/.models
+FETCH  ?= ^[^/]*$$
 
-.venv-onnx/installed: $(oracle)/requirements.txt
+.venv-onnx/installed: $(oracle)/requirements.txt $(zoo)/requirements.txt
 	python3 -m venv .venv-onnx
-	.venv-onnx/bin/pip install --quiet --requirement $<
+	.venv-onnx/bin/pip install --quiet --no-compile $(addprefix --requirement ,$^)
 	touch $@
 
 conformance: build .venv-onnx/installed
 	rm -rf .venv-onnx/nodes
 	.venv-onnx/bin/python -B $(oracle)/generate.py .venv-onnx/nodes $(if $(SEED),--seed $(SEED)) $(if $(COUNT),--count $(COUNT))
+	.venv-onnx/bin/python $(zoo)/fetch.py '$(MODELS)' --only '$(FETCH)'
 	$(GO) test -count=1 -timeout 1h -v ./onnx/internal/conformance -backends '$(CURDIR)/bin' -docs '$(CURDIR)/docs/onnx.md' \
-		-random '$(CURDIR)/.venv-onnx/nodes' \
+		-random '$(CURDIR)/.venv-onnx/nodes' -models '$(abspath $(MODELS))' \
 		-suites "$$(.venv-onnx/bin/python -c 'import onnx; print(onnx.__path__[0])')/backend/test/data"
 
 # The second run has one caller, so that its slowest calls show stalls, not queueing.
@@ -59,20 +63,24 @@ soak: build
 	bin/opsctl soak --chaos --faults 120 --duration 1h --callers 1 --freeze-timeout 500ms
 	bin/opsctl soak --model --deadline 2s --chaos --faults 30 --duration 1h --callers 24
 
-# PYTHON names an environment that already has the peers. ROWS is a regexp for part of the table.
+# PYTHON names an environment that already has the peers. To time a part, and leave the docs as they
+# are, give ROWS, a regexp, and REPORT: table (of ops), models, serving or loading.
 PYTHON ?= $(CURDIR)/.venv-peers/bin/python
+REPORT ?= table
 peers  := $(if $(filter file,$(origin PYTHON)),.venv-peers/installed)
 
-.venv-peers/installed: bench/requirements.txt bench/models/requirements.txt
+.venv-peers/installed: bench/requirements.txt $(zoo)/requirements.txt
 	python3 -m venv .venv-peers
-	.venv-peers/bin/pip install $(addprefix --requirement ,$^)
+	.venv-peers/bin/pip install --requirement $<
 	touch $@
 
-bench: build $(if $(ROWS),,examples) $(peers)
+bench: build $(peers)
 	cd bench && $(build) -o ../bin/ . ./p2p
-	bin/bench -python '$(PYTHON)' -plugins bin $(if $(ROWS),-rows '$(ROWS)' table,-docs docs)
+ifneq ($(if $(ROWS),$(REPORT)),table)
+	'$(PYTHON)' $(zoo)/fetch.py '$(MODELS)'
+endif
+	bin/bench -python '$(PYTHON)' -plugins bin -models '$(MODELS)' $(if $(ROWS),-rows '$(ROWS)' $(REPORT),-docs docs)
 ifndef ROWS
-	'$(PYTHON)' bench/models/models.py
 	bin/p2p -python '$(PYTHON)'
 endif
 
