@@ -37,6 +37,7 @@ func standardCalls() []string {
 
 func (a *app) benchCommand() *cobra.Command {
 	var seed uint64
+	var trace string
 	command := &cobra.Command{
 		Use:   "bench [OP|MODEL [NAME=VALUE]...]",
 		Short: "Time a call and compare the backends on it, or time and profile a model",
@@ -53,7 +54,9 @@ func (a *app) benchCommand() *cobra.Command {
 		ValidArgsFunction: a.completeCall,
 		RunE: func(command *cobra.Command, words []string) error {
 			if len(words) > 0 && isModel(words[0]) {
-				return a.withModel(command.Context(), words, func(m *modelCall) error { return a.benchModel(command.Context(), m, words, seed) })
+				return a.withModel(command.Context(), words, func(m *modelCall) error { return a.benchModel(command.Context(), m, words, seed, trace) })
+			} else if trace != "" {
+				return usagef("--trace needs a model")
 			}
 			return a.withOps(command.Context(), words, func(rt *opkit.Runtime) error {
 				if len(words) == 0 {
@@ -67,6 +70,8 @@ func (a *app) benchCommand() *cobra.Command {
 			})
 		},
 	}
+	command.Flags().StringVar(&trace, "trace", "", "write a model's steps to `file`, as a trace that Perfetto opens")
+	_ = command.RegisterFlagCompletionFunc("trace", completeFile)
 	addSeedFlag(command, &seed)
 	return command
 }

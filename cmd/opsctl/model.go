@@ -100,6 +100,9 @@ func (m *modelCall) loaded(seed uint64) (args []opkit.Arg, err error) {
 				return nil
 			})
 		}
+		if err == nil {
+			err = checkFit(t.Meta(), in)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: input %q: %w", m.path, in.Name, err)
 		}
@@ -116,16 +119,22 @@ func (m *modelCall) described() (inputs []opkit.Port, err error) {
 		if !given {
 			continue
 		}
-		if inputs[i].Meta, err = arg.describe(); err != nil {
-			return nil, fmt.Errorf("%s: input %q: %w", m.path, in.Name, err)
+		if inputs[i].Meta, err = arg.describe(); err == nil {
+			err = checkFit(inputs[i].Meta, in)
 		}
-		have, want := inputs[i].Meta, in.Meta
-		agree := func(a, b int) bool { return a == b || min(a, b) == meta.Unknown }
-		if have.DType != want.DType || !want.UnknownRank && !slices.EqualFunc(have.Dims, want.Dims, agree) {
-			return nil, fmt.Errorf("%s: input %q: got %v; want %s", m.path, in.Name, have, portType(in))
+		if err != nil {
+			return nil, fmt.Errorf("%s: input %q: %w", m.path, in.Name, err)
 		}
 	}
 	return inputs, nil
+}
+
+func checkFit(have meta.Tensor, in opkit.Port) error {
+	agree := func(a, b int) bool { return a == b || min(a, b) == meta.Unknown }
+	if want := in.Meta; have.DType != want.DType || !want.UnknownRank && !slices.EqualFunc(have.Dims, want.Dims, agree) {
+		return fmt.Errorf("got %v; want %s", have, portType(in))
+	}
+	return nil
 }
 
 // portType is meta.Tensor's text, with the names of free dims.

@@ -165,6 +165,10 @@ type stepJSON struct {
 	Outputs []string `json:"outputs"`
 }
 
+func describeStep(s opkit.PlanStep) stepJSON {
+	return stepJSON{s.Op, s.Backend, s.Reason, s.Stretch, s.Label, texts(s.In), texts(s.Out)}
+}
+
 // explainModel runs the model only if its later steps depend on the data.
 func (a *app) explainModel(ctx context.Context, m *modelCall) error {
 	m.assumeFixedInputs()
@@ -182,7 +186,7 @@ func (a *app) explainModel(ctx context.Context, m *modelCall) error {
 	}
 	result := planJSON{Steps: []stepJSON{}, Workspace: plan.Workspace}
 	for _, s := range plan.Steps {
-		result.Steps = append(result.Steps, stepJSON{s.Op, s.Backend, s.Reason, s.Stretch, s.Label, texts(s.In), texts(s.Out)})
+		result.Steps = append(result.Steps, describeStep(s))
 	}
 	return a.print(result, result.print)
 }

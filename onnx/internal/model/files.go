@@ -38,6 +38,8 @@ func (f *files) source(name string) (Source, error) {
 	info, err := fs.Stat(f.fsys, name)
 	if err != nil {
 		return nil, err
+	} else if info.IsDir() {
+		return nil, errors.New("it is a folder, not a regular file")
 	} else if !info.Mode().IsRegular() { // opening a pipe would block
 		return nil, errors.New("it is not a regular file")
 	}
