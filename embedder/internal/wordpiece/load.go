@@ -1,6 +1,7 @@
 package wordpiece
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -127,6 +128,9 @@ func (d *description) readTokenizer(fsys fs.FS) error {
 func (d *description) readVocabulary(fsys fs.FS) error {
 	d.file, d.vocabulary = vocabularyFile, map[string]int32{}
 	text, err := modelfile.ReadText(fsys, vocabularyFile)
+	if !bytes.Contains(text, []byte("\n")) { // otherwise a lone CR may be in a token
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
 	var id int32
 	for line := range strings.Lines(string(text)) {
 		d.vocabulary[strings.TrimRightFunc(line, unicode.IsSpace)] = id

@@ -115,6 +115,13 @@ func TestSettingsGovernAPlainVocabulary(t *testing.T) {
 	}
 }
 
+func TestLinesMayEndInCR(t *testing.T) {
+	tokenizer, _, err := Load(fstest.MapFS{vocabularyFile: {Data: []byte("[UNK]\r[CLS]\r[SEP]\ra\r")}}, Options{})
+	if err != nil || !slices.Equal(encode(tokenizer, "a", limit), []int32{1, 3, 2}) {
+		t.Errorf("got %+v, %v", tokenizer, err)
+	}
+}
+
 func TestChunksDoNotChangeTheIDs(t *testing.T) {
 	fragments := rapid.SampledFrom([]string{
 		"the", "cat", "s", " ", "\t", ",", "É", "東", "한", "[SEP]", "[SE", "P]", "<x>", "y", "New", " york", "\u0301", "\u200b",

@@ -25,6 +25,8 @@ const (
 	patience = 5 * time.Minute
 	// briefPatience is for a question that the cache can answer in the server's place.
 	briefPatience = 2 * time.Second
+	// absenceLife is how long a file that was missing in two runs is not asked for.
+	absenceLife = 24 * time.Hour
 	// retries is how often a busy server is asked again.
 	retries = 5
 	// largeFile is the size from which a download is announced.
@@ -41,19 +43,26 @@ func (m *model) revision() string {
 }
 
 // hasAppeared asks again for a file that was missing, since a proxy or a mirror can say so in error.
-func (m *model) hasAppeared(name string) bool {
-	if m.Offline || m.unreachable.Load() {
+func (m *model) hasAppeared(name, mark string) bool {
+	info, err := os.Stat(mark)
+	settled := err == nil && info.Size() > 0 && time.Since(info.ModTime()) < absenceLife
+	if settled || m.Offline || m.unreachable.Load() {
 		return false
 	}
 	ctx, stop := context.WithTimeout(m.ctx, briefPatience)
 	defer stop()
 	response, err := m.get(ctx, m.revision(), name)
-	if err != nil {
-		m.unreachable.Store(!errors.Is(err, errAbsent))
-		return false
+	switch { // A mark that cannot be written only costs a request.
+	case err == nil:
+		response.Body.Close()
+	case !errors.Is(err, errAbsent):
+		m.unreachable.Store(true)
+	case exists(mark):
+		_ = writeText(mark, "confirmed")
+	default:
+		_ = writeText(mark, "")
 	}
-	response.Body.Close()
-	return true
+	return err == nil
 }
 
 func (m *model) download(name, path string) error {

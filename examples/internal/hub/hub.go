@@ -70,7 +70,7 @@ func (h Hub) Open(ctx context.Context, nameOrFolder string) (fs.FS, error) {
 // Beside a model's files, its folder in the cache has these.
 const (
 	commitFile   = ".commit" // the revision of the first download, which the others keep to
-	absentFolder = ".absent" // an empty file for each one that the server lacked when it was last asked
+	absentFolder = ".absent" // a mark for each file that the server lacked: empty, until it has said so twice
 )
 
 type model struct {
@@ -101,7 +101,7 @@ func (m *model) fetch(name, local string) error {
 	absent := filepath.Join(m.folder, absentFolder, local)
 	// The weights are read last, so a model that has them has run with just the files that are here.
 	if exists(absent) || exists(filepath.Join(m.folder, "model.safetensors")) {
-		if !m.hasAppeared(name) {
+		if !m.hasAppeared(name, absent) {
 			return errAbsent
 		}
 		_ = os.Remove(absent) // a mark that stays only costs a request

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 const commit = "0123456789abcdef0123456789abcdef01234567"
@@ -135,12 +136,27 @@ func TestPassingTroubleIsRetried(t *testing.T) {
 	}
 }
 
-func TestAMissingFileIsAskedForAgain(t *testing.T) {
-	h, _, _ := newHub(t, failing(4, http.StatusNotFound, "", new(atomic.Int32)))
-	for _, want := range []error{fs.ErrNotExist, fs.ErrNotExist, nil} {
+func TestAMissingFileIsAskedForInTheNextRun(t *testing.T) {
+	h, _, _ := newHub(t, failing(2, http.StatusNotFound, "", new(atomic.Int32)))
+	for _, want := range []error{fs.ErrNotExist, nil} {
 		if _, err := read(t, h, "o/m", "sub/weights"); !errors.Is(err, want) {
 			t.Errorf("got %v; want %v", err, want)
 		}
+	}
+}
+
+func TestAFileMissingInTwoRunsIsAskedForDaily(t *testing.T) {
+	h, _, _ := newHub(t, failing(4, http.StatusNotFound, "", new(atomic.Int32)))
+	for range 3 {
+		if _, err := read(t, h, "o/m", "sub/weights"); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("got %v", err)
+		}
+	}
+	if err := os.Chtimes(filepath.Join(h.Cache, "o", "m", absentFolder, "sub", "weights"), time.Time{}, time.Now().Add(-absenceLife)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := read(t, h, "o/m", "sub/weights"); err != nil {
+		t.Error(err)
 	}
 }
 

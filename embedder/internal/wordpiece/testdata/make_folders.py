@@ -58,7 +58,10 @@ FOLDERS: dict[str, dict[str, object]] = {
     "decoder beside tokenizer.json": {SAVED: saved(BERT, "<pad>", "<s>", "<mask>"), CONFIG: DECODER},
     "other names": {VOCAB: lines(ANGLED), CONFIG: NAMES},
     "other names in the map": {VOCAB: lines(ANGLED), MAP: {k: token(v, normalized=True) for k, v in NAMES.items()}},
-    "other names as objects": {VOCAB: lines(ANGLED), CONFIG: {k: token(v, __type="AddedToken") for k, v in NAMES.items()}},
+    "other names as objects": {
+        VOCAB: lines(ANGLED),
+        CONFIG: {k: token(v, __type="AddedToken") for k, v in NAMES.items()},
+    },
     "other names beside tokenizer.json": {SAVED: saved(ANGLED), CONFIG: {**NAMES, "cls_token": "<mask>"}},
     "the map overrides": {VOCAB: lines(BERT + ANGLED[:5]), CONFIG: {"cls_token": "[CLS]"}, MAP: NAMES},
     "split special tokens": {SAVED: saved(BERT, "<new>"), CONFIG: {**EXTRA, "split_special_tokens": True}},
@@ -80,4 +83,6 @@ def case(contents: dict[str, object]) -> dict[str, object]:
 
 if __name__ == "__main__":
     cases = ",\n".join(f"{json.dumps(name)}: {json.dumps(case(files))}" for name, files in FOLDERS.items())
-    Path(__file__).with_name("folders.json").write_text(f'{{"texts": {json.dumps(TEXTS)}, "folders": {{\n{cases}\n}}}}\n')
+    Path(__file__).with_name("folders.json").write_text(
+        f'{{"texts": {json.dumps(TEXTS)}, "folders": {{\n{cases}\n}}}}\n'
+    )
