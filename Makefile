@@ -5,7 +5,7 @@ GO     ?= go
 PREFIX ?= $(HOME)/.local
 GOARCH := $(shell $(GO) env GOARCH)
 
-vector_amd64 := avx2
+vector_amd64 := avx2 avx512
 vector_arm64 := neon
 programs = ./cmd/opsctl $(addprefix ./cmd/opkit-backend-,generic $(vector_$(1)))
 build    = CGO_ENABLED=0 $(GO) build

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/backend"
 	"github.com/opkit/opkit/internal/plugin/discover"
 	"github.com/opkit/opkit/internal/plugin/logging"
@@ -44,7 +45,7 @@ func WithLogger(logger *slog.Logger) Option {
 func WithCallHook(hook func(CallInfo)) Option { return func(c *config) { c.hook = hook } }
 
 // WithBackend links a backend into the host, where it needs no process. It is
-// also how a host program registers ops of its own.
+// also how a host program registers ops of its own. A kernelapi.Bundle links several.
 func WithBackend(backend kernelapi.Backend) Option {
 	return func(c *config) { c.Linked = append(c.Linked, backend) }
 }
@@ -79,6 +80,10 @@ func WithPriority(backend string, priority int) Option {
 		c.Priorities[backend] = priority
 	}
 }
+
+// WithPrecision, given attr.BFloat16, allows kernels that round their float32 inputs to bfloat16 for speed, within the bound
+// that kernelapi.Kernel states. attr.Float32, the default, allows none. It takes the place of OPKIT_PRECISION.
+func WithPrecision(least attr.DataType) Option { return func(c *config) { c.Precision = least } }
 
 // WithAllowedSums lets only files with these SHA-256 sums load. Each is in hexadecimal, alone or as a line of
 // sha256sum's output. With none, nothing loads.

@@ -29,7 +29,14 @@ type Starter interface {
 	Start(ctx context.Context) error
 }
 
-// The priorities of the bundled backends, and one that beats them.
+// Bundle is a Backend that stands for several. A host that links it in takes
+// those in its place. Anything else, such as Serve, takes the Bundle itself.
+type Bundle interface {
+	Backends() []Backend
+}
+
+// The priorities of the bundled backends, and one that beats them. That of
+// avx512 is a little above PriorityVector.
 const (
 	PriorityBuiltin = 0
 	PriorityGeneric = 10
@@ -72,6 +79,17 @@ type Kernel struct {
 	// Extensions names the later forms of a standard op that the kernel handles, as the op reference
 	// lists them. It gets no call that uses another.
 	Extensions []string
+
+	// Features are those that the CPU must have beyond the backend's, such as "avx512vnni". A backend may have
+	// several kernels for one op, dtype and layout if they differ here or in Precision. Of those that can run,
+	// the one that needs the most features is tried first.
+	Features []string
+	// Precision, if it is attr.BFloat16, says that the kernel may round its inputs to that type. Only a host that
+	// allows this chooses it, and then before the backend's other kernels. It suits float32 and bfloat16 kernels
+	// of ops whose bound is relative to their terms, such as products and convolutions. Beyond that bound, an element
+	// may be off by 2⁻⁶ of the sum of the sizes of its terms. Subnormal numbers may count as zero, and inputs
+	// beyond bfloat16's range as infinite.
+	Precision attr.DataType
 }
 
 // CustomOp is an op that a backend or a host program defines. If a later release

@@ -7,9 +7,10 @@
 //
 // Each kernel runs on seeded cases, with no other backend to fall back on. Its
 // outputs must have the bits of the generic backend's or, if the op has an error
-// bound, lie within that of generic's in float64. The kernels of a custom op run
-// on the op's own cases. Every case is run with several thread counts,
-// misaligned, in place where the op allows, and next to no-access pages.
+// bound, lie within that of generic's in float64. A kernel of reduced
+// precision has the wider bound that kernelapi.Kernel states. The kernels of a
+// custom op run on the op's own cases. Every case is run with several
+// thread counts, misaligned, in place where the op allows, and next to no-access pages.
 package kerneltest
 
 import (

@@ -38,9 +38,11 @@ const (
 
 // Result is the outcome for one kernel.
 type Result struct {
-	Op       string        `json:"op"`
-	DType    attr.DataType `json:"dtype"`
-	Layout   attr.Layout   `json:"layout"`
+	Op     string        `json:"op"`
+	DType  attr.DataType `json:"dtype"`
+	Layout attr.Layout   `json:"layout"`
+	// Variant names the features and the precision that set the kernel apart from the backend's plain one.
+	Variant  string        `json:"variant,omitempty"`
 	Status   Status        `json:"status"`
 	Cases    int           `json:"cases"`    // that passed
 	Declined int           `json:"declined"` // cases that its Accept refused
@@ -90,10 +92,14 @@ func (r Result) String() string {
 
 // variety tells the kernels of one op apart.
 func (r Result) variety() string {
-	if r.Layout == attr.AnyLayout {
-		return r.DType.String()
+	text := r.DType.String()
+	if r.Layout != attr.AnyLayout {
+		text += "@" + r.Layout.String()
 	}
-	return r.DType.String() + "@" + r.Layout.String()
+	if r.Variant != "" {
+		text += " (" + r.Variant + ")"
+	}
+	return text
 }
 
 // String sums the report up in one line.
@@ -121,10 +127,10 @@ func (r *Report) Err() error {
 }
 
 func (r *Report) add(k *engine.Kernel, outcome conform.Outcome, source string, elapsed time.Duration) Result {
-	result := Result{Op: k.Op, DType: k.DType, Layout: k.Layout, Cases: outcome.Passed, Declined: outcome.Declined, Elapsed: elapsed}
+	result := Result{Op: k.Op, DType: k.DType, Layout: k.Layout, Variant: k.Variant(), Cases: outcome.Passed, Declined: outcome.Declined, Elapsed: elapsed}
 	switch {
 	case outcome.Failure != nil:
-		result.Status, result.Failure = Failed, r.describe(outcome.Failure, source)
+		result.Status, result.Failure = Failed, r.describe(k, outcome.Failure, source)
 		r.Failed++
 	case outcome.Skipped != "":
 		result.Status, result.Reason = Skipped, plain(outcome.Skipped)
@@ -138,7 +144,7 @@ func (r *Report) add(k *engine.Kernel, outcome conform.Outcome, source string, e
 	return result
 }
 
-func (r *Report) describe(f *conform.Failure, source string) *Failure {
+func (r *Report) describe(k *engine.Kernel, f *conform.Failure, source string) *Failure {
 	op, text := f.Case.Op.Name, f.Case.Text
 	failure := &Failure{
 		Fault: string(f.Fault), Case: plain(text), How: f.How, Detail: plainLines(f.Err.Error()),
@@ -146,6 +152,9 @@ func (r *Report) describe(f *conform.Failure, source string) *Failure {
 	}
 	if args, exact := f.Case.Args(); exact && f.How != "" {
 		failure.Call = plain(fmt.Sprintf("opsctl run %s %s --backend %s", op, args, r.Backend))
+		if k.Precision != 0 {
+			failure.Call += " --precision " + k.Precision.String()
+		}
 	}
 	return failure
 }

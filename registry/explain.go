@@ -3,6 +3,7 @@ package registry
 import (
 	"fmt"
 	"math/bits"
+	"strings"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
@@ -41,11 +42,14 @@ func whyWon(q *Query, choice Choice) string {
 	case choice.passed != nil && q.InProgram:
 		reason = "no accelerated backend has the kernel, so the Program runs it in the host"
 	case choice.passed != nil:
-		reason = fmt.Sprintf("the call is too small to repay crossing into %s (work %d, minimum %d)", choice.passed.Backend, q.Work, choice.passed.minWork(q))
+		reason = fmt.Sprintf("the call is too small to repay crossing into %s (work %d, minimum %d)", choice.passed.Backend, q.Work, choice.passed.minWork(q, k))
 	case k.Backend == q.Prefer:
 		reason = "the tensor prefers it"
 	default:
 		reason = fmt.Sprintf("it has the highest priority (%d) among the backends that fit", k.owner.Priority)
+	}
+	if variant := k.variant(); variant != "" {
+		reason += ", and its kernel " + variant
 	}
 	switch {
 	case choice.Convert:
@@ -54,6 +58,18 @@ func whyWon(q *Query, choice Choice) string {
 		return fmt.Sprintf("%s, with a kernel for exactly %v", reason, k.Layout)
 	}
 	return reason
+}
+
+// variant says what sets a kernel apart from its backend's plain one, if anything does.
+func (k *Kernel) variant() string {
+	var traits []string
+	if len(k.Features) > 0 {
+		traits = append(traits, "uses "+strings.Join(k.Features, ", "))
+	}
+	if k.Precision != 0 {
+		traits = append(traits, fmt.Sprintf("has %v precision", k.Precision))
+	}
+	return strings.Join(traits, " and ")
 }
 
 func (e *Entry) whyLost(q *Query, choice Choice, b *Backend) string {
@@ -67,6 +83,8 @@ func (e *Entry) whyLost(q *Query, choice Choice, b *Backend) string {
 	switch {
 	case k == nil:
 		return e.whatItHas(q, b)
+	case obstacle == unavailable:
+		return "its kernel cannot serve: " + k.Unavailable
 	case obstacle == wrongLayout && (!choice.Convert || k.Layout != otherLayout(q.Layout)):
 		return fmt.Sprintf("its kernel is for %v, not %v", k.Layout, q.Layout)
 	case obstacle == unknownAttr:
@@ -117,15 +135,22 @@ func whyOutranked(q *Query, choice Choice, k *Kernel) string {
 	case choice.passed != nil && !k.owner.Linked && q.InProgram:
 		return "a Program crosses only into accelerated backends"
 	case choice.passed == k:
-		return fmt.Sprintf("the call is below its minimum size (work %d, minimum %d)", q.Work, k.minWork(q))
+		return fmt.Sprintf("the call is below its minimum size (work %d, minimum %d)", q.Work, k.minWork(q, winner))
 	case choice.passed != nil && !k.owner.Linked:
 		winner = choice.passed
 	}
 	switch {
 	case winner.Backend == q.Prefer:
 		return "the tensor prefers " + q.Prefer
-	case winner.owner.Priority == k.owner.Priority:
-		return fmt.Sprintf("it ties with %s at priority %d, and comes later by name", winner.Backend, k.owner.Priority)
+	case winner.owner.Priority != k.owner.Priority:
+		return fmt.Sprintf("its priority (%d) is below that of %s (%d)", k.owner.Priority, winner.Backend, winner.owner.Priority)
 	}
-	return fmt.Sprintf("its priority (%d) is below that of %s (%d)", k.owner.Priority, winner.Backend, winner.owner.Priority)
+	tie := fmt.Sprintf("it ties with %s at priority %d", winner.Backend, k.owner.Priority)
+	switch {
+	case winner.Precision != k.Precision:
+		return tie + ", and does not reduce its precision"
+	case winner.needs != k.needs:
+		return tie + ", and needs fewer CPU features"
+	}
+	return tie + ", and comes later by name"
 }

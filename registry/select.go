@@ -1,6 +1,9 @@
 package registry
 
 import (
+	"math"
+	"slices"
+
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -57,26 +60,35 @@ func (e *Entry) Select(q *Query) (Choice, error) {
 		return choice, nil
 	}
 	choice.Fallback = e.table.isFallback(q, k.owner)
-	if !k.owner.Linked && staysInHost(q, k) {
-		if linked := e.best(q, q.Layout, true); linked != nil {
+	if !k.owner.Linked {
+		if linked := e.best(q, q.Layout, true); linked != nil && staysInHost(q, k, linked) {
 			choice.Kernel, choice.passed = linked, k
 		}
 	}
 	return choice, nil
 }
 
-func staysInHost(q *Query, k *Kernel) bool {
+func staysInHost(q *Query, k, linked *Kernel) bool {
 	if q.InProgram {
 		return k.owner.Priority <= kernelapi.PriorityGeneric
 	}
-	return q.Work < k.minWork(q)
+	return q.Work < k.minWork(q, linked)
 }
 
-func (k *Kernel) minWork(q *Query) int {
-	if k.MinWork > 0 && k.owner.WorkFor != nil {
-		return max(k.MinWork, k.owner.WorkFor(q.Bytes))
+// vectorMargin is how much more work it takes to repay a crossing if the host has a vector
+// kernel too: a MinWork is measured against plain Go, and with the plugin awake.
+const vectorMargin = 64
+
+// minWork is the smallest call that is better sent to k than run on a linked kernel.
+func (k *Kernel) minWork(q *Query, linked *Kernel) int {
+	least := k.MinWork
+	if linked.owner.Priority >= kernelapi.PriorityVector && k.owner.Priority < kernelapi.PriorityCustom && k.Backend != q.Prefer {
+		least = min(least, math.MaxInt/vectorMargin) * vectorMargin
 	}
-	return k.MinWork
+	if least > 0 && k.owner.WorkFor != nil {
+		return max(least, k.owner.WorkFor(q.Bytes))
+	}
+	return least
 }
 
 func (t *Table) isFallback(q *Query, chosen *Backend) bool {
@@ -128,7 +140,7 @@ const (
 
 func (k *Kernel) obstacle(q *Query, layout attr.Layout) obstacle {
 	switch {
-	case k.owner.Unavailable != "":
+	case k.owner.Unavailable != "" || k.Unavailable != "":
 		return unavailable
 	case q.Pin != "" && q.Pin != k.Backend:
 		return notPinned
@@ -146,11 +158,16 @@ func (k *Kernel) obstacle(q *Query, layout attr.Layout) obstacle {
 
 func (q *Query) refusal(k *Kernel) *Refusal {
 	for i := range q.Refusals {
-		if r := &q.Refusals[i]; r.Backend == k.Backend && (r.Kernel == nil || r.Kernel.Key == k.Key) {
+		if r := &q.Refusals[i]; r.Backend == k.Backend && (r.Kernel == nil || r.Kernel.is(k)) {
 			return r
 		}
 	}
 	return nil
+}
+
+// is reports whether two kernels, perhaps of different Tables, are the same one.
+func (k *Kernel) is(other *Kernel) bool {
+	return k.Key == other.Key && k.Precision == other.Precision && slices.Equal(k.Features, other.Features)
 }
 
 func otherLayout(l attr.Layout) attr.Layout {

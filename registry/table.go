@@ -34,7 +34,8 @@ func (k Key) String() string {
 type Backend struct {
 	Name     string
 	Priority int
-	Linked   bool // it runs in the host, so no call is too small for it
+	Features []string // that it needs of the CPU, which break ties
+	Linked   bool     // it runs in the host, so no call is too small for it
 	// Unavailable, unless empty, says why none of its kernels can be chosen.
 	Unavailable string
 	// Down says that it is unavailable through a fault, so its calls count as falling back.
@@ -42,6 +43,8 @@ type Backend struct {
 	Kernels []Kernel
 	// WorkFor, if set, gives the work that repays sending so many bytes to it. That raises any MinWork above 0.
 	WorkFor func(bytes int) int
+
+	needs int // how many features
 }
 
 // Kernel is one candidate. New fills in the Backend of its Key.
@@ -55,8 +58,14 @@ type Kernel struct {
 	// share a name. With neither, it is for the one that Lookup finds.
 	Standard, Custom bool
 	Handle           any // whatever the host needs to run it
+	// Features are those that it needs beyond its backend's, and Precision, unless 0, is what it rounds its inputs to.
+	Features  []string
+	Precision attr.DataType
+	// Unavailable, unless empty, says why it cannot be chosen.
+	Unavailable string
 
 	owner   *Backend
+	needs   int    // how many features, with its backend's
 	unknown uint64 // a bit for each attribute of the op that it does not know
 	lacks   uint64 // and one for each extension that it does not handle
 }
@@ -95,20 +104,15 @@ func New(ops []*meta.Op, backends []Backend) *Table {
 		t.entries[op.Name] = e
 	}
 	for _, b := range backends {
-		b.Kernels = slices.Clone(b.Kernels)
+		b.Kernels, b.needs = slices.Clone(b.Kernels), countDistinct(b.Features)
 		t.backends = append(t.backends, &b)
 	}
 	slices.SortStableFunc(t.backends, func(a, b *Backend) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), strings.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.needs, a.needs), strings.Compare(a.Name, b.Name))
 	})
 	for _, b := range t.backends {
-		// Within a backend, an exact layout beats ALL_LAYOUT.
-		for _, exact := range []bool{true, false} {
-			for i := range b.Kernels {
-				if k := &b.Kernels[i]; exact == (k.Layout != attr.AnyLayout) {
-					t.add(b, k)
-				}
-			}
+		for i := range b.Kernels {
+			t.add(b, &b.Kernels[i])
 		}
 	}
 	return t
@@ -123,6 +127,10 @@ func (t *Table) add(b *Backend, k *Kernel) {
 		return
 	}
 	k.Backend, k.owner = b.Name, b
+	k.needs = b.needs
+	if len(k.Features) > 0 {
+		k.needs = countDistinct(slices.Concat(b.Features, k.Features))
+	}
 	for i := range e.Op.Attrs {
 		if k.Knows != nil && !k.Knows(e.Op.Attrs[i].Name) {
 			k.unknown |= 1 << i
@@ -137,7 +145,39 @@ func (t *Table) add(b *Backend, k *Kernel) {
 	for len(e.kernels) <= int(k.DType) {
 		e.kernels = append(e.kernels, nil)
 	}
-	e.kernels[k.DType] = append(e.kernels[k.DType], k)
+	at, _ := slices.BinarySearchFunc(e.kernels[k.DType], k, rank)
+	e.kernels[k.DType] = slices.Insert(e.kernels[k.DType], at, k)
+}
+
+// rank orders the kernels of one op and dtype, best first.
+func rank(a, b *Kernel) int {
+	return cmp.Or(
+		cmp.Compare(b.owner.Priority, a.owner.Priority),
+		trueFirst(a.Precision != 0, b.Precision != 0),
+		cmp.Compare(b.needs, a.needs),
+		strings.Compare(a.Backend, b.Backend),
+		trueFirst(a.Layout != attr.AnyLayout, b.Layout != attr.AnyLayout),
+		-1, // a was added earlier
+	)
+}
+
+// trueFirst puts what is true before what is false.
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func countDistinct(features []string) int {
+	distinct := map[string]bool{}
+	for _, name := range features {
+		distinct[strings.ToLower(name)] = true
+	}
+	return len(distinct)
 }
 
 // Lookup finds an op, or returns a *NotFoundError with the nearest name.
@@ -187,7 +227,7 @@ func (e *Entry) Keys() []Key {
 	var keys []Key
 	for _, dtype := range attr.DataTypes() {
 		for _, k := range e.candidates(dtype) {
-			if k.owner.Unavailable == "" {
+			if k.owner.Unavailable == "" && k.Unavailable == "" && !slices.Contains(keys, k.Key) {
 				keys = append(keys, k.Key)
 			}
 		}

@@ -2,9 +2,11 @@ package native_test
 
 import (
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/opkit/opkit/backends/avx2"
+	"github.com/opkit/opkit/backends/avx512"
 	"github.com/opkit/opkit/backends/native"
 	"github.com/opkit/opkit/backends/neon"
 	"github.com/opkit/opkit/kernelapi"
@@ -16,6 +18,16 @@ func TestOnlyTheNativeBackendHasKernels(t *testing.T) {
 		d, isNative := backend.Describe(), arch == runtime.GOARCH
 		if (len(d.Kernels) > 0) != isNative || (native.New().Describe().Name == d.Name) != isNative {
 			t.Errorf("on %s, %s has %d kernels and native is %s", runtime.GOARCH, d.Name, len(d.Kernels), native.New().Describe().Name)
+		}
+	}
+}
+
+// Otherwise a model would bounce between their processes.
+func TestAVX512HasEveryKernelOfAVX2(t *testing.T) {
+	wide := avx512.New().Describe().Kernels
+	for _, k := range avx2.New().Describe().Kernels {
+		if !slices.ContainsFunc(wide, func(w kernelapi.Kernel) bool { return w.Op == k.Op && w.DType == k.DType && w.Layout == k.Layout }) {
+			t.Errorf("avx512 lacks %s for %v", k.Op, k.DType)
 		}
 	}
 }

@@ -9,4 +9,4 @@ import (
 
 // New returns the backend. It is safe to call on any CPU, and has no kernels
 // unless built for arm64.
-func New() kernelapi.Backend { return vector.Describe(simd.NEON) }
+func New() kernelapi.Backend { return vector.New(simd.NEON) }

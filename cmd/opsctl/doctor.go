@@ -39,6 +39,8 @@ type diagnosis struct {
 	Folders      []opkit.FolderInfo  `json:"folders"`
 	Backends     []opkit.BackendInfo `json:"backends"`
 	Accelerated  bool                `json:"accelerated"`
+	// Missing names the best bundled backend for this CPU, if it was not found.
+	Missing string `json:"missing,omitempty"`
 }
 
 func diagnose(rt *opkit.Runtime) *diagnosis {
@@ -50,7 +52,31 @@ func diagnose(rt *opkit.Runtime) *diagnosis {
 	d.Accelerated = slices.ContainsFunc(d.Backends, func(b opkit.BackendInfo) bool {
 		return b.State == opkit.StateReady && b.Priority >= kernelapi.PriorityVector
 	})
+	d.Missing = missingBackend(d.Features, d.Backends)
 	return d
+}
+
+// bundled lists the vector backends, best first. opsctl links none of them, and so cannot ask.
+var bundled = []struct {
+	name     string
+	features []string
+}{
+	{"avx512", []string{"avx512f", "avx512bw", "avx512dq", "avx512vl"}},
+	{"avx2", []string{"avx2", "fma", "f16c"}},
+	{"neon", []string{"neon"}},
+}
+
+func missingBackend(features []string, found []opkit.BackendInfo) string {
+	for _, best := range bundled {
+		if slices.ContainsFunc(best.features, func(name string) bool { return !slices.Contains(features, name) }) {
+			continue
+		}
+		if slices.ContainsFunc(found, func(b opkit.BackendInfo) bool { return b.Name == best.name }) {
+			break
+		}
+		return best.name
+	}
+	return ""
 }
 
 func (d *diagnosis) print(w io.Writer) {
@@ -78,7 +104,10 @@ func (d *diagnosis) print(w io.Writer) {
 	printBackends(w, d.Backends)
 	if !d.Accelerated {
 		fmt.Fprintln(w, "\nNo accelerated backend is serving, so every op runs in portable Go.")
-		printRemedy(w, "put opkit-backend-avx2 (amd64) or opkit-backend-neon (arm64) in one of the folders, or see any refusal above")
+	}
+	if d.Missing != "" {
+		fmt.Fprintf(w, "\nThe best backend for this CPU is %s, which is not installed.\n", d.Missing)
+		printRemedy(w, "put opkit-backend-"+d.Missing+" in one of the folders; make install and the archives have it")
 	}
 }
 

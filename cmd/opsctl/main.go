@@ -37,6 +37,7 @@ type app struct {
 	backend        string
 	threads        int
 	attach         string
+	precision      precisionFlag
 
 	started  bool // the command line was understood
 	answered bool // a JSON document has been written
@@ -98,6 +99,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print one JSON document")
 	flags.StringVar(&a.backend, "backend", "", "pin the backend with this `name`")
 	flags.IntVar(&a.threads, "threads", 0, "use at most `n` threads (default: the CPUs allowed)")
+	flags.Var(&a.precision, "precision", "allow kernels that round to this `dtype`, which is bfloat16; float32 allows none")
 	flags.StringVar(&a.attach, "attach", "", "also use the backend that was started with --debug and printed this `address`")
 	_ = root.RegisterFlagCompletionFunc("backend", a.completeBackends)
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
@@ -153,6 +155,7 @@ const environmentHelp = `Environment:
   OPKIT_BACKEND_PATH      folders of opkit-backend-* programs, split like PATH; empty means none
                           (default: beside opsctl, then ~/.local/lib/opkit)
   OPKIT_DISABLE_FEATURES  CPU features to hide, such as avx2
+  OPKIT_PRECISION         the default of --precision
   OPKIT_TRANSPORT         forces a level of the protocol: inline, shared or mailbox
   OPKIT_LAUNCHER          a command to put before each plugin's, such as qemu-aarch64
   OPKIT_CACHE_DIR         the folder for the private copies that plugins run from
@@ -179,7 +182,7 @@ func (a *app) exitIfStuck(ctx context.Context, rt *opkit.Runtime) (done func()) 
 
 // withRuntime opens a Runtime for the time that use takes.
 func (a *app) withRuntime(ctx context.Context, use func(*opkit.Runtime) error, options ...opkit.Option) error {
-	rt, err := opkit.Open(ctx, append([]opkit.Option{opkit.WithThreads(a.threads)}, options...)...)
+	rt, err := opkit.Open(ctx, append([]opkit.Option{opkit.WithThreads(a.threads), opkit.WithPrecision(a.precision.dtype)}, options...)...)
 	if err != nil {
 		return err
 	}

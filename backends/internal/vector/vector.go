@@ -3,7 +3,11 @@
 package vector
 
 import (
+	"context"
+	"log"
+
 	"github.com/opkit/opkit/backends/internal/simd"
+	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -26,14 +30,40 @@ func (m machine) kernels() (all []kernelapi.Kernel) {
 	return all
 }
 
-// Describe returns the backend for isa, with kernels only if this program was
-// built for it.
-func Describe(isa simd.ISA) kernelapi.Description {
-	d := kernelapi.Description{Name: isa.String(), Priority: kernelapi.PriorityVector, Features: isa.Features()}
+var priorities = [...]int{
+	simd.AVX2:   kernelapi.PriorityVector,
+	simd.AVX512: kernelapi.PriorityVector + 10,
+	simd.NEON:   kernelapi.PriorityVector,
+}
+
+// New returns the backend for isa, with kernels only if this program was built for it.
+func New(isa simd.ISA) kernelapi.Backend {
+	d := kernelapi.Description{Name: isa.String(), Priority: priorities[isa], Features: isa.Features()}
 	if isa.Built() {
 		d.Kernels = machine{isa, detectCache()}.kernels()
 	}
-	return d
+	return verified{d, isa}
+}
+
+// A verified backend tries its own micro-kernels when it starts.
+type verified struct {
+	kernelapi.Description
+	isa simd.ISA
+}
+
+func (b verified) Start(context.Context) error {
+	// A plugin's process may have fewer features than its host's, under an emulator or by its own environment.
+	features, err := cpu.Detect()
+	if err == nil {
+		err = features.Check(b.Features)
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range b.isa.Verify() {
+		log.Printf("[WARN] opkit: %s withdraws its micro-kernel %s, which gave a wrong answer, and runs the AVX2 form", b.Name, name)
+	}
+	return nil
 }
 
 // pieceBytes of output are a few microseconds of work for a loop that is bound

@@ -66,7 +66,7 @@ func (s *session) shrink(ctx context.Context, failure *Failure, expect func(*cas
 			if !c.Suits(s.described.Kernels[s.kernel].Extensions) {
 				continue
 			}
-			s.c = c.Fill(s.Seed)
+			s.c = compare.Narrow(s.described.Kernels[s.kernel].Precision, c.Fill(s.Seed))
 			expected, err := expect(s.c)
 			if err != nil {
 				continue // such as an index that no longer fits

@@ -96,6 +96,9 @@ func (k *Checker) Kernel(ctx context.Context, index int) (outcome Outcome, err e
 	var lastRefusal error
 	for i := 0; i < len(trials) && err == nil; i++ {
 		s := session{Checker: k, runner: runner, kernel: index, c: trials[i].Fill(k.Seed)}
+		if kernel.Standard {
+			s.c = compare.Narrow(kernel.Precision, s.c)
+		}
 		switch err = s.check(ctx, trials[i].expect); {
 		case err == nil:
 			outcome.Passed++
@@ -131,7 +134,9 @@ func (k *Checker) trials(ctx context.Context, op *meta.Op, kernel *engine.Kernel
 	} else if all, err = k.Choose(op, kernel); err != nil {
 		return nil, err
 	}
-	expect := func(c *cases.Case) (*compare.Expected, error) { return compare.Expect(c, k.Reference, k.Bundled) }
+	expect := func(c *cases.Case) (*compare.Expected, error) {
+		return compare.ExpectAt(kernel.Precision, c, k.Reference, k.Bundled)
+	}
 	for _, c := range all {
 		if knowsAttrs(kernel, c) && c.Suits(kernel.Extensions) {
 			trials = append(trials, trial{c, expect})

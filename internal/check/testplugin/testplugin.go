@@ -30,6 +30,8 @@ type Behaviour struct {
 	Offset float32
 	Flat   bool // its output has rank 1
 
+	Rounds bool // it also has a matmul of bfloat16 precision
+
 	Wrong      bool // add subtracts
 	AlwaysDies bool // every call crashes while a file named Die is in its folder
 	ShortLived bool // the process exits as soon as a file named Die is in its folder
@@ -67,6 +69,7 @@ var programs = map[string]func() ([]byte, error){
 	"":        builder("internal/check/testplugin/plugin"),
 	"generic": builder("cmd/opkit-backend-generic"),
 	"avx2":    builder("cmd/opkit-backend-avx2"),
+	"avx512":  builder("cmd/opkit-backend-avx512"),
 	"neon":    builder("cmd/opkit-backend-neon"),
 }
 
@@ -112,7 +115,7 @@ func Install(t testing.TB, dir string, b Behaviour) string {
 	return Put(t, dir, b.Name, Program(t, b))
 }
 
-// InstallBundled is Install for the real backend "generic", "avx2" or "neon".
+// InstallBundled is Install for the real backend "generic", "avx2", "avx512" or "neon".
 func InstallBundled(t testing.TB, dir, name string) string {
 	t.Helper()
 	return Put(t, dir, name, build(t, name))

@@ -4,6 +4,7 @@ package backend
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 
 	"github.com/opkit/opkit/internal/exec/packing"
@@ -77,20 +78,28 @@ func (f *Failure) Error() string { return f.Op + " on " + f.Kernel.Backend + ": 
 // register describes a backend to the registry.
 func (s *Set) register(b *Backend, runner engine.Runner, d *engine.Description) registry.Backend {
 	b.Name, b.set, b.runner = d.Name, s, packing.Charge(runner, s.heap.Arena)
-	entry := registry.Backend{Name: d.Name, Priority: s.priorityOf(d), WorkFor: b.WorkFor, Kernels: make([]registry.Kernel, 0, len(d.Kernels))}
+	entry := registry.Backend{Name: d.Name, Priority: s.priorityOf(d), Features: d.Features, WorkFor: b.WorkFor, Kernels: make([]registry.Kernel, 0, len(d.Kernels))}
 	routes := make([]Route, len(d.Kernels))
 	for i := range d.Kernels {
 		k := &d.Kernels[i]
-		if k.Withdrawn != "" {
+		if k.Withdrawn != "" && (k.Variant() == "" || k.DType.Size() == 0) { // a variant stays, to be explained
 			continue
 		}
 		routes[i] = Route{Backend: b, Kernel: i, Declines: k.Declines, Packs: k.Packs, Counter: s.Counters.Of(d.Name, k.Op)}
 		entry.Kernels = append(entry.Kernels, registry.Kernel{
 			Key:     registry.Key{Op: k.Op, DType: k.DType, Layout: k.Layout},
 			MinWork: k.MinWork, Knows: k.Knows, Extensions: k.Extensions, Standard: k.Standard, Custom: k.AnyAttrs && !k.Standard, Handle: &routes[i],
+			Features: k.Features, Precision: k.Precision, Unavailable: s.whyUnavailable(k),
 		})
 	}
 	return entry
+}
+
+func (s *Set) whyUnavailable(k *engine.Kernel) string {
+	if k.Withdrawn == "" && k.Precision != 0 && k.Precision != s.config.Precision {
+		return fmt.Sprintf("it has %v precision, which the host does not allow", k.Precision)
+	}
+	return k.Withdrawn
 }
 
 func (s *Set) priorityOf(d *engine.Description) int {

@@ -37,6 +37,7 @@ type Config struct {
 	Level        string   // of the transport
 	Accelerated  bool
 	Priorities   map[string]int
+	Precision    attr.DataType // the least that is allowed
 }
 
 // complete checks c, and fills in the rest from the environment and the defaults.
@@ -60,6 +61,9 @@ func (c *Config) complete() (err error) {
 	if c.Transport, err = transport.ParseLevel(cmp.Or(c.Level, os.Getenv("OPKIT_TRANSPORT"))); err != nil {
 		return fmt.Errorf("%w: OPKIT_TRANSPORT or WithTransport: %w", attr.ErrInvalid, err)
 	}
+	if err := c.completePrecision(); err != nil {
+		return err
+	}
 	c.Threads = cmp.Or(c.Threads, runtime.GOMAXPROCS(0))
 	c.StartTimeout = cmp.Or(c.StartTimeout, launch.DefaultTimeout)
 	c.FreezeAfter = cmp.Or(c.FreezeAfter, defaultFreezeAfter)
@@ -74,4 +78,23 @@ func (c *Config) complete() (err error) {
 	c.Policy.Launcher, c.Policy.Cache = len(c.Launcher) > 0, discover.DefaultCache()
 	c.Policy.Trusted = append(c.Policy.Trusted, discover.TrustedFolders()...)
 	return nil
+}
+
+func (c *Config) completePrecision() (err error) {
+	if c.Precision != 0 {
+		if _, err = ParsePrecision(c.Precision.String()); err != nil {
+			return fmt.Errorf("%w: WithPrecision: %w", attr.ErrInvalid, err)
+		}
+	} else if c.Precision, err = ParsePrecision(cmp.Or(os.Getenv("OPKIT_PRECISION"), attr.Float32.String())); err != nil {
+		return fmt.Errorf("%w: OPKIT_PRECISION: %w", attr.ErrInvalid, err)
+	}
+	return nil
+}
+
+// ParsePrecision reads the name of a precision that a host can allow.
+func ParsePrecision(name string) (attr.DataType, error) {
+	if dtype, err := attr.ParseDataType(name); err == nil && (dtype == attr.BFloat16 || dtype == attr.Float32) {
+		return dtype, nil
+	}
+	return 0, fmt.Errorf("%.40q is not a precision; want bfloat16, or float32 for no reduction", name)
 }

@@ -111,7 +111,7 @@ func (s *Set) memberFor(status *supervise.Status) member {
 	}
 	switch instance := status.Instance; {
 	case instance == nil:
-		m.entry = registry.Backend{Name: m.info.Name, Priority: m.info.Priority}
+		m.entry = registry.Backend{Name: m.info.Name, Priority: m.info.Priority, Features: m.info.Features}
 	case !registered:
 		m.backend = &Backend{Distant: instance.Transport() != transport.Mailbox.String()}
 		if instance.Transport() == transport.Inline.String() {

@@ -79,7 +79,15 @@ func (s *Set) Config() *Config { return &s.config }
 func (s *Set) Link(ctx context.Context) error {
 	builtin := generic.New().Describe()
 	builtin.Name, builtin.Priority, s.reference = Builtin, kernelapi.PriorityBuiltin, builtin.Kernels
-	for _, b := range slices.Concat([]kernelapi.Backend{builtin}, s.config.Linked) {
+	all := []kernelapi.Backend{builtin}
+	for _, b := range s.config.Linked {
+		if bundle, ok := b.(kernelapi.Bundle); !ok {
+			all = append(all, b)
+		} else if err := engine.Protect("Backends", func() error { all = append(all, bundle.Backends()...); return nil }); err != nil {
+			return err
+		}
+	}
+	for _, b := range all {
 		if err := s.link(ctx, b); err != nil {
 			return err
 		}

@@ -21,13 +21,16 @@ type Features struct {
 }
 
 // aliases maps cpuid's names to the usual ones.
-var aliases = map[string]string{"asimd": "neon", "fma3": "fma", "asimddp": "dotprod"}
+var aliases = map[string]string{"asimd": "neon", "fma3": "fma", "asimddp": "dotprod", "avx512": "avx512f"}
 
-// prerequisites gives, by prefix, the feature without which another is no use:
+// prerequisites gives, by prefix, the features without which another is no use:
 // cpuid reports FMA and F16C even where the OS has not enabled AVX.
 var prerequisites = [][2]string{
-	{"avx512", "avx2"}, {"avxvnni", "avx2"}, {"avx2", "avx"}, {"fma", "avx"}, {"f16c", "avx"},
-	{"asimd", "neon"}, {"dotprod", "neon"}, {"sve", "neon"},
+	{"amx", "amxtile"}, {"amxtile", "avx512f"}, {"avx10", "avx512f"},
+	{"avx512", "avx512f"}, {"avx512vbmi", "avx512bw"}, {"avx512bf16", "avx512bw"}, {"avx512fp16", "avx512bw"},
+	{"avx512f", "avx2"}, {"avx512f", "fma"}, {"avx512f", "f16c"},
+	{"avxvnni", "avx2"}, {"avxifma", "avx2"}, {"avxneconvert", "avx2"}, {"avx2", "avx"}, {"fma", "avx"}, {"f16c", "avx"},
+	{"asimd", "neon"}, {"dotprod", "neon"}, {"fphp", "neon"}, {"sve", "neon"},
 }
 
 // Detect returns the features of this machine, less those that the environment hides.
@@ -84,8 +87,11 @@ func (f Features) check(name string) error {
 		return fmt.Errorf("it needs the CPU feature %s, which %s hides", name, DisableVariable)
 	}
 	for _, p := range prerequisites {
-		if strings.HasPrefix(name, p[0]) {
-			return f.check(p[1])
+		if name == p[1] || !strings.HasPrefix(name, p[0]) {
+			continue
+		}
+		if err := f.check(p[1]); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -34,7 +34,9 @@ type Kernel struct {
 	AnyAttrs bool
 	// Standard says that it is known to be for a standard op, and not for a custom one of the same name.
 	Standard   bool
-	Extensions []string // those of the op's that it handles
+	Extensions []string      // those of the op's that it handles
+	Features   []string      // that it needs beyond the backend's
+	Precision  attr.DataType // what it may round its inputs to, or 0
 	// Withdrawn, unless empty, says why the backend took the kernel back when it started.
 	Withdrawn string
 }
@@ -60,9 +62,9 @@ func (d *Description) Origin(op string) (standard, later bool) {
 }
 
 // IsLater reports whether a host of the first release would misread a kernel.
-func (d *Description) IsLater(op string, dtype attr.DataType) bool {
-	_, later := d.Origin(op)
-	return later || dtype > attr.BFloat16
+func (d *Description) IsLater(k *Kernel) bool {
+	_, later := d.Origin(k.Op)
+	return later || k.DType > attr.BFloat16 || len(k.Features) > 0 || k.Precision != 0
 }
 
 // laterLast orders kernels as the protocol numbers them.
@@ -70,7 +72,7 @@ func laterLast(from kernelapi.Description) []kernelapi.Kernel {
 	d := Description{Ops: from.Ops}
 	var first, later []kernelapi.Kernel
 	for _, k := range from.Kernels {
-		if d.IsLater(k.Op, k.DType) {
+		if d.IsLater(&Kernel{Op: k.Op, DType: k.DType, Features: k.Features, Precision: k.Precision}) {
 			later = append(later, k)
 		} else {
 			first = append(first, k)
@@ -102,6 +104,7 @@ func describe(from kernelapi.Description) (Description, error) {
 		d.Kernels[i] = Kernel{
 			Op: k.Op, DType: k.DType, Layout: k.Layout, MinWork: k.MinWork,
 			Declines: k.Accept != nil, Packs: k.Pack != nil, Attrs: attrs, AnyAttrs: !defined, Extensions: k.Extensions,
+			Features: k.Features, Precision: k.Precision,
 		}
 		d.Kernels[i].Standard, _ = d.Origin(k.Op)
 	}
@@ -123,15 +126,14 @@ func (d *Description) Validate() error {
 }
 
 func (d *Description) validateParts() error {
-	for _, feature := range d.Features {
-		if !isLabel(strings.ToLower(feature)) {
-			return fmt.Errorf("%.80q is not the name of a CPU feature, such as avx2", feature)
-		}
+	if err := validateFeatures(d.Features); err != nil {
+		return err
 	}
 	type key struct {
-		op     string
-		dtype  attr.DataType
-		layout attr.Layout
+		op      string
+		dtype   attr.DataType
+		layout  attr.Layout
+		variant string
 	}
 	keys := make(map[key]bool, len(d.Kernels))
 	for i, k := range d.Kernels {
@@ -145,10 +147,13 @@ func (d *Description) validateParts() error {
 			return fmt.Errorf("a kernel for %s has the unknown layout %v", k.Op, k.Layout)
 		case k.MinWork < 0:
 			return fmt.Errorf("a kernel for %s has the MinWork %d; want 0 or more", k.Op, k.MinWork)
-		case keys[key{k.Op, k.DType, k.Layout}]:
+		case keys[key{k.Op, k.DType, k.Layout, k.Variant()}]:
 			return fmt.Errorf("there are two kernels for (%s, %v, %v)", k.Op, k.DType, k.Layout)
 		}
-		keys[key{k.Op, k.DType, k.Layout}] = true
+		keys[key{k.Op, k.DType, k.Layout, k.Variant()}] = true
+		if err := k.validateVariant(); err != nil {
+			return fmt.Errorf("a kernel for %s: %w", k.Op, err)
+		}
 		for _, name := range slices.Concat(k.Attrs, k.Extensions) {
 			if err := meta.CheckName(name); err != nil {
 				return fmt.Errorf("an attribute or extension of a kernel for %s: %w", k.Op, err)

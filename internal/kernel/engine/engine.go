@@ -81,20 +81,27 @@ func (e *Engine) Description() Description { return e.description }
 // Start lets the backend set itself up, and marks in the Description the kernels
 // that it withdraws. Call it once the CPU is known to have its features.
 func (e *Engine) Start(ctx context.Context) error {
+	if err := e.description.WithdrawUnsupported(); err != nil {
+		return err
+	}
 	if starter, ok := e.backend.(kernelapi.Starter); ok {
 		if err := Protect("Start", func() error { return starter.Start(ctx) }); err != nil {
 			return err
 		}
 	}
-	if withdrawer, ok := e.backend.(kernelapi.Withdrawer); ok {
-		return Protect("Withdraw", func() error { e.withdraw(withdrawer); return nil })
-	}
-	return nil
+	return Protect("Withdraw", func() error { e.withdraw(); return nil })
 }
 
-func (e *Engine) withdraw(backend kernelapi.Withdrawer) {
+func (e *Engine) withdraw() {
+	backend, withdraws := e.backend.(kernelapi.Withdrawer)
 	for i := range e.kernels {
-		if reason := backend.Withdraw(e.kernels[i].Kernel); reason != nil {
+		var reason error
+		if lack := e.description.Kernels[i].Withdrawn; lack != "" {
+			reason = errors.New(lack)
+		} else if withdraws {
+			reason = backend.Withdraw(e.kernels[i].Kernel)
+		}
+		if reason != nil {
 			e.description.Kernels[i].Withdrawn = cmp.Or(reason.Error(), "the backend gave no reason")
 			e.kernels[i].Accept = func(*kernelapi.Call) error { return reason } // for a host that does not look
 		}
@@ -280,6 +287,7 @@ func (v *env) Threads() int {
 
 func (v *env) Parallel(n, grain int, body func(lo, hi int)) {
 	loop := workers.Loop{N: n, Grain: grain, Body: body, Threads: v.threads, Seat: v.seat, Stop: v.stop}
+	loop.Brief = v.engine.description.IsVector() && !v.request.IsLong()
 	if err := v.engine.pool.Run(loop); err != nil {
 		panic(workers.Abort{Err: err})
 	}

@@ -19,6 +19,8 @@ type Loop struct {
 	// the same cache, and then steals from the others.
 	Seat int
 	Stop Stopper // asked before each piece; may be nil
+	// Brief says that the loop is over sooner than a sleeping helper could join it.
+	Brief bool
 }
 
 // Panic is a panic in a Loop's Body.
@@ -44,6 +46,9 @@ func (p *Pool) Run(loop Loop) error {
 	}
 	if threads == 1 {
 		return loop.runAlone(pieces)
+	}
+	if loop.Brief && p.helpers.isolated() {
+		return p.helpers.runIsolated(&loop, pieces)
 	}
 	j := p.take()
 	if j == nil {

@@ -40,7 +40,7 @@ type Pool struct {
 // GOMAXPROCS if threads is not positive. Its helpers start when first needed.
 func New(threads int) *Pool {
 	p := NewLent(threads, nil)
-	p.helpers = &helpers{pool: p, alarm: make(chan struct{}, p.threads), closed: make(chan struct{})}
+	p.helpers = &helpers{pool: p, alarm: make(chan struct{}, p.threads), closed: make(chan struct{}), created: time.Now()}
 	p.wake = p.helpers.wake
 	return p
 }
@@ -128,6 +128,8 @@ type helpers struct {
 	pool          *Pool
 	alarm, closed chan struct{}
 	running       sync.WaitGroup
+	created       time.Time
+	briefEnded    atomic.Int64 // when the last isolated loop did, since created
 
 	mu      sync.Mutex // orders starting against closing
 	started atomic.Int32

@@ -20,20 +20,20 @@ import (
 // errNoCase says that a kernel cannot be checked, so another of its op should be.
 var errNoCase = errors.New("the kernel takes no quick case")
 
-// check runs one small case of each op, on its float32 kernel if it has one. A standard op is compared with the
-// reference, and a custom one with its own first case.
+// check runs one small case of each variant of each op, on its float32 kernel if it has one. A standard op is compared
+// with the reference, and a custom one with its own first case.
 func (s *Supervisor) check(ctx context.Context, in *Instance) error {
-	kernels, checked := in.Description.Kernels, map[string]bool{}
+	kernels, checked := in.Description.Kernels, map[[2]string]bool{}
 	for _, float32s := range []bool{true, false} {
 		for i := range kernels {
 			k := &kernels[i]
-			if checked[k.Op] || k.Withdrawn != "" || float32s != (k.DType == attr.Float32) {
+			if checked[[2]string{k.Op, k.Variant()}] || k.Withdrawn != "" || float32s != (k.DType == attr.Float32) {
 				continue
 			}
 			workers.StepAside()
 			switch err := s.checkKernel(ctx, in, i); {
 			case err == nil:
-				checked[k.Op] = true
+				checked[[2]string{k.Op, k.Variant()}] = true
 			case !errors.Is(err, errNoCase):
 				return withRemedy(fmt.Errorf("it failed the quick check of %s on %v: %w", k.Op, k.DType, err),
 					"run opsctl test on the file for the details")
@@ -102,7 +102,8 @@ func (s *Supervisor) standardCase(k *engine.Kernel) (*cases.Case, *compare.Expec
 		return nil, nil, errNoCase
 	}
 	if c := cases.First(s.host.Ops[i], k.DType, k.Layout, func(c *cases.Case) bool { return takes(k, c) }); c != nil {
-		if expected, err := compare.Expect(c, s.host.Reference, false); err == nil {
+		c = compare.Narrow(k.Precision, c)
+		if expected, err := compare.ExpectAt(k.Precision, c, s.host.Reference, false); err == nil {
 			return c, expected, nil
 		}
 	}

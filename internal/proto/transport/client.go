@@ -166,6 +166,9 @@ func (c *Client) Start(ctx context.Context) error {
 	if err := wire.DecodeWithdrawals(m.GetWithdrawn(), c.description.Kernels); err != nil {
 		return err
 	}
+	if err := c.description.WithdrawUnsupported(); err != nil {
+		return err
+	}
 	raiseMinWork(c.description.Kernels, c.assumedLevel(m), c.level, c.config.Threads)
 	c.keeps, c.mailsRoom, c.gate = m.GetKeepsConstants(), m.GetMailboxRevision() >= 1, c.newGate()
 	if c.level == Mailbox {

@@ -16,7 +16,7 @@ import (
 func EncodeDescription(d engine.Description) (*pb.DescribeResponse, error) {
 	ops, err := tryEach(d.Ops, encodeOp)
 	kernels := each(d.Kernels, encodeKernel)
-	later := slices.IndexFunc(d.Kernels, func(k engine.Kernel) bool { return d.IsLater(k.Op, k.DType) })
+	later := slices.IndexFunc(d.Kernels, func(k engine.Kernel) bool { return d.IsLater(&k) })
 	if later < 0 {
 		later = len(kernels)
 	}
@@ -30,6 +30,7 @@ func encodeKernel(k engine.Kernel) *pb.Kernel {
 	return &pb.Kernel{
 		Op: k.Op, Dtype: pb.DataType(k.DType), Layout: pb.Layout(k.Layout), MinWork: int64(k.MinWork),
 		Declines: k.Declines, Packs: k.Packs, Attrs: k.Attrs, AnyAttrs: k.AnyAttrs, Extensions: k.Extensions,
+		Features: k.Features, Precision: pb.DataType(k.Precision),
 	}
 }
 
@@ -37,6 +38,7 @@ func decodeKernel(m *pb.Kernel) engine.Kernel {
 	return engine.Kernel{
 		Op: m.GetOp(), DType: narrow[attr.DataType](m.GetDtype()), Layout: narrow[attr.Layout](m.GetLayout()), MinWork: int(m.GetMinWork()),
 		Declines: m.GetDeclines(), Packs: m.GetPacks(), Attrs: m.GetAttrs(), AnyAttrs: m.GetAnyAttrs(), Extensions: m.GetExtensions(),
+		Features: m.GetFeatures(), Precision: narrow[attr.DataType](m.GetPrecision()),
 	}
 }
 
@@ -68,6 +70,10 @@ func DecodeDescription(m *pb.DescribeResponse, inferrer Inferrer) (engine.Descri
 		k.Standard = standard && (sentAsLater || !later)
 		if sentAsLater && (k.DType.Size() == 0 || !k.Layout.Valid()) {
 			k.Withdrawn = "its dtype or layout is newer than this host"
+		} else if sentAsLater && k.Precision != 0 && k.Precision != attr.BFloat16 {
+			k.Withdrawn = "its precision is newer than this host"
+		} else if !sentAsLater && k.Variant() != "" {
+			return d, fmt.Errorf("a kernel for %s has features or a precision, and so belongs in later_kernels", Plain(k.Op))
 		}
 	}
 	return d, d.Validate()

@@ -21,7 +21,7 @@ The ops that send tensors between processes are in [Ranks](ranks.md).
 
 Every op takes 0-d and empty tensors where the mathematics allows, up to rank 9. float16 and bfloat16 compute in float32
 and round once. An **exact** op gives the same bits on every bundled backend, at any thread count, NaN payloads aside.
-A **bounded** op gives the same bits on avx2 and neon, and stays within its bound everywhere. In a bound, ε is the
+A **bounded** op gives the same bits on avx2, avx512 and neon, and stays within its bound everywhere. In a bound, ε is the
 distance from 1 to the next number of the output's dtype, and n is the number of terms behind one output element.
 An **extension** is a form that an op gained after its release. A call that uses one goes only to kernels that list it.
 

@@ -198,7 +198,7 @@ class DescribeResponse(_message.Message):
     version: _builtins.str
     """For people."""
     priority: _builtins.int
-    """The highest eligible backend wins: generic has 10, avx2 and neon 100."""
+    """The highest eligible backend wins: generic has 10, avx2 and neon 100, avx512 110."""
     @_builtins.property
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the CPU must have, such as "avx2", "fma" and "neon"."""
@@ -213,7 +213,7 @@ class DescribeResponse(_message.Message):
     def later_kernels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Kernel]:
         """Kernels that a host of the first release would misread, and so must skip:
         those of standard ops that came later, whose names it may know as custom
-        ones. They are numbered on from the last of kernels.
+        ones, and those with features or a precision. They are numbered on from the last of kernels.
         """
 
     def __init__(
@@ -250,6 +250,8 @@ class Kernel(_message.Message):
     ANY_ATTRS_FIELD_NUMBER: _builtins.int
     PACKS_FIELD_NUMBER: _builtins.int
     EXTENSIONS_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    PRECISION_FIELD_NUMBER: _builtins.int
     op: _builtins.str
     dtype: Global___DataType.ValueType
     layout: Global___Layout.ValueType
@@ -262,6 +264,10 @@ class Kernel(_message.Message):
     """The kernel takes every attribute, whatever attrs lists."""
     packs: _builtins.bool
     """The kernel can prepare constants ahead of their use. See RunRequest.pack."""
+    precision: Global___DataType.ValueType
+    """If set, the kernel may round its inputs to this type, which is bfloat16. It
+    is chosen only where the host allows that.
+    """
     @_builtins.property
     def attrs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The attributes that the kernel knows. It is sent no others, and gets no
@@ -272,6 +278,12 @@ class Kernel(_message.Message):
     def extensions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The later forms of a standard op that the kernel handles, by the names in
         the op reference. It gets no call that uses another.
+        """
+
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the CPU must have beyond the backend's features. Kernels may share an
+        op, dtype and layout if they differ here or in precision.
         """
 
     def __init__(
@@ -286,10 +298,12 @@ class Kernel(_message.Message):
         any_attrs: _builtins.bool = ...,
         packs: _builtins.bool = ...,
         extensions: _abc.Iterable[_builtins.str] | None = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
+        precision: Global___DataType.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_attrs", b"any_attrs", "attrs", b"attrs", "declines", b"declines", "dtype", b"dtype", "extensions", b"extensions", "layout", b"layout", "min_work", b"min_work", "op", b"op", "packs", b"packs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_attrs", b"any_attrs", "attrs", b"attrs", "declines", b"declines", "dtype", b"dtype", "extensions", b"extensions", "features", b"features", "layout", b"layout", "min_work", b"min_work", "op", b"op", "packs", b"packs", "precision", b"precision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

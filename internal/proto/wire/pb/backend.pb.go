@@ -478,7 +478,7 @@ type DescribeResponse struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// For people.
 	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
-	// The highest eligible backend wins: generic has 10, avx2 and neon 100.
+	// The highest eligible backend wins: generic has 10, avx2 and neon 100, avx512 110.
 	Priority int64 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
 	// What the CPU must have, such as "avx2", "fma" and "neon".
 	Features []string  `protobuf:"bytes,4,rep,name=features,proto3" json:"features,omitempty"`
@@ -487,7 +487,7 @@ type DescribeResponse struct {
 	Ops []*Op `protobuf:"bytes,6,rep,name=ops,proto3" json:"ops,omitempty"`
 	// Kernels that a host of the first release would misread, and so must skip:
 	// those of standard ops that came later, whose names it may know as custom
-	// ones. They are numbered on from the last of kernels.
+	// ones, and those with features or a precision. They are numbered on from the last of kernels.
 	LaterKernels  []*Kernel `protobuf:"bytes,7,rep,name=later_kernels,json=laterKernels,proto3" json:"later_kernels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -592,7 +592,13 @@ type Kernel struct {
 	Packs bool `protobuf:"varint,8,opt,name=packs,proto3" json:"packs,omitempty"`
 	// The later forms of a standard op that the kernel handles, by the names in
 	// the op reference. It gets no call that uses another.
-	Extensions    []string `protobuf:"bytes,9,rep,name=extensions,proto3" json:"extensions,omitempty"`
+	Extensions []string `protobuf:"bytes,9,rep,name=extensions,proto3" json:"extensions,omitempty"`
+	// What the CPU must have beyond the backend's features. Kernels may share an
+	// op, dtype and layout if they differ here or in precision.
+	Features []string `protobuf:"bytes,10,rep,name=features,proto3" json:"features,omitempty"`
+	// If set, the kernel may round its inputs to this type, which is bfloat16. It
+	// is chosen only where the host allows that.
+	Precision     DataType `protobuf:"varint,11,opt,name=precision,proto3,enum=opkit.v1.DataType" json:"precision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -688,6 +694,20 @@ func (x *Kernel) GetExtensions() []string {
 		return x.Extensions
 	}
 	return nil
+}
+
+func (x *Kernel) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
+func (x *Kernel) GetPrecision() DataType {
+	if x != nil {
+		return x.Precision
+	}
+	return DataType_DATA_TYPE_UNSPECIFIED
 }
 
 type StartRequest struct {
@@ -3599,7 +3619,7 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\bfeatures\x18\x04 \x03(\tR\bfeatures\x12*\n" +
 	"\akernels\x18\x05 \x03(\v2\x10.opkit.v1.KernelR\akernels\x12\x1e\n" +
 	"\x03ops\x18\x06 \x03(\v2\f.opkit.v1.OpR\x03ops\x125\n" +
-	"\rlater_kernels\x18\a \x03(\v2\x10.opkit.v1.KernelR\flaterKernels\"\x8c\x02\n" +
+	"\rlater_kernels\x18\a \x03(\v2\x10.opkit.v1.KernelR\flaterKernels\"\xda\x02\n" +
 	"\x06Kernel\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12(\n" +
 	"\x05dtype\x18\x02 \x01(\x0e2\x12.opkit.v1.DataTypeR\x05dtype\x12(\n" +
@@ -3611,7 +3631,10 @@ const file_opkit_v1_backend_proto_rawDesc = "" +
 	"\x05packs\x18\b \x01(\bR\x05packs\x12\x1e\n" +
 	"\n" +
 	"extensions\x18\t \x03(\tR\n" +
-	"extensions\"z\n" +
+	"extensions\x12\x1a\n" +
+	"\bfeatures\x18\n" +
+	" \x03(\tR\bfeatures\x120\n" +
+	"\tprecision\x18\v \x01(\x0e2\x12.opkit.v1.DataTypeR\tprecision\"z\n" +
 	"\fStartRequest\x12'\n" +
 	"\x06levels\x18\x01 \x03(\x0e2\x0f.opkit.v1.LevelR\x06levels\x12\x18\n" +
 	"\athreads\x18\x02 \x01(\x05R\athreads\x12'\n" +
@@ -3962,79 +3985,80 @@ var file_opkit_v1_backend_proto_depIdxs = []int32{
 	8,  // 2: opkit.v1.DescribeResponse.later_kernels:type_name -> opkit.v1.Kernel
 	1,  // 3: opkit.v1.Kernel.dtype:type_name -> opkit.v1.DataType
 	2,  // 4: opkit.v1.Kernel.layout:type_name -> opkit.v1.Layout
-	0,  // 5: opkit.v1.StartRequest.levels:type_name -> opkit.v1.Level
-	0,  // 6: opkit.v1.StartResponse.level:type_name -> opkit.v1.Level
-	11, // 7: opkit.v1.StartResponse.withdrawn:type_name -> opkit.v1.Withdrawal
-	0,  // 8: opkit.v1.StartResponse.min_work_level:type_name -> opkit.v1.Level
-	13, // 9: opkit.v1.RunRequest.steps:type_name -> opkit.v1.Step
-	29, // 10: opkit.v1.Step.inputs:type_name -> opkit.v1.Tensor
-	29, // 11: opkit.v1.Step.outputs:type_name -> opkit.v1.Tensor
-	30, // 12: opkit.v1.Step.attrs:type_name -> opkit.v1.NamedAttribute
-	16, // 13: opkit.v1.RunResponse.failure:type_name -> opkit.v1.Failure
-	15, // 14: opkit.v1.RunResponse.holdings:type_name -> opkit.v1.Holding
-	4,  // 15: opkit.v1.Failure.kind:type_name -> opkit.v1.Failure.Kind
-	19, // 16: opkit.v1.RunInlineRequest.header:type_name -> opkit.v1.InlineHeader
-	22, // 17: opkit.v1.RunInlineRequest.chunk:type_name -> opkit.v1.Chunk
-	22, // 18: opkit.v1.RunInlineResponse.chunk:type_name -> opkit.v1.Chunk
-	14, // 19: opkit.v1.RunInlineResponse.result:type_name -> opkit.v1.RunResponse
-	12, // 20: opkit.v1.InlineHeader.run:type_name -> opkit.v1.RunRequest
-	21, // 21: opkit.v1.InlineHeader.results:type_name -> opkit.v1.Span
-	20, // 22: opkit.v1.InlineHeader.keep:type_name -> opkit.v1.Constant
-	21, // 23: opkit.v1.Constant.elements:type_name -> opkit.v1.Span
-	29, // 24: opkit.v1.InferRequest.inputs:type_name -> opkit.v1.Tensor
-	30, // 25: opkit.v1.InferRequest.attrs:type_name -> opkit.v1.NamedAttribute
-	29, // 26: opkit.v1.InferResponse.outputs:type_name -> opkit.v1.Tensor
-	30, // 27: opkit.v1.InferResponse.attrs:type_name -> opkit.v1.NamedAttribute
-	1,  // 28: opkit.v1.Tensor.dtype:type_name -> opkit.v1.DataType
-	2,  // 29: opkit.v1.Tensor.layout:type_name -> opkit.v1.Layout
-	34, // 30: opkit.v1.Tensor.lod:type_name -> opkit.v1.Int64List
-	31, // 31: opkit.v1.NamedAttribute.value:type_name -> opkit.v1.Attribute
-	32, // 32: opkit.v1.Attribute.bools:type_name -> opkit.v1.BoolList
-	33, // 33: opkit.v1.Attribute.int32s:type_name -> opkit.v1.Int32List
-	34, // 34: opkit.v1.Attribute.int64s:type_name -> opkit.v1.Int64List
-	35, // 35: opkit.v1.Attribute.float32s:type_name -> opkit.v1.Float32List
-	36, // 36: opkit.v1.Attribute.float64s:type_name -> opkit.v1.Float64List
-	37, // 37: opkit.v1.Attribute.strings:type_name -> opkit.v1.StringList
-	39, // 38: opkit.v1.Attribute.scalar:type_name -> opkit.v1.Scalar
-	38, // 39: opkit.v1.Attribute.scalars:type_name -> opkit.v1.ScalarList
-	40, // 40: opkit.v1.Attribute.int_array:type_name -> opkit.v1.IntArray
-	1,  // 41: opkit.v1.Attribute.data_type:type_name -> opkit.v1.DataType
-	2,  // 42: opkit.v1.Attribute.layout:type_name -> opkit.v1.Layout
-	41, // 43: opkit.v1.Attribute.place:type_name -> opkit.v1.Place
-	29, // 44: opkit.v1.Attribute.tensor:type_name -> opkit.v1.Tensor
-	39, // 45: opkit.v1.ScalarList.values:type_name -> opkit.v1.Scalar
-	1,  // 46: opkit.v1.Scalar.dtype:type_name -> opkit.v1.DataType
-	44, // 47: opkit.v1.Op.inputs:type_name -> opkit.v1.Op.Input
-	45, // 48: opkit.v1.Op.attrs:type_name -> opkit.v1.Op.Attr
-	46, // 49: opkit.v1.Op.outputs:type_name -> opkit.v1.Op.Output
-	1,  // 50: opkit.v1.Op.dtypes:type_name -> opkit.v1.DataType
-	47, // 51: opkit.v1.Op.bound:type_name -> opkit.v1.Op.Bound
-	43, // 52: opkit.v1.Op.cases:type_name -> opkit.v1.Case
-	29, // 53: opkit.v1.Case.inputs:type_name -> opkit.v1.Tensor
-	30, // 54: opkit.v1.Case.attrs:type_name -> opkit.v1.NamedAttribute
-	29, // 55: opkit.v1.Case.want:type_name -> opkit.v1.Tensor
-	3,  // 56: opkit.v1.Op.Attr.kind:type_name -> opkit.v1.AttributeKind
-	31, // 57: opkit.v1.Op.Attr.default_value:type_name -> opkit.v1.Attribute
-	5,  // 58: opkit.v1.Op.Bound.of:type_name -> opkit.v1.Op.Bound.Magnitude
-	6,  // 59: opkit.v1.BackendService.Describe:input_type -> opkit.v1.DescribeRequest
-	9,  // 60: opkit.v1.BackendService.Start:input_type -> opkit.v1.StartRequest
-	12, // 61: opkit.v1.BackendService.Run:input_type -> opkit.v1.RunRequest
-	17, // 62: opkit.v1.BackendService.RunInline:input_type -> opkit.v1.RunInlineRequest
-	27, // 63: opkit.v1.BackendService.Infer:input_type -> opkit.v1.InferRequest
-	23, // 64: opkit.v1.BackendService.Cancel:input_type -> opkit.v1.CancelRequest
-	25, // 65: opkit.v1.BackendService.Forget:input_type -> opkit.v1.ForgetRequest
-	7,  // 66: opkit.v1.BackendService.Describe:output_type -> opkit.v1.DescribeResponse
-	10, // 67: opkit.v1.BackendService.Start:output_type -> opkit.v1.StartResponse
-	14, // 68: opkit.v1.BackendService.Run:output_type -> opkit.v1.RunResponse
-	18, // 69: opkit.v1.BackendService.RunInline:output_type -> opkit.v1.RunInlineResponse
-	28, // 70: opkit.v1.BackendService.Infer:output_type -> opkit.v1.InferResponse
-	24, // 71: opkit.v1.BackendService.Cancel:output_type -> opkit.v1.CancelResponse
-	26, // 72: opkit.v1.BackendService.Forget:output_type -> opkit.v1.ForgetResponse
-	66, // [66:73] is the sub-list for method output_type
-	59, // [59:66] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	1,  // 5: opkit.v1.Kernel.precision:type_name -> opkit.v1.DataType
+	0,  // 6: opkit.v1.StartRequest.levels:type_name -> opkit.v1.Level
+	0,  // 7: opkit.v1.StartResponse.level:type_name -> opkit.v1.Level
+	11, // 8: opkit.v1.StartResponse.withdrawn:type_name -> opkit.v1.Withdrawal
+	0,  // 9: opkit.v1.StartResponse.min_work_level:type_name -> opkit.v1.Level
+	13, // 10: opkit.v1.RunRequest.steps:type_name -> opkit.v1.Step
+	29, // 11: opkit.v1.Step.inputs:type_name -> opkit.v1.Tensor
+	29, // 12: opkit.v1.Step.outputs:type_name -> opkit.v1.Tensor
+	30, // 13: opkit.v1.Step.attrs:type_name -> opkit.v1.NamedAttribute
+	16, // 14: opkit.v1.RunResponse.failure:type_name -> opkit.v1.Failure
+	15, // 15: opkit.v1.RunResponse.holdings:type_name -> opkit.v1.Holding
+	4,  // 16: opkit.v1.Failure.kind:type_name -> opkit.v1.Failure.Kind
+	19, // 17: opkit.v1.RunInlineRequest.header:type_name -> opkit.v1.InlineHeader
+	22, // 18: opkit.v1.RunInlineRequest.chunk:type_name -> opkit.v1.Chunk
+	22, // 19: opkit.v1.RunInlineResponse.chunk:type_name -> opkit.v1.Chunk
+	14, // 20: opkit.v1.RunInlineResponse.result:type_name -> opkit.v1.RunResponse
+	12, // 21: opkit.v1.InlineHeader.run:type_name -> opkit.v1.RunRequest
+	21, // 22: opkit.v1.InlineHeader.results:type_name -> opkit.v1.Span
+	20, // 23: opkit.v1.InlineHeader.keep:type_name -> opkit.v1.Constant
+	21, // 24: opkit.v1.Constant.elements:type_name -> opkit.v1.Span
+	29, // 25: opkit.v1.InferRequest.inputs:type_name -> opkit.v1.Tensor
+	30, // 26: opkit.v1.InferRequest.attrs:type_name -> opkit.v1.NamedAttribute
+	29, // 27: opkit.v1.InferResponse.outputs:type_name -> opkit.v1.Tensor
+	30, // 28: opkit.v1.InferResponse.attrs:type_name -> opkit.v1.NamedAttribute
+	1,  // 29: opkit.v1.Tensor.dtype:type_name -> opkit.v1.DataType
+	2,  // 30: opkit.v1.Tensor.layout:type_name -> opkit.v1.Layout
+	34, // 31: opkit.v1.Tensor.lod:type_name -> opkit.v1.Int64List
+	31, // 32: opkit.v1.NamedAttribute.value:type_name -> opkit.v1.Attribute
+	32, // 33: opkit.v1.Attribute.bools:type_name -> opkit.v1.BoolList
+	33, // 34: opkit.v1.Attribute.int32s:type_name -> opkit.v1.Int32List
+	34, // 35: opkit.v1.Attribute.int64s:type_name -> opkit.v1.Int64List
+	35, // 36: opkit.v1.Attribute.float32s:type_name -> opkit.v1.Float32List
+	36, // 37: opkit.v1.Attribute.float64s:type_name -> opkit.v1.Float64List
+	37, // 38: opkit.v1.Attribute.strings:type_name -> opkit.v1.StringList
+	39, // 39: opkit.v1.Attribute.scalar:type_name -> opkit.v1.Scalar
+	38, // 40: opkit.v1.Attribute.scalars:type_name -> opkit.v1.ScalarList
+	40, // 41: opkit.v1.Attribute.int_array:type_name -> opkit.v1.IntArray
+	1,  // 42: opkit.v1.Attribute.data_type:type_name -> opkit.v1.DataType
+	2,  // 43: opkit.v1.Attribute.layout:type_name -> opkit.v1.Layout
+	41, // 44: opkit.v1.Attribute.place:type_name -> opkit.v1.Place
+	29, // 45: opkit.v1.Attribute.tensor:type_name -> opkit.v1.Tensor
+	39, // 46: opkit.v1.ScalarList.values:type_name -> opkit.v1.Scalar
+	1,  // 47: opkit.v1.Scalar.dtype:type_name -> opkit.v1.DataType
+	44, // 48: opkit.v1.Op.inputs:type_name -> opkit.v1.Op.Input
+	45, // 49: opkit.v1.Op.attrs:type_name -> opkit.v1.Op.Attr
+	46, // 50: opkit.v1.Op.outputs:type_name -> opkit.v1.Op.Output
+	1,  // 51: opkit.v1.Op.dtypes:type_name -> opkit.v1.DataType
+	47, // 52: opkit.v1.Op.bound:type_name -> opkit.v1.Op.Bound
+	43, // 53: opkit.v1.Op.cases:type_name -> opkit.v1.Case
+	29, // 54: opkit.v1.Case.inputs:type_name -> opkit.v1.Tensor
+	30, // 55: opkit.v1.Case.attrs:type_name -> opkit.v1.NamedAttribute
+	29, // 56: opkit.v1.Case.want:type_name -> opkit.v1.Tensor
+	3,  // 57: opkit.v1.Op.Attr.kind:type_name -> opkit.v1.AttributeKind
+	31, // 58: opkit.v1.Op.Attr.default_value:type_name -> opkit.v1.Attribute
+	5,  // 59: opkit.v1.Op.Bound.of:type_name -> opkit.v1.Op.Bound.Magnitude
+	6,  // 60: opkit.v1.BackendService.Describe:input_type -> opkit.v1.DescribeRequest
+	9,  // 61: opkit.v1.BackendService.Start:input_type -> opkit.v1.StartRequest
+	12, // 62: opkit.v1.BackendService.Run:input_type -> opkit.v1.RunRequest
+	17, // 63: opkit.v1.BackendService.RunInline:input_type -> opkit.v1.RunInlineRequest
+	27, // 64: opkit.v1.BackendService.Infer:input_type -> opkit.v1.InferRequest
+	23, // 65: opkit.v1.BackendService.Cancel:input_type -> opkit.v1.CancelRequest
+	25, // 66: opkit.v1.BackendService.Forget:input_type -> opkit.v1.ForgetRequest
+	7,  // 67: opkit.v1.BackendService.Describe:output_type -> opkit.v1.DescribeResponse
+	10, // 68: opkit.v1.BackendService.Start:output_type -> opkit.v1.StartResponse
+	14, // 69: opkit.v1.BackendService.Run:output_type -> opkit.v1.RunResponse
+	18, // 70: opkit.v1.BackendService.RunInline:output_type -> opkit.v1.RunInlineResponse
+	28, // 71: opkit.v1.BackendService.Infer:output_type -> opkit.v1.InferResponse
+	24, // 72: opkit.v1.BackendService.Cancel:output_type -> opkit.v1.CancelResponse
+	26, // 73: opkit.v1.BackendService.Forget:output_type -> opkit.v1.ForgetResponse
+	67, // [67:74] is the sub-list for method output_type
+	60, // [60:67] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_opkit_v1_backend_proto_init() }
