@@ -35,7 +35,8 @@ func TestCommands(t *testing.T) {
 		t.Skipf("this CPU lacks %s", vector)
 	}
 	bin, checkout := t.TempDir(), must(filepath.Abs(".."))
-	output(t, "go", "build", "-o", bin, "../cmd/opsctl", "../cmd/opkit-backend-generic", "../cmd/opkit-backend-"+vector)
+	// Without -trimpath, whatever GOFLAGS says, so that new-backend finds this checkout.
+	output(t, "go", "build", "-trimpath=false", "-o", bin, "../cmd/opsctl", "../cmd/opkit-backend-generic", "../cmd/opkit-backend-"+vector)
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "OPKIT_") })
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOENV"} {
 		env = append(env, name+"="+strings.TrimSpace(output(t, "go", "env", name)))

@@ -11,13 +11,14 @@ if [ -z "${PYTHON:-}" ]; then
 	[ -x "$PYTHON" ] || python3 -m venv "$root/.venv-peers"
 	"$PYTHON" -m pip install --quiet --disable-pip-version-check -r "$here/oracle/requirements.txt"
 fi
-oracle() { GLOG_minloglevel=2 "$PYTHON" -B -W ignore "$here/oracle/generate.py" "$@"; }
+listed=$(mktemp) cases=$(mktemp)
+trap 'rm -f "$listed" "$cases"' EXIT
+"${GO:-go}" test -C "$here" -count=1 -run CasesForTheOracle . -listed "$listed"
+oracle() { GLOG_minloglevel=2 "$PYTHON" -B -W ignore "$here/oracle/generate.py" --listed "$listed" "$@"; }
 
 if [ "${1:-}" = record ]; then
 	oracle "$here/testdata/paddle.jsonl" --count 8 --longest 4
 	exit
 fi
-cases=$(mktemp)
-trap 'rm -f "$cases"' EXIT
 oracle "$cases" --seed "${SEED:-1}" --count "${COUNT:-200}"
 "${GO:-go}" test -C "$here" -count=1 -v . -cases "$cases" -backends "$root/bin"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import arrange_ops
+import by_name
 import core_ops
 import layer_ops
 import math_ops
@@ -18,6 +19,8 @@ from differences import DIFFERENCES
 from draw import Draw
 
 PADDLE_VERSION = "3.3.1"
+FAMILIES = (core_ops, tensor_ops, layer_ops, math_ops, network_ops, arrange_ops)
+MAKERS = {op: make for family in FAMILIES for op, make in family.MAKERS.items()}
 
 
 def record(op: str, call: Call, outcome: Outcome, **more: str) -> dict[str, Any]:
@@ -27,8 +30,7 @@ def record(op: str, call: Call, outcome: Outcome, **more: str) -> dict[str, Any]
 
 
 def random_cases(seed: int, count: int, longest: int) -> Iterator[dict[str, Any]]:
-    families = (core_ops, tensor_ops, layer_ops, math_ops, network_ops, arrange_ops)
-    for op, make in (maker for family in families for maker in family.MAKERS.items()):
+    for op, make in MAKERS.items():
         for i in range(count):
             call = make(Draw(f"{seed} {op} {i}", longest))
             yield record(op, call, run(call))
@@ -48,6 +50,7 @@ def deliberate_cases() -> Iterator[dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output")
+    parser.add_argument("--listed", required=True, help="the ops' own cases, from list_test.go")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=200, help="calls of each op")
     parser.add_argument("--longest", type=int, default=37, choices=range(1, 43), metavar="DIM")
@@ -55,6 +58,7 @@ def main() -> None:
     if paddle.__version__ != PADDLE_VERSION:
         sys.exit(f"this is Paddle {paddle.__version__}; want {PADDLE_VERSION}")
     cases = [*random_cases(args.seed, args.count, args.longest), *deliberate_cases()]
+    cases += by_name.records(args.listed, MAKERS, args.count)
     with open(args.output, "w", encoding="utf-8", newline="\n") as file:
         file.writelines(json.dumps(case, separators=(",", ":")) + "\n" for case in cases)
 
