@@ -33,19 +33,39 @@ var (
 	errNotBuilt    = meta.Invalidf("", "the Program is nil or zero; want one from Build")
 )
 
-// BudgetError says that a tensor does not fit the memory budget. Its fields
-// Size, InUse and Budget count bytes.
+// BudgetError says that a tensor does not fit the memory budget.
+//
+//	type BudgetError struct {
+//		Size, InUse, Budget int // in bytes
+//	}
+//
+//	func (e *BudgetError) Error() string
 type BudgetError = arena.BudgetError
 
 // KernelError says that a kernel found fault with its data, such as an index out
-// of range, or panicked. The call is not repeated elsewhere. Its fields are Op,
-// Backend and Err, and for a panic, Panicked and Stack.
+// of range, or panicked. The call is not repeated elsewhere.
+//
+//	type KernelError struct {
+//		Op, Backend string
+//		Panicked    bool
+//		Stack       string // of the panic
+//		Err         error
+//	}
+//
+//	func (e *KernelError) Error() string
+//	func (e *KernelError) Unwrap() error
 type KernelError = run.KernelError
 
 // BackendLostError says that a backend died or froze during a call that could
 // not be repeated: it was pinned, overwrites what it reads, or has no other kernel.
-// Its fields are Op, Backend and Err, which has the exit status and the end of the
-// plugin's standard error.
+//
+//	type BackendLostError struct {
+//		Op, Backend string
+//		Err         error // with the exit status and the end of the plugin's standard error
+//	}
+//
+//	func (e *BackendLostError) Error() string
+//	func (e *BackendLostError) Unwrap() error
 type BackendLostError = run.BackendLostError
 
 // RefusedError says why a backend was not loaded. Any earlier version is still serving.

@@ -1,46 +1,63 @@
 package apicheck
 
 import (
-	"errors"
-	"flag"
-	"io/fs"
-	"os"
-	"slices"
+	"go/types"
+	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/opkit/opkit/internal/check/snapshot"
 )
 
-var update = flag.Bool("update", false, "add what is new in the API to "+released)
-
-// released lists the API that has been promised, one feature to a line.
-const released = "released.txt"
-
 func TestAPIStaysCompatible(t *testing.T) {
-	text, err := os.ReadFile(released)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		t.Fatal(err)
-	}
-	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 	var current []string
 	for _, pkg := range publicPackages(t) {
 		current = append(current, features(pkg)...)
 	}
-	if gone := without(promised, current); len(gone) > 0 {
-		t.Fatalf("these have been removed or changed, which breaks programs that use them; keep them, and add a new name instead:\n%s",
-			strings.Join(gone, "\n"))
-	}
-	switch added := without(current, promised); {
-	case *update:
-		slices.Sort(current)
-		if err := os.WriteFile(released, []byte(strings.Join(current, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
+	snapshot.Check(t, "released.txt", current)
+}
+
+// go doc does not look through an alias, or a type that is defined over another, so the comment must.
+func TestGoDocShowsTheMembersOfBorrowedTypes(t *testing.T) {
+	for _, pkg := range publicPackages(t) {
+		for _, name := range pkg.Scope().Names() {
+			object, isType := pkg.Scope().Lookup(name).(*types.TypeName)
+			if !isType || !object.Exported() {
+				continue
+			}
+			members := borrowedMembers(object)
+			if len(members) == 0 {
+				continue
+			}
+			doc, err := exec.Command("go", "doc", pkg.Path(), name).Output()
+			if err != nil {
+				t.Fatalf("go doc %s %s: %v", pkg.Path(), name, err)
+			}
+			for _, member := range members {
+				if !regexp.MustCompile(`\b` + member + `\b`).Match(doc) {
+					t.Errorf("go doc %s.%s does not show %s", pkg.Name(), name, member)
+				}
+			}
 		}
-	case len(added) > 0:
-		t.Errorf("these are new; if they are to be kept for ever, record them with make generate:\n%s",
-			strings.Join(added, "\n"))
 	}
 }
 
-func without(lines, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
+// borrowedMembers names the exported fields and methods of a type that an internal package declares.
+func borrowedMembers(object *types.TypeName) (names []string) {
+	var members []types.Object
+	if fields, ok := object.Type().Underlying().(*types.Struct); ok {
+		for field := range fields.Fields() {
+			members = append(members, field)
+		}
+	}
+	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
+		members = append(members, method.Obj())
+	}
+	for _, member := range members {
+		if member.Exported() && member.Pkg() != nil && strings.HasPrefix(member.Pkg().Path(), module) && isInternal(member.Pkg().Path()) {
+			names = append(names, member.Name())
+		}
+	}
+	return names
 }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/opkit/opkit/internal/check/snapshot"
 )
 
 const module = "github.com/opkit/opkit"
@@ -214,7 +216,7 @@ func TestWhichChangesAreBreaks(t *testing.T) {
 		{"C = 1", "C = 2", true}, {"M() }", "M(); N() }", true}, {`\"a\"`, `\"A\"`, true}, {"A int", "A int64", true},
 		{"b int", "b []int", true}, {"(S)", "(*S)", true}, {"...int", "[]int", true}, {"int | bool", "int", true}, {"func F", "func f", true},
 	} {
-		if gone := without(of(before), of(strings.Replace(before, c.old, c.now, 1))); len(gone) > 0 != c.breaks {
+		if gone := snapshot.Without(of(before), of(strings.Replace(before, c.old, c.now, 1))); len(gone) > 0 != c.breaks {
 			t.Errorf("changing %s to %s loses %q; want a break: %v", c.old, c.now, gone, c.breaks)
 		}
 	}
