@@ -17,7 +17,7 @@ import (
 // not safe for concurrent use.
 type Builder build.Builder
 
-func (b *Builder) inner() *build.Builder { return (*build.Builder)(b) }
+func (b *Builder) inner() *build.Builder { return (*build.Builder)(b).Started() }
 
 // Value stands for a tensor in a Builder. The zero Value is an absent input.
 type Value build.Value

@@ -14,10 +14,11 @@ var importOrder = [][]string{
 	{"meta"},
 	{"kernelapi"},
 	{"registry"},
-	{"internal/format"},
+	{"internal/format/printable"}, // messages at every level quote what plugins and files say
 	{"internal/memory"},
 	{"internal/kernel"},
 	{"internal/proto"},
+	{"internal/format"},
 	{"internal/check"},
 	{"kernelapi/serve"},
 	{"backends"},

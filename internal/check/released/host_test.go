@@ -63,24 +63,21 @@ func TestReleasedPluginsServeTheNewHost(t *testing.T) {
 		if key.Backend == "builtin" {
 			continue
 		}
-		op, before := must(rt.Op(key.Op)), tried[key.Backend]
-		for i, c := range smallCases(op, key.DType, key.Layout) {
-			var err error
-			if len(c.Extensions) > 0 {
-				extended++
-				if err = try(t, rt, c.Fill(1), key.Backend); errors.Is(err, opkit.ErrNotFound) {
-					err = try(t, rt, c.Fill(1), "")
-				} else {
-					err = fmt.Errorf("a kernel that does not know %v was chosen, and gave %w", c.Extensions, err)
-				}
-			} else if i%16 == 0 || tried[key.Backend] == before {
-				if err = try(t, rt, c.Fill(1), key.Backend); errors.Is(err, opkit.ErrNotFound) && key.Backend == vector {
-					continue // it may decline
-				}
+		op := must(rt.Op(key.Op))
+		// The later cases also hold kernels to faults that have been fixed since.
+		if c := cases.Quick(op, key.DType, key.Layout); c != nil {
+			if err := try(t, rt, c, key.Backend); err == nil {
 				tried[key.Backend]++
-			}
-			if err != nil {
+			} else if declined := errors.Is(err, opkit.ErrNotFound) && key.Backend == vector; !declined {
 				t.Errorf("%s %s on %s: %v", op.Name, c.Text, key.Backend, err)
+			}
+		}
+		for _, c := range newForms(op, key.DType, key.Layout) {
+			extended++
+			if err := try(t, rt, c, key.Backend); !errors.Is(err, opkit.ErrNotFound) {
+				t.Errorf("%s %s went to %s, which does not know %v: %v", op.Name, c.Text, key.Backend, c.Extensions, err)
+			} else if err := try(t, rt, c, ""); err != nil {
+				t.Errorf("%s %s: %v", op.Name, c.Text, err)
 			}
 		}
 	}
@@ -89,8 +86,17 @@ func TestReleasedPluginsServeTheNewHost(t *testing.T) {
 	}
 }
 
-func smallCases(op *meta.Op, dtype attr.DataType, layout attr.Layout) []*cases.Case {
-	return slices.DeleteFunc(cases.For(op, dtype, layout), func(c *cases.Case) bool { return c.Fails || c.Work > 1<<14 })
+// newForms returns the small cases that use an extension, filled.
+func newForms(op *meta.Op, dtype attr.DataType, layout attr.Layout) (found []*cases.Case) {
+	if len(op.Extensions) == 0 {
+		return nil
+	}
+	for _, c := range cases.For(op, dtype, layout) {
+		if len(c.Extensions) > 0 && !c.Fails && c.Work <= 1<<14 {
+			found = append(found, c.Fill(1))
+		}
+	}
+	return found
 }
 
 // Shapes and mixes of dtypes stand in no definition, so only the released InferMeta can say which are new.

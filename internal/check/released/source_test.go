@@ -76,7 +76,11 @@ func (v version) build(target string, sources ...string) error {
 }
 
 func (v version) buildPrograms() error {
-	return v.build(v.bin+"/", "./cmd/opsctl", "./cmd/opkit-backend-generic", "./cmd/opkit-backend-"+vector)
+	programs := []string{"./cmd/opsctl", "./cmd/opkit-backend-generic", "./cmd/opkit-backend-" + vector}
+	if v == now && vector == "avx2" {
+		programs = append(programs, "./cmd/opkit-backend-avx512")
+	}
+	return v.build(v.bin+"/", programs...)
 }
 
 // tutorial builds the backend that the released tutorial ends with on v, and returns its folder.

@@ -68,9 +68,21 @@ func (v Value) Known() (attr.Literal, bool) {
 
 // New returns a Builder that has failed with err, unless that is nil.
 func New(host *run.Host, err error) *Builder {
-	b := &Builder{host: host, err: err, names: map[string]bool{}}
+	return new(Builder).start(host, err)
+}
+
+func (b *Builder) start(host *run.Host, err error) *Builder {
+	b.host, b.err, b.names = host, err, map[string]bool{}
 	b.top = b.newScope()
 	b.scope = b.top
+	return b
+}
+
+// Started returns b. A zero Builder first becomes one that has failed.
+func (b *Builder) Started() *Builder {
+	if b.host == nil && b.err == nil {
+		b.start(nil, meta.Invalidf("", "the Builder is zero; want one from NewBuilder"))
+	}
 	return b
 }
 

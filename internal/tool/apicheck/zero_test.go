@@ -2,6 +2,7 @@ package apicheck
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"runtime"
 	"testing"
@@ -129,5 +130,12 @@ func TestFunctionsWithZeroArguments(t *testing.T) {
 		name := runtime.FuncForPC(value.Pointer()).Name()
 		callWithZeros(t, name, value, t.Context(), rt, attr.Float32, attr.ScalarOf(1), tensorio.NPZ)
 		callWithZeros(t, name, value, new(meta.Tensor), kernelapi.Description{Name: "empty"})
+	}
+}
+
+func TestZeroBuilderKeepsAnErrorForBuild(t *testing.T) {
+	var b opkit.Builder
+	if _, err := b.Build(t.Context(), b.Relu(b.Input("x", attr.Float32, 2))); !errors.Is(err, opkit.ErrInvalid) {
+		t.Errorf("got %v; want ErrInvalid", err)
 	}
 }
