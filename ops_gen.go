@@ -129,6 +129,7 @@ func (rt *Runtime) Atanh(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, 
 //   - causal (default false): query i sees only keys 0 to i
 //   - causal_from_end (default false): query i sees only keys 0 to i + keys - queries, as after a cache; it overrides causal
 //   - grouped_heads (default false): k and v may have fewer heads than q, each serving an equal run of q's heads
+//   - heads_first (default false): k and v are [batch, heads, keys, dim], as caches of past keys store them
 func (rt *Runtime) Attention(ctx context.Context, q *Tensor, k *Tensor, v *Tensor, mask *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "attention", []*Tensor{q, k, v, mask}, nil, args)
 }

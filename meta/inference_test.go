@@ -46,6 +46,7 @@ func TestInferenceOutputsWhileAGraphIsBuilt(t *testing.T) {
 		"expand x=f32[3,1] shape=int64:[-1,-1,-1]":                                      "float32[-1,3,-1]",
 		"sum x=f32[3,4,5] axis=int64:[-1]":                                              "float32[-1,-1]",
 		"attention q=f32[1,-1,6,8] k=f32[1,-1,2,8] v=f32[1,-1,2,4] grouped_heads=true":  "float32[1,-1,6,4]",
+		"attention q=f32[1,3,2,8] k=f32[1,2,-1,8] v=f32[1,2,7,4] heads_first=true":      "float32[1,3,2,4]",
 		"concat x=f32[-1,2] x=f32[4,3] axis=1":                                          "float32[4,5]",
 		"split x=f32[-1,3] sections=-1,2":                                               "float32[-1,3]",
 		"slice input=f32[-1,-1,8] axes=1 starts=0 ends=1 decrease_axis=1":               "float32[-1,8]",
@@ -93,6 +94,7 @@ func TestInferenceRefusals(t *testing.T) {
 		"attention q=f32[1,1,6,8] k=f32[1,1,2,8] v=f32[1,1,2,8]":                        "with the batch, heads and dim of q",
 		"attention q=f32[1,1,6,8] k=f32[1,1,4,8] v=f32[1,1,4,8] grouped_heads=true":     "divides the 6 of q",
 		"pool2d x=f32[1,1,2,2] pooling_type=max kernel_size=4 strides=2 ceil_mode=true": "does not fit",
+		"attention q=f32[1,1,2,8] k=f32[1,5,2,8] v=f32[1,5,2,8] heads_first=true":       "k: got shape [1,5,2,8]; want [1,2,keys,8]",
 		"arange start=0 end=257 dtype=u8":                                               "256 does not fit uint8",
 		"arange start=0 end=1 step=1e-300":                                              "too many",
 	} {

@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/opkit/opkit/attr"
@@ -59,15 +60,17 @@ func linalgOps() []*Op {
 				Optional("causal", false, "query i sees only keys 0 to i"),
 				Optional("causal_from_end", false, "query i sees only keys 0 to i + keys - queries, as after a cache; it overrides causal"),
 				Optional("grouped_heads", false, "k and v may have fewer heads than q, each serving an equal run of q's heads"),
+				Optional("heads_first", false, "k and v are [batch, heads, keys, dim], as caches of past keys store them"),
 			},
 			Extensions: []Extension{
 				{Name: "grouped_heads", Doc: "k and v have fewer heads than q", Arguments: []string{"grouped_heads"}},
 				{Name: "causal_from_end", Doc: "the causal mask is aligned to the last key", Arguments: []string{"causal_from_end"}},
+				{Name: "heads_first", Doc: "k and v have their heads before their keys", Arguments: []string{"heads_first"}},
 			},
 			Outputs: oneOutput(), DTypes: Floats, Bound: Bound{Epsilons: 32, Of: OfLargestResult},
 			Infer: inferAttention,
 			Work: func(c *Call) int {
-				q, v := c.In[0].Dims, c.In[2].Dims
+				q, v := c.In[0].Dims, c.keysFirst(2)
 				return cappedProduct(q[0], q[1], q[2], max(v[1], 1), q[3]+v[3])
 			},
 		},
@@ -160,11 +163,15 @@ func inferAttention(c *Call) error {
 		return c.giveUnknownRank(c.In[0].DType)
 	}
 	for i := range 3 {
-		if err := c.checkRank(i, 4, "[batch, tokens, heads, dim]"); err != nil {
+		form := "[batch, tokens, heads, dim]"
+		if i > 0 && c.Attrs.Bool("heads_first") {
+			form = "[batch, heads, keys, dim]"
+		}
+		if err := c.checkRank(i, 4, form); err != nil {
 			return err
 		}
 	}
-	q, k, v := c.In[0].Dims, c.In[1].Dims, c.In[2].Dims
+	q, k, v := c.In[0].Dims, c.keysFirst(1), c.keysFirst(2)
 	batch, keys, heads, keyHeads := max(q[0], k[0]), k[1], q[2], k[2]
 	if !c.Attrs.Bool("grouped_heads") {
 		if heads == Unknown {
@@ -172,13 +179,13 @@ func inferAttention(c *Call) error {
 		}
 		keyHeads = heads
 	} else if heads != Unknown && keyHeads != Unknown && keyHeads != heads && (keyHeads == 0 || heads%keyHeads != 0) {
-		return Invalidf("k", "got shape %v; want a number of heads that divides the %d of q", shapeText(k), heads)
+		return Invalidf("k", "got shape %v; want a number of heads that divides the %d of q", shapeText(c.In[1].Dims), heads)
 	}
 	if !dimsAgree(q[0], k[0]) || !dimsAgree(keyHeads, k[2]) || !dimsAgree(q[3], k[3]) {
-		return Invalidf("k", "got shape %v; want [%d,keys,%d,%d], with the batch, heads and dim of q", shapeText(k), q[0], keyHeads, q[3])
+		return Invalidf("k", "got shape %v; want %s, with the batch, heads and dim of q", shapeText(c.In[1].Dims), c.keysForm(q[0], "keys", keyHeads, q[3]))
 	}
 	if !dimsAgree(batch, v[0]) || !dimsAgree(keys, v[1]) || !dimsAgree(keyHeads, v[2]) {
-		return Invalidf("v", "got shape %v; want [%d,%d,%d,dim], with the batch, keys and heads of k", shapeText(v), batch, keys, keyHeads)
+		return Invalidf("v", "got shape %v; want %s, with the batch, keys and heads of k", shapeText(c.In[2].Dims), c.keysForm(batch, keys, keyHeads, "dim"))
 	}
 	if mask, scores := c.In[3], []int{batch, heads, q[1], keys}; mask != nil && !expandsTo(mask.Dims, scores) {
 		return Invalidf("mask", "got shape %v; want one that broadcasts to %v, as [batch, heads, queries, keys]", shapeText(mask.Dims), shapeText(scores))
@@ -196,10 +203,27 @@ func inferAttention(c *Call) error {
 	return nil
 }
 
+// keysFirst returns the dims of attention's k or v as [batch, keys, heads, dim].
+func (c *Call) keysFirst(input int) [4]int {
+	dims := [4]int(c.In[input].Dims)
+	if c.Attrs.Bool("heads_first") {
+		dims[1], dims[2] = dims[2], dims[1]
+	}
+	return dims
+}
+
+// keysForm writes a shape for k or v, in the call's order.
+func (c *Call) keysForm(batch, keys, heads, dim any) string {
+	if c.Attrs.Bool("heads_first") {
+		keys, heads = heads, keys
+	}
+	return fmt.Sprintf("[%v,%v,%v,%v]", batch, keys, heads, dim)
+}
+
 // simplifyAttention drops the extensions that make no difference, so that more
 // kernels can serve. Where causal_from_end stays, causal is set too.
 func (c *Call) simplifyAttention() {
-	q, k := c.In[0].Dims, c.In[1].Dims
+	q, k := c.In[0].Dims, c.keysFirst(1)
 	if c.Attrs.Bool("grouped_heads") && q[2] == k[2] {
 		c.Attrs.Set("grouped_heads", attr.Of(false))
 	}

@@ -14,12 +14,19 @@ import (
 const queryBlock = 32
 
 func attentionKernel[T float]() kernelapi.Kernel {
-	return kernelapi.Kernel{Op: "attention", DType: attr.DataTypeOf[T](), Extensions: []string{"grouped_heads", "causal_from_end"}, Run: attention[T]}
+	return kernelapi.Kernel{
+		Op: "attention", DType: attr.DataTypeOf[T](), Run: attention[T],
+		Extensions: []string{"grouped_heads", "causal_from_end", "heads_first"},
+	}
 }
 
 func attention[T float](c *kernelapi.Call) error {
 	q, k, v := c.In[0], c.In[1], c.In[2]
-	batches, queries, heads, keys := q.Dims[0], q.Dims[1], q.Dims[2], k.Dims[1]
+	batches, queries, heads := q.Dims[0], q.Dims[1], q.Dims[2]
+	keys, keyHeads, keysOf := k.Dims[1], k.Dims[2], headOf[T]
+	if c.Attrs.Bool("heads_first") {
+		keys, keyHeads, keysOf = keyHeads, keys, leadingHeadOf[T]
+	}
 	if keys == 0 || len(c.Out[0].Data) == 0 {
 		return fillWith(c, attr.ScalarOf(0))
 	}
@@ -30,7 +37,7 @@ func attention[T float](c *kernelapi.Call) error {
 	case c.Attrs.Bool("causal"):
 		ahead = 0
 	}
-	blocks, most, group := ceilDiv(queries, queryBlock), min(queries, queryBlock), heads/k.Dims[2]
+	blocks, most, group := ceilDiv(queries, queryBlock), min(queries, queryBlock), heads/keyHeads
 	c.Parallel(batches*heads*blocks, grainFor(most*keys*max(q.Dims[3], v.Dims[3], 4)/4), func(lo, hi int) {
 		a := attender[T]{
 			multiplier: multiplier[T]{addDots: realDots[T], meter: pace.Meter{Call: c}},
@@ -39,7 +46,7 @@ func attention[T float](c *kernelapi.Call) error {
 		}
 		for item := lo; item < hi; item++ {
 			batch, head, first := item/blocks/heads, item/blocks%heads, item%blocks*queryBlock
-			a.keys, a.values, a.mask = headOf[T](k, batch, head/group), headOf[T](v, batch, head/group), maskOf[T](c.In[3], batch, head)
+			a.keys, a.values, a.mask = keysOf(k, batch, head/group), keysOf(v, batch, head/group), maskOf[T](c.In[3], batch, head)
 			a.attend(headOf[T](c.Out[0], batch, head).rowsFrom(first, queryBlock), headOf[T](q, batch, head).rowsFrom(first, queryBlock), first)
 		}
 	})
@@ -115,6 +122,12 @@ func headOf[T float](t kernelapi.Tensor, batch, head int) matrix[T] {
 	return matrix[T]{kernelapi.Values[T](t), tokens, dim, heads * dim, 1}.from((batch*tokens*heads + head) * dim)
 }
 
+// leadingHeadOf is headOf for a [batch, heads, tokens, dim] tensor.
+func leadingHeadOf[T float](t kernelapi.Tensor, batch, head int) matrix[T] {
+	heads, tokens, dim := t.Dims[1], t.Dims[2], t.Dims[3]
+	return denseMatrix(kernelapi.Values[T](t), tokens, dim).from((batch*heads + head) * tokens * dim)
+}
+
 // maskOf views what is added to one head's scores, with a step of 0 wherever it repeats.
 func maskOf[T float](mask kernelapi.Tensor, batch, head int) matrix[T] {
 	if !mask.Present() {
@@ -138,8 +151,12 @@ func tileAttention(c *kernelapi.Call, axis int) []int {
 	case batch:
 		return []int{batch, batch, batch, mask}
 	case heads:
+		keyHeads := heads
+		if c.Attrs.Bool("heads_first") {
+			keyHeads = tokens
+		}
 		// A part of a group would lose its place among the keys' heads.
-		return onlyIf(!c.Attrs.Bool("grouped_heads") || c.In[1].Dims[heads] == 1, heads, heads, heads, mask+1)
+		return onlyIf(!c.Attrs.Bool("grouped_heads") || c.In[1].Dims[keyHeads] == 1, heads, keyHeads, keyHeads, mask+1)
 	}
 	// A causal query must keep its number.
 	return onlyIf(axis == tokens && !c.Attrs.Bool("causal"), tokens, uncut, uncut, mask+2)

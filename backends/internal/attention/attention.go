@@ -33,7 +33,7 @@ const (
 func Kernel(isa simd.ISA) kernelapi.Kernel {
 	return kernelapi.Kernel{
 		Op: "attention", DType: attr.Float32, Run: (&kernel{isa: isa}).run, Accept: accept,
-		Extensions: []string{"grouped_heads", "causal_from_end"},
+		Extensions: []string{"grouped_heads", "causal_from_end", "heads_first"},
 	}
 }
 
@@ -57,6 +57,7 @@ type problem struct {
 	q, k, v, out, mask           []float32
 	queries, keys, dim, valueDim int
 	heads, keyHeads              int
+	keyStep, keyHeadStep         int // in rows of k and v
 	ahead                        int // a causal query i sees the keys up to i + ahead
 	meter                        pace.Meter
 	maskSteps                    [4]int // 0 along an axis where it repeats
@@ -84,7 +85,7 @@ type job struct {
 
 func (a *kernel) run(c *kernelapi.Call) error {
 	q, v := c.In[0].Dims, c.In[2].Dims
-	if len(c.Out[0].Data) == 0 || v[1] == 0 {
+	if len(c.Out[0].Data) == 0 || len(c.In[2].Data) == 0 {
 		for zeros := range pace.Chunks(c, c.Out[0].Data) {
 			clear(zeros)
 		}
@@ -99,6 +100,10 @@ func (a *kernel) run(c *kernelapi.Call) error {
 		q: values(c.In[0]), k: values(c.In[1]), v: values(c.In[2]), out: values(c.Out[0]), mask: j.noMask[:],
 		queries: q[1], keys: v[1], heads: q[2], keyHeads: v[2], dim: q[3], valueDim: v[3], meter: pace.Meter{Call: c},
 		scale: float32(c.Attrs.Float("scale")), causal: c.Attrs.Bool("causal"), isa: a.isa,
+	}
+	j.keyStep, j.keyHeadStep = j.keyHeads, 1
+	if c.Attrs.Bool("heads_first") {
+		j.keys, j.keyHeads, j.keyStep, j.keyHeadStep = v[2], v[1], 1, v[2]
 	}
 	if c.Attrs.Bool("causal_from_end") {
 		j.ahead = j.keys - j.queries
@@ -143,7 +148,7 @@ func (j *job) runTasks(lo, hi int) {
 
 // head moves the tensors to one head's first token.
 func (p problem) head(batch, head int) problem {
-	query, key := batch*p.queries*p.heads+head, batch*p.keys*p.keyHeads+head/(p.heads/p.keyHeads)
+	query, key := batch*p.queries*p.heads+head, batch*p.keys*p.keyHeads+head/(p.heads/p.keyHeads)*p.keyHeadStep
 	p.q, p.out = p.q[query*p.dim:], p.out[query*p.valueDim:]
 	p.k, p.v = p.k[key*p.dim:], p.v[key*p.valueDim:]
 	p.mask = p.mask[batch*p.maskSteps[batchAxis]+head*p.maskSteps[headAxis]:]

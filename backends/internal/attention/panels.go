@@ -41,7 +41,7 @@ func (p *problem) attendByPanels(w *workspace, first, end int) {
 	}
 	values := w.values.Take(p.valueDim * valueStride)
 	for key, seen := 0, p.seenBy(end); key < seen; key += keyBlock {
-		gemm.Transpose(values, p.v[key*p.keyHeads*p.valueDim:], min(keyBlock, seen-key), p.valueDim, valueStride, p.keyHeads*p.valueDim)
+		gemm.Transpose(values, p.v[key*p.keyStep*p.valueDim:], min(keyBlock, seen-key), p.valueDim, valueStride, p.keyStep*p.valueDim)
 		p.meter.Count(keyBlock * (p.dim + p.valueDim))
 		for left := panels; len(left) > 0; {
 			strip := p.strip(left, key)
@@ -80,7 +80,7 @@ func (p *problem) maySeeHiddenValue(panel *panel) bool {
 	var squares float32
 	simd.AddDotsF32(&squares, &panel.sums[0], &panel.sums[0], 1, 1, p.valueDim*lanes, 0, 0, 0)
 	for key := first; key < end && !finite(squares); key++ {
-		if slices.ContainsFunc(p.v[key*p.keyHeads*p.valueDim:][:p.valueDim], func(v float32) bool { return !finite(v) }) {
+		if slices.ContainsFunc(p.v[key*p.keyStep*p.valueDim:][:p.valueDim], func(v float32) bool { return !finite(v) }) {
 			return true
 		}
 	}
@@ -121,7 +121,7 @@ func (p *problem) strip(panels []panel, key int) []panel {
 // their own, so that the error grows little with the length of the sequence.
 func (p *problem) addBlock(w *workspace, strip []panel, key, keys int) {
 	scores, terms := w.scores.Take(len(strip)*keys*lanes), w.terms.Take(len(strip)*p.valueDim*lanes)
-	p.multiply(w, scores, &p.k[key*p.keyHeads*p.dim], &strip[0].queries[0], len(strip), keys, p.dim, p.keyHeads*p.dim)
+	p.multiply(w, scores, &p.k[key*p.keyStep*p.dim], &strip[0].queries[0], len(strip), keys, p.dim, p.keyStep*p.dim)
 	var decays [taskPanels][lanes]float32
 	for i := range strip {
 		p.weigh(w, &strip[i], &scores[i*keys*lanes], &decays[i], key, keys)

@@ -17,7 +17,7 @@ func (p *problem) attendByRows(w *workspace) {
 			decay := simd.ExpSumF32(before[:], before[:], peak)
 			total = float32(total*decay) + simd.ExpSumF32(scores, scores, peak)
 			clear(terms)
-			simd.AddScaledRowsF32(terms, scores, &p.v[key*p.keyHeads*p.valueDim], p.keyHeads*p.valueDim)
+			simd.AddScaledRowsF32(terms, scores, &p.v[key*p.keyStep*p.valueDim], p.keyStep*p.valueDim)
 			simd.AddScaledRowsF32(terms, before[:], &sums[0], 0)
 			copy(sums, terms)
 			p.meter.Count(len(scores) * (p.dim + p.valueDim))
@@ -31,7 +31,7 @@ func (p *problem) attendByRows(w *workspace) {
 
 func (p *problem) score(scores []float32, query, key int, shift float32) {
 	clear(scores)
-	stride := p.keyHeads * p.dim
+	stride := p.keyStep * p.dim
 	simd.AddDotsF32(&scores[0], &p.q[query*p.heads*p.dim], &p.k[key*stride], 1, len(scores), p.dim, 0, 0, stride)
 	mask, step := p.maskFrom(query, key), p.maskSteps[keyAxis]
 	for i, score := range scores {

@@ -42,6 +42,8 @@ func linalgCases() table {
 			"q=[2,5,4,8] k=[2,7,2,8] v=[2,7,2,8] mask=[2,4,5,7] grouped_heads=true",
 			"T={0,2,19,35} q=[1,{1,3,19},2,8] k=[1,$T,2,8] v=[1,$T,2,8] {mask=[$T],} causal_from_end=true",
 			single + "T={37,150,301} q=[1,150,4,8] k=[1,$T,2,8] v=[1,$T,2,8] grouped_heads=true causal_from_end=true",
+			"H={1,2,6} T={0,1,19} q=[2,{1,3,19},6,8] k=[2,$H,$T,8] v=[2,$H,$T,5] heads_first=true grouped_heads=true {mask=[2,6,1,$T],causal_from_end=true}",
+			"q=[2,{1,37},3,32] k=[2,3,150,32] v=[2,3,150,32] heads_first=true causal={false,true}",
 			"q=[1,3,1,2] k=:[[[[1,2]],[[0,1]],[[{1,nan,inf},0]]]] v=:[[[[1,2]],[[3,4]],[[{5,nan},6]]]] causal=true",
 			"T={0,3} q=[1,{0,3},2,8] k=[1,$T,2,8] v=[1,$T,2,8]",
 			"q=[1,3,2,0] k=[1,4,2,0] v=[1,4,2,8]",
