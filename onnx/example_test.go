@@ -8,6 +8,7 @@ import (
 	"testing/fstest"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/backends/native"
 	"github.com/opkit/opkit/internal/check/onnxtext"
 	"github.com/opkit/opkit/onnx"
 )
@@ -44,6 +45,33 @@ func ExampleLoad() {
 	}
 	fmt.Println(opkit.Values[float32](outputs[0]))
 	// Output: [11 22] <nil>
+}
+
+// The file is onnx/model.onnx of Xenova/all-MiniLM-L6-v2.
+func ExampleLoadFile() {
+	ctx := context.Background()
+	rt, err := opkit.Open(ctx, opkit.WithBackend(native.New()))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rt.Close()
+
+	program, err := onnx.LoadFile(ctx, rt, "minilm.onnx")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer program.Close()
+
+	ids, _ := opkit.FromSlice(rt, []int64{101, 7592, 2088, 102}, 1, 4)
+	mask, _ := opkit.FromSlice(rt, []int64{1, 1, 1, 1}, 1, 4)
+	types, _ := opkit.FromSlice(rt, []int64{0, 0, 0, 0}, 1, 4)
+	outputs, err := program.Run(ctx,
+		opkit.Input("input_ids", ids), opkit.Input("attention_mask", mask), opkit.Input("token_type_ids", types))
+	if err != nil {
+		log.Fatal(err)
+	}
+	hidden, err := opkit.Values[float32](outputs[0])
+	fmt.Println(len(hidden), err)
 }
 
 func ExampleUnsupportedError() {

@@ -143,7 +143,9 @@ def hifigan() -> Sample:
 @both_ways
 def deberta() -> Sample:
     relative = {"relative_attention": True, "position_buckets": 32, "pos_att_type": ["p2c", "c2p"]}
-    return Sample(transformer("deberta-v2", vocab_size=4000, **relative, **ENCODER), texts(4000), ("hidden",), first_output)
+    return Sample(
+        transformer("deberta-v2", vocab_size=4000, **relative, **ENCODER), texts(4000), ("hidden",), first_output
+    )
 
 
 @both_ways
