@@ -28,7 +28,9 @@ var passes = []struct {
 }{
 	{"fold", foldConstants},
 	{"simplify", simplify},
-	{"recognize", byRules(recognizeNorm, scaleNorm, recognizeAttention)},
+	{"recognize", byRules(recognizeNorm, scaleNorm)},
+	{"shapes", shortenShapeArithmetic},
+	{"recognize", byRules(recognizeAttention)},
 	{"weights", byRules(foldIntoFilters)},
 	{"layout", moveTransposes},
 	{"fold", foldConstants},

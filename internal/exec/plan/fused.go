@@ -39,7 +39,7 @@ func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node) error 
 		return in.define(n, fused)
 	}
 	for i, id := range n.Out {
-		want := in.operands[id]
+		want := p.operand(in, id)
 		if fused[i].DType != want.DType || !slices.Equal(fused[i].Dims, want.Dims) || fused[i].Prefer != want.Prefer {
 			return nil
 		}

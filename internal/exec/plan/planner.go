@@ -30,17 +30,10 @@ type planner struct {
 	arguments []graph.ValueID
 }
 
-// scope has the operands of one graph: the segment's own, or a body that is planned in line.
-type scope struct {
-	*graph.Graph
-	top      bool
-	operands map[graph.ValueID]resolve.Operand
-}
-
 // operand returns a value's operand. One from before the segment becomes its input.
 func (p *planner) operand(in *scope, id graph.ValueID) resolve.Operand {
-	o, planned := in.operands[id]
-	if planned || id == graph.Absent {
+	o, planned := in.lookUp(id)
+	if planned {
 		return o
 	}
 	switch c := in.Values[id].Constant; {
@@ -56,7 +49,7 @@ func (p *planner) operand(in *scope, id graph.ValueID) resolve.Operand {
 		o = p.NewOperand(c.Tensor.Meta(), c.Tensor.Prefer(), resolve.Buffer{Home: resolve.InConstant, Known: true, Data: c.Tensor.Data(), Constant: c.Tensor})
 		o.Constant = c.ID
 	}
-	in.operands[id] = o
+	in.set(id, o)
 	return o
 }
 
@@ -112,16 +105,6 @@ func (p *planner) addNode(ctx context.Context, in *scope, n *graph.Node) error {
 		return err
 	}
 	return in.define(n, out)
-}
-
-func (s *scope) define(n *graph.Node, out []resolve.Operand) error {
-	if len(out) != len(n.Out) {
-		return n.Blame(meta.Invalidf("", "%s: it has %d outputs for these shapes, but had %d when the Program was built", n.Op, len(out), len(n.Out)))
-	}
-	for i, id := range n.Out {
-		s.operands[id] = out[i]
-	}
-	return nil
 }
 
 // EntryOf finds a node's op in a table.
@@ -197,9 +180,10 @@ func (p *planner) addDeferred(ctx context.Context, in *scope, n *graph.Node, rea
 
 // addInLine plans a body as part of this segment, unless it has to be cut.
 func (p *planner) addInLine(ctx context.Context, outer *scope, body *graph.Graph, arguments []graph.ValueID) ([]resolve.Operand, error) {
-	inner := &scope{Graph: body, operands: map[graph.ValueID]resolve.Operand{}}
+	inner := openScope(body, false)
+	defer inner.close()
 	for i, o := range p.operands(outer, arguments) {
-		inner.operands[body.Inputs[i]] = o
+		inner.set(body.Inputs[i], o)
 	}
 	for i := range body.Nodes {
 		if err := p.addNode(ctx, inner, &body.Nodes[i]); err != nil {

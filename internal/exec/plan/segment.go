@@ -59,20 +59,50 @@ func (v *Value) prefer() string {
 // NewSegment plans g from the node start on. Values, by id, has those that the nodes before it left.
 // The segment is empty if the first node is a loop, or needs the elements of what is only described.
 func NewSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
-	options.InProgram, options.Probe = true, true
-	s, err := newSegment(ctx, g, start, values, options)
+	options.InProgram = true
+	s, err := newAcceptedSegment(ctx, g, start, values, options)
 	if err == nil && options.Pin == "" && !s.repaysCrossings() {
 		options.InProgram = false // each step is then judged as a call of its own
-		return newSegment(ctx, g, start, values, options)
+		return newAcceptedSegment(ctx, g, start, values, options)
 	}
 	return s, err
+}
+
+// newAcceptedSegment asks about a batch at a time, and only if a kernel declines, about each step.
+func newAcceptedSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
+	options.Probe = false
+	s, err := newSegment(ctx, g, start, values, options)
+	if err != nil || s.isAccepted(ctx) {
+		return s, err
+	}
+	options.Probe = true
+	return newSegment(ctx, g, start, values, options)
+}
+
+func (s *Segment) isAccepted(ctx context.Context) bool {
+	requests := s.TakeRequests()
+	defer s.ReturnRequests(requests)
+	for _, batch := range s.Batches {
+		mayDecline := slices.ContainsFunc(s.Steps[batch.Start:batch.End], func(step resolve.Step) bool { return step.Route.Declines })
+		if mayDecline && batch.Backend.Run(ctx, &engine.Request{Steps: (*requests)[batch.Start:batch.End], Work: batch.Work, Probe: true}) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, options resolve.Options) (*Segment, error) {
 	s := &Segment{End: start}
 	s.Reset(options)
 	p := planner{Segment: s, values: values, shuffles: map[resolve.BufferID]shuffle{}}
-	top := &scope{Graph: g, top: true, operands: map[graph.ValueID]resolve.Operand{}}
+	top := openScope(g, true)
+	defer top.close()
+	// Most steps and buffers turn out dead, or are never needed, so they are collected in memory that is reused.
+	s.Steps, s.Buffers = top.steps[:0], append(top.buffers[:0], s.Buffers...)
+	defer func() {
+		top.steps, top.buffers = s.Steps, s.Buffers
+		s.Steps, s.Buffers = slices.Clone(s.Steps), slices.Clone(s.Buffers)
+	}()
 	for ; s.End < len(g.Nodes); s.End++ {
 		if err := p.addNode(ctx, top, &g.Nodes[s.End]); errors.Is(err, errCut) {
 			break
@@ -88,7 +118,7 @@ func newSegment(ctx context.Context, g *graph.Graph, start int, values []Value, 
 	for i := start; i < s.End; i++ {
 		for _, id := range g.Nodes[i].Out {
 			if g.LastUse[id] >= s.End {
-				s.Defines, results = append(s.Defines, id), append(results, top.operands[id])
+				s.Defines, results = append(s.Defines, id), append(results, p.operand(top, id))
 			}
 		}
 	}
