@@ -170,6 +170,12 @@ var spellings = []struct {
 		y := n.Add(n.MatMul(x, n.weight(5, 5)), n.weight(5))
 		return n.Add(n.Multiply(y, n.Sigmoid(y)), x)
 	}},
+	{"a product on flattened rows", "fused_linear", func(n *network) value {
+		x := n.input(2, 3, 5)
+		shape := n.Concat([]value{n.Slice(n.Shape(x), []int{0}, []int{0}, []int{-1}), literal(n.Builder, []int64{5}, 1)})
+		rows := n.Linear(n.Reshape(x, []int{-1, 5}), n.weight(5, 5), n.weight(5))
+		return n.Add(x, n.Reshape(rows, nil, opkit.Attr("shape", shape)))
+	}},
 	{"a residual that broadcasts the product", "matmul add", func(n *network) value {
 		return n.Add(n.MatMul(n.input(1, 5), n.weight(5, 5)), n.input(3, 5))
 	}},

@@ -33,22 +33,26 @@ func shortenShapeArithmetic(ctx context.Context, g *graph.Graph, env *Env) {
 		s := sizes{dims: map[value][]size{}, lists: map[value][]size{}, firstWith: map[string]value{}}
 		rewrite(ctx, g, env, func(r *rewriter, n *node) bool {
 			s.rewriter = r
-			return len(n.Out) == 1 && r.isRanked(n) && s.follow(n)
+			return r.isRanked(n) && s.follow(n)
 		})
 	})
 }
 
 func (s *sizes) follow(n *node) bool {
 	out := n.Out[0]
-	if fixed, ok := s.fixedReshape(n); ok {
-		s.add(fixed)
-		n = &fixed
+	for _, simpler := range []func(*node) (node, bool){s.unflattenedProduct, s.fixedReshape} {
+		if written, ok := simpler(n); ok {
+			s.add(written)
+			n = &written
+		}
 	}
 	if len(n.Reads) > 0 {
 		return false
 	}
 	if dims := s.outputDims(n); len(dims) == s.rank(out) {
-		s.dims[out] = dims
+		for _, id := range n.Out {
+			s.dims[id] = dims
+		}
 	}
 	list := s.outputList(n)
 	if len(list) == 0 || len(list) != s.meta(out).Len() || s.meta(out).DType != attr.Int64 || s.rank(out) > 1 {
@@ -90,6 +94,11 @@ func (s *sizes) outputDims(n *node) []size {
 		return x
 	case "transpose":
 		return picked(x, fromFirst(n.Attrs.Ints("perm"), len(x)))
+	case "attention":
+		return append(x[:min(len(x), 2)], untold, untold)
+	case "split", "concat":
+		x[fromFirst([]int{n.Attrs.Int("axis")}, len(x))[0]] = untold
+		return x
 	case "linear", "matmul":
 		if len(x) >= 2 && s.rank(n.In[1]) == 2 && (n.Op == "linear" || !n.Attrs.Bool("transpose_x")) {
 			return append(x[:len(x)-1], untold)
@@ -167,6 +176,32 @@ func (s *sizes) outputList(n *node) (list []size) {
 		}
 	}
 	return list
+}
+
+// unflattenedProduct returns one linear for a product whose rows were made a matrix, and are now put back.
+func (s *sizes) unflattenedProduct(n *node) (node, bool) {
+	if n.Op != "reshape" || !s.usedOnce(n.In[0]) {
+		return node{}, false
+	}
+	product := s.madeBy(n.In[0], "linear", "matmul")
+	if product == nil {
+		return node{}, false
+	}
+	linear, ok := s.asLinear(product)
+	flat := s.maker(product.In[0])
+	if !ok || flat == nil || flat.Op != "reshape" && flat.Op != "flatten" || !s.isRanked(flat) || s.rank(flat.In[0]) < 2 {
+		return node{}, false
+	}
+	last := func(id value) size { return s.dimsOf(id)[s.rank(id)-1] }
+	x, got := s.dimsOf(flat.In[0]), s.dimsOf(n.Out[0])
+	if len(n.Reads) == 1 {
+		got = s.lists[n.Reads[0]]
+	}
+	if last(flat.In[0]) != last(flat.Out[0]) || !slices.Equal(got, append(x[:len(x)-1], last(n.In[0]))) {
+		return node{}, false
+	}
+	linear.In[0] = flat.In[0]
+	return fused(linear, edited(flat), edited(product), edited(n)), true
 }
 
 // fixedReshape returns a reshape that reads nothing, if each dim that n reads is a number or stays as it is.
