@@ -123,6 +123,11 @@ var spellings = []struct {
 		cubic := n.Scale(n.Add(x, n.Multiply(n.number(0.044715), n.Pow(x, 3))), math.Sqrt(2/math.Pi))
 		return n.Multiply(n.Scale(x, 0.5), n.Add(n.number(1), n.Tanh(cubic)))
 	}},
+	{"gelu with the cube written out", "gelu", func(n *network) value {
+		x := n.input(2, 5)
+		cubic := n.Scale(n.Add(n.Multiply(n.Multiply(n.Scale(x, 0.044715), x), x), x), math.Sqrt(2/math.Pi))
+		return n.Multiply(x, n.Scale(n.Add(n.number(1), n.Tanh(cubic)), 0.5))
+	}},
 	{"almost gelu", "fused_elementwise", func(n *network) value {
 		x := n.input(2, 5)
 		return n.Scale(n.Multiply(x, n.Add(n.Erf(n.Divide(x, n.number(1.41))), n.number(1))), 0.5)
@@ -161,6 +166,10 @@ var spellings = []struct {
 	}},
 	{"keys that broadcast", "matmul softmax matmul relu", func(n *network) value {
 		return n.Relu(n.MatMul(n.Softmax(n.MatMul(n.input(2, 5, 4), n.input(1, 4, 7))), n.input(1, 7, 3)))
+	}},
+	{"one-hot rows", "scale cast clip scale embedding", func(n *network) value {
+		ids := n.Cast(n.Scale(n.input(4, 9, 1), 3), attr.Int64)
+		return n.MatMul(n.Cast(n.Equal(ids, literal(n.Builder, []int64{0, 1, 2}, 1, 3)), attr.Float32), n.weight(3, 5))
 	}},
 	{"a transposed factor", "matmul", func(n *network) value {
 		return n.MatMul(n.input(2, 5, 4), n.Transpose(n.input(2, 7, 4), []int{0, 2, 1}))
@@ -216,7 +225,10 @@ func TestNoFusionTakesAnOpFromABetterBackend(t *testing.T) {
 			kernel.Layout = layout
 			vendor := kernelapi.Description{Name: "vendor", Priority: 200, Kernels: []kernelapi.Kernel{kernel}}
 			rt := open(t, opkit.WithBackend(native.New()), opkit.WithBackend(vendor))
-			for _, s := range spellings[1:] {
+			for _, s := range spellings {
+				if s.name == "repeats and identities" || s.name == "one-hot rows" {
+					continue // these ops are removed, not fused
+				}
 				write := func(n *network) []value { return []value{s.write(n)} }
 				_, plain := runNetwork(t, rt, write, allPasses...)
 				steps := checkPasses(t, rt, write)

@@ -24,8 +24,8 @@ var activations = []struct {
 const geluSlope, geluCubic = math.Sqrt2 / math.SqrtPi, 0.044715
 
 var cubicOfGelu = either(
-	times(commuting("add", times(power(x, 3), geluCubic), x), geluSlope),
-	product(geluSlope, plus(product(geluCubic, x, x), 1), x),
+	times(commuting("add", x, monomial(geluCubic, x, 3)), geluSlope),
+	product(geluSlope, x, plus(monomial(geluCubic, x, 2), 1)),
 )
 
 func hasSlopeOfHardSwish(_ *match, n *node) bool {

@@ -214,14 +214,32 @@ func product(number float64, a, b pattern) pattern {
 	}
 }
 
-// power matches p to the power 2 or 3.
-func power(p pattern, exponent int) pattern {
-	lower := p
-	if exponent > 2 {
-		lower = power(p, exponent-1)
+// monomial matches number·p^exponent, however it is bracketed.
+func monomial(number float64, p pattern, exponent int) pattern {
+	return func(m *match, v value) bool {
+		factor, got := m.monomial(p, v, exponent)
+		return got == exponent && near(factor, number)
 	}
-	return either(
-		opIf("pow", func(_ *match, n *node) bool { return n.Attrs.Scalar("y").Float() == float64(exponent) }, p),
-		commuting("multiply", lower, p),
-	)
+}
+
+// monomial gives the exponent 0 if v is none, or if it would be above most.
+func (m *match) monomial(p pattern, v value, most int) (factor float64, exponent int) {
+	if most > 0 && m.try(p, v) {
+		return 1, 1
+	}
+	v, factor = m.unscaled(v)
+	if most > 0 && m.try(p, v) {
+		return factor, 1
+	}
+	switch n := m.cover(v, "multiply", "pow"); {
+	case n == nil || most < 2:
+	case n.Op == "multiply":
+		a, i := m.monomial(p, n.In[0], most-1)
+		if b, j := m.monomial(p, n.In[1], most-max(i, 1)); i > 0 && j > 0 {
+			return factor * a * b, i + j
+		}
+	case slices.Contains([]float64{2, 3}, n.Attrs.Scalar("y").Float()) && p(m, n.In[0]):
+		return factor, int(n.Attrs.Scalar("y").Float())
+	}
+	return 0, 0
 }

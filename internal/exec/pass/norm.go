@@ -24,7 +24,7 @@ func meanOfRows(p pattern) pattern {
 
 // overRootMeanSquare matches p/sqrt(mean(p²) + epsilon).
 func overRootMeanSquare(p pattern) pattern {
-	variance := plusAny(meanOfRows(power(p, 2)))
+	variance := plusAny(meanOfRows(monomial(1, p, 2)))
 	root := op("sqrt", variance)
 	one := func(m *match, v value) bool {
 		number, ok := m.rewriter.number(v)
@@ -32,7 +32,7 @@ func overRootMeanSquare(p pattern) pattern {
 	}
 	return either(
 		op("divide", p, root),
-		commuting("multiply", either(op("rsqrt", variance), op("reciprocal", root), op("divide", one, root)), p),
+		commuting("multiply", p, either(op("rsqrt", variance), op("reciprocal", root), op("divide", one, root))),
 	)
 }
 

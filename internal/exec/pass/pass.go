@@ -31,7 +31,7 @@ var passes = []struct {
 	{"recognize", byRules(recognizeNorm, scaleNorm)},
 	{"shapes", shortenShapeArithmetic},
 	{"recognize", byRules(recognizeAttention)},
-	{"weights", byRules(foldIntoFilters)},
+	{"weights", byRules(foldIntoFilters, lookUpRows)},
 	{"layout", moveTransposes},
 	{"fold", foldConstants},
 	{"simplify", simplify},
