@@ -53,3 +53,25 @@ func testPackedWeights(t *testing.T, vector string, options ...opkit.Option) {
 		t.Error("the packed weight outlived its Program")
 	}
 }
+
+func TestAWeightThatProgramsShareIsPackedOnce(t *testing.T) {
+	const side, weightSize = 1024, 4 << 20
+	rt, ctx := open(t, opkit.WithBackend(native.New())), t.Context()
+	weight := must(rt.Gaussian(ctx, []int{side, side}, opkit.Attr("dtype", attr.Float32)))
+	build := func() *opkit.Program {
+		b := rt.NewBuilder()
+		return must(b.Build(ctx, b.MatMul(b.Input("x", attr.Float32, 8, side), b.Constant(weight))))
+	}
+	packedForms := func() int { return int(rt.Stats().Memory.Cached) / weightSize }
+	first := build()
+	if packedForms() == 0 {
+		t.Skip("this CPU has no vector backend")
+	}
+	second := build()
+	both := packedForms()
+	first.Close()
+	one := packedForms()
+	if second.Close(); both != 1 || one != 1 || packedForms() != 0 {
+		t.Errorf("two, one and no Programs have %d, %d and %d packed forms; want 1, 1 and 0", both, one, packedForms())
+	}
+}

@@ -87,7 +87,7 @@ func (m *match) cover(v value, ops ...string) *node {
 		return nil
 	}
 	for i, id := range n.In {
-		if standardOps()[n.Op].InputAt(i).Promote && m.meta(id).DType != m.meta(v).DType {
+		if standardOps()[n.Op].InputAt(i).Promote && m.meta(id).DType != m.meta(n.In[len(n.In)-1]).DType {
 			return nil
 		}
 	}

@@ -28,7 +28,7 @@ type Host struct {
 	SkippedPasses map[string]bool
 
 	seed      atomic.Uint64
-	constants atomic.Uint64 // the last id given to a constant
+	constants constantIDs
 	runs      sync.Pool
 	made      atomic.Uint32 // counts the Runs
 }

@@ -38,8 +38,9 @@ func (h *Host) NewProgram(ctx context.Context, g *graph.Graph, names []string) (
 	}
 	var err error
 	for _, c := range p.constants {
-		c.ID = h.constants.Add(1)
 		c.Tensor.Freeze()
+		key := keyOf(c.Tensor)
+		c.ID, p.keys = h.constants.take(key), append(p.keys, key)
 		if damaged := c.Tensor.Whole(); damaged != nil {
 			err = fmt.Errorf("constant: %w", damaged)
 		}

@@ -23,6 +23,7 @@ type Program struct {
 	inputs    map[string]int        // by name
 	outputs   map[graph.ValueID]int // the first that each value is
 	constants []*graph.Constant
+	keys      []constantKey // follows constants
 	plans     plan.Cache
 
 	running sync.RWMutex // read-locked by runs, and locked for good by Close
@@ -42,9 +43,11 @@ func (p *Program) Constants() []*graph.Constant {
 func (p *Program) Close() {
 	p.closing.Do(func() {
 		p.running.Lock()
-		ids := make([]uint64, len(p.constants))
+		var ids []uint64
 		for i, c := range p.constants {
-			ids[i] = c.ID
+			if p.Host.constants.give(p.keys[i]) {
+				ids = append(ids, c.ID)
+			}
 			c.Tensor.Thaw()
 			c.Tensor.Release()
 		}
