@@ -160,6 +160,15 @@ var spellings = []struct {
 		weights = n.Where(n.IsNaN(weights), n.number(0), weights)
 		return n.Relu(n.Reshape(n.Transpose(n.MatMul(weights, v), []int{0, 2, 1, 3}), []int{0, 0, 12}))
 	}},
+	{"attention over a cache", "matmul matmul concat matmul concat attention relu", func(n *network) value {
+		x := n.input(2, 1, 12)
+		cached := func() value {
+			return n.Concat([]value{n.input(2, 3, 6, 4), n.heads(x, 0, 2, 1, 3)}, opkit.Attr("axis", 2))
+		}
+		q, k, v := n.heads(x, 0, 2, 1, 3), cached(), cached()
+		weights := n.Softmax(n.MatMul(q, n.Transpose(k, []int{0, 1, 3, 2})))
+		return n.Relu(n.Reshape(n.Transpose(n.MatMul(weights, v), []int{0, 2, 1, 3}), []int{0, 0, 12}))
+	}},
 	{"attention with one head", "attention relu", func(n *network) value {
 		scores := n.MatMul(n.input(2, 5, 4), n.input(2, 7, 4), opkit.Attr("transpose_y", true))
 		return n.Relu(n.MatMul(n.Softmax(n.Add(n.input(2, 1, 7), scores)), n.input(2, 7, 3)))

@@ -121,15 +121,20 @@ func (a *spelledAttention) write(r *rewriter, last *node, axes []int) node {
 		return r.arrange(last.Label, view{source: x, axes: upTo(r.rank(x))}, axes, 4)
 	}
 	rank, v := len(axes), last.In[1]
-	keyAxes := axes
+	valueAxes, headsFirst := axes, rank == 4 && r.madeBy(v, "transpose") == nil // as in a cache, which is read where it lies
+	if headsFirst {
+		valueAxes = upTo(rank)
+	}
+	keyAxes := valueAxes
 	if a.transposed {
-		keyAxes = picked(axes, append(upTo(rank-2), rank-1, rank-2))
+		keyAxes = picked(valueAxes, append(upTo(rank-2), rank-1, rank-2))
 	}
 	mask := a.mask(r, last.Label)
 	if mask != graph.Absent && rank == 3 && r.rank(mask) == 3 {
 		mask = arranged(mask, []int{0, 2, 3})
 	}
-	return call(last.Label, "attention", []value{arranged(a.q, axes), arranged(a.k, keyAxes), arranged(v, axes), mask}, with("scale", a.scale))
+	in := []value{arranged(a.q, axes), arranged(a.k, keyAxes), arranged(v, valueAxes), mask}
+	return call(last.Label, "attention", in, with("scale", a.scale), with("heads_first", headsFirst))
 }
 
 func (a *spelledAttention) mask(r *rewriter, label string) value {
