@@ -21,6 +21,7 @@ type config struct {
 	seed         uint64
 	hook         func(CallInfo)
 	services     []Service
+	skipped      []string // passes
 }
 
 // WithThreads sets the thread budget. The default is GOMAXPROCS, which respects
@@ -43,6 +44,12 @@ func WithLogger(logger *slog.Logger) Option {
 
 // WithCallHook has hook called after every kernel call, on the caller's goroutine.
 func WithCallHook(hook func(CallInfo)) Option { return func(c *config) { c.hook = hook } }
+
+// WithoutPasses has Programs go without the named rewrites, or "all" of them, in addition to those in
+// OPKIT_SKIP_PASSES. They are listed in docs/passes.md.
+func WithoutPasses(names ...string) Option {
+	return func(c *config) { c.skipped = append(c.skipped, names...) }
+}
 
 // WithBackend links a backend into the host, where it needs no process. It is
 // also how a host program registers ops of its own. A kernelapi.Bundle links several.

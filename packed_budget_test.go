@@ -27,7 +27,9 @@ func testPackedWeights(t *testing.T, vector string, options ...opkit.Option) {
 		t.Skip("this CPU has no vector backend")
 	}
 	rt, ctx := open(t, append(options, opkit.WithMemoryBudget(budget))...), t.Context()
-	random := func(dims ...int) *opkit.Tensor { return must(rt.Gaussian(ctx, dims, opkit.Attr("dtype", attr.Float32))) }
+	random := func(dims ...int) *opkit.Tensor {
+		return must(rt.Gaussian(ctx, dims, opkit.Attr("dtype", attr.Float32)))
+	}
 	x, weight, b := random(8, side), random(side, side), rt.NewBuilder()
 	program := must(b.Build(ctx, b.MatMul(b.Input("x", attr.Float32, 8, side), b.Constant(weight))))
 	run := func(packed bool) (values []float32) {

@@ -213,6 +213,18 @@ var spellings = []struct {
 	}},
 }
 
+func TestPassesCanBeSwitchedOff(t *testing.T) {
+	t.Setenv("OPKIT_SKIP_PASSES", "chain")
+	rt := open(t, opkit.WithoutPasses("recognize"))
+	b := rt.NewBuilder()
+	x := b.Input("x", attr.Float32, 2)
+	plan := must(must(b.Build(t.Context(), b.Multiply(x, b.Sigmoid(x)))).Plan(t.Context(), opkit.Input("x", floats(t, rt, []float32{1, 2}, 2))))
+	if !slices.Equal(opsOf(plan), []string{"sigmoid", "multiply"}) {
+		t.Errorf("got\n%v", plan)
+	}
+	wantError(t, errorOf(opkit.Open(t.Context(), opkit.WithoutPasses("fusion"))), opkit.ErrInvalid, `"fusion"`, "fuse")
+}
+
 func TestPassesRecogniseAndFuse(t *testing.T) {
 	rt := open(t)
 	for _, s := range spellings {
@@ -227,7 +239,7 @@ func TestPassesRecogniseAndFuse(t *testing.T) {
 
 // A backend that has only one op must be given every use of it, whatever that could be fused into.
 func TestNoFusionTakesAnOpFromABetterBackend(t *testing.T) {
-	for _, op := range []string{"matmul", "softmax", "conv2d", "relu", "erf", "sqrt", "add"} {
+	for _, op := range []string{"matmul", "softmax", "conv2d", "relu", "erf", "sqrt", "add", "batch_norm"} {
 		for _, layout := range []attr.Layout{attr.AnyLayout, attr.NCHW} {
 			kernels := generic.New().Describe().Kernels
 			kernel := kernels[slices.IndexFunc(kernels, func(k kernelapi.Kernel) bool { return k.Op == op && k.DType == attr.Float32 })]
@@ -235,8 +247,8 @@ func TestNoFusionTakesAnOpFromABetterBackend(t *testing.T) {
 			vendor := kernelapi.Description{Name: "vendor", Priority: 200, Kernels: []kernelapi.Kernel{kernel}}
 			rt := open(t, opkit.WithBackend(native.New()), opkit.WithBackend(vendor))
 			for _, s := range spellings {
-				if s.name == "repeats and identities" || s.name == "one-hot rows" {
-					continue // these ops are removed, not fused
+				if s.name == "repeats and identities" {
+					continue // its ops are removed, not fused
 				}
 				write := func(n *network) []value { return []value{s.write(n)} }
 				_, plain := runNetwork(t, rt, write, allPasses...)

@@ -17,7 +17,10 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"strings"
 
+	"github.com/opkit/opkit/internal/exec/pass"
 	"github.com/opkit/opkit/internal/exec/run"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/registry"
@@ -43,11 +46,15 @@ func Open(ctx context.Context, options ...Option) (*Runtime, error) {
 	if c.memoryBudget < 0 {
 		return nil, fmt.Errorf("%w: a memory budget of %d bytes; want a positive one, or 0 for the default", ErrInvalid, c.memoryBudget)
 	}
+	skipped, err := pass.Named(append(c.skipped, strings.Split(os.Getenv("OPKIT_SKIP_PASSES"), ",")...))
+	if err != nil {
+		return nil, err
+	}
 	host, err := run.NewHost(c.Config, c.memoryBudget, c.seed)
 	if err != nil {
 		return nil, err
 	}
-	if c.hook != nil {
+	if host.SkippedPasses = skipped; c.hook != nil {
 		host.Hook = func(call run.CallInfo) { c.hook(CallInfo(call)) }
 	}
 	rt := &Runtime{host}

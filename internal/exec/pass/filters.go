@@ -20,6 +20,9 @@ func foldIntoFilters(r *rewriter, n *node) bool {
 		if conv == nil || !r.usedOnce(n.In[side]) || !r.hasOwnWeights(conv) || r.meta(n.Out[0]).Layout != r.meta(n.In[side]).Layout {
 			continue
 		}
+		if r.robs(conv.Op, n) {
+			return false
+		}
 		folded := edited(conv)
 		if factor, term, ok := r.perChannel(n, side); ok {
 			r.scaleWeights(&folded, factor, term)
@@ -29,6 +32,11 @@ func foldIntoFilters(r *rewriter, n *node) bool {
 		}
 	}
 	return false
+}
+
+// robs is for a rewrite that keeps no parts.
+func (r *rewriter) robs(op string, n *node) bool {
+	return r.env.Robs != nil && r.env.Robs(op, n.Op, r.meta(n.Out[0]).DType)
 }
 
 func (r *rewriter) hasOwnWeights(conv *node) bool {

@@ -15,7 +15,7 @@ func lookUpRows(r *rewriter, n *node) bool {
 		return false
 	}
 	m, ok := r.find(n, opIf("matmul", isUntransposed, oneHot))
-	if !ok {
+	if !ok || r.robs("embedding", n) {
 		return false
 	}
 	ids, table := r.meta(m.bound[varX]).Clone(), r.meta(n.In[1]).Clone()

@@ -4,7 +4,11 @@ package pass
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
 	"github.com/opkit/opkit/internal/memory/tensor"
 	"github.com/opkit/opkit/meta"
@@ -17,6 +21,8 @@ type Env struct {
 	Evaluate func(ctx context.Context, n *graph.Node, in, reads []*tensor.Tensor, limit int) ([]*tensor.Tensor, error)
 	// Copy makes a tensor that the Program can own.
 	Copy func(ctx context.Context, m *meta.Tensor, data []byte) (*tensor.Tensor, error)
+	// Robs reports whether having op do the work of other would take that from a better backend. It may be nil.
+	Robs func(op, other string, dtype attr.DataType) bool
 	// Skip names passes to leave out.
 	Skip map[string]bool
 }
@@ -38,6 +44,20 @@ var passes = []struct {
 	{"recognize", byRules(recognizeActivation)},
 	{"fuse", byRules(fuseProduct)},
 	{"chain", fuseChains},
+}
+
+// Named returns the Skip of an Env. The name "all" stands for every pass, and an empty one for none.
+func Named(names []string) (map[string]bool, error) {
+	skip := map[string]bool{}
+	for _, p := range passes {
+		skip[p.name] = slices.Contains(names, p.name) || slices.Contains(names, "all")
+	}
+	for _, name := range names {
+		if _, known := skip[name]; !known && name != "all" && name != "" {
+			return nil, meta.Invalidf("", "there is no pass %q to skip; want all, or some of %s", name, strings.Join(slices.Sorted(maps.Keys(skip)), ", "))
+		}
+	}
+	return skip, nil
 }
 
 // Apply rewrites g and its bodies, and seals them. It returns the constants that

@@ -17,6 +17,9 @@ import (
 func (p *planner) addFused(ctx context.Context, in *scope, n *graph.Node) error {
 	start := len(p.Steps)
 	fused, fusedErr := p.addOp(ctx, in, n, nil)
+	if _, failed := errors.AsType[*backend.Failure](fusedErr); failed || fusedErr != nil && ctx.Err() != nil {
+		return fusedErr // which says nothing about the fusion
+	}
 	middle := len(p.Steps)
 	at := start + slices.IndexFunc(p.Steps[start:], func(s resolve.Step) bool { return s.Call.Op == n.Op })
 	if fusedErr == nil && at >= start && p.hasPlainInputs(in, n) && p.isUnrivalled(n, &p.Steps[at]) {

@@ -15,6 +15,7 @@ import (
 	"github.com/opkit/opkit/internal/memory/tensor"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
+	"github.com/opkit/opkit/registry"
 )
 
 // standInDim takes the place of an unknown dim while constants are packed.
@@ -32,7 +33,7 @@ func (h *Host) NewProgram(ctx context.Context, g *graph.Graph, names []string) (
 	for i, name := range names {
 		p.inputs[name] = i
 	}
-	p.constants = pass.Apply(ctx, g, &pass.Env{Evaluate: h.evaluate, Copy: h.copyOf, Skip: h.SkippedPasses})
+	p.constants = pass.Apply(ctx, g, &pass.Env{Evaluate: h.evaluate, Copy: h.copyOf, Robs: h.robs, Skip: h.SkippedPasses})
 	for i, id := range slices.Backward(g.Outputs) {
 		p.outputs[id] = i
 	}
@@ -150,6 +151,19 @@ func (h *Host) evaluate(ctx context.Context, n *graph.Node, in, reads []*tensor.
 		return r.attemptCall(ctx, c)
 	})
 	return slices.Clone(r.out), err
+}
+
+func (h *Host) robs(op, other string, dtype attr.DataType) bool {
+	choose := func(op string) (choice registry.Choice, err error) {
+		entry, err := h.Backends.Table().Standard(op)
+		if err != nil {
+			return choice, err
+		}
+		return entry.Select(&registry.Query{DType: dtype, Layout: attr.NCHW, Convertible: true, InProgram: true})
+	}
+	taker, takerErr := choose(op)
+	owner, ownerErr := choose(other)
+	return takerErr == nil && ownerErr == nil && taker.Fallback && owner.Kernel.Backend != taker.Kernel.Backend && !owner.Fallback
 }
 
 func (h *Host) copyOf(ctx context.Context, m *meta.Tensor, data []byte) (*tensor.Tensor, error) {
