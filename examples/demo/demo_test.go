@@ -10,7 +10,7 @@ import (
 
 func TestDemoLosesNoCall(t *testing.T) {
 	built, vector := t.TempDir(), map[string]string{"amd64": "avx2", "arm64": "neon"}[runtime.GOARCH]
-	build := exec.Command("go", "build", "-o", built, "./cmd/opkit-backend-generic", "./cmd/opkit-backend-"+vector)
+	build := exec.Command("go", "build", "-o", built, "./cmd/opkit-backend-generic", "./cmd/opkit-backend-avx512", "./cmd/opkit-backend-"+vector)
 	build.Dir = "../.."
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -22,7 +22,7 @@ func TestDemoLosesNoCall(t *testing.T) {
 	} else if err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	for _, want := range []string{"builtin (in the host)", vector + " (pid ", vector + " crashed", vector + " replaced", "generic (pid ", "calls, 0 failed."} {
+	for _, want := range []string{"builtin (in the host)", vector + " (pid ", vector + " crashed", vector + " replaced", "generic (pid ", "times generic's speed", "calls, 0 failed."} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the demo does not say %q:\n%s", want, &out)
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,29 +11,37 @@ import (
 	"github.com/opkit/opkit"
 )
 
-const elements = 1_000_000
-
-// load adds two tensors over and over.
+// load runs the layer over and over. It takes two inputs in turn, so that a stale output cannot pass.
 type load struct {
-	rt            *opkit.Runtime
-	x, y, sum     *opkit.Tensor
-	want          []float32
+	layer         *opkit.Program
+	inputs        [2]*opkit.Tensor
+	want          [2][]float32
 	calls, failed atomic.Int64
 }
 
 func newLoad(ctx context.Context, rt *opkit.Runtime) (l *load, err error) {
-	l = &load{rt: rt}
-	if l.x, err = rt.Uniform(ctx, []int{elements}); err != nil {
+	l = new(load)
+	if l.layer, err = buildLayer(ctx, rt); err != nil {
 		return nil, err
 	}
-	if l.y, err = rt.Gaussian(ctx, []int{elements}); err != nil {
+	for i := range l.inputs {
+		if l.inputs[i], err = rt.Gaussian(ctx, []int{tokens, width}); err != nil {
+			return nil, err
+		}
+		if l.want[i], err = l.run(ctx, i); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func (l *load) run(ctx context.Context, input int, args ...opkit.Arg) ([]float32, error) {
+	out, err := l.layer.Run(ctx, append(args, opkit.Input("x", l.inputs[input]))...)
+	if err != nil {
 		return nil, err
 	}
-	if l.sum, err = rt.Add(ctx, l.x, l.y); err != nil {
-		return nil, err
-	}
-	l.want, err = opkit.Values[float32](l.sum)
-	return l, err
+	defer out[0].Release()
+	return opkit.Values[float32](out[0])
 }
 
 // start keeps calling until stop is called.
@@ -40,8 +49,8 @@ func (l *load) start(ctx context.Context) (stop func()) {
 	running, cancel := context.WithCancel(ctx)
 	var caller sync.WaitGroup
 	caller.Go(func() {
-		for running.Err() == nil {
-			if _, err := l.rt.Add(ctx, l.x, l.y, opkit.Into(l.sum)); err != nil || !l.spotCheck() {
+		for i := 0; running.Err() == nil; i = 1 - i {
+			if got, err := l.run(ctx, i); err != nil || !slices.EqualFunc(got, l.want[i], near) {
 				l.failed.Add(1)
 			}
 			l.calls.Add(1)
@@ -53,32 +62,28 @@ func (l *load) start(ctx context.Context) (stop func()) {
 	}
 }
 
-// spotCheck looks at a few elements, since checking all would take longer than
-// the add. It spoils them, so that the next call has to write them again.
-func (l *load) spotCheck() bool {
-	right := true
-	err := opkit.View(l.sum, func(sum []float32) {
-		for i := 0; i < elements; i += elements/16 - 1 {
-			right, sum[i] = right && sum[i] == l.want[i], l.want[i]+1
-		}
-	})
-	return right && err == nil
+// near allows for the vector backends, which round differently from the portable ones.
+func near(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-4 }
+
+// backend names the one that would run the layer's first product.
+func (l *load) backend(ctx context.Context) (string, error) {
+	plan, err := l.layer.Plan(ctx, opkit.Input("x", l.inputs[0]))
+	if err != nil {
+		return "", err
+	}
+	return plan.Steps[0].Backend, nil
 }
 
-func (l *load) explain(ctx context.Context) (opkit.Explanation, error) {
-	return l.rt.Explain(ctx, "add", opkit.Input("x", l.x), opkit.Input("y", l.y))
-}
-
-// time returns the median time of the add on a backend.
-func (l *load) time(ctx context.Context, backend string) (time.Duration, error) {
-	times := make([]time.Duration, 501)
-	for i := range times {
+// time returns the median time of the layer on a backend, and its output.
+func (l *load) time(ctx context.Context, backend string, limit time.Duration) (median time.Duration, out []float32, err error) {
+	var times []time.Duration
+	for begin := time.Now(); len(times) < 3 || time.Since(begin) < limit; {
 		start := time.Now()
-		if _, err := l.rt.Add(ctx, l.x, l.y, opkit.Into(l.sum), opkit.Pin(backend)); err != nil {
-			return 0, err
+		if out, err = l.run(ctx, 0, opkit.Pin(backend)); err != nil {
+			return 0, nil, err
 		}
-		times[i] = time.Since(start)
+		times = append(times, time.Since(start))
 	}
 	slices.Sort(times)
-	return times[len(times)/2], nil
+	return times[len(times)/2], out, nil
 }

@@ -22,14 +22,14 @@ import ("encoding/binary"; "fmt"; "hash/crc32"; "math"; "math/rand/v2")
 func check(name string, kernel func(out, in []byte)) {
 	r, sum := rand.New(rand.NewPCG(1, 2)), crc32.NewIEEE()
 	special := []float64{0, math.Copysign(0, -1), 0.5, -1.5, 2.5, 1 << 31, -3e9, 65520, 1e-7, 1e-40, 1e-310, math.Inf(1), math.Inf(-1), math.NaN()}
-	for i := range 3000 {
+	for i := range rounds {
 		var in []byte
-		for len(in) < 64 {
+		for len(in) < 2*size {
 			x := r.NormFloat64() * 10
 			if r.IntN(2) == 0 { x = special[r.IntN(len(special))] }
 			in, _ = binary.Append(in, binary.LittleEndian, []any{r.Uint64(), x, float32(x)}[i%3])
 		}
-		out := make([]byte, 32)
+		out := make([]byte, size)
 		kernel(out, in)
 		sum.Write(out)
 	}
@@ -46,6 +46,27 @@ func withoutPayloads(v Vec) Vec {
 		return v
 	}
 	return v.Or(v.IsNaN())
+}
+
+// program writes a module of the files, the driver and more source, and returns a function that gives the lines of its output.
+func program(t *testing.T, files map[string][]byte, source string) func(arch, launcher string) []string {
+	t.Helper()
+	dir := t.TempDir()
+	files["go.mod"], files["main.go"] = []byte("module ops\ngo 1.26\n"), []byte(driver+source)
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), text, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return func(arch, launcher string) []string {
+		cmd := exec.Command("go", "run", "-exec", launcher, ".")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH="+arch)
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", arch, err, out)
+		}
+		return strings.Split(string(out), "\n")
+	}
 }
 
 func TestTargetsAgree(t *testing.T) {
@@ -66,22 +87,7 @@ func TestTargetsAgree(t *testing.T) {
 	}
 	gentest.CheckWords(t, files["ops_arm64.s"])
 
-	dir := t.TempDir()
-	files["go.mod"], files["main.go"] = []byte("module ops\ngo 1.26\n"), []byte(driver+"func main() {\n"+calls+"}\n")
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), text, 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	run := func(arch, launcher string) []string {
-		cmd := exec.Command("go", "run", "-exec", launcher, ".")
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH="+arch)
-		out, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%s: %v\n%s", arch, err, out)
-		}
-		return strings.Split(string(out), "\n")
-	}
+	run := program(t, files, "const rounds, size = 3000, 32\nfunc main() {\n"+calls+"}\n")
 	launcher := map[string]string{"amd64": "qemu-x86_64 -cpu max", "arm64": "qemu-aarch64 -cpu cortex-a53"}
 	launcher[runtime.GOARCH] = ""
 	for _, l := range launcher {
