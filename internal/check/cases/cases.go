@@ -35,6 +35,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/meta"
@@ -44,7 +45,7 @@ import (
 // it small, and valid for every dtype.
 type table map[string][]string
 
-func allLines() table {
+var allLines = sync.OnceValue(func() table {
 	all := table{}
 	for _, family := range []table{
 		// Element by element.
@@ -61,7 +62,7 @@ func allLines() table {
 		maps.Copy(all, family)
 	}
 	return all
-}
+})
 
 // For returns the cases that reach op's kernel for dtype and layout, the
 // smallest first. Their inputs have no data until Fill is called.
@@ -92,4 +93,17 @@ func reaching(op *meta.Op, dtype attr.DataType, layout attr.Layout, line string)
 		}
 	}
 	return found
+}
+
+// First returns the first of op's cases that a kernel takes and should succeed on, filled, or nil if there is none.
+// It parses no further than that.
+func First(op *meta.Op, dtype attr.DataType, layout attr.Layout, takes func(*Case) bool) *Case {
+	for _, line := range allLines()[op.Name] {
+		for _, text := range expand(line) {
+			if c, err := Parse(op, dtype, text); err == nil && !c.Fails && c.Reaches(dtype, layout) && takes(c) {
+				return c.Fill(1)
+			}
+		}
+	}
+	return nil
 }

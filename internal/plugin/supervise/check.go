@@ -117,7 +117,7 @@ func takes(k *engine.Kernel, c *cases.Case) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(c.UsedExtensions(), func(name string) bool { return !slices.Contains(k.Extensions, name) })
+	return c.Suits(k.Extensions)
 }
 
 // share moves a call's tensors into one block of the arena, which the caller must Unhold. A full arena is no
