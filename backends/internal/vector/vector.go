@@ -5,9 +5,9 @@ package vector
 import (
 	"context"
 	"log"
+	"slices"
 
 	"github.com/opkit/opkit/backends/internal/simd"
-	"github.com/opkit/opkit/internal/kernel/cpu"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -23,45 +23,54 @@ var families []func(machine) []kernelapi.Kernel
 // family adds one. Its file calls this from init.
 func family(kernels func(machine) []kernelapi.Kernel) { families = append(families, kernels) }
 
-func (m machine) kernels() (all []kernelapi.Kernel) {
-	for _, kernels := range families {
-		all = append(all, kernels(m)...)
-	}
-	return all
-}
-
 var priorities = [...]int{
 	simd.AVX2:   kernelapi.PriorityVector,
 	simd.AVX512: kernelapi.PriorityVector + 10,
 	simd.NEON:   kernelapi.PriorityVector,
 }
 
-// New returns the backend for isa, with kernels only if this program was built for it.
-func New(isa simd.ISA) kernelapi.Backend {
-	d := kernelapi.Description{Name: isa.String(), Priority: priorities[isa], Features: isa.Features()}
-	if isa.Built() {
-		d.Kernels = machine{isa, detectCache()}.kernels()
-	}
-	return verified{d, isa}
-}
-
-// A verified backend tries its own micro-kernels when it starts.
-type verified struct {
+// A backend checks, when it starts, the code that the machine which built it may not have been able to run.
+type backend struct {
 	kernelapi.Description
-	isa simd.ISA
+	isa      simd.ISA
+	variants []variant
 }
 
-func (b verified) Start(context.Context) error {
-	// A plugin's process may have fewer features than its host's, under an emulator or by its own environment.
-	features, err := cpu.Detect()
-	if err == nil {
-		err = features.Check(b.Features)
+// New returns the backend for isa, with kernels only if this program was built for it.
+func New(isa simd.ISA) kernelapi.Backend { return machine{isa, detectCache()}.backend() }
+
+func (m machine) backend() *backend {
+	b := &backend{isa: m.isa}
+	b.Name, b.Priority, b.Features = m.isa.String(), priorities[m.isa], m.isa.Features()
+	if !m.isa.Built() {
+		return b
 	}
-	if err != nil {
+	b.variants = m.variants()
+	for _, v := range b.variants {
+		b.Kernels = append(b.Kernels, v.Kernel)
+	}
+	for _, kernels := range families {
+		b.Kernels = append(b.Kernels, kernels(m)...)
+	}
+	return b
+}
+
+func (b *backend) Start(context.Context) error {
+	// A plugin's process may have fewer features than its host's, under an emulator or by its own environment.
+	if err := checkCPU(b.Features); err != nil {
 		return err
 	}
 	for _, name := range b.isa.Verify() {
 		log.Printf("[WARN] opkit: %s withdraws its micro-kernel %s, which gave a wrong answer, and runs the AVX2 form", b.Name, name)
+	}
+	return nil
+}
+
+func (b *backend) Withdraw(k kernelapi.Kernel) error {
+	for _, v := range b.variants {
+		if sameKey(&k, &v.Kernel) && slices.Equal(k.Features, v.Features) {
+			return v.verify(b.Kernels)
+		}
 	}
 	return nil
 }

@@ -31,10 +31,6 @@ func bestISA(t testing.TB) simd.ISA {
 	return 0
 }
 
-func (m machine) backend() kernelapi.Backend {
-	return kernelapi.Description{Name: "vector", Kernels: m.kernels()}
-}
-
 // withCache returns the backend for a machine with such a cache.
 func withCache(t testing.TB, size cache) kernelapi.Backend {
 	t.Helper()

@@ -36,6 +36,9 @@ func CheckWords(t *testing.T, assembly []byte) {
 	}
 	var source strings.Builder
 	for _, w := range words {
+		if strings.HasPrefix(w[2], "sdot ") || strings.HasPrefix(w[2], "udot ") {
+			w[2] = ".arch armv8.2-a+dotprod; " + w[2] + "; .arch armv8-a"
+		}
 		source.WriteString(w[2] + "\n")
 	}
 	object := filepath.Join(t.TempDir(), "words.o")

@@ -3,7 +3,6 @@ package vm
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -110,11 +109,7 @@ func TestAVX512AgreesWithAVX2(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	launcher := os.Getenv("OPKIT_AVX512_LAUNCHER")
-	if flags, _ := os.ReadFile("/proc/cpuinfo"); launcher == "" && !strings.Contains(string(flags), "avx512vl") {
-		t.Skip("this CPU has no AVX-512, and OPKIT_AVX512_LAUNCHER names no emulator")
-	}
-	lines := program(t, files, tableOfISAs+"func main() {\n"+calls+"}\n")("amd64", launcher)
+	lines := program(t, files, tableOfISAs+"func main() {\n"+calls+"}\n")("amd64", avx512Launcher(t, "avx512vl"))
 	if want := strings.Count(calls, "\n") + 1; len(lines) != want {
 		t.Fatalf("got %d lines, want %d", len(lines), want)
 	}

@@ -36,6 +36,7 @@ type Func struct {
 	signature       *gotypes.Signature
 	body            func(*Kernel)
 	anyWidth        bool
+	needsDot        bool
 	trials          []Trial
 }
 
@@ -110,6 +111,7 @@ func (fn *Func) emit(k *Kernel) {
 			panic(fmt.Sprintf("%s for %s: %v", fn.name, k.Name, mistake))
 		}
 	}()
+	k.HasDot = fn.needsDot
 	fn.body(k)
 	k.Return()
 }
@@ -118,7 +120,9 @@ func (f *File) x86() ([]byte, error) {
 	ctx, constants, kernels := build.NewContext(), new(pool), map[string]*Kernel{}
 	for _, fn := range f.funcs {
 		targets := []Target{AVX2}
-		if fn.anyWidth {
+		if fn.needsDot {
+			targets = []Target{AVX512}
+		} else if fn.anyWidth {
 			targets = append(targets, AVX512)
 		}
 		for _, target := range targets {

@@ -15,6 +15,7 @@ import (
 // A Kernel is one function being emitted for one target.
 type Kernel struct {
 	Target
+	HasDot bool // see NeedsDot
 
 	// Exactly one of these is set. Use it for what the machine lacks, with the
 	// registers inside Vec and Int.

@@ -163,6 +163,9 @@ func checkExtensions(fn *ir.Function, k *Kernel) error {
 	if k.Target == AVX512 {
 		allowed = append(allowed, "AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL")
 	}
+	if k.HasDot {
+		allowed = append(allowed, "AVX512VNNI")
+	}
 	for _, isa := range fn.ISA {
 		if !slices.Contains(allowed, isa) {
 			return fmt.Errorf("%s needs %s, which the %s backend does not declare", fn.Name, isa, k.Name)
