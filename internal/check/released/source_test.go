@@ -126,11 +126,13 @@ func TestReleasedProgramsCompile(t *testing.T) {
 		source := strings.ReplaceAll(string(must(os.ReadFile(path))), `"`+module+"/internal/", `"`+module+"/examples/internal/borrowed/")
 		return os.WriteFile(path, []byte(source), 0o644)
 	}))
-	must(0, os.WriteFile(filepath.Join(examples, "example_test.go"), must(os.ReadFile(filepath.Join(then.tree, "example_test.go"))), 0o644))
+	for _, name := range []string{"example_test.go", "helpers_test.go"} {
+		must(0, os.WriteFile(filepath.Join(examples, name), must(os.ReadFile(filepath.Join(then.tree, name))), 0o644))
+	}
 	for _, args := range [][]string{
 		{"mod", "edit", "-replace", module + "=" + now.tree},
 		{"build", "-mod=mod", "-trimpath", "-buildvcs=false", "./classify", "./demo", "./embed", "./pipeline", "./server"},
-		{"test", "-mod=mod", "-trimpath", "-vet=off", "example_test.go"}, // which also checks what they print
+		{"test", "-mod=mod", "-trimpath", "-vet=off", "example_test.go", "helpers_test.go"}, // which also checks what they print
 	} {
 		if _, err := output(examples, "go", args...); err != nil {
 			t.Fatal(err)
