@@ -68,11 +68,12 @@ func DecodeDescription(m *pb.DescribeResponse, inferrer Inferrer) (engine.Descri
 		k, sentAsLater := &d.Kernels[i], i >= len(m.GetKernels())
 		standard, later := d.Origin(k.Op)
 		k.Standard = standard && (sentAsLater || !later)
-		if sentAsLater && (k.DType.Size() == 0 || !k.Layout.Valid()) {
+		switch {
+		case sentAsLater && (k.DType.Size() == 0 || !k.Layout.Valid()):
 			k.Withdrawn = "its dtype or layout is newer than this host"
-		} else if sentAsLater && k.Precision != 0 && k.Precision != attr.BFloat16 {
+		case sentAsLater && k.Precision != 0 && k.Precision != attr.BFloat16:
 			k.Withdrawn = "its precision is newer than this host"
-		} else if !sentAsLater && k.Variant() != "" {
+		case !sentAsLater && k.Variant() != "":
 			return d, fmt.Errorf("a kernel for %s has features or a precision, and so belongs in later_kernels", Plain(k.Op))
 		}
 	}

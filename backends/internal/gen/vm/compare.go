@@ -56,11 +56,11 @@ func (v Vec) unordered(w Vec) Vec { return v.compare(0x03, "", 0, w) }
 
 func (v Vec) compare(predicate operand.U8, name string, encoding uint32, w Vec) Vec {
 	v.match(w)
-	switch {
-	case v.k.Target == AVX512:
+	switch v.k.Target {
+	case AVX512:
 		name := map[byte]string{'F': "VCMP", 'I': "VPCMP", 'U': "VPCMPU"}[v.Type[0]]
 		return v.maskOf(name+v.Type.x86(), predicate, w.Y, v.Y)
-	case v.k.Target == AVX2:
+	case AVX2:
 		return v.k.x86Vec(v.Type, "VCMP"+v.Type.x86(), predicate, w.Y, v.Y)
 	}
 	return v.Apply(Op{"", name, encoding}, w)
