@@ -13,16 +13,31 @@ const mapUnroll = 4
 
 const streamDoc = "\nIf stream is set, dst must be aligned to 64 bytes, and is written past the caches."
 
-// arith describes the elementwise arithmetic.
+// arith describes the loops on float32 slices that the drivers of other ops call.
 func arith(f *vm.File) {
-	addRelu := func(x, y vm.Vec) vm.Vec { return x.Add(y).Larger(x.Kernel().Zero(x.Type)) }
-	for _, t := range []vm.Type{vm.F32, vm.F64, vm.I32, vm.I64} {
-		broadcastBinary(f, t, "Add", "x + y", vm.Vec.Add)
-		broadcastBinary(f, t, "Sub", "x - y", vm.Vec.Sub)
-		broadcastBinary(f, t, "Mul", "x * y", vm.Vec.Mul)
-		broadcastBinary(f, t, "AddRelu", "x + y where that is positive, and 0 elsewhere", addRelu)
-		scale(f, t)
-	}
+	broadcastBinary(f, vm.F32, "Add", "x + y", vm.Vec.Add)
+	broadcastBinary(f, vm.F32, "Sub", "x - y", vm.Vec.Sub)
+	broadcastBinary(f, vm.F32, "Mul", "x * y", vm.Vec.Mul)
+	broadcastBinary(f, vm.F32, "Maximum", "max(x, y), as in Go", vm.Vec.Max)
+	broadcastBinary(f, vm.F32, "Minimum", "min(x, y), as in Go", vm.Vec.Min)
+	broadcastBinary(f, vm.I32, "Add", "x + y", vm.Vec.Add)
+	scale(f, vm.F32)
+	function(f, "Relu", "max(x, 0), or NaN for NaN", 4, lanewise(relu))
+	function(f, "Exp", "e^x", 4, func(x source) batch { return exp(x()) })
+	function(f, "Tanh", "the hyperbolic tangent of x", 4, tanh)
+	function(f, "Sigmoid", "1/(1 + e^-x)", 4, sigmoid)
+	function(f, "Silu", "x·sigmoid(x)", 4, silu)
+	function(f, "Gelu", "x times the normal distribution function of x", 6, gelu)
+}
+
+// function describes one, with batches of width vectors for every 16 that can be live.
+func function(f *vm.File, name, result string, width int, of formula) {
+	f.Func(name+"F32(dst, x []float32)", "sets dst, which may be x, to "+result+".", func(k *vm.Kernel) {
+		dst, x := k.Array(vm.F32, "dst"), k.Array(vm.F32, "x")
+		eachStretch(k, k.Len("dst"), width*k.Vecs/vm.AVX2.Vecs, []vm.Array{dst, x}, func(s stretch) {
+			s.store(dst, of(func() batch { return s.load(x) }))
+		})
+	}).AnyWidth()
 }
 
 // broadcastBinary describes dst = op(x, y), where either input may be a single
@@ -45,40 +60,6 @@ func broadcastBinary(f *vm.File, t vm.Type, name, formula string, op func(x, y v
 		})
 		mapInto(k, n, dst, []vm.Array{x, y}, func(s vm.Span) vm.Vec { return op(s.Load(x), s.Load(y)) })
 	}).AnyWidth(vm.Trial{}, vm.Trial{"x": 1, "stream": true}, vm.Trial{"y": 1})
-	binaryRows(f, t, name, op)
-}
-
-// binaryRows is broadcastBinary for many short rows in one call.
-func binaryRows(f *vm.File, t vm.Type, name string, op func(x, y vm.Vec) vm.Vec) {
-	decl := fmt.Sprintf("%sRows%s(dst, x, y []%s, width, xStep, yStep int, xRepeats, yRepeats bool)", name, t, t.Go())
-	doc := fmt.Sprintf("is %s%s for each run of width elements in dst. The rows of x\n", name, t) +
-		"and y start a step apart, and are single elements in the one that repeats."
-	f.Func(decl, doc, func(k *vm.Kernel) {
-		dst, width, left := k.Array(t, "dst"), k.Arg("width"), k.Len("dst")
-		rows := [2]vm.Int{k.Arg("x"), k.Arg("y")}
-		steps := [2]vm.Int{k.Arg("xStep").Mul(t.Size()), k.Arg("yStep").Mul(t.Size())}
-		eachRow := func(repeating int) {
-			k.While(left.Gt(0), func() {
-				arrays := []vm.Array{dst}
-				var load [2]func(vm.Span) vm.Vec
-				for i, row := range rows {
-					if i == repeating {
-						one := k.Broadcast(t, row.At(0))
-						load[i] = func(vm.Span) vm.Vec { return one }
-					} else {
-						a := vm.Array{Ptr: k.Int(row), Type: t}
-						arrays, load[i] = append(arrays, a), func(s vm.Span) vm.Vec { return s.Load(a) }
-					}
-					row.Inc(steps[i])
-				}
-				k.Each(width, 2, arrays, func(s vm.Span) { s.Store(dst, op(load[0](s), load[1](s))) })
-				left.Dec(width)
-			})
-		}
-		k.If(k.Arg("xRepeats").Ne(0), func() { eachRow(0) })
-		k.If(k.Arg("yRepeats").Ne(0), func() { eachRow(1) })
-		eachRow(-1)
-	})
 }
 
 func scale(f *vm.File, t vm.Type) {

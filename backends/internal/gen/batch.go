@@ -32,12 +32,27 @@ func (b batch) zip(op func(v, w vm.Vec) vm.Vec, other batch) batch {
 
 // each combines every member with w.
 func (b batch) each(op func(v, w vm.Vec) vm.Vec, w vm.Vec) batch {
-	return b.zip(op, slices.Repeat(batch{w}, len(b)))
+	return b.zip(op, b.repeat(w))
+}
+
+// repeat returns a batch as long as b, with v for every member.
+func (b batch) repeat(v vm.Vec) batch { return slices.Repeat(batch{v}, len(b)) }
+
+// constant returns a value in the type of b's lanes.
+func (b batch) constant(value float64) vm.Vec { return b.kernel().Const(b[0].Type, value) }
+
+func (b batch) zero() vm.Vec { return b.kernel().Zero(b[0].Type) }
+
+func (b batch) as(t vm.Type) batch { return b.apply(func(v vm.Vec) vm.Vec { return v.As(t) }) }
+
+// choose returns yes where the masks of b are set, and no elsewhere.
+func (b batch) choose(yes, no batch) batch {
+	return b.build(func(i int) vm.Vec { return b[i].Select(yes[i], no[i]) })
 }
 
 // with combines every member with a constant.
 func (b batch) with(op func(v, w vm.Vec) vm.Vec, constant float64) batch {
-	return b.each(op, b.kernel().Const(b[0].Type, constant))
+	return b.each(op, b.constant(constant))
 }
 
 // set assigns to a batch of variables.
@@ -51,10 +66,9 @@ func (b batch) abs() batch { return b.with(vm.Vec.AndNot, math.Copysign(0, -1)) 
 
 // polynomial evaluates c[0] + c[1]·b + c[2]·b² and so on, by Horner's rule.
 func (b batch) polynomial(c ...float64) batch {
-	k := b.kernel()
-	p := slices.Repeat(batch{k.Const(vm.F32, c[len(c)-1])}, len(b))
+	p := b.repeat(b.constant(c[len(c)-1]))
 	for _, coefficient := range slices.Backward(c[:len(c)-1]) {
-		term := k.Const(vm.F32, coefficient)
+		term := b.constant(coefficient)
 		p = b.build(func(i int) vm.Vec { return p[i].MulAdd(b[i], term) })
 	}
 	return p

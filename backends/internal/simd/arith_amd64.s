@@ -675,280 +675,6 @@ skip34:
 	VZEROUPPER
 	RET
 
-// func AddRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX
-TEXT ·AddRowsF32(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x02, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSS (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VADDPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VADDPS  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VADDPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VADDPS  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VADDPS Y1, Y0, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip11
-	VMOVSS (R9), X1
-	VADDPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip11:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip12
-	CMPQ    DX, $+0
-	JLE     skip13
-
-loop14:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSS (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS (R9), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop16
-
-skip15:
-	CMPQ R10, $+8
-	JLT  skip17
-
-loop18:
-	VMOVUPS (R9), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop18
-
-skip17:
-	CMPQ    R10, $+0
-	JEQ     skip19
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip20
-	VMOVUPS (R9), X1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip20:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip21
-	VMOVSD (R9), X1
-	VADDPS Y0, Y1, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip21:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip22
-	VMOVSS (R9), X1
-	VADDPS Y0, Y1, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip22:
-skip19:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop14
-
-skip13:
-skip12:
-	CMPQ DX, $+0
-	JLE  skip23
-
-loop24:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+16
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+16, R11
-	CMPQ    R11, $+16
-	JGE     loop26
-
-skip25:
-	CMPQ R11, $+8
-	JLT  skip27
-
-loop28:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop28
-
-skip27:
-	CMPQ    R11, $+0
-	JEQ     skip29
-	MOVQ    R11, R12
-	ANDQ    $+4, R12
-	CMPQ    R12, $+0
-	JEQ     skip30
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip30:
-	MOVQ   R11, R12
-	ANDQ   $+2, R12
-	CMPQ   R12, $+0
-	JEQ    skip31
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VADDPS Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip31:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip32
-	VMOVSS (R9), X0
-	VMOVSS (R10), X1
-	VADDPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-	ADDQ   $+4, R10
-
-skip32:
-skip29:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop24
-
-skip23:
-	VZEROUPPER
-	RET
-
 // func subF32By256(dst []float32, x []float32, y []float32, stream bool)
 // Requires: AVX, MMX+
 TEXT ·subF32By256(SB), NOSPLIT, $0-73
@@ -1619,280 +1345,6 @@ skip37:
 skip38:
 skip34:
 	SFENCE
-	VZEROUPPER
-	RET
-
-// func SubRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX
-TEXT ·SubRowsF32(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x02, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSS (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VSUBPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VSUBPS  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VSUBPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VSUBPS  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VSUBPS Y1, Y0, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip11
-	VMOVSS (R9), X1
-	VSUBPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip11:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip12
-	CMPQ    DX, $+0
-	JLE     skip13
-
-loop14:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSS (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS (R9), Y1
-	VSUBPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VSUBPS  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop16
-
-skip15:
-	CMPQ R10, $+8
-	JLT  skip17
-
-loop18:
-	VMOVUPS (R9), Y1
-	VSUBPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop18
-
-skip17:
-	CMPQ    R10, $+0
-	JEQ     skip19
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip20
-	VMOVUPS (R9), X1
-	VSUBPS  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip20:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip21
-	VMOVSD (R9), X1
-	VSUBPS Y0, Y1, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip21:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip22
-	VMOVSS (R9), X1
-	VSUBPS Y0, Y1, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip22:
-skip19:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop14
-
-skip13:
-skip12:
-	CMPQ DX, $+0
-	JLE  skip23
-
-loop24:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+16
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VSUBPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VSUBPS  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+16, R11
-	CMPQ    R11, $+16
-	JGE     loop26
-
-skip25:
-	CMPQ R11, $+8
-	JLT  skip27
-
-loop28:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VSUBPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop28
-
-skip27:
-	CMPQ    R11, $+0
-	JEQ     skip29
-	MOVQ    R11, R12
-	ANDQ    $+4, R12
-	CMPQ    R12, $+0
-	JEQ     skip30
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VSUBPS  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip30:
-	MOVQ   R11, R12
-	ANDQ   $+2, R12
-	CMPQ   R12, $+0
-	JEQ    skip31
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VSUBPS Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip31:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip32
-	VMOVSS (R9), X0
-	VMOVSS (R10), X1
-	VSUBPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-	ADDQ   $+4, R10
-
-skip32:
-skip29:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop24
-
-skip23:
 	VZEROUPPER
 	RET
 
@@ -2569,283 +2021,9 @@ skip34:
 	VZEROUPPER
 	RET
 
-// func MulRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX
-TEXT ·MulRowsF32(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x02, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSS (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VMULPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VMULPS  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VMULPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VMULPS  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VMULPS Y1, Y0, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip11
-	VMOVSS (R9), X1
-	VMULPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip11:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip12
-	CMPQ    DX, $+0
-	JLE     skip13
-
-loop14:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSS (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS (R9), Y1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop16
-
-skip15:
-	CMPQ R10, $+8
-	JLT  skip17
-
-loop18:
-	VMOVUPS (R9), Y1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop18
-
-skip17:
-	CMPQ    R10, $+0
-	JEQ     skip19
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip20
-	VMOVUPS (R9), X1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip20:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip21
-	VMOVSD (R9), X1
-	VMULPS Y0, Y1, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip21:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip22
-	VMOVSS (R9), X1
-	VMULPS Y0, Y1, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip22:
-skip19:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop14
-
-skip13:
-skip12:
-	CMPQ DX, $+0
-	JLE  skip23
-
-loop24:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+16
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VMULPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VMULPS  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+16, R11
-	CMPQ    R11, $+16
-	JGE     loop26
-
-skip25:
-	CMPQ R11, $+8
-	JLT  skip27
-
-loop28:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VMULPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop28
-
-skip27:
-	CMPQ    R11, $+0
-	JEQ     skip29
-	MOVQ    R11, R12
-	ANDQ    $+4, R12
-	CMPQ    R12, $+0
-	JEQ     skip30
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VMULPS  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip30:
-	MOVQ   R11, R12
-	ANDQ   $+2, R12
-	CMPQ   R12, $+0
-	JEQ    skip31
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VMULPS Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip31:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip32
-	VMOVSS (R9), X0
-	VMOVSS (R10), X1
-	VMULPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-	ADDQ   $+4, R10
-
-skip32:
-skip29:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop24
-
-skip23:
-	VZEROUPPER
-	RET
-
-// func addReluF32By256(dst []float32, x []float32, y []float32, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·addReluF32By256(SB), NOSPLIT, $0-73
+// func maximumF32By256(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, MMX+
+TEXT ·maximumF32By256(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -2862,14 +2040,18 @@ TEXT ·addReluF32By256(SB), NOSPLIT, $0-73
 
 loop4:
 	VMOVUPS  (DX), Y1
-	VADDPS   Y1, Y0, Y1
-	VPXOR    Y2, Y2, Y2
-	VMAXPS   Y2, Y1, Y1
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y1, Y0, Y1
+	VORPS    Y1, Y2, Y1
 	VMOVNTPS Y1, (AX)
 	VMOVUPS  32(DX), Y1
-	VADDPS   Y1, Y0, Y1
-	VPXOR    Y2, Y2, Y2
-	VMAXPS   Y2, Y1, Y1
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y1, Y0, Y1
+	VORPS    Y1, Y2, Y1
 	VMOVNTPS Y1, 32(AX)
 	ADDQ     $+64, AX
 	ADDQ     $+64, DX
@@ -2884,24 +2066,32 @@ skip2:
 
 loop6:
 	VMOVUPS (DX), Y1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, (AX)
 	VMOVUPS 32(DX), Y1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS 64(DX), Y1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, 64(AX)
 	VMOVUPS 96(DX), Y1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, 96(AX)
 	ADDQ    $+128, AX
 	ADDQ    $+128, DX
@@ -2915,9 +2105,11 @@ skip5:
 
 loop8:
 	VMOVUPS (DX), Y1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $+32, DX
@@ -2933,9 +2125,11 @@ skip7:
 	CMPQ    CX, $+0
 	JEQ     skip10
 	VMOVUPS (DX), X1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS X1, (AX)
 	ADDQ    $+16, AX
 	ADDQ    $+16, DX
@@ -2946,9 +2140,11 @@ skip10:
 	CMPQ   CX, $+0
 	JEQ    skip11
 	VMOVSD (DX), X1
-	VADDPS Y1, Y0, Y1
-	VPXOR  Y2, Y2, Y2
-	VMAXPS Y2, Y1, Y1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y1
+	VORPS  Y1, Y2, Y1
 	VMOVSD X1, (AX)
 	ADDQ   $+8, AX
 	ADDQ   $+8, DX
@@ -2958,9 +2154,11 @@ skip11:
 	CMPQ   BX, $+0
 	JEQ    skip12
 	VMOVSS (DX), X1
-	VADDPS Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPS Y1, Y0, Y0
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
 	VMOVSS X0, (AX)
 	ADDQ   $+4, AX
 	ADDQ   $+4, DX
@@ -2984,14 +2182,18 @@ skip1:
 
 loop16:
 	VMOVUPS  (CX), Y1
-	VADDPS   Y0, Y1, Y1
-	VPXOR    Y2, Y2, Y2
-	VMAXPS   Y2, Y1, Y1
+	VMAXPS   Y0, Y1, Y2
+	VMAXPS   Y1, Y0, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y0, Y1, Y1
+	VORPS    Y1, Y2, Y1
 	VMOVNTPS Y1, (AX)
 	VMOVUPS  32(CX), Y1
-	VADDPS   Y0, Y1, Y1
-	VPXOR    Y2, Y2, Y2
-	VMAXPS   Y2, Y1, Y1
+	VMAXPS   Y0, Y1, Y2
+	VMAXPS   Y1, Y0, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y0, Y1, Y1
+	VORPS    Y1, Y2, Y1
 	VMOVNTPS Y1, 32(AX)
 	ADDQ     $+64, AX
 	ADDQ     $+64, CX
@@ -3006,24 +2208,32 @@ skip14:
 
 loop18:
 	VMOVUPS (CX), Y1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, (AX)
 	VMOVUPS 32(CX), Y1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS 64(CX), Y1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, 64(AX)
 	VMOVUPS 96(CX), Y1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, 96(AX)
 	ADDQ    $+128, AX
 	ADDQ    $+128, CX
@@ -3037,9 +2247,11 @@ skip17:
 
 loop20:
 	VMOVUPS (CX), Y1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $+32, CX
@@ -3055,9 +2267,11 @@ skip19:
 	CMPQ    DX, $+0
 	JEQ     skip22
 	VMOVUPS (CX), X1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
 	VMOVUPS X1, (AX)
 	ADDQ    $+16, AX
 	ADDQ    $+16, CX
@@ -3068,9 +2282,11 @@ skip22:
 	CMPQ   DX, $+0
 	JEQ    skip23
 	VMOVSD (CX), X1
-	VADDPS Y0, Y1, Y1
-	VPXOR  Y2, Y2, Y2
-	VMAXPS Y2, Y1, Y1
+	VMAXPS Y0, Y1, Y2
+	VMAXPS Y1, Y0, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y0, Y1, Y1
+	VORPS  Y1, Y2, Y1
 	VMOVSD X1, (AX)
 	ADDQ   $+8, AX
 	ADDQ   $+8, CX
@@ -3080,9 +2296,11 @@ skip23:
 	CMPQ   BX, $+0
 	JEQ    skip24
 	VMOVSS (CX), X1
-	VADDPS Y0, Y1, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPS Y1, Y0, Y0
+	VMAXPS Y0, Y1, Y2
+	VMAXPS Y1, Y0, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
 	VMOVSS X0, (AX)
 	ADDQ   $+4, AX
 	ADDQ   $+4, CX
@@ -3103,15 +2321,19 @@ skip13:
 loop27:
 	VMOVUPS  (CX), Y0
 	VMOVUPS  (DX), Y1
-	VADDPS   Y1, Y0, Y0
-	VPXOR    Y1, Y1, Y1
-	VMAXPS   Y1, Y0, Y0
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y1, Y0, Y0
+	VORPS    Y0, Y2, Y0
 	VMOVNTPS Y0, (AX)
 	VMOVUPS  32(CX), Y0
 	VMOVUPS  32(DX), Y1
-	VADDPS   Y1, Y0, Y0
-	VPXOR    Y1, Y1, Y1
-	VMAXPS   Y1, Y0, Y0
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y3
+	VANDPS   Y3, Y2, Y2
+	VCMPPS   $0x03, Y1, Y0, Y0
+	VORPS    Y0, Y2, Y0
 	VMOVNTPS Y0, 32(AX)
 	ADDQ     $+64, AX
 	ADDQ     $+64, CX
@@ -3128,27 +2350,35 @@ skip25:
 loop29:
 	VMOVUPS (CX), Y0
 	VMOVUPS (DX), Y1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
 	VMOVUPS Y0, (AX)
 	VMOVUPS 32(CX), Y0
 	VMOVUPS 32(DX), Y1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
 	VMOVUPS Y0, 32(AX)
 	VMOVUPS 64(CX), Y0
 	VMOVUPS 64(DX), Y1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
 	VMOVUPS Y0, 64(AX)
 	VMOVUPS 96(CX), Y0
 	VMOVUPS 96(DX), Y1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
 	VMOVUPS Y0, 96(AX)
 	ADDQ    $+128, AX
 	ADDQ    $+128, CX
@@ -3164,9 +2394,11 @@ skip28:
 loop31:
 	VMOVUPS (CX), Y0
 	VMOVUPS (DX), Y1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
 	VMOVUPS Y0, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $+32, CX
@@ -3184,9 +2416,11 @@ skip30:
 	JEQ     skip33
 	VMOVUPS (CX), X0
 	VMOVUPS (DX), X1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
+	VMAXPS  Y1, Y0, Y2
+	VMAXPS  Y0, Y1, Y3
+	VANDPS  Y3, Y2, Y2
+	VCMPPS  $0x03, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
 	VMOVUPS X0, (AX)
 	ADDQ    $+16, AX
 	ADDQ    $+16, CX
@@ -3199,9 +2433,11 @@ skip33:
 	JEQ    skip34
 	VMOVSD (CX), X0
 	VMOVSD (DX), X1
-	VADDPS Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPS Y1, Y0, Y0
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
 	VMOVSD X0, (AX)
 	ADDQ   $+8, AX
 	ADDQ   $+8, CX
@@ -3213,9 +2449,11 @@ skip34:
 	JEQ    skip35
 	VMOVSS (CX), X0
 	VMOVSS (DX), X1
-	VADDPS Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPS Y1, Y0, Y0
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VANDPS Y3, Y2, Y2
+	VCMPPS $0x03, Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
 	VMOVSS X0, (AX)
 	ADDQ   $+4, AX
 	ADDQ   $+4, CX
@@ -3227,9 +2465,9 @@ skip32:
 	VZEROUPPER
 	RET
 
-// func addReluF32By512(dst []float32, x []float32, y []float32, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·addReluF32By512(SB), NOSPLIT, $0-73
+// func maximumF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·maximumF32By512(SB), NOSPLIT, $0-73
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
 	MOVQ         y_base+48(FP), DX
@@ -3246,9 +2484,892 @@ TEXT ·addReluF32By512(SB), NOSPLIT, $0-73
 
 loop4:
 	VMOVUPS  (DX), Z1
-	VADDPS   Z1, Z0, Z1
-	VPXORD   Z2, Z2, Z2
-	VMAXPS   Z2, Z1, Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+64
+	JLT  skip5
+
+loop6:
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	VMOVUPS  64(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 64(AX)
+	VMOVUPS  128(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 128(AX)
+	VMOVUPS  192(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, DX
+	SUBQ     $+64, BX
+	CMPQ     BX, $+64
+	JGE      loop6
+
+skip5:
+	CMPQ BX, $+16
+	JLT  skip7
+
+loop8:
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop8
+
+skip7:
+	CMPQ     BX, $+0
+	JEQ      skip9
+	MOVQ     BX, CX
+	ANDQ     $+8, CX
+	CMPQ     CX, $+0
+	JEQ      skip10
+	VMOVUPS  (DX), Y1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Y1, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, DX
+
+skip10:
+	MOVQ     BX, CX
+	ANDQ     $+4, CX
+	CMPQ     CX, $+0
+	JEQ      skip11
+	VMOVUPS  (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  X1, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, DX
+
+skip11:
+	MOVQ     BX, CX
+	ANDQ     $+2, CX
+	CMPQ     CX, $+0
+	JEQ      skip12
+	VMOVSD   (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVSD   X1, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, DX
+
+skip12:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip13
+	VMOVSS   (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, DX
+
+skip13:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip14
+	VBROADCASTSS (DX), Z0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip15
+	CMPQ         BX, $+16
+	JLT          skip16
+
+loop17:
+	VMOVUPS  (CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVNTPS Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop17
+
+skip16:
+skip15:
+	CMPQ BX, $+64
+	JLT  skip18
+
+loop19:
+	VMOVUPS  (CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	VMOVUPS  64(CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 64(AX)
+	VMOVUPS  128(CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 128(AX)
+	VMOVUPS  192(CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, CX
+	SUBQ     $+64, BX
+	CMPQ     BX, $+64
+	JGE      loop19
+
+skip18:
+	CMPQ BX, $+16
+	JLT  skip20
+
+loop21:
+	VMOVUPS  (CX), Z1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Z1, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop21
+
+skip20:
+	CMPQ     BX, $+0
+	JEQ      skip22
+	MOVQ     BX, DX
+	ANDQ     $+8, DX
+	CMPQ     DX, $+0
+	JEQ      skip23
+	VMOVUPS  (CX), Y1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  Y1, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+
+skip23:
+	MOVQ     BX, DX
+	ANDQ     $+4, DX
+	CMPQ     DX, $+0
+	JEQ      skip24
+	VMOVUPS  (CX), X1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVUPS  X1, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+
+skip24:
+	MOVQ     BX, DX
+	ANDQ     $+2, DX
+	CMPQ     DX, $+0
+	JEQ      skip25
+	VMOVSD   (CX), X1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPORD    Z1, Z2, Z1
+	VMOVSD   X1, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+
+skip25:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip26
+	VMOVSS   (CX), X1
+	VMAXPS   Z0, Z1, Z2
+	VMAXPS   Z1, Z0, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z0, Z1, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+
+skip26:
+skip22:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip14:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip27
+	CMPQ    BX, $+16
+	JLT     skip28
+
+loop29:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVNTPS Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop29
+
+skip28:
+skip27:
+	CMPQ BX, $+64
+	JLT  skip30
+
+loop31:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, (AX)
+	VMOVUPS  64(CX), Z0
+	VMOVUPS  64(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, 64(AX)
+	VMOVUPS  128(CX), Z0
+	VMOVUPS  128(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, 128(AX)
+	VMOVUPS  192(CX), Z0
+	VMOVUPS  192(DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, 192(AX)
+	ADDQ     $+256, AX
+	ADDQ     $+256, CX
+	ADDQ     $+256, DX
+	SUBQ     $+64, BX
+	CMPQ     BX, $+64
+	JGE      loop31
+
+skip30:
+	CMPQ BX, $+16
+	JLT  skip32
+
+loop33:
+	VMOVUPS  (CX), Z0
+	VMOVUPS  (DX), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop33
+
+skip32:
+	CMPQ     BX, $+0
+	JEQ      skip34
+	MOVQ     BX, SI
+	ANDQ     $+8, SI
+	CMPQ     SI, $+0
+	JEQ      skip35
+	VMOVUPS  (CX), Y0
+	VMOVUPS  (DX), Y1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  Y0, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, CX
+	ADDQ     $+32, DX
+
+skip35:
+	MOVQ     BX, SI
+	ANDQ     $+4, SI
+	CMPQ     SI, $+0
+	JEQ      skip36
+	VMOVUPS  (CX), X0
+	VMOVUPS  (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVUPS  X0, (AX)
+	ADDQ     $+16, AX
+	ADDQ     $+16, CX
+	ADDQ     $+16, DX
+
+skip36:
+	MOVQ     BX, SI
+	ANDQ     $+2, SI
+	CMPQ     SI, $+0
+	JEQ      skip37
+	VMOVSD   (CX), X0
+	VMOVSD   (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSD   X0, (AX)
+	ADDQ     $+8, AX
+	ADDQ     $+8, CX
+	ADDQ     $+8, DX
+
+skip37:
+	ANDQ     $+1, BX
+	CMPQ     BX, $+0
+	JEQ      skip38
+	VMOVSS   (CX), X0
+	VMOVSS   (DX), X1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z3
+	VPANDD   Z3, Z2, Z2
+	VCMPPS   $0x03, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VPORD    Z0, Z2, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+	ADDQ     $+4, DX
+
+skip38:
+skip34:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func minimumF32By256(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, MMX+
+TEXT ·minimumF32By256(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Y0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, (AX)
+	VMOVUPS  32(DX), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop4
+
+skip3:
+skip2:
+	CMPQ BX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS 96(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ BX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    BX, $+0
+	JEQ     skip9
+	MOVQ    BX, CX
+	ANDQ    $+4, CX
+	CMPQ    CX, $+0
+	JEQ     skip10
+	VMOVUPS (DX), X1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, DX
+
+skip10:
+	MOVQ   BX, CX
+	ANDQ   $+2, CX
+	CMPQ   CX, $+0
+	JEQ    skip11
+	VMOVSD (DX), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, DX
+
+skip11:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip12
+	VMOVSS (DX), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, DX
+
+skip12:
+skip9:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ         y_len+56(FP), SI
+	CMPQ         SI, BX
+	JGE          skip13
+	VBROADCASTSS (DX), Y0
+	MOVBQZX      stream+72(FP), DX
+	CMPQ         DX, $+0
+	JEQ          skip14
+	CMPQ         BX, $+16
+	JLT          skip15
+
+loop16:
+	VMOVUPS  (CX), Y1
+	VMINPS   Y0, Y1, Y2
+	VMINPS   Y1, Y0, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, (AX)
+	VMOVUPS  32(CX), Y1
+	VMINPS   Y0, Y1, Y2
+	VMINPS   Y1, Y0, Y1
+	VORPS    Y1, Y2, Y1
+	VMOVNTPS Y1, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop16
+
+skip15:
+skip14:
+	CMPQ BX, $+32
+	JLT  skip17
+
+loop18:
+	VMOVUPS (CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS 32(CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS 96(CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop18
+
+skip17:
+	CMPQ BX, $+8
+	JLT  skip19
+
+loop20:
+	VMOVUPS (CX), Y1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS Y1, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop20
+
+skip19:
+	CMPQ    BX, $+0
+	JEQ     skip21
+	MOVQ    BX, DX
+	ANDQ    $+4, DX
+	CMPQ    DX, $+0
+	JEQ     skip22
+	VMOVUPS (CX), X1
+	VMINPS  Y0, Y1, Y2
+	VMINPS  Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VMOVUPS X1, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip22:
+	MOVQ   BX, DX
+	ANDQ   $+2, DX
+	CMPQ   DX, $+0
+	JEQ    skip23
+	VMOVSD (CX), X1
+	VMINPS Y0, Y1, Y2
+	VMINPS Y1, Y0, Y1
+	VORPS  Y1, Y2, Y1
+	VMOVSD X1, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip23:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip24
+	VMOVSS (CX), X1
+	VMINPS Y0, Y1, Y2
+	VMINPS Y1, Y0, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip24:
+skip21:
+	SFENCE
+	VZEROUPPER
+	RET
+
+skip13:
+	MOVBQZX stream+72(FP), SI
+	CMPQ    SI, $+0
+	JEQ     skip25
+	CMPQ    BX, $+16
+	JLT     skip26
+
+loop27:
+	VMOVUPS  (CX), Y0
+	VMOVUPS  (DX), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y0
+	VORPS    Y0, Y2, Y0
+	VMOVNTPS Y0, (AX)
+	VMOVUPS  32(CX), Y0
+	VMOVUPS  32(DX), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y0
+	VORPS    Y0, Y2, Y0
+	VMOVNTPS Y0, 32(AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
+	ADDQ     $+64, DX
+	SUBQ     $+16, BX
+	CMPQ     BX, $+16
+	JGE      loop27
+
+skip26:
+skip25:
+	CMPQ BX, $+32
+	JLT  skip28
+
+loop29:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS 32(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 32(AX)
+	VMOVUPS 64(CX), Y0
+	VMOVUPS 64(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 64(AX)
+	VMOVUPS 96(CX), Y0
+	VMOVUPS 96(DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	SUBQ    $+32, BX
+	CMPQ    BX, $+32
+	JGE     loop29
+
+skip28:
+	CMPQ BX, $+8
+	JLT  skip30
+
+loop31:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JGE     loop31
+
+skip30:
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    BX, SI
+	ANDQ    $+4, SI
+	CMPQ    SI, $+0
+	JEQ     skip33
+	VMOVUPS (CX), X0
+	VMOVUPS (DX), X1
+	VMINPS  Y1, Y0, Y2
+	VMINPS  Y0, Y1, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+
+skip33:
+	MOVQ   BX, SI
+	ANDQ   $+2, SI
+	CMPQ   SI, $+0
+	JEQ    skip34
+	VMOVSD (CX), X0
+	VMOVSD (DX), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSD X0, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+
+skip34:
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    skip35
+	VMOVSS (CX), X0
+	VMOVSS (DX), X1
+	VMINPS Y1, Y0, Y2
+	VMINPS Y0, Y1, Y0
+	VORPS  Y0, Y2, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+	ADDQ   $+4, DX
+
+skip35:
+skip32:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func minimumF32By512(dst []float32, x []float32, y []float32, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·minimumF32By512(SB), NOSPLIT, $0-73
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         x_len+32(FP), SI
+	CMPQ         SI, BX
+	JGE          skip1
+	VBROADCASTSS (CX), Z0
+	MOVBQZX      stream+72(FP), CX
+	CMPQ         CX, $+0
+	JEQ          skip2
+	CMPQ         BX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS  (DX), Z1
+	VMINPS   Z1, Z0, Z2
+	VMINPS   Z0, Z1, Z1
+	VPORD    Z1, Z2, Z1
 	VMOVNTPS Z1, (AX)
 	ADDQ     $+64, AX
 	ADDQ     $+64, DX
@@ -3263,24 +3384,24 @@ skip2:
 
 loop6:
 	VMOVUPS (DX), Z1
-	VADDPS  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, (AX)
 	VMOVUPS 64(DX), Z1
-	VADDPS  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS 128(DX), Z1
-	VADDPS  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, 128(AX)
 	VMOVUPS 192(DX), Z1
-	VADDPS  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, 192(AX)
 	ADDQ    $+256, AX
 	ADDQ    $+256, DX
@@ -3294,9 +3415,9 @@ skip5:
 
 loop8:
 	VMOVUPS (DX), Z1
-	VADDPS  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, (AX)
 	ADDQ    $+64, AX
 	ADDQ    $+64, DX
@@ -3312,9 +3433,9 @@ skip7:
 	CMPQ    CX, $+0
 	JEQ     skip10
 	VMOVUPS (DX), Y1
-	VADDPS  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Y1, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $+32, DX
@@ -3325,9 +3446,9 @@ skip10:
 	CMPQ    CX, $+0
 	JEQ     skip11
 	VMOVUPS (DX), X1
-	VADDPS  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS X1, (AX)
 	ADDQ    $+16, AX
 	ADDQ    $+16, DX
@@ -3338,9 +3459,9 @@ skip11:
 	CMPQ   CX, $+0
 	JEQ    skip12
 	VMOVSD (DX), X1
-	VADDPS Z1, Z0, Z1
-	VPXORD Z2, Z2, Z2
-	VMAXPS Z2, Z1, Z1
+	VMINPS Z1, Z0, Z2
+	VMINPS Z0, Z1, Z1
+	VPORD  Z1, Z2, Z1
 	VMOVSD X1, (AX)
 	ADDQ   $+8, AX
 	ADDQ   $+8, DX
@@ -3350,9 +3471,9 @@ skip12:
 	CMPQ   BX, $+0
 	JEQ    skip13
 	VMOVSS (DX), X1
-	VADDPS Z1, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VMAXPS Z1, Z0, Z0
+	VMINPS Z1, Z0, Z2
+	VMINPS Z0, Z1, Z0
+	VPORD  Z0, Z2, Z0
 	VMOVSS X0, (AX)
 	ADDQ   $+4, AX
 	ADDQ   $+4, DX
@@ -3376,9 +3497,9 @@ skip1:
 
 loop17:
 	VMOVUPS  (CX), Z1
-	VADDPS   Z0, Z1, Z1
-	VPXORD   Z2, Z2, Z2
-	VMAXPS   Z2, Z1, Z1
+	VMINPS   Z0, Z1, Z2
+	VMINPS   Z1, Z0, Z1
+	VPORD    Z1, Z2, Z1
 	VMOVNTPS Z1, (AX)
 	ADDQ     $+64, AX
 	ADDQ     $+64, CX
@@ -3393,24 +3514,24 @@ skip15:
 
 loop19:
 	VMOVUPS (CX), Z1
-	VADDPS  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, (AX)
 	VMOVUPS 64(CX), Z1
-	VADDPS  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS 128(CX), Z1
-	VADDPS  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, 128(AX)
 	VMOVUPS 192(CX), Z1
-	VADDPS  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, 192(AX)
 	ADDQ    $+256, AX
 	ADDQ    $+256, CX
@@ -3424,9 +3545,9 @@ skip18:
 
 loop21:
 	VMOVUPS (CX), Z1
-	VADDPS  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Z1, (AX)
 	ADDQ    $+64, AX
 	ADDQ    $+64, CX
@@ -3442,9 +3563,9 @@ skip20:
 	CMPQ    DX, $+0
 	JEQ     skip23
 	VMOVUPS (CX), Y1
-	VADDPS  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS Y1, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $+32, CX
@@ -3455,9 +3576,9 @@ skip23:
 	CMPQ    DX, $+0
 	JEQ     skip24
 	VMOVUPS (CX), X1
-	VADDPS  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPS  Z2, Z1, Z1
+	VMINPS  Z0, Z1, Z2
+	VMINPS  Z1, Z0, Z1
+	VPORD   Z1, Z2, Z1
 	VMOVUPS X1, (AX)
 	ADDQ    $+16, AX
 	ADDQ    $+16, CX
@@ -3468,9 +3589,9 @@ skip24:
 	CMPQ   DX, $+0
 	JEQ    skip25
 	VMOVSD (CX), X1
-	VADDPS Z0, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VMAXPS Z2, Z1, Z1
+	VMINPS Z0, Z1, Z2
+	VMINPS Z1, Z0, Z1
+	VPORD  Z1, Z2, Z1
 	VMOVSD X1, (AX)
 	ADDQ   $+8, AX
 	ADDQ   $+8, CX
@@ -3480,9 +3601,9 @@ skip25:
 	CMPQ   BX, $+0
 	JEQ    skip26
 	VMOVSS (CX), X1
-	VADDPS Z0, Z1, Z0
-	VPXORD Z1, Z1, Z1
-	VMAXPS Z1, Z0, Z0
+	VMINPS Z0, Z1, Z2
+	VMINPS Z1, Z0, Z0
+	VPORD  Z0, Z2, Z0
 	VMOVSS X0, (AX)
 	ADDQ   $+4, AX
 	ADDQ   $+4, CX
@@ -3503,9 +3624,9 @@ skip14:
 loop29:
 	VMOVUPS  (CX), Z0
 	VMOVUPS  (DX), Z1
-	VADDPS   Z1, Z0, Z0
-	VPXORD   Z1, Z1, Z1
-	VMAXPS   Z1, Z0, Z0
+	VMINPS   Z1, Z0, Z2
+	VMINPS   Z0, Z1, Z0
+	VPORD    Z0, Z2, Z0
 	VMOVNTPS Z0, (AX)
 	ADDQ     $+64, AX
 	ADDQ     $+64, CX
@@ -3522,27 +3643,27 @@ skip27:
 loop31:
 	VMOVUPS (CX), Z0
 	VMOVUPS (DX), Z1
-	VADDPS  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPS  Z1, Z0, Z0
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
 	VMOVUPS Z0, (AX)
 	VMOVUPS 64(CX), Z0
 	VMOVUPS 64(DX), Z1
-	VADDPS  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPS  Z1, Z0, Z0
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
 	VMOVUPS Z0, 64(AX)
 	VMOVUPS 128(CX), Z0
 	VMOVUPS 128(DX), Z1
-	VADDPS  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPS  Z1, Z0, Z0
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
 	VMOVUPS Z0, 128(AX)
 	VMOVUPS 192(CX), Z0
 	VMOVUPS 192(DX), Z1
-	VADDPS  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPS  Z1, Z0, Z0
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
 	VMOVUPS Z0, 192(AX)
 	ADDQ    $+256, AX
 	ADDQ    $+256, CX
@@ -3558,9 +3679,9 @@ skip30:
 loop33:
 	VMOVUPS (CX), Z0
 	VMOVUPS (DX), Z1
-	VADDPS  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPS  Z1, Z0, Z0
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
 	VMOVUPS Z0, (AX)
 	ADDQ    $+64, AX
 	ADDQ    $+64, CX
@@ -3578,9 +3699,9 @@ skip32:
 	JEQ     skip35
 	VMOVUPS (CX), Y0
 	VMOVUPS (DX), Y1
-	VADDPS  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPS  Z1, Z0, Z0
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
 	VMOVUPS Y0, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $+32, CX
@@ -3593,9 +3714,9 @@ skip35:
 	JEQ     skip36
 	VMOVUPS (CX), X0
 	VMOVUPS (DX), X1
-	VADDPS  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPS  Z1, Z0, Z0
+	VMINPS  Z1, Z0, Z2
+	VMINPS  Z0, Z1, Z0
+	VPORD   Z0, Z2, Z0
 	VMOVUPS X0, (AX)
 	ADDQ    $+16, AX
 	ADDQ    $+16, CX
@@ -3608,9 +3729,9 @@ skip36:
 	JEQ    skip37
 	VMOVSD (CX), X0
 	VMOVSD (DX), X1
-	VADDPS Z1, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VMAXPS Z1, Z0, Z0
+	VMINPS Z1, Z0, Z2
+	VMINPS Z0, Z1, Z0
+	VPORD  Z0, Z2, Z0
 	VMOVSD X0, (AX)
 	ADDQ   $+8, AX
 	ADDQ   $+8, CX
@@ -3622,9 +3743,9 @@ skip37:
 	JEQ    skip38
 	VMOVSS (CX), X0
 	VMOVSS (DX), X1
-	VADDPS Z1, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VMAXPS Z1, Z0, Z0
+	VMINPS Z1, Z0, Z2
+	VMINPS Z0, Z1, Z0
+	VPORD  Z0, Z2, Z0
 	VMOVSS X0, (AX)
 	ADDQ   $+4, AX
 	ADDQ   $+4, CX
@@ -3632,4328 +3753,6 @@ skip37:
 
 skip38:
 skip34:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func AddReluRowsF32(dst []float32, x []float32, y []float32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·AddReluRowsF32(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x02, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSS (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VADDPS  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VADDPS Y1, Y0, Y1
-	VPXOR  Y2, Y2, Y2
-	VMAXPS Y2, Y1, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip11
-	VMOVSS (R9), X1
-	VADDPS Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip11:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip12
-	CMPQ    DX, $+0
-	JLE     skip13
-
-loop14:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSS (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS (R9), Y1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop16
-
-skip15:
-	CMPQ R10, $+8
-	JLT  skip17
-
-loop18:
-	VMOVUPS (R9), Y1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop18
-
-skip17:
-	CMPQ    R10, $+0
-	JEQ     skip19
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip20
-	VMOVUPS (R9), X1
-	VADDPS  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip20:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip21
-	VMOVSD (R9), X1
-	VADDPS Y0, Y1, Y1
-	VPXOR  Y2, Y2, Y2
-	VMAXPS Y2, Y1, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip21:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip22
-	VMOVSS (R9), X1
-	VADDPS Y0, Y1, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip22:
-skip19:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop14
-
-skip13:
-skip12:
-	CMPQ DX, $+0
-	JLE  skip23
-
-loop24:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+16
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+16, R11
-	CMPQ    R11, $+16
-	JGE     loop26
-
-skip25:
-	CMPQ R11, $+8
-	JLT  skip27
-
-loop28:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop28
-
-skip27:
-	CMPQ    R11, $+0
-	JEQ     skip29
-	MOVQ    R11, R12
-	ANDQ    $+4, R12
-	CMPQ    R12, $+0
-	JEQ     skip30
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VADDPS  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPS  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip30:
-	MOVQ   R11, R12
-	ANDQ   $+2, R12
-	CMPQ   R12, $+0
-	JEQ    skip31
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VADDPS Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPS Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip31:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip32
-	VMOVSS (R9), X0
-	VMOVSS (R10), X1
-	VADDPS Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPS Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-	ADDQ   $+4, R10
-
-skip32:
-skip29:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop24
-
-skip23:
-	VZEROUPPER
-	RET
-
-// func scaleF32By256(dst []float32, x []float32, before float32, factor float32, after float32, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·scaleF32By256(SB), NOSPLIT, $0-61
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	VMOVSS       before+48(FP), X0
-	VBROADCASTSS X0, Y0
-	VMOVSS       factor+52(FP), X1
-	VBROADCASTSS X1, Y1
-	VMOVSS       after+56(FP), X2
-	VBROADCASTSS X2, Y2
-	MOVQ         dst_len+8(FP), DX
-	MOVBQZX      stream+60(FP), BX
-	CMPQ         BX, $+0
-	JEQ          skip1
-	CMPQ         DX, $+16
-	JLT          skip2
-
-loop3:
-	VMOVUPS  (CX), Y3
-	VADDPS   Y0, Y3, Y3
-	VMULPS   Y1, Y3, Y3
-	VADDPS   Y2, Y3, Y3
-	VMOVNTPS Y3, (AX)
-	VMOVUPS  32(CX), Y3
-	VADDPS   Y0, Y3, Y3
-	VMULPS   Y1, Y3, Y3
-	VADDPS   Y2, Y3, Y3
-	VMOVNTPS Y3, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+16, DX
-	CMPQ     DX, $+16
-	JGE      loop3
-
-skip2:
-skip1:
-	CMPQ DX, $+32
-	JLT  skip4
-
-loop5:
-	VMOVUPS (CX), Y3
-	VADDPS  Y0, Y3, Y3
-	VMULPS  Y1, Y3, Y3
-	VADDPS  Y2, Y3, Y3
-	VMOVUPS Y3, (AX)
-	VMOVUPS 32(CX), Y3
-	VADDPS  Y0, Y3, Y3
-	VMULPS  Y1, Y3, Y3
-	VADDPS  Y2, Y3, Y3
-	VMOVUPS Y3, 32(AX)
-	VMOVUPS 64(CX), Y3
-	VADDPS  Y0, Y3, Y3
-	VMULPS  Y1, Y3, Y3
-	VADDPS  Y2, Y3, Y3
-	VMOVUPS Y3, 64(AX)
-	VMOVUPS 96(CX), Y3
-	VADDPS  Y0, Y3, Y3
-	VMULPS  Y1, Y3, Y3
-	VADDPS  Y2, Y3, Y3
-	VMOVUPS Y3, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+32, DX
-	CMPQ    DX, $+32
-	JGE     loop5
-
-skip4:
-	CMPQ DX, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (CX), Y3
-	VADDPS  Y0, Y3, Y3
-	VMULPS  Y1, Y3, Y3
-	VADDPS  Y2, Y3, Y3
-	VMOVUPS Y3, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+8, DX
-	CMPQ    DX, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    DX, $+0
-	JEQ     skip8
-	MOVQ    DX, BX
-	ANDQ    $+4, BX
-	CMPQ    BX, $+0
-	JEQ     skip9
-	VMOVUPS (CX), X3
-	VADDPS  Y0, Y3, Y3
-	VMULPS  Y1, Y3, Y3
-	VADDPS  Y2, Y3, Y3
-	VMOVUPS X3, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip9:
-	MOVQ   DX, BX
-	ANDQ   $+2, BX
-	CMPQ   BX, $+0
-	JEQ    skip10
-	VMOVSD (CX), X3
-	VADDPS Y0, Y3, Y3
-	VMULPS Y1, Y3, Y3
-	VADDPS Y2, Y3, Y3
-	VMOVSD X3, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip10:
-	ANDQ   $+1, DX
-	CMPQ   DX, $+0
-	JEQ    skip11
-	VMOVSS (CX), X3
-	VADDPS Y0, Y3, Y0
-	VMULPS Y1, Y0, Y0
-	VADDPS Y2, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, CX
-
-skip11:
-skip8:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func scaleF32By512(dst []float32, x []float32, before float32, factor float32, after float32, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·scaleF32By512(SB), NOSPLIT, $0-61
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	VMOVSS       before+48(FP), X0
-	VBROADCASTSS X0, Z0
-	VMOVSS       factor+52(FP), X1
-	VBROADCASTSS X1, Z1
-	VMOVSS       after+56(FP), X2
-	VBROADCASTSS X2, Z2
-	MOVQ         dst_len+8(FP), DX
-	MOVBQZX      stream+60(FP), BX
-	CMPQ         BX, $+0
-	JEQ          skip1
-	CMPQ         DX, $+16
-	JLT          skip2
-
-loop3:
-	VMOVUPS  (CX), Z3
-	VADDPS   Z0, Z3, Z3
-	VMULPS   Z1, Z3, Z3
-	VADDPS   Z2, Z3, Z3
-	VMOVNTPS Z3, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+16, DX
-	CMPQ     DX, $+16
-	JGE      loop3
-
-skip2:
-skip1:
-	CMPQ DX, $+64
-	JLT  skip4
-
-loop5:
-	VMOVUPS (CX), Z3
-	VADDPS  Z0, Z3, Z3
-	VMULPS  Z1, Z3, Z3
-	VADDPS  Z2, Z3, Z3
-	VMOVUPS Z3, (AX)
-	VMOVUPS 64(CX), Z3
-	VADDPS  Z0, Z3, Z3
-	VMULPS  Z1, Z3, Z3
-	VADDPS  Z2, Z3, Z3
-	VMOVUPS Z3, 64(AX)
-	VMOVUPS 128(CX), Z3
-	VADDPS  Z0, Z3, Z3
-	VMULPS  Z1, Z3, Z3
-	VADDPS  Z2, Z3, Z3
-	VMOVUPS Z3, 128(AX)
-	VMOVUPS 192(CX), Z3
-	VADDPS  Z0, Z3, Z3
-	VMULPS  Z1, Z3, Z3
-	VADDPS  Z2, Z3, Z3
-	VMOVUPS Z3, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+64, DX
-	CMPQ    DX, $+64
-	JGE     loop5
-
-skip4:
-	CMPQ DX, $+16
-	JLT  skip6
-
-loop7:
-	VMOVUPS (CX), Z3
-	VADDPS  Z0, Z3, Z3
-	VMULPS  Z1, Z3, Z3
-	VADDPS  Z2, Z3, Z3
-	VMOVUPS Z3, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+16, DX
-	CMPQ    DX, $+16
-	JGE     loop7
-
-skip6:
-	CMPQ    DX, $+0
-	JEQ     skip8
-	MOVQ    DX, BX
-	ANDQ    $+8, BX
-	CMPQ    BX, $+0
-	JEQ     skip9
-	VMOVUPS (CX), Y3
-	VADDPS  Z0, Z3, Z3
-	VMULPS  Z1, Z3, Z3
-	VADDPS  Z2, Z3, Z3
-	VMOVUPS Y3, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip9:
-	MOVQ    DX, BX
-	ANDQ    $+4, BX
-	CMPQ    BX, $+0
-	JEQ     skip10
-	VMOVUPS (CX), X3
-	VADDPS  Z0, Z3, Z3
-	VMULPS  Z1, Z3, Z3
-	VADDPS  Z2, Z3, Z3
-	VMOVUPS X3, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip10:
-	MOVQ   DX, BX
-	ANDQ   $+2, BX
-	CMPQ   BX, $+0
-	JEQ    skip11
-	VMOVSD (CX), X3
-	VADDPS Z0, Z3, Z3
-	VMULPS Z1, Z3, Z3
-	VADDPS Z2, Z3, Z3
-	VMOVSD X3, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip11:
-	ANDQ   $+1, DX
-	CMPQ   DX, $+0
-	JEQ    skip12
-	VMOVSS (CX), X3
-	VADDPS Z0, Z3, Z0
-	VMULPS Z1, Z0, Z0
-	VADDPS Z2, Z0, Z0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, CX
-
-skip12:
-skip8:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func addF64By256(dst []float64, x []float64, y []float64, stream bool)
-// Requires: AVX, MMX+
-TEXT ·addF64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VADDPD   Y1, Y0, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VADDPD   Y1, Y0, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+4
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), X1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip10:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip11
-	VMOVSD (DX), X1
-	VADDPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip11:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip12
-	VBROADCASTSD (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	CMPQ         BX, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS  (CX), Y1
-	VADDPD   Y0, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VADDPD   Y0, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop15
-
-skip14:
-skip13:
-	CMPQ BX, $+16
-	JLT  skip16
-
-loop17:
-	VMOVUPS (CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop17
-
-skip16:
-	CMPQ BX, $+4
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop19
-
-skip18:
-	CMPQ    BX, $+0
-	JEQ     skip20
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip21
-	VMOVUPS (CX), X1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip21:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip22
-	VMOVSD (CX), X1
-	VADDPD Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip22:
-skip20:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip12:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip23
-	CMPQ    BX, $+8
-	JLT     skip24
-
-loop25:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VADDPD   Y1, Y0, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VADDPD   Y1, Y0, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop25
-
-skip24:
-skip23:
-	CMPQ BX, $+16
-	JLT  skip26
-
-loop27:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 32(DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 64(DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 96(DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop27
-
-skip26:
-	CMPQ BX, $+4
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop29
-
-skip28:
-	CMPQ    BX, $+0
-	JEQ     skip30
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip31
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip31:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip32
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VADDPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip32:
-skip30:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func addF64By512(dst []float64, x []float64, y []float64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·addF64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VADDPD   Z1, Z0, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), Y1
-	VADDPD  Z1, Z0, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVUPS (DX), X1
-	VADDPD  Z1, Z0, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip11:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip12
-	VMOVSD (DX), X1
-	VADDPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSD (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+8
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Z1
-	VADDPD   Z0, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS (CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop20
-
-skip19:
-	CMPQ    BX, $+0
-	JEQ     skip21
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip22
-	VMOVUPS (CX), Y1
-	VADDPD  Z0, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip22:
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVUPS (CX), X1
-	VADDPD  Z0, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip23:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip24
-	VMOVSD (CX), X1
-	VADDPD Z0, Z1, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+8
-	JLT     skip26
-
-loop27:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VADDPD   Z1, Z0, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 64(DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, 64(AX)
-	VMOVUPS 128(CX), Z0
-	VMOVUPS 128(DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, 128(AX)
-	VMOVUPS 192(CX), Z0
-	VMOVUPS 192(DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop31
-
-skip30:
-	CMPQ    BX, $+0
-	JEQ     skip32
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip33
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-
-skip33:
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip34
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip34:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip35
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VADDPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func AddRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX
-TEXT ·AddRowsF64(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x03, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSD (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VADDPD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VADDPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip11
-	CMPQ    DX, $+0
-	JLE     skip12
-
-loop13:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSD (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS (R9), Y1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop15
-
-skip14:
-	CMPQ R10, $+4
-	JLT  skip16
-
-loop17:
-	VMOVUPS (R9), Y1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop17
-
-skip16:
-	CMPQ    R10, $+0
-	JEQ     skip18
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip19
-	VMOVUPS (R9), X1
-	VADDPD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip19:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip20
-	VMOVSD (R9), X1
-	VADDPD Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip20:
-skip18:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop13
-
-skip12:
-skip11:
-	CMPQ DX, $+0
-	JLE  skip21
-
-loop22:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+8
-	JLT  skip23
-
-loop24:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop24
-
-skip23:
-	CMPQ R11, $+4
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+4, R11
-	CMPQ    R11, $+4
-	JGE     loop26
-
-skip25:
-	CMPQ    R11, $+0
-	JEQ     skip27
-	MOVQ    R11, R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     skip28
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip28:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip29
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VADDPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip29:
-skip27:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop22
-
-skip21:
-	VZEROUPPER
-	RET
-
-// func subF64By256(dst []float64, x []float64, y []float64, stream bool)
-// Requires: AVX, MMX+
-TEXT ·subF64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VSUBPD   Y1, Y0, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VSUBPD   Y1, Y0, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Y1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(DX), Y1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(DX), Y1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(DX), Y1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+4
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Y1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), X1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip10:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip11
-	VMOVSD (DX), X1
-	VSUBPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip11:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip12
-	VBROADCASTSD (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	CMPQ         BX, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS  (CX), Y1
-	VSUBPD   Y0, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VSUBPD   Y0, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop15
-
-skip14:
-skip13:
-	CMPQ BX, $+16
-	JLT  skip16
-
-loop17:
-	VMOVUPS (CX), Y1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(CX), Y1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(CX), Y1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(CX), Y1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop17
-
-skip16:
-	CMPQ BX, $+4
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX), Y1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop19
-
-skip18:
-	CMPQ    BX, $+0
-	JEQ     skip20
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip21
-	VMOVUPS (CX), X1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip21:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip22
-	VMOVSD (CX), X1
-	VSUBPD Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip22:
-skip20:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip12:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip23
-	CMPQ    BX, $+8
-	JLT     skip24
-
-loop25:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VSUBPD   Y1, Y0, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VSUBPD   Y1, Y0, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop25
-
-skip24:
-skip23:
-	CMPQ BX, $+16
-	JLT  skip26
-
-loop27:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 32(DX), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 64(DX), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 96(DX), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop27
-
-skip26:
-	CMPQ BX, $+4
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop29
-
-skip28:
-	CMPQ    BX, $+0
-	JEQ     skip30
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip31
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip31:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip32
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VSUBPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip32:
-skip30:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func subF64By512(dst []float64, x []float64, y []float64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·subF64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VSUBPD   Z1, Z0, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Z1
-	VSUBPD  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(DX), Z1
-	VSUBPD  Z1, Z0, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(DX), Z1
-	VSUBPD  Z1, Z0, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(DX), Z1
-	VSUBPD  Z1, Z0, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Z1
-	VSUBPD  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), Y1
-	VSUBPD  Z1, Z0, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVUPS (DX), X1
-	VSUBPD  Z1, Z0, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip11:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip12
-	VMOVSD (DX), X1
-	VSUBPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSD (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+8
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Z1
-	VSUBPD   Z0, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX), Z1
-	VSUBPD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(CX), Z1
-	VSUBPD  Z0, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(CX), Z1
-	VSUBPD  Z0, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(CX), Z1
-	VSUBPD  Z0, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS (CX), Z1
-	VSUBPD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop20
-
-skip19:
-	CMPQ    BX, $+0
-	JEQ     skip21
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip22
-	VMOVUPS (CX), Y1
-	VSUBPD  Z0, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip22:
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVUPS (CX), X1
-	VSUBPD  Z0, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip23:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip24
-	VMOVSD (CX), X1
-	VSUBPD Z0, Z1, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+8
-	JLT     skip26
-
-loop27:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VSUBPD   Z1, Z0, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 64(DX), Z1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS Z0, 64(AX)
-	VMOVUPS 128(CX), Z0
-	VMOVUPS 128(DX), Z1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS Z0, 128(AX)
-	VMOVUPS 192(CX), Z0
-	VMOVUPS 192(DX), Z1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS Z0, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop31
-
-skip30:
-	CMPQ    BX, $+0
-	JEQ     skip32
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip33
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-
-skip33:
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip34
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip34:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip35
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VSUBPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func SubRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX
-TEXT ·SubRowsF64(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x03, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSD (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VSUBPD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VSUBPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip11
-	CMPQ    DX, $+0
-	JLE     skip12
-
-loop13:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSD (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS (R9), Y1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop15
-
-skip14:
-	CMPQ R10, $+4
-	JLT  skip16
-
-loop17:
-	VMOVUPS (R9), Y1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop17
-
-skip16:
-	CMPQ    R10, $+0
-	JEQ     skip18
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip19
-	VMOVUPS (R9), X1
-	VSUBPD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip19:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip20
-	VMOVSD (R9), X1
-	VSUBPD Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip20:
-skip18:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop13
-
-skip12:
-skip11:
-	CMPQ DX, $+0
-	JLE  skip21
-
-loop22:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+8
-	JLT  skip23
-
-loop24:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop24
-
-skip23:
-	CMPQ R11, $+4
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+4, R11
-	CMPQ    R11, $+4
-	JGE     loop26
-
-skip25:
-	CMPQ    R11, $+0
-	JEQ     skip27
-	MOVQ    R11, R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     skip28
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip28:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip29
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VSUBPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip29:
-skip27:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop22
-
-skip21:
-	VZEROUPPER
-	RET
-
-// func mulF64By256(dst []float64, x []float64, y []float64, stream bool)
-// Requires: AVX, MMX+
-TEXT ·mulF64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VMULPD   Y1, Y0, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VMULPD   Y1, Y0, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Y1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(DX), Y1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(DX), Y1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(DX), Y1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+4
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Y1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), X1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip10:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip11
-	VMOVSD (DX), X1
-	VMULPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip11:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip12
-	VBROADCASTSD (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	CMPQ         BX, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS  (CX), Y1
-	VMULPD   Y0, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VMULPD   Y0, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop15
-
-skip14:
-skip13:
-	CMPQ BX, $+16
-	JLT  skip16
-
-loop17:
-	VMOVUPS (CX), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(CX), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(CX), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(CX), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop17
-
-skip16:
-	CMPQ BX, $+4
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop19
-
-skip18:
-	CMPQ    BX, $+0
-	JEQ     skip20
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip21
-	VMOVUPS (CX), X1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip21:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip22
-	VMOVSD (CX), X1
-	VMULPD Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip22:
-skip20:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip12:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip23
-	CMPQ    BX, $+8
-	JLT     skip24
-
-loop25:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VMULPD   Y1, Y0, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VMULPD   Y1, Y0, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop25
-
-skip24:
-skip23:
-	CMPQ BX, $+16
-	JLT  skip26
-
-loop27:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 32(DX), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 64(DX), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 96(DX), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop27
-
-skip26:
-	CMPQ BX, $+4
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop29
-
-skip28:
-	CMPQ    BX, $+0
-	JEQ     skip30
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip31
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip31:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip32
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VMULPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip32:
-skip30:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func mulF64By512(dst []float64, x []float64, y []float64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·mulF64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VMULPD   Z1, Z0, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Z1
-	VMULPD  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(DX), Z1
-	VMULPD  Z1, Z0, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(DX), Z1
-	VMULPD  Z1, Z0, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(DX), Z1
-	VMULPD  Z1, Z0, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Z1
-	VMULPD  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), Y1
-	VMULPD  Z1, Z0, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVUPS (DX), X1
-	VMULPD  Z1, Z0, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip11:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip12
-	VMOVSD (DX), X1
-	VMULPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSD (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+8
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Z1
-	VMULPD   Z0, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX), Z1
-	VMULPD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(CX), Z1
-	VMULPD  Z0, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(CX), Z1
-	VMULPD  Z0, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(CX), Z1
-	VMULPD  Z0, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS (CX), Z1
-	VMULPD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop20
-
-skip19:
-	CMPQ    BX, $+0
-	JEQ     skip21
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip22
-	VMOVUPS (CX), Y1
-	VMULPD  Z0, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip22:
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVUPS (CX), X1
-	VMULPD  Z0, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip23:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip24
-	VMOVSD (CX), X1
-	VMULPD Z0, Z1, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+8
-	JLT     skip26
-
-loop27:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VMULPD   Z1, Z0, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 64(DX), Z1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS Z0, 64(AX)
-	VMOVUPS 128(CX), Z0
-	VMOVUPS 128(DX), Z1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS Z0, 128(AX)
-	VMOVUPS 192(CX), Z0
-	VMOVUPS 192(DX), Z1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS Z0, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop31
-
-skip30:
-	CMPQ    BX, $+0
-	JEQ     skip32
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip33
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-
-skip33:
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip34
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip34:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip35
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VMULPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func MulRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX
-TEXT ·MulRowsF64(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x03, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSD (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VMULPD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VMULPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip11
-	CMPQ    DX, $+0
-	JLE     skip12
-
-loop13:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSD (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS (R9), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop15
-
-skip14:
-	CMPQ R10, $+4
-	JLT  skip16
-
-loop17:
-	VMOVUPS (R9), Y1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop17
-
-skip16:
-	CMPQ    R10, $+0
-	JEQ     skip18
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip19
-	VMOVUPS (R9), X1
-	VMULPD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip19:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip20
-	VMOVSD (R9), X1
-	VMULPD Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip20:
-skip18:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop13
-
-skip12:
-skip11:
-	CMPQ DX, $+0
-	JLE  skip21
-
-loop22:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+8
-	JLT  skip23
-
-loop24:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop24
-
-skip23:
-	CMPQ R11, $+4
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+4, R11
-	CMPQ    R11, $+4
-	JGE     loop26
-
-skip25:
-	CMPQ    R11, $+0
-	JEQ     skip27
-	MOVQ    R11, R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     skip28
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip28:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip29
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VMULPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip29:
-skip27:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop22
-
-skip21:
-	VZEROUPPER
-	RET
-
-// func addReluF64By256(dst []float64, x []float64, y []float64, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·addReluF64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VADDPD   Y1, Y0, Y1
-	VPXOR    Y2, Y2, Y2
-	VMAXPD   Y2, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VADDPD   Y1, Y0, Y1
-	VPXOR    Y2, Y2, Y2
-	VMAXPD   Y2, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+4
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Y1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), X1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip10:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip11
-	VMOVSD (DX), X1
-	VADDPD Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip11:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip12
-	VBROADCASTSD (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	CMPQ         BX, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS  (CX), Y1
-	VADDPD   Y0, Y1, Y1
-	VPXOR    Y2, Y2, Y2
-	VMAXPD   Y2, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VADDPD   Y0, Y1, Y1
-	VPXOR    Y2, Y2, Y2
-	VMAXPD   Y2, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop15
-
-skip14:
-skip13:
-	CMPQ BX, $+16
-	JLT  skip16
-
-loop17:
-	VMOVUPS (CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop17
-
-skip16:
-	CMPQ BX, $+4
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX), Y1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop19
-
-skip18:
-	CMPQ    BX, $+0
-	JEQ     skip20
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip21
-	VMOVUPS (CX), X1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip21:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip22
-	VMOVSD (CX), X1
-	VADDPD Y0, Y1, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip22:
-skip20:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip12:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip23
-	CMPQ    BX, $+8
-	JLT     skip24
-
-loop25:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VADDPD   Y1, Y0, Y0
-	VPXOR    Y1, Y1, Y1
-	VMAXPD   Y1, Y0, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VADDPD   Y1, Y0, Y0
-	VPXOR    Y1, Y1, Y1
-	VMAXPD   Y1, Y0, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop25
-
-skip24:
-skip23:
-	CMPQ BX, $+16
-	JLT  skip26
-
-loop27:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 32(DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 64(DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 96(DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop27
-
-skip26:
-	CMPQ BX, $+4
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop29
-
-skip28:
-	CMPQ    BX, $+0
-	JEQ     skip30
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip31
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip31:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip32
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VADDPD Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip32:
-skip30:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func addReluF64By512(dst []float64, x []float64, y []float64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·addReluF64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VADDPD   Z1, Z0, Z1
-	VPXORD   Z2, Z2, Z2
-	VMAXPD   Z2, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Z1
-	VADDPD  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), Y1
-	VADDPD  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVUPS (DX), X1
-	VADDPD  Z1, Z0, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip11:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip12
-	VMOVSD (DX), X1
-	VADDPD Z1, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VMAXPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSD (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+8
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Z1
-	VADDPD   Z0, Z1, Z1
-	VPXORD   Z2, Z2, Z2
-	VMAXPD   Z2, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS (CX), Z1
-	VADDPD  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop20
-
-skip19:
-	CMPQ    BX, $+0
-	JEQ     skip21
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip22
-	VMOVUPS (CX), Y1
-	VADDPD  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip22:
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVUPS (CX), X1
-	VADDPD  Z0, Z1, Z1
-	VPXORD  Z2, Z2, Z2
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip23:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip24
-	VMOVSD (CX), X1
-	VADDPD Z0, Z1, Z0
-	VPXORD Z1, Z1, Z1
-	VMAXPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+8
-	JLT     skip26
-
-loop27:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VADDPD   Z1, Z0, Z0
-	VPXORD   Z1, Z1, Z1
-	VMAXPD   Z1, Z0, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 64(DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPD  Z1, Z0, Z0
-	VMOVUPS Z0, 64(AX)
-	VMOVUPS 128(CX), Z0
-	VMOVUPS 128(DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPD  Z1, Z0, Z0
-	VMOVUPS Z0, 128(AX)
-	VMOVUPS 192(CX), Z0
-	VMOVUPS 192(DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPD  Z1, Z0, Z0
-	VMOVUPS Z0, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VADDPD  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop31
-
-skip30:
-	CMPQ    BX, $+0
-	JEQ     skip32
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip33
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VADDPD  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPD  Z1, Z0, Z0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-
-skip33:
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip34
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VADDPD  Z1, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	VMAXPD  Z1, Z0, Z0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip34:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip35
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VADDPD Z1, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VMAXPD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func AddReluRowsF64(dst []float64, x []float64, y []float64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·AddReluRowsF64(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x03, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSD (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VADDPD  Y1, Y0, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VADDPD Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip11
-	CMPQ    DX, $+0
-	JLE     skip12
-
-loop13:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSD (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS (R9), Y1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop15
-
-skip14:
-	CMPQ R10, $+4
-	JLT  skip16
-
-loop17:
-	VMOVUPS (R9), Y1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop17
-
-skip16:
-	CMPQ    R10, $+0
-	JEQ     skip18
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip19
-	VMOVUPS (R9), X1
-	VADDPD  Y0, Y1, Y1
-	VPXOR   Y2, Y2, Y2
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip19:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip20
-	VMOVSD (R9), X1
-	VADDPD Y0, Y1, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip20:
-skip18:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop13
-
-skip12:
-skip11:
-	CMPQ DX, $+0
-	JLE  skip21
-
-loop22:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+8
-	JLT  skip23
-
-loop24:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop24
-
-skip23:
-	CMPQ R11, $+4
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+4, R11
-	CMPQ    R11, $+4
-	JGE     loop26
-
-skip25:
-	CMPQ    R11, $+0
-	JEQ     skip27
-	MOVQ    R11, R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     skip28
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VADDPD  Y1, Y0, Y0
-	VPXOR   Y1, Y1, Y1
-	VMAXPD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip28:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip29
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VADDPD Y1, Y0, Y0
-	VPXOR  Y1, Y1, Y1
-	VMAXPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip29:
-skip27:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop22
-
-skip21:
-	VZEROUPPER
-	RET
-
-// func scaleF64By256(dst []float64, x []float64, before float64, factor float64, after float64, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·scaleF64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	VMOVSD       before+48(FP), X0
-	VBROADCASTSD X0, Y0
-	VMOVSD       factor+56(FP), X1
-	VBROADCASTSD X1, Y1
-	VMOVSD       after+64(FP), X2
-	VBROADCASTSD X2, Y2
-	MOVQ         dst_len+8(FP), DX
-	MOVBQZX      stream+72(FP), BX
-	CMPQ         BX, $+0
-	JEQ          skip1
-	CMPQ         DX, $+8
-	JLT          skip2
-
-loop3:
-	VMOVUPS  (CX), Y3
-	VADDPD   Y0, Y3, Y3
-	VMULPD   Y1, Y3, Y3
-	VADDPD   Y2, Y3, Y3
-	VMOVNTPS Y3, (AX)
-	VMOVUPS  32(CX), Y3
-	VADDPD   Y0, Y3, Y3
-	VMULPD   Y1, Y3, Y3
-	VADDPD   Y2, Y3, Y3
-	VMOVNTPS Y3, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, DX
-	CMPQ     DX, $+8
-	JGE      loop3
-
-skip2:
-skip1:
-	CMPQ DX, $+16
-	JLT  skip4
-
-loop5:
-	VMOVUPS (CX), Y3
-	VADDPD  Y0, Y3, Y3
-	VMULPD  Y1, Y3, Y3
-	VADDPD  Y2, Y3, Y3
-	VMOVUPS Y3, (AX)
-	VMOVUPS 32(CX), Y3
-	VADDPD  Y0, Y3, Y3
-	VMULPD  Y1, Y3, Y3
-	VADDPD  Y2, Y3, Y3
-	VMOVUPS Y3, 32(AX)
-	VMOVUPS 64(CX), Y3
-	VADDPD  Y0, Y3, Y3
-	VMULPD  Y1, Y3, Y3
-	VADDPD  Y2, Y3, Y3
-	VMOVUPS Y3, 64(AX)
-	VMOVUPS 96(CX), Y3
-	VADDPD  Y0, Y3, Y3
-	VMULPD  Y1, Y3, Y3
-	VADDPD  Y2, Y3, Y3
-	VMOVUPS Y3, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+16, DX
-	CMPQ    DX, $+16
-	JGE     loop5
-
-skip4:
-	CMPQ DX, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS (CX), Y3
-	VADDPD  Y0, Y3, Y3
-	VMULPD  Y1, Y3, Y3
-	VADDPD  Y2, Y3, Y3
-	VMOVUPS Y3, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+4, DX
-	CMPQ    DX, $+4
-	JGE     loop7
-
-skip6:
-	CMPQ    DX, $+0
-	JEQ     skip8
-	MOVQ    DX, BX
-	ANDQ    $+2, BX
-	CMPQ    BX, $+0
-	JEQ     skip9
-	VMOVUPS (CX), X3
-	VADDPD  Y0, Y3, Y3
-	VMULPD  Y1, Y3, Y3
-	VADDPD  Y2, Y3, Y3
-	VMOVUPS X3, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip9:
-	ANDQ   $+1, DX
-	CMPQ   DX, $+0
-	JEQ    skip10
-	VMOVSD (CX), X3
-	VADDPD Y0, Y3, Y0
-	VMULPD Y1, Y0, Y0
-	VADDPD Y2, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip10:
-skip8:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func scaleF64By512(dst []float64, x []float64, before float64, factor float64, after float64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·scaleF64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	VMOVSD       before+48(FP), X0
-	VBROADCASTSD X0, Z0
-	VMOVSD       factor+56(FP), X1
-	VBROADCASTSD X1, Z1
-	VMOVSD       after+64(FP), X2
-	VBROADCASTSD X2, Z2
-	MOVQ         dst_len+8(FP), DX
-	MOVBQZX      stream+72(FP), BX
-	CMPQ         BX, $+0
-	JEQ          skip1
-	CMPQ         DX, $+8
-	JLT          skip2
-
-loop3:
-	VMOVUPS  (CX), Z3
-	VADDPD   Z0, Z3, Z3
-	VMULPD   Z1, Z3, Z3
-	VADDPD   Z2, Z3, Z3
-	VMOVNTPS Z3, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, DX
-	CMPQ     DX, $+8
-	JGE      loop3
-
-skip2:
-skip1:
-	CMPQ DX, $+32
-	JLT  skip4
-
-loop5:
-	VMOVUPS (CX), Z3
-	VADDPD  Z0, Z3, Z3
-	VMULPD  Z1, Z3, Z3
-	VADDPD  Z2, Z3, Z3
-	VMOVUPS Z3, (AX)
-	VMOVUPS 64(CX), Z3
-	VADDPD  Z0, Z3, Z3
-	VMULPD  Z1, Z3, Z3
-	VADDPD  Z2, Z3, Z3
-	VMOVUPS Z3, 64(AX)
-	VMOVUPS 128(CX), Z3
-	VADDPD  Z0, Z3, Z3
-	VMULPD  Z1, Z3, Z3
-	VADDPD  Z2, Z3, Z3
-	VMOVUPS Z3, 128(AX)
-	VMOVUPS 192(CX), Z3
-	VADDPD  Z0, Z3, Z3
-	VMULPD  Z1, Z3, Z3
-	VADDPD  Z2, Z3, Z3
-	VMOVUPS Z3, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, DX
-	CMPQ    DX, $+32
-	JGE     loop5
-
-skip4:
-	CMPQ DX, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (CX), Z3
-	VADDPD  Z0, Z3, Z3
-	VMULPD  Z1, Z3, Z3
-	VADDPD  Z2, Z3, Z3
-	VMOVUPS Z3, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, DX
-	CMPQ    DX, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    DX, $+0
-	JEQ     skip8
-	MOVQ    DX, BX
-	ANDQ    $+4, BX
-	CMPQ    BX, $+0
-	JEQ     skip9
-	VMOVUPS (CX), Y3
-	VADDPD  Z0, Z3, Z3
-	VMULPD  Z1, Z3, Z3
-	VADDPD  Z2, Z3, Z3
-	VMOVUPS Y3, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip9:
-	MOVQ    DX, BX
-	ANDQ    $+2, BX
-	CMPQ    BX, $+0
-	JEQ     skip10
-	VMOVUPS (CX), X3
-	VADDPD  Z0, Z3, Z3
-	VMULPD  Z1, Z3, Z3
-	VADDPD  Z2, Z3, Z3
-	VMOVUPS X3, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip10:
-	ANDQ   $+1, DX
-	CMPQ   DX, $+0
-	JEQ    skip11
-	VMOVSD (CX), X3
-	VADDPD Z0, Z3, Z0
-	VMULPD Z1, Z0, Z0
-	VADDPD Z2, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip11:
-skip8:
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8631,3398 +4430,16 @@ skip34:
 	VZEROUPPER
 	RET
 
-// func AddRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·AddRowsI32(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x02, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSS (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VPADDD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPADDD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VPADDD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VPADDD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VPADDD Y1, Y0, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip11
-	VMOVSS (R9), X1
-	VPADDD Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip11:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip12
-	CMPQ    DX, $+0
-	JLE     skip13
-
-loop14:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSS (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS (R9), Y1
-	VPADDD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPADDD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop16
-
-skip15:
-	CMPQ R10, $+8
-	JLT  skip17
-
-loop18:
-	VMOVUPS (R9), Y1
-	VPADDD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop18
-
-skip17:
-	CMPQ    R10, $+0
-	JEQ     skip19
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip20
-	VMOVUPS (R9), X1
-	VPADDD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip20:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip21
-	VMOVSD (R9), X1
-	VPADDD Y0, Y1, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip21:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip22
-	VMOVSS (R9), X1
-	VPADDD Y0, Y1, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip22:
-skip19:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop14
-
-skip13:
-skip12:
-	CMPQ DX, $+0
-	JLE  skip23
-
-loop24:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+16
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+16, R11
-	CMPQ    R11, $+16
-	JGE     loop26
-
-skip25:
-	CMPQ R11, $+8
-	JLT  skip27
-
-loop28:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop28
-
-skip27:
-	CMPQ    R11, $+0
-	JEQ     skip29
-	MOVQ    R11, R12
-	ANDQ    $+4, R12
-	CMPQ    R12, $+0
-	JEQ     skip30
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VPADDD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip30:
-	MOVQ   R11, R12
-	ANDQ   $+2, R12
-	CMPQ   R12, $+0
-	JEQ    skip31
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VPADDD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip31:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip32
-	VMOVSS (R9), X0
-	VMOVSS (R10), X1
-	VPADDD Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-	ADDQ   $+4, R10
-
-skip32:
-skip29:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop24
-
-skip23:
-	VZEROUPPER
-	RET
-
-// func subI32By256(dst []int32, x []int32, y []int32, stream bool)
+// func scaleF32By256(dst []float32, x []float32, before float32, factor float32, after float32, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·subI32By256(SB), NOSPLIT, $0-73
+TEXT ·scaleF32By256(SB), NOSPLIT, $0-61
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSS (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+16
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VPSUBD   Y1, Y0, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VPSUBD   Y1, Y0, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Y1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(DX), Y1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(DX), Y1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(DX), Y1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Y1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), X1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip10:
-	MOVQ   BX, CX
-	ANDQ   $+2, CX
-	CMPQ   CX, $+0
-	JEQ    skip11
-	VMOVSD (DX), X1
-	VPSUBD Y1, Y0, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip11:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip12
-	VMOVSS (DX), X1
-	VPSUBD Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSS (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Y1
-	VPSUBD   Y0, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VPSUBD   Y0, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX), Y1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(CX), Y1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(CX), Y1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(CX), Y1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS (CX), Y1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop20
-
-skip19:
-	CMPQ    BX, $+0
-	JEQ     skip21
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip22
-	VMOVUPS (CX), X1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip22:
-	MOVQ   BX, DX
-	ANDQ   $+2, DX
-	CMPQ   DX, $+0
-	JEQ    skip23
-	VMOVSD (CX), X1
-	VPSUBD Y0, Y1, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip23:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip24
-	VMOVSS (CX), X1
-	VPSUBD Y0, Y1, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+16
-	JLT     skip26
-
-loop27:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VPSUBD   Y1, Y0, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VPSUBD   Y1, Y0, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 32(DX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 64(DX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 96(DX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop31
-
-skip30:
-	CMPQ    BX, $+0
-	JEQ     skip32
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip33
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip33:
-	MOVQ   BX, SI
-	ANDQ   $+2, SI
-	CMPQ   SI, $+0
-	JEQ    skip34
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VPSUBD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip34:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip35
-	VMOVSS (CX), X0
-	VMOVSS (DX), X1
-	VPSUBD Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, CX
-	ADDQ   $+4, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func subI32By512(dst []int32, x []int32, y []int32, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·subI32By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSS (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+16
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VPSUBD   Z1, Z0, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+64
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Z1
-	VPSUBD  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(DX), Z1
-	VPSUBD  Z1, Z0, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(DX), Z1
-	VPSUBD  Z1, Z0, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(DX), Z1
-	VPSUBD  Z1, Z0, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, DX
-	SUBQ    $+64, BX
-	CMPQ    BX, $+64
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+16
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Z1
-	VPSUBD  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+8, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), Y1
-	VPSUBD  Z1, Z0, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVUPS (DX), X1
-	VPSUBD  Z1, Z0, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip11:
-	MOVQ   BX, CX
-	ANDQ   $+2, CX
-	CMPQ   CX, $+0
-	JEQ    skip12
-	VMOVSD (DX), X1
-	VPSUBD Z1, Z0, Z1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip12:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip13
-	VMOVSS (DX), X1
-	VPSUBD Z1, Z0, Z0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, DX
-
-skip13:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip14
-	VBROADCASTSS (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip15
-	CMPQ         BX, $+16
-	JLT          skip16
-
-loop17:
-	VMOVUPS  (CX), Z1
-	VPSUBD   Z0, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop17
-
-skip16:
-skip15:
-	CMPQ BX, $+64
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX), Z1
-	VPSUBD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(CX), Z1
-	VPSUBD  Z0, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(CX), Z1
-	VPSUBD  Z0, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(CX), Z1
-	VPSUBD  Z0, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+64, BX
-	CMPQ    BX, $+64
-	JGE     loop19
-
-skip18:
-	CMPQ BX, $+16
-	JLT  skip20
-
-loop21:
-	VMOVUPS (CX), Z1
-	VPSUBD  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop21
-
-skip20:
-	CMPQ    BX, $+0
-	JEQ     skip22
-	MOVQ    BX, DX
-	ANDQ    $+8, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVUPS (CX), Y1
-	VPSUBD  Z0, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip23:
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip24
-	VMOVUPS (CX), X1
-	VPSUBD  Z0, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip24:
-	MOVQ   BX, DX
-	ANDQ   $+2, DX
-	CMPQ   DX, $+0
-	JEQ    skip25
-	VMOVSD (CX), X1
-	VPSUBD Z0, Z1, Z1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip25:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip26
-	VMOVSS (CX), X1
-	VPSUBD Z0, Z1, Z0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, CX
-
-skip26:
-skip22:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip14:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip27
-	CMPQ    BX, $+16
-	JLT     skip28
-
-loop29:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VPSUBD   Z1, Z0, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop29
-
-skip28:
-skip27:
-	CMPQ BX, $+64
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 64(DX), Z1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, 64(AX)
-	VMOVUPS 128(CX), Z0
-	VMOVUPS 128(DX), Z1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, 128(AX)
-	VMOVUPS 192(CX), Z0
-	VMOVUPS 192(DX), Z1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	ADDQ    $+256, DX
-	SUBQ    $+64, BX
-	CMPQ    BX, $+64
-	JGE     loop31
-
-skip30:
-	CMPQ BX, $+16
-	JLT  skip32
-
-loop33:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop33
-
-skip32:
-	CMPQ    BX, $+0
-	JEQ     skip34
-	MOVQ    BX, SI
-	ANDQ    $+8, SI
-	CMPQ    SI, $+0
-	JEQ     skip35
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-
-skip35:
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip36
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip36:
-	MOVQ   BX, SI
-	ANDQ   $+2, SI
-	CMPQ   SI, $+0
-	JEQ    skip37
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VPSUBD Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip37:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip38
-	VMOVSS (CX), X0
-	VMOVSS (DX), X1
-	VPSUBD Z1, Z0, Z0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, CX
-	ADDQ   $+4, DX
-
-skip38:
-skip34:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func SubRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·SubRowsI32(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x02, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSS (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VPSUBD  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VPSUBD Y1, Y0, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip11
-	VMOVSS (R9), X1
-	VPSUBD Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip11:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip12
-	CMPQ    DX, $+0
-	JLE     skip13
-
-loop14:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSS (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS (R9), Y1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop16
-
-skip15:
-	CMPQ R10, $+8
-	JLT  skip17
-
-loop18:
-	VMOVUPS (R9), Y1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop18
-
-skip17:
-	CMPQ    R10, $+0
-	JEQ     skip19
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip20
-	VMOVUPS (R9), X1
-	VPSUBD  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip20:
-	MOVQ   R10, R11
-	ANDQ   $+2, R11
-	CMPQ   R11, $+0
-	JEQ    skip21
-	VMOVSD (R9), X1
-	VPSUBD Y0, Y1, Y1
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip21:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip22
-	VMOVSS (R9), X1
-	VPSUBD Y0, Y1, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-
-skip22:
-skip19:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop14
-
-skip13:
-skip12:
-	CMPQ DX, $+0
-	JLE  skip23
-
-loop24:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+16
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+16, R11
-	CMPQ    R11, $+16
-	JGE     loop26
-
-skip25:
-	CMPQ R11, $+8
-	JLT  skip27
-
-loop28:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop28
-
-skip27:
-	CMPQ    R11, $+0
-	JEQ     skip29
-	MOVQ    R11, R12
-	ANDQ    $+4, R12
-	CMPQ    R12, $+0
-	JEQ     skip30
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip30:
-	MOVQ   R11, R12
-	ANDQ   $+2, R12
-	CMPQ   R12, $+0
-	JEQ    skip31
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VPSUBD Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip31:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip32
-	VMOVSS (R9), X0
-	VMOVSS (R10), X1
-	VPSUBD Y1, Y0, Y0
-	VMOVSS X0, (AX)
-	ADDQ   $+4, AX
-	ADDQ   $+4, R9
-	ADDQ   $+4, R10
-
-skip32:
-skip29:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop24
-
-skip23:
-	VZEROUPPER
-	RET
-
-// func mulI32By256(dst []int32, x []int32, y []int32, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·mulI32By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSS (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+16
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VPMULLD  Y1, Y0, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VPMULLD  Y1, Y0, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Y1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(DX), Y1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(DX), Y1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(DX), Y1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Y1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), X1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVSD  (DX), X1
-	VPMULLD Y1, Y0, Y1
-	VMOVSD  X1, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, DX
-
-skip11:
-	ANDQ    $+1, BX
-	CMPQ    BX, $+0
-	JEQ     skip12
-	VMOVSS  (DX), X1
-	VPMULLD Y1, Y0, Y0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSS (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Y1
-	VPMULLD  Y0, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VPMULLD  Y0, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX), Y1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(CX), Y1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(CX), Y1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(CX), Y1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS (CX), Y1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop20
-
-skip19:
-	CMPQ    BX, $+0
-	JEQ     skip21
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip22
-	VMOVUPS (CX), X1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip22:
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVSD  (CX), X1
-	VPMULLD Y0, Y1, Y1
-	VMOVSD  X1, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, CX
-
-skip23:
-	ANDQ    $+1, BX
-	CMPQ    BX, $+0
-	JEQ     skip24
-	VMOVSS  (CX), X1
-	VPMULLD Y0, Y1, Y0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+16
-	JLT     skip26
-
-loop27:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VPMULLD  Y1, Y0, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VPMULLD  Y1, Y0, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 32(DX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 64(DX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 96(DX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop31
-
-skip30:
-	CMPQ    BX, $+0
-	JEQ     skip32
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip33
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip33:
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip34
-	VMOVSD  (CX), X0
-	VMOVSD  (DX), X1
-	VPMULLD Y1, Y0, Y0
-	VMOVSD  X0, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, CX
-	ADDQ    $+8, DX
-
-skip34:
-	ANDQ    $+1, BX
-	CMPQ    BX, $+0
-	JEQ     skip35
-	VMOVSS  (CX), X0
-	VMOVSS  (DX), X1
-	VPMULLD Y1, Y0, Y0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, CX
-	ADDQ    $+4, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func mulI32By512(dst []int32, x []int32, y []int32, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·mulI32By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSS (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+16
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VPMULLD  Z1, Z0, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+64
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Z1
-	VPMULLD Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(DX), Z1
-	VPMULLD Z1, Z0, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(DX), Z1
-	VPMULLD Z1, Z0, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(DX), Z1
-	VPMULLD Z1, Z0, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, DX
-	SUBQ    $+64, BX
-	CMPQ    BX, $+64
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+16
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Z1
-	VPMULLD Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+8, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), Y1
-	VPMULLD Z1, Z0, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVUPS (DX), X1
-	VPMULLD Z1, Z0, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip11:
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip12
-	VMOVSD  (DX), X1
-	VPMULLD Z1, Z0, Z1
-	VMOVSD  X1, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, DX
-
-skip12:
-	ANDQ    $+1, BX
-	CMPQ    BX, $+0
-	JEQ     skip13
-	VMOVSS  (DX), X1
-	VPMULLD Z1, Z0, Z0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, DX
-
-skip13:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip14
-	VBROADCASTSS (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip15
-	CMPQ         BX, $+16
-	JLT          skip16
-
-loop17:
-	VMOVUPS  (CX), Z1
-	VPMULLD  Z0, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop17
-
-skip16:
-skip15:
-	CMPQ BX, $+64
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX), Z1
-	VPMULLD Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(CX), Z1
-	VPMULLD Z0, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(CX), Z1
-	VPMULLD Z0, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(CX), Z1
-	VPMULLD Z0, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+64, BX
-	CMPQ    BX, $+64
-	JGE     loop19
-
-skip18:
-	CMPQ BX, $+16
-	JLT  skip20
-
-loop21:
-	VMOVUPS (CX), Z1
-	VPMULLD Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop21
-
-skip20:
-	CMPQ    BX, $+0
-	JEQ     skip22
-	MOVQ    BX, DX
-	ANDQ    $+8, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVUPS (CX), Y1
-	VPMULLD Z0, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip23:
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip24
-	VMOVUPS (CX), X1
-	VPMULLD Z0, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip24:
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip25
-	VMOVSD  (CX), X1
-	VPMULLD Z0, Z1, Z1
-	VMOVSD  X1, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, CX
-
-skip25:
-	ANDQ    $+1, BX
-	CMPQ    BX, $+0
-	JEQ     skip26
-	VMOVSS  (CX), X1
-	VPMULLD Z0, Z1, Z0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, CX
-
-skip26:
-skip22:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip14:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip27
-	CMPQ    BX, $+16
-	JLT     skip28
-
-loop29:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VPMULLD  Z1, Z0, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop29
-
-skip28:
-skip27:
-	CMPQ BX, $+64
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 64(DX), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, 64(AX)
-	VMOVUPS 128(CX), Z0
-	VMOVUPS 128(DX), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, 128(AX)
-	VMOVUPS 192(CX), Z0
-	VMOVUPS 192(DX), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	ADDQ    $+256, DX
-	SUBQ    $+64, BX
-	CMPQ    BX, $+64
-	JGE     loop31
-
-skip30:
-	CMPQ BX, $+16
-	JLT  skip32
-
-loop33:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop33
-
-skip32:
-	CMPQ    BX, $+0
-	JEQ     skip34
-	MOVQ    BX, SI
-	ANDQ    $+8, SI
-	CMPQ    SI, $+0
-	JEQ     skip35
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-
-skip35:
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip36
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip36:
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip37
-	VMOVSD  (CX), X0
-	VMOVSD  (DX), X1
-	VPMULLD Z1, Z0, Z0
-	VMOVSD  X0, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, CX
-	ADDQ    $+8, DX
-
-skip37:
-	ANDQ    $+1, BX
-	CMPQ    BX, $+0
-	JEQ     skip38
-	VMOVSS  (CX), X0
-	VMOVSS  (DX), X1
-	VPMULLD Z1, Z0, Z0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, CX
-	ADDQ    $+4, DX
-
-skip38:
-skip34:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func MulRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·MulRowsI32(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x02, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSS (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VPMULLD Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip10
-	VMOVSD  (R9), X1
-	VPMULLD Y1, Y0, Y1
-	VMOVSD  X1, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, R9
-
-skip10:
-	ANDQ    $+1, R10
-	CMPQ    R10, $+0
-	JEQ     skip11
-	VMOVSS  (R9), X1
-	VPMULLD Y1, Y0, Y0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, R9
-
-skip11:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip12
-	CMPQ    DX, $+0
-	JLE     skip13
-
-loop14:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSS (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS (R9), Y1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop16
-
-skip15:
-	CMPQ R10, $+8
-	JLT  skip17
-
-loop18:
-	VMOVUPS (R9), Y1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop18
-
-skip17:
-	CMPQ    R10, $+0
-	JEQ     skip19
-	MOVQ    R10, R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip20
-	VMOVUPS (R9), X1
-	VPMULLD Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip20:
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip21
-	VMOVSD  (R9), X1
-	VPMULLD Y0, Y1, Y1
-	VMOVSD  X1, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, R9
-
-skip21:
-	ANDQ    $+1, R10
-	CMPQ    R10, $+0
-	JEQ     skip22
-	VMOVSS  (R9), X1
-	VPMULLD Y0, Y1, Y0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, R9
-
-skip22:
-skip19:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop14
-
-skip13:
-skip12:
-	CMPQ DX, $+0
-	JLE  skip23
-
-loop24:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+16
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+16, R11
-	CMPQ    R11, $+16
-	JGE     loop26
-
-skip25:
-	CMPQ R11, $+8
-	JLT  skip27
-
-loop28:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop28
-
-skip27:
-	CMPQ    R11, $+0
-	JEQ     skip29
-	MOVQ    R11, R12
-	ANDQ    $+4, R12
-	CMPQ    R12, $+0
-	JEQ     skip30
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip30:
-	MOVQ    R11, R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     skip31
-	VMOVSD  (R9), X0
-	VMOVSD  (R10), X1
-	VPMULLD Y1, Y0, Y0
-	VMOVSD  X0, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, R9
-	ADDQ    $+8, R10
-
-skip31:
-	ANDQ    $+1, R11
-	CMPQ    R11, $+0
-	JEQ     skip32
-	VMOVSS  (R9), X0
-	VMOVSS  (R10), X1
-	VPMULLD Y1, Y0, Y0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, R9
-	ADDQ    $+4, R10
-
-skip32:
-skip29:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop24
-
-skip23:
-	VZEROUPPER
-	RET
-
-// func addReluI32By256(dst []int32, x []int32, y []int32, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·addReluI32By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSS (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+16
-	JLT          skip3
-
-loop4:
-	VMOVUPS   (DX), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVNTPS  Y1, (AX)
-	VMOVUPS   32(DX), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVNTPS  Y1, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, DX
-	SUBQ      $+16, BX
-	CMPQ      BX, $+16
-	JGE       loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS   (DX), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(DX), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 32(AX)
-	VMOVUPS   64(DX), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 64(AX)
-	VMOVUPS   96(DX), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+128, DX
-	SUBQ      $+32, BX
-	CMPQ      BX, $+32
-	JGE       loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS   (DX), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, DX
-	SUBQ      $+8, BX
-	CMPQ      BX, $+8
-	JGE       loop8
-
-skip7:
-	CMPQ      BX, $+0
-	JEQ       skip9
-	MOVQ      BX, CX
-	ANDQ      $+4, CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VMOVUPS   (DX), X1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   X1, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, DX
-
-skip10:
-	MOVQ      BX, CX
-	ANDQ      $+2, CX
-	CMPQ      CX, $+0
-	JEQ       skip11
-	VMOVSD    (DX), X1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVSD    X1, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, DX
-
-skip11:
-	ANDQ      $+1, BX
-	CMPQ      BX, $+0
-	JEQ       skip12
-	VMOVSS    (DX), X1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+4, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSS (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS   (CX), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVNTPS  Y1, (AX)
-	VMOVUPS   32(CX), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVNTPS  Y1, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, CX
-	SUBQ      $+16, BX
-	CMPQ      BX, $+16
-	JGE       loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS   (CX), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(CX), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 32(AX)
-	VMOVUPS   64(CX), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 64(AX)
-	VMOVUPS   96(CX), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+128, CX
-	SUBQ      $+32, BX
-	CMPQ      BX, $+32
-	JGE       loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS   (CX), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, CX
-	SUBQ      $+8, BX
-	CMPQ      BX, $+8
-	JGE       loop20
-
-skip19:
-	CMPQ      BX, $+0
-	JEQ       skip21
-	MOVQ      BX, DX
-	ANDQ      $+4, DX
-	CMPQ      DX, $+0
-	JEQ       skip22
-	VMOVUPS   (CX), X1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   X1, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, CX
-
-skip22:
-	MOVQ      BX, DX
-	ANDQ      $+2, DX
-	CMPQ      DX, $+0
-	JEQ       skip23
-	VMOVSD    (CX), X1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVSD    X1, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, CX
-
-skip23:
-	ANDQ      $+1, BX
-	CMPQ      BX, $+0
-	JEQ       skip24
-	VMOVSS    (CX), X1
-	VPADDD    Y0, Y1, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+4, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+16
-	JLT     skip26
-
-loop27:
-	VMOVUPS   (CX), Y0
-	VMOVUPS   (DX), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVNTPS  Y0, (AX)
-	VMOVUPS   32(CX), Y0
-	VMOVUPS   32(DX), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVNTPS  Y0, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, CX
-	ADDQ      $+64, DX
-	SUBQ      $+16, BX
-	CMPQ      BX, $+16
-	JGE       loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS   (CX), Y0
-	VMOVUPS   (DX), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   32(CX), Y0
-	VMOVUPS   32(DX), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 32(AX)
-	VMOVUPS   64(CX), Y0
-	VMOVUPS   64(DX), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 64(AX)
-	VMOVUPS   96(CX), Y0
-	VMOVUPS   96(DX), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+128, CX
-	ADDQ      $+128, DX
-	SUBQ      $+32, BX
-	CMPQ      BX, $+32
-	JGE       loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS   (CX), Y0
-	VMOVUPS   (DX), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, CX
-	ADDQ      $+32, DX
-	SUBQ      $+8, BX
-	CMPQ      BX, $+8
-	JGE       loop31
-
-skip30:
-	CMPQ      BX, $+0
-	JEQ       skip32
-	MOVQ      BX, SI
-	ANDQ      $+4, SI
-	CMPQ      SI, $+0
-	JEQ       skip33
-	VMOVUPS   (CX), X0
-	VMOVUPS   (DX), X1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, CX
-	ADDQ      $+16, DX
-
-skip33:
-	MOVQ      BX, SI
-	ANDQ      $+2, SI
-	CMPQ      SI, $+0
-	JEQ       skip34
-	VMOVSD    (CX), X0
-	VMOVSD    (DX), X1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, CX
-	ADDQ      $+8, DX
-
-skip34:
-	ANDQ      $+1, BX
-	CMPQ      BX, $+0
-	JEQ       skip35
-	VMOVSS    (CX), X0
-	VMOVSS    (DX), X1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+4, CX
-	ADDQ      $+4, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func addReluI32By512(dst []int32, x []int32, y []int32, stream bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·addReluI32By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSS (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+16
-	JLT          skip3
-
-loop4:
-	VMOVUPS    (DX), Z1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVNTPS   Z3, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, DX
-	SUBQ       $+16, BX
-	CMPQ       BX, $+16
-	JGE        loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+64
-	JLT  skip5
-
-loop6:
-	VMOVUPS    (DX), Z1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, (AX)
-	VMOVUPS    64(DX), Z1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 64(AX)
-	VMOVUPS    128(DX), Z1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 128(AX)
-	VMOVUPS    192(DX), Z1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 192(AX)
-	ADDQ       $+256, AX
-	ADDQ       $+256, DX
-	SUBQ       $+64, BX
-	CMPQ       BX, $+64
-	JGE        loop6
-
-skip5:
-	CMPQ BX, $+16
-	JLT  skip7
-
-loop8:
-	VMOVUPS    (DX), Z1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, DX
-	SUBQ       $+16, BX
-	CMPQ       BX, $+16
-	JGE        loop8
-
-skip7:
-	CMPQ       BX, $+0
-	JEQ        skip9
-	MOVQ       BX, CX
-	ANDQ       $+8, CX
-	CMPQ       CX, $+0
-	JEQ        skip10
-	VMOVUPS    (DX), Y1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Y3, (AX)
-	ADDQ       $+32, AX
-	ADDQ       $+32, DX
-
-skip10:
-	MOVQ       BX, CX
-	ANDQ       $+4, CX
-	CMPQ       CX, $+0
-	JEQ        skip11
-	VMOVUPS    (DX), X1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    X3, (AX)
-	ADDQ       $+16, AX
-	ADDQ       $+16, DX
-
-skip11:
-	MOVQ       BX, CX
-	ANDQ       $+2, CX
-	CMPQ       CX, $+0
-	JEQ        skip12
-	VMOVSD     (DX), X1
-	VPADDD     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVSD     X3, (AX)
-	ADDQ       $+8, AX
-	ADDQ       $+8, DX
-
-skip12:
-	ANDQ       $+1, BX
-	CMPQ       BX, $+0
-	JEQ        skip13
-	VMOVSS     (DX), X1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVSS     X2, (AX)
-	ADDQ       $+4, AX
-	ADDQ       $+4, DX
-
-skip13:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip14
-	VBROADCASTSS (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip15
-	CMPQ         BX, $+16
-	JLT          skip16
-
-loop17:
-	VMOVUPS    (CX), Z1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVNTPS   Z3, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, CX
-	SUBQ       $+16, BX
-	CMPQ       BX, $+16
-	JGE        loop17
-
-skip16:
-skip15:
-	CMPQ BX, $+64
-	JLT  skip18
-
-loop19:
-	VMOVUPS    (CX), Z1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, (AX)
-	VMOVUPS    64(CX), Z1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 64(AX)
-	VMOVUPS    128(CX), Z1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 128(AX)
-	VMOVUPS    192(CX), Z1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 192(AX)
-	ADDQ       $+256, AX
-	ADDQ       $+256, CX
-	SUBQ       $+64, BX
-	CMPQ       BX, $+64
-	JGE        loop19
-
-skip18:
-	CMPQ BX, $+16
-	JLT  skip20
-
-loop21:
-	VMOVUPS    (CX), Z1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, CX
-	SUBQ       $+16, BX
-	CMPQ       BX, $+16
-	JGE        loop21
-
-skip20:
-	CMPQ       BX, $+0
-	JEQ        skip22
-	MOVQ       BX, DX
-	ANDQ       $+8, DX
-	CMPQ       DX, $+0
-	JEQ        skip23
-	VMOVUPS    (CX), Y1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Y3, (AX)
-	ADDQ       $+32, AX
-	ADDQ       $+32, CX
-
-skip23:
-	MOVQ       BX, DX
-	ANDQ       $+4, DX
-	CMPQ       DX, $+0
-	JEQ        skip24
-	VMOVUPS    (CX), X1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    X3, (AX)
-	ADDQ       $+16, AX
-	ADDQ       $+16, CX
-
-skip24:
-	MOVQ       BX, DX
-	ANDQ       $+2, DX
-	CMPQ       DX, $+0
-	JEQ        skip25
-	VMOVSD     (CX), X1
-	VPADDD     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPD     $0x06, Z2, Z1, K1
-	VPMOVM2D   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVSD     X3, (AX)
-	ADDQ       $+8, AX
-	ADDQ       $+8, CX
-
-skip25:
-	ANDQ       $+1, BX
-	CMPQ       BX, $+0
-	JEQ        skip26
-	VMOVSS     (CX), X1
-	VPADDD     Z0, Z1, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVSS     X2, (AX)
-	ADDQ       $+4, AX
-	ADDQ       $+4, CX
-
-skip26:
-skip22:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip14:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip27
-	CMPQ    BX, $+16
-	JLT     skip28
-
-loop29:
-	VMOVUPS    (CX), Z0
-	VMOVUPS    (DX), Z1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVNTPS   Z2, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, CX
-	ADDQ       $+64, DX
-	SUBQ       $+16, BX
-	CMPQ       BX, $+16
-	JGE        loop29
-
-skip28:
-skip27:
-	CMPQ BX, $+64
-	JLT  skip30
-
-loop31:
-	VMOVUPS    (CX), Z0
-	VMOVUPS    (DX), Z1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, (AX)
-	VMOVUPS    64(CX), Z0
-	VMOVUPS    64(DX), Z1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, 64(AX)
-	VMOVUPS    128(CX), Z0
-	VMOVUPS    128(DX), Z1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, 128(AX)
-	VMOVUPS    192(CX), Z0
-	VMOVUPS    192(DX), Z1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, 192(AX)
-	ADDQ       $+256, AX
-	ADDQ       $+256, CX
-	ADDQ       $+256, DX
-	SUBQ       $+64, BX
-	CMPQ       BX, $+64
-	JGE        loop31
-
-skip30:
-	CMPQ BX, $+16
-	JLT  skip32
-
-loop33:
-	VMOVUPS    (CX), Z0
-	VMOVUPS    (DX), Z1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, CX
-	ADDQ       $+64, DX
-	SUBQ       $+16, BX
-	CMPQ       BX, $+16
-	JGE        loop33
-
-skip32:
-	CMPQ       BX, $+0
-	JEQ        skip34
-	MOVQ       BX, SI
-	ANDQ       $+8, SI
-	CMPQ       SI, $+0
-	JEQ        skip35
-	VMOVUPS    (CX), Y0
-	VMOVUPS    (DX), Y1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Y2, (AX)
-	ADDQ       $+32, AX
-	ADDQ       $+32, CX
-	ADDQ       $+32, DX
-
-skip35:
-	MOVQ       BX, SI
-	ANDQ       $+4, SI
-	CMPQ       SI, $+0
-	JEQ        skip36
-	VMOVUPS    (CX), X0
-	VMOVUPS    (DX), X1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    X2, (AX)
-	ADDQ       $+16, AX
-	ADDQ       $+16, CX
-	ADDQ       $+16, DX
-
-skip36:
-	MOVQ       BX, SI
-	ANDQ       $+2, SI
-	CMPQ       SI, $+0
-	JEQ        skip37
-	VMOVSD     (CX), X0
-	VMOVSD     (DX), X1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVSD     X2, (AX)
-	ADDQ       $+8, AX
-	ADDQ       $+8, CX
-	ADDQ       $+8, DX
-
-skip37:
-	ANDQ       $+1, BX
-	CMPQ       BX, $+0
-	JEQ        skip38
-	VMOVSS     (CX), X0
-	VMOVSS     (DX), X1
-	VPADDD     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPD     $0x06, Z1, Z0, K1
-	VPMOVM2D   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVSS     X2, (AX)
-	ADDQ       $+4, AX
-	ADDQ       $+4, CX
-	ADDQ       $+4, DX
-
-skip38:
-skip34:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func AddReluRowsI32(dst []int32, x []int32, y []int32, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·AddReluRowsI32(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x02, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSS (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip4
-
-loop5:
-	VMOVUPS   (R9), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(R9), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, R9
-	SUBQ      $+16, R10
-	CMPQ      R10, $+16
-	JGE       loop5
-
-skip4:
-	CMPQ R10, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS   (R9), Y1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, R9
-	SUBQ      $+8, R10
-	CMPQ      R10, $+8
-	JGE       loop7
-
-skip6:
-	CMPQ      R10, $+0
-	JEQ       skip8
-	MOVQ      R10, R11
-	ANDQ      $+4, R11
-	CMPQ      R11, $+0
-	JEQ       skip9
-	VMOVUPS   (R9), X1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   X1, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, R9
-
-skip9:
-	MOVQ      R10, R11
-	ANDQ      $+2, R11
-	CMPQ      R11, $+0
-	JEQ       skip10
-	VMOVSD    (R9), X1
-	VPADDD    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVSD    X1, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, R9
-
-skip10:
-	ANDQ      $+1, R10
-	CMPQ      R10, $+0
-	JEQ       skip11
-	VMOVSS    (R9), X1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+4, R9
-
-skip11:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip12
-	CMPQ    DX, $+0
-	JLE     skip13
-
-loop14:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSS (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+16
-	JLT          skip15
-
-loop16:
-	VMOVUPS   (R9), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(R9), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, R9
-	SUBQ      $+16, R10
-	CMPQ      R10, $+16
-	JGE       loop16
-
-skip15:
-	CMPQ R10, $+8
-	JLT  skip17
-
-loop18:
-	VMOVUPS   (R9), Y1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, R9
-	SUBQ      $+8, R10
-	CMPQ      R10, $+8
-	JGE       loop18
-
-skip17:
-	CMPQ      R10, $+0
-	JEQ       skip19
-	MOVQ      R10, R11
-	ANDQ      $+4, R11
-	CMPQ      R11, $+0
-	JEQ       skip20
-	VMOVUPS   (R9), X1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   X1, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, R9
-
-skip20:
-	MOVQ      R10, R11
-	ANDQ      $+2, R11
-	CMPQ      R11, $+0
-	JEQ       skip21
-	VMOVSD    (R9), X1
-	VPADDD    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTD  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVSD    X1, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, R9
-
-skip21:
-	ANDQ      $+1, R10
-	CMPQ      R10, $+0
-	JEQ       skip22
-	VMOVSS    (R9), X1
-	VPADDD    Y0, Y1, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+4, R9
-
-skip22:
-skip19:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop14
-
-skip13:
-skip12:
-	CMPQ DX, $+0
-	JLE  skip23
-
-loop24:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+16
-	JLT  skip25
-
-loop26:
-	VMOVUPS   (R9), Y0
-	VMOVUPS   (R10), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   32(R9), Y0
-	VMOVUPS   32(R10), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, R9
-	ADDQ      $+64, R10
-	SUBQ      $+16, R11
-	CMPQ      R11, $+16
-	JGE       loop26
-
-skip25:
-	CMPQ R11, $+8
-	JLT  skip27
-
-loop28:
-	VMOVUPS   (R9), Y0
-	VMOVUPS   (R10), Y1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, R9
-	ADDQ      $+32, R10
-	SUBQ      $+8, R11
-	CMPQ      R11, $+8
-	JGE       loop28
-
-skip27:
-	CMPQ      R11, $+0
-	JEQ       skip29
-	MOVQ      R11, R12
-	ANDQ      $+4, R12
-	CMPQ      R12, $+0
-	JEQ       skip30
-	VMOVUPS   (R9), X0
-	VMOVUPS   (R10), X1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, R9
-	ADDQ      $+16, R10
-
-skip30:
-	MOVQ      R11, R12
-	ANDQ      $+2, R12
-	CMPQ      R12, $+0
-	JEQ       skip31
-	VMOVSD    (R9), X0
-	VMOVSD    (R10), X1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, R9
-	ADDQ      $+8, R10
-
-skip31:
-	ANDQ      $+1, R11
-	CMPQ      R11, $+0
-	JEQ       skip32
-	VMOVSS    (R9), X0
-	VMOVSS    (R10), X1
-	VPADDD    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTD  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+4, R9
-	ADDQ      $+4, R10
-
-skip32:
-skip29:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop24
-
-skip23:
-	VZEROUPPER
-	RET
-
-// func scaleI32By256(dst []int32, x []int32, before int32, factor int32, after int32, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·scaleI32By256(SB), NOSPLIT, $0-61
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVLQSX      before+48(FP), DX
-	VMOVQ        DX, X0
+	VMOVSS       before+48(FP), X0
 	VBROADCASTSS X0, Y0
-	MOVLQSX      factor+52(FP), DX
-	VMOVQ        DX, X1
+	VMOVSS       factor+52(FP), X1
 	VBROADCASTSS X1, Y1
-	MOVLQSX      after+56(FP), DX
-	VMOVQ        DX, X2
+	VMOVSS       after+56(FP), X2
 	VBROADCASTSS X2, Y2
 	MOVQ         dst_len+8(FP), DX
 	MOVBQZX      stream+60(FP), BX
@@ -12033,14 +4450,14 @@ TEXT ·scaleI32By256(SB), NOSPLIT, $0-61
 
 loop3:
 	VMOVUPS  (CX), Y3
-	VPADDD   Y0, Y3, Y3
-	VPMULLD  Y1, Y3, Y3
-	VPADDD   Y2, Y3, Y3
+	VADDPS   Y0, Y3, Y3
+	VMULPS   Y1, Y3, Y3
+	VADDPS   Y2, Y3, Y3
 	VMOVNTPS Y3, (AX)
 	VMOVUPS  32(CX), Y3
-	VPADDD   Y0, Y3, Y3
-	VPMULLD  Y1, Y3, Y3
-	VPADDD   Y2, Y3, Y3
+	VADDPS   Y0, Y3, Y3
+	VMULPS   Y1, Y3, Y3
+	VADDPS   Y2, Y3, Y3
 	VMOVNTPS Y3, 32(AX)
 	ADDQ     $+64, AX
 	ADDQ     $+64, CX
@@ -12055,24 +4472,24 @@ skip1:
 
 loop5:
 	VMOVUPS (CX), Y3
-	VPADDD  Y0, Y3, Y3
-	VPMULLD Y1, Y3, Y3
-	VPADDD  Y2, Y3, Y3
+	VADDPS  Y0, Y3, Y3
+	VMULPS  Y1, Y3, Y3
+	VADDPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)
 	VMOVUPS 32(CX), Y3
-	VPADDD  Y0, Y3, Y3
-	VPMULLD Y1, Y3, Y3
-	VPADDD  Y2, Y3, Y3
+	VADDPS  Y0, Y3, Y3
+	VMULPS  Y1, Y3, Y3
+	VADDPS  Y2, Y3, Y3
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS 64(CX), Y3
-	VPADDD  Y0, Y3, Y3
-	VPMULLD Y1, Y3, Y3
-	VPADDD  Y2, Y3, Y3
+	VADDPS  Y0, Y3, Y3
+	VMULPS  Y1, Y3, Y3
+	VADDPS  Y2, Y3, Y3
 	VMOVUPS Y3, 64(AX)
 	VMOVUPS 96(CX), Y3
-	VPADDD  Y0, Y3, Y3
-	VPMULLD Y1, Y3, Y3
-	VPADDD  Y2, Y3, Y3
+	VADDPS  Y0, Y3, Y3
+	VMULPS  Y1, Y3, Y3
+	VADDPS  Y2, Y3, Y3
 	VMOVUPS Y3, 96(AX)
 	ADDQ    $+128, AX
 	ADDQ    $+128, CX
@@ -12086,9 +4503,9 @@ skip4:
 
 loop7:
 	VMOVUPS (CX), Y3
-	VPADDD  Y0, Y3, Y3
-	VPMULLD Y1, Y3, Y3
-	VPADDD  Y2, Y3, Y3
+	VADDPS  Y0, Y3, Y3
+	VMULPS  Y1, Y3, Y3
+	VADDPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $+32, CX
@@ -12104,37 +4521,37 @@ skip6:
 	CMPQ    BX, $+0
 	JEQ     skip9
 	VMOVUPS (CX), X3
-	VPADDD  Y0, Y3, Y3
-	VPMULLD Y1, Y3, Y3
-	VPADDD  Y2, Y3, Y3
+	VADDPS  Y0, Y3, Y3
+	VMULPS  Y1, Y3, Y3
+	VADDPS  Y2, Y3, Y3
 	VMOVUPS X3, (AX)
 	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 
 skip9:
-	MOVQ    DX, BX
-	ANDQ    $+2, BX
-	CMPQ    BX, $+0
-	JEQ     skip10
-	VMOVSD  (CX), X3
-	VPADDD  Y0, Y3, Y3
-	VPMULLD Y1, Y3, Y3
-	VPADDD  Y2, Y3, Y3
-	VMOVSD  X3, (AX)
-	ADDQ    $+8, AX
-	ADDQ    $+8, CX
+	MOVQ   DX, BX
+	ANDQ   $+2, BX
+	CMPQ   BX, $+0
+	JEQ    skip10
+	VMOVSD (CX), X3
+	VADDPS Y0, Y3, Y3
+	VMULPS Y1, Y3, Y3
+	VADDPS Y2, Y3, Y3
+	VMOVSD X3, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
 
 skip10:
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip11
-	VMOVSS  (CX), X3
-	VPADDD  Y0, Y3, Y0
-	VPMULLD Y1, Y0, Y0
-	VPADDD  Y2, Y0, Y0
-	VMOVSS  X0, (AX)
-	ADDQ    $+4, AX
-	ADDQ    $+4, CX
+	ANDQ   $+1, DX
+	CMPQ   DX, $+0
+	JEQ    skip11
+	VMOVSS (CX), X3
+	VADDPS Y0, Y3, Y0
+	VMULPS Y1, Y0, Y0
+	VADDPS Y2, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
 
 skip11:
 skip8:
@@ -12142,19 +4559,16 @@ skip8:
 	VZEROUPPER
 	RET
 
-// func scaleI32By512(dst []int32, x []int32, before int32, factor int32, after int32, stream bool)
+// func scaleF32By512(dst []float32, x []float32, before float32, factor float32, after float32, stream bool)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·scaleI32By512(SB), NOSPLIT, $0-61
+TEXT ·scaleF32By512(SB), NOSPLIT, $0-61
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
-	MOVLQSX      before+48(FP), DX
-	VMOVQ        DX, X0
+	VMOVSS       before+48(FP), X0
 	VBROADCASTSS X0, Z0
-	MOVLQSX      factor+52(FP), DX
-	VMOVQ        DX, X1
+	VMOVSS       factor+52(FP), X1
 	VBROADCASTSS X1, Z1
-	MOVLQSX      after+56(FP), DX
-	VMOVQ        DX, X2
+	VMOVSS       after+56(FP), X2
 	VBROADCASTSS X2, Z2
 	MOVQ         dst_len+8(FP), DX
 	MOVBQZX      stream+60(FP), BX
@@ -12165,9 +4579,9 @@ TEXT ·scaleI32By512(SB), NOSPLIT, $0-61
 
 loop3:
 	VMOVUPS  (CX), Z3
-	VPADDD   Z0, Z3, Z3
-	VPMULLD  Z1, Z3, Z3
-	VPADDD   Z2, Z3, Z3
+	VADDPS   Z0, Z3, Z3
+	VMULPS   Z1, Z3, Z3
+	VADDPS   Z2, Z3, Z3
 	VMOVNTPS Z3, (AX)
 	ADDQ     $+64, AX
 	ADDQ     $+64, CX
@@ -12182,24 +4596,24 @@ skip1:
 
 loop5:
 	VMOVUPS (CX), Z3
-	VPADDD  Z0, Z3, Z3
-	VPMULLD Z1, Z3, Z3
-	VPADDD  Z2, Z3, Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
 	VMOVUPS Z3, (AX)
 	VMOVUPS 64(CX), Z3
-	VPADDD  Z0, Z3, Z3
-	VPMULLD Z1, Z3, Z3
-	VPADDD  Z2, Z3, Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS 128(CX), Z3
-	VPADDD  Z0, Z3, Z3
-	VPMULLD Z1, Z3, Z3
-	VPADDD  Z2, Z3, Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
 	VMOVUPS Z3, 128(AX)
 	VMOVUPS 192(CX), Z3
-	VPADDD  Z0, Z3, Z3
-	VPMULLD Z1, Z3, Z3
-	VPADDD  Z2, Z3, Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
 	VMOVUPS Z3, 192(AX)
 	ADDQ    $+256, AX
 	ADDQ    $+256, CX
@@ -12213,9 +4627,9 @@ skip4:
 
 loop7:
 	VMOVUPS (CX), Z3
-	VPADDD  Z0, Z3, Z3
-	VPMULLD Z1, Z3, Z3
-	VPADDD  Z2, Z3, Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
 	VMOVUPS Z3, (AX)
 	ADDQ    $+64, AX
 	ADDQ    $+64, CX
@@ -12231,9 +4645,9 @@ skip6:
 	CMPQ    BX, $+0
 	JEQ     skip9
 	VMOVUPS (CX), Y3
-	VPADDD  Z0, Z3, Z3
-	VPMULLD Z1, Z3, Z3
-	VPADDD  Z2, Z3, Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
 	VMOVUPS Y3, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $+32, CX
@@ -12244,4497 +4658,3885 @@ skip9:
 	CMPQ    BX, $+0
 	JEQ     skip10
 	VMOVUPS (CX), X3
-	VPADDD  Z0, Z3, Z3
-	VPMULLD Z1, Z3, Z3
-	VPADDD  Z2, Z3, Z3
+	VADDPS  Z0, Z3, Z3
+	VMULPS  Z1, Z3, Z3
+	VADDPS  Z2, Z3, Z3
 	VMOVUPS X3, (AX)
 	ADDQ    $+16, AX
 	ADDQ    $+16, CX
 
 skip10:
+	MOVQ   DX, BX
+	ANDQ   $+2, BX
+	CMPQ   BX, $+0
+	JEQ    skip11
+	VMOVSD (CX), X3
+	VADDPS Z0, Z3, Z3
+	VMULPS Z1, Z3, Z3
+	VADDPS Z2, Z3, Z3
+	VMOVSD X3, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip11:
+	ANDQ   $+1, DX
+	CMPQ   DX, $+0
+	JEQ    skip12
+	VMOVSS (CX), X3
+	VADDPS Z0, Z3, Z0
+	VMULPS Z1, Z0, Z0
+	VADDPS Z2, Z0, Z0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip12:
+skip8:
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func reluF32By256(dst []float32, x []float32)
+// Requires: AVX, AVX2
+TEXT ·reluF32By256(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VPXOR   Y4, Y4, Y4
+	VCMPPS  $0x1d, Y0, Y4, Y4
+	VANDNPS Y0, Y4, Y0
+	VPXOR   Y4, Y4, Y4
+	VCMPPS  $0x1d, Y1, Y4, Y4
+	VANDNPS Y1, Y4, Y1
+	VPXOR   Y4, Y4, Y4
+	VCMPPS  $0x1d, Y2, Y4, Y4
+	VANDNPS Y2, Y4, Y2
+	VPXOR   Y4, Y4, Y4
+	VCMPPS  $0x1d, Y3, Y4, Y4
+	VANDNPS Y3, Y4, Y3
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (CX), Y0
+	VPXOR   Y1, Y1, Y1
+	VCMPPS  $0x1d, Y0, Y1, Y1
+	VANDNPS Y0, Y1, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ    DX, $+0
+	JEQ     skip5
+	MOVQ    DX, BX
+	ANDQ    $+4, BX
+	CMPQ    BX, $+0
+	JEQ     skip6
+	VMOVUPS (CX), X0
+	VPXOR   Y1, Y1, Y1
+	VCMPPS  $0x1d, Y0, Y1, Y1
+	VANDNPS Y0, Y1, Y0
+	VMOVUPS X0, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip6:
 	MOVQ    DX, BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     skip11
-	VMOVSD  (CX), X3
-	VPADDD  Z0, Z3, Z3
-	VPMULLD Z1, Z3, Z3
-	VPADDD  Z2, Z3, Z3
-	VMOVSD  X3, (AX)
+	JEQ     skip7
+	VMOVSD  (CX), X0
+	VPXOR   Y1, Y1, Y1
+	VCMPPS  $0x1d, Y0, Y1, Y1
+	VANDNPS Y0, Y1, Y0
+	VMOVSD  X0, (AX)
 	ADDQ    $+8, AX
 	ADDQ    $+8, CX
 
-skip11:
+skip7:
 	ANDQ    $+1, DX
 	CMPQ    DX, $+0
-	JEQ     skip12
-	VMOVSS  (CX), X3
-	VPADDD  Z0, Z3, Z0
-	VPMULLD Z1, Z0, Z0
-	VPADDD  Z2, Z0, Z0
+	JEQ     skip8
+	VMOVSS  (CX), X0
+	VPXOR   Y1, Y1, Y1
+	VCMPPS  $0x1d, Y0, Y1, Y1
+	VANDNPS Y0, Y1, Y0
 	VMOVSS  X0, (AX)
 	ADDQ    $+4, AX
 	ADDQ    $+4, CX
 
-skip12:
 skip8:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func addI64By256(dst []int64, x []int64, y []int64, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·addI64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VPADDQ   Y1, Y0, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VPADDQ   Y1, Y0, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(DX), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(DX), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(DX), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop6
-
 skip5:
-	CMPQ BX, $+4
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), X1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip10:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip11
-	VMOVSD (DX), X1
-	VPADDQ Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip11:
-skip9:
-	SFENCE
 	VZEROUPPER
 	RET
 
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip12
-	VBROADCASTSD (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	CMPQ         BX, $+8
-	JLT          skip14
+// func reluF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·reluF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
 
-loop15:
-	VMOVUPS  (CX), Y1
-	VPADDQ   Y0, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VPADDQ   Y0, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop15
-
-skip14:
-skip13:
-	CMPQ BX, $+16
-	JLT  skip16
-
-loop17:
-	VMOVUPS (CX), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(CX), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(CX), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(CX), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop17
-
-skip16:
-	CMPQ BX, $+4
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop19
-
-skip18:
-	CMPQ    BX, $+0
-	JEQ     skip20
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip21
-	VMOVUPS (CX), X1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip21:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip22
-	VMOVSD (CX), X1
-	VPADDQ Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip22:
-skip20:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip12:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip23
-	CMPQ    BX, $+8
-	JLT     skip24
-
-loop25:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VPADDQ   Y1, Y0, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VPADDQ   Y1, Y0, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop25
-
-skip24:
-skip23:
-	CMPQ BX, $+16
-	JLT  skip26
-
-loop27:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 32(DX), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 64(DX), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 96(DX), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop27
-
-skip26:
-	CMPQ BX, $+4
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop29
-
-skip28:
-	CMPQ    BX, $+0
-	JEQ     skip30
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip31
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip31:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip32
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VPADDQ Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip32:
-skip30:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func addI64By512(dst []int64, x []int64, y []int64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·addI64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VPADDQ   Z1, Z0, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Z1
-	VPADDQ  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(DX), Z1
-	VPADDQ  Z1, Z0, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(DX), Z1
-	VPADDQ  Z1, Z0, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(DX), Z1
-	VPADDQ  Z1, Z0, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Z1
-	VPADDQ  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), Y1
-	VPADDQ  Z1, Z0, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVUPS (DX), X1
-	VPADDQ  Z1, Z0, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip11:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip12
-	VMOVSD (DX), X1
-	VPADDQ Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSD (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+8
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Z1
-	VPADDQ   Z0, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX), Z1
-	VPADDQ  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(CX), Z1
-	VPADDQ  Z0, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(CX), Z1
-	VPADDQ  Z0, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(CX), Z1
-	VPADDQ  Z0, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS (CX), Z1
-	VPADDQ  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop20
-
-skip19:
-	CMPQ    BX, $+0
-	JEQ     skip21
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip22
-	VMOVUPS (CX), Y1
-	VPADDQ  Z0, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip22:
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVUPS (CX), X1
-	VPADDQ  Z0, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip23:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip24
-	VMOVSD (CX), X1
-	VPADDQ Z0, Z1, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+8
-	JLT     skip26
-
-loop27:
+loop2:
 	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VPADDQ   Z1, Z0, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 64(DX), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, 64(AX)
-	VMOVUPS 128(CX), Z0
-	VMOVUPS 128(DX), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, 128(AX)
-	VMOVUPS 192(CX), Z0
-	VMOVUPS 192(DX), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop31
-
-skip30:
-	CMPQ    BX, $+0
-	JEQ     skip32
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip33
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-
-skip33:
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip34
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip34:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip35
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VPADDQ Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func AddRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·AddRowsI64(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x03, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSD (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VPADDQ Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip11
-	CMPQ    DX, $+0
-	JLE     skip12
-
-loop13:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSD (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS (R9), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop15
-
-skip14:
-	CMPQ R10, $+4
-	JLT  skip16
-
-loop17:
-	VMOVUPS (R9), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop17
-
-skip16:
-	CMPQ    R10, $+0
-	JEQ     skip18
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip19
-	VMOVUPS (R9), X1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip19:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip20
-	VMOVSD (R9), X1
-	VPADDQ Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip20:
-skip18:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop13
-
-skip12:
-skip11:
-	CMPQ DX, $+0
-	JLE  skip21
-
-loop22:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+8
-	JLT  skip23
-
-loop24:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop24
-
-skip23:
-	CMPQ R11, $+4
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+4, R11
-	CMPQ    R11, $+4
-	JGE     loop26
-
-skip25:
-	CMPQ    R11, $+0
-	JEQ     skip27
-	MOVQ    R11, R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     skip28
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip28:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip29
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VPADDQ Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip29:
-skip27:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop22
-
-skip21:
-	VZEROUPPER
-	RET
-
-// func subI64By256(dst []int64, x []int64, y []int64, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·subI64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VPSUBQ   Y1, Y0, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VPSUBQ   Y1, Y0, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(DX), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(DX), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(DX), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+4
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), X1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip10:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip11
-	VMOVSD (DX), X1
-	VPSUBQ Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip11:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip12
-	VBROADCASTSD (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	CMPQ         BX, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS  (CX), Y1
-	VPSUBQ   Y0, Y1, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VPSUBQ   Y0, Y1, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop15
-
-skip14:
-skip13:
-	CMPQ BX, $+16
-	JLT  skip16
-
-loop17:
-	VMOVUPS (CX), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(CX), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS 64(CX), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, 64(AX)
-	VMOVUPS 96(CX), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop17
-
-skip16:
-	CMPQ BX, $+4
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop19
-
-skip18:
-	CMPQ    BX, $+0
-	JEQ     skip20
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip21
-	VMOVUPS (CX), X1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip21:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip22
-	VMOVSD (CX), X1
-	VPSUBQ Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip22:
-skip20:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip12:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip23
-	CMPQ    BX, $+8
-	JLT     skip24
-
-loop25:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VPSUBQ   Y1, Y0, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VPSUBQ   Y1, Y0, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop25
-
-skip24:
-skip23:
-	CMPQ BX, $+16
-	JLT  skip26
-
-loop27:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 32(DX), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 64(DX), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 96(DX), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	SUBQ    $+16, BX
-	CMPQ    BX, $+16
-	JGE     loop27
-
-skip26:
-	CMPQ BX, $+4
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop29
-
-skip28:
-	CMPQ    BX, $+0
-	JEQ     skip30
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip31
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip31:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip32
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VPSUBQ Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip32:
-skip30:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func subI64By512(dst []int64, x []int64, y []int64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·subI64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VPSUBQ   Z1, Z0, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS (DX), Z1
-	VPSUBQ  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(DX), Z1
-	VPSUBQ  Z1, Z0, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(DX), Z1
-	VPSUBQ  Z1, Z0, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(DX), Z1
-	VPSUBQ  Z1, Z0, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS (DX), Z1
-	VPSUBQ  Z1, Z0, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop8
-
-skip7:
-	CMPQ    BX, $+0
-	JEQ     skip9
-	MOVQ    BX, CX
-	ANDQ    $+4, CX
-	CMPQ    CX, $+0
-	JEQ     skip10
-	VMOVUPS (DX), Y1
-	VPSUBQ  Z1, Z0, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, DX
-
-skip10:
-	MOVQ    BX, CX
-	ANDQ    $+2, CX
-	CMPQ    CX, $+0
-	JEQ     skip11
-	VMOVUPS (DX), X1
-	VPSUBQ  Z1, Z0, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, DX
-
-skip11:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip12
-	VMOVSD (DX), X1
-	VPSUBQ Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSD (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+8
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Z1
-	VPSUBQ   Z0, Z1, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX), Z1
-	VPSUBQ  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	VMOVUPS 64(CX), Z1
-	VPSUBQ  Z0, Z1, Z1
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS 128(CX), Z1
-	VPSUBQ  Z0, Z1, Z1
-	VMOVUPS Z1, 128(AX)
-	VMOVUPS 192(CX), Z1
-	VPSUBQ  Z0, Z1, Z1
-	VMOVUPS Z1, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS (CX), Z1
-	VPSUBQ  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop20
-
-skip19:
-	CMPQ    BX, $+0
-	JEQ     skip21
-	MOVQ    BX, DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip22
-	VMOVUPS (CX), Y1
-	VPSUBQ  Z0, Z1, Z1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-
-skip22:
-	MOVQ    BX, DX
-	ANDQ    $+2, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	VMOVUPS (CX), X1
-	VPSUBQ  Z0, Z1, Z1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-
-skip23:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip24
-	VMOVSD (CX), X1
-	VPSUBQ Z0, Z1, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+8
-	JLT     skip26
-
-loop27:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VPSUBQ   Z1, Z0, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 64(DX), Z1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, 64(AX)
-	VMOVUPS 128(CX), Z0
-	VMOVUPS 128(DX), Z1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, 128(AX)
-	VMOVUPS 192(CX), Z0
-	VMOVUPS 192(DX), Z1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, CX
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	CMPQ    BX, $+32
-	JGE     loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS (CX), Z0
-	VMOVUPS (DX), Z1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	SUBQ    $+8, BX
-	CMPQ    BX, $+8
-	JGE     loop31
-
-skip30:
-	CMPQ    BX, $+0
-	JEQ     skip32
-	MOVQ    BX, SI
-	ANDQ    $+4, SI
-	CMPQ    SI, $+0
-	JEQ     skip33
-	VMOVUPS (CX), Y0
-	VMOVUPS (DX), Y1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-
-skip33:
-	MOVQ    BX, SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     skip34
-	VMOVUPS (CX), X0
-	VMOVUPS (DX), X1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, CX
-	ADDQ    $+16, DX
-
-skip34:
-	ANDQ   $+1, BX
-	CMPQ   BX, $+0
-	JEQ    skip35
-	VMOVSD (CX), X0
-	VMOVSD (DX), X1
-	VPSUBQ Z1, Z0, Z0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, CX
-	ADDQ   $+8, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func SubRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·SubRowsI64(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x03, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSD (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip4
-
-loop5:
-	VMOVUPS (R9), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop5
-
-skip4:
-	CMPQ R10, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS (R9), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JEQ     skip8
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip9
-	VMOVUPS (R9), X1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip9:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip10
-	VMOVSD (R9), X1
-	VPSUBQ Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip10:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip11
-	CMPQ    DX, $+0
-	JLE     skip12
-
-loop13:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSD (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS (R9), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(R9), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop15
-
-skip14:
-	CMPQ R10, $+4
-	JLT  skip16
-
-loop17:
-	VMOVUPS (R9), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+4
-	JGE     loop17
-
-skip16:
-	CMPQ    R10, $+0
-	JEQ     skip18
-	MOVQ    R10, R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     skip19
-	VMOVUPS (R9), X1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS X1, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-
-skip19:
-	ANDQ   $+1, R10
-	CMPQ   R10, $+0
-	JEQ    skip20
-	VMOVSD (R9), X1
-	VPSUBQ Y0, Y1, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-
-skip20:
-skip18:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop13
-
-skip12:
-skip11:
-	CMPQ DX, $+0
-	JLE  skip21
-
-loop22:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+8
-	JLT  skip23
-
-loop24:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS 32(R10), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, R9
-	ADDQ    $+64, R10
-	SUBQ    $+8, R11
-	CMPQ    R11, $+8
-	JGE     loop24
-
-skip23:
-	CMPQ R11, $+4
-	JLT  skip25
-
-loop26:
-	VMOVUPS (R9), Y0
-	VMOVUPS (R10), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, R9
-	ADDQ    $+32, R10
-	SUBQ    $+4, R11
-	CMPQ    R11, $+4
-	JGE     loop26
-
-skip25:
-	CMPQ    R11, $+0
-	JEQ     skip27
-	MOVQ    R11, R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     skip28
-	VMOVUPS (R9), X0
-	VMOVUPS (R10), X1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS X0, (AX)
-	ADDQ    $+16, AX
-	ADDQ    $+16, R9
-	ADDQ    $+16, R10
-
-skip28:
-	ANDQ   $+1, R11
-	CMPQ   R11, $+0
-	JEQ    skip29
-	VMOVSD (R9), X0
-	VMOVSD (R10), X1
-	VPSUBQ Y1, Y0, Y0
-	VMOVSD X0, (AX)
-	ADDQ   $+8, AX
-	ADDQ   $+8, R9
-	ADDQ   $+8, R10
-
-skip29:
-skip27:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop22
-
-skip21:
-	VZEROUPPER
-	RET
-
-// func mulI64By256(dst []int64, x []int64, y []int64, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·mulI64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS  (DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, (AX)
-	VMOVUPS  32(DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, 32(AX)
-	VMOVUPS  64(DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, 64(AX)
-	VMOVUPS  96(DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, 96(AX)
-	ADDQ     $+128, AX
-	ADDQ     $+128, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop6
-
-skip5:
-	CMPQ BX, $+4
-	JLT  skip7
-
-loop8:
-	VMOVUPS  (DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, DX
-	SUBQ     $+4, BX
-	CMPQ     BX, $+4
-	JGE      loop8
-
-skip7:
-	CMPQ     BX, $+0
-	JEQ      skip9
-	MOVQ     BX, CX
-	ANDQ     $+2, CX
-	CMPQ     CX, $+0
-	JEQ      skip10
-	VMOVUPS  (DX), X1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  X1, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, DX
-
-skip10:
-	ANDQ     $+1, BX
-	CMPQ     BX, $+0
-	JEQ      skip11
-	VMOVSD   (DX), X1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, DX
-
-skip11:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip12
-	VBROADCASTSD (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	CMPQ         BX, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS  (CX), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVNTPS Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVNTPS Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop15
-
-skip14:
-skip13:
-	CMPQ BX, $+16
-	JLT  skip16
-
-loop17:
-	VMOVUPS  (CX), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, (AX)
-	VMOVUPS  32(CX), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, 32(AX)
-	VMOVUPS  64(CX), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, 64(AX)
-	VMOVUPS  96(CX), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, 96(AX)
-	ADDQ     $+128, AX
-	ADDQ     $+128, CX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop17
-
-skip16:
-	CMPQ BX, $+4
-	JLT  skip18
-
-loop19:
-	VMOVUPS  (CX), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, CX
-	SUBQ     $+4, BX
-	CMPQ     BX, $+4
-	JGE      loop19
-
-skip18:
-	CMPQ     BX, $+0
-	JEQ      skip20
-	MOVQ     BX, DX
-	ANDQ     $+2, DX
-	CMPQ     DX, $+0
-	JEQ      skip21
-	VMOVUPS  (CX), X1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  X1, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, CX
-
-skip21:
-	ANDQ     $+1, BX
-	CMPQ     BX, $+0
-	JEQ      skip22
-	VMOVSD   (CX), X1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, CX
-
-skip22:
-skip20:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip12:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip23
-	CMPQ    BX, $+8
-	JLT     skip24
-
-loop25:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVNTPS Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVNTPS Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop25
-
-skip24:
-skip23:
-	CMPQ BX, $+16
-	JLT  skip26
-
-loop27:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, (AX)
-	VMOVUPS  32(CX), Y0
-	VMOVUPS  32(DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, 32(AX)
-	VMOVUPS  64(CX), Y0
-	VMOVUPS  64(DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, 64(AX)
-	VMOVUPS  96(CX), Y0
-	VMOVUPS  96(DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, 96(AX)
-	ADDQ     $+128, AX
-	ADDQ     $+128, CX
-	ADDQ     $+128, DX
-	SUBQ     $+16, BX
-	CMPQ     BX, $+16
-	JGE      loop27
-
-skip26:
-	CMPQ BX, $+4
-	JLT  skip28
-
-loop29:
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, CX
-	ADDQ     $+32, DX
-	SUBQ     $+4, BX
-	CMPQ     BX, $+4
-	JGE      loop29
-
-skip28:
-	CMPQ     BX, $+0
-	JEQ      skip30
-	MOVQ     BX, SI
-	ANDQ     $+2, SI
-	CMPQ     SI, $+0
-	JEQ      skip31
-	VMOVUPS  (CX), X0
-	VMOVUPS  (DX), X1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  X0, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, CX
-	ADDQ     $+16, DX
-
-skip31:
-	ANDQ     $+1, BX
-	CMPQ     BX, $+0
-	JEQ      skip32
-	VMOVSD   (CX), X0
-	VMOVSD   (DX), X1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, CX
-	ADDQ     $+8, DX
-
-skip32:
-skip30:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func mulI64By512(dst []int64, x []int64, y []int64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·mulI64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS  (DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS  (DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, (AX)
-	VMOVUPS  64(DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, 64(AX)
-	VMOVUPS  128(DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, 128(AX)
-	VMOVUPS  192(DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, 192(AX)
-	ADDQ     $+256, AX
-	ADDQ     $+256, DX
-	SUBQ     $+32, BX
-	CMPQ     BX, $+32
-	JGE      loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS  (DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop8
-
-skip7:
-	CMPQ     BX, $+0
-	JEQ      skip9
-	MOVQ     BX, CX
-	ANDQ     $+4, CX
-	CMPQ     CX, $+0
-	JEQ      skip10
-	VMOVUPS  (DX), Y1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Y1, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, DX
-
-skip10:
-	MOVQ     BX, CX
-	ANDQ     $+2, CX
-	CMPQ     CX, $+0
-	JEQ      skip11
-	VMOVUPS  (DX), X1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  X1, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, DX
-
-skip11:
-	ANDQ     $+1, BX
-	CMPQ     BX, $+0
-	JEQ      skip12
-	VMOVSD   (DX), X1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSD (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+8
-	JLT          skip15
-
-loop16:
-	VMOVUPS  (CX), Z1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVNTPS Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS  (CX), Z1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, (AX)
 	VMOVUPS  64(CX), Z1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z1
-	VPADDQ   Z1, Z2, Z1
+	VMOVUPS  128(CX), Z2
+	VMOVUPS  192(CX), Z3
+	VMOVUPS  256(CX), Z4
+	VMOVUPS  320(CX), Z5
+	VMOVUPS  384(CX), Z6
+	VMOVUPS  448(CX), Z7
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z0, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z0, Z8, Z0
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z1, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z1, Z8, Z1
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z2, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z2, Z8, Z2
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z3, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z3, Z8, Z3
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z4, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z4, Z8, Z4
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z5, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z5, Z8, Z5
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z6, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z6, Z8, Z6
+	VPXORD   Z8, Z8, Z8
+	VCMPPS   $0x1d, Z7, Z8, K1
+	VPMOVM2D K1, Z8
+	VPANDND  Z7, Z8, Z7
+	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
-	VMOVUPS  128(CX), Z1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, 128(AX)
-	VMOVUPS  192(CX), Z1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, 192(AX)
-	ADDQ     $+256, AX
-	ADDQ     $+256, CX
-	SUBQ     $+32, BX
-	CMPQ     BX, $+32
-	JGE      loop18
+	VMOVUPS  Z2, 128(AX)
+	VMOVUPS  Z3, 192(AX)
+	VMOVUPS  Z4, 256(AX)
+	VMOVUPS  Z5, 320(AX)
+	VMOVUPS  Z6, 384(AX)
+	VMOVUPS  Z7, 448(AX)
+	ADDQ     $+512, AX
+	ADDQ     $+512, CX
+	SUBQ     $+128, DX
+	CMPQ     DX, $+128
+	JGE      loop2
 
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS  (CX), Z1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Z1, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop20
-
-skip19:
-	CMPQ     BX, $+0
-	JEQ      skip21
-	MOVQ     BX, DX
-	ANDQ     $+4, DX
-	CMPQ     DX, $+0
-	JEQ      skip22
-	VMOVUPS  (CX), Y1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  Y1, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, CX
-
-skip22:
-	MOVQ     BX, DX
-	ANDQ     $+2, DX
-	CMPQ     DX, $+0
-	JEQ      skip23
-	VMOVUPS  (CX), X1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z1
-	VPADDQ   Z1, Z2, Z1
-	VMOVUPS  X1, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, CX
-
-skip23:
-	ANDQ     $+1, BX
-	CMPQ     BX, $+0
-	JEQ      skip24
-	VMOVSD   (CX), X1
-	VPSRLQ   $0x20, Z1, Z2
-	VPMULUDQ Z0, Z2, Z2
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z3, Z1, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z0, Z1, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+8
-	JLT     skip26
-
-loop27:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVNTPS Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVUPS  Z0, (AX)
-	VMOVUPS  64(CX), Z0
-	VMOVUPS  64(DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVUPS  Z0, 64(AX)
-	VMOVUPS  128(CX), Z0
-	VMOVUPS  128(DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVUPS  Z0, 128(AX)
-	VMOVUPS  192(CX), Z0
-	VMOVUPS  192(DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVUPS  Z0, 192(AX)
-	ADDQ     $+256, AX
-	ADDQ     $+256, CX
-	ADDQ     $+256, DX
-	SUBQ     $+32, BX
-	CMPQ     BX, $+32
-	JGE      loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS  (CX), Z0
-	VMOVUPS  (DX), Z1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVUPS  Z0, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	SUBQ     $+8, BX
-	CMPQ     BX, $+8
-	JGE      loop31
-
-skip30:
-	CMPQ     BX, $+0
-	JEQ      skip32
-	MOVQ     BX, SI
-	ANDQ     $+4, SI
-	CMPQ     SI, $+0
-	JEQ      skip33
-	VMOVUPS  (CX), Y0
-	VMOVUPS  (DX), Y1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVUPS  Y0, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, CX
-	ADDQ     $+32, DX
-
-skip33:
-	MOVQ     BX, SI
-	ANDQ     $+2, SI
-	CMPQ     SI, $+0
-	JEQ      skip34
-	VMOVUPS  (CX), X0
-	VMOVUPS  (DX), X1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVUPS  X0, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, CX
-	ADDQ     $+16, DX
-
-skip34:
-	ANDQ     $+1, BX
-	CMPQ     BX, $+0
-	JEQ      skip35
-	VMOVSD   (CX), X0
-	VMOVSD   (DX), X1
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z3, Z0, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPSLLQ   $0x20, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z2, Z0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, CX
-	ADDQ     $+8, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func MulRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·MulRowsI64(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x03, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSD (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip4
-
-loop5:
-	VMOVUPS  (R9), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, (AX)
-	VMOVUPS  32(R9), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, R9
-	SUBQ     $+8, R10
-	CMPQ     R10, $+8
-	JGE      loop5
-
-skip4:
-	CMPQ R10, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS  (R9), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, R9
-	SUBQ     $+4, R10
-	CMPQ     R10, $+4
-	JGE      loop7
-
-skip6:
-	CMPQ     R10, $+0
-	JEQ      skip8
-	MOVQ     R10, R11
-	ANDQ     $+2, R11
-	CMPQ     R11, $+0
-	JEQ      skip9
-	VMOVUPS  (R9), X1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  X1, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, R9
-
-skip9:
-	ANDQ     $+1, R10
-	CMPQ     R10, $+0
-	JEQ      skip10
-	VMOVSD   (R9), X1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, R9
-
-skip10:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip11
-	CMPQ    DX, $+0
-	JLE     skip12
-
-loop13:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSD (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS  (R9), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, (AX)
-	VMOVUPS  32(R9), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, R9
-	SUBQ     $+8, R10
-	CMPQ     R10, $+8
-	JGE      loop15
-
-skip14:
-	CMPQ R10, $+4
-	JLT  skip16
-
-loop17:
-	VMOVUPS  (R9), Y1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  Y1, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, R9
-	SUBQ     $+4, R10
-	CMPQ     R10, $+4
-	JGE      loop17
-
-skip16:
-	CMPQ     R10, $+0
-	JEQ      skip18
-	MOVQ     R10, R11
-	ANDQ     $+2, R11
-	CMPQ     R11, $+0
-	JEQ      skip19
-	VMOVUPS  (R9), X1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y1
-	VPADDQ   Y1, Y2, Y1
-	VMOVUPS  X1, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, R9
-
-skip19:
-	ANDQ     $+1, R10
-	CMPQ     R10, $+0
-	JEQ      skip20
-	VMOVSD   (R9), X1
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y3, Y1, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y1, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, R9
-
-skip20:
-skip18:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop13
-
-skip12:
-skip11:
-	CMPQ DX, $+0
-	JLE  skip21
-
-loop22:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+8
-	JLT  skip23
-
-loop24:
-	VMOVUPS  (R9), Y0
-	VMOVUPS  (R10), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, (AX)
-	VMOVUPS  32(R9), Y0
-	VMOVUPS  32(R10), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, R9
-	ADDQ     $+64, R10
-	SUBQ     $+8, R11
-	CMPQ     R11, $+8
-	JGE      loop24
-
-skip23:
-	CMPQ R11, $+4
-	JLT  skip25
-
-loop26:
-	VMOVUPS  (R9), Y0
-	VMOVUPS  (R10), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  Y0, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, R9
-	ADDQ     $+32, R10
-	SUBQ     $+4, R11
-	CMPQ     R11, $+4
-	JGE      loop26
-
-skip25:
-	CMPQ     R11, $+0
-	JEQ      skip27
-	MOVQ     R11, R12
-	ANDQ     $+2, R12
-	CMPQ     R12, $+0
-	JEQ      skip28
-	VMOVUPS  (R9), X0
-	VMOVUPS  (R10), X1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVUPS  X0, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, R9
-	ADDQ     $+16, R10
-
-skip28:
-	ANDQ     $+1, R11
-	CMPQ     R11, $+0
-	JEQ      skip29
-	VMOVSD   (R9), X0
-	VMOVSD   (R10), X1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y3, Y0, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y2, Y0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, R9
-	ADDQ     $+8, R10
-
-skip29:
-skip27:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop22
-
-skip21:
-	VZEROUPPER
-	RET
-
-// func addReluI64By256(dst []int64, x []int64, y []int64, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·addReluI64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Y0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS   (DX), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVNTPS  Y1, (AX)
-	VMOVUPS   32(DX), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVNTPS  Y1, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, DX
-	SUBQ      $+8, BX
-	CMPQ      BX, $+8
-	JGE       loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+16
-	JLT  skip5
-
-loop6:
-	VMOVUPS   (DX), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(DX), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 32(AX)
-	VMOVUPS   64(DX), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 64(AX)
-	VMOVUPS   96(DX), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+128, DX
-	SUBQ      $+16, BX
-	CMPQ      BX, $+16
-	JGE       loop6
-
-skip5:
-	CMPQ BX, $+4
-	JLT  skip7
-
-loop8:
-	VMOVUPS   (DX), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, DX
-	SUBQ      $+4, BX
-	CMPQ      BX, $+4
-	JGE       loop8
-
-skip7:
-	CMPQ      BX, $+0
-	JEQ       skip9
-	MOVQ      BX, CX
-	ANDQ      $+2, CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VMOVUPS   (DX), X1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   X1, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, DX
-
-skip10:
-	ANDQ      $+1, BX
-	CMPQ      BX, $+0
-	JEQ       skip11
-	VMOVSD    (DX), X1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, DX
-
-skip11:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip12
-	VBROADCASTSD (DX), Y0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	CMPQ         BX, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS   (CX), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVNTPS  Y1, (AX)
-	VMOVUPS   32(CX), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVNTPS  Y1, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, CX
-	SUBQ      $+8, BX
-	CMPQ      BX, $+8
-	JGE       loop15
-
-skip14:
-skip13:
-	CMPQ BX, $+16
-	JLT  skip16
-
-loop17:
-	VMOVUPS   (CX), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(CX), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 32(AX)
-	VMOVUPS   64(CX), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 64(AX)
-	VMOVUPS   96(CX), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+128, CX
-	SUBQ      $+16, BX
-	CMPQ      BX, $+16
-	JGE       loop17
-
-skip16:
-	CMPQ BX, $+4
-	JLT  skip18
-
-loop19:
-	VMOVUPS   (CX), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, CX
-	SUBQ      $+4, BX
-	CMPQ      BX, $+4
-	JGE       loop19
-
-skip18:
-	CMPQ      BX, $+0
-	JEQ       skip20
-	MOVQ      BX, DX
-	ANDQ      $+2, DX
-	CMPQ      DX, $+0
-	JEQ       skip21
-	VMOVUPS   (CX), X1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   X1, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, CX
-
-skip21:
-	ANDQ      $+1, BX
-	CMPQ      BX, $+0
-	JEQ       skip22
-	VMOVSD    (CX), X1
-	VPADDQ    Y0, Y1, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, CX
-
-skip22:
-skip20:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip12:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip23
-	CMPQ    BX, $+8
-	JLT     skip24
-
-loop25:
-	VMOVUPS   (CX), Y0
-	VMOVUPS   (DX), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVNTPS  Y0, (AX)
-	VMOVUPS   32(CX), Y0
-	VMOVUPS   32(DX), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVNTPS  Y0, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, CX
-	ADDQ      $+64, DX
-	SUBQ      $+8, BX
-	CMPQ      BX, $+8
-	JGE       loop25
-
-skip24:
-skip23:
-	CMPQ BX, $+16
-	JLT  skip26
-
-loop27:
-	VMOVUPS   (CX), Y0
-	VMOVUPS   (DX), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   32(CX), Y0
-	VMOVUPS   32(DX), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 32(AX)
-	VMOVUPS   64(CX), Y0
-	VMOVUPS   64(DX), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 64(AX)
-	VMOVUPS   96(CX), Y0
-	VMOVUPS   96(DX), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+128, CX
-	ADDQ      $+128, DX
-	SUBQ      $+16, BX
-	CMPQ      BX, $+16
-	JGE       loop27
-
-skip26:
-	CMPQ BX, $+4
-	JLT  skip28
-
-loop29:
-	VMOVUPS   (CX), Y0
-	VMOVUPS   (DX), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, CX
-	ADDQ      $+32, DX
-	SUBQ      $+4, BX
-	CMPQ      BX, $+4
-	JGE       loop29
-
-skip28:
-	CMPQ      BX, $+0
-	JEQ       skip30
-	MOVQ      BX, SI
-	ANDQ      $+2, SI
-	CMPQ      SI, $+0
-	JEQ       skip31
-	VMOVUPS   (CX), X0
-	VMOVUPS   (DX), X1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, CX
-	ADDQ      $+16, DX
-
-skip31:
-	ANDQ      $+1, BX
-	CMPQ      BX, $+0
-	JEQ       skip32
-	VMOVSD    (CX), X0
-	VMOVSD    (DX), X1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, CX
-	ADDQ      $+8, DX
-
-skip32:
-skip30:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func addReluI64By512(dst []int64, x []int64, y []int64, stream bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·addReluI64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
-	MOVQ         dst_len+8(FP), BX
-	MOVQ         x_len+32(FP), SI
-	CMPQ         SI, BX
-	JGE          skip1
-	VBROADCASTSD (CX), Z0
-	MOVBQZX      stream+72(FP), CX
-	CMPQ         CX, $+0
-	JEQ          skip2
-	CMPQ         BX, $+8
-	JLT          skip3
-
-loop4:
-	VMOVUPS    (DX), Z1
-	VPADDQ     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVNTPS   Z3, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, DX
-	SUBQ       $+8, BX
-	CMPQ       BX, $+8
-	JGE        loop4
-
-skip3:
-skip2:
-	CMPQ BX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVUPS    (DX), Z1
-	VPADDQ     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, (AX)
-	VMOVUPS    64(DX), Z1
-	VPADDQ     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 64(AX)
-	VMOVUPS    128(DX), Z1
-	VPADDQ     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 128(AX)
-	VMOVUPS    192(DX), Z1
-	VPADDQ     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 192(AX)
-	ADDQ       $+256, AX
-	ADDQ       $+256, DX
-	SUBQ       $+32, BX
-	CMPQ       BX, $+32
-	JGE        loop6
-
-skip5:
-	CMPQ BX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVUPS    (DX), Z1
-	VPADDQ     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, DX
-	SUBQ       $+8, BX
-	CMPQ       BX, $+8
-	JGE        loop8
-
-skip7:
-	CMPQ       BX, $+0
-	JEQ        skip9
-	MOVQ       BX, CX
-	ANDQ       $+4, CX
-	CMPQ       CX, $+0
-	JEQ        skip10
-	VMOVUPS    (DX), Y1
-	VPADDQ     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Y3, (AX)
-	ADDQ       $+32, AX
-	ADDQ       $+32, DX
-
-skip10:
-	MOVQ       BX, CX
-	ANDQ       $+2, CX
-	CMPQ       CX, $+0
-	JEQ        skip11
-	VMOVUPS    (DX), X1
-	VPADDQ     Z1, Z0, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    X3, (AX)
-	ADDQ       $+16, AX
-	ADDQ       $+16, DX
-
-skip11:
-	ANDQ       $+1, BX
-	CMPQ       BX, $+0
-	JEQ        skip12
-	VMOVSD     (DX), X1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVSD     X2, (AX)
-	ADDQ       $+8, AX
-	ADDQ       $+8, DX
-
-skip12:
-skip9:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip1:
-	MOVQ         y_len+56(FP), SI
-	CMPQ         SI, BX
-	JGE          skip13
-	VBROADCASTSD (DX), Z0
-	MOVBQZX      stream+72(FP), DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	CMPQ         BX, $+8
-	JLT          skip15
-
-loop16:
-	VMOVUPS    (CX), Z1
-	VPADDQ     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVNTPS   Z3, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, CX
-	SUBQ       $+8, BX
-	CMPQ       BX, $+8
-	JGE        loop16
-
-skip15:
-skip14:
-	CMPQ BX, $+32
-	JLT  skip17
-
-loop18:
-	VMOVUPS    (CX), Z1
-	VPADDQ     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, (AX)
-	VMOVUPS    64(CX), Z1
-	VPADDQ     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 64(AX)
-	VMOVUPS    128(CX), Z1
-	VPADDQ     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 128(AX)
-	VMOVUPS    192(CX), Z1
-	VPADDQ     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, 192(AX)
-	ADDQ       $+256, AX
-	ADDQ       $+256, CX
-	SUBQ       $+32, BX
-	CMPQ       BX, $+32
-	JGE        loop18
-
-skip17:
-	CMPQ BX, $+8
-	JLT  skip19
-
-loop20:
-	VMOVUPS    (CX), Z1
-	VPADDQ     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Z3, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, CX
-	SUBQ       $+8, BX
-	CMPQ       BX, $+8
-	JGE        loop20
-
-skip19:
-	CMPQ       BX, $+0
-	JEQ        skip21
-	MOVQ       BX, DX
-	ANDQ       $+4, DX
-	CMPQ       DX, $+0
-	JEQ        skip22
-	VMOVUPS    (CX), Y1
-	VPADDQ     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    Y3, (AX)
-	ADDQ       $+32, AX
-	ADDQ       $+32, CX
-
-skip22:
-	MOVQ       BX, DX
-	ANDQ       $+2, DX
-	CMPQ       DX, $+0
-	JEQ        skip23
-	VMOVUPS    (CX), X1
-	VPADDQ     Z0, Z1, Z1
-	VPXORD     Z2, Z2, Z2
-	VPCMPQ     $0x06, Z2, Z1, K1
-	VPMOVM2Q   K1, Z3
-	VPTERNLOGD $0xca, Z2, Z1, Z3
-	VMOVUPS    X3, (AX)
-	ADDQ       $+16, AX
-	ADDQ       $+16, CX
-
-skip23:
-	ANDQ       $+1, BX
-	CMPQ       BX, $+0
-	JEQ        skip24
-	VMOVSD     (CX), X1
-	VPADDQ     Z0, Z1, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVSD     X2, (AX)
-	ADDQ       $+8, AX
-	ADDQ       $+8, CX
-
-skip24:
-skip21:
-	SFENCE
-	VZEROUPPER
-	RET
-
-skip13:
-	MOVBQZX stream+72(FP), SI
-	CMPQ    SI, $+0
-	JEQ     skip25
-	CMPQ    BX, $+8
-	JLT     skip26
-
-loop27:
-	VMOVUPS    (CX), Z0
-	VMOVUPS    (DX), Z1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVNTPS   Z2, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, CX
-	ADDQ       $+64, DX
-	SUBQ       $+8, BX
-	CMPQ       BX, $+8
-	JGE        loop27
-
-skip26:
-skip25:
-	CMPQ BX, $+32
-	JLT  skip28
-
-loop29:
-	VMOVUPS    (CX), Z0
-	VMOVUPS    (DX), Z1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, (AX)
-	VMOVUPS    64(CX), Z0
-	VMOVUPS    64(DX), Z1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, 64(AX)
-	VMOVUPS    128(CX), Z0
-	VMOVUPS    128(DX), Z1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, 128(AX)
-	VMOVUPS    192(CX), Z0
-	VMOVUPS    192(DX), Z1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, 192(AX)
-	ADDQ       $+256, AX
-	ADDQ       $+256, CX
-	ADDQ       $+256, DX
-	SUBQ       $+32, BX
-	CMPQ       BX, $+32
-	JGE        loop29
-
-skip28:
-	CMPQ BX, $+8
-	JLT  skip30
-
-loop31:
-	VMOVUPS    (CX), Z0
-	VMOVUPS    (DX), Z1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Z2, (AX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, CX
-	ADDQ       $+64, DX
-	SUBQ       $+8, BX
-	CMPQ       BX, $+8
-	JGE        loop31
-
-skip30:
-	CMPQ       BX, $+0
-	JEQ        skip32
-	MOVQ       BX, SI
-	ANDQ       $+4, SI
-	CMPQ       SI, $+0
-	JEQ        skip33
-	VMOVUPS    (CX), Y0
-	VMOVUPS    (DX), Y1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    Y2, (AX)
-	ADDQ       $+32, AX
-	ADDQ       $+32, CX
-	ADDQ       $+32, DX
-
-skip33:
-	MOVQ       BX, SI
-	ANDQ       $+2, SI
-	CMPQ       SI, $+0
-	JEQ        skip34
-	VMOVUPS    (CX), X0
-	VMOVUPS    (DX), X1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVUPS    X2, (AX)
-	ADDQ       $+16, AX
-	ADDQ       $+16, CX
-	ADDQ       $+16, DX
-
-skip34:
-	ANDQ       $+1, BX
-	CMPQ       BX, $+0
-	JEQ        skip35
-	VMOVSD     (CX), X0
-	VMOVSD     (DX), X1
-	VPADDQ     Z1, Z0, Z0
-	VPXORD     Z1, Z1, Z1
-	VPCMPQ     $0x06, Z1, Z0, K1
-	VPMOVM2Q   K1, Z2
-	VPTERNLOGD $0xca, Z1, Z0, Z2
-	VMOVSD     X2, (AX)
-	ADDQ       $+8, AX
-	ADDQ       $+8, CX
-	ADDQ       $+8, DX
-
-skip35:
-skip32:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func AddReluRowsI64(dst []int64, x []int64, y []int64, width int, xStep int, yStep int, xRepeats bool, yRepeats bool)
-// Requires: AVX, AVX2
-TEXT ·AddReluRowsI64(SB), NOSPLIT, $0-98
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    width+72(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    x_base+24(FP), BX
-	MOVQ    y_base+48(FP), SI
-	MOVQ    xStep+80(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yStep+88(FP), R8
-	SHLQ    $0x03, R8
-	MOVBQZX xRepeats+96(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip1
-	CMPQ    DX, $+0
-	JLE     skip2
-
-loop3:
-	VBROADCASTSD (BX), Y0
-	ADDQ         DI, BX
-	MOVQ         SI, R9
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip4
-
-loop5:
-	VMOVUPS   (R9), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(R9), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, R9
-	SUBQ      $+8, R10
-	CMPQ      R10, $+8
-	JGE       loop5
-
-skip4:
-	CMPQ R10, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS   (R9), Y1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, R9
-	SUBQ      $+4, R10
-	CMPQ      R10, $+4
-	JGE       loop7
-
-skip6:
-	CMPQ      R10, $+0
-	JEQ       skip8
-	MOVQ      R10, R11
-	ANDQ      $+2, R11
-	CMPQ      R11, $+0
-	JEQ       skip9
-	VMOVUPS   (R9), X1
-	VPADDQ    Y1, Y0, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   X1, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, R9
-
-skip9:
-	ANDQ      $+1, R10
-	CMPQ      R10, $+0
-	JEQ       skip10
-	VMOVSD    (R9), X1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, R9
-
-skip10:
-skip8:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop3
-
-skip2:
-skip1:
-	MOVBQZX yRepeats+97(FP), R9
-	CMPQ    R9, $+0
-	JEQ     skip11
-	CMPQ    DX, $+0
-	JLE     skip12
-
-loop13:
-	MOVQ         BX, R9
-	ADDQ         DI, BX
-	VBROADCASTSD (SI), Y0
-	ADDQ         R8, SI
-	MOVQ         CX, R10
-	CMPQ         R10, $+8
-	JLT          skip14
-
-loop15:
-	VMOVUPS   (R9), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(R9), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, R9
-	SUBQ      $+8, R10
-	CMPQ      R10, $+8
-	JGE       loop15
-
-skip14:
-	CMPQ R10, $+4
-	JLT  skip16
-
-loop17:
-	VMOVUPS   (R9), Y1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   Y1, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, R9
-	SUBQ      $+4, R10
-	CMPQ      R10, $+4
-	JGE       loop17
-
-skip16:
-	CMPQ      R10, $+0
-	JEQ       skip18
-	MOVQ      R10, R11
-	ANDQ      $+2, R11
-	CMPQ      R11, $+0
-	JEQ       skip19
-	VMOVUPS   (R9), X1
-	VPADDQ    Y0, Y1, Y1
-	VPXOR     Y2, Y2, Y2
-	VPCMPGTQ  Y2, Y1, Y3
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VMOVUPS   X1, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, R9
-
-skip19:
-	ANDQ      $+1, R10
-	CMPQ      R10, $+0
-	JEQ       skip20
-	VMOVSD    (R9), X1
-	VPADDQ    Y0, Y1, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, R9
-
-skip20:
-skip18:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop13
-
-skip12:
-skip11:
-	CMPQ DX, $+0
-	JLE  skip21
-
-loop22:
-	MOVQ BX, R9
-	ADDQ DI, BX
-	MOVQ SI, R10
-	ADDQ R8, SI
-	MOVQ CX, R11
-	CMPQ R11, $+8
-	JLT  skip23
-
-loop24:
-	VMOVUPS   (R9), Y0
-	VMOVUPS   (R10), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   32(R9), Y0
-	VMOVUPS   32(R10), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, R9
-	ADDQ      $+64, R10
-	SUBQ      $+8, R11
-	CMPQ      R11, $+8
-	JGE       loop24
-
-skip23:
-	CMPQ R11, $+4
-	JLT  skip25
-
-loop26:
-	VMOVUPS   (R9), Y0
-	VMOVUPS   (R10), Y1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, R9
-	ADDQ      $+32, R10
-	SUBQ      $+4, R11
-	CMPQ      R11, $+4
-	JGE       loop26
-
-skip25:
-	CMPQ      R11, $+0
-	JEQ       skip27
-	MOVQ      R11, R12
-	ANDQ      $+2, R12
-	CMPQ      R12, $+0
-	JEQ       skip28
-	VMOVUPS   (R9), X0
-	VMOVUPS   (R10), X1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, R9
-	ADDQ      $+16, R10
-
-skip28:
-	ANDQ      $+1, R11
-	CMPQ      R11, $+0
-	JEQ       skip29
-	VMOVSD    (R9), X0
-	VMOVSD    (R10), X1
-	VPADDQ    Y1, Y0, Y0
-	VPXOR     Y1, Y1, Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, R9
-	ADDQ      $+8, R10
-
-skip29:
-skip27:
-	SUBQ CX, DX
-	CMPQ DX, $+0
-	JGT  loop22
-
-skip21:
-	VZEROUPPER
-	RET
-
-// func scaleI64By256(dst []int64, x []int64, before int64, factor int64, after int64, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·scaleI64By256(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         before+48(FP), DX
-	VMOVQ        DX, X0
-	VBROADCASTSD X0, Y0
-	MOVQ         factor+56(FP), DX
-	VMOVQ        DX, X1
-	VBROADCASTSD X1, Y1
-	MOVQ         after+64(FP), DX
-	VMOVQ        DX, X2
-	VBROADCASTSD X2, Y2
-	MOVQ         dst_len+8(FP), DX
-	MOVBQZX      stream+72(FP), BX
-	CMPQ         BX, $+0
-	JEQ          skip1
-	CMPQ         DX, $+8
-	JLT          skip2
-
-loop3:
-	VMOVUPS  (CX), Y3
-	VPADDQ   Y0, Y3, Y3
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y5, Y3, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y4, Y3
-	VPADDQ   Y2, Y3, Y3
-	VMOVNTPS Y3, (AX)
-	VMOVUPS  32(CX), Y3
-	VPADDQ   Y0, Y3, Y3
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y5, Y3, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y4, Y3
-	VPADDQ   Y2, Y3, Y3
-	VMOVNTPS Y3, 32(AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, DX
-	CMPQ     DX, $+8
-	JGE      loop3
-
-skip2:
 skip1:
 	CMPQ DX, $+16
-	JLT  skip4
+	JLT  skip3
 
-loop5:
-	VMOVUPS  (CX), Y3
-	VPADDQ   Y0, Y3, Y3
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y5, Y3, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y4, Y3
-	VPADDQ   Y2, Y3, Y3
-	VMOVUPS  Y3, (AX)
-	VMOVUPS  32(CX), Y3
-	VPADDQ   Y0, Y3, Y3
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y5, Y3, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y4, Y3
-	VPADDQ   Y2, Y3, Y3
-	VMOVUPS  Y3, 32(AX)
-	VMOVUPS  64(CX), Y3
-	VPADDQ   Y0, Y3, Y3
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y5, Y3, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y4, Y3
-	VPADDQ   Y2, Y3, Y3
-	VMOVUPS  Y3, 64(AX)
-	VMOVUPS  96(CX), Y3
-	VPADDQ   Y0, Y3, Y3
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y5, Y3, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y4, Y3
-	VPADDQ   Y2, Y3, Y3
-	VMOVUPS  Y3, 96(AX)
-	ADDQ     $+128, AX
-	ADDQ     $+128, CX
+loop4:
+	VMOVUPS  (CX), Z0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVUPS  Z0, (AX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, CX
 	SUBQ     $+16, DX
 	CMPQ     DX, $+16
-	JGE      loop5
+	JGE      loop4
 
-skip4:
-	CMPQ DX, $+4
-	JLT  skip6
-
-loop7:
-	VMOVUPS  (CX), Y3
-	VPADDQ   Y0, Y3, Y3
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y5, Y3, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y4, Y3
-	VPADDQ   Y2, Y3, Y3
-	VMOVUPS  Y3, (AX)
+skip3:
+	CMPQ     DX, $+0
+	JEQ      skip5
+	MOVQ     DX, BX
+	ANDQ     $+8, BX
+	CMPQ     BX, $+0
+	JEQ      skip6
+	VMOVUPS  (CX), Y0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVUPS  Y0, (AX)
 	ADDQ     $+32, AX
 	ADDQ     $+32, CX
-	SUBQ     $+4, DX
-	CMPQ     DX, $+4
-	JGE      loop7
 
 skip6:
-	CMPQ     DX, $+0
-	JEQ      skip8
-	MOVQ     DX, BX
-	ANDQ     $+2, BX
-	CMPQ     BX, $+0
-	JEQ      skip9
-	VMOVUPS  (CX), X3
-	VPADDQ   Y0, Y3, Y3
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y5, Y3, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y4, Y3
-	VPADDQ   Y2, Y3, Y3
-	VMOVUPS  X3, (AX)
-	ADDQ     $+16, AX
-	ADDQ     $+16, CX
-
-skip9:
-	ANDQ     $+1, DX
-	CMPQ     DX, $+0
-	JEQ      skip10
-	VMOVSD   (CX), X3
-	VPADDQ   Y0, Y3, Y0
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y1, Y3, Y3
-	VPSRLQ   $0x20, Y1, Y4
-	VPMULUDQ Y4, Y0, Y4
-	VPADDQ   Y4, Y3, Y3
-	VPSLLQ   $0x20, Y3, Y3
-	VPMULUDQ Y1, Y0, Y0
-	VPADDQ   Y0, Y3, Y0
-	VPADDQ   Y2, Y0, Y0
-	VMOVSD   X0, (AX)
-	ADDQ     $+8, AX
-	ADDQ     $+8, CX
-
-skip10:
-skip8:
-	SFENCE
-	VZEROUPPER
-	RET
-
-// func scaleI64By512(dst []int64, x []int64, before int64, factor int64, after int64, stream bool)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·scaleI64By512(SB), NOSPLIT, $0-73
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         before+48(FP), DX
-	VMOVQ        DX, X0
-	VBROADCASTSD X0, Z0
-	MOVQ         factor+56(FP), DX
-	VMOVQ        DX, X1
-	VBROADCASTSD X1, Z1
-	MOVQ         after+64(FP), DX
-	VMOVQ        DX, X2
-	VBROADCASTSD X2, Z2
-	MOVQ         dst_len+8(FP), DX
-	MOVBQZX      stream+72(FP), BX
-	CMPQ         BX, $+0
-	JEQ          skip1
-	CMPQ         DX, $+8
-	JLT          skip2
-
-loop3:
-	VMOVUPS  (CX), Z3
-	VPADDQ   Z0, Z3, Z3
-	VPSRLQ   $0x20, Z3, Z4
-	VPMULUDQ Z1, Z4, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z5, Z3, Z5
-	VPADDQ   Z5, Z4, Z4
-	VPSLLQ   $0x20, Z4, Z4
-	VPMULUDQ Z1, Z3, Z3
-	VPADDQ   Z3, Z4, Z3
-	VPADDQ   Z2, Z3, Z3
-	VMOVNTPS Z3, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, DX
-	CMPQ     DX, $+8
-	JGE      loop3
-
-skip2:
-skip1:
-	CMPQ DX, $+32
-	JLT  skip4
-
-loop5:
-	VMOVUPS  (CX), Z3
-	VPADDQ   Z0, Z3, Z3
-	VPSRLQ   $0x20, Z3, Z4
-	VPMULUDQ Z1, Z4, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z5, Z3, Z5
-	VPADDQ   Z5, Z4, Z4
-	VPSLLQ   $0x20, Z4, Z4
-	VPMULUDQ Z1, Z3, Z3
-	VPADDQ   Z3, Z4, Z3
-	VPADDQ   Z2, Z3, Z3
-	VMOVUPS  Z3, (AX)
-	VMOVUPS  64(CX), Z3
-	VPADDQ   Z0, Z3, Z3
-	VPSRLQ   $0x20, Z3, Z4
-	VPMULUDQ Z1, Z4, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z5, Z3, Z5
-	VPADDQ   Z5, Z4, Z4
-	VPSLLQ   $0x20, Z4, Z4
-	VPMULUDQ Z1, Z3, Z3
-	VPADDQ   Z3, Z4, Z3
-	VPADDQ   Z2, Z3, Z3
-	VMOVUPS  Z3, 64(AX)
-	VMOVUPS  128(CX), Z3
-	VPADDQ   Z0, Z3, Z3
-	VPSRLQ   $0x20, Z3, Z4
-	VPMULUDQ Z1, Z4, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z5, Z3, Z5
-	VPADDQ   Z5, Z4, Z4
-	VPSLLQ   $0x20, Z4, Z4
-	VPMULUDQ Z1, Z3, Z3
-	VPADDQ   Z3, Z4, Z3
-	VPADDQ   Z2, Z3, Z3
-	VMOVUPS  Z3, 128(AX)
-	VMOVUPS  192(CX), Z3
-	VPADDQ   Z0, Z3, Z3
-	VPSRLQ   $0x20, Z3, Z4
-	VPMULUDQ Z1, Z4, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z5, Z3, Z5
-	VPADDQ   Z5, Z4, Z4
-	VPSLLQ   $0x20, Z4, Z4
-	VPMULUDQ Z1, Z3, Z3
-	VPADDQ   Z3, Z4, Z3
-	VPADDQ   Z2, Z3, Z3
-	VMOVUPS  Z3, 192(AX)
-	ADDQ     $+256, AX
-	ADDQ     $+256, CX
-	SUBQ     $+32, DX
-	CMPQ     DX, $+32
-	JGE      loop5
-
-skip4:
-	CMPQ DX, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS  (CX), Z3
-	VPADDQ   Z0, Z3, Z3
-	VPSRLQ   $0x20, Z3, Z4
-	VPMULUDQ Z1, Z4, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z5, Z3, Z5
-	VPADDQ   Z5, Z4, Z4
-	VPSLLQ   $0x20, Z4, Z4
-	VPMULUDQ Z1, Z3, Z3
-	VPADDQ   Z3, Z4, Z3
-	VPADDQ   Z2, Z3, Z3
-	VMOVUPS  Z3, (AX)
-	ADDQ     $+64, AX
-	ADDQ     $+64, CX
-	SUBQ     $+8, DX
-	CMPQ     DX, $+8
-	JGE      loop7
-
-skip6:
-	CMPQ     DX, $+0
-	JEQ      skip8
 	MOVQ     DX, BX
 	ANDQ     $+4, BX
 	CMPQ     BX, $+0
-	JEQ      skip9
-	VMOVUPS  (CX), Y3
-	VPADDQ   Z0, Z3, Z3
-	VPSRLQ   $0x20, Z3, Z4
-	VPMULUDQ Z1, Z4, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z5, Z3, Z5
-	VPADDQ   Z5, Z4, Z4
-	VPSLLQ   $0x20, Z4, Z4
-	VPMULUDQ Z1, Z3, Z3
-	VPADDQ   Z3, Z4, Z3
-	VPADDQ   Z2, Z3, Z3
-	VMOVUPS  Y3, (AX)
-	ADDQ     $+32, AX
-	ADDQ     $+32, CX
-
-skip9:
-	MOVQ     DX, BX
-	ANDQ     $+2, BX
-	CMPQ     BX, $+0
-	JEQ      skip10
-	VMOVUPS  (CX), X3
-	VPADDQ   Z0, Z3, Z3
-	VPSRLQ   $0x20, Z3, Z4
-	VPMULUDQ Z1, Z4, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z5, Z3, Z5
-	VPADDQ   Z5, Z4, Z4
-	VPSLLQ   $0x20, Z4, Z4
-	VPMULUDQ Z1, Z3, Z3
-	VPADDQ   Z3, Z4, Z3
-	VPADDQ   Z2, Z3, Z3
-	VMOVUPS  X3, (AX)
+	JEQ      skip7
+	VMOVUPS  (CX), X0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVUPS  X0, (AX)
 	ADDQ     $+16, AX
 	ADDQ     $+16, CX
 
-skip10:
-	ANDQ     $+1, DX
-	CMPQ     DX, $+0
-	JEQ      skip11
-	VMOVSD   (CX), X3
-	VPADDQ   Z0, Z3, Z0
-	VPSRLQ   $0x20, Z0, Z3
-	VPMULUDQ Z1, Z3, Z3
-	VPSRLQ   $0x20, Z1, Z4
-	VPMULUDQ Z4, Z0, Z4
-	VPADDQ   Z4, Z3, Z3
-	VPSLLQ   $0x20, Z3, Z3
-	VPMULUDQ Z1, Z0, Z0
-	VPADDQ   Z0, Z3, Z0
-	VPADDQ   Z2, Z0, Z0
+skip7:
+	MOVQ     DX, BX
+	ANDQ     $+2, BX
+	CMPQ     BX, $+0
+	JEQ      skip8
+	VMOVSD   (CX), X0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
 	VMOVSD   X0, (AX)
 	ADDQ     $+8, AX
 	ADDQ     $+8, CX
 
-skip11:
 skip8:
-	SFENCE
+	ANDQ     $+1, DX
+	CMPQ     DX, $+0
+	JEQ      skip9
+	VMOVSS   (CX), X0
+	VPXORD   Z1, Z1, Z1
+	VCMPPS   $0x1d, Z0, Z1, K1
+	VPMOVM2D K1, Z1
+	VPANDND  Z0, Z1, Z0
+	VMOVSS   X0, (AX)
+	ADDQ     $+4, AX
+	ADDQ     $+4, CX
+
+skip9:
+skip5:
 	VZEROUPPER
 	RET
+
+// func expF32By256(dst []float32, x []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expF32By256(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Y0
+	VMOVUPS      32(CX), Y1
+	VMOVUPS      64(CX), Y2
+	VMOVUPS      96(CX), Y3
+	VBROADCASTSS constants<>+0(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+4(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+8(SB), Y4
+	VBROADCASTSS constants<>+12(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+16(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+20(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+24(SB), Y4
+	VBROADCASTSS constants<>+28(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+32(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+40(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+44(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+44(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VPSRLD       $0x01, Y6, Y0
+	VPSLLD       $0x17, Y0, Y1
+	VMULPS       Y1, Y10, Y1
+	VPSUBD       Y0, Y6, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y1, Y0
+	VPSRLD       $0x01, Y7, Y1
+	VPSLLD       $0x17, Y1, Y2
+	VMULPS       Y2, Y11, Y2
+	VPSUBD       Y1, Y7, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y1, Y2, Y1
+	VPSRLD       $0x01, Y8, Y2
+	VPSLLD       $0x17, Y2, Y3
+	VMULPS       Y3, Y12, Y3
+	VPSUBD       Y2, Y8, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y2, Y3, Y2
+	VPSRLD       $0x01, Y9, Y3
+	VPSLLD       $0x17, Y3, Y5
+	VMULPS       Y5, Y4, Y4
+	VPSUBD       Y3, Y9, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+128, CX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+20(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+28(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSRLD       $0x01, Y3, Y0
+	VPSLLD       $0x17, Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VPSUBD       Y0, Y3, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+20(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+28(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSRLD       $0x01, Y3, Y0
+	VPSLLD       $0x17, Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VPSUBD       Y0, Y3, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+20(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+28(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSRLD       $0x01, Y3, Y0
+	VPSLLD       $0x17, Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VPSUBD       Y0, Y3, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip7:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip8
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+20(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+28(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VPSRLD       $0x01, Y3, Y0
+	VPSLLD       $0x17, Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VPSUBD       Y0, Y3, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func expF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·expF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+0(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+4(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+8(SB), Z8
+	VBROADCASTSS constants<>+12(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z8, Z9, Z17
+	VSUBPS       Z8, Z10, Z9
+	VSUBPS       Z8, Z11, Z18
+	VSUBPS       Z8, Z12, Z19
+	VSUBPS       Z8, Z13, Z20
+	VSUBPS       Z8, Z14, Z21
+	VSUBPS       Z8, Z15, Z22
+	VSUBPS       Z8, Z16, Z23
+	VSUBPS       Z8, Z17, Z8
+	VBROADCASTSS constants<>+16(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+20(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VBROADCASTSS constants<>+28(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+32(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+36(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+44(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+44(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VPSRLD       $0x01, Z10, Z0
+	VPSLLD       $0x17, Z0, Z1
+	VMULPS       Z1, Z18, Z1
+	VPSUBD       Z0, Z10, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VPSRLD       $0x01, Z11, Z1
+	VPSLLD       $0x17, Z1, Z2
+	VMULPS       Z2, Z19, Z2
+	VPSUBD       Z1, Z11, Z1
+	VPSLLD       $0x17, Z1, Z1
+	VMULPS       Z1, Z2, Z1
+	VPSRLD       $0x01, Z12, Z2
+	VPSLLD       $0x17, Z2, Z3
+	VMULPS       Z3, Z20, Z3
+	VPSUBD       Z2, Z12, Z2
+	VPSLLD       $0x17, Z2, Z2
+	VMULPS       Z2, Z3, Z2
+	VPSRLD       $0x01, Z13, Z3
+	VPSLLD       $0x17, Z3, Z4
+	VMULPS       Z4, Z21, Z4
+	VPSUBD       Z3, Z13, Z3
+	VPSLLD       $0x17, Z3, Z3
+	VMULPS       Z3, Z4, Z3
+	VPSRLD       $0x01, Z14, Z4
+	VPSLLD       $0x17, Z4, Z5
+	VMULPS       Z5, Z22, Z5
+	VPSUBD       Z4, Z14, Z4
+	VPSLLD       $0x17, Z4, Z4
+	VMULPS       Z4, Z5, Z4
+	VPSRLD       $0x01, Z15, Z5
+	VPSLLD       $0x17, Z5, Z6
+	VMULPS       Z6, Z23, Z6
+	VPSUBD       Z5, Z15, Z5
+	VPSLLD       $0x17, Z5, Z5
+	VMULPS       Z5, Z6, Z5
+	VPSRLD       $0x01, Z16, Z6
+	VPSLLD       $0x17, Z6, Z7
+	VMULPS       Z7, Z24, Z7
+	VPSUBD       Z6, Z16, Z6
+	VPSLLD       $0x17, Z6, Z6
+	VMULPS       Z6, Z7, Z6
+	VPSRLD       $0x01, Z17, Z7
+	VPSLLD       $0x17, Z7, Z9
+	VMULPS       Z9, Z8, Z8
+	VPSUBD       Z7, Z17, Z7
+	VPSLLD       $0x17, Z7, Z7
+	VMULPS       Z7, Z8, Z7
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRLD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRLD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRLD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRLD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VPSRLD       $0x01, Z3, Z0
+	VPSLLD       $0x17, Z0, Z2
+	VMULPS       Z2, Z1, Z1
+	VPSUBD       Z0, Z3, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VMULPS       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func tanhF32By256(dst []float32, x []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tanhF32By256(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Y0
+	VMOVUPS      32(CX), Y1
+	VMOVUPS      64(CX), Y2
+	VMOVUPS      96(CX), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VANDNPS      Y0, Y4, Y0
+	VANDNPS      Y1, Y4, Y1
+	VANDNPS      Y2, Y4, Y2
+	VANDNPS      Y3, Y4, Y3
+	VBROADCASTSS constants<>+52(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VADDPS       Y0, Y0, Y0
+	VADDPS       Y1, Y1, Y1
+	VADDPS       Y2, Y2, Y2
+	VADDPS       Y3, Y3, Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+12(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+60(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+24(SB), Y4
+	VBROADCASTSS constants<>+28(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+32(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+40(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y0, Y10, Y5
+	VFMADD213PS  Y0, Y0, Y5
+	VMULPS       Y1, Y11, Y0
+	VFMADD213PS  Y1, Y1, Y0
+	VMULPS       Y2, Y12, Y1
+	VFMADD213PS  Y2, Y2, Y1
+	VMULPS       Y3, Y4, Y2
+	VFMADD213PS  Y3, Y3, Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VPSLLD       $0x17, Y6, Y4
+	VPSLLD       $0x17, Y7, Y6
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y9, Y8
+	VSUBPS       Y3, Y4, Y9
+	VFMADD213PS  Y9, Y4, Y5
+	VSUBPS       Y3, Y6, Y4
+	VFMADD213PS  Y4, Y6, Y0
+	VSUBPS       Y3, Y7, Y4
+	VFMADD213PS  Y4, Y7, Y1
+	VSUBPS       Y3, Y8, Y3
+	VFMADD213PS  Y3, Y8, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VADDPS       Y3, Y5, Y4
+	VADDPS       Y3, Y0, Y6
+	VADDPS       Y3, Y1, Y7
+	VADDPS       Y3, Y2, Y3
+	VDIVPS       Y4, Y5, Y4
+	VDIVPS       Y6, Y0, Y0
+	VDIVPS       Y7, Y1, Y1
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      (CX), Y3
+	VMOVUPS      32(CX), Y5
+	VMOVUPS      64(CX), Y6
+	VMOVUPS      96(CX), Y7
+	VBROADCASTSS constants<>+48(SB), Y8
+	VANDPS       Y8, Y3, Y3
+	VANDPS       Y8, Y5, Y5
+	VANDPS       Y8, Y6, Y6
+	VANDPS       Y8, Y7, Y7
+	VORPS        Y3, Y4, Y3
+	VORPS        Y5, Y0, Y0
+	VORPS        Y6, Y1, Y1
+	VORPS        Y7, Y2, Y2
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y2, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+128, CX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VANDNPS      Y0, Y1, Y0
+	VBROADCASTSS constants<>+52(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VADDPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+60(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+28(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y0, Y1, Y1
+	VFMADD213PS  Y0, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VSUBPS       Y0, Y2, Y0
+	VFMADD213PS  Y0, Y2, Y1
+	VBROADCASTSS constants<>+64(SB), Y0
+	VADDPS       Y0, Y1, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      (CX), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VANDNPS      Y0, Y1, Y0
+	VBROADCASTSS constants<>+52(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VADDPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+60(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+28(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y0, Y1, Y1
+	VFMADD213PS  Y0, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VSUBPS       Y0, Y2, Y0
+	VFMADD213PS  Y0, Y2, Y1
+	VBROADCASTSS constants<>+64(SB), Y0
+	VADDPS       Y0, Y1, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      (CX), X1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VANDNPS      Y0, Y1, Y0
+	VBROADCASTSS constants<>+52(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VADDPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+60(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+28(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y0, Y1, Y1
+	VFMADD213PS  Y0, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VSUBPS       Y0, Y2, Y0
+	VFMADD213PS  Y0, Y2, Y1
+	VBROADCASTSS constants<>+64(SB), Y0
+	VADDPS       Y0, Y1, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVSD       (CX), X1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip7:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip8
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VANDNPS      Y0, Y1, Y0
+	VBROADCASTSS constants<>+52(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VADDPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+60(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+28(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y0, Y1, Y1
+	VFMADD213PS  Y0, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VSUBPS       Y0, Y2, Y0
+	VFMADD213PS  Y0, Y2, Y1
+	VBROADCASTSS constants<>+64(SB), Y0
+	VADDPS       Y0, Y1, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVSS       (CX), X1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func tanhF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·tanhF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+48(SB), Z8
+	VPANDND      Z0, Z8, Z0
+	VPANDND      Z1, Z8, Z1
+	VPANDND      Z2, Z8, Z2
+	VPANDND      Z3, Z8, Z3
+	VPANDND      Z4, Z8, Z4
+	VPANDND      Z5, Z8, Z5
+	VPANDND      Z6, Z8, Z6
+	VPANDND      Z7, Z8, Z7
+	VBROADCASTSS constants<>+52(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VADDPS       Z0, Z0, Z0
+	VADDPS       Z1, Z1, Z1
+	VADDPS       Z2, Z2, Z2
+	VADDPS       Z3, Z3, Z3
+	VADDPS       Z4, Z4, Z4
+	VADDPS       Z5, Z5, Z5
+	VADDPS       Z6, Z6, Z6
+	VADDPS       Z7, Z7, Z7
+	VBROADCASTSS constants<>+56(SB), Z8
+	VBROADCASTSS constants<>+12(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z8, Z9, Z17
+	VSUBPS       Z8, Z10, Z9
+	VSUBPS       Z8, Z11, Z18
+	VSUBPS       Z8, Z12, Z19
+	VSUBPS       Z8, Z13, Z20
+	VSUBPS       Z8, Z14, Z21
+	VSUBPS       Z8, Z15, Z22
+	VSUBPS       Z8, Z16, Z23
+	VSUBPS       Z8, Z17, Z8
+	VBROADCASTSS constants<>+60(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VBROADCASTSS constants<>+28(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+32(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+36(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VMULPS       Z0, Z18, Z9
+	VFMADD213PS  Z0, Z0, Z9
+	VMULPS       Z1, Z19, Z0
+	VFMADD213PS  Z1, Z1, Z0
+	VMULPS       Z2, Z20, Z1
+	VFMADD213PS  Z2, Z2, Z1
+	VMULPS       Z3, Z21, Z2
+	VFMADD213PS  Z3, Z3, Z2
+	VMULPS       Z4, Z22, Z3
+	VFMADD213PS  Z4, Z4, Z3
+	VMULPS       Z5, Z23, Z4
+	VFMADD213PS  Z5, Z5, Z4
+	VMULPS       Z6, Z24, Z5
+	VFMADD213PS  Z6, Z6, Z5
+	VMULPS       Z7, Z8, Z6
+	VFMADD213PS  Z7, Z7, Z6
+	VBROADCASTSS constants<>+44(SB), Z7
+	VPSLLD       $0x17, Z10, Z8
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z13, Z12
+	VPSLLD       $0x17, Z14, Z13
+	VPSLLD       $0x17, Z15, Z14
+	VPSLLD       $0x17, Z16, Z15
+	VPSLLD       $0x17, Z17, Z16
+	VSUBPS       Z7, Z8, Z17
+	VFMADD213PS  Z17, Z8, Z9
+	VSUBPS       Z7, Z10, Z8
+	VFMADD213PS  Z8, Z10, Z0
+	VSUBPS       Z7, Z11, Z8
+	VFMADD213PS  Z8, Z11, Z1
+	VSUBPS       Z7, Z12, Z8
+	VFMADD213PS  Z8, Z12, Z2
+	VSUBPS       Z7, Z13, Z8
+	VFMADD213PS  Z8, Z13, Z3
+	VSUBPS       Z7, Z14, Z8
+	VFMADD213PS  Z8, Z14, Z4
+	VSUBPS       Z7, Z15, Z8
+	VFMADD213PS  Z8, Z15, Z5
+	VSUBPS       Z7, Z16, Z7
+	VFMADD213PS  Z7, Z16, Z6
+	VBROADCASTSS constants<>+64(SB), Z7
+	VADDPS       Z7, Z9, Z8
+	VADDPS       Z7, Z0, Z10
+	VADDPS       Z7, Z1, Z11
+	VADDPS       Z7, Z2, Z12
+	VADDPS       Z7, Z3, Z13
+	VADDPS       Z7, Z4, Z14
+	VADDPS       Z7, Z5, Z15
+	VADDPS       Z7, Z6, Z7
+	VDIVPS       Z8, Z9, Z8
+	VDIVPS       Z10, Z0, Z0
+	VDIVPS       Z11, Z1, Z1
+	VDIVPS       Z12, Z2, Z2
+	VDIVPS       Z13, Z3, Z3
+	VDIVPS       Z14, Z4, Z4
+	VDIVPS       Z15, Z5, Z5
+	VDIVPS       Z7, Z6, Z6
+	VMOVUPS      (CX), Z7
+	VMOVUPS      64(CX), Z9
+	VMOVUPS      128(CX), Z10
+	VMOVUPS      192(CX), Z11
+	VMOVUPS      256(CX), Z12
+	VMOVUPS      320(CX), Z13
+	VMOVUPS      384(CX), Z14
+	VMOVUPS      448(CX), Z15
+	VBROADCASTSS constants<>+48(SB), Z16
+	VPANDD       Z16, Z7, Z7
+	VPANDD       Z16, Z9, Z9
+	VPANDD       Z16, Z10, Z10
+	VPANDD       Z16, Z11, Z11
+	VPANDD       Z16, Z12, Z12
+	VPANDD       Z16, Z13, Z13
+	VPANDD       Z16, Z14, Z14
+	VPANDD       Z16, Z15, Z15
+	VPORD        Z7, Z8, Z7
+	VPORD        Z9, Z0, Z0
+	VPORD        Z10, Z1, Z1
+	VPORD        Z11, Z2, Z2
+	VPORD        Z12, Z3, Z3
+	VPORD        Z13, Z4, Z4
+	VPORD        Z14, Z5, Z5
+	VPORD        Z15, Z6, Z6
+	VMOVUPS      Z7, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	VMOVUPS      Z3, 256(AX)
+	VMOVUPS      Z4, 320(AX)
+	VMOVUPS      Z5, 384(AX)
+	VMOVUPS      Z6, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+60(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (CX), Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+60(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (CX), Y1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+60(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (CX), X1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+60(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVSD       (CX), X1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VADDPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+60(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+28(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+32(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+36(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+40(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z0, Z1, Z1
+	VFMADD213PS  Z0, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VSUBPS       Z0, Z2, Z0
+	VFMADD213PS  Z0, Z2, Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VADDPS       Z0, Z1, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVSS       (CX), X1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VPANDD       Z2, Z1, Z1
+	VPORD        Z1, Z0, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func sigmoidF32By256(dst []float32, x []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·sigmoidF32By256(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Y0
+	VMOVUPS      32(CX), Y1
+	VMOVUPS      64(CX), Y2
+	VMOVUPS      96(CX), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VXORPS       Y4, Y0, Y0
+	VXORPS       Y4, Y1, Y1
+	VXORPS       Y4, Y2, Y2
+	VXORPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+68(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+72(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+76(SB), Y4
+	VBROADCASTSS constants<>+12(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y4, Y5, Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y4, Y5, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y4, Y5, Y9
+	VSUBPS       Y4, Y6, Y5
+	VSUBPS       Y4, Y7, Y10
+	VSUBPS       Y4, Y8, Y11
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS constants<>+16(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+20(SB), Y12
+	VFNMADD231PS Y12, Y5, Y0
+	VFNMADD231PS Y12, Y10, Y1
+	VFNMADD231PS Y12, Y11, Y2
+	VFNMADD231PS Y12, Y4, Y3
+	VBROADCASTSS constants<>+80(SB), Y4
+	VBROADCASTSS constants<>+84(SB), Y5
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y5, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y5, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+88(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+92(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+96(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+44(SB), Y5
+	VFMADD213PS  Y5, Y0, Y10
+	VFMADD213PS  Y5, Y1, Y11
+	VFMADD213PS  Y5, Y2, Y12
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+100(SB), Y0
+	VPSLLD       $0x17, Y6, Y1
+	VFMADD213PS  Y0, Y1, Y10
+	VDIVPS       Y10, Y0, Y1
+	VPSLLD       $0x17, Y7, Y2
+	VFMADD213PS  Y0, Y2, Y11
+	VDIVPS       Y11, Y0, Y2
+	VPSLLD       $0x17, Y8, Y3
+	VFMADD213PS  Y0, Y3, Y12
+	VDIVPS       Y12, Y0, Y3
+	VPSLLD       $0x17, Y9, Y5
+	VFMADD213PS  Y0, Y5, Y4
+	VDIVPS       Y4, Y0, Y0
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+128, CX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+68(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+72(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+20(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+80(SB), Y1
+	VBROADCASTSS constants<>+84(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+88(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+92(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+96(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+100(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD213PS  Y0, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+68(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+72(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+20(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+80(SB), Y1
+	VBROADCASTSS constants<>+84(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+88(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+92(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+96(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+100(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD213PS  Y0, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+68(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+72(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+20(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+80(SB), Y1
+	VBROADCASTSS constants<>+84(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+88(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+92(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+96(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+100(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD213PS  Y0, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip7:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip8
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+68(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+72(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y1, Y2, Y3
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+20(SB), Y2
+	VFNMADD231PS Y2, Y1, Y0
+	VBROADCASTSS constants<>+80(SB), Y1
+	VBROADCASTSS constants<>+84(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+88(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+92(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+96(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+100(SB), Y0
+	VPSLLD       $0x17, Y3, Y2
+	VFMADD213PS  Y0, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func sigmoidF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·sigmoidF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+48(SB), Z8
+	VPXORD       Z8, Z0, Z0
+	VPXORD       Z8, Z1, Z1
+	VPXORD       Z8, Z2, Z2
+	VPXORD       Z8, Z3, Z3
+	VPXORD       Z8, Z4, Z4
+	VPXORD       Z8, Z5, Z5
+	VPXORD       Z8, Z6, Z6
+	VPXORD       Z8, Z7, Z7
+	VBROADCASTSS constants<>+68(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+72(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+76(SB), Z8
+	VBROADCASTSS constants<>+12(SB), Z9
+	VMOVAPS      Z0, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z8, Z9, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z8, Z9, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z8, Z9, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z8, Z9, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z8, Z9, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z8, Z9, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z8, Z9, Z17
+	VSUBPS       Z8, Z10, Z9
+	VSUBPS       Z8, Z11, Z18
+	VSUBPS       Z8, Z12, Z19
+	VSUBPS       Z8, Z13, Z20
+	VSUBPS       Z8, Z14, Z21
+	VSUBPS       Z8, Z15, Z22
+	VSUBPS       Z8, Z16, Z23
+	VSUBPS       Z8, Z17, Z8
+	VBROADCASTSS constants<>+16(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+20(SB), Z24
+	VFNMADD231PS Z24, Z9, Z0
+	VFNMADD231PS Z24, Z18, Z1
+	VFNMADD231PS Z24, Z19, Z2
+	VFNMADD231PS Z24, Z20, Z3
+	VFNMADD231PS Z24, Z21, Z4
+	VFNMADD231PS Z24, Z22, Z5
+	VFNMADD231PS Z24, Z23, Z6
+	VFNMADD231PS Z24, Z8, Z7
+	VBROADCASTSS constants<>+80(SB), Z8
+	VBROADCASTSS constants<>+84(SB), Z9
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z9, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z9, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z9, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z9, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z9, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+88(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+92(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+96(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+44(SB), Z9
+	VFMADD213PS  Z9, Z0, Z18
+	VFMADD213PS  Z9, Z1, Z19
+	VFMADD213PS  Z9, Z2, Z20
+	VFMADD213PS  Z9, Z3, Z21
+	VFMADD213PS  Z9, Z4, Z22
+	VFMADD213PS  Z9, Z5, Z23
+	VFMADD213PS  Z9, Z6, Z24
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+100(SB), Z0
+	VPSLLD       $0x17, Z10, Z1
+	VFMADD213PS  Z0, Z1, Z18
+	VDIVPS       Z18, Z0, Z1
+	VPSLLD       $0x17, Z11, Z2
+	VFMADD213PS  Z0, Z2, Z19
+	VDIVPS       Z19, Z0, Z2
+	VPSLLD       $0x17, Z12, Z3
+	VFMADD213PS  Z0, Z3, Z20
+	VDIVPS       Z20, Z0, Z3
+	VPSLLD       $0x17, Z13, Z4
+	VFMADD213PS  Z0, Z4, Z21
+	VDIVPS       Z21, Z0, Z4
+	VPSLLD       $0x17, Z14, Z5
+	VFMADD213PS  Z0, Z5, Z22
+	VDIVPS       Z22, Z0, Z5
+	VPSLLD       $0x17, Z15, Z6
+	VFMADD213PS  Z0, Z6, Z23
+	VDIVPS       Z23, Z0, Z6
+	VPSLLD       $0x17, Z16, Z7
+	VFMADD213PS  Z0, Z7, Z24
+	VDIVPS       Z24, Z0, Z7
+	VPSLLD       $0x17, Z17, Z9
+	VFMADD213PS  Z0, Z9, Z8
+	VDIVPS       Z8, Z0, Z0
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z2, 64(AX)
+	VMOVUPS      Z3, 128(AX)
+	VMOVUPS      Z4, 192(AX)
+	VMOVUPS      Z5, 256(AX)
+	VMOVUPS      Z6, 320(AX)
+	VMOVUPS      Z7, 384(AX)
+	VMOVUPS      Z0, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+80(SB), Z1
+	VBROADCASTSS constants<>+84(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+88(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+92(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+96(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+100(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+80(SB), Z1
+	VBROADCASTSS constants<>+84(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+88(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+92(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+96(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+100(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+80(SB), Z1
+	VBROADCASTSS constants<>+84(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+88(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+92(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+96(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+100(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+80(SB), Z1
+	VBROADCASTSS constants<>+84(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+88(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+92(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+96(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+100(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPXORD       Z1, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z1, Z2, Z3
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+20(SB), Z2
+	VFNMADD231PS Z2, Z1, Z0
+	VBROADCASTSS constants<>+80(SB), Z1
+	VBROADCASTSS constants<>+84(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+88(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+92(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+96(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+100(SB), Z0
+	VPSLLD       $0x17, Z3, Z2
+	VFMADD213PS  Z0, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func siluF32By256(dst []float32, x []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·siluF32By256(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Y0
+	VMOVUPS      32(CX), Y1
+	VMOVUPS      64(CX), Y2
+	VMOVUPS      96(CX), Y3
+	VBROADCASTSS constants<>+104(SB), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+108(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+112(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VADDPS       Y4, Y0, Y5
+	VADDPS       Y4, Y1, Y6
+	VADDPS       Y4, Y2, Y7
+	VADDPS       Y4, Y3, Y8
+	VSUBPS       Y4, Y5, Y9
+	VSUBPS       Y9, Y0, Y0
+	VSUBPS       Y4, Y6, Y9
+	VSUBPS       Y9, Y1, Y1
+	VSUBPS       Y4, Y7, Y9
+	VSUBPS       Y9, Y2, Y2
+	VSUBPS       Y4, Y8, Y4
+	VSUBPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+116(SB), Y4
+	VBROADCASTSS constants<>+120(SB), Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y9, Y0, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD213PS  Y9, Y1, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y4
+	VBROADCASTSS constants<>+124(SB), Y9
+	VFMADD213PS  Y9, Y0, Y10
+	VFMADD213PS  Y9, Y1, Y11
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y4
+	VBROADCASTSS constants<>+128(SB), Y9
+	VFMADD213PS  Y9, Y0, Y10
+	VFMADD213PS  Y9, Y1, Y11
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y4
+	VBROADCASTSS constants<>+132(SB), Y9
+	VFMADD213PS  Y9, Y0, Y10
+	VFMADD213PS  Y9, Y1, Y11
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y4
+	VBROADCASTSS constants<>+44(SB), Y9
+	VFMADD213PS  Y9, Y0, Y10
+	VFMADD213PS  Y9, Y1, Y11
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y4
+	VPSLLD       $0x17, Y5, Y0
+	VPSLLD       $0x17, Y6, Y1
+	VPSLLD       $0x17, Y7, Y2
+	VPSLLD       $0x17, Y8, Y3
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+44(SB), Y4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VMOVUPS      64(CX), Y6
+	VMOVUPS      96(CX), Y7
+	VDIVPS       Y0, Y4, Y0
+	VDIVPS       Y1, Y5, Y1
+	VDIVPS       Y2, Y6, Y2
+	VDIVPS       Y3, Y7, Y3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+128, CX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+32
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+108(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+112(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+	VADDPS       Y1, Y0, Y2
+	VSUBPS       Y1, Y2, Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+116(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+124(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+128(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+132(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VPSLLD       $0x17, Y2, Y0
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+44(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      (CX), Y1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+108(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+112(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+	VADDPS       Y1, Y0, Y2
+	VSUBPS       Y1, Y2, Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+116(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+124(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+128(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+132(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VPSLLD       $0x17, Y2, Y0
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+44(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      (CX), X1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+108(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+112(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+	VADDPS       Y1, Y0, Y2
+	VSUBPS       Y1, Y2, Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+116(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+124(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+128(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+132(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VPSLLD       $0x17, Y2, Y0
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+44(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVSD       (CX), X1
+	VDIVPS       Y0, Y1, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip7:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip8
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+108(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+112(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+	VADDPS       Y1, Y0, Y2
+	VSUBPS       Y1, Y2, Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+116(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+124(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+128(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+132(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VBROADCASTSS constants<>+44(SB), Y3
+	VFMADD213PS  Y3, Y0, Y1
+	VPSLLD       $0x17, Y2, Y0
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+44(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVSS       (CX), X1
+	VDIVPS       Y0, Y1, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func siluF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·siluF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+104(SB), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS constants<>+108(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+112(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+56(SB), Z8
+	VADDPS       Z8, Z0, Z9
+	VADDPS       Z8, Z1, Z10
+	VADDPS       Z8, Z2, Z11
+	VADDPS       Z8, Z3, Z12
+	VADDPS       Z8, Z4, Z13
+	VADDPS       Z8, Z5, Z14
+	VADDPS       Z8, Z6, Z15
+	VADDPS       Z8, Z7, Z16
+	VSUBPS       Z8, Z9, Z17
+	VSUBPS       Z17, Z0, Z0
+	VSUBPS       Z8, Z10, Z17
+	VSUBPS       Z17, Z1, Z1
+	VSUBPS       Z8, Z11, Z17
+	VSUBPS       Z17, Z2, Z2
+	VSUBPS       Z8, Z12, Z17
+	VSUBPS       Z17, Z3, Z3
+	VSUBPS       Z8, Z13, Z17
+	VSUBPS       Z17, Z4, Z4
+	VSUBPS       Z8, Z14, Z17
+	VSUBPS       Z17, Z5, Z5
+	VSUBPS       Z8, Z15, Z17
+	VSUBPS       Z17, Z6, Z6
+	VSUBPS       Z8, Z16, Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS constants<>+116(SB), Z8
+	VBROADCASTSS constants<>+120(SB), Z17
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z17, Z0, Z18
+	VMOVAPS      Z8, Z19
+	VFMADD213PS  Z17, Z1, Z19
+	VMOVAPS      Z8, Z20
+	VFMADD213PS  Z17, Z2, Z20
+	VMOVAPS      Z8, Z21
+	VFMADD213PS  Z17, Z3, Z21
+	VMOVAPS      Z8, Z22
+	VFMADD213PS  Z17, Z4, Z22
+	VMOVAPS      Z8, Z23
+	VFMADD213PS  Z17, Z5, Z23
+	VMOVAPS      Z8, Z24
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+124(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+128(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+132(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VBROADCASTSS constants<>+44(SB), Z17
+	VFMADD213PS  Z17, Z0, Z18
+	VFMADD213PS  Z17, Z1, Z19
+	VFMADD213PS  Z17, Z2, Z20
+	VFMADD213PS  Z17, Z3, Z21
+	VFMADD213PS  Z17, Z4, Z22
+	VFMADD213PS  Z17, Z5, Z23
+	VFMADD213PS  Z17, Z6, Z24
+	VFMADD213PS  Z17, Z7, Z8
+	VPSLLD       $0x17, Z9, Z0
+	VPSLLD       $0x17, Z10, Z1
+	VPSLLD       $0x17, Z11, Z2
+	VPSLLD       $0x17, Z12, Z3
+	VPSLLD       $0x17, Z13, Z4
+	VPSLLD       $0x17, Z14, Z5
+	VPSLLD       $0x17, Z15, Z6
+	VPSLLD       $0x17, Z16, Z7
+	VMULPS       Z0, Z18, Z0
+	VMULPS       Z1, Z19, Z1
+	VMULPS       Z2, Z20, Z2
+	VMULPS       Z3, Z21, Z3
+	VMULPS       Z4, Z22, Z4
+	VMULPS       Z5, Z23, Z5
+	VMULPS       Z6, Z24, Z6
+	VMULPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+44(SB), Z8
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z8, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VMOVUPS      (CX), Z8
+	VMOVUPS      64(CX), Z9
+	VMOVUPS      128(CX), Z10
+	VMOVUPS      192(CX), Z11
+	VMOVUPS      256(CX), Z12
+	VMOVUPS      320(CX), Z13
+	VMOVUPS      384(CX), Z14
+	VMOVUPS      448(CX), Z15
+	VDIVPS       Z0, Z8, Z0
+	VDIVPS       Z1, Z9, Z1
+	VDIVPS       Z2, Z10, Z2
+	VDIVPS       Z3, Z11, Z3
+	VDIVPS       Z4, Z12, Z4
+	VDIVPS       Z5, Z13, Z5
+	VDIVPS       Z6, Z14, Z6
+	VDIVPS       Z7, Z15, Z7
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	ADDQ         $+512, AX
+	ADDQ         $+512, CX
+	SUBQ         $+128, DX
+	CMPQ         DX, $+128
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+108(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+44(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+108(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+44(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), Y1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+108(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+44(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+108(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+44(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVSD       (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+108(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+56(SB), Z1
+	VADDPS       Z1, Z0, Z2
+	VSUBPS       Z1, Z2, Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+116(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+128(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+132(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VBROADCASTSS constants<>+44(SB), Z3
+	VFMADD213PS  Z3, Z0, Z1
+	VPSLLD       $0x17, Z2, Z0
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+44(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVSS       (CX), X1
+	VDIVPS       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func geluF32By256(dst []float32, x []float32)
+// Requires: AVX, FMA3
+TEXT ·geluF32By256(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+48
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Y0
+	VMOVUPS      32(CX), Y1
+	VMOVUPS      64(CX), Y2
+	VMOVUPS      96(CX), Y3
+	VMOVUPS      128(CX), Y4
+	VMOVUPS      160(CX), Y5
+	VBROADCASTSS constants<>+48(SB), Y6
+	VANDNPS      Y0, Y6, Y0
+	VANDNPS      Y1, Y6, Y1
+	VANDNPS      Y2, Y6, Y2
+	VANDNPS      Y3, Y6, Y3
+	VANDNPS      Y4, Y6, Y4
+	VANDNPS      Y5, Y6, Y5
+	VBROADCASTSS constants<>+136(SB), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+140(SB), Y6
+	VBROADCASTSS constants<>+144(SB), Y7
+	VMOVAPS      Y6, Y8
+	VFMADD213PS  Y7, Y0, Y8
+	VMOVAPS      Y6, Y9
+	VFMADD213PS  Y7, Y1, Y9
+	VMOVAPS      Y6, Y10
+	VFMADD213PS  Y7, Y2, Y10
+	VMOVAPS      Y6, Y11
+	VFMADD213PS  Y7, Y3, Y11
+	VMOVAPS      Y6, Y12
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+148(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+152(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+156(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+160(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS constants<>+168(SB), Y7
+	VFMADD213PS  Y7, Y0, Y8
+	VFMADD213PS  Y7, Y1, Y9
+	VFMADD213PS  Y7, Y2, Y10
+	VFMADD213PS  Y7, Y3, Y11
+	VFMADD213PS  Y7, Y4, Y12
+	VFMADD213PS  Y7, Y5, Y6
+	VMULPS       Y8, Y8, Y0
+	VMULPS       Y9, Y9, Y1
+	VMULPS       Y10, Y10, Y2
+	VMULPS       Y11, Y11, Y3
+	VMULPS       Y12, Y12, Y4
+	VMULPS       Y6, Y6, Y5
+	VMULPS       Y0, Y0, Y0
+	VMULPS       Y1, Y1, Y1
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VMULPS       Y4, Y4, Y4
+	VMULPS       Y5, Y5, Y5
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+48(SB), Y7
+	VMOVAPS      Y6, Y8
+	VFNMADD231PS Y0, Y0, Y8
+	VMOVAPS      Y6, Y0
+	VFNMADD231PS Y1, Y1, Y0
+	VMOVAPS      Y6, Y1
+	VFNMADD231PS Y2, Y2, Y1
+	VMOVAPS      Y6, Y2
+	VFNMADD231PS Y3, Y3, Y2
+	VMOVAPS      Y6, Y3
+	VFNMADD231PS Y4, Y4, Y3
+	VMOVAPS      Y6, Y4
+	VFNMADD231PS Y5, Y5, Y4
+	VMOVUPS      (CX), Y5
+	VMOVUPS      32(CX), Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y11
+	VMOVUPS      128(CX), Y12
+	VMOVUPS      160(CX), Y13
+	VANDPS       Y7, Y5, Y14
+	VXORPS       Y14, Y8, Y8
+	VADDPS       Y6, Y8, Y8
+	VMULPS       Y5, Y8, Y5
+	VANDPS       Y7, Y9, Y8
+	VXORPS       Y8, Y0, Y0
+	VADDPS       Y6, Y0, Y0
+	VMULPS       Y9, Y0, Y0
+	VANDPS       Y7, Y10, Y8
+	VXORPS       Y8, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMULPS       Y10, Y1, Y1
+	VANDPS       Y7, Y11, Y8
+	VXORPS       Y8, Y2, Y2
+	VADDPS       Y6, Y2, Y2
+	VMULPS       Y11, Y2, Y2
+	VANDPS       Y7, Y12, Y8
+	VXORPS       Y8, Y3, Y3
+	VADDPS       Y6, Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VANDPS       Y7, Y13, Y7
+	VXORPS       Y7, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y13, Y4, Y4
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      Y4, 160(AX)
+	ADDQ         $+192, AX
+	ADDQ         $+192, CX
+	SUBQ         $+48, DX
+	CMPQ         DX, $+48
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VANDNPS      Y0, Y1, Y0
+	VBROADCASTSS constants<>+136(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+140(SB), Y1
+	VBROADCASTSS constants<>+144(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+168(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y1, Y1, Y0
+	VMULPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+172(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VMOVAPS      Y1, Y3
+	VFNMADD231PS Y0, Y0, Y3
+	VMOVUPS      (CX), Y0
+	VANDPS       Y2, Y0, Y2
+	VXORPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VANDNPS      Y0, Y1, Y0
+	VBROADCASTSS constants<>+136(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+140(SB), Y1
+	VBROADCASTSS constants<>+144(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+168(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y1, Y1, Y0
+	VMULPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+172(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VMOVAPS      Y1, Y3
+	VFNMADD231PS Y0, Y0, Y3
+	VMOVUPS      (CX), X0
+	VANDPS       Y2, Y0, Y2
+	VXORPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VANDNPS      Y0, Y1, Y0
+	VBROADCASTSS constants<>+136(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+140(SB), Y1
+	VBROADCASTSS constants<>+144(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+168(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y1, Y1, Y0
+	VMULPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+172(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VMOVAPS      Y1, Y3
+	VFNMADD231PS Y0, Y0, Y3
+	VMOVSD       (CX), X0
+	VANDPS       Y2, Y0, Y2
+	VXORPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
+	VMULPS       Y0, Y1, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip7:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip8
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VANDNPS      Y0, Y1, Y0
+	VBROADCASTSS constants<>+136(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+140(SB), Y1
+	VBROADCASTSS constants<>+144(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+148(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+164(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+168(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y1, Y1, Y0
+	VMULPS       Y0, Y0, Y0
+	VBROADCASTSS constants<>+172(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VMOVAPS      Y1, Y3
+	VFNMADD231PS Y0, Y0, Y3
+	VMOVSS       (CX), X0
+	VANDPS       Y2, Y0, Y2
+	VXORPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
+	VMULPS       Y0, Y1, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip8:
+skip5:
+	VZEROUPPER
+	RET
+
+// func geluF32By512(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·geluF32By512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	CMPQ DX, $+192
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VMOVUPS      512(CX), Z8
+	VMOVUPS      576(CX), Z9
+	VMOVUPS      640(CX), Z10
+	VMOVUPS      704(CX), Z11
+	VBROADCASTSS constants<>+48(SB), Z12
+	VPANDND      Z0, Z12, Z0
+	VPANDND      Z1, Z12, Z1
+	VPANDND      Z2, Z12, Z2
+	VPANDND      Z3, Z12, Z3
+	VPANDND      Z4, Z12, Z4
+	VPANDND      Z5, Z12, Z5
+	VPANDND      Z6, Z12, Z6
+	VPANDND      Z7, Z12, Z7
+	VPANDND      Z8, Z12, Z8
+	VPANDND      Z9, Z12, Z9
+	VPANDND      Z10, Z12, Z10
+	VPANDND      Z11, Z12, Z11
+	VBROADCASTSS constants<>+136(SB), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+	VBROADCASTSS constants<>+140(SB), Z12
+	VBROADCASTSS constants<>+144(SB), Z13
+	VMOVAPS      Z12, Z14
+	VFMADD213PS  Z13, Z0, Z14
+	VMOVAPS      Z12, Z15
+	VFMADD213PS  Z13, Z1, Z15
+	VMOVAPS      Z12, Z16
+	VFMADD213PS  Z13, Z2, Z16
+	VMOVAPS      Z12, Z17
+	VFMADD213PS  Z13, Z3, Z17
+	VMOVAPS      Z12, Z18
+	VFMADD213PS  Z13, Z4, Z18
+	VMOVAPS      Z12, Z19
+	VFMADD213PS  Z13, Z5, Z19
+	VMOVAPS      Z12, Z20
+	VFMADD213PS  Z13, Z6, Z20
+	VMOVAPS      Z12, Z21
+	VFMADD213PS  Z13, Z7, Z21
+	VMOVAPS      Z12, Z22
+	VFMADD213PS  Z13, Z8, Z22
+	VMOVAPS      Z12, Z23
+	VFMADD213PS  Z13, Z9, Z23
+	VMOVAPS      Z12, Z24
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+148(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+152(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+156(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+160(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+164(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VBROADCASTSS constants<>+168(SB), Z13
+	VFMADD213PS  Z13, Z0, Z14
+	VFMADD213PS  Z13, Z1, Z15
+	VFMADD213PS  Z13, Z2, Z16
+	VFMADD213PS  Z13, Z3, Z17
+	VFMADD213PS  Z13, Z4, Z18
+	VFMADD213PS  Z13, Z5, Z19
+	VFMADD213PS  Z13, Z6, Z20
+	VFMADD213PS  Z13, Z7, Z21
+	VFMADD213PS  Z13, Z8, Z22
+	VFMADD213PS  Z13, Z9, Z23
+	VFMADD213PS  Z13, Z10, Z24
+	VFMADD213PS  Z13, Z11, Z12
+	VMULPS       Z14, Z14, Z0
+	VMULPS       Z15, Z15, Z1
+	VMULPS       Z16, Z16, Z2
+	VMULPS       Z17, Z17, Z3
+	VMULPS       Z18, Z18, Z4
+	VMULPS       Z19, Z19, Z5
+	VMULPS       Z20, Z20, Z6
+	VMULPS       Z21, Z21, Z7
+	VMULPS       Z22, Z22, Z8
+	VMULPS       Z23, Z23, Z9
+	VMULPS       Z24, Z24, Z10
+	VMULPS       Z12, Z12, Z11
+	VMULPS       Z0, Z0, Z0
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z2, Z2, Z2
+	VMULPS       Z3, Z3, Z3
+	VMULPS       Z4, Z4, Z4
+	VMULPS       Z5, Z5, Z5
+	VMULPS       Z6, Z6, Z6
+	VMULPS       Z7, Z7, Z7
+	VMULPS       Z8, Z8, Z8
+	VMULPS       Z9, Z9, Z9
+	VMULPS       Z10, Z10, Z10
+	VMULPS       Z11, Z11, Z11
+	VBROADCASTSS constants<>+172(SB), Z12
+	VBROADCASTSS constants<>+48(SB), Z13
+	VMOVAPS      Z12, Z14
+	VFNMADD231PS Z0, Z0, Z14
+	VMOVAPS      Z12, Z0
+	VFNMADD231PS Z1, Z1, Z0
+	VMOVAPS      Z12, Z1
+	VFNMADD231PS Z2, Z2, Z1
+	VMOVAPS      Z12, Z2
+	VFNMADD231PS Z3, Z3, Z2
+	VMOVAPS      Z12, Z3
+	VFNMADD231PS Z4, Z4, Z3
+	VMOVAPS      Z12, Z4
+	VFNMADD231PS Z5, Z5, Z4
+	VMOVAPS      Z12, Z5
+	VFNMADD231PS Z6, Z6, Z5
+	VMOVAPS      Z12, Z6
+	VFNMADD231PS Z7, Z7, Z6
+	VMOVAPS      Z12, Z7
+	VFNMADD231PS Z8, Z8, Z7
+	VMOVAPS      Z12, Z8
+	VFNMADD231PS Z9, Z9, Z8
+	VMOVAPS      Z12, Z9
+	VFNMADD231PS Z10, Z10, Z9
+	VMOVAPS      Z12, Z10
+	VFNMADD231PS Z11, Z11, Z10
+	VMOVUPS      (CX), Z11
+	VMOVUPS      64(CX), Z15
+	VMOVUPS      128(CX), Z16
+	VMOVUPS      192(CX), Z17
+	VMOVUPS      256(CX), Z18
+	VMOVUPS      320(CX), Z19
+	VMOVUPS      384(CX), Z20
+	VMOVUPS      448(CX), Z21
+	VMOVUPS      512(CX), Z22
+	VMOVUPS      576(CX), Z23
+	VMOVUPS      640(CX), Z24
+	VMOVUPS      704(CX), Z25
+	VPANDD       Z13, Z11, Z26
+	VPXORD       Z26, Z14, Z14
+	VADDPS       Z12, Z14, Z14
+	VMULPS       Z11, Z14, Z11
+	VPANDD       Z13, Z15, Z14
+	VPXORD       Z14, Z0, Z0
+	VADDPS       Z12, Z0, Z0
+	VMULPS       Z15, Z0, Z0
+	VPANDD       Z13, Z16, Z14
+	VPXORD       Z14, Z1, Z1
+	VADDPS       Z12, Z1, Z1
+	VMULPS       Z16, Z1, Z1
+	VPANDD       Z13, Z17, Z14
+	VPXORD       Z14, Z2, Z2
+	VADDPS       Z12, Z2, Z2
+	VMULPS       Z17, Z2, Z2
+	VPANDD       Z13, Z18, Z14
+	VPXORD       Z14, Z3, Z3
+	VADDPS       Z12, Z3, Z3
+	VMULPS       Z18, Z3, Z3
+	VPANDD       Z13, Z19, Z14
+	VPXORD       Z14, Z4, Z4
+	VADDPS       Z12, Z4, Z4
+	VMULPS       Z19, Z4, Z4
+	VPANDD       Z13, Z20, Z14
+	VPXORD       Z14, Z5, Z5
+	VADDPS       Z12, Z5, Z5
+	VMULPS       Z20, Z5, Z5
+	VPANDD       Z13, Z21, Z14
+	VPXORD       Z14, Z6, Z6
+	VADDPS       Z12, Z6, Z6
+	VMULPS       Z21, Z6, Z6
+	VPANDD       Z13, Z22, Z14
+	VPXORD       Z14, Z7, Z7
+	VADDPS       Z12, Z7, Z7
+	VMULPS       Z22, Z7, Z7
+	VPANDD       Z13, Z23, Z14
+	VPXORD       Z14, Z8, Z8
+	VADDPS       Z12, Z8, Z8
+	VMULPS       Z23, Z8, Z8
+	VPANDD       Z13, Z24, Z14
+	VPXORD       Z14, Z9, Z9
+	VADDPS       Z12, Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VPANDD       Z13, Z25, Z13
+	VPXORD       Z13, Z10, Z10
+	VADDPS       Z12, Z10, Z10
+	VMULPS       Z25, Z10, Z10
+	VMOVUPS      Z11, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	VMOVUPS      Z3, 256(AX)
+	VMOVUPS      Z4, 320(AX)
+	VMOVUPS      Z5, 384(AX)
+	VMOVUPS      Z6, 448(AX)
+	VMOVUPS      Z7, 512(AX)
+	VMOVUPS      Z8, 576(AX)
+	VMOVUPS      Z9, 640(AX)
+	VMOVUPS      Z10, 704(AX)
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	SUBQ         $+192, DX
+	CMPQ         DX, $+192
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+148(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+168(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+172(SB), Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVUPS      (CX), Z0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+8, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+148(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+168(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+172(SB), Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVUPS      (CX), Y0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+
+skip6:
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+148(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+168(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+172(SB), Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVUPS      (CX), X0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+16, CX
+
+skip7:
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip8
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+148(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+168(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+172(SB), Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVSD       (CX), X0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+8, CX
+
+skip8:
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip9
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+48(SB), Z1
+	VPANDND      Z0, Z1, Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+148(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+156(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+164(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+168(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VMULPS       Z1, Z1, Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS constants<>+172(SB), Z1
+	VBROADCASTSS constants<>+48(SB), Z2
+	VMOVAPS      Z1, Z3
+	VFNMADD231PS Z0, Z0, Z3
+	VMOVSS       (CX), X0
+	VPANDD       Z2, Z0, Z2
+	VPXORD       Z2, Z3, Z2
+	VADDPS       Z1, Z2, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+4, CX
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+DATA constants<>+0(SB)/8, $0x42b20000c2d00000
+DATA constants<>+8(SB)/8, $0x3fb8aa3b4b4000fe
+DATA constants<>+16(SB)/8, $0x35bfbe8e3f317200
+DATA constants<>+24(SB)/8, $0x3c091cd13ab523a3
+DATA constants<>+32(SB)/8, $0x3e2aaa493d2aac5b
+DATA constants<>+40(SB)/8, $0x3f8000003efffffe
+DATA constants<>+48(SB)/8, $0x4120000080000000
+DATA constants<>+56(SB)/8, $0x3f3172184b40007f
+DATA constants<>+64(SB)/8, $0xc1a0000040000000
+DATA constants<>+72(SB)/8, $0x4b40005f42d20000
+DATA constants<>+80(SB)/8, $0x3d2b9d7f3c07d175
+DATA constants<>+88(SB)/8, $0x3efffee23e2aad3e
+DATA constants<>+96(SB)/8, $0x2f8000003f7ffffb
+DATA constants<>+104(SB)/8, $0xc1f00000bfb8aa3b
+DATA constants<>+112(SB)/8, $0x3aadecbd43000000
+DATA constants<>+120(SB)/8, $0x3d635b6d3c1e7459
+DATA constants<>+128(SB)/8, $0x3f3172153e75fce1
+DATA constants<>+136(SB)/8, $0x366a4b0440c00000
+DATA constants<>+144(SB)/8, $0xb7cb45f1b82305db
+DATA constants<>+152(SB)/8, $0xba4237383ad094db
+DATA constants<>+160(SB)/8, $0xbdbb5002bd02ab62
+DATA constants<>+168(SB)/8, $0x3f0000003f6ac0c8
+DATA constants<>+176(SB)/8, $0x0000000000000000
+DATA constants<>+184(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $192

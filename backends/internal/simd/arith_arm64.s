@@ -340,286 +340,6 @@ skip35:
 skip32:
 	RET
 
-// func AddRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·AddRowsF32(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $2, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $2, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop5
-
-skip4:
-	CMP $8, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip11
-	FMOVS 0(R7), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip11:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip12
-	CMP $0, R2
-	BLE skip13
-
-loop14:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop16
-
-skip15:
-	CMP $8, R8
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop18
-
-skip17:
-	CMP $0, R8
-	BEQ skip19
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip20
-	FMOVQ 0(R7), F1
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip20:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip21
-	FMOVD 0(R7), F1
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip21:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip22
-	FMOVS 0(R7), F1
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip22:
-
-skip19:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop14
-
-skip13:
-
-skip12:
-	CMP $0, R2
-	BLE skip23
-
-loop24:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $16, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
-	BGE loop26
-
-skip25:
-	CMP $8, R9
-	BLT skip27
-
-loop28:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop28
-
-skip27:
-	CMP $0, R9
-	BEQ skip29
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip30:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip31
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip31:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip32
-	FMOVS 0(R7), F0
-	FMOVS 0(R8), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-
-skip32:
-
-skip29:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop24
-
-skip23:
-	RET
-
 // func SubF32(dst, x, y []float32, stream bool)
 TEXT ·subF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
@@ -956,286 +676,6 @@ skip34:
 skip35:
 
 skip32:
-	RET
-
-// func SubRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·SubRowsF32(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $2, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $2, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
-	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
-	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop5
-
-skip4:
-	CMP $8, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
-	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip11
-	FMOVS 0(R7), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip11:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip12
-	CMP $0, R2
-	BLE skip13
-
-loop14:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
-	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
-	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop16
-
-skip15:
-	CMP $8, R8
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
-	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop18
-
-skip17:
-	CMP $0, R8
-	BEQ skip19
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip20
-	FMOVQ 0(R7), F1
-	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip20:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip21
-	FMOVD 0(R7), F1
-	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip21:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip22
-	FMOVS 0(R7), F1
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip22:
-
-skip19:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop14
-
-skip13:
-
-skip12:
-	CMP $0, R2
-	BLE skip23
-
-loop24:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $16, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
-	BGE loop26
-
-skip25:
-	CMP $8, R9
-	BLT skip27
-
-loop28:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop28
-
-skip27:
-	CMP $0, R9
-	BEQ skip29
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip30:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip31
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip31:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip32
-	FMOVS 0(R7), F0
-	FMOVS 0(R8), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-
-skip32:
-
-skip29:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop24
-
-skip23:
 	RET
 
 // func MulF32(dst, x, y []float32, stream bool)
@@ -1576,288 +1016,8 @@ skip35:
 skip32:
 	RET
 
-// func MulRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·MulRowsF32(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $2, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $2, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop5
-
-skip4:
-	CMP $8, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip11
-	FMOVS 0(R7), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip11:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip12
-	CMP $0, R2
-	BLE skip13
-
-loop14:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop16
-
-skip15:
-	CMP $8, R8
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop18
-
-skip17:
-	CMP $0, R8
-	BEQ skip19
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip20
-	FMOVQ 0(R7), F1
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip20:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip21
-	FMOVD 0(R7), F1
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip21:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip22
-	FMOVS 0(R7), F1
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip22:
-
-skip19:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop14
-
-skip13:
-
-skip12:
-	CMP $0, R2
-	BLE skip23
-
-loop24:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $16, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
-	BGE loop26
-
-skip25:
-	CMP $8, R9
-	BLT skip27
-
-loop28:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop28
-
-skip27:
-	CMP $0, R9
-	BEQ skip29
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip30:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip31
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip31:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip32
-	FMOVS 0(R7), F0
-	FMOVS 0(R8), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-
-skip32:
-
-skip29:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop24
-
-skip23:
-	RET
-
-// func AddReluF32(dst, x, y []float32, stream bool)
-TEXT ·addReluF32By256(SB), NOSPLIT, $0-73
+// func MaximumF32(dst, x, y []float32, stream bool)
+TEXT ·maximumF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD y_base+48(FP), R2
@@ -1874,23 +1034,13 @@ TEXT ·addReluF32By256(SB), NOSPLIT, $0-73
 
 loop4:
 	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac001404 // stnp q4, q5, [x0, #0]
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
 	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac011404 // stnp q4, q5, [x0, #32]
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
 	ADD $64, R0, R0
 	ADD $64, R2, R2
 	SUB $16, R3, R3
@@ -1905,41 +1055,21 @@ skip2:
 
 loop6:
 	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
 	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
 	FLDPQ 64(R2), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 64(R0)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 64(R0)
 	FLDPQ 96(R2), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 96(R0)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 96(R0)
 	ADD $128, R0, R0
 	ADD $128, R2, R2
 	SUB $32, R3, R3
@@ -1952,14 +1082,9 @@ skip5:
 
 loop8:
 	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
 	ADD $32, R0, R0
 	ADD $32, R2, R2
 	SUB $8, R3, R3
@@ -1973,11 +1098,8 @@ skip7:
 	CMP $0, R1
 	BEQ skip10
 	FMOVQ 0(R2), F1
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
 	ADD $16, R0, R0
 	ADD $16, R2, R2
 
@@ -1986,11 +1108,8 @@ skip10:
 	CMP $0, R1
 	BEQ skip11
 	FMOVD 0(R2), F1
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVD F3, 0(R0)
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
 	ADD $8, R0, R0
 	ADD $8, R2, R2
 
@@ -1999,11 +1118,8 @@ skip11:
 	CMP $0, R1
 	BEQ skip12
 	FMOVS 0(R2), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
 	ADD $4, R0, R0
 	ADD $4, R2, R2
 
@@ -2025,23 +1141,13 @@ skip1:
 
 loop16:
 	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac001404 // stnp q4, q5, [x0, #0]
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
 	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac011404 // stnp q4, q5, [x0, #32]
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
 	ADD $64, R0, R0
 	ADD $64, R1, R1
 	SUB $16, R3, R3
@@ -2056,41 +1162,21 @@ skip14:
 
 loop18:
 	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
 	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
 	FLDPQ 64(R1), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 64(R0)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 64(R0)
 	FLDPQ 96(R1), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 96(R0)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 96(R0)
 	ADD $128, R0, R0
 	ADD $128, R1, R1
 	SUB $32, R3, R3
@@ -2103,14 +1189,9 @@ skip17:
 
 loop20:
 	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
 	ADD $32, R0, R0
 	ADD $32, R1, R1
 	SUB $8, R3, R3
@@ -2124,11 +1205,8 @@ skip19:
 	CMP $0, R2
 	BEQ skip22
 	FMOVQ 0(R1), F1
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
 	ADD $16, R0, R0
 	ADD $16, R1, R1
 
@@ -2137,11 +1215,8 @@ skip22:
 	CMP $0, R2
 	BEQ skip23
 	FMOVD 0(R1), F1
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVD F3, 0(R0)
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
 	ADD $8, R0, R0
 	ADD $8, R1, R1
 
@@ -2150,11 +1225,8 @@ skip23:
 	CMP $0, R2
 	BEQ skip24
 	FMOVS 0(R1), F1
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R0)
 	ADD $4, R0, R0
 	ADD $4, R1, R1
 
@@ -2173,24 +1245,14 @@ skip13:
 loop27:
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0xac001003 // stnp q3, q4, [x0, #0]
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0xac000400 // stnp q0, q1, [x0, #0]
 	FLDPQ 32(R1), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0xac011003 // stnp q3, q4, [x0, #32]
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0xac010400 // stnp q0, q1, [x0, #32]
 	ADD $64, R0, R0
 	ADD $64, R1, R1
 	ADD $64, R2, R2
@@ -2207,44 +1269,24 @@ skip25:
 loop29:
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
 	FLDPQ 32(R1), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 32(R0)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 32(R0)
 	FLDPQ 64(R1), (F0, F1)
 	FLDPQ 64(R2), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 64(R0)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 64(R0)
 	FLDPQ 96(R1), (F0, F1)
 	FLDPQ 96(R2), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 96(R0)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 96(R0)
 	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R2, R2
@@ -2259,14 +1301,9 @@ skip28:
 loop31:
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
 	ADD $32, R0, R0
 	ADD $32, R1, R1
 	ADD $32, R2, R2
@@ -2282,11 +1319,8 @@ skip30:
 	BEQ skip33
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R2), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVQ F2, 0(R0)
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
 	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R2, R2
@@ -2297,11 +1331,8 @@ skip33:
 	BEQ skip34
 	FMOVD 0(R1), F0
 	FMOVD 0(R2), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
 	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R2, R2
@@ -2312,11 +1343,8 @@ skip34:
 	BEQ skip35
 	FMOVS 0(R1), F0
 	FMOVS 0(R2), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
 	ADD $4, R0, R0
 	ADD $4, R1, R1
 	ADD $4, R2, R2
@@ -2326,3040 +1354,342 @@ skip35:
 skip32:
 	RET
 
-// func AddReluRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·AddReluRowsF32(SB), NOSPLIT, $0-98
+// func MinimumF32(dst, x, y []float32, stream bool)
+TEXT ·minimumF32By256(SB), NOSPLIT, $0-73
 	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $2, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $2, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
+	MOVD x_base+24(FP), R1
+	MOVD y_base+48(FP), R2
+	MOVD dst_len+8(FP), R3
+	MOVD x_len+32(FP), R4
+	CMP R3, R4
+	BGE skip1
+	WORD $0x4d40c820 // ld1r {v0.4s}, [x1]
+	MOVBU stream+72(FP), R1
+	CMP $0, R1
+	BEQ skip2
+	CMP $16, R3
+	BLT skip3
 
-loop3:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
+loop4:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
+	FLDPQ 32(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
 	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop5
+	ADD $64, R2, R2
+	SUB $16, R3, R3
+	CMP $16, R3
+	BGE loop4
 
-skip4:
-	CMP $8, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVD F3, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip11
-	FMOVS 0(R7), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip11:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
+skip3:
 
 skip2:
+	CMP $32, R3
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 32(R0)
+	FLDPQ 64(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 64(R0)
+	FLDPQ 96(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop6
+
+skip5:
+	CMP $8, R3
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R2), (F1, F2)
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
+	FSTPQ (F1, F2), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop8
+
+skip7:
+	CMP $0, R3
+	BEQ skip9
+	AND $4, R3, R1
+	CMP $0, R1
+	BEQ skip10
+	FMOVQ 0(R2), F1
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R2, R2
+
+skip10:
+	AND $2, R3, R1
+	CMP $0, R1
+	BEQ skip11
+	FMOVD 0(R2), F1
+	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R2, R2
+
+skip11:
+	AND $1, R3, R1
+	CMP $0, R1
+	BEQ skip12
+	FMOVS 0(R2), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R2, R2
+
+skip12:
+
+skip9:
+	RET
 
 skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip12
+	MOVD y_len+56(FP), R4
+	CMP R3, R4
+	BGE skip13
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	MOVBU stream+72(FP), R2
 	CMP $0, R2
-	BLE skip13
-
-loop14:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
+	BEQ skip14
+	CMP $16, R3
 	BLT skip15
 
 loop16:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	WORD $0xac000801 // stnp q1, q2, [x0, #0]
+	FLDPQ 32(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	WORD $0xac010801 // stnp q1, q2, [x0, #32]
 	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
+	ADD $64, R1, R1
+	SUB $16, R3, R3
+	CMP $16, R3
 	BGE loop16
 
 skip15:
-	CMP $8, R8
+
+skip14:
+	CMP $32, R3
 	BLT skip17
 
 loop18:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea3e445 // fcmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
+	FLDPQ 32(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 32(R0)
+	FLDPQ 64(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 64(R0)
+	FLDPQ 96(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUB $32, R3, R3
+	CMP $32, R3
 	BGE loop18
 
 skip17:
-	CMP $0, R8
-	BEQ skip19
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip20
-	FMOVQ 0(R7), F1
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
+	CMP $8, R3
+	BLT skip19
 
-skip20:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip21
-	FMOVD 0(R7), F1
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVD F3, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip21:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip22
-	FMOVS 0(R7), F1
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip22:
-
-skip19:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop14
-
-skip13:
-
-skip12:
-	CMP $0, R2
-	BLE skip23
-
-loop24:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $16, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
-	BGE loop26
-
-skip25:
-	CMP $8, R9
-	BLT skip27
-
-loop28:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop28
-
-skip27:
-	CMP $0, R9
-	BEQ skip29
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVQ F2, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip30:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip31
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip31:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip32
-	FMOVS 0(R7), F0
-	FMOVS 0(R8), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-
-skip32:
-
-skip29:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop24
-
-skip23:
-	RET
-
-// func ScaleF32(dst, x []float32, before, factor, after float32, stream bool)
-TEXT ·scaleF32By256(SB), NOSPLIT, $0-61
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	FMOVS before+48(FP), F0
-	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	FMOVS factor+52(FP), F1
-	WORD $0x4e040421 // dup v1.4s, v1.s[0]
-	FMOVS after+56(FP), F2
-	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	MOVD dst_len+8(FP), R2
-	MOVBU stream+60(FP), R3
-	CMP $0, R3
-	BEQ skip1
-	CMP $16, R2
-	BLT skip2
-
-loop3:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	WORD $0xac001003 // stnp q3, q4, [x0, #0]
-	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	WORD $0xac011003 // stnp q3, q4, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop3
-
-skip2:
-
-skip1:
-	CMP $32, R2
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	FSTPQ (F3, F4), 32(R0)
-	FLDPQ 64(R1), (F3, F4)
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	FSTPQ (F3, F4), 64(R0)
-	FLDPQ 96(R1), (F3, F4)
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	FSTPQ (F3, F4), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $32, R2, R2
-	CMP $32, R2
-	BGE loop5
-
-skip4:
-	CMP $8, R2
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	FSTPQ (F3, F4), 0(R0)
+loop20:
+	FLDPQ 0(R1), (F1, F2)
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
+	FSTPQ (F1, F2), 0(R0)
 	ADD $32, R0, R0
 	ADD $32, R1, R1
-	SUB $8, R2, R2
-	CMP $8, R2
-	BGE loop7
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop20
 
-skip6:
-	CMP $0, R2
-	BEQ skip8
-	AND $4, R2, R3
+skip19:
 	CMP $0, R3
-	BEQ skip9
-	FMOVQ 0(R1), F3
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	FMOVQ F3, 0(R0)
+	BEQ skip21
+	AND $4, R3, R2
+	CMP $0, R2
+	BEQ skip22
+	FMOVQ 0(R1), F1
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R0)
 	ADD $16, R0, R0
 	ADD $16, R1, R1
 
-skip9:
-	AND $2, R2, R3
-	CMP $0, R3
-	BEQ skip10
-	FMOVD 0(R1), F3
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
-	FMOVD F3, 0(R0)
+skip22:
+	AND $2, R3, R2
+	CMP $0, R2
+	BEQ skip23
+	FMOVD 0(R1), F1
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R0)
 	ADD $8, R0, R0
 	ADD $8, R1, R1
 
-skip10:
-	AND $1, R2, R2
+skip23:
+	AND $1, R3, R2
 	CMP $0, R2
-	BEQ skip11
-	FMOVS 0(R1), F3
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	BEQ skip24
+	FMOVS 0(R1), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
 	FMOVS F0, 0(R0)
 	ADD $4, R0, R0
 	ADD $4, R1, R1
 
-skip11:
-
-skip8:
-	RET
-
-// func AddF64(dst, x, y []float64, stream bool)
-TEXT ·addF64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40cc20 // ld1r {v0.2d}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $16, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop6
-
-skip5:
-	CMP $4, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip12
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip13
-	CMP $8, R3
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop15
-
-skip14:
-
-skip13:
-	CMP $16, R3
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop17
-
-skip16:
-	CMP $4, R3
-	BLT skip18
-
-loop19:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop19
-
-skip18:
-	CMP $0, R3
-	BEQ skip20
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip21
-	FMOVQ 0(R1), F1
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
+skip24:
 
 skip21:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVD 0(R1), F1
-	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip22:
-
-skip20:
 	RET
 
-skip12:
+skip13:
 	MOVBU stream+72(FP), R4
 	CMP $0, R4
-	BEQ skip23
-	CMP $8, R3
-	BLT skip24
+	BEQ skip25
+	CMP $16, R3
+	BLT skip26
 
-loop25:
+loop27:
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
 	WORD $0xac000400 // stnp q0, q1, [x0, #0]
 	FLDPQ 32(R1), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
 	WORD $0xac010400 // stnp q0, q1, [x0, #32]
 	ADD $64, R0, R0
 	ADD $64, R1, R1
 	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop25
-
-skip24:
-
-skip23:
+	SUB $16, R3, R3
 	CMP $16, R3
-	BLT skip26
+	BGE loop27
 
-loop27:
+skip26:
+
+skip25:
+	CMP $32, R3
+	BLT skip28
+
+loop29:
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 0(R0)
 	FLDPQ 32(R1), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 32(R0)
 	FLDPQ 64(R1), (F0, F1)
 	FLDPQ 64(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 64(R0)
 	FLDPQ 96(R1), (F0, F1)
 	FLDPQ 96(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
 	FSTPQ (F0, F1), 96(R0)
 	ADD $128, R0, R0
 	ADD $128, R1, R1
 	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-	CMP $4, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
+	SUB $32, R3, R3
+	CMP $32, R3
 	BGE loop29
 
 skip28:
-	CMP $0, R3
-	BEQ skip30
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip31
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
+	CMP $8, R3
+	BLT skip30
 
-skip31:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip32
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip32:
+loop31:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop31
 
 skip30:
-	RET
-
-// func AddRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·AddRowsF64(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $3, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $3, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop5
-
-skip4:
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip11
-	CMP $0, R2
-	BLE skip12
-
-loop13:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop15
-
-skip14:
-	CMP $4, R8
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop17
-
-skip16:
-	CMP $0, R8
-	BEQ skip18
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip19
-	FMOVQ 0(R7), F1
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip19:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip20
-	FMOVD 0(R7), F1
-	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip20:
-
-skip18:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop13
-
-skip12:
-
-skip11:
-	CMP $0, R2
-	BLE skip21
-
-loop22:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $8, R9
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop24
-
-skip23:
-	CMP $4, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $4, R9, R9
-	CMP $4, R9
-	BGE loop26
-
-skip25:
-	CMP $0, R9
-	BEQ skip27
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip29
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip29:
-
-skip27:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop22
-
-skip21:
-	RET
-
-// func SubF64(dst, x, y []float64, stream bool)
-TEXT ·subF64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40cc20 // ld1r {v0.2d}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $16, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop6
-
-skip5:
-	CMP $4, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip12
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip13
-	CMP $8, R3
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop15
-
-skip14:
-
-skip13:
-	CMP $16, R3
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop17
-
-skip16:
-	CMP $4, R3
-	BLT skip18
-
-loop19:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop19
-
-skip18:
-	CMP $0, R3
-	BEQ skip20
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip21
-	FMOVQ 0(R1), F1
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip21:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVD 0(R1), F1
-	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip22:
-
-skip20:
-	RET
-
-skip12:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip23
-	CMP $8, R3
-	BLT skip24
-
-loop25:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0xac000400 // stnp q0, q1, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0xac010400 // stnp q0, q1, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop25
-
-skip24:
-
-skip23:
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-	CMP $4, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop29
-
-skip28:
-	CMP $0, R3
-	BEQ skip30
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip31
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip31:
-	AND $1, R3, R3
 	CMP $0, R3
 	BEQ skip32
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip32:
-
-skip30:
-	RET
-
-// func SubRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·SubRowsF64(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $3, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $3, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop5
-
-skip4:
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip11
-	CMP $0, R2
-	BLE skip12
-
-loop13:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop15
-
-skip14:
-	CMP $4, R8
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop17
-
-skip16:
-	CMP $0, R8
-	BEQ skip18
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip19
-	FMOVQ 0(R7), F1
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip19:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip20
-	FMOVD 0(R7), F1
-	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip20:
-
-skip18:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop13
-
-skip12:
-
-skip11:
-	CMP $0, R2
-	BLE skip21
-
-loop22:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $8, R9
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop24
-
-skip23:
-	CMP $4, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $4, R9, R9
-	CMP $4, R9
-	BGE loop26
-
-skip25:
-	CMP $0, R9
-	BEQ skip27
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip29
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip29:
-
-skip27:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop22
-
-skip21:
-	RET
-
-// func MulF64(dst, x, y []float64, stream bool)
-TEXT ·mulF64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40cc20 // ld1r {v0.2d}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $16, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop6
-
-skip5:
-	CMP $4, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip12
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip13
-	CMP $8, R3
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop15
-
-skip14:
-
-skip13:
-	CMP $16, R3
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop17
-
-skip16:
-	CMP $4, R3
-	BLT skip18
-
-loop19:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop19
-
-skip18:
-	CMP $0, R3
-	BEQ skip20
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip21
-	FMOVQ 0(R1), F1
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip21:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVD 0(R1), F1
-	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip22:
-
-skip20:
-	RET
-
-skip12:
-	MOVBU stream+72(FP), R4
+	AND $4, R3, R4
 	CMP $0, R4
-	BEQ skip23
-	CMP $8, R3
-	BLT skip24
-
-loop25:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	WORD $0xac000400 // stnp q0, q1, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	WORD $0xac010400 // stnp q0, q1, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop25
-
-skip24:
-
-skip23:
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-	CMP $4, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop29
-
-skip28:
-	CMP $0, R3
-	BEQ skip30
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip31
+	BEQ skip33
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R2), F1
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R0)
 	ADD $16, R0, R0
 	ADD $16, R1, R1
 	ADD $16, R2, R2
 
-skip31:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip32
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip32:
-
-skip30:
-	RET
-
-// func MulRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·MulRowsF64(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $3, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $3, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop5
-
-skip4:
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip11
-	CMP $0, R2
-	BLE skip12
-
-loop13:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop15
-
-skip14:
-	CMP $4, R8
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop17
-
-skip16:
-	CMP $0, R8
-	BEQ skip18
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip19
-	FMOVQ 0(R7), F1
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip19:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip20
-	FMOVD 0(R7), F1
-	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip20:
-
-skip18:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop13
-
-skip12:
-
-skip11:
-	CMP $0, R2
-	BLE skip21
-
-loop22:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $8, R9
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop24
-
-skip23:
-	CMP $4, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $4, R9, R9
-	CMP $4, R9
-	BGE loop26
-
-skip25:
-	CMP $0, R9
-	BEQ skip27
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip29
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip29:
-
-skip27:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop22
-
-skip21:
-	RET
-
-// func AddReluF64(dst, x, y []float64, stream bool)
-TEXT ·addReluF64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40cc20 // ld1r {v0.2d}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac001404 // stnp q4, q5, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac011404 // stnp q4, q5, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $16, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop6
-
-skip5:
-	CMP $4, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e423 // fcmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip12
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip13
-	CMP $8, R3
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac001404 // stnp q4, q5, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac011404 // stnp q4, q5, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop15
-
-skip14:
-
-skip13:
-	CMP $16, R3
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop17
-
-skip16:
-	CMP $4, R3
-	BLT skip18
-
-loop19:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop19
-
-skip18:
-	CMP $0, R3
-	BEQ skip20
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip21
-	FMOVQ 0(R1), F1
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e423 // fcmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip21:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVD 0(R1), F1
-	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip22:
-
-skip20:
-	RET
-
-skip12:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip23
-	CMP $8, R3
-	BLT skip24
-
-loop25:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0xac001003 // stnp q3, q4, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0xac011003 // stnp q3, q4, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop25
-
-skip24:
-
-skip23:
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-	CMP $4, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop29
-
-skip28:
-	CMP $0, R3
-	BEQ skip30
+skip33:
 	AND $2, R3, R4
 	CMP $0, R4
-	BEQ skip31
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVQ F2, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip31:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip32
+	BEQ skip34
 	FMOVD 0(R1), F0
 	FMOVD 0(R2), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVD F0, 0(R0)
 	ADD $8, R0, R0
 	ADD $8, R1, R1
 	ADD $8, R2, R2
 
+skip34:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip35
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip35:
+
 skip32:
-
-skip30:
-	RET
-
-// func AddReluRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·AddReluRowsF64(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $3, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $3, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop5
-
-skip4:
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e423 // fcmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip11
-	CMP $0, R2
-	BLE skip12
-
-loop13:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop15
-
-skip14:
-	CMP $4, R8
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
-	WORD $0x6ee3e445 // fcmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop17
-
-skip16:
-	CMP $0, R8
-	BEQ skip18
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip19
-	FMOVQ 0(R7), F1
-	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e423 // fcmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip19:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip20
-	FMOVD 0(R7), F1
-	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip20:
-
-skip18:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop13
-
-skip12:
-
-skip11:
-	CMP $0, R2
-	BLE skip21
-
-loop22:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $8, R9
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop24
-
-skip23:
-	CMP $4, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6ee2e403 // fcmgt v3.2d, v0.2d, v2.2d
-	WORD $0x6ee2e424 // fcmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $4, R9, R9
-	CMP $4, R9
-	BGE loop26
-
-skip25:
-	CMP $0, R9
-	BEQ skip27
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVQ F2, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip29
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip29:
-
-skip27:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop22
-
-skip21:
-	RET
-
-// func ScaleF64(dst, x []float64, before, factor, after float64, stream bool)
-TEXT ·scaleF64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	FMOVD before+48(FP), F0
-	WORD $0x4e080400 // dup v0.2d, v0.d[0]
-	FMOVD factor+56(FP), F1
-	WORD $0x4e080421 // dup v1.2d, v1.d[0]
-	FMOVD after+64(FP), F2
-	WORD $0x4e080442 // dup v2.2d, v2.d[0]
-	MOVD dst_len+8(FP), R2
-	MOVBU stream+72(FP), R3
-	CMP $0, R3
-	BEQ skip1
-	CMP $8, R2
-	BLT skip2
-
-loop3:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4e60d463 // fadd v3.2d, v3.2d, v0.2d
-	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
-	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
-	WORD $0xac001003 // stnp q3, q4, [x0, #0]
-	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4e60d463 // fadd v3.2d, v3.2d, v0.2d
-	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
-	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
-	WORD $0xac011003 // stnp q3, q4, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R2, R2
-	CMP $8, R2
-	BGE loop3
-
-skip2:
-
-skip1:
-	CMP $16, R2
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4e60d463 // fadd v3.2d, v3.2d, v0.2d
-	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
-	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4e60d463 // fadd v3.2d, v3.2d, v0.2d
-	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
-	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 32(R0)
-	FLDPQ 64(R1), (F3, F4)
-	WORD $0x4e60d463 // fadd v3.2d, v3.2d, v0.2d
-	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
-	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 64(R0)
-	FLDPQ 96(R1), (F3, F4)
-	WORD $0x4e60d463 // fadd v3.2d, v3.2d, v0.2d
-	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
-	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop5
-
-skip4:
-	CMP $4, R2
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4e60d463 // fadd v3.2d, v3.2d, v0.2d
-	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
-	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R2, R2
-	CMP $4, R2
-	BGE loop7
-
-skip6:
-	CMP $0, R2
-	BEQ skip8
-	AND $2, R2, R3
-	CMP $0, R3
-	BEQ skip9
-	FMOVQ 0(R1), F3
-	WORD $0x4e60d463 // fadd v3.2d, v3.2d, v0.2d
-	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
-	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip9:
-	AND $1, R2, R2
-	CMP $0, R2
-	BEQ skip10
-	FMOVD 0(R1), F3
-	WORD $0x4e60d460 // fadd v0.2d, v3.2d, v0.2d
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip10:
-
-skip8:
 	RET
 
 // func AddI32(dst, x, y []int32, stream bool)
@@ -5700,2354 +2030,16 @@ skip35:
 skip32:
 	RET
 
-// func AddRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·AddRowsI32(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $2, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $2, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop5
-
-skip4:
-	CMP $8, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip11
-	FMOVS 0(R7), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip11:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip12
-	CMP $0, R2
-	BLE skip13
-
-loop14:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop16
-
-skip15:
-	CMP $8, R8
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop18
-
-skip17:
-	CMP $0, R8
-	BEQ skip19
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip20
-	FMOVQ 0(R7), F1
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip20:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip21
-	FMOVD 0(R7), F1
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip21:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip22
-	FMOVS 0(R7), F1
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip22:
-
-skip19:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop14
-
-skip13:
-
-skip12:
-	CMP $0, R2
-	BLE skip23
-
-loop24:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $16, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
-	BGE loop26
-
-skip25:
-	CMP $8, R9
-	BLT skip27
-
-loop28:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop28
-
-skip27:
-	CMP $0, R9
-	BEQ skip29
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip30:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip31
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip31:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip32
-	FMOVS 0(R7), F0
-	FMOVS 0(R8), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-
-skip32:
-
-skip29:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop24
-
-skip23:
-	RET
-
-// func SubI32(dst, x, y []int32, stream bool)
-TEXT ·subI32By256(SB), NOSPLIT, $0-73
+// func ScaleF32(dst, x []float32, before, factor, after float32, stream bool)
+TEXT ·scaleF32By256(SB), NOSPLIT, $0-61
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40c820 // ld1r {v0.4s}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $16, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $32, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop6
-
-skip5:
-	CMP $8, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $4, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip12
-	FMOVS 0(R2), F1
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
-
-skip12:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip13
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip14
-	CMP $16, R3
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop16
-
-skip15:
-
-skip14:
-	CMP $32, R3
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop18
-
-skip17:
-	CMP $8, R3
-	BLT skip19
-
-loop20:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop20
-
-skip19:
-	CMP $0, R3
-	BEQ skip21
-	AND $4, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVQ 0(R1), F1
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip22:
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip23
-	FMOVD 0(R1), F1
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip23:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip24
-	FMOVS 0(R1), F1
-	WORD $0x6ea08420 // sub v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R1, R1
-
-skip24:
-
-skip21:
-	RET
-
-skip13:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip25
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	WORD $0xac000400 // stnp q0, q1, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	WORD $0xac010400 // stnp q0, q1, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-
-skip25:
-	CMP $32, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop29
-
-skip28:
-	CMP $8, R3
-	BLT skip30
-
-loop31:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop31
-
-skip30:
-	CMP $0, R3
-	BEQ skip32
-	AND $4, R3, R4
-	CMP $0, R4
-	BEQ skip33
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip33:
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip34
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip34:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip35
-	FMOVS 0(R1), F0
-	FMOVS 0(R2), F1
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R1, R1
-	ADD $4, R2, R2
-
-skip35:
-
-skip32:
-	RET
-
-// func SubRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·SubRowsI32(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $2, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $2, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop5
-
-skip4:
-	CMP $8, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	WORD $0x6ea28402 // sub v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip11
-	FMOVS 0(R7), F1
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip11:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip12
-	CMP $0, R2
-	BLE skip13
-
-loop14:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop16
-
-skip15:
-	CMP $8, R8
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop18
-
-skip17:
-	CMP $0, R8
-	BEQ skip19
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip20
-	FMOVQ 0(R7), F1
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip20:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip21
-	FMOVD 0(R7), F1
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip21:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip22
-	FMOVS 0(R7), F1
-	WORD $0x6ea08420 // sub v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip22:
-
-skip19:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop14
-
-skip13:
-
-skip12:
-	CMP $0, R2
-	BLE skip23
-
-loop24:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $16, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
-	BGE loop26
-
-skip25:
-	CMP $8, R9
-	BLT skip27
-
-loop28:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop28
-
-skip27:
-	CMP $0, R9
-	BEQ skip29
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip30:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip31
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip31:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip32
-	FMOVS 0(R7), F0
-	FMOVS 0(R8), F1
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-
-skip32:
-
-skip29:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop24
-
-skip23:
-	RET
-
-// func MulI32(dst, x, y []int32, stream bool)
-TEXT ·mulI32By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40c820 // ld1r {v0.4s}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $16, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $32, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop6
-
-skip5:
-	CMP $8, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $4, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip12
-	FMOVS 0(R2), F1
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
-
-skip12:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip13
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip14
-	CMP $16, R3
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop16
-
-skip15:
-
-skip14:
-	CMP $32, R3
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop18
-
-skip17:
-	CMP $8, R3
-	BLT skip19
-
-loop20:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop20
-
-skip19:
-	CMP $0, R3
-	BEQ skip21
-	AND $4, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVQ 0(R1), F1
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip22:
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip23
-	FMOVD 0(R1), F1
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip23:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip24
-	FMOVS 0(R1), F1
-	WORD $0x4ea09c20 // mul v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R1, R1
-
-skip24:
-
-skip21:
-	RET
-
-skip13:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip25
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	WORD $0xac000400 // stnp q0, q1, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	WORD $0xac010400 // stnp q0, q1, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-
-skip25:
-	CMP $32, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop29
-
-skip28:
-	CMP $8, R3
-	BLT skip30
-
-loop31:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop31
-
-skip30:
-	CMP $0, R3
-	BEQ skip32
-	AND $4, R3, R4
-	CMP $0, R4
-	BEQ skip33
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip33:
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip34
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip34:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip35
-	FMOVS 0(R1), F0
-	FMOVS 0(R2), F1
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R1, R1
-	ADD $4, R2, R2
-
-skip35:
-
-skip32:
-	RET
-
-// func MulRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·MulRowsI32(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $2, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $2, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop5
-
-skip4:
-	CMP $8, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	WORD $0x4ea29c02 // mul v2.4s, v0.4s, v2.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip11
-	FMOVS 0(R7), F1
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip11:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip12
-	CMP $0, R2
-	BLE skip13
-
-loop14:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop16
-
-skip15:
-	CMP $8, R8
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop18
-
-skip17:
-	CMP $0, R8
-	BEQ skip19
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip20
-	FMOVQ 0(R7), F1
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip20:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip21
-	FMOVD 0(R7), F1
-	WORD $0x4ea09c21 // mul v1.4s, v1.4s, v0.4s
-	FMOVD F1, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip21:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip22
-	FMOVS 0(R7), F1
-	WORD $0x4ea09c20 // mul v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip22:
-
-skip19:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop14
-
-skip13:
-
-skip12:
-	CMP $0, R2
-	BLE skip23
-
-loop24:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $16, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
-	BGE loop26
-
-skip25:
-	CMP $8, R9
-	BLT skip27
-
-loop28:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
-	WORD $0x4ea39c21 // mul v1.4s, v1.4s, v3.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop28
-
-skip27:
-	CMP $0, R9
-	BEQ skip29
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip30:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip31
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip31:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip32
-	FMOVS 0(R7), F0
-	FMOVS 0(R8), F1
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-
-skip32:
-
-skip29:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop24
-
-skip23:
-	RET
-
-// func AddReluI32(dst, x, y []int32, stream bool)
-TEXT ·addReluI32By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40c820 // ld1r {v0.4s}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $16, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac001404 // stnp q4, q5, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac011404 // stnp q4, q5, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $32, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop6
-
-skip5:
-	CMP $8, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $4, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVD F3, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip12
-	FMOVS 0(R2), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R2, R2
-
-skip12:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip13
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip14
-	CMP $16, R3
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac001404 // stnp q4, q5, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac011404 // stnp q4, q5, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop16
-
-skip15:
-
-skip14:
-	CMP $32, R3
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop18
-
-skip17:
-	CMP $8, R3
-	BLT skip19
-
-loop20:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop20
-
-skip19:
-	CMP $0, R3
-	BEQ skip21
-	AND $4, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVQ 0(R1), F1
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip22:
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip23
-	FMOVD 0(R1), F1
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVD F3, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip23:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip24
-	FMOVS 0(R1), F1
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R1, R1
-
-skip24:
-
-skip21:
-	RET
-
-skip13:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip25
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0xac001003 // stnp q3, q4, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0xac011003 // stnp q3, q4, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-
-skip25:
-	CMP $32, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop29
-
-skip28:
-	CMP $8, R3
-	BLT skip30
-
-loop31:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop31
-
-skip30:
-	CMP $0, R3
-	BEQ skip32
-	AND $4, R3, R4
-	CMP $0, R4
-	BEQ skip33
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVQ F2, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip33:
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip34
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip34:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip35
-	FMOVS 0(R1), F0
-	FMOVS 0(R2), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R1, R1
-	ADD $4, R2, R2
-
-skip35:
-
-skip32:
-	RET
-
-// func AddReluRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·AddReluRowsI32(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $2, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $2, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop5
-
-skip4:
-	CMP $8, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVD F3, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip11
-	FMOVS 0(R7), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip11:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip12
-	CMP $0, R2
-	BLE skip13
-
-loop14:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $16, R8
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $16, R8, R8
-	CMP $16, R8
-	BGE loop16
-
-skip15:
-	CMP $8, R8
-	BLT skip17
-
-loop18:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ea33424 // cmgt v4.4s, v1.4s, v3.4s
-	WORD $0x4ea33445 // cmgt v5.4s, v2.4s, v3.4s
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop18
-
-skip17:
-	CMP $0, R8
-	BEQ skip19
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip20
-	FMOVQ 0(R7), F1
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip20:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip21
-	FMOVD 0(R7), F1
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23423 // cmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVD F3, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip21:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip22
-	FMOVS 0(R7), F1
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-
-skip22:
-
-skip19:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop14
-
-skip13:
-
-skip12:
-	CMP $0, R2
-	BLE skip23
-
-loop24:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $16, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
-	BGE loop26
-
-skip25:
-	CMP $8, R9
-	BLT skip27
-
-loop28:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ea23403 // cmgt v3.4s, v0.4s, v2.4s
-	WORD $0x4ea23424 // cmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop28
-
-skip27:
-	CMP $0, R9
-	BEQ skip29
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVQ F2, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip30:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip31
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip31:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip32
-	FMOVS 0(R7), F0
-	FMOVS 0(R8), F1
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVS F2, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-
-skip32:
-
-skip29:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop24
-
-skip23:
-	RET
-
-// func ScaleI32(dst, x []int32, before, factor, after int32, stream bool)
-TEXT ·scaleI32By256(SB), NOSPLIT, $0-61
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVW before+48(FP), R2
-	WORD $0x4e040c40 // dup v0.4s, w2
-	MOVW factor+52(FP), R2
-	WORD $0x4e040c41 // dup v1.4s, w2
-	MOVW after+56(FP), R2
-	WORD $0x4e040c42 // dup v2.4s, w2
+	FMOVS before+48(FP), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	FMOVS factor+52(FP), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	FMOVS after+56(FP), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	MOVD dst_len+8(FP), R2
 	MOVBU stream+60(FP), R3
 	CMP $0, R3
@@ -8057,20 +2049,20 @@ TEXT ·scaleI32By256(SB), NOSPLIT, $0-61
 
 loop3:
 	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea19c84 // mul v4.4s, v4.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
 	WORD $0xac001003 // stnp q3, q4, [x0, #0]
 	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea19c84 // mul v4.4s, v4.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
 	WORD $0xac011003 // stnp q3, q4, [x0, #32]
 	ADD $64, R0, R0
 	ADD $64, R1, R1
@@ -8086,36 +2078,36 @@ skip1:
 
 loop5:
 	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea19c84 // mul v4.4s, v4.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
 	FSTPQ (F3, F4), 0(R0)
 	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea19c84 // mul v4.4s, v4.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
 	FSTPQ (F3, F4), 32(R0)
 	FLDPQ 64(R1), (F3, F4)
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea19c84 // mul v4.4s, v4.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
 	FSTPQ (F3, F4), 64(R0)
 	FLDPQ 96(R1), (F3, F4)
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea19c84 // mul v4.4s, v4.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
 	FSTPQ (F3, F4), 96(R0)
 	ADD $128, R0, R0
 	ADD $128, R1, R1
@@ -8129,12 +2121,12 @@ skip4:
 
 loop7:
 	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea19c84 // mul v4.4s, v4.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
 	FSTPQ (F3, F4), 0(R0)
 	ADD $32, R0, R0
 	ADD $32, R1, R1
@@ -8149,9 +2141,9 @@ skip6:
 	CMP $0, R3
 	BEQ skip9
 	FMOVQ 0(R1), F3
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
 	FMOVQ F3, 0(R0)
 	ADD $16, R0, R0
 	ADD $16, R1, R1
@@ -8161,9 +2153,9 @@ skip9:
 	CMP $0, R3
 	BEQ skip10
 	FMOVD 0(R1), F3
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x4ea19c63 // mul v3.4s, v3.4s, v1.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
 	FMOVD F3, 0(R0)
 	ADD $8, R0, R0
 	ADD $8, R1, R1
@@ -8173,9 +2165,9 @@ skip10:
 	CMP $0, R2
 	BEQ skip11
 	FMOVS 0(R1), F3
-	WORD $0x4ea08460 // add v0.4s, v3.4s, v0.4s
-	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVS F0, 0(R0)
 	ADD $4, R0, R0
 	ADD $4, R1, R1
@@ -8185,3683 +2177,2352 @@ skip11:
 skip8:
 	RET
 
-// func AddI64(dst, x, y []int64, stream bool)
-TEXT ·addI64By256(SB), NOSPLIT, $0-73
+// func ReluF32(dst, x []float32)
+TEXT ·reluF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40cc20 // ld1r {v0.2d}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $16, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop6
-
-skip5:
-	CMP $4, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip12
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip13
-	CMP $8, R3
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop15
-
-skip14:
-
-skip13:
-	CMP $16, R3
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop17
-
-skip16:
-	CMP $4, R3
-	BLT skip18
-
-loop19:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop19
-
-skip18:
-	CMP $0, R3
-	BEQ skip20
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip21
-	FMOVQ 0(R1), F1
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip21:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVD 0(R1), F1
-	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip22:
-
-skip20:
-	RET
-
-skip12:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip23
-	CMP $8, R3
-	BLT skip24
-
-loop25:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0xac000400 // stnp q0, q1, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0xac010400 // stnp q0, q1, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop25
-
-skip24:
-
-skip23:
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-	CMP $4, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop29
-
-skip28:
-	CMP $0, R3
-	BEQ skip30
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip31
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip31:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip32
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip32:
-
-skip30:
-	RET
-
-// func AddRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·AddRowsI64(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
 	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $3, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $3, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
+	CMP $32, R2
+	BLT skip1
 
-loop3:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop5
-
-skip4:
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip11
-	CMP $0, R2
-	BLE skip12
-
-loop13:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop15
-
-skip14:
-	CMP $4, R8
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop17
-
-skip16:
-	CMP $0, R8
-	BEQ skip18
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip19
-	FMOVQ 0(R7), F1
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip19:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip20
-	FMOVD 0(R7), F1
-	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip20:
-
-skip18:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop13
-
-skip12:
-
-skip11:
-	CMP $0, R2
-	BLE skip21
-
-loop22:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $8, R9
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop24
-
-skip23:
-	CMP $4, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $4, R9, R9
-	CMP $4, R9
-	BGE loop26
-
-skip25:
-	CMP $0, R9
-	BEQ skip27
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip29
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip29:
-
-skip27:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop22
-
-skip21:
-	RET
-
-// func SubI64(dst, x, y []int64, stream bool)
-TEXT ·subI64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40cc20 // ld1r {v0.2d}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $16, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop6
-
-skip5:
-	CMP $4, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip12
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip13
-	CMP $8, R3
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop15
-
-skip14:
-
-skip13:
-	CMP $16, R3
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop17
-
-skip16:
-	CMP $4, R3
-	BLT skip18
-
-loop19:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop19
-
-skip18:
-	CMP $0, R3
-	BEQ skip20
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip21
-	FMOVQ 0(R1), F1
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip21:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVD 0(R1), F1
-	WORD $0x6ee08420 // sub v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip22:
-
-skip20:
-	RET
-
-skip12:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip23
-	CMP $8, R3
-	BLT skip24
-
-loop25:
+loop2:
 	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	WORD $0xac000400 // stnp q0, q1, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	WORD $0xac010400 // stnp q0, q1, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop25
-
-skip24:
-
-skip23:
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e20e509 // fcmge v9.4s, v8.4s, v0.4s
+	WORD $0x6e21e508 // fcmge v8.4s, v8.4s, v1.4s
+	WORD $0x4e691c00 // bic v0.16b, v0.16b, v9.16b
+	WORD $0x4e681c21 // bic v1.16b, v1.16b, v8.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e22e509 // fcmge v9.4s, v8.4s, v2.4s
+	WORD $0x6e23e508 // fcmge v8.4s, v8.4s, v3.4s
+	WORD $0x4e691c42 // bic v2.16b, v2.16b, v9.16b
+	WORD $0x4e681c63 // bic v3.16b, v3.16b, v8.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e24e509 // fcmge v9.4s, v8.4s, v4.4s
+	WORD $0x6e25e508 // fcmge v8.4s, v8.4s, v5.4s
+	WORD $0x4e691c84 // bic v4.16b, v4.16b, v9.16b
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e26e509 // fcmge v9.4s, v8.4s, v6.4s
+	WORD $0x6e27e508 // fcmge v8.4s, v8.4s, v7.4s
+	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
+	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
 	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-	CMP $4, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop29
-
-skip28:
-	CMP $0, R3
-	BEQ skip30
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip31
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip31:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip32
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip32:
-
-skip30:
-	RET
-
-// func SubRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·SubRowsI64(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $3, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $3, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop5
-
-skip4:
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	WORD $0x6ee28402 // sub v2.2d, v0.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip11
-	CMP $0, R2
-	BLE skip12
-
-loop13:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop15
-
-skip14:
-	CMP $4, R8
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop17
-
-skip16:
-	CMP $0, R8
-	BEQ skip18
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip19
-	FMOVQ 0(R7), F1
-	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip19:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip20
-	FMOVD 0(R7), F1
-	WORD $0x6ee08420 // sub v0.2d, v1.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip20:
-
-skip18:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop13
-
-skip12:
-
-skip11:
-	CMP $0, R2
-	BLE skip21
-
-loop22:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $8, R9
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop24
-
-skip23:
-	CMP $4, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
-	WORD $0x6ee38421 // sub v1.2d, v1.2d, v3.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $4, R9, R9
-	CMP $4, R9
-	BGE loop26
-
-skip25:
-	CMP $0, R9
-	BEQ skip27
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip29
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip29:
-
-skip27:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop22
-
-skip21:
-	RET
-
-// func MulI64(dst, x, y []int64, stream bool)
-TEXT ·mulI64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40cc20 // ld1r {v0.2d}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $16, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop6
-
-skip5:
-	CMP $4, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12823 // xtn v3.2s, v1.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x0ea12804 // xtn v4.2s, v0.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12803 // xtn v3.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c061 // umull v1.2d, v3.2s, v1.2s
-	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12823 // xtn v3.2s, v1.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x0ea12804 // xtn v4.2s, v0.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
-	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip12
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip13
-	CMP $8, R3
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	WORD $0xac000801 // stnp q1, q2, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	WORD $0xac010801 // stnp q1, q2, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop15
-
-skip14:
-
-skip13:
-	CMP $16, R3
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop17
-
-skip16:
-	CMP $4, R3
-	BLT skip18
-
-loop19:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop19
-
-skip18:
-	CMP $0, R3
-	BEQ skip20
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip21
-	FMOVQ 0(R1), F1
-	WORD $0x6f600422 // ushr v2.2d, v1.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12803 // xtn v3.2s, v0.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x0ea12824 // xtn v4.2s, v1.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12803 // xtn v3.2s, v0.2d
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip21:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVD 0(R1), F1
-	WORD $0x6f600422 // ushr v2.2d, v1.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12803 // xtn v3.2s, v0.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x0ea12824 // xtn v4.2s, v1.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x2ea0c020 // umull v0.2d, v1.2s, v0.2s
-	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip22:
-
-skip20:
-	RET
-
-skip12:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip23
-	CMP $8, R3
-	BLT skip24
-
-loop25:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	WORD $0xac000400 // stnp q0, q1, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	WORD $0xac010400 // stnp q0, q1, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop25
-
-skip24:
-
-skip23:
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	FSTPQ (F0, F1), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	FSTPQ (F0, F1), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	FSTPQ (F0, F1), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-	CMP $4, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop29
-
-skip28:
-	CMP $0, R3
-	BEQ skip30
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip31
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12823 // xtn v3.2s, v1.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x0ea12804 // xtn v4.2s, v0.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
-	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip31:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip32
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12823 // xtn v3.2s, v1.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x0ea12804 // xtn v4.2s, v0.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
-	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip32:
-
-skip30:
-	RET
-
-// func MulRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·MulRowsI64(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $3, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $3, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop5
-
-skip4:
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x0ea12807 // xtn v7.2s, v0.2d
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x2ea1c0a1 // umull v1.2d, v5.2s, v1.2s
-	WORD $0x2ea2c0c2 // umull v2.2d, v6.2s, v2.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12823 // xtn v3.2s, v1.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x0ea12804 // xtn v4.2s, v0.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12803 // xtn v3.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c061 // umull v1.2d, v3.2s, v1.2s
-	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12823 // xtn v3.2s, v1.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x0ea12804 // xtn v4.2s, v0.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
-	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
-
-skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip11
-	CMP $0, R2
-	BLE skip12
-
-loop13:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop15
-
-skip14:
-	CMP $4, R8
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x6f600444 // ushr v4.2d, v2.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x6f600405 // ushr v5.2d, v0.2d, #32
-	WORD $0x6f600406 // ushr v6.2d, v0.2d, #32
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12848 // xtn v8.2s, v2.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x2ea5c0e5 // umull v5.2d, v7.2s, v5.2s
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12806 // xtn v6.2s, v0.2d
-	WORD $0x2ea5c021 // umull v1.2d, v1.2s, v5.2s
-	WORD $0x2ea6c042 // umull v2.2d, v2.2s, v6.2s
-	WORD $0x4ee18461 // add v1.2d, v3.2d, v1.2d
-	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FSTPQ (F1, F2), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop17
-
-skip16:
-	CMP $0, R8
-	BEQ skip18
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip19
-	FMOVQ 0(R7), F1
-	WORD $0x6f600422 // ushr v2.2d, v1.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12803 // xtn v3.2s, v0.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x0ea12824 // xtn v4.2s, v1.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12803 // xtn v3.2s, v0.2d
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
-	FMOVQ F1, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip19:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip20
-	FMOVD 0(R7), F1
-	WORD $0x6f600422 // ushr v2.2d, v1.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12803 // xtn v3.2s, v0.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x0ea12824 // xtn v4.2s, v1.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x2ea0c020 // umull v0.2d, v1.2s, v0.2s
-	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip20:
-
-skip18:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop13
-
-skip12:
-
-skip11:
-	CMP $0, R2
-	BLE skip21
-
-loop22:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $8, R9
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	FSTPQ (F0, F1), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop24
-
-skip23:
-	CMP $4, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x0ea12867 // xtn v7.2s, v3.2d
-	WORD $0x2ea6c084 // umull v4.2d, v4.2s, v6.2s
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x6f600446 // ushr v6.2d, v2.2d, #32
-	WORD $0x6f600467 // ushr v7.2d, v3.2d, #32
-	WORD $0x0ea12808 // xtn v8.2s, v0.2d
-	WORD $0x0ea12829 // xtn v9.2s, v1.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x2ea6c106 // umull v6.2d, v8.2s, v6.2s
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea2c000 // umull v0.2d, v0.2s, v2.2s
-	WORD $0x2ea3c021 // umull v1.2d, v1.2s, v3.2s
-	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
-	WORD $0x4ee184a1 // add v1.2d, v5.2d, v1.2d
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $4, R9, R9
-	CMP $4, R9
-	BGE loop26
-
-skip25:
-	CMP $0, R9
-	BEQ skip27
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12823 // xtn v3.2s, v1.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x0ea12804 // xtn v4.2s, v0.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
-	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip29
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x0ea12823 // xtn v3.2s, v1.2d
-	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
-	WORD $0x6f600423 // ushr v3.2d, v1.2d, #32
-	WORD $0x0ea12804 // xtn v4.2s, v0.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x2ea3c083 // umull v3.2d, v4.2s, v3.2s
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
-	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip29:
-
-skip27:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop22
-
-skip21:
-	RET
-
-// func AddReluI64(dst, x, y []int64, stream bool)
-TEXT ·addReluI64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD x_len+32(FP), R4
-	CMP R3, R4
-	BGE skip1
-	WORD $0x4d40cc20 // ld1r {v0.2d}, [x1]
-	MOVBU stream+72(FP), R1
-	CMP $0, R1
-	BEQ skip2
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac001404 // stnp q4, q5, [x0, #0]
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac011404 // stnp q4, q5, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-
-skip2:
-	CMP $16, R3
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	FLDPQ 64(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
-	FLDPQ 96(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop6
-
-skip5:
-	CMP $4, R3
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R2), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop8
-
-skip7:
-	CMP $0, R3
-	BEQ skip9
-	AND $2, R3, R1
-	CMP $0, R1
-	BEQ skip10
-	FMOVQ 0(R2), F1
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23423 // cmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R2, R2
-
-skip10:
-	AND $1, R3, R1
-	CMP $0, R1
-	BEQ skip11
-	FMOVD 0(R2), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R2, R2
-
-skip11:
-
-skip9:
-	RET
-
-skip1:
-	MOVD y_len+56(FP), R4
-	CMP R3, R4
-	BGE skip12
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
-	MOVBU stream+72(FP), R2
-	CMP $0, R2
-	BEQ skip13
-	CMP $8, R3
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac001404 // stnp q4, q5, [x0, #0]
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	WORD $0xac011404 // stnp q4, q5, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop15
-
-skip14:
-
-skip13:
-	CMP $16, R3
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	FLDPQ 64(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 64(R0)
-	FLDPQ 96(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 96(R0)
+	FSTPQ (F6, F7), 96(R0)
 	ADD $128, R0, R0
 	ADD $128, R1, R1
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop17
-
-skip16:
-	CMP $4, R3
-	BLT skip18
-
-loop19:
-	FLDPQ 0(R1), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop19
-
-skip18:
-	CMP $0, R3
-	BEQ skip20
-	AND $2, R3, R2
-	CMP $0, R2
-	BEQ skip21
-	FMOVQ 0(R1), F1
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23423 // cmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip21:
-	AND $1, R3, R2
-	CMP $0, R2
-	BEQ skip22
-	FMOVD 0(R1), F1
-	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip22:
-
-skip20:
-	RET
-
-skip12:
-	MOVBU stream+72(FP), R4
-	CMP $0, R4
-	BEQ skip23
-	CMP $8, R3
-	BLT skip24
-
-loop25:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0xac001003 // stnp q3, q4, [x0, #0]
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0xac011003 // stnp q3, q4, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
-	ADD $64, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop25
-
-skip24:
-
-skip23:
-	CMP $16, R3
-	BLT skip26
-
-loop27:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	FLDPQ 64(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	FLDPQ 96(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop27
-
-skip26:
-	CMP $4, R3
-	BLT skip28
-
-loop29:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 0(R2), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop29
-
-skip28:
-	CMP $0, R3
-	BEQ skip30
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip31
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R2), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVQ F2, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-	ADD $16, R2, R2
-
-skip31:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip32
-	FMOVD 0(R1), F0
-	FMOVD 0(R2), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-
-skip32:
-
-skip30:
-	RET
-
-// func AddReluRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
-TEXT ·AddReluRowsI64(SB), NOSPLIT, $0-98
-	MOVD dst_base+0(FP), R0
-	MOVD width+72(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD x_base+24(FP), R3
-	MOVD y_base+48(FP), R4
-	MOVD xStep+80(FP), R5
-	LSL $3, R5, R5
-	MOVD yStep+88(FP), R6
-	LSL $3, R6, R6
-	MOVBU xRepeats+96(FP), R7
-	CMP $0, R7
-	BEQ skip1
-	CMP $0, R2
-	BLE skip2
-
-loop3:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	ADD R5, R3, R3
-	MOVD R4, R7
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop5
-
-skip4:
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x4ee28402 // add v2.2d, v0.2d, v2.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BEQ skip8
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVQ 0(R7), F1
-	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23423 // cmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVD 0(R7), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip10:
-
-skip8:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop3
-
-skip2:
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop2
 
 skip1:
-	MOVBU yRepeats+97(FP), R7
-	CMP $0, R7
-	BEQ skip11
-	CMP $0, R2
-	BLE skip12
-
-loop13:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-	ADD R6, R4, R4
-	MOVD R1, R8
-	CMP $8, R8
-	BLT skip14
-
-loop15:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop15
-
-skip14:
-	CMP $4, R8
-	BLT skip16
-
-loop17:
-	FLDPQ 0(R7), (F1, F2)
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4ee33424 // cmgt v4.2d, v1.2d, v3.2d
-	WORD $0x4ee33445 // cmgt v5.2d, v2.2d, v3.2d
-	WORD $0x6e631c24 // bsl v4.16b, v1.16b, v3.16b
-	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE loop17
-
-skip16:
-	CMP $0, R8
-	BEQ skip18
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip19
-	FMOVQ 0(R7), F1
-	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23423 // cmgt v3.2d, v1.2d, v2.2d
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ F3, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-
-skip19:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip20
-	FMOVD 0(R7), F1
-	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-
-skip20:
-
-skip18:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop13
-
-skip12:
-
-skip11:
-	CMP $0, R2
-	BLE skip21
-
-loop22:
-	MOVD R3, R7
-	ADD R5, R3, R3
-	MOVD R4, R8
-	ADD R6, R4, R4
-	MOVD R1, R9
-	CMP $8, R9
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 32(R0)
-	ADD $64, R0, R0
-	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop24
-
-skip23:
-	CMP $4, R9
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
-	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	SUB $4, R9, R9
-	CMP $4, R9
-	BGE loop26
-
-skip25:
-	CMP $0, R9
-	BEQ skip27
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	FMOVQ 0(R7), F0
-	FMOVQ 0(R8), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVQ F2, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-
-skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip29
-	FMOVD 0(R7), F0
-	FMOVD 0(R8), F1
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
-	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	FMOVD F2, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-
-skip29:
-
-skip27:
-	SUB R1, R2, R2
-	CMP $0, R2
-	BGT loop22
-
-skip21:
-	RET
-
-// func ScaleI64(dst, x []int64, before, factor, after int64, stream bool)
-TEXT ·scaleI64By256(SB), NOSPLIT, $0-73
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD before+48(FP), R2
-	WORD $0x4e080c40 // dup v0.2d, x2
-	MOVD factor+56(FP), R2
-	WORD $0x4e080c41 // dup v1.2d, x2
-	MOVD after+64(FP), R2
-	WORD $0x4e080c42 // dup v2.2d, x2
-	MOVD dst_len+8(FP), R2
-	MOVBU stream+72(FP), R3
-	CMP $0, R3
-	BEQ skip1
 	CMP $8, R2
-	BLT skip2
+	BLT skip3
 
-loop3:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
-	WORD $0x4ee08484 // add v4.2d, v4.2d, v0.2d
-	WORD $0x6f600465 // ushr v5.2d, v3.2d, #32
-	WORD $0x6f600486 // ushr v6.2d, v4.2d, #32
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x2ea8c0c6 // umull v6.2d, v6.2s, v8.2s
-	WORD $0x6f600427 // ushr v7.2d, v1.2d, #32
-	WORD $0x6f600428 // ushr v8.2d, v1.2d, #32
-	WORD $0x0ea12869 // xtn v9.2s, v3.2d
-	WORD $0x0ea1288a // xtn v10.2s, v4.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x0ea12908 // xtn v8.2s, v8.2d
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x2ea8c148 // umull v8.2d, v10.2s, v8.2s
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c063 // umull v3.2d, v3.2s, v7.2s
-	WORD $0x2ea8c084 // umull v4.2d, v4.2s, v8.2s
-	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
-	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
-	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
-	WORD $0x4ee28484 // add v4.2d, v4.2d, v2.2d
-	WORD $0xac001003 // stnp q3, q4, [x0, #0]
-	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
-	WORD $0x4ee08484 // add v4.2d, v4.2d, v0.2d
-	WORD $0x6f600465 // ushr v5.2d, v3.2d, #32
-	WORD $0x6f600486 // ushr v6.2d, v4.2d, #32
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x2ea8c0c6 // umull v6.2d, v6.2s, v8.2s
-	WORD $0x6f600427 // ushr v7.2d, v1.2d, #32
-	WORD $0x6f600428 // ushr v8.2d, v1.2d, #32
-	WORD $0x0ea12869 // xtn v9.2s, v3.2d
-	WORD $0x0ea1288a // xtn v10.2s, v4.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x0ea12908 // xtn v8.2s, v8.2d
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x2ea8c148 // umull v8.2d, v10.2s, v8.2s
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c063 // umull v3.2d, v3.2s, v7.2s
-	WORD $0x2ea8c084 // umull v4.2d, v4.2s, v8.2s
-	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
-	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
-	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
-	WORD $0x4ee28484 // add v4.2d, v4.2d, v2.2d
-	WORD $0xac011003 // stnp q3, q4, [x0, #32]
-	ADD $64, R0, R0
-	ADD $64, R1, R1
+loop4:
+	FLDPQ 0(R1), (F0, F1)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6e20e443 // fcmge v3.4s, v2.4s, v0.4s
+	WORD $0x6e21e442 // fcmge v2.4s, v2.4s, v1.4s
+	WORD $0x4e631c00 // bic v0.16b, v0.16b, v3.16b
+	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
 	SUB $8, R2, R2
 	CMP $8, R2
-	BGE loop3
+	BGE loop4
 
-skip2:
-
-skip1:
-	CMP $16, R2
-	BLT skip4
-
-loop5:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
-	WORD $0x4ee08484 // add v4.2d, v4.2d, v0.2d
-	WORD $0x6f600465 // ushr v5.2d, v3.2d, #32
-	WORD $0x6f600486 // ushr v6.2d, v4.2d, #32
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x2ea8c0c6 // umull v6.2d, v6.2s, v8.2s
-	WORD $0x6f600427 // ushr v7.2d, v1.2d, #32
-	WORD $0x6f600428 // ushr v8.2d, v1.2d, #32
-	WORD $0x0ea12869 // xtn v9.2s, v3.2d
-	WORD $0x0ea1288a // xtn v10.2s, v4.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x0ea12908 // xtn v8.2s, v8.2d
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x2ea8c148 // umull v8.2d, v10.2s, v8.2s
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c063 // umull v3.2d, v3.2s, v7.2s
-	WORD $0x2ea8c084 // umull v4.2d, v4.2s, v8.2s
-	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
-	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
-	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
-	WORD $0x4ee28484 // add v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 0(R0)
-	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
-	WORD $0x4ee08484 // add v4.2d, v4.2d, v0.2d
-	WORD $0x6f600465 // ushr v5.2d, v3.2d, #32
-	WORD $0x6f600486 // ushr v6.2d, v4.2d, #32
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x2ea8c0c6 // umull v6.2d, v6.2s, v8.2s
-	WORD $0x6f600427 // ushr v7.2d, v1.2d, #32
-	WORD $0x6f600428 // ushr v8.2d, v1.2d, #32
-	WORD $0x0ea12869 // xtn v9.2s, v3.2d
-	WORD $0x0ea1288a // xtn v10.2s, v4.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x0ea12908 // xtn v8.2s, v8.2d
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x2ea8c148 // umull v8.2d, v10.2s, v8.2s
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c063 // umull v3.2d, v3.2s, v7.2s
-	WORD $0x2ea8c084 // umull v4.2d, v4.2s, v8.2s
-	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
-	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
-	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
-	WORD $0x4ee28484 // add v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 32(R0)
-	FLDPQ 64(R1), (F3, F4)
-	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
-	WORD $0x4ee08484 // add v4.2d, v4.2d, v0.2d
-	WORD $0x6f600465 // ushr v5.2d, v3.2d, #32
-	WORD $0x6f600486 // ushr v6.2d, v4.2d, #32
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x2ea8c0c6 // umull v6.2d, v6.2s, v8.2s
-	WORD $0x6f600427 // ushr v7.2d, v1.2d, #32
-	WORD $0x6f600428 // ushr v8.2d, v1.2d, #32
-	WORD $0x0ea12869 // xtn v9.2s, v3.2d
-	WORD $0x0ea1288a // xtn v10.2s, v4.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x0ea12908 // xtn v8.2s, v8.2d
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x2ea8c148 // umull v8.2d, v10.2s, v8.2s
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c063 // umull v3.2d, v3.2s, v7.2s
-	WORD $0x2ea8c084 // umull v4.2d, v4.2s, v8.2s
-	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
-	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
-	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
-	WORD $0x4ee28484 // add v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 64(R0)
-	FLDPQ 96(R1), (F3, F4)
-	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
-	WORD $0x4ee08484 // add v4.2d, v4.2d, v0.2d
-	WORD $0x6f600465 // ushr v5.2d, v3.2d, #32
-	WORD $0x6f600486 // ushr v6.2d, v4.2d, #32
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x2ea8c0c6 // umull v6.2d, v6.2s, v8.2s
-	WORD $0x6f600427 // ushr v7.2d, v1.2d, #32
-	WORD $0x6f600428 // ushr v8.2d, v1.2d, #32
-	WORD $0x0ea12869 // xtn v9.2s, v3.2d
-	WORD $0x0ea1288a // xtn v10.2s, v4.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x0ea12908 // xtn v8.2s, v8.2d
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x2ea8c148 // umull v8.2d, v10.2s, v8.2s
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c063 // umull v3.2d, v3.2s, v7.2s
-	WORD $0x2ea8c084 // umull v4.2d, v4.2s, v8.2s
-	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
-	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
-	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
-	WORD $0x4ee28484 // add v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop5
-
-skip4:
-	CMP $4, R2
-	BLT skip6
-
-loop7:
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
-	WORD $0x4ee08484 // add v4.2d, v4.2d, v0.2d
-	WORD $0x6f600465 // ushr v5.2d, v3.2d, #32
-	WORD $0x6f600486 // ushr v6.2d, v4.2d, #32
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c0a5 // umull v5.2d, v5.2s, v7.2s
-	WORD $0x2ea8c0c6 // umull v6.2d, v6.2s, v8.2s
-	WORD $0x6f600427 // ushr v7.2d, v1.2d, #32
-	WORD $0x6f600428 // ushr v8.2d, v1.2d, #32
-	WORD $0x0ea12869 // xtn v9.2s, v3.2d
-	WORD $0x0ea1288a // xtn v10.2s, v4.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x0ea12908 // xtn v8.2s, v8.2d
-	WORD $0x2ea7c127 // umull v7.2d, v9.2s, v7.2s
-	WORD $0x2ea8c148 // umull v8.2d, v10.2s, v8.2s
-	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12827 // xtn v7.2s, v1.2d
-	WORD $0x0ea12828 // xtn v8.2s, v1.2d
-	WORD $0x2ea7c063 // umull v3.2d, v3.2s, v7.2s
-	WORD $0x2ea8c084 // umull v4.2d, v4.2s, v8.2s
-	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
-	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
-	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
-	WORD $0x4ee28484 // add v4.2d, v4.2d, v2.2d
-	FSTPQ (F3, F4), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R2, R2
-	CMP $4, R2
-	BGE loop7
-
-skip6:
+skip3:
 	CMP $0, R2
-	BEQ skip8
-	AND $2, R2, R3
+	BEQ skip5
+	AND $4, R2, R3
 	CMP $0, R3
-	BEQ skip9
-	FMOVQ 0(R1), F3
-	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
-	WORD $0x6f600464 // ushr v4.2d, v3.2d, #32
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x2ea5c084 // umull v4.2d, v4.2s, v5.2s
-	WORD $0x6f600425 // ushr v5.2d, v1.2d, #32
-	WORD $0x0ea12866 // xtn v6.2s, v3.2d
-	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
-	WORD $0x2ea5c0c5 // umull v5.2d, v6.2s, v5.2s
-	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12825 // xtn v5.2s, v1.2d
-	WORD $0x2ea5c063 // umull v3.2d, v3.2s, v5.2s
-	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
-	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
-	FMOVQ F3, 0(R0)
+	BEQ skip6
+	FMOVQ 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 0(R0)
 	ADD $16, R0, R0
 	ADD $16, R1, R1
 
-skip9:
-	AND $1, R2, R2
-	CMP $0, R2
-	BEQ skip10
-	FMOVD 0(R1), F3
-	WORD $0x4ee08460 // add v0.2d, v3.2d, v0.2d
-	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x0ea12824 // xtn v4.2s, v1.2d
-	WORD $0x2ea4c063 // umull v3.2d, v3.2s, v4.2s
-	WORD $0x6f600424 // ushr v4.2d, v1.2d, #32
-	WORD $0x0ea12805 // xtn v5.2s, v0.2d
-	WORD $0x0ea12884 // xtn v4.2s, v4.2d
-	WORD $0x2ea4c0a4 // umull v4.2d, v5.2s, v4.2s
-	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
-	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
-	WORD $0x4ee08460 // add v0.2d, v3.2d, v0.2d
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+skip6:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip7
+	FMOVD 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
 	FMOVD F0, 0(R0)
 	ADD $8, R0, R0
 	ADD $8, R1, R1
 
-skip10:
+skip7:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip8
+	FMOVS 0(R1), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
 
 skip8:
+
+skip5:
 	RET
+
+// func ExpF32(dst, x []float32)
+TEXT ·expF32By256(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD dst_len+8(FP), R3
+	CMP $32, R3
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 64(R2), (F4, F5)
+	FLDPQ 96(R2), (F6, F7)
+	FMOVQ 0(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 16(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 32(R0), F8
+	FMOVQ 48(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 64(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 80(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 96(R0), F8
+	FMOVQ 112(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 128(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 144(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 160(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 176(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V21.B16
+	VMOV V9.B16, V22.B16
+	WORD $0x4e22cef5 // fmla v21.4s, v23.4s, v2.4s
+	WORD $0x4e23cf16 // fmla v22.4s, v24.4s, v3.4s
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
+	WORD $0x4e25cf58 // fmla v24.4s, v26.4s, v5.4s
+	VMOV V9.B16, V25.B16
+	WORD $0x4e26ce59 // fmla v25.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 176(R0), F8
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce72 // fmla v18.4s, v19.4s, v0.4s
+	WORD $0x4e21ce9a // fmla v26.4s, v20.4s, v1.4s
+	VMOV V8.B16, V0.B16
+	VMOV V8.B16, V1.B16
+	WORD $0x4e22cea0 // fmla v0.4s, v21.4s, v2.4s
+	WORD $0x4e23cec1 // fmla v1.4s, v22.4s, v3.4s
+	VMOV V8.B16, V2.B16
+	VMOV V8.B16, V3.B16
+	WORD $0x4e24cee2 // fmla v2.4s, v23.4s, v4.4s
+	WORD $0x4e25cf03 // fmla v3.4s, v24.4s, v5.4s
+	VMOV V8.B16, V4.B16
+	WORD $0x4e26cf24 // fmla v4.4s, v25.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	WORD $0x6f3f0545 // ushr v5.4s, v10.4s, #1
+	WORD $0x6f3f0566 // ushr v6.4s, v11.4s, #1
+	WORD $0x4f3754a7 // shl v7.4s, v5.4s, #23
+	WORD $0x4f3754c9 // shl v9.4s, v6.4s, #23
+	WORD $0x6e27de47 // fmul v7.4s, v18.4s, v7.4s
+	WORD $0x6e29df49 // fmul v9.4s, v26.4s, v9.4s
+	WORD $0x6ea58545 // sub v5.4s, v10.4s, v5.4s
+	WORD $0x6ea68566 // sub v6.4s, v11.4s, v6.4s
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	WORD $0x6e26dd26 // fmul v6.4s, v9.4s, v6.4s
+	WORD $0x6f3f0587 // ushr v7.4s, v12.4s, #1
+	WORD $0x6f3f05a9 // ushr v9.4s, v13.4s, #1
+	WORD $0x4f3754ea // shl v10.4s, v7.4s, #23
+	WORD $0x4f37552b // shl v11.4s, v9.4s, #23
+	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
+	WORD $0x6e2bdc21 // fmul v1.4s, v1.4s, v11.4s
+	WORD $0x6ea78587 // sub v7.4s, v12.4s, v7.4s
+	WORD $0x6ea985a9 // sub v9.4s, v13.4s, v9.4s
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x6f3f05c7 // ushr v7.4s, v14.4s, #1
+	WORD $0x6f3f05e9 // ushr v9.4s, v15.4s, #1
+	WORD $0x4f3754ea // shl v10.4s, v7.4s, #23
+	WORD $0x4f37552b // shl v11.4s, v9.4s, #23
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6ea785c7 // sub v7.4s, v14.4s, v7.4s
+	WORD $0x6ea985e9 // sub v9.4s, v15.4s, v9.4s
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	WORD $0x6f3f0607 // ushr v7.4s, v16.4s, #1
+	WORD $0x6f3f0629 // ushr v9.4s, v17.4s, #1
+	WORD $0x4f3754ea // shl v10.4s, v7.4s, #23
+	WORD $0x4f37552b // shl v11.4s, v9.4s, #23
+	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
+	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
+	WORD $0x6ea78607 // sub v7.4s, v16.4s, v7.4s
+	WORD $0x6ea98629 // sub v9.4s, v17.4s, v9.4s
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
+	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
+	FSTPQ (F5, F6), 0(R1)
+	FSTPQ (F0, F1), 32(R1)
+	FSTPQ (F2, F3), 64(R1)
+	FSTPQ (F4, F7), 96(R1)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop2
+
+skip1:
+	CMP $8, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F0, F1)
+	FMOVQ 0(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 64(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 80(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 96(R0), F2
+	FMOVQ 112(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 128(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 144(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 160(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 176(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 176(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x6f3f0480 // ushr v0.4s, v4.4s, #1
+	WORD $0x6f3f04a1 // ushr v1.4s, v5.4s, #1
+	WORD $0x4f375403 // shl v3.4s, v0.4s, #23
+	WORD $0x4f375426 // shl v6.4s, v1.4s, #23
+	WORD $0x6e23dce3 // fmul v3.4s, v7.4s, v3.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6ea08480 // sub v0.4s, v4.4s, v0.4s
+	WORD $0x6ea184a1 // sub v1.4s, v5.4s, v1.4s
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop4
+
+skip3:
+	CMP $0, R3
+	BEQ skip5
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip6
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 64(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F1
+	FMOVQ 112(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 128(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 144(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 160(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6f3f0460 // ushr v0.4s, v3.4s, #1
+	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6ea08460 // sub v0.4s, v3.4s, v0.4s
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip6:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip7
+	FMOVD 0(R2), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 64(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F1
+	FMOVQ 112(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 128(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 144(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 160(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6f3f0460 // ushr v0.4s, v3.4s, #1
+	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6ea08460 // sub v0.4s, v3.4s, v0.4s
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVD F0, 0(R1)
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip7:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip8
+	FMOVS 0(R2), F0
+	FMOVQ 0(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 64(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F1
+	FMOVQ 112(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 128(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 144(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 160(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6f3f0460 // ushr v0.4s, v3.4s, #1
+	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6ea08460 // sub v0.4s, v3.4s, v0.4s
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R1)
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip8:
+
+skip5:
+	RET
+
+// func TanhF32(dst, x []float32)
+TEXT ·tanhF32By256(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD dst_len+8(FP), R3
+	CMP $32, R3
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 64(R2), (F4, F5)
+	FLDPQ 96(R2), (F6, F7)
+	FMOVQ 192(R0), F8
+	WORD $0x4e681c00 // bic v0.16b, v0.16b, v8.16b
+	WORD $0x4e681c21 // bic v1.16b, v1.16b, v8.16b
+	WORD $0x4e681c42 // bic v2.16b, v2.16b, v8.16b
+	WORD $0x4e681c63 // bic v3.16b, v3.16b, v8.16b
+	WORD $0x4e681c84 // bic v4.16b, v4.16b, v8.16b
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	WORD $0x4e681cc6 // bic v6.16b, v6.16b, v8.16b
+	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
+	FMOVQ 208(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
+	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
+	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
+	WORD $0x4e25d4a5 // fadd v5.4s, v5.4s, v5.4s
+	WORD $0x4e26d4c6 // fadd v6.4s, v6.4s, v6.4s
+	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
+	FMOVQ 224(R0), F8
+	FMOVQ 48(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 240(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 96(R0), F8
+	FMOVQ 112(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 128(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 144(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 160(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	WORD $0x6e20dea9 // fmul v9.4s, v21.4s, v0.4s
+	WORD $0x6e21ded3 // fmul v19.4s, v22.4s, v1.4s
+	WORD $0x4e20cd20 // fmla v0.4s, v9.4s, v0.4s
+	WORD $0x4e21ce61 // fmla v1.4s, v19.4s, v1.4s
+	WORD $0x6e22dee9 // fmul v9.4s, v23.4s, v2.4s
+	WORD $0x6e23df13 // fmul v19.4s, v24.4s, v3.4s
+	WORD $0x4e22cd22 // fmla v2.4s, v9.4s, v2.4s
+	WORD $0x4e23ce63 // fmla v3.4s, v19.4s, v3.4s
+	WORD $0x6e24df29 // fmul v9.4s, v25.4s, v4.4s
+	WORD $0x6e25df53 // fmul v19.4s, v26.4s, v5.4s
+	WORD $0x4e24cd24 // fmla v4.4s, v9.4s, v4.4s
+	WORD $0x4e25ce65 // fmla v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de49 // fmul v9.4s, v18.4s, v6.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e26cd26 // fmla v6.4s, v9.4s, v6.4s
+	WORD $0x4e27cd07 // fmla v7.4s, v8.4s, v7.4s
+	FMOVQ 176(R0), F8
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
+	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	WORD $0x4ea8d531 // fsub v17.4s, v9.4s, v8.4s
+	WORD $0x4ea8d552 // fsub v18.4s, v10.4s, v8.4s
+	WORD $0x4e29cc11 // fmla v17.4s, v0.4s, v9.4s
+	WORD $0x4e2acc32 // fmla v18.4s, v1.4s, v10.4s
+	WORD $0x4ea8d560 // fsub v0.4s, v11.4s, v8.4s
+	WORD $0x4ea8d581 // fsub v1.4s, v12.4s, v8.4s
+	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
+	WORD $0x4ea8d5a2 // fsub v2.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5c3 // fsub v3.4s, v14.4s, v8.4s
+	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	WORD $0x4e2ecca3 // fmla v3.4s, v5.4s, v14.4s
+	WORD $0x4ea8d5e4 // fsub v4.4s, v15.4s, v8.4s
+	WORD $0x4ea8d605 // fsub v5.4s, v16.4s, v8.4s
+	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
+	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
+	FMOVQ 256(R0), F6
+	WORD $0x4e26d627 // fadd v7.4s, v17.4s, v6.4s
+	WORD $0x4e26d648 // fadd v8.4s, v18.4s, v6.4s
+	WORD $0x4e26d409 // fadd v9.4s, v0.4s, v6.4s
+	WORD $0x4e26d42a // fadd v10.4s, v1.4s, v6.4s
+	WORD $0x4e26d44b // fadd v11.4s, v2.4s, v6.4s
+	WORD $0x4e26d46c // fadd v12.4s, v3.4s, v6.4s
+	WORD $0x4e26d48d // fadd v13.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a6 // fadd v6.4s, v5.4s, v6.4s
+	WORD $0x6e27fe27 // fdiv v7.4s, v17.4s, v7.4s
+	WORD $0x6e28fe48 // fdiv v8.4s, v18.4s, v8.4s
+	WORD $0x6e29fc00 // fdiv v0.4s, v0.4s, v9.4s
+	WORD $0x6e2afc21 // fdiv v1.4s, v1.4s, v10.4s
+	WORD $0x6e2bfc42 // fdiv v2.4s, v2.4s, v11.4s
+	WORD $0x6e2cfc63 // fdiv v3.4s, v3.4s, v12.4s
+	WORD $0x6e2dfc84 // fdiv v4.4s, v4.4s, v13.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	FLDPQ 0(R2), (F6, F9)
+	FLDPQ 32(R2), (F10, F11)
+	FLDPQ 64(R2), (F12, F13)
+	FLDPQ 96(R2), (F14, F15)
+	FMOVQ 192(R0), F16
+	WORD $0x4e301cc6 // and v6.16b, v6.16b, v16.16b
+	WORD $0x4e301d29 // and v9.16b, v9.16b, v16.16b
+	WORD $0x4e301d4a // and v10.16b, v10.16b, v16.16b
+	WORD $0x4e301d6b // and v11.16b, v11.16b, v16.16b
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4ea61ce6 // orr v6.16b, v7.16b, v6.16b
+	WORD $0x4ea91d07 // orr v7.16b, v8.16b, v9.16b
+	WORD $0x4eaa1c00 // orr v0.16b, v0.16b, v10.16b
+	WORD $0x4eab1c21 // orr v1.16b, v1.16b, v11.16b
+	WORD $0x4eac1c42 // orr v2.16b, v2.16b, v12.16b
+	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
+	WORD $0x4eae1c84 // orr v4.16b, v4.16b, v14.16b
+	WORD $0x4eaf1ca5 // orr v5.16b, v5.16b, v15.16b
+	FSTPQ (F6, F7), 0(R1)
+	FSTPQ (F0, F1), 32(R1)
+	FSTPQ (F2, F3), 64(R1)
+	FSTPQ (F4, F5), 96(R1)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop2
+
+skip1:
+	CMP $8, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F0, F1)
+	FMOVQ 192(R0), F2
+	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
+	FMOVQ 208(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
+	FMOVQ 224(R0), F2
+	FMOVQ 48(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 240(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 96(R0), F2
+	FMOVQ 112(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 128(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 144(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 160(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x6e20dce3 // fmul v3.4s, v7.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x4e20cc60 // fmla v0.4s, v3.4s, v0.4s
+	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
+	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
+	WORD $0x4ea2d465 // fsub v5.4s, v3.4s, v2.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 256(R0), F0
+	WORD $0x4e20d4a1 // fadd v1.4s, v5.4s, v0.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FLDPQ 0(R2), (F2, F3)
+	FMOVQ 192(R0), F4
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
+	FSTPQ (F1, F0), 0(R1)
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop4
+
+skip3:
+	CMP $0, R3
+	BEQ skip5
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip6
+	FMOVQ 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 208(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 224(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 240(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F1
+	FMOVQ 112(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 128(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 144(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 160(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 256(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R2), F1
+	FMOVQ 192(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 0(R1)
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip6:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip7
+	FMOVD 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 208(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 224(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 240(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F1
+	FMOVQ 112(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 128(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 144(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 160(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 256(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVD 0(R2), F1
+	FMOVQ 192(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVD F0, 0(R1)
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip7:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip8
+	FMOVS 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 208(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
+	FMOVQ 224(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 240(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 96(R0), F1
+	FMOVQ 112(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 128(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 144(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 160(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e20cc20 // fmla v0.4s, v1.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ 256(R0), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVS 0(R2), F1
+	FMOVQ 192(R0), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVS F0, 0(R1)
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip8:
+
+skip5:
+	RET
+
+// func SigmoidF32(dst, x []float32)
+TEXT ·sigmoidF32By256(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD dst_len+8(FP), R3
+	CMP $32, R3
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 64(R2), (F4, F5)
+	FLDPQ 96(R2), (F6, F7)
+	FMOVQ 192(R0), F8
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ 272(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 288(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 304(R0), F8
+	FMOVQ 48(R0), F9
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	WORD $0x4e29cc4c // fmla v12.4s, v2.4s, v9.4s
+	WORD $0x4e29cc6d // fmla v13.4s, v3.4s, v9.4s
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4e29ccaf // fmla v15.4s, v5.4s, v9.4s
+	VMOV V8.B16, V16.B16
+	VMOV V8.B16, V17.B16
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	WORD $0x4ea8d549 // fsub v9.4s, v10.4s, v8.4s
+	WORD $0x4ea8d572 // fsub v18.4s, v11.4s, v8.4s
+	WORD $0x4ea8d593 // fsub v19.4s, v12.4s, v8.4s
+	WORD $0x4ea8d5b4 // fsub v20.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d5 // fsub v21.4s, v14.4s, v8.4s
+	WORD $0x4ea8d5f6 // fsub v22.4s, v15.4s, v8.4s
+	WORD $0x4ea8d617 // fsub v23.4s, v16.4s, v8.4s
+	WORD $0x4ea8d628 // fsub v8.4s, v17.4s, v8.4s
+	FMOVQ 64(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 80(R0), F24
+	WORD $0x4eb8cd20 // fmls v0.4s, v9.4s, v24.4s
+	WORD $0x4eb8ce41 // fmls v1.4s, v18.4s, v24.4s
+	WORD $0x4eb8ce62 // fmls v2.4s, v19.4s, v24.4s
+	WORD $0x4eb8ce83 // fmls v3.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea4 // fmls v4.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec5 // fmls v5.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee6 // fmls v6.4s, v23.4s, v24.4s
+	WORD $0x4eb8cd07 // fmls v7.4s, v8.4s, v24.4s
+	FMOVQ 320(R0), F8
+	FMOVQ 336(R0), F9
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V9.B16, V20.B16
+	VMOV V9.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V9.B16, V22.B16
+	VMOV V9.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 352(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 368(R0), F9
+	VMOV V9.B16, V23.B16
+	VMOV V9.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V9.B16, V25.B16
+	VMOV V9.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 384(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 176(R0), F9
+	VMOV V9.B16, V19.B16
+	VMOV V9.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V9.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V9.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V9.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	FMOVQ 400(R0), F5
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	VMOV V5.B16, V8.B16
+	VMOV V5.B16, V10.B16
+	WORD $0x4e26ce68 // fmla v8.4s, v19.4s, v6.4s
+	WORD $0x4e27ce8a // fmla v10.4s, v20.4s, v7.4s
+	WORD $0x6e28fca6 // fdiv v6.4s, v5.4s, v8.4s
+	WORD $0x6e2afca7 // fdiv v7.4s, v5.4s, v10.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f3755aa // shl v10.4s, v13.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc0b // fmla v11.4s, v0.4s, v8.4s
+	WORD $0x4e2acc2c // fmla v12.4s, v1.4s, v10.4s
+	WORD $0x6e2bfca0 // fdiv v0.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca1 // fdiv v1.4s, v5.4s, v12.4s
+	WORD $0x4f3755c8 // shl v8.4s, v14.4s, #23
+	WORD $0x4f3755ea // shl v10.4s, v15.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc4b // fmla v11.4s, v2.4s, v8.4s
+	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	WORD $0x6e2bfca2 // fdiv v2.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca3 // fdiv v3.4s, v5.4s, v12.4s
+	WORD $0x4f375608 // shl v8.4s, v16.4s, #23
+	WORD $0x4f37562a // shl v10.4s, v17.4s, #23
+	VMOV V5.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e28cc8b // fmla v11.4s, v4.4s, v8.4s
+	WORD $0x4e2acd2c // fmla v12.4s, v9.4s, v10.4s
+	WORD $0x6e2bfca4 // fdiv v4.4s, v5.4s, v11.4s
+	WORD $0x6e2cfca5 // fdiv v5.4s, v5.4s, v12.4s
+	FSTPQ (F6, F7), 0(R1)
+	FSTPQ (F0, F1), 32(R1)
+	FSTPQ (F2, F3), 64(R1)
+	FSTPQ (F4, F5), 96(R1)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop2
+
+skip1:
+	CMP $8, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F0, F1)
+	FMOVQ 192(R0), F2
+	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	FMOVQ 272(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 288(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 304(R0), F2
+	FMOVQ 48(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	FMOVQ 64(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 80(R0), F6
+	WORD $0x4ea6cc60 // fmls v0.4s, v3.4s, v6.4s
+	WORD $0x4ea6cc41 // fmls v1.4s, v2.4s, v6.4s
+	FMOVQ 320(R0), F2
+	FMOVQ 336(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 352(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 368(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 384(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 176(R0), F3
+	VMOV V3.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 400(R0), F0
+	WORD $0x4f375481 // shl v1.4s, v4.4s, #23
+	WORD $0x4f3754a2 // shl v2.4s, v5.4s, #23
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x6e24fc01 // fdiv v1.4s, v0.4s, v4.4s
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	FSTPQ (F1, F0), 0(R1)
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop4
+
+skip3:
+	CMP $0, R3
+	BEQ skip5
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip6
+	FMOVQ 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 272(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 288(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 304(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 64(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 320(R0), F1
+	FMOVQ 336(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 352(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 368(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 384(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 400(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R1)
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip6:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip7
+	FMOVD 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 272(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 288(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 304(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 64(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 320(R0), F1
+	FMOVQ 336(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 352(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 368(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 384(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 400(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVD F0, 0(R1)
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip7:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip8
+	FMOVS 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 272(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 288(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 304(R0), F1
+	FMOVQ 48(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	FMOVQ 64(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 80(R0), F2
+	WORD $0x4ea2cc20 // fmls v0.4s, v1.4s, v2.4s
+	FMOVQ 320(R0), F1
+	FMOVQ 336(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 352(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 368(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 384(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 400(R0), F0
+	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
+	VMOV V0.B16, V3.B16
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	FMOVS F0, 0(R1)
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip8:
+
+skip5:
+	RET
+
+// func SiluF32(dst, x []float32)
+TEXT ·siluF32By256(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD dst_len+8(FP), R3
+	CMP $32, R3
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 64(R2), (F4, F5)
+	FLDPQ 96(R2), (F6, F7)
+	FMOVQ 416(R0), F8
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	FMOVQ 432(R0), F8
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	FMOVQ 448(R0), F8
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FMOVQ 224(R0), F8
+	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
+	WORD $0x4e28d42a // fadd v10.4s, v1.4s, v8.4s
+	WORD $0x4e28d44b // fadd v11.4s, v2.4s, v8.4s
+	WORD $0x4e28d46c // fadd v12.4s, v3.4s, v8.4s
+	WORD $0x4e28d48d // fadd v13.4s, v4.4s, v8.4s
+	WORD $0x4e28d4ae // fadd v14.4s, v5.4s, v8.4s
+	WORD $0x4e28d4cf // fadd v15.4s, v6.4s, v8.4s
+	WORD $0x4e28d4f0 // fadd v16.4s, v7.4s, v8.4s
+	WORD $0x4ea8d531 // fsub v17.4s, v9.4s, v8.4s
+	WORD $0x4ea8d552 // fsub v18.4s, v10.4s, v8.4s
+	WORD $0x4eb1d400 // fsub v0.4s, v0.4s, v17.4s
+	WORD $0x4eb2d421 // fsub v1.4s, v1.4s, v18.4s
+	WORD $0x4ea8d571 // fsub v17.4s, v11.4s, v8.4s
+	WORD $0x4ea8d592 // fsub v18.4s, v12.4s, v8.4s
+	WORD $0x4eb1d442 // fsub v2.4s, v2.4s, v17.4s
+	WORD $0x4eb2d463 // fsub v3.4s, v3.4s, v18.4s
+	WORD $0x4ea8d5b1 // fsub v17.4s, v13.4s, v8.4s
+	WORD $0x4ea8d5d2 // fsub v18.4s, v14.4s, v8.4s
+	WORD $0x4eb1d484 // fsub v4.4s, v4.4s, v17.4s
+	WORD $0x4eb2d4a5 // fsub v5.4s, v5.4s, v18.4s
+	WORD $0x4ea8d5f1 // fsub v17.4s, v15.4s, v8.4s
+	WORD $0x4ea8d608 // fsub v8.4s, v16.4s, v8.4s
+	WORD $0x4eb1d4c6 // fsub v6.4s, v6.4s, v17.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ 464(R0), F8
+	FMOVQ 480(R0), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	WORD $0x4e20cd12 // fmla v18.4s, v8.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	VMOV V17.B16, V20.B16
+	VMOV V17.B16, V21.B16
+	WORD $0x4e22cd14 // fmla v20.4s, v8.4s, v2.4s
+	WORD $0x4e23cd15 // fmla v21.4s, v8.4s, v3.4s
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	WORD $0x4e24cd16 // fmla v22.4s, v8.4s, v4.4s
+	WORD $0x4e25cd17 // fmla v23.4s, v8.4s, v5.4s
+	VMOV V17.B16, V24.B16
+	WORD $0x4e26cd18 // fmla v24.4s, v8.4s, v6.4s
+	WORD $0x4e27cd11 // fmla v17.4s, v8.4s, v7.4s
+	FMOVQ 496(R0), F8
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e20ce59 // fmla v25.4s, v18.4s, v0.4s
+	WORD $0x4e21ce7a // fmla v26.4s, v19.4s, v1.4s
+	VMOV V8.B16, V18.B16
+	VMOV V8.B16, V19.B16
+	WORD $0x4e22ce92 // fmla v18.4s, v20.4s, v2.4s
+	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
+	VMOV V8.B16, V20.B16
+	VMOV V8.B16, V21.B16
+	WORD $0x4e24ced4 // fmla v20.4s, v22.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e27ce28 // fmla v8.4s, v17.4s, v7.4s
+	FMOVQ 512(R0), F17
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V17.B16, V25.B16
+	VMOV V17.B16, V26.B16
+	WORD $0x4e22ce59 // fmla v25.4s, v18.4s, v2.4s
+	WORD $0x4e23ce7a // fmla v26.4s, v19.4s, v3.4s
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ceb3 // fmla v19.4s, v21.4s, v5.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e26ced4 // fmla v20.4s, v22.4s, v6.4s
+	WORD $0x4e27cd11 // fmla v17.4s, v8.4s, v7.4s
+	FMOVQ 528(R0), F8
+	VMOV V8.B16, V21.B16
+	VMOV V8.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V8.B16, V23.B16
+	VMOV V8.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V8.B16, V25.B16
+	VMOV V8.B16, V26.B16
+	WORD $0x4e24ce59 // fmla v25.4s, v18.4s, v4.4s
+	WORD $0x4e25ce7a // fmla v26.4s, v19.4s, v5.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27ce28 // fmla v8.4s, v17.4s, v7.4s
+	FMOVQ 176(R0), F17
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V17.B16, V0.B16
+	VMOV V17.B16, V1.B16
+	WORD $0x4e22cee0 // fmla v0.4s, v23.4s, v2.4s
+	WORD $0x4e23cf01 // fmla v1.4s, v24.4s, v3.4s
+	VMOV V17.B16, V2.B16
+	VMOV V17.B16, V3.B16
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
+	WORD $0x4e25cf43 // fmla v3.4s, v26.4s, v5.4s
+	VMOV V17.B16, V4.B16
+	WORD $0x4e26ce44 // fmla v4.4s, v18.4s, v6.4s
+	WORD $0x4e27cd11 // fmla v17.4s, v8.4s, v7.4s
+	WORD $0x4f375525 // shl v5.4s, v9.4s, #23
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375567 // shl v7.4s, v11.4s, #23
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f3755a9 // shl v9.4s, v13.4s, #23
+	WORD $0x4f3755ca // shl v10.4s, v14.4s, #23
+	WORD $0x4f3755eb // shl v11.4s, v15.4s, #23
+	WORD $0x4f37560c // shl v12.4s, v16.4s, #23
+	WORD $0x6e25de65 // fmul v5.4s, v19.4s, v5.4s
+	WORD $0x6e26de86 // fmul v6.4s, v20.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2cde27 // fmul v7.4s, v17.4s, v12.4s
+	FMOVQ 176(R0), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	FLDPQ 0(R2), (F8, F9)
+	FLDPQ 32(R2), (F10, F11)
+	FLDPQ 64(R2), (F12, F13)
+	FLDPQ 96(R2), (F14, F15)
+	WORD $0x6e25fd05 // fdiv v5.4s, v8.4s, v5.4s
+	WORD $0x6e26fd26 // fdiv v6.4s, v9.4s, v6.4s
+	WORD $0x6e20fd40 // fdiv v0.4s, v10.4s, v0.4s
+	WORD $0x6e21fd61 // fdiv v1.4s, v11.4s, v1.4s
+	WORD $0x6e22fd82 // fdiv v2.4s, v12.4s, v2.4s
+	WORD $0x6e23fda3 // fdiv v3.4s, v13.4s, v3.4s
+	WORD $0x6e24fdc4 // fdiv v4.4s, v14.4s, v4.4s
+	WORD $0x6e27fde7 // fdiv v7.4s, v15.4s, v7.4s
+	FSTPQ (F5, F6), 0(R1)
+	FSTPQ (F0, F1), 32(R1)
+	FSTPQ (F2, F3), 64(R1)
+	FSTPQ (F4, F7), 96(R1)
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	SUB $32, R3, R3
+	CMP $32, R3
+	BGE loop2
+
+skip1:
+	CMP $8, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F0, F1)
+	FMOVQ 416(R0), F2
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 432(R0), F2
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVQ 448(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 224(R0), F2
+	WORD $0x4e22d403 // fadd v3.4s, v0.4s, v2.4s
+	WORD $0x4e22d424 // fadd v4.4s, v1.4s, v2.4s
+	WORD $0x4ea2d465 // fsub v5.4s, v3.4s, v2.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4ea5d400 // fsub v0.4s, v0.4s, v5.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 464(R0), F2
+	FMOVQ 480(R0), F5
+	VMOV V5.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
+	FMOVQ 496(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cca2 // fmla v2.4s, v5.4s, v1.4s
+	FMOVQ 512(R0), F5
+	VMOV V5.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
+	FMOVQ 528(R0), F2
+	VMOV V2.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21cca2 // fmla v2.4s, v5.4s, v1.4s
+	FMOVQ 176(R0), F5
+	VMOV V5.B16, V6.B16
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
+	WORD $0x4f375460 // shl v0.4s, v3.4s, #23
+	WORD $0x4f375481 // shl v1.4s, v4.4s, #23
+	WORD $0x6e20dcc0 // fmul v0.4s, v6.4s, v0.4s
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FLDPQ 0(R2), (F2, F3)
+	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop4
+
+skip3:
+	CMP $0, R3
+	BEQ skip5
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip6
+	FMOVQ 0(R2), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 432(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 448(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 224(R0), F1
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ 464(R0), F1
+	FMOVQ 480(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ 496(R0), F1
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ 512(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ 528(R0), F1
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ 176(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
+	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R2), F1
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip6:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip7
+	FMOVD 0(R2), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 432(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 448(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 224(R0), F1
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ 464(R0), F1
+	FMOVQ 480(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ 496(R0), F1
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ 512(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ 528(R0), F1
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ 176(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
+	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVD 0(R2), F1
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVD F0, 0(R1)
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip7:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip8
+	FMOVS 0(R2), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 432(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 448(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 224(R0), F1
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ 464(R0), F1
+	FMOVQ 480(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ 496(R0), F1
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ 512(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ 528(R0), F1
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ 176(R0), F3
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
+	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
+	FMOVQ 176(R0), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R2), F1
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R1)
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip8:
+
+skip5:
+	RET
+
+// func GeluF32(dst, x []float32)
+TEXT ·geluF32By256(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD dst_len+8(FP), R3
+	CMP $48, R3
+	BLT skip1
+
+loop2:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 64(R2), (F4, F5)
+	FLDPQ 96(R2), (F6, F7)
+	FLDPQ 128(R2), (F8, F9)
+	FLDPQ 160(R2), (F10, F11)
+	FMOVQ 192(R0), F12
+	WORD $0x4e6c1c00 // bic v0.16b, v0.16b, v12.16b
+	WORD $0x4e6c1c21 // bic v1.16b, v1.16b, v12.16b
+	WORD $0x4e6c1c42 // bic v2.16b, v2.16b, v12.16b
+	WORD $0x4e6c1c63 // bic v3.16b, v3.16b, v12.16b
+	WORD $0x4e6c1c84 // bic v4.16b, v4.16b, v12.16b
+	WORD $0x4e6c1ca5 // bic v5.16b, v5.16b, v12.16b
+	WORD $0x4e6c1cc6 // bic v6.16b, v6.16b, v12.16b
+	WORD $0x4e6c1ce7 // bic v7.16b, v7.16b, v12.16b
+	WORD $0x4e6c1d08 // bic v8.16b, v8.16b, v12.16b
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	WORD $0x4e6c1d4a // bic v10.16b, v10.16b, v12.16b
+	WORD $0x4e6c1d6b // bic v11.16b, v11.16b, v12.16b
+	FMOVQ 544(R0), F12
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
+	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
+	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
+	WORD $0x4eacf4a5 // fmin v5.4s, v5.4s, v12.4s
+	WORD $0x4eacf4c6 // fmin v6.4s, v6.4s, v12.4s
+	WORD $0x4eacf4e7 // fmin v7.4s, v7.4s, v12.4s
+	WORD $0x4eacf508 // fmin v8.4s, v8.4s, v12.4s
+	WORD $0x4eacf529 // fmin v9.4s, v9.4s, v12.4s
+	WORD $0x4eacf54a // fmin v10.4s, v10.4s, v12.4s
+	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	FMOVQ 560(R0), F12
+	FMOVQ 576(R0), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	WORD $0x4e20cd8e // fmla v14.4s, v12.4s, v0.4s
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	VMOV V13.B16, V16.B16
+	VMOV V13.B16, V17.B16
+	WORD $0x4e22cd90 // fmla v16.4s, v12.4s, v2.4s
+	WORD $0x4e23cd91 // fmla v17.4s, v12.4s, v3.4s
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	WORD $0x4e24cd92 // fmla v18.4s, v12.4s, v4.4s
+	WORD $0x4e25cd93 // fmla v19.4s, v12.4s, v5.4s
+	VMOV V13.B16, V20.B16
+	VMOV V13.B16, V21.B16
+	WORD $0x4e26cd94 // fmla v20.4s, v12.4s, v6.4s
+	WORD $0x4e27cd95 // fmla v21.4s, v12.4s, v7.4s
+	VMOV V13.B16, V22.B16
+	VMOV V13.B16, V23.B16
+	WORD $0x4e28cd96 // fmla v22.4s, v12.4s, v8.4s
+	WORD $0x4e29cd97 // fmla v23.4s, v12.4s, v9.4s
+	VMOV V13.B16, V24.B16
+	WORD $0x4e2acd98 // fmla v24.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 592(R0), F12
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e20cdd9 // fmla v25.4s, v14.4s, v0.4s
+	WORD $0x4e21cdfa // fmla v26.4s, v15.4s, v1.4s
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e22ce0e // fmla v14.4s, v16.4s, v2.4s
+	WORD $0x4e23ce2f // fmla v15.4s, v17.4s, v3.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	WORD $0x4e25ce71 // fmla v17.4s, v19.4s, v5.4s
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	VMOV V12.B16, V20.B16
+	VMOV V12.B16, V21.B16
+	WORD $0x4e28ced4 // fmla v20.4s, v22.4s, v8.4s
+	WORD $0x4e29cef5 // fmla v21.4s, v23.4s, v9.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 608(R0), F13
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e20cf37 // fmla v23.4s, v25.4s, v0.4s
+	WORD $0x4e21cf58 // fmla v24.4s, v26.4s, v1.4s
+	VMOV V13.B16, V25.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e22cdd9 // fmla v25.4s, v14.4s, v2.4s
+	WORD $0x4e23cdfa // fmla v26.4s, v15.4s, v3.4s
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	WORD $0x4e24ce0e // fmla v14.4s, v16.4s, v4.4s
+	WORD $0x4e25ce2f // fmla v15.4s, v17.4s, v5.4s
+	VMOV V13.B16, V16.B16
+	VMOV V13.B16, V17.B16
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	WORD $0x4e27ce71 // fmla v17.4s, v19.4s, v7.4s
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	WORD $0x4e28ce92 // fmla v18.4s, v20.4s, v8.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	VMOV V13.B16, V20.B16
+	WORD $0x4e2aced4 // fmla v20.4s, v22.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 624(R0), F12
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e20cef5 // fmla v21.4s, v23.4s, v0.4s
+	WORD $0x4e21cf16 // fmla v22.4s, v24.4s, v1.4s
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e22cf37 // fmla v23.4s, v25.4s, v2.4s
+	WORD $0x4e23cf58 // fmla v24.4s, v26.4s, v3.4s
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e24cdd9 // fmla v25.4s, v14.4s, v4.4s
+	WORD $0x4e25cdfa // fmla v26.4s, v15.4s, v5.4s
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	WORD $0x4e27ce2f // fmla v15.4s, v17.4s, v7.4s
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	WORD $0x4e29ce71 // fmla v17.4s, v19.4s, v9.4s
+	VMOV V12.B16, V18.B16
+	WORD $0x4e2ace92 // fmla v18.4s, v20.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 640(R0), F13
+	VMOV V13.B16, V19.B16
+	VMOV V13.B16, V20.B16
+	WORD $0x4e20ceb3 // fmla v19.4s, v21.4s, v0.4s
+	WORD $0x4e21ced4 // fmla v20.4s, v22.4s, v1.4s
+	VMOV V13.B16, V21.B16
+	VMOV V13.B16, V22.B16
+	WORD $0x4e22cef5 // fmla v21.4s, v23.4s, v2.4s
+	WORD $0x4e23cf16 // fmla v22.4s, v24.4s, v3.4s
+	VMOV V13.B16, V23.B16
+	VMOV V13.B16, V24.B16
+	WORD $0x4e24cf37 // fmla v23.4s, v25.4s, v4.4s
+	WORD $0x4e25cf58 // fmla v24.4s, v26.4s, v5.4s
+	VMOV V13.B16, V25.B16
+	VMOV V13.B16, V26.B16
+	WORD $0x4e26cdd9 // fmla v25.4s, v14.4s, v6.4s
+	WORD $0x4e27cdfa // fmla v26.4s, v15.4s, v7.4s
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	WORD $0x4e28ce0e // fmla v14.4s, v16.4s, v8.4s
+	WORD $0x4e29ce2f // fmla v15.4s, v17.4s, v9.4s
+	VMOV V13.B16, V16.B16
+	WORD $0x4e2ace50 // fmla v16.4s, v18.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 656(R0), F12
+	VMOV V12.B16, V17.B16
+	VMOV V12.B16, V18.B16
+	WORD $0x4e20ce71 // fmla v17.4s, v19.4s, v0.4s
+	WORD $0x4e21ce92 // fmla v18.4s, v20.4s, v1.4s
+	VMOV V12.B16, V19.B16
+	VMOV V12.B16, V20.B16
+	WORD $0x4e22ceb3 // fmla v19.4s, v21.4s, v2.4s
+	WORD $0x4e23ced4 // fmla v20.4s, v22.4s, v3.4s
+	VMOV V12.B16, V21.B16
+	VMOV V12.B16, V22.B16
+	WORD $0x4e24cef5 // fmla v21.4s, v23.4s, v4.4s
+	WORD $0x4e25cf16 // fmla v22.4s, v24.4s, v5.4s
+	VMOV V12.B16, V23.B16
+	VMOV V12.B16, V24.B16
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	WORD $0x4e27cf58 // fmla v24.4s, v26.4s, v7.4s
+	VMOV V12.B16, V25.B16
+	VMOV V12.B16, V26.B16
+	WORD $0x4e28cdd9 // fmla v25.4s, v14.4s, v8.4s
+	WORD $0x4e29cdfa // fmla v26.4s, v15.4s, v9.4s
+	VMOV V12.B16, V14.B16
+	WORD $0x4e2ace0e // fmla v14.4s, v16.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	FMOVQ 672(R0), F13
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	WORD $0x4e20ce2f // fmla v15.4s, v17.4s, v0.4s
+	WORD $0x4e21ce50 // fmla v16.4s, v18.4s, v1.4s
+	VMOV V13.B16, V0.B16
+	VMOV V13.B16, V1.B16
+	WORD $0x4e22ce60 // fmla v0.4s, v19.4s, v2.4s
+	WORD $0x4e23ce81 // fmla v1.4s, v20.4s, v3.4s
+	VMOV V13.B16, V2.B16
+	VMOV V13.B16, V3.B16
+	WORD $0x4e24cea2 // fmla v2.4s, v21.4s, v4.4s
+	WORD $0x4e25cec3 // fmla v3.4s, v22.4s, v5.4s
+	VMOV V13.B16, V4.B16
+	VMOV V13.B16, V5.B16
+	WORD $0x4e26cee4 // fmla v4.4s, v23.4s, v6.4s
+	WORD $0x4e27cf05 // fmla v5.4s, v24.4s, v7.4s
+	VMOV V13.B16, V6.B16
+	VMOV V13.B16, V7.B16
+	WORD $0x4e28cf26 // fmla v6.4s, v25.4s, v8.4s
+	WORD $0x4e29cf47 // fmla v7.4s, v26.4s, v9.4s
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2acdc8 // fmla v8.4s, v14.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	WORD $0x6e2fdde9 // fmul v9.4s, v15.4s, v15.4s
+	WORD $0x6e30de0a // fmul v10.4s, v16.4s, v16.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	FMOVQ 688(R0), F12
+	FMOVQ 192(R0), F13
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	WORD $0x4ea9cd2e // fmls v14.4s, v9.4s, v9.4s
+	WORD $0x4eaacd4f // fmls v15.4s, v10.4s, v10.4s
+	VMOV V12.B16, V9.B16
+	VMOV V12.B16, V10.B16
+	WORD $0x4ea0cc09 // fmls v9.4s, v0.4s, v0.4s
+	WORD $0x4ea1cc2a // fmls v10.4s, v1.4s, v1.4s
+	VMOV V12.B16, V0.B16
+	VMOV V12.B16, V1.B16
+	WORD $0x4ea2cc40 // fmls v0.4s, v2.4s, v2.4s
+	WORD $0x4ea3cc61 // fmls v1.4s, v3.4s, v3.4s
+	VMOV V12.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	WORD $0x4ea4cc82 // fmls v2.4s, v4.4s, v4.4s
+	WORD $0x4ea5cca3 // fmls v3.4s, v5.4s, v5.4s
+	VMOV V12.B16, V4.B16
+	VMOV V12.B16, V5.B16
+	WORD $0x4ea6ccc4 // fmls v4.4s, v6.4s, v6.4s
+	WORD $0x4ea7cce5 // fmls v5.4s, v7.4s, v7.4s
+	VMOV V12.B16, V6.B16
+	VMOV V12.B16, V7.B16
+	WORD $0x4ea8cd06 // fmls v6.4s, v8.4s, v8.4s
+	WORD $0x4eabcd67 // fmls v7.4s, v11.4s, v11.4s
+	FLDPQ 0(R2), (F8, F11)
+	FLDPQ 32(R2), (F16, F17)
+	FLDPQ 64(R2), (F18, F19)
+	FLDPQ 96(R2), (F20, F21)
+	FLDPQ 128(R2), (F22, F23)
+	FLDPQ 160(R2), (F24, F25)
+	WORD $0x4e2d1d1a // and v26.16b, v8.16b, v13.16b
+	WORD $0x4e2d1d7b // and v27.16b, v11.16b, v13.16b
+	WORD $0x6e3a1dce // eor v14.16b, v14.16b, v26.16b
+	WORD $0x6e3b1def // eor v15.16b, v15.16b, v27.16b
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	WORD $0x4e2cd5ef // fadd v15.4s, v15.4s, v12.4s
+	WORD $0x6e28ddc8 // fmul v8.4s, v14.4s, v8.4s
+	WORD $0x6e2bddeb // fmul v11.4s, v15.4s, v11.4s
+	WORD $0x4e2d1e0e // and v14.16b, v16.16b, v13.16b
+	WORD $0x4e2d1e2f // and v15.16b, v17.16b, v13.16b
+	WORD $0x6e2e1d29 // eor v9.16b, v9.16b, v14.16b
+	WORD $0x6e2f1d4a // eor v10.16b, v10.16b, v15.16b
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
+	WORD $0x6e31dd4a // fmul v10.4s, v10.4s, v17.4s
+	WORD $0x4e2d1e4e // and v14.16b, v18.16b, v13.16b
+	WORD $0x4e2d1e6f // and v15.16b, v19.16b, v13.16b
+	WORD $0x6e2e1c00 // eor v0.16b, v0.16b, v14.16b
+	WORD $0x6e2f1c21 // eor v1.16b, v1.16b, v15.16b
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
+	WORD $0x6e33dc21 // fmul v1.4s, v1.4s, v19.4s
+	WORD $0x4e2d1e8e // and v14.16b, v20.16b, v13.16b
+	WORD $0x4e2d1eaf // and v15.16b, v21.16b, v13.16b
+	WORD $0x6e2e1c42 // eor v2.16b, v2.16b, v14.16b
+	WORD $0x6e2f1c63 // eor v3.16b, v3.16b, v15.16b
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
+	WORD $0x6e35dc63 // fmul v3.4s, v3.4s, v21.4s
+	WORD $0x4e2d1ece // and v14.16b, v22.16b, v13.16b
+	WORD $0x4e2d1eef // and v15.16b, v23.16b, v13.16b
+	WORD $0x6e2e1c84 // eor v4.16b, v4.16b, v14.16b
+	WORD $0x6e2f1ca5 // eor v5.16b, v5.16b, v15.16b
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x6e36dc84 // fmul v4.4s, v4.4s, v22.4s
+	WORD $0x6e37dca5 // fmul v5.4s, v5.4s, v23.4s
+	WORD $0x4e2d1f0e // and v14.16b, v24.16b, v13.16b
+	WORD $0x4e2d1f2d // and v13.16b, v25.16b, v13.16b
+	WORD $0x6e2e1cc6 // eor v6.16b, v6.16b, v14.16b
+	WORD $0x6e2d1ce7 // eor v7.16b, v7.16b, v13.16b
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x6e38dcc6 // fmul v6.4s, v6.4s, v24.4s
+	WORD $0x6e39dce7 // fmul v7.4s, v7.4s, v25.4s
+	FSTPQ (F8, F11), 0(R1)
+	FSTPQ (F9, F10), 32(R1)
+	FSTPQ (F0, F1), 64(R1)
+	FSTPQ (F2, F3), 96(R1)
+	FSTPQ (F4, F5), 128(R1)
+	FSTPQ (F6, F7), 160(R1)
+	ADD $192, R1, R1
+	ADD $192, R2, R2
+	SUB $48, R3, R3
+	CMP $48, R3
+	BGE loop2
+
+skip1:
+	CMP $8, R3
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R2), (F0, F1)
+	FMOVQ 192(R0), F2
+	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
+	FMOVQ 544(R0), F2
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 560(R0), F2
+	FMOVQ 576(R0), F3
+	VMOV V3.B16, V4.B16
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 592(R0), F2
+	VMOV V2.B16, V5.B16
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 608(R0), F3
+	VMOV V3.B16, V4.B16
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 624(R0), F2
+	VMOV V2.B16, V5.B16
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 640(R0), F3
+	VMOV V3.B16, V4.B16
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 656(R0), F2
+	VMOV V2.B16, V5.B16
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 672(R0), F3
+	VMOV V3.B16, V4.B16
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e24dc80 // fmul v0.4s, v4.4s, v4.4s
+	WORD $0x6e23dc61 // fmul v1.4s, v3.4s, v3.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	FMOVQ 688(R0), F2
+	FMOVQ 192(R0), F3
+	VMOV V2.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	WORD $0x4ea0cc04 // fmls v4.4s, v0.4s, v0.4s
+	WORD $0x4ea1cc25 // fmls v5.4s, v1.4s, v1.4s
+	FLDPQ 0(R2), (F0, F1)
+	WORD $0x4e231c06 // and v6.16b, v0.16b, v3.16b
+	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x6e231ca3 // eor v3.16b, v5.16b, v3.16b
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1, R1
+	ADD $32, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE loop4
+
+skip3:
+	CMP $0, R3
+	BEQ skip5
+	AND $4, R3, R4
+	CMP $0, R4
+	BEQ skip6
+	FMOVQ 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 544(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 560(R0), F1
+	FMOVQ 576(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 592(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 608(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 624(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 640(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 656(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 672(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	FMOVQ 688(R0), F1
+	FMOVQ 192(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4ea0cc03 // fmls v3.4s, v0.4s, v0.4s
+	FMOVQ 0(R2), F0
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	WORD $0x6e221c62 // eor v2.16b, v3.16b, v2.16b
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+
+skip6:
+	AND $2, R3, R4
+	CMP $0, R4
+	BEQ skip7
+	FMOVD 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 544(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 560(R0), F1
+	FMOVQ 576(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 592(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 608(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 624(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 640(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 656(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 672(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	FMOVQ 688(R0), F1
+	FMOVQ 192(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4ea0cc03 // fmls v3.4s, v0.4s, v0.4s
+	FMOVD 0(R2), F0
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	WORD $0x6e221c62 // eor v2.16b, v3.16b, v2.16b
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVD F0, 0(R1)
+	ADD $8, R1, R1
+	ADD $8, R2, R2
+
+skip7:
+	AND $1, R3, R3
+	CMP $0, R3
+	BEQ skip8
+	FMOVS 0(R2), F0
+	FMOVQ 192(R0), F1
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	FMOVQ 544(R0), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ 560(R0), F1
+	FMOVQ 576(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 592(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 608(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 624(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 640(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ 656(R0), F1
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ 672(R0), F2
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	FMOVQ 688(R0), F1
+	FMOVQ 192(R0), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4ea0cc03 // fmls v3.4s, v0.4s, v0.4s
+	FMOVS 0(R2), F0
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	WORD $0x6e221c62 // eor v2.16b, v3.16b, v2.16b
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R1)
+	ADD $4, R1, R1
+	ADD $4, R2, R2
+
+skip8:
+
+skip5:
+	RET
+
+DATA constants<>+0(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+8(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+16(SB)/8, $0x42b2000042b20000
+DATA constants<>+24(SB)/8, $0x42b2000042b20000
+DATA constants<>+32(SB)/8, $0x4b4000fe4b4000fe
+DATA constants<>+40(SB)/8, $0x4b4000fe4b4000fe
+DATA constants<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+64(SB)/8, $0x3f3172003f317200
+DATA constants<>+72(SB)/8, $0x3f3172003f317200
+DATA constants<>+80(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+88(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+96(SB)/8, $0x3ab523a33ab523a3
+DATA constants<>+104(SB)/8, $0x3ab523a33ab523a3
+DATA constants<>+112(SB)/8, $0x3c091cd13c091cd1
+DATA constants<>+120(SB)/8, $0x3c091cd13c091cd1
+DATA constants<>+128(SB)/8, $0x3d2aac5b3d2aac5b
+DATA constants<>+136(SB)/8, $0x3d2aac5b3d2aac5b
+DATA constants<>+144(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+152(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+160(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+168(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+176(SB)/8, $0x3f8000003f800000
+DATA constants<>+184(SB)/8, $0x3f8000003f800000
+DATA constants<>+192(SB)/8, $0x8000000080000000
+DATA constants<>+200(SB)/8, $0x8000000080000000
+DATA constants<>+208(SB)/8, $0x4120000041200000
+DATA constants<>+216(SB)/8, $0x4120000041200000
+DATA constants<>+224(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+232(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+240(SB)/8, $0x3f3172183f317218
+DATA constants<>+248(SB)/8, $0x3f3172183f317218
+DATA constants<>+256(SB)/8, $0x4000000040000000
+DATA constants<>+264(SB)/8, $0x4000000040000000
+DATA constants<>+272(SB)/8, $0xc1a00000c1a00000
+DATA constants<>+280(SB)/8, $0xc1a00000c1a00000
+DATA constants<>+288(SB)/8, $0x42d2000042d20000
+DATA constants<>+296(SB)/8, $0x42d2000042d20000
+DATA constants<>+304(SB)/8, $0x4b40005f4b40005f
+DATA constants<>+312(SB)/8, $0x4b40005f4b40005f
+DATA constants<>+320(SB)/8, $0x3c07d1753c07d175
+DATA constants<>+328(SB)/8, $0x3c07d1753c07d175
+DATA constants<>+336(SB)/8, $0x3d2b9d7f3d2b9d7f
+DATA constants<>+344(SB)/8, $0x3d2b9d7f3d2b9d7f
+DATA constants<>+352(SB)/8, $0x3e2aad3e3e2aad3e
+DATA constants<>+360(SB)/8, $0x3e2aad3e3e2aad3e
+DATA constants<>+368(SB)/8, $0x3efffee23efffee2
+DATA constants<>+376(SB)/8, $0x3efffee23efffee2
+DATA constants<>+384(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constants<>+392(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constants<>+400(SB)/8, $0x2f8000002f800000
+DATA constants<>+408(SB)/8, $0x2f8000002f800000
+DATA constants<>+416(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+424(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+432(SB)/8, $0xc1f00000c1f00000
+DATA constants<>+440(SB)/8, $0xc1f00000c1f00000
+DATA constants<>+448(SB)/8, $0x4300000043000000
+DATA constants<>+456(SB)/8, $0x4300000043000000
+DATA constants<>+464(SB)/8, $0x3aadecbd3aadecbd
+DATA constants<>+472(SB)/8, $0x3aadecbd3aadecbd
+DATA constants<>+480(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+488(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+496(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+504(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+512(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+520(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+528(SB)/8, $0x3f3172153f317215
+DATA constants<>+536(SB)/8, $0x3f3172153f317215
+DATA constants<>+544(SB)/8, $0x40c0000040c00000
+DATA constants<>+552(SB)/8, $0x40c0000040c00000
+DATA constants<>+560(SB)/8, $0x366a4b04366a4b04
+DATA constants<>+568(SB)/8, $0x366a4b04366a4b04
+DATA constants<>+576(SB)/8, $0xb82305dbb82305db
+DATA constants<>+584(SB)/8, $0xb82305dbb82305db
+DATA constants<>+592(SB)/8, $0xb7cb45f1b7cb45f1
+DATA constants<>+600(SB)/8, $0xb7cb45f1b7cb45f1
+DATA constants<>+608(SB)/8, $0x3ad094db3ad094db
+DATA constants<>+616(SB)/8, $0x3ad094db3ad094db
+DATA constants<>+624(SB)/8, $0xba423738ba423738
+DATA constants<>+632(SB)/8, $0xba423738ba423738
+DATA constants<>+640(SB)/8, $0xbd02ab62bd02ab62
+DATA constants<>+648(SB)/8, $0xbd02ab62bd02ab62
+DATA constants<>+656(SB)/8, $0xbdbb5002bdbb5002
+DATA constants<>+664(SB)/8, $0xbdbb5002bdbb5002
+DATA constants<>+672(SB)/8, $0x3f6ac0c83f6ac0c8
+DATA constants<>+680(SB)/8, $0x3f6ac0c83f6ac0c8
+DATA constants<>+688(SB)/8, $0x3f0000003f000000
+DATA constants<>+696(SB)/8, $0x3f0000003f000000
+GLOBL constants<>(SB), RODATA|NOPTR, $704

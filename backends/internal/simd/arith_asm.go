@@ -23,12 +23,6 @@ func addF32By512(dst, x, y []float32, stream bool)
 
 var formAddF32 form
 
-// AddRowsF32 is AddF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func AddRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
 // SubF32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
@@ -47,12 +41,6 @@ func subF32By256(dst, x, y []float32, stream bool)
 func subF32By512(dst, x, y []float32, stream bool)
 
 var formSubF32 form
-
-// SubRowsF32 is SubF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func SubRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
 
 // MulF32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
@@ -73,174 +61,43 @@ func mulF32By512(dst, x, y []float32, stream bool)
 
 var formMulF32 form
 
-// MulRowsF32 is MulF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func MulRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// AddReluF32 sets dst to x + y where that is positive, and 0 elsewhere.
+// MaximumF32 sets dst to max(x, y), as in Go.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) AddReluF32(dst, x, y []float32, stream bool) {
-	if onAMD64 && isa.runs(&formAddReluF32) {
-		addReluF32By512(dst, x, y, stream)
+func (isa ISA) MaximumF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formMaximumF32) {
+		maximumF32By512(dst, x, y, stream)
 	} else {
-		addReluF32By256(dst, x, y, stream)
+		maximumF32By256(dst, x, y, stream)
 	}
 }
 
 //go:noescape
-func addReluF32By256(dst, x, y []float32, stream bool)
+func maximumF32By256(dst, x, y []float32, stream bool)
 
 //go:noescape
-func addReluF32By512(dst, x, y []float32, stream bool)
+func maximumF32By512(dst, x, y []float32, stream bool)
 
-var formAddReluF32 form
+var formMaximumF32 form
 
-// AddReluRowsF32 is AddReluF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func AddReluRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// ScaleF32 sets dst to (x + before) * factor + after, rounding each step.
-// Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) ScaleF32(dst, x []float32, before, factor, after float32, stream bool) {
-	if onAMD64 && isa.runs(&formScaleF32) {
-		scaleF32By512(dst, x, before, factor, after, stream)
-	} else {
-		scaleF32By256(dst, x, before, factor, after, stream)
-	}
-}
-
-//go:noescape
-func scaleF32By256(dst, x []float32, before, factor, after float32, stream bool)
-
-//go:noescape
-func scaleF32By512(dst, x []float32, before, factor, after float32, stream bool)
-
-var formScaleF32 form
-
-// AddF64 sets dst to x + y.
+// MinimumF32 sets dst to min(x, y), as in Go.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) AddF64(dst, x, y []float64, stream bool) {
-	if onAMD64 && isa.runs(&formAddF64) {
-		addF64By512(dst, x, y, stream)
+func (isa ISA) MinimumF32(dst, x, y []float32, stream bool) {
+	if onAMD64 && isa.runs(&formMinimumF32) {
+		minimumF32By512(dst, x, y, stream)
 	} else {
-		addF64By256(dst, x, y, stream)
+		minimumF32By256(dst, x, y, stream)
 	}
 }
 
 //go:noescape
-func addF64By256(dst, x, y []float64, stream bool)
+func minimumF32By256(dst, x, y []float32, stream bool)
 
 //go:noescape
-func addF64By512(dst, x, y []float64, stream bool)
+func minimumF32By512(dst, x, y []float32, stream bool)
 
-var formAddF64 form
-
-// AddRowsF64 is AddF64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func AddRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// SubF64 sets dst to x - y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) SubF64(dst, x, y []float64, stream bool) {
-	if onAMD64 && isa.runs(&formSubF64) {
-		subF64By512(dst, x, y, stream)
-	} else {
-		subF64By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func subF64By256(dst, x, y []float64, stream bool)
-
-//go:noescape
-func subF64By512(dst, x, y []float64, stream bool)
-
-var formSubF64 form
-
-// SubRowsF64 is SubF64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func SubRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// MulF64 sets dst to x * y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) MulF64(dst, x, y []float64, stream bool) {
-	if onAMD64 && isa.runs(&formMulF64) {
-		mulF64By512(dst, x, y, stream)
-	} else {
-		mulF64By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func mulF64By256(dst, x, y []float64, stream bool)
-
-//go:noescape
-func mulF64By512(dst, x, y []float64, stream bool)
-
-var formMulF64 form
-
-// MulRowsF64 is MulF64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func MulRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// AddReluF64 sets dst to x + y where that is positive, and 0 elsewhere.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) AddReluF64(dst, x, y []float64, stream bool) {
-	if onAMD64 && isa.runs(&formAddReluF64) {
-		addReluF64By512(dst, x, y, stream)
-	} else {
-		addReluF64By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func addReluF64By256(dst, x, y []float64, stream bool)
-
-//go:noescape
-func addReluF64By512(dst, x, y []float64, stream bool)
-
-var formAddReluF64 form
-
-// AddReluRowsF64 is AddReluF64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func AddReluRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// ScaleF64 sets dst to (x + before) * factor + after, rounding each step.
-// Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) ScaleF64(dst, x []float64, before, factor, after float64, stream bool) {
-	if onAMD64 && isa.runs(&formScaleF64) {
-		scaleF64By512(dst, x, before, factor, after, stream)
-	} else {
-		scaleF64By256(dst, x, before, factor, after, stream)
-	}
-}
-
-//go:noescape
-func scaleF64By256(dst, x []float64, before, factor, after float64, stream bool)
-
-//go:noescape
-func scaleF64By512(dst, x []float64, before, factor, after float64, stream bool)
-
-var formScaleF64 form
+var formMinimumF32 form
 
 // AddI32 sets dst to x + y.
 // One of x and y may be a single element, which is repeated.
@@ -261,224 +118,126 @@ func addI32By512(dst, x, y []int32, stream bool)
 
 var formAddI32 form
 
-// AddRowsI32 is AddI32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func AddRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// SubI32 sets dst to x - y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) SubI32(dst, x, y []int32, stream bool) {
-	if onAMD64 && isa.runs(&formSubI32) {
-		subI32By512(dst, x, y, stream)
-	} else {
-		subI32By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func subI32By256(dst, x, y []int32, stream bool)
-
-//go:noescape
-func subI32By512(dst, x, y []int32, stream bool)
-
-var formSubI32 form
-
-// SubRowsI32 is SubI32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func SubRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// MulI32 sets dst to x * y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) MulI32(dst, x, y []int32, stream bool) {
-	if onAMD64 && isa.runs(&formMulI32) {
-		mulI32By512(dst, x, y, stream)
-	} else {
-		mulI32By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func mulI32By256(dst, x, y []int32, stream bool)
-
-//go:noescape
-func mulI32By512(dst, x, y []int32, stream bool)
-
-var formMulI32 form
-
-// MulRowsI32 is MulI32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func MulRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// AddReluI32 sets dst to x + y where that is positive, and 0 elsewhere.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) AddReluI32(dst, x, y []int32, stream bool) {
-	if onAMD64 && isa.runs(&formAddReluI32) {
-		addReluI32By512(dst, x, y, stream)
-	} else {
-		addReluI32By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func addReluI32By256(dst, x, y []int32, stream bool)
-
-//go:noescape
-func addReluI32By512(dst, x, y []int32, stream bool)
-
-var formAddReluI32 form
-
-// AddReluRowsI32 is AddReluI32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func AddReluRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// ScaleI32 sets dst to (x + before) * factor + after, rounding each step.
+// ScaleF32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) ScaleI32(dst, x []int32, before, factor, after int32, stream bool) {
-	if onAMD64 && isa.runs(&formScaleI32) {
-		scaleI32By512(dst, x, before, factor, after, stream)
+func (isa ISA) ScaleF32(dst, x []float32, before, factor, after float32, stream bool) {
+	if onAMD64 && isa.runs(&formScaleF32) {
+		scaleF32By512(dst, x, before, factor, after, stream)
 	} else {
-		scaleI32By256(dst, x, before, factor, after, stream)
+		scaleF32By256(dst, x, before, factor, after, stream)
 	}
 }
 
 //go:noescape
-func scaleI32By256(dst, x []int32, before, factor, after int32, stream bool)
+func scaleF32By256(dst, x []float32, before, factor, after float32, stream bool)
 
 //go:noescape
-func scaleI32By512(dst, x []int32, before, factor, after int32, stream bool)
+func scaleF32By512(dst, x []float32, before, factor, after float32, stream bool)
 
-var formScaleI32 form
+var formScaleF32 form
 
-// AddI64 sets dst to x + y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) AddI64(dst, x, y []int64, stream bool) {
-	if onAMD64 && isa.runs(&formAddI64) {
-		addI64By512(dst, x, y, stream)
+// ReluF32 sets dst, which may be x, to max(x, 0), or NaN for NaN.
+func (isa ISA) ReluF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formReluF32) {
+		reluF32By512(dst, x)
 	} else {
-		addI64By256(dst, x, y, stream)
+		reluF32By256(dst, x)
 	}
 }
 
 //go:noescape
-func addI64By256(dst, x, y []int64, stream bool)
+func reluF32By256(dst, x []float32)
 
 //go:noescape
-func addI64By512(dst, x, y []int64, stream bool)
+func reluF32By512(dst, x []float32)
 
-var formAddI64 form
+var formReluF32 form
 
-// AddRowsI64 is AddI64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func AddRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// SubI64 sets dst to x - y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) SubI64(dst, x, y []int64, stream bool) {
-	if onAMD64 && isa.runs(&formSubI64) {
-		subI64By512(dst, x, y, stream)
+// ExpF32 sets dst, which may be x, to e^x.
+func (isa ISA) ExpF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formExpF32) {
+		expF32By512(dst, x)
 	} else {
-		subI64By256(dst, x, y, stream)
+		expF32By256(dst, x)
 	}
 }
 
 //go:noescape
-func subI64By256(dst, x, y []int64, stream bool)
+func expF32By256(dst, x []float32)
 
 //go:noescape
-func subI64By512(dst, x, y []int64, stream bool)
+func expF32By512(dst, x []float32)
 
-var formSubI64 form
+var formExpF32 form
 
-// SubRowsI64 is SubI64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func SubRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// MulI64 sets dst to x * y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) MulI64(dst, x, y []int64, stream bool) {
-	if onAMD64 && isa.runs(&formMulI64) {
-		mulI64By512(dst, x, y, stream)
+// TanhF32 sets dst, which may be x, to the hyperbolic tangent of x.
+func (isa ISA) TanhF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formTanhF32) {
+		tanhF32By512(dst, x)
 	} else {
-		mulI64By256(dst, x, y, stream)
+		tanhF32By256(dst, x)
 	}
 }
 
 //go:noescape
-func mulI64By256(dst, x, y []int64, stream bool)
+func tanhF32By256(dst, x []float32)
 
 //go:noescape
-func mulI64By512(dst, x, y []int64, stream bool)
+func tanhF32By512(dst, x []float32)
 
-var formMulI64 form
+var formTanhF32 form
 
-// MulRowsI64 is MulI64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func MulRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// AddReluI64 sets dst to x + y where that is positive, and 0 elsewhere.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) AddReluI64(dst, x, y []int64, stream bool) {
-	if onAMD64 && isa.runs(&formAddReluI64) {
-		addReluI64By512(dst, x, y, stream)
+// SigmoidF32 sets dst, which may be x, to 1/(1 + e^-x).
+func (isa ISA) SigmoidF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formSigmoidF32) {
+		sigmoidF32By512(dst, x)
 	} else {
-		addReluI64By256(dst, x, y, stream)
+		sigmoidF32By256(dst, x)
 	}
 }
 
 //go:noescape
-func addReluI64By256(dst, x, y []int64, stream bool)
+func sigmoidF32By256(dst, x []float32)
 
 //go:noescape
-func addReluI64By512(dst, x, y []int64, stream bool)
+func sigmoidF32By512(dst, x []float32)
 
-var formAddReluI64 form
+var formSigmoidF32 form
 
-// AddReluRowsI64 is AddReluI64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func AddReluRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// ScaleI64 sets dst to (x + before) * factor + after, rounding each step.
-// Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) ScaleI64(dst, x []int64, before, factor, after int64, stream bool) {
-	if onAMD64 && isa.runs(&formScaleI64) {
-		scaleI64By512(dst, x, before, factor, after, stream)
+// SiluF32 sets dst, which may be x, to x·sigmoid(x).
+func (isa ISA) SiluF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formSiluF32) {
+		siluF32By512(dst, x)
 	} else {
-		scaleI64By256(dst, x, before, factor, after, stream)
+		siluF32By256(dst, x)
 	}
 }
 
 //go:noescape
-func scaleI64By256(dst, x []int64, before, factor, after int64, stream bool)
+func siluF32By256(dst, x []float32)
 
 //go:noescape
-func scaleI64By512(dst, x []int64, before, factor, after int64, stream bool)
+func siluF32By512(dst, x []float32)
 
-var formScaleI64 form
+var formSiluF32 form
+
+// GeluF32 sets dst, which may be x, to x times the normal distribution function of x.
+func (isa ISA) GeluF32(dst, x []float32) {
+	if onAMD64 && isa.runs(&formGeluF32) {
+		geluF32By512(dst, x)
+	} else {
+		geluF32By256(dst, x)
+	}
+}
+
+//go:noescape
+func geluF32By256(dst, x []float32)
+
+//go:noescape
+func geluF32By512(dst, x []float32)
+
+var formGeluF32 form
 
 func init() {
 	formAddF32.register("AddF32", func(isa ISA, t *trial) {
@@ -496,85 +255,41 @@ func init() {
 		isa.MulF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
 		isa.MulF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
 	})
-	formAddReluF32.register("AddReluF32", func(isa ISA, t *trial) {
-		isa.AddReluF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
-		isa.AddReluF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
-		isa.AddReluF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
+	formMaximumF32.register("MaximumF32", func(isa ISA, t *trial) {
+		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
 	})
-	formScaleF32.register("ScaleF32", func(isa ISA, t *trial) {
-		isa.ScaleF32(filled[float32](t, 511), filled[float32](t, 511), 0.6, 0.90000004, 1.2, false)
-		isa.ScaleF32(filled[float32](t, 511), filled[float32](t, 511), 0.6, 0.90000004, 1.2, true)
-	})
-	formAddF64.register("AddF64", func(isa ISA, t *trial) {
-		isa.AddF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 511), false)
-		isa.AddF64(filled[float64](t, 511), filled[float64](t, 1), filled[float64](t, 511), true)
-		isa.AddF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 1), false)
-	})
-	formSubF64.register("SubF64", func(isa ISA, t *trial) {
-		isa.SubF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 511), false)
-		isa.SubF64(filled[float64](t, 511), filled[float64](t, 1), filled[float64](t, 511), true)
-		isa.SubF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 1), false)
-	})
-	formMulF64.register("MulF64", func(isa ISA, t *trial) {
-		isa.MulF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 511), false)
-		isa.MulF64(filled[float64](t, 511), filled[float64](t, 1), filled[float64](t, 511), true)
-		isa.MulF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 1), false)
-	})
-	formAddReluF64.register("AddReluF64", func(isa ISA, t *trial) {
-		isa.AddReluF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 511), false)
-		isa.AddReluF64(filled[float64](t, 511), filled[float64](t, 1), filled[float64](t, 511), true)
-		isa.AddReluF64(filled[float64](t, 511), filled[float64](t, 511), filled[float64](t, 1), false)
-	})
-	formScaleF64.register("ScaleF64", func(isa ISA, t *trial) {
-		isa.ScaleF64(filled[float64](t, 511), filled[float64](t, 511), 0.6, 0.90000004, 1.2, false)
-		isa.ScaleF64(filled[float64](t, 511), filled[float64](t, 511), 0.6, 0.90000004, 1.2, true)
+	formMinimumF32.register("MinimumF32", func(isa ISA, t *trial) {
+		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
+		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
+		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
 	})
 	formAddI32.register("AddI32", func(isa ISA, t *trial) {
 		isa.AddI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 511), false)
 		isa.AddI32(filled[int32](t, 511), filled[int32](t, 1), filled[int32](t, 511), true)
 		isa.AddI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 1), false)
 	})
-	formSubI32.register("SubI32", func(isa ISA, t *trial) {
-		isa.SubI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 511), false)
-		isa.SubI32(filled[int32](t, 511), filled[int32](t, 1), filled[int32](t, 511), true)
-		isa.SubI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 1), false)
+	formScaleF32.register("ScaleF32", func(isa ISA, t *trial) {
+		isa.ScaleF32(filled[float32](t, 511), filled[float32](t, 511), 0.6, 0.90000004, 1.2, false)
+		isa.ScaleF32(filled[float32](t, 511), filled[float32](t, 511), 0.6, 0.90000004, 1.2, true)
 	})
-	formMulI32.register("MulI32", func(isa ISA, t *trial) {
-		isa.MulI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 511), false)
-		isa.MulI32(filled[int32](t, 511), filled[int32](t, 1), filled[int32](t, 511), true)
-		isa.MulI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 1), false)
+	formReluF32.register("ReluF32", func(isa ISA, t *trial) {
+		isa.ReluF32(filled[float32](t, 511), filled[float32](t, 511))
 	})
-	formAddReluI32.register("AddReluI32", func(isa ISA, t *trial) {
-		isa.AddReluI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 511), false)
-		isa.AddReluI32(filled[int32](t, 511), filled[int32](t, 1), filled[int32](t, 511), true)
-		isa.AddReluI32(filled[int32](t, 511), filled[int32](t, 511), filled[int32](t, 1), false)
+	formExpF32.register("ExpF32", func(isa ISA, t *trial) {
+		isa.ExpF32(filled[float32](t, 511), filled[float32](t, 511))
 	})
-	formScaleI32.register("ScaleI32", func(isa ISA, t *trial) {
-		isa.ScaleI32(filled[int32](t, 511), filled[int32](t, 511), 2, 3, 4, false)
-		isa.ScaleI32(filled[int32](t, 511), filled[int32](t, 511), 2, 3, 4, true)
+	formTanhF32.register("TanhF32", func(isa ISA, t *trial) {
+		isa.TanhF32(filled[float32](t, 511), filled[float32](t, 511))
 	})
-	formAddI64.register("AddI64", func(isa ISA, t *trial) {
-		isa.AddI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 511), false)
-		isa.AddI64(filled[int64](t, 511), filled[int64](t, 1), filled[int64](t, 511), true)
-		isa.AddI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 1), false)
+	formSigmoidF32.register("SigmoidF32", func(isa ISA, t *trial) {
+		isa.SigmoidF32(filled[float32](t, 511), filled[float32](t, 511))
 	})
-	formSubI64.register("SubI64", func(isa ISA, t *trial) {
-		isa.SubI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 511), false)
-		isa.SubI64(filled[int64](t, 511), filled[int64](t, 1), filled[int64](t, 511), true)
-		isa.SubI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 1), false)
+	formSiluF32.register("SiluF32", func(isa ISA, t *trial) {
+		isa.SiluF32(filled[float32](t, 511), filled[float32](t, 511))
 	})
-	formMulI64.register("MulI64", func(isa ISA, t *trial) {
-		isa.MulI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 511), false)
-		isa.MulI64(filled[int64](t, 511), filled[int64](t, 1), filled[int64](t, 511), true)
-		isa.MulI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 1), false)
-	})
-	formAddReluI64.register("AddReluI64", func(isa ISA, t *trial) {
-		isa.AddReluI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 511), false)
-		isa.AddReluI64(filled[int64](t, 511), filled[int64](t, 1), filled[int64](t, 511), true)
-		isa.AddReluI64(filled[int64](t, 511), filled[int64](t, 511), filled[int64](t, 1), false)
-	})
-	formScaleI64.register("ScaleI64", func(isa ISA, t *trial) {
-		isa.ScaleI64(filled[int64](t, 511), filled[int64](t, 511), 2, 3, 4, false)
-		isa.ScaleI64(filled[int64](t, 511), filled[int64](t, 511), 2, 3, 4, true)
+	formGeluF32.register("GeluF32", func(isa ISA, t *trial) {
+		isa.GeluF32(filled[float32](t, 511), filled[float32](t, 511))
 	})
 }

@@ -9,104 +9,27 @@ package simd
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
 func (ISA) AddF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
 
-// AddRowsF32 is AddF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func AddRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
 // SubF32 sets dst to x - y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
 func (ISA) SubF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
-
-// SubRowsF32 is SubF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func SubRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
 
 // MulF32 sets dst to x * y.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
 func (ISA) MulF32(dst, x, y []float32, stream bool) { panic("no vector kernels on this architecture") }
 
-// MulRowsF32 is MulF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func MulRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// AddReluF32 sets dst to x + y where that is positive, and 0 elsewhere.
+// MaximumF32 sets dst to max(x, y), as in Go.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) AddReluF32(dst, x, y []float32, stream bool) {
+func (ISA) MaximumF32(dst, x, y []float32, stream bool) {
 	panic("no vector kernels on this architecture")
 }
 
-// AddReluRowsF32 is AddReluF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func AddReluRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// ScaleF32 sets dst to (x + before) * factor + after, rounding each step.
-// Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) ScaleF32(dst, x []float32, before, factor, after float32, stream bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// AddF64 sets dst to x + y.
+// MinimumF32 sets dst to min(x, y), as in Go.
 // One of x and y may be a single element, which is repeated.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) AddF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
-
-// AddRowsF64 is AddF64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func AddRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// SubF64 sets dst to x - y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) SubF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
-
-// SubRowsF64 is SubF64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func SubRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// MulF64 sets dst to x * y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) MulF64(dst, x, y []float64, stream bool) { panic("no vector kernels on this architecture") }
-
-// MulRowsF64 is MulF64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func MulRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// AddReluF64 sets dst to x + y where that is positive, and 0 elsewhere.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) AddReluF64(dst, x, y []float64, stream bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// AddReluRowsF64 is AddReluF64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func AddReluRowsF64(dst, x, y []float64, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// ScaleF64 sets dst to (x + before) * factor + after, rounding each step.
-// Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) ScaleF64(dst, x []float64, before, factor, after float64, stream bool) {
+func (ISA) MinimumF32(dst, x, y []float32, stream bool) {
 	panic("no vector kernels on this architecture")
 }
 
@@ -115,103 +38,27 @@ func (ISA) ScaleF64(dst, x []float64, before, factor, after float64, stream bool
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
 func (ISA) AddI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
 
-// AddRowsI32 is AddI32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func AddRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// SubI32 sets dst to x - y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) SubI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
-
-// SubRowsI32 is SubI32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func SubRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// MulI32 sets dst to x * y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) MulI32(dst, x, y []int32, stream bool) { panic("no vector kernels on this architecture") }
-
-// MulRowsI32 is MulI32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func MulRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// AddReluI32 sets dst to x + y where that is positive, and 0 elsewhere.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) AddReluI32(dst, x, y []int32, stream bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// AddReluRowsI32 is AddReluI32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func AddReluRowsI32(dst, x, y []int32, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// ScaleI32 sets dst to (x + before) * factor + after, rounding each step.
+// ScaleF32 sets dst to (x + before) * factor + after, rounding each step.
 // Adding -0 changes no float, so that leaves a step out.
 // If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) ScaleI32(dst, x []int32, before, factor, after int32, stream bool) {
+func (ISA) ScaleF32(dst, x []float32, before, factor, after float32, stream bool) {
 	panic("no vector kernels on this architecture")
 }
 
-// AddI64 sets dst to x + y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) AddI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+// ReluF32 sets dst, which may be x, to max(x, 0), or NaN for NaN.
+func (ISA) ReluF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
-// AddRowsI64 is AddI64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func AddRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
+// ExpF32 sets dst, which may be x, to e^x.
+func (ISA) ExpF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
-// SubI64 sets dst to x - y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) SubI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+// TanhF32 sets dst, which may be x, to the hyperbolic tangent of x.
+func (ISA) TanhF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
-// SubRowsI64 is SubI64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func SubRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
+// SigmoidF32 sets dst, which may be x, to 1/(1 + e^-x).
+func (ISA) SigmoidF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
-// MulI64 sets dst to x * y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) MulI64(dst, x, y []int64, stream bool) { panic("no vector kernels on this architecture") }
+// SiluF32 sets dst, which may be x, to x·sigmoid(x).
+func (ISA) SiluF32(dst, x []float32) { panic("no vector kernels on this architecture") }
 
-// MulRowsI64 is MulI64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func MulRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// AddReluI64 sets dst to x + y where that is positive, and 0 elsewhere.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) AddReluI64(dst, x, y []int64, stream bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// AddReluRowsI64 is AddReluI64 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-func AddReluRowsI64(dst, x, y []int64, width, xStep, yStep int, xRepeats, yRepeats bool) {
-	panic("no vector kernels on this architecture")
-}
-
-// ScaleI64 sets dst to (x + before) * factor + after, rounding each step.
-// Adding -0 changes no float, so that leaves a step out.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (ISA) ScaleI64(dst, x []int64, before, factor, after int64, stream bool) {
-	panic("no vector kernels on this architecture")
-}
+// GeluF32 sets dst, which may be x, to x times the normal distribution function of x.
+func (ISA) GeluF32(dst, x []float32) { panic("no vector kernels on this architecture") }

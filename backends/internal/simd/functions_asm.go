@@ -4,355 +4,286 @@
 
 package simd
 
-// AbsF32 sets dst, which may be x, to |x|.
-func (isa ISA) AbsF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formAbsF32) {
-		absF32By512(dst, x)
-	} else {
-		absF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func absF32By256(dst, x []float32)
-
-//go:noescape
-func absF32By512(dst, x []float32)
-
-var formAbsF32 form
-
-// ReluF32 sets dst, which may be x, to max(x, 0), or NaN for NaN.
-func (isa ISA) ReluF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formReluF32) {
-		reluF32By512(dst, x)
-	} else {
-		reluF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func reluF32By256(dst, x []float32)
-
-//go:noescape
-func reluF32By512(dst, x []float32)
-
-var formReluF32 form
-
-// SqrtF32 sets dst, which may be x, to the square root of x.
-func (isa ISA) SqrtF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formSqrtF32) {
-		sqrtF32By512(dst, x)
-	} else {
-		sqrtF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func sqrtF32By256(dst, x []float32)
-
-//go:noescape
-func sqrtF32By512(dst, x []float32)
-
-var formSqrtF32 form
-
-// RsqrtF32 sets dst, which may be x, to 1/sqrt(x).
-func (isa ISA) RsqrtF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formRsqrtF32) {
-		rsqrtF32By512(dst, x)
-	} else {
-		rsqrtF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func rsqrtF32By256(dst, x []float32)
-
-//go:noescape
-func rsqrtF32By512(dst, x []float32)
-
-var formRsqrtF32 form
-
-// ExpF32 sets dst, which may be x, to e^x.
-func (isa ISA) ExpF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formExpF32) {
-		expF32By512(dst, x)
-	} else {
-		expF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func expF32By256(dst, x []float32)
-
-//go:noescape
-func expF32By512(dst, x []float32)
-
-var formExpF32 form
-
-// LogF32 sets dst, which may be x, to the natural logarithm of x.
-func (isa ISA) LogF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formLogF32) {
-		logF32By512(dst, x)
-	} else {
-		logF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func logF32By256(dst, x []float32)
-
-//go:noescape
-func logF32By512(dst, x []float32)
-
-var formLogF32 form
-
-// ErfF32 sets dst, which may be x, to the error function of x.
-func (isa ISA) ErfF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formErfF32) {
-		erfF32By512(dst, x)
-	} else {
-		erfF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func erfF32By256(dst, x []float32)
-
-//go:noescape
-func erfF32By512(dst, x []float32)
-
-var formErfF32 form
-
-// TanhF32 sets dst, which may be x, to the hyperbolic tangent of x.
-func (isa ISA) TanhF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formTanhF32) {
-		tanhF32By512(dst, x)
-	} else {
-		tanhF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func tanhF32By256(dst, x []float32)
-
-//go:noescape
-func tanhF32By512(dst, x []float32)
-
-var formTanhF32 form
-
-// SigmoidF32 sets dst, which may be x, to 1/(1 + e^-x).
-func (isa ISA) SigmoidF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formSigmoidF32) {
-		sigmoidF32By512(dst, x)
-	} else {
-		sigmoidF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func sigmoidF32By256(dst, x []float32)
-
-//go:noescape
-func sigmoidF32By512(dst, x []float32)
-
-var formSigmoidF32 form
-
-// SiluF32 sets dst, which may be x, to x·sigmoid(x).
-func (isa ISA) SiluF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formSiluF32) {
-		siluF32By512(dst, x)
-	} else {
-		siluF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func siluF32By256(dst, x []float32)
-
-//go:noescape
-func siluF32By512(dst, x []float32)
-
-var formSiluF32 form
-
-// GeluF32 sets dst, which may be x, to x times the normal distribution function of x.
-func (isa ISA) GeluF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formGeluF32) {
-		geluF32By512(dst, x)
-	} else {
-		geluF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func geluF32By256(dst, x []float32)
-
-//go:noescape
-func geluF32By512(dst, x []float32)
-
-var formGeluF32 form
-
-// GeluTanhF32 sets dst, which may be x, to the approximation of gelu that uses tanh.
-func (isa ISA) GeluTanhF32(dst, x []float32) {
-	if onAMD64 && isa.runs(&formGeluTanhF32) {
-		geluTanhF32By512(dst, x)
-	} else {
-		geluTanhF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func geluTanhF32By256(dst, x []float32)
-
-//go:noescape
-func geluTanhF32By512(dst, x []float32)
-
-var formGeluTanhF32 form
-
-// DivF32 sets dst to x / y.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) DivF32(dst, x, y []float32, stream bool) {
-	if onAMD64 && isa.runs(&formDivF32) {
-		divF32By512(dst, x, y, stream)
-	} else {
-		divF32By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func divF32By256(dst, x, y []float32, stream bool)
-
-//go:noescape
-func divF32By512(dst, x, y []float32, stream bool)
-
-var formDivF32 form
-
-// DivRowsF32 is DivF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func DivRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// MaximumF32 sets dst to max(x, y), as in Go.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) MaximumF32(dst, x, y []float32, stream bool) {
-	if onAMD64 && isa.runs(&formMaximumF32) {
-		maximumF32By512(dst, x, y, stream)
-	} else {
-		maximumF32By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func maximumF32By256(dst, x, y []float32, stream bool)
-
-//go:noescape
-func maximumF32By512(dst, x, y []float32, stream bool)
-
-var formMaximumF32 form
-
-// MaximumRowsF32 is MaximumF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func MaximumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// MinimumF32 sets dst to min(x, y), as in Go.
-// One of x and y may be a single element, which is repeated.
-// If stream is set, dst must be aligned to 64 bytes, and is written past the caches.
-func (isa ISA) MinimumF32(dst, x, y []float32, stream bool) {
-	if onAMD64 && isa.runs(&formMinimumF32) {
-		minimumF32By512(dst, x, y, stream)
-	} else {
-		minimumF32By256(dst, x, y, stream)
-	}
-}
-
-//go:noescape
-func minimumF32By256(dst, x, y []float32, stream bool)
-
-//go:noescape
-func minimumF32By512(dst, x, y []float32, stream bool)
-
-var formMinimumF32 form
-
-// MinimumRowsF32 is MinimumF32 for each run of width elements in dst. The rows of x
-// and y start a step apart, and are single elements in the one that repeats.
-//
-//go:noescape
-func MinimumRowsF32(dst, x, y []float32, width, xStep, yStep int, xRepeats, yRepeats bool)
-
-// ClipF32 sets dst to min(max(x, low), high).
-func (isa ISA) ClipF32(dst, x []float32, low, high float32) {
-	if onAMD64 && isa.runs(&formClipF32) {
-		clipF32By512(dst, x, low, high)
-	} else {
-		clipF32By256(dst, x, low, high)
-	}
-}
-
-//go:noescape
-func clipF32By256(dst, x []float32, low, high float32)
-
-//go:noescape
-func clipF32By512(dst, x []float32, low, high float32)
-
-var formClipF32 form
+func mapExpF16By256(grid *Grid)
+func mapExpF16By512(grid *Grid)
+func mapExpBF16By256(grid *Grid)
+func mapExpBF16By512(grid *Grid)
+func mapExpF32By256(grid *Grid)
+func mapExpF32By512(grid *Grid)
+func mapExpF64By256(grid *Grid)
+func mapExpF64By512(grid *Grid)
+func mapExpm1F16By256(grid *Grid)
+func mapExpm1F16By512(grid *Grid)
+func mapExpm1BF16By256(grid *Grid)
+func mapExpm1BF16By512(grid *Grid)
+func mapExpm1F32By256(grid *Grid)
+func mapExpm1F32By512(grid *Grid)
+func mapExpm1F64By256(grid *Grid)
+func mapExpm1F64By512(grid *Grid)
+func mapErfF16By256(grid *Grid)
+func mapErfF16By512(grid *Grid)
+func mapErfBF16By256(grid *Grid)
+func mapErfBF16By512(grid *Grid)
+func mapErfF32By256(grid *Grid)
+func mapErfF32By512(grid *Grid)
+func mapErfF64By256(grid *Grid)
+func mapErfF64By512(grid *Grid)
+func mapTanhF16By256(grid *Grid)
+func mapTanhF16By512(grid *Grid)
+func mapTanhBF16By256(grid *Grid)
+func mapTanhBF16By512(grid *Grid)
+func mapTanhF32By256(grid *Grid)
+func mapTanhF32By512(grid *Grid)
+func mapTanhF64By256(grid *Grid)
+func mapTanhF64By512(grid *Grid)
+func mapSigmoidF16By256(grid *Grid)
+func mapSigmoidF16By512(grid *Grid)
+func mapSigmoidBF16By256(grid *Grid)
+func mapSigmoidBF16By512(grid *Grid)
+func mapSigmoidF32By256(grid *Grid)
+func mapSigmoidF32By512(grid *Grid)
+func mapSigmoidF64By256(grid *Grid)
+func mapSigmoidF64By512(grid *Grid)
+func mapSinF16By256(grid *Grid)
+func mapSinF16By512(grid *Grid)
+func mapSinBF16By256(grid *Grid)
+func mapSinBF16By512(grid *Grid)
+func mapSinF32By256(grid *Grid)
+func mapSinF32By512(grid *Grid)
+func mapSinF64By256(grid *Grid)
+func mapSinF64By512(grid *Grid)
+func mapCosF16By256(grid *Grid)
+func mapCosF16By512(grid *Grid)
+func mapCosBF16By256(grid *Grid)
+func mapCosBF16By512(grid *Grid)
+func mapCosF32By256(grid *Grid)
+func mapCosF32By512(grid *Grid)
+func mapCosF64By256(grid *Grid)
+func mapCosF64By512(grid *Grid)
+func mapEluF16By256(grid *Grid)
+func mapEluF16By512(grid *Grid)
+func mapEluBF16By256(grid *Grid)
+func mapEluBF16By512(grid *Grid)
+func mapEluF32By256(grid *Grid)
+func mapEluF32By512(grid *Grid)
+func mapEluF64By256(grid *Grid)
+func mapEluF64By512(grid *Grid)
+func mapSoftplusF16By256(grid *Grid)
+func mapSoftplusF16By512(grid *Grid)
+func mapSoftplusBF16By256(grid *Grid)
+func mapSoftplusBF16By512(grid *Grid)
+func mapSoftplusF32By256(grid *Grid)
+func mapSoftplusF32By512(grid *Grid)
+func mapSoftplusF64By256(grid *Grid)
+func mapSoftplusF64By512(grid *Grid)
+func mapSiluF16By256(grid *Grid)
+func mapSiluF16By512(grid *Grid)
+func mapSiluBF16By256(grid *Grid)
+func mapSiluBF16By512(grid *Grid)
+func mapSiluF32By256(grid *Grid)
+func mapSiluF32By512(grid *Grid)
+func mapSiluF64By256(grid *Grid)
+func mapSiluF64By512(grid *Grid)
+func mapGeluTanhF16By256(grid *Grid)
+func mapGeluTanhF16By512(grid *Grid)
+func mapGeluTanhBF16By256(grid *Grid)
+func mapGeluTanhBF16By512(grid *Grid)
+func mapGeluTanhF32By256(grid *Grid)
+func mapGeluTanhF32By512(grid *Grid)
+func mapGeluTanhF64By256(grid *Grid)
+func mapGeluTanhF64By512(grid *Grid)
+func mapLogF16By256(grid *Grid)
+func mapLogF16By512(grid *Grid)
+func mapLogBF16By256(grid *Grid)
+func mapLogBF16By512(grid *Grid)
+func mapLogF32By256(grid *Grid)
+func mapLogF32By512(grid *Grid)
+func mapLogF64By256(grid *Grid)
+func mapLogF64By512(grid *Grid)
+func mapLog1pF16By256(grid *Grid)
+func mapLog1pF16By512(grid *Grid)
+func mapLog1pBF16By256(grid *Grid)
+func mapLog1pBF16By512(grid *Grid)
+func mapLog1pF32By256(grid *Grid)
+func mapLog1pF32By512(grid *Grid)
+func mapLog1pF64By256(grid *Grid)
+func mapLog1pF64By512(grid *Grid)
+func mapGeluF16By256(grid *Grid)
+func mapGeluF16By512(grid *Grid)
+func mapGeluBF16By256(grid *Grid)
+func mapGeluBF16By512(grid *Grid)
+func mapGeluF32By256(grid *Grid)
+func mapGeluF32By512(grid *Grid)
+func mapGeluF64By256(grid *Grid)
+func mapGeluF64By512(grid *Grid)
 
 func init() {
-	formAbsF32.register("AbsF32", func(isa ISA, t *trial) {
-		isa.AbsF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formReluF32.register("ReluF32", func(isa ISA, t *trial) {
-		isa.ReluF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formSqrtF32.register("SqrtF32", func(isa ISA, t *trial) {
-		isa.SqrtF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formRsqrtF32.register("RsqrtF32", func(isa ISA, t *trial) {
-		isa.RsqrtF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formExpF32.register("ExpF32", func(isa ISA, t *trial) {
-		isa.ExpF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formLogF32.register("LogF32", func(isa ISA, t *trial) {
-		isa.LogF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formErfF32.register("ErfF32", func(isa ISA, t *trial) {
-		isa.ErfF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formTanhF32.register("TanhF32", func(isa ISA, t *trial) {
-		isa.TanhF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formSigmoidF32.register("SigmoidF32", func(isa ISA, t *trial) {
-		isa.SigmoidF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formSiluF32.register("SiluF32", func(isa ISA, t *trial) {
-		isa.SiluF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formGeluF32.register("GeluF32", func(isa ISA, t *trial) {
-		isa.GeluF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formGeluTanhF32.register("GeluTanhF32", func(isa ISA, t *trial) {
-		isa.GeluTanhF32(filled[float32](t, 511), filled[float32](t, 511))
-	})
-	formDivF32.register("DivF32", func(isa ISA, t *trial) {
-		isa.DivF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
-		isa.DivF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
-		isa.DivF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
-	})
-	formMaximumF32.register("MaximumF32", func(isa ISA, t *trial) {
-		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
-		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
-		isa.MaximumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
-	})
-	formMinimumF32.register("MinimumF32", func(isa ISA, t *trial) {
-		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 511), false)
-		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 1), filled[float32](t, 511), true)
-		isa.MinimumF32(filled[float32](t, 511), filled[float32](t, 511), filled[float32](t, 1), false)
-	})
-	formClipF32.register("ClipF32", func(isa ISA, t *trial) {
-		isa.ClipF32(filled[float32](t, 511), filled[float32](t, 511), 0.6, 0.90000004)
-	})
+	if m := list("exp", "float16", []int{2, 2}, 8, mapExpF16By256); onAMD64 {
+		m.widen(mapExpF16By512)
+	}
+	if m := list("exp", "bfloat16", []int{2, 2}, 8, mapExpBF16By256); onAMD64 {
+		m.widen(mapExpBF16By512)
+	}
+	if m := list("exp", "float32", []int{4, 4}, 8, mapExpF32By256); onAMD64 {
+		m.widen(mapExpF32By512)
+	}
+	if m := list("exp", "float64", []int{8, 8}, 4, mapExpF64By256); onAMD64 {
+		m.widen(mapExpF64By512)
+	}
+	if m := list("expm1", "float16", []int{2, 2}, 8, mapExpm1F16By256); onAMD64 {
+		m.widen(mapExpm1F16By512)
+	}
+	if m := list("expm1", "bfloat16", []int{2, 2}, 8, mapExpm1BF16By256); onAMD64 {
+		m.widen(mapExpm1BF16By512)
+	}
+	if m := list("expm1", "float32", []int{4, 4}, 8, mapExpm1F32By256); onAMD64 {
+		m.widen(mapExpm1F32By512)
+	}
+	if m := list("expm1", "float64", []int{8, 8}, 4, mapExpm1F64By256); onAMD64 {
+		m.widen(mapExpm1F64By512)
+	}
+	if m := list("erf", "float16", []int{2, 2}, 8, mapErfF16By256); onAMD64 {
+		m.widen(mapErfF16By512)
+	}
+	if m := list("erf", "bfloat16", []int{2, 2}, 8, mapErfBF16By256); onAMD64 {
+		m.widen(mapErfBF16By512)
+	}
+	if m := list("erf", "float32", []int{4, 4}, 8, mapErfF32By256); onAMD64 {
+		m.widen(mapErfF32By512)
+	}
+	if m := list("erf", "float64", []int{8, 8}, 4, mapErfF64By256); onAMD64 {
+		m.widen(mapErfF64By512)
+	}
+	if m := list("tanh", "float16", []int{2, 2}, 8, mapTanhF16By256); onAMD64 {
+		m.widen(mapTanhF16By512)
+	}
+	if m := list("tanh", "bfloat16", []int{2, 2}, 8, mapTanhBF16By256); onAMD64 {
+		m.widen(mapTanhBF16By512)
+	}
+	if m := list("tanh", "float32", []int{4, 4}, 8, mapTanhF32By256); onAMD64 {
+		m.widen(mapTanhF32By512)
+	}
+	if m := list("tanh", "float64", []int{8, 8}, 4, mapTanhF64By256); onAMD64 {
+		m.widen(mapTanhF64By512)
+	}
+	if m := list("sigmoid", "float16", []int{2, 2}, 8, mapSigmoidF16By256); onAMD64 {
+		m.widen(mapSigmoidF16By512)
+	}
+	if m := list("sigmoid", "bfloat16", []int{2, 2}, 8, mapSigmoidBF16By256); onAMD64 {
+		m.widen(mapSigmoidBF16By512)
+	}
+	if m := list("sigmoid", "float32", []int{4, 4}, 8, mapSigmoidF32By256); onAMD64 {
+		m.widen(mapSigmoidF32By512)
+	}
+	if m := list("sigmoid", "float64", []int{8, 8}, 4, mapSigmoidF64By256); onAMD64 {
+		m.widen(mapSigmoidF64By512)
+	}
+	if m := list("sin", "float16", []int{2, 2}, 8, mapSinF16By256); onAMD64 {
+		m.widen(mapSinF16By512)
+	}
+	if m := list("sin", "bfloat16", []int{2, 2}, 8, mapSinBF16By256); onAMD64 {
+		m.widen(mapSinBF16By512)
+	}
+	if m := list("sin", "float32", []int{4, 4}, 8, mapSinF32By256); onAMD64 {
+		m.widen(mapSinF32By512)
+	}
+	if m := list("sin", "float64", []int{8, 8}, 4, mapSinF64By256); onAMD64 {
+		m.widen(mapSinF64By512)
+	}
+	if m := list("cos", "float16", []int{2, 2}, 8, mapCosF16By256); onAMD64 {
+		m.widen(mapCosF16By512)
+	}
+	if m := list("cos", "bfloat16", []int{2, 2}, 8, mapCosBF16By256); onAMD64 {
+		m.widen(mapCosBF16By512)
+	}
+	if m := list("cos", "float32", []int{4, 4}, 8, mapCosF32By256); onAMD64 {
+		m.widen(mapCosF32By512)
+	}
+	if m := list("cos", "float64", []int{8, 8}, 4, mapCosF64By256); onAMD64 {
+		m.widen(mapCosF64By512)
+	}
+	if m := list("elu", "float16", []int{2, 2, 4}, 8, mapEluF16By256); onAMD64 {
+		m.widen(mapEluF16By512)
+	}
+	if m := list("elu", "bfloat16", []int{2, 2, 4}, 8, mapEluBF16By256); onAMD64 {
+		m.widen(mapEluBF16By512)
+	}
+	if m := list("elu", "float32", []int{4, 4, 4}, 8, mapEluF32By256); onAMD64 {
+		m.widen(mapEluF32By512)
+	}
+	if m := list("elu", "float64", []int{8, 8, 8}, 4, mapEluF64By256); onAMD64 {
+		m.widen(mapEluF64By512)
+	}
+	if m := list("softplus", "float16", []int{2, 2, 4, 4}, 8, mapSoftplusF16By256); onAMD64 {
+		m.widen(mapSoftplusF16By512)
+	}
+	if m := list("softplus", "bfloat16", []int{2, 2, 4, 4}, 8, mapSoftplusBF16By256); onAMD64 {
+		m.widen(mapSoftplusBF16By512)
+	}
+	if m := list("softplus", "float32", []int{4, 4, 4, 4}, 8, mapSoftplusF32By256); onAMD64 {
+		m.widen(mapSoftplusF32By512)
+	}
+	if m := list("softplus", "float64", []int{8, 8, 8, 8}, 4, mapSoftplusF64By256); onAMD64 {
+		m.widen(mapSoftplusF64By512)
+	}
+	if m := list("silu", "float16", []int{2, 2}, 8, mapSiluF16By256); onAMD64 {
+		m.widen(mapSiluF16By512)
+	}
+	if m := list("silu", "bfloat16", []int{2, 2}, 8, mapSiluBF16By256); onAMD64 {
+		m.widen(mapSiluBF16By512)
+	}
+	if m := list("silu", "float32", []int{4, 4}, 8, mapSiluF32By256); onAMD64 {
+		m.widen(mapSiluF32By512)
+	}
+	if m := list("silu", "float64", []int{8, 8}, 4, mapSiluF64By256); onAMD64 {
+		m.widen(mapSiluF64By512)
+	}
+	if m := list("gelu_tanh", "float16", []int{2, 2}, 8, mapGeluTanhF16By256); onAMD64 {
+		m.widen(mapGeluTanhF16By512)
+	}
+	if m := list("gelu_tanh", "bfloat16", []int{2, 2}, 8, mapGeluTanhBF16By256); onAMD64 {
+		m.widen(mapGeluTanhBF16By512)
+	}
+	if m := list("gelu_tanh", "float32", []int{4, 4}, 8, mapGeluTanhF32By256); onAMD64 {
+		m.widen(mapGeluTanhF32By512)
+	}
+	if m := list("gelu_tanh", "float64", []int{8, 8}, 4, mapGeluTanhF64By256); onAMD64 {
+		m.widen(mapGeluTanhF64By512)
+	}
+	if m := list("log", "float16", []int{2, 2}, 8, mapLogF16By256); onAMD64 {
+		m.widen(mapLogF16By512)
+	}
+	if m := list("log", "bfloat16", []int{2, 2}, 8, mapLogBF16By256); onAMD64 {
+		m.widen(mapLogBF16By512)
+	}
+	if m := list("log", "float32", []int{4, 4}, 8, mapLogF32By256); onAMD64 {
+		m.widen(mapLogF32By512)
+	}
+	if m := list("log", "float64", []int{8, 8}, 4, mapLogF64By256); onAMD64 {
+		m.widen(mapLogF64By512)
+	}
+	if m := list("log1p", "float16", []int{2, 2}, 8, mapLog1pF16By256); onAMD64 {
+		m.widen(mapLog1pF16By512)
+	}
+	if m := list("log1p", "bfloat16", []int{2, 2}, 8, mapLog1pBF16By256); onAMD64 {
+		m.widen(mapLog1pBF16By512)
+	}
+	if m := list("log1p", "float32", []int{4, 4}, 8, mapLog1pF32By256); onAMD64 {
+		m.widen(mapLog1pF32By512)
+	}
+	if m := list("log1p", "float64", []int{8, 8}, 4, mapLog1pF64By256); onAMD64 {
+		m.widen(mapLog1pF64By512)
+	}
+	if m := list("gelu", "float16", []int{2, 2}, 8, mapGeluF16By256); onAMD64 {
+		m.widen(mapGeluF16By512)
+	}
+	if m := list("gelu", "bfloat16", []int{2, 2}, 8, mapGeluBF16By256); onAMD64 {
+		m.widen(mapGeluBF16By512)
+	}
+	if m := list("gelu", "float32", []int{4, 4}, 8, mapGeluF32By256); onAMD64 {
+		m.widen(mapGeluF32By512)
+	}
+	if m := list("gelu", "float64", []int{8, 8}, 4, mapGeluF64By256); onAMD64 {
+		m.widen(mapGeluF64By512)
+	}
 }

@@ -2648,13 +2648,13 @@ skip5:
 	WORD $0x6e29dd30 // fmul v16.4s, v9.4s, v9.4s
 	WORD $0x4e2ecd48 // fmla v8.4s, v10.4s, v14.4s
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	WORD $0x6e2cdd8a // fmul v10.4s, v12.4s, v12.4s
+	WORD $0x6e2dddae // fmul v14.4s, v13.4s, v13.4s
+	WORD $0x4e2fcd4c // fmla v12.4s, v10.4s, v15.4s
+	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
 	FMOVQ 176(R0), F10
 	WORD $0x4e2acc28 // fmla v8.4s, v1.4s, v10.4s
 	WORD $0x4e2acc09 // fmla v9.4s, v0.4s, v10.4s
-	WORD $0x6e2cdd80 // fmul v0.4s, v12.4s, v12.4s
-	WORD $0x6e2ddda1 // fmul v1.4s, v13.4s, v13.4s
-	WORD $0x4e2fcc0c // fmla v12.4s, v0.4s, v15.4s
-	WORD $0x4e2bcc2d // fmla v13.4s, v1.4s, v11.4s
 	FMOVQ 176(R0), F0
 	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
 	WORD $0x4e20cc4d // fmla v13.4s, v2.4s, v0.4s

@@ -6,6 +6,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/formula"
+	"github.com/opkit/opkit/backends/internal/simd"
+	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -37,6 +41,16 @@ func errorOf(got float32, want float64, of meta.Magnitude) float64 {
 	return math.Abs(wide-want) / max(math.Abs(want), least) * 0x1p23
 }
 
+// loopOf applies the micro-kernel of that name to a slice.
+func loopOf[T attr.Element](isa simd.ISA, name string) func(dst, x []T) {
+	return func(dst, x []T) {
+		out := kernelapi.NewTensor(dst, len(dst))
+		p := formula.Single(isa, simd.Maps(out.DType.String())[name], &out)
+		p.Tensor(attr.Bytes(x), out.Dims)
+		p.Run(new(kernelapi.Call), pieceBytes, false)
+	}
+}
+
 func TestFunctionsKeepTheirBounds(t *testing.T) {
 	isa := bestISA(t)
 	t.Parallel()
@@ -46,15 +60,15 @@ func TestFunctionsKeepTheirBounds(t *testing.T) {
 		loop func(dst, x []float32)
 		want func(float64) float64
 	}{
-		"exp":     {"exp", isa.ExpF32, math.Exp},
-		"log":     {"log", isa.LogF32, math.Log},
-		"erf":     {"erf", isa.ErfF32, math.Erf},
-		"tanh":    {"tanh", isa.TanhF32, math.Tanh},
-		"rsqrt":   {"rsqrt", isa.RsqrtF32, func(x float64) float64 { return 1 / math.Sqrt(x) }},
-		"sigmoid": {"sigmoid", isa.SigmoidF32, logistic},
-		"silu":    {"silu", isa.SiluF32, func(x float64) float64 { return x * logistic(x) }},
-		"gelu":    {"gelu", isa.GeluF32, func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }},
-		"approximate_gelu": {"gelu", isa.GeluTanhF32, func(x float64) float64 {
+		"exp":     {"exp", loopOf[float32](isa, "exp"), math.Exp},
+		"log":     {"log", loopOf[float32](isa, "log"), math.Log},
+		"erf":     {"erf", loopOf[float32](isa, "erf"), math.Erf},
+		"tanh":    {"tanh", loopOf[float32](isa, "tanh"), math.Tanh},
+		"rsqrt":   {"rsqrt", loopOf[float32](isa, "rsqrt"), func(x float64) float64 { return 1 / math.Sqrt(x) }},
+		"sigmoid": {"sigmoid", loopOf[float32](isa, "sigmoid"), logistic},
+		"silu":    {"silu", loopOf[float32](isa, "silu"), func(x float64) float64 { return x * logistic(x) }},
+		"gelu":    {"gelu", loopOf[float32](isa, "gelu"), func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }},
+		"approximate_gelu": {"gelu", loopOf[float32](isa, "gelu_tanh"), func(x float64) float64 {
 			return x * logistic(2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))
 		}},
 	} {

@@ -40,7 +40,7 @@ func reductionKernels(m machine) []kernelapi.Kernel {
 // lane is reduced in parts, and then those are.
 type extreme struct {
 	rows  func(dst, x []float32, n int)
-	pairs binaryLoop[float32]
+	pairs func(dst, x, y []float32, stream bool)
 	room  scratch.Pool[float32]
 }
 

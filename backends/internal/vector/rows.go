@@ -7,6 +7,9 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
+// pieceFloats is pieceBytes in float32s.
+const pieceFloats = pieceBytes / 4
+
 // rowGrain is how many rows of n float32s make a piece of work. A short row
 // costs more than its length.
 func rowGrain(n int) int { return max(1, pieceFloats/max(n, 64)) }
@@ -51,3 +54,13 @@ func (p cut) part(x []float32, i int) []float32 {
 
 // row returns those of values, which has one for each part, that belong to a row.
 func (p cut) row(values []float32, row int) []float32 { return values[row*p.parts:][:p.parts] }
+
+// float32Kernel makes a kernel of a function of its first input and output.
+func float32Kernel(op string, minWork int, run func(c *kernelapi.Call, x, out []float32)) kernelapi.Kernel {
+	return kernelapi.Kernel{Op: op, DType: attr.Float32, MinWork: minWork, Run: func(c *kernelapi.Call) error {
+		if out := kernelapi.Values[float32](c.Out[0]); len(out) > 0 {
+			run(c, kernelapi.Values[float32](c.In[0]), out)
+		}
+		return nil
+	}}
+}

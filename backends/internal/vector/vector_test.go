@@ -154,8 +154,7 @@ func TestSmallCallsDoNotAllocate(t *testing.T) {
 			dtype = attr.Int64
 		}
 		p := backendtest.Prepare(t, backend, call[0], dtype, call[1])
-		// The average is rounded down, which hides the pools that the race detector empties.
-		if n := testing.AllocsPerRun(100, func() { _ = p.Run() }); n > 0 {
+		if n := backendtest.WarmAllocations(t, func() { _ = p.Run() }); n > 0 {
 			t.Errorf("%s %s: %v allocations", call[0], call[1], n)
 		}
 	}

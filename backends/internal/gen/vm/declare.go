@@ -19,6 +19,9 @@ func (f *File) declarations(pkg string, assembly bool) ([]byte, error) {
 		b.WriteString("}[isa]\n}\n")
 	}
 	for _, fn := range f.funcs {
+		if fn.entry != "" {
+			continue
+		}
 		b.WriteString("\n" + comment(fn.name, fn.doc))
 		switch {
 		case !assembly && fn.anyWidth:
@@ -34,6 +37,7 @@ func (f *File) declarations(pkg string, assembly bool) ([]byte, error) {
 	constraint, imports := "!amd64 && !arm64", ""
 	if assembly {
 		constraint = "amd64 || arm64"
+		f.writeList(&b)
 		if err := f.writeTrials(&b); err != nil {
 			return nil, err
 		}
@@ -79,7 +83,7 @@ func (fn *Func) writeMethod(b *strings.Builder) {
 func (f *File) writeTrials(b *strings.Builder) error {
 	var entries string
 	for _, fn := range f.funcs {
-		if !fn.anyWidth {
+		if !fn.anyWidth || fn.entry != "" {
 			continue
 		}
 		entries += fmt.Sprintf("form%s.register(%[1]q, func(isa ISA, t *trial) {\n", fn.name)

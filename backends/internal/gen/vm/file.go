@@ -38,6 +38,7 @@ type Func struct {
 	anyWidth        bool
 	needsDot        bool
 	trials          []Trial
+	entry           string // of a kernel that is Listed
 }
 
 type size struct {

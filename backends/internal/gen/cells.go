@@ -1,0 +1,75 @@
+package main
+
+import "github.com/opkit/opkit/backends/internal/gen/vm"
+
+func init() { family("cells", cells) }
+
+// cells describes the copies of short runs of bytes.
+func cells(f *vm.File) {
+	f.Size("RepeatBytes", "is how many bytes a Map reads from an operand that does not advance, at most.",
+		func(t vm.Target) int { return mostMapVectors * t.VecBytes })
+	copyCells(f)
+	repeatElements(f)
+}
+
+func copyCells(f *vm.File) {
+	doc := "copies count runs of size > 0 bytes. Each starts a stride after the last, which may be zero or negative."
+	f.Func("CopyCells(dst, src *byte, dstStride, srcStride, count, size int)", doc, func(k *vm.Kernel) {
+		dst, src, dstStride, srcStride := k.Arg("dst"), k.Arg("src"), k.Arg("dstStride"), k.Arg("srcStride")
+		count, size := k.Arg("count"), k.Arg("size")
+		eachCell := func(when vm.Cond, copyCell func()) {
+			k.If(when, func() {
+				k.Loop(count, 1, func() {
+					copyCell()
+					dst.Inc(dstStride)
+					src.Inc(srcStride)
+				})
+			})
+		}
+		eachCell(size.Gt(2*vm.FixedBytes), func() {
+			tiles(k, size, 2*vm.FixedBytes, func(at vm.Int) { moveBytes(k, dst.At(0).Index(at, 1), src.At(0).Index(at, 1), 2*vm.FixedBytes) })
+		})
+		for step := vm.FixedBytes; step > 0; step /= 2 {
+			eachCell(size.Eq(step), func() { moveBytes(k, dst.At(0), src.At(0), step) })
+			if step > 1 {
+				eachCell(size.Gt(step), func() {
+					moveBytes(k, dst.At(0), src.At(0), step)
+					moveBytes(k, dst.At(-step).Index(size, 1), src.At(-step).Index(size, 1), step)
+				})
+			}
+		}
+	})
+}
+
+// moveBytes copies a power of two of bytes.
+func moveBytes(k *vm.Kernel, to, from vm.Mem, bytes int) {
+	if bytes <= 8 {
+		k.LoadInt(vm.Unsigned(bytes), from).Store(vm.Unsigned(bytes), to)
+		return
+	}
+	step := min(bytes, vm.FixedBytes)
+	for at := 0; at < bytes; at += step {
+		k.LoadFirst(vm.U8, from.Offset(at), step).StoreFirst(to.Offset(at), step)
+	}
+}
+
+func repeatElements(f *vm.File) {
+	doc := "fills count runs of width bytes, end to end, each with copies of one element of 1, 2, 4 or 8\n" +
+		"bytes. The elements are srcStride apart. It may write up to 31 bytes beyond the last run."
+	f.Func("RepeatElements(dst, src *byte, width, srcStride, count, size int)", doc, func(k *vm.Kernel) {
+		dst, src, width, srcStride, count := k.Arg("dst"), k.Arg("src"), k.Arg("width"), k.Arg("srcStride"), k.Arg("count")
+		for _, d := range unsignedDTypes {
+			k.If(k.Arg("size").Eq(d.size()), func() {
+				k.Loop(count, 1, func() {
+					v, end := k.Broadcast(d.stored, src.At(0)), dst.Add(width)
+					k.DoWhile(dst.Lt(end), func() {
+						v.Store(dst.At(0))
+						dst.Inc(vm.FixedBytes)
+					})
+					dst.Set(end)
+					src.Inc(srcStride)
+				})
+			})
+		}
+	})
+}
