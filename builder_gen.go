@@ -132,6 +132,11 @@ func (b *Builder) BitwiseXor(x Value, y Value, args ...Arg) Value {
 	return b.call("bitwise_xor", []Value{x, y}, nil, args)[0]
 }
 
+// BlockQuantizedLinear adds [Runtime.BlockQuantizedLinear] to the Program.
+func (b *Builder) BlockQuantizedLinear(x Value, weight Value, scale Value, zeroPoint Value, bias Value, operands []Value, args ...Arg) Value {
+	return b.call("block_quantized_linear", append([]Value{x, weight, scale, zeroPoint, bias}, operands...), nil, args)[0]
+}
+
 // Cast adds [Runtime.Cast] to the Program.
 func (b *Builder) Cast(x Value, dtype attr.DataType, args ...Arg) Value {
 	return b.call("cast", []Value{x}, []Arg{Attr("dtype", dtype)}, args)[0]
@@ -160,6 +165,11 @@ func (b *Builder) Concat(x []Value, args ...Arg) Value {
 // Conv2D adds [Runtime.Conv2D] to the Program.
 func (b *Builder) Conv2D(input Value, filter Value, bias Value, args ...Arg) Value {
 	return b.call("conv2d", []Value{input, filter, bias}, nil, args)[0]
+}
+
+// Conv2DInteger adds [Runtime.Conv2DInteger] to the Program.
+func (b *Builder) Conv2DInteger(input Value, filter Value, inputZeroPoint Value, filterZeroPoint Value, args ...Arg) Value {
+	return b.call("conv2d_integer", []Value{input, filter, inputZeroPoint, filterZeroPoint}, nil, args)[0]
 }
 
 // Conv2DTranspose adds [Runtime.Conv2DTranspose] to the Program.
@@ -210,6 +220,12 @@ func (b *Builder) Det(x Value, args ...Arg) Value {
 // Divide adds [Runtime.Divide] to the Program.
 func (b *Builder) Divide(x Value, y Value, args ...Arg) Value {
 	return b.call("divide", []Value{x, y}, nil, args)[0]
+}
+
+// DynamicQuantizeLinear adds [Runtime.DynamicQuantizeLinear] to the Program.
+func (b *Builder) DynamicQuantizeLinear(x Value, args ...Arg) (out, scale, zeroPoint Value) {
+	outputs := b.call("dynamic_quantize_linear", []Value{x}, nil, args)
+	return outputs[0], outputs[1], outputs[2]
 }
 
 // ElementwisePow adds [Runtime.ElementwisePow] to the Program.
@@ -590,6 +606,16 @@ func (b *Builder) PutAlongAxis(arr Value, indices Value, values Value, axis int,
 // QuantizeLinear adds [Runtime.QuantizeLinear] to the Program.
 func (b *Builder) QuantizeLinear(x Value, scale Value, zeroPoint Value, args ...Arg) Value {
 	return b.call("quantize_linear", []Value{x, scale, zeroPoint}, nil, args)[0]
+}
+
+// QuantizedConv2D adds [Runtime.QuantizedConv2D] to the Program.
+func (b *Builder) QuantizedConv2D(input Value, filter Value, inputZeroPoint Value, filterZeroPoint Value, inputScale Value, filterScale Value, bias Value, operands []Value, args ...Arg) Value {
+	return b.call("quantized_conv2d", append([]Value{input, filter, inputZeroPoint, filterZeroPoint, inputScale, filterScale, bias}, operands...), nil, args)[0]
+}
+
+// QuantizedLinear adds [Runtime.QuantizedLinear] to the Program.
+func (b *Builder) QuantizedLinear(x Value, weight Value, xZeroPoint Value, weightZeroPoint Value, xScale Value, weightScale Value, bias Value, operands []Value, args ...Arg) Value {
+	return b.call("quantized_linear", append([]Value{x, weight, xZeroPoint, weightZeroPoint, xScale, weightScale, bias}, operands...), nil, args)[0]
 }
 
 // Randint adds [Runtime.Randint] to the Program.

@@ -188,6 +188,17 @@ func (rt *Runtime) BitwiseXor(ctx context.Context, x *Tensor, y *Tensor, args ..
 	return rt.runOne(ctx, "bitwise_xor", []*Tensor{x, y}, nil, args)
 }
 
+// BlockQuantizedLinear applies a formula to x·wᵀ + bias, where each w is (q
+// - zero_point)·scale and each q has a few bits. The weights stay at that size
+// in memory. The input zeroPoint may be nil. The input bias may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - bits (default 4): of each q: 2, 4 or 8
+//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+func (rt *Runtime) BlockQuantizedLinear(ctx context.Context, x *Tensor, weight *Tensor, scale *Tensor, zeroPoint *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "block_quantized_linear", append([]*Tensor{x, weight, scale, zeroPoint, bias}, operands...), nil, args)
+}
+
 // Cast converts x to dtype. A float becomes an integer by truncating and
 // saturating, NaN giving 0; integers narrow by wrapping; a complex number gives
 // its real part; all but zero is true.
@@ -231,6 +242,21 @@ func (rt *Runtime) Concat(ctx context.Context, x []*Tensor, args ...Arg) (*Tenso
 //   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
 func (rt *Runtime) Conv2D(ctx context.Context, input *Tensor, filter *Tensor, bias *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "conv2d", []*Tensor{input, filter, bias}, nil, args)
+}
+
+// Conv2DInteger is conv2d of input - input_zero_point and filter -
+// filter_zero_point, in int32, which wraps. Each is int8 or uint8. The input
+// inputZeroPoint may be nil. The input filterZeroPoint may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - strides (default [1,1]): the window's steps, as [down, across], or one for both
+//   - paddings (default [0,0]): [top, bottom, left, right], [vertical, horizontal], or one for all
+//   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
+//   - dilations (default [1,1]): the distance between the filter's taps, as [down, across], or one for both
+//   - groups (default 1): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+func (rt *Runtime) Conv2DInteger(ctx context.Context, input *Tensor, filter *Tensor, inputZeroPoint *Tensor, filterZeroPoint *Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "conv2d_integer", []*Tensor{input, filter, inputZeroPoint, filterZeroPoint}, nil, args)
 }
 
 // Conv2DTranspose adds a copy of the filters for each pixel of x, scaled by it,
@@ -330,6 +356,17 @@ func (rt *Runtime) Det(ctx context.Context, x *Tensor, args ...Arg) (*Tensor, er
 // for them.
 func (rt *Runtime) Divide(ctx context.Context, x *Tensor, y *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "divide", []*Tensor{x, y}, nil, args)
+}
+
+// DynamicQuantizeLinear spreads the range of x, with 0 in it, over uint8, and
+// gives what quantize_linear does with that scale and zero point. The scale is
+// 1 if all of x is 0, and NaN if any of it is.
+func (rt *Runtime) DynamicQuantizeLinear(ctx context.Context, x *Tensor, args ...Arg) (out, scale, zeroPoint *Tensor, err error) {
+	outputs, err := rt.runMany(ctx, "dynamic_quantize_linear", []*Tensor{x}, nil, args)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	return outputs[0], outputs[1], outputs[2], nil
 }
 
 // ElementwisePow raises x to the power y. Integers wrap, and with a negative y
@@ -977,6 +1014,45 @@ func (rt *Runtime) PutAlongAxis(ctx context.Context, arr *Tensor, indices *Tenso
 //   - bit_length (default 0): unless 0, the range is that of so many bits, signed if the dtype is
 func (rt *Runtime) QuantizeLinear(ctx context.Context, x *Tensor, scale *Tensor, zeroPoint *Tensor, args ...Arg) (*Tensor, error) {
 	return rt.runOne(ctx, "quantize_linear", []*Tensor{x, scale, zeroPoint}, nil, args)
+}
+
+// QuantizedConv2D convolves as conv2d_integer does, and in float32 applies the
+// product of the scales, the bias and a formula. Only the formula's functions,
+// such as exp, differ between backends, and may move a quantised result by one
+// step. The input inputZeroPoint may be nil. The input filterZeroPoint may be
+// nil. The input inputScale may be nil. The input filterScale may be nil. The
+// input bias may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - strides (default [1,1]): the window's steps, as [down, across], or one for both
+//   - paddings (default [0,0]): [top, bottom, left, right], [vertical, horizontal], or one for all
+//   - padding_algorithm (default EXPLICIT): SAME pads so that the output is the input divided by the strides, and VALID does not pad
+//   - dilations (default [1,1]): the distance between the filter's taps, as [down, across], or one for both
+//   - groups (default 1): splits the channels into this many separate convolutions
+//   - data_format (default ALL_LAYOUT): NCHW has the channels after the batch, and NHWC last; by default, the input's layout
+//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+//   - dtype (default float32): float32; or int8 or uint8, to quantise the result as quantize_linear does
+//   - out_scale (default 1): the scale of a quantised result
+//   - out_zero_point (default 0): the zero point of a quantised result
+func (rt *Runtime) QuantizedConv2D(ctx context.Context, input *Tensor, filter *Tensor, inputZeroPoint *Tensor, filterZeroPoint *Tensor, inputScale *Tensor, filterScale *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "quantized_conv2d", append([]*Tensor{input, filter, inputZeroPoint, filterZeroPoint, inputScale, filterScale, bias}, operands...), nil, args)
+}
+
+// QuantizedLinear multiplies 8-bit matrices as matmul_integer does, and in
+// float32 applies the product of the scales, the bias and a formula. Only the
+// formula's functions, such as exp, differ between backends, and may move a
+// quantised result by one step. The input xZeroPoint may be nil. The input
+// weightZeroPoint may be nil. The input xScale may be nil. The input
+// weightScale may be nil. The input bias may be nil.
+//
+// Optional attributes, given with [Attr]:
+//   - transpose_weight (default false): weight is [out, in], as PyTorch stores it
+//   - formula (default ): as for fused_elementwise, where x0 is the result so far
+//   - dtype (default float32): float32; or int8 or uint8, to quantise the result as quantize_linear does
+//   - out_scale (default 1): the scale of a quantised result
+//   - out_zero_point (default 0): the zero point of a quantised result
+func (rt *Runtime) QuantizedLinear(ctx context.Context, x *Tensor, weight *Tensor, xZeroPoint *Tensor, weightZeroPoint *Tensor, xScale *Tensor, weightScale *Tensor, bias *Tensor, operands []*Tensor, args ...Arg) (*Tensor, error) {
+	return rt.runOne(ctx, "quantized_linear", append([]*Tensor{x, weight, xZeroPoint, weightZeroPoint, xScale, weightScale, bias}, operands...), nil, args)
 }
 
 // Randint draws integers evenly from [low, high).

@@ -183,33 +183,42 @@ func inferConv2D(c *Call) error {
 	if err := c.checkSameDType(); err != nil {
 		return err
 	}
-	im, err := c.readImages()
+	filters, err := c.inferConv2DShape(c.In[0].DType)
 	if err != nil {
 		return err
+	}
+	return c.checkVector(2, filters, "filter")
+}
+
+// inferConv2DShape describes the output from the first two inputs, and counts the filters.
+func (c *Call) inferConv2DShape(dtype attr.DataType) (int, error) {
+	im, err := c.readImages()
+	if err != nil {
+		return 0, err
 	}
 	filter := [4]int{Unknown, Unknown, Unknown, Unknown}
 	if !c.In[1].UnknownRank {
 		if err := c.checkRank(1, 4, "[out, in/groups, height, width]"); err != nil {
-			return err
+			return 0, err
 		}
 		filter = [4]int(c.In[1].Dims)
 	}
 	switch groups := c.Attrs.Int("groups"); {
 	case groups < 1:
-		return Invalidf("groups", "got %d; want 1 or more", groups)
+		return 0, Invalidf("groups", "got %d; want 1 or more", groups)
 	case im.channels != Unknown && im.channels%groups != 0, filter[0] != Unknown && filter[0]%groups != 0:
-		return Invalidf("groups", "got %d; want a divisor of both the %d input channels and the %d filters", groups, im.channels, filter[0])
+		return 0, Invalidf("groups", "got %d; want a divisor of both the %d input channels and the %d filters", groups, im.channels, filter[0])
 	case im.channels != Unknown && !dimsAgree(im.channels/groups, filter[1]):
-		return Invalidf("filter", "got shape %v; want [out,%d,height,width], as the %v input has %d channels and groups is %d",
+		return 0, Invalidf("filter", "got shape %v; want [out,%d,height,width], as the %v input has %d channels and groups is %d",
 			shapeText(filter[:]), im.channels/groups, im.format, im.channels, groups)
 	case filter[2] == 0 || filter[3] == 0:
-		return Invalidf("filter", "got shape %v; want a height and width of 1 or more", shapeText(filter[:]))
+		return 0, Invalidf("filter", "got shape %v; want a height and width of 1 or more", shapeText(filter[:]))
 	}
 	extent := [2]int{Unknown, Unknown}
 	if !c.pending("dilations") {
 		var dilations [2]int
 		if err := c.spread("dilations", 1, dilations[:]); err != nil {
-			return err
+			return 0, err
 		}
 		for i, taps := range filter[2:] {
 			if taps != Unknown {
@@ -218,11 +227,11 @@ func inferConv2D(c *Call) error {
 		}
 	}
 	if im.size, err = c.slide(im.size, extent, false); err != nil {
-		return err
+		return 0, err
 	}
 	im.channels = filter[0]
-	im.describe(&c.Out[0], c.In[0].DType)
-	return c.checkVector(2, filter[0], "filter")
+	im.describe(&c.Out[0], dtype)
+	return filter[0], nil
 }
 
 func inferPool2D(c *Call) error {

@@ -57,20 +57,29 @@ func thenFormula(infer func(*Call) error) func(*Call) error {
 		if err := infer(c); err != nil {
 			return err
 		}
-		operands, out := c.In[len(c.Op.Inputs)-1:], &c.Out[0]
-		if operands[0] == nil {
-			if len(operands) > 1 {
-				return Invalidf("operands", "the first is missing")
-			}
-			operands = nil
+		count, err := c.checkOperands()
+		if err != nil {
+			return err
 		}
-		for _, t := range operands {
-			if !t.UnknownRank && !out.UnknownRank && !expandsTo(t.Dims, out.Dims) {
-				return Invalidf("operands", "got shape %v; want one that broadcasts to the output's, %v", shapeText(t.Dims), shapeText(out.Dims))
-			}
-		}
-		return c.checkFormula(1 + len(operands))
+		return c.checkFormula(1 + count)
 	}
+}
+
+// checkOperands wants the last input's tensors to broadcast to the output, and counts them.
+func (c *Call) checkOperands() (int, error) {
+	operands, out := c.In[len(c.Op.Inputs)-1:], &c.Out[0]
+	if operands[0] == nil {
+		if len(operands) > 1 {
+			return 0, Invalidf("operands", "the first is missing")
+		}
+		return 0, nil
+	}
+	for _, t := range operands {
+		if !t.UnknownRank && !out.UnknownRank && !expandsTo(t.Dims, out.Dims) {
+			return 0, Invalidf("operands", "got shape %v; want one that broadcasts to the output's, %v", shapeText(t.Dims), shapeText(out.Dims))
+		}
+	}
+	return len(operands), nil
 }
 
 func (c *Call) checkFormula(inputs int) error {

@@ -127,32 +127,41 @@ func inferLinear(c *Call) error {
 	if err := c.checkSameDType(); err != nil {
 		return err
 	}
+	width, err := c.inferLinearShape(c.In[0].DType)
+	if err != nil {
+		return err
+	}
+	return c.checkVector(2, width, "output")
+}
+
+// inferLinearShape describes the output from the first two inputs, and returns its last dim.
+func (c *Call) inferLinearShape(dtype attr.DataType) (int, error) {
 	x, weight, out := c.In[0], c.In[1], &c.Out[0]
 	if c.anyRankUnknown() {
-		return c.giveUnknownRank(x.DType)
+		return Unknown, c.giveUnknownRank(dtype)
 	}
 	if x.Rank() == 0 {
-		return Invalidf("x", "got a 0-d tensor; want [..., in]")
+		return 0, Invalidf("x", "got a 0-d tensor; want [..., in]")
 	}
 	transposed, form := c.Attrs.Bool("transpose_weight"), "[in, out]"
 	if transposed {
 		form = "[out, in]"
 	}
 	if err := c.checkRank(1, 2, form); err != nil {
-		return err
+		return 0, err
 	}
 	_, width, inner := splitMatrix(weight.Dims, !transposed)
 	last := x.Rank() - 1
 	if !dimsAgree(x.Dims[last], inner) {
-		return Invalidf("weight", "got shape %v; want %s with in = %d, the last dim of x (transpose_weight swaps the two)",
+		return 0, Invalidf("weight", "got shape %v; want %s with in = %d, the last dim of x (transpose_weight swaps the two)",
 			shapeText(weight.Dims), form, x.Dims[last])
 	}
-	out.Set(x.DType, x.Layout, x.Dims...)
+	out.Set(dtype, x.Layout, x.Dims...)
 	out.Dims[last] = width[0]
 	if last > 0 {
 		out.LoD = x.LoD
 	}
-	return c.checkVector(2, width[0], "output")
+	return width[0], nil
 }
 
 func inferAttention(c *Call) error {

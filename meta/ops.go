@@ -17,7 +17,7 @@ func Ops() []*Op {
 		// Along an axis.
 		reductionOps(), rowwiseOps(), cumulativeOps(), fourierOps(),
 		// The layers of networks.
-		linalgOps(), normOps(), convOps(), windowOps(), resampleOps(), recurrentOps(), quantizeOps(), fusedOps(),
+		linalgOps(), normOps(), convOps(), windowOps(), resampleOps(), recurrentOps(), quantizeOps(), quantizedLayerOps(), fusedOps(),
 	)
 	for _, op := range ops {
 		op.KeepsAxes = !op.Elementwise && op.LayoutFrom != "data_format"

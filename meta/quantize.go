@@ -12,12 +12,15 @@ var (
 	quantizedDTypes = byteDTypes | SetOf(attr.Int16, attr.Uint16, attr.Int32)
 )
 
+//opgen:spell Conv2DInteger
+
 func quantizeOps() []*Op {
 	scale := Input{Name: "scale", Doc: "one value; a vector along quant_axis; or, with block_size, shaped like x with one value for each block"}
 	grouping := []Attr{
 		Optional("quant_axis", int64(0), "the axis along which the scale changes"),
 		Optional("block_size", int64(0), "unless 0, so many neighbours along quant_axis share a scale"),
 	}
+	conv := opNamed(convOps(), "conv2d")
 	return []*Op{
 		{
 			Name:    "quantize_linear",
@@ -40,6 +43,22 @@ func quantizeOps() []*Op {
 			},
 			Attrs:   grouping,
 			Outputs: oneOutput(), DTypes: Floats, DTypeFrom: "scale", Exact: true, Infer: inferDequantize,
+		},
+		{
+			Name: "dynamic_quantize_linear",
+			Doc: "spreads the range of x, with 0 in it, over uint8, and gives what quantize_linear does with that scale and zero point. " +
+				"The scale is 1 if all of x is 0, and NaN if any of it is.",
+			Example: "x='[-1,0,0.5,4.1]'",
+			Inputs:  []Input{{Name: "x"}},
+			Outputs: []Output{{Name: "out", Doc: "in uint8"}, {Name: "scale", Doc: "0-d"}, {Name: "zero_point", Doc: "0-d, in uint8"}},
+			DTypes:  SetOf(attr.Float32), Exact: true, Infer: inferDynamicQuantize,
+		},
+		{
+			Name:    "conv2d_integer",
+			Doc:     "is conv2d of input - input_zero_point and filter - filter_zero_point, in int32, which wraps. Each is int8 or uint8.",
+			Example: "input='uint8:[[[[1,2,3],[4,5,6]]]]' filter='int8:[[[[1,0],[0,-2]]]]' input_zero_point=uint8:1",
+			Inputs:  slices.Concat(conv.Inputs[:2], zeroPointInputs("input", "filter")), Attrs: conv.Attrs,
+			Outputs: oneOutput(), DTypes: byteDTypes, LayoutFrom: "data_format", Exact: true, Infer: inferConv2DInteger, Work: conv.Work,
 		},
 		{
 			Name:    "matmul_integer",
@@ -84,6 +103,14 @@ func inferDequantize(c *Call) error {
 	c.Out[0].SetLike(c.In[0])
 	c.Out[0].DType = c.In[1].DType
 	return cmp.Or(c.checkDTypeOf(0, 2), c.checkScales())
+}
+
+func inferDynamicQuantize(c *Call) error {
+	c.Out[0].SetLike(c.In[0])
+	c.Out[0].DType = attr.Uint8
+	c.Out[1].Set(c.In[0].DType, attr.NCHW)
+	c.Out[2].Set(attr.Uint8, attr.NCHW)
+	return nil
 }
 
 // maybeSingle reports whether t has one element, or may turn out to.
@@ -155,4 +182,43 @@ func (c *Call) checkZeroPoints(i int, form string, shared, batched []int) error 
 		return c.checkDims(i, form, shared...)
 	}
 	return c.checkDims(i, form, batched...)
+}
+
+// zeroPointInputs are the third and fourth inputs of a layer whose first two are 8-bit.
+func zeroPointInputs(x, weight string) []Input {
+	return []Input{
+		{Name: x + "_zero_point", Doc: "one value, in the dtype of " + x + "; by default 0", Optional: true, KeepsAxes: true},
+		{Name: weight + "_zero_point", Doc: "one value or [out], in the dtype of " + weight + "; by default 0", Optional: true, KeepsAxes: true},
+	}
+}
+
+func inferConv2DInteger(c *Call) error {
+	width, err := c.inferConv2DShape(attr.Int32)
+	return cmp.Or(err, c.checkByteFactors(width))
+}
+
+// checkByteFactors checks the dtypes of a layer's first two inputs, and their zeroPointInputs.
+func (c *Call) checkByteFactors(width int) error {
+	return cmp.Or(c.checkDTypeIn(0, byteDTypes), c.checkDTypeIn(1, byteDTypes), c.checkDTypeOf(0, 2), c.checkDTypeOf(1, 3), c.checkSingle(2), c.checkSingleOr(3, width))
+}
+
+func (c *Call) checkDTypeIn(i int, dtypes DTypeSet) error {
+	if t := c.In[i]; t != nil && !dtypes.Has(t.DType) {
+		return Invalidf(c.Op.InputAt(i).Name, "got %v; want one of %v", t.DType, dtypes)
+	}
+	return nil
+}
+
+func (c *Call) checkSingle(i int) error {
+	if t := c.In[i]; t != nil && !maybeSingle(t) {
+		return Invalidf(c.Op.InputAt(i).Name, "got shape %v; want one value", shapeText(t.Dims))
+	}
+	return nil
+}
+
+func (c *Call) checkSingleOr(i, width int) error {
+	if t := c.In[i]; t == nil || maybeSingle(t) {
+		return nil
+	}
+	return c.checkVector(i, width, "output channel, or one for all")
 }

@@ -25,7 +25,7 @@ func New() kernelapi.Backend {
 		reductionKernels(), rowwiseAddKernels(), sumKernels(), cumulativeKernels(), fourierKernels(),
 		// The layers of networks.
 		linalgKernels(), normKernels(), convKernels(), conv3dKernels(), pool3dKernels(),
-		interpolateKernels(), sampleKernels(), recurrentKernels(), quantizeKernels(), fusedKernels(),
+		interpolateKernels(), sampleKernels(), recurrentKernels(), quantizeKernels(), quantizedLayerKernels(), fusedKernels(),
 	)
 	for i := range kernels {
 		kernels[i].MinWork = minWork

@@ -4,13 +4,17 @@ import (
 	"math"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
 
 func quantizeKernels() []kernelapi.Kernel {
 	return append(forFloats(quantizers[float32](), quantizers[float64]()),
-		kernelOf[int8]("matmul_integer", matmulInteger), kernelOf[uint8]("matmul_integer", matmulInteger))
+		kernelapi.Kernel{Op: "dynamic_quantize_linear", DType: attr.Float32, Run: dynamicQuantize},
+		kernelOf[int8]("matmul_integer", matmulInteger), kernelOf[uint8]("matmul_integer", matmulInteger),
+		kernelOf[int8]("conv2d_integer", conv2dInteger), kernelOf[uint8]("conv2d_integer", conv2dInteger))
 }
 
 func quantizers[T float]() []kernelapi.Kernel {
@@ -92,6 +96,36 @@ func roundedSteps(x float64) int64 {
 	return int64(math.Copysign(far, x))
 }
 
+func dynamicQuantize(c *kernelapi.Call) error {
+	var lowest, highest float32
+	for part := range pace.Chunks(c, kernelapi.Values[float32](c.In[0])) {
+		for _, x := range part {
+			lowest, highest = min(lowest, x), max(highest, x)
+		}
+	}
+	scale := (highest - lowest) / math.MaxUint8
+	if highest == lowest {
+		scale = 1
+	}
+	kernelapi.Values[float32](c.Out[1])[0] = scale
+	c.Out[2].Data[0] = uint8(min(roundedSteps(float64(-lowest/scale)), math.MaxUint8))
+	quantizeBytes(c, c.In[0], c.Out[0], scale, int(c.Out[2].Data[0]))
+	return nil
+}
+
+// quantizeBytes is quantize_linear from float32 to int8 or uint8, with one scale.
+func quantizeBytes(c *kernelapi.Call, from, to kernelapi.Tensor, scale float32, zeroPoint int) {
+	x, lowest := kernelapi.Values[float32](from), int64(0)
+	if to.DType == attr.Int8 {
+		lowest = math.MinInt8
+	}
+	c.Parallel(len(x), pieceWork, func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			to.Data[i] = byte(min(max(roundedSteps(float64(x[i]/scale))+int64(zeroPoint), lowest), lowest+math.MaxUint8))
+		}
+	})
+}
+
 func dequantizeLinear[T float](c *kernelapi.Call) {
 	map[attr.DataType]func(*kernelapi.Call){
 		attr.Int8: dequantizeFrom[T, int8], attr.Uint8: dequantizeFrom[T, uint8],
@@ -114,6 +148,28 @@ func matmulInteger(c *kernelapi.Call) {
 	p := products[int32]{a: a, b: b, addDots: realDots[int32]}
 	p.batch.Init(c.Out[0].Dims[:max(len(aBatch), len(bBatch))], aBatch, bBatch)
 	p.run(c, func(matrix[int32], int) {})
+}
+
+// conv2dInteger convolves in float64, which holds every such sum exactly.
+func conv2dInteger(c *kernelapi.Call) {
+	filters := c.In[1]
+	filters.Dims = []int{filters.Dims[0], meta.Product(filters.Dims[1:])}
+	filters = castTo(c, centred(c, filters, c.In[3], true), attr.Float64)
+	filters.Dims = c.In[1].Dims
+	images, sums := castTo(c, centred(c, c.In[0], c.In[2], true), attr.Float64), scratchLike(c.Out[0], attr.Float64)
+	conv2d[float64](&kernelapi.Call{In: []kernelapi.Tensor{images, filters, {}}, Out: []kernelapi.Tensor{sums}, Attrs: c.Attrs, Env: c.Env})
+	from, out := kernelapi.Values[float64](sums), kernelapi.Values[int32](c.Out[0])
+	c.Parallel(len(out), pieceWork, func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			out[i] = int32(int64(from[i]))
+		}
+	})
+}
+
+func scratchLike(t kernelapi.Tensor, dtype attr.DataType) kernelapi.Tensor {
+	like := kernelapi.Tensor{Tensor: t.Tensor, Data: scratch.Make[byte](t.Len() * dtype.Size())}
+	like.DType = dtype
+	return like
 }
 
 // centred returns a factor in int32, less its zero points: one, or one for each row or else each column.

@@ -57,7 +57,7 @@ var allLines = sync.OnceValue(func() table {
 		// Along an axis.
 		reductionCases(), rowwiseCases(), cumulativeCases(), fourierCases(),
 		// The layers of networks.
-		linalgCases(), normCases(), convCases(), windowCases(), resampleCases(), recurrentCases(), quantizeCases(), fusedCases(),
+		linalgCases(), normCases(), convCases(), windowCases(), resampleCases(), recurrentCases(), quantizeCases(), quantizedLayerCases(), fusedCases(),
 	} {
 		maps.Copy(all, family)
 	}

@@ -59,7 +59,7 @@ func sameBits(op *meta.Op, want []kernelapi.Tensor) *Expected {
 }
 
 // Expect works out the outputs of a filled case with the reference kernels. If
-// the op has a bound they run in float64, and the bound is allowed; bundled
+// the op has a bound they run in float64 if they can, and the bound is allowed; bundled
 // asks for the same bits all the same where the op is exact.
 func Expect(c *cases.Case, reference []kernelapi.Kernel, bundled bool) (*Expected, error) {
 	bound := c.Op.Bound
@@ -67,7 +67,13 @@ func Expect(c *cases.Case, reference []kernelapi.Kernel, bundled bool) (*Expecte
 		want, err := run(c, reference)
 		return sameBits(c.Op, want), err
 	}
-	want, err := runWide(c, reference, func(v float64) float64 { return v })
+	var want []kernelapi.Tensor
+	var err error
+	if c.Op.DTypes.Has(attr.Float64) || c.Op.DTypes.Has(attr.Complex128) {
+		want, err = runWide(c, reference, func(v float64) float64 { return v })
+	} else {
+		want, err = run(c, reference)
+	}
 	if err != nil {
 		return nil, err
 	}
