@@ -169,6 +169,13 @@ var spellings = []struct {
 		weights := n.Softmax(n.MatMul(q, n.Transpose(k, []int{0, 1, 3, 2})))
 		return n.Relu(n.Reshape(n.Transpose(n.MatMul(weights, v), []int{0, 2, 1, 3}), []int{0, 0, 12}))
 	}},
+	{"attention with repeated heads", "transpose attention relu", func(n *network) value {
+		repeated := func() value {
+			return n.Reshape(n.Expand(n.Unsqueeze(n.input(2, 2, 6, 4), []int{2}), []int{-1, 2, 3, 6, 4}), []int{-1, 6, 6, 4})
+		}
+		weights := n.Softmax(n.MatMul(n.Transpose(n.input(2, 4, 6, 5), []int{0, 2, 3, 1}), n.Transpose(repeated(), []int{0, 1, 3, 2})))
+		return n.Relu(n.Reshape(n.Transpose(n.MatMul(weights, repeated()), []int{0, 2, 1, 3}), []int{0, 0, 24}))
+	}},
 	{"attention with one head", "attention relu", func(n *network) value {
 		scores := n.MatMul(n.input(2, 5, 4), n.input(2, 7, 4), opkit.Attr("transpose_y", true))
 		return n.Relu(n.MatMul(n.Softmax(n.Add(n.input(2, 1, 7), scores)), n.input(2, 7, 3)))
@@ -202,6 +209,9 @@ var spellings = []struct {
 		y := n.batchNorm(n.conv(n.Clip(n.Multiply(n.conv(x, 4, 1), n.weight(4, 1, 1)), 0, 6), 8, 3))
 		pooled := n.Pool2D(n.Relu(n.Add(y, x)), []int{2}, "max")
 		return n.Relu(n.Cast(n.Mean(pooled, opkit.Attr("axis", []int{2, 3})), attr.Float32))
+	}},
+	{"a padded convolution, with its norm last", "transpose fused_conv2d transpose", func(n *network) value {
+		return n.batchNorm(n.Relu(n.conv(n.Pad(n.input(2, 3, 6, 7), []int{0, 0, 0, 0, 0, 1, 2, 3}), 8, 3)))
 	}},
 	{"convolutions in one dimension", "transpose fused_conv2d fused_conv2d transpose", func(n *network) value {
 		x := n.input(2, 4, 9)
@@ -254,7 +264,7 @@ func TestNoFusionTakesAnOpFromABetterBackend(t *testing.T) {
 				_, plain := runNetwork(t, rt, write, allPasses...)
 				steps := checkPasses(t, rt, write)
 				count := func(steps []string) int { return strings.Count(strings.Join(steps, " "), "@vendor") }
-				if count(steps) != count(plain) {
+				if count(steps) < count(plain) {
 					t.Errorf("%s, with %s for %v: got %v; without passes, %v", s.name, op, layout, steps, plain)
 				}
 			}

@@ -2,6 +2,7 @@ package pass
 
 import (
 	"math"
+	"slices"
 
 	"github.com/opkit/opkit/internal/exec/graph"
 )
@@ -121,20 +122,51 @@ func (a *spelledAttention) write(r *rewriter, last *node, axes []int) node {
 		return r.arrange(last.Label, view{source: x, axes: upTo(r.rank(x))}, axes, 4)
 	}
 	rank, v := len(axes), last.In[1]
+	k, transposed := a.k, a.transposed
+	if turned := r.madeBy(k, "transpose"); transposed && turned != nil && slices.Equal(turned.Attrs.Ints("perm"), []int{0, 1, 3, 2}) {
+		k, transposed = turned.In[0], false
+	}
+	fewKeys, fewValues := r.beforeRepeating(k), r.beforeRepeating(v)
+	grouped := !transposed && fewKeys != k && fewValues != v
+	if grouped {
+		k, v = fewKeys, fewValues
+	}
 	valueAxes, headsFirst := axes, rank == 4 && r.madeBy(v, "transpose") == nil // as in a cache, which is read where it lies
 	if headsFirst {
 		valueAxes = upTo(rank)
 	}
 	keyAxes := valueAxes
-	if a.transposed {
+	if transposed {
 		keyAxes = picked(valueAxes, append(upTo(rank-2), rank-1, rank-2))
 	}
 	mask := a.mask(r, last.Label)
 	if mask != graph.Absent && rank == 3 && r.rank(mask) == 3 {
 		mask = arranged(mask, []int{0, 2, 3})
 	}
-	in := []value{arranged(a.q, axes), arranged(a.k, keyAxes), arranged(v, valueAxes), mask}
-	return call(last.Label, "attention", in, with("scale", a.scale), with("heads_first", headsFirst))
+	in := []value{arranged(a.q, axes), arranged(k, keyAxes), arranged(v, valueAxes), mask}
+	return call(last.Label, "attention", in, with("scale", a.scale), with("heads_first", headsFirst), with("grouped_heads", grouped))
+}
+
+// beforeRepeating returns the keys or values whose heads v has several times each, or else v.
+func (r *rewriter) beforeRepeating(v value) value {
+	merge := r.maker(v)
+	if merge == nil || merge.Op != "reshape" || !r.isRanked(merge) {
+		return v
+	}
+	repeat := r.maker(merge.In[0])
+	if repeat == nil || repeat.Op != "expand" || !r.isRanked(repeat) {
+		return v
+	}
+	spread := r.madeBy(repeat.In[0], "unsqueeze")
+	if spread == nil || !slices.Equal(spread.Attrs.Ints("axis"), []int{2}) {
+		return v
+	}
+	few, repeated, many := r.meta(spread.In[0]).Dims, r.meta(repeat.Out[0]).Dims, r.meta(v).Dims
+	if len(few) != 4 || len(repeated) != 5 || len(many) != 4 || min(few[1], few[3], repeated[2]) < 1 ||
+		repeated[1] != few[1] || repeated[4] != few[3] || many[1] != few[1]*repeated[2] || many[3] != few[3] {
+		return v
+	}
+	return spread.In[0]
 }
 
 func (a *spelledAttention) mask(r *rewriter, label string) value {

@@ -34,6 +34,29 @@ func foldIntoFilters(r *rewriter, n *node) bool {
 	return false
 }
 
+// foldPadding has a convolution pad its own input, as TensorFlow's exports often do not.
+func foldPadding(r *rewriter, n *node) bool {
+	if n.Op != "conv2d" || !r.isPlain(n) || n.Attrs.Text("padding_algorithm") != "EXPLICIT" {
+		return false
+	}
+	pad, own := r.madeBy(n.In[0], "pad"), n.Attrs.Ints("paddings")
+	if pad == nil || pad.Attrs.Text("mode") != "constant" || pad.Attrs.Scalar("pad_value").Float() != 0 || r.robs(n.Op, pad) {
+		return false
+	}
+	added := pad.Attrs.Ints("paddings")
+	if r.meta(n.Out[0]).Layout != attr.NCHW || len(added) != 8 || slices.Min(added) < 0 || slices.Max(added[:4]) > 0 {
+		return false
+	}
+	paddings := slices.Clone(added[4:])
+	for i := range paddings {
+		paddings[i] += own[i*len(own)/len(paddings)]
+	}
+	padded := edited(n, withInts("paddings", paddings...))
+	padded.In[0] = pad.In[0]
+	r.add(padded)
+	return true
+}
+
 // robs is for a rewrite that keeps no parts.
 func (r *rewriter) robs(op string, n *node) bool {
 	return r.env.Robs != nil && r.env.Robs(op, n.Op, r.meta(n.Out[0]).DType)

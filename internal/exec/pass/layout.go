@@ -42,6 +42,8 @@ func (m mover) move() bool {
 	}
 	first := m.viewOf(n.In[0])
 	switch op := standardOps()[n.Op]; {
+	case n.Op == "batch_norm" && first.ofImage && m.spellOutBatchNorm(first):
+		return true
 	case op.LayoutFrom == "data_format":
 		return m.moveImageOp(first)
 	case n.Parts != nil:
@@ -130,6 +132,27 @@ func (m mover) moveImageOp(first view) bool {
 
 	m.add(fused(interleaved, before, planar, after))
 	m.defineOutputs(after.Out, planarAxes, true)
+	return true
+}
+
+// spellOutBatchNorm lets one that no filter could take join the elementwise ops around it.
+func (m mover) spellOutBatchNorm(x view) bool {
+	n := edited(m.n)
+	if len(n.Reads) > 0 || !m.takesOneFloat(&n) || m.robs("multiply", &n) {
+		return false
+	}
+	factor, _, ok := m.batchNormTerms(&n)
+	if !ok {
+		return false
+	}
+	y, dims := x.source, slices.Repeat([]int{1}, m.rank(x.source))
+	dims[x.axes[1]] = m.meta(factor).Len()
+	for i, vector := range []value{n.In[1], factor, n.In[4]} {
+		if vector != graph.Absent {
+			y = m.elementwise(n.Label, []string{"subtract", "multiply", "add"}[i], []value{y, m.reshape(n.Label, vector, dims...)})
+		}
+	}
+	m.defineOutputs([]value{y}, x.axes, true)
 	return true
 }
 

@@ -37,7 +37,7 @@ var passes = []struct {
 	{"recognize", byRules(recognizeNorm, scaleNorm)},
 	{"shapes", shortenShapeArithmetic},
 	{"recognize", byRules(recognizeAttention)},
-	{"weights", byRules(foldIntoFilters, lookUpRows)},
+	{"weights", byRules(foldIntoFilters, foldPadding, lookUpRows)},
 	{"layout", moveTransposes},
 	{"fold", foldConstants},
 	{"simplify", simplify},

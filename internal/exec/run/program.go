@@ -201,7 +201,7 @@ func (r *Run) collectOutputs(ctx context.Context, values []plan.Value) error {
 		switch {
 		case len(r.Into) > 0 && t != r.Into[i]:
 			if t, err = r.target(i, v.Meta); err == nil {
-				copy(t.Data(), v.Tensor.Data())
+				r.wrote, err = true, tensor.CopyBytes(ctx, t.Data(), v.Tensor.Data())
 				t.Relabel(v.Meta, v.Tensor.Prefer())
 			}
 		case len(r.Into) == 0 && v.Shared:

@@ -33,7 +33,24 @@ func (h *Heap) Copy(ctx context.Context, m *meta.Tensor, prefer string, data []b
 	if err != nil {
 		return nil, err
 	}
-	return t, t.Write(func(own []byte) error { copy(own, data); return nil })
+	if err := t.Write(func(own []byte) error { return CopyBytes(ctx, own, data) }); err != nil {
+		t.Release()
+		return nil, err
+	}
+	return t, nil
+}
+
+// CopyBytes is copy, but a long one ends with its context.
+func CopyBytes(ctx context.Context, dst, src []byte) error {
+	const piece = 16 << 20
+	for ; len(src) > piece; dst, src = dst[piece:], src[piece:] {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		copy(dst, src[:piece])
+	}
+	copy(dst, src)
+	return nil
 }
 
 func (h *Heap) allocate(ctx context.Context, size int) (*arena.Block, error) {
