@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/backends/internal/resize"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -36,23 +37,36 @@ func interpolateKernels() []kernelapi.Kernel {
 // A resampling sees a tensor as rows along the last axis that changes, whose elements are runs of the axes after it.
 // Each output row is a blend of input rows, which is then resized. So nothing larger than a row lies in between.
 type resampling struct {
-	from, to []int     // the dims up to that axis
-	blends   [][]blend // of each of those; nil if it stays as it is
+	from, to []int            // the dims up to that axis
+	blends   [][]resize.Blend // of each of those; nil if it stays as it is
 	run      int
 }
 
 func resamplingOf(c *kernelapi.Call) *resampling {
 	from, to := c.In[0].Dims, c.Out[0].Dims
-	blends, last := make([][]blend, len(from)), -1
+	blends, last := make([][]resize.Blend, len(from)), -1
 	for i, axis := range c.Attrs.Ints("axes") {
-		if r := resizingOf(c, i); !r.changesNothing() {
-			blends[axis], last = r.blends(c), max(last, axis)
+		if r := resize.AxisOf(c, i); !r.ChangesNothing() {
+			blends[axis], last = blendsOf(c, &r), max(last, axis)
 		}
 	}
 	if last < 0 {
-		return &resampling{[]int{1}, []int{1}, [][]blend{{{0, wholeWeight}}}, c.In[0].Len()}
+		return &resampling{[]int{1}, []int{1}, [][]resize.Blend{{resize.Copy(0)}}, c.In[0].Len()}
 	}
 	return &resampling{from[:last+1], to[:last+1], blends[:last+1], meta.Product(from[last+1:])}
+}
+
+// blendsOf returns one for each output element.
+func blendsOf(c *kernelapi.Call, r *resize.Axis) []resize.Blend {
+	most := r.MostWeights()
+	blends, weights := scratch.Make[resize.Blend](r.To), scratch.Make[float64](r.To*most)
+	c.Parallel(r.To, grainFor(16*(most+1)), func(lo, hi int) {
+		meter := pace.Meter{Call: c}
+		for i := lo; i < hi; i++ {
+			blends[i] = r.Blend(&meter, i, weights[i*most:][:most])
+		}
+	})
+	return blends
 }
 
 // A source is an input row, by its first element, and its share in an output row.
@@ -67,14 +81,14 @@ func (r *resampling) sources(row int, list []source) []source {
 	list = append(list[:0], source{0, 1})
 	step := r.from[last] * r.run
 	for axis, blends := range slices.Backward(r.blends[:last]) {
-		b, n := blend{row % r.to[axis], wholeWeight}, len(list)
+		b, n := resize.Copy(row%r.to[axis]), len(list)
 		if blends != nil {
-			b = blends[b.first]
+			b = blends[b.First]
 		}
-		list = slices.Grow(list, n*len(b.weights))[:n*len(b.weights)]
-		for i, weight := range slices.Backward(b.weights) {
+		list = slices.Grow(list, n*len(b.Weights))[:n*len(b.Weights)]
+		for i, weight := range slices.Backward(b.Weights) {
 			for j, s := range list[:n] {
-				list[i*n+j] = source{s.at + (b.first+i)*step, s.weight * weight}
+				list[i*n+j] = source{s.at + (b.First+i)*step, s.weight * weight}
 			}
 		}
 		row, step = row/r.to[axis], step*r.from[axis]
@@ -85,7 +99,7 @@ func (r *resampling) sources(row int, list []source) []source {
 // A rowPart is the same stretch of the runs of some neighbouring elements.
 type rowPart struct {
 	sources       []source
-	blends        []blend
+	blends        []resize.Blend
 	at            int // in the output
 	offset, width int // within a run
 }
@@ -97,10 +111,10 @@ func (r *resampling) eachPart(c *kernelapi.Call, start func() func(*rowPart)) {
 	across, rowsRead := r.blends[last], 1
 	for _, blends := range r.blends[:last] {
 		if blends != nil {
-			rowsRead *= max(len(blends[len(blends)/2].weights), 1)
+			rowsRead *= max(len(blends[len(blends)/2].Weights), 1)
 		}
 	}
-	reads := max(ceilDiv(r.from[last], r.to[last]), len(across[len(across)/2].weights))
+	reads := max(ceilDiv(r.from[last], r.to[last]), len(across[len(across)/2].Weights))
 	width := min(r.run, max(partLen/reads, 1))
 	count := min(len(across), max(partLen/(reads*width), 1))
 	parts := triple{meta.Product(r.to[:last]), ceilDiv(len(across), count), ceilDiv(r.run, width)}
@@ -127,14 +141,14 @@ func pickNearest[T attr.Element](c *kernelapi.Call) {
 		to := out[p.at:]
 		for i, b := range p.blends {
 			switch {
-			case len(p.sources) == 0 || b.weights == nil:
+			case len(p.sources) == 0 || b.Weights == nil:
 				for j := range p.width {
 					to[i*r.run+j] = outside[0]
 				}
 			case r.run == 1:
-				to[i] = x[p.sources[0].at+b.first]
+				to[i] = x[p.sources[0].at+b.First]
 			default:
-				copy(to[i*r.run:][:p.width], x[p.sources[0].at+b.first*r.run+p.offset:])
+				copy(to[i*r.run:][:p.width], x[p.sources[0].at+b.First*r.run+p.offset:])
 			}
 		}
 	}
@@ -156,9 +170,9 @@ func interpolate[T float](c *kernelapi.Call) {
 			for i, b := range p.blends {
 				for j := range p.width {
 					result := outside
-					if len(p.sources) > 0 && b.weights != nil {
-						sum, at := 0.0, (b.first-first)*p.width+j
-						for k, weight := range b.weights {
+					if len(p.sources) > 0 && b.Weights != nil {
+						sum, at := 0.0, (b.First-first)*p.width+j
+						for k, weight := range b.Weights {
 							sum += float64(weight * row[at+k*p.width])
 						}
 						result = T(sum)
@@ -171,14 +185,14 @@ func interpolate[T float](c *kernelapi.Call) {
 }
 
 // blendedRange returns the input elements that some blends read.
-func blendedRange(blends []blend) (first, end int) {
+func blendedRange(blends []resize.Blend) (first, end int) {
 	for _, b := range blends {
 		switch {
-		case b.weights == nil:
+		case b.Weights == nil:
 		case end == 0:
-			first, end = b.first, b.first+len(b.weights)
+			first, end = b.First, b.First+len(b.Weights)
 		default:
-			first, end = min(first, b.first), max(end, b.first+len(b.weights))
+			first, end = min(first, b.First), max(end, b.First+len(b.Weights))
 		}
 	}
 	return first, end

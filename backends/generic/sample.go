@@ -8,6 +8,7 @@ import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
 	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/backends/internal/resize"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -95,7 +96,7 @@ func (g *gridReader) neighbours(position float64, length int, list []source) []s
 		add(below+1, at-below)
 	default:
 		for i := -1.0; i <= 2; i++ {
-			add(below+i, cubicWeight(math.Abs(at-below-i), -0.75))
+			add(below+i, resize.CubicWeight(math.Abs(at-below-i), -0.75))
 		}
 	}
 	return list

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
@@ -50,7 +49,7 @@ func (n *normalisation) tabulate(c *kernelapi.Call) {
 	each, repeats := 1, 1
 	if n.plane < leastPlane {
 		each, n.plane = n.plane, 1
-		repeats = gemm.CeilDiv(min(leastPeriod, len(n.y)), each*len(means))
+		repeats = ceilDiv(min(leastPeriod, len(n.y)), each*len(means))
 	}
 	once := each * len(means)
 	n.period = repeats * once

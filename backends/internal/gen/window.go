@@ -30,13 +30,20 @@ of rows by cols pixels of x, which start xStep apart.`,
 				}).each(vm.Vec.Div, k.SplatArg("divisor"))
 			})
 		})
-	f.Func("WindowDotF32(dst, x, weights, bias *float32, "+shape+", weightRowStride, weightColStride int)",
-		"is WindowMaxF32 for bias plus the sum of the window's products with weights.",
+	f.Func("WindowDotF32(dst, x, weights, "+finishParams+", "+shape+", weightRowStride, weightColStride int)",
+		"is WindowMaxF32 for the sum of the window's products with weights, and then the stages.",
 		func(k *vm.Kernel) {
 			slideWindow(k, []string{"weights", "bias"}, func(s stretch, at []vm.Array) batch {
-				return foldWindow(k, s.load(at[3]), at[1], &at[2], func(sum vm.Vec, i int, taps []vm.Array) vm.Vec {
+				start := constants(k, s, 0).apply(vm.Vec.Var)
+				k.If(hasStage(k, addsBias), func() { start.set(s.load(at[3])) })
+				sums := foldWindow(k, start, at[1], &at[2], func(sum vm.Vec, i int, taps []vm.Array) vm.Vec {
 					return sum.AddMul(s[i].Load(taps[0]), s[i].Load(taps[1]))
 				})
+				k.If(hasStage(k, addsResidual), func() {
+					sums.set(sums.zip(vm.Vec.Add, s.load(floatsAt(k, at[0].Ptr.Sub(k.Arg("dst")).Add(k.Arg("residual"))))))
+				})
+				activate(sums)
+				return sums
 			})
 		})
 

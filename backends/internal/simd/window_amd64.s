@@ -530,52 +530,62 @@ done2:
 	VZEROUPPER
 	RET
 
-// func WindowDotF32(dst *float32, x *float32, weights *float32, bias *float32, channels int, pixels int, rows int, cols int, dstStep int, xStep int, rowStride int, colStride int, weightRowStride int, weightColStride int)
-// Requires: AVX, FMA3
-TEXT ·WindowDotF32(SB), NOSPLIT, $0-112
+// func WindowDotF32(dst *float32, x *float32, weights *float32, bias *float32, residual *float32, terms *[5]float32, stages int, channels int, pixels int, rows int, cols int, dstStep int, xStep int, rowStride int, colStride int, weightRowStride int, weightColStride int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·WindowDotF32(SB), NOSPLIT, $0-136
 	MOVQ $+0, AX
 
 pixel1:
-	MOVQ  pixels+40(FP), CX
+	MOVQ  pixels+64(FP), CX
 	CMPQ  AX, CX
 	JGE   done2
 	MOVQ  dst+0(FP), CX
-	MOVQ  dstStep+64(FP), DX
+	MOVQ  dstStep+88(FP), DX
 	SHLQ  $0x02, DX
 	MOVQ  AX, BX
 	IMULQ DX, BX
 	ADDQ  BX, CX
 	MOVQ  x+8(FP), DX
-	MOVQ  xStep+72(FP), BX
+	MOVQ  xStep+96(FP), BX
 	SHLQ  $0x02, BX
 	MOVQ  AX, SI
 	IMULQ BX, SI
 	ADDQ  SI, DX
 	MOVQ  weights+16(FP), BX
 	MOVQ  bias+24(FP), SI
-	MOVQ  channels+32(FP), DI
+	MOVQ  channels+56(FP), DI
 	CMPQ  DI, $+32
 	JLT   skip3
 
 loop4:
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	MOVQ    DX, R8
-	MOVQ    BX, R9
-	MOVQ    rows+48(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip5
+	VBROADCASTSS constants<>+4(SB), Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	VBROADCASTSS constants<>+4(SB), Y3
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip5
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VMOVUPS      64(SI), Y2
+	VMOVUPS      96(SI), Y3
 
-loop6:
+skip5:
+	MOVQ DX, R8
+	MOVQ BX, R9
+	MOVQ rows+72(FP), R10
+	CMPQ R10, $+1
+	JLT  skip6
+
+loop7:
 	MOVQ R8, R11
 	MOVQ R9, R12
-	MOVQ cols+56(FP), R13
+	MOVQ cols+80(FP), R13
 	CMPQ R13, $+1
-	JLT  skip7
+	JLT  skip8
 
-loop8:
+loop9:
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R12), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -588,24 +598,129 @@ loop8:
 	VMOVUPS     96(R11), Y4
 	VMOVUPS     96(R12), Y5
 	VFMADD231PS Y5, Y4, Y3
-	MOVQ        colStride+88(FP), R14
+	MOVQ        colStride+112(FP), R14
 	LEAQ        (R11)(R14*4), R11
-	MOVQ        weightColStride+104(FP), R14
+	MOVQ        weightColStride+128(FP), R14
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+1
-	JGE         loop8
+	JGE         loop9
 
-skip7:
-	MOVQ rowStride+80(FP), R11
+skip8:
+	MOVQ rowStride+104(FP), R11
 	LEAQ (R8)(R11*4), R8
-	MOVQ weightRowStride+96(FP), R11
+	MOVQ weightRowStride+120(FP), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop6
+	JGE  loop7
 
-skip5:
+skip6:
+	MOVQ    stages+48(FP), R8
+	ANDQ    $+4, R8
+	CMPQ    R8, $+0
+	JEQ     skip10
+	MOVQ    dst+0(FP), R8
+	MOVQ    CX, R9
+	SUBQ    R8, R9
+	MOVQ    residual+32(FP), R8
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	VMOVUPS 64(R9), Y6
+	VMOVUPS 96(R9), Y7
+	VADDPS  Y4, Y0, Y0
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+
+skip10:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+120, R8
+	CMPQ         R8, $+0
+	JEQ          skip11
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+8, R8
+	CMPQ         R8, $+0
+	JEQ          skip12
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS (R8), Y4
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 4(R8), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip12:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+16, R8
+	CMPQ         R8, $+0
+	JEQ          skip13
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 8(R8), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y1, Y5
+	VMAXPS       Y1, Y5, Y1
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y4
+	VMAXPS       Y3, Y4, Y3
+
+skip13:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+32, R8
+	CMPQ         R8, $+0
+	JEQ          skip14
+	VBROADCASTSS constants<>+8(SB), Y4
+	VBROADCASTSS constants<>+12(SB), Y5
+	VPXOR        Y6, Y6, Y6
+	VMULPS       Y4, Y0, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y4, Y1, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y1, Y1
+	VMULPS       Y4, Y2, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y4
+	VMINPS       Y4, Y5, Y4
+	VADDPS       Y5, Y4, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y4, Y3, Y3
+
+skip14:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+64, R8
+	CMPQ         R8, $+0
+	JEQ          skip15
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 12(R8), Y4
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 16(R8), Y5
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+
+skip15:
+skip11:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -620,45 +735,118 @@ skip5:
 
 skip3:
 	CMPQ DI, $+8
-	JLT  skip9
+	JLT  skip16
 
-loop10:
-	VMOVUPS (SI), Y0
-	MOVQ    DX, R8
-	MOVQ    BX, R9
-	MOVQ    rows+48(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip11
+loop17:
+	VBROADCASTSS constants<>+4(SB), Y0
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip18
+	VMOVUPS      (SI), Y0
 
-loop12:
+skip18:
+	MOVQ DX, R8
+	MOVQ BX, R9
+	MOVQ rows+72(FP), R10
+	CMPQ R10, $+1
+	JLT  skip19
+
+loop20:
 	MOVQ R8, R11
 	MOVQ R9, R12
-	MOVQ cols+56(FP), R13
+	MOVQ cols+80(FP), R13
 	CMPQ R13, $+1
-	JLT  skip13
+	JLT  skip21
 
-loop14:
+loop22:
 	VMOVUPS     (R11), Y1
 	VMOVUPS     (R12), Y2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        colStride+88(FP), R14
+	MOVQ        colStride+112(FP), R14
 	LEAQ        (R11)(R14*4), R11
-	MOVQ        weightColStride+104(FP), R14
+	MOVQ        weightColStride+128(FP), R14
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+1
-	JGE         loop14
+	JGE         loop22
 
-skip13:
-	MOVQ rowStride+80(FP), R11
+skip21:
+	MOVQ rowStride+104(FP), R11
 	LEAQ (R8)(R11*4), R8
-	MOVQ weightRowStride+96(FP), R11
+	MOVQ weightRowStride+120(FP), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop12
+	JGE  loop20
 
-skip11:
+skip19:
+	MOVQ    stages+48(FP), R8
+	ANDQ    $+4, R8
+	CMPQ    R8, $+0
+	JEQ     skip23
+	MOVQ    dst+0(FP), R8
+	MOVQ    CX, R9
+	SUBQ    R8, R9
+	MOVQ    residual+32(FP), R8
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y1
+	VADDPS  Y1, Y0, Y0
+
+skip23:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+120, R8
+	CMPQ         R8, $+0
+	JEQ          skip24
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+8, R8
+	CMPQ         R8, $+0
+	JEQ          skip25
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS (R8), Y1
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 4(R8), Y2
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+
+skip25:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+16, R8
+	CMPQ         R8, $+0
+	JEQ          skip26
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 8(R8), Y1
+	VMULPS       Y1, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+
+skip26:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+32, R8
+	CMPQ         R8, $+0
+	JEQ          skip27
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	VMULPS       Y1, Y0, Y1
+	VMINPS       Y1, Y2, Y1
+	VADDPS       Y2, Y1, Y1
+	VMAXPS       Y1, Y3, Y1
+	VMULPS       Y1, Y0, Y0
+
+skip27:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+64, R8
+	CMPQ         R8, $+0
+	JEQ          skip28
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 12(R8), Y1
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 16(R8), Y2
+	VMULPS       Y1, Y0, Y0
+	VADDPS       Y2, Y0, Y0
+
+skip28:
+skip24:
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
@@ -666,152 +854,371 @@ skip11:
 	ADDQ    $+32, SI
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop10
+	JGE     loop17
 
-skip9:
-	CMPQ    DI, $+0
-	JEQ     skip15
-	MOVQ    DI, R8
-	ANDQ    $+4, R8
-	CMPQ    R8, $+0
-	JEQ     skip16
-	VMOVUPS (SI), X0
-	MOVQ    DX, R8
-	MOVQ    BX, R9
-	MOVQ    rows+48(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip17
+skip16:
+	CMPQ         DI, $+0
+	JEQ          skip29
+	MOVQ         DI, R8
+	ANDQ         $+4, R8
+	CMPQ         R8, $+0
+	JEQ          skip30
+	VBROADCASTSS constants<>+4(SB), Y0
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip31
+	VMOVUPS      (SI), X0
 
-loop18:
+skip31:
+	MOVQ DX, R8
+	MOVQ BX, R9
+	MOVQ rows+72(FP), R10
+	CMPQ R10, $+1
+	JLT  skip32
+
+loop33:
 	MOVQ R8, R11
 	MOVQ R9, R12
-	MOVQ cols+56(FP), R13
+	MOVQ cols+80(FP), R13
 	CMPQ R13, $+1
-	JLT  skip19
+	JLT  skip34
 
-loop20:
+loop35:
 	VMOVUPS     (R11), X1
 	VMOVUPS     (R12), X2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        colStride+88(FP), R14
+	MOVQ        colStride+112(FP), R14
 	LEAQ        (R11)(R14*4), R11
-	MOVQ        weightColStride+104(FP), R14
+	MOVQ        weightColStride+128(FP), R14
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+1
-	JGE         loop20
+	JGE         loop35
 
-skip19:
-	MOVQ rowStride+80(FP), R11
+skip34:
+	MOVQ rowStride+104(FP), R11
 	LEAQ (R8)(R11*4), R8
-	MOVQ weightRowStride+96(FP), R11
+	MOVQ weightRowStride+120(FP), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop18
+	JGE  loop33
 
-skip17:
+skip32:
+	MOVQ    stages+48(FP), R8
+	ANDQ    $+4, R8
+	CMPQ    R8, $+0
+	JEQ     skip36
+	MOVQ    dst+0(FP), R8
+	MOVQ    CX, R9
+	SUBQ    R8, R9
+	MOVQ    residual+32(FP), R8
+	ADDQ    R8, R9
+	VMOVUPS (R9), X1
+	VADDPS  Y1, Y0, Y0
+
+skip36:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+120, R8
+	CMPQ         R8, $+0
+	JEQ          skip37
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+8, R8
+	CMPQ         R8, $+0
+	JEQ          skip38
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS (R8), Y1
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 4(R8), Y2
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+
+skip38:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+16, R8
+	CMPQ         R8, $+0
+	JEQ          skip39
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 8(R8), Y1
+	VMULPS       Y1, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+
+skip39:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+32, R8
+	CMPQ         R8, $+0
+	JEQ          skip40
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	VMULPS       Y1, Y0, Y1
+	VMINPS       Y1, Y2, Y1
+	VADDPS       Y2, Y1, Y1
+	VMAXPS       Y1, Y3, Y1
+	VMULPS       Y1, Y0, Y0
+
+skip40:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+64, R8
+	CMPQ         R8, $+0
+	JEQ          skip41
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 12(R8), Y1
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 16(R8), Y2
+	VMULPS       Y1, Y0, Y0
+	VADDPS       Y2, Y0, Y0
+
+skip41:
+skip37:
 	VMOVUPS X0, (CX)
 	ADDQ    $+16, CX
 	ADDQ    $+16, DX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
 
-skip16:
-	MOVQ   DI, R8
-	ANDQ   $+2, R8
-	CMPQ   R8, $+0
-	JEQ    skip21
-	VMOVSD (SI), X0
-	MOVQ   DX, R8
-	MOVQ   BX, R9
-	MOVQ   rows+48(FP), R10
-	CMPQ   R10, $+1
-	JLT    skip22
+skip30:
+	MOVQ         DI, R8
+	ANDQ         $+2, R8
+	CMPQ         R8, $+0
+	JEQ          skip42
+	VBROADCASTSS constants<>+4(SB), Y0
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          skip43
+	VMOVSD       (SI), X0
 
-loop23:
+skip43:
+	MOVQ DX, R8
+	MOVQ BX, R9
+	MOVQ rows+72(FP), R10
+	CMPQ R10, $+1
+	JLT  skip44
+
+loop45:
 	MOVQ R8, R11
 	MOVQ R9, R12
-	MOVQ cols+56(FP), R13
+	MOVQ cols+80(FP), R13
 	CMPQ R13, $+1
-	JLT  skip24
+	JLT  skip46
 
-loop25:
+loop47:
 	VMOVSD      (R11), X1
 	VMOVSD      (R12), X2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        colStride+88(FP), R14
+	MOVQ        colStride+112(FP), R14
 	LEAQ        (R11)(R14*4), R11
-	MOVQ        weightColStride+104(FP), R14
+	MOVQ        weightColStride+128(FP), R14
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+1
-	JGE         loop25
+	JGE         loop47
 
-skip24:
-	MOVQ rowStride+80(FP), R11
+skip46:
+	MOVQ rowStride+104(FP), R11
 	LEAQ (R8)(R11*4), R8
-	MOVQ weightRowStride+96(FP), R11
+	MOVQ weightRowStride+120(FP), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop23
+	JGE  loop45
 
-skip22:
+skip44:
+	MOVQ   stages+48(FP), R8
+	ANDQ   $+4, R8
+	CMPQ   R8, $+0
+	JEQ    skip48
+	MOVQ   dst+0(FP), R8
+	MOVQ   CX, R9
+	SUBQ   R8, R9
+	MOVQ   residual+32(FP), R8
+	ADDQ   R8, R9
+	VMOVSD (R9), X1
+	VADDPS Y1, Y0, Y0
+
+skip48:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+120, R8
+	CMPQ         R8, $+0
+	JEQ          skip49
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+8, R8
+	CMPQ         R8, $+0
+	JEQ          skip50
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS (R8), Y1
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 4(R8), Y2
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+
+skip50:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+16, R8
+	CMPQ         R8, $+0
+	JEQ          skip51
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 8(R8), Y1
+	VMULPS       Y1, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+
+skip51:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+32, R8
+	CMPQ         R8, $+0
+	JEQ          skip52
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	VMULPS       Y1, Y0, Y1
+	VMINPS       Y1, Y2, Y1
+	VADDPS       Y2, Y1, Y1
+	VMAXPS       Y1, Y3, Y1
+	VMULPS       Y1, Y0, Y0
+
+skip52:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+64, R8
+	CMPQ         R8, $+0
+	JEQ          skip53
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 12(R8), Y1
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 16(R8), Y2
+	VMULPS       Y1, Y0, Y0
+	VADDPS       Y2, Y0, Y0
+
+skip53:
+skip49:
 	VMOVSD X0, (CX)
 	ADDQ   $+8, CX
 	ADDQ   $+8, DX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
 
-skip21:
-	ANDQ   $+1, DI
-	CMPQ   DI, $+0
-	JEQ    skip26
-	VMOVSS (SI), X0
-	MOVQ   DX, DI
-	MOVQ   BX, R8
-	MOVQ   rows+48(FP), R9
-	CMPQ   R9, $+1
-	JLT    skip27
+skip42:
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          skip54
+	VBROADCASTSS constants<>+4(SB), Y0
+	MOVQ         stages+48(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          skip55
+	VMOVSS       (SI), X0
 
-loop28:
+skip55:
+	MOVQ DX, DI
+	MOVQ BX, R8
+	MOVQ rows+72(FP), R9
+	CMPQ R9, $+1
+	JLT  skip56
+
+loop57:
 	MOVQ DI, R10
 	MOVQ R8, R11
-	MOVQ cols+56(FP), R12
+	MOVQ cols+80(FP), R12
 	CMPQ R12, $+1
-	JLT  skip29
+	JLT  skip58
 
-loop30:
+loop59:
 	VMOVSS      (R10), X1
 	VMOVSS      (R11), X2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        colStride+88(FP), R13
+	MOVQ        colStride+112(FP), R13
 	LEAQ        (R10)(R13*4), R10
-	MOVQ        weightColStride+104(FP), R13
+	MOVQ        weightColStride+128(FP), R13
 	LEAQ        (R11)(R13*4), R11
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop30
+	JGE         loop59
 
-skip29:
-	MOVQ rowStride+80(FP), R10
+skip58:
+	MOVQ rowStride+104(FP), R10
 	LEAQ (DI)(R10*4), DI
-	MOVQ weightRowStride+96(FP), R10
+	MOVQ weightRowStride+120(FP), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop28
+	JGE  loop57
 
-skip27:
+skip56:
+	MOVQ   stages+48(FP), DI
+	ANDQ   $+4, DI
+	CMPQ   DI, $+0
+	JEQ    skip60
+	MOVQ   dst+0(FP), DI
+	MOVQ   CX, R8
+	SUBQ   DI, R8
+	MOVQ   residual+32(FP), DI
+	ADDQ   DI, R8
+	VMOVSS (R8), X1
+	VADDPS Y1, Y0, Y0
+
+skip60:
+	MOVQ         stages+48(FP), DI
+	ANDQ         $+120, DI
+	CMPQ         DI, $+0
+	JEQ          skip61
+	MOVQ         stages+48(FP), DI
+	ANDQ         $+8, DI
+	CMPQ         DI, $+0
+	JEQ          skip62
+	MOVQ         terms+40(FP), DI
+	VBROADCASTSS (DI), Y1
+	MOVQ         terms+40(FP), DI
+	VBROADCASTSS 4(DI), Y2
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+
+skip62:
+	MOVQ         stages+48(FP), DI
+	ANDQ         $+16, DI
+	CMPQ         DI, $+0
+	JEQ          skip63
+	MOVQ         terms+40(FP), DI
+	VBROADCASTSS 8(DI), Y1
+	VMULPS       Y1, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+
+skip63:
+	MOVQ         stages+48(FP), DI
+	ANDQ         $+32, DI
+	CMPQ         DI, $+0
+	JEQ          skip64
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	VMULPS       Y1, Y0, Y1
+	VMINPS       Y1, Y2, Y1
+	VADDPS       Y2, Y1, Y1
+	VMAXPS       Y1, Y3, Y1
+	VMULPS       Y1, Y0, Y0
+
+skip64:
+	MOVQ         stages+48(FP), DI
+	ANDQ         $+64, DI
+	CMPQ         DI, $+0
+	JEQ          skip65
+	MOVQ         terms+40(FP), DI
+	VBROADCASTSS 12(DI), Y1
+	MOVQ         terms+40(FP), DI
+	VBROADCASTSS 16(DI), Y2
+	VMULPS       Y1, Y0, Y0
+	VADDPS       Y2, Y0, Y0
+
+skip65:
+skip61:
 	VMOVSS X0, (CX)
 	ADDQ   $+4, CX
 	ADDQ   $+4, DX
 	ADDQ   $+4, BX
 	ADDQ   $+4, SI
 
-skip26:
-skip15:
+skip54:
+skip29:
 	ADDQ $+1, AX
 	JMP  pixel1
 
@@ -1046,7 +1453,7 @@ skip5:
 	RET
 
 DATA constants<>+0(SB)/8, $0x00000000ff800000
-DATA constants<>+8(SB)/8, $0x0000000000000000
+DATA constants<>+8(SB)/8, $0x3f0000003e2aaaab
 DATA constants<>+16(SB)/8, $0x0000000000000000
 DATA constants<>+24(SB)/8, $0x0000000000000000
 DATA constants<>+32(SB)/8, $0x0000000000000000

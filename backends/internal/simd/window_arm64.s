@@ -553,322 +553,870 @@ skip15:
 done2:
 	RET
 
-// func WindowDotF32(dst, x, weights, bias *float32, channels, pixels, rows, cols, dstStep, xStep, rowStride, colStride, weightRowStride, weightColStride int)
-TEXT ·WindowDotF32(SB), NOSPLIT, $0-112
-	MOVD $0, R0
+// func WindowDotF32(dst, x, weights, bias, residual *float32, terms *[5]float32, stages int, channels, pixels, rows, cols, dstStep, xStep, rowStride, colStride, weightRowStride, weightColStride int)
+TEXT ·WindowDotF32(SB), NOSPLIT, $0-136
+	MOVD $constants<>(SB), R0
+	MOVD $0, R1
 
 pixel1:
-	MOVD pixels+40(FP), R1
-	CMP R1, R0
+	MOVD pixels+64(FP), R2
+	CMP R2, R1
 	BGE done2
-	MOVD dst+0(FP), R1
-	MOVD dstStep+64(FP), R2
-	LSL $2, R2, R2
-	MUL R2, R0, R2
-	ADD R2, R1, R1
-	MOVD x+8(FP), R2
-	MOVD xStep+72(FP), R3
+	MOVD dst+0(FP), R2
+	MOVD dstStep+88(FP), R3
 	LSL $2, R3, R3
-	MUL R3, R0, R3
+	MUL R3, R1, R3
 	ADD R3, R2, R2
-	MOVD weights+16(FP), R3
-	MOVD bias+24(FP), R4
-	MOVD channels+32(FP), R5
-	CMP $32, R5
+	MOVD x+8(FP), R3
+	MOVD xStep+96(FP), R4
+	LSL $2, R4, R4
+	MUL R4, R1, R4
+	ADD R4, R3, R3
+	MOVD weights+16(FP), R4
+	MOVD bias+24(FP), R5
+	MOVD channels+56(FP), R6
+	CMP $32, R6
 	BLT skip3
 
 loop4:
-	FLDPQ 0(R4), (F0, F1)
-	FLDPQ 32(R4), (F2, F3)
-	FLDPQ 64(R4), (F4, F5)
-	FLDPQ 96(R4), (F6, F7)
-	MOVD R2, R6
-	MOVD R3, R7
-	MOVD rows+48(FP), R8
-	CMP $1, R8
-	BLT skip5
-
-loop6:
-	MOVD R6, R9
-	MOVD R7, R10
-	MOVD cols+56(FP), R11
-	CMP $1, R11
-	BLT skip7
-
-loop8:
-	FLDPQ 0(R9), (F8, F9)
-	FLDPQ 0(R10), (F10, F11)
-	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	WORD $0x4e2bcd21 // fmla v1.4s, v9.4s, v11.4s
-	FLDPQ 32(R9), (F8, F9)
-	FLDPQ 32(R10), (F10, F11)
-	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
-	WORD $0x4e2bcd23 // fmla v3.4s, v9.4s, v11.4s
-	FLDPQ 64(R9), (F8, F9)
-	FLDPQ 64(R10), (F10, F11)
-	WORD $0x4e2acd04 // fmla v4.4s, v8.4s, v10.4s
-	WORD $0x4e2bcd25 // fmla v5.4s, v9.4s, v11.4s
-	FLDPQ 96(R9), (F8, F9)
-	FLDPQ 96(R10), (F10, F11)
-	WORD $0x4e2acd06 // fmla v6.4s, v8.4s, v10.4s
-	WORD $0x4e2bcd27 // fmla v7.4s, v9.4s, v11.4s
-	MOVD colStride+88(FP), R12
-	ADD R12<<2, R9, R9
-	ADD $0, R9, R9
-	MOVD weightColStride+104(FP), R12
-	ADD R12<<2, R10, R10
-	ADD $0, R10, R10
-	SUB $1, R11, R11
-	CMP $1, R11
-	BGE loop8
-
-skip7:
-	MOVD rowStride+80(FP), R9
-	ADD R9<<2, R6, R6
-	ADD $0, R6, R6
-	MOVD weightRowStride+96(FP), R9
-	ADD R9<<2, R7, R7
-	ADD $0, R7, R7
-	SUB $1, R8, R8
-	CMP $1, R8
-	BGE loop6
+	FMOVQ 16(R0), F0
+	FMOVQ 16(R0), F1
+	FMOVQ 16(R0), F2
+	FMOVQ 16(R0), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	MOVD stages+48(FP), R7
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip5
+	FLDPQ 0(R5), (F4, F0)
+	FLDPQ 32(R5), (F5, F1)
+	FLDPQ 64(R5), (F6, F2)
+	FLDPQ 96(R5), (F7, F3)
 
 skip5:
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	FSTPQ (F4, F5), 64(R1)
-	FSTPQ (F6, F7), 96(R1)
-	ADD $128, R1, R1
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD rows+72(FP), R9
+	CMP $1, R9
+	BLT skip6
+
+loop7:
+	MOVD R7, R10
+	MOVD R8, R11
+	MOVD cols+80(FP), R12
+	CMP $1, R12
+	BLT skip8
+
+loop9:
+	FLDPQ 0(R10), (F8, F9)
+	FLDPQ 0(R11), (F10, F11)
+	WORD $0x4e2acd04 // fmla v4.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd20 // fmla v0.4s, v9.4s, v11.4s
+	FLDPQ 32(R10), (F8, F9)
+	FLDPQ 32(R11), (F10, F11)
+	WORD $0x4e2acd05 // fmla v5.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd21 // fmla v1.4s, v9.4s, v11.4s
+	FLDPQ 64(R10), (F8, F9)
+	FLDPQ 64(R11), (F10, F11)
+	WORD $0x4e2acd06 // fmla v6.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd22 // fmla v2.4s, v9.4s, v11.4s
+	FLDPQ 96(R10), (F8, F9)
+	FLDPQ 96(R11), (F10, F11)
+	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd23 // fmla v3.4s, v9.4s, v11.4s
+	MOVD colStride+112(FP), R13
+	ADD R13<<2, R10, R10
+	ADD $0, R10, R10
+	MOVD weightColStride+128(FP), R13
+	ADD R13<<2, R11, R11
+	ADD $0, R11, R11
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE loop9
+
+skip8:
+	MOVD rowStride+104(FP), R10
+	ADD R10<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD weightRowStride+120(FP), R10
+	ADD R10<<2, R8, R8
+	ADD $0, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop7
+
+skip6:
+	MOVD stages+48(FP), R7
+	AND $4, R7, R7
+	CMP $0, R7
+	BEQ skip10
+	MOVD dst+0(FP), R7
+	SUB R7, R2, R7
+	MOVD residual+32(FP), R8
+	ADD R8, R7, R7
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	FLDPQ 64(R7), (F12, F13)
+	FLDPQ 96(R7), (F14, F15)
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+
+skip10:
+	MOVD stages+48(FP), R7
+	AND $120, R7, R7
+	CMP $0, R7
+	BEQ skip11
+	MOVD stages+48(FP), R7
+	AND $8, R7, R7
+	CMP $0, R7
+	BEQ skip12
+	MOVD terms+40(FP), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
+	MOVD terms+40(FP), R7
+	ADD $4, R7, R7
+	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	WORD $0x6ea4e50a // fcmgt v10.4s, v8.4s, v4.4s
+	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
+	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
+	WORD $0x6e601d0b // bsl v11.16b, v8.16b, v0.16b
+	WORD $0x6ea9e544 // fcmgt v4.4s, v10.4s, v9.4s
+	WORD $0x6ea9e560 // fcmgt v0.4s, v11.4s, v9.4s
+	WORD $0x6e6a1d24 // bsl v4.16b, v9.16b, v10.16b
+	WORD $0x6e6b1d20 // bsl v0.16b, v9.16b, v11.16b
+	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
+	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	WORD $0x6e611d0b // bsl v11.16b, v8.16b, v1.16b
+	WORD $0x6ea9e545 // fcmgt v5.4s, v10.4s, v9.4s
+	WORD $0x6ea9e561 // fcmgt v1.4s, v11.4s, v9.4s
+	WORD $0x6e6a1d25 // bsl v5.16b, v9.16b, v10.16b
+	WORD $0x6e6b1d21 // bsl v1.16b, v9.16b, v11.16b
+	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
+	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
+	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
+	WORD $0x6e621d0b // bsl v11.16b, v8.16b, v2.16b
+	WORD $0x6ea9e546 // fcmgt v6.4s, v10.4s, v9.4s
+	WORD $0x6ea9e562 // fcmgt v2.4s, v11.4s, v9.4s
+	WORD $0x6e6a1d26 // bsl v6.16b, v9.16b, v10.16b
+	WORD $0x6e6b1d22 // bsl v2.16b, v9.16b, v11.16b
+	WORD $0x6ea7e50a // fcmgt v10.4s, v8.4s, v7.4s
+	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	WORD $0x6e631d0b // bsl v11.16b, v8.16b, v3.16b
+	WORD $0x6ea9e547 // fcmgt v7.4s, v10.4s, v9.4s
+	WORD $0x6ea9e563 // fcmgt v3.4s, v11.4s, v9.4s
+	WORD $0x6e6a1d27 // bsl v7.16b, v9.16b, v10.16b
+	WORD $0x6e6b1d23 // bsl v3.16b, v9.16b, v11.16b
+
+skip12:
+	MOVD stages+48(FP), R7
+	AND $16, R7, R7
+	CMP $0, R7
+	BEQ skip13
+	MOVD terms+40(FP), R7
+	ADD $8, R7, R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
+	WORD $0x6e28dc89 // fmul v9.4s, v4.4s, v8.4s
+	WORD $0x6e28dc0a // fmul v10.4s, v0.4s, v8.4s
+	WORD $0x6ea4e52b // fcmgt v11.4s, v9.4s, v4.4s
+	WORD $0x6ea0e54c // fcmgt v12.4s, v10.4s, v0.4s
+	WORD $0x6e641d2b // bsl v11.16b, v9.16b, v4.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	VMOV V11.B16, V4.B16
+	VMOV V12.B16, V0.B16
+	WORD $0x6e28dca9 // fmul v9.4s, v5.4s, v8.4s
+	WORD $0x6e28dc2a // fmul v10.4s, v1.4s, v8.4s
+	WORD $0x6ea5e52b // fcmgt v11.4s, v9.4s, v5.4s
+	WORD $0x6ea1e54c // fcmgt v12.4s, v10.4s, v1.4s
+	WORD $0x6e651d2b // bsl v11.16b, v9.16b, v5.16b
+	WORD $0x6e611d4c // bsl v12.16b, v10.16b, v1.16b
+	VMOV V11.B16, V5.B16
+	VMOV V12.B16, V1.B16
+	WORD $0x6e28dcc9 // fmul v9.4s, v6.4s, v8.4s
+	WORD $0x6e28dc4a // fmul v10.4s, v2.4s, v8.4s
+	WORD $0x6ea6e52b // fcmgt v11.4s, v9.4s, v6.4s
+	WORD $0x6ea2e54c // fcmgt v12.4s, v10.4s, v2.4s
+	WORD $0x6e661d2b // bsl v11.16b, v9.16b, v6.16b
+	WORD $0x6e621d4c // bsl v12.16b, v10.16b, v2.16b
+	VMOV V11.B16, V6.B16
+	VMOV V12.B16, V2.B16
+	WORD $0x6e28dce9 // fmul v9.4s, v7.4s, v8.4s
+	WORD $0x6e28dc68 // fmul v8.4s, v3.4s, v8.4s
+	WORD $0x6ea7e52a // fcmgt v10.4s, v9.4s, v7.4s
+	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
+	WORD $0x6e671d2a // bsl v10.16b, v9.16b, v7.16b
+	WORD $0x6e631d0b // bsl v11.16b, v8.16b, v3.16b
+	VMOV V10.B16, V7.B16
+	VMOV V11.B16, V3.B16
+
+skip13:
+	MOVD stages+48(FP), R7
+	AND $32, R7, R7
+	CMP $0, R7
+	BEQ skip14
+	FMOVQ 32(R0), F8
+	FMOVQ 48(R0), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6e28dc8b // fmul v11.4s, v4.4s, v8.4s
+	WORD $0x6e28dc0c // fmul v12.4s, v0.4s, v8.4s
+	WORD $0x4ea9f56b // fmin v11.4s, v11.4s, v9.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
+	WORD $0x4e29d56b // fadd v11.4s, v11.4s, v9.4s
+	WORD $0x4e29d58c // fadd v12.4s, v12.4s, v9.4s
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	WORD $0x4e2af58c // fmax v12.4s, v12.4s, v10.4s
+	WORD $0x6e2bdc84 // fmul v4.4s, v4.4s, v11.4s
+	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
+	WORD $0x6e28dcab // fmul v11.4s, v5.4s, v8.4s
+	WORD $0x6e28dc2c // fmul v12.4s, v1.4s, v8.4s
+	WORD $0x4ea9f56b // fmin v11.4s, v11.4s, v9.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
+	WORD $0x4e29d56b // fadd v11.4s, v11.4s, v9.4s
+	WORD $0x4e29d58c // fadd v12.4s, v12.4s, v9.4s
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	WORD $0x4e2af58c // fmax v12.4s, v12.4s, v10.4s
+	WORD $0x6e2bdca5 // fmul v5.4s, v5.4s, v11.4s
+	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
+	WORD $0x6e28dccb // fmul v11.4s, v6.4s, v8.4s
+	WORD $0x6e28dc4c // fmul v12.4s, v2.4s, v8.4s
+	WORD $0x4ea9f56b // fmin v11.4s, v11.4s, v9.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
+	WORD $0x4e29d56b // fadd v11.4s, v11.4s, v9.4s
+	WORD $0x4e29d58c // fadd v12.4s, v12.4s, v9.4s
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	WORD $0x4e2af58c // fmax v12.4s, v12.4s, v10.4s
+	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
+	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
+	WORD $0x6e28dceb // fmul v11.4s, v7.4s, v8.4s
+	WORD $0x6e28dc68 // fmul v8.4s, v3.4s, v8.4s
+	WORD $0x4ea9f56b // fmin v11.4s, v11.4s, v9.4s
+	WORD $0x4ea9f508 // fmin v8.4s, v8.4s, v9.4s
+	WORD $0x4e29d56b // fadd v11.4s, v11.4s, v9.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e2af569 // fmax v9.4s, v11.4s, v10.4s
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+
+skip14:
+	MOVD stages+48(FP), R7
+	AND $64, R7, R7
+	CMP $0, R7
+	BEQ skip15
+	MOVD terms+40(FP), R7
+	ADD $12, R7, R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
+	MOVD terms+40(FP), R7
+	ADD $16, R7, R7
+	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+
+skip15:
+
+skip11:
+	FSTPQ (F4, F0), 0(R2)
+	FSTPQ (F5, F1), 32(R2)
+	FSTPQ (F6, F2), 64(R2)
+	FSTPQ (F7, F3), 96(R2)
 	ADD $128, R2, R2
 	ADD $128, R3, R3
 	ADD $128, R4, R4
-	SUB $32, R5, R5
-	CMP $32, R5
+	ADD $128, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
 	BGE loop4
 
 skip3:
-	CMP $8, R5
-	BLT skip9
+	CMP $8, R6
+	BLT skip16
 
-loop10:
-	FLDPQ 0(R4), (F0, F1)
-	MOVD R2, R6
+loop17:
+	FMOVQ 16(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R7
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip18
+	FLDPQ 0(R5), (F1, F0)
+
+skip18:
 	MOVD R3, R7
-	MOVD rows+48(FP), R8
-	CMP $1, R8
-	BLT skip11
-
-loop12:
-	MOVD R6, R9
-	MOVD R7, R10
-	MOVD cols+56(FP), R11
-	CMP $1, R11
-	BLT skip13
-
-loop14:
-	FLDPQ 0(R9), (F2, F3)
-	FLDPQ 0(R10), (F4, F5)
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	MOVD colStride+88(FP), R12
-	ADD R12<<2, R9, R9
-	ADD $0, R9, R9
-	MOVD weightColStride+104(FP), R12
-	ADD R12<<2, R10, R10
-	ADD $0, R10, R10
-	SUB $1, R11, R11
-	CMP $1, R11
-	BGE loop14
-
-skip13:
-	MOVD rowStride+80(FP), R9
-	ADD R9<<2, R6, R6
-	ADD $0, R6, R6
-	MOVD weightRowStride+96(FP), R9
-	ADD R9<<2, R7, R7
-	ADD $0, R7, R7
-	SUB $1, R8, R8
-	CMP $1, R8
-	BGE loop12
-
-skip11:
-	FSTPQ (F0, F1), 0(R1)
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	ADD $32, R3, R3
-	ADD $32, R4, R4
-	SUB $8, R5, R5
-	CMP $8, R5
-	BGE loop10
-
-skip9:
-	CMP $0, R5
-	BEQ skip15
-	AND $4, R5, R6
-	CMP $0, R6
-	BEQ skip16
-	FMOVQ 0(R4), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD R2, R6
-	MOVD R3, R7
-	MOVD rows+48(FP), R8
-	CMP $1, R8
-	BLT skip17
-
-loop18:
-	MOVD R6, R9
-	MOVD R7, R10
-	MOVD cols+56(FP), R11
-	CMP $1, R11
+	MOVD R4, R8
+	MOVD rows+72(FP), R9
+	CMP $1, R9
 	BLT skip19
 
 loop20:
-	FMOVQ 0(R9), F2
-	WORD $0x6f00e403 // movi v3.2d, #0
-	FMOVQ 0(R10), F4
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	MOVD colStride+88(FP), R12
-	ADD R12<<2, R9, R9
-	ADD $0, R9, R9
-	MOVD weightColStride+104(FP), R12
-	ADD R12<<2, R10, R10
+	MOVD R7, R10
+	MOVD R8, R11
+	MOVD cols+80(FP), R12
+	CMP $1, R12
+	BLT skip21
+
+loop22:
+	FLDPQ 0(R10), (F2, F3)
+	FLDPQ 0(R11), (F4, F5)
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	MOVD colStride+112(FP), R13
+	ADD R13<<2, R10, R10
 	ADD $0, R10, R10
-	SUB $1, R11, R11
-	CMP $1, R11
+	MOVD weightColStride+128(FP), R13
+	ADD R13<<2, R11, R11
+	ADD $0, R11, R11
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE loop22
+
+skip21:
+	MOVD rowStride+104(FP), R10
+	ADD R10<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD weightRowStride+120(FP), R10
+	ADD R10<<2, R8, R8
+	ADD $0, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
 	BGE loop20
 
 skip19:
-	MOVD rowStride+80(FP), R9
-	ADD R9<<2, R6, R6
-	ADD $0, R6, R6
-	MOVD weightRowStride+96(FP), R9
-	ADD R9<<2, R7, R7
-	ADD $0, R7, R7
-	SUB $1, R8, R8
-	CMP $1, R8
-	BGE loop18
+	MOVD stages+48(FP), R7
+	AND $4, R7, R7
+	CMP $0, R7
+	BEQ skip23
+	MOVD dst+0(FP), R7
+	SUB R7, R2, R7
+	MOVD residual+32(FP), R8
+	ADD R8, R7, R7
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 
-skip17:
-	FMOVQ F0, 0(R1)
-	ADD $16, R1, R1
+skip23:
+	MOVD stages+48(FP), R7
+	AND $120, R7, R7
+	CMP $0, R7
+	BEQ skip24
+	MOVD stages+48(FP), R7
+	AND $8, R7, R7
+	CMP $0, R7
+	BEQ skip25
+	MOVD terms+40(FP), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	MOVD terms+40(FP), R7
+	ADD $4, R7, R7
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
+	WORD $0x6ea0e445 // fcmgt v5.4s, v2.4s, v0.4s
+	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
+	WORD $0x6e601c45 // bsl v5.16b, v2.16b, v0.16b
+	WORD $0x6ea3e481 // fcmgt v1.4s, v4.4s, v3.4s
+	WORD $0x6ea3e4a0 // fcmgt v0.4s, v5.4s, v3.4s
+	WORD $0x6e641c61 // bsl v1.16b, v3.16b, v4.16b
+	WORD $0x6e651c60 // bsl v0.16b, v3.16b, v5.16b
+
+skip25:
+	MOVD stages+48(FP), R7
+	AND $16, R7, R7
+	CMP $0, R7
+	BEQ skip26
+	MOVD terms+40(FP), R7
+	ADD $8, R7, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	WORD $0x6e22dc23 // fmul v3.4s, v1.4s, v2.4s
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ea0e445 // fcmgt v5.4s, v2.4s, v0.4s
+	WORD $0x6e611c64 // bsl v4.16b, v3.16b, v1.16b
+	WORD $0x6e601c45 // bsl v5.16b, v2.16b, v0.16b
+	VMOV V4.B16, V1.B16
+	VMOV V5.B16, V0.B16
+
+skip26:
+	MOVD stages+48(FP), R7
+	AND $32, R7, R7
+	CMP $0, R7
+	BEQ skip27
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6e22dc25 // fmul v5.4s, v1.4s, v2.4s
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
+	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24f4a3 // fmax v3.4s, v5.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+
+skip27:
+	MOVD stages+48(FP), R7
+	AND $64, R7, R7
+	CMP $0, R7
+	BEQ skip28
+	MOVD terms+40(FP), R7
+	ADD $12, R7, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	MOVD terms+40(FP), R7
+	ADD $16, R7, R7
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+
+skip28:
+
+skip24:
+	FSTPQ (F1, F0), 0(R2)
+	ADD $32, R2, R2
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop17
+
+skip16:
+	CMP $0, R6
+	BEQ skip29
+	AND $4, R6, R7
+	CMP $0, R7
+	BEQ skip30
+	FMOVQ 16(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R7
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip31
+	FMOVQ 0(R5), F1
+	WORD $0x6f00e400 // movi v0.2d, #0
+
+skip31:
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD rows+72(FP), R9
+	CMP $1, R9
+	BLT skip32
+
+loop33:
+	MOVD R7, R10
+	MOVD R8, R11
+	MOVD cols+80(FP), R12
+	CMP $1, R12
+	BLT skip34
+
+loop35:
+	FMOVQ 0(R10), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 0(R11), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	MOVD colStride+112(FP), R13
+	ADD R13<<2, R10, R10
+	ADD $0, R10, R10
+	MOVD weightColStride+128(FP), R13
+	ADD R13<<2, R11, R11
+	ADD $0, R11, R11
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE loop35
+
+skip34:
+	MOVD rowStride+104(FP), R10
+	ADD R10<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD weightRowStride+120(FP), R10
+	ADD R10<<2, R8, R8
+	ADD $0, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop33
+
+skip32:
+	MOVD stages+48(FP), R7
+	AND $4, R7, R7
+	CMP $0, R7
+	BEQ skip36
+	MOVD dst+0(FP), R7
+	SUB R7, R2, R7
+	MOVD residual+32(FP), R8
+	ADD R8, R7, R7
+	FMOVQ 0(R7), F0
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+
+skip36:
+	MOVD stages+48(FP), R7
+	AND $120, R7, R7
+	CMP $0, R7
+	BEQ skip37
+	MOVD stages+48(FP), R7
+	AND $8, R7, R7
+	CMP $0, R7
+	BEQ skip38
+	MOVD terms+40(FP), R7
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	MOVD terms+40(FP), R7
+	ADD $4, R7, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	WORD $0x6ea1e403 // fcmgt v3.4s, v0.4s, v1.4s
+	WORD $0x6e611c03 // bsl v3.16b, v0.16b, v1.16b
+	WORD $0x6ea2e461 // fcmgt v1.4s, v3.4s, v2.4s
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+
+skip38:
+	MOVD stages+48(FP), R7
+	AND $16, R7, R7
+	CMP $0, R7
+	BEQ skip39
+	MOVD terms+40(FP), R7
+	ADD $8, R7, R7
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
+
+skip39:
+	MOVD stages+48(FP), R7
+	AND $32, R7, R7
+	CMP $0, R7
+	BEQ skip40
+	FMOVQ 32(R0), F0
+	FMOVQ 48(R0), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+
+skip40:
+	MOVD stages+48(FP), R7
+	AND $64, R7, R7
+	CMP $0, R7
+	BEQ skip41
+	MOVD terms+40(FP), R7
+	ADD $12, R7, R7
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	MOVD terms+40(FP), R7
+	ADD $16, R7, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x4e22d401 // fadd v1.4s, v0.4s, v2.4s
+
+skip41:
+
+skip37:
+	FMOVQ F1, 0(R2)
 	ADD $16, R2, R2
 	ADD $16, R3, R3
 	ADD $16, R4, R4
+	ADD $16, R5, R5
 
-skip16:
-	AND $2, R5, R6
-	CMP $0, R6
-	BEQ skip21
-	FMOVD 0(R4), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD R2, R6
+skip30:
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip42
+	FMOVQ 16(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R7
+	AND $1, R7, R7
+	CMP $0, R7
+	BEQ skip43
+	FMOVD 0(R5), F1
+	WORD $0x6f00e400 // movi v0.2d, #0
+
+skip43:
 	MOVD R3, R7
-	MOVD rows+48(FP), R8
-	CMP $1, R8
-	BLT skip22
+	MOVD R4, R8
+	MOVD rows+72(FP), R9
+	CMP $1, R9
+	BLT skip44
 
-loop23:
+loop45:
+	MOVD R7, R10
+	MOVD R8, R11
+	MOVD cols+80(FP), R12
+	CMP $1, R12
+	BLT skip46
+
+loop47:
+	FMOVD 0(R10), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVD 0(R11), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	MOVD colStride+112(FP), R13
+	ADD R13<<2, R10, R10
+	ADD $0, R10, R10
+	MOVD weightColStride+128(FP), R13
+	ADD R13<<2, R11, R11
+	ADD $0, R11, R11
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE loop47
+
+skip46:
+	MOVD rowStride+104(FP), R10
+	ADD R10<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD weightRowStride+120(FP), R10
+	ADD R10<<2, R8, R8
+	ADD $0, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop45
+
+skip44:
+	MOVD stages+48(FP), R7
+	AND $4, R7, R7
+	CMP $0, R7
+	BEQ skip48
+	MOVD dst+0(FP), R7
+	SUB R7, R2, R7
+	MOVD residual+32(FP), R8
+	ADD R8, R7, R7
+	FMOVD 0(R7), F0
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+
+skip48:
+	MOVD stages+48(FP), R7
+	AND $120, R7, R7
+	CMP $0, R7
+	BEQ skip49
+	MOVD stages+48(FP), R7
+	AND $8, R7, R7
+	CMP $0, R7
+	BEQ skip50
+	MOVD terms+40(FP), R7
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	MOVD terms+40(FP), R7
+	ADD $4, R7, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	WORD $0x6ea1e403 // fcmgt v3.4s, v0.4s, v1.4s
+	WORD $0x6e611c03 // bsl v3.16b, v0.16b, v1.16b
+	WORD $0x6ea2e461 // fcmgt v1.4s, v3.4s, v2.4s
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+
+skip50:
+	MOVD stages+48(FP), R7
+	AND $16, R7, R7
+	CMP $0, R7
+	BEQ skip51
+	MOVD terms+40(FP), R7
+	ADD $8, R7, R7
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
+
+skip51:
+	MOVD stages+48(FP), R7
+	AND $32, R7, R7
+	CMP $0, R7
+	BEQ skip52
+	FMOVQ 32(R0), F0
+	FMOVQ 48(R0), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+
+skip52:
+	MOVD stages+48(FP), R7
+	AND $64, R7, R7
+	CMP $0, R7
+	BEQ skip53
+	MOVD terms+40(FP), R7
+	ADD $12, R7, R7
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	MOVD terms+40(FP), R7
+	ADD $16, R7, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x4e22d401 // fadd v1.4s, v0.4s, v2.4s
+
+skip53:
+
+skip49:
+	FMOVD F1, 0(R2)
+	ADD $8, R2, R2
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+
+skip42:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip54
+	FMOVQ 16(R0), F0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip55
+	FMOVS 0(R5), F1
+	WORD $0x6f00e400 // movi v0.2d, #0
+
+skip55:
+	MOVD R3, R6
+	MOVD R4, R7
+	MOVD rows+72(FP), R8
+	CMP $1, R8
+	BLT skip56
+
+loop57:
 	MOVD R6, R9
 	MOVD R7, R10
-	MOVD cols+56(FP), R11
+	MOVD cols+80(FP), R11
 	CMP $1, R11
-	BLT skip24
+	BLT skip58
 
-loop25:
-	FMOVD 0(R9), F2
+loop59:
+	FMOVS 0(R9), F2
 	WORD $0x6f00e403 // movi v3.2d, #0
-	FMOVD 0(R10), F4
+	FMOVS 0(R10), F4
 	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	MOVD colStride+88(FP), R12
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	MOVD colStride+112(FP), R12
 	ADD R12<<2, R9, R9
 	ADD $0, R9, R9
-	MOVD weightColStride+104(FP), R12
+	MOVD weightColStride+128(FP), R12
 	ADD R12<<2, R10, R10
 	ADD $0, R10, R10
 	SUB $1, R11, R11
 	CMP $1, R11
-	BGE loop25
+	BGE loop59
 
-skip24:
-	MOVD rowStride+80(FP), R9
+skip58:
+	MOVD rowStride+104(FP), R9
 	ADD R9<<2, R6, R6
 	ADD $0, R6, R6
-	MOVD weightRowStride+96(FP), R9
+	MOVD weightRowStride+120(FP), R9
 	ADD R9<<2, R7, R7
 	ADD $0, R7, R7
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop23
+	BGE loop57
 
-skip22:
-	FMOVD F0, 0(R1)
-	ADD $8, R1, R1
-	ADD $8, R2, R2
-	ADD $8, R3, R3
-	ADD $8, R4, R4
+skip56:
+	MOVD stages+48(FP), R6
+	AND $4, R6, R6
+	CMP $0, R6
+	BEQ skip60
+	MOVD dst+0(FP), R6
+	SUB R6, R2, R6
+	MOVD residual+32(FP), R7
+	ADD R7, R6, R6
+	FMOVS 0(R6), F0
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
-skip21:
-	AND $1, R5, R5
-	CMP $0, R5
-	BEQ skip26
-	FMOVS 0(R4), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD rows+48(FP), R7
-	CMP $1, R7
-	BLT skip27
+skip60:
+	MOVD stages+48(FP), R6
+	AND $120, R6, R6
+	CMP $0, R6
+	BEQ skip61
+	MOVD stages+48(FP), R6
+	AND $8, R6, R6
+	CMP $0, R6
+	BEQ skip62
+	MOVD terms+40(FP), R6
+	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
+	MOVD terms+40(FP), R6
+	ADD $4, R6, R6
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x6ea1e403 // fcmgt v3.4s, v0.4s, v1.4s
+	WORD $0x6e611c03 // bsl v3.16b, v0.16b, v1.16b
+	WORD $0x6ea2e461 // fcmgt v1.4s, v3.4s, v2.4s
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 
-loop28:
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD cols+56(FP), R10
-	CMP $1, R10
-	BLT skip29
+skip62:
+	MOVD stages+48(FP), R6
+	AND $16, R6, R6
+	CMP $0, R6
+	BEQ skip63
+	MOVD terms+40(FP), R6
+	ADD $8, R6, R6
+	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
 
-loop30:
-	FMOVS 0(R8), F2
+skip63:
+	MOVD stages+48(FP), R6
+	AND $32, R6, R6
+	CMP $0, R6
+	BEQ skip64
+	FMOVQ 32(R0), F0
+	FMOVQ 48(R0), F2
 	WORD $0x6f00e403 // movi v3.2d, #0
-	FMOVS 0(R9), F4
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	MOVD colStride+88(FP), R11
-	ADD R11<<2, R8, R8
-	ADD $0, R8, R8
-	MOVD weightColStride+104(FP), R11
-	ADD R11<<2, R9, R9
-	ADD $0, R9, R9
-	SUB $1, R10, R10
-	CMP $1, R10
-	BGE loop30
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 
-skip29:
-	MOVD rowStride+80(FP), R8
-	ADD R8<<2, R5, R5
-	ADD $0, R5, R5
-	MOVD weightRowStride+96(FP), R8
-	ADD R8<<2, R6, R6
-	ADD $0, R6, R6
-	SUB $1, R7, R7
-	CMP $1, R7
-	BGE loop28
+skip64:
+	MOVD stages+48(FP), R6
+	AND $64, R6, R6
+	CMP $0, R6
+	BEQ skip65
+	MOVD terms+40(FP), R6
+	ADD $12, R6, R6
+	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
+	MOVD terms+40(FP), R6
+	ADD $16, R6, R6
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x4e22d401 // fadd v1.4s, v0.4s, v2.4s
 
-skip27:
-	FMOVS F0, 0(R1)
-	ADD $4, R1, R1
+skip65:
+
+skip61:
+	FMOVS F1, 0(R2)
 	ADD $4, R2, R2
 	ADD $4, R3, R3
 	ADD $4, R4, R4
+	ADD $4, R5, R5
 
-skip26:
+skip54:
 
-skip15:
-	ADD $1, R0, R0
+skip29:
+	ADD $1, R1, R1
 	B pixel1
 
 done2:
@@ -1130,8 +1678,8 @@ DATA constants<>+0(SB)/8, $0xff800000ff800000
 DATA constants<>+8(SB)/8, $0xff800000ff800000
 DATA constants<>+16(SB)/8, $0x0000000000000000
 DATA constants<>+24(SB)/8, $0x0000000000000000
-DATA constants<>+32(SB)/8, $0x0000000000000000
-DATA constants<>+40(SB)/8, $0x0000000000000000
-DATA constants<>+48(SB)/8, $0x0000000000000000
-DATA constants<>+56(SB)/8, $0x0000000000000000
+DATA constants<>+32(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+40(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+48(SB)/8, $0x3f0000003f000000
+DATA constants<>+56(SB)/8, $0x3f0000003f000000
 GLOBL constants<>(SB), RODATA|NOPTR, $64

@@ -15,10 +15,10 @@ func WindowMaxF32(dst, x *float32, channels, pixels, rows, cols, dstStep, xStep,
 //go:noescape
 func WindowMeanF32(dst, x *float32, channels, pixels, rows, cols, dstStep, xStep, rowStride, colStride int, divisor float32)
 
-// WindowDotF32 is WindowMaxF32 for bias plus the sum of the window's products with weights.
+// WindowDotF32 is WindowMaxF32 for the sum of the window's products with weights, and then the stages.
 //
 //go:noescape
-func WindowDotF32(dst, x, weights, bias *float32, channels, pixels, rows, cols, dstStep, xStep, rowStride, colStride, weightRowStride, weightColStride int)
+func WindowDotF32(dst, x, weights, bias, residual *float32, terms *[5]float32, stages int, channels, pixels, rows, cols, dstStep, xStep, rowStride, colStride, weightRowStride, weightColStride int)
 
 // NormaliseColumnsF32 sets dst to (x - mean)·factor + bias.
 //

@@ -15,8 +15,8 @@ func WindowMeanF32(dst, x *float32, channels, pixels, rows, cols, dstStep, xStep
 	panic("no vector kernels on this architecture")
 }
 
-// WindowDotF32 is WindowMaxF32 for bias plus the sum of the window's products with weights.
-func WindowDotF32(dst, x, weights, bias *float32, channels, pixels, rows, cols, dstStep, xStep, rowStride, colStride, weightRowStride, weightColStride int) {
+// WindowDotF32 is WindowMaxF32 for the sum of the window's products with weights, and then the stages.
+func WindowDotF32(dst, x, weights, bias, residual *float32, terms *[5]float32, stages int, channels, pixels, rows, cols, dstStep, xStep, rowStride, colStride, weightRowStride, weightColStride int) {
 	panic("no vector kernels on this architecture")
 }
 

@@ -3,7 +3,6 @@ package vector
 import (
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/attention"
-	"github.com/opkit/opkit/backends/internal/conv"
 	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -19,11 +18,11 @@ func init() { family(productKernels) }
 
 func productKernels(m machine) []kernelapi.Kernel {
 	ops := &products{gemm.Multiplier{ISA: m.isa}, m.isa.ReluF32, m.isa.GeluF32, m.isa.SiluF32}
-	return withMinWork(productMinWork, append(conv.Kernels(&ops.gemm), []kernelapi.Kernel{
+	return withMinWork(productMinWork, []kernelapi.Kernel{
 		ops.kernel("matmul", matmulProduct),
 		ops.kernel("linear", ops.linearProduct),
 		attention.Kernel(m.isa),
-	}...))
+	})
 }
 
 // kernel makes the kernel of an op that is one product, with its second input as B.

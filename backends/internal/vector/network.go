@@ -2,7 +2,6 @@ package vector
 
 import (
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/backends/internal/conv"
 	"github.com/opkit/opkit/backends/internal/gemm"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
@@ -16,7 +15,6 @@ func init() { family(networkKernels) }
 func networkKernels(m machine) []kernelapi.Kernel {
 	ops := &integerProducts{gemm: gemm.Multiplier{ISA: m.isa}}
 	return withMinWork(productMinWork, []kernelapi.Kernel{
-		conv.TransposedKernel(&ops.gemm),
 		{Op: "matmul_integer", DType: attr.Int8, Run: ops.run},
 		{Op: "matmul_integer", DType: attr.Uint8, Run: ops.run},
 	})

@@ -1,7 +1,6 @@
 package vector
 
 import (
-	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -75,33 +74,4 @@ func BenchmarkAttention(b *testing.B) {
 	}
 	benchmarkWork(b, "attention",
 		"q=[1,2048,16,64] k=[1,2048,16,64] v=[1,2048,16,64] causal=true", "q=[1,1,16,64] k=[1,2048,16,64] v=[1,2048,16,64]")
-}
-
-func imageOf(layout string, channels, side int) string {
-	if layout == "NHWC" {
-		return fmt.Sprintf("[1,%d,%d,%d]@NHWC", side, side, channels)
-	}
-	return fmt.Sprintf("[1,%d,%d,%d]", channels, side, side)
-}
-
-// BenchmarkConv has the convolutions of ResNet-18, and a depthwise one.
-func BenchmarkConv(b *testing.B) {
-	for _, layout := range []string{"NCHW", "NHWC"} {
-		for _, c := range []struct{ in, side, out, taps, stride, groups int }{
-			{3, 224, 64, 7, 2, 1}, {64, 56, 64, 3, 1, 1}, {64, 56, 128, 3, 2, 1}, {64, 56, 128, 1, 2, 1}, {128, 28, 128, 3, 1, 1},
-			{256, 14, 256, 3, 1, 1}, {512, 7, 512, 3, 1, 1}, {256, 56, 64, 1, 1, 1}, {144, 56, 144, 3, 1, 144},
-		} {
-			benchmarkWork(b, "conv2d", fmt.Sprintf("input=%s filter=[%d,%d,%d,%[4]d] bias=[%[2]d] strides=%[5]d paddings=%d groups=%d const",
-				imageOf(layout, c.in, c.side), c.out, c.in/c.groups, c.taps, c.stride, c.taps/2, c.groups))
-		}
-	}
-}
-
-func BenchmarkPoolAndNorm(b *testing.B) {
-	for _, layout := range []string{"NCHW", "NHWC"} {
-		benchmarkWork(b, "pool2d",
-			"x="+imageOf(layout, 64, 112)+" pooling_type=max kernel_size=3 strides=2 paddings=1",
-			"x="+imageOf(layout, 512, 7)+" pooling_type=avg global_pooling=true")
-		benchmarkWork(b, "batch_norm", "x="+imageOf(layout, 64, 112)+" mean=[64] variance=[64]~positive")
-	}
 }

@@ -30,30 +30,7 @@ func TestProductEdges(t *testing.T) {
 			"q=[1,{1,5},1,8] k=[1,20011,1,8] v=[1,20011,1,8]~1..2",
 			"q=[1,{2,5},1,8] k=[1,300,1,8] v=[1,300,1,8] mask={[300]~-300..300,[300]~-10002..-10000,:-inf,:-3.4e38} scale=-0.5 causal={false,true}",
 		},
-		"conv2d": {
-			"input={[2,128,5,6],[2,5,6,128]@NHWC} filter=[34,64,3,3] groups=2 paddings=1",
-			"input={[1,1,301,223],[1,301,223,1]@NHWC} filter=[2,1,2,1] paddings={0,1}",
-			"input={[2,37,5,6],[2,5,6,37]@NHWC} filter=[{3,37},{1,37},3,2] groups={1,37} paddings={0,7} dilations={1,2} strides={1,[3,9]}",
-			"input={[1,2,3,3],[1,3,3,2]@NHWC} filter=:[[[[nan,1]]],[[[1,inf]]]] groups=2 paddings=1",
-			"input={[1,291,3,3],[1,3,3,291]@NHWC} filter=[291,1,3,3] bias=[291] groups=291 paddings=1",
-			"input={[1,2,2,2],[1,2,2,2]@NHWC} filter=[2,{1,2},2,2] groups={1,2} paddings=[1,0,4,0] dilations=[1,3] strides=7",
-		},
-		"pool2d": {
-			"x={[1,35,41,53],[1,41,53,35]@NHWC}~special pooling_type=max kernel_size={2,[41,30]}",
-			"x={[1,35,41,53],[1,41,53,35]@NHWC} pooling_type=avg kernel_size={[40,7],[50,60]} adaptive=true",
-		},
-		"batch_norm": {"x={[3,3,9001],[9001,3,3],[9001,2,3]@NHWC} mean=[3] variance=[3]~positive bias=[3]"},
 	})
-}
-
-func TestConvolutionInSeveralBands(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the images are large")
-	}
-	// The strides keep the work small, but all of the input is padded.
-	checkAll(t, testBackend(t), map[string][]string{"conv2d": {
-		"input={[3,4,500,400],[1,900,600,4]@NHWC} filter=[3,4,3,3] paddings=1 strides=[3,40]",
-	}})
 }
 
 // The same digests must come from both architectures, any number of threads, and
@@ -78,16 +55,6 @@ func TestProductsGiveTheSameBitsEverywhere(t *testing.T) {
 			"q=[2,19,1,16] k=[2,263,1,16] v=[2,263,1,16] mask=[2,1,1,263]", "q=[1,2,2,19] k=[1,263,2,19] v=[1,263,2,19] mask=[263]",
 			"q=[1,19,2,8] k=[1,9,2,8] v=[1,9,2,8] mask=[19,9]~nonfinite", "q=[9,2,2,8] k=[9,3,2,8] v=[9,3,2,8] mask=[9,2,2,3]~special",
 		}, 0x16e23ea1},
-		{"conv2d", []string{
-			"input=[2,46,9,7] filter=[38,46,3,3] bias=[38] paddings=1", "input=[2,9,7,46]@NHWC filter=[38,23,3,3] groups=2 strides=2",
-			"input=[1,43,9,7] filter=[43,1,3,3] bias=[43] groups=43 paddings=1",
-		}, 0x99247a61},
-		{"pool2d", []string{
-			"x=[2,43,9,7]~special pooling_type=max kernel_size=2", "x=[2,9,7,43]@NHWC pooling_type=avg kernel_size=3 paddings=1",
-		}, 0x3e4279cb},
-		{"batch_norm", []string{
-			"x=[2,43,9,7] mean=[43] variance=[43]~positive scale=[43] bias=[43]", "x=[19,43] mean=[43] variance=[43]~positive",
-		}, 0xaf877424},
 	} {
 		for _, threads := range []int{1, 2, 64} {
 			for constant := range uint64(2) {
@@ -141,23 +108,6 @@ func TestFusingAnActivationChangesNoBit(t *testing.T) {
 	}
 }
 
-func TestConvolutionGivesTheSameBitsInBothLayouts(t *testing.T) {
-	backend := testBackend(t)
-	interleave := func(x kernelapi.Tensor) kernelapi.Tensor {
-		return backendtest.Run(t, backend, "transfer_layout", backendtest.Attrs{"layout": "NHWC"}, x)[0]
-	}
-	for groups, filter := range map[string]string{"1": "[21,19,3,3]", "19": "[19,1,3,3]"} {
-		p := backendtest.Prepare(t, backend, "conv2d", attr.Float32, "input=[2,19,7,9] paddings=1 filter="+filter+" groups="+groups)
-		if err := p.Run(); err != nil {
-			t.Fatal(err)
-		}
-		got := backendtest.Run(t, backend, "conv2d", backendtest.Attrs{"paddings": "1", "groups": groups}, interleave(p.In[0]), p.In[1])
-		if !bytes.Equal(got[0].Data, interleave(p.Out[0]).Data) {
-			t.Errorf("the layouts differ with %s groups", groups)
-		}
-	}
-}
-
 // oneForm caches one packed form, without allocating as the usual Env does.
 type oneForm struct {
 	kernelapi.Env
@@ -173,7 +123,7 @@ func (e *oneForm) Packed(_ uint64, _ string, pack func() any) any {
 
 func TestConstantsArePackedOnce(t *testing.T) {
 	for op, line := range map[string]string{
-		"matmul": "x=[9,33] y=[33,35]", "linear": "x=[9,33] weight=[35,33] transpose_weight=true", "conv2d": "input=[1,3,5,5] filter=[4,3,2,2]",
+		"matmul": "x=[9,33] y=[33,35]", "linear": "x=[9,33] weight=[35,33] transpose_weight=true",
 	} {
 		p := backendtest.Prepare(t, testBackend(t), op, attr.Float32, line)
 		p.Env, p.In[1].Constant = backendtest.Threads(1), 1
@@ -211,9 +161,7 @@ func TestLargeOperandsNeedLittleMemory(t *testing.T) {
 func TestWarmProductsDoNotAllocate(t *testing.T) {
 	for _, call := range [][2]string{
 		{"matmul", "x=[2,9,33] y=[2,33,35]"}, {"linear", "x=[9,33] weight=[33,35] activation=gelu"},
-		{"attention", "q=[1,9,1,8] k=[1,9,1,8] v=[1,9,1,8]"}, {"conv2d", "input=[1,3,5,5] filter=[4,3,2,2] paddings=1"},
-		{"conv2d", "input=[1,3,5,5] filter=[3,1,2,2] groups=3"},
-		{"pool2d", "x=[1,9,5,5] kernel_size=2 pooling_type=max"}, {"batch_norm", "x=[9,5] mean=[5] variance=[5]~positive"},
+		{"attention", "q=[1,9,1,8] k=[1,9,1,8] v=[1,9,1,8]"},
 	} {
 		p := backendtest.Prepare(t, testBackend(t), call[0], attr.Float32, call[1])
 		p.Env, p.In[len(p.In)/2].Constant = &oneForm{Env: backendtest.Threads(1)}, 1

@@ -31,6 +31,9 @@ func fusedCases() table {
 			"input=[1,7,21,19]@NHWC filter=[19,1,3,3] groups=19 paddings=1 formula=maximum(x0,0);minimum(t0,6)",
 			"C={0,4} input=[{0,1},5,5,$C]@NHWC filter=[3,$C,3,3] bias=[3] formula=relu(x0)",
 			"input=[2,14,14,35]@NHWC filter=[37,35,3,3] bias=[37] operands=[2,14,14,37] paddings=1" + residual,
+			"input={[1,24,13,18],[1,13,18,24]@NHWC} filter=[33,24,3,3] bias=[33] paddings={0,2} dilations={1,2} formula={relu(x0),silu(x0)}",
+			"input=[2,1,101,40]@NHWC filter=[48,40,1,{3,5,7,11}] bias=[48] dilations=1,3 formula=prelu(x0,0.1)",
+			"input=[1,6,11,24]@NHWC filter=[{1,3,24},24,1,1] formula=hardswish(x0);multiply(t0,0.75);add(t1,0.25)",
 			"input=[1,7,7,300]@NHWC filter=[67,300,1,1] operands=[1,7,7,67]" + residual,
 		},
 		"fused_linear": {

@@ -1,0 +1,130 @@
+package conv
+
+import (
+	"errors"
+	"math"
+
+	"github.com/opkit/opkit/backends/internal/formula"
+	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/backends/internal/simd"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+const (
+	// mostTaps keeps the time for one tile short.
+	mostTaps = 64 << 10
+	// largestWindow elements of a planar image may be interleaved for one pixel of the output.
+	largestWindow = 32 << 20
+)
+
+func acceptConv(c *kernelapi.Call) error {
+	down, across := convAxes(c)
+	switch in := imagesOf(c, c.In[0]); {
+	case in.channels*in.pixels() == 0:
+		return errors.New("the images are empty")
+	case down.taps*across.taps > mostTaps:
+		return errors.New("the filters have too many taps")
+	case in.planar && min(down.reach(1), down.size)*min(across.reach(1), across.size)*in.channels > largestWindow:
+		return errors.New("the input under one pixel of output is too large")
+	}
+	return nil
+}
+
+func convAxes(c *kernelapi.Call) (down, across axis) {
+	kind := sliding
+	if c.Op == "conv2d_transpose" {
+		kind = spreading
+	}
+	return axesOf(c, c.In[1].Dims[2:], c.Attrs.Ints("dilations"), kind)
+}
+
+// A convolution is a job with filters.
+type convolution struct {
+	job
+	finish
+	isa     simd.ISA
+	filters *packedFilters
+
+	// These outlast the call.
+	winograd winograd
+	packer   packer
+	steps    meta.Formula
+	body     func(lo, hi int)
+}
+
+func (o *ops) pack(c *kernelapi.Call) error {
+	if filters := c.In[1]; len(filters.Data) > 0 && filters.Constant != 0 {
+		v := o.convolutions.Get()
+		v.packer.filters(o, c)
+		o.convolutions.Put(v)
+	}
+	return nil
+}
+
+func (o *ops) convolve(c *kernelapi.Call) error {
+	if len(c.Out[0].Data) == 0 {
+		return nil
+	}
+	v := o.convolutions.Get()
+	if v.body == nil {
+		v.isa, v.body = o.isa, v.runTasks
+	}
+	down, across := convAxes(c)
+	v.job, v.finish, v.filters = o.newJob(c, down, across, c.Attrs.Int("groups")), biasOf(c), v.packer.filters(o, c)
+	fused, poisonous := c.Op == "fused_conv2d", v.filters.nonFinite.Load() && (down.padded() || across.padded())
+	var rest *formula.Program
+	if fused && (poisonous || !v.takeFormula()) {
+		rest = formula.After(o.isa, c.Attrs.Text("formula"), &c.Out[0], c.In[3:], formula.Bias{})
+		defer rest.Release()
+	}
+	if poisonous {
+		v.run(v.choose(false), v.body)
+		v.poison(rest)
+	} else {
+		v.formula = rest
+		v.run(v.choose(fused), v.body)
+	}
+	v.job, v.finish, v.filters = job{}, finish{}, nil
+	o.convolutions.Put(v)
+	return nil
+}
+
+func (v *convolution) choose(mayTransform bool) method {
+	switch {
+	case v.filters.depthwise():
+		return depthwise{v}
+	case mayTransform && v.winograd.suits(v):
+		return &v.winograd
+	}
+	return direct{v}
+}
+
+// poison makes up for the padding that the methods leave out: a zero times a weight that is not finite
+// is NaN. It then applies the formula, if there is one.
+func (v *convolution) poison(rest *formula.Program) {
+	c, f, meter := v.call, v.filters, pace.Meter{Call: v.call}
+	y, weights := view{data: floats(c.Out[0]), steps: v.out.steps()}, floats(c.In[1])
+	for i := range v.out.channels * f.taps {
+		filter, tap, finite := i/f.taps, i%f.taps, true
+		for channel := range f.channels {
+			finite = finite && math.Abs(float64(weights[(filter*f.channels+channel)*f.taps+tap])) <= math.MaxFloat32
+		}
+		meter.Count(f.channels)
+		for pixel := 0; !finite && pixel < v.out.count*v.out.pixels(); pixel++ {
+			image, row, col := pixel/v.out.pixels(), pixel/v.out.width%v.out.height, pixel%v.out.width
+			if meter.Count(1); v.down.misses(row, tap/v.across.taps) || v.across.misses(col, tap%v.across.taps) {
+				y.data[y.index(image, row, col, filter)] = float32(math.NaN())
+			}
+		}
+	}
+	if rest != nil {
+		c.Parallel(len(y.data), pieceLen, func(lo, hi int) { rest.Apply(lo, 1, hi-lo, hi-lo) })
+	}
+}
+
+// misses reports whether a tap of the window at a place lies on the padding.
+func (a *axis) misses(place, tap int) bool {
+	at := place*a.stride - a.before + tap*a.dilation
+	return at < 0 || at >= a.size
+}

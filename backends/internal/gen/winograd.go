@@ -1,0 +1,186 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/opkit/opkit/backends/internal/gen/vm"
+)
+
+func init() { family("winograd", winograd) }
+
+// eachWinogradForm visits the points and the number of taps of each form.
+func eachWinogradForm(visit func(p points, taps int)) {
+	visit(sixPoints, 3)
+	for taps := 3; taps <= 5; taps++ {
+		visit(eightPoints, taps)
+	}
+}
+
+func winograd(f *vm.File) {
+	var inputs, filters, squares, outputs []vm.Trial
+	for row := range sixPoints.count() {
+		squares = append(squares, vm.Trial{"dst": 200, "weights": 400, "row": row, "n": 32, "dstPoint": 33, "weightTap": 40})
+	}
+	eachWinogradForm(func(p points, taps int) {
+		n := p.count()
+		inputs = append(inputs, vm.Trial{
+			"dst": 800, "x": 600, "points": n, "width": 31, "tiles": 3, "first": -2, "size": 12, "advance": 4, "dstPoint": 96, "dstTile": 32, "xPoint": 40, "xTile": 1,
+		})
+		outputs = append(outputs, vm.Trial{
+			"y": 400, "src": 600, "bias": 31, "residual": 400, "stages": stageTrials[len(outputs)] &^ resumes, "points": n, "taps": taps,
+			"width": 31, "tiles": 2, "size": n - taps + 3, "advance": n - taps + 1, "yPoint": 32, "yTile": 200, "srcPoint": 64, "srcTile": 32,
+		})
+		if n == eightPoints.count() {
+			filters = append(filters, vm.Trial{"dst": 300, "weights": 200, "taps": taps, "present": 4, "n": 32, "dstPoint": 33, "weightTap": 40})
+		}
+	})
+	f.Func("WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile int)",
+		`transforms tiles of 6 or 8 points of a line of pixels, each of width channels. The line has size
+pixels, xPoint apart, with zeros on both sides. The first tile starts at pixel first, and each
+later one advance pixels on, in a line that is xTile further on.`,
+		func(k *vm.Kernel) {
+			for _, p := range []points{sixPoints, eightPoints} {
+				k.If(k.Arg("points").Eq(p.count()), func() { transformInput(k, p) })
+			}
+		}).AnyWidth(inputs[:2]...)
+	f.Func("WinogradFilterF32(dst, weights *float32, taps, present, n, dstPoint, weightTap int)",
+		`evaluates n filters of 3 to 5 taps at 8 points. The taps after those that are present are zero.
+n is a multiple of 16.`,
+		func(k *vm.Kernel) {
+			eachWinogradForm(func(p points, taps int) {
+				if p.count() == eightPoints.count() {
+					k.If(k.Arg("taps").Eq(taps), func() { transformFilters(k, p, taps) })
+				}
+			})
+		}).AnyWidth(filters...)
+	f.Func("WinogradSquareFilterF32(dst, weights *float32, row, n, dstPoint, weightTap int)",
+		"evaluates n filters of 3 by 3 taps at one row of 6 by 6 points. n is a multiple of 16.",
+		transformSquareFilters).AnyWidth(squares...)
+	f.Func("WinogradOutputF32(y, src, "+finishParams+", points, taps, width, tiles, size, advance, yPoint, yTile, srcPoint, srcTile int)",
+		`turns the products at each tile's points into points - taps + 1 pixels of width channels. Of those
+it stores at most size, which is less by advance for each later tile. y may be src.`,
+		func(k *vm.Kernel) {
+			eachWinogradForm(func(p points, taps int) {
+				k.If(k.Arg("points").Shl(3).Add(k.Arg("taps")).Eq(p.count()<<3+taps), func() { transformOutput(k, p, p.count()-taps+1) })
+			})
+		}).AnyWidth(outputs...)
+}
+
+// A walk visits the same span of pixels that are evenly spaced.
+type walk struct {
+	span   vm.Span
+	at     vm.Array
+	stride vm.Int
+}
+
+func walkFrom(k *vm.Kernel, s vm.Span, first vm.Array, stride vm.Int) walk {
+	return walk{s, floatsAt(k, first.Ptr), stride}
+}
+
+func (w walk) skip() { w.at.Ptr.Inc(w.stride) }
+
+func (w walk) get() vm.Vec {
+	defer w.skip()
+	return w.span.Load(w.at)
+}
+
+func (w walk) put(v vm.Vec) {
+	w.span.Store(w.at, v)
+	w.skip()
+}
+
+func (w walk) getAll(n int) batch { return make(batch, n).build(func(int) vm.Vec { return w.get() }) }
+
+// getFrom returns n pixels, of which those before first and from end on are zeros.
+func (w walk) getFrom(k *vm.Kernel, n int, first, end vm.Int) batch {
+	return make(batch, n).build(func(i int) vm.Vec {
+		v := k.Zero(vm.F32).Var()
+		k.If(first.Le(i), func() { k.If(end.Gt(i), func() { v.Set(w.span.Load(w.at)) }) })
+		w.skip()
+		return v
+	})
+}
+
+func transformInput(k *vm.Kernel, p points) {
+	n, dstPoint, xPoint := p.count(), strideArg(k, "dstPoint"), strideArg(k, "xPoint")
+	k.Loop(k.Arg("tiles"), 1, func() {
+		dst, x := k.Array(vm.F32, "dst"), floatsAt(k, k.Arg("x").Add(k.Arg("first").Mul(xPoint)))
+		first, end := k.Int(0).Sub(k.Arg("first")), k.Arg("size").Sub(k.Arg("first"))
+		transform := func(get func(walk) batch) func() {
+			return func() {
+				k.Each(k.Arg("width"), 1, []vm.Array{dst, x}, func(s vm.Span) {
+					p.spread(get(walkFrom(k, s, x, xPoint)), walkFrom(k, s, dst, dstPoint).put)
+				})
+			}
+		}
+		k.IfElse(k.Arg("first").Or(end.Sub(n)).Ge(0),
+			transform(func(w walk) batch { return w.getAll(n) }),
+			transform(func(w walk) batch { return w.getFrom(k, n, first, end) }))
+		advanceArg(k, "dst", "dstTile")
+		advanceArg(k, "x", "xTile")
+		k.SetArg("first", k.Arg("first").Add(k.Arg("advance")))
+	})
+}
+
+// eachFilterVector gives body a walk over the taps, and one over the points.
+func eachFilterVector(k *vm.Kernel, body func(taps, points walk)) {
+	dst, weights := k.Array(vm.F32, "dst"), k.Array(vm.F32, "weights")
+	dstPoint, weightTap := strideArg(k, "dstPoint"), strideArg(k, "weightTap")
+	wholeStretches(k, k.Arg("n"), 1, []vm.Array{dst, weights}, func(s stretch) {
+		body(walkFrom(k, s[0], weights, weightTap), walkFrom(k, s[0], dst, dstPoint))
+	})
+}
+
+func transformFilters(k *vm.Kernel, p points, n int) {
+	first, end := k.Int(0), k.Arg("present")
+	eachFilterVector(k, func(taps, points walk) { p.evaluate(taps.getFrom(k, n, first, end), points.put) })
+}
+
+func transformSquareFilters(k *vm.Kernel) {
+	const side = 3
+	// atRow transforms across the row of taps that down makes from some of the filter's.
+	atRow := func(row, first, rows int, down func(taps batch) batch) {
+		k.If(k.Arg("row").Eq(row), func() {
+			k.SetArg("weights", k.Arg("weights").Add(strideArg(k, "weightTap").Mul(first*side)))
+			eachFilterVector(k, func(taps, points walk) { sixPoints.evaluate(down(taps.getAll(rows*side)), points.put) })
+		})
+	}
+	atRow(0, 0, 1, slices.Clone)
+	for i, a := range sixPoints {
+		for j, signed := range []float64{a, -a} {
+			atRow(1+2*i+j, 0, side, func(taps batch) batch {
+				return addScaled(addScaled(taps[:side], a*a, taps[2*side:]), signed, taps[side:2*side])
+			})
+		}
+	}
+	atRow(sixPoints.count()-1, side-1, 1, slices.Clone)
+}
+
+func transformOutput(k *vm.Kernel, p points, outputs int) {
+	yPoint, srcPoint := strideArg(k, "yPoint"), strideArg(k, "srcPoint")
+	k.Loop(k.Arg("tiles"), 1, func() {
+		y, src, bias, residual := k.Array(vm.F32, "y"), k.Array(vm.F32, "src"), k.Array(vm.F32, "bias"), k.Array(vm.F32, "residual")
+		size := k.Arg("size")
+		k.Each(k.Arg("width"), 1, []vm.Array{y, src, bias, residual}, func(s vm.Span) {
+			sums := p.collect(outputs, walkFrom(k, s, src, srcPoint).get)
+			eachPixel := func(array vm.Array, visit func(w walk, sum vm.Vec)) {
+				w, done := walkFrom(k, s, array, yPoint), k.NewLabel("pixels")
+				for i, sum := range sums {
+					k.GotoIf(size.Le(i), done)
+					visit(w, sum)
+				}
+				k.Mark(done)
+			}
+			k.If(k.Arg("stages").Ne(0), func() {
+				k.If(hasStage(k, addsBias), func() { sums.set(sums.each(vm.Vec.Add, s.Load(bias))) })
+				k.If(hasStage(k, addsResidual), func() { eachPixel(residual, func(w walk, sum vm.Vec) { sum.Set(sum.Add(w.get())) }) })
+				activate(sums)
+			})
+			eachPixel(y, walk.put)
+		})
+		advanceArg(k, "y", "yTile")
+		advanceArg(k, "residual", "yTile")
+		advanceArg(k, "src", "srcTile")
+		k.SetArg("size", size.Sub(k.Arg("advance")))
+	})
+}
