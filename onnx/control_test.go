@@ -168,6 +168,8 @@ var sequenceCases = []onnxtest.Case{
 		Model: "opset 11\n s = SplitToSequence x size\n y = SequenceAt s int64:2\n output y"},
 	{Name: "split by lengths", In: "x=[1,2,3] sizes=int64:[1,0,2]", Want: "int64:3 [1,2,3]",
 		Model: "opset 11\n r = SplitToSequence x sizes\n" + lengthAndAll},
+	{Name: "unbind", In: "x=[[1,2],[3,4]]", Want: "[3,4]",
+		Model: "opset 11\n s = SplitToSequence x int64:1 keepdims=0\n y = SequenceAt s int64:1\n output y"},
 	{Name: "split nothing", In: "x=float32[0,2]", Want: "int64:0", Model: "opset 11\n s = SplitToSequence x\n y = SequenceLength s\n output y"},
 	{Name: "unstack and stack", In: "x=[[1,2,3],[4,5,6]]", Want: "[[1,4],[2,5],[3,6]]",
 		Model: "opset 11\n s = SplitToSequence x keepdims=0\n y = ConcatFromSequence s axis=-1 new_axis=1\n output y"},

@@ -162,8 +162,11 @@ func concatFromSequence(b *opkit.Builder, n *Node) {
 }
 
 func splitToSequence(b *opkit.Builder, n *Node) {
-	axis, keep := n.Int("axis", 0), n.Bool("keepdims", true) || n.Given(1)
+	axis, keep := n.Int("axis", 0), n.Bool("keepdims", true)
 	n.expectSequence(n.Any(0).Meta().DType)
+	if !keep && n.Given(1) { // the standard then ignores keepdims, but PyTorch's unbind relies on it, with parts of 1
+		keep = n.Rank(1) > 0 || n.ConstInt(1) != 1
+	}
 	var items []opkit.Value
 	if sections := n.sections(axis); len(sections) > 0 {
 		items = b.Split(n.In(0), sections, axis)

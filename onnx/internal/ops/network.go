@@ -9,7 +9,7 @@ import (
 )
 
 func networkOps() lower.Table {
-	return join(convOps(), poolOps(), resizeOps(), samplingOps(), normOps(), recurrentOps(), quantizedOps(), packedOps(), attentionOps(), fusedAttentionOps())
+	return join(convOps(), poolOps(), resizeOps(), samplingOps(), normOps(), recurrentOps(), quantizedOps(), packedOps(), codebookOps(), attentionOps(), fusedAttentionOps())
 }
 
 func given(v value) bool { return v != value{} }

@@ -117,3 +117,15 @@ func TestAttentionLayers(t *testing.T) {
 			"q=[[[0,0]]] v=[[[2]]] p=[[[[10],[99],[99]]]]", "[[[6,6]]] [[[[10],[2],[99]]]]"),
 	)
 }
+
+func TestTablesOfWeights(t *testing.T) {
+	onnxtest.Check(t,
+		onnxtest.Case{Name: "FP4 codes, high bits first", In: "x=[[1,10,100]]", Want: "[[-38]]", Model: `opset 17
+			opset com.microsoft 1
+			y = com.microsoft:MatMulBnb4 x uint8:[53,240] float32:[2] K=3 N=1 block_size=16 quant_type=0
+			output y`},
+		onnxtest.Case{Name: "n-grams' weights, in the pool's order", In: "x=int64:[7,8,8]", Want: "[20,3]", Model: `opset 9
+			y = TfIdfVectorizer x mode="TFIDF" min_gram_length=1 max_gram_length=1 max_skip_count=0 pool_int64s=[7,8] ngram_counts=[0] ngram_indexes=[1,0] weights=[3.0,10.0]
+			output y`},
+	)
+}

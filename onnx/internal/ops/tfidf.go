@@ -31,8 +31,6 @@ func tfIdfVectorizer(b *builder, n *node) {
 		n.Invalid("max_skip_count is %d; want 0 or more", skips)
 	case skips >= mostGramForms/max(len(pools), 1):
 		n.Refuse("more than %d pairs of a length and a skip are not supported", mostGramForms)
-	case len(weights) > 0 && len(weights) < width:
-		n.Invalid("it has %d weights for %d columns", len(weights), width)
 	case n.Rank(0) != 1 && n.Rank(0) != 2:
 		n.Invalid("the input has rank %d; want 1 or 2", n.Rank(0))
 	}
@@ -50,13 +48,28 @@ func tfIdfVectorizer(b *builder, n *node) {
 	if mode == "IDF" {
 		counts = b.Clip(counts, 0, 1)
 	}
-	if mode != "TF" && len(weights) > 0 { // they go by column, as in ONNX Runtime and the standard's own code
-		counts = b.Multiply(counts, b.Cast(lower.Array(b, weights[:width]), attr.Float32))
+	if mode != "TF" && len(weights) > 0 {
+		counts = b.Multiply(counts, weightsByColumn(b, n, weights, width))
 	}
 	if n.Rank(0) == 1 {
 		counts = b.Squeeze(counts, []int{0})
 	}
 	n.Return(counts)
+}
+
+// weightsByColumn rearranges the weights, which are in the order of the pool's n-grams.
+func weightsByColumn(b *builder, n *node, weights []float64, width int) value {
+	columns, first := n.Ints("ngram_indexes"), map[int]float64{}
+	if len(weights) != len(columns) {
+		n.Invalid("it has %d weights for %d n-grams", len(weights), len(columns))
+	}
+	for i, column := range columns {
+		if weight, seen := first[column]; seen && weight != weights[i] {
+			n.Refuse("n-grams that share a column but not a weight are not supported")
+		}
+		first[column] = weights[i]
+	}
+	return b.PutAlongAxis(b.Full([]int{width}, 0), lower.Ints(b, columns...), b.Cast(lower.Array(b, weights), attr.Float32), 0)
 }
 
 // gramPools returns the pools of the lengths that the node counts, and the width of its output.

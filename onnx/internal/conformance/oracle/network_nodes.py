@@ -328,3 +328,12 @@ def recurrent(rng: Rng) -> Case:
         attributes["activations"] = [pick(rng, *names) for _ in range(count * functions)]
         attributes["activation_alpha"], attributes["activation_beta"] = rng.uniform(0.1, 0.6, [2, count * functions])
     return node(op, pick(rng, 7, 14, 22), inputs, outputs=1 + states, rtol=1e-3, atol=1e-4, **attributes)
+
+
+@draws
+def matmul_bnb4(rng: Rng) -> Case:
+    depth, width, block = int(rng.integers(1, 40)), int(rng.integers(1, 9)), pick(rng, 16, 32, 64)
+    codes = rng.integers(256, size=(depth * width + 1) // 2, dtype=np.uint8)
+    inputs = [tensor(rng, [2, 3, depth]), codes, tensor(rng, [-(-depth * width // block)])]
+    attributes = {"K": depth, "N": width, "block_size": block, "quant_type": pick(rng, 0, 1)}
+    return node("MatMulBnb4", 17, inputs, domain=RUNTIME, **attributes)
