@@ -41,6 +41,7 @@ parity: build
 # SEED and COUNT choose the nodes. FETCH is a regexp for the models to put in the folder MODELS: FETCH=. adds other/.
 oracle := onnx/internal/conformance/oracle
 zoo    := onnx/internal/conformance/zoo
+export ORT_DISABLE_TELEMETRY := 1
 MODELS ?= $(CURDIR)/.models
 FETCH  ?= ^[^/]*$$
 

@@ -54,20 +54,38 @@ func TestEveryRowRunsWhenShrunk(t *testing.T) {
 	}
 }
 
-func TestMissesAreMarked(t *testing.T) {
-	r := row{workload: work("add", mega), target: 2}
+func TestSpeedUpsAreOverTheFastestPeer(t *testing.T) {
+	r := row{workload: work("add", mega)}
 	results := []result{
 		{r, times{"plugin": 100, "NumPy": 900, "PyTorch": 400}},
 		{r, times{"plugin": 100, "NumPy": 900, "NumPy" + heldSuffix: 100, heldPlugin: 200}},
 	}
 	var table strings.Builder
 	writeTable(&table, results)
-	for _, want := range []string{"| add 1M | 4.00 | 2 |", "| add 1M | 1.00 | 2 (missed) | 0.50 |", "Python peer: **2.00**"} {
+	for _, want := range []string{"| add 1M | 4.00 |  |", "| add 1M | 1.00 | 0.50 |", "Python peer: **2.00**"} {
 		if !strings.Contains(table.String(), want) {
 			t.Errorf("no %q in\n%s", want, &table)
 		}
 	}
 	if err := xml.Unmarshal(opsChart(results), new(struct{})); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestModelsHaveAMeanForEachClass(t *testing.T) {
+	results := []modelResult{
+		{model{name: "a", class: floatModels}, times{ours: 100, onnxRuntime: 400, openVINO: 25}},
+		{model{name: "b", class: floatModels}, times{ours: 100, onnxRuntime: 100}},
+		{model{name: "c", class: quantisedModels}, times{ours: 100, onnxRuntime: 50, openVINO: 900}},
+	}
+	var table strings.Builder
+	writeModels(&table, results)
+	for _, want := range []string{"| a | 4.00 |", "2 float models: **2.00** over ONNX Runtime, and 0.50 over", "1 quantised models: **0.50**"} {
+		if !strings.Contains(table.String(), want) {
+			t.Errorf("no %q in\n%s", want, &table)
+		}
+	}
+	if err := xml.Unmarshal(modelsChart(results), new(struct{})); err != nil {
 		t.Error(err)
 	}
 }

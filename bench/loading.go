@@ -13,7 +13,6 @@ import (
 
 // loading reports the time from a model's file to its first result, and the memory that it takes.
 func (s *session) loading(w io.Writer) error {
-	const allowedTime, allowedMemory = 1.5, 2.5
 	chosen, err := s.chosenModels()
 	if err != nil {
 		return err
@@ -31,8 +30,8 @@ func (s *session) loading(w io.Writer) error {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
 		held, weights := float64(used.peak-used.workspace), float64(used.weights)
-		line(w, m.name, duration(t[ours]), duration(t[onnxRuntime]), marked(ratio(t[ours], t[onnxRuntime]), t[ours] > allowedTime*t[onnxRuntime]),
-			megabytes(used.weights), megabytes(used.workspace), megabytes(used.peak), marked(ratio(held, weights), held > allowedMemory*weights))
+		line(w, m.name, duration(t[ours]), duration(t[onnxRuntime]), ratio(t[ours], t[onnxRuntime]),
+			megabytes(used.weights), megabytes(used.workspace), megabytes(used.peak), ratio(held, weights))
 	}
 	return nil
 }

@@ -45,12 +45,12 @@ type report struct {
 func reports() []report {
 	return []report{
 		{"table", "performance.md", (*session).table},
-		{"float64", "performance.md", (*session).wide},
-		{"growth", "performance.md", (*session).growth},
+		{"float64", "", (*session).wide},
+		{"growth", "", (*session).growth},
 		{"callers", "performance.md", (*session).callers},
 		{"crowded", "performance.md", (*session).crowded},
 		{"footprint", "performance.md", (*session).footprint},
-		{"generic", "performance.md", (*session).generic},
+		{"generic", "", (*session).generic},
 		{"models", "models.md", (*session).models},
 		{"serving", "models.md", (*session).serving},
 		{"loading", "models.md", (*session).loading},

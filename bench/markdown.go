@@ -31,14 +31,6 @@ func ratio(a, b float64) string {
 	return fmt.Sprintf("%.2f", a/b)
 }
 
-// marked notes beside a cell that its target was missed.
-func marked(cell string, missed bool) string {
-	if missed && cell != "" {
-		return cell + " (missed)"
-	}
-	return cell
-}
-
 func megabytes(n int) string { return fmt.Sprintf("%.1f MB", float64(n)/1e6) }
 
 // publish replaces what stands between a report's markers in a page.

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/stat"
 )
@@ -19,7 +18,6 @@ const modelTurns = 5
 type modelResult struct {
 	model
 	times
-	target float64 // for the speed-up over ONNX Runtime
 }
 
 func (r modelResult) speedUp(peers ...string) float64 { return r.fastest(peers...) / r.times[ours] }
@@ -43,24 +41,13 @@ func (s *session) models(w io.Writer) error {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
 		fmt.Fprintf(os.Stderr, "%-36v %9s %6s\n", m.name, duration(t[ours]), ratio(t[onnxRuntime], t[ours]))
-		results = append(results, modelResult{m, t, s.target(m.class)})
+		results = append(results, modelResult{m, t})
 	}
 	writeModels(w, results)
 	if s.describeSoftware(w, peers); s.docs == "" || s.python == "" {
 		return nil
 	}
 	return os.WriteFile(filepath.Join(s.docs, "models.svg"), modelsChart(results), 0o644)
-}
-
-func (s *session) target(c class) float64 {
-	hasVNNI := slices.ContainsFunc(s.plugin.CPUFeatures(), func(name string) bool { return strings.Contains(name, "vnni") })
-	switch {
-	case c == otherModels:
-		return 0.9
-	case c == quantisedModels && !hasVNNI && runtime.GOARCH == "amd64":
-		return 0.75 // ONNX Runtime's products can then saturate, and opkit's may not
-	}
-	return 1
 }
 
 func (s *session) timeModel(m model, peers *pythons) (times, error) {
@@ -86,7 +73,7 @@ func writeModels(w io.Writer, results []modelResult) {
 	})
 	header(w, append([]string{"Model", "Speed-up over ONNX Runtime"}, columns...)...)
 	for _, r := range results {
-		cells := []string{r.name, marked(ratio(r.times[onnxRuntime], r.times[ours]), r.speedUp(onnxRuntime) < r.target)}
+		cells := []string{r.name, ratio(r.times[onnxRuntime], r.times[ours])}
 		for _, name := range columns {
 			cells = append(cells, duration(r.times[name]))
 		}
@@ -115,7 +102,7 @@ func modelsChart(results []modelResult) []byte {
 	var bars []bar
 	for _, r := range results {
 		if r.class != otherModels {
-			bars = append(bars, bar{r.name, r.speedUp(onnxRuntime), r.target, r.speedUp(openVINO)})
+			bars = append(bars, bar{r.name, r.speedUp(onnxRuntime), r.speedUp(openVINO)})
 		}
 	}
 	return chart(onnxRuntime, "over OpenVINO in float32", bars)

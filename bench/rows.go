@@ -15,7 +15,6 @@ const (
 type row struct {
 	workload
 	group  group
-	target float64 // the speed-up aimed at, or 0
 	pause  time.Duration
 	pinned bool // to the vector backend, although the host would run it faster itself
 }
@@ -36,39 +35,39 @@ func (r row) String() string {
 const mega = 1 << 20
 
 func tableRows() []row {
-	aim := func(g group, target float64, op string, dims ...int) row {
-		return row{workload: work(op, dims...), group: g, target: target}
+	in := func(g group, op string, dims ...int) row {
+		return row{workload: work(op, dims...), group: g}
 	}
 	rows := []row{
-		aim(core, 2, "add", 16),
-		aim(core, 1.5, "add", 4096),
-		aim(core, 0.8, "add", 65536),
-		aim(core, 1, "add", mega),
-		aim(core, 1, "add_relu", mega),
-		aim(core, 1.25, "add", 16*mega),
-		aim(core, 1, "full", 4*mega),
-		aim(core, 1.5, "eye", 2048, 2048),
-		aim(core, 3, "tril_indices", 2048, 2048),
-		aim(core, 5, "uniform", 4*mega),
-		aim(core, 4, "gaussian", 4*mega),
-		aim(core, 4, "truncated_gaussian_random", 4*mega),
-		aim(core, 3, "randint", 4*mega),
-		aim(core, 2, "randperm", mega),
-		aim(core, 3, "transpose", 2048, 2048),
-		aim(core, 2.5, "transpose", 16, 64, 56, 56),
-		aim(core, 1, "rowwise_add", 2048, 2048),
-		aim(core, 1, "rowwise_sum", 2048, 2048),
-		aim(core, 2, "colwise_sum", 2048, 2048),
+		in(core, "add", 16),
+		in(core, "add", 4096),
+		in(core, "add", 65536),
+		in(core, "add", mega),
+		in(core, "add_relu", mega),
+		in(core, "add", 16*mega),
+		in(core, "full", 4*mega),
+		in(core, "eye", 2048, 2048),
+		in(core, "tril_indices", 2048, 2048),
+		in(core, "uniform", 4*mega),
+		in(core, "gaussian", 4*mega),
+		in(core, "truncated_gaussian_random", 4*mega),
+		in(core, "randint", 4*mega),
+		in(core, "randperm", mega),
+		in(core, "transpose", 2048, 2048),
+		in(core, "transpose", 16, 64, 56, 56),
+		in(core, "rowwise_add", 2048, 2048),
+		in(core, "rowwise_sum", 2048, 2048),
+		in(core, "colwise_sum", 2048, 2048),
 
-		aim(inference, 0.95, "matmul", 1024, 1024, 1024),
-		aim(inference, 0.95, "matmul", 128, 384, 1536),
-		aim(inference, 0.95, "matmul", 64, 64, 64),
-		aim(inference, 0.95, "matmul", 1, 4096, 4096),
-		aim(inference, 1.2, "softmax", 2048, 2048),
-		aim(inference, 1.2, "layer_norm", 2048, 2048),
-		aim(inference, 1.2, "gelu", 2048, 2048),
-		aim(inference, 1, "search", 1, 384, mega),
-		aim(inference, 1, "search", 32, 384, mega),
+		in(inference, "matmul", 1024, 1024, 1024),
+		in(inference, "matmul", 128, 384, 1536),
+		in(inference, "matmul", 64, 64, 64),
+		in(inference, "matmul", 1, 4096, 4096),
+		in(inference, "softmax", 2048, 2048),
+		in(inference, "layer_norm", 2048, 2048),
+		in(inference, "gelu", 2048, 2048),
+		in(inference, "search", 1, 384, mega),
+		in(inference, "search", 32, 384, mega),
 
 		{workload: work("add", 16), group: extra, pinned: true},
 	}

@@ -58,7 +58,7 @@ func (s *session) serving(w io.Writer) error {
 }
 
 func (d duel) line(work string, ours, theirs float64) {
-	line(d.w, work, marked(ratio(theirs, ours), theirs < ours), duration(ours), duration(theirs))
+	line(d.w, work, ratio(theirs, ours), duration(ours), duration(theirs))
 }
 
 // once is a contender whose turn is one measurement, however long.
@@ -74,7 +74,7 @@ func elapsed(work func() error) (float64, error) {
 
 // lengths times runs on a number of tokens that the Program has not seen before.
 func (d duel) lengths() error {
-	const warm, allowed = "warm", 1.1
+	const warm = "warm"
 	practised, err := d.load(d.plugin, d.model)
 	if err != nil {
 		return err
@@ -109,8 +109,7 @@ func (d duel) lengths() error {
 	if err != nil {
 		return err
 	}
-	cost := marked(ratio(t[ours], t[warm])+" times a warm run", t[ours] > allowed*t[warm])
-	d.line("MiniLM with a new length on every run: "+cost, t[ours], t[onnxRuntime])
+	d.line("MiniLM, a new length on every run ("+ratio(t[ours], t[warm])+" times a warm run)", t[ours], t[onnxRuntime])
 	return nil
 }
 

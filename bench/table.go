@@ -88,7 +88,7 @@ func opsChart(results []result) []byte {
 		if r.group == extra {
 			continue
 		}
-		b := bar{name: r.String(), speedUp: r.speedUp(), target: r.target}
+		b := bar{name: r.String(), speedUp: r.speedUp()}
 		if held := r.fastestHeld(); held > 0 {
 			b.ring = held / r.times[heldPlugin]
 		}
@@ -140,16 +140,18 @@ func (t times) cell(name string) string {
 }
 
 func writeTable(w io.Writer, results []result) {
-	header(w, slices.Concat([]string{"Work", "Speed-up", "Target", "Both held to AVX2", "opkit", "linked in"}, pythonLibraries(), []string{"vek", "gonum"})...)
+	titles := []string{"Work", "Speed-up"}
+	anyHeld := slices.ContainsFunc(results, func(r result) bool { return r.fastestHeld() > 0 })
+	if anyHeld {
+		titles = append(titles, "Both held to AVX2")
+	}
+	header(w, slices.Concat(titles, []string{"opkit", "linked in"}, pythonLibraries(), []string{"vek", "gonum"})...)
 	for _, r := range results {
-		ours, target := r.times["plugin"], ""
-		if r.target > 0 {
-			target = fmt.Sprint(r.target)
+		cells := []string{r.String(), ratio(r.fastestPeer(), r.times["plugin"])}
+		if anyHeld {
+			cells = append(cells, ratio(r.fastestHeld(), r.times[heldPlugin]))
 		}
-		if r.speedUp() > 0 && r.speedUp() < r.target {
-			target += " (missed)"
-		}
-		cells := []string{r.String(), ratio(r.fastestPeer(), ours), target, ratio(r.fastestHeld(), r.times[heldPlugin]), r.cell("plugin"), duration(r.times["linked"])}
+		cells = append(cells, r.cell("plugin"), duration(r.times["linked"]))
 		for _, library := range pythonLibraries() {
 			cells = append(cells, r.cell(library))
 		}

@@ -21,7 +21,7 @@ const (
 	openVINOReduced = "OpenVINO, bfloat16"
 )
 
-// class is the models that share a target.
+// class is the models that share a mean.
 type class string
 
 const (

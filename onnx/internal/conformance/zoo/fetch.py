@@ -10,10 +10,12 @@ A model that is there already is kept.
 """
 
 import argparse
+import logging
 import re
 import shutil
 import sys
 import traceback
+import warnings
 from pathlib import Path
 
 import exported  # noqa: F401
@@ -57,6 +59,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="", help="a regexp for the models' names")
     args = parser.parse_args()
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
     onnxruntime.set_default_logger_severity(3)
     failed = []
     for name in MODELS:
