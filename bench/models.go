@@ -9,6 +9,9 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/attr"
 )
 
 // modelTurns is how many turns long a whole model's turn is.
@@ -60,6 +63,18 @@ func (s *session) timeModel(m model, peers *pythons) (times, error) {
 	f = append(f, contender{name: ours, time: timer(l.run), release: l.release})
 	if err := peers.enterModel(&f, m); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(f, func(c contender) bool { return c.name == openVINOReduced }) { // the CPU has the instructions
+		h, err := s.openPlugins(opkit.WithPrecision(attr.BFloat16))
+		if err != nil {
+			return nil, err
+		}
+		defer h.Close() // which frees the model
+		reduced, err := s.load(h, m)
+		if err != nil {
+			return nil, err
+		}
+		f = append(f, contender{name: oursReduced, time: timer(reduced.run)})
 	}
 	runtime.GC() // so that no collection runs in somebody's turn
 	longer := *s
