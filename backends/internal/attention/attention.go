@@ -1,11 +1,10 @@
 // Package attention is the vector kernel of the attention op. It takes the keys
 // a block at a time and corrects its sums whenever a larger score turns up, so
-// only a block's scores are ever in memory.
+// only a block's scores are ever in memory. Halves are widened a block at a time.
 package attention
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/gemm"
@@ -18,21 +17,25 @@ import (
 // These fix the order of summation, so changing them changes results.
 const (
 	keyBlock    = 128
-	fewQueries  = 3 // up to this many are taken one by one
+	fewQueries  = 3 // up to this many, beyond the whole panels, are taken one by one
 	leastRowDim = 8
 )
 
 const (
-	lanes      = gemm.PanelWidth // queries in a panel
-	taskPanels = 8               // that share one pass over the keys, at most
-	taskWork   = 1 << 17         // the fewest multiply-adds that are worth a thread
-	largestDim = 4096            // keeps the working memory and each assembly call small
+	lanes          = gemm.PanelWidth // queries in a panel
+	taskPanels     = 32              // that share one pass over the keys, at most
+	stripPanels    = 4               // that share one product, at most
+	taskFloats     = 48 << 10        // their queries and sums, which should stay in the second-level cache
+	taskWork       = 1 << 17         // the fewest multiply-adds that are worth a thread
+	readWork       = 8               // the multiply-adds that take as long as reading an element of k or v
+	tasksPerThread = 4               // so that a late or slow thread holds up little
+	largestDim     = 4096            // keeps the working memory and each assembly call small
 )
 
-// Kernel returns the kernel for float32.
-func Kernel(isa simd.ISA) kernelapi.Kernel {
+// Kernel returns the kernel for a format's dtype.
+func Kernel[S gemm.Stored](isa simd.ISA, format *gemm.Format[S, float32]) kernelapi.Kernel {
 	return kernelapi.Kernel{
-		Op: "attention", DType: attr.Float32, Run: (&kernel{isa: isa}).run, Accept: accept,
+		Op: "attention", DType: format.DType, Run: (&kernel[S]{Format: format, isa: isa}).run, Accept: accept,
 		Extensions: []string{"grouped_heads", "causal_from_end", "heads_first"},
 	}
 }
@@ -46,45 +49,49 @@ func accept(c *kernelapi.Call) error {
 	return nil
 }
 
-type kernel struct {
+type kernel[S gemm.Stored] struct {
+	*gemm.Format[S, float32]
 	isa        simd.ISA
-	jobs       scratch.Objects[job]
-	workspaces scratch.Objects[workspace]
+	jobs       scratch.Objects[job[S]]
+	workspaces scratch.Objects[workspace[S]]
 }
 
 // A problem is a call, or the part of it that is one head.
-type problem struct {
-	q, k, v, out, mask           []float32
+type problem[S gemm.Stored] struct {
+	*kernel[S]
+	q, k, v, out                 gemm.Matrix[S] // with a row for each token
+	mask                         mask[S]
 	queries, keys, dim, valueDim int
-	heads, keyHeads              int
-	keyStep, keyHeadStep         int // in rows of k and v
 	ahead                        int // a causal query i sees the keys up to i + ahead
-	meter                        pace.Meter
-	maskSteps                    [4]int // 0 along an axis where it repeats
 	scale                        float32
 	causal                       bool
-	isa                          simd.ISA
+
+	w     *workspace[S]
+	meter pace.Meter
 }
 
-// The axes of the mask.
-const (
-	batchAxis = iota
-	headAxis
-	queryAxis
-	keyAxis
-)
-
-// A job is a problem that has been cut into tasks, each some queries of one head.
-type job struct {
-	problem
-	taskQueries, tasksPerHead int
-	noMask                    [1]float32
-	owner                     *kernel
-	body                      func(lo, hi int) // runTasks, bound once so that no call allocates
+// A job is a problem that has been cut into tasks. Each is some queries of one head,
+// or where there are few queries, of a bunch of heads that have the same keys.
+type job[S gemm.Stored] struct {
+	problem[S]
+	heads, keyHeads int
+	keyHeadStep     int // in rows of k and v
+	bunch           int
+	byPanels        int // the queries before this one go in panels, and the rest one by one
+	tasksPerHead    int
+	noMask          [1]S
+	body            func(lo, hi int) // runTasks, bound once so that no call allocates
 }
 
-func (a *kernel) run(c *kernelapi.Call) error {
-	q, v := c.In[0].Dims, c.In[2].Dims
+// A workspace is the memory of one running task.
+type workspace[S gemm.Stored] struct {
+	queries, sums, scores, terms, maskPanel scratch.Floats
+	keys, values, mask, rows                gemm.Buffer[S, float32]
+	softmaxes                               [taskPanels]softmax
+	zeros                                   [lanes]float32
+}
+
+func (a *kernel[S]) run(c *kernelapi.Call) error {
 	if len(c.Out[0].Data) == 0 || len(c.In[2].Data) == 0 {
 		for zeros := range pace.Chunks(c, c.Out[0].Data) {
 			clear(zeros)
@@ -93,104 +100,90 @@ func (a *kernel) run(c *kernelapi.Call) error {
 	}
 	j := a.jobs.Get()
 	if j.body == nil {
-		j.owner, j.body = a, j.runTasks
+		j.body = j.runTasks
 	}
-	values := kernelapi.Values[float32]
-	j.problem = problem{
-		q: values(c.In[0]), k: values(c.In[1]), v: values(c.In[2]), out: values(c.Out[0]), mask: j.noMask[:],
-		queries: q[1], keys: v[1], heads: q[2], keyHeads: v[2], dim: q[3], valueDim: v[3], meter: pace.Meter{Call: c},
-		scale: float32(c.Attrs.Float("scale")), causal: c.Attrs.Bool("causal"), isa: a.isa,
-	}
-	j.keyStep, j.keyHeadStep = j.keyHeads, 1
-	if c.Attrs.Bool("heads_first") {
-		j.keys, j.keyHeads, j.keyStep, j.keyHeadStep = v[2], v[1], 1, v[2]
-	}
-	if c.Attrs.Bool("causal_from_end") {
-		j.ahead = j.keys - j.queries
-	}
-	if mask := c.In[3]; mask.Present() {
-		j.mask, j.maskSteps = values(mask), broadcastSteps(mask.Dims)
-	}
-	heads, panels := q[0]*j.heads, gemm.CeilDiv(j.queries, lanes)
-	parts := max(gemm.CeilDiv(panels, taskPanels), gemm.CeilDiv(4*(c.Threads()-1), heads))
-	j.taskQueries = gemm.CeilDiv(panels, parts) * lanes
-	j.tasksPerHead = gemm.CeilDiv(j.queries, j.taskQueries)
-	c.Parallel(heads*j.tasksPerHead, taskWork/(j.taskQueries*j.keys*(j.dim+j.valueDim)), j.body)
-	j.problem = problem{}
+	j.describe(a, c)
+	tasks, grain := j.plan(c.In[0].Dims[0], c.Threads())
+	c.Parallel(tasks, grain, j.body)
+	j.problem = problem[S]{}
 	a.jobs.Put(j)
 	return nil
 }
 
-func broadcastSteps(dims []int) (steps [4]int) {
-	step := 1
-	for i, dim := range slices.Backward(dims) {
-		if dim != 1 {
-			steps[len(steps)-len(dims)+i] = step
-		}
-		step *= dim
+func (j *job[S]) describe(a *kernel[S], c *kernelapi.Call) {
+	q, v := c.In[0].Dims, c.In[2].Dims
+	keys, keyStep := v[1], v[2]
+	j.heads, j.keyHeads, j.keyHeadStep = q[2], v[2], 1
+	if c.Attrs.Bool("heads_first") {
+		keys, keyStep, j.keyHeads, j.keyHeadStep = v[2], 1, v[1], v[2]
 	}
-	return steps
+	rows := func(t *kernelapi.Tensor, step int) gemm.Matrix[S] {
+		return gemm.Rows(attr.Elements[S](t.Data), step*t.Dims[3])
+	}
+	j.problem = problem[S]{
+		kernel: a, q: rows(&c.In[0], j.heads), k: rows(&c.In[1], keyStep), v: rows(&c.In[2], keyStep), out: rows(&c.Out[0], j.heads),
+		mask: mask[S]{data: j.noMask[:]}, queries: q[1], keys: keys, dim: q[3], valueDim: v[3],
+		scale: float32(c.Attrs.Float("scale")), causal: c.Attrs.Bool("causal"), meter: pace.Meter{Call: c},
+	}
+	if c.Attrs.Bool("causal_from_end") {
+		j.ahead = j.keys - j.queries
+	}
+	if c.In[3].Present() {
+		j.mask = maskOf[S](&c.In[3])
+	}
 }
 
-func (j *job) runTasks(lo, hi int) {
-	w := j.owner.workspaces.Get()
+// plan cuts the job into tasks, grain of which are worth a thread.
+func (j *job[S]) plan(batch, threads int) (tasks, grain int) {
+	heads, dims := batch*j.heads, j.dim+j.valueDim
+	j.byPanels, j.bunch = j.queries, 1
+	if left := j.queries % lanes; left <= fewQueries && j.dim >= leastRowDim {
+		j.byPanels -= left
+	}
+	if j.byPanels == 0 {
+		for j.bunch = max(1, min(gemm.ThinRows, heads/threads)); j.heads/j.keyHeads%j.bunch != 0; {
+			j.bunch--
+		}
+	}
+	panels := gemm.CeilDiv(j.byPanels, lanes)
+	most := max(j.TilePanels, min(taskPanels, taskFloats/(lanes*dims)))
+	j.tasksPerHead = max(1, gemm.CeilDiv(panels, most), min(panels, gemm.CeilDiv(tasksPerThread*(threads-1), heads)))
+	work := (j.bunch*j.queries/j.tasksPerHead + readWork) * j.keys * dims
+	return heads / j.bunch * j.tasksPerHead, taskWork / work
+}
+
+func (j *job[S]) runTasks(lo, hi int) {
+	w, panels := j.workspaces.Get(), gemm.CeilDiv(j.byPanels, lanes)
 	for i := lo; i < hi; i++ {
-		head := j.head(i/j.tasksPerHead/j.heads, i/j.tasksPerHead%j.heads)
-		first := i % j.tasksPerHead * j.taskQueries
-		if j.queries <= fewQueries && j.dim >= leastRowDim {
-			head.attendByRows(w)
-		} else {
-			head.attendByPanels(w, first, min(first+j.taskQueries, j.queries))
+		// The last queries come first, since causal ones have the most to do.
+		p, part := j.head(i/j.tasksPerHead*j.bunch), j.tasksPerHead-1-i%j.tasksPerHead
+		p.w = w
+		if panels > 0 {
+			p.attendByPanels(part*panels/j.tasksPerHead*lanes, min((part+1)*panels/j.tasksPerHead*lanes, j.byPanels))
+		}
+		for query := j.byPanels; part == j.tasksPerHead-1 && query < j.queries; query++ {
+			p.attendByRows(query, j.bunch)
 		}
 	}
-	j.owner.workspaces.Put(w)
+	j.workspaces.Put(w)
 }
 
-// head moves the tensors to one head's first token.
-func (p problem) head(batch, head int) problem {
-	query, key := batch*p.queries*p.heads+head, batch*p.keys*p.keyHeads+head/(p.heads/p.keyHeads)*p.keyHeadStep
-	p.q, p.out = p.q[query*p.dim:], p.out[query*p.valueDim:]
-	p.k, p.v = p.k[key*p.dim:], p.v[key*p.valueDim:]
-	p.mask = p.mask[batch*p.maskSteps[batchAxis]+head*p.maskSteps[headAxis]:]
+// head returns the problem of one head, counted through the batch.
+func (j *job[S]) head(index int) problem[S] {
+	p, batch, head := j.problem, index/j.heads, index%j.heads
+	query, key := batch*p.queries*j.heads+head, batch*p.keys*j.keyHeads+head/(j.heads/j.keyHeads)*j.keyHeadStep
+	p.q, p.out = p.q.From(0, query*p.dim), p.out.From(0, query*p.valueDim)
+	p.k, p.v = p.k.From(0, key*p.dim), p.v.From(0, key*p.valueDim)
+	p.mask.data = p.mask.data[batch*p.mask.batchStep+head*p.mask.headStep:]
 	return p
 }
 
 // seenBy counts the keys that the queries before end can see.
-func (p *problem) seenBy(end int) int {
+func (p *problem[S]) seenBy(end int) int {
 	if p.causal {
 		return min(p.keys, max(end+p.ahead, 0))
 	}
 	return p.keys
-}
-
-func (p *problem) maskFrom(query, key int) []float32 {
-	return p.mask[query*p.maskSteps[queryAxis]+key*p.maskSteps[keyAxis]:]
-}
-
-// maskShift is the largest of a query's mask. Taking it from the mask changes no
-// weight, and keeps a mask such as -10000 from rounding the scores away. A mask
-// so large that it would absorb them even in float64 is left to do so.
-func (p *problem) maskShift(query int) float32 {
-	const piece, absorbing = 1 << 20, 1 << 53
-	shift, seen := float32(lowest), p.seenBy(query+1)
-	if seen == 0 {
-		return 0
-	}
-	for mask := range slices.Chunk(p.maskFrom(query, 0)[:(seen-1)*p.maskSteps[keyAxis]+1], piece) {
-		shift = max(shift, simd.PeakF32(mask))
-		p.meter.Count(len(mask))
-	}
-	if shift > -absorbing && shift < absorbing {
-		return shift
-	}
-	return 0
-}
-
-// A workspace is the memory of one running task.
-type workspace struct {
-	queries, sums, scores, mask, values, terms scratch.Floats
-	softmaxes                                  [taskPanels]softmax
-	zeros                                      [lanes]float32
 }
 
 // reciprocal turns the total of a query's weights into their factor, which is 0

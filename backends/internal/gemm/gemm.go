@@ -1,71 +1,44 @@
-// Package gemm multiplies float32 matrices with the micro-kernels of package
-// simd. It owns the blocking, the packing, the edges and the threads.
+// Package gemm multiplies matrices of floats with the micro-kernels of package
+// simd. It owns the blocking, the packing, the edges and the threads. Halves are
+// summed as float32s, and rounded once.
 //
 // Each element of a product is one chain of fused multiply-adds that starts from
 // its bias and runs along the depth, however the work is cut and whether or not
 // B was packed. The exceptions are products of up to four rows: with a transposed
-// B their dot products are summed in eight lanes, and with a very large B in slabs
-// of the depth. So the bits of a result depend on the shapes alone.
+// B their dot products are summed in the lanes of 256 bits, and with a very large B
+// in slabs of the depth. So the bits of a result depend on the shapes alone.
 package gemm
 
 import (
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/formula"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
-	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// A Matrix has its rows Stride elements apart, or its columns if it is Transposed.
-type Matrix struct {
-	Data       []float32
-	Stride     int
-	Transposed bool
-}
-
-// Dense returns a matrix of rows by cols with no gaps.
-func Dense(data []float32, rows, cols int, transposed bool) Matrix {
-	if transposed {
-		return Matrix{data, rows, true}
-	}
-	return Matrix{data, cols, false}
-}
-
-// from returns the data from an element on.
-func (m *Matrix) from(row, col int) []float32 {
-	if m.Transposed {
-		return m.Data[col*m.Stride+row:]
-	}
-	return m.Data[row*m.Stride+col:]
-}
-
-func (m Matrix) transposed() Matrix { return Matrix{m.Data, m.Stride, !m.Transposed} }
-
-// A Product is C = Activation(A·B + Bias), where A is M by K and B is K by N.
-type Product struct {
+// A Product is C = A·B + Bias, where A is M by K, B is K by N, and C is not transposed.
+type Product[S Stored] struct {
 	M, N, K int
-	A, B, C Matrix
-	// If these are set, element i, p of A is A.Data[RowAt[i]+DepthAt[p]].
-	RowAt, DepthAt []int32
-	Bias           []float32              // one for each column, or nil
-	Activation     func(dst, x []float32) // may be nil; must be for a transposed C
+	A, B, C Matrix[S]
+	Bias    []S              // one for each column, or nil
+	Formula *formula.Program // unless nil, it is applied to C, which is all of its output
+	// Halves have no formulas. Their Activation, unless nil, is applied before they are rounded.
+	Activation func(dst, x []float32)
 
-	batch  [attr.MaxRank]Axis
-	axes   int
-	panels []float32 // all of B, packed
+	batch [attr.MaxRank]Axis
+	axes  int
 }
 
 // An Axis repeats a product Count times, moving each operand by so many elements.
-type Axis struct{ Count, A, B, C, Bias int }
+type Axis struct{ Count, A, B, C int }
 
 // Repeat adds an axis to the batch, outside those that it has.
-func (p *Product) Repeat(axis Axis) {
+func (p *Product[S]) Repeat(axis Axis) {
 	if axis.Count == 1 {
 		return
 	}
-	stacked := p.axes == 0 && p.RowAt == nil && !p.A.Transposed && !p.C.Transposed &&
-		axis == Axis{Count: axis.Count, A: p.M * p.A.Stride, C: p.M * p.C.Stride}
-	if stacked {
+	if p.axes == 0 && !p.A.Transposed && axis == (Axis{Count: axis.Count, A: p.M * p.A.Stride, C: p.M * p.C.Stride}) {
 		p.M *= axis.Count
 		return
 	}
@@ -75,23 +48,21 @@ func (p *Product) Repeat(axis Axis) {
 
 // A Multiplier runs products, and keeps their working memory between calls.
 // It is safe for concurrent use.
-type Multiplier struct {
-	ISA simd.ISA
+type Multiplier[S Stored, T Float] struct {
+	*Format[S, T]
 
-	jobs       scratch.Objects[job]
-	workspaces scratch.Objects[workspace]
+	jobs       scratch.Objects[job[S, T]]
+	workspaces scratch.Objects[workspace[S, T]]
 }
 
 // Run computes p. b is the tensor that p.B lies in, as a run of dense matrices.
 // If it is a constant, it is packed only once.
-func (m *Multiplier) Run(c *kernelapi.Call, p *Product, b kernelapi.Tensor) {
-	j := m.begin(p)
-	tasks, grain := j.plan(c, b)
-	j.call = c
-	switch {
+func (m *Multiplier[S, T]) Run(c *kernelapi.Call, p *Product[S], b kernelapi.Tensor) {
+	j := m.begin(c, p)
+	switch tasks, grain := j.plan(b); {
 	case tasks == 0:
-	case j.slabs > 1:
-		j.runSlabs(c)
+	case j.method == bySlabs:
+		j.runSlabs()
 	default:
 		c.Parallel(tasks, grain, j.body)
 	}
@@ -99,24 +70,24 @@ func (m *Multiplier) Run(c *kernelapi.Call, p *Product, b kernelapi.Tensor) {
 }
 
 // Pack packs b if Run would. It reads no other data.
-func (m *Multiplier) Pack(c *kernelapi.Call, p *Product, b kernelapi.Tensor) {
-	j := m.begin(p)
-	j.plan(c, b)
+func (m *Multiplier[S, T]) Pack(c *kernelapi.Call, p *Product[S], b kernelapi.Tensor) {
+	j := m.begin(c, p)
+	j.plan(b)
 	m.end(j)
 }
 
-func (m *Multiplier) begin(p *Product) *job {
+func (m *Multiplier[S, T]) begin(c *kernelapi.Call, p *Product[S]) *job[S, T] {
 	j := m.jobs.Get()
 	if j.body == nil {
-		j.owner, j.body, j.packer = m, j.runTasks, j.packConstant
+		j.Multiplier, j.body, j.packer = m, j.runTasks, j.packConstant
 		j.slabBody, j.sumBody = j.multiplySlab, j.addSlabs
 	}
-	j.Product = *p
+	j.Product, j.call = *p, c
 	return j
 }
 
-func (m *Multiplier) end(j *job) {
-	j.Product, j.call = Product{}, nil
+func (m *Multiplier[S, T]) end(j *job[S, T]) {
+	j.Product, j.call, j.panels = Product[S]{}, nil, nil
 	m.jobs.Put(j)
 }
 
@@ -124,55 +95,75 @@ func (m *Multiplier) end(j *job) {
 type method int
 
 const (
-	byPanels method = iota
-	byScaledRows
+	byTiles method = iota
+	byRows
 	byDots
+	bySlabs
+	byBias // there is no depth
 )
 
 // A job is a Product that has been cut into tasks, each a rectangle of one C.
-type job struct {
-	Product
+type job[S Stored, T Float] struct {
+	*Multiplier[S, T]
+	Product[S]
+	call       *kernelapi.Call
 	method     method
 	rows, cols cut
-	owner      *Multiplier
+	panels     []S // all of B, if it is a packed constant
 	slabs      int
-	sums       scratch.Floats // of the slabs
+	slabSums   scratch.Aligned[T]
 
 	// These methods are bound once, so that no call allocates.
 	body, slabBody, sumBody func(lo, hi int)
 	packer                  func() any
-	call                    *kernelapi.Call
-	constant                []float32 // the packer's argument
+	constant                []S // the packer's argument
 }
 
-func (j *job) runTasks(lo, hi int) {
-	w := j.owner.workspaces.Get()
+// A workspace is the memory of one running task.
+type workspace[S Stored, T Float] struct {
+	a, c, bias Buffer[S, T]
+	b          scratch.Aligned[T]
+	zeros      [PanelWidth]T
+}
+
+func (j *job[S, T]) runTasks(lo, hi int) {
+	t := j.newTask()
 	for i := lo; i < hi; i++ {
-		t := j.task(i)
+		j.moveTo(&t, i)
 		switch j.method {
-		case byPanels:
-			t.multiplyPanels(w)
-		case byScaledRows:
-			t.addScaledRows()
-		case byDots:
-			t.addDots()
+		case byTiles:
+			t.multiplyTiles()
+		case byBias:
+			t.repeatBias()
+		default:
+			t.multiplyThin(j.method)
 		}
 	}
-	j.owner.workspaces.Put(w)
+	j.workspaces.Put(t.w)
 }
 
 // A task is a product of m by n, with the operands moved to its corner.
-type task struct {
-	m, n, k        int
-	a, b, c        Matrix
-	rowAt, depthAt []int32
-	bias, panels   []float32
-	activation     func(dst, x []float32)
-	isa            simd.ISA
-	meter          pace.Meter // counts the elements that are read
+type task[S Stored, T Float] struct {
+	*Format[S, T]
+	w            *workspace[S, T]
+	m, n, k      int
+	a, b, c      Matrix[S]
+	bias, panels []S
+	formula      *formula.Program
+	activation   func(dst, x []float32)
+	corner       int        // its index in the formula's output
+	meter        pace.Meter // counts the elements that are read
 }
 
-func (j *job) task(i int) task {
+func (j *job[S, T]) newTask() task[S, T] {
+	return task[S, T]{
+		Format: j.Format, w: j.workspaces.Get(), k: j.K, a: j.A, b: j.B, c: j.C,
+		formula: j.Formula, activation: j.Activation, meter: pace.Meter{Call: j.call},
+	}
+}
+
+// moveTo makes t the i-th task.
+func (j *job[S, T]) moveTo(t *task[S, T], i int) {
 	col, n := j.cols.part(i % j.cols.parts)
 	i /= j.cols.parts
 	row, m := j.rows.part(i % j.rows.parts)
@@ -181,36 +172,38 @@ func (j *job) task(i int) task {
 	for _, axis := range j.batch[:j.axes] {
 		index := i % axis.Count
 		i /= axis.Count
-		at = Axis{A: at.A + index*axis.A, B: at.B + index*axis.B, C: at.C + index*axis.C, Bias: at.Bias + index*axis.Bias}
+		at = Axis{A: at.A + index*axis.A, B: at.B + index*axis.B, C: at.C + index*axis.C}
 	}
-	t := task{m: m, n: n, k: j.K, a: j.A, b: j.B, c: j.C, depthAt: j.DepthAt, activation: j.Activation, isa: j.owner.ISA}
-	t.meter.Call = j.call
-	t.c.Data = j.C.from(row, col)[at.C:]
+	t.m, t.n, t.corner = m, n, at.C+j.C.offset(row, col)
+	t.c.Data = j.C.Data[t.corner:]
 	if j.Bias != nil {
-		t.bias = j.Bias[at.Bias+col:]
+		t.bias = j.Bias[col:]
 	}
-	if j.K == 0 {
-		return t
-	}
-	t.b.Data = j.B.from(0, col)[at.B:]
-	if j.RowAt != nil {
-		t.a.Data, t.rowAt = j.A.Data[at.A:], j.RowAt[row:]
-	} else {
-		t.a.Data = j.A.from(row, 0)[at.A:]
+	if j.K > 0 {
+		t.a.Data, t.b.Data = j.A.Data[at.A+j.A.offset(row, 0):], j.B.Data[at.B+j.B.offset(0, col):]
 	}
 	if j.panels != nil {
-		t.panels = j.panels[(at.B/(j.K*j.N)*roundUp(j.N, PanelWidth)+col)*j.K:]
+		t.panels = j.panels[(at.B/(j.K*j.N)*roundUp(j.N, j.width())+col)*j.K:]
 	}
-	return t
 }
 
-// activate finishes some rows of C.
-func (t *task) activate(first, rows int) {
-	if t.activation == nil {
-		return
-	}
-	for i := range rows {
-		row := t.c.from(first+i, 0)[:t.n]
+// finish completes some rows of C. Their columns from col on are still in sums.
+func (t *task[S, T]) finish(first, rows, col int, sums Matrix[T]) {
+	for i := 0; t.activation != nil && i < rows; i++ {
+		row := viewAs[float32](sums.From(i, 0).Data[:t.n])
 		t.activation(row, row)
+	}
+	if col < t.n {
+		t.Write(&t.w.c, t.c.From(first, col), sums, rows, t.n-col)
+	}
+	if t.formula != nil {
+		t.formula.Apply(t.corner+first*t.c.Stride, rows, t.n, t.c.Stride)
+	}
+}
+
+func (t *task[S, T]) repeatBias() {
+	for i := range t.m {
+		t.finish(i, 1, 0, t.startFromBias(1))
+		t.meter.Count(t.n)
 	}
 }

@@ -7,60 +7,94 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// Transpose writes the transpose of src, which is rows by cols, to dst.
-func Transpose(dst, src []float32, rows, cols, dstStride, srcStride int) {
-	const size, least = 4, 4
-	switch large := rows*cols > transposeSide*transposeSide; {
-	case large && rows > cols:
-		Transpose(dst, src, rows/2, cols, dstStride, srcStride)
-		Transpose(dst[rows/2:], src[rows/2*srcStride:], rows-rows/2, cols, dstStride, srcStride)
-	case large:
-		Transpose(dst, src, rows, cols/2, dstStride, srcStride)
-		Transpose(dst[cols/2*dstStride:], src[cols/2:], rows, cols-cols/2, dstStride, srcStride)
-	case min(rows, cols) >= least:
-		simd.Transpose(attr.Bytes(dst), attr.Bytes(src), dstStride*size, srcStride*size, rows, cols, size)
-	default:
-		for i := range rows {
-			for j, v := range src[i*srcStride:][:cols] {
-				dst[j*dstStride+i] = v
+// pack returns depth by n elements of the task's B, from a row and a column on, as
+// dense panels in the workspace. The last one is filled up with zeros.
+func (t *task[S, T]) pack(row, col, depth, n int) []T {
+	width := t.width()
+	dst, whole := t.w.b.Take(roundUp(n, width)*depth), n/width*width
+	if t.panels != nil {
+		t.widen(&dst[0], &t.panels[col*t.k+row*width], CeilDiv(n, width), depth*width, depth*width, t.k*width)
+		return dst
+	}
+	clear(dst[whole*depth:])
+	done := 0
+	if !t.b.Transposed && whole > 0 {
+		t.packPanels(&dst[0], t.b.at(row, col), whole/width, depth, t.b.Stride)
+		done = whole
+	}
+	for ; done < n; done += width {
+		t.Read(&t.w.a, Rows(dst[done*depth:], width), t.b.From(row, col+done), depth, min(width, n-done))
+	}
+	return dst
+}
+
+// PackAll copies some dense matrices of k by n to dst, each as panels of the whole depth. It
+// keeps their dtype. dst has room for whole panels, and what lies beyond column n is set to zero.
+func (f *Format[S, T]) PackAll(c *kernelapi.Call, dst, src []S, k, n int, transposed bool) {
+	width := f.width()
+	rows, cols := newCut(k, PanelWidth, packRows), newCut(n, width, packCols)
+	if transposed {
+		rows, cols = newCut(k, PanelWidth, packCols), newCut(n, width, packRows)
+	}
+	each := rows.parts * cols.parts
+	c.Parallel(len(src)/(k*n)*each, packRows*packCols*each/(k*n), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			matrix, panels := Dense(src[i/each*k*n:], k, n, transposed), dst[i/each*k*roundUp(n, width):]
+			row, depth := rows.part(i % rows.parts)
+			first, count := cols.part(i % each / rows.parts)
+			for col := first; col < first+count; col += width {
+				copyPanel(panels[col*k+row*width:][:depth*width], matrix.From(row, col), depth, min(width, n-col), width)
 			}
 		}
-	}
+	})
 }
 
-// pack copies depth by n elements of b, from a row and a column on, into dense
-// panels. The last one is filled up with zeros.
-func pack(dst []float32, b *Matrix, row, col, depth, n int) {
-	whole := n / PanelWidth * PanelWidth
-	if whole < n {
-		clear(dst[whole*depth:][:PanelWidth*depth])
+func copyPanel[S Stored](dst []S, src Matrix[S], depth, n, width int) {
+	if n < width {
+		clear(dst)
 	}
-	if b.Transposed {
-		for j := 0; j < n; j += PanelWidth {
-			Transpose(dst[j*depth:], b.from(row, col+j), min(PanelWidth, n-j), depth, PanelWidth, b.Stride)
+	switch size := sizeOf[S](); {
+	case src.Transposed:
+		Transpose(dst, src.Data, n, depth, width, src.Stride)
+	case n == width:
+		simd.CopyRuns(attr.Bytes(dst), attr.Bytes(src.Data), width*size, src.Stride*size, depth, width*size)
+	default:
+		for p := range depth {
+			copy(dst[p*width:], src.From(p, 0).Data[:n])
 		}
-		return
-	}
-	if whole > 0 {
-		simd.PackPanelsF32(&dst[0], &b.from(row, col)[0], whole/PanelWidth, depth, b.Stride)
-	}
-	if whole < n {
-		simd.CopyRowsF32(&dst[whole*depth], &b.from(row, col+whole)[0], depth, n-whole, PanelWidth, b.Stride)
 	}
 }
 
-// A packedConstant is each matrix of a tensor as panels of the whole depth.
-type packedConstant struct {
-	k, n   int
-	panels []float32
+// Packed is what PackAll makes of a constant.
+type Packed[S Stored] struct {
+	K, N   int
+	Panels []S
+}
+
+// NewPacked is PackAll into memory of its own.
+func (f *Format[S, T]) NewPacked(c *kernelapi.Call, src []S, k, n int, transposed bool) *Packed[S] {
+	panels := new(scratch.Aligned[S]).Take(len(src) / n * roundUp(n, f.width()))
+	f.PackAll(c, panels, src, k, n, transposed)
+	return &Packed[S]{k, n, panels}
 }
 
 // PackedSize implements kernelapi.PackedSizer.
-func (p *packedConstant) PackedSize() int { return cap(p.panels) * attr.Float32.Size() }
+func (p *Packed[S]) PackedSize() int { return cap(p.Panels) * sizeOf[S]() }
 
-// usePackedConstant sets j.panels, unless b is too large to keep twice.
-func (j *job) usePackedConstant(c *kernelapi.Call, b kernelapi.Tensor) {
-	if len(kernelapi.Values[float32](b))/j.N*roundUp(j.N, PanelWidth) > largestPacked {
+// worthPacking reports whether a constant B of so many elements should be kept twice.
+func (j *job[S, T]) worthPacking(elements int) bool {
+	if padded := elements / j.N * roundUp(j.N, j.width()); padded > elements+max(elements/4, mostPadding) {
+		return false
+	}
+	// A search of a large index by a few queries waits for memory, packed or not.
+	isSearch := j.B.Transposed && elements > largeIndex && j.M <= PanelWidth
+	return j.method == byRows || j.method == byTiles && !isSearch
+}
+
+// usePackedConstant sets j.panels, if that is worth while.
+func (j *job[S, T]) usePackedConstant(b kernelapi.Tensor) {
+	elements := attr.Elements[S](b.Data)
+	if b.Constant == 0 || j.call.Env == nil || !j.worthPacking(len(elements)) {
 		return
 	}
 	form := "gemm panels"
@@ -68,26 +102,15 @@ func (j *job) usePackedConstant(c *kernelapi.Call, b kernelapi.Tensor) {
 		form = "gemm panels, transposed"
 	}
 	// This is kernelapi.Packed, without the closure that it would allocate for every call.
-	j.call, j.constant = c, kernelapi.Values[float32](b)
-	packed := c.Env.Packed(b.Constant, form, j.packer).(*packedConstant)
-	j.call, j.constant = nil, nil
+	j.constant = elements
+	packed, ok := j.call.Env.Packed(b.Constant, form, j.packer).(*Packed[S])
+	j.constant = nil
 	// A constant that is used under two shapes is cached under the first.
-	if packed.k == j.K && packed.n == j.N {
-		j.panels = packed.panels
+	if ok && packed.K == j.K && packed.N == j.N {
+		j.panels = packed.Panels
 	}
 }
 
-func (j *job) packConstant() any {
-	data, k, n, across := j.constant, j.K, j.N, CeilDiv(j.N, PanelWidth)
-	count := len(data) / (k * n) * across
-	panels := new(scratch.Floats).Take(count * k * PanelWidth)
-	j.call.Parallel(count, CeilDiv(thinStrip, k*PanelWidth), func(lo, hi int) {
-		for i := lo; i < hi; i++ {
-			matrix, col := Dense(data[i/across*k*n:], k, n, j.B.Transposed), i%across*PanelWidth
-			for row := 0; row < k; row += blockDepth {
-				pack(panels[(i*k+row)*PanelWidth:], &matrix, row, col, min(blockDepth, k-row), min(PanelWidth, n-col))
-			}
-		}
-	})
-	return &packedConstant{k, n, panels}
+func (j *job[S, T]) packConstant() any {
+	return j.NewPacked(j.call, j.constant, j.K, j.N, j.B.Transposed)
 }

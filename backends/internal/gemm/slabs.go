@@ -1,25 +1,20 @@
 package gemm
 
-import (
-	"github.com/opkit/opkit/backends/internal/pace"
-	"github.com/opkit/opkit/backends/internal/simd"
-	"github.com/opkit/opkit/kernelapi"
-)
-
 // A thin product with a large B waits for memory, which serves a few long streams
 // faster than many short ones. Threads that shared out the columns would each read
 // only a part of every row. So they take slabs of whole rows, and read each in streams.
 
 // countSlabs returns how many slabs the depth is cut into, or less than 2 for none.
-func (p *Product) countSlabs() int {
+func (p *Product[S]) countSlabs() int {
 	if p.axes > 0 || p.K*p.N < leastSlabbed || p.N < slabCols {
 		return 0
 	}
 	return min(p.K/slabRows, p.K*p.N/slabLen, slabSums/p.N, mostSlabs)
 }
 
-func (j *job) runSlabs(c *kernelapi.Call) {
-	j.sums.Take(j.slabs * j.M * j.sumStride())
+func (j *job[S, T]) runSlabs() {
+	c := j.call
+	j.slabSums.Take(j.slabs * j.M * j.sumStride())
 	// The columns are cut too if threads would lack work, or if that leaves long rows.
 	least, most := CeilDiv(c.Threads(), j.slabs), CeilDiv(tasksPerThread*c.Threads(), j.slabs)
 	j.cols = newCut(j.N, PanelWidth, j.N)
@@ -28,55 +23,56 @@ func (j *job) runSlabs(c *kernelapi.Call) {
 	c.Parallel(j.N, slabCols*mostSlabs/j.slabs&-PanelWidth, j.sumBody)
 }
 
-func (j *job) sumStride() int { return roundUp(j.N, PanelWidth) }
+func (j *job[S, T]) sumStride() int { return roundUp(j.N, PanelWidth) | PanelWidth }
 
-// sumOf returns a slab's share of a row of C.
-func (j *job) sumOf(slab, row int) []float32 { return j.sums[(row*j.slabs+slab)*j.sumStride():][:j.N] }
+// sumsOf returns a slab's share of C.
+func (j *job[S, T]) sumsOf(slab int) Matrix[T] {
+	return Rows(j.slabSums[slab*j.M*j.sumStride():], j.sumStride())
+}
 
-func (j *job) multiplySlab(task, _ int) {
-	slab := task / j.cols.parts
-	col, n := j.cols.part(task % j.cols.parts)
+func (j *job[S, T]) multiplySlab(i, _ int) {
+	t, slab := j.newTask(), i/j.cols.parts
+	col, n := j.cols.part(i % j.cols.parts)
 	first, depth := cut{j.K, streams, CeilDiv(j.K, streams), j.slabs}.part(slab)
-	// addRows adds count rows of B, from row p on and gap apart.
+	sums, factors := j.sumsOf(slab).From(0, col), t.w.c.Take(j.M, streams)
+	a := j.View(&t.w.a, j.A.From(0, first), j.M, depth)
+	// addRows adds count rows of the slab, from row p on and gap apart.
 	addRows := func(p, count, gap int) {
-		var factors [streams]float32
 		for i := range j.M {
-			a := j.A.from(i, p)
 			for s := range count {
-				factors[s] = a[s*gap]
+				*factors.at(i, s) = *a.at(i, p+s*gap)
 			}
-			simd.AddScaledRowsF32(j.sumOf(slab, i)[col:][:n], factors[:count], &j.B.from(p, col)[0], gap*j.B.Stride)
 		}
+		j.MulRows(&sums.Data[0], &factors.Data[0], j.B.at(first+p, col), j.M, n, count, sums.Stride, factors.Stride, gap*j.B.Stride, j.width())
+		t.meter.Count(count * n)
 	}
 	for i := range j.M {
-		clear(j.sumOf(slab, i)[col:][:n])
+		clear(sums.From(i, 0).Data[:n])
 	}
-	gap, meter := depth/streams, pace.Meter{Call: j.call}
+	gap := depth / streams
 	for p := range gap {
-		meter.Count(streams * n)
-		addRows(first+p, streams, gap)
+		addRows(p, streams, gap)
 	}
 	if left := depth % streams; left > 0 {
-		addRows(first+depth-left, left, 1)
+		addRows(depth-left, left, 1)
 	}
+	j.workspaces.Put(t.w)
 }
 
 // addSlabs finishes some columns of C, as the product of ones and the slabs' sums.
-func (j *job) addSlabs(lo, hi int) {
-	var ones [mostSlabs]float32
+func (j *job[S, T]) addSlabs(lo, hi int) {
+	t := j.newTask()
+	t.m, t.n, t.corner, t.c = j.M, hi-lo, lo, j.C.From(0, lo)
+	if j.Bias != nil {
+		t.bias = j.Bias[lo:]
+	}
+	sums, ones := t.startFromBias(j.M), t.w.b.Take(j.slabs)
 	for i := range ones {
 		ones[i] = 1
 	}
 	for i := range j.M {
-		row := j.C.from(i, lo)[:hi-lo]
-		if j.Bias == nil {
-			clear(row)
-		} else {
-			copy(row, j.Bias[lo:])
-		}
-		simd.AddScaledRowsF32(row, ones[:j.slabs], &j.sumOf(0, i)[lo], j.sumStride())
-		if j.Activation != nil {
-			j.Activation(row, row)
-		}
+		j.mulSums(sums.at(i, 0), &ones[0], j.sumsOf(0).at(i, lo), 1, t.n, j.slabs, 0, 0, j.M*j.sumStride(), j.width())
 	}
+	t.finish(0, j.M, 0, sums)
+	j.workspaces.Put(t.w)
 }

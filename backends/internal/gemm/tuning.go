@@ -1,35 +1,46 @@
 package gemm
 
-// PanelWidth is the number of columns that the micro-kernel computes at once.
-const PanelWidth = 16
+// A panel is the columns that a micro-kernel computes at once.
+const (
+	panelBytes = 64
+	PanelWidth = panelBytes / 4 // for float32 and the halves
+)
 
-// tileRows is the number of rows that it keeps in registers.
+// tileRows is the number of rows that the micro-kernel for many rows keeps in registers.
 const tileRows = 6
 
-// The block sizes, in elements. They change no result.
+// The block sizes, in elements unless they say bytes. They change no result.
 const (
-	// A panel of B, blockDepth by PanelWidth, stays in the first-level cache while
-	// a block of A, blockRows by blockDepth, streams past it from the second.
-	blockDepth = 384
+	// A panel of B stays in the first-level cache while a block of A, with
+	// blockRows rows of blockBytes, streams past it from the second.
+	blockBytes = 1536
 	blockRows  = 144
-	// A task packs at most blockDepth by taskCols of B, and stages at most
+	// A task packs at most taskCols of B for one block, and stages at most
 	// taskRows by taskCols of C.
 	taskRows = 1152
 	taskCols = 256
 
 	// A B that spans no more than this is read where it lies.
-	inPlaceSpan = 12 << 10
-	// A constant that is larger than this is packed block by block, like any other B.
-	largestPacked = 16 << 20
+	inPlaceBytes = 48 << 10
+	// A constant is packed in pieces of so many of its rows, as they lie, by so many columns.
+	packRows, packCols = 64, 512
+	// Its panels may have this much padding, or a quarter of its size.
+	mostPadding = 1 << 20
+	largeIndex  = 16 << 20
 
 	// A call of the assembly transposes a square of at most this side, or as many elements.
 	transposeSide = 256
 
 	// Thin products walk B in strips of this many elements.
-	thinStrip = 32 << 10
-	dotStrip  = 128 << 10
-	thinCols  = 4096
+	rowBand  = 4 << 10
+	dotStrip = 128 << 10
+	// A thin task has at most so many columns, and reads so many packed panels side by side.
+	thinCols, thinPanels = 4096, 4
 )
+
+// panelDepths says how far a thin product of so many rows goes down a few panels before it turns to the
+// others. With more rows the registers hold fewer panels, and only turns keep the streams from memory going.
+var panelDepths = [ThinRows + 1]int{1: 4096, 2: 32, 3: 32, 4: 32}
 
 // How work is shared among threads. That changes no result either.
 const (
@@ -41,9 +52,9 @@ const (
 
 // These choose between the orders of summation, so changing them changes results.
 const (
-	thinRows = 4        // the most rows of a thin product
-	dotLanes = 8        // the least depth of a dot product
-	dotDepth = 64 << 10 // a longer one is the sum of pieces of this depth
+	ThinRows  = 4        // the most rows of a thin product
+	leastDot  = 8        // the least depth of a dot product
+	thinDepth = 64 << 10 // a longer one is the sum of pieces of this depth
 
 	leastSlabbed = 4 << 20 // the fewest elements of a B that is cut into slabs
 	streams      = 8       // rows of a slab that are read together, as far apart as can be

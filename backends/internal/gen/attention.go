@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	"github.com/opkit/opkit/backends/internal/gen/vm"
 )
@@ -11,34 +12,72 @@ func init() { family("attention", attention) }
 // attention describes a softmax down panels, which have a row for each key and
 // a lane for each of 16 queries.
 func attention(f *vm.File) {
+	masked := func(perQuery bool) vm.Trial {
+		return vm.Trial{"scores": 320, "peaks": 16, "mask": 320, "shifts": 16, "keys": 20, "firstKey": -4, "maskStep": 16, "perQuery": perQuery}
+	}
 	f.Func("MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)",
 		`sets each row of a panel to scale·scores + (mask - shifts), and raises the
 16 peaks to it. The mask of a row is 16 values if perQuery is set, and otherwise
 one. Lane i becomes -Inf in the rows from i+1-firstKey on. A NaN may give any peak.`,
 		func(k *vm.Kernel) {
 			k.IfElse(k.Arg("perQuery").Ne(0), func() { maskPanel(k, true) }, func() { maskPanel(k, false) })
-		})
+		}).AnyWidth(masked(false), masked(true))
 	f.Func("ExpPanelF32(scores, totals, peaks *float32, keys int)",
-		"sets each row of a panel to e^(scores - peaks), and totals to their sum.", expPanel)
+		"sets each row of a panel to e^(scores - peaks), and totals to their sum.", expPanel).
+		AnyWidth(vm.Trial{"scores": 176, "totals": 16, "peaks": slices.Repeat([]float32{20, 21}, 8), "keys": 11})
 	f.Func("ScaleAddPanelF32(sums, factors, terms *float32, rows int)",
-		"sets each row of the panel sums to sums·factors + terms.", func(k *vm.Kernel) {
-			sums, terms, factors := k.Arg("sums"), k.Arg("terms"), loadPanelRows(k, k.Arg("factors"), 1)
-			k.Loop(k.Arg("rows"), 1, func() {
-				old, added := loadPanelRows(k, sums, 1), loadPanelRows(k, terms, 1)
-				storePanelRows(sums, old.build(func(i int) vm.Vec { return added[i].AddMul(old[i], factors[i]) }))
-				sums.Inc(panelBytes)
-				terms.Inc(panelBytes)
+		"sets each row of the panel sums to sums·factors + terms.", scaleAddPanel).
+		AnyWidth(vm.Trial{"sums": 80, "factors": 16, "terms": 80, "rows": 5})
+
+	f.Func("RowPeaksF32(peaks []float32, x *float32, n, stride int)",
+		"raises each of peaks to the largest of n elements in a row of x, as PeakF32 finds it.", func(k *vm.Kernel) {
+			peaks, x, r := k.Arg("peaks"), k.Arg("x"), row{k, k.Arg("n")}
+			k.Loop(k.Len("peaks"), 1, func() {
+				r.peak(x).AtLeast(k.Broadcast(vm.F32, peaks.At(0))).StoreFirst(peaks.At(0), 1)
+				peaks.Inc(floatBytes)
+				x.Inc(strideArg(k, "stride"))
 			})
+		})
+	f.Func("MaskRowF32(scores []float32, mask *float32, repeats bool, scale, shift float32)",
+		"sets one query's scores to scores·scale + (mask - shift). A mask that repeats is one value.", func(k *vm.Kernel) {
+			k.IfElse(k.Arg("repeats").Ne(0), func() { maskRow(k, true) }, func() { maskRow(k, false) })
 		})
 }
 
+func maskRow(k *vm.Kernel, repeats bool) {
+	scores, mask, scale, shift := k.Array(vm.F32, "scores"), k.Array(vm.F32, "mask"), k.SplatArg("scale"), k.SplatArg("shift")
+	first := k.Broadcast(vm.F32, mask.Ptr.At(0))
+	k.Each(k.Len("scores"), 2, []vm.Array{scores, mask}, func(s vm.Span) {
+		added := first
+		if !repeats {
+			added = s.Load(mask)
+		}
+		s.Store(scores, s.Load(scores).Mul(scale).Add(added.Sub(shift)))
+	})
+}
+
 func loadPanelRows(k *vm.Kernel, p vm.Int, rows int) batch {
-	return make(batch, rows*panelVecs).build(func(i int) vm.Vec { return k.Load(vm.F32, p.At(i*vm.FixedBytes)) })
+	return make(batch, rows*panelBytes/k.VecBytes).build(func(i int) vm.Vec { return k.Load(vm.F32, p.At(i*k.VecBytes)) })
 }
 
 func storePanelRows(p vm.Int, b batch) {
 	for i, v := range b {
-		v.Store(p.At(i * vm.FixedBytes))
+		v.Store(p.At(i * b.kernel().VecBytes))
+	}
+}
+
+// repeatedFor returns a row of a panel once for each row of b.
+func repeatedFor(b, row batch) batch { return slices.Repeat(row, len(b)/len(row)) }
+
+func scaleAddPanel(k *vm.Kernel) {
+	sums, terms, factors, left := k.Arg("sums"), k.Arg("terms"), loadPanelRows(k, k.Arg("factors"), 1), k.Arg("rows")
+	for _, rows := range []int{2, 1} {
+		k.Loop(left, rows, func() {
+			old, added := loadPanelRows(k, sums, rows), loadPanelRows(k, terms, rows)
+			storePanelRows(sums, old.build(func(i int) vm.Vec { return added[i].AddMul(old[i], factors[i%len(factors)]) }))
+			sums.Inc(rows * panelBytes)
+			terms.Inc(rows * panelBytes)
+		})
 	}
 }
 
@@ -47,48 +86,53 @@ func maskPanel(k *vm.Kernel, perQuery bool) {
 	peaks := loadPanelRows(k, k.Arg("peaks"), 1).apply(vm.Vec.Var)
 	shifts, key := loadPanelRows(k, k.Arg("shifts"), 1), k.Arg("firstKey")
 	end := key.Add(k.Arg("keys"))
-	step := func(hide func(row batch) batch) {
+	// step finishes a row, and returns it.
+	step := func(hide func(row batch) batch) batch {
 		var added batch
 		if perQuery {
 			added = loadPanelRows(k, mask, 1)
 		} else {
-			v := k.Broadcast(vm.F32, mask.At(0))
-			added = batch{v, v}
+			added = repeatedFor(shifts, batch{k.Broadcast(vm.F32, mask.At(0))})
 		}
 		row := hide(loadPanelRows(k, scores, 1).zip(func(v, m vm.Vec) vm.Vec { return v.MulAdd(scale, m) }, added.zip(vm.Vec.Sub, shifts)))
 		storePanelRows(scores, row)
-		for i, v := range row {
-			peaks[i].Set(peaks[i].AtLeast(v))
-		}
 		scores.Inc(panelBytes)
 		mask.Inc(maskStep)
 		key.Inc(1)
+		return row
 	}
-	seenByAll := k.Int(end)
+	raise := func(row batch) { peaks.set(peaks.zip(vm.Vec.AtLeast, row)) }
+	seenByAll, unchanged := k.Int(end), func(row batch) batch { return row }
 	k.If(seenByAll.Gt(1), func() { seenByAll.Set(1) })
-	k.While(key.Lt(seenByAll), func() { step(func(row batch) batch { return row }) })
+	// Rows go in pairs, which halves the chain of maxima.
+	k.While(key.Lt(seenByAll.Sub(1)), func() { raise(step(unchanged).zip(vm.Vec.AtLeast, step(unchanged))) })
 	lanes := k.Table([]int32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15})
 	k.While(key.Lt(end), func() {
-		step(func(row batch) batch {
+		raise(step(func(row batch) batch {
 			at, hidden := key.Splat(vm.I32), k.Const(vm.F32, math.Inf(-1))
 			return row.build(func(i int) vm.Vec {
-				return at.Gt(k.Load(vm.I32, lanes.Offset(i*vm.FixedBytes))).Select(hidden, row[i])
+				return at.Gt(k.Load(vm.I32, lanes.Offset(i*k.VecBytes))).Select(hidden, row[i])
 			})
-		})
+		}))
 	})
 	storePanelRows(k.Arg("peaks"), peaks)
 }
 
+// expPanel adds the rows in pairs, at any width.
 func expPanel(k *vm.Kernel) {
 	scores, peaks, left := k.Arg("scores"), k.Arg("peaks"), k.Arg("keys")
-	totals := batch{k.Zero(vm.F32).Var(), k.Zero(vm.F32).Var()}
-	for _, rows := range []int{2, 1} {
+	totals := make(batch, panelBytes/k.VecBytes).build(func(int) vm.Vec { return k.Zero(vm.F32).Var() })
+	for _, rows := range slices.Compact([]int{k.Vecs / 4 / len(totals), 2, 1}) {
 		k.Loop(left, rows, func() {
-			x, peak := loadPanelRows(k, scores, rows), loadPanelRows(k, peaks, 1)
-			e := expOfNegative(x.build(func(i int) vm.Vec { return x[i].Sub(peak[i%panelVecs]) }), 0)
+			x := loadPanelRows(k, scores, rows)
+			e := expOfNegative(x.zip(vm.Vec.Sub, repeatedFor(x, loadPanelRows(k, peaks, 1))), 0)
 			storePanelRows(scores, e)
-			for i, total := range totals {
-				total.Set(total.Add(make(batch, rows).build(func(r int) vm.Vec { return e[r*panelVecs+i] }).fold(vm.Vec.Add)))
+			for pair := range slices.Chunk(e, 2*len(totals)) {
+				sum := pair[:len(totals)]
+				if len(pair) > len(sum) {
+					sum = sum.zip(vm.Vec.Add, pair[len(sum):])
+				}
+				totals.set(totals.zip(vm.Vec.Add, sum))
 			}
 			scores.Inc(rows * panelBytes)
 		})

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/opkit/opkit/backends/internal/gen/vm"
@@ -10,7 +9,7 @@ import (
 
 func init() { family("gemm", gemm) }
 
-// A panel is 16 columns of a matrix, and a tile is 6 rows of as many panels as the registers hold.
+// A panel is 64 bytes of each row of a matrix, and a tile is 6 rows of as many panels as the registers hold.
 const (
 	tileRows   = 6
 	panelVecs  = 2
@@ -20,38 +19,30 @@ const (
 )
 
 func gemm(f *vm.File) {
-	const gaps = "panels, cGap, fromGap, bGap, aheadGap int)"
-	f.Size("TilePanels", "is the most panels that MulPanelsF32 computes in one pass over a.", tilePanels)
-	f.Func("MulPanelsF32(c, from, a, b, ahead *float32, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, "+gaps,
-		`sets c = from + a·b, where a is rows by depth and the others are panels, each 16
+	const sizes = "rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int"
+	f.Size("TilePanels", "is the most panels that MulPanels computes in one pass over a.", tilePanels)
+	for _, d := range []dtype{f32, f64} {
+		f.Func(fmt.Sprintf("MulPanels%s(c, from, a, b, ahead *%s, %s)", d.suffix(), d.name, sizes),
+			`sets c = from + a·b, where a is rows by depth and the others are panels, each 64 bytes
 wide and a gap after the last. Each element is one chain of fused multiply-adds, in
 the order of depth. Strides and gaps count elements, and from may be c. Meanwhile it
 prefetches from ahead on, moving by aheadStep bytes for every 2 of depth in every tile.`,
-		func(k *vm.Kernel) { mulPanels(k, false) }).AnyWidth(productTrials(func(rows int) vm.Trial {
-		return vm.Trial{"rows": rows, "depth": 5, "aStride": 7, "bStride": 16}
-	})...)
-	f.Func("MulPanelsIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, "+gaps,
-		`is MulPanelsF32 for a dense b, and a matrix whose element i, p is
-a[rowAt[i]+depthAt[p]].`,
-		func(k *vm.Kernel) { mulPanels(k, true) }).AnyWidth(productTrials(func(rows int) vm.Trial {
-		return vm.Trial{"rowAt": []int32{9, 0, 30, 4, 17, 22}[:rows], "depthAt": []int32{3, 1, 4, 11, 5}}
-	})...)
-	f.Func("PackPanelsF32(dst, src *float32, panels, depth, srcStride int)",
-		"copies depth rows of 16*panels elements into dense panels, each 16 wide.", packPanels)
-	f.Func("CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int)", "copies rows of n elements.", copyRows)
-	thinProducts(f)
+			func(k *vm.Kernel) { mulPanels(k, d.lanes) }).AnyWidth(productTrials()...)
+	}
+	for _, d := range floatDTypes {
+		matrixMoves(f, d)
+		thinProducts(f, d)
+	}
 }
 
 // productTrials reaches every shape of tile.
-func productTrials(with func(rows int) vm.Trial) (trials []vm.Trial) {
+func productTrials() (trials []vm.Trial) {
 	for panels := 1; panels <= tilePanels(vm.AVX512); panels++ {
 		for rows := 1; rows <= tileRows; rows++ {
-			trial := vm.Trial{
+			trials = append(trials, vm.Trial{
 				"c": 6 * 80, "from": 6 * 64, "a": 48, "b": 4 * 96, "ahead": 1, "cStride": 80, "fromStride": 64, "aheadStep": 0,
-				"panels": panels, "cGap": 20, "fromGap": 16, "bGap": 96, "aheadGap": 0,
-			}
-			maps.Copy(trial, with(rows))
-			trials = append(trials, trial)
+				"panels": panels, "cGap": 20, "fromGap": 16, "bGap": 96, "aheadGap": 0, "rows": rows, "depth": 5, "aStride": 7, "bStride": 16,
+			})
 		}
 	}
 	return trials
@@ -60,7 +51,7 @@ func productTrials(with func(rows int) vm.Trial) (trials []vm.Trial) {
 // A panelProduct emits the parts of one MulPanels kernel.
 type panelProduct struct {
 	k          *vm.Kernel
-	indexed    bool
+	t          vm.Type
 	panels     int
 	row, ahead vm.Int
 }
@@ -68,17 +59,17 @@ type panelProduct struct {
 // tilePanels is the width of the largest tile: its sums, a row of b and a factor must fit.
 func tilePanels(t vm.Target) int { return (t.Vecs - 1) / (tileRows + 1) / (panelBytes / t.VecBytes) }
 
-func mulPanels(k *vm.Kernel, indexed bool) {
+func mulPanels(k *vm.Kernel, t vm.Type) {
 	for panels := tilePanels(k.Target); panels > 0; panels-- {
 		next, done := k.NewLabel("strip"), k.NewLabel("done")
 		k.Mark(next)
 		k.GotoIf(k.Arg("panels").Lt(panels), done)
-		mulStrip(k, indexed, panels)
+		mulStrip(k, t, panels)
 		left := k.Arg("panels").Sub(panels)
 		k.If(left.Eq(0), k.Return)
 		k.SetArg("panels", left)
 		for _, matrix := range []string{"c", "from", "b", "ahead"} {
-			k.SetArg(matrix, k.Arg(matrix).Add(k.Arg(matrix+"Gap").Mul(panels*floatBytes)))
+			k.SetArg(matrix, k.Arg(matrix).Add(k.Arg(matrix+"Gap").Mul(panels*t.Size())))
 		}
 		k.Goto(next)
 		k.Mark(done)
@@ -86,15 +77,15 @@ func mulPanels(k *vm.Kernel, indexed bool) {
 }
 
 // mulStrip computes all the rows of a few panels.
-func mulStrip(k *vm.Kernel, indexed bool, panels int) {
-	p := panelProduct{k, indexed, panels, k.Int(0), k.Arg("ahead")}
+func mulStrip(k *vm.Kernel, t vm.Type, panels int) {
+	p := panelProduct{k, t, panels, k.Int(0), k.Arg("ahead")}
 	next := k.NewLabel("next")
 	var tiles [tileRows + 1]vm.Label
 	for height := range tiles {
 		tiles[height] = k.NewLabel(fmt.Sprintf("rows%d_", height))
 	}
 	k.Mark(next)
-	left := p.size("rows", "rowAt").Sub(p.row)
+	left := k.Arg("rows").Sub(p.row)
 	// A short tile cannot hide the latency of a multiply-add, so the last two are made even.
 	k.GotoIf(left.Gt(2*5), tiles[tileRows])
 	k.GotoIf(left.Gt(2*4), tiles[5])
@@ -111,19 +102,13 @@ func mulStrip(k *vm.Kernel, indexed bool, panels int) {
 	k.Mark(tiles[0])
 }
 
-// size loads a size that is an argument, or the length of a table.
-func (p panelProduct) size(arg, table string) vm.Int {
-	if p.indexed {
-		return p.k.Len(table)
-	}
-	return p.k.Arg(arg)
-}
-
 // rowsOf returns the address of the tile's first row in a matrix, and the stride in bytes.
 func (p panelProduct) rowsOf(matrix string) (first, stride vm.Int) {
-	stride = strideArg(p.k, matrix+"Stride")
+	stride = p.bytesOf(matrix + "Stride")
 	return p.k.Arg(matrix).Add(p.row.Mul(stride)), stride
 }
+
+func (p panelProduct) bytesOf(arg string) vm.Int { return p.k.Arg(arg).Mul(p.t.Size()) }
 
 func strideArg(k *vm.Kernel, name string) vm.Int { return k.Arg(name).Mul(floatBytes) }
 
@@ -146,27 +131,18 @@ func (p panelProduct) panelsOf(matrix string) func(first vm.Mem) []vm.Mem {
 	if p.panels == 1 {
 		return func(first vm.Mem) []vm.Mem { return []vm.Mem{first} }
 	}
-	gap := p.k.Arg(matrix + "Gap").Mul(floatBytes)
+	return spaced(p.bytesOf(matrix+"Gap"), p.panels)
+}
+
+// spaced returns up to four addresses that are gap bytes apart, given the first.
+func spaced(gap vm.Int, count int) func(first vm.Mem) []vm.Mem {
 	triple := gap
-	if p.panels > 3 {
+	if count > 3 {
 		triple = gap.At(0).Index(gap, 2).Addr()
 	}
 	return func(first vm.Mem) []vm.Mem {
-		return []vm.Mem{first, first.Index(gap, 1), first.Index(gap, 2), first.Index(triple, 1)}[:p.panels]
+		return []vm.Mem{first, first.Index(gap, 1), first.Index(gap, 2), first.Index(triple, 1)}[:count]
 	}
-}
-
-// prefetchPanels loads its arguments each time, since an indexed tile leaves it one register.
-func (p panelProduct) prefetchPanels() {
-	k, at, gap := p.k, p.ahead.At(0), p.k.Arg("aheadGap")
-	k.Prefetch(at)
-	for i := 1; i < min(p.panels, 3); i++ {
-		k.Prefetch(at.Index(gap, i*floatBytes))
-	}
-	if p.panels > 3 {
-		k.Prefetch(at.Index(gap.At(0).Index(gap, 2).Addr(), floatBytes))
-	}
-	p.ahead.Inc(k.Arg("aheadStep"))
 }
 
 func (p panelProduct) tile(height int) {
@@ -176,7 +152,7 @@ func (p panelProduct) tile(height int) {
 	across := p.vectorsOf("from")
 	for i := range sums {
 		for _, at := range across(from.At(0)) {
-			sums[i] = append(sums[i], k.Load(vm.F32, at).Var())
+			sums[i] = append(sums[i], k.Load(p.t, at).Var())
 		}
 		from.Inc(stride)
 	}
@@ -189,11 +165,7 @@ func (p panelProduct) tile(height int) {
 		}
 		below.Inc(stride)
 	}
-	if p.indexed {
-		p.sumIndexed(sums)
-	} else {
-		p.sumStrided(sums)
-	}
+	p.sum(sums)
 	c, stride := p.rowsOf("c")
 	across = p.vectorsOf("c")
 	for i := range sums {
@@ -206,18 +178,14 @@ func (p panelProduct) tile(height int) {
 
 // eachStep walks the depth: step(u) for each of a few steps, and then advance.
 func (p panelProduct) eachStep(step func(u int), advance func(steps int)) {
-	left, prefetch := p.size("depth", "depthAt"), p.prefetchPanels
-	if p.panels == 1 {
-		aheadStep := p.k.Arg("aheadStep")
-		prefetch = func() {
-			p.k.Prefetch(p.ahead.At(0))
-			p.ahead.Inc(aheadStep)
-		}
-	}
+	left, aheadStep, across := p.k.Arg("depth"), p.k.Arg("aheadStep"), p.panelsOf("ahead")
 	p.k.Loop(left, tileUnroll, func() {
 		for u := range tileUnroll {
 			if u%2 == 0 {
-				prefetch()
+				for _, at := range across(p.ahead.At(0)) {
+					p.k.Prefetch(at)
+				}
+				p.ahead.Inc(aheadStep)
 			}
 			step(u)
 		}
@@ -229,7 +197,7 @@ func (p panelProduct) eachStep(step func(u int), advance func(steps int)) {
 	})
 }
 
-func (p panelProduct) sumStrided(sums [][]vm.Vec) {
+func (p panelProduct) sum(sums [][]vm.Vec) {
 	k := p.k
 	first, aStride := p.rowsOf("a")
 	// x86 adds an index for nothing, so there one pointer serves three rows.
@@ -241,53 +209,32 @@ func (p panelProduct) sumStrided(sums [][]vm.Vec) {
 	for len(pointers)*perPointer < len(sums) {
 		pointers = append(pointers, pointers[len(pointers)-1].Add(aStride.Mul(perPointer)))
 	}
-	b, bStride, across := k.Arg("b"), strideArg(k, "bStride"), p.vectorsOf("b")
+	b, bStride, across := k.Arg("b"), p.bytesOf("bStride"), p.vectorsOf("b")
 	p.eachStep(func(u int) {
 		addOuterProduct(sums, across(b.At(0)), func(i int) vm.Vec {
-			at := pointers[i/perPointer].At(u * floatBytes)
+			at := pointers[i/perPointer].At(u * p.t.Size())
 			if i%perPointer > 0 {
 				at = at.Index(aStride, i%perPointer)
 			}
-			return loadFactor(k, at)
+			return loadFactorOf(k, p.t, at)
 		})
 		b.Inc(bStride)
 	}, func(steps int) {
 		for _, pointer := range pointers {
-			pointer.Inc(steps * floatBytes)
+			pointer.Inc(steps * p.t.Size())
 		}
-	})
-}
-
-func (p panelProduct) sumIndexed(sums [][]vm.Vec) {
-	k := p.k
-	rows, a, rowAt := make([]vm.Int, len(sums)), k.Arg("a"), k.Arg("rowAt").At(0).Index(p.row, 4).Addr()
-	for i := range rows {
-		rows[i] = a.At(0).Index(k.LoadInt(vm.I32, rowAt.At(4*i)), floatBytes).Addr()
-	}
-	b, depthAt, across := k.Arg("b"), k.Arg("depthAt"), p.vectorsOf("b")
-	p.eachStep(func(u int) {
-		at := k.LoadInt(vm.I32, depthAt.At(4*u))
-		addOuterProduct(sums, across(b.At(u*panelBytes)), func(i int) vm.Vec {
-			if k.X86 != nil {
-				return loadFactor(k, rows[i].At(0).Index(at, floatBytes))
-			}
-			v := k.NewVec(vm.F32)
-			k.NEON.Word(0xBC607800, "ldr s{d}, [x{n}, x{m}, lsl #2]", v.Q[0], rows[i].R, at.R)
-			return v
-		})
-	}, func(steps int) {
-		b.Inc(steps * panelBytes)
-		depthAt.Inc(4 * steps)
 	})
 }
 
 // loadFactor reads an element for addOuterProduct: into every lane on AVX2, and
 // into the first on NEON, which can multiply by a lane.
-func loadFactor(k *vm.Kernel, at vm.Mem) vm.Vec {
+func loadFactor(k *vm.Kernel, at vm.Mem) vm.Vec { return loadFactorOf(k, vm.F32, at) }
+
+func loadFactorOf(k *vm.Kernel, t vm.Type, at vm.Mem) vm.Vec {
 	if k.X86 != nil {
-		return k.Broadcast(vm.F32, at)
+		return k.Broadcast(t, at)
 	}
-	return k.LoadFirst(vm.F32, at, 1)
+	return k.LoadFirst(t, at, 1)
 }
 
 // addOuterProduct adds factor(i) times the vectors at b to each row i of sums.
@@ -295,57 +242,30 @@ func addOuterProduct(sums [][]vm.Vec, b []vm.Mem, factor func(i int) vm.Vec) {
 	k := sums[0][0].Kernel()
 	row := make([]vm.Vec, len(b))
 	for j, at := range b {
-		row[j] = k.Load(vm.F32, at)
+		row[j] = k.Load(sums[0][0].Type, at)
 	}
 	for i := range sums {
 		a := factor(i)
 		for j, sum := range sums[i] {
-			if k.X86 != nil {
-				sum.Set(sum.AddMul(a, row[j]))
-				continue
-			}
-			for h := range sum.Q {
-				k.NEON.Word(0x4F801000, "fmla v{D}.4s, v{n}.4s, v{m}.s[0]", sum.Q[h], row[j].Q[h], a.Q[0])
-			}
+			addByFactor(sum, a, row[j])
 		}
 	}
 }
 
-func packPanels(k *vm.Kernel) {
-	const band = 4 // rows copied together, so that the writes to a panel are adjacent
-	dst, src, left := k.Arg("dst"), k.Arg("src"), k.Arg("depth")
-	srcStride, panelStride := strideArg(k, "srcStride"), left.Mul(panelBytes)
-	lookahead := srcStride.Mul(2 * band)
-	for _, rows := range []int{band, 1} {
-		k.Loop(left, rows, func() {
-			to, column := k.Int(dst), k.Int(src)
-			k.Loop(k.Arg("panels"), 1, func() {
-				from := k.Int(column)
-				for i := range rows {
-					k.Prefetch(from.At(0).Index(lookahead, 1))
-					for offset := 0; offset < panelBytes; offset += vm.FixedBytes {
-						k.Load(vm.F32, from.At(offset)).Store(to.At(i*panelBytes + offset))
-					}
-					from.Inc(srcStride)
-				}
-				to.Inc(panelStride)
-				column.Inc(panelBytes)
-			})
-			dst.Inc(rows * panelBytes)
-			src.Inc(srcStride.Mul(rows))
-		})
+// addByFactor adds v times a factor from loadFactor to a variable.
+func addByFactor(sum, factor, v vm.Vec) {
+	k := sum.Kernel()
+	if k.X86 != nil {
+		sum.Set(sum.AddMul(factor, v))
+		return
 	}
-}
-
-func copyRows(k *vm.Kernel) {
-	dst, src, n := k.Arg("dst"), k.Arg("src"), k.Arg("n")
-	dstStride, srcStride := strideArg(k, "dstStride"), strideArg(k, "srcStride")
-	k.Loop(k.Arg("rows"), 1, func() {
-		to, from := floatsAt(k, dst), floatsAt(k, src)
-		k.Each(n, 4, []vm.Array{to, from}, func(s vm.Span) { s.Store(to, s.Load(from)) })
-		dst.Inc(dstStride)
-		src.Inc(srcStride)
-	})
+	encoding, text := uint32(0x4F801000), "fmla v{D}.4s, v{n}.4s, v{m}.s[0]"
+	if sum.Type == vm.F64 {
+		encoding, text = 0x4FC01000, "fmla v{D}.2d, v{n}.2d, v{m}.d[0]"
+	}
+	for h := range sum.Q {
+		k.NEON.Word(encoding, text, sum.Q[h], v.Q[h], factor.Q[0])
+	}
 }
 
 // floatsAt returns a cursor that starts at p, and leaves p as it is.

@@ -19,14 +19,18 @@ func (o *Objects[T]) Get() *T {
 // Put takes back an object from Get.
 func (o *Objects[T]) Put(object *T) { o.pool.Put(object) }
 
-// Floats is a buffer that starts on a cache line, and grows when asked.
-type Floats []float32
+// Aligned is a buffer that starts on a cache line, and grows when asked.
+type Aligned[T any] []T
+
+// Floats is the usual kind.
+type Floats = Aligned[float32]
 
 // Take returns n elements with arbitrary values.
-func (f *Floats) Take(n int) []float32 {
+func (f *Aligned[T]) Take(n int) []T {
 	if len(*f) < n {
-		const lineBytes, size = 64, 4
-		room := Make[float32](n + lineBytes/size)
+		const lineBytes = 64
+		size := unsafe.Sizeof((*f)[0])
+		room := Make[T](n + int(lineBytes/size))
 		*f = room[-uintptr(unsafe.Pointer(&room[0]))%lineBytes/size:]
 	}
 	return (*f)[:n]

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func MaskPanelF32(scores *float32, peaks *float32, mask *float32, shifts *float32, keys int, firstKey int, maskStep int, perQuery bool, scale float32)
+// func maskPanelF32By256(scores *float32, peaks *float32, mask *float32, shifts *float32, keys int, firstKey int, maskStep int, perQuery bool, scale float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·MaskPanelF32(SB), NOSPLIT, $0-64
+TEXT ·maskPanelF32By256(SB), NOSPLIT, $0-64
 	MOVBQZX      perQuery+56(FP), AX
 	CMPQ         AX, $+0
 	JEQ          skip2
@@ -30,6 +30,7 @@ TEXT ·MaskPanelF32(SB), NOSPLIT, $0-64
 	MOVQ         $+1, SI
 
 skip3:
+	SUBQ $+1, SI
 	CMPQ BX, SI
 	JGE  skip4
 
@@ -44,11 +45,26 @@ loop5:
 	VFMADD213PS Y6, Y0, Y8
 	VMOVUPS     Y7, (AX)
 	VMOVUPS     Y8, 32(AX)
-	VMAXPS      Y1, Y7, Y1
-	VMAXPS      Y2, Y8, Y2
 	ADDQ        $+64, AX
 	ADDQ        DX, CX
 	ADDQ        $+1, BX
+	VMOVUPS     (CX), Y5
+	VMOVUPS     32(CX), Y6
+	VMOVUPS     (AX), Y9
+	VMOVUPS     32(AX), Y10
+	VSUBPS      Y3, Y5, Y5
+	VSUBPS      Y4, Y6, Y6
+	VFMADD213PS Y5, Y0, Y9
+	VFMADD213PS Y6, Y0, Y10
+	VMOVUPS     Y9, (AX)
+	VMOVUPS     Y10, 32(AX)
+	ADDQ        $+64, AX
+	ADDQ        DX, CX
+	ADDQ        $+1, BX
+	VMAXPS      Y7, Y9, Y5
+	VMAXPS      Y8, Y10, Y6
+	VMAXPS      Y1, Y5, Y1
+	VMAXPS      Y2, Y6, Y2
 	CMPQ        BX, SI
 	JLT         loop5
 
@@ -76,11 +92,11 @@ loop7:
 	VBLENDVPS    Y5, Y6, Y8, Y5
 	VMOVUPS      Y7, (AX)
 	VMOVUPS      Y5, 32(AX)
-	VMAXPS       Y1, Y7, Y1
-	VMAXPS       Y2, Y5, Y2
 	ADDQ         $+64, AX
 	ADDQ         DX, CX
 	ADDQ         $+1, BX
+	VMAXPS       Y1, Y7, Y1
+	VMAXPS       Y2, Y5, Y2
 	CMPQ         BX, DI
 	JLT          loop7
 
@@ -113,6 +129,7 @@ skip2:
 	MOVQ         $+1, SI
 
 skip8:
+	SUBQ $+1, SI
 	CMPQ BX, SI
 	JGE  skip9
 
@@ -126,11 +143,25 @@ loop10:
 	VFMADD213PS  Y5, Y0, Y7
 	VMOVUPS      Y6, (AX)
 	VMOVUPS      Y7, 32(AX)
-	VMAXPS       Y1, Y6, Y1
-	VMAXPS       Y2, Y7, Y2
 	ADDQ         $+64, AX
 	ADDQ         DX, CX
 	ADDQ         $+1, BX
+	VBROADCASTSS (CX), Y5
+	VMOVUPS      (AX), Y8
+	VMOVUPS      32(AX), Y9
+	VSUBPS       Y3, Y5, Y10
+	VSUBPS       Y4, Y5, Y5
+	VFMADD213PS  Y10, Y0, Y8
+	VFMADD213PS  Y5, Y0, Y9
+	VMOVUPS      Y8, (AX)
+	VMOVUPS      Y9, 32(AX)
+	ADDQ         $+64, AX
+	ADDQ         DX, CX
+	ADDQ         $+1, BX
+	VMAXPS       Y6, Y8, Y5
+	VMAXPS       Y7, Y9, Y6
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y6, Y2
 	CMPQ         BX, SI
 	JLT          loop10
 
@@ -157,11 +188,11 @@ loop12:
 	VBLENDVPS    Y5, Y8, Y7, Y5
 	VMOVUPS      Y6, (AX)
 	VMOVUPS      Y5, 32(AX)
-	VMAXPS       Y1, Y6, Y1
-	VMAXPS       Y2, Y5, Y2
 	ADDQ         $+64, AX
 	ADDQ         DX, CX
 	ADDQ         $+1, BX
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y5, Y2
 	CMPQ         BX, DI
 	JLT          loop12
 
@@ -174,9 +205,169 @@ end1:
 	VZEROUPPER
 	RET
 
-// func ExpPanelF32(scores *float32, totals *float32, peaks *float32, keys int)
+// func maskPanelF32By512(scores *float32, peaks *float32, mask *float32, shifts *float32, keys int, firstKey int, maskStep int, perQuery bool, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·maskPanelF32By512(SB), NOSPLIT, $0-64
+	MOVBQZX      perQuery+56(FP), AX
+	CMPQ         AX, $+0
+	JEQ          skip2
+	MOVQ         scores+0(FP), AX
+	MOVQ         mask+16(FP), CX
+	MOVQ         maskStep+48(FP), DX
+	SHLQ         $0x02, DX
+	VMOVSS       scale+60(FP), X0
+	VBROADCASTSS X0, Z0
+	MOVQ         peaks+8(FP), BX
+	VMOVUPS      (BX), Z1
+	MOVQ         shifts+24(FP), BX
+	VMOVUPS      (BX), Z2
+	MOVQ         firstKey+40(FP), BX
+	MOVQ         keys+32(FP), SI
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	CMPQ         SI, $+1
+	JLE          skip3
+	MOVQ         $+1, SI
+
+skip3:
+	SUBQ $+1, SI
+	CMPQ BX, SI
+	JGE  skip4
+
+loop5:
+	VMOVUPS     (CX), Z3
+	VMOVUPS     (AX), Z4
+	VSUBPS      Z2, Z3, Z3
+	VFMADD213PS Z3, Z0, Z4
+	VMOVUPS     Z4, (AX)
+	ADDQ        $+64, AX
+	ADDQ        DX, CX
+	ADDQ        $+1, BX
+	VMOVUPS     (CX), Z3
+	VMOVUPS     (AX), Z5
+	VSUBPS      Z2, Z3, Z3
+	VFMADD213PS Z3, Z0, Z5
+	VMOVUPS     Z5, (AX)
+	ADDQ        $+64, AX
+	ADDQ        DX, CX
+	ADDQ        $+1, BX
+	VMAXPS      Z4, Z5, Z3
+	VMAXPS      Z1, Z3, Z1
+	CMPQ        BX, SI
+	JLT         loop5
+
+skip4:
+	CMPQ BX, DI
+	JGE  skip6
+
+loop7:
+	VMOVUPS      (CX), Z3
+	VMOVUPS      (AX), Z4
+	VSUBPS       Z2, Z3, Z3
+	VFMADD213PS  Z3, Z0, Z4
+	VMOVQ        BX, X3
+	VBROADCASTSS X3, Z3
+	VBROADCASTSS constants<>+64(SB), Z5
+	VMOVUPS      constants<>+0(SB), Z6
+	VPCMPD       $0x06, Z6, Z3, K1
+	VPMOVM2D     K1, Z3
+	VPTERNLOGD   $0xca, Z4, Z5, Z3
+	VMOVUPS      Z3, (AX)
+	ADDQ         $+64, AX
+	ADDQ         DX, CX
+	ADDQ         $+1, BX
+	VMAXPS       Z1, Z3, Z1
+	CMPQ         BX, DI
+	JLT          loop7
+
+skip6:
+	MOVQ    peaks+8(FP), AX
+	VMOVUPS Z1, (AX)
+	JMP     end1
+
+skip2:
+	MOVQ         scores+0(FP), AX
+	MOVQ         mask+16(FP), CX
+	MOVQ         maskStep+48(FP), DX
+	SHLQ         $0x02, DX
+	VMOVSS       scale+60(FP), X0
+	VBROADCASTSS X0, Z0
+	MOVQ         peaks+8(FP), BX
+	VMOVUPS      (BX), Z1
+	MOVQ         shifts+24(FP), BX
+	VMOVUPS      (BX), Z2
+	MOVQ         firstKey+40(FP), BX
+	MOVQ         keys+32(FP), SI
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	CMPQ         SI, $+1
+	JLE          skip8
+	MOVQ         $+1, SI
+
+skip8:
+	SUBQ $+1, SI
+	CMPQ BX, SI
+	JGE  skip9
+
+loop10:
+	VBROADCASTSS (CX), Z3
+	VMOVUPS      (AX), Z4
+	VSUBPS       Z2, Z3, Z3
+	VFMADD213PS  Z3, Z0, Z4
+	VMOVUPS      Z4, (AX)
+	ADDQ         $+64, AX
+	ADDQ         DX, CX
+	ADDQ         $+1, BX
+	VBROADCASTSS (CX), Z3
+	VMOVUPS      (AX), Z5
+	VSUBPS       Z2, Z3, Z3
+	VFMADD213PS  Z3, Z0, Z5
+	VMOVUPS      Z5, (AX)
+	ADDQ         $+64, AX
+	ADDQ         DX, CX
+	ADDQ         $+1, BX
+	VMAXPS       Z4, Z5, Z3
+	VMAXPS       Z1, Z3, Z1
+	CMPQ         BX, SI
+	JLT          loop10
+
+skip9:
+	CMPQ BX, DI
+	JGE  skip11
+
+loop12:
+	VBROADCASTSS (CX), Z3
+	VMOVUPS      (AX), Z4
+	VSUBPS       Z2, Z3, Z3
+	VFMADD213PS  Z3, Z0, Z4
+	VMOVQ        BX, X3
+	VBROADCASTSS X3, Z3
+	VBROADCASTSS constants<>+64(SB), Z5
+	VMOVUPS      constants<>+0(SB), Z6
+	VPCMPD       $0x06, Z6, Z3, K1
+	VPMOVM2D     K1, Z3
+	VPTERNLOGD   $0xca, Z4, Z5, Z3
+	VMOVUPS      Z3, (AX)
+	ADDQ         $+64, AX
+	ADDQ         DX, CX
+	ADDQ         $+1, BX
+	VMAXPS       Z1, Z3, Z1
+	CMPQ         BX, DI
+	JLT          loop12
+
+skip11:
+	MOVQ    peaks+8(FP), AX
+	VMOVUPS Z1, (AX)
+
+end1:
+	VZEROUPPER
+	RET
+
+// func expPanelF32By256(scores *float32, totals *float32, peaks *float32, keys int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·ExpPanelF32(SB), NOSPLIT, $0-32
+TEXT ·expPanelF32By256(SB), NOSPLIT, $0-32
 	MOVQ  scores+0(FP), AX
 	MOVQ  peaks+16(FP), CX
 	MOVQ  keys+24(FP), DX
@@ -262,9 +453,9 @@ loop2:
 	VMOVUPS      Y4, 64(AX)
 	VMOVUPS      Y5, 96(AX)
 	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
 	VADDPS       Y2, Y0, Y0
-	VADDPS       Y5, Y3, Y2
-	VADDPS       Y2, Y1, Y1
+	VADDPS       Y3, Y1, Y1
 	ADDQ         $+128, AX
 	SUBQ         $+2, DX
 	CMPQ         DX, $+2
@@ -332,19 +523,305 @@ skip3:
 	VZEROUPPER
 	RET
 
-// func ScaleAddPanelF32(sums *float32, factors *float32, terms *float32, rows int)
+// func expPanelF32By512(scores *float32, totals *float32, peaks *float32, keys int)
+// Requires: AVX, AVX512F
+TEXT ·expPanelF32By512(SB), NOSPLIT, $0-32
+	MOVQ   scores+0(FP), AX
+	MOVQ   peaks+16(FP), CX
+	MOVQ   keys+24(FP), DX
+	VPXORD Z0, Z0, Z0
+	CMPQ   DX, $+8
+	JLT    skip1
+
+loop2:
+	VMOVUPS      (AX), Z1
+	VMOVUPS      64(AX), Z2
+	VMOVUPS      128(AX), Z3
+	VMOVUPS      192(AX), Z4
+	VMOVUPS      256(AX), Z5
+	VMOVUPS      320(AX), Z6
+	VMOVUPS      384(AX), Z7
+	VMOVUPS      448(AX), Z8
+	VMOVUPS      (CX), Z9
+	VSUBPS       Z9, Z1, Z1
+	VSUBPS       Z9, Z2, Z2
+	VSUBPS       Z9, Z3, Z3
+	VSUBPS       Z9, Z4, Z4
+	VSUBPS       Z9, Z5, Z5
+	VSUBPS       Z9, Z6, Z6
+	VSUBPS       Z9, Z7, Z7
+	VSUBPS       Z9, Z8, Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VMAXPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z9, Z7
+	VMAXPS       Z8, Z9, Z8
+	VBROADCASTSS constants<>+72(SB), Z9
+	VBROADCASTSS constants<>+76(SB), Z10
+	VMOVAPS      Z1, Z11
+	VFMADD213PS  Z9, Z10, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z9, Z10, Z12
+	VMOVAPS      Z3, Z13
+	VFMADD213PS  Z9, Z10, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD213PS  Z9, Z10, Z14
+	VMOVAPS      Z5, Z15
+	VFMADD213PS  Z9, Z10, Z15
+	VMOVAPS      Z6, Z16
+	VFMADD213PS  Z9, Z10, Z16
+	VMOVAPS      Z7, Z17
+	VFMADD213PS  Z9, Z10, Z17
+	VMOVAPS      Z8, Z18
+	VFMADD213PS  Z9, Z10, Z18
+	VSUBPS       Z9, Z11, Z10
+	VSUBPS       Z9, Z12, Z19
+	VSUBPS       Z9, Z13, Z20
+	VSUBPS       Z9, Z14, Z21
+	VSUBPS       Z9, Z15, Z22
+	VSUBPS       Z9, Z16, Z23
+	VSUBPS       Z9, Z17, Z24
+	VSUBPS       Z9, Z18, Z9
+	VBROADCASTSS constants<>+80(SB), Z25
+	VFNMADD231PS Z25, Z10, Z1
+	VFNMADD231PS Z25, Z19, Z2
+	VFNMADD231PS Z25, Z20, Z3
+	VFNMADD231PS Z25, Z21, Z4
+	VFNMADD231PS Z25, Z22, Z5
+	VFNMADD231PS Z25, Z23, Z6
+	VFNMADD231PS Z25, Z24, Z7
+	VFNMADD231PS Z25, Z9, Z8
+	VBROADCASTSS constants<>+84(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z10
+	VMOVAPS      Z9, Z19
+	VFMADD213PS  Z10, Z1, Z19
+	VMOVAPS      Z9, Z20
+	VFMADD213PS  Z10, Z2, Z20
+	VMOVAPS      Z9, Z21
+	VFMADD213PS  Z10, Z3, Z21
+	VMOVAPS      Z9, Z22
+	VFMADD213PS  Z10, Z4, Z22
+	VMOVAPS      Z9, Z23
+	VFMADD213PS  Z10, Z5, Z23
+	VMOVAPS      Z9, Z24
+	VFMADD213PS  Z10, Z6, Z24
+	VMOVAPS      Z9, Z25
+	VFMADD213PS  Z10, Z7, Z25
+	VFMADD213PS  Z10, Z8, Z9
+	VBROADCASTSS constants<>+92(SB), Z10
+	VFMADD213PS  Z10, Z1, Z19
+	VFMADD213PS  Z10, Z2, Z20
+	VFMADD213PS  Z10, Z3, Z21
+	VFMADD213PS  Z10, Z4, Z22
+	VFMADD213PS  Z10, Z5, Z23
+	VFMADD213PS  Z10, Z6, Z24
+	VFMADD213PS  Z10, Z7, Z25
+	VFMADD213PS  Z10, Z8, Z9
+	VBROADCASTSS constants<>+96(SB), Z10
+	VFMADD213PS  Z10, Z1, Z19
+	VFMADD213PS  Z10, Z2, Z20
+	VFMADD213PS  Z10, Z3, Z21
+	VFMADD213PS  Z10, Z4, Z22
+	VFMADD213PS  Z10, Z5, Z23
+	VFMADD213PS  Z10, Z6, Z24
+	VFMADD213PS  Z10, Z7, Z25
+	VFMADD213PS  Z10, Z8, Z9
+	VBROADCASTSS constants<>+100(SB), Z10
+	VFMADD213PS  Z10, Z1, Z19
+	VFMADD213PS  Z10, Z2, Z20
+	VFMADD213PS  Z10, Z3, Z21
+	VFMADD213PS  Z10, Z4, Z22
+	VFMADD213PS  Z10, Z5, Z23
+	VFMADD213PS  Z10, Z6, Z24
+	VFMADD213PS  Z10, Z7, Z25
+	VFMADD213PS  Z10, Z8, Z9
+	VBROADCASTSS constants<>+104(SB), Z10
+	VFMADD213PS  Z10, Z1, Z19
+	VFMADD213PS  Z10, Z2, Z20
+	VFMADD213PS  Z10, Z3, Z21
+	VFMADD213PS  Z10, Z4, Z22
+	VFMADD213PS  Z10, Z5, Z23
+	VFMADD213PS  Z10, Z6, Z24
+	VFMADD213PS  Z10, Z7, Z25
+	VFMADD213PS  Z10, Z8, Z9
+	VPSLLD       $0x17, Z11, Z1
+	VPSLLD       $0x17, Z12, Z2
+	VPSLLD       $0x17, Z13, Z3
+	VPSLLD       $0x17, Z14, Z4
+	VPSLLD       $0x17, Z15, Z5
+	VPSLLD       $0x17, Z16, Z6
+	VPSLLD       $0x17, Z17, Z7
+	VPSLLD       $0x17, Z18, Z8
+	VMULPS       Z1, Z19, Z1
+	VMULPS       Z2, Z20, Z2
+	VMULPS       Z3, Z21, Z3
+	VMULPS       Z4, Z22, Z4
+	VMULPS       Z5, Z23, Z5
+	VMULPS       Z6, Z24, Z6
+	VMULPS       Z7, Z25, Z7
+	VMULPS       Z8, Z9, Z8
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z2, 64(AX)
+	VMOVUPS      Z3, 128(AX)
+	VMOVUPS      Z4, 192(AX)
+	VMOVUPS      Z5, 256(AX)
+	VMOVUPS      Z6, 320(AX)
+	VMOVUPS      Z7, 384(AX)
+	VMOVUPS      Z8, 448(AX)
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	VADDPS       Z4, Z3, Z1
+	VADDPS       Z1, Z0, Z0
+	VADDPS       Z6, Z5, Z1
+	VADDPS       Z1, Z0, Z0
+	VADDPS       Z8, Z7, Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         $+512, AX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ DX, $+2
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (AX), Z1
+	VMOVUPS      64(AX), Z2
+	VMOVUPS      (CX), Z3
+	VSUBPS       Z3, Z1, Z1
+	VSUBPS       Z3, Z2, Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VMOVAPS      Z1, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VMOVAPS      Z2, Z6
+	VFMADD213PS  Z3, Z4, Z6
+	VSUBPS       Z3, Z5, Z4
+	VSUBPS       Z3, Z6, Z3
+	VBROADCASTSS constants<>+80(SB), Z7
+	VFNMADD231PS Z7, Z4, Z1
+	VFNMADD231PS Z7, Z3, Z2
+	VBROADCASTSS constants<>+84(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z4
+	VMOVAPS      Z3, Z7
+	VFMADD213PS  Z4, Z1, Z7
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+92(SB), Z4
+	VFMADD213PS  Z4, Z1, Z7
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+96(SB), Z4
+	VFMADD213PS  Z4, Z1, Z7
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+100(SB), Z4
+	VFMADD213PS  Z4, Z1, Z7
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+104(SB), Z4
+	VFMADD213PS  Z4, Z1, Z7
+	VFMADD213PS  Z4, Z2, Z3
+	VPSLLD       $0x17, Z5, Z1
+	VPSLLD       $0x17, Z6, Z2
+	VMULPS       Z1, Z7, Z1
+	VMULPS       Z2, Z3, Z2
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z2, 64(AX)
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         $+128, AX
+	SUBQ         $+2, DX
+	CMPQ         DX, $+2
+	JGE          loop4
+
+skip3:
+	CMPQ DX, $+1
+	JLT  skip5
+
+loop6:
+	VMOVUPS      (AX), Z1
+	VMOVUPS      (CX), Z2
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+72(SB), Z2
+	VBROADCASTSS constants<>+76(SB), Z3
+	VMOVAPS      Z1, Z4
+	VFMADD213PS  Z2, Z3, Z4
+	VSUBPS       Z2, Z4, Z2
+	VBROADCASTSS constants<>+80(SB), Z3
+	VFNMADD231PS Z3, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+92(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+96(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+100(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+104(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VPSLLD       $0x17, Z4, Z1
+	VMULPS       Z1, Z2, Z1
+	VMOVUPS      Z1, (AX)
+	VADDPS       Z1, Z0, Z0
+	ADDQ         $+64, AX
+	SUBQ         $+1, DX
+	CMPQ         DX, $+1
+	JGE          loop6
+
+skip5:
+	MOVQ    totals+8(FP), AX
+	VMOVUPS Z0, (AX)
+	VZEROUPPER
+	RET
+
+// func scaleAddPanelF32By256(sums *float32, factors *float32, terms *float32, rows int)
 // Requires: AVX, FMA3
-TEXT ·ScaleAddPanelF32(SB), NOSPLIT, $0-32
+TEXT ·scaleAddPanelF32By256(SB), NOSPLIT, $0-32
 	MOVQ    sums+0(FP), AX
 	MOVQ    terms+16(FP), CX
 	MOVQ    factors+8(FP), DX
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	MOVQ    rows+24(FP), DX
-	CMPQ    DX, $+1
+	CMPQ    DX, $+2
 	JLT     skip1
 
 loop2:
+	VMOVUPS     (AX), Y2
+	VMOVUPS     32(AX), Y3
+	VMOVUPS     64(AX), Y4
+	VMOVUPS     96(AX), Y5
+	VMOVUPS     (CX), Y6
+	VMOVUPS     32(CX), Y7
+	VMOVUPS     64(CX), Y8
+	VMOVUPS     96(CX), Y9
+	VFMADD231PS Y0, Y2, Y6
+	VFMADD231PS Y1, Y3, Y7
+	VFMADD231PS Y0, Y4, Y8
+	VFMADD231PS Y1, Y5, Y9
+	VMOVUPS     Y6, (AX)
+	VMOVUPS     Y7, 32(AX)
+	VMOVUPS     Y8, 64(AX)
+	VMOVUPS     Y9, 96(AX)
+	ADDQ        $+128, AX
+	ADDQ        $+128, CX
+	SUBQ        $+2, DX
+	CMPQ        DX, $+2
+	JGE         loop2
+
+skip1:
+	CMPQ DX, $+1
+	JLT  skip3
+
+loop4:
 	VMOVUPS     (AX), Y2
 	VMOVUPS     32(AX), Y3
 	VMOVUPS     (CX), Y4
@@ -357,9 +834,354 @@ loop2:
 	ADDQ        $+64, CX
 	SUBQ        $+1, DX
 	CMPQ        DX, $+1
+	JGE         loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func scaleAddPanelF32By512(sums *float32, factors *float32, terms *float32, rows int)
+// Requires: AVX, AVX512F
+TEXT ·scaleAddPanelF32By512(SB), NOSPLIT, $0-32
+	MOVQ    sums+0(FP), AX
+	MOVQ    terms+16(FP), CX
+	MOVQ    factors+8(FP), DX
+	VMOVUPS (DX), Z0
+	MOVQ    rows+24(FP), DX
+	CMPQ    DX, $+2
+	JLT     skip1
+
+loop2:
+	VMOVUPS     (AX), Z1
+	VMOVUPS     64(AX), Z2
+	VMOVUPS     (CX), Z3
+	VMOVUPS     64(CX), Z4
+	VFMADD231PS Z0, Z1, Z3
+	VFMADD231PS Z0, Z2, Z4
+	VMOVUPS     Z3, (AX)
+	VMOVUPS     Z4, 64(AX)
+	ADDQ        $+128, AX
+	ADDQ        $+128, CX
+	SUBQ        $+2, DX
+	CMPQ        DX, $+2
 	JGE         loop2
 
 skip1:
+	CMPQ DX, $+1
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (AX), Z1
+	VMOVUPS     (CX), Z2
+	VFMADD231PS Z0, Z1, Z2
+	VMOVUPS     Z2, (AX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	SUBQ        $+1, DX
+	CMPQ        DX, $+1
+	JGE         loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func RowPeaksF32(peaks []float32, x *float32, n int, stride int)
+// Requires: AVX, AVX2
+TEXT ·RowPeaksF32(SB), NOSPLIT, $0-48
+	MOVQ peaks_base+0(FP), AX
+	MOVQ x+24(FP), CX
+	MOVQ n+32(FP), DX
+	MOVQ peaks_len+8(FP), BX
+	CMPQ BX, $+1
+	JLT  skip1
+
+loop2:
+	VBROADCASTSS constants<>+64(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	MOVQ         CX, SI
+	MOVQ         DX, DI
+	CMPQ         DI, $+32
+	JLT          skip3
+
+loop4:
+	VMOVUPS (SI), Y5
+	VMOVUPS 32(SI), Y6
+	VMOVUPS 64(SI), Y7
+	VMOVUPS 96(SI), Y8
+	VMAXPS  Y1, Y5, Y1
+	VMAXPS  Y2, Y6, Y2
+	VMAXPS  Y3, Y7, Y3
+	VMAXPS  Y4, Y8, Y4
+	ADDQ    $+128, SI
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop4
+
+skip3:
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS (SI), Y5
+	VMAXPS  Y1, Y5, Y1
+	ADDQ    $+32, SI
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop6
+
+skip5:
+	CMPQ      DI, $+0
+	JEQ       skip7
+	MOVQ      DI, R8
+	ANDQ      $+4, R8
+	CMPQ      R8, $+0
+	JEQ       skip8
+	VMOVUPS   (SI), X5
+	VMOVUPS   constants<>+128(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+16, SI
+
+skip8:
+	MOVQ      DI, R8
+	ANDQ      $+2, R8
+	CMPQ      R8, $+0
+	JEQ       skip9
+	VMOVSD    (SI), X5
+	VMOVUPS   constants<>+160(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y5
+	VMAXPS    Y1, Y5, Y1
+	ADDQ      $+8, SI
+
+skip9:
+	ANDQ      $+1, DI
+	CMPQ      DI, $+0
+	JEQ       skip10
+	VMOVSS    (SI), X5
+	VMOVUPS   constants<>+192(SB), Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMAXPS    Y1, Y0, Y1
+	ADDQ      $+4, SI
+
+skip10:
+skip7:
+	VMAXPS       Y1, Y2, Y0
+	VMAXPS       Y3, Y4, Y1
+	VMAXPS       Y0, Y1, Y0
+	VPERM2F128   $0x21, Y0, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+	VPERMILPS    $0xb1, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+	VPXOR        Y1, Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS (AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	MOVQ         stride+40(FP), SI
+	SHLQ         $0x02, SI
+	ADDQ         SI, CX
+	SUBQ         $+1, BX
+	CMPQ         BX, $+1
+	JGE          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func MaskRowF32(scores []float32, mask *float32, repeats bool, scale float32, shift float32)
+// Requires: AVX, AVX2
+TEXT ·MaskRowF32(SB), NOSPLIT, $0-44
+	MOVBQZX      repeats+32(FP), AX
+	CMPQ         AX, $+0
+	JEQ          skip2
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         mask+24(FP), CX
+	VMOVSS       scale+36(FP), X0
+	VBROADCASTSS X0, Y0
+	VMOVSS       shift+40(FP), X1
+	VBROADCASTSS X1, Y1
+	VBROADCASTSS (CX), Y2
+	MOVQ         scores_len+8(FP), DX
+	CMPQ         DX, $+16
+	JLT          skip3
+
+loop4:
+	VMOVUPS (AX), Y3
+	VMULPS  Y0, Y3, Y3
+	VSUBPS  Y1, Y2, Y4
+	VADDPS  Y4, Y3, Y3
+	VMOVUPS Y3, (AX)
+	VMOVUPS 32(AX), Y3
+	VMULPS  Y0, Y3, Y3
+	VSUBPS  Y1, Y2, Y4
+	VADDPS  Y4, Y3, Y3
+	VMOVUPS Y3, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     loop4
+
+skip3:
+	CMPQ DX, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS (AX), Y3
+	VMULPS  Y0, Y3, Y3
+	VSUBPS  Y1, Y2, Y4
+	VADDPS  Y4, Y3, Y3
+	VMOVUPS Y3, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     loop6
+
+skip5:
+	CMPQ    DX, $+0
+	JEQ     skip7
+	MOVQ    DX, BX
+	ANDQ    $+4, BX
+	CMPQ    BX, $+0
+	JEQ     skip8
+	VMOVUPS (AX), X3
+	VMULPS  Y0, Y3, Y3
+	VSUBPS  Y1, Y2, Y4
+	VADDPS  Y4, Y3, Y3
+	VMOVUPS X3, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip8:
+	MOVQ   DX, BX
+	ANDQ   $+2, BX
+	CMPQ   BX, $+0
+	JEQ    skip9
+	VMOVSD (AX), X3
+	VMULPS Y0, Y3, Y3
+	VSUBPS Y1, Y2, Y4
+	VADDPS Y4, Y3, Y3
+	VMOVSD X3, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip9:
+	ANDQ   $+1, DX
+	CMPQ   DX, $+0
+	JEQ    skip10
+	VMOVSS (AX), X3
+	VMULPS Y0, Y3, Y0
+	VSUBPS Y1, Y2, Y1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip10:
+skip7:
+	JMP end1
+
+skip2:
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         mask+24(FP), CX
+	VMOVSS       scale+36(FP), X0
+	VBROADCASTSS X0, Y0
+	VMOVSS       shift+40(FP), X1
+	VBROADCASTSS X1, Y1
+	VBROADCASTSS (CX), Y2
+	MOVQ         scores_len+8(FP), DX
+	CMPQ         DX, $+16
+	JLT          skip11
+
+loop12:
+	VMOVUPS (CX), Y2
+	VMOVUPS (AX), Y3
+	VMULPS  Y0, Y3, Y3
+	VSUBPS  Y1, Y2, Y2
+	VADDPS  Y2, Y3, Y2
+	VMOVUPS Y2, (AX)
+	VMOVUPS 32(CX), Y2
+	VMOVUPS 32(AX), Y3
+	VMULPS  Y0, Y3, Y3
+	VSUBPS  Y1, Y2, Y2
+	VADDPS  Y2, Y3, Y2
+	VMOVUPS Y2, 32(AX)
+	ADDQ    $+64, AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     loop12
+
+skip11:
+	CMPQ DX, $+8
+	JLT  skip13
+
+loop14:
+	VMOVUPS (CX), Y2
+	VMOVUPS (AX), Y3
+	VMULPS  Y0, Y3, Y3
+	VSUBPS  Y1, Y2, Y2
+	VADDPS  Y2, Y3, Y2
+	VMOVUPS Y2, (AX)
+	ADDQ    $+32, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     loop14
+
+skip13:
+	CMPQ    DX, $+0
+	JEQ     skip15
+	MOVQ    DX, BX
+	ANDQ    $+4, BX
+	CMPQ    BX, $+0
+	JEQ     skip16
+	VMOVUPS (CX), X2
+	VMOVUPS (AX), X3
+	VMULPS  Y0, Y3, Y3
+	VSUBPS  Y1, Y2, Y2
+	VADDPS  Y2, Y3, Y2
+	VMOVUPS X2, (AX)
+	ADDQ    $+16, AX
+	ADDQ    $+16, CX
+
+skip16:
+	MOVQ   DX, BX
+	ANDQ   $+2, BX
+	CMPQ   BX, $+0
+	JEQ    skip17
+	VMOVSD (CX), X2
+	VMOVSD (AX), X3
+	VMULPS Y0, Y3, Y3
+	VSUBPS Y1, Y2, Y2
+	VADDPS Y2, Y3, Y2
+	VMOVSD X2, (AX)
+	ADDQ   $+8, AX
+	ADDQ   $+8, CX
+
+skip17:
+	ANDQ   $+1, DX
+	CMPQ   DX, $+0
+	JEQ    skip18
+	VMOVSS (CX), X2
+	VMOVSS (AX), X3
+	VMULPS Y0, Y3, Y0
+	VSUBPS Y1, Y2, Y1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, (AX)
+	ADDQ   $+4, AX
+	ADDQ   $+4, CX
+
+skip18:
+skip15:
+end1:
 	VZEROUPPER
 	RET
 
@@ -379,4 +1201,20 @@ DATA constants<>+96(SB)/8, $0x3f7ffffb3efffee2
 DATA constants<>+104(SB)/8, $0x000000003f800000
 DATA constants<>+112(SB)/8, $0x0000000000000000
 DATA constants<>+120(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $128
+DATA constants<>+128(SB)/8, $0xffffffffffffffff
+DATA constants<>+136(SB)/8, $0xffffffffffffffff
+DATA constants<>+144(SB)/8, $0x0000000000000000
+DATA constants<>+152(SB)/8, $0x0000000000000000
+DATA constants<>+160(SB)/8, $0xffffffffffffffff
+DATA constants<>+168(SB)/8, $0x0000000000000000
+DATA constants<>+176(SB)/8, $0x0000000000000000
+DATA constants<>+184(SB)/8, $0x0000000000000000
+DATA constants<>+192(SB)/8, $0x00000000ffffffff
+DATA constants<>+200(SB)/8, $0x0000000000000000
+DATA constants<>+208(SB)/8, $0x0000000000000000
+DATA constants<>+216(SB)/8, $0x0000000000000000
+DATA constants<>+224(SB)/8, $0x0000000000000000
+DATA constants<>+232(SB)/8, $0x0000000000000000
+DATA constants<>+240(SB)/8, $0x0000000000000000
+DATA constants<>+248(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $256

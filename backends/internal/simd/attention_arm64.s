@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)
-TEXT ·MaskPanelF32(SB), NOSPLIT, $0-64
+TEXT ·maskPanelF32By256(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R0
 	MOVBU perQuery+56(FP), R1
 	CMP $0, R1
@@ -29,6 +29,7 @@ TEXT ·MaskPanelF32(SB), NOSPLIT, $0-64
 	MOVD $1, R6
 
 skip3:
+	SUB $1, R6, R6
 	CMP R6, R4
 	BGE skip4
 
@@ -47,13 +48,34 @@ loop5:
 	WORD $0x4e20ce0c // fmla v12.4s, v16.4s, v0.4s
 	FSTPQ (F9, F10), 0(R1)
 	FSTPQ (F11, F12), 32(R1)
+	ADD $64, R1, R1
+	ADD R3, R2, R2
+	ADD $1, R4, R4
+	FLDPQ 0(R2), (F13, F14)
+	FLDPQ 32(R2), (F15, F16)
+	FLDPQ 0(R1), (F17, F18)
+	FLDPQ 32(R1), (F19, F20)
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x4ea8d610 // fsub v16.4s, v16.4s, v8.4s
+	WORD $0x4e20ce2d // fmla v13.4s, v17.4s, v0.4s
+	WORD $0x4e20ce4e // fmla v14.4s, v18.4s, v0.4s
+	WORD $0x4e20ce6f // fmla v15.4s, v19.4s, v0.4s
+	WORD $0x4e20ce90 // fmla v16.4s, v20.4s, v0.4s
+	FSTPQ (F13, F14), 0(R1)
+	FSTPQ (F15, F16), 32(R1)
+	ADD $64, R1, R1
+	ADD R3, R2, R2
+	ADD $1, R4, R4
+	WORD $0x4e2df529 // fmax v9.4s, v9.4s, v13.4s
+	WORD $0x4e2ef54a // fmax v10.4s, v10.4s, v14.4s
+	WORD $0x4e2ff56b // fmax v11.4s, v11.4s, v15.4s
+	WORD $0x4e30f58c // fmax v12.4s, v12.4s, v16.4s
 	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
 	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
 	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	ADD $64, R1, R1
-	ADD R3, R2, R2
-	ADD $1, R4, R4
 	CMP R6, R4
 	BLT loop5
 
@@ -88,13 +110,13 @@ loop7:
 	WORD $0x6e6c1dca // bsl v10.16b, v14.16b, v12.16b
 	FSTPQ (F15, F16), 0(R1)
 	FSTPQ (F9, F10), 32(R1)
+	ADD $64, R1, R1
+	ADD R3, R2, R2
+	ADD $1, R4, R4
 	WORD $0x4e2ff421 // fmax v1.4s, v1.4s, v15.4s
 	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
 	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
 	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
-	ADD $64, R1, R1
-	ADD R3, R2, R2
-	ADD $1, R4, R4
 	CMP R5, R4
 	BLT loop7
 
@@ -126,6 +148,7 @@ skip2:
 	MOVD $1, R6
 
 skip8:
+	SUB $1, R6, R6
 	CMP R6, R4
 	BGE skip9
 
@@ -143,13 +166,33 @@ loop10:
 	WORD $0x4e20cda9 // fmla v9.4s, v13.4s, v0.4s
 	FSTPQ (F14, F15), 0(R1)
 	FSTPQ (F16, F9), 32(R1)
-	WORD $0x4e2ef421 // fmax v1.4s, v1.4s, v14.4s
-	WORD $0x4e2ff442 // fmax v2.4s, v2.4s, v15.4s
-	WORD $0x4e30f463 // fmax v3.4s, v3.4s, v16.4s
-	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
 	ADD $64, R1, R1
 	ADD R3, R2, R2
 	ADD $1, R4, R4
+	WORD $0x4d40c84a // ld1r {v10.4s}, [x2]
+	FLDPQ 0(R1), (F11, F12)
+	FLDPQ 32(R1), (F13, F17)
+	WORD $0x4ea5d552 // fsub v18.4s, v10.4s, v5.4s
+	WORD $0x4ea6d553 // fsub v19.4s, v10.4s, v6.4s
+	WORD $0x4ea7d554 // fsub v20.4s, v10.4s, v7.4s
+	WORD $0x4ea8d54a // fsub v10.4s, v10.4s, v8.4s
+	WORD $0x4e20cd72 // fmla v18.4s, v11.4s, v0.4s
+	WORD $0x4e20cd93 // fmla v19.4s, v12.4s, v0.4s
+	WORD $0x4e20cdb4 // fmla v20.4s, v13.4s, v0.4s
+	WORD $0x4e20ce2a // fmla v10.4s, v17.4s, v0.4s
+	FSTPQ (F18, F19), 0(R1)
+	FSTPQ (F20, F10), 32(R1)
+	ADD $64, R1, R1
+	ADD R3, R2, R2
+	ADD $1, R4, R4
+	WORD $0x4e32f5cb // fmax v11.4s, v14.4s, v18.4s
+	WORD $0x4e33f5ec // fmax v12.4s, v15.4s, v19.4s
+	WORD $0x4e34f60d // fmax v13.4s, v16.4s, v20.4s
+	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	WORD $0x4e2df463 // fmax v3.4s, v3.4s, v13.4s
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
 	CMP R6, R4
 	BLT loop10
 
@@ -183,13 +226,13 @@ loop12:
 	WORD $0x6e691d6a // bsl v10.16b, v11.16b, v9.16b
 	FSTPQ (F12, F13), 0(R1)
 	FSTPQ (F14, F10), 32(R1)
+	ADD $64, R1, R1
+	ADD R3, R2, R2
+	ADD $1, R4, R4
 	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
 	WORD $0x4e2df442 // fmax v2.4s, v2.4s, v13.4s
 	WORD $0x4e2ef463 // fmax v3.4s, v3.4s, v14.4s
 	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
-	ADD $64, R1, R1
-	ADD R3, R2, R2
-	ADD $1, R4, R4
 	CMP R5, R4
 	BLT loop12
 
@@ -202,7 +245,7 @@ end1:
 	RET
 
 // func ExpPanelF32(scores, totals, peaks *float32, keys int)
-TEXT ·ExpPanelF32(SB), NOSPLIT, $0-32
+TEXT ·expPanelF32By256(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
 	MOVD scores+0(FP), R1
 	MOVD peaks+16(FP), R2
@@ -376,10 +419,10 @@ loop2:
 	FSTPQ (F8, F11), 96(R1)
 	WORD $0x4e26d526 // fadd v6.4s, v9.4s, v6.4s
 	WORD $0x4e27d547 // fadd v7.4s, v10.4s, v7.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $128, R1, R1
@@ -491,17 +534,48 @@ skip3:
 	RET
 
 // func ScaleAddPanelF32(sums, factors, terms *float32, rows int)
-TEXT ·ScaleAddPanelF32(SB), NOSPLIT, $0-32
+TEXT ·scaleAddPanelF32By256(SB), NOSPLIT, $0-32
 	MOVD sums+0(FP), R0
 	MOVD terms+16(FP), R1
 	MOVD factors+8(FP), R2
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	MOVD rows+24(FP), R2
-	CMP $1, R2
+	CMP $2, R2
 	BLT skip1
 
 loop2:
+	FLDPQ 0(R0), (F4, F5)
+	FLDPQ 32(R0), (F6, F7)
+	FLDPQ 64(R0), (F8, F9)
+	FLDPQ 96(R0), (F10, F11)
+	FLDPQ 0(R1), (F12, F13)
+	FLDPQ 32(R1), (F14, F15)
+	FLDPQ 64(R1), (F16, F17)
+	FLDPQ 96(R1), (F18, F19)
+	WORD $0x4e20cc8c // fmla v12.4s, v4.4s, v0.4s
+	WORD $0x4e21ccad // fmla v13.4s, v5.4s, v1.4s
+	WORD $0x4e22ccce // fmla v14.4s, v6.4s, v2.4s
+	WORD $0x4e23ccef // fmla v15.4s, v7.4s, v3.4s
+	WORD $0x4e20cd10 // fmla v16.4s, v8.4s, v0.4s
+	WORD $0x4e21cd31 // fmla v17.4s, v9.4s, v1.4s
+	WORD $0x4e22cd52 // fmla v18.4s, v10.4s, v2.4s
+	WORD $0x4e23cd73 // fmla v19.4s, v11.4s, v3.4s
+	FSTPQ (F12, F13), 0(R0)
+	FSTPQ (F14, F15), 32(R0)
+	FSTPQ (F16, F17), 64(R0)
+	FSTPQ (F18, F19), 96(R0)
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop2
+
+skip1:
+	CMP $1, R2
+	BLT skip3
+
+loop4:
 	FLDPQ 0(R0), (F4, F5)
 	FLDPQ 32(R0), (F6, F7)
 	FLDPQ 0(R1), (F8, F9)
@@ -516,9 +590,341 @@ loop2:
 	ADD $64, R1, R1
 	SUB $1, R2, R2
 	CMP $1, R2
+	BGE loop4
+
+skip3:
+	RET
+
+// func RowPeaksF32(peaks []float32, x *float32, n, stride int)
+TEXT ·RowPeaksF32(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD peaks_base+0(FP), R1
+	MOVD x+24(FP), R2
+	MOVD n+32(FP), R3
+	MOVD peaks_len+8(FP), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	FMOVQ 64(R0), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD R2, R5
+	MOVD R3, R6
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R5), (F9, F10)
+	FLDPQ 32(R5), (F11, F12)
+	FLDPQ 64(R5), (F13, F14)
+	FLDPQ 96(R5), (F15, F16)
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ef4c6 // fmax v6.4s, v6.4s, v14.4s
+	WORD $0x4e2ff4e7 // fmax v7.4s, v7.4s, v15.4s
+	WORD $0x4e30f508 // fmax v8.4s, v8.4s, v16.4s
+	ADD $128, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $8, R6
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F9, F10)
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
+	ADD $32, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop6
+
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	AND $4, R6, R7
+	CMP $0, R7
+	BEQ skip8
+	FMOVQ 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 256(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $16, R5, R5
+
+skip8:
+	AND $2, R6, R7
+	CMP $0, R7
+	BEQ skip9
+	FMOVD 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 288(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $8, R5, R5
+
+skip9:
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip10
+	FMOVS 0(R5), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FLDPQ 320(R0), (F11, F12)
+	WORD $0x6e601d2b // bsl v11.16b, v9.16b, v0.16b
+	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	ADD $4, R5, R5
+
+skip10:
+
+skip7:
+	WORD $0x4e23f420 // fmax v0.4s, v1.4s, v3.4s
+	WORD $0x4e24f441 // fmax v1.4s, v2.4s, v4.4s
+	WORD $0x4e27f4a2 // fmax v2.4s, v5.4s, v7.4s
+	WORD $0x4e28f4c3 // fmax v3.4s, v6.4s, v8.4s
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4d40c821 // ld1r {v1.4s}, [x1]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R1)
+	ADD $4, R1, R1
+	MOVD stride+40(FP), R5
+	LSL $2, R5, R5
+	ADD R5, R2, R2
+	SUB $1, R4, R4
+	CMP $1, R4
 	BGE loop2
 
 skip1:
+	RET
+
+// func MaskRowF32(scores []float32, mask *float32, repeats bool, scale, shift float32)
+TEXT ·MaskRowF32(SB), NOSPLIT, $0-44
+	MOVBU repeats+32(FP), R0
+	CMP $0, R0
+	BEQ skip2
+	MOVD scores_base+0(FP), R0
+	MOVD mask+24(FP), R1
+	FMOVS scale+36(FP), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	FMOVS shift+40(FP), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x4d40c822 // ld1r {v2.4s}, [x1]
+	MOVD scores_len+8(FP), R2
+	CMP $16, R2
+	BLT skip3
+
+loop4:
+	FLDPQ 0(R0), (F3, F4)
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1d445 // fsub v5.4s, v2.4s, v1.4s
+	WORD $0x4ea1d446 // fsub v6.4s, v2.4s, v1.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FSTPQ (F3, F4), 0(R0)
+	FLDPQ 32(R0), (F3, F4)
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1d445 // fsub v5.4s, v2.4s, v1.4s
+	WORD $0x4ea1d446 // fsub v6.4s, v2.4s, v1.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FSTPQ (F3, F4), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop4
+
+skip3:
+	CMP $8, R2
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R0), (F3, F4)
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1d445 // fsub v5.4s, v2.4s, v1.4s
+	WORD $0x4ea1d446 // fsub v6.4s, v2.4s, v1.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FSTPQ (F3, F4), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop6
+
+skip5:
+	CMP $0, R2
+	BEQ skip7
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip8
+	FMOVQ 0(R0), F3
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1d444 // fsub v4.4s, v2.4s, v1.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	FMOVQ F3, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip8:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip9
+	FMOVD 0(R0), F3
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1d444 // fsub v4.4s, v2.4s, v1.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	FMOVD F3, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip9:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip10
+	FMOVS 0(R0), F3
+	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip10:
+
+skip7:
+	B end1
+
+skip2:
+	MOVD scores_base+0(FP), R0
+	MOVD mask+24(FP), R1
+	FMOVS scale+36(FP), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	FMOVS shift+40(FP), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVD scores_len+8(FP), R2
+	CMP $16, R2
+	BLT skip11
+
+loop12:
+	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 0(R0), (F4, F5)
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FSTPQ (F2, F3), 0(R0)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 32(R0), (F4, F5)
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FSTPQ (F2, F3), 32(R0)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop12
+
+skip11:
+	CMP $8, R2
+	BLT skip13
+
+loop14:
+	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 0(R0), (F4, F5)
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FSTPQ (F2, F3), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop14
+
+skip13:
+	CMP $0, R2
+	BEQ skip15
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip16
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R0), F3
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	FMOVQ F2, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip16:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip17
+	FMOVD 0(R1), F2
+	FMOVD 0(R0), F3
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	FMOVD F2, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip17:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip18
+	FMOVS 0(R1), F2
+	FMOVS 0(R0), F3
+	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip18:
+
+skip15:
+
+end1:
 	RET
 
 DATA constants<>+0(SB)/8, $0x0000000100000000
@@ -553,4 +959,20 @@ DATA constants<>+224(SB)/8, $0x3f8000003f800000
 DATA constants<>+232(SB)/8, $0x3f8000003f800000
 DATA constants<>+240(SB)/8, $0x0000000000000000
 DATA constants<>+248(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $256
+DATA constants<>+256(SB)/8, $0xffffffffffffffff
+DATA constants<>+264(SB)/8, $0xffffffffffffffff
+DATA constants<>+272(SB)/8, $0x0000000000000000
+DATA constants<>+280(SB)/8, $0x0000000000000000
+DATA constants<>+288(SB)/8, $0xffffffffffffffff
+DATA constants<>+296(SB)/8, $0x0000000000000000
+DATA constants<>+304(SB)/8, $0x0000000000000000
+DATA constants<>+312(SB)/8, $0x0000000000000000
+DATA constants<>+320(SB)/8, $0x00000000ffffffff
+DATA constants<>+328(SB)/8, $0x0000000000000000
+DATA constants<>+336(SB)/8, $0x0000000000000000
+DATA constants<>+344(SB)/8, $0x0000000000000000
+DATA constants<>+352(SB)/8, $0x0000000000000000
+DATA constants<>+360(SB)/8, $0x0000000000000000
+DATA constants<>+368(SB)/8, $0x0000000000000000
+DATA constants<>+376(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $384

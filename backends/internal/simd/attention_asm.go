@@ -7,16 +7,75 @@ package simd
 // MaskPanelF32 sets each row of a panel to scale·scores + (mask - shifts), and raises the
 // 16 peaks to it. The mask of a row is 16 values if perQuery is set, and otherwise
 // one. Lane i becomes -Inf in the rows from i+1-firstKey on. A NaN may give any peak.
-//
+func (isa ISA) MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32) {
+	if onAMD64 && isa.runs(&formMaskPanelF32) {
+		maskPanelF32By512(scores, peaks, mask, shifts, keys, firstKey, maskStep, perQuery, scale)
+	} else {
+		maskPanelF32By256(scores, peaks, mask, shifts, keys, firstKey, maskStep, perQuery, scale)
+	}
+}
+
 //go:noescape
-func MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)
+func maskPanelF32By256(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)
+
+//go:noescape
+func maskPanelF32By512(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32)
+
+var formMaskPanelF32 form
 
 // ExpPanelF32 sets each row of a panel to e^(scores - peaks), and totals to their sum.
-//
+func (isa ISA) ExpPanelF32(scores, totals, peaks *float32, keys int) {
+	if onAMD64 && isa.runs(&formExpPanelF32) {
+		expPanelF32By512(scores, totals, peaks, keys)
+	} else {
+		expPanelF32By256(scores, totals, peaks, keys)
+	}
+}
+
 //go:noescape
-func ExpPanelF32(scores, totals, peaks *float32, keys int)
+func expPanelF32By256(scores, totals, peaks *float32, keys int)
+
+//go:noescape
+func expPanelF32By512(scores, totals, peaks *float32, keys int)
+
+var formExpPanelF32 form
 
 // ScaleAddPanelF32 sets each row of the panel sums to sums·factors + terms.
+func (isa ISA) ScaleAddPanelF32(sums, factors, terms *float32, rows int) {
+	if onAMD64 && isa.runs(&formScaleAddPanelF32) {
+		scaleAddPanelF32By512(sums, factors, terms, rows)
+	} else {
+		scaleAddPanelF32By256(sums, factors, terms, rows)
+	}
+}
+
+//go:noescape
+func scaleAddPanelF32By256(sums, factors, terms *float32, rows int)
+
+//go:noescape
+func scaleAddPanelF32By512(sums, factors, terms *float32, rows int)
+
+var formScaleAddPanelF32 form
+
+// RowPeaksF32 raises each of peaks to the largest of n elements in a row of x, as PeakF32 finds it.
 //
 //go:noescape
-func ScaleAddPanelF32(sums, factors, terms *float32, rows int)
+func RowPeaksF32(peaks []float32, x *float32, n, stride int)
+
+// MaskRowF32 sets one query's scores to scores·scale + (mask - shift). A mask that repeats is one value.
+//
+//go:noescape
+func MaskRowF32(scores []float32, mask *float32, repeats bool, scale, shift float32)
+
+func init() {
+	formMaskPanelF32.register("MaskPanelF32", func(isa ISA, t *trial) {
+		isa.MaskPanelF32(&filled[float32](t, 320)[0], &filled[float32](t, 16)[0], &filled[float32](t, 320)[0], &filled[float32](t, 16)[0], 20, -4, 16, false, 2.4)
+		isa.MaskPanelF32(&filled[float32](t, 320)[0], &filled[float32](t, 16)[0], &filled[float32](t, 320)[0], &filled[float32](t, 16)[0], 20, -4, 16, true, 2.4)
+	})
+	formExpPanelF32.register("ExpPanelF32", func(isa ISA, t *trial) {
+		isa.ExpPanelF32(&filled[float32](t, 176)[0], &filled[float32](t, 16)[0], &given(t, []float32{20, 21, 20, 21, 20, 21, 20, 21, 20, 21, 20, 21, 20, 21, 20, 21})[0], 11)
+	})
+	formScaleAddPanelF32.register("ScaleAddPanelF32", func(isa ISA, t *trial) {
+		isa.ScaleAddPanelF32(&filled[float32](t, 80)[0], &filled[float32](t, 16)[0], &filled[float32](t, 80)[0], 5)
+	})
+}

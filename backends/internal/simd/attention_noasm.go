@@ -7,16 +7,26 @@ package simd
 // MaskPanelF32 sets each row of a panel to scale·scores + (mask - shifts), and raises the
 // 16 peaks to it. The mask of a row is 16 values if perQuery is set, and otherwise
 // one. Lane i becomes -Inf in the rows from i+1-firstKey on. A NaN may give any peak.
-func MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32) {
+func (ISA) MaskPanelF32(scores, peaks, mask, shifts *float32, keys, firstKey, maskStep int, perQuery bool, scale float32) {
 	panic("no vector kernels on this architecture")
 }
 
 // ExpPanelF32 sets each row of a panel to e^(scores - peaks), and totals to their sum.
-func ExpPanelF32(scores, totals, peaks *float32, keys int) {
+func (ISA) ExpPanelF32(scores, totals, peaks *float32, keys int) {
 	panic("no vector kernels on this architecture")
 }
 
 // ScaleAddPanelF32 sets each row of the panel sums to sums·factors + terms.
-func ScaleAddPanelF32(sums, factors, terms *float32, rows int) {
+func (ISA) ScaleAddPanelF32(sums, factors, terms *float32, rows int) {
+	panic("no vector kernels on this architecture")
+}
+
+// RowPeaksF32 raises each of peaks to the largest of n elements in a row of x, as PeakF32 finds it.
+func RowPeaksF32(peaks []float32, x *float32, n, stride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// MaskRowF32 sets one query's scores to scores·scale + (mask - shift). A mask that repeats is one value.
+func MaskRowF32(scores []float32, mask *float32, repeats bool, scale, shift float32) {
 	panic("no vector kernels on this architecture")
 }

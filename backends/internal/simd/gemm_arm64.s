@@ -1228,18 +1228,18 @@ skip35:
 done2:
 	RET
 
-// func MulPanelsIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
-TEXT ·mulPanelsIndexedF32By256(SB), NOSPLIT, $0-152
+// func MulPanelsF64(c, from, a, b, ahead *float64, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+TEXT ·mulPanelsF64By256(SB), NOSPLIT, $0-136
 
 strip1:
-	MOVD panels+112(FP), R0
+	MOVD panels+96(FP), R0
 	CMP $1, R0
 	BLT done2
 	MOVD $0, R0
 	MOVD ahead+32(FP), R1
 
 next3:
-	MOVD rowAt_len+48(FP), R2
+	MOVD rows+40(FP), R2
 	SUB R0, R2, R2
 	CMP $10, R2
 	BGT rows6_10
@@ -1261,8 +1261,8 @@ next3:
 	BEQ rows5_9
 
 rows6_10:
-	MOVD fromStride+96(FP), R2
-	LSL $2, R2, R2
+	MOVD fromStride+64(FP), R2
+	LSL $3, R2, R2
 	MOVD from+8(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -1284,8 +1284,8 @@ rows6_10:
 	FLDPQ 0(R3), (F20, F21)
 	FLDPQ 32(R3), (F22, F23)
 	ADD R2, R3, R3
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -1304,174 +1304,167 @@ rows6_10:
 	ADD R2, R3, R3
 	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
 	ADD R2, R3, R3
-	MOVD a+16(FP), R2
-	MOVD rowAt_base+40(FP), R3
-	ADD R0<<2, R3, R3
-	ADD $0, R3, R3
-	MOVW 0(R3), R4
-	ADD R4<<2, R2, R4
-	ADD $0, R4, R4
-	MOVW 4(R3), R5
-	ADD R5<<2, R2, R5
-	ADD $0, R5, R5
-	MOVW 8(R3), R6
-	ADD R6<<2, R2, R6
-	ADD $0, R6, R6
-	MOVW 12(R3), R7
-	ADD R7<<2, R2, R7
-	ADD $0, R7, R7
-	MOVW 16(R3), R8
-	ADD R8<<2, R2, R8
-	ADD $0, R8, R8
-	MOVW 20(R3), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD b+24(FP), R3
-	MOVD depthAt_base+64(FP), R9
-	MOVD depthAt_len+72(FP), R10
-	MOVD aheadStep+104(FP), R11
+	MOVD aStride+72(FP), R2
+	LSL $3, R2, R2
+	MOVD a+16(FP), R3
+	MUL R2, R0, R4
+	ADD R4, R3, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R7
+	ADD R2, R7, R2
+	MOVD b+24(FP), R8
+	MOVD bStride+80(FP), R9
+	LSL $3, R9, R9
+	MOVD depth+48(FP), R10
+	MOVD aheadStep+88(FP), R11
 	CMP $4, R10
 	BLT skip11
 
 loop12:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R11, R1, R1
-	MOVW 0(R9), R12
-	FLDPQ 0(R3), (F24, F25)
-	FLDPQ 32(R3), (F26, F27)
-	WORD $0xbc6c789c // ldr s28, [x4, x12, lsl #2]
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78bc // ldr s28, [x5, x12, lsl #2]
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78dc // ldr s28, [x6, x12, lsl #2]
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78fc // ldr s28, [x7, x12, lsl #2]
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c791c // ldr s28, [x8, x12, lsl #2]
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c785c // ldr s28, [x2, x12, lsl #2]
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	MOVW 4(R9), R12
-	FLDPQ 64(R3), (F24, F25)
-	FLDPQ 96(R3), (F26, F27)
-	WORD $0xbc6c789c // ldr s28, [x4, x12, lsl #2]
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78bc // ldr s28, [x5, x12, lsl #2]
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78dc // ldr s28, [x6, x12, lsl #2]
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78fc // ldr s28, [x7, x12, lsl #2]
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c791c // ldr s28, [x8, x12, lsl #2]
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c785c // ldr s28, [x2, x12, lsl #2]
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FLDPQ 0(R8), (F24, F25)
+	FLDPQ 32(R8), (F26, F27)
+	FMOVD 0(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 0(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 0(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 0(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 0(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 0(R2), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	ADD R9, R8, R8
+	FLDPQ 0(R8), (F24, F25)
+	FLDPQ 32(R8), (F26, F27)
+	FMOVD 8(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 8(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 8(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 8(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 8(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 8(R2), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	ADD R9, R8, R8
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R11, R1, R1
-	MOVW 8(R9), R12
-	FLDPQ 128(R3), (F24, F25)
-	FLDPQ 160(R3), (F26, F27)
-	WORD $0xbc6c789c // ldr s28, [x4, x12, lsl #2]
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78bc // ldr s28, [x5, x12, lsl #2]
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78dc // ldr s28, [x6, x12, lsl #2]
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78fc // ldr s28, [x7, x12, lsl #2]
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c791c // ldr s28, [x8, x12, lsl #2]
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c785c // ldr s28, [x2, x12, lsl #2]
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	MOVW 12(R9), R12
-	FLDPQ 192(R3), (F24, F25)
-	FLDPQ 224(R3), (F26, F27)
-	WORD $0xbc6c789c // ldr s28, [x4, x12, lsl #2]
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78bc // ldr s28, [x5, x12, lsl #2]
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78dc // ldr s28, [x6, x12, lsl #2]
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c78fc // ldr s28, [x7, x12, lsl #2]
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c791c // ldr s28, [x8, x12, lsl #2]
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0xbc6c785c // ldr s28, [x2, x12, lsl #2]
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $256, R3, R3
-	ADD $16, R9, R9
+	FLDPQ 0(R8), (F24, F25)
+	FLDPQ 32(R8), (F26, F27)
+	FMOVD 16(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 16(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 16(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 16(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 16(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 16(R2), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	ADD R9, R8, R8
+	FLDPQ 0(R8), (F24, F25)
+	FLDPQ 32(R8), (F26, F27)
+	FMOVD 24(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 24(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 24(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 24(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 24(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 24(R2), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	ADD R9, R8, R8
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R2, R2
 	SUB $4, R10, R10
 	CMP $4, R10
 	BGE loop12
@@ -1481,48 +1474,52 @@ skip11:
 	BLT skip13
 
 loop14:
-	MOVW 0(R9), R11
-	FLDPQ 0(R3), (F24, F25)
-	FLDPQ 32(R3), (F26, F27)
-	WORD $0xbc6b789c // ldr s28, [x4, x11, lsl #2]
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0xbc6b78bc // ldr s28, [x5, x11, lsl #2]
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0xbc6b78dc // ldr s28, [x6, x11, lsl #2]
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0xbc6b78fc // ldr s28, [x7, x11, lsl #2]
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0xbc6b791c // ldr s28, [x8, x11, lsl #2]
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0xbc6b785c // ldr s28, [x2, x11, lsl #2]
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $64, R3, R3
-	ADD $4, R9, R9
+	FLDPQ 0(R8), (F24, F25)
+	FLDPQ 32(R8), (F26, F27)
+	FMOVD 0(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 0(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 0(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 0(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 0(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 0(R2), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	ADD R9, R8, R8
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R2, R2
 	SUB $1, R10, R10
 	CMP $1, R10
 	BGE loop14
 
 skip13:
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -1548,8 +1545,8 @@ skip13:
 	B next3
 
 rows5_9:
-	MOVD fromStride+96(FP), R2
-	LSL $2, R2, R2
+	MOVD fromStride+64(FP), R2
+	LSL $3, R2, R2
 	MOVD from+8(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -1568,8 +1565,8 @@ rows5_9:
 	FLDPQ 0(R3), (F16, F17)
 	FLDPQ 32(R3), (F18, F19)
 	ADD R2, R3, R3
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -1586,151 +1583,145 @@ rows5_9:
 	ADD R2, R3, R3
 	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
 	ADD R2, R3, R3
-	MOVD a+16(FP), R2
-	MOVD rowAt_base+40(FP), R3
-	ADD R0<<2, R3, R3
-	ADD $0, R3, R3
-	MOVW 0(R3), R4
-	ADD R4<<2, R2, R4
-	ADD $0, R4, R4
-	MOVW 4(R3), R5
-	ADD R5<<2, R2, R5
-	ADD $0, R5, R5
-	MOVW 8(R3), R6
-	ADD R6<<2, R2, R6
-	ADD $0, R6, R6
-	MOVW 12(R3), R7
-	ADD R7<<2, R2, R7
-	ADD $0, R7, R7
-	MOVW 16(R3), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD b+24(FP), R3
-	MOVD depthAt_base+64(FP), R8
-	MOVD depthAt_len+72(FP), R9
-	MOVD aheadStep+104(FP), R10
+	MOVD aStride+72(FP), R2
+	LSL $3, R2, R2
+	MOVD a+16(FP), R3
+	MUL R2, R0, R4
+	ADD R4, R3, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R6
+	ADD R2, R6, R2
+	MOVD b+24(FP), R7
+	MOVD bStride+80(FP), R8
+	LSL $3, R8, R8
+	MOVD depth+48(FP), R9
+	MOVD aheadStep+88(FP), R10
 	CMP $4, R9
 	BLT skip15
 
 loop16:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R10, R1, R1
-	MOVW 0(R8), R11
-	FLDPQ 0(R3), (F20, F21)
-	FLDPQ 32(R3), (F22, F23)
-	WORD $0xbc6b7898 // ldr s24, [x4, x11, lsl #2]
-	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78b8 // ldr s24, [x5, x11, lsl #2]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78d8 // ldr s24, [x6, x11, lsl #2]
-	WORD $0x4f981288 // fmla v8.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a9 // fmla v9.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ca // fmla v10.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812eb // fmla v11.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78f8 // ldr s24, [x7, x11, lsl #2]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b7858 // ldr s24, [x2, x11, lsl #2]
-	WORD $0x4f981290 // fmla v16.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812b1 // fmla v17.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812d2 // fmla v18.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812f3 // fmla v19.4s, v23.4s, v24.s[0]
-	MOVW 4(R8), R11
-	FLDPQ 64(R3), (F20, F21)
-	FLDPQ 96(R3), (F22, F23)
-	WORD $0xbc6b7898 // ldr s24, [x4, x11, lsl #2]
-	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78b8 // ldr s24, [x5, x11, lsl #2]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78d8 // ldr s24, [x6, x11, lsl #2]
-	WORD $0x4f981288 // fmla v8.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a9 // fmla v9.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ca // fmla v10.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812eb // fmla v11.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78f8 // ldr s24, [x7, x11, lsl #2]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b7858 // ldr s24, [x2, x11, lsl #2]
-	WORD $0x4f981290 // fmla v16.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812b1 // fmla v17.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812d2 // fmla v18.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812f3 // fmla v19.4s, v23.4s, v24.s[0]
+	FLDPQ 0(R7), (F20, F21)
+	FLDPQ 32(R7), (F22, F23)
+	FMOVD 0(R3), F24
+	WORD $0x4fd81280 // fmla v0.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a1 // fmla v1.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c2 // fmla v2.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e3 // fmla v3.2d, v23.2d, v24.d[0]
+	FMOVD 0(R4), F24
+	WORD $0x4fd81284 // fmla v4.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a5 // fmla v5.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c6 // fmla v6.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e7 // fmla v7.2d, v23.2d, v24.d[0]
+	FMOVD 0(R5), F24
+	WORD $0x4fd81288 // fmla v8.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a9 // fmla v9.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ca // fmla v10.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812eb // fmla v11.2d, v23.2d, v24.d[0]
+	FMOVD 0(R6), F24
+	WORD $0x4fd8128c // fmla v12.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812ad // fmla v13.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ce // fmla v14.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812ef // fmla v15.2d, v23.2d, v24.d[0]
+	FMOVD 0(R2), F24
+	WORD $0x4fd81290 // fmla v16.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812b1 // fmla v17.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812d2 // fmla v18.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812f3 // fmla v19.2d, v23.2d, v24.d[0]
+	ADD R8, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	FLDPQ 32(R7), (F22, F23)
+	FMOVD 8(R3), F24
+	WORD $0x4fd81280 // fmla v0.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a1 // fmla v1.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c2 // fmla v2.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e3 // fmla v3.2d, v23.2d, v24.d[0]
+	FMOVD 8(R4), F24
+	WORD $0x4fd81284 // fmla v4.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a5 // fmla v5.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c6 // fmla v6.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e7 // fmla v7.2d, v23.2d, v24.d[0]
+	FMOVD 8(R5), F24
+	WORD $0x4fd81288 // fmla v8.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a9 // fmla v9.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ca // fmla v10.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812eb // fmla v11.2d, v23.2d, v24.d[0]
+	FMOVD 8(R6), F24
+	WORD $0x4fd8128c // fmla v12.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812ad // fmla v13.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ce // fmla v14.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812ef // fmla v15.2d, v23.2d, v24.d[0]
+	FMOVD 8(R2), F24
+	WORD $0x4fd81290 // fmla v16.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812b1 // fmla v17.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812d2 // fmla v18.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812f3 // fmla v19.2d, v23.2d, v24.d[0]
+	ADD R8, R7, R7
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R10, R1, R1
-	MOVW 8(R8), R11
-	FLDPQ 128(R3), (F20, F21)
-	FLDPQ 160(R3), (F22, F23)
-	WORD $0xbc6b7898 // ldr s24, [x4, x11, lsl #2]
-	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78b8 // ldr s24, [x5, x11, lsl #2]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78d8 // ldr s24, [x6, x11, lsl #2]
-	WORD $0x4f981288 // fmla v8.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a9 // fmla v9.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ca // fmla v10.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812eb // fmla v11.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78f8 // ldr s24, [x7, x11, lsl #2]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b7858 // ldr s24, [x2, x11, lsl #2]
-	WORD $0x4f981290 // fmla v16.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812b1 // fmla v17.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812d2 // fmla v18.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812f3 // fmla v19.4s, v23.4s, v24.s[0]
-	MOVW 12(R8), R11
-	FLDPQ 192(R3), (F20, F21)
-	FLDPQ 224(R3), (F22, F23)
-	WORD $0xbc6b7898 // ldr s24, [x4, x11, lsl #2]
-	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78b8 // ldr s24, [x5, x11, lsl #2]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78d8 // ldr s24, [x6, x11, lsl #2]
-	WORD $0x4f981288 // fmla v8.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a9 // fmla v9.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ca // fmla v10.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812eb // fmla v11.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b78f8 // ldr s24, [x7, x11, lsl #2]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
-	WORD $0xbc6b7858 // ldr s24, [x2, x11, lsl #2]
-	WORD $0x4f981290 // fmla v16.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812b1 // fmla v17.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812d2 // fmla v18.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812f3 // fmla v19.4s, v23.4s, v24.s[0]
-	ADD $256, R3, R3
-	ADD $16, R8, R8
+	FLDPQ 0(R7), (F20, F21)
+	FLDPQ 32(R7), (F22, F23)
+	FMOVD 16(R3), F24
+	WORD $0x4fd81280 // fmla v0.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a1 // fmla v1.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c2 // fmla v2.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e3 // fmla v3.2d, v23.2d, v24.d[0]
+	FMOVD 16(R4), F24
+	WORD $0x4fd81284 // fmla v4.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a5 // fmla v5.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c6 // fmla v6.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e7 // fmla v7.2d, v23.2d, v24.d[0]
+	FMOVD 16(R5), F24
+	WORD $0x4fd81288 // fmla v8.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a9 // fmla v9.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ca // fmla v10.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812eb // fmla v11.2d, v23.2d, v24.d[0]
+	FMOVD 16(R6), F24
+	WORD $0x4fd8128c // fmla v12.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812ad // fmla v13.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ce // fmla v14.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812ef // fmla v15.2d, v23.2d, v24.d[0]
+	FMOVD 16(R2), F24
+	WORD $0x4fd81290 // fmla v16.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812b1 // fmla v17.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812d2 // fmla v18.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812f3 // fmla v19.2d, v23.2d, v24.d[0]
+	ADD R8, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	FLDPQ 32(R7), (F22, F23)
+	FMOVD 24(R3), F24
+	WORD $0x4fd81280 // fmla v0.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a1 // fmla v1.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c2 // fmla v2.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e3 // fmla v3.2d, v23.2d, v24.d[0]
+	FMOVD 24(R4), F24
+	WORD $0x4fd81284 // fmla v4.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a5 // fmla v5.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c6 // fmla v6.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e7 // fmla v7.2d, v23.2d, v24.d[0]
+	FMOVD 24(R5), F24
+	WORD $0x4fd81288 // fmla v8.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a9 // fmla v9.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ca // fmla v10.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812eb // fmla v11.2d, v23.2d, v24.d[0]
+	FMOVD 24(R6), F24
+	WORD $0x4fd8128c // fmla v12.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812ad // fmla v13.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ce // fmla v14.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812ef // fmla v15.2d, v23.2d, v24.d[0]
+	FMOVD 24(R2), F24
+	WORD $0x4fd81290 // fmla v16.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812b1 // fmla v17.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812d2 // fmla v18.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812f3 // fmla v19.2d, v23.2d, v24.d[0]
+	ADD R8, R7, R7
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $32, R2, R2
 	SUB $4, R9, R9
 	CMP $4, R9
 	BGE loop16
@@ -1740,43 +1731,46 @@ skip15:
 	BLT skip17
 
 loop18:
-	MOVW 0(R8), R10
-	FLDPQ 0(R3), (F20, F21)
-	FLDPQ 32(R3), (F22, F23)
-	WORD $0xbc6a7898 // ldr s24, [x4, x10, lsl #2]
-	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
-	WORD $0xbc6a78b8 // ldr s24, [x5, x10, lsl #2]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	WORD $0xbc6a78d8 // ldr s24, [x6, x10, lsl #2]
-	WORD $0x4f981288 // fmla v8.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a9 // fmla v9.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ca // fmla v10.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812eb // fmla v11.4s, v23.4s, v24.s[0]
-	WORD $0xbc6a78f8 // ldr s24, [x7, x10, lsl #2]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
-	WORD $0xbc6a7858 // ldr s24, [x2, x10, lsl #2]
-	WORD $0x4f981290 // fmla v16.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812b1 // fmla v17.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812d2 // fmla v18.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812f3 // fmla v19.4s, v23.4s, v24.s[0]
-	ADD $64, R3, R3
-	ADD $4, R8, R8
+	FLDPQ 0(R7), (F20, F21)
+	FLDPQ 32(R7), (F22, F23)
+	FMOVD 0(R3), F24
+	WORD $0x4fd81280 // fmla v0.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a1 // fmla v1.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c2 // fmla v2.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e3 // fmla v3.2d, v23.2d, v24.d[0]
+	FMOVD 0(R4), F24
+	WORD $0x4fd81284 // fmla v4.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a5 // fmla v5.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c6 // fmla v6.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e7 // fmla v7.2d, v23.2d, v24.d[0]
+	FMOVD 0(R5), F24
+	WORD $0x4fd81288 // fmla v8.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a9 // fmla v9.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ca // fmla v10.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812eb // fmla v11.2d, v23.2d, v24.d[0]
+	FMOVD 0(R6), F24
+	WORD $0x4fd8128c // fmla v12.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812ad // fmla v13.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812ce // fmla v14.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812ef // fmla v15.2d, v23.2d, v24.d[0]
+	FMOVD 0(R2), F24
+	WORD $0x4fd81290 // fmla v16.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812b1 // fmla v17.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812d2 // fmla v18.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812f3 // fmla v19.2d, v23.2d, v24.d[0]
+	ADD R8, R7, R7
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R6, R6
+	ADD $8, R2, R2
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE loop18
 
 skip17:
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -1799,8 +1793,8 @@ skip17:
 	B next3
 
 rows4_8:
-	MOVD fromStride+96(FP), R2
-	LSL $2, R2, R2
+	MOVD fromStride+64(FP), R2
+	LSL $3, R2, R2
 	MOVD from+8(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -1816,8 +1810,8 @@ rows4_8:
 	FLDPQ 0(R3), (F12, F13)
 	FLDPQ 32(R3), (F14, F15)
 	ADD R2, R3, R3
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -1831,128 +1825,123 @@ rows4_8:
 	ADD R2, R3, R3
 	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
 	ADD R2, R3, R3
-	MOVD a+16(FP), R2
-	MOVD rowAt_base+40(FP), R3
-	ADD R0<<2, R3, R3
-	ADD $0, R3, R3
-	MOVW 0(R3), R4
-	ADD R4<<2, R2, R4
-	ADD $0, R4, R4
-	MOVW 4(R3), R5
-	ADD R5<<2, R2, R5
-	ADD $0, R5, R5
-	MOVW 8(R3), R6
-	ADD R6<<2, R2, R6
-	ADD $0, R6, R6
-	MOVW 12(R3), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD b+24(FP), R3
-	MOVD depthAt_base+64(FP), R7
-	MOVD depthAt_len+72(FP), R8
-	MOVD aheadStep+104(FP), R9
+	MOVD aStride+72(FP), R2
+	LSL $3, R2, R2
+	MOVD a+16(FP), R3
+	MUL R2, R0, R4
+	ADD R4, R3, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R5
+	ADD R2, R5, R2
+	MOVD b+24(FP), R6
+	MOVD bStride+80(FP), R7
+	LSL $3, R7, R7
+	MOVD depth+48(FP), R8
+	MOVD aheadStep+88(FP), R9
 	CMP $4, R8
 	BLT skip19
 
 loop20:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R9, R1, R1
-	MOVW 0(R7), R10
-	FLDPQ 0(R3), (F16, F17)
-	FLDPQ 32(R3), (F18, F19)
-	WORD $0xbc6a7894 // ldr s20, [x4, x10, lsl #2]
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a78b4 // ldr s20, [x5, x10, lsl #2]
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a78d4 // ldr s20, [x6, x10, lsl #2]
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a7854 // ldr s20, [x2, x10, lsl #2]
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	MOVW 4(R7), R10
-	FLDPQ 64(R3), (F16, F17)
-	FLDPQ 96(R3), (F18, F19)
-	WORD $0xbc6a7894 // ldr s20, [x4, x10, lsl #2]
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a78b4 // ldr s20, [x5, x10, lsl #2]
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a78d4 // ldr s20, [x6, x10, lsl #2]
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a7854 // ldr s20, [x2, x10, lsl #2]
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FMOVD 0(R3), F20
+	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
+	FMOVD 0(R4), F20
+	WORD $0x4fd41204 // fmla v4.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41225 // fmla v5.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41246 // fmla v6.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41267 // fmla v7.2d, v19.2d, v20.d[0]
+	FMOVD 0(R5), F20
+	WORD $0x4fd41208 // fmla v8.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41229 // fmla v9.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124a // fmla v10.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126b // fmla v11.2d, v19.2d, v20.d[0]
+	FMOVD 0(R2), F20
+	WORD $0x4fd4120c // fmla v12.2d, v16.2d, v20.d[0]
+	WORD $0x4fd4122d // fmla v13.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124e // fmla v14.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126f // fmla v15.2d, v19.2d, v20.d[0]
+	ADD R7, R6, R6
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FMOVD 8(R3), F20
+	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
+	FMOVD 8(R4), F20
+	WORD $0x4fd41204 // fmla v4.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41225 // fmla v5.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41246 // fmla v6.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41267 // fmla v7.2d, v19.2d, v20.d[0]
+	FMOVD 8(R5), F20
+	WORD $0x4fd41208 // fmla v8.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41229 // fmla v9.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124a // fmla v10.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126b // fmla v11.2d, v19.2d, v20.d[0]
+	FMOVD 8(R2), F20
+	WORD $0x4fd4120c // fmla v12.2d, v16.2d, v20.d[0]
+	WORD $0x4fd4122d // fmla v13.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124e // fmla v14.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126f // fmla v15.2d, v19.2d, v20.d[0]
+	ADD R7, R6, R6
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R9, R1, R1
-	MOVW 8(R7), R10
-	FLDPQ 128(R3), (F16, F17)
-	FLDPQ 160(R3), (F18, F19)
-	WORD $0xbc6a7894 // ldr s20, [x4, x10, lsl #2]
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a78b4 // ldr s20, [x5, x10, lsl #2]
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a78d4 // ldr s20, [x6, x10, lsl #2]
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a7854 // ldr s20, [x2, x10, lsl #2]
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	MOVW 12(R7), R10
-	FLDPQ 192(R3), (F16, F17)
-	FLDPQ 224(R3), (F18, F19)
-	WORD $0xbc6a7894 // ldr s20, [x4, x10, lsl #2]
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a78b4 // ldr s20, [x5, x10, lsl #2]
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a78d4 // ldr s20, [x6, x10, lsl #2]
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	WORD $0xbc6a7854 // ldr s20, [x2, x10, lsl #2]
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $256, R3, R3
-	ADD $16, R7, R7
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FMOVD 16(R3), F20
+	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
+	FMOVD 16(R4), F20
+	WORD $0x4fd41204 // fmla v4.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41225 // fmla v5.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41246 // fmla v6.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41267 // fmla v7.2d, v19.2d, v20.d[0]
+	FMOVD 16(R5), F20
+	WORD $0x4fd41208 // fmla v8.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41229 // fmla v9.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124a // fmla v10.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126b // fmla v11.2d, v19.2d, v20.d[0]
+	FMOVD 16(R2), F20
+	WORD $0x4fd4120c // fmla v12.2d, v16.2d, v20.d[0]
+	WORD $0x4fd4122d // fmla v13.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124e // fmla v14.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126f // fmla v15.2d, v19.2d, v20.d[0]
+	ADD R7, R6, R6
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FMOVD 24(R3), F20
+	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
+	FMOVD 24(R4), F20
+	WORD $0x4fd41204 // fmla v4.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41225 // fmla v5.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41246 // fmla v6.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41267 // fmla v7.2d, v19.2d, v20.d[0]
+	FMOVD 24(R5), F20
+	WORD $0x4fd41208 // fmla v8.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41229 // fmla v9.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124a // fmla v10.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126b // fmla v11.2d, v19.2d, v20.d[0]
+	FMOVD 24(R2), F20
+	WORD $0x4fd4120c // fmla v12.2d, v16.2d, v20.d[0]
+	WORD $0x4fd4122d // fmla v13.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124e // fmla v14.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126f // fmla v15.2d, v19.2d, v20.d[0]
+	ADD R7, R6, R6
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R2, R2
 	SUB $4, R8, R8
 	CMP $4, R8
 	BGE loop20
@@ -1962,38 +1951,40 @@ skip19:
 	BLT skip21
 
 loop22:
-	MOVW 0(R7), R9
-	FLDPQ 0(R3), (F16, F17)
-	FLDPQ 32(R3), (F18, F19)
-	WORD $0xbc697894 // ldr s20, [x4, x9, lsl #2]
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	WORD $0xbc6978b4 // ldr s20, [x5, x9, lsl #2]
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	WORD $0xbc6978d4 // ldr s20, [x6, x9, lsl #2]
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	WORD $0xbc697854 // ldr s20, [x2, x9, lsl #2]
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $64, R3, R3
-	ADD $4, R7, R7
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FMOVD 0(R3), F20
+	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
+	FMOVD 0(R4), F20
+	WORD $0x4fd41204 // fmla v4.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41225 // fmla v5.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41246 // fmla v6.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41267 // fmla v7.2d, v19.2d, v20.d[0]
+	FMOVD 0(R5), F20
+	WORD $0x4fd41208 // fmla v8.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41229 // fmla v9.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124a // fmla v10.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126b // fmla v11.2d, v19.2d, v20.d[0]
+	FMOVD 0(R2), F20
+	WORD $0x4fd4120c // fmla v12.2d, v16.2d, v20.d[0]
+	WORD $0x4fd4122d // fmla v13.2d, v17.2d, v20.d[0]
+	WORD $0x4fd4124e // fmla v14.2d, v18.2d, v20.d[0]
+	WORD $0x4fd4126f // fmla v15.2d, v19.2d, v20.d[0]
+	ADD R7, R6, R6
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R5, R5
+	ADD $8, R2, R2
 	SUB $1, R8, R8
 	CMP $1, R8
 	BGE loop22
 
 skip21:
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -2013,8 +2004,8 @@ skip21:
 	B next3
 
 rows3_7:
-	MOVD fromStride+96(FP), R2
-	LSL $2, R2, R2
+	MOVD fromStride+64(FP), R2
+	LSL $3, R2, R2
 	MOVD from+8(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -2027,8 +2018,8 @@ rows3_7:
 	FLDPQ 0(R3), (F8, F9)
 	FLDPQ 32(R3), (F10, F11)
 	ADD R2, R3, R3
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -2041,105 +2032,101 @@ rows3_7:
 	ADD R2, R3, R3
 	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
 	ADD R2, R3, R3
-	MOVD a+16(FP), R2
-	MOVD rowAt_base+40(FP), R3
-	ADD R0<<2, R3, R3
-	ADD $0, R3, R3
-	MOVW 0(R3), R4
-	ADD R4<<2, R2, R4
-	ADD $0, R4, R4
-	MOVW 4(R3), R5
-	ADD R5<<2, R2, R5
-	ADD $0, R5, R5
-	MOVW 8(R3), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD b+24(FP), R3
-	MOVD depthAt_base+64(FP), R6
-	MOVD depthAt_len+72(FP), R7
-	MOVD aheadStep+104(FP), R8
+	MOVD aStride+72(FP), R2
+	LSL $3, R2, R2
+	MOVD a+16(FP), R3
+	MUL R2, R0, R4
+	ADD R4, R3, R3
+	ADD R2, R3, R4
+	ADD R2, R4, R2
+	MOVD b+24(FP), R5
+	MOVD bStride+80(FP), R6
+	LSL $3, R6, R6
+	MOVD depth+48(FP), R7
+	MOVD aheadStep+88(FP), R8
 	CMP $4, R7
 	BLT skip23
 
 loop24:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R8, R1, R1
-	MOVW 0(R6), R9
-	FLDPQ 0(R3), (F12, F13)
-	FLDPQ 32(R3), (F14, F15)
-	WORD $0xbc697890 // ldr s16, [x4, x9, lsl #2]
-	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0xbc6978b0 // ldr s16, [x5, x9, lsl #2]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	WORD $0xbc697850 // ldr s16, [x2, x9, lsl #2]
-	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
-	MOVW 4(R6), R9
-	FLDPQ 64(R3), (F12, F13)
-	FLDPQ 96(R3), (F14, F15)
-	WORD $0xbc697890 // ldr s16, [x4, x9, lsl #2]
-	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0xbc6978b0 // ldr s16, [x5, x9, lsl #2]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	WORD $0xbc697850 // ldr s16, [x2, x9, lsl #2]
-	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
+	FLDPQ 0(R5), (F12, F13)
+	FLDPQ 32(R5), (F14, F15)
+	FMOVD 0(R3), F16
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
+	FMOVD 0(R4), F16
+	WORD $0x4fd01184 // fmla v4.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a5 // fmla v5.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c6 // fmla v6.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e7 // fmla v7.2d, v15.2d, v16.d[0]
+	FMOVD 0(R2), F16
+	WORD $0x4fd01188 // fmla v8.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a9 // fmla v9.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011ca // fmla v10.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011eb // fmla v11.2d, v15.2d, v16.d[0]
+	ADD R6, R5, R5
+	FLDPQ 0(R5), (F12, F13)
+	FLDPQ 32(R5), (F14, F15)
+	FMOVD 8(R3), F16
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
+	FMOVD 8(R4), F16
+	WORD $0x4fd01184 // fmla v4.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a5 // fmla v5.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c6 // fmla v6.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e7 // fmla v7.2d, v15.2d, v16.d[0]
+	FMOVD 8(R2), F16
+	WORD $0x4fd01188 // fmla v8.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a9 // fmla v9.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011ca // fmla v10.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011eb // fmla v11.2d, v15.2d, v16.d[0]
+	ADD R6, R5, R5
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R8, R1, R1
-	MOVW 8(R6), R9
-	FLDPQ 128(R3), (F12, F13)
-	FLDPQ 160(R3), (F14, F15)
-	WORD $0xbc697890 // ldr s16, [x4, x9, lsl #2]
-	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0xbc6978b0 // ldr s16, [x5, x9, lsl #2]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	WORD $0xbc697850 // ldr s16, [x2, x9, lsl #2]
-	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
-	MOVW 12(R6), R9
-	FLDPQ 192(R3), (F12, F13)
-	FLDPQ 224(R3), (F14, F15)
-	WORD $0xbc697890 // ldr s16, [x4, x9, lsl #2]
-	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0xbc6978b0 // ldr s16, [x5, x9, lsl #2]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	WORD $0xbc697850 // ldr s16, [x2, x9, lsl #2]
-	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
-	ADD $256, R3, R3
-	ADD $16, R6, R6
+	FLDPQ 0(R5), (F12, F13)
+	FLDPQ 32(R5), (F14, F15)
+	FMOVD 16(R3), F16
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
+	FMOVD 16(R4), F16
+	WORD $0x4fd01184 // fmla v4.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a5 // fmla v5.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c6 // fmla v6.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e7 // fmla v7.2d, v15.2d, v16.d[0]
+	FMOVD 16(R2), F16
+	WORD $0x4fd01188 // fmla v8.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a9 // fmla v9.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011ca // fmla v10.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011eb // fmla v11.2d, v15.2d, v16.d[0]
+	ADD R6, R5, R5
+	FLDPQ 0(R5), (F12, F13)
+	FLDPQ 32(R5), (F14, F15)
+	FMOVD 24(R3), F16
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
+	FMOVD 24(R4), F16
+	WORD $0x4fd01184 // fmla v4.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a5 // fmla v5.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c6 // fmla v6.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e7 // fmla v7.2d, v15.2d, v16.d[0]
+	FMOVD 24(R2), F16
+	WORD $0x4fd01188 // fmla v8.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a9 // fmla v9.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011ca // fmla v10.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011eb // fmla v11.2d, v15.2d, v16.d[0]
+	ADD R6, R5, R5
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	ADD $32, R2, R2
 	SUB $4, R7, R7
 	CMP $4, R7
 	BGE loop24
@@ -2149,33 +2136,34 @@ skip23:
 	BLT skip25
 
 loop26:
-	MOVW 0(R6), R8
-	FLDPQ 0(R3), (F12, F13)
-	FLDPQ 32(R3), (F14, F15)
-	WORD $0xbc687890 // ldr s16, [x4, x8, lsl #2]
-	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0xbc6878b0 // ldr s16, [x5, x8, lsl #2]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	WORD $0xbc687850 // ldr s16, [x2, x8, lsl #2]
-	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
-	ADD $64, R3, R3
-	ADD $4, R6, R6
+	FLDPQ 0(R5), (F12, F13)
+	FLDPQ 32(R5), (F14, F15)
+	FMOVD 0(R3), F16
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
+	FMOVD 0(R4), F16
+	WORD $0x4fd01184 // fmla v4.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a5 // fmla v5.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c6 // fmla v6.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e7 // fmla v7.2d, v15.2d, v16.d[0]
+	FMOVD 0(R2), F16
+	WORD $0x4fd01188 // fmla v8.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a9 // fmla v9.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011ca // fmla v10.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011eb // fmla v11.2d, v15.2d, v16.d[0]
+	ADD R6, R5, R5
+	ADD $8, R3, R3
+	ADD $8, R4, R4
+	ADD $8, R2, R2
 	SUB $1, R7, R7
 	CMP $1, R7
 	BGE loop26
 
 skip25:
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -2192,8 +2180,8 @@ skip25:
 	B next3
 
 rows2_6:
-	MOVD fromStride+96(FP), R2
-	LSL $2, R2, R2
+	MOVD fromStride+64(FP), R2
+	LSL $3, R2, R2
 	MOVD from+8(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -2203,8 +2191,8 @@ rows2_6:
 	FLDPQ 0(R3), (F4, F5)
 	FLDPQ 32(R3), (F6, F7)
 	ADD R2, R3, R3
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -2214,82 +2202,79 @@ rows2_6:
 	ADD R2, R3, R3
 	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
 	ADD R2, R3, R3
-	MOVD a+16(FP), R2
-	MOVD rowAt_base+40(FP), R3
-	ADD R0<<2, R3, R3
-	ADD $0, R3, R3
-	MOVW 0(R3), R4
-	ADD R4<<2, R2, R4
-	ADD $0, R4, R4
-	MOVW 4(R3), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD b+24(FP), R3
-	MOVD depthAt_base+64(FP), R5
-	MOVD depthAt_len+72(FP), R6
-	MOVD aheadStep+104(FP), R7
+	MOVD aStride+72(FP), R2
+	LSL $3, R2, R2
+	MOVD a+16(FP), R3
+	MUL R2, R0, R4
+	ADD R4, R3, R3
+	ADD R2, R3, R2
+	MOVD b+24(FP), R4
+	MOVD bStride+80(FP), R5
+	LSL $3, R5, R5
+	MOVD depth+48(FP), R6
+	MOVD aheadStep+88(FP), R7
 	CMP $4, R6
 	BLT skip27
 
 loop28:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R7, R1, R1
-	MOVW 0(R5), R8
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	WORD $0xbc68788c // ldr s12, [x4, x8, lsl #2]
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	WORD $0xbc68784c // ldr s12, [x2, x8, lsl #2]
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	MOVW 4(R5), R8
-	FLDPQ 64(R3), (F8, F9)
-	FLDPQ 96(R3), (F10, F11)
-	WORD $0xbc68788c // ldr s12, [x4, x8, lsl #2]
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	WORD $0xbc68784c // ldr s12, [x2, x8, lsl #2]
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FMOVD 0(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 0(R2), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	ADD R5, R4, R4
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FMOVD 8(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 8(R2), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	ADD R5, R4, R4
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R7, R1, R1
-	MOVW 8(R5), R8
-	FLDPQ 128(R3), (F8, F9)
-	FLDPQ 160(R3), (F10, F11)
-	WORD $0xbc68788c // ldr s12, [x4, x8, lsl #2]
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	WORD $0xbc68784c // ldr s12, [x2, x8, lsl #2]
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	MOVW 12(R5), R8
-	FLDPQ 192(R3), (F8, F9)
-	FLDPQ 224(R3), (F10, F11)
-	WORD $0xbc68788c // ldr s12, [x4, x8, lsl #2]
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	WORD $0xbc68784c // ldr s12, [x2, x8, lsl #2]
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $256, R3, R3
-	ADD $16, R5, R5
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FMOVD 16(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 16(R2), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	ADD R5, R4, R4
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FMOVD 24(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 24(R2), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	ADD R5, R4, R4
+	ADD $32, R3, R3
+	ADD $32, R2, R2
 	SUB $4, R6, R6
 	CMP $4, R6
 	BGE loop28
@@ -2299,28 +2284,28 @@ skip27:
 	BLT skip29
 
 loop30:
-	MOVW 0(R5), R7
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	WORD $0xbc67788c // ldr s12, [x4, x7, lsl #2]
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	WORD $0xbc67784c // ldr s12, [x2, x7, lsl #2]
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $64, R3, R3
-	ADD $4, R5, R5
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FMOVD 0(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 0(R2), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	ADD R5, R4, R4
+	ADD $8, R3, R3
+	ADD $8, R2, R2
 	SUB $1, R6, R6
 	CMP $1, R6
 	BGE loop30
 
 skip29:
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -2334,75 +2319,73 @@ skip29:
 	B next3
 
 rows1_5:
-	MOVD fromStride+96(FP), R2
-	LSL $2, R2, R2
+	MOVD fromStride+64(FP), R2
+	LSL $3, R2, R2
 	MOVD from+8(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	ADD R2, R3, R3
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
 	ADD R2, R3, R3
 	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
 	ADD R2, R3, R3
-	MOVD a+16(FP), R2
-	MOVD rowAt_base+40(FP), R3
-	ADD R0<<2, R3, R3
-	ADD $0, R3, R3
-	MOVW 0(R3), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
+	MOVD aStride+72(FP), R2
+	LSL $3, R2, R2
+	MOVD a+16(FP), R3
+	MUL R2, R0, R2
+	ADD R2, R3, R2
 	MOVD b+24(FP), R3
-	MOVD depthAt_base+64(FP), R4
-	MOVD depthAt_len+72(FP), R5
-	MOVD aheadStep+104(FP), R6
+	MOVD bStride+80(FP), R4
+	LSL $3, R4, R4
+	MOVD depth+48(FP), R5
+	MOVD aheadStep+88(FP), R6
 	CMP $4, R5
 	BLT skip31
 
 loop32:
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R6, R1, R1
-	MOVW 0(R4), R7
 	FLDPQ 0(R3), (F4, F5)
 	FLDPQ 32(R3), (F6, F7)
-	WORD $0xbc677848 // ldr s8, [x2, x7, lsl #2]
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	MOVW 4(R4), R7
-	FLDPQ 64(R3), (F4, F5)
-	FLDPQ 96(R3), (F6, F7)
-	WORD $0xbc677848 // ldr s8, [x2, x7, lsl #2]
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R2), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	ADD R4, R3, R3
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+	FMOVD 8(R2), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	ADD R4, R3, R3
 	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
 	ADD R6, R1, R1
-	MOVW 8(R4), R7
-	FLDPQ 128(R3), (F4, F5)
-	FLDPQ 160(R3), (F6, F7)
-	WORD $0xbc677848 // ldr s8, [x2, x7, lsl #2]
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	MOVW 12(R4), R7
-	FLDPQ 192(R3), (F4, F5)
-	FLDPQ 224(R3), (F6, F7)
-	WORD $0xbc677848 // ldr s8, [x2, x7, lsl #2]
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $256, R3, R3
-	ADD $16, R4, R4
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+	FMOVD 16(R2), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	ADD R4, R3, R3
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+	FMOVD 24(R2), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	ADD R4, R3, R3
+	ADD $32, R2, R2
 	SUB $4, R5, R5
 	CMP $4, R5
 	BGE loop32
@@ -2412,23 +2395,22 @@ skip31:
 	BLT skip33
 
 loop34:
-	MOVW 0(R4), R6
 	FLDPQ 0(R3), (F4, F5)
 	FLDPQ 32(R3), (F6, F7)
-	WORD $0xbc667848 // ldr s8, [x2, x6, lsl #2]
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $64, R3, R3
-	ADD $4, R4, R4
+	FMOVD 0(R2), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	ADD R4, R3, R3
+	ADD $8, R2, R2
 	SUB $1, R5, R5
 	CMP $1, R5
 	BGE loop34
 
 skip33:
-	MOVD cStride+88(FP), R2
-	LSL $2, R2, R2
+	MOVD cStride+56(FP), R2
+	LSL $3, R2, R2
 	MOVD c+0(FP), R3
 	MUL R2, R0, R4
 	ADD R4, R3, R3
@@ -2439,32 +2421,32 @@ skip33:
 	B next3
 
 rows0_4:
-	MOVD panels+112(FP), R0
+	MOVD panels+96(FP), R0
 	SUB $1, R0, R0
 	CMP $0, R0
 	BNE skip35
 	RET
 
 skip35:
-	MOVD R0, panels+112(FP)
+	MOVD R0, panels+96(FP)
 	MOVD c+0(FP), R0
-	MOVD cGap+120(FP), R1
-	LSL $2, R1, R1
+	MOVD cGap+104(FP), R1
+	LSL $3, R1, R1
 	ADD R1, R0, R0
 	MOVD R0, c+0(FP)
 	MOVD from+8(FP), R0
-	MOVD fromGap+128(FP), R1
-	LSL $2, R1, R1
+	MOVD fromGap+112(FP), R1
+	LSL $3, R1, R1
 	ADD R1, R0, R0
 	MOVD R0, from+8(FP)
 	MOVD b+24(FP), R0
-	MOVD bGap+136(FP), R1
-	LSL $2, R1, R1
+	MOVD bGap+120(FP), R1
+	LSL $3, R1, R1
 	ADD R1, R0, R0
 	MOVD R0, b+24(FP)
 	MOVD ahead+32(FP), R0
-	MOVD aheadGap+144(FP), R1
-	LSL $2, R1, R1
+	MOVD aheadGap+128(FP), R1
+	LSL $3, R1, R1
 	ADD R1, R0, R0
 	MOVD R0, ahead+32(FP)
 	B strip1
@@ -2472,7 +2454,8246 @@ skip35:
 done2:
 	RET
 
-// func PackPanelsF32(dst, src *float32, panels, depth, srcStride int)
+// func PackPanelsF16(dst *float32, src *uint16, panels, depth, srcStride int)
+TEXT ·PackPanelsF16(SB), NOSPLIT, $0-40
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD depth+24(FP), R2
+	MOVD srcStride+32(FP), R3
+	LSL $1, R3, R3
+	LSL $6, R2, R4
+	LSL $3, R3, R5
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD panels+16(FP), R8
+	CMP $1, R8
+	BLT skip3
+
+loop4:
+	MOVD R7, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 0(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 32(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 64(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 96(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 128(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 160(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 192(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 224(R6)
+	ADD R3, R9, R9
+	ADD R4, R6, R6
+	ADD $32, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop4
+
+skip3:
+	ADD $256, R0, R0
+	LSL $2, R3, R6
+	ADD R6, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $1, R2
+	BLT skip5
+
+loop6:
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD panels+16(FP), R8
+	CMP $1, R8
+	BLT skip7
+
+loop8:
+	MOVD R7, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 0(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	FSTPQ (F1, F0), 32(R6)
+	ADD R3, R9, R9
+	ADD R4, R6, R6
+	ADD $32, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop8
+
+skip7:
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop6
+
+skip5:
+	RET
+
+// func WidenRowsF16(dst *float32, src *uint16, rows, n, dstStride, srcStride int)
+TEXT ·WidenRowsF16(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD n+24(FP), R2
+	MOVD dstStride+32(FP), R3
+	LSL $2, R3, R3
+	MOVD srcStride+40(FP), R4
+	LSL $1, R4, R4
+	CMP $32, R2
+	BLT skip1
+	SUB $32, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip2
+
+loop3:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip4
+
+loop5:
+	ADD R6<<1, R1, R7
+	FMOVQ 0(R7), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	ADD R6<<1, R1, R7
+	FMOVQ 16(R7), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	ADD R6<<1, R1, R7
+	FMOVQ 32(R7), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	ADD R6<<1, R1, R7
+	FMOVQ 48(R7), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	ADD R6<<2, R0, R7
+	FSTPQ (F1, F0), 0(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F3, F2), 32(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F5, F4), 64(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F7, F6), 96(R7)
+	ADD $32, R6, R6
+	CMP R2, R6
+	BLT loop5
+
+skip4:
+	ADD R2<<1, R1, R6
+	FMOVQ 0(R6), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	ADD R2<<1, R1, R6
+	FMOVQ 16(R6), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	ADD R2<<1, R1, R6
+	FMOVQ 32(R6), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	ADD R2<<1, R1, R6
+	FMOVQ 48(R6), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	ADD R2<<2, R0, R6
+	FSTPQ (F1, F0), 0(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F3, F2), 32(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F5, F4), 64(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F7, F6), 96(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop3
+
+skip2:
+	RET
+
+skip1:
+	CMP $16, R2
+	BLT skip6
+	SUB $16, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip7
+
+loop8:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip9
+
+loop10:
+	ADD R6<<1, R1, R7
+	FMOVQ 0(R7), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	ADD R6<<1, R1, R7
+	FMOVQ 16(R7), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	ADD R6<<2, R0, R7
+	FSTPQ (F1, F0), 0(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F3, F2), 32(R7)
+	ADD $16, R6, R6
+	CMP R2, R6
+	BLT loop10
+
+skip9:
+	ADD R2<<1, R1, R6
+	FMOVQ 0(R6), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	ADD R2<<1, R1, R6
+	FMOVQ 16(R6), F2
+	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
+	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
+	ADD R2<<2, R0, R6
+	FSTPQ (F1, F0), 0(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F3, F2), 32(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop8
+
+skip7:
+	RET
+
+skip6:
+	CMP $8, R2
+	BLT skip11
+	SUB $8, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip12
+
+loop13:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip14
+
+loop15:
+	ADD R6<<1, R1, R7
+	FMOVQ 0(R7), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	ADD R6<<2, R0, R7
+	FSTPQ (F1, F0), 0(R7)
+	ADD $8, R6, R6
+	CMP R2, R6
+	BLT loop15
+
+skip14:
+	ADD R2<<1, R1, R6
+	FMOVQ 0(R6), F0
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
+	ADD R2<<2, R0, R6
+	FSTPQ (F1, F0), 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop13
+
+skip12:
+	RET
+
+skip11:
+	CMP $4, R2
+	BLT skip16
+	SUB $4, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip17
+
+loop18:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip19
+
+loop20:
+	ADD R6<<1, R1, R7
+	FMOVD 0(R7), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R6<<2, R0, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6, R6
+	CMP R2, R6
+	BLT loop20
+
+skip19:
+	ADD R2<<1, R1, R6
+	FMOVD 0(R6), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R2<<2, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop18
+
+skip17:
+	RET
+
+skip16:
+	CMP $2, R2
+	BLT skip21
+	SUB $2, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip22
+
+loop23:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip24
+
+loop25:
+	ADD R6<<1, R1, R7
+	FMOVS 0(R7), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R6<<2, R0, R7
+	FMOVD F0, 0(R7)
+	ADD $2, R6, R6
+	CMP R2, R6
+	BLT loop25
+
+skip24:
+	ADD R2<<1, R1, R6
+	FMOVS 0(R6), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R2<<2, R0, R6
+	FMOVD F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop23
+
+skip22:
+	RET
+
+skip21:
+	CMP $1, R2
+	BLT skip26
+	SUB $1, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip27
+
+loop28:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip29
+
+loop30:
+	ADD R6<<1, R1, R7
+	MOVHU 0(R7), R7
+	FMOVD R7, F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R6<<2, R0, R7
+	FMOVS F0, 0(R7)
+	ADD $1, R6, R6
+	CMP R2, R6
+	BLT loop30
+
+skip29:
+	ADD R2<<1, R1, R6
+	MOVHU 0(R6), R6
+	FMOVD R6, F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R2<<2, R0, R6
+	FMOVS F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop28
+
+skip27:
+	RET
+
+skip26:
+	RET
+
+// func NarrowRowsF16(dst *uint16, src *float32, rows, n, dstStride, srcStride int)
+TEXT ·NarrowRowsF16(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD n+24(FP), R2
+	MOVD dstStride+32(FP), R3
+	LSL $1, R3, R3
+	MOVD srcStride+40(FP), R4
+	LSL $2, R4, R4
+	CMP $32, R2
+	BLT skip1
+	SUB $32, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip2
+
+loop3:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip4
+
+loop5:
+	ADD R6<<2, R1, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R6<<2, R1, R7
+	FLDPQ 32(R7), (F2, F3)
+	ADD R6<<2, R1, R7
+	FLDPQ 64(R7), (F4, F5)
+	ADD R6<<2, R1, R7
+	FLDPQ 96(R7), (F6, F7)
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216861 // fcvtn2 v1.8h, v3.4s
+	WORD $0x0e216882 // fcvtn v2.4h, v4.4s
+	WORD $0x4e2168a2 // fcvtn2 v2.8h, v5.4s
+	WORD $0x0e2168c3 // fcvtn v3.4h, v6.4s
+	WORD $0x4e2168e3 // fcvtn2 v3.8h, v7.4s
+	ADD R6<<1, R0, R7
+	FMOVQ F0, 0(R7)
+	ADD R6<<1, R0, R7
+	FMOVQ F1, 16(R7)
+	ADD R6<<1, R0, R7
+	FMOVQ F2, 32(R7)
+	ADD R6<<1, R0, R7
+	FMOVQ F3, 48(R7)
+	ADD $32, R6, R6
+	CMP R2, R6
+	BLT loop5
+
+skip4:
+	ADD R2<<2, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	ADD R2<<2, R1, R6
+	FLDPQ 32(R6), (F2, F3)
+	ADD R2<<2, R1, R6
+	FLDPQ 64(R6), (F4, F5)
+	ADD R2<<2, R1, R6
+	FLDPQ 96(R6), (F6, F7)
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216861 // fcvtn2 v1.8h, v3.4s
+	WORD $0x0e216882 // fcvtn v2.4h, v4.4s
+	WORD $0x4e2168a2 // fcvtn2 v2.8h, v5.4s
+	WORD $0x0e2168c3 // fcvtn v3.4h, v6.4s
+	WORD $0x4e2168e3 // fcvtn2 v3.8h, v7.4s
+	ADD R2<<1, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R2<<1, R0, R6
+	FMOVQ F1, 16(R6)
+	ADD R2<<1, R0, R6
+	FMOVQ F2, 32(R6)
+	ADD R2<<1, R0, R6
+	FMOVQ F3, 48(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop3
+
+skip2:
+	RET
+
+skip1:
+	CMP $16, R2
+	BLT skip6
+	SUB $16, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip7
+
+loop8:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip9
+
+loop10:
+	ADD R6<<2, R1, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R6<<2, R1, R7
+	FLDPQ 32(R7), (F2, F3)
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216861 // fcvtn2 v1.8h, v3.4s
+	ADD R6<<1, R0, R7
+	FMOVQ F0, 0(R7)
+	ADD R6<<1, R0, R7
+	FMOVQ F1, 16(R7)
+	ADD $16, R6, R6
+	CMP R2, R6
+	BLT loop10
+
+skip9:
+	ADD R2<<2, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	ADD R2<<2, R1, R6
+	FLDPQ 32(R6), (F2, F3)
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD $0x0e216841 // fcvtn v1.4h, v2.4s
+	WORD $0x4e216861 // fcvtn2 v1.8h, v3.4s
+	ADD R2<<1, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R2<<1, R0, R6
+	FMOVQ F1, 16(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop8
+
+skip7:
+	RET
+
+skip6:
+	CMP $8, R2
+	BLT skip11
+	SUB $8, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip12
+
+loop13:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip14
+
+loop15:
+	ADD R6<<2, R1, R7
+	FLDPQ 0(R7), (F0, F1)
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	ADD R6<<1, R0, R7
+	FMOVQ F0, 0(R7)
+	ADD $8, R6, R6
+	CMP R2, R6
+	BLT loop15
+
+skip14:
+	ADD R2<<2, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	ADD R2<<1, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop13
+
+skip12:
+	RET
+
+skip11:
+	CMP $4, R2
+	BLT skip16
+	SUB $4, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip17
+
+loop18:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip19
+
+loop20:
+	ADD R6<<2, R1, R7
+	FMOVQ 0(R7), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	ADD R6<<1, R0, R7
+	FMOVD F0, 0(R7)
+	ADD $4, R6, R6
+	CMP R2, R6
+	BLT loop20
+
+skip19:
+	ADD R2<<2, R1, R6
+	FMOVQ 0(R6), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	ADD R2<<1, R0, R6
+	FMOVD F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop18
+
+skip17:
+	RET
+
+skip16:
+	CMP $2, R2
+	BLT skip21
+	SUB $2, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip22
+
+loop23:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip24
+
+loop25:
+	ADD R6<<2, R1, R7
+	FMOVD 0(R7), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	ADD R6<<1, R0, R7
+	FMOVS F0, 0(R7)
+	ADD $2, R6, R6
+	CMP R2, R6
+	BLT loop25
+
+skip24:
+	ADD R2<<2, R1, R6
+	FMOVD 0(R6), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	ADD R2<<1, R0, R6
+	FMOVS F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop23
+
+skip22:
+	RET
+
+skip21:
+	CMP $1, R2
+	BLT skip26
+	SUB $1, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip27
+
+loop28:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip29
+
+loop30:
+	ADD R6<<2, R1, R7
+	FMOVS 0(R7), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	FMOVD F0, R7
+	ADD R6<<1, R0, R8
+	MOVH R7, 0(R8)
+	ADD $1, R6, R6
+	CMP R2, R6
+	BLT loop30
+
+skip29:
+	ADD R2<<2, R1, R6
+	FMOVS 0(R6), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	FMOVD F0, R6
+	ADD R2<<1, R0, R7
+	MOVH R6, 0(R7)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop28
+
+skip27:
+	RET
+
+skip26:
+	RET
+
+// func MulRowsF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int)
+TEXT ·mulRowsF16By256(SB), NOSPLIT, $0-80
+	MOVD rows+24(FP), R0
+	CMP $1, R0
+	BNE skip1
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $1, R3, R3
+	CMP $64, R2
+	BLT skip2
+
+loop3:
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD R1, R5
+	MOVD cStride+48(FP), R6
+	LSL $2, R6, R6
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 128(R0), (F8, F9)
+	FLDPQ 160(R0), (F10, F11)
+	FLDPQ 192(R0), (F12, F13)
+	FLDPQ 224(R0), (F14, F15)
+	MOVD a+8(FP), R6
+	MOVD aStride+56(FP), R7
+	LSL $2, R7, R7
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip4
+
+loop5:
+	FMOVS 0(R6), F16
+	FMOVQ 0(R5), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	FMOVQ 16(R5), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901225 // fmla v5.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901229 // fmla v9.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124a // fmla v10.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124c // fmla v12.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122f // fmla v15.4s, v17.4s, v16.s[0]
+	ADD R7, R5, R5
+	FMOVS 4(R6), F16
+	FMOVQ 0(R5), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	FMOVQ 16(R5), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901225 // fmla v5.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901229 // fmla v9.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124a // fmla v10.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124c // fmla v12.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122f // fmla v15.4s, v17.4s, v16.s[0]
+	ADD R7, R5, R5
+	ADD $8, R6, R6
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop5
+
+skip4:
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	FMOVS 0(R6), F16
+	FMOVQ 0(R5), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	FMOVQ 16(R5), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901225 // fmla v5.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901229 // fmla v9.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124a // fmla v10.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124c // fmla v12.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x0e217a32 // fcvtl v18.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122f // fmla v15.4s, v17.4s, v16.s[0]
+	ADD R7, R5, R5
+	ADD $4, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	FSTPQ (F8, F9), 128(R0)
+	FSTPQ (F10, F11), 160(R0)
+	FSTPQ (F12, F13), 192(R0)
+	FSTPQ (F14, F15), 224(R0)
+	ADD $256, R0, R0
+	LSL $2, R3, R4
+	ADD R4, R1, R1
+	SUB $64, R2, R2
+	CMP $64, R2
+	BGE loop3
+
+skip2:
+	CMP $32, R2
+	BLT skip8
+
+loop9:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $2, R7
+	BLT skip10
+
+loop11:
+	FMOVS 0(R5), F8
+	FMOVQ 0(R4), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R4), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 0(R8), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 16(R8), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881146 // fmla v6.4s, v10.4s, v8.s[0]
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD R6, R4, R4
+	FMOVS 4(R5), F8
+	FMOVQ 0(R4), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R4), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 0(R8), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 16(R8), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881146 // fmla v6.4s, v10.4s, v8.s[0]
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD R6, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R7, R7
+	CMP $2, R7
+	BGE loop11
+
+skip10:
+	CMP $1, R7
+	BLT skip12
+
+loop13:
+	FMOVS 0(R5), F8
+	FMOVQ 0(R4), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R4), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 0(R8), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 16(R8), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f881146 // fmla v6.4s, v10.4s, v8.s[0]
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD R6, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop13
+
+skip12:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop9
+
+skip8:
+	CMP $16, R2
+	BLT skip14
+
+loop15:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $2, R7
+	BLT skip16
+
+loop17:
+	FMOVS 0(R5), F4
+	FMOVQ 0(R4), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	FMOVQ 16(R4), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	ADD R6, R4, R4
+	FMOVS 4(R5), F4
+	FMOVQ 0(R4), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	FMOVQ 16(R4), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	ADD R6, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R7, R7
+	CMP $2, R7
+	BGE loop17
+
+skip16:
+	CMP $1, R7
+	BLT skip18
+
+loop19:
+	FMOVS 0(R5), F4
+	FMOVQ 0(R4), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	FMOVQ 16(R4), F5
+	WORD $0x0e2178a6 // fcvtl v6.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	ADD R6, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop19
+
+skip18:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop15
+
+skip14:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip20
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip21
+
+loop22:
+	FMOVS 0(R4), F2
+	FMOVQ 0(R3), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop22
+
+skip21:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+
+skip20:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip23
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip24
+
+loop25:
+	FMOVS 0(R4), F2
+	FMOVD 0(R3), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop25
+
+skip24:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+
+skip23:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip26
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip27
+
+loop28:
+	FMOVS 0(R4), F2
+	FMOVS 0(R3), F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop28
+
+skip27:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+
+skip26:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip29
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $1, R4, R4
+	MOVD depth+40(FP), R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	FMOVS 0(R3), F2
+	MOVHU 0(R2), R6
+	FMOVD R6, F3
+	WORD $0x0e217864 // fcvtl v4.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R4, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+
+skip29:
+
+skip1:
+	MOVD rows+24(FP), R0
+	CMP $2, R0
+	BNE skip32
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $1, R3, R3
+	CMP $32, R2
+	BLT skip33
+
+loop34:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R5<<0, R0, R6
+	FLDPQ 64(R6), (F12, F13)
+	ADD R5<<0, R0, R5
+	FLDPQ 96(R5), (F14, F15)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip35
+
+loop36:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F17
+	FMOVQ 0(R4), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901260 // fmla v0.4s, v19.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f911268 // fmla v8.4s, v19.4s, v17.s[0]
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R4), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901264 // fmla v4.4s, v19.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126c // fmla v12.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901266 // fmla v6.4s, v19.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126e // fmla v14.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F17
+	FMOVQ 0(R4), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901260 // fmla v0.4s, v19.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f911268 // fmla v8.4s, v19.4s, v17.s[0]
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R4), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901264 // fmla v4.4s, v19.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126c // fmla v12.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901266 // fmla v6.4s, v19.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126e // fmla v14.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop36
+
+skip35:
+	CMP $1, R8
+	BLT skip37
+
+loop38:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F17
+	FMOVQ 0(R4), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901260 // fmla v0.4s, v19.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f911268 // fmla v8.4s, v19.4s, v17.s[0]
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R4), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901264 // fmla v4.4s, v19.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126c // fmla v12.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F18
+	WORD $0x0e217a53 // fcvtl v19.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	WORD $0x4f901266 // fmla v6.4s, v19.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126e // fmla v14.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop38
+
+skip37:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F10, F11), 32(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F12, F13), 64(R5)
+	ADD R4<<0, R0, R4
+	FSTPQ (F14, F15), 96(R4)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop34
+
+skip33:
+	CMP $16, R2
+	BLT skip39
+
+loop40:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F4, F5)
+	ADD R5<<0, R0, R5
+	FLDPQ 32(R5), (F6, F7)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip41
+
+loop42:
+	FMOVS 0(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F9
+	FMOVQ 0(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4f881160 // fmla v0.4s, v11.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891164 // fmla v4.4s, v11.4s, v9.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891166 // fmla v6.4s, v11.4s, v9.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F9
+	FMOVQ 0(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4f881160 // fmla v0.4s, v11.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891164 // fmla v4.4s, v11.4s, v9.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891166 // fmla v6.4s, v11.4s, v9.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop42
+
+skip41:
+	CMP $1, R8
+	BLT skip43
+
+loop44:
+	FMOVS 0(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F9
+	FMOVQ 0(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4f881160 // fmla v0.4s, v11.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891164 // fmla v4.4s, v11.4s, v9.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891166 // fmla v6.4s, v11.4s, v9.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop44
+
+skip43:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F4, F5), 0(R5)
+	ADD R4<<0, R0, R4
+	FSTPQ (F6, F7), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop40
+
+skip39:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip45
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R4
+	FLDPQ 0(R4), (F2, F3)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip46
+
+loop47:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FMOVQ 0(R3), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4f8410e0 // fmla v0.4s, v7.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510e2 // fmla v2.4s, v7.4s, v5.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop47
+
+skip46:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R3
+	FSTPQ (F2, F3), 0(R3)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+
+skip45:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip48
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R4
+	FMOVQ 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip49
+
+loop50:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4f8410e0 // fmla v0.4s, v7.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510e2 // fmla v2.4s, v7.4s, v5.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop50
+
+skip49:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R3
+	FMOVQ F2, 0(R3)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+
+skip48:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip51
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R4
+	FMOVD 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip52
+
+loop53:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FMOVS 0(R3), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4f8410e0 // fmla v0.4s, v7.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510e2 // fmla v2.4s, v7.4s, v5.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop53
+
+skip52:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R3
+	FMOVD F2, 0(R3)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+
+skip51:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip54
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R3
+	FMOVS 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip55
+
+loop56:
+	FMOVS 0(R3), F4
+	ADD R4<<0, R3, R7
+	FMOVS 0(R7), F5
+	MOVHU 0(R2), R7
+	FMOVD R7, F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4f8410e0 // fmla v0.4s, v7.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510e2 // fmla v2.4s, v7.4s, v5.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R5, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop56
+
+skip55:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R2
+	FMOVS F2, 0(R2)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+
+skip54:
+
+skip32:
+	MOVD rows+24(FP), R0
+	CMP $3, R0
+	BNE skip57
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $1, R3, R3
+	CMP $32, R2
+	BLT skip58
+
+loop59:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R5<<0, R0, R6
+	FLDPQ 64(R6), (F12, F13)
+	ADD R5<<0, R0, R6
+	FLDPQ 96(R6), (F14, F15)
+	ADD R5<<1, R0, R6
+	FLDPQ 0(R6), (F16, F17)
+	ADD R5<<1, R0, R6
+	FLDPQ 32(R6), (F18, F19)
+	ADD R5<<1, R0, R6
+	FLDPQ 64(R6), (F20, F21)
+	ADD R5<<1, R0, R5
+	FLDPQ 96(R5), (F22, F23)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip60
+
+loop61:
+	FMOVS 0(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F26
+	FMOVQ 0(R4), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981380 // fmla v0.4s, v28.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f991388 // fmla v8.4s, v28.4s, v25.s[0]
+	WORD $0x4f991369 // fmla v9.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1390 // fmla v16.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1371 // fmla v17.4s, v27.4s, v26.s[0]
+	FMOVQ 16(R4), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f981363 // fmla v3.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138a // fmla v10.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1392 // fmla v18.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1373 // fmla v19.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981384 // fmla v4.4s, v28.4s, v24.s[0]
+	WORD $0x4f981365 // fmla v5.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138c // fmla v12.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136d // fmla v13.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1394 // fmla v20.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1375 // fmla v21.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981386 // fmla v6.4s, v28.4s, v24.s[0]
+	WORD $0x4f981367 // fmla v7.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138e // fmla v14.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136f // fmla v15.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1396 // fmla v22.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1377 // fmla v23.4s, v27.4s, v26.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 4(R9), F26
+	FMOVQ 0(R4), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981380 // fmla v0.4s, v28.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f991388 // fmla v8.4s, v28.4s, v25.s[0]
+	WORD $0x4f991369 // fmla v9.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1390 // fmla v16.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1371 // fmla v17.4s, v27.4s, v26.s[0]
+	FMOVQ 16(R4), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f981363 // fmla v3.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138a // fmla v10.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1392 // fmla v18.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1373 // fmla v19.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981384 // fmla v4.4s, v28.4s, v24.s[0]
+	WORD $0x4f981365 // fmla v5.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138c // fmla v12.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136d // fmla v13.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1394 // fmla v20.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1375 // fmla v21.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981386 // fmla v6.4s, v28.4s, v24.s[0]
+	WORD $0x4f981367 // fmla v7.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138e // fmla v14.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136f // fmla v15.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1396 // fmla v22.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1377 // fmla v23.4s, v27.4s, v26.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop61
+
+skip60:
+	CMP $1, R8
+	BLT skip62
+
+loop63:
+	FMOVS 0(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F26
+	FMOVQ 0(R4), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981380 // fmla v0.4s, v28.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f991388 // fmla v8.4s, v28.4s, v25.s[0]
+	WORD $0x4f991369 // fmla v9.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1390 // fmla v16.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1371 // fmla v17.4s, v27.4s, v26.s[0]
+	FMOVQ 16(R4), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f981363 // fmla v3.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138a // fmla v10.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1392 // fmla v18.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1373 // fmla v19.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981384 // fmla v4.4s, v28.4s, v24.s[0]
+	WORD $0x4f981365 // fmla v5.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138c // fmla v12.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136d // fmla v13.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1394 // fmla v20.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1375 // fmla v21.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F27
+	WORD $0x0e217b7c // fcvtl v28.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	WORD $0x4f981386 // fmla v6.4s, v28.4s, v24.s[0]
+	WORD $0x4f981367 // fmla v7.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138e // fmla v14.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136f // fmla v15.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1396 // fmla v22.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1377 // fmla v23.4s, v27.4s, v26.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop63
+
+skip62:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F10, F11), 32(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F12, F13), 64(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F14, F15), 96(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F16, F17), 0(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F18, F19), 32(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F20, F21), 64(R5)
+	ADD R4<<1, R0, R4
+	FSTPQ (F22, F23), 96(R4)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop59
+
+skip58:
+	CMP $16, R2
+	BLT skip64
+
+loop65:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F4, F5)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F6, F7)
+	ADD R5<<1, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<1, R0, R5
+	FLDPQ 32(R5), (F10, F11)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip66
+
+loop67:
+	FMOVS 0(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F14
+	FMOVQ 0(R4), F15
+	WORD $0x0e2179f0 // fcvtl v16.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R4), F15
+	WORD $0x0e2179f0 // fcvtl v16.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1206 // fmla v6.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 4(R9), F14
+	FMOVQ 0(R4), F15
+	WORD $0x0e2179f0 // fcvtl v16.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R4), F15
+	WORD $0x0e2179f0 // fcvtl v16.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1206 // fmla v6.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop67
+
+skip66:
+	CMP $1, R8
+	BLT skip68
+
+loop69:
+	FMOVS 0(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F14
+	FMOVQ 0(R4), F15
+	WORD $0x0e2179f0 // fcvtl v16.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R4), F15
+	WORD $0x0e2179f0 // fcvtl v16.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1206 // fmla v6.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop69
+
+skip68:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F4, F5), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F6, F7), 32(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<1, R0, R4
+	FSTPQ (F10, F11), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop65
+
+skip64:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip70
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R5
+	FLDPQ 0(R5), (F2, F3)
+	ADD R4<<1, R0, R4
+	FLDPQ 0(R4), (F4, F5)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip71
+
+loop72:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FMOVQ 0(R3), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f861140 // fmla v0.4s, v10.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop72
+
+skip71:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R4
+	FSTPQ (F2, F3), 0(R4)
+	ADD R3<<1, R0, R3
+	FSTPQ (F4, F5), 0(R3)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+
+skip70:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip73
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R5
+	FMOVQ 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVQ 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip74
+
+loop75:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FMOVD 0(R3), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f861140 // fmla v0.4s, v10.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop75
+
+skip74:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R4
+	FMOVQ F2, 0(R4)
+	ADD R3<<1, R0, R3
+	FMOVQ F4, 0(R3)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+
+skip73:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip76
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R5
+	FMOVD 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVD 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip77
+
+loop78:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FMOVS 0(R3), F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f861140 // fmla v0.4s, v10.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop78
+
+skip77:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R4
+	FMOVD F2, 0(R4)
+	ADD R3<<1, R0, R3
+	FMOVD F4, 0(R3)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+
+skip76:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip79
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R4
+	FMOVS 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R3<<1, R0, R3
+	FMOVS 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip80
+
+loop81:
+	FMOVS 0(R3), F6
+	ADD R4<<0, R3, R7
+	FMOVS 0(R7), F7
+	ADD R4<<1, R3, R7
+	FMOVS 0(R7), F8
+	MOVHU 0(R2), R7
+	FMOVD R7, F9
+	WORD $0x0e21792a // fcvtl v10.4s, v9.4h
+	WORD $0x4e217929 // fcvtl2 v9.4s, v9.8h
+	WORD $0x4f861140 // fmla v0.4s, v10.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R5, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop81
+
+skip80:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R3
+	FMOVS F2, 0(R3)
+	ADD R2<<1, R0, R2
+	FMOVS F4, 0(R2)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+
+skip79:
+
+skip57:
+	MOVD rows+24(FP), R0
+	CMP $4, R0
+	BNE skip82
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $1, R3, R3
+	CMP $16, R2
+	BLT skip83
+
+loop84:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R7
+	FLDPQ 0(R7), (F4, F5)
+	ADD R5<<0, R0, R7
+	FLDPQ 32(R7), (F6, F7)
+	ADD R5<<1, R0, R7
+	FLDPQ 0(R7), (F8, F9)
+	ADD R5<<1, R0, R5
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R0, R5
+	FLDPQ 0(R5), (F12, F13)
+	ADD R6<<0, R0, R5
+	FLDPQ 32(R5), (F14, F15)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD bStride+64(FP), R8
+	LSL $1, R8, R8
+	MOVD depth+40(FP), R9
+	CMP $2, R9
+	BLT skip85
+
+loop86:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 0(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 0(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 0(R10), F19
+	FMOVQ 0(R4), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f9012a0 // fmla v0.4s, v21.4s, v16.s[0]
+	WORD $0x4f901281 // fmla v1.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a4 // fmla v4.4s, v21.4s, v17.s[0]
+	WORD $0x4f911285 // fmla v5.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ac // fmla v12.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	FMOVQ 16(R4), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f9012a2 // fmla v2.4s, v21.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a6 // fmla v6.4s, v21.4s, v17.s[0]
+	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
+	ADD R8, R4, R4
+	FMOVS 4(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 4(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 4(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 4(R10), F19
+	FMOVQ 0(R4), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f9012a0 // fmla v0.4s, v21.4s, v16.s[0]
+	WORD $0x4f901281 // fmla v1.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a4 // fmla v4.4s, v21.4s, v17.s[0]
+	WORD $0x4f911285 // fmla v5.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ac // fmla v12.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	FMOVQ 16(R4), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f9012a2 // fmla v2.4s, v21.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a6 // fmla v6.4s, v21.4s, v17.s[0]
+	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
+	ADD R8, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R9, R9
+	CMP $2, R9
+	BGE loop86
+
+skip85:
+	CMP $1, R9
+	BLT skip87
+
+loop88:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 0(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 0(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 0(R10), F19
+	FMOVQ 0(R4), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f9012a0 // fmla v0.4s, v21.4s, v16.s[0]
+	WORD $0x4f901281 // fmla v1.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a4 // fmla v4.4s, v21.4s, v17.s[0]
+	WORD $0x4f911285 // fmla v5.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ac // fmla v12.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	FMOVQ 16(R4), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f9012a2 // fmla v2.4s, v21.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a6 // fmla v6.4s, v21.4s, v17.s[0]
+	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
+	ADD R8, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop88
+
+skip87:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R6
+	FSTPQ (F4, F5), 0(R6)
+	ADD R4<<0, R0, R6
+	FSTPQ (F6, F7), 32(R6)
+	ADD R4<<1, R0, R6
+	FSTPQ (F8, F9), 0(R6)
+	ADD R4<<1, R0, R4
+	FSTPQ (F10, F11), 32(R4)
+	ADD R5<<0, R0, R4
+	FSTPQ (F12, F13), 0(R4)
+	ADD R5<<0, R0, R4
+	FSTPQ (F14, F15), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop84
+
+skip83:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip89
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R6
+	FLDPQ 0(R6), (F2, F3)
+	ADD R4<<1, R0, R4
+	FLDPQ 0(R4), (F4, F5)
+	ADD R5<<0, R0, R4
+	FLDPQ 0(R4), (F6, F7)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip90
+
+loop91:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FMOVQ 0(R3), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f8811a0 // fmla v0.4s, v13.4s, v8.s[0]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f8911a2 // fmla v2.4s, v13.4s, v9.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b11a6 // fmla v6.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop91
+
+skip90:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R5
+	FSTPQ (F2, F3), 0(R5)
+	ADD R3<<1, R0, R3
+	FSTPQ (F4, F5), 0(R3)
+	ADD R4<<0, R0, R3
+	FSTPQ (F6, F7), 0(R3)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+
+skip89:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip92
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R6
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVQ 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R5<<0, R0, R4
+	FMOVQ 0(R4), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip93
+
+loop94:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FMOVD 0(R3), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f8811a0 // fmla v0.4s, v13.4s, v8.s[0]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f8911a2 // fmla v2.4s, v13.4s, v9.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b11a6 // fmla v6.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop94
+
+skip93:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R5
+	FMOVQ F2, 0(R5)
+	ADD R3<<1, R0, R3
+	FMOVQ F4, 0(R3)
+	ADD R4<<0, R0, R3
+	FMOVQ F6, 0(R3)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+
+skip92:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip95
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R6
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVD 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R5<<0, R0, R4
+	FMOVD 0(R4), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip96
+
+loop97:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FMOVS 0(R3), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f8811a0 // fmla v0.4s, v13.4s, v8.s[0]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f8911a2 // fmla v2.4s, v13.4s, v9.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b11a6 // fmla v6.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop97
+
+skip96:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R5
+	FMOVD F2, 0(R5)
+	ADD R3<<1, R0, R3
+	FMOVD F4, 0(R3)
+	ADD R4<<0, R0, R3
+	FMOVD F6, 0(R3)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+
+skip95:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip98
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R5
+	FMOVS 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R3<<1, R0, R3
+	FMOVS 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R4<<0, R0, R3
+	FMOVS 0(R3), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip99
+
+loop100:
+	FMOVS 0(R3), F8
+	ADD R4<<0, R3, R8
+	FMOVS 0(R8), F9
+	ADD R4<<1, R3, R8
+	FMOVS 0(R8), F10
+	ADD R5<<0, R3, R8
+	FMOVS 0(R8), F11
+	MOVHU 0(R2), R8
+	FMOVD R8, F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f8811a0 // fmla v0.4s, v13.4s, v8.s[0]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f8911a2 // fmla v2.4s, v13.4s, v9.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b11a6 // fmla v6.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R6, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop100
+
+skip99:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R4
+	FMOVS F2, 0(R4)
+	ADD R2<<1, R0, R2
+	FMOVS F4, 0(R2)
+	ADD R3<<0, R0, R2
+	FMOVS F6, 0(R2)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+
+skip98:
+
+skip82:
+	RET
+
+// func AddDotsF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride int)
+TEXT ·AddDotsF16(SB), NOSPLIT, $0-72
+	MOVD $constants<>(SB), R0
+	MOVD rows+24(FP), R1
+	CMP $1, R1
+	BNE skip2
+	MOVD $0, R1
+	MOVD cols+32(FP), R2
+	LSR $2, R2, R2
+	CMP R2, R1
+	BGE skip3
+
+loop4:
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD R3, R5
+	ADD R4, R3, R3
+	MOVD bStride+64(FP), R3
+	LSL $1, R3, R3
+	MOVD b+16(FP), R4
+	MUL R3, R1, R6
+	ADD R6, R4, R4
+	MUL R3, R2, R6
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R4, R9
+	ADD R6, R4, R4
+	MOVD R4, R10
+	ADD R6, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	MOVD depth+40(FP), R4
+	CMP $32, R4
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F8, F9)
+	FMOVQ 0(R7), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 0(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 0(R9), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 0(R10), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	FLDPQ 32(R5), (F8, F9)
+	FMOVQ 16(R7), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 16(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 16(R9), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 16(R10), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	FLDPQ 64(R5), (F8, F9)
+	FMOVQ 32(R7), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 32(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 32(R9), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 32(R10), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	FLDPQ 96(R5), (F8, F9)
+	FMOVQ 48(R7), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 48(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 48(R9), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 48(R10), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	ADD $128, R5, R5
+	ADD R3<<0, R7, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R7, R7
+	ADD R3<<0, R8, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R8, R8
+	ADD R3<<0, R9, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R9, R9
+	ADD R3<<0, R10, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R10, R10
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop6
+
+skip5:
+	CMP $8, R4
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R5), (F8, F9)
+	FMOVQ 0(R7), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 0(R8), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 0(R9), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 0(R10), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	ADD $32, R5, R5
+	ADD R3<<0, R7, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $16, R7, R7
+	ADD R3<<0, R8, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $16, R8, R8
+	ADD R3<<0, R9, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $16, R9, R9
+	ADD R3<<0, R10, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $16, R10, R10
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop8
+
+skip7:
+	CMP $0, R4
+	BEQ skip9
+	ADD $0, R0, R3
+	ADD R4<<2, R3, R3
+	FLDPQ 0(R3), (F8, F9)
+	ADD R4<<2, R5, R3
+	FLDPQ -32(R3), (F10, F11)
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	ADD R4<<1, R7, R3
+	FMOVQ -16(R3), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e281dad // and v13.16b, v13.16b, v8.16b
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	WORD $0x4e2dcd41 // fmla v1.4s, v10.4s, v13.4s
+	WORD $0x4e2ccd60 // fmla v0.4s, v11.4s, v12.4s
+	ADD R4<<1, R8, R3
+	FMOVQ -16(R3), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e281dad // and v13.16b, v13.16b, v8.16b
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	WORD $0x4e2dcd43 // fmla v3.4s, v10.4s, v13.4s
+	WORD $0x4e2ccd62 // fmla v2.4s, v11.4s, v12.4s
+	ADD R4<<1, R9, R3
+	FMOVQ -16(R3), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e281dad // and v13.16b, v13.16b, v8.16b
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	WORD $0x4e2dcd45 // fmla v5.4s, v10.4s, v13.4s
+	WORD $0x4e2ccd64 // fmla v4.4s, v11.4s, v12.4s
+	ADD R4<<1, R10, R3
+	FMOVQ -16(R3), F12
+	WORD $0x0e21798d // fcvtl v13.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x4e291d89 // and v9.16b, v12.16b, v9.16b
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
+	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
+
+skip9:
+	MOVD c+0(FP), R3
+	ADD R1<<2, R3, R3
+	ADD $0, R3, R3
+	MOVD R3, R4
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e24d4a0 // fadd v0.4s, v5.4s, v4.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e26d4e0 // fadd v0.4s, v7.4s, v6.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT loop4
+
+skip3:
+	LSL $2, R2, R1
+	MOVD cols+32(FP), R3
+	CMP R3, R1
+	BGE skip10
+
+loop11:
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD R4, R6
+	ADD R5, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $1, R4, R4
+	MOVD b+16(FP), R5
+	MUL R4, R1, R7
+	ADD R7, R5, R5
+	MUL R4, R2, R7
+	MOVD R5, R8
+	ADD R7, R5, R5
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD depth+40(FP), R5
+	CMP $32, R5
+	BLT skip12
+
+loop13:
+	FLDPQ 0(R6), (F2, F3)
+	FMOVQ 0(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	FLDPQ 32(R6), (F2, F3)
+	FMOVQ 16(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	FLDPQ 64(R6), (F2, F3)
+	FMOVQ 32(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	FLDPQ 96(R6), (F2, F3)
+	FMOVQ 48(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	ADD $128, R6, R6
+	ADD R4<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R8, R8
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop13
+
+skip12:
+	CMP $8, R5
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R6), (F2, F3)
+	FMOVQ 0(R8), F4
+	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
+	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	ADD $32, R6, R6
+	ADD R4<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R8, R8
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop15
+
+skip14:
+	CMP $0, R5
+	BEQ skip16
+	ADD $0, R0, R4
+	ADD R5<<2, R4, R4
+	FLDPQ 0(R4), (F2, F3)
+	ADD R5<<2, R6, R4
+	FLDPQ -32(R4), (F4, F5)
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	ADD R5<<1, R8, R4
+	FMOVQ -16(R4), F6
+	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	WORD $0x4e221ce2 // and v2.16b, v7.16b, v2.16b
+	WORD $0x4e231cc3 // and v3.16b, v6.16b, v3.16b
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	WORD $0x4e23cca0 // fmla v0.4s, v5.4s, v3.4s
+
+skip16:
+	MOVD c+0(FP), R4
+	ADD R1<<2, R4, R4
+	ADD $0, R4, R4
+	MOVD R4, R5
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R5), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5, R4, R4
+	ADD $1, R1, R1
+	CMP R3, R1
+	BLT loop11
+
+skip10:
+	B end1
+
+skip2:
+	MOVD $0, R1
+	MOVD cols+32(FP), R2
+	LSR $2, R2, R2
+	CMP R2, R1
+	BGE skip17
+
+loop18:
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD R3, R5
+	ADD R4, R3, R3
+	MOVD R3, R6
+	ADD R4, R3, R3
+	MOVD bStride+64(FP), R3
+	LSL $1, R3, R3
+	MOVD b+16(FP), R4
+	MUL R3, R1, R7
+	ADD R7, R4, R4
+	MUL R3, R2, R7
+	MOVD R4, R8
+	ADD R7, R4, R4
+	MOVD R4, R9
+	ADD R7, R4, R4
+	MOVD R4, R10
+	ADD R7, R4, R4
+	MOVD R4, R11
+	ADD R7, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	WORD $0x6f00e408 // movi v8.2d, #0
+	VMOV V8.B16, V9.B16
+	WORD $0x6f00e40a // movi v10.2d, #0
+	VMOV V10.B16, V11.B16
+	WORD $0x6f00e40c // movi v12.2d, #0
+	VMOV V12.B16, V13.B16
+	WORD $0x6f00e40e // movi v14.2d, #0
+	VMOV V14.B16, V15.B16
+	MOVD depth+40(FP), R4
+	CMP $32, R4
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 0(R6), (F18, F19)
+	FMOVQ 0(R8), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 0(R9), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 0(R10), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 0(R11), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	FLDPQ 32(R5), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FMOVQ 16(R8), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 16(R9), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 16(R10), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 16(R11), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	FLDPQ 64(R5), (F16, F17)
+	FLDPQ 64(R6), (F18, F19)
+	FMOVQ 32(R8), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 32(R9), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 32(R10), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 32(R11), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	FLDPQ 96(R5), (F16, F17)
+	FLDPQ 96(R6), (F18, F19)
+	FMOVQ 48(R8), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 48(R9), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 48(R10), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 48(R11), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD R3<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R8, R8
+	ADD R3<<0, R9, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R9, R9
+	ADD R3<<0, R10, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R10, R10
+	ADD R3<<0, R11, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R11, R11
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop20
+
+skip19:
+	CMP $8, R4
+	BLT skip21
+
+loop22:
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 0(R6), (F18, F19)
+	FMOVQ 0(R8), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 0(R9), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 0(R10), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 0(R11), F20
+	WORD $0x0e217a95 // fcvtl v21.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD R3<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R8, R8
+	ADD R3<<0, R9, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R9, R9
+	ADD R3<<0, R10, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R10, R10
+	ADD R3<<0, R11, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R11, R11
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop22
+
+skip21:
+	CMP $0, R4
+	BEQ skip23
+	ADD $0, R0, R3
+	ADD R4<<2, R3, R3
+	FLDPQ 0(R3), (F16, F17)
+	ADD R4<<2, R5, R3
+	FLDPQ -32(R3), (F18, F19)
+	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
+	WORD $0x4e311e73 // and v19.16b, v19.16b, v17.16b
+	ADD R4<<2, R6, R3
+	FLDPQ -32(R3), (F20, F21)
+	WORD $0x4e301e94 // and v20.16b, v20.16b, v16.16b
+	WORD $0x4e311eb5 // and v21.16b, v21.16b, v17.16b
+	ADD R4<<1, R8, R3
+	FMOVQ -16(R3), F22
+	WORD $0x0e217ad7 // fcvtl v23.4s, v22.4h
+	WORD $0x4e217ad6 // fcvtl2 v22.4s, v22.8h
+	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
+	WORD $0x4e311ed6 // and v22.16b, v22.16b, v17.16b
+	WORD $0x4e37ce41 // fmla v1.4s, v18.4s, v23.4s
+	WORD $0x4e36ce60 // fmla v0.4s, v19.4s, v22.4s
+	WORD $0x4e37ce89 // fmla v9.4s, v20.4s, v23.4s
+	WORD $0x4e36cea8 // fmla v8.4s, v21.4s, v22.4s
+	ADD R4<<1, R9, R3
+	FMOVQ -16(R3), F22
+	WORD $0x0e217ad7 // fcvtl v23.4s, v22.4h
+	WORD $0x4e217ad6 // fcvtl2 v22.4s, v22.8h
+	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
+	WORD $0x4e311ed6 // and v22.16b, v22.16b, v17.16b
+	WORD $0x4e37ce43 // fmla v3.4s, v18.4s, v23.4s
+	WORD $0x4e36ce62 // fmla v2.4s, v19.4s, v22.4s
+	WORD $0x4e37ce8b // fmla v11.4s, v20.4s, v23.4s
+	WORD $0x4e36ceaa // fmla v10.4s, v21.4s, v22.4s
+	ADD R4<<1, R10, R3
+	FMOVQ -16(R3), F22
+	WORD $0x0e217ad7 // fcvtl v23.4s, v22.4h
+	WORD $0x4e217ad6 // fcvtl2 v22.4s, v22.8h
+	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
+	WORD $0x4e311ed6 // and v22.16b, v22.16b, v17.16b
+	WORD $0x4e37ce45 // fmla v5.4s, v18.4s, v23.4s
+	WORD $0x4e36ce64 // fmla v4.4s, v19.4s, v22.4s
+	WORD $0x4e37ce8d // fmla v13.4s, v20.4s, v23.4s
+	WORD $0x4e36ceac // fmla v12.4s, v21.4s, v22.4s
+	ADD R4<<1, R11, R3
+	FMOVQ -16(R3), F22
+	WORD $0x0e217ad7 // fcvtl v23.4s, v22.4h
+	WORD $0x4e217ad6 // fcvtl2 v22.4s, v22.8h
+	WORD $0x4e301ef0 // and v16.16b, v23.16b, v16.16b
+	WORD $0x4e311ed1 // and v17.16b, v22.16b, v17.16b
+	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
+	WORD $0x4e31ce66 // fmla v6.4s, v19.4s, v17.4s
+	WORD $0x4e30ce8f // fmla v15.4s, v20.4s, v16.4s
+	WORD $0x4e31ceae // fmla v14.4s, v21.4s, v17.4s
+
+skip23:
+	MOVD c+0(FP), R3
+	ADD R1<<2, R3, R3
+	ADD $0, R3, R3
+	MOVD R3, R4
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e24d4a0 // fadd v0.4s, v5.4s, v4.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e26d4e0 // fadd v0.4s, v7.4s, v6.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	MOVD R3, R4
+	WORD $0x4e28d520 // fadd v0.4s, v9.4s, v8.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e2ad560 // fadd v0.4s, v11.4s, v10.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e2cd5a0 // fadd v0.4s, v13.4s, v12.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e2ed5e0 // fadd v0.4s, v15.4s, v14.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT loop18
+
+skip17:
+	LSL $2, R2, R1
+	MOVD cols+32(FP), R3
+	CMP R3, R1
+	BGE skip24
+
+loop25:
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD R4, R6
+	ADD R5, R4, R4
+	MOVD R4, R7
+	ADD R5, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $1, R4, R4
+	MOVD b+16(FP), R5
+	MUL R4, R1, R8
+	ADD R8, R5, R5
+	MUL R4, R2, R8
+	MOVD R5, R9
+	ADD R8, R5, R5
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	MOVD depth+40(FP), R5
+	CMP $32, R5
+	BLT skip26
+
+loop27:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R7), (F6, F7)
+	FMOVQ 0(R9), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	FLDPQ 32(R6), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	FMOVQ 16(R9), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	FLDPQ 64(R6), (F4, F5)
+	FLDPQ 64(R7), (F6, F7)
+	FMOVQ 32(R9), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	FLDPQ 96(R6), (F4, F5)
+	FLDPQ 96(R7), (F6, F7)
+	FMOVQ 48(R9), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD R4<<0, R9, R8
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD $64, R9, R9
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop27
+
+skip26:
+	CMP $8, R5
+	BLT skip28
+
+loop29:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R7), (F6, F7)
+	FMOVQ 0(R9), F8
+	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD R4<<0, R9, R8
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD $16, R9, R9
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop29
+
+skip28:
+	CMP $0, R5
+	BEQ skip30
+	ADD $0, R0, R4
+	ADD R5<<2, R4, R4
+	FLDPQ 0(R4), (F4, F5)
+	ADD R5<<2, R6, R4
+	FLDPQ -32(R4), (F6, F7)
+	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	ADD R5<<2, R7, R4
+	FLDPQ -32(R4), (F8, F9)
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	ADD R5<<1, R9, R4
+	FMOVQ -16(R4), F10
+	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	WORD $0x4e241d64 // and v4.16b, v11.16b, v4.16b
+	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
+	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
+	WORD $0x4e25cce0 // fmla v0.4s, v7.4s, v5.4s
+	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
+	WORD $0x4e25cd22 // fmla v2.4s, v9.4s, v5.4s
+
+skip30:
+	MOVD c+0(FP), R4
+	ADD R1<<2, R4, R4
+	ADD $0, R4, R4
+	MOVD R4, R5
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R5), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5, R4, R4
+	MOVD R4, R5
+	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R5), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5, R4, R4
+	ADD $1, R1, R1
+	CMP R3, R1
+	BLT loop25
+
+skip24:
+
+end1:
+	RET
+
+// func PackPanelsBF16(dst *float32, src *uint16, panels, depth, srcStride int)
+TEXT ·PackPanelsBF16(SB), NOSPLIT, $0-40
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD depth+24(FP), R2
+	MOVD srcStride+32(FP), R3
+	LSL $1, R3, R3
+	LSL $6, R2, R4
+	LSL $3, R3, R5
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD panels+16(FP), R8
+	CMP $1, R8
+	BLT skip3
+
+loop4:
+	MOVD R7, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 0(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 32(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 64(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 96(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 128(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 160(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 192(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 224(R6)
+	ADD R3, R9, R9
+	ADD R4, R6, R6
+	ADD $32, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop4
+
+skip3:
+	ADD $256, R0, R0
+	LSL $2, R3, R6
+	ADD R6, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $1, R2
+	BLT skip5
+
+loop6:
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD panels+16(FP), R8
+	CMP $1, R8
+	BLT skip7
+
+loop8:
+	MOVD R7, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FMOVQ 0(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 0(R6)
+	FMOVQ 16(R9), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	FSTPQ (F1, F0), 32(R6)
+	ADD R3, R9, R9
+	ADD R4, R6, R6
+	ADD $32, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop8
+
+skip7:
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop6
+
+skip5:
+	RET
+
+// func WidenRowsBF16(dst *float32, src *uint16, rows, n, dstStride, srcStride int)
+TEXT ·WidenRowsBF16(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD n+24(FP), R2
+	MOVD dstStride+32(FP), R3
+	LSL $2, R3, R3
+	MOVD srcStride+40(FP), R4
+	LSL $1, R4, R4
+	CMP $32, R2
+	BLT skip1
+	SUB $32, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip2
+
+loop3:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip4
+
+loop5:
+	ADD R6<<1, R1, R7
+	FMOVQ 0(R7), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R6<<1, R1, R7
+	FMOVQ 16(R7), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	ADD R6<<1, R1, R7
+	FMOVQ 32(R7), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	ADD R6<<1, R1, R7
+	FMOVQ 48(R7), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R6<<2, R0, R7
+	FSTPQ (F1, F0), 0(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F3, F2), 32(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F5, F4), 64(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F7, F6), 96(R7)
+	ADD $32, R6, R6
+	CMP R2, R6
+	BLT loop5
+
+skip4:
+	ADD R2<<1, R1, R6
+	FMOVQ 0(R6), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R2<<1, R1, R6
+	FMOVQ 16(R6), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	ADD R2<<1, R1, R6
+	FMOVQ 32(R6), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	ADD R2<<1, R1, R6
+	FMOVQ 48(R6), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R2<<2, R0, R6
+	FSTPQ (F1, F0), 0(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F3, F2), 32(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F5, F4), 64(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F7, F6), 96(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop3
+
+skip2:
+	RET
+
+skip1:
+	CMP $16, R2
+	BLT skip6
+	SUB $16, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip7
+
+loop8:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip9
+
+loop10:
+	ADD R6<<1, R1, R7
+	FMOVQ 0(R7), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R6<<1, R1, R7
+	FMOVQ 16(R7), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	ADD R6<<2, R0, R7
+	FSTPQ (F1, F0), 0(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F3, F2), 32(R7)
+	ADD $16, R6, R6
+	CMP R2, R6
+	BLT loop10
+
+skip9:
+	ADD R2<<1, R1, R6
+	FMOVQ 0(R6), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R2<<1, R1, R6
+	FMOVQ 16(R6), F2
+	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
+	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	ADD R2<<2, R0, R6
+	FSTPQ (F1, F0), 0(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F3, F2), 32(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop8
+
+skip7:
+	RET
+
+skip6:
+	CMP $8, R2
+	BLT skip11
+	SUB $8, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip12
+
+loop13:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip14
+
+loop15:
+	ADD R6<<1, R1, R7
+	FMOVQ 0(R7), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R6<<2, R0, R7
+	FSTPQ (F1, F0), 0(R7)
+	ADD $8, R6, R6
+	CMP R2, R6
+	BLT loop15
+
+skip14:
+	ADD R2<<1, R1, R6
+	FMOVQ 0(R6), F0
+	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
+	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R2<<2, R0, R6
+	FSTPQ (F1, F0), 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop13
+
+skip12:
+	RET
+
+skip11:
+	CMP $4, R2
+	BLT skip16
+	SUB $4, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip17
+
+loop18:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip19
+
+loop20:
+	ADD R6<<1, R1, R7
+	FMOVD 0(R7), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R6<<2, R0, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6, R6
+	CMP R2, R6
+	BLT loop20
+
+skip19:
+	ADD R2<<1, R1, R6
+	FMOVD 0(R6), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R2<<2, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop18
+
+skip17:
+	RET
+
+skip16:
+	CMP $2, R2
+	BLT skip21
+	SUB $2, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip22
+
+loop23:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip24
+
+loop25:
+	ADD R6<<1, R1, R7
+	FMOVS 0(R7), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R6<<2, R0, R7
+	FMOVD F0, 0(R7)
+	ADD $2, R6, R6
+	CMP R2, R6
+	BLT loop25
+
+skip24:
+	ADD R2<<1, R1, R6
+	FMOVS 0(R6), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R2<<2, R0, R6
+	FMOVD F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop23
+
+skip22:
+	RET
+
+skip21:
+	CMP $1, R2
+	BLT skip26
+	SUB $1, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip27
+
+loop28:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip29
+
+loop30:
+	ADD R6<<1, R1, R7
+	MOVHU 0(R7), R7
+	FMOVD R7, F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R6<<2, R0, R7
+	FMOVS F0, 0(R7)
+	ADD $1, R6, R6
+	CMP R2, R6
+	BLT loop30
+
+skip29:
+	ADD R2<<1, R1, R6
+	MOVHU 0(R6), R6
+	FMOVD R6, F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R2<<2, R0, R6
+	FMOVS F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop28
+
+skip27:
+	RET
+
+skip26:
+	RET
+
+// func NarrowRowsBF16(dst *uint16, src *float32, rows, n, dstStride, srcStride int)
+TEXT ·NarrowRowsBF16(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst+0(FP), R1
+	MOVD src+8(FP), R2
+	MOVD n+24(FP), R3
+	MOVD dstStride+32(FP), R4
+	LSL $1, R4, R4
+	MOVD srcStride+40(FP), R5
+	LSL $2, R5, R5
+	CMP $32, R3
+	BLT skip1
+	SUB $32, R3, R3
+	MOVD rows+16(FP), R6
+	CMP $1, R6
+	BLT skip2
+
+loop3:
+	MOVD $0, R7
+	CMP R3, R7
+	BGE skip4
+
+loop5:
+	ADD R7<<2, R2, R8
+	FLDPQ 0(R8), (F0, F1)
+	ADD R7<<2, R2, R8
+	FLDPQ 32(R8), (F2, F3)
+	ADD R7<<2, R2, R8
+	FLDPQ 64(R8), (F4, F5)
+	ADD R7<<2, R2, R8
+	FLDPQ 96(R8), (F6, F7)
+	FMOVQ 64(R0), F8
+	WORD $0x4ea88409 // add v9.4s, v0.4s, v8.4s
+	WORD $0x4ea8842a // add v10.4s, v1.4s, v8.4s
+	WORD $0x4f2f540b // shl v11.4s, v0.4s, #15
+	WORD $0x4f2f542c // shl v12.4s, v1.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1c00 // eor v0.16b, v0.16b, v11.16b
+	WORD $0x6e2b1c21 // eor v1.16b, v1.16b, v11.16b
+	WORD $0x4ea01d20 // orr v0.16b, v9.16b, v0.16b
+	WORD $0x4ea11d41 // orr v1.16b, v10.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4ea88449 // add v9.4s, v2.4s, v8.4s
+	WORD $0x4ea8846a // add v10.4s, v3.4s, v8.4s
+	WORD $0x4f2f544b // shl v11.4s, v2.4s, #15
+	WORD $0x4f2f546c // shl v12.4s, v3.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1c42 // eor v2.16b, v2.16b, v11.16b
+	WORD $0x6e2b1c63 // eor v3.16b, v3.16b, v11.16b
+	WORD $0x4ea21d22 // orr v2.16b, v9.16b, v2.16b
+	WORD $0x4ea31d43 // orr v3.16b, v10.16b, v3.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x4ea88489 // add v9.4s, v4.4s, v8.4s
+	WORD $0x4ea884aa // add v10.4s, v5.4s, v8.4s
+	WORD $0x4f2f548b // shl v11.4s, v4.4s, #15
+	WORD $0x4f2f54ac // shl v12.4s, v5.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1c84 // eor v4.16b, v4.16b, v11.16b
+	WORD $0x6e2b1ca5 // eor v5.16b, v5.16b, v11.16b
+	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
+	WORD $0x4ea51d45 // orr v5.16b, v10.16b, v5.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4ea884e8 // add v8.4s, v7.4s, v8.4s
+	WORD $0x4f2f54ca // shl v10.4s, v6.4s, #15
+	WORD $0x4f2f54eb // shl v11.4s, v7.4s, #15
+	WORD $0x6f21054a // ushr v10.4s, v10.4s, #31
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	FMOVQ 32(R0), F10
+	WORD $0x6e2a1cc6 // eor v6.16b, v6.16b, v10.16b
+	WORD $0x6e2a1ce7 // eor v7.16b, v7.16b, v10.16b
+	WORD $0x4ea61d26 // orr v6.16b, v9.16b, v6.16b
+	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	WORD $0x4e431841 // uzp1 v1.8h, v2.8h, v3.8h
+	WORD $0x4e451882 // uzp1 v2.8h, v4.8h, v5.8h
+	WORD $0x4e4718c3 // uzp1 v3.8h, v6.8h, v7.8h
+	ADD R7<<1, R1, R8
+	FSTPQ (F0, F1), 0(R8)
+	ADD R7<<1, R1, R8
+	FSTPQ (F2, F3), 32(R8)
+	ADD $32, R7, R7
+	CMP R3, R7
+	BLT loop5
+
+skip4:
+	ADD R3<<2, R2, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R3<<2, R2, R7
+	FLDPQ 32(R7), (F2, F3)
+	ADD R3<<2, R2, R7
+	FLDPQ 64(R7), (F4, F5)
+	ADD R3<<2, R2, R7
+	FLDPQ 96(R7), (F6, F7)
+	FMOVQ 64(R0), F8
+	WORD $0x4ea88409 // add v9.4s, v0.4s, v8.4s
+	WORD $0x4ea8842a // add v10.4s, v1.4s, v8.4s
+	WORD $0x4f2f540b // shl v11.4s, v0.4s, #15
+	WORD $0x4f2f542c // shl v12.4s, v1.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1c00 // eor v0.16b, v0.16b, v11.16b
+	WORD $0x6e2b1c21 // eor v1.16b, v1.16b, v11.16b
+	WORD $0x4ea01d20 // orr v0.16b, v9.16b, v0.16b
+	WORD $0x4ea11d41 // orr v1.16b, v10.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4ea88449 // add v9.4s, v2.4s, v8.4s
+	WORD $0x4ea8846a // add v10.4s, v3.4s, v8.4s
+	WORD $0x4f2f544b // shl v11.4s, v2.4s, #15
+	WORD $0x4f2f546c // shl v12.4s, v3.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1c42 // eor v2.16b, v2.16b, v11.16b
+	WORD $0x6e2b1c63 // eor v3.16b, v3.16b, v11.16b
+	WORD $0x4ea21d22 // orr v2.16b, v9.16b, v2.16b
+	WORD $0x4ea31d43 // orr v3.16b, v10.16b, v3.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x4ea88489 // add v9.4s, v4.4s, v8.4s
+	WORD $0x4ea884aa // add v10.4s, v5.4s, v8.4s
+	WORD $0x4f2f548b // shl v11.4s, v4.4s, #15
+	WORD $0x4f2f54ac // shl v12.4s, v5.4s, #15
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x6f21058c // ushr v12.4s, v12.4s, #31
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e24e484 // fcmeq v4.4s, v4.4s, v4.4s
+	WORD $0x4e25e4a5 // fcmeq v5.4s, v5.4s, v5.4s
+	FMOVQ 32(R0), F11
+	WORD $0x6e2b1c84 // eor v4.16b, v4.16b, v11.16b
+	WORD $0x6e2b1ca5 // eor v5.16b, v5.16b, v11.16b
+	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
+	WORD $0x4ea51d45 // orr v5.16b, v10.16b, v5.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4ea884e8 // add v8.4s, v7.4s, v8.4s
+	WORD $0x4f2f54ca // shl v10.4s, v6.4s, #15
+	WORD $0x4f2f54eb // shl v11.4s, v7.4s, #15
+	WORD $0x6f21054a // ushr v10.4s, v10.4s, #31
+	WORD $0x6f21056b // ushr v11.4s, v11.4s, #31
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	WORD $0x4e26e4c6 // fcmeq v6.4s, v6.4s, v6.4s
+	WORD $0x4e27e4e7 // fcmeq v7.4s, v7.4s, v7.4s
+	FMOVQ 32(R0), F10
+	WORD $0x6e2a1cc6 // eor v6.16b, v6.16b, v10.16b
+	WORD $0x6e2a1ce7 // eor v7.16b, v7.16b, v10.16b
+	WORD $0x4ea61d26 // orr v6.16b, v9.16b, v6.16b
+	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	WORD $0x4e431841 // uzp1 v1.8h, v2.8h, v3.8h
+	WORD $0x4e451882 // uzp1 v2.8h, v4.8h, v5.8h
+	WORD $0x4e4718c3 // uzp1 v3.8h, v6.8h, v7.8h
+	ADD R3<<1, R1, R7
+	FSTPQ (F0, F1), 0(R7)
+	ADD R3<<1, R1, R7
+	FSTPQ (F2, F3), 32(R7)
+	ADD R4, R1, R1
+	ADD R5, R2, R2
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop3
+
+skip2:
+	RET
+
+skip1:
+	CMP $16, R3
+	BLT skip6
+	SUB $16, R3, R3
+	MOVD rows+16(FP), R6
+	CMP $1, R6
+	BLT skip7
+
+loop8:
+	MOVD $0, R7
+	CMP R3, R7
+	BGE skip9
+
+loop10:
+	ADD R7<<2, R2, R8
+	FLDPQ 0(R8), (F0, F1)
+	ADD R7<<2, R2, R8
+	FLDPQ 32(R8), (F2, F3)
+	FMOVQ 64(R0), F4
+	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
+	WORD $0x4ea48426 // add v6.4s, v1.4s, v4.4s
+	WORD $0x4f2f5407 // shl v7.4s, v0.4s, #15
+	WORD $0x4f2f5428 // shl v8.4s, v1.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F7
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc1 // orr v1.16b, v6.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4ea48445 // add v5.4s, v2.4s, v4.4s
+	WORD $0x4ea48464 // add v4.4s, v3.4s, v4.4s
+	WORD $0x4f2f5446 // shl v6.4s, v2.4s, #15
+	WORD $0x4f2f5467 // shl v7.4s, v3.4s, #15
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	FMOVQ 32(R0), F6
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e261c63 // eor v3.16b, v3.16b, v6.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	WORD $0x4e431841 // uzp1 v1.8h, v2.8h, v3.8h
+	ADD R7<<1, R1, R8
+	FSTPQ (F0, F1), 0(R8)
+	ADD $16, R7, R7
+	CMP R3, R7
+	BLT loop10
+
+skip9:
+	ADD R3<<2, R2, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R3<<2, R2, R7
+	FLDPQ 32(R7), (F2, F3)
+	FMOVQ 64(R0), F4
+	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
+	WORD $0x4ea48426 // add v6.4s, v1.4s, v4.4s
+	WORD $0x4f2f5407 // shl v7.4s, v0.4s, #15
+	WORD $0x4f2f5428 // shl v8.4s, v1.4s, #15
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x6f210508 // ushr v8.4s, v8.4s, #31
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F7
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc1 // orr v1.16b, v6.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4ea48445 // add v5.4s, v2.4s, v4.4s
+	WORD $0x4ea48464 // add v4.4s, v3.4s, v4.4s
+	WORD $0x4f2f5446 // shl v6.4s, v2.4s, #15
+	WORD $0x4f2f5467 // shl v7.4s, v3.4s, #15
+	WORD $0x6f2104c6 // ushr v6.4s, v6.4s, #31
+	WORD $0x6f2104e7 // ushr v7.4s, v7.4s, #31
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	FMOVQ 32(R0), F6
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e261c63 // eor v3.16b, v3.16b, v6.16b
+	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
+	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	WORD $0x4e431841 // uzp1 v1.8h, v2.8h, v3.8h
+	ADD R3<<1, R1, R7
+	FSTPQ (F0, F1), 0(R7)
+	ADD R4, R1, R1
+	ADD R5, R2, R2
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop8
+
+skip7:
+	RET
+
+skip6:
+	CMP $8, R3
+	BLT skip11
+	SUB $8, R3, R3
+	MOVD rows+16(FP), R6
+	CMP $1, R6
+	BLT skip12
+
+loop13:
+	MOVD $0, R7
+	CMP R3, R7
+	BGE skip14
+
+loop15:
+	ADD R7<<2, R2, R8
+	FLDPQ 0(R8), (F0, F1)
+	FMOVQ 64(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	ADD R7<<1, R1, R8
+	FMOVQ F0, 0(R8)
+	ADD $8, R7, R7
+	CMP R3, R7
+	BLT loop15
+
+skip14:
+	ADD R3<<2, R2, R7
+	FLDPQ 0(R7), (F0, F1)
+	FMOVQ 64(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	ADD R3<<1, R1, R7
+	FMOVQ F0, 0(R7)
+	ADD R4, R1, R1
+	ADD R5, R2, R2
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop13
+
+skip12:
+	RET
+
+skip11:
+	CMP $4, R3
+	BLT skip16
+	SUB $4, R3, R3
+	MOVD rows+16(FP), R6
+	CMP $1, R6
+	BLT skip17
+
+loop18:
+	MOVD $0, R7
+	CMP R3, R7
+	BGE skip19
+
+loop20:
+	ADD R7<<2, R2, R8
+	FMOVQ 0(R8), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 64(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	ADD R7<<1, R1, R8
+	FMOVD F0, 0(R8)
+	ADD $4, R7, R7
+	CMP R3, R7
+	BLT loop20
+
+skip19:
+	ADD R3<<2, R2, R7
+	FMOVQ 0(R7), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 64(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	ADD R3<<1, R1, R7
+	FMOVD F0, 0(R7)
+	ADD R4, R1, R1
+	ADD R5, R2, R2
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop18
+
+skip17:
+	RET
+
+skip16:
+	CMP $2, R3
+	BLT skip21
+	SUB $2, R3, R3
+	MOVD rows+16(FP), R6
+	CMP $1, R6
+	BLT skip22
+
+loop23:
+	MOVD $0, R7
+	CMP R3, R7
+	BGE skip24
+
+loop25:
+	ADD R7<<2, R2, R8
+	FMOVD 0(R8), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 64(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	ADD R7<<1, R1, R8
+	FMOVS F0, 0(R8)
+	ADD $2, R7, R7
+	CMP R3, R7
+	BLT loop25
+
+skip24:
+	ADD R3<<2, R2, R7
+	FMOVD 0(R7), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 64(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	ADD R3<<1, R1, R7
+	FMOVS F0, 0(R7)
+	ADD R4, R1, R1
+	ADD R5, R2, R2
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop23
+
+skip22:
+	RET
+
+skip21:
+	CMP $1, R3
+	BLT skip26
+	SUB $1, R3, R3
+	MOVD rows+16(FP), R6
+	CMP $1, R6
+	BLT skip27
+
+loop28:
+	MOVD $0, R7
+	CMP R3, R7
+	BGE skip29
+
+loop30:
+	ADD R7<<2, R2, R8
+	FMOVS 0(R8), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 64(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	FMOVD F0, R8
+	ADD R7<<1, R1, R9
+	MOVH R8, 0(R9)
+	ADD $1, R7, R7
+	CMP R3, R7
+	BLT loop30
+
+skip29:
+	ADD R3<<2, R2, R7
+	FMOVS 0(R7), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 64(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	FMOVQ 32(R0), F4
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
+	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	FMOVD F0, R7
+	ADD R3<<1, R1, R8
+	MOVH R7, 0(R8)
+	ADD R4, R1, R1
+	ADD R5, R2, R2
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop28
+
+skip27:
+	RET
+
+skip26:
+	RET
+
+// func MulRowsBF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int)
+TEXT ·mulRowsBF16By256(SB), NOSPLIT, $0-80
+	MOVD rows+24(FP), R0
+	CMP $1, R0
+	BNE skip1
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $1, R3, R3
+	CMP $64, R2
+	BLT skip2
+
+loop3:
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD R1, R5
+	MOVD cStride+48(FP), R6
+	LSL $2, R6, R6
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 128(R0), (F8, F9)
+	FLDPQ 160(R0), (F10, F11)
+	FLDPQ 192(R0), (F12, F13)
+	FLDPQ 224(R0), (F14, F15)
+	MOVD a+8(FP), R6
+	MOVD aStride+56(FP), R7
+	LSL $2, R7, R7
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip4
+
+loop5:
+	FMOVS 0(R6), F16
+	FMOVQ 0(R5), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	FMOVQ 16(R5), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901225 // fmla v5.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901229 // fmla v9.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124a // fmla v10.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124c // fmla v12.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122f // fmla v15.4s, v17.4s, v16.s[0]
+	ADD R7, R5, R5
+	FMOVS 4(R6), F16
+	FMOVQ 0(R5), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	FMOVQ 16(R5), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901225 // fmla v5.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901229 // fmla v9.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124a // fmla v10.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124c // fmla v12.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122f // fmla v15.4s, v17.4s, v16.s[0]
+	ADD R7, R5, R5
+	ADD $8, R6, R6
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop5
+
+skip4:
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	FMOVS 0(R6), F16
+	FMOVQ 0(R5), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	FMOVQ 16(R5), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901225 // fmla v5.4s, v17.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901229 // fmla v9.4s, v17.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124a // fmla v10.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 0(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124c // fmla v12.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FMOVQ 16(R9), F17
+	WORD $0x2f10a632 // uxtl v18.4s, v17.4h
+	WORD $0x6f10a631 // uxtl2 v17.4s, v17.8h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x4f90122f // fmla v15.4s, v17.4s, v16.s[0]
+	ADD R7, R5, R5
+	ADD $4, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	FSTPQ (F8, F9), 128(R0)
+	FSTPQ (F10, F11), 160(R0)
+	FSTPQ (F12, F13), 192(R0)
+	FSTPQ (F14, F15), 224(R0)
+	ADD $256, R0, R0
+	LSL $2, R3, R4
+	ADD R4, R1, R1
+	SUB $64, R2, R2
+	CMP $64, R2
+	BGE loop3
+
+skip2:
+	CMP $32, R2
+	BLT skip8
+
+loop9:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $2, R7
+	BLT skip10
+
+loop11:
+	FMOVS 0(R5), F8
+	FMOVQ 0(R4), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R4), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 0(R8), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 16(R8), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881146 // fmla v6.4s, v10.4s, v8.s[0]
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD R6, R4, R4
+	FMOVS 4(R5), F8
+	FMOVQ 0(R4), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R4), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 0(R8), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 16(R8), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881146 // fmla v6.4s, v10.4s, v8.s[0]
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD R6, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R7, R7
+	CMP $2, R7
+	BGE loop11
+
+skip10:
+	CMP $1, R7
+	BLT skip12
+
+loop13:
+	FMOVS 0(R5), F8
+	FMOVQ 0(R4), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R4), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 0(R8), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FMOVQ 16(R8), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f881146 // fmla v6.4s, v10.4s, v8.s[0]
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD R6, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop13
+
+skip12:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop9
+
+skip8:
+	CMP $16, R2
+	BLT skip14
+
+loop15:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $2, R7
+	BLT skip16
+
+loop17:
+	FMOVS 0(R5), F4
+	FMOVQ 0(R4), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	FMOVQ 16(R4), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	ADD R6, R4, R4
+	FMOVS 4(R5), F4
+	FMOVQ 0(R4), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	FMOVQ 16(R4), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	ADD R6, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R7, R7
+	CMP $2, R7
+	BGE loop17
+
+skip16:
+	CMP $1, R7
+	BLT skip18
+
+loop19:
+	FMOVS 0(R5), F4
+	FMOVQ 0(R4), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	FMOVQ 16(R4), F5
+	WORD $0x2f10a4a6 // uxtl v6.4s, v5.4h
+	WORD $0x6f10a4a5 // uxtl2 v5.4s, v5.8h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	ADD R6, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop19
+
+skip18:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop15
+
+skip14:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip20
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip21
+
+loop22:
+	FMOVS 0(R4), F2
+	FMOVQ 0(R3), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop22
+
+skip21:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+
+skip20:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip23
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip24
+
+loop25:
+	FMOVS 0(R4), F2
+	FMOVD 0(R3), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop25
+
+skip24:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+
+skip23:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip26
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip27
+
+loop28:
+	FMOVS 0(R4), F2
+	FMOVS 0(R3), F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop28
+
+skip27:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+
+skip26:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip29
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $1, R4, R4
+	MOVD depth+40(FP), R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	FMOVS 0(R3), F2
+	MOVHU 0(R2), R6
+	FMOVD R6, F3
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6f10a463 // uxtl2 v3.4s, v3.8h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R4, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+
+skip29:
+
+skip1:
+	MOVD rows+24(FP), R0
+	CMP $2, R0
+	BNE skip32
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $1, R3, R3
+	CMP $32, R2
+	BLT skip33
+
+loop34:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R5<<0, R0, R6
+	FLDPQ 64(R6), (F12, F13)
+	ADD R5<<0, R0, R5
+	FLDPQ 96(R5), (F14, F15)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip35
+
+loop36:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F17
+	FMOVQ 0(R4), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901260 // fmla v0.4s, v19.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f911268 // fmla v8.4s, v19.4s, v17.s[0]
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R4), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901264 // fmla v4.4s, v19.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126c // fmla v12.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901266 // fmla v6.4s, v19.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126e // fmla v14.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F17
+	FMOVQ 0(R4), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901260 // fmla v0.4s, v19.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f911268 // fmla v8.4s, v19.4s, v17.s[0]
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R4), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901264 // fmla v4.4s, v19.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126c // fmla v12.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901266 // fmla v6.4s, v19.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126e // fmla v14.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop36
+
+skip35:
+	CMP $1, R8
+	BLT skip37
+
+loop38:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F17
+	FMOVQ 0(R4), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901260 // fmla v0.4s, v19.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f911268 // fmla v8.4s, v19.4s, v17.s[0]
+	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
+	FMOVQ 16(R4), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901264 // fmla v4.4s, v19.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126c // fmla v12.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F18
+	WORD $0x2f10a653 // uxtl v19.4s, v18.4h
+	WORD $0x6f10a652 // uxtl2 v18.4s, v18.8h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f901266 // fmla v6.4s, v19.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	WORD $0x4f91126e // fmla v14.4s, v19.4s, v17.s[0]
+	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop38
+
+skip37:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F10, F11), 32(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F12, F13), 64(R5)
+	ADD R4<<0, R0, R4
+	FSTPQ (F14, F15), 96(R4)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop34
+
+skip33:
+	CMP $16, R2
+	BLT skip39
+
+loop40:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F4, F5)
+	ADD R5<<0, R0, R5
+	FLDPQ 32(R5), (F6, F7)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip41
+
+loop42:
+	FMOVS 0(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F9
+	FMOVQ 0(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f881160 // fmla v0.4s, v11.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891164 // fmla v4.4s, v11.4s, v9.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891166 // fmla v6.4s, v11.4s, v9.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F9
+	FMOVQ 0(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f881160 // fmla v0.4s, v11.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891164 // fmla v4.4s, v11.4s, v9.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891166 // fmla v6.4s, v11.4s, v9.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop42
+
+skip41:
+	CMP $1, R8
+	BLT skip43
+
+loop44:
+	FMOVS 0(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F9
+	FMOVQ 0(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f881160 // fmla v0.4s, v11.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891164 // fmla v4.4s, v11.4s, v9.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891166 // fmla v6.4s, v11.4s, v9.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop44
+
+skip43:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F4, F5), 0(R5)
+	ADD R4<<0, R0, R4
+	FSTPQ (F6, F7), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop40
+
+skip39:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip45
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R4
+	FLDPQ 0(R4), (F2, F3)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip46
+
+loop47:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FMOVQ 0(R3), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f8410e0 // fmla v0.4s, v7.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510e2 // fmla v2.4s, v7.4s, v5.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop47
+
+skip46:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R3
+	FSTPQ (F2, F3), 0(R3)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+
+skip45:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip48
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R4
+	FMOVQ 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip49
+
+loop50:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FMOVD 0(R3), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f8410e0 // fmla v0.4s, v7.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510e2 // fmla v2.4s, v7.4s, v5.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop50
+
+skip49:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R3
+	FMOVQ F2, 0(R3)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+
+skip48:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip51
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R4
+	FMOVD 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip52
+
+loop53:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FMOVS 0(R3), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f8410e0 // fmla v0.4s, v7.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510e2 // fmla v2.4s, v7.4s, v5.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop53
+
+skip52:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R3
+	FMOVD F2, 0(R3)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+
+skip51:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip54
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R3
+	FMOVS 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip55
+
+loop56:
+	FMOVS 0(R3), F4
+	ADD R4<<0, R3, R7
+	FMOVS 0(R7), F5
+	MOVHU 0(R2), R7
+	FMOVD R7, F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f8410e0 // fmla v0.4s, v7.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510e2 // fmla v2.4s, v7.4s, v5.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R5, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop56
+
+skip55:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R2
+	FMOVS F2, 0(R2)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+
+skip54:
+
+skip32:
+	MOVD rows+24(FP), R0
+	CMP $3, R0
+	BNE skip57
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $1, R3, R3
+	CMP $32, R2
+	BLT skip58
+
+loop59:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R5<<0, R0, R6
+	FLDPQ 64(R6), (F12, F13)
+	ADD R5<<0, R0, R6
+	FLDPQ 96(R6), (F14, F15)
+	ADD R5<<1, R0, R6
+	FLDPQ 0(R6), (F16, F17)
+	ADD R5<<1, R0, R6
+	FLDPQ 32(R6), (F18, F19)
+	ADD R5<<1, R0, R6
+	FLDPQ 64(R6), (F20, F21)
+	ADD R5<<1, R0, R5
+	FLDPQ 96(R5), (F22, F23)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip60
+
+loop61:
+	FMOVS 0(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F26
+	FMOVQ 0(R4), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981380 // fmla v0.4s, v28.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f991388 // fmla v8.4s, v28.4s, v25.s[0]
+	WORD $0x4f991369 // fmla v9.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1390 // fmla v16.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1371 // fmla v17.4s, v27.4s, v26.s[0]
+	FMOVQ 16(R4), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f981363 // fmla v3.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138a // fmla v10.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1392 // fmla v18.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1373 // fmla v19.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981384 // fmla v4.4s, v28.4s, v24.s[0]
+	WORD $0x4f981365 // fmla v5.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138c // fmla v12.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136d // fmla v13.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1394 // fmla v20.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1375 // fmla v21.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981386 // fmla v6.4s, v28.4s, v24.s[0]
+	WORD $0x4f981367 // fmla v7.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138e // fmla v14.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136f // fmla v15.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1396 // fmla v22.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1377 // fmla v23.4s, v27.4s, v26.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 4(R9), F26
+	FMOVQ 0(R4), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981380 // fmla v0.4s, v28.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f991388 // fmla v8.4s, v28.4s, v25.s[0]
+	WORD $0x4f991369 // fmla v9.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1390 // fmla v16.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1371 // fmla v17.4s, v27.4s, v26.s[0]
+	FMOVQ 16(R4), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f981363 // fmla v3.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138a // fmla v10.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1392 // fmla v18.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1373 // fmla v19.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981384 // fmla v4.4s, v28.4s, v24.s[0]
+	WORD $0x4f981365 // fmla v5.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138c // fmla v12.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136d // fmla v13.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1394 // fmla v20.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1375 // fmla v21.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981386 // fmla v6.4s, v28.4s, v24.s[0]
+	WORD $0x4f981367 // fmla v7.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138e // fmla v14.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136f // fmla v15.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1396 // fmla v22.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1377 // fmla v23.4s, v27.4s, v26.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop61
+
+skip60:
+	CMP $1, R8
+	BLT skip62
+
+loop63:
+	FMOVS 0(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F26
+	FMOVQ 0(R4), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981380 // fmla v0.4s, v28.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f991388 // fmla v8.4s, v28.4s, v25.s[0]
+	WORD $0x4f991369 // fmla v9.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1390 // fmla v16.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1371 // fmla v17.4s, v27.4s, v26.s[0]
+	FMOVQ 16(R4), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f981363 // fmla v3.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138a // fmla v10.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1392 // fmla v18.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1373 // fmla v19.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 0(R9), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981384 // fmla v4.4s, v28.4s, v24.s[0]
+	WORD $0x4f981365 // fmla v5.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138c // fmla v12.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136d // fmla v13.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1394 // fmla v20.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1375 // fmla v21.4s, v27.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FMOVQ 16(R9), F27
+	WORD $0x2f10a77c // uxtl v28.4s, v27.4h
+	WORD $0x6f10a77b // uxtl2 v27.4s, v27.8h
+	WORD $0x4f30579c // shl v28.4s, v28.4s, #16
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	WORD $0x4f981386 // fmla v6.4s, v28.4s, v24.s[0]
+	WORD $0x4f981367 // fmla v7.4s, v27.4s, v24.s[0]
+	WORD $0x4f99138e // fmla v14.4s, v28.4s, v25.s[0]
+	WORD $0x4f99136f // fmla v15.4s, v27.4s, v25.s[0]
+	WORD $0x4f9a1396 // fmla v22.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1377 // fmla v23.4s, v27.4s, v26.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop63
+
+skip62:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F10, F11), 32(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F12, F13), 64(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F14, F15), 96(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F16, F17), 0(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F18, F19), 32(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F20, F21), 64(R5)
+	ADD R4<<1, R0, R4
+	FSTPQ (F22, F23), 96(R4)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop59
+
+skip58:
+	CMP $16, R2
+	BLT skip64
+
+loop65:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F4, F5)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F6, F7)
+	ADD R5<<1, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<1, R0, R5
+	FLDPQ 32(R5), (F10, F11)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip66
+
+loop67:
+	FMOVS 0(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F14
+	FMOVQ 0(R4), F15
+	WORD $0x2f10a5f0 // uxtl v16.4s, v15.4h
+	WORD $0x6f10a5ef // uxtl2 v15.4s, v15.8h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R4), F15
+	WORD $0x2f10a5f0 // uxtl v16.4s, v15.4h
+	WORD $0x6f10a5ef // uxtl2 v15.4s, v15.8h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1206 // fmla v6.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 4(R9), F14
+	FMOVQ 0(R4), F15
+	WORD $0x2f10a5f0 // uxtl v16.4s, v15.4h
+	WORD $0x6f10a5ef // uxtl2 v15.4s, v15.8h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R4), F15
+	WORD $0x2f10a5f0 // uxtl v16.4s, v15.4h
+	WORD $0x6f10a5ef // uxtl2 v15.4s, v15.8h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1206 // fmla v6.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop67
+
+skip66:
+	CMP $1, R8
+	BLT skip68
+
+loop69:
+	FMOVS 0(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F14
+	FMOVQ 0(R4), F15
+	WORD $0x2f10a5f0 // uxtl v16.4s, v15.4h
+	WORD $0x6f10a5ef // uxtl2 v15.4s, v15.8h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R4), F15
+	WORD $0x2f10a5f0 // uxtl v16.4s, v15.4h
+	WORD $0x6f10a5ef // uxtl2 v15.4s, v15.8h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d1206 // fmla v6.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop69
+
+skip68:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F4, F5), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F6, F7), 32(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<1, R0, R4
+	FSTPQ (F10, F11), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop65
+
+skip64:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip70
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R5
+	FLDPQ 0(R5), (F2, F3)
+	ADD R4<<1, R0, R4
+	FLDPQ 0(R4), (F4, F5)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip71
+
+loop72:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FMOVQ 0(R3), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f861140 // fmla v0.4s, v10.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop72
+
+skip71:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R4
+	FSTPQ (F2, F3), 0(R4)
+	ADD R3<<1, R0, R3
+	FSTPQ (F4, F5), 0(R3)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+
+skip70:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip73
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R5
+	FMOVQ 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVQ 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip74
+
+loop75:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FMOVD 0(R3), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f861140 // fmla v0.4s, v10.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop75
+
+skip74:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R4
+	FMOVQ F2, 0(R4)
+	ADD R3<<1, R0, R3
+	FMOVQ F4, 0(R3)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+
+skip73:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip76
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R5
+	FMOVD 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVD 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip77
+
+loop78:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FMOVS 0(R3), F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f861140 // fmla v0.4s, v10.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop78
+
+skip77:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R4
+	FMOVD F2, 0(R4)
+	ADD R3<<1, R0, R3
+	FMOVD F4, 0(R3)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+
+skip76:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip79
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R4
+	FMOVS 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R3<<1, R0, R3
+	FMOVS 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R5
+	LSL $1, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip80
+
+loop81:
+	FMOVS 0(R3), F6
+	ADD R4<<0, R3, R7
+	FMOVS 0(R7), F7
+	ADD R4<<1, R3, R7
+	FMOVS 0(R7), F8
+	MOVHU 0(R2), R7
+	FMOVD R7, F9
+	WORD $0x2f10a52a // uxtl v10.4s, v9.4h
+	WORD $0x6f10a529 // uxtl2 v9.4s, v9.8h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f861140 // fmla v0.4s, v10.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R5, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop81
+
+skip80:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R3
+	FMOVS F2, 0(R3)
+	ADD R2<<1, R0, R2
+	FMOVS F4, 0(R2)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+
+skip79:
+
+skip57:
+	MOVD rows+24(FP), R0
+	CMP $4, R0
+	BNE skip82
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $1, R3, R3
+	CMP $16, R2
+	BLT skip83
+
+loop84:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R7
+	FLDPQ 0(R7), (F4, F5)
+	ADD R5<<0, R0, R7
+	FLDPQ 32(R7), (F6, F7)
+	ADD R5<<1, R0, R7
+	FLDPQ 0(R7), (F8, F9)
+	ADD R5<<1, R0, R5
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R0, R5
+	FLDPQ 0(R5), (F12, F13)
+	ADD R6<<0, R0, R5
+	FLDPQ 32(R5), (F14, F15)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD bStride+64(FP), R8
+	LSL $1, R8, R8
+	MOVD depth+40(FP), R9
+	CMP $2, R9
+	BLT skip85
+
+loop86:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 0(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 0(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 0(R10), F19
+	FMOVQ 0(R4), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f9012a0 // fmla v0.4s, v21.4s, v16.s[0]
+	WORD $0x4f901281 // fmla v1.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a4 // fmla v4.4s, v21.4s, v17.s[0]
+	WORD $0x4f911285 // fmla v5.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ac // fmla v12.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	FMOVQ 16(R4), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f9012a2 // fmla v2.4s, v21.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a6 // fmla v6.4s, v21.4s, v17.s[0]
+	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
+	ADD R8, R4, R4
+	FMOVS 4(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 4(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 4(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 4(R10), F19
+	FMOVQ 0(R4), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f9012a0 // fmla v0.4s, v21.4s, v16.s[0]
+	WORD $0x4f901281 // fmla v1.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a4 // fmla v4.4s, v21.4s, v17.s[0]
+	WORD $0x4f911285 // fmla v5.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ac // fmla v12.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	FMOVQ 16(R4), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f9012a2 // fmla v2.4s, v21.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a6 // fmla v6.4s, v21.4s, v17.s[0]
+	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
+	ADD R8, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R9, R9
+	CMP $2, R9
+	BGE loop86
+
+skip85:
+	CMP $1, R9
+	BLT skip87
+
+loop88:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 0(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 0(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 0(R10), F19
+	FMOVQ 0(R4), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f9012a0 // fmla v0.4s, v21.4s, v16.s[0]
+	WORD $0x4f901281 // fmla v1.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a4 // fmla v4.4s, v21.4s, v17.s[0]
+	WORD $0x4f911285 // fmla v5.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ac // fmla v12.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	FMOVQ 16(R4), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f9012a2 // fmla v2.4s, v21.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4f9112a6 // fmla v6.4s, v21.4s, v17.s[0]
+	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
+	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
+	ADD R8, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop88
+
+skip87:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R6
+	FSTPQ (F4, F5), 0(R6)
+	ADD R4<<0, R0, R6
+	FSTPQ (F6, F7), 32(R6)
+	ADD R4<<1, R0, R6
+	FSTPQ (F8, F9), 0(R6)
+	ADD R4<<1, R0, R4
+	FSTPQ (F10, F11), 32(R4)
+	ADD R5<<0, R0, R4
+	FSTPQ (F12, F13), 0(R4)
+	ADD R5<<0, R0, R4
+	FSTPQ (F14, F15), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop84
+
+skip83:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip89
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R6
+	FLDPQ 0(R6), (F2, F3)
+	ADD R4<<1, R0, R4
+	FLDPQ 0(R4), (F4, F5)
+	ADD R5<<0, R0, R4
+	FLDPQ 0(R4), (F6, F7)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip90
+
+loop91:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FMOVQ 0(R3), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f8811a0 // fmla v0.4s, v13.4s, v8.s[0]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f8911a2 // fmla v2.4s, v13.4s, v9.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b11a6 // fmla v6.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop91
+
+skip90:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R5
+	FSTPQ (F2, F3), 0(R5)
+	ADD R3<<1, R0, R3
+	FSTPQ (F4, F5), 0(R3)
+	ADD R4<<0, R0, R3
+	FSTPQ (F6, F7), 0(R3)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+
+skip89:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip92
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R6
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVQ 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R5<<0, R0, R4
+	FMOVQ 0(R4), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip93
+
+loop94:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FMOVD 0(R3), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f8811a0 // fmla v0.4s, v13.4s, v8.s[0]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f8911a2 // fmla v2.4s, v13.4s, v9.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b11a6 // fmla v6.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop94
+
+skip93:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R5
+	FMOVQ F2, 0(R5)
+	ADD R3<<1, R0, R3
+	FMOVQ F4, 0(R3)
+	ADD R4<<0, R0, R3
+	FMOVQ F6, 0(R3)
+	ADD $16, R0, R0
+	ADD $8, R1, R1
+
+skip92:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip95
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R6
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVD 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R5<<0, R0, R4
+	FMOVD 0(R4), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $1, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip96
+
+loop97:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FMOVS 0(R3), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f8811a0 // fmla v0.4s, v13.4s, v8.s[0]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f8911a2 // fmla v2.4s, v13.4s, v9.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b11a6 // fmla v6.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop97
+
+skip96:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R5
+	FMOVD F2, 0(R5)
+	ADD R3<<1, R0, R3
+	FMOVD F4, 0(R3)
+	ADD R4<<0, R0, R3
+	FMOVD F6, 0(R3)
+	ADD $8, R0, R0
+	ADD $4, R1, R1
+
+skip95:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip98
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R5
+	FMOVS 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R3<<1, R0, R3
+	FMOVS 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R4<<0, R0, R3
+	FMOVS 0(R3), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $1, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip99
+
+loop100:
+	FMOVS 0(R3), F8
+	ADD R4<<0, R3, R8
+	FMOVS 0(R8), F9
+	ADD R4<<1, R3, R8
+	FMOVS 0(R8), F10
+	ADD R5<<0, R3, R8
+	FMOVS 0(R8), F11
+	MOVHU 0(R2), R8
+	FMOVD R8, F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f8811a0 // fmla v0.4s, v13.4s, v8.s[0]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f8911a2 // fmla v2.4s, v13.4s, v9.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b11a6 // fmla v6.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R6, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop100
+
+skip99:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R4
+	FMOVS F2, 0(R4)
+	ADD R2<<1, R0, R2
+	FMOVS F4, 0(R2)
+	ADD R3<<0, R0, R2
+	FMOVS F6, 0(R2)
+	ADD $4, R0, R0
+	ADD $2, R1, R1
+
+skip98:
+
+skip82:
+	RET
+
+// func AddDotsBF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride int)
+TEXT ·AddDotsBF16(SB), NOSPLIT, $0-72
+	MOVD $constants<>(SB), R0
+	MOVD rows+24(FP), R1
+	CMP $1, R1
+	BNE skip2
+	MOVD $0, R1
+	MOVD cols+32(FP), R2
+	LSR $2, R2, R2
+	CMP R2, R1
+	BGE skip3
+
+loop4:
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD R3, R5
+	ADD R4, R3, R3
+	MOVD bStride+64(FP), R3
+	LSL $1, R3, R3
+	MOVD b+16(FP), R4
+	MUL R3, R1, R6
+	ADD R6, R4, R4
+	MUL R3, R2, R6
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R4, R9
+	ADD R6, R4, R4
+	MOVD R4, R10
+	ADD R6, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	MOVD depth+40(FP), R4
+	CMP $32, R4
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F8, F9)
+	FMOVQ 0(R7), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 0(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 0(R9), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 0(R10), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	FLDPQ 32(R5), (F8, F9)
+	FMOVQ 16(R7), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 16(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 16(R9), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 16(R10), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	FLDPQ 64(R5), (F8, F9)
+	FMOVQ 32(R7), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 32(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 32(R9), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 32(R10), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	FLDPQ 96(R5), (F8, F9)
+	FMOVQ 48(R7), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 48(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 48(R9), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 48(R10), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	ADD $128, R5, R5
+	ADD R3<<0, R7, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R7, R7
+	ADD R3<<0, R8, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R8, R8
+	ADD R3<<0, R9, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R9, R9
+	ADD R3<<0, R10, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R10, R10
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop6
+
+skip5:
+	CMP $8, R4
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R5), (F8, F9)
+	FMOVQ 0(R7), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	WORD $0x4e2acd20 // fmla v0.4s, v9.4s, v10.4s
+	FMOVQ 0(R8), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd03 // fmla v3.4s, v8.4s, v11.4s
+	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
+	FMOVQ 0(R9), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd05 // fmla v5.4s, v8.4s, v11.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVQ 0(R10), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	ADD $32, R5, R5
+	ADD R3<<0, R7, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $16, R7, R7
+	ADD R3<<0, R8, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $16, R8, R8
+	ADD R3<<0, R9, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $16, R9, R9
+	ADD R3<<0, R10, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $16, R10, R10
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop8
+
+skip7:
+	CMP $0, R4
+	BEQ skip9
+	ADD $0, R0, R3
+	ADD R4<<2, R3, R3
+	FLDPQ 0(R3), (F8, F9)
+	ADD R4<<2, R5, R3
+	FLDPQ -32(R3), (F10, F11)
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	ADD R4<<1, R7, R3
+	FMOVQ -16(R3), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e281dad // and v13.16b, v13.16b, v8.16b
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	WORD $0x4e2dcd41 // fmla v1.4s, v10.4s, v13.4s
+	WORD $0x4e2ccd60 // fmla v0.4s, v11.4s, v12.4s
+	ADD R4<<1, R8, R3
+	FMOVQ -16(R3), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e281dad // and v13.16b, v13.16b, v8.16b
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	WORD $0x4e2dcd43 // fmla v3.4s, v10.4s, v13.4s
+	WORD $0x4e2ccd62 // fmla v2.4s, v11.4s, v12.4s
+	ADD R4<<1, R9, R3
+	FMOVQ -16(R3), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e281dad // and v13.16b, v13.16b, v8.16b
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	WORD $0x4e2dcd45 // fmla v5.4s, v10.4s, v13.4s
+	WORD $0x4e2ccd64 // fmla v4.4s, v11.4s, v12.4s
+	ADD R4<<1, R10, R3
+	FMOVQ -16(R3), F12
+	WORD $0x2f10a58d // uxtl v13.4s, v12.4h
+	WORD $0x6f10a58c // uxtl2 v12.4s, v12.8h
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x4e291d89 // and v9.16b, v12.16b, v9.16b
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
+	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
+
+skip9:
+	MOVD c+0(FP), R3
+	ADD R1<<2, R3, R3
+	ADD $0, R3, R3
+	MOVD R3, R4
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e24d4a0 // fadd v0.4s, v5.4s, v4.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e26d4e0 // fadd v0.4s, v7.4s, v6.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT loop4
+
+skip3:
+	LSL $2, R2, R1
+	MOVD cols+32(FP), R3
+	CMP R3, R1
+	BGE skip10
+
+loop11:
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD R4, R6
+	ADD R5, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $1, R4, R4
+	MOVD b+16(FP), R5
+	MUL R4, R1, R7
+	ADD R7, R5, R5
+	MUL R4, R2, R7
+	MOVD R5, R8
+	ADD R7, R5, R5
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD depth+40(FP), R5
+	CMP $32, R5
+	BLT skip12
+
+loop13:
+	FLDPQ 0(R6), (F2, F3)
+	FMOVQ 0(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	FLDPQ 32(R6), (F2, F3)
+	FMOVQ 16(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	FLDPQ 64(R6), (F2, F3)
+	FMOVQ 32(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	FLDPQ 96(R6), (F2, F3)
+	FMOVQ 48(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	ADD $128, R6, R6
+	ADD R4<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R8, R8
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop13
+
+skip12:
+	CMP $8, R5
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R6), (F2, F3)
+	FMOVQ 0(R8), F4
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	ADD $32, R6, R6
+	ADD R4<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R8, R8
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop15
+
+skip14:
+	CMP $0, R5
+	BEQ skip16
+	ADD $0, R0, R4
+	ADD R5<<2, R4, R4
+	FLDPQ 0(R4), (F2, F3)
+	ADD R5<<2, R6, R4
+	FLDPQ -32(R4), (F4, F5)
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	ADD R5<<1, R8, R4
+	FMOVQ -16(R4), F6
+	WORD $0x2f10a4c7 // uxtl v7.4s, v6.4h
+	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e221ce2 // and v2.16b, v7.16b, v2.16b
+	WORD $0x4e231cc3 // and v3.16b, v6.16b, v3.16b
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	WORD $0x4e23cca0 // fmla v0.4s, v5.4s, v3.4s
+
+skip16:
+	MOVD c+0(FP), R4
+	ADD R1<<2, R4, R4
+	ADD $0, R4, R4
+	MOVD R4, R5
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R5), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5, R4, R4
+	ADD $1, R1, R1
+	CMP R3, R1
+	BLT loop11
+
+skip10:
+	B end1
+
+skip2:
+	MOVD $0, R1
+	MOVD cols+32(FP), R2
+	LSR $2, R2, R2
+	CMP R2, R1
+	BGE skip17
+
+loop18:
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD R3, R5
+	ADD R4, R3, R3
+	MOVD R3, R6
+	ADD R4, R3, R3
+	MOVD bStride+64(FP), R3
+	LSL $1, R3, R3
+	MOVD b+16(FP), R4
+	MUL R3, R1, R7
+	ADD R7, R4, R4
+	MUL R3, R2, R7
+	MOVD R4, R8
+	ADD R7, R4, R4
+	MOVD R4, R9
+	ADD R7, R4, R4
+	MOVD R4, R10
+	ADD R7, R4, R4
+	MOVD R4, R11
+	ADD R7, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	WORD $0x6f00e408 // movi v8.2d, #0
+	VMOV V8.B16, V9.B16
+	WORD $0x6f00e40a // movi v10.2d, #0
+	VMOV V10.B16, V11.B16
+	WORD $0x6f00e40c // movi v12.2d, #0
+	VMOV V12.B16, V13.B16
+	WORD $0x6f00e40e // movi v14.2d, #0
+	VMOV V14.B16, V15.B16
+	MOVD depth+40(FP), R4
+	CMP $32, R4
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 0(R6), (F18, F19)
+	FMOVQ 0(R8), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 0(R9), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 0(R10), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 0(R11), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	FLDPQ 32(R5), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FMOVQ 16(R8), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 16(R9), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 16(R10), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 16(R11), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	FLDPQ 64(R5), (F16, F17)
+	FLDPQ 64(R6), (F18, F19)
+	FMOVQ 32(R8), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 32(R9), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 32(R10), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 32(R11), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	FLDPQ 96(R5), (F16, F17)
+	FLDPQ 96(R6), (F18, F19)
+	FMOVQ 48(R8), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 48(R9), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 48(R10), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 48(R11), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	ADD $128, R5, R5
+	ADD $128, R6, R6
+	ADD R3<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R8, R8
+	ADD R3<<0, R9, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R9, R9
+	ADD R3<<0, R10, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R10, R10
+	ADD R3<<0, R11, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R11, R11
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop20
+
+skip19:
+	CMP $8, R4
+	BLT skip21
+
+loop22:
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 0(R6), (F18, F19)
+	FMOVQ 0(R8), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce01 // fmla v1.4s, v16.4s, v21.4s
+	WORD $0x4e34ce20 // fmla v0.4s, v17.4s, v20.4s
+	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e34ce68 // fmla v8.4s, v19.4s, v20.4s
+	FMOVQ 0(R9), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce03 // fmla v3.4s, v16.4s, v21.4s
+	WORD $0x4e34ce22 // fmla v2.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4b // fmla v11.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	FMOVQ 0(R10), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce05 // fmla v5.4s, v16.4s, v21.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4d // fmla v13.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	FMOVQ 0(R11), F20
+	WORD $0x2f10a695 // uxtl v21.4s, v20.4h
+	WORD $0x6f10a694 // uxtl2 v20.4s, v20.8h
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e35ce07 // fmla v7.4s, v16.4s, v21.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD R3<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R8, R8
+	ADD R3<<0, R9, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R9, R9
+	ADD R3<<0, R10, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R10, R10
+	ADD R3<<0, R11, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $16, R11, R11
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop22
+
+skip21:
+	CMP $0, R4
+	BEQ skip23
+	ADD $0, R0, R3
+	ADD R4<<2, R3, R3
+	FLDPQ 0(R3), (F16, F17)
+	ADD R4<<2, R5, R3
+	FLDPQ -32(R3), (F18, F19)
+	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
+	WORD $0x4e311e73 // and v19.16b, v19.16b, v17.16b
+	ADD R4<<2, R6, R3
+	FLDPQ -32(R3), (F20, F21)
+	WORD $0x4e301e94 // and v20.16b, v20.16b, v16.16b
+	WORD $0x4e311eb5 // and v21.16b, v21.16b, v17.16b
+	ADD R4<<1, R8, R3
+	FMOVQ -16(R3), F22
+	WORD $0x2f10a6d7 // uxtl v23.4s, v22.4h
+	WORD $0x6f10a6d6 // uxtl2 v22.4s, v22.8h
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
+	WORD $0x4e311ed6 // and v22.16b, v22.16b, v17.16b
+	WORD $0x4e37ce41 // fmla v1.4s, v18.4s, v23.4s
+	WORD $0x4e36ce60 // fmla v0.4s, v19.4s, v22.4s
+	WORD $0x4e37ce89 // fmla v9.4s, v20.4s, v23.4s
+	WORD $0x4e36cea8 // fmla v8.4s, v21.4s, v22.4s
+	ADD R4<<1, R9, R3
+	FMOVQ -16(R3), F22
+	WORD $0x2f10a6d7 // uxtl v23.4s, v22.4h
+	WORD $0x6f10a6d6 // uxtl2 v22.4s, v22.8h
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
+	WORD $0x4e311ed6 // and v22.16b, v22.16b, v17.16b
+	WORD $0x4e37ce43 // fmla v3.4s, v18.4s, v23.4s
+	WORD $0x4e36ce62 // fmla v2.4s, v19.4s, v22.4s
+	WORD $0x4e37ce8b // fmla v11.4s, v20.4s, v23.4s
+	WORD $0x4e36ceaa // fmla v10.4s, v21.4s, v22.4s
+	ADD R4<<1, R10, R3
+	FMOVQ -16(R3), F22
+	WORD $0x2f10a6d7 // uxtl v23.4s, v22.4h
+	WORD $0x6f10a6d6 // uxtl2 v22.4s, v22.8h
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e301ef7 // and v23.16b, v23.16b, v16.16b
+	WORD $0x4e311ed6 // and v22.16b, v22.16b, v17.16b
+	WORD $0x4e37ce45 // fmla v5.4s, v18.4s, v23.4s
+	WORD $0x4e36ce64 // fmla v4.4s, v19.4s, v22.4s
+	WORD $0x4e37ce8d // fmla v13.4s, v20.4s, v23.4s
+	WORD $0x4e36ceac // fmla v12.4s, v21.4s, v22.4s
+	ADD R4<<1, R11, R3
+	FMOVQ -16(R3), F22
+	WORD $0x2f10a6d7 // uxtl v23.4s, v22.4h
+	WORD $0x6f10a6d6 // uxtl2 v22.4s, v22.8h
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e301ef0 // and v16.16b, v23.16b, v16.16b
+	WORD $0x4e311ed1 // and v17.16b, v22.16b, v17.16b
+	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
+	WORD $0x4e31ce66 // fmla v6.4s, v19.4s, v17.4s
+	WORD $0x4e30ce8f // fmla v15.4s, v20.4s, v16.4s
+	WORD $0x4e31ceae // fmla v14.4s, v21.4s, v17.4s
+
+skip23:
+	MOVD c+0(FP), R3
+	ADD R1<<2, R3, R3
+	ADD $0, R3, R3
+	MOVD R3, R4
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e24d4a0 // fadd v0.4s, v5.4s, v4.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e26d4e0 // fadd v0.4s, v7.4s, v6.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	MOVD R3, R4
+	WORD $0x4e28d520 // fadd v0.4s, v9.4s, v8.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e2ad560 // fadd v0.4s, v11.4s, v10.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e2cd5a0 // fadd v0.4s, v13.4s, v12.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e2ed5e0 // fadd v0.4s, v15.4s, v14.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R4), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R4)
+	LSL $2, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R3, R3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT loop18
+
+skip17:
+	LSL $2, R2, R1
+	MOVD cols+32(FP), R3
+	CMP R3, R1
+	BGE skip24
+
+loop25:
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD R4, R6
+	ADD R5, R4, R4
+	MOVD R4, R7
+	ADD R5, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $1, R4, R4
+	MOVD b+16(FP), R5
+	MUL R4, R1, R8
+	ADD R8, R5, R5
+	MUL R4, R2, R8
+	MOVD R5, R9
+	ADD R8, R5, R5
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	MOVD depth+40(FP), R5
+	CMP $32, R5
+	BLT skip26
+
+loop27:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R7), (F6, F7)
+	FMOVQ 0(R9), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	FLDPQ 32(R6), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	FMOVQ 16(R9), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	FLDPQ 64(R6), (F4, F5)
+	FLDPQ 64(R7), (F6, F7)
+	FMOVQ 32(R9), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	FLDPQ 96(R6), (F4, F5)
+	FLDPQ 96(R7), (F6, F7)
+	FMOVQ 48(R9), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	ADD $128, R6, R6
+	ADD $128, R7, R7
+	ADD R4<<0, R9, R8
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD $64, R9, R9
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop27
+
+skip26:
+	CMP $8, R5
+	BLT skip28
+
+loop29:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R7), (F6, F7)
+	FMOVQ 0(R9), F8
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD R4<<0, R9, R8
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD $16, R9, R9
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop29
+
+skip28:
+	CMP $0, R5
+	BEQ skip30
+	ADD $0, R0, R4
+	ADD R5<<2, R4, R4
+	FLDPQ 0(R4), (F4, F5)
+	ADD R5<<2, R6, R4
+	FLDPQ -32(R4), (F6, F7)
+	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	ADD R5<<2, R7, R4
+	FLDPQ -32(R4), (F8, F9)
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	ADD R5<<1, R9, R4
+	FMOVQ -16(R4), F10
+	WORD $0x2f10a54b // uxtl v11.4s, v10.4h
+	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e241d64 // and v4.16b, v11.16b, v4.16b
+	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
+	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
+	WORD $0x4e25cce0 // fmla v0.4s, v7.4s, v5.4s
+	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
+	WORD $0x4e25cd22 // fmla v2.4s, v9.4s, v5.4s
+
+skip30:
+	MOVD c+0(FP), R4
+	ADD R1<<2, R4, R4
+	ADD $0, R4, R4
+	MOVD R4, R5
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R5), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5, R4, R4
+	MOVD R4, R5
+	WORD $0x4e22d460 // fadd v0.4s, v3.4s, v2.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS 0(R5), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R5)
+	LSL $2, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5, R4, R4
+	ADD $1, R1, R1
+	CMP R3, R1
+	BLT loop25
+
+skip24:
+
+end1:
+	RET
+
+// func PackPanelsF32(dst *float32, src *float32, panels, depth, srcStride int)
 TEXT ·PackPanelsF32(SB), NOSPLIT, $0-40
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
@@ -2571,7 +10792,7 @@ skip7:
 skip5:
 	RET
 
-// func CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int)
+// func CopyRowsF32(dst *float32, src *float32, rows, n, dstStride, srcStride int)
 TEXT ·CopyRowsF32(SB), NOSPLIT, $0-48
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
@@ -2580,869 +10801,2153 @@ TEXT ·CopyRowsF32(SB), NOSPLIT, $0-48
 	LSL $2, R3, R3
 	MOVD srcStride+40(FP), R4
 	LSL $2, R4, R4
+	CMP $32, R2
+	BLT skip1
+	SUB $32, R2, R2
 	MOVD rows+16(FP), R5
 	CMP $1, R5
-	BLT skip1
+	BLT skip2
 
-loop2:
-	MOVD R0, R6
-	MOVD R1, R7
-	MOVD R2, R8
-	CMP $32, R8
-	BLT skip3
+loop3:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip4
 
-loop4:
+loop5:
+	ADD R6<<2, R1, R7
 	FLDPQ 0(R7), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
-	FLDPQ 32(R7), (F0, F1)
-	FSTPQ (F0, F1), 32(R6)
-	FLDPQ 64(R7), (F0, F1)
-	FSTPQ (F0, F1), 64(R6)
-	FLDPQ 96(R7), (F0, F1)
-	FSTPQ (F0, F1), 96(R6)
-	ADD $128, R6, R6
-	ADD $128, R7, R7
-	SUB $32, R8, R8
-	CMP $32, R8
-	BGE loop4
-
-skip3:
-	CMP $8, R8
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R7), (F0, F1)
-	FSTPQ (F0, F1), 0(R6)
+	ADD R6<<2, R1, R7
+	FLDPQ 32(R7), (F2, F3)
+	ADD R6<<2, R1, R7
+	FLDPQ 64(R7), (F4, F5)
+	ADD R6<<2, R1, R7
+	FLDPQ 96(R7), (F6, F7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F0, F1), 0(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F2, F3), 32(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F4, F5), 64(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F6, F7), 96(R7)
 	ADD $32, R6, R6
-	ADD $32, R7, R7
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop6
+	CMP R2, R6
+	BLT loop5
 
-skip5:
-	CMP $0, R8
-	BEQ skip7
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip8
-	FMOVQ 0(R7), F0
-	FMOVQ F0, 0(R6)
-	ADD $16, R6, R6
-	ADD $16, R7, R7
-
-skip8:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip9
-	FMOVD 0(R7), F0
-	FMOVD F0, 0(R6)
-	ADD $8, R6, R6
-	ADD $8, R7, R7
-
-skip9:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip10
-	FMOVS 0(R7), F0
-	FMOVS F0, 0(R6)
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-
-skip10:
-
-skip7:
+skip4:
+	ADD R2<<2, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	ADD R2<<2, R1, R6
+	FLDPQ 32(R6), (F2, F3)
+	ADD R2<<2, R1, R6
+	FLDPQ 64(R6), (F4, F5)
+	ADD R2<<2, R1, R6
+	FLDPQ 96(R6), (F6, F7)
+	ADD R2<<2, R0, R6
+	FSTPQ (F0, F1), 0(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F2, F3), 32(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F4, F5), 64(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F6, F7), 96(R6)
 	ADD R3, R0, R0
 	ADD R4, R1, R1
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop2
+	BGE loop3
 
-skip1:
+skip2:
 	RET
 
-// func AddScaledRowsF32(c, a []float32, b *float32, bStride int)
-TEXT ·AddScaledRowsF32(SB), NOSPLIT, $0-64
-	MOVD a_base+24(FP), R0
-	MOVD b+48(FP), R1
-	MOVD a_len+32(FP), R2
-	CMP $8, R2
-	BLT skip1
+skip1:
+	CMP $16, R2
+	BLT skip6
+	SUB $16, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip7
 
-loop2:
-	MOVD c_base+0(FP), R3
-	MOVD bStride+56(FP), R4
-	LSL $2, R4, R4
-	MOVD R1, R5
-	ADD R4, R1, R1
-	MOVD R1, R6
-	ADD R4, R1, R1
-	MOVD R1, R7
-	ADD R4, R1, R1
-	MOVD R1, R8
-	ADD R4, R1, R1
-	MOVD R1, R9
-	ADD R4, R1, R1
-	MOVD R1, R10
-	ADD R4, R1, R1
-	MOVD R1, R11
-	ADD R4, R1, R1
-	MOVD R1, R12
-	ADD R4, R1, R1
-	MOVD c_len+8(FP), R4
-	CMP $64, R4
-	BLT skip3
+loop8:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip9
 
-loop4:
-	FLDPQ 0(R3), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	FLDPQ 64(R3), (F4, F5)
-	FLDPQ 96(R3), (F6, F7)
-	FLDPQ 128(R3), (F8, F9)
-	FLDPQ 160(R3), (F10, F11)
-	FLDPQ 192(R3), (F12, F13)
-	FLDPQ 224(R3), (F14, F15)
-	WORD $0x4d40c810 // ld1r {v16.4s}, [x0]
-	FLDPQ 0(R5), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R5), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R5), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R5), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R5), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R5), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R5), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R5), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	ADD $4, R0, R13
-	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
-	FLDPQ 0(R6), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R6), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R6), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R6), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R6), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R6), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R6), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R6), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	ADD $8, R0, R13
-	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
-	FLDPQ 0(R7), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R7), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R7), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R7), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R7), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R7), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R7), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R7), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	ADD $12, R0, R13
-	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
-	FLDPQ 0(R8), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R8), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R8), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R8), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R8), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R8), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R8), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R8), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	ADD $16, R0, R13
-	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
-	FLDPQ 0(R9), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R9), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R9), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R9), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R9), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R9), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R9), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R9), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	ADD $20, R0, R13
-	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
-	FLDPQ 0(R10), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R10), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R10), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R10), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R10), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R10), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R10), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R10), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	ADD $24, R0, R13
-	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
-	FLDPQ 0(R11), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R11), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R11), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R11), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R11), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R11), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R11), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R11), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	ADD $28, R0, R13
-	WORD $0x4d40c9b0 // ld1r {v16.4s}, [x13]
-	FLDPQ 0(R12), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R12), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R12), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R12), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R12), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R12), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R12), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R12), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	FSTPQ (F4, F5), 64(R3)
-	FSTPQ (F6, F7), 96(R3)
-	FSTPQ (F8, F9), 128(R3)
-	FSTPQ (F10, F11), 160(R3)
-	FSTPQ (F12, F13), 192(R3)
-	FSTPQ (F14, F15), 224(R3)
-	ADD $256, R5, R5
-	ADD $256, R6, R6
-	ADD $256, R7, R7
-	ADD $256, R8, R8
-	ADD $256, R9, R9
-	ADD $256, R10, R10
-	ADD $256, R11, R11
-	ADD $256, R12, R12
-	ADD $256, R3, R3
-	SUB $64, R4, R4
-	CMP $64, R4
-	BGE loop4
-
-skip3:
-	CMP $8, R4
-	BLT skip5
-
-loop6:
-	FLDPQ 0(R3), (F0, F1)
-	WORD $0x4d40c802 // ld1r {v2.4s}, [x0]
-	FLDPQ 0(R5), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	ADD $4, R0, R13
-	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
-	FLDPQ 0(R6), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	ADD $8, R0, R13
-	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
-	FLDPQ 0(R7), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	ADD $12, R0, R13
-	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
-	FLDPQ 0(R8), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	ADD $16, R0, R13
-	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
-	FLDPQ 0(R9), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	ADD $20, R0, R13
-	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
-	FLDPQ 0(R10), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	ADD $24, R0, R13
-	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
-	FLDPQ 0(R11), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	ADD $28, R0, R13
-	WORD $0x4d40c9a2 // ld1r {v2.4s}, [x13]
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	FSTPQ (F0, F1), 0(R3)
-	ADD $32, R5, R5
-	ADD $32, R6, R6
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	ADD $32, R9, R9
-	ADD $32, R10, R10
-	ADD $32, R11, R11
-	ADD $32, R12, R12
-	ADD $32, R3, R3
-	SUB $8, R4, R4
-	CMP $8, R4
-	BGE loop6
-
-skip5:
-	CMP $0, R4
-	BEQ skip7
-	AND $4, R4, R13
-	CMP $0, R13
-	BEQ skip8
-	FMOVQ 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVQ 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $4, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVQ 0(R6), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $8, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVQ 0(R7), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $12, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVQ 0(R8), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $20, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVQ 0(R10), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $24, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVQ 0(R11), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $28, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVQ 0(R12), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVQ F0, 0(R3)
-	ADD $16, R5, R5
+loop10:
+	ADD R6<<2, R1, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R6<<2, R1, R7
+	FLDPQ 32(R7), (F2, F3)
+	ADD R6<<2, R0, R7
+	FSTPQ (F0, F1), 0(R7)
+	ADD R6<<2, R0, R7
+	FSTPQ (F2, F3), 32(R7)
 	ADD $16, R6, R6
-	ADD $16, R7, R7
-	ADD $16, R8, R8
-	ADD $16, R9, R9
-	ADD $16, R10, R10
-	ADD $16, R11, R11
-	ADD $16, R12, R12
-	ADD $16, R3, R3
-
-skip8:
-	AND $2, R4, R13
-	CMP $0, R13
-	BEQ skip9
-	FMOVD 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVD 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $4, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVD 0(R6), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $8, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVD 0(R7), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $12, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVD 0(R8), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVD 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $20, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVD 0(R10), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $24, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVD 0(R11), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $28, R0, R13
-	WORD $0x4d40c9a1 // ld1r {v1.4s}, [x13]
-	FMOVD 0(R12), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVD F0, 0(R3)
-	ADD $8, R5, R5
-	ADD $8, R6, R6
-	ADD $8, R7, R7
-	ADD $8, R8, R8
-	ADD $8, R9, R9
-	ADD $8, R10, R10
-	ADD $8, R11, R11
-	ADD $8, R12, R12
-	ADD $8, R3, R3
+	CMP R2, R6
+	BLT loop10
 
 skip9:
-	AND $1, R4, R4
-	CMP $0, R4
-	BEQ skip10
-	FMOVS 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVS 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $4, R0, R4
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	FMOVS 0(R6), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $8, R0, R4
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	FMOVS 0(R7), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $12, R0, R4
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	FMOVS 0(R8), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R0, R4
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	FMOVS 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $20, R0, R4
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	FMOVS 0(R10), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $24, R0, R4
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	FMOVS 0(R11), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $28, R0, R4
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	FMOVS 0(R12), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVS F0, 0(R3)
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-	ADD $4, R8, R8
-	ADD $4, R9, R9
-	ADD $4, R10, R10
-	ADD $4, R11, R11
-	ADD $4, R12, R12
-	ADD $4, R3, R3
-
-skip10:
+	ADD R2<<2, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	ADD R2<<2, R1, R6
+	FLDPQ 32(R6), (F2, F3)
+	ADD R2<<2, R0, R6
+	FSTPQ (F0, F1), 0(R6)
+	ADD R2<<2, R0, R6
+	FSTPQ (F2, F3), 32(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop8
 
 skip7:
-	ADD $32, R0, R0
-	SUB $8, R2, R2
+	RET
+
+skip6:
 	CMP $8, R2
-	BGE loop2
-
-skip1:
-	CMP $2, R2
 	BLT skip11
+	SUB $8, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip12
 
-loop12:
-	MOVD c_base+0(FP), R3
-	MOVD bStride+56(FP), R4
-	LSL $2, R4, R4
-	MOVD R1, R5
-	ADD R4, R1, R1
-	MOVD R1, R6
-	ADD R4, R1, R1
-	MOVD c_len+8(FP), R4
-	CMP $64, R4
-	BLT skip13
+loop13:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip14
 
-loop14:
-	FLDPQ 0(R3), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	FLDPQ 64(R3), (F4, F5)
-	FLDPQ 96(R3), (F6, F7)
-	FLDPQ 128(R3), (F8, F9)
-	FLDPQ 160(R3), (F10, F11)
-	FLDPQ 192(R3), (F12, F13)
-	FLDPQ 224(R3), (F14, F15)
-	WORD $0x4d40c810 // ld1r {v16.4s}, [x0]
-	FLDPQ 0(R5), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R5), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R5), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R5), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R5), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R5), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R5), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R5), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	ADD $4, R0, R7
-	WORD $0x4d40c8f0 // ld1r {v16.4s}, [x7]
-	FLDPQ 0(R6), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R6), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R6), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R6), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R6), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R6), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R6), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R6), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	FSTPQ (F4, F5), 64(R3)
-	FSTPQ (F6, F7), 96(R3)
-	FSTPQ (F8, F9), 128(R3)
-	FSTPQ (F10, F11), 160(R3)
-	FSTPQ (F12, F13), 192(R3)
-	FSTPQ (F14, F15), 224(R3)
-	ADD $256, R5, R5
-	ADD $256, R6, R6
-	ADD $256, R3, R3
-	SUB $64, R4, R4
-	CMP $64, R4
-	BGE loop14
-
-skip13:
-	CMP $8, R4
-	BLT skip15
-
-loop16:
-	FLDPQ 0(R3), (F0, F1)
-	WORD $0x4d40c802 // ld1r {v2.4s}, [x0]
-	FLDPQ 0(R5), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	ADD $4, R0, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	FLDPQ 0(R6), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	FSTPQ (F0, F1), 0(R3)
-	ADD $32, R5, R5
-	ADD $32, R6, R6
-	ADD $32, R3, R3
-	SUB $8, R4, R4
-	CMP $8, R4
-	BGE loop16
-
-skip15:
-	CMP $0, R4
-	BEQ skip17
-	AND $4, R4, R7
-	CMP $0, R7
-	BEQ skip18
-	FMOVQ 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVQ 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $4, R0, R7
-	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
-	FMOVQ 0(R6), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVQ F0, 0(R3)
-	ADD $16, R5, R5
-	ADD $16, R6, R6
-	ADD $16, R3, R3
-
-skip18:
-	AND $2, R4, R7
-	CMP $0, R7
-	BEQ skip19
-	FMOVD 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVD 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $4, R0, R7
-	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
-	FMOVD 0(R6), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVD F0, 0(R3)
-	ADD $8, R5, R5
+loop15:
+	ADD R6<<2, R1, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R6<<2, R0, R7
+	FSTPQ (F0, F1), 0(R7)
 	ADD $8, R6, R6
-	ADD $8, R3, R3
+	CMP R2, R6
+	BLT loop15
 
-skip19:
-	AND $1, R4, R4
-	CMP $0, R4
-	BEQ skip20
-	FMOVS 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVS 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $4, R0, R4
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	FMOVS 0(R6), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVS F0, 0(R3)
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R3, R3
+skip14:
+	ADD R2<<2, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	ADD R2<<2, R0, R6
+	FSTPQ (F0, F1), 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop13
 
-skip20:
-
-skip17:
-	ADD $8, R0, R0
-	SUB $2, R2, R2
-	CMP $2, R2
-	BGE loop12
+skip12:
+	RET
 
 skip11:
+	CMP $4, R2
+	BLT skip16
+	SUB $4, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip17
+
+loop18:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip19
+
+loop20:
+	ADD R6<<2, R1, R7
+	FMOVQ 0(R7), F0
+	ADD R6<<2, R0, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6, R6
+	CMP R2, R6
+	BLT loop20
+
+skip19:
+	ADD R2<<2, R1, R6
+	FMOVQ 0(R6), F0
+	ADD R2<<2, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop18
+
+skip17:
+	RET
+
+skip16:
+	CMP $2, R2
+	BLT skip21
+	SUB $2, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip22
+
+loop23:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip24
+
+loop25:
+	ADD R6<<2, R1, R7
+	FMOVD 0(R7), F0
+	ADD R6<<2, R0, R7
+	FMOVD F0, 0(R7)
+	ADD $2, R6, R6
+	CMP R2, R6
+	BLT loop25
+
+skip24:
+	ADD R2<<2, R1, R6
+	FMOVD 0(R6), F0
+	ADD R2<<2, R0, R6
+	FMOVD F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop23
+
+skip22:
+	RET
+
+skip21:
 	CMP $1, R2
+	BLT skip26
+	SUB $1, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip27
+
+loop28:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip29
+
+loop30:
+	ADD R6<<2, R1, R7
+	FMOVS 0(R7), F0
+	ADD R6<<2, R0, R7
+	FMOVS F0, 0(R7)
+	ADD $1, R6, R6
+	CMP R2, R6
+	BLT loop30
+
+skip29:
+	ADD R2<<2, R1, R6
+	FMOVS 0(R6), F0
+	ADD R2<<2, R0, R6
+	FMOVS F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop28
+
+skip27:
+	RET
+
+skip26:
+	RET
+
+// func MulRowsF32(c, a *float32, b *float32, rows, cols, depth, cStride, aStride, bStride, bGap int)
+TEXT ·mulRowsF32By256(SB), NOSPLIT, $0-80
+	MOVD rows+24(FP), R0
+	CMP $1, R0
+	BNE skip1
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $2, R3, R3
+	CMP $64, R2
+	BLT skip2
+
+loop3:
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD R1, R5
+	MOVD cStride+48(FP), R6
+	LSL $2, R6, R6
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 128(R0), (F8, F9)
+	FLDPQ 160(R0), (F10, F11)
+	FLDPQ 192(R0), (F12, F13)
+	FLDPQ 224(R0), (F14, F15)
+	MOVD a+8(FP), R6
+	MOVD aStride+56(FP), R7
+	LSL $2, R7, R7
+	MOVD bStride+64(FP), R7
+	LSL $2, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip4
+
+loop5:
+	FMOVS 0(R6), F16
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4f901222 // fmla v2.4s, v17.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f901226 // fmla v6.4s, v17.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124d // fmla v13.4s, v18.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f90122e // fmla v14.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124f // fmla v15.4s, v18.4s, v16.s[0]
+	ADD R7, R5, R5
+	FMOVS 4(R6), F16
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4f901222 // fmla v2.4s, v17.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f901226 // fmla v6.4s, v17.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124d // fmla v13.4s, v18.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f90122e // fmla v14.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124f // fmla v15.4s, v18.4s, v16.s[0]
+	ADD R7, R5, R5
+	ADD $8, R6, R6
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop5
+
+skip4:
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	FMOVS 0(R6), F16
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4f901222 // fmla v2.4s, v17.4s, v16.s[0]
+	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f901226 // fmla v6.4s, v17.4s, v16.s[0]
+	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124d // fmla v13.4s, v18.4s, v16.s[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4f90122e // fmla v14.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124f // fmla v15.4s, v18.4s, v16.s[0]
+	ADD R7, R5, R5
+	ADD $4, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	FSTPQ (F8, F9), 128(R0)
+	FSTPQ (F10, F11), 160(R0)
+	FSTPQ (F12, F13), 192(R0)
+	FSTPQ (F14, F15), 224(R0)
+	ADD $256, R0, R0
+	LSL $2, R3, R4
+	ADD R4, R1, R1
+	SUB $64, R2, R2
+	CMP $64, R2
+	BGE loop3
+
+skip2:
+	CMP $32, R2
+	BLT skip8
+
+loop9:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $2, R7
+	BLT skip10
+
+loop11:
+	FMOVS 0(R5), F8
+	FLDPQ 0(R4), (F9, F10)
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	FLDPQ 32(R4), (F9, F10)
+	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 0(R8), (F9, F10)
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 32(R8), (F9, F10)
+	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
+	WORD $0x4f881147 // fmla v7.4s, v10.4s, v8.s[0]
+	ADD R6, R4, R4
+	FMOVS 4(R5), F8
+	FLDPQ 0(R4), (F9, F10)
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	FLDPQ 32(R4), (F9, F10)
+	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 0(R8), (F9, F10)
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 32(R8), (F9, F10)
+	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
+	WORD $0x4f881147 // fmla v7.4s, v10.4s, v8.s[0]
+	ADD R6, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R7, R7
+	CMP $2, R7
+	BGE loop11
+
+skip10:
+	CMP $1, R7
+	BLT skip12
+
+loop13:
+	FMOVS 0(R5), F8
+	FLDPQ 0(R4), (F9, F10)
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	FLDPQ 32(R4), (F9, F10)
+	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 0(R8), (F9, F10)
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 32(R8), (F9, F10)
+	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
+	WORD $0x4f881147 // fmla v7.4s, v10.4s, v8.s[0]
+	ADD R6, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop13
+
+skip12:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop9
+
+skip8:
+	CMP $16, R2
+	BLT skip14
+
+loop15:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $2, R7
+	BLT skip16
+
+loop17:
+	FMOVS 0(R5), F4
+	FLDPQ 0(R4), (F5, F6)
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	FLDPQ 32(R4), (F5, F6)
+	WORD $0x4f8410a2 // fmla v2.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c3 // fmla v3.4s, v6.4s, v4.s[0]
+	ADD R6, R4, R4
+	FMOVS 4(R5), F4
+	FLDPQ 0(R4), (F5, F6)
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	FLDPQ 32(R4), (F5, F6)
+	WORD $0x4f8410a2 // fmla v2.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c3 // fmla v3.4s, v6.4s, v4.s[0]
+	ADD R6, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R7, R7
+	CMP $2, R7
+	BGE loop17
+
+skip16:
+	CMP $1, R7
+	BLT skip18
+
+loop19:
+	FMOVS 0(R5), F4
+	FLDPQ 0(R4), (F5, F6)
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	FLDPQ 32(R4), (F5, F6)
+	WORD $0x4f8410a2 // fmla v2.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c3 // fmla v3.4s, v6.4s, v4.s[0]
+	ADD R6, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop19
+
+skip18:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop15
+
+skip14:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip20
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $2, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
 	BLT skip21
 
 loop22:
-	MOVD c_base+0(FP), R3
-	MOVD bStride+56(FP), R4
-	LSL $2, R4, R4
-	MOVD R1, R5
-	ADD R4, R1, R1
-	MOVD c_len+8(FP), R4
-	CMP $64, R4
-	BLT skip23
-
-loop24:
-	FLDPQ 0(R3), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	FLDPQ 64(R3), (F4, F5)
-	FLDPQ 96(R3), (F6, F7)
-	FLDPQ 128(R3), (F8, F9)
-	FLDPQ 160(R3), (F10, F11)
-	FLDPQ 192(R3), (F12, F13)
-	FLDPQ 224(R3), (F14, F15)
-	WORD $0x4d40c810 // ld1r {v16.4s}, [x0]
-	FLDPQ 0(R5), (F17, F18)
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	FLDPQ 32(R5), (F17, F18)
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
-	FLDPQ 64(R5), (F17, F18)
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	FLDPQ 96(R5), (F17, F18)
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
-	FLDPQ 128(R5), (F17, F18)
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	FLDPQ 160(R5), (F17, F18)
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
-	FLDPQ 192(R5), (F17, F18)
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	FLDPQ 224(R5), (F17, F18)
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0x4e32ce0f // fmla v15.4s, v16.4s, v18.4s
-	FSTPQ (F0, F1), 0(R3)
-	FSTPQ (F2, F3), 32(R3)
-	FSTPQ (F4, F5), 64(R3)
-	FSTPQ (F6, F7), 96(R3)
-	FSTPQ (F8, F9), 128(R3)
-	FSTPQ (F10, F11), 160(R3)
-	FSTPQ (F12, F13), 192(R3)
-	FSTPQ (F14, F15), 224(R3)
-	ADD $256, R5, R5
-	ADD $256, R3, R3
-	SUB $64, R4, R4
-	CMP $64, R4
-	BGE loop24
-
-skip23:
-	CMP $8, R4
-	BLT skip25
-
-loop26:
-	FLDPQ 0(R3), (F0, F1)
-	WORD $0x4d40c802 // ld1r {v2.4s}, [x0]
-	FLDPQ 0(R5), (F3, F4)
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	FSTPQ (F0, F1), 0(R3)
-	ADD $32, R5, R5
-	ADD $32, R3, R3
-	SUB $8, R4, R4
-	CMP $8, R4
-	BGE loop26
-
-skip25:
-	CMP $0, R4
-	BEQ skip27
-	AND $4, R4, R6
-	CMP $0, R6
-	BEQ skip28
-	FMOVQ 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVQ 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVQ F0, 0(R3)
-	ADD $16, R5, R5
-	ADD $16, R3, R3
-
-skip28:
-	AND $2, R4, R6
-	CMP $0, R6
-	BEQ skip29
-	FMOVD 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVD 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVD F0, 0(R3)
-	ADD $8, R5, R5
-	ADD $8, R3, R3
-
-skip29:
-	AND $1, R4, R4
-	CMP $0, R4
-	BEQ skip30
-	FMOVS 0(R3), F0
-	WORD $0x4d40c801 // ld1r {v1.4s}, [x0]
-	FMOVS 0(R5), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVS F0, 0(R3)
-	ADD $4, R5, R5
-	ADD $4, R3, R3
-
-skip30:
-
-skip27:
-	ADD $4, R0, R0
-	SUB $1, R2, R2
-	CMP $1, R2
+	FMOVS 0(R4), F2
+	FLDPQ 0(R3), (F3, F4)
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
 	BGE loop22
 
 skip21:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+
+skip20:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip23
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $2, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip24
+
+loop25:
+	FMOVS 0(R4), F2
+	FMOVQ 0(R3), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop25
+
+skip24:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip23:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip26
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $2, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip27
+
+loop28:
+	FMOVS 0(R4), F2
+	FMOVD 0(R3), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
+	ADD R5, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop28
+
+skip27:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip26:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip29
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $2, R4, R4
+	MOVD depth+40(FP), R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	FMOVS 0(R3), F2
+	FMOVS 0(R2), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
+	ADD R4, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip29:
+
+skip1:
+	MOVD rows+24(FP), R0
+	CMP $2, R0
+	BNE skip32
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $2, R3, R3
+	CMP $32, R2
+	BLT skip33
+
+loop34:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R5<<0, R0, R6
+	FLDPQ 64(R6), (F12, F13)
+	ADD R5<<0, R0, R5
+	FLDPQ 96(R5), (F14, F15)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $2, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip35
+
+loop36:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F17
+	FLDPQ 0(R4), (F18, F19)
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	FLDPQ 32(R4), (F18, F19)
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901263 // fmla v3.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F18, F19)
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901265 // fmla v5.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126d // fmla v13.4s, v19.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F18, F19)
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901267 // fmla v7.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126f // fmla v15.4s, v19.4s, v17.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F17
+	FLDPQ 0(R4), (F18, F19)
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	FLDPQ 32(R4), (F18, F19)
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901263 // fmla v3.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F18, F19)
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901265 // fmla v5.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126d // fmla v13.4s, v19.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F18, F19)
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901267 // fmla v7.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126f // fmla v15.4s, v19.4s, v17.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop36
+
+skip35:
+	CMP $1, R8
+	BLT skip37
+
+loop38:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F17
+	FLDPQ 0(R4), (F18, F19)
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	FLDPQ 32(R4), (F18, F19)
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0x4f901263 // fmla v3.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F18, F19)
+	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
+	WORD $0x4f901265 // fmla v5.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124c // fmla v12.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126d // fmla v13.4s, v19.4s, v17.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F18, F19)
+	WORD $0x4f901246 // fmla v6.4s, v18.4s, v16.s[0]
+	WORD $0x4f901267 // fmla v7.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124e // fmla v14.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126f // fmla v15.4s, v19.4s, v17.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop38
+
+skip37:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F10, F11), 32(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F12, F13), 64(R5)
+	ADD R4<<0, R0, R4
+	FSTPQ (F14, F15), 96(R4)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop34
+
+skip33:
+	CMP $16, R2
+	BLT skip39
+
+loop40:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F4, F5)
+	ADD R5<<0, R0, R5
+	FLDPQ 32(R5), (F6, F7)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $2, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip41
+
+loop42:
+	FMOVS 0(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F9
+	FLDPQ 0(R4), (F10, F11)
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	FLDPQ 32(R4), (F10, F11)
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881163 // fmla v3.4s, v11.4s, v8.s[0]
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	WORD $0x4f891167 // fmla v7.4s, v11.4s, v9.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F9
+	FLDPQ 0(R4), (F10, F11)
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	FLDPQ 32(R4), (F10, F11)
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881163 // fmla v3.4s, v11.4s, v8.s[0]
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	WORD $0x4f891167 // fmla v7.4s, v11.4s, v9.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop42
+
+skip41:
+	CMP $1, R8
+	BLT skip43
+
+loop44:
+	FMOVS 0(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F9
+	FLDPQ 0(R4), (F10, F11)
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	FLDPQ 32(R4), (F10, F11)
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f881163 // fmla v3.4s, v11.4s, v8.s[0]
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	WORD $0x4f891167 // fmla v7.4s, v11.4s, v9.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop44
+
+skip43:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F4, F5), 0(R5)
+	ADD R4<<0, R0, R4
+	FSTPQ (F6, F7), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop40
+
+skip39:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip45
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R4
+	FLDPQ 0(R4), (F2, F3)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip46
+
+loop47:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FLDPQ 0(R3), (F6, F7)
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop47
+
+skip46:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R3
+	FSTPQ (F2, F3), 0(R3)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+
+skip45:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip48
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R4
+	FMOVQ 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip49
+
+loop50:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FMOVQ 0(R3), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop50
+
+skip49:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R3
+	FMOVQ F2, 0(R3)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip48:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip51
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R4
+	FMOVD 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip52
+
+loop53:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F5
+	FMOVD 0(R3), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop53
+
+skip52:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R3
+	FMOVD F2, 0(R3)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip51:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip54
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R3
+	FMOVS 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R5
+	LSL $2, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip55
+
+loop56:
+	FMOVS 0(R3), F4
+	ADD R4<<0, R3, R7
+	FMOVS 0(R7), F5
+	FMOVS 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
+	ADD R5, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop56
+
+skip55:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R2
+	FMOVS F2, 0(R2)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip54:
+
+skip32:
+	MOVD rows+24(FP), R0
+	CMP $3, R0
+	BNE skip57
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $2, R3, R3
+	CMP $32, R2
+	BLT skip58
+
+loop59:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R5<<0, R0, R6
+	FLDPQ 64(R6), (F12, F13)
+	ADD R5<<0, R0, R6
+	FLDPQ 96(R6), (F14, F15)
+	ADD R5<<1, R0, R6
+	FLDPQ 0(R6), (F16, F17)
+	ADD R5<<1, R0, R6
+	FLDPQ 32(R6), (F18, F19)
+	ADD R5<<1, R0, R6
+	FLDPQ 64(R6), (F20, F21)
+	ADD R5<<1, R0, R5
+	FLDPQ 96(R5), (F22, F23)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $2, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip60
+
+loop61:
+	FMOVS 0(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F26
+	FLDPQ 0(R4), (F27, F28)
+	WORD $0x4f981360 // fmla v0.4s, v27.4s, v24.s[0]
+	WORD $0x4f981381 // fmla v1.4s, v28.4s, v24.s[0]
+	WORD $0x4f991368 // fmla v8.4s, v27.4s, v25.s[0]
+	WORD $0x4f991389 // fmla v9.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1370 // fmla v16.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1391 // fmla v17.4s, v28.4s, v26.s[0]
+	FLDPQ 32(R4), (F27, F28)
+	WORD $0x4f981362 // fmla v2.4s, v27.4s, v24.s[0]
+	WORD $0x4f981383 // fmla v3.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136a // fmla v10.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138b // fmla v11.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1372 // fmla v18.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1393 // fmla v19.4s, v28.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F27, F28)
+	WORD $0x4f981364 // fmla v4.4s, v27.4s, v24.s[0]
+	WORD $0x4f981385 // fmla v5.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136c // fmla v12.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138d // fmla v13.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1374 // fmla v20.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1395 // fmla v21.4s, v28.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F27, F28)
+	WORD $0x4f981366 // fmla v6.4s, v27.4s, v24.s[0]
+	WORD $0x4f981387 // fmla v7.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136e // fmla v14.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138f // fmla v15.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1376 // fmla v22.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1397 // fmla v23.4s, v28.4s, v26.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 4(R9), F26
+	FLDPQ 0(R4), (F27, F28)
+	WORD $0x4f981360 // fmla v0.4s, v27.4s, v24.s[0]
+	WORD $0x4f981381 // fmla v1.4s, v28.4s, v24.s[0]
+	WORD $0x4f991368 // fmla v8.4s, v27.4s, v25.s[0]
+	WORD $0x4f991389 // fmla v9.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1370 // fmla v16.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1391 // fmla v17.4s, v28.4s, v26.s[0]
+	FLDPQ 32(R4), (F27, F28)
+	WORD $0x4f981362 // fmla v2.4s, v27.4s, v24.s[0]
+	WORD $0x4f981383 // fmla v3.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136a // fmla v10.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138b // fmla v11.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1372 // fmla v18.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1393 // fmla v19.4s, v28.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F27, F28)
+	WORD $0x4f981364 // fmla v4.4s, v27.4s, v24.s[0]
+	WORD $0x4f981385 // fmla v5.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136c // fmla v12.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138d // fmla v13.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1374 // fmla v20.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1395 // fmla v21.4s, v28.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F27, F28)
+	WORD $0x4f981366 // fmla v6.4s, v27.4s, v24.s[0]
+	WORD $0x4f981387 // fmla v7.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136e // fmla v14.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138f // fmla v15.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1376 // fmla v22.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1397 // fmla v23.4s, v28.4s, v26.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop61
+
+skip60:
+	CMP $1, R8
+	BLT skip62
+
+loop63:
+	FMOVS 0(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F26
+	FLDPQ 0(R4), (F27, F28)
+	WORD $0x4f981360 // fmla v0.4s, v27.4s, v24.s[0]
+	WORD $0x4f981381 // fmla v1.4s, v28.4s, v24.s[0]
+	WORD $0x4f991368 // fmla v8.4s, v27.4s, v25.s[0]
+	WORD $0x4f991389 // fmla v9.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1370 // fmla v16.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1391 // fmla v17.4s, v28.4s, v26.s[0]
+	FLDPQ 32(R4), (F27, F28)
+	WORD $0x4f981362 // fmla v2.4s, v27.4s, v24.s[0]
+	WORD $0x4f981383 // fmla v3.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136a // fmla v10.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138b // fmla v11.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1372 // fmla v18.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1393 // fmla v19.4s, v28.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F27, F28)
+	WORD $0x4f981364 // fmla v4.4s, v27.4s, v24.s[0]
+	WORD $0x4f981385 // fmla v5.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136c // fmla v12.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138d // fmla v13.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1374 // fmla v20.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1395 // fmla v21.4s, v28.4s, v26.s[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F27, F28)
+	WORD $0x4f981366 // fmla v6.4s, v27.4s, v24.s[0]
+	WORD $0x4f981387 // fmla v7.4s, v28.4s, v24.s[0]
+	WORD $0x4f99136e // fmla v14.4s, v27.4s, v25.s[0]
+	WORD $0x4f99138f // fmla v15.4s, v28.4s, v25.s[0]
+	WORD $0x4f9a1376 // fmla v22.4s, v27.4s, v26.s[0]
+	WORD $0x4f9a1397 // fmla v23.4s, v28.4s, v26.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop63
+
+skip62:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F10, F11), 32(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F12, F13), 64(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F14, F15), 96(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F16, F17), 0(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F18, F19), 32(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F20, F21), 64(R5)
+	ADD R4<<1, R0, R4
+	FSTPQ (F22, F23), 96(R4)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop59
+
+skip58:
+	CMP $16, R2
+	BLT skip64
+
+loop65:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F4, F5)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F6, F7)
+	ADD R5<<1, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<1, R0, R5
+	FLDPQ 32(R5), (F10, F11)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $2, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip66
+
+loop67:
+	FMOVS 0(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F14
+	FLDPQ 0(R4), (F15, F16)
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	FLDPQ 32(R4), (F15, F16)
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1203 // fmla v3.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	WORD $0x4f8e120b // fmla v11.4s, v16.4s, v14.s[0]
+	ADD R7, R4, R4
+	FMOVS 4(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 4(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 4(R9), F14
+	FLDPQ 0(R4), (F15, F16)
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	FLDPQ 32(R4), (F15, F16)
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1203 // fmla v3.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	WORD $0x4f8e120b // fmla v11.4s, v16.4s, v14.s[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop67
+
+skip66:
+	CMP $1, R8
+	BLT skip68
+
+loop69:
+	FMOVS 0(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVS 0(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVS 0(R9), F14
+	FLDPQ 0(R4), (F15, F16)
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	FLDPQ 32(R4), (F15, F16)
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1203 // fmla v3.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	WORD $0x4f8e120b // fmla v11.4s, v16.4s, v14.s[0]
+	ADD R7, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop69
+
+skip68:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F4, F5), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F6, F7), 32(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<1, R0, R4
+	FSTPQ (F10, F11), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop65
+
+skip64:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip70
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R5
+	FLDPQ 0(R5), (F2, F3)
+	ADD R4<<1, R0, R4
+	FLDPQ 0(R4), (F4, F5)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip71
+
+loop72:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FLDPQ 0(R3), (F9, F10)
+	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
+	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
+	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
+	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop72
+
+skip71:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R4
+	FSTPQ (F2, F3), 0(R4)
+	ADD R3<<1, R0, R3
+	FSTPQ (F4, F5), 0(R3)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+
+skip70:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip73
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R5
+	FMOVQ 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVQ 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip74
+
+loop75:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FMOVQ 0(R3), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
+	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
+	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
+	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop75
+
+skip74:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R4
+	FMOVQ F2, 0(R4)
+	ADD R3<<1, R0, R3
+	FMOVQ F4, 0(R3)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip73:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip76
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R5
+	FMOVD 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVD 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip77
+
+loop78:
+	FMOVS 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVS 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVS 0(R8), F8
+	FMOVD 0(R3), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
+	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
+	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
+	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	ADD R6, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop78
+
+skip77:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R4
+	FMOVD F2, 0(R4)
+	ADD R3<<1, R0, R3
+	FMOVD F4, 0(R3)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip76:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip79
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R4
+	FMOVS 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R3<<1, R0, R3
+	FMOVS 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	MOVD bStride+64(FP), R5
+	LSL $2, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip80
+
+loop81:
+	FMOVS 0(R3), F6
+	ADD R4<<0, R3, R7
+	FMOVS 0(R7), F7
+	ADD R4<<1, R3, R7
+	FMOVS 0(R7), F8
+	FMOVS 0(R2), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
+	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
+	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
+	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	ADD R5, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop81
+
+skip80:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R3
+	FMOVS F2, 0(R3)
+	ADD R2<<1, R0, R2
+	FMOVS F4, 0(R2)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip79:
+
+skip57:
+	MOVD rows+24(FP), R0
+	CMP $4, R0
+	BNE skip82
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $2, R3, R3
+	CMP $16, R2
+	BLT skip83
+
+loop84:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R7
+	FLDPQ 0(R7), (F4, F5)
+	ADD R5<<0, R0, R7
+	FLDPQ 32(R7), (F6, F7)
+	ADD R5<<1, R0, R7
+	FLDPQ 0(R7), (F8, F9)
+	ADD R5<<1, R0, R5
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R0, R5
+	FLDPQ 0(R5), (F12, F13)
+	ADD R6<<0, R0, R5
+	FLDPQ 32(R5), (F14, F15)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD bStride+64(FP), R8
+	LSL $2, R8, R8
+	MOVD depth+40(FP), R9
+	CMP $2, R9
+	BLT skip85
+
+loop86:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 0(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 0(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 0(R10), F19
+	FLDPQ 0(R4), (F20, F21)
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	FLDPQ 32(R4), (F20, F21)
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
+	WORD $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ab // fmla v11.4s, v21.4s, v18.s[0]
+	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312af // fmla v15.4s, v21.4s, v19.s[0]
+	ADD R8, R4, R4
+	FMOVS 4(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 4(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 4(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 4(R10), F19
+	FLDPQ 0(R4), (F20, F21)
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	FLDPQ 32(R4), (F20, F21)
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
+	WORD $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ab // fmla v11.4s, v21.4s, v18.s[0]
+	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312af // fmla v15.4s, v21.4s, v19.s[0]
+	ADD R8, R4, R4
+	ADD $8, R5, R5
+	SUB $2, R9, R9
+	CMP $2, R9
+	BGE loop86
+
+skip85:
+	CMP $1, R9
+	BLT skip87
+
+loop88:
+	FMOVS 0(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVS 0(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVS 0(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVS 0(R10), F19
+	FLDPQ 0(R4), (F20, F21)
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	FLDPQ 32(R4), (F20, F21)
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
+	WORD $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ab // fmla v11.4s, v21.4s, v18.s[0]
+	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312af // fmla v15.4s, v21.4s, v19.s[0]
+	ADD R8, R4, R4
+	ADD $4, R5, R5
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop88
+
+skip87:
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R6
+	FSTPQ (F4, F5), 0(R6)
+	ADD R4<<0, R0, R6
+	FSTPQ (F6, F7), 32(R6)
+	ADD R4<<1, R0, R6
+	FSTPQ (F8, F9), 0(R6)
+	ADD R4<<1, R0, R4
+	FSTPQ (F10, F11), 32(R4)
+	ADD R5<<0, R0, R4
+	FSTPQ (F12, F13), 0(R4)
+	ADD R5<<0, R0, R4
+	FSTPQ (F14, F15), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop84
+
+skip83:
+	AND $8, R2, R3
+	CMP $0, R3
+	BEQ skip89
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R6
+	FLDPQ 0(R6), (F2, F3)
+	ADD R4<<1, R0, R4
+	FLDPQ 0(R4), (F4, F5)
+	ADD R5<<0, R0, R4
+	FLDPQ 0(R4), (F6, F7)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $2, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip90
+
+loop91:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FLDPQ 0(R3), (F12, F13)
+	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
+	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop91
+
+skip90:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R5
+	FSTPQ (F2, F3), 0(R5)
+	ADD R3<<1, R0, R3
+	FSTPQ (F4, F5), 0(R3)
+	ADD R4<<0, R0, R3
+	FSTPQ (F6, F7), 0(R3)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+
+skip89:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip92
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R6
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVQ 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R5<<0, R0, R4
+	FMOVQ 0(R4), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $2, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip93
+
+loop94:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FMOVQ 0(R3), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
+	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop94
+
+skip93:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R5
+	FMOVQ F2, 0(R5)
+	ADD R3<<1, R0, R3
+	FMOVQ F4, 0(R3)
+	ADD R4<<0, R0, R3
+	FMOVQ F6, 0(R3)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip92:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip95
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R6
+	FMOVD 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVD 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R5<<0, R0, R4
+	FMOVD 0(R4), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $2, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $2, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip96
+
+loop97:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVS 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVS 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVS 0(R9), F11
+	FMOVD 0(R3), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
+	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	ADD R7, R3, R3
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop97
+
+skip96:
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVD F0, 0(R0)
+	ADD R3<<0, R0, R5
+	FMOVD F2, 0(R5)
+	ADD R3<<1, R0, R3
+	FMOVD F4, 0(R3)
+	ADD R4<<0, R0, R3
+	FMOVD F6, 0(R3)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip95:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip98
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVS 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R5
+	FMOVS 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R3<<1, R0, R3
+	FMOVS 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R4<<0, R0, R3
+	FMOVS 0(R3), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $2, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip99
+
+loop100:
+	FMOVS 0(R3), F8
+	ADD R4<<0, R3, R8
+	FMOVS 0(R8), F9
+	ADD R4<<1, R3, R8
+	FMOVS 0(R8), F10
+	ADD R5<<0, R3, R8
+	FMOVS 0(R8), F11
+	FMOVS 0(R2), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
+	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	ADD R6, R2, R2
+	ADD $4, R3, R3
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop100
+
+skip99:
+	MOVD cStride+48(FP), R2
+	LSL $2, R2, R2
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
+	FMOVS F0, 0(R0)
+	ADD R2<<0, R0, R4
+	FMOVS F2, 0(R4)
+	ADD R2<<1, R0, R2
+	FMOVS F4, 0(R2)
+	ADD R3<<0, R0, R2
+	FMOVS F6, 0(R2)
+	ADD $4, R0, R0
+	ADD $4, R1, R1
+
+skip98:
+
+skip82:
 	RET
 
-// func AddDotsF32(c, a, b *float32, rows, cols, depth, cStride, aStride, bStride int)
+// func AddDotsF32(c, a *float32, b *float32, rows, cols, depth, cStride, aStride, bStride int)
 TEXT ·AddDotsF32(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R0
 	MOVD rows+24(FP), R1
@@ -3483,7 +12988,7 @@ loop4:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	VMOV V6.B16, V7.B16
 	MOVD depth+40(FP), R4
-	CMP $8, R4
+	CMP $16, R4
 	BLT skip5
 
 loop6:
@@ -3500,26 +13005,74 @@ loop6:
 	FLDPQ 0(R10), (F10, F11)
 	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
 	WORD $0x4e2bcd26 // fmla v6.4s, v9.4s, v11.4s
+	FLDPQ 32(R5), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd20 // fmla v0.4s, v9.4s, v11.4s
+	FLDPQ 32(R8), (F10, F11)
+	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd22 // fmla v2.4s, v9.4s, v11.4s
+	FLDPQ 32(R9), (F10, F11)
+	WORD $0x4e2acd05 // fmla v5.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd24 // fmla v4.4s, v9.4s, v11.4s
+	FLDPQ 32(R10), (F10, F11)
+	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd26 // fmla v6.4s, v9.4s, v11.4s
+	ADD $64, R5, R5
 	ADD R3<<0, R7, R6
 	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R7, R7
 	ADD R3<<0, R8, R6
 	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R8, R8
 	ADD R3<<0, R9, R6
 	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R9, R9
 	ADD R3<<0, R10, R6
 	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
-	ADD $32, R5, R5
-	ADD $32, R7, R7
-	ADD $32, R8, R8
-	ADD $32, R9, R9
-	ADD $32, R10, R10
-	SUB $8, R4, R4
-	CMP $8, R4
+	ADD $64, R10, R10
+	SUB $16, R4, R4
+	CMP $16, R4
 	BGE loop6
 
 skip5:
+	CMP $8, R4
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 0(R7), (F10, F11)
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd20 // fmla v0.4s, v9.4s, v11.4s
+	FLDPQ 0(R8), (F10, F11)
+	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd22 // fmla v2.4s, v9.4s, v11.4s
+	FLDPQ 0(R9), (F10, F11)
+	WORD $0x4e2acd05 // fmla v5.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd24 // fmla v4.4s, v9.4s, v11.4s
+	FLDPQ 0(R10), (F10, F11)
+	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
+	WORD $0x4e2bcd26 // fmla v6.4s, v9.4s, v11.4s
+	ADD $32, R5, R5
+	ADD R3<<0, R7, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $32, R7, R7
+	ADD R3<<0, R8, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $32, R8, R8
+	ADD R3<<0, R9, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $32, R9, R9
+	ADD R3<<0, R10, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $32, R10, R10
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop8
+
+skip7:
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip9
 	ADD $0, R0, R3
 	ADD R4<<2, R3, R3
 	FLDPQ 0(R3), (F8, F9)
@@ -3552,7 +13105,7 @@ skip5:
 	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
 
-skip7:
+skip9:
 	MOVD c+0(FP), R3
 	ADD R1<<2, R3, R3
 	ADD $0, R3, R3
@@ -3608,9 +13161,9 @@ skip3:
 	LSL $2, R2, R1
 	MOVD cols+32(FP), R3
 	CMP R3, R1
-	BGE skip8
+	BGE skip10
 
-loop9:
+loop11:
 	MOVD a+8(FP), R4
 	MOVD aStride+56(FP), R5
 	LSL $2, R5, R5
@@ -3627,25 +13180,46 @@ loop9:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
 	MOVD depth+40(FP), R5
-	CMP $8, R5
-	BLT skip10
+	CMP $16, R5
+	BLT skip12
 
-loop11:
+loop13:
 	FLDPQ 0(R6), (F2, F3)
 	FLDPQ 0(R8), (F4, F5)
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	FLDPQ 32(R6), (F2, F3)
+	FLDPQ 32(R8), (F4, F5)
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	ADD $64, R6, R6
 	ADD R4<<0, R8, R7
 	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R8, R8
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE loop13
+
+skip12:
+	CMP $8, R5
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R8), (F4, F5)
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
 	ADD $32, R6, R6
+	ADD R4<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
 	ADD $32, R8, R8
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop11
+	BGE loop15
 
-skip10:
+skip14:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip16
 	ADD $0, R0, R4
 	ADD R5<<2, R4, R4
 	FLDPQ 0(R4), (F2, F3)
@@ -3660,7 +13234,7 @@ skip10:
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	WORD $0x4e23cca0 // fmla v0.4s, v5.4s, v3.4s
 
-skip12:
+skip16:
 	MOVD c+0(FP), R4
 	ADD R1<<2, R4, R4
 	ADD $0, R4, R4
@@ -3680,9 +13254,9 @@ skip12:
 	ADD R5, R4, R4
 	ADD $1, R1, R1
 	CMP R3, R1
-	BLT loop9
+	BLT loop11
 
-skip8:
+skip10:
 	B end1
 
 skip2:
@@ -3690,9 +13264,9 @@ skip2:
 	MOVD cols+32(FP), R2
 	LSR $2, R2, R2
 	CMP R2, R1
-	BGE skip13
+	BGE skip17
 
-loop14:
+loop18:
 	MOVD a+8(FP), R3
 	MOVD aStride+56(FP), R4
 	LSL $2, R4, R4
@@ -3731,10 +13305,10 @@ loop14:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	VMOV V14.B16, V15.B16
 	MOVD depth+40(FP), R4
-	CMP $8, R4
-	BLT skip15
+	CMP $16, R4
+	BLT skip19
 
-loop16:
+loop20:
 	FLDPQ 0(R5), (F16, F17)
 	FLDPQ 0(R6), (F18, F19)
 	FLDPQ 0(R8), (F20, F21)
@@ -3757,27 +13331,94 @@ loop16:
 	WORD $0x4e35ce26 // fmla v6.4s, v17.4s, v21.4s
 	WORD $0x4e34ce4f // fmla v15.4s, v18.4s, v20.4s
 	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
+	FLDPQ 32(R5), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FLDPQ 32(R8), (F20, F21)
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	FLDPQ 32(R9), (F20, F21)
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e35ce22 // fmla v2.4s, v17.4s, v21.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e35ce6a // fmla v10.4s, v19.4s, v21.4s
+	FLDPQ 32(R10), (F20, F21)
+	WORD $0x4e34ce05 // fmla v5.4s, v16.4s, v20.4s
+	WORD $0x4e35ce24 // fmla v4.4s, v17.4s, v21.4s
+	WORD $0x4e34ce4d // fmla v13.4s, v18.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	FLDPQ 32(R11), (F20, F21)
+	WORD $0x4e34ce07 // fmla v7.4s, v16.4s, v20.4s
+	WORD $0x4e35ce26 // fmla v6.4s, v17.4s, v21.4s
+	WORD $0x4e34ce4f // fmla v15.4s, v18.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
+	ADD $64, R5, R5
+	ADD $64, R6, R6
 	ADD R3<<0, R8, R7
 	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R8, R8
 	ADD R3<<0, R9, R7
 	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R9, R9
 	ADD R3<<0, R10, R7
 	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R10, R10
 	ADD R3<<0, R11, R7
 	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R11, R11
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop20
+
+skip19:
+	CMP $8, R4
+	BLT skip21
+
+loop22:
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 0(R6), (F18, F19)
+	FLDPQ 0(R8), (F20, F21)
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	FLDPQ 0(R9), (F20, F21)
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e35ce22 // fmla v2.4s, v17.4s, v21.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e35ce6a // fmla v10.4s, v19.4s, v21.4s
+	FLDPQ 0(R10), (F20, F21)
+	WORD $0x4e34ce05 // fmla v5.4s, v16.4s, v20.4s
+	WORD $0x4e35ce24 // fmla v4.4s, v17.4s, v21.4s
+	WORD $0x4e34ce4d // fmla v13.4s, v18.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	FLDPQ 0(R11), (F20, F21)
+	WORD $0x4e34ce07 // fmla v7.4s, v16.4s, v20.4s
+	WORD $0x4e35ce26 // fmla v6.4s, v17.4s, v21.4s
+	WORD $0x4e34ce4f // fmla v15.4s, v18.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD $32, R5, R5
 	ADD $32, R6, R6
+	ADD R3<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
 	ADD $32, R8, R8
+	ADD R3<<0, R9, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
 	ADD $32, R9, R9
+	ADD R3<<0, R10, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
 	ADD $32, R10, R10
+	ADD R3<<0, R11, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
 	ADD $32, R11, R11
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop16
+	BGE loop22
 
-skip15:
+skip21:
 	CMP $0, R4
-	BEQ skip17
+	BEQ skip23
 	ADD $0, R0, R3
 	ADD R4<<2, R3, R3
 	FLDPQ 0(R3), (F16, F17)
@@ -3822,7 +13463,7 @@ skip15:
 	WORD $0x4e30ce8f // fmla v15.4s, v20.4s, v16.4s
 	WORD $0x4e31ceae // fmla v14.4s, v21.4s, v17.4s
 
-skip17:
+skip23:
 	MOVD c+0(FP), R3
 	ADD R1<<2, R3, R3
 	ADD $0, R3, R3
@@ -3916,15 +13557,15 @@ skip17:
 	ADD R4, R3, R3
 	ADD $1, R1, R1
 	CMP R2, R1
-	BLT loop14
+	BLT loop18
 
-skip13:
+skip17:
 	LSL $2, R2, R1
 	MOVD cols+32(FP), R3
 	CMP R3, R1
-	BGE skip18
+	BGE skip24
 
-loop19:
+loop25:
 	MOVD a+8(FP), R4
 	MOVD aStride+56(FP), R5
 	LSL $2, R5, R5
@@ -3945,10 +13586,10 @@ loop19:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	VMOV V2.B16, V3.B16
 	MOVD depth+40(FP), R5
-	CMP $8, R5
-	BLT skip20
+	CMP $16, R5
+	BLT skip26
 
-loop21:
+loop27:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 0(R7), (F6, F7)
 	FLDPQ 0(R9), (F8, F9)
@@ -3956,18 +13597,46 @@ loop21:
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
 	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
 	WORD $0x4e29cce2 // fmla v2.4s, v7.4s, v9.4s
+	FLDPQ 32(R6), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	FLDPQ 32(R9), (F8, F9)
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	WORD $0x4e29cce2 // fmla v2.4s, v7.4s, v9.4s
+	ADD $64, R6, R6
+	ADD $64, R7, R7
 	ADD R4<<0, R9, R8
 	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD $64, R9, R9
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE loop27
+
+skip26:
+	CMP $8, R5
+	BLT skip28
+
+loop29:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R7), (F6, F7)
+	FLDPQ 0(R9), (F8, F9)
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	WORD $0x4e29cce2 // fmla v2.4s, v7.4s, v9.4s
 	ADD $32, R6, R6
 	ADD $32, R7, R7
+	ADD R4<<0, R9, R8
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
 	ADD $32, R9, R9
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop21
+	BGE loop29
 
-skip20:
+skip28:
 	CMP $0, R5
-	BEQ skip22
+	BEQ skip30
 	ADD $0, R0, R4
 	ADD R5<<2, R4, R4
 	FLDPQ 0(R4), (F4, F5)
@@ -3988,7 +13657,7 @@ skip20:
 	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
 	WORD $0x4e25cd22 // fmla v2.4s, v9.4s, v5.4s
 
-skip22:
+skip30:
 	MOVD c+0(FP), R4
 	ADD R1<<2, R4, R4
 	ADD $0, R4, R4
@@ -4022,9 +13691,2740 @@ skip22:
 	ADD R5, R4, R4
 	ADD $1, R1, R1
 	CMP R3, R1
-	BLT loop19
+	BLT loop25
+
+skip24:
+
+end1:
+	RET
+
+// func PackPanelsF64(dst *float64, src *float64, panels, depth, srcStride int)
+TEXT ·PackPanelsF64(SB), NOSPLIT, $0-40
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD depth+24(FP), R2
+	MOVD srcStride+32(FP), R3
+	LSL $3, R3, R3
+	LSL $6, R2, R4
+	LSL $3, R3, R5
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD panels+16(FP), R8
+	CMP $1, R8
+	BLT skip3
+
+loop4:
+	MOVD R7, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FLDPQ 0(R9), (F0, F1)
+	FSTPQ (F0, F1), 0(R6)
+	FLDPQ 32(R9), (F0, F1)
+	FSTPQ (F0, F1), 32(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FLDPQ 0(R9), (F0, F1)
+	FSTPQ (F0, F1), 64(R6)
+	FLDPQ 32(R9), (F0, F1)
+	FSTPQ (F0, F1), 96(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FLDPQ 0(R9), (F0, F1)
+	FSTPQ (F0, F1), 128(R6)
+	FLDPQ 32(R9), (F0, F1)
+	FSTPQ (F0, F1), 160(R6)
+	ADD R3, R9, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FLDPQ 0(R9), (F0, F1)
+	FSTPQ (F0, F1), 192(R6)
+	FLDPQ 32(R9), (F0, F1)
+	FSTPQ (F0, F1), 224(R6)
+	ADD R3, R9, R9
+	ADD R4, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop4
+
+skip3:
+	ADD $256, R0, R0
+	LSL $2, R3, R6
+	ADD R6, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $1, R2
+	BLT skip5
+
+loop6:
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD panels+16(FP), R8
+	CMP $1, R8
+	BLT skip7
+
+loop8:
+	MOVD R7, R9
+	ADD R5<<0, R9, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	FLDPQ 0(R9), (F0, F1)
+	FSTPQ (F0, F1), 0(R6)
+	FLDPQ 32(R9), (F0, F1)
+	FSTPQ (F0, F1), 32(R6)
+	ADD R3, R9, R9
+	ADD R4, R6, R6
+	ADD $64, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop8
+
+skip7:
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop6
+
+skip5:
+	RET
+
+// func CopyRowsF64(dst *float64, src *float64, rows, n, dstStride, srcStride int)
+TEXT ·CopyRowsF64(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD n+24(FP), R2
+	MOVD dstStride+32(FP), R3
+	LSL $3, R3, R3
+	MOVD srcStride+40(FP), R4
+	LSL $3, R4, R4
+	CMP $16, R2
+	BLT skip1
+	SUB $16, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip2
+
+loop3:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip4
+
+loop5:
+	ADD R6<<3, R1, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R6<<3, R1, R7
+	FLDPQ 32(R7), (F2, F3)
+	ADD R6<<3, R1, R7
+	FLDPQ 64(R7), (F4, F5)
+	ADD R6<<3, R1, R7
+	FLDPQ 96(R7), (F6, F7)
+	ADD R6<<3, R0, R7
+	FSTPQ (F0, F1), 0(R7)
+	ADD R6<<3, R0, R7
+	FSTPQ (F2, F3), 32(R7)
+	ADD R6<<3, R0, R7
+	FSTPQ (F4, F5), 64(R7)
+	ADD R6<<3, R0, R7
+	FSTPQ (F6, F7), 96(R7)
+	ADD $16, R6, R6
+	CMP R2, R6
+	BLT loop5
+
+skip4:
+	ADD R2<<3, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	ADD R2<<3, R1, R6
+	FLDPQ 32(R6), (F2, F3)
+	ADD R2<<3, R1, R6
+	FLDPQ 64(R6), (F4, F5)
+	ADD R2<<3, R1, R6
+	FLDPQ 96(R6), (F6, F7)
+	ADD R2<<3, R0, R6
+	FSTPQ (F0, F1), 0(R6)
+	ADD R2<<3, R0, R6
+	FSTPQ (F2, F3), 32(R6)
+	ADD R2<<3, R0, R6
+	FSTPQ (F4, F5), 64(R6)
+	ADD R2<<3, R0, R6
+	FSTPQ (F6, F7), 96(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop3
+
+skip2:
+	RET
+
+skip1:
+	CMP $8, R2
+	BLT skip6
+	SUB $8, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip7
+
+loop8:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip9
+
+loop10:
+	ADD R6<<3, R1, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R6<<3, R1, R7
+	FLDPQ 32(R7), (F2, F3)
+	ADD R6<<3, R0, R7
+	FSTPQ (F0, F1), 0(R7)
+	ADD R6<<3, R0, R7
+	FSTPQ (F2, F3), 32(R7)
+	ADD $8, R6, R6
+	CMP R2, R6
+	BLT loop10
+
+skip9:
+	ADD R2<<3, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	ADD R2<<3, R1, R6
+	FLDPQ 32(R6), (F2, F3)
+	ADD R2<<3, R0, R6
+	FSTPQ (F0, F1), 0(R6)
+	ADD R2<<3, R0, R6
+	FSTPQ (F2, F3), 32(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop8
+
+skip7:
+	RET
+
+skip6:
+	CMP $4, R2
+	BLT skip11
+	SUB $4, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip12
+
+loop13:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip14
+
+loop15:
+	ADD R6<<3, R1, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R6<<3, R0, R7
+	FSTPQ (F0, F1), 0(R7)
+	ADD $4, R6, R6
+	CMP R2, R6
+	BLT loop15
+
+skip14:
+	ADD R2<<3, R1, R6
+	FLDPQ 0(R6), (F0, F1)
+	ADD R2<<3, R0, R6
+	FSTPQ (F0, F1), 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop13
+
+skip12:
+	RET
+
+skip11:
+	CMP $2, R2
+	BLT skip16
+	SUB $2, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip17
+
+loop18:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip19
+
+loop20:
+	ADD R6<<3, R1, R7
+	FMOVQ 0(R7), F0
+	ADD R6<<3, R0, R7
+	FMOVQ F0, 0(R7)
+	ADD $2, R6, R6
+	CMP R2, R6
+	BLT loop20
+
+skip19:
+	ADD R2<<3, R1, R6
+	FMOVQ 0(R6), F0
+	ADD R2<<3, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop18
+
+skip17:
+	RET
+
+skip16:
+	CMP $1, R2
+	BLT skip21
+	SUB $1, R2, R2
+	MOVD rows+16(FP), R5
+	CMP $1, R5
+	BLT skip22
+
+loop23:
+	MOVD $0, R6
+	CMP R2, R6
+	BGE skip24
+
+loop25:
+	ADD R6<<3, R1, R7
+	FMOVD 0(R7), F0
+	ADD R6<<3, R0, R7
+	FMOVD F0, 0(R7)
+	ADD $1, R6, R6
+	CMP R2, R6
+	BLT loop25
+
+skip24:
+	ADD R2<<3, R1, R6
+	FMOVD 0(R6), F0
+	ADD R2<<3, R0, R6
+	FMOVD F0, 0(R6)
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop23
+
+skip22:
+	RET
+
+skip21:
+	RET
+
+// func MulRowsF64(c, a *float64, b *float64, rows, cols, depth, cStride, aStride, bStride, bGap int)
+TEXT ·mulRowsF64By256(SB), NOSPLIT, $0-80
+	MOVD rows+24(FP), R0
+	CMP $1, R0
+	BNE skip1
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $3, R3, R3
+	CMP $32, R2
+	BLT skip2
+
+loop3:
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD R1, R5
+	MOVD cStride+48(FP), R6
+	LSL $3, R6, R6
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 128(R0), (F8, F9)
+	FLDPQ 160(R0), (F10, F11)
+	FLDPQ 192(R0), (F12, F13)
+	FLDPQ 224(R0), (F14, F15)
+	MOVD a+8(FP), R6
+	MOVD aStride+56(FP), R7
+	LSL $3, R7, R7
+	MOVD bStride+64(FP), R7
+	LSL $3, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip4
+
+loop5:
+	FMOVD 0(R6), F16
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4fd01220 // fmla v0.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01241 // fmla v1.2d, v18.2d, v16.d[0]
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4fd01222 // fmla v2.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01243 // fmla v3.2d, v18.2d, v16.d[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd01224 // fmla v4.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01245 // fmla v5.2d, v18.2d, v16.d[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd01226 // fmla v6.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01247 // fmla v7.2d, v18.2d, v16.d[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd01228 // fmla v8.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd0122a // fmla v10.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124b // fmla v11.2d, v18.2d, v16.d[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd0122c // fmla v12.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124d // fmla v13.2d, v18.2d, v16.d[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd0122e // fmla v14.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124f // fmla v15.2d, v18.2d, v16.d[0]
+	ADD R7, R5, R5
+	FMOVD 8(R6), F16
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4fd01220 // fmla v0.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01241 // fmla v1.2d, v18.2d, v16.d[0]
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4fd01222 // fmla v2.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01243 // fmla v3.2d, v18.2d, v16.d[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd01224 // fmla v4.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01245 // fmla v5.2d, v18.2d, v16.d[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd01226 // fmla v6.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01247 // fmla v7.2d, v18.2d, v16.d[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd01228 // fmla v8.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd0122a // fmla v10.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124b // fmla v11.2d, v18.2d, v16.d[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd0122c // fmla v12.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124d // fmla v13.2d, v18.2d, v16.d[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd0122e // fmla v14.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124f // fmla v15.2d, v18.2d, v16.d[0]
+	ADD R7, R5, R5
+	ADD $16, R6, R6
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop5
+
+skip4:
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	FMOVD 0(R6), F16
+	FLDPQ 0(R5), (F17, F18)
+	WORD $0x4fd01220 // fmla v0.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01241 // fmla v1.2d, v18.2d, v16.d[0]
+	FLDPQ 32(R5), (F17, F18)
+	WORD $0x4fd01222 // fmla v2.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01243 // fmla v3.2d, v18.2d, v16.d[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd01224 // fmla v4.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01245 // fmla v5.2d, v18.2d, v16.d[0]
+	ADD R3<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd01226 // fmla v6.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01247 // fmla v7.2d, v18.2d, v16.d[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd01228 // fmla v8.2d, v17.2d, v16.d[0]
+	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
+	ADD R3<<1, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd0122a // fmla v10.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124b // fmla v11.2d, v18.2d, v16.d[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 0(R9), (F17, F18)
+	WORD $0x4fd0122c // fmla v12.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124d // fmla v13.2d, v18.2d, v16.d[0]
+	ADD R4<<0, R5, R9
+	FLDPQ 32(R9), (F17, F18)
+	WORD $0x4fd0122e // fmla v14.2d, v17.2d, v16.d[0]
+	WORD $0x4fd0124f // fmla v15.2d, v18.2d, v16.d[0]
+	ADD R7, R5, R5
+	ADD $8, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	FSTPQ (F8, F9), 128(R0)
+	FSTPQ (F10, F11), 160(R0)
+	FSTPQ (F12, F13), 192(R0)
+	FSTPQ (F14, F15), 224(R0)
+	ADD $256, R0, R0
+	LSL $2, R3, R4
+	ADD R4, R1, R1
+	SUB $32, R2, R2
+	CMP $32, R2
+	BGE loop3
+
+skip2:
+	CMP $16, R2
+	BLT skip8
+
+loop9:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $3, R6, R6
+	MOVD bStride+64(FP), R6
+	LSL $3, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $2, R7
+	BLT skip10
+
+loop11:
+	FMOVD 0(R5), F8
+	FLDPQ 0(R4), (F9, F10)
+	WORD $0x4fc81120 // fmla v0.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81141 // fmla v1.2d, v10.2d, v8.d[0]
+	FLDPQ 32(R4), (F9, F10)
+	WORD $0x4fc81122 // fmla v2.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81143 // fmla v3.2d, v10.2d, v8.d[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 0(R8), (F9, F10)
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81145 // fmla v5.2d, v10.2d, v8.d[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 32(R8), (F9, F10)
+	WORD $0x4fc81126 // fmla v6.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81147 // fmla v7.2d, v10.2d, v8.d[0]
+	ADD R6, R4, R4
+	FMOVD 8(R5), F8
+	FLDPQ 0(R4), (F9, F10)
+	WORD $0x4fc81120 // fmla v0.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81141 // fmla v1.2d, v10.2d, v8.d[0]
+	FLDPQ 32(R4), (F9, F10)
+	WORD $0x4fc81122 // fmla v2.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81143 // fmla v3.2d, v10.2d, v8.d[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 0(R8), (F9, F10)
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81145 // fmla v5.2d, v10.2d, v8.d[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 32(R8), (F9, F10)
+	WORD $0x4fc81126 // fmla v6.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81147 // fmla v7.2d, v10.2d, v8.d[0]
+	ADD R6, R4, R4
+	ADD $16, R5, R5
+	SUB $2, R7, R7
+	CMP $2, R7
+	BGE loop11
+
+skip10:
+	CMP $1, R7
+	BLT skip12
+
+loop13:
+	FMOVD 0(R5), F8
+	FLDPQ 0(R4), (F9, F10)
+	WORD $0x4fc81120 // fmla v0.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81141 // fmla v1.2d, v10.2d, v8.d[0]
+	FLDPQ 32(R4), (F9, F10)
+	WORD $0x4fc81122 // fmla v2.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81143 // fmla v3.2d, v10.2d, v8.d[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 0(R8), (F9, F10)
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81145 // fmla v5.2d, v10.2d, v8.d[0]
+	ADD R3<<0, R4, R8
+	FLDPQ 32(R8), (F9, F10)
+	WORD $0x4fc81126 // fmla v6.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81147 // fmla v7.2d, v10.2d, v8.d[0]
+	ADD R6, R4, R4
+	ADD $8, R5, R5
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop13
+
+skip12:
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop9
+
+skip8:
+	CMP $8, R2
+	BLT skip14
+
+loop15:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $3, R6, R6
+	MOVD bStride+64(FP), R6
+	LSL $3, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $2, R7
+	BLT skip16
+
+loop17:
+	FMOVD 0(R5), F4
+	FLDPQ 0(R4), (F5, F6)
+	WORD $0x4fc410a0 // fmla v0.2d, v5.2d, v4.d[0]
+	WORD $0x4fc410c1 // fmla v1.2d, v6.2d, v4.d[0]
+	FLDPQ 32(R4), (F5, F6)
+	WORD $0x4fc410a2 // fmla v2.2d, v5.2d, v4.d[0]
+	WORD $0x4fc410c3 // fmla v3.2d, v6.2d, v4.d[0]
+	ADD R6, R4, R4
+	FMOVD 8(R5), F4
+	FLDPQ 0(R4), (F5, F6)
+	WORD $0x4fc410a0 // fmla v0.2d, v5.2d, v4.d[0]
+	WORD $0x4fc410c1 // fmla v1.2d, v6.2d, v4.d[0]
+	FLDPQ 32(R4), (F5, F6)
+	WORD $0x4fc410a2 // fmla v2.2d, v5.2d, v4.d[0]
+	WORD $0x4fc410c3 // fmla v3.2d, v6.2d, v4.d[0]
+	ADD R6, R4, R4
+	ADD $16, R5, R5
+	SUB $2, R7, R7
+	CMP $2, R7
+	BGE loop17
+
+skip16:
+	CMP $1, R7
+	BLT skip18
+
+loop19:
+	FMOVD 0(R5), F4
+	FLDPQ 0(R4), (F5, F6)
+	WORD $0x4fc410a0 // fmla v0.2d, v5.2d, v4.d[0]
+	WORD $0x4fc410c1 // fmla v1.2d, v6.2d, v4.d[0]
+	FLDPQ 32(R4), (F5, F6)
+	WORD $0x4fc410a2 // fmla v2.2d, v5.2d, v4.d[0]
+	WORD $0x4fc410c3 // fmla v3.2d, v6.2d, v4.d[0]
+	ADD R6, R4, R4
+	ADD $8, R5, R5
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop19
 
 skip18:
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop15
+
+skip14:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip20
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $3, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip21
+
+loop22:
+	FMOVD 0(R4), F2
+	FLDPQ 0(R3), (F3, F4)
+	WORD $0x4fc21060 // fmla v0.2d, v3.2d, v2.d[0]
+	WORD $0x4fc21081 // fmla v1.2d, v4.2d, v2.d[0]
+	ADD R5, R3, R3
+	ADD $8, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop22
+
+skip21:
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+
+skip20:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip23
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	MOVD bStride+64(FP), R5
+	LSL $3, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip24
+
+loop25:
+	FMOVD 0(R4), F2
+	FMOVQ 0(R3), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4fc21060 // fmla v0.2d, v3.2d, v2.d[0]
+	WORD $0x4fc21081 // fmla v1.2d, v4.2d, v2.d[0]
+	ADD R5, R3, R3
+	ADD $8, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop25
+
+skip24:
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip23:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip26
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $3, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $3, R4, R4
+	MOVD depth+40(FP), R5
+	CMP $1, R5
+	BLT skip27
+
+loop28:
+	FMOVD 0(R3), F2
+	FMOVD 0(R2), F3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4fc21060 // fmla v0.2d, v3.2d, v2.d[0]
+	WORD $0x4fc21081 // fmla v1.2d, v4.2d, v2.d[0]
+	ADD R4, R2, R2
+	ADD $8, R3, R3
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop28
+
+skip27:
+	MOVD cStride+48(FP), R2
+	LSL $3, R2, R2
+	FMOVD F0, 0(R0)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip26:
+
+skip1:
+	MOVD rows+24(FP), R0
+	CMP $2, R0
+	BNE skip29
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $3, R3, R3
+	CMP $16, R2
+	BLT skip30
+
+loop31:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R5<<0, R0, R6
+	FLDPQ 64(R6), (F12, F13)
+	ADD R5<<0, R0, R5
+	FLDPQ 96(R5), (F14, F15)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $3, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $3, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip32
+
+loop33:
+	FMOVD 0(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVD 0(R9), F17
+	FLDPQ 0(R4), (F18, F19)
+	WORD $0x4fd01240 // fmla v0.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01261 // fmla v1.2d, v19.2d, v16.d[0]
+	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
+	WORD $0x4fd11269 // fmla v9.2d, v19.2d, v17.d[0]
+	FLDPQ 32(R4), (F18, F19)
+	WORD $0x4fd01242 // fmla v2.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01263 // fmla v3.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126b // fmla v11.2d, v19.2d, v17.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F18, F19)
+	WORD $0x4fd01244 // fmla v4.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01265 // fmla v5.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126d // fmla v13.2d, v19.2d, v17.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F18, F19)
+	WORD $0x4fd01246 // fmla v6.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01267 // fmla v7.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126f // fmla v15.2d, v19.2d, v17.d[0]
+	ADD R7, R4, R4
+	FMOVD 8(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVD 8(R9), F17
+	FLDPQ 0(R4), (F18, F19)
+	WORD $0x4fd01240 // fmla v0.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01261 // fmla v1.2d, v19.2d, v16.d[0]
+	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
+	WORD $0x4fd11269 // fmla v9.2d, v19.2d, v17.d[0]
+	FLDPQ 32(R4), (F18, F19)
+	WORD $0x4fd01242 // fmla v2.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01263 // fmla v3.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126b // fmla v11.2d, v19.2d, v17.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F18, F19)
+	WORD $0x4fd01244 // fmla v4.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01265 // fmla v5.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126d // fmla v13.2d, v19.2d, v17.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F18, F19)
+	WORD $0x4fd01246 // fmla v6.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01267 // fmla v7.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126f // fmla v15.2d, v19.2d, v17.d[0]
+	ADD R7, R4, R4
+	ADD $16, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop33
+
+skip32:
+	CMP $1, R8
+	BLT skip34
+
+loop35:
+	FMOVD 0(R5), F16
+	ADD R6<<0, R5, R9
+	FMOVD 0(R9), F17
+	FLDPQ 0(R4), (F18, F19)
+	WORD $0x4fd01240 // fmla v0.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01261 // fmla v1.2d, v19.2d, v16.d[0]
+	WORD $0x4fd11248 // fmla v8.2d, v18.2d, v17.d[0]
+	WORD $0x4fd11269 // fmla v9.2d, v19.2d, v17.d[0]
+	FLDPQ 32(R4), (F18, F19)
+	WORD $0x4fd01242 // fmla v2.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01263 // fmla v3.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126b // fmla v11.2d, v19.2d, v17.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F18, F19)
+	WORD $0x4fd01244 // fmla v4.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01265 // fmla v5.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124c // fmla v12.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126d // fmla v13.2d, v19.2d, v17.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F18, F19)
+	WORD $0x4fd01246 // fmla v6.2d, v18.2d, v16.d[0]
+	WORD $0x4fd01267 // fmla v7.2d, v19.2d, v16.d[0]
+	WORD $0x4fd1124e // fmla v14.2d, v18.2d, v17.d[0]
+	WORD $0x4fd1126f // fmla v15.2d, v19.2d, v17.d[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop35
+
+skip34:
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F10, F11), 32(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F12, F13), 64(R5)
+	ADD R4<<0, R0, R4
+	FSTPQ (F14, F15), 96(R4)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop31
+
+skip30:
+	CMP $8, R2
+	BLT skip36
+
+loop37:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F4, F5)
+	ADD R5<<0, R0, R5
+	FLDPQ 32(R5), (F6, F7)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $3, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $3, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip38
+
+loop39:
+	FMOVD 0(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVD 0(R9), F9
+	FLDPQ 0(R4), (F10, F11)
+	WORD $0x4fc81140 // fmla v0.2d, v10.2d, v8.d[0]
+	WORD $0x4fc81161 // fmla v1.2d, v11.2d, v8.d[0]
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	WORD $0x4fc91165 // fmla v5.2d, v11.2d, v9.d[0]
+	FLDPQ 32(R4), (F10, F11)
+	WORD $0x4fc81142 // fmla v2.2d, v10.2d, v8.d[0]
+	WORD $0x4fc81163 // fmla v3.2d, v11.2d, v8.d[0]
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	WORD $0x4fc91167 // fmla v7.2d, v11.2d, v9.d[0]
+	ADD R7, R4, R4
+	FMOVD 8(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVD 8(R9), F9
+	FLDPQ 0(R4), (F10, F11)
+	WORD $0x4fc81140 // fmla v0.2d, v10.2d, v8.d[0]
+	WORD $0x4fc81161 // fmla v1.2d, v11.2d, v8.d[0]
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	WORD $0x4fc91165 // fmla v5.2d, v11.2d, v9.d[0]
+	FLDPQ 32(R4), (F10, F11)
+	WORD $0x4fc81142 // fmla v2.2d, v10.2d, v8.d[0]
+	WORD $0x4fc81163 // fmla v3.2d, v11.2d, v8.d[0]
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	WORD $0x4fc91167 // fmla v7.2d, v11.2d, v9.d[0]
+	ADD R7, R4, R4
+	ADD $16, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop39
+
+skip38:
+	CMP $1, R8
+	BLT skip40
+
+loop41:
+	FMOVD 0(R5), F8
+	ADD R6<<0, R5, R9
+	FMOVD 0(R9), F9
+	FLDPQ 0(R4), (F10, F11)
+	WORD $0x4fc81140 // fmla v0.2d, v10.2d, v8.d[0]
+	WORD $0x4fc81161 // fmla v1.2d, v11.2d, v8.d[0]
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	WORD $0x4fc91165 // fmla v5.2d, v11.2d, v9.d[0]
+	FLDPQ 32(R4), (F10, F11)
+	WORD $0x4fc81142 // fmla v2.2d, v10.2d, v8.d[0]
+	WORD $0x4fc81163 // fmla v3.2d, v11.2d, v8.d[0]
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	WORD $0x4fc91167 // fmla v7.2d, v11.2d, v9.d[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop41
+
+skip40:
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F4, F5), 0(R5)
+	ADD R4<<0, R0, R4
+	FSTPQ (F6, F7), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop37
+
+skip36:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip42
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R4
+	FLDPQ 0(R4), (F2, F3)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $3, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip43
+
+loop44:
+	FMOVD 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVD 0(R8), F5
+	FLDPQ 0(R3), (F6, F7)
+	WORD $0x4fc410c0 // fmla v0.2d, v6.2d, v4.d[0]
+	WORD $0x4fc410e1 // fmla v1.2d, v7.2d, v4.d[0]
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	WORD $0x4fc510e3 // fmla v3.2d, v7.2d, v5.d[0]
+	ADD R6, R3, R3
+	ADD $8, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop44
+
+skip43:
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R3
+	FSTPQ (F2, F3), 0(R3)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+
+skip42:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip45
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R4
+	FMOVQ 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $3, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip46
+
+loop47:
+	FMOVD 0(R4), F4
+	ADD R5<<0, R4, R8
+	FMOVD 0(R8), F5
+	FMOVQ 0(R3), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4fc410c0 // fmla v0.2d, v6.2d, v4.d[0]
+	WORD $0x4fc410e1 // fmla v1.2d, v7.2d, v4.d[0]
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	WORD $0x4fc510e3 // fmla v3.2d, v7.2d, v5.d[0]
+	ADD R6, R3, R3
+	ADD $8, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop47
+
+skip46:
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R3
+	FMOVQ F2, 0(R3)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip45:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip48
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R3
+	FMOVD 0(R3), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $3, R4, R4
+	MOVD bStride+64(FP), R5
+	LSL $3, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip49
+
+loop50:
+	FMOVD 0(R3), F4
+	ADD R4<<0, R3, R7
+	FMOVD 0(R7), F5
+	FMOVD 0(R2), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4fc410c0 // fmla v0.2d, v6.2d, v4.d[0]
+	WORD $0x4fc410e1 // fmla v1.2d, v7.2d, v4.d[0]
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	WORD $0x4fc510e3 // fmla v3.2d, v7.2d, v5.d[0]
+	ADD R5, R2, R2
+	ADD $8, R3, R3
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop50
+
+skip49:
+	MOVD cStride+48(FP), R2
+	LSL $3, R2, R2
+	FMOVD F0, 0(R0)
+	ADD R2<<0, R0, R2
+	FMOVD F2, 0(R2)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip48:
+
+skip29:
+	MOVD rows+24(FP), R0
+	CMP $3, R0
+	BNE skip51
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $3, R3, R3
+	CMP $16, R2
+	BLT skip52
+
+loop53:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R5<<0, R0, R6
+	FLDPQ 64(R6), (F12, F13)
+	ADD R5<<0, R0, R6
+	FLDPQ 96(R6), (F14, F15)
+	ADD R5<<1, R0, R6
+	FLDPQ 0(R6), (F16, F17)
+	ADD R5<<1, R0, R6
+	FLDPQ 32(R6), (F18, F19)
+	ADD R5<<1, R0, R6
+	FLDPQ 64(R6), (F20, F21)
+	ADD R5<<1, R0, R5
+	FLDPQ 96(R5), (F22, F23)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $3, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $3, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip54
+
+loop55:
+	FMOVD 0(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVD 0(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVD 0(R9), F26
+	FLDPQ 0(R4), (F27, F28)
+	WORD $0x4fd81360 // fmla v0.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81381 // fmla v1.2d, v28.2d, v24.d[0]
+	WORD $0x4fd91368 // fmla v8.2d, v27.2d, v25.d[0]
+	WORD $0x4fd91389 // fmla v9.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1370 // fmla v16.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1391 // fmla v17.2d, v28.2d, v26.d[0]
+	FLDPQ 32(R4), (F27, F28)
+	WORD $0x4fd81362 // fmla v2.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81383 // fmla v3.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136a // fmla v10.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138b // fmla v11.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1372 // fmla v18.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1393 // fmla v19.2d, v28.2d, v26.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F27, F28)
+	WORD $0x4fd81364 // fmla v4.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81385 // fmla v5.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136c // fmla v12.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138d // fmla v13.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1374 // fmla v20.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1395 // fmla v21.2d, v28.2d, v26.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F27, F28)
+	WORD $0x4fd81366 // fmla v6.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81387 // fmla v7.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136e // fmla v14.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138f // fmla v15.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1376 // fmla v22.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1397 // fmla v23.2d, v28.2d, v26.d[0]
+	ADD R7, R4, R4
+	FMOVD 8(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVD 8(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVD 8(R9), F26
+	FLDPQ 0(R4), (F27, F28)
+	WORD $0x4fd81360 // fmla v0.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81381 // fmla v1.2d, v28.2d, v24.d[0]
+	WORD $0x4fd91368 // fmla v8.2d, v27.2d, v25.d[0]
+	WORD $0x4fd91389 // fmla v9.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1370 // fmla v16.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1391 // fmla v17.2d, v28.2d, v26.d[0]
+	FLDPQ 32(R4), (F27, F28)
+	WORD $0x4fd81362 // fmla v2.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81383 // fmla v3.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136a // fmla v10.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138b // fmla v11.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1372 // fmla v18.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1393 // fmla v19.2d, v28.2d, v26.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F27, F28)
+	WORD $0x4fd81364 // fmla v4.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81385 // fmla v5.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136c // fmla v12.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138d // fmla v13.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1374 // fmla v20.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1395 // fmla v21.2d, v28.2d, v26.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F27, F28)
+	WORD $0x4fd81366 // fmla v6.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81387 // fmla v7.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136e // fmla v14.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138f // fmla v15.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1376 // fmla v22.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1397 // fmla v23.2d, v28.2d, v26.d[0]
+	ADD R7, R4, R4
+	ADD $16, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop55
+
+skip54:
+	CMP $1, R8
+	BLT skip56
+
+loop57:
+	FMOVD 0(R5), F24
+	ADD R6<<0, R5, R9
+	FMOVD 0(R9), F25
+	ADD R6<<1, R5, R9
+	FMOVD 0(R9), F26
+	FLDPQ 0(R4), (F27, F28)
+	WORD $0x4fd81360 // fmla v0.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81381 // fmla v1.2d, v28.2d, v24.d[0]
+	WORD $0x4fd91368 // fmla v8.2d, v27.2d, v25.d[0]
+	WORD $0x4fd91389 // fmla v9.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1370 // fmla v16.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1391 // fmla v17.2d, v28.2d, v26.d[0]
+	FLDPQ 32(R4), (F27, F28)
+	WORD $0x4fd81362 // fmla v2.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81383 // fmla v3.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136a // fmla v10.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138b // fmla v11.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1372 // fmla v18.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1393 // fmla v19.2d, v28.2d, v26.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 0(R9), (F27, F28)
+	WORD $0x4fd81364 // fmla v4.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81385 // fmla v5.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136c // fmla v12.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138d // fmla v13.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1374 // fmla v20.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1395 // fmla v21.2d, v28.2d, v26.d[0]
+	ADD R3<<0, R4, R9
+	FLDPQ 32(R9), (F27, F28)
+	WORD $0x4fd81366 // fmla v6.2d, v27.2d, v24.d[0]
+	WORD $0x4fd81387 // fmla v7.2d, v28.2d, v24.d[0]
+	WORD $0x4fd9136e // fmla v14.2d, v27.2d, v25.d[0]
+	WORD $0x4fd9138f // fmla v15.2d, v28.2d, v25.d[0]
+	WORD $0x4fda1376 // fmla v22.2d, v27.2d, v26.d[0]
+	WORD $0x4fda1397 // fmla v23.2d, v28.2d, v26.d[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop57
+
+skip56:
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F10, F11), 32(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F12, F13), 64(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F14, F15), 96(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F16, F17), 0(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F18, F19), 32(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F20, F21), 64(R5)
+	ADD R4<<1, R0, R4
+	FSTPQ (F22, F23), 96(R4)
+	ADD $128, R0, R0
+	LSL $1, R3, R4
+	ADD R4, R1, R1
+	SUB $16, R2, R2
+	CMP $16, R2
+	BGE loop53
+
+skip52:
+	CMP $8, R2
+	BLT skip58
+
+loop59:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R6
+	FLDPQ 0(R6), (F4, F5)
+	ADD R5<<0, R0, R6
+	FLDPQ 32(R6), (F6, F7)
+	ADD R5<<1, R0, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R5<<1, R0, R5
+	FLDPQ 32(R5), (F10, F11)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $3, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $3, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $2, R8
+	BLT skip60
+
+loop61:
+	FMOVD 0(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVD 0(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVD 0(R9), F14
+	FLDPQ 0(R4), (F15, F16)
+	WORD $0x4fcc11e0 // fmla v0.2d, v15.2d, v12.d[0]
+	WORD $0x4fcc1201 // fmla v1.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd11e4 // fmla v4.2d, v15.2d, v13.d[0]
+	WORD $0x4fcd1205 // fmla v5.2d, v16.2d, v13.d[0]
+	WORD $0x4fce11e8 // fmla v8.2d, v15.2d, v14.d[0]
+	WORD $0x4fce1209 // fmla v9.2d, v16.2d, v14.d[0]
+	FLDPQ 32(R4), (F15, F16)
+	WORD $0x4fcc11e2 // fmla v2.2d, v15.2d, v12.d[0]
+	WORD $0x4fcc1203 // fmla v3.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd11e6 // fmla v6.2d, v15.2d, v13.d[0]
+	WORD $0x4fcd1207 // fmla v7.2d, v16.2d, v13.d[0]
+	WORD $0x4fce11ea // fmla v10.2d, v15.2d, v14.d[0]
+	WORD $0x4fce120b // fmla v11.2d, v16.2d, v14.d[0]
+	ADD R7, R4, R4
+	FMOVD 8(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVD 8(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVD 8(R9), F14
+	FLDPQ 0(R4), (F15, F16)
+	WORD $0x4fcc11e0 // fmla v0.2d, v15.2d, v12.d[0]
+	WORD $0x4fcc1201 // fmla v1.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd11e4 // fmla v4.2d, v15.2d, v13.d[0]
+	WORD $0x4fcd1205 // fmla v5.2d, v16.2d, v13.d[0]
+	WORD $0x4fce11e8 // fmla v8.2d, v15.2d, v14.d[0]
+	WORD $0x4fce1209 // fmla v9.2d, v16.2d, v14.d[0]
+	FLDPQ 32(R4), (F15, F16)
+	WORD $0x4fcc11e2 // fmla v2.2d, v15.2d, v12.d[0]
+	WORD $0x4fcc1203 // fmla v3.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd11e6 // fmla v6.2d, v15.2d, v13.d[0]
+	WORD $0x4fcd1207 // fmla v7.2d, v16.2d, v13.d[0]
+	WORD $0x4fce11ea // fmla v10.2d, v15.2d, v14.d[0]
+	WORD $0x4fce120b // fmla v11.2d, v16.2d, v14.d[0]
+	ADD R7, R4, R4
+	ADD $16, R5, R5
+	SUB $2, R8, R8
+	CMP $2, R8
+	BGE loop61
+
+skip60:
+	CMP $1, R8
+	BLT skip62
+
+loop63:
+	FMOVD 0(R5), F12
+	ADD R6<<0, R5, R9
+	FMOVD 0(R9), F13
+	ADD R6<<1, R5, R9
+	FMOVD 0(R9), F14
+	FLDPQ 0(R4), (F15, F16)
+	WORD $0x4fcc11e0 // fmla v0.2d, v15.2d, v12.d[0]
+	WORD $0x4fcc1201 // fmla v1.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd11e4 // fmla v4.2d, v15.2d, v13.d[0]
+	WORD $0x4fcd1205 // fmla v5.2d, v16.2d, v13.d[0]
+	WORD $0x4fce11e8 // fmla v8.2d, v15.2d, v14.d[0]
+	WORD $0x4fce1209 // fmla v9.2d, v16.2d, v14.d[0]
+	FLDPQ 32(R4), (F15, F16)
+	WORD $0x4fcc11e2 // fmla v2.2d, v15.2d, v12.d[0]
+	WORD $0x4fcc1203 // fmla v3.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd11e6 // fmla v6.2d, v15.2d, v13.d[0]
+	WORD $0x4fcd1207 // fmla v7.2d, v16.2d, v13.d[0]
+	WORD $0x4fce11ea // fmla v10.2d, v15.2d, v14.d[0]
+	WORD $0x4fce120b // fmla v11.2d, v16.2d, v14.d[0]
+	ADD R7, R4, R4
+	ADD $8, R5, R5
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop63
+
+skip62:
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R5
+	FSTPQ (F4, F5), 0(R5)
+	ADD R4<<0, R0, R5
+	FSTPQ (F6, F7), 32(R5)
+	ADD R4<<1, R0, R5
+	FSTPQ (F8, F9), 0(R5)
+	ADD R4<<1, R0, R4
+	FSTPQ (F10, F11), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop59
+
+skip58:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip64
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R5
+	FLDPQ 0(R5), (F2, F3)
+	ADD R4<<1, R0, R4
+	FLDPQ 0(R4), (F4, F5)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $3, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip65
+
+loop66:
+	FMOVD 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVD 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVD 0(R8), F8
+	FLDPQ 0(R3), (F9, F10)
+	WORD $0x4fc61120 // fmla v0.2d, v9.2d, v6.d[0]
+	WORD $0x4fc61141 // fmla v1.2d, v10.2d, v6.d[0]
+	WORD $0x4fc71122 // fmla v2.2d, v9.2d, v7.d[0]
+	WORD $0x4fc71143 // fmla v3.2d, v10.2d, v7.d[0]
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81145 // fmla v5.2d, v10.2d, v8.d[0]
+	ADD R6, R3, R3
+	ADD $8, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop66
+
+skip65:
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R4
+	FSTPQ (F2, F3), 0(R4)
+	ADD R3<<1, R0, R3
+	FSTPQ (F4, F5), 0(R3)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+
+skip64:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip67
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R5
+	FMOVQ 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVQ 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $3, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip68
+
+loop69:
+	FMOVD 0(R4), F6
+	ADD R5<<0, R4, R8
+	FMOVD 0(R8), F7
+	ADD R5<<1, R4, R8
+	FMOVD 0(R8), F8
+	FMOVQ 0(R3), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4fc61120 // fmla v0.2d, v9.2d, v6.d[0]
+	WORD $0x4fc61141 // fmla v1.2d, v10.2d, v6.d[0]
+	WORD $0x4fc71122 // fmla v2.2d, v9.2d, v7.d[0]
+	WORD $0x4fc71143 // fmla v3.2d, v10.2d, v7.d[0]
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81145 // fmla v5.2d, v10.2d, v8.d[0]
+	ADD R6, R3, R3
+	ADD $8, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop69
+
+skip68:
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R4
+	FMOVQ F2, 0(R4)
+	ADD R3<<1, R0, R3
+	FMOVQ F4, 0(R3)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip67:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip70
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R4
+	FMOVD 0(R4), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R3<<1, R0, R3
+	FMOVD 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $3, R4, R4
+	MOVD bStride+64(FP), R5
+	LSL $3, R5, R5
+	MOVD depth+40(FP), R6
+	CMP $1, R6
+	BLT skip71
+
+loop72:
+	FMOVD 0(R3), F6
+	ADD R4<<0, R3, R7
+	FMOVD 0(R7), F7
+	ADD R4<<1, R3, R7
+	FMOVD 0(R7), F8
+	FMOVD 0(R2), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4fc61120 // fmla v0.2d, v9.2d, v6.d[0]
+	WORD $0x4fc61141 // fmla v1.2d, v10.2d, v6.d[0]
+	WORD $0x4fc71122 // fmla v2.2d, v9.2d, v7.d[0]
+	WORD $0x4fc71143 // fmla v3.2d, v10.2d, v7.d[0]
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	WORD $0x4fc81145 // fmla v5.2d, v10.2d, v8.d[0]
+	ADD R5, R2, R2
+	ADD $8, R3, R3
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop72
+
+skip71:
+	MOVD cStride+48(FP), R2
+	LSL $3, R2, R2
+	FMOVD F0, 0(R0)
+	ADD R2<<0, R0, R3
+	FMOVD F2, 0(R3)
+	ADD R2<<1, R0, R2
+	FMOVD F4, 0(R2)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip70:
+
+skip51:
+	MOVD rows+24(FP), R0
+	CMP $4, R0
+	BNE skip73
+	MOVD c+0(FP), R0
+	MOVD b+16(FP), R1
+	MOVD cols+32(FP), R2
+	MOVD bGap+72(FP), R3
+	LSL $3, R3, R3
+	CMP $8, R2
+	BLT skip74
+
+loop75:
+	MOVD R1, R4
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R5<<0, R0, R7
+	FLDPQ 0(R7), (F4, F5)
+	ADD R5<<0, R0, R7
+	FLDPQ 32(R7), (F6, F7)
+	ADD R5<<1, R0, R7
+	FLDPQ 0(R7), (F8, F9)
+	ADD R5<<1, R0, R5
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R0, R5
+	FLDPQ 0(R5), (F12, F13)
+	ADD R6<<0, R0, R5
+	FLDPQ 32(R5), (F14, F15)
+	MOVD a+8(FP), R5
+	MOVD aStride+56(FP), R6
+	LSL $3, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD bStride+64(FP), R8
+	LSL $3, R8, R8
+	MOVD depth+40(FP), R9
+	CMP $2, R9
+	BLT skip76
+
+loop77:
+	FMOVD 0(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVD 0(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVD 0(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVD 0(R10), F19
+	FLDPQ 0(R4), (F20, F21)
+	WORD $0x4fd01280 // fmla v0.2d, v20.2d, v16.d[0]
+	WORD $0x4fd012a1 // fmla v1.2d, v21.2d, v16.d[0]
+	WORD $0x4fd11284 // fmla v4.2d, v20.2d, v17.d[0]
+	WORD $0x4fd112a5 // fmla v5.2d, v21.2d, v17.d[0]
+	WORD $0x4fd21288 // fmla v8.2d, v20.2d, v18.d[0]
+	WORD $0x4fd212a9 // fmla v9.2d, v21.2d, v18.d[0]
+	WORD $0x4fd3128c // fmla v12.2d, v20.2d, v19.d[0]
+	WORD $0x4fd312ad // fmla v13.2d, v21.2d, v19.d[0]
+	FLDPQ 32(R4), (F20, F21)
+	WORD $0x4fd01282 // fmla v2.2d, v20.2d, v16.d[0]
+	WORD $0x4fd012a3 // fmla v3.2d, v21.2d, v16.d[0]
+	WORD $0x4fd11286 // fmla v6.2d, v20.2d, v17.d[0]
+	WORD $0x4fd112a7 // fmla v7.2d, v21.2d, v17.d[0]
+	WORD $0x4fd2128a // fmla v10.2d, v20.2d, v18.d[0]
+	WORD $0x4fd212ab // fmla v11.2d, v21.2d, v18.d[0]
+	WORD $0x4fd3128e // fmla v14.2d, v20.2d, v19.d[0]
+	WORD $0x4fd312af // fmla v15.2d, v21.2d, v19.d[0]
+	ADD R8, R4, R4
+	FMOVD 8(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVD 8(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVD 8(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVD 8(R10), F19
+	FLDPQ 0(R4), (F20, F21)
+	WORD $0x4fd01280 // fmla v0.2d, v20.2d, v16.d[0]
+	WORD $0x4fd012a1 // fmla v1.2d, v21.2d, v16.d[0]
+	WORD $0x4fd11284 // fmla v4.2d, v20.2d, v17.d[0]
+	WORD $0x4fd112a5 // fmla v5.2d, v21.2d, v17.d[0]
+	WORD $0x4fd21288 // fmla v8.2d, v20.2d, v18.d[0]
+	WORD $0x4fd212a9 // fmla v9.2d, v21.2d, v18.d[0]
+	WORD $0x4fd3128c // fmla v12.2d, v20.2d, v19.d[0]
+	WORD $0x4fd312ad // fmla v13.2d, v21.2d, v19.d[0]
+	FLDPQ 32(R4), (F20, F21)
+	WORD $0x4fd01282 // fmla v2.2d, v20.2d, v16.d[0]
+	WORD $0x4fd012a3 // fmla v3.2d, v21.2d, v16.d[0]
+	WORD $0x4fd11286 // fmla v6.2d, v20.2d, v17.d[0]
+	WORD $0x4fd112a7 // fmla v7.2d, v21.2d, v17.d[0]
+	WORD $0x4fd2128a // fmla v10.2d, v20.2d, v18.d[0]
+	WORD $0x4fd212ab // fmla v11.2d, v21.2d, v18.d[0]
+	WORD $0x4fd3128e // fmla v14.2d, v20.2d, v19.d[0]
+	WORD $0x4fd312af // fmla v15.2d, v21.2d, v19.d[0]
+	ADD R8, R4, R4
+	ADD $16, R5, R5
+	SUB $2, R9, R9
+	CMP $2, R9
+	BGE loop77
+
+skip76:
+	CMP $1, R9
+	BLT skip78
+
+loop79:
+	FMOVD 0(R5), F16
+	ADD R6<<0, R5, R10
+	FMOVD 0(R10), F17
+	ADD R6<<1, R5, R10
+	FMOVD 0(R10), F18
+	ADD R7<<0, R5, R10
+	FMOVD 0(R10), F19
+	FLDPQ 0(R4), (F20, F21)
+	WORD $0x4fd01280 // fmla v0.2d, v20.2d, v16.d[0]
+	WORD $0x4fd012a1 // fmla v1.2d, v21.2d, v16.d[0]
+	WORD $0x4fd11284 // fmla v4.2d, v20.2d, v17.d[0]
+	WORD $0x4fd112a5 // fmla v5.2d, v21.2d, v17.d[0]
+	WORD $0x4fd21288 // fmla v8.2d, v20.2d, v18.d[0]
+	WORD $0x4fd212a9 // fmla v9.2d, v21.2d, v18.d[0]
+	WORD $0x4fd3128c // fmla v12.2d, v20.2d, v19.d[0]
+	WORD $0x4fd312ad // fmla v13.2d, v21.2d, v19.d[0]
+	FLDPQ 32(R4), (F20, F21)
+	WORD $0x4fd01282 // fmla v2.2d, v20.2d, v16.d[0]
+	WORD $0x4fd012a3 // fmla v3.2d, v21.2d, v16.d[0]
+	WORD $0x4fd11286 // fmla v6.2d, v20.2d, v17.d[0]
+	WORD $0x4fd112a7 // fmla v7.2d, v21.2d, v17.d[0]
+	WORD $0x4fd2128a // fmla v10.2d, v20.2d, v18.d[0]
+	WORD $0x4fd212ab // fmla v11.2d, v21.2d, v18.d[0]
+	WORD $0x4fd3128e // fmla v14.2d, v20.2d, v19.d[0]
+	WORD $0x4fd312af // fmla v15.2d, v21.2d, v19.d[0]
+	ADD R8, R4, R4
+	ADD $8, R5, R5
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop79
+
+skip78:
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD R4<<0, R0, R6
+	FSTPQ (F4, F5), 0(R6)
+	ADD R4<<0, R0, R6
+	FSTPQ (F6, F7), 32(R6)
+	ADD R4<<1, R0, R6
+	FSTPQ (F8, F9), 0(R6)
+	ADD R4<<1, R0, R4
+	FSTPQ (F10, F11), 32(R4)
+	ADD R5<<0, R0, R4
+	FSTPQ (F12, F13), 0(R4)
+	ADD R5<<0, R0, R4
+	FSTPQ (F14, F15), 32(R4)
+	ADD $64, R0, R0
+	ADD R3, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop75
+
+skip74:
+	AND $4, R2, R3
+	CMP $0, R3
+	BEQ skip80
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FLDPQ 0(R0), (F0, F1)
+	ADD R4<<0, R0, R6
+	FLDPQ 0(R6), (F2, F3)
+	ADD R4<<1, R0, R4
+	FLDPQ 0(R4), (F4, F5)
+	ADD R5<<0, R0, R4
+	FLDPQ 0(R4), (F6, F7)
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $3, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip81
+
+loop82:
+	FMOVD 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVD 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVD 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVD 0(R9), F11
+	FLDPQ 0(R3), (F12, F13)
+	WORD $0x4fc81180 // fmla v0.2d, v12.2d, v8.d[0]
+	WORD $0x4fc811a1 // fmla v1.2d, v13.2d, v8.d[0]
+	WORD $0x4fc91182 // fmla v2.2d, v12.2d, v9.d[0]
+	WORD $0x4fc911a3 // fmla v3.2d, v13.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fca11a5 // fmla v5.2d, v13.2d, v10.d[0]
+	WORD $0x4fcb1186 // fmla v6.2d, v12.2d, v11.d[0]
+	WORD $0x4fcb11a7 // fmla v7.2d, v13.2d, v11.d[0]
+	ADD R7, R3, R3
+	ADD $8, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop82
+
+skip81:
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3<<0, R0, R5
+	FSTPQ (F2, F3), 0(R5)
+	ADD R3<<1, R0, R3
+	FSTPQ (F4, F5), 0(R3)
+	ADD R4<<0, R0, R3
+	FSTPQ (F6, F7), 0(R3)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+
+skip80:
+	AND $2, R2, R3
+	CMP $0, R3
+	BEQ skip83
+	MOVD R1, R3
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	FMOVQ 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R4<<0, R0, R6
+	FMOVQ 0(R6), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R4<<1, R0, R4
+	FMOVQ 0(R4), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R5<<0, R0, R4
+	FMOVQ 0(R4), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD bStride+64(FP), R7
+	LSL $3, R7, R7
+	MOVD depth+40(FP), R8
+	CMP $1, R8
+	BLT skip84
+
+loop85:
+	FMOVD 0(R4), F8
+	ADD R5<<0, R4, R9
+	FMOVD 0(R9), F9
+	ADD R5<<1, R4, R9
+	FMOVD 0(R9), F10
+	ADD R6<<0, R4, R9
+	FMOVD 0(R9), F11
+	FMOVQ 0(R3), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4fc81180 // fmla v0.2d, v12.2d, v8.d[0]
+	WORD $0x4fc811a1 // fmla v1.2d, v13.2d, v8.d[0]
+	WORD $0x4fc91182 // fmla v2.2d, v12.2d, v9.d[0]
+	WORD $0x4fc911a3 // fmla v3.2d, v13.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fca11a5 // fmla v5.2d, v13.2d, v10.d[0]
+	WORD $0x4fcb1186 // fmla v6.2d, v12.2d, v11.d[0]
+	WORD $0x4fcb11a7 // fmla v7.2d, v13.2d, v11.d[0]
+	ADD R7, R3, R3
+	ADD $8, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop85
+
+skip84:
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVQ F0, 0(R0)
+	ADD R3<<0, R0, R5
+	FMOVQ F2, 0(R5)
+	ADD R3<<1, R0, R3
+	FMOVQ F4, 0(R3)
+	ADD R4<<0, R0, R3
+	FMOVQ F6, 0(R3)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+
+skip83:
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip86
+	MOVD R1, R2
+	MOVD cStride+48(FP), R3
+	LSL $3, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	FMOVD 0(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD R3<<0, R0, R5
+	FMOVD 0(R5), F2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R3<<1, R0, R3
+	FMOVD 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD R4<<0, R0, R3
+	FMOVD 0(R3), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $3, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	MOVD bStride+64(FP), R6
+	LSL $3, R6, R6
+	MOVD depth+40(FP), R7
+	CMP $1, R7
+	BLT skip87
+
+loop88:
+	FMOVD 0(R3), F8
+	ADD R4<<0, R3, R8
+	FMOVD 0(R8), F9
+	ADD R4<<1, R3, R8
+	FMOVD 0(R8), F10
+	ADD R5<<0, R3, R8
+	FMOVD 0(R8), F11
+	FMOVD 0(R2), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4fc81180 // fmla v0.2d, v12.2d, v8.d[0]
+	WORD $0x4fc811a1 // fmla v1.2d, v13.2d, v8.d[0]
+	WORD $0x4fc91182 // fmla v2.2d, v12.2d, v9.d[0]
+	WORD $0x4fc911a3 // fmla v3.2d, v13.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fca11a5 // fmla v5.2d, v13.2d, v10.d[0]
+	WORD $0x4fcb1186 // fmla v6.2d, v12.2d, v11.d[0]
+	WORD $0x4fcb11a7 // fmla v7.2d, v13.2d, v11.d[0]
+	ADD R6, R2, R2
+	ADD $8, R3, R3
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop88
+
+skip87:
+	MOVD cStride+48(FP), R2
+	LSL $3, R2, R2
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
+	FMOVD F0, 0(R0)
+	ADD R2<<0, R0, R4
+	FMOVD F2, 0(R4)
+	ADD R2<<1, R0, R2
+	FMOVD F4, 0(R2)
+	ADD R3<<0, R0, R2
+	FMOVD F6, 0(R2)
+	ADD $8, R0, R0
+	ADD $8, R1, R1
+
+skip86:
+
+skip73:
+	RET
+
+// func AddDotsF64(c, a *float64, b *float64, rows, cols, depth, cStride, aStride, bStride int)
+TEXT ·AddDotsF64(SB), NOSPLIT, $0-72
+	MOVD $constants<>(SB), R0
+	MOVD rows+24(FP), R1
+	CMP $1, R1
+	BNE skip2
+	MOVD $0, R1
+	MOVD cols+32(FP), R2
+	LSR $2, R2, R2
+	CMP R2, R1
+	BGE skip3
+
+loop4:
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $3, R4, R4
+	MOVD R3, R5
+	ADD R4, R3, R3
+	MOVD bStride+64(FP), R3
+	LSL $3, R3, R3
+	MOVD b+16(FP), R4
+	MUL R3, R1, R6
+	ADD R6, R4, R4
+	MUL R3, R2, R6
+	MOVD R4, R7
+	ADD R6, R4, R4
+	MOVD R4, R8
+	ADD R6, R4, R4
+	MOVD R4, R9
+	ADD R6, R4, R4
+	MOVD R4, R10
+	ADD R6, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	MOVD depth+40(FP), R4
+	CMP $8, R4
+	BLT skip5
+
+loop6:
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 0(R7), (F10, F11)
+	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd20 // fmla v0.2d, v9.2d, v11.2d
+	FLDPQ 0(R8), (F10, F11)
+	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd22 // fmla v2.2d, v9.2d, v11.2d
+	FLDPQ 0(R9), (F10, F11)
+	WORD $0x4e6acd05 // fmla v5.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd24 // fmla v4.2d, v9.2d, v11.2d
+	FLDPQ 0(R10), (F10, F11)
+	WORD $0x4e6acd07 // fmla v7.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd26 // fmla v6.2d, v9.2d, v11.2d
+	FLDPQ 32(R5), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd20 // fmla v0.2d, v9.2d, v11.2d
+	FLDPQ 32(R8), (F10, F11)
+	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd22 // fmla v2.2d, v9.2d, v11.2d
+	FLDPQ 32(R9), (F10, F11)
+	WORD $0x4e6acd05 // fmla v5.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd24 // fmla v4.2d, v9.2d, v11.2d
+	FLDPQ 32(R10), (F10, F11)
+	WORD $0x4e6acd07 // fmla v7.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd26 // fmla v6.2d, v9.2d, v11.2d
+	ADD $64, R5, R5
+	ADD R3<<0, R7, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R7, R7
+	ADD R3<<0, R8, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R8, R8
+	ADD R3<<0, R9, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R9, R9
+	ADD R3<<0, R10, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $64, R10, R10
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop6
+
+skip5:
+	CMP $4, R4
+	BLT skip7
+
+loop8:
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 0(R7), (F10, F11)
+	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd20 // fmla v0.2d, v9.2d, v11.2d
+	FLDPQ 0(R8), (F10, F11)
+	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd22 // fmla v2.2d, v9.2d, v11.2d
+	FLDPQ 0(R9), (F10, F11)
+	WORD $0x4e6acd05 // fmla v5.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd24 // fmla v4.2d, v9.2d, v11.2d
+	FLDPQ 0(R10), (F10, F11)
+	WORD $0x4e6acd07 // fmla v7.2d, v8.2d, v10.2d
+	WORD $0x4e6bcd26 // fmla v6.2d, v9.2d, v11.2d
+	ADD $32, R5, R5
+	ADD R3<<0, R7, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $32, R7, R7
+	ADD R3<<0, R8, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $32, R8, R8
+	ADD R3<<0, R9, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $32, R9, R9
+	ADD R3<<0, R10, R6
+	WORD $0xf98000c0 // prfm pldl1keep, [x6, #0]
+	ADD $32, R10, R10
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop8
+
+skip7:
+	CMP $0, R4
+	BEQ skip9
+	ADD $0, R0, R3
+	ADD R4<<3, R3, R3
+	FLDPQ 0(R3), (F8, F9)
+	ADD R4<<3, R5, R3
+	FLDPQ -32(R3), (F10, F11)
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	ADD R4<<3, R7, R3
+	FLDPQ -32(R3), (F12, F13)
+	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	WORD $0x4e6ccd41 // fmla v1.2d, v10.2d, v12.2d
+	WORD $0x4e6dcd60 // fmla v0.2d, v11.2d, v13.2d
+	ADD R4<<3, R8, R3
+	FLDPQ -32(R3), (F12, F13)
+	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	WORD $0x4e6ccd43 // fmla v3.2d, v10.2d, v12.2d
+	WORD $0x4e6dcd62 // fmla v2.2d, v11.2d, v13.2d
+	ADD R4<<3, R9, R3
+	FLDPQ -32(R3), (F12, F13)
+	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	WORD $0x4e6ccd45 // fmla v5.2d, v10.2d, v12.2d
+	WORD $0x4e6dcd64 // fmla v4.2d, v11.2d, v13.2d
+	ADD R4<<3, R10, R3
+	FLDPQ -32(R3), (F12, F13)
+	WORD $0x4e281d88 // and v8.16b, v12.16b, v8.16b
+	WORD $0x4e291da9 // and v9.16b, v13.16b, v9.16b
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
+	WORD $0x4e69cd66 // fmla v6.2d, v11.2d, v9.2d
+
+skip9:
+	MOVD c+0(FP), R3
+	ADD R1<<3, R3, R3
+	ADD $0, R3, R3
+	MOVD R3, R4
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e62d460 // fadd v0.2d, v3.2d, v2.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e64d4a0 // fadd v0.2d, v5.2d, v4.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e66d4e0 // fadd v0.2d, v7.2d, v6.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R3, R3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT loop4
+
+skip3:
+	LSL $2, R2, R1
+	MOVD cols+32(FP), R3
+	CMP R3, R1
+	BGE skip10
+
+loop11:
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	MOVD R4, R6
+	ADD R5, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $3, R4, R4
+	MOVD b+16(FP), R5
+	MUL R4, R1, R7
+	ADD R7, R5, R5
+	MUL R4, R2, R7
+	MOVD R5, R8
+	ADD R7, R5, R5
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD depth+40(FP), R5
+	CMP $8, R5
+	BLT skip12
+
+loop13:
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R8), (F4, F5)
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x4e65cc60 // fmla v0.2d, v3.2d, v5.2d
+	FLDPQ 32(R6), (F2, F3)
+	FLDPQ 32(R8), (F4, F5)
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x4e65cc60 // fmla v0.2d, v3.2d, v5.2d
+	ADD $64, R6, R6
+	ADD R4<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R8, R8
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop13
+
+skip12:
+	CMP $4, R5
+	BLT skip14
+
+loop15:
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R8), (F4, F5)
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x4e65cc60 // fmla v0.2d, v3.2d, v5.2d
+	ADD $32, R6, R6
+	ADD R4<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $32, R8, R8
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop15
+
+skip14:
+	CMP $0, R5
+	BEQ skip16
+	ADD $0, R0, R4
+	ADD R5<<3, R4, R4
+	FLDPQ 0(R4), (F2, F3)
+	ADD R5<<3, R6, R4
+	FLDPQ -32(R4), (F4, F5)
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	ADD R5<<3, R8, R4
+	FLDPQ -32(R4), (F6, F7)
+	WORD $0x4e221cc2 // and v2.16b, v6.16b, v2.16b
+	WORD $0x4e231ce3 // and v3.16b, v7.16b, v3.16b
+	WORD $0x4e62cc81 // fmla v1.2d, v4.2d, v2.2d
+	WORD $0x4e63cca0 // fmla v0.2d, v5.2d, v3.2d
+
+skip16:
+	MOVD c+0(FP), R4
+	ADD R1<<3, R4, R4
+	ADD $0, R4, R4
+	MOVD R4, R5
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R5), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R5)
+	LSL $3, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	ADD R5, R4, R4
+	ADD $1, R1, R1
+	CMP R3, R1
+	BLT loop11
+
+skip10:
+	B end1
+
+skip2:
+	MOVD $0, R1
+	MOVD cols+32(FP), R2
+	LSR $2, R2, R2
+	CMP R2, R1
+	BGE skip17
+
+loop18:
+	MOVD a+8(FP), R3
+	MOVD aStride+56(FP), R4
+	LSL $3, R4, R4
+	MOVD R3, R5
+	ADD R4, R3, R3
+	MOVD R3, R6
+	ADD R4, R3, R3
+	MOVD bStride+64(FP), R3
+	LSL $3, R3, R3
+	MOVD b+16(FP), R4
+	MUL R3, R1, R7
+	ADD R7, R4, R4
+	MUL R3, R2, R7
+	MOVD R4, R8
+	ADD R7, R4, R4
+	MOVD R4, R9
+	ADD R7, R4, R4
+	MOVD R4, R10
+	ADD R7, R4, R4
+	MOVD R4, R11
+	ADD R7, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	WORD $0x6f00e408 // movi v8.2d, #0
+	VMOV V8.B16, V9.B16
+	WORD $0x6f00e40a // movi v10.2d, #0
+	VMOV V10.B16, V11.B16
+	WORD $0x6f00e40c // movi v12.2d, #0
+	VMOV V12.B16, V13.B16
+	WORD $0x6f00e40e // movi v14.2d, #0
+	VMOV V14.B16, V15.B16
+	MOVD depth+40(FP), R4
+	CMP $8, R4
+	BLT skip19
+
+loop20:
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 0(R6), (F18, F19)
+	FLDPQ 0(R8), (F20, F21)
+	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
+	WORD $0x4e75ce20 // fmla v0.2d, v17.2d, v21.2d
+	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
+	FLDPQ 0(R9), (F20, F21)
+	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
+	WORD $0x4e75ce22 // fmla v2.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6a // fmla v10.2d, v19.2d, v21.2d
+	FLDPQ 0(R10), (F20, F21)
+	WORD $0x4e74ce05 // fmla v5.2d, v16.2d, v20.2d
+	WORD $0x4e75ce24 // fmla v4.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4d // fmla v13.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6c // fmla v12.2d, v19.2d, v21.2d
+	FLDPQ 0(R11), (F20, F21)
+	WORD $0x4e74ce07 // fmla v7.2d, v16.2d, v20.2d
+	WORD $0x4e75ce26 // fmla v6.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4f // fmla v15.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
+	FLDPQ 32(R5), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FLDPQ 32(R8), (F20, F21)
+	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
+	WORD $0x4e75ce20 // fmla v0.2d, v17.2d, v21.2d
+	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
+	FLDPQ 32(R9), (F20, F21)
+	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
+	WORD $0x4e75ce22 // fmla v2.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6a // fmla v10.2d, v19.2d, v21.2d
+	FLDPQ 32(R10), (F20, F21)
+	WORD $0x4e74ce05 // fmla v5.2d, v16.2d, v20.2d
+	WORD $0x4e75ce24 // fmla v4.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4d // fmla v13.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6c // fmla v12.2d, v19.2d, v21.2d
+	FLDPQ 32(R11), (F20, F21)
+	WORD $0x4e74ce07 // fmla v7.2d, v16.2d, v20.2d
+	WORD $0x4e75ce26 // fmla v6.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4f // fmla v15.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	ADD R3<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R8, R8
+	ADD R3<<0, R9, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R9, R9
+	ADD R3<<0, R10, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R10, R10
+	ADD R3<<0, R11, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $64, R11, R11
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop20
+
+skip19:
+	CMP $4, R4
+	BLT skip21
+
+loop22:
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 0(R6), (F18, F19)
+	FLDPQ 0(R8), (F20, F21)
+	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
+	WORD $0x4e75ce20 // fmla v0.2d, v17.2d, v21.2d
+	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
+	FLDPQ 0(R9), (F20, F21)
+	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
+	WORD $0x4e75ce22 // fmla v2.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6a // fmla v10.2d, v19.2d, v21.2d
+	FLDPQ 0(R10), (F20, F21)
+	WORD $0x4e74ce05 // fmla v5.2d, v16.2d, v20.2d
+	WORD $0x4e75ce24 // fmla v4.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4d // fmla v13.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6c // fmla v12.2d, v19.2d, v21.2d
+	FLDPQ 0(R11), (F20, F21)
+	WORD $0x4e74ce07 // fmla v7.2d, v16.2d, v20.2d
+	WORD $0x4e75ce26 // fmla v6.2d, v17.2d, v21.2d
+	WORD $0x4e74ce4f // fmla v15.2d, v18.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD R3<<0, R8, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $32, R8, R8
+	ADD R3<<0, R9, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $32, R9, R9
+	ADD R3<<0, R10, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $32, R10, R10
+	ADD R3<<0, R11, R7
+	WORD $0xf98000e0 // prfm pldl1keep, [x7, #0]
+	ADD $32, R11, R11
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop22
+
+skip21:
+	CMP $0, R4
+	BEQ skip23
+	ADD $0, R0, R3
+	ADD R4<<3, R3, R3
+	FLDPQ 0(R3), (F16, F17)
+	ADD R4<<3, R5, R3
+	FLDPQ -32(R3), (F18, F19)
+	WORD $0x4e301e52 // and v18.16b, v18.16b, v16.16b
+	WORD $0x4e311e73 // and v19.16b, v19.16b, v17.16b
+	ADD R4<<3, R6, R3
+	FLDPQ -32(R3), (F20, F21)
+	WORD $0x4e301e94 // and v20.16b, v20.16b, v16.16b
+	WORD $0x4e311eb5 // and v21.16b, v21.16b, v17.16b
+	ADD R4<<3, R8, R3
+	FLDPQ -32(R3), (F22, F23)
+	WORD $0x4e301ed6 // and v22.16b, v22.16b, v16.16b
+	WORD $0x4e311ef7 // and v23.16b, v23.16b, v17.16b
+	WORD $0x4e76ce41 // fmla v1.2d, v18.2d, v22.2d
+	WORD $0x4e77ce60 // fmla v0.2d, v19.2d, v23.2d
+	WORD $0x4e76ce89 // fmla v9.2d, v20.2d, v22.2d
+	WORD $0x4e77cea8 // fmla v8.2d, v21.2d, v23.2d
+	ADD R4<<3, R9, R3
+	FLDPQ -32(R3), (F22, F23)
+	WORD $0x4e301ed6 // and v22.16b, v22.16b, v16.16b
+	WORD $0x4e311ef7 // and v23.16b, v23.16b, v17.16b
+	WORD $0x4e76ce43 // fmla v3.2d, v18.2d, v22.2d
+	WORD $0x4e77ce62 // fmla v2.2d, v19.2d, v23.2d
+	WORD $0x4e76ce8b // fmla v11.2d, v20.2d, v22.2d
+	WORD $0x4e77ceaa // fmla v10.2d, v21.2d, v23.2d
+	ADD R4<<3, R10, R3
+	FLDPQ -32(R3), (F22, F23)
+	WORD $0x4e301ed6 // and v22.16b, v22.16b, v16.16b
+	WORD $0x4e311ef7 // and v23.16b, v23.16b, v17.16b
+	WORD $0x4e76ce45 // fmla v5.2d, v18.2d, v22.2d
+	WORD $0x4e77ce64 // fmla v4.2d, v19.2d, v23.2d
+	WORD $0x4e76ce8d // fmla v13.2d, v20.2d, v22.2d
+	WORD $0x4e77ceac // fmla v12.2d, v21.2d, v23.2d
+	ADD R4<<3, R11, R3
+	FLDPQ -32(R3), (F22, F23)
+	WORD $0x4e301ed0 // and v16.16b, v22.16b, v16.16b
+	WORD $0x4e311ef1 // and v17.16b, v23.16b, v17.16b
+	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
+	WORD $0x4e71ce66 // fmla v6.2d, v19.2d, v17.2d
+	WORD $0x4e70ce8f // fmla v15.2d, v20.2d, v16.2d
+	WORD $0x4e71ceae // fmla v14.2d, v21.2d, v17.2d
+
+skip23:
+	MOVD c+0(FP), R3
+	ADD R1<<3, R3, R3
+	ADD $0, R3, R3
+	MOVD R3, R4
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e62d460 // fadd v0.2d, v3.2d, v2.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e64d4a0 // fadd v0.2d, v5.2d, v4.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e66d4e0 // fadd v0.2d, v7.2d, v6.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R3, R3
+	MOVD R3, R4
+	WORD $0x4e68d520 // fadd v0.2d, v9.2d, v8.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e6ad560 // fadd v0.2d, v11.2d, v10.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e6cd5a0 // fadd v0.2d, v13.2d, v12.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	WORD $0x4e6ed5e0 // fadd v0.2d, v15.2d, v14.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R4), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R4)
+	LSL $3, R2, R5
+	ADD R5, R4, R4
+	MOVD cStride+48(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R3, R3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT loop18
+
+skip17:
+	LSL $2, R2, R1
+	MOVD cols+32(FP), R3
+	CMP R3, R1
+	BGE skip24
+
+loop25:
+	MOVD a+8(FP), R4
+	MOVD aStride+56(FP), R5
+	LSL $3, R5, R5
+	MOVD R4, R6
+	ADD R5, R4, R4
+	MOVD R4, R7
+	ADD R5, R4, R4
+	MOVD bStride+64(FP), R4
+	LSL $3, R4, R4
+	MOVD b+16(FP), R5
+	MUL R4, R1, R8
+	ADD R8, R5, R5
+	MUL R4, R2, R8
+	MOVD R5, R9
+	ADD R8, R5, R5
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	MOVD depth+40(FP), R5
+	CMP $8, R5
+	BLT skip26
+
+loop27:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R7), (F6, F7)
+	FLDPQ 0(R9), (F8, F9)
+	WORD $0x4e68cc81 // fmla v1.2d, v4.2d, v8.2d
+	WORD $0x4e69cca0 // fmla v0.2d, v5.2d, v9.2d
+	WORD $0x4e68ccc3 // fmla v3.2d, v6.2d, v8.2d
+	WORD $0x4e69cce2 // fmla v2.2d, v7.2d, v9.2d
+	FLDPQ 32(R6), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	FLDPQ 32(R9), (F8, F9)
+	WORD $0x4e68cc81 // fmla v1.2d, v4.2d, v8.2d
+	WORD $0x4e69cca0 // fmla v0.2d, v5.2d, v9.2d
+	WORD $0x4e68ccc3 // fmla v3.2d, v6.2d, v8.2d
+	WORD $0x4e69cce2 // fmla v2.2d, v7.2d, v9.2d
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	ADD R4<<0, R9, R8
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD $64, R9, R9
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop27
+
+skip26:
+	CMP $4, R5
+	BLT skip28
+
+loop29:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R7), (F6, F7)
+	FLDPQ 0(R9), (F8, F9)
+	WORD $0x4e68cc81 // fmla v1.2d, v4.2d, v8.2d
+	WORD $0x4e69cca0 // fmla v0.2d, v5.2d, v9.2d
+	WORD $0x4e68ccc3 // fmla v3.2d, v6.2d, v8.2d
+	WORD $0x4e69cce2 // fmla v2.2d, v7.2d, v9.2d
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD R4<<0, R9, R8
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD $32, R9, R9
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop29
+
+skip28:
+	CMP $0, R5
+	BEQ skip30
+	ADD $0, R0, R4
+	ADD R5<<3, R4, R4
+	FLDPQ 0(R4), (F4, F5)
+	ADD R5<<3, R6, R4
+	FLDPQ -32(R4), (F6, F7)
+	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	ADD R5<<3, R7, R4
+	FLDPQ -32(R4), (F8, F9)
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	ADD R5<<3, R9, R4
+	FLDPQ -32(R4), (F10, F11)
+	WORD $0x4e241d44 // and v4.16b, v10.16b, v4.16b
+	WORD $0x4e251d65 // and v5.16b, v11.16b, v5.16b
+	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
+	WORD $0x4e65cce0 // fmla v0.2d, v7.2d, v5.2d
+	WORD $0x4e64cd03 // fmla v3.2d, v8.2d, v4.2d
+	WORD $0x4e65cd22 // fmla v2.2d, v9.2d, v5.2d
+
+skip30:
+	MOVD c+0(FP), R4
+	ADD R1<<3, R4, R4
+	ADD $0, R4, R4
+	MOVD R4, R5
+	WORD $0x4e60d420 // fadd v0.2d, v1.2d, v0.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R5), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R5)
+	LSL $3, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	ADD R5, R4, R4
+	MOVD R4, R5
+	WORD $0x4e62d460 // fadd v0.2d, v3.2d, v2.2d
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R5), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R5)
+	LSL $3, R2, R6
+	ADD R6, R5, R5
+	MOVD cStride+48(FP), R5
+	LSL $3, R5, R5
+	ADD R5, R4, R4
+	ADD $1, R1, R1
+	CMP R3, R1
+	BLT loop25
+
+skip24:
 
 end1:
 	RET
@@ -4037,4 +16437,12 @@ DATA constants<>+32(SB)/8, $0xffffffffffffffff
 DATA constants<>+40(SB)/8, $0xffffffffffffffff
 DATA constants<>+48(SB)/8, $0xffffffffffffffff
 DATA constants<>+56(SB)/8, $0xffffffffffffffff
-GLOBL constants<>(SB), RODATA|NOPTR, $64
+DATA constants<>+64(SB)/8, $0x00007fff00007fff
+DATA constants<>+72(SB)/8, $0x00007fff00007fff
+DATA constants<>+80(SB)/8, $0x0000000000000000
+DATA constants<>+88(SB)/8, $0x0000000000000000
+DATA constants<>+96(SB)/8, $0x0000000000000000
+DATA constants<>+104(SB)/8, $0x0000000000000000
+DATA constants<>+112(SB)/8, $0x0000000000000000
+DATA constants<>+120(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $128

@@ -4,12 +4,12 @@
 
 package simd
 
-// TilePanels is the most panels that MulPanelsF32 computes in one pass over a.
+// TilePanels is the most panels that MulPanels computes in one pass over a.
 func (isa ISA) TilePanels() int {
 	return [...]int{AVX2: 1, AVX512: 4, NEON: 1}[isa]
 }
 
-// MulPanelsF32 sets c = from + a·b, where a is rows by depth and the others are panels, each 16
+// MulPanelsF32 sets c = from + a·b, where a is rows by depth and the others are panels, each 64 bytes
 // wide and a gap after the last. Each element is one chain of fused multiply-adds, in
 // the order of depth. Strides and gaps count elements, and from may be c. Meanwhile it
 // prefetches from ahead on, moving by aheadStep bytes for every 2 of depth in every tile.
@@ -29,44 +29,171 @@ func mulPanelsF32By512(c, from, a, b, ahead *float32, rows, depth, cStride, from
 
 var formMulPanelsF32 form
 
-// MulPanelsIndexedF32 is MulPanelsF32 for a dense b, and a matrix whose element i, p is
-// a[rowAt[i]+depthAt[p]].
-func (isa ISA) MulPanelsIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int) {
-	if onAMD64 && isa.runs(&formMulPanelsIndexedF32) {
-		mulPanelsIndexedF32By512(c, from, a, b, ahead, rowAt, depthAt, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap)
+// MulPanelsF64 sets c = from + a·b, where a is rows by depth and the others are panels, each 64 bytes
+// wide and a gap after the last. Each element is one chain of fused multiply-adds, in
+// the order of depth. Strides and gaps count elements, and from may be c. Meanwhile it
+// prefetches from ahead on, moving by aheadStep bytes for every 2 of depth in every tile.
+func (isa ISA) MulPanelsF64(c, from, a, b, ahead *float64, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int) {
+	if onAMD64 && isa.runs(&formMulPanelsF64) {
+		mulPanelsF64By512(c, from, a, b, ahead, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap)
 	} else {
-		mulPanelsIndexedF32By256(c, from, a, b, ahead, rowAt, depthAt, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap)
+		mulPanelsF64By256(c, from, a, b, ahead, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap)
 	}
 }
 
 //go:noescape
-func mulPanelsIndexedF32By256(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+func mulPanelsF64By256(c, from, a, b, ahead *float64, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
 
 //go:noescape
-func mulPanelsIndexedF32By512(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
+func mulPanelsF64By512(c, from, a, b, ahead *float64, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int)
 
-var formMulPanelsIndexedF32 form
+var formMulPanelsF64 form
 
-// PackPanelsF32 copies depth rows of 16*panels elements into dense panels, each 16 wide.
+// PackPanelsF16 copies depth rows into dense panels.
 //
 //go:noescape
-func PackPanelsF32(dst, src *float32, panels, depth, srcStride int)
+func PackPanelsF16(dst *float32, src *uint16, panels, depth, srcStride int)
+
+// WidenRowsF16 widens rows of n elements.
+//
+//go:noescape
+func WidenRowsF16(dst *float32, src *uint16, rows, n, dstStride, srcStride int)
+
+// NarrowRowsF16 rounds rows of n elements.
+//
+//go:noescape
+func NarrowRowsF16(dst *uint16, src *float32, rows, n, dstStride, srcStride int)
+
+// MulRowsF16 adds a·b to 1 to 4 rows of c, with the chains of MulPanels. The panels of b are
+// a gap apart, which for a plain matrix is their width. The last may be partial.
+func (isa ISA) MulRowsF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int) {
+	if onAMD64 && isa.runs(&formMulRowsF16) {
+		mulRowsF16By512(c, a, b, rows, cols, depth, cStride, aStride, bStride, bGap)
+	} else {
+		mulRowsF16By256(c, a, b, rows, cols, depth, cStride, aStride, bStride, bGap)
+	}
+}
+
+//go:noescape
+func mulRowsF16By256(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int)
+
+//go:noescape
+func mulRowsF16By512(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int)
+
+var formMulRowsF16 form
+
+// AddDotsF16 adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
+// rows and a depth of 8 or more. Each product is summed in the lanes of 256 bits.
+//
+//go:noescape
+func AddDotsF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride int)
+
+// PackPanelsBF16 copies depth rows into dense panels.
+//
+//go:noescape
+func PackPanelsBF16(dst *float32, src *uint16, panels, depth, srcStride int)
+
+// WidenRowsBF16 widens rows of n elements.
+//
+//go:noescape
+func WidenRowsBF16(dst *float32, src *uint16, rows, n, dstStride, srcStride int)
+
+// NarrowRowsBF16 rounds rows of n elements.
+//
+//go:noescape
+func NarrowRowsBF16(dst *uint16, src *float32, rows, n, dstStride, srcStride int)
+
+// MulRowsBF16 adds a·b to 1 to 4 rows of c, with the chains of MulPanels. The panels of b are
+// a gap apart, which for a plain matrix is their width. The last may be partial.
+func (isa ISA) MulRowsBF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int) {
+	if onAMD64 && isa.runs(&formMulRowsBF16) {
+		mulRowsBF16By512(c, a, b, rows, cols, depth, cStride, aStride, bStride, bGap)
+	} else {
+		mulRowsBF16By256(c, a, b, rows, cols, depth, cStride, aStride, bStride, bGap)
+	}
+}
+
+//go:noescape
+func mulRowsBF16By256(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int)
+
+//go:noescape
+func mulRowsBF16By512(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int)
+
+var formMulRowsBF16 form
+
+// AddDotsBF16 adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
+// rows and a depth of 8 or more. Each product is summed in the lanes of 256 bits.
+//
+//go:noescape
+func AddDotsBF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride int)
+
+// PackPanelsF32 copies depth rows into dense panels.
+//
+//go:noescape
+func PackPanelsF32(dst *float32, src *float32, panels, depth, srcStride int)
 
 // CopyRowsF32 copies rows of n elements.
 //
 //go:noescape
-func CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int)
+func CopyRowsF32(dst *float32, src *float32, rows, n, dstStride, srcStride int)
 
-// AddScaledRowsF32 adds a[p] times row p of b to c, for each p in turn, as MulPanelsF32 would.
-//
+// MulRowsF32 adds a·b to 1 to 4 rows of c, with the chains of MulPanels. The panels of b are
+// a gap apart, which for a plain matrix is their width. The last may be partial.
+func (isa ISA) MulRowsF32(c, a *float32, b *float32, rows, cols, depth, cStride, aStride, bStride, bGap int) {
+	if onAMD64 && isa.runs(&formMulRowsF32) {
+		mulRowsF32By512(c, a, b, rows, cols, depth, cStride, aStride, bStride, bGap)
+	} else {
+		mulRowsF32By256(c, a, b, rows, cols, depth, cStride, aStride, bStride, bGap)
+	}
+}
+
 //go:noescape
-func AddScaledRowsF32(c, a []float32, b *float32, bStride int)
+func mulRowsF32By256(c, a *float32, b *float32, rows, cols, depth, cStride, aStride, bStride, bGap int)
+
+//go:noescape
+func mulRowsF32By512(c, a *float32, b *float32, rows, cols, depth, cStride, aStride, bStride, bGap int)
+
+var formMulRowsF32 form
 
 // AddDotsF32 adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
-// rows and a depth of 8 or more. Each product is summed in 8 lanes.
+// rows and a depth of 8 or more. Each product is summed in the lanes of 256 bits.
 //
 //go:noescape
-func AddDotsF32(c, a, b *float32, rows, cols, depth, cStride, aStride, bStride int)
+func AddDotsF32(c, a *float32, b *float32, rows, cols, depth, cStride, aStride, bStride int)
+
+// PackPanelsF64 copies depth rows into dense panels.
+//
+//go:noescape
+func PackPanelsF64(dst *float64, src *float64, panels, depth, srcStride int)
+
+// CopyRowsF64 copies rows of n elements.
+//
+//go:noescape
+func CopyRowsF64(dst *float64, src *float64, rows, n, dstStride, srcStride int)
+
+// MulRowsF64 adds a·b to 1 to 4 rows of c, with the chains of MulPanels. The panels of b are
+// a gap apart, which for a plain matrix is their width. The last may be partial.
+func (isa ISA) MulRowsF64(c, a *float64, b *float64, rows, cols, depth, cStride, aStride, bStride, bGap int) {
+	if onAMD64 && isa.runs(&formMulRowsF64) {
+		mulRowsF64By512(c, a, b, rows, cols, depth, cStride, aStride, bStride, bGap)
+	} else {
+		mulRowsF64By256(c, a, b, rows, cols, depth, cStride, aStride, bStride, bGap)
+	}
+}
+
+//go:noescape
+func mulRowsF64By256(c, a *float64, b *float64, rows, cols, depth, cStride, aStride, bStride, bGap int)
+
+//go:noescape
+func mulRowsF64By512(c, a *float64, b *float64, rows, cols, depth, cStride, aStride, bStride, bGap int)
+
+var formMulRowsF64 form
+
+// AddDotsF64 adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
+// rows and a depth of 8 or more. Each product is summed in the lanes of 256 bits.
+//
+//go:noescape
+func AddDotsF64(c, a *float64, b *float64, rows, cols, depth, cStride, aStride, bStride int)
 
 func init() {
 	formMulPanelsF32.register("MulPanelsF32", func(isa ISA, t *trial) {
@@ -95,30 +222,54 @@ func init() {
 		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
 		isa.MulPanelsF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
 	})
-	formMulPanelsIndexedF32.register("MulPanelsIndexedF32", func(isa ISA, t *trial) {
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17, 22}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 1, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17, 22}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 2, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17, 22}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 3, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
-		isa.MulPanelsIndexedF32(&filled[float32](t, 480)[0], &filled[float32](t, 384)[0], &filled[float32](t, 48)[0], &filled[float32](t, 384)[0], &filled[float32](t, 1)[0], given(t, []int32{9, 0, 30, 4, 17, 22}), given(t, []int32{3, 1, 4, 11, 5}), 80, 64, 0, 4, 20, 16, 96, 0)
+	formMulPanelsF64.register("MulPanelsF64", func(isa ISA, t *trial) {
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 1, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 2, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 3, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 4, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 1, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 1, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 2, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 3, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 4, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 2, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 1, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 2, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 3, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 4, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 3, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 1, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 2, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 3, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 4, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 5, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+		isa.MulPanelsF64(&filled[float64](t, 480)[0], &filled[float64](t, 384)[0], &filled[float64](t, 48)[0], &filled[float64](t, 384)[0], &filled[float64](t, 1)[0], 6, 5, 80, 64, 7, 16, 0, 4, 20, 16, 96, 0)
+	})
+	formMulRowsF16.register("MulRowsF16", func(isa ISA, t *trial) {
+		isa.MulRowsF16(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[uint16](t, 768)[0], 1, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsF16(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[uint16](t, 768)[0], 2, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsF16(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[uint16](t, 768)[0], 3, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsF16(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[uint16](t, 768)[0], 4, 127, 5, 128, 7, 17, 90)
+	})
+	formMulRowsBF16.register("MulRowsBF16", func(isa ISA, t *trial) {
+		isa.MulRowsBF16(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[uint16](t, 768)[0], 1, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsBF16(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[uint16](t, 768)[0], 2, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsBF16(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[uint16](t, 768)[0], 3, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsBF16(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[uint16](t, 768)[0], 4, 127, 5, 128, 7, 17, 90)
+	})
+	formMulRowsF32.register("MulRowsF32", func(isa ISA, t *trial) {
+		isa.MulRowsF32(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[float32](t, 768)[0], 1, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsF32(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[float32](t, 768)[0], 2, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsF32(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[float32](t, 768)[0], 3, 127, 5, 128, 7, 17, 90)
+		isa.MulRowsF32(&filled[float32](t, 512)[0], &filled[float32](t, 32)[0], &filled[float32](t, 768)[0], 4, 127, 5, 128, 7, 17, 90)
+	})
+	formMulRowsF64.register("MulRowsF64", func(isa ISA, t *trial) {
+		isa.MulRowsF64(&filled[float64](t, 512)[0], &filled[float64](t, 32)[0], &filled[float64](t, 768)[0], 1, 63, 5, 128, 7, 17, 90)
+		isa.MulRowsF64(&filled[float64](t, 512)[0], &filled[float64](t, 32)[0], &filled[float64](t, 768)[0], 2, 63, 5, 128, 7, 17, 90)
+		isa.MulRowsF64(&filled[float64](t, 512)[0], &filled[float64](t, 32)[0], &filled[float64](t, 768)[0], 3, 63, 5, 128, 7, 17, 90)
+		isa.MulRowsF64(&filled[float64](t, 512)[0], &filled[float64](t, 32)[0], &filled[float64](t, 768)[0], 4, 63, 5, 128, 7, 17, 90)
 	})
 }

@@ -4,12 +4,12 @@
 
 package simd
 
-// TilePanels is the most panels that MulPanelsF32 computes in one pass over a.
+// TilePanels is the most panels that MulPanels computes in one pass over a.
 func (isa ISA) TilePanels() int {
 	return [...]int{AVX2: 1, AVX512: 4, NEON: 1}[isa]
 }
 
-// MulPanelsF32 sets c = from + a·b, where a is rows by depth and the others are panels, each 16
+// MulPanelsF32 sets c = from + a·b, where a is rows by depth and the others are panels, each 64 bytes
 // wide and a gap after the last. Each element is one chain of fused multiply-adds, in
 // the order of depth. Strides and gaps count elements, and from may be c. Meanwhile it
 // prefetches from ahead on, moving by aheadStep bytes for every 2 of depth in every tile.
@@ -17,29 +17,108 @@ func (ISA) MulPanelsF32(c, from, a, b, ahead *float32, rows, depth, cStride, fro
 	panic("no vector kernels on this architecture")
 }
 
-// MulPanelsIndexedF32 is MulPanelsF32 for a dense b, and a matrix whose element i, p is
-// a[rowAt[i]+depthAt[p]].
-func (ISA) MulPanelsIndexedF32(c, from, a, b, ahead *float32, rowAt, depthAt []int32, cStride, fromStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int) {
+// MulPanelsF64 sets c = from + a·b, where a is rows by depth and the others are panels, each 64 bytes
+// wide and a gap after the last. Each element is one chain of fused multiply-adds, in
+// the order of depth. Strides and gaps count elements, and from may be c. Meanwhile it
+// prefetches from ahead on, moving by aheadStep bytes for every 2 of depth in every tile.
+func (ISA) MulPanelsF64(c, from, a, b, ahead *float64, rows, depth, cStride, fromStride, aStride, bStride, aheadStep, panels, cGap, fromGap, bGap, aheadGap int) {
 	panic("no vector kernels on this architecture")
 }
 
-// PackPanelsF32 copies depth rows of 16*panels elements into dense panels, each 16 wide.
-func PackPanelsF32(dst, src *float32, panels, depth, srcStride int) {
+// PackPanelsF16 copies depth rows into dense panels.
+func PackPanelsF16(dst *float32, src *uint16, panels, depth, srcStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// WidenRowsF16 widens rows of n elements.
+func WidenRowsF16(dst *float32, src *uint16, rows, n, dstStride, srcStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// NarrowRowsF16 rounds rows of n elements.
+func NarrowRowsF16(dst *uint16, src *float32, rows, n, dstStride, srcStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// MulRowsF16 adds a·b to 1 to 4 rows of c, with the chains of MulPanels. The panels of b are
+// a gap apart, which for a plain matrix is their width. The last may be partial.
+func (ISA) MulRowsF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int) {
+	panic("no vector kernels on this architecture")
+}
+
+// AddDotsF16 adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
+// rows and a depth of 8 or more. Each product is summed in the lanes of 256 bits.
+func AddDotsF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// PackPanelsBF16 copies depth rows into dense panels.
+func PackPanelsBF16(dst *float32, src *uint16, panels, depth, srcStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// WidenRowsBF16 widens rows of n elements.
+func WidenRowsBF16(dst *float32, src *uint16, rows, n, dstStride, srcStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// NarrowRowsBF16 rounds rows of n elements.
+func NarrowRowsBF16(dst *uint16, src *float32, rows, n, dstStride, srcStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// MulRowsBF16 adds a·b to 1 to 4 rows of c, with the chains of MulPanels. The panels of b are
+// a gap apart, which for a plain matrix is their width. The last may be partial.
+func (ISA) MulRowsBF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride, bGap int) {
+	panic("no vector kernels on this architecture")
+}
+
+// AddDotsBF16 adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
+// rows and a depth of 8 or more. Each product is summed in the lanes of 256 bits.
+func AddDotsBF16(c, a *float32, b *uint16, rows, cols, depth, cStride, aStride, bStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// PackPanelsF32 copies depth rows into dense panels.
+func PackPanelsF32(dst *float32, src *float32, panels, depth, srcStride int) {
 	panic("no vector kernels on this architecture")
 }
 
 // CopyRowsF32 copies rows of n elements.
-func CopyRowsF32(dst, src *float32, rows, n, dstStride, srcStride int) {
+func CopyRowsF32(dst *float32, src *float32, rows, n, dstStride, srcStride int) {
 	panic("no vector kernels on this architecture")
 }
 
-// AddScaledRowsF32 adds a[p] times row p of b to c, for each p in turn, as MulPanelsF32 would.
-func AddScaledRowsF32(c, a []float32, b *float32, bStride int) {
+// MulRowsF32 adds a·b to 1 to 4 rows of c, with the chains of MulPanels. The panels of b are
+// a gap apart, which for a plain matrix is their width. The last may be partial.
+func (ISA) MulRowsF32(c, a *float32, b *float32, rows, cols, depth, cStride, aStride, bStride, bGap int) {
 	panic("no vector kernels on this architecture")
 }
 
 // AddDotsF32 adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
-// rows and a depth of 8 or more. Each product is summed in 8 lanes.
-func AddDotsF32(c, a, b *float32, rows, cols, depth, cStride, aStride, bStride int) {
+// rows and a depth of 8 or more. Each product is summed in the lanes of 256 bits.
+func AddDotsF32(c, a *float32, b *float32, rows, cols, depth, cStride, aStride, bStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// PackPanelsF64 copies depth rows into dense panels.
+func PackPanelsF64(dst *float64, src *float64, panels, depth, srcStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// CopyRowsF64 copies rows of n elements.
+func CopyRowsF64(dst *float64, src *float64, rows, n, dstStride, srcStride int) {
+	panic("no vector kernels on this architecture")
+}
+
+// MulRowsF64 adds a·b to 1 to 4 rows of c, with the chains of MulPanels. The panels of b are
+// a gap apart, which for a plain matrix is their width. The last may be partial.
+func (ISA) MulRowsF64(c, a *float64, b *float64, rows, cols, depth, cStride, aStride, bStride, bGap int) {
+	panic("no vector kernels on this architecture")
+}
+
+// AddDotsF64 adds to c[i][j] the dot product of row i of a and row j of b, for 1 or 2
+// rows and a depth of 8 or more. Each product is summed in the lanes of 256 bits.
+func AddDotsF64(c, a *float64, b *float64, rows, cols, depth, cStride, aStride, bStride int) {
 	panic("no vector kernels on this architecture")
 }

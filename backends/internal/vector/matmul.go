@@ -1,42 +1,74 @@
 package vector
 
 import (
+	"slices"
+
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/attention"
+	"github.com/opkit/opkit/backends/internal/formula"
 	"github.com/opkit/opkit/backends/internal/gemm"
+	"github.com/opkit/opkit/backends/internal/recurrent"
+	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
 )
 
-// products are the ops that are built on matrix products. They share their working memory.
-type products struct {
-	gemm             gemm.Multiplier
-	relu, gelu, silu func(dst, x []float32) // bound once, so that no call allocates
-}
-
 func init() { family(productKernels) }
 
 func productKernels(m machine) []kernelapi.Kernel {
-	ops := &products{gemm.Multiplier{ISA: m.isa}, m.isa.ReluF32, m.isa.GeluF32, m.isa.SiluF32}
-	return withMinWork(productMinWork, []kernelapi.Kernel{
-		ops.kernel("matmul", matmulProduct),
-		ops.kernel("linear", ops.linearProduct),
-		attention.Kernel(m.isa),
-	})
+	single, half, brain := gemm.Float32(m.isa), gemm.Float16(m.isa), gemm.BFloat16(m.isa)
+	return withMinWork(productMinWork, slices.Concat(
+		fullProducts(m.isa, single), fullProducts(m.isa, gemm.Float64(m.isa)), halfProducts(m.isa, half), halfProducts(m.isa, brain),
+		[]kernelapi.Kernel{attention.Kernel(m.isa, single), attention.Kernel(m.isa, half), attention.Kernel(m.isa, brain)},
+		recurrent.Kernels(m.isa),
+	))
 }
 
-// kernel makes the kernel of an op that is one product, with its second input as B.
-func (ops *products) kernel(op string, product func(*kernelapi.Call) gemm.Product) kernelapi.Kernel {
+// products are the ops that are one product, with their second input as B. They share their working memory.
+type products[S gemm.Stored, T gemm.Float] struct {
+	gemm.Multiplier[S, T]
+	isa simd.ISA
+}
+
+// fullProducts returns the kernels for float32 or float64.
+func fullProducts[T gemm.Float](isa simd.ISA, format *gemm.Format[T, T]) []kernelapi.Kernel {
+	ops := &products[T, T]{gemm.Multiplier[T, T]{Format: format}, isa}
+	formulas := map[string]string{"relu": "relu(x0)", "gelu": "gelu(x0)", "silu": "silu(x0)"}
+	return []kernelapi.Kernel{
+		ops.kernel("matmul", matmulProduct[T], nil),
+		ops.kernel("linear", linearProduct[T], func(c *kernelapi.Call) string { return formulas[c.Attrs.Text("activation")] }),
+		ops.kernel("fused_linear", linearProduct[T], func(c *kernelapi.Call) string { return c.Attrs.Text("formula") }),
+	}
+}
+
+func halfProducts(isa simd.ISA, format *gemm.Format[uint16, float32]) []kernelapi.Kernel {
+	ops := &products[uint16, float32]{gemm.Multiplier[uint16, float32]{Format: format}, isa}
+	activations := map[string]func(dst, x []float32){"relu": isa.ReluF32, "gelu": isa.GeluF32, "silu": isa.SiluF32}
+	activated := func(c *kernelapi.Call) gemm.Product[uint16] {
+		p := linearProduct[uint16](c)
+		p.Activation = activations[c.Attrs.Text("activation")]
+		return p
+	}
+	return []kernelapi.Kernel{ops.kernel("matmul", matmulProduct[uint16], nil), ops.kernel("linear", activated, nil)}
+}
+
+// kernel makes an op's kernel. formulaOf may be nil.
+func (ops *products[S, T]) kernel(op string, product func(*kernelapi.Call) gemm.Product[S], formulaOf func(*kernelapi.Call) string) kernelapi.Kernel {
+	const firstOperand = 3
 	return kernelapi.Kernel{
-		Op: op, DType: attr.Float32,
+		Op: op, DType: ops.DType,
 		Run: func(c *kernelapi.Call) error {
 			p := product(c)
-			ops.gemm.Run(c, &p, c.In[1])
+			if formulaOf != nil && formulaOf(c) != "" && len(c.Out[0].Data) > 0 {
+				p.Formula = formula.After(ops.isa, formulaOf(c), &c.Out[0], c.In[firstOperand:], formula.Bias{})
+				defer p.Formula.Release()
+			}
+			ops.Run(c, &p, c.In[1])
 			return nil
 		},
 		Pack: func(c *kernelapi.Call) error {
 			p := product(c)
-			ops.gemm.Pack(c, &p, c.In[1])
+			ops.Pack(c, &p, c.In[1])
 			return nil
 		},
 	}
@@ -57,16 +89,16 @@ func splitMatrices(dims []int, swapped bool) (batch []int, outer, inner int) {
 	}
 }
 
-func matmulProduct(c *kernelapi.Call) gemm.Product {
+func matmulProduct[S gemm.Stored](c *kernelapi.Call) gemm.Product[S] {
 	x, y, out := c.In[0], c.In[1], c.Out[0]
 	transposeX, transposeY := c.Attrs.Bool("transpose_x"), c.Attrs.Bool("transpose_y")
 	xBatch, m, k := splitMatrices(x.Dims, transposeX)
 	yBatch, n, _ := splitMatrices(y.Dims, !transposeY)
-	p := gemm.Product{
+	p := gemm.Product[S]{
 		M: m, N: n, K: k,
-		A: gemm.Dense(floatsOf(x), m, k, transposeX),
-		B: gemm.Dense(floatsOf(y), k, n, transposeY),
-		C: gemm.Dense(floatsOf(out), m, n, false),
+		A: gemm.Dense(attr.Elements[S](x.Data), m, k, transposeX),
+		B: gemm.Dense(attr.Elements[S](y.Data), k, n, transposeY),
+		C: gemm.Dense(attr.Elements[S](out.Data), m, n, false),
 	}
 	if rank := max(len(xBatch), len(yBatch)); rank > 0 {
 		var batch kernelapi.Broadcast
@@ -79,26 +111,16 @@ func matmulProduct(c *kernelapi.Call) gemm.Product {
 	return p
 }
 
-func (ops *products) linearProduct(c *kernelapi.Call) gemm.Product {
+func linearProduct[S gemm.Stored](c *kernelapi.Call) gemm.Product[S] {
 	x, weight, transposed := c.In[0], c.In[1], c.Attrs.Bool("transpose_weight")
 	_, n, k := splitMatrices(weight.Dims, !transposed)
 	m := meta.Product(x.Dims[:x.Rank()-1])
-	p := gemm.Product{
+	p := gemm.Product[S]{
 		M: m, N: n, K: k,
-		A: gemm.Dense(floatsOf(x), m, k, false),
-		B: gemm.Dense(floatsOf(weight), k, n, transposed),
-		C: gemm.Dense(floatsOf(c.Out[0]), m, n, false),
+		A: gemm.Dense(attr.Elements[S](x.Data), m, k, false),
+		B: gemm.Dense(attr.Elements[S](weight.Data), k, n, transposed),
+		C: gemm.Dense(attr.Elements[S](c.Out[0].Data), m, n, false),
 	}
-	if c.In[2].Present() {
-		p.Bias = floatsOf(c.In[2])
-	}
-	switch c.Attrs.Text("activation") {
-	case "relu":
-		p.Activation = ops.relu
-	case "gelu":
-		p.Activation = ops.gelu
-	case "silu":
-		p.Activation = ops.silu
-	}
+	p.Bias = attr.Elements[S](c.In[2].Data)
 	return p
 }

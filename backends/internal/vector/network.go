@@ -13,7 +13,7 @@ func init() { family(networkKernels) }
 
 // networkKernels are further ops on the float32 matrix product.
 func networkKernels(m machine) []kernelapi.Kernel {
-	ops := &integerProducts{gemm: gemm.Multiplier{ISA: m.isa}}
+	ops := &integerProducts{gemm: gemm.Multiplier[float32, float32]{Format: gemm.Float32(m.isa)}, isa: m.isa}
 	return withMinWork(productMinWork, []kernelapi.Kernel{
 		{Op: "matmul_integer", DType: attr.Int8, Run: ops.run},
 		{Op: "matmul_integer", DType: attr.Uint8, Run: ops.run},
@@ -29,7 +29,8 @@ const (
 
 // integerProducts multiplies 8-bit matrices in float32, a slice of the depth at a time, and adds the slices in int32.
 type integerProducts struct {
-	gemm    gemm.Multiplier
+	isa     simd.ISA
+	gemm    gemm.Multiplier[float32, float32]
 	buffers scratch.Objects[[3]scratch.Floats]
 }
 
@@ -45,7 +46,7 @@ type byteMatrix struct {
 
 // byteMatrixAt returns a matrix of input i, whose zero points go by row for the first input and by column for the second.
 func (ops *integerProducts) byteMatrixAt(c *kernelapi.Call, i, index, rows, columns int) byteMatrix {
-	m := byteMatrix{isa: ops.gemm.ISA, data: c.In[i].Data[index*rows*columns:], zeroPoints: c.In[2+i].Data, signed: c.In[i].DType == attr.Int8, width: columns}
+	m := byteMatrix{isa: ops.isa, data: c.In[i].Data[index*rows*columns:], zeroPoints: c.In[2+i].Data, signed: c.In[i].DType == attr.Int8, width: columns}
 	switch n := len(m.zeroPoints); {
 	case n > 1 && i == 0:
 		m.zeroPoints, m.rowStep = m.zeroPoints[index*rows%n:], 1
@@ -64,7 +65,7 @@ func (m *byteMatrix) widen(dst []float32, x []byte) {
 }
 
 // centred returns a block of the matrix less its zero points.
-func (m *byteMatrix) centred(c *kernelapi.Call, buffer *scratch.Floats, top, left, rows, columns int) gemm.Matrix {
+func (m *byteMatrix) centred(c *kernelapi.Call, buffer *scratch.Floats, top, left, rows, columns int) gemm.Matrix[float32] {
 	room := buffer.Take((rows+1)*columns + rows)
 	block, byColumn, byRow := room[:rows*columns], room[rows*columns:][:columns], room[(rows+1)*columns:]
 	switch clear(room[len(block):]); {
@@ -119,7 +120,7 @@ func (ops *integerProducts) multiply(c *kernelapi.Call, buffers *[3]scratch.Floa
 	m, n, k := len(out)/y.width, y.width, x.width
 	for left := 0; left < n; left += integerColumns {
 		for deep := 0; deep < k; deep += exactDepth {
-			p := gemm.Product{N: min(integerColumns, n-left), K: min(exactDepth, k-deep)}
+			p := gemm.Product[float32]{N: min(integerColumns, n-left), K: min(exactDepth, k-deep)}
 			p.B = y.centred(c, &buffers[0], deep, left, p.K, p.N)
 			for top := 0; top < m; top += integerRows {
 				pace.Check(c)
@@ -130,8 +131,8 @@ func (ops *integerProducts) multiply(c *kernelapi.Call, buffers *[3]scratch.Floa
 					for i := lo; i < hi; i++ {
 						sums, total := p.C.Data[i*p.N:][:p.N], out[(top+i)*n+left:][:p.N]
 						whole := attr.Elements[int32](attr.Bytes(sums))
-						ops.gemm.ISA.CastF32ToI32(whole, sums)
-						ops.gemm.ISA.AddI32(total, total, whole, false)
+						ops.isa.CastF32ToI32(whole, sums)
+						ops.isa.AddI32(total, total, whole, false)
 					}
 				})
 			}

@@ -54,7 +54,7 @@ func TestProductsGiveTheSameBitsEverywhere(t *testing.T) {
 			"q=[1,141,2,9] k=[1,141,2,9] v=[1,141,2,11] mask=[141,141] causal=true",
 			"q=[2,19,1,16] k=[2,263,1,16] v=[2,263,1,16] mask=[2,1,1,263]", "q=[1,2,2,19] k=[1,263,2,19] v=[1,263,2,19] mask=[263]",
 			"q=[1,19,2,8] k=[1,9,2,8] v=[1,9,2,8] mask=[19,9]~nonfinite", "q=[9,2,2,8] k=[9,3,2,8] v=[9,3,2,8] mask=[9,2,2,3]~special",
-		}, 0x16e23ea1},
+		}, 0xe47006f5},
 	} {
 		for _, threads := range []int{1, 2, 64} {
 			for constant := range uint64(2) {
