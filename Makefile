@@ -52,7 +52,7 @@ FETCH  ?= ^[^/]*$$
 
 conformance: build .venv-onnx/installed
 	rm -rf .venv-onnx/nodes
-	.venv-onnx/bin/python -B $(oracle)/generate.py .venv-onnx/nodes $(if $(SEED),--seed $(SEED)) $(if $(COUNT),--count $(COUNT))
+	.venv-onnx/bin/python -B $(oracle)/write_cases.py .venv-onnx/nodes $(if $(SEED),--seed $(SEED)) $(if $(COUNT),--count $(COUNT))
 	.venv-onnx/bin/python $(zoo)/fetch.py '$(MODELS)' --only '$(FETCH)'
 	$(GO) test -count=1 -timeout 1h -v ./onnx/internal/conformance -backends '$(CURDIR)/bin' -docs '$(CURDIR)/docs/onnx.md' \
 		-random '$(CURDIR)/.venv-onnx/nodes' -models '$(abspath $(MODELS))' \

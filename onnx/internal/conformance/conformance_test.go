@@ -15,7 +15,7 @@ import (
 
 var (
 	suites   = flag.String("suites", "", "the `folder` onnx/backend/test/data of the onnx package")
-	random   = flag.String("random", "", "a `folder` that oracle/generate.py has written")
+	random   = flag.String("random", "", "a `folder` that oracle/write_cases.py has written")
 	only     = flag.String("only", "", "run only the cases whose names match this `regexp`, and list those that are refused")
 	docs     = flag.String("docs", "", "the `page` whose tables to rewrite")
 	backends = flag.String("backends", "", "a `folder` of plugins to load")

@@ -37,7 +37,8 @@ def axes_of(rng: Rng, rank: int, count: int, opset: int = 13) -> list[int]:
 def with_list(op: str, opset: int, since: int, x: Array, name: str, values: list[int] | None, **more: Any) -> Case:
     """For a list that was an attribute before opset since."""
     if opset < since:
-        return node(op, opset, [x], **more | {name: values})
+        more[name] = values
+        return node(op, opset, [x], **more)
     return node(op, opset, [x] if values is None else [x, ints(values)], **more)
 
 

@@ -34,7 +34,7 @@ def some_shape(rng: Rng, least_rank: int = 0) -> list[int]:
 
 
 def shrunk(rng: Rng, dims: Sequence[int]) -> list[int]:
-    return [pick(rng, 1, dim, dim) for dim in dims[rng.integers(len(dims) + 1) :]]
+    return [pick(rng, 1, dim, dim) for dim in dims[int(rng.integers(len(dims) + 1)) :]]
 
 
 def extreme(rng: Rng, dims: Sequence[int], dtype: DTypeLike = np.float32, nan: bool = True) -> Array:

@@ -269,7 +269,7 @@ def plane_norm(rng: Rng) -> Case:
 def other_norm(rng: Rng) -> Case:
     x = tensor(rng, shape(rng, 4, 4, 2))
     x[0, 0] = 0
-    return pick(
+    case: Case = pick(
         rng,
         node(
             "LRN", 13, [x], size=pick(rng, 1, 3, 5), alpha=maybe(rng, 0.5), beta=maybe(rng, 0.4), bias=maybe(rng, 2.0)
@@ -277,6 +277,7 @@ def other_norm(rng: Rng) -> Case:
         node("LpNormalization", 13, [x], p=maybe(rng, 1), axis=pick(rng, None, 0, 1, -2)),
         node("MeanVarianceNormalization", pick(rng, 9, 13), [x], axes=maybe(rng, [0, 1, 2])),
     )
+    return case
 
 
 @draws

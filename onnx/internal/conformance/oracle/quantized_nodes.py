@@ -68,7 +68,7 @@ def integer_product(rng: Rng) -> Case:
     y, y_scale, y_zero = weights(rng, [depth, columns]), scales(rng, per_column), weights(rng, per_column)
     out, bias = [scales(rng, size=0.1), integers(rng, [], np.uint8)], maybe(rng, tensor(rng, [columns]))
     gemm = [x.reshape(-1, depth), x_scale, x_zero, y.T, y_scale, y_zero, maybe(rng, tensor(rng, [columns], np.int32))]
-    return pick(
+    case: Case = pick(
         rng,
         node("MatMulInteger", 10, [x, y, maybe(rng, x_zero), maybe(rng, y_zero)]),
         node("QLinearMatMul", pick(rng, 10, 21), [x, x_scale, x_zero, y, y_scale, y_zero, *out]),
@@ -76,6 +76,7 @@ def integer_product(rng: Rng) -> Case:
         node("DynamicQuantizeMatMul", 17, [tensor(rng, x.shape), y, y_scale, maybe(rng, y_zero), bias], domain=RUNTIME),
         node("QGemm", 17, gemm + pick(rng, [], out), domain=RUNTIME, transB=1, alpha=maybe(rng, 0.5)),
     )
+    return case
 
 
 @draws
@@ -148,7 +149,7 @@ def gather_quantized(rng: Rng) -> Case:
 def quantized_lstm(rng: Rng) -> Case:
     """ONNX Runtime rounds the input and the state to 8 bits and opkit does not, which the tolerance allows for."""
     count, per_column = pick(rng, 1, 2), pick(rng, [], [12])
-    inputs = [tensor(rng, [4, 2, 5]), weights(rng, [count, 5, 12]), weights(rng, [count, 3, 12])]
+    inputs: list[Array | None] = [tensor(rng, [4, 2, 5]), weights(rng, [count, 5, 12]), weights(rng, [count, 3, 12])]
     inputs += [tensor(rng, [count, 24]), *[None] * 4]
     for _ in range(2):
         inputs += [scales(rng, [count, *per_column], 0.005), np.zeros([count, *per_column], np.int8)]

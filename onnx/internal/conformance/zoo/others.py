@@ -54,7 +54,7 @@ def settled(network: Any, batch: Array | None = None) -> Any:
     return settle_batch_norms(network, samples.pictures(4, 128, 128) if batch is None else batch)
 
 
-def transformer(kind: str, head: str = "AutoModel", **settings: Any) -> Any:
+def transformer(kind: str, head: str = "AutoModel", /, **settings: Any) -> Any:
     import transformers
 
     return getattr(transformers, head).from_config(transformers.AutoConfig.for_model(kind, **settings))

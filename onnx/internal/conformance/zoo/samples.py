@@ -23,7 +23,7 @@ def pictures(count: int, height: int, width: int, seed: int = 0) -> Array:
             corners = np.sort(rng.integers((width, height), size=(2, 2)), axis=0)
             (pen.ellipse if i % 2 else pen.rectangle)(corners.ravel().tolist(), tuple(rng.integers(256, size=3)))
         batch.append(planes(image.filter(ImageFilter.GaussianBlur(1))))
-    return (1.5 * np.stack(batch) + rng.normal(0, 0.1, (count, 3, height, width))).astype(np.float32)
+    return np.asarray(1.5 * np.stack(batch) + rng.normal(0, 0.1, (count, 3, height, width)), np.float32)
 
 
 def pages(count: int, height: int, width: int) -> Array:
