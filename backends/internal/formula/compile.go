@@ -16,7 +16,7 @@ import (
 func Of(isa simd.ISA, text string, out *kernelapi.Tensor, inputs []kernelapi.Tensor) *Program {
 	p := newProgram(isa, out)
 	for i := range inputs {
-		p.addTensor(inputs[i].Data, out.DType.Size(), inputs[i].Dims)
+		p.addInput(inputs[i].Data, p.dtype, inputs[i].Dims)
 	}
 	p.compile(text, len(inputs), false)
 	return p
@@ -29,12 +29,13 @@ type Bias struct {
 }
 
 // After compiles the formula of a float32 product or convolution, for Apply. Its x0 is the output itself, and
-// the operands, which may be one absent tensor, are x1 and on.
+// the operands, which may be one absent tensor, are x1 and on. Those of another real dtype are cast to float32.
 func After(isa simd.ISA, text string, out *kernelapi.Tensor, operands []kernelapi.Tensor, bias Bias) *Program {
-	p, size := newProgram(isa, out), out.DType.Size()
-	p.addTensor(out.Data, size, out.Dims)
+	p := newProgram(isa, out)
+	p.dtype, p.tensors[output].size = attr.Float32, attr.Float32.Size()
+	p.addInput(out.Data, p.dtype, out.Dims)
 	for i := 0; i < len(operands) && operands[i].Present(); i++ {
-		p.addTensor(operands[i].Data, size, operands[i].Dims)
+		p.addInput(operands[i].Data, operands[i].DType, operands[i].Dims)
 	}
 	inputs := len(p.tensors) - 1
 	if len(bias.Values) > 0 {
@@ -43,7 +44,7 @@ func After(isa simd.ISA, text string, out *kernelapi.Tensor, operands []kernelap
 			dims[i] = 1
 		}
 		dims[0] = len(bias.Values)
-		p.addTensor(attr.Bytes(bias.Values), size, dims)
+		p.addInput(attr.Bytes(bias.Values), p.dtype, dims)
 	}
 	p.compile(text, inputs, len(bias.Values) > 0)
 	p.prepare()
@@ -56,7 +57,24 @@ type compiler struct {
 	copiesX0 bool
 	uses     [maxSteps]int  // that are still to come, of each step's result
 	results  [maxSteps]slot // where they are
-	busy     [maxSteps]bool // of each temporary
+	inputs   [maxTensors]slot
+	busy     [maxTemporaries]bool
+}
+
+func (c *compiler) newTemporary() slot {
+	free := slices.Index(c.busy[:], false)
+	c.busy[free] = true
+	return firstTemporary + slot(free)
+}
+
+// addInput adds the next of x0, x1 and so on.
+func (p *Program) addInput(data []byte, dtype attr.DataType, dims []int) {
+	c, tensor := &p.compiler, p.addTensor(data, dtype.Size(), dims)
+	input := &c.inputs[tensor-firstInput]
+	if *input = tensor; dtype != p.dtype {
+		*input = c.newTemporary()
+		p.loops = append(p.loops, loop{simd.Maps(dtype.String())["cast_to_float32"], [simd.MaxOperands]slot{*input, tensor}})
+	}
 }
 
 func (p *Program) compile(text string, inputs int, biased bool) {
@@ -71,7 +89,6 @@ func (p *Program) compile(text string, inputs int, biased bool) {
 		c.Steps = append(c.Steps, meta.FormulaStep{Op: "copy", X: meta.FormulaArg{Kind: meta.InputArg}})
 	}
 	clear(c.uses[:])
-	clear(c.busy[:])
 	for i := range c.Steps {
 		step := &c.Steps[i]
 		simplify(step, i-1, p.dtype)
@@ -184,8 +201,7 @@ func (p *Program) addLoop(m *simd.Map, first, end int) {
 		}
 	}
 	if end < len(c.Steps) {
-		free := slices.Index(c.busy[:], false)
-		c.busy[free], operands[0] = true, firstTemporary+slot(free)
+		operands[0] = c.newTemporary()
 		c.results[end-1] = operands[0]
 	}
 	p.loops = append(p.loops, l)
@@ -195,7 +211,7 @@ func (p *Program) addLoop(m *simd.Map, first, end int) {
 func (p *Program) read(arg meta.FormulaArg) slot {
 	switch c := &p.compiler; arg.Kind {
 	case meta.InputArg:
-		return firstInput + slot(arg.Index)
+		return c.inputs[arg.Index]
 	case meta.StepArg:
 		c.uses[arg.Index]--
 		c.busy[c.results[arg.Index]-firstTemporary] = c.uses[arg.Index] > 0

@@ -80,7 +80,7 @@ func (s sampler) formula(inputs int) (f meta.Formula) {
 	for range s.IntN(4) {
 		for op := range strings.FieldsSeq(oneOf(s, append(strings.Fields(binary+" abs sin cos exp"),
 			"add add relu", "multiply add maximum minimum", "multiply add hardswish multiply add", "add gelu", "add silu", "add gelu_tanh",
-			"subtract multiply", "add multiply add", "add relu minimum", "add hardswish")...)) {
+			"subtract multiply", "add multiply add", "add relu minimum", "add hardswish", "divide maximum minimum add subtract multiply")...)) {
 			step := meta.FormulaStep{Op: op, X: meta.FormulaArg{Kind: meta.InputArg}}
 			if s.IntN(8) == 0 {
 				step.X = anyArg()
@@ -143,6 +143,15 @@ func TestRectanglesGetTheBitsOfTheOpsAlone(t *testing.T) {
 		dims := s.dims()
 		out, operands := s.tensor(dims), []kernelapi.Tensor{s.tensor(s.broadcasting(dims)), s.tensor(s.broadcasting(dims))}
 		got, f := kernelapi.Values[float32](out), s.formula(1+len(operands))
+		second := operands[1]
+		if s.IntN(3) == 0 {
+			bytes := make([]int8, second.Len())
+			for i := range bytes {
+				bytes[i] = int8(s.IntN(256) - 128)
+				kernelapi.Values[float32](operands[1])[i] = float32(bytes[i])
+			}
+			second = kernelapi.NewTensor(bytes, second.Dims...)
+		}
 		x0, want := slices.Clone(got), slices.Clone(got)
 		inputs, bias := [][]float32{slices.Clone(got), spread(operands[0], dims), spread(operands[1], dims)}, Bias{}
 		if axis := s.IntN(2 * len(dims)); axis < len(dims) {
@@ -166,11 +175,21 @@ func TestRectanglesGetTheBitsOfTheOpsAlone(t *testing.T) {
 				clear(got[row : row+columns])
 			}
 		}
-		p := After(isa, f.String(), &out, operands, bias)
-		if ownStride == 0 {
-			p.Apply(at, rows, columns, stride)
-		} else {
+		target, inTile := out, ownStride != 0 && s.IntN(2) == 0
+		if inTile {
+			target = kernelapi.NewTensor(make([]int8, len(got)), dims...)
+		}
+		p := After(isa, f.String(), &target, []kernelapi.Tensor{operands[0], second}, bias)
+		switch {
+		case inTile:
+			p.ApplyToTile(own, ownStride, at, rows, columns, stride)
+			for r := range rows {
+				copy(got[at+r*stride:][:columns], own[r*ownStride:])
+			}
+		case ownStride != 0:
 			p.ApplyFrom(own, ownStride, at, rows, columns, stride)
+		default:
+			p.Apply(at, rows, columns, stride)
 		}
 		p.Release()
 		for i := range got {

@@ -24,8 +24,8 @@ const (
 
 	firstTemporary slot = maxTensors
 	maxSteps            = 1 + meta.MaxFormulaSteps
-	firstNumber         = firstTemporary + maxSteps
-	slots               = firstNumber + 2*maxSteps
+	maxTemporaries      = maxSteps + meta.MaxFormulaInputs
+	firstNumber         = firstTemporary + maxTemporaries
 )
 
 // A loop is one pass of a micro-kernel.
@@ -70,6 +70,7 @@ func newProgram(isa simd.ISA, out *kernelapi.Tensor) *Program {
 	p := programs.Get()
 	p.isa, p.dtype, p.serial, p.span, p.stream = isa, out.DType, serials.Add(1), isa.RepeatBytes(), false
 	p.tensors, p.numbers, p.loops = p.tensors[:0], p.numbers[:0], p.loops[:0]
+	clear(p.compiler.busy[:])
 	p.addTensor(out.Data, out.DType.Size(), out.Dims)
 	return p
 }
@@ -131,7 +132,14 @@ func (p *Program) Apply(at, rows, columns, stride int) {
 
 // ApplyFrom is Apply with x0 taken from a rectangle of its own, which starts at x0[0].
 func (p *Program) ApplyFrom(x0 []float32, x0Stride, at, rows, columns, stride int) {
-	p.apply(source{attr.Bytes(x0), at, stride, x0Stride}, at, rows, columns, stride)
+	p.apply(source{attr.Bytes(x0), at, stride, x0Stride, false}, at, rows, columns, stride)
+}
+
+// ApplyToTile is ApplyFrom with the results left in the tile. The output, which may have any dtype, is not touched.
+func (p *Program) ApplyToTile(tile []float32, tileStride, at, rows, columns, stride int) {
+	if !p.Empty() {
+		p.apply(source{attr.Bytes(tile), at, stride, tileStride, true}, at, rows, columns, stride)
+	}
 }
 
 func (p *Program) apply(x0 source, at, rows, columns, stride int) {

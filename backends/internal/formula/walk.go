@@ -58,6 +58,7 @@ type source struct {
 	data       []byte
 	at, stride int // of the output's rectangle
 	ownStride  int
+	inPlace    bool // the results go there too
 }
 
 // stretch computes n consecutive elements, in rows along an axis.
@@ -105,14 +106,15 @@ func (w *worker) rectangle(at, rows, columns, stride int) {
 			n = min(rows, room/by+1)
 		}
 		for i := range p.tensors {
+			if w.x0.data != nil && (i == int(firstInput) || i == int(output) && w.x0.inPlace) {
+				w.views[i] = w.x0.view(at, stride)
+				continue
+			}
 			t, offset := &p.tensors[i], 0
 			for axis := range p.rank {
 				offset += index[axis] * t.strides[axis]
 			}
 			w.views[i] = view{t.data[offset:], t.size, by * t.strides[axis], t.strides[0] == 0}
-		}
-		if w.x0.data != nil {
-			w.views[firstInput] = w.x0.view(at, stride)
 		}
 		w.block(n, columns)
 	}

@@ -37,6 +37,13 @@ func plainDType(t vm.Type) dtype { return dtype{name: t.Go(), stored: t, lanes: 
 
 func (d dtype) size() int { return d.stored.Size() }
 
+func (d dtype) isFloat() bool { return d.lanes.IsFloat() }
+
+// ofSize returns the real dtypes, and bool, whose elements have so many bytes.
+func ofSize(size int) []dtype {
+	return slices.DeleteFunc(slices.Concat(unsignedDTypes, signedDTypes, floatDTypes, []dtype{boolean}), func(d dtype) bool { return d.size() != size })
+}
+
 // suffix ends the names of the dtype's kernels.
 func (d dtype) suffix() string {
 	switch d.name {
@@ -48,7 +55,7 @@ func (d dtype) suffix() string {
 	return string(d.stored)
 }
 
-// in returns an integer dtype that is worked on in wider lanes.
+// in returns a dtype that is worked on in wider lanes.
 func (d dtype) in(lanes vm.Type) dtype {
 	d.lanes = lanes
 	return d
@@ -67,13 +74,10 @@ func (d dtype) unsigned() dtype { return plainDType(vm.Unsigned(d.size())) }
 // load reads count elements into the first lanes.
 func (d dtype) load(k *vm.Kernel, m vm.Mem, count int) vm.Vec {
 	v := k.LoadFirst(d.stored, m, count)
-	for v.Type.Size() < d.lanes.Size() {
-		v = v.Widen()
-	}
 	if d.name == bf16.name {
-		v = v.Shl(16)
+		v = v.As(vm.U16).Widen().Shl(16).As(vm.F32)
 	}
-	return v.As(d.lanes)
+	return v.WidenTo(d.lanes.Size()).As(d.lanes)
 }
 
 // store writes the first count lanes of each vector, one after another. Floats are rounded, and integers wrap.
@@ -96,6 +100,9 @@ func (d dtype) store(m vm.Mem, count int, vecs ...vm.Vec) {
 
 // narrowable returns lanes whose values are the bits to be stored.
 func (d dtype) narrowable(b batch) batch {
+	if d.isFloat() && d.size() < 8 && b[0].Type == vm.F64 {
+		b = b.apply(vm.Vec.Narrow)
+	}
 	k, size := b.kernel(), b[0].Type.Size()
 	switch {
 	case d.name == f16.name:

@@ -13,6 +13,7 @@ var (
 	addition       = binaryOperation("add", vm.Vec.Add)
 	subtraction    = binaryOperation("subtract", vm.Vec.Sub)
 	multiplication = binaryOperation("multiply", times)
+	division       = binaryOperation("divide", vm.Vec.Div)
 	rectification  = unaryOperation("relu", lanewise(relu)).exactly()
 	hardSwish      = unaryOperation("hardswish", func(x source) batch {
 		v := x()
@@ -51,7 +52,7 @@ func elementwise(f *vm.File) {
 		op.define(f, signedDTypes...)
 	}
 	for _, op := range []operation{
-		binaryOperation("divide", vm.Vec.Div),
+		division,
 		unaryOperation("reciprocal", func(x source) batch { return x().with(func(v, one vm.Vec) vm.Vec { return one.Div(v) }, 1) }),
 		unaryOperation("sqrt", lanewise(vm.Vec.Sqrt)),
 		unaryOperation("rsqrt", lanewise(rsqrt)),
@@ -70,24 +71,21 @@ func elementwise(f *vm.File) {
 		op.define(f, floatDTypes...)
 	}
 	for _, d := range unsignedDTypes {
-		alike := []dtype{d.signed()}
-		for _, other := range append(floatDTypes, boolean) {
-			if other.size() == d.size() {
-				alike = append(alike, other)
-			}
-		}
-		unaryOperation("copy", func(x source) batch { return x() }).on(d, alike...).add(f)
+		unaryOperation("copy", func(x source) batch { return x() }).on(d).servingOnly(ofSize(d.size())...).add(f)
 	}
 }
 
 // merged describes the runs of steps that formulas often have. Package formula finds them by their names.
 func merged(f *vm.File) {
-	add, multiply, relu := addition, multiplication, rectification
+	add, multiply, divide, relu := addition, multiplication, division, rectification
 	for _, op := range []operation{
 		raising, lowering, raising.then(lowering), relu.then(lowering),
 		add.then(relu), add.then(add), add.then(add, relu), add.then(relu, lowering), add.then(multiply), add.then(multiply, add),
 		subtraction.then(multiply), multiply.then(add), multiply.then(add, relu), multiply.then(add, relu, lowering),
 		add.then(hardSwish), hardSwish.then(multiply, add), multiply.then(add, hardSwish, multiply, add),
+		// These quantise and dequantise again, and add a residual that was quantised.
+		divide.then(raising, lowering, add, subtraction, multiply), divide.then(relu, lowering, add, subtraction, multiply),
+		subtraction.then(multiply, add),
 		add.then(geluOperation), add.then(geluTanhOperation), add.then(siluOperation),
 	} {
 		op.define(f, f32)

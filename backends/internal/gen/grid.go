@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/opkit/opkit/backends/internal/gen/vm"
@@ -40,6 +41,11 @@ type mapping struct {
 	anyWidth bool
 }
 
+func (m mapping) servingOnly(dtypes ...dtype) mapping {
+	m.serves = dtypes
+	return m
+}
+
 func (m mapping) add(f *vm.File) {
 	var name, served string
 	for word := range strings.SplitSeq(strings.ReplaceAll(m.op, "+", "_then_"), "_") {
@@ -74,21 +80,23 @@ func (m mapping) emit(k *vm.Kernel) {
 		w.cursors = append(w.cursors, k.NewInt())
 	}
 	row, left, ahead, last := k.Int(0), k.NewInt(), k.NewInt(), k.Local(k.VecBytes)
-	nextRow, seek, done := k.NewLabel("row"), k.NewLabel("seek"), k.NewLabel("done")
+	nextRow, seek := k.NewLabel("row"), k.NewLabel("seek")
 
 	k.Mark(nextRow)
 	ahead.Set(w.field(gridColumns).And(w.lanes - 1))
 	k.Mark(seek)
 	left.Set(w.field(gridColumns))
 	for i, p := range w.cursors {
-		p.Set(w.operandField(i, operandRowStride).Mul(row).Add(w.operandField(i, operandFirst)))
+		if i == 0 || !m.in[i-1].parameter {
+			p.Set(w.operandField(i, operandRowStride).Mul(row).Add(w.operandField(i, operandFirst)))
+		}
 	}
 	k.If(ahead.Ne(0), func() {
 		w.advanceInputs(func(size int) vm.Operand { return left.Sub(w.lanes).Mul(size) })
 		w.cursors[0].Set(last)
 		left.Set(w.lanes)
 	})
-	for _, width := range []int{min(m.width*k.Vecs/vm.AVX2.Vecs, mostMapVectors), 1} {
+	for _, width := range slices.Compact([]int{min(m.width*k.Vecs/vm.AVX2.Vecs, mostMapVectors), 1}) {
 		k.Loop(left, width*w.lanes, func() { w.step(width) })
 	}
 	k.If(ahead.Ne(0), func() {
@@ -100,9 +108,7 @@ func (m mapping) emit(k *vm.Kernel) {
 		k.LoadFirst(m.out.stored, last.At(0), w.lanes).StoreFirst(at, w.lanes)
 	})
 	row.Inc(1)
-	k.GotoIf(row.Ge(w.field(gridRows)), done)
-	k.Goto(nextRow)
-	k.Mark(done)
+	k.GotoIf(row.Lt(w.field(gridRows)), nextRow)
 }
 
 // A gridWalk is a mapping being emitted.
@@ -135,7 +141,7 @@ func (w gridWalk) step(width int) {
 		p, b := w.cursors[1+i], make(batch, width)
 		sources[i] = func() batch {
 			if in.parameter {
-				return b.repeat(k.Broadcast(in.lanes, p.At(0)))
+				return b.repeat(k.Broadcast(in.lanes, w.operandField(1+i, operandFirst).At(0)))
 			}
 			return b.build(func(j int) vm.Vec { return in.load(k, p.At(j*w.lanes*in.size()), w.lanes) })
 		}

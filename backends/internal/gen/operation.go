@@ -94,3 +94,11 @@ func (op operation) defineSignless(f *vm.File) {
 		op.on(d, d.unsigned()).add(f)
 	}
 }
+
+// defineForBits is defineSignless, with bool among the bytes.
+func (op operation) defineForBits(f *vm.File) {
+	op.on(i8, u8, boolean).add(f)
+	for _, d := range signedDTypes[1:] {
+		op.on(d, d.unsigned()).add(f)
+	}
+}

@@ -362,176 +362,144 @@ TEXT ·castF32ToBF16By256(SB), NOSPLIT, $0-48
 	JLT  skip1
 
 loop2:
-	VMOVUPS        (CX), Y0
-	VPSLLD         $0x0f, Y0, Y1
-	VPSRLD         $0x1f, Y1, Y1
-	VBROADCASTSS   constants<>+0(SB), Y2
-	VPADDD         Y2, Y0, Y2
-	VPADDD         Y1, Y2, Y1
-	VCMPPS         $0x03, Y0, Y0, Y0
-	VPOR           Y0, Y1, Y0
-	VPSRLD         $0x10, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, (AX)
-	VMOVUPS        32(CX), Y0
-	VPSLLD         $0x0f, Y0, Y1
-	VPSRLD         $0x1f, Y1, Y1
-	VBROADCASTSS   constants<>+0(SB), Y2
-	VPADDD         Y2, Y0, Y2
-	VPADDD         Y1, Y2, Y1
-	VCMPPS         $0x03, Y0, Y0, Y0
-	VPOR           Y0, Y1, Y0
-	VPSRLD         $0x10, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 16(AX)
-	VMOVUPS        64(CX), Y0
-	VPSLLD         $0x0f, Y0, Y1
-	VPSRLD         $0x1f, Y1, Y1
-	VBROADCASTSS   constants<>+0(SB), Y2
-	VPADDD         Y2, Y0, Y2
-	VPADDD         Y1, Y2, Y1
-	VCMPPS         $0x03, Y0, Y0, Y0
-	VPOR           Y0, Y1, Y0
-	VPSRLD         $0x10, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 32(AX)
-	VMOVUPS        96(CX), Y0
-	VPSLLD         $0x0f, Y0, Y1
-	VPSRLD         $0x1f, Y1, Y1
-	VBROADCASTSS   constants<>+0(SB), Y2
-	VPADDD         Y2, Y0, Y2
-	VPADDD         Y1, Y2, Y1
-	VCMPPS         $0x03, Y0, Y0, Y0
-	VPOR           Y0, Y1, Y0
-	VPSRLD         $0x10, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 48(AX)
-	ADDQ           $+64, AX
-	ADDQ           $+128, CX
-	SUBQ           $+32, DX
-	CMPQ           DX, $+32
-	JGE            loop2
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVUPS      X0, (AX)
+	VMOVUPS      32(CX), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVUPS      X0, 16(AX)
+	VMOVUPS      64(CX), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVUPS      X0, 32(AX)
+	VMOVUPS      96(CX), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVUPS      X0, 48(AX)
+	ADDQ         $+64, AX
+	ADDQ         $+128, CX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+32
+	JGE          loop2
 
 skip1:
 	CMPQ DX, $+8
 	JLT  skip3
 
 loop4:
-	VMOVUPS        (CX), Y0
-	VPSLLD         $0x0f, Y0, Y1
-	VPSRLD         $0x1f, Y1, Y1
-	VBROADCASTSS   constants<>+0(SB), Y2
-	VPADDD         Y2, Y0, Y2
-	VPADDD         Y1, Y2, Y1
-	VCMPPS         $0x03, Y0, Y0, Y0
-	VPOR           Y0, Y1, Y0
-	VPSRLD         $0x10, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, (AX)
-	ADDQ           $+16, AX
-	ADDQ           $+32, CX
-	SUBQ           $+8, DX
-	CMPQ           DX, $+8
-	JGE            loop4
+	VMOVUPS      (CX), Y0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVUPS      X0, (AX)
+	ADDQ         $+16, AX
+	ADDQ         $+32, CX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          loop4
 
 skip3:
-	CMPQ           DX, $+0
-	JEQ            skip5
-	MOVQ           DX, BX
-	ANDQ           $+4, BX
-	CMPQ           BX, $+0
-	JEQ            skip6
-	VMOVUPS        (CX), X0
-	VPSLLD         $0x0f, Y0, Y1
-	VPSRLD         $0x1f, Y1, Y1
-	VBROADCASTSS   constants<>+0(SB), Y2
-	VPADDD         Y2, Y0, Y2
-	VPADDD         Y1, Y2, Y1
-	VCMPPS         $0x03, Y0, Y0, Y0
-	VPOR           Y0, Y1, Y0
-	VPSRLD         $0x10, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, (AX)
-	ADDQ           $+8, AX
-	ADDQ           $+16, CX
+	CMPQ         DX, $+0
+	JEQ          skip5
+	MOVQ         DX, BX
+	ANDQ         $+4, BX
+	CMPQ         BX, $+0
+	JEQ          skip6
+	VMOVUPS      (CX), X0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVSD       X0, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+16, CX
 
 skip6:
-	MOVQ           DX, BX
-	ANDQ           $+2, BX
-	CMPQ           BX, $+0
-	JEQ            skip7
-	VMOVSD         (CX), X0
-	VPSLLD         $0x0f, Y0, Y1
-	VPSRLD         $0x1f, Y1, Y1
-	VBROADCASTSS   constants<>+0(SB), Y2
-	VPADDD         Y2, Y0, Y2
-	VPADDD         Y1, Y2, Y1
-	VCMPPS         $0x03, Y0, Y0, Y0
-	VPOR           Y0, Y1, Y0
-	VPSRLD         $0x10, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSS         X0, (AX)
-	ADDQ           $+4, AX
-	ADDQ           $+8, CX
+	MOVQ         DX, BX
+	ANDQ         $+2, BX
+	CMPQ         BX, $+0
+	JEQ          skip7
+	VMOVSD       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	ADDQ         $+8, CX
 
 skip7:
-	ANDQ           $+1, DX
-	CMPQ           DX, $+0
-	JEQ            skip8
-	VMOVSS         (CX), X0
-	VPSLLD         $0x0f, Y0, Y1
-	VPSRLD         $0x1f, Y1, Y1
-	VBROADCASTSS   constants<>+0(SB), Y2
-	VPADDD         Y2, Y0, Y2
-	VPADDD         Y1, Y2, Y1
-	VCMPPS         $0x03, Y0, Y0, Y0
-	VPOR           Y0, Y1, Y0
-	VPSRLD         $0x10, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVQ          X0, DX
-	MOVW           DX, (AX)
-	ADDQ           $+2, AX
-	ADDQ           $+4, CX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          skip8
+	VMOVSS       (CX), X0
+	VBROADCASTSS constants<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y1
+	VPSLLD       $0x0f, Y0, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VPACKUSDW    Y0, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VMOVQ        X0, DX
+	MOVW         DX, (AX)
+	ADDQ         $+2, AX
+	ADDQ         $+4, CX
 
 skip8:
 skip5:
@@ -539,7 +507,7 @@ skip5:
 	RET
 
 // func castF32ToBF16By512(dst []uint16, x []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·castF32ToBF16By512(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
@@ -549,52 +517,60 @@ TEXT ·castF32ToBF16By512(SB), NOSPLIT, $0-48
 
 loop2:
 	VMOVUPS      (CX), Z0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      64(CX), Z0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, 32(AX)
 	VMOVUPS      128(CX), Z0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, 64(AX)
 	VMOVUPS      192(CX), Z0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, 96(AX)
 	ADDQ         $+128, AX
 	ADDQ         $+256, CX
@@ -608,16 +584,18 @@ skip1:
 
 loop4:
 	VMOVUPS      (CX), Z0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+32, AX
 	ADDQ         $+64, CX
@@ -633,16 +611,18 @@ skip3:
 	CMPQ         BX, $+0
 	JEQ          skip6
 	VMOVUPS      (CX), Y0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      X0, (AX)
 	ADDQ         $+16, AX
 	ADDQ         $+32, CX
@@ -653,16 +633,18 @@ skip6:
 	CMPQ         BX, $+0
 	JEQ          skip7
 	VMOVUPS      (CX), X0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVSD       X0, (AX)
 	ADDQ         $+8, AX
 	ADDQ         $+16, CX
@@ -673,16 +655,18 @@ skip7:
 	CMPQ         BX, $+0
 	JEQ          skip8
 	VMOVSD       (CX), X0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVSS       X0, (AX)
 	ADDQ         $+4, AX
 	ADDQ         $+8, CX
@@ -692,16 +676,18 @@ skip8:
 	CMPQ         DX, $+0
 	JEQ          skip9
 	VMOVSS       (CX), X0
-	VPSLLD       $0x0f, Z0, Z1
-	VPSRLD       $0x1f, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z2
-	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS constants<>+0(SB), Z1
+	VPADDD       Z1, Z0, Z1
+	VPSLLD       $0x0f, Z0, Z2
+	VPSRLD       $0x1f, Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z1, Z0
 	VPSRLD       $0x10, Z0, Z0
-	VPMOVDW      Z0, Y0
+	VPACKUSDW    Z0, Z0, Z0
+	VMOVUPS      constants<>+64(SB), Z1
+	VPERMQ       Z0, Z1, Z0
 	VMOVQ        X0, DX
 	MOVW         DX, (AX)
 	ADDQ         $+2, AX
@@ -904,782 +890,6 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func castF32ToF64By256(dst []float64, x []float32)
-// Requires: AVX
-TEXT ·castF32ToF64By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+16
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), X0
-	VCVTPS2PD X0, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   16(CX), X0
-	VCVTPS2PD X0, Y0
-	VMOVUPS   Y0, 32(AX)
-	VMOVUPS   32(CX), X0
-	VCVTPS2PD X0, Y0
-	VMOVUPS   Y0, 64(AX)
-	VMOVUPS   48(CX), X0
-	VCVTPS2PD X0, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+64, CX
-	SUBQ      $+16, DX
-	CMPQ      DX, $+16
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+4
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), X0
-	VCVTPS2PD X0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+16, CX
-	SUBQ      $+4, DX
-	CMPQ      DX, $+4
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVSD    (CX), X0
-	VCVTPS2PD X0, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+8, CX
-
-skip6:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip7
-	VMOVSS    (CX), X0
-	VCVTPS2PD X0, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+4, CX
-
-skip7:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToF64By512(dst []float64, x []float32)
-// Requires: AVX, AVX512F
-TEXT ·castF32ToF64By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), Y0
-	VCVTPS2PD Y0, Z0
-	VMOVUPS   Z0, (AX)
-	VMOVUPS   32(CX), Y0
-	VCVTPS2PD Y0, Z0
-	VMOVUPS   Z0, 64(AX)
-	VMOVUPS   64(CX), Y0
-	VCVTPS2PD Y0, Z0
-	VMOVUPS   Z0, 128(AX)
-	VMOVUPS   96(CX), Y0
-	VCVTPS2PD Y0, Z0
-	VMOVUPS   Z0, 192(AX)
-	ADDQ      $+256, AX
-	ADDQ      $+128, CX
-	SUBQ      $+32, DX
-	CMPQ      DX, $+32
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), Y0
-	VCVTPS2PD Y0, Z0
-	VMOVUPS   Z0, (AX)
-	ADDQ      $+64, AX
-	ADDQ      $+32, CX
-	SUBQ      $+8, DX
-	CMPQ      DX, $+8
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+4, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVUPS   (CX), X0
-	VCVTPS2PD Y0, Z0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+16, CX
-
-skip6:
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	VMOVSD    (CX), X0
-	VCVTPS2PD Y0, Z0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+8, CX
-
-skip7:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip8
-	VMOVSS    (CX), X0
-	VCVTPS2PD Y0, Z0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+4, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF64ToF32By256(dst []float32, x []float64)
-// Requires: AVX
-TEXT ·castF64ToF32By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+16
-	JLT  skip1
-
-loop2:
-	VMOVUPS    (CX), Y0
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (AX)
-	VMOVUPS    32(CX), Y0
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, 16(AX)
-	VMOVUPS    64(CX), Y0
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, 32(AX)
-	VMOVUPS    96(CX), Y0
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, 48(AX)
-	ADDQ       $+64, AX
-	ADDQ       $+128, CX
-	SUBQ       $+16, DX
-	CMPQ       DX, $+16
-	JGE        loop2
-
-skip1:
-	CMPQ DX, $+4
-	JLT  skip3
-
-loop4:
-	VMOVUPS    (CX), Y0
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (AX)
-	ADDQ       $+16, AX
-	ADDQ       $+32, CX
-	SUBQ       $+4, DX
-	CMPQ       DX, $+4
-	JGE        loop4
-
-skip3:
-	CMPQ       DX, $+0
-	JEQ        skip5
-	MOVQ       DX, BX
-	ANDQ       $+2, BX
-	CMPQ       BX, $+0
-	JEQ        skip6
-	VMOVUPS    (CX), X0
-	VCVTPD2PSY Y0, X0
-	VMOVSD     X0, (AX)
-	ADDQ       $+8, AX
-	ADDQ       $+16, CX
-
-skip6:
-	ANDQ       $+1, DX
-	CMPQ       DX, $+0
-	JEQ        skip7
-	VMOVSD     (CX), X0
-	VCVTPD2PSY Y0, X0
-	VMOVSS     X0, (AX)
-	ADDQ       $+4, AX
-	ADDQ       $+8, CX
-
-skip7:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF64ToF32By512(dst []float32, x []float64)
-// Requires: AVX, AVX512F
-TEXT ·castF64ToF32By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), Z0
-	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   64(CX), Z0
-	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, 32(AX)
-	VMOVUPS   128(CX), Z0
-	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, 64(AX)
-	VMOVUPS   192(CX), Z0
-	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+256, CX
-	SUBQ      $+32, DX
-	CMPQ      DX, $+32
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), Z0
-	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+64, CX
-	SUBQ      $+8, DX
-	CMPQ      DX, $+8
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+4, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVUPS   (CX), Y0
-	VCVTPD2PS Z0, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+32, CX
-
-skip6:
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	VMOVUPS   (CX), X0
-	VCVTPD2PS Z0, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+16, CX
-
-skip7:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip8
-	VMOVSD    (CX), X0
-	VCVTPD2PS Z0, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+8, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castI64ToF32By256(dst []float32, x []int64)
-// Requires: AVX, AVX2
-TEXT ·castI64ToF32By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+16
-	JLT  skip1
-
-loop2:
-	VMOVUPS      (CX), Y0
-	VBROADCASTSD constants<>+48(SB), Y1
-	VBROADCASTSD constants<>+56(SB), Y2
-	VPADDQ       Y2, Y0, Y2
-	VPSRLQ       $0x36, Y2, Y2
-	VPXOR        Y3, Y3, Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VPAND        Y1, Y0, Y3
-	VPADDQ       Y1, Y3, Y3
-	VPOR         Y0, Y3, Y3
-	VPANDN       Y3, Y1, Y1
-	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD constants<>+64(SB), Y1
-	VPSLLQ       $0x20, Y0, Y2
-	VPSRLQ       $0x20, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VBROADCASTSD constants<>+72(SB), Y2
-	VPSRLQ       $0x20, Y0, Y0
-	VXORPS       Y0, Y2, Y0
-	VBROADCASTSD constants<>+80(SB), Y2
-	VSUBPD       Y2, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VMOVUPS      X0, (AX)
-	VMOVUPS      32(CX), Y0
-	VBROADCASTSD constants<>+48(SB), Y1
-	VBROADCASTSD constants<>+56(SB), Y2
-	VPADDQ       Y2, Y0, Y2
-	VPSRLQ       $0x36, Y2, Y2
-	VPXOR        Y3, Y3, Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VPAND        Y1, Y0, Y3
-	VPADDQ       Y1, Y3, Y3
-	VPOR         Y0, Y3, Y3
-	VPANDN       Y3, Y1, Y1
-	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD constants<>+64(SB), Y1
-	VPSLLQ       $0x20, Y0, Y2
-	VPSRLQ       $0x20, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VBROADCASTSD constants<>+72(SB), Y2
-	VPSRLQ       $0x20, Y0, Y0
-	VXORPS       Y0, Y2, Y0
-	VBROADCASTSD constants<>+80(SB), Y2
-	VSUBPD       Y2, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VMOVUPS      X0, 16(AX)
-	VMOVUPS      64(CX), Y0
-	VBROADCASTSD constants<>+48(SB), Y1
-	VBROADCASTSD constants<>+56(SB), Y2
-	VPADDQ       Y2, Y0, Y2
-	VPSRLQ       $0x36, Y2, Y2
-	VPXOR        Y3, Y3, Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VPAND        Y1, Y0, Y3
-	VPADDQ       Y1, Y3, Y3
-	VPOR         Y0, Y3, Y3
-	VPANDN       Y3, Y1, Y1
-	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD constants<>+64(SB), Y1
-	VPSLLQ       $0x20, Y0, Y2
-	VPSRLQ       $0x20, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VBROADCASTSD constants<>+72(SB), Y2
-	VPSRLQ       $0x20, Y0, Y0
-	VXORPS       Y0, Y2, Y0
-	VBROADCASTSD constants<>+80(SB), Y2
-	VSUBPD       Y2, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VMOVUPS      X0, 32(AX)
-	VMOVUPS      96(CX), Y0
-	VBROADCASTSD constants<>+48(SB), Y1
-	VBROADCASTSD constants<>+56(SB), Y2
-	VPADDQ       Y2, Y0, Y2
-	VPSRLQ       $0x36, Y2, Y2
-	VPXOR        Y3, Y3, Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VPAND        Y1, Y0, Y3
-	VPADDQ       Y1, Y3, Y3
-	VPOR         Y0, Y3, Y3
-	VPANDN       Y3, Y1, Y1
-	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD constants<>+64(SB), Y1
-	VPSLLQ       $0x20, Y0, Y2
-	VPSRLQ       $0x20, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VBROADCASTSD constants<>+72(SB), Y2
-	VPSRLQ       $0x20, Y0, Y0
-	VXORPS       Y0, Y2, Y0
-	VBROADCASTSD constants<>+80(SB), Y2
-	VSUBPD       Y2, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VMOVUPS      X0, 48(AX)
-	ADDQ         $+64, AX
-	ADDQ         $+128, CX
-	SUBQ         $+16, DX
-	CMPQ         DX, $+16
-	JGE          loop2
-
-skip1:
-	CMPQ DX, $+4
-	JLT  skip3
-
-loop4:
-	VMOVUPS      (CX), Y0
-	VBROADCASTSD constants<>+48(SB), Y1
-	VBROADCASTSD constants<>+56(SB), Y2
-	VPADDQ       Y2, Y0, Y2
-	VPSRLQ       $0x36, Y2, Y2
-	VPXOR        Y3, Y3, Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VPAND        Y1, Y0, Y3
-	VPADDQ       Y1, Y3, Y3
-	VPOR         Y0, Y3, Y3
-	VPANDN       Y3, Y1, Y1
-	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD constants<>+64(SB), Y1
-	VPSLLQ       $0x20, Y0, Y2
-	VPSRLQ       $0x20, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VBROADCASTSD constants<>+72(SB), Y2
-	VPSRLQ       $0x20, Y0, Y0
-	VXORPS       Y0, Y2, Y0
-	VBROADCASTSD constants<>+80(SB), Y2
-	VSUBPD       Y2, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VMOVUPS      X0, (AX)
-	ADDQ         $+16, AX
-	ADDQ         $+32, CX
-	SUBQ         $+4, DX
-	CMPQ         DX, $+4
-	JGE          loop4
-
-skip3:
-	CMPQ         DX, $+0
-	JEQ          skip5
-	MOVQ         DX, BX
-	ANDQ         $+2, BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	VMOVUPS      (CX), X0
-	VBROADCASTSD constants<>+48(SB), Y1
-	VBROADCASTSD constants<>+56(SB), Y2
-	VPADDQ       Y2, Y0, Y2
-	VPSRLQ       $0x36, Y2, Y2
-	VPXOR        Y3, Y3, Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VPAND        Y1, Y0, Y3
-	VPADDQ       Y1, Y3, Y3
-	VPOR         Y0, Y3, Y3
-	VPANDN       Y3, Y1, Y1
-	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD constants<>+64(SB), Y1
-	VPSLLQ       $0x20, Y0, Y2
-	VPSRLQ       $0x20, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VBROADCASTSD constants<>+72(SB), Y2
-	VPSRLQ       $0x20, Y0, Y0
-	VXORPS       Y0, Y2, Y0
-	VBROADCASTSD constants<>+80(SB), Y2
-	VSUBPD       Y2, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VMOVSD       X0, (AX)
-	ADDQ         $+8, AX
-	ADDQ         $+16, CX
-
-skip6:
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          skip7
-	VMOVSD       (CX), X0
-	VBROADCASTSD constants<>+48(SB), Y1
-	VBROADCASTSD constants<>+56(SB), Y2
-	VPADDQ       Y2, Y0, Y2
-	VPSRLQ       $0x36, Y2, Y2
-	VPXOR        Y3, Y3, Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VPAND        Y1, Y0, Y3
-	VPADDQ       Y1, Y3, Y3
-	VPOR         Y0, Y3, Y3
-	VPANDN       Y3, Y1, Y1
-	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD constants<>+64(SB), Y1
-	VPSLLQ       $0x20, Y0, Y2
-	VPSRLQ       $0x20, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VBROADCASTSD constants<>+72(SB), Y2
-	VPSRLQ       $0x20, Y0, Y0
-	VXORPS       Y0, Y2, Y0
-	VBROADCASTSD constants<>+80(SB), Y2
-	VSUBPD       Y2, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VMOVSS       X0, (AX)
-	ADDQ         $+4, AX
-	ADDQ         $+8, CX
-
-skip7:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castI64ToF32By512(dst []float32, x []int64)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·castI64ToF32By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS      (CX), Z0
-	VBROADCASTSD constants<>+48(SB), Z1
-	VBROADCASTSD constants<>+56(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPSRLQ       $0x36, Z2, Z2
-	VPXORD       Z3, Z3, Z3
-	VPCMPUQ      $0x00, Z3, Z2, K1
-	VPMOVM2Q     K1, Z2
-	VPANDD       Z1, Z0, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPORD        Z0, Z3, Z3
-	VPANDND      Z3, Z1, Z1
-	VPTERNLOGD   $0xca, Z1, Z0, Z2
-	VBROADCASTSD constants<>+64(SB), Z0
-	VPSLLQ       $0x20, Z2, Z1
-	VPSRLQ       $0x20, Z1, Z1
-	VPORD        Z1, Z0, Z0
-	VBROADCASTSD constants<>+72(SB), Z1
-	VPSRLQ       $0x20, Z2, Z2
-	VPXORD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+80(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VADDPD       Z0, Z1, Z0
-	VCVTPD2PS    Z0, Y0
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      64(CX), Z0
-	VBROADCASTSD constants<>+48(SB), Z1
-	VBROADCASTSD constants<>+56(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPSRLQ       $0x36, Z2, Z2
-	VPXORD       Z3, Z3, Z3
-	VPCMPUQ      $0x00, Z3, Z2, K1
-	VPMOVM2Q     K1, Z2
-	VPANDD       Z1, Z0, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPORD        Z0, Z3, Z3
-	VPANDND      Z3, Z1, Z1
-	VPTERNLOGD   $0xca, Z1, Z0, Z2
-	VBROADCASTSD constants<>+64(SB), Z0
-	VPSLLQ       $0x20, Z2, Z1
-	VPSRLQ       $0x20, Z1, Z1
-	VPORD        Z1, Z0, Z0
-	VBROADCASTSD constants<>+72(SB), Z1
-	VPSRLQ       $0x20, Z2, Z2
-	VPXORD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+80(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VADDPD       Z0, Z1, Z0
-	VCVTPD2PS    Z0, Y0
-	VMOVUPS      Y0, 32(AX)
-	VMOVUPS      128(CX), Z0
-	VBROADCASTSD constants<>+48(SB), Z1
-	VBROADCASTSD constants<>+56(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPSRLQ       $0x36, Z2, Z2
-	VPXORD       Z3, Z3, Z3
-	VPCMPUQ      $0x00, Z3, Z2, K1
-	VPMOVM2Q     K1, Z2
-	VPANDD       Z1, Z0, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPORD        Z0, Z3, Z3
-	VPANDND      Z3, Z1, Z1
-	VPTERNLOGD   $0xca, Z1, Z0, Z2
-	VBROADCASTSD constants<>+64(SB), Z0
-	VPSLLQ       $0x20, Z2, Z1
-	VPSRLQ       $0x20, Z1, Z1
-	VPORD        Z1, Z0, Z0
-	VBROADCASTSD constants<>+72(SB), Z1
-	VPSRLQ       $0x20, Z2, Z2
-	VPXORD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+80(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VADDPD       Z0, Z1, Z0
-	VCVTPD2PS    Z0, Y0
-	VMOVUPS      Y0, 64(AX)
-	VMOVUPS      192(CX), Z0
-	VBROADCASTSD constants<>+48(SB), Z1
-	VBROADCASTSD constants<>+56(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPSRLQ       $0x36, Z2, Z2
-	VPXORD       Z3, Z3, Z3
-	VPCMPUQ      $0x00, Z3, Z2, K1
-	VPMOVM2Q     K1, Z2
-	VPANDD       Z1, Z0, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPORD        Z0, Z3, Z3
-	VPANDND      Z3, Z1, Z1
-	VPTERNLOGD   $0xca, Z1, Z0, Z2
-	VBROADCASTSD constants<>+64(SB), Z0
-	VPSLLQ       $0x20, Z2, Z1
-	VPSRLQ       $0x20, Z1, Z1
-	VPORD        Z1, Z0, Z0
-	VBROADCASTSD constants<>+72(SB), Z1
-	VPSRLQ       $0x20, Z2, Z2
-	VPXORD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+80(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VADDPD       Z0, Z1, Z0
-	VCVTPD2PS    Z0, Y0
-	VMOVUPS      Y0, 96(AX)
-	ADDQ         $+128, AX
-	ADDQ         $+256, CX
-	SUBQ         $+32, DX
-	CMPQ         DX, $+32
-	JGE          loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS      (CX), Z0
-	VBROADCASTSD constants<>+48(SB), Z1
-	VBROADCASTSD constants<>+56(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPSRLQ       $0x36, Z2, Z2
-	VPXORD       Z3, Z3, Z3
-	VPCMPUQ      $0x00, Z3, Z2, K1
-	VPMOVM2Q     K1, Z2
-	VPANDD       Z1, Z0, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPORD        Z0, Z3, Z3
-	VPANDND      Z3, Z1, Z1
-	VPTERNLOGD   $0xca, Z1, Z0, Z2
-	VBROADCASTSD constants<>+64(SB), Z0
-	VPSLLQ       $0x20, Z2, Z1
-	VPSRLQ       $0x20, Z1, Z1
-	VPORD        Z1, Z0, Z0
-	VBROADCASTSD constants<>+72(SB), Z1
-	VPSRLQ       $0x20, Z2, Z2
-	VPXORD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+80(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VADDPD       Z0, Z1, Z0
-	VCVTPD2PS    Z0, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+64, CX
-	SUBQ         $+8, DX
-	CMPQ         DX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         DX, $+0
-	JEQ          skip5
-	MOVQ         DX, BX
-	ANDQ         $+4, BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	VMOVUPS      (CX), Y0
-	VBROADCASTSD constants<>+48(SB), Z1
-	VBROADCASTSD constants<>+56(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPSRLQ       $0x36, Z2, Z2
-	VPXORD       Z3, Z3, Z3
-	VPCMPUQ      $0x00, Z3, Z2, K1
-	VPMOVM2Q     K1, Z2
-	VPANDD       Z1, Z0, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPORD        Z0, Z3, Z3
-	VPANDND      Z3, Z1, Z1
-	VPTERNLOGD   $0xca, Z1, Z0, Z2
-	VBROADCASTSD constants<>+64(SB), Z0
-	VPSLLQ       $0x20, Z2, Z1
-	VPSRLQ       $0x20, Z1, Z1
-	VPORD        Z1, Z0, Z0
-	VBROADCASTSD constants<>+72(SB), Z1
-	VPSRLQ       $0x20, Z2, Z2
-	VPXORD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+80(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VADDPD       Z0, Z1, Z0
-	VCVTPD2PS    Z0, Y0
-	VMOVUPS      X0, (AX)
-	ADDQ         $+16, AX
-	ADDQ         $+32, CX
-
-skip6:
-	MOVQ         DX, BX
-	ANDQ         $+2, BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	VMOVUPS      (CX), X0
-	VBROADCASTSD constants<>+48(SB), Z1
-	VBROADCASTSD constants<>+56(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPSRLQ       $0x36, Z2, Z2
-	VPXORD       Z3, Z3, Z3
-	VPCMPUQ      $0x00, Z3, Z2, K1
-	VPMOVM2Q     K1, Z2
-	VPANDD       Z1, Z0, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPORD        Z0, Z3, Z3
-	VPANDND      Z3, Z1, Z1
-	VPTERNLOGD   $0xca, Z1, Z0, Z2
-	VBROADCASTSD constants<>+64(SB), Z0
-	VPSLLQ       $0x20, Z2, Z1
-	VPSRLQ       $0x20, Z1, Z1
-	VPORD        Z1, Z0, Z0
-	VBROADCASTSD constants<>+72(SB), Z1
-	VPSRLQ       $0x20, Z2, Z2
-	VPXORD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+80(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VADDPD       Z0, Z1, Z0
-	VCVTPD2PS    Z0, Y0
-	VMOVSD       X0, (AX)
-	ADDQ         $+8, AX
-	ADDQ         $+16, CX
-
-skip7:
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          skip8
-	VMOVSD       (CX), X0
-	VBROADCASTSD constants<>+48(SB), Z1
-	VBROADCASTSD constants<>+56(SB), Z2
-	VPADDQ       Z2, Z0, Z2
-	VPSRLQ       $0x36, Z2, Z2
-	VPXORD       Z3, Z3, Z3
-	VPCMPUQ      $0x00, Z3, Z2, K1
-	VPMOVM2Q     K1, Z2
-	VPANDD       Z1, Z0, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPORD        Z0, Z3, Z3
-	VPANDND      Z3, Z1, Z1
-	VPTERNLOGD   $0xca, Z1, Z0, Z2
-	VBROADCASTSD constants<>+64(SB), Z0
-	VPSLLQ       $0x20, Z2, Z1
-	VPSRLQ       $0x20, Z1, Z1
-	VPORD        Z1, Z0, Z0
-	VBROADCASTSD constants<>+72(SB), Z1
-	VPSRLQ       $0x20, Z2, Z2
-	VPXORD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+80(SB), Z2
-	VSUBPD       Z2, Z1, Z1
-	VADDPD       Z0, Z1, Z0
-	VCVTPD2PS    Z0, Y0
-	VMOVSS       X0, (AX)
-	ADDQ         $+4, AX
-	ADDQ         $+8, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
 // func castI8ToF32By256(dst []float32, x []int8)
 // Requires: AVX, AVX2
 TEXT ·castI8ToF32By256(SB), NOSPLIT, $0-48
@@ -1691,23 +901,19 @@ TEXT ·castI8ToF32By256(SB), NOSPLIT, $0-48
 
 loop2:
 	VMOVSD    (CX), X0
-	VPMOVSXBW X0, Y0
-	VPMOVSXWD X0, Y0
+	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)
 	VMOVSD    8(CX), X0
-	VPMOVSXBW X0, Y0
-	VPMOVSXWD X0, Y0
+	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, 32(AX)
 	VMOVSD    16(CX), X0
-	VPMOVSXBW X0, Y0
-	VPMOVSXWD X0, Y0
+	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, 64(AX)
 	VMOVSD    24(CX), X0
-	VPMOVSXBW X0, Y0
-	VPMOVSXWD X0, Y0
+	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, 96(AX)
 	ADDQ      $+128, AX
@@ -1722,8 +928,7 @@ skip1:
 
 loop4:
 	VMOVSD    (CX), X0
-	VPMOVSXBW X0, Y0
-	VPMOVSXWD X0, Y0
+	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)
 	ADDQ      $+32, AX
@@ -1740,8 +945,7 @@ skip3:
 	CMPQ      BX, $+0
 	JEQ       skip6
 	VMOVSS    (CX), X0
-	VPMOVSXBW X0, Y0
-	VPMOVSXWD X0, Y0
+	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   X0, (AX)
 	ADDQ      $+16, AX
@@ -1754,8 +958,7 @@ skip6:
 	JEQ       skip7
 	MOVWQZX   (CX), BX
 	VMOVQ     BX, X0
-	VPMOVSXBW X0, Y0
-	VPMOVSXWD X0, Y0
+	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVSD    X0, (AX)
 	ADDQ      $+8, AX
@@ -1767,8 +970,7 @@ skip7:
 	JEQ       skip8
 	MOVBQZX   (CX), DX
 	VMOVQ     DX, X0
-	VPMOVSXBW X0, Y0
-	VPMOVSXWD X0, Y0
+	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVSS    X0, (AX)
 	ADDQ      $+4, AX
@@ -1780,7 +982,7 @@ skip5:
 	RET
 
 // func castI8ToF32By512(dst []float32, x []int8)
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX, AVX512F
 TEXT ·castI8ToF32By512(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
@@ -1790,23 +992,19 @@ TEXT ·castI8ToF32By512(SB), NOSPLIT, $0-48
 
 loop2:
 	VMOVUPS   (CX), X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)
 	VMOVUPS   16(CX), X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, 64(AX)
 	VMOVUPS   32(CX), X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, 128(AX)
 	VMOVUPS   48(CX), X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, 192(AX)
 	ADDQ      $+256, AX
@@ -1821,8 +1019,7 @@ skip1:
 
 loop4:
 	VMOVUPS   (CX), X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)
 	ADDQ      $+64, AX
@@ -1839,8 +1036,7 @@ skip3:
 	CMPQ      BX, $+0
 	JEQ       skip6
 	VMOVSD    (CX), X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Y0, (AX)
 	ADDQ      $+32, AX
@@ -1852,8 +1048,7 @@ skip6:
 	CMPQ      BX, $+0
 	JEQ       skip7
 	VMOVSS    (CX), X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   X0, (AX)
 	ADDQ      $+16, AX
@@ -1866,8 +1061,7 @@ skip7:
 	JEQ       skip8
 	MOVWQZX   (CX), BX
 	VMOVQ     BX, X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVSD    X0, (AX)
 	ADDQ      $+8, AX
@@ -1879,414 +1073,11 @@ skip8:
 	JEQ       skip9
 	MOVBQZX   (CX), DX
 	VMOVQ     DX, X0
-	VPMOVSXBW Y0, Z0
-	VPMOVSXWD Y0, Z0
+	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVSS    X0, (AX)
 	ADDQ      $+4, AX
 	ADDQ      $+1, CX
-
-skip9:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToI8By256(dst []int8, x []float32)
-// Requires: AVX, AVX2
-TEXT ·castF32ToI8By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS        (CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, (AX)
-	VMOVUPS        32(CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, 8(AX)
-	VMOVUPS        64(CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, 16(AX)
-	VMOVUPS        96(CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, 24(AX)
-	ADDQ           $+32, AX
-	ADDQ           $+128, CX
-	SUBQ           $+32, DX
-	CMPQ           DX, $+32
-	JGE            loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS        (CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, (AX)
-	ADDQ           $+8, AX
-	ADDQ           $+32, CX
-	SUBQ           $+8, DX
-	CMPQ           DX, $+8
-	JGE            loop4
-
-skip3:
-	CMPQ           DX, $+0
-	JEQ            skip5
-	MOVQ           DX, BX
-	ANDQ           $+4, BX
-	CMPQ           BX, $+0
-	JEQ            skip6
-	VMOVUPS        (CX), X0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSS         X0, (AX)
-	ADDQ           $+4, AX
-	ADDQ           $+16, CX
-
-skip6:
-	MOVQ           DX, BX
-	ANDQ           $+2, BX
-	CMPQ           BX, $+0
-	JEQ            skip7
-	VMOVSD         (CX), X0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVQ          X0, BX
-	MOVW           BX, (AX)
-	ADDQ           $+2, AX
-	ADDQ           $+8, CX
-
-skip7:
-	ANDQ           $+1, DX
-	CMPQ           DX, $+0
-	JEQ            skip8
-	VMOVSS         (CX), X0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+88(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+92(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVQ          X0, DX
-	MOVB           DL, (AX)
-	ADDQ           $+1, AX
-	ADDQ           $+4, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToI8By512(dst []int8, x []float32)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·castF32ToI8By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+64
-	JLT  skip1
-
-loop2:
-	VMOVUPS      (CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, (AX)
-	VMOVUPS      64(CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, 16(AX)
-	VMOVUPS      128(CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, 32(AX)
-	VMOVUPS      192(CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, 48(AX)
-	ADDQ         $+64, AX
-	ADDQ         $+256, CX
-	SUBQ         $+64, DX
-	CMPQ         DX, $+64
-	JGE          loop2
-
-skip1:
-	CMPQ DX, $+16
-	JLT  skip3
-
-loop4:
-	VMOVUPS      (CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, (AX)
-	ADDQ         $+16, AX
-	ADDQ         $+64, CX
-	SUBQ         $+16, DX
-	CMPQ         DX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         DX, $+0
-	JEQ          skip5
-	MOVQ         DX, BX
-	ANDQ         $+8, BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	VMOVUPS      (CX), Y0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVSD       X0, (AX)
-	ADDQ         $+8, AX
-	ADDQ         $+32, CX
-
-skip6:
-	MOVQ         DX, BX
-	ANDQ         $+4, BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	VMOVUPS      (CX), X0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVSS       X0, (AX)
-	ADDQ         $+4, AX
-	ADDQ         $+16, CX
-
-skip7:
-	MOVQ         DX, BX
-	ANDQ         $+2, BX
-	CMPQ         BX, $+0
-	JEQ          skip8
-	VMOVSD       (CX), X0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVQ        X0, BX
-	MOVW         BX, (AX)
-	ADDQ         $+2, AX
-	ADDQ         $+8, CX
-
-skip8:
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          skip9
-	VMOVSS       (CX), X0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVQ        X0, DX
-	MOVB         DL, (AX)
-	ADDQ         $+1, AX
-	ADDQ         $+4, CX
 
 skip9:
 skip5:
@@ -2304,23 +1095,19 @@ TEXT ·castU8ToF32By256(SB), NOSPLIT, $0-48
 
 loop2:
 	VMOVSD    (CX), X0
-	VPMOVZXBW X0, Y0
-	VPMOVZXWD X0, Y0
+	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)
 	VMOVSD    8(CX), X0
-	VPMOVZXBW X0, Y0
-	VPMOVZXWD X0, Y0
+	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, 32(AX)
 	VMOVSD    16(CX), X0
-	VPMOVZXBW X0, Y0
-	VPMOVZXWD X0, Y0
+	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, 64(AX)
 	VMOVSD    24(CX), X0
-	VPMOVZXBW X0, Y0
-	VPMOVZXWD X0, Y0
+	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, 96(AX)
 	ADDQ      $+128, AX
@@ -2335,8 +1122,7 @@ skip1:
 
 loop4:
 	VMOVSD    (CX), X0
-	VPMOVZXBW X0, Y0
-	VPMOVZXWD X0, Y0
+	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (AX)
 	ADDQ      $+32, AX
@@ -2353,8 +1139,7 @@ skip3:
 	CMPQ      BX, $+0
 	JEQ       skip6
 	VMOVSS    (CX), X0
-	VPMOVZXBW X0, Y0
-	VPMOVZXWD X0, Y0
+	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   X0, (AX)
 	ADDQ      $+16, AX
@@ -2367,8 +1152,7 @@ skip6:
 	JEQ       skip7
 	MOVWQZX   (CX), BX
 	VMOVQ     BX, X0
-	VPMOVZXBW X0, Y0
-	VPMOVZXWD X0, Y0
+	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVSD    X0, (AX)
 	ADDQ      $+8, AX
@@ -2380,8 +1164,7 @@ skip7:
 	JEQ       skip8
 	MOVBQZX   (CX), DX
 	VMOVQ     DX, X0
-	VPMOVZXBW X0, Y0
-	VPMOVZXWD X0, Y0
+	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVSS    X0, (AX)
 	ADDQ      $+4, AX
@@ -2393,7 +1176,7 @@ skip5:
 	RET
 
 // func castU8ToF32By512(dst []float32, x []uint8)
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX, AVX512F
 TEXT ·castU8ToF32By512(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
@@ -2403,23 +1186,19 @@ TEXT ·castU8ToF32By512(SB), NOSPLIT, $0-48
 
 loop2:
 	VMOVUPS   (CX), X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)
 	VMOVUPS   16(CX), X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, 64(AX)
 	VMOVUPS   32(CX), X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, 128(AX)
 	VMOVUPS   48(CX), X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, 192(AX)
 	ADDQ      $+256, AX
@@ -2434,8 +1213,7 @@ skip1:
 
 loop4:
 	VMOVUPS   (CX), X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (AX)
 	ADDQ      $+64, AX
@@ -2452,8 +1230,7 @@ skip3:
 	CMPQ      BX, $+0
 	JEQ       skip6
 	VMOVSD    (CX), X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Y0, (AX)
 	ADDQ      $+32, AX
@@ -2465,8 +1242,7 @@ skip6:
 	CMPQ      BX, $+0
 	JEQ       skip7
 	VMOVSS    (CX), X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   X0, (AX)
 	ADDQ      $+16, AX
@@ -2479,8 +1255,7 @@ skip7:
 	JEQ       skip8
 	MOVWQZX   (CX), BX
 	VMOVQ     BX, X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVSD    X0, (AX)
 	ADDQ      $+8, AX
@@ -2492,1571 +1267,11 @@ skip8:
 	JEQ       skip9
 	MOVBQZX   (CX), DX
 	VMOVQ     DX, X0
-	VPMOVZXBW Y0, Z0
-	VPMOVZXWD Y0, Z0
+	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVSS    X0, (AX)
 	ADDQ      $+4, AX
 	ADDQ      $+1, CX
-
-skip9:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToU8By256(dst []uint8, x []float32)
-// Requires: AVX, AVX2
-TEXT ·castF32ToU8By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS        (CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+112(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, (AX)
-	VMOVUPS        32(CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+112(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, 8(AX)
-	VMOVUPS        64(CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+112(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, 16(AX)
-	VMOVUPS        96(CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+112(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, 24(AX)
-	ADDQ           $+32, AX
-	ADDQ           $+128, CX
-	SUBQ           $+32, DX
-	CMPQ           DX, $+32
-	JGE            loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS        (CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+112(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, (AX)
-	ADDQ           $+8, AX
-	ADDQ           $+32, CX
-	SUBQ           $+8, DX
-	CMPQ           DX, $+8
-	JGE            loop4
-
-skip3:
-	CMPQ           DX, $+0
-	JEQ            skip5
-	MOVQ           DX, BX
-	ANDQ           $+4, BX
-	CMPQ           BX, $+0
-	JEQ            skip6
-	VMOVUPS        (CX), X0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+112(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSS         X0, (AX)
-	ADDQ           $+4, AX
-	ADDQ           $+16, CX
-
-skip6:
-	MOVQ           DX, BX
-	ANDQ           $+2, BX
-	CMPQ           BX, $+0
-	JEQ            skip7
-	VMOVSD         (CX), X0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+112(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVQ          X0, BX
-	MOVW           BX, (AX)
-	ADDQ           $+2, AX
-	ADDQ           $+8, CX
-
-skip7:
-	ANDQ           $+1, DX
-	CMPQ           DX, $+0
-	JEQ            skip8
-	VMOVSS         (CX), X0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+112(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+96(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVQ          X0, DX
-	MOVB           DL, (AX)
-	ADDQ           $+1, AX
-	ADDQ           $+4, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToU8By512(dst []uint8, x []float32)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·castF32ToU8By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+64
-	JLT  skip1
-
-loop2:
-	VMOVUPS      (CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, (AX)
-	VMOVUPS      64(CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, 16(AX)
-	VMOVUPS      128(CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, 32(AX)
-	VMOVUPS      192(CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, 48(AX)
-	ADDQ         $+64, AX
-	ADDQ         $+256, CX
-	SUBQ         $+64, DX
-	CMPQ         DX, $+64
-	JGE          loop2
-
-skip1:
-	CMPQ DX, $+16
-	JLT  skip3
-
-loop4:
-	VMOVUPS      (CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVUPS      X0, (AX)
-	ADDQ         $+16, AX
-	ADDQ         $+64, CX
-	SUBQ         $+16, DX
-	CMPQ         DX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         DX, $+0
-	JEQ          skip5
-	MOVQ         DX, BX
-	ANDQ         $+8, BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	VMOVUPS      (CX), Y0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVSD       X0, (AX)
-	ADDQ         $+8, AX
-	ADDQ         $+32, CX
-
-skip6:
-	MOVQ         DX, BX
-	ANDQ         $+4, BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	VMOVUPS      (CX), X0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVSS       X0, (AX)
-	ADDQ         $+4, AX
-	ADDQ         $+16, CX
-
-skip7:
-	MOVQ         DX, BX
-	ANDQ         $+2, BX
-	CMPQ         BX, $+0
-	JEQ          skip8
-	VMOVSD       (CX), X0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVQ        X0, BX
-	MOVW         BX, (AX)
-	ADDQ         $+2, AX
-	ADDQ         $+8, CX
-
-skip8:
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          skip9
-	VMOVSS       (CX), X0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VPMOVWB      Z0, Y0
-	VMOVQ        X0, DX
-	MOVB         DL, (AX)
-	ADDQ         $+1, AX
-	ADDQ         $+4, CX
-
-skip9:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castI16ToF32By256(dst []float32, x []int16)
-// Requires: AVX, AVX2
-TEXT ·castI16ToF32By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), X0
-	VPMOVSXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   16(CX), X0
-	VPMOVSXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 32(AX)
-	VMOVUPS   32(CX), X0
-	VPMOVSXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 64(AX)
-	VMOVUPS   48(CX), X0
-	VPMOVSXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+64, CX
-	SUBQ      $+32, DX
-	CMPQ      DX, $+32
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), X0
-	VPMOVSXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+16, CX
-	SUBQ      $+8, DX
-	CMPQ      DX, $+8
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+4, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVSD    (CX), X0
-	VPMOVSXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+8, CX
-
-skip6:
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	VMOVSS    (CX), X0
-	VPMOVSXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+4, CX
-
-skip7:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip8
-	MOVWQZX   (CX), DX
-	VMOVQ     DX, X0
-	VPMOVSXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+2, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castI16ToF32By512(dst []float32, x []int16)
-// Requires: AVX, AVX512F
-TEXT ·castI16ToF32By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+64
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), Y0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)
-	VMOVUPS   32(CX), Y0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 64(AX)
-	VMOVUPS   64(CX), Y0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 128(AX)
-	VMOVUPS   96(CX), Y0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 192(AX)
-	ADDQ      $+256, AX
-	ADDQ      $+128, CX
-	SUBQ      $+64, DX
-	CMPQ      DX, $+64
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+16
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), Y0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)
-	ADDQ      $+64, AX
-	ADDQ      $+32, CX
-	SUBQ      $+16, DX
-	CMPQ      DX, $+16
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+8, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVUPS   (CX), X0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+16, CX
-
-skip6:
-	MOVQ      DX, BX
-	ANDQ      $+4, BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	VMOVSD    (CX), X0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+8, CX
-
-skip7:
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip8
-	VMOVSS    (CX), X0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+4, CX
-
-skip8:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip9
-	MOVWQZX   (CX), DX
-	VMOVQ     DX, X0
-	VPMOVSXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+2, CX
-
-skip9:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToI16By256(dst []int16, x []float32)
-// Requires: AVX, AVX2
-TEXT ·castF32ToI16By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS        (CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+116(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+120(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, (AX)
-	VMOVUPS        32(CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+116(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+120(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 16(AX)
-	VMOVUPS        64(CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+116(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+120(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 32(AX)
-	VMOVUPS        96(CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+116(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+120(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 48(AX)
-	ADDQ           $+64, AX
-	ADDQ           $+128, CX
-	SUBQ           $+32, DX
-	CMPQ           DX, $+32
-	JGE            loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS        (CX), Y0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+116(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+120(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, (AX)
-	ADDQ           $+16, AX
-	ADDQ           $+32, CX
-	SUBQ           $+8, DX
-	CMPQ           DX, $+8
-	JGE            loop4
-
-skip3:
-	CMPQ           DX, $+0
-	JEQ            skip5
-	MOVQ           DX, BX
-	ANDQ           $+4, BX
-	CMPQ           BX, $+0
-	JEQ            skip6
-	VMOVUPS        (CX), X0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+116(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+120(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, (AX)
-	ADDQ           $+8, AX
-	ADDQ           $+16, CX
-
-skip6:
-	MOVQ           DX, BX
-	ANDQ           $+2, BX
-	CMPQ           BX, $+0
-	JEQ            skip7
-	VMOVSD         (CX), X0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+116(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+120(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSS         X0, (AX)
-	ADDQ           $+4, AX
-	ADDQ           $+8, CX
-
-skip7:
-	ANDQ           $+1, DX
-	CMPQ           DX, $+0
-	JEQ            skip8
-	VMOVSS         (CX), X0
-	VCMPPS         $0x00, Y0, Y0, Y1
-	VANDPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+116(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+120(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVQ          X0, DX
-	MOVW           DX, (AX)
-	ADDQ           $+2, AX
-	ADDQ           $+4, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToI16By512(dst []int16, x []float32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·castF32ToI16By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+64
-	JLT  skip1
-
-loop2:
-	VMOVUPS      (CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      64(CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, 32(AX)
-	VMOVUPS      128(CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, 64(AX)
-	VMOVUPS      192(CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, 96(AX)
-	ADDQ         $+128, AX
-	ADDQ         $+256, CX
-	SUBQ         $+64, DX
-	CMPQ         DX, $+64
-	JGE          loop2
-
-skip1:
-	CMPQ DX, $+16
-	JLT  skip3
-
-loop4:
-	VMOVUPS      (CX), Z0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+64, CX
-	SUBQ         $+16, DX
-	CMPQ         DX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         DX, $+0
-	JEQ          skip5
-	MOVQ         DX, BX
-	ANDQ         $+8, BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	VMOVUPS      (CX), Y0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      X0, (AX)
-	ADDQ         $+16, AX
-	ADDQ         $+32, CX
-
-skip6:
-	MOVQ         DX, BX
-	ANDQ         $+4, BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	VMOVUPS      (CX), X0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVSD       X0, (AX)
-	ADDQ         $+8, AX
-	ADDQ         $+16, CX
-
-skip7:
-	MOVQ         DX, BX
-	ANDQ         $+2, BX
-	CMPQ         BX, $+0
-	JEQ          skip8
-	VMOVSD       (CX), X0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVSS       X0, (AX)
-	ADDQ         $+4, AX
-	ADDQ         $+8, CX
-
-skip8:
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          skip9
-	VMOVSS       (CX), X0
-	VCMPPS       $0x00, Z0, Z0, K1
-	VPMOVM2D     K1, Z1
-	VPANDD       Z1, Z0, Z0
-	VBROADCASTSS constants<>+116(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVQ        X0, DX
-	MOVW         DX, (AX)
-	ADDQ         $+2, AX
-	ADDQ         $+4, CX
-
-skip9:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castU16ToF32By256(dst []float32, x []uint16)
-// Requires: AVX, AVX2
-TEXT ·castU16ToF32By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), X0
-	VPMOVZXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   16(CX), X0
-	VPMOVZXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 32(AX)
-	VMOVUPS   32(CX), X0
-	VPMOVZXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 64(AX)
-	VMOVUPS   48(CX), X0
-	VPMOVZXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+64, CX
-	SUBQ      $+32, DX
-	CMPQ      DX, $+32
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), X0
-	VPMOVZXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+16, CX
-	SUBQ      $+8, DX
-	CMPQ      DX, $+8
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+4, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVSD    (CX), X0
-	VPMOVZXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+8, CX
-
-skip6:
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	VMOVSS    (CX), X0
-	VPMOVZXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+4, CX
-
-skip7:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip8
-	MOVWQZX   (CX), DX
-	VMOVQ     DX, X0
-	VPMOVZXWD X0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+2, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castU16ToF32By512(dst []float32, x []uint16)
-// Requires: AVX, AVX512F
-TEXT ·castU16ToF32By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+64
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), Y0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)
-	VMOVUPS   32(CX), Y0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 64(AX)
-	VMOVUPS   64(CX), Y0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 128(AX)
-	VMOVUPS   96(CX), Y0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 192(AX)
-	ADDQ      $+256, AX
-	ADDQ      $+128, CX
-	SUBQ      $+64, DX
-	CMPQ      DX, $+64
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+16
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), Y0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)
-	ADDQ      $+64, AX
-	ADDQ      $+32, CX
-	SUBQ      $+16, DX
-	CMPQ      DX, $+16
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+8, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVUPS   (CX), X0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+16, CX
-
-skip6:
-	MOVQ      DX, BX
-	ANDQ      $+4, BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	VMOVSD    (CX), X0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+8, CX
-
-skip7:
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip8
-	VMOVSS    (CX), X0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+4, CX
-
-skip8:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip9
-	MOVWQZX   (CX), DX
-	VMOVQ     DX, X0
-	VPMOVZXWD Y0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+2, CX
-
-skip9:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToU16By256(dst []uint16, x []float32)
-// Requires: AVX, AVX2
-TEXT ·castF32ToU16By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS        (CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+124(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, (AX)
-	VMOVUPS        32(CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+124(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 16(AX)
-	VMOVUPS        64(CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+124(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 32(AX)
-	VMOVUPS        96(CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+124(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, 48(AX)
-	ADDQ           $+64, AX
-	ADDQ           $+128, CX
-	SUBQ           $+32, DX
-	CMPQ           DX, $+32
-	JGE            loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS        (CX), Y0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+124(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVUPS        X0, (AX)
-	ADDQ           $+16, AX
-	ADDQ           $+32, CX
-	SUBQ           $+8, DX
-	CMPQ           DX, $+8
-	JGE            loop4
-
-skip3:
-	CMPQ           DX, $+0
-	JEQ            skip5
-	MOVQ           DX, BX
-	ANDQ           $+4, BX
-	CMPQ           BX, $+0
-	JEQ            skip6
-	VMOVUPS        (CX), X0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+124(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSD         X0, (AX)
-	ADDQ           $+8, AX
-	ADDQ           $+16, CX
-
-skip6:
-	MOVQ           DX, BX
-	ANDQ           $+2, BX
-	CMPQ           BX, $+0
-	JEQ            skip7
-	VMOVSD         (CX), X0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+124(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVSS         X0, (AX)
-	ADDQ           $+4, AX
-	ADDQ           $+8, CX
-
-skip7:
-	ANDQ           $+1, DX
-	CMPQ           DX, $+0
-	JEQ            skip8
-	VMOVSS         (CX), X0
-	VBROADCASTSS   constants<>+4(SB), Y1
-	VMAXPS         Y1, Y0, Y0
-	VBROADCASTSS   constants<>+124(SB), Y1
-	VMINPS         Y1, Y0, Y0
-	VCVTTPS2DQ     Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VBROADCASTF128 constants<>+32(SB), Y2
-	VPSHUFB        Y2, Y0, Y0
-	VPSHUFB        Y2, Y1, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y0
-	VPERMQ         $0xd8, Y0, Y0
-	VMOVQ          X0, DX
-	MOVW           DX, (AX)
-	ADDQ           $+2, AX
-	ADDQ           $+4, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castF32ToU16By512(dst []uint16, x []float32)
-// Requires: AVX, AVX512F
-TEXT ·castF32ToU16By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+64
-	JLT  skip1
-
-loop2:
-	VMOVUPS      (CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      64(CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, 32(AX)
-	VMOVUPS      128(CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, 64(AX)
-	VMOVUPS      192(CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, 96(AX)
-	ADDQ         $+128, AX
-	ADDQ         $+256, CX
-	SUBQ         $+64, DX
-	CMPQ         DX, $+64
-	JGE          loop2
-
-skip1:
-	CMPQ DX, $+16
-	JLT  skip3
-
-loop4:
-	VMOVUPS      (CX), Z0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+64, CX
-	SUBQ         $+16, DX
-	CMPQ         DX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         DX, $+0
-	JEQ          skip5
-	MOVQ         DX, BX
-	ANDQ         $+8, BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	VMOVUPS      (CX), Y0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVUPS      X0, (AX)
-	ADDQ         $+16, AX
-	ADDQ         $+32, CX
-
-skip6:
-	MOVQ         DX, BX
-	ANDQ         $+4, BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	VMOVUPS      (CX), X0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVSD       X0, (AX)
-	ADDQ         $+8, AX
-	ADDQ         $+16, CX
-
-skip7:
-	MOVQ         DX, BX
-	ANDQ         $+2, BX
-	CMPQ         BX, $+0
-	JEQ          skip8
-	VMOVSD       (CX), X0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVSS       X0, (AX)
-	ADDQ         $+4, AX
-	ADDQ         $+8, CX
-
-skip8:
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          skip9
-	VMOVSS       (CX), X0
-	VBROADCASTSS constants<>+4(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+124(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTTPS2DQ   Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVQ        X0, DX
-	MOVW         DX, (AX)
-	ADDQ         $+2, AX
-	ADDQ         $+4, CX
-
-skip9:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castI32ToF32By256(dst []float32, x []int32)
-// Requires: AVX
-TEXT ·castI32ToF32By256(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	VMOVUPS   32(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 32(AX)
-	VMOVUPS   64(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 64(AX)
-	VMOVUPS   96(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $+128, AX
-	ADDQ      $+128, CX
-	SUBQ      $+32, DX
-	CMPQ      DX, $+32
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+8
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, CX
-	SUBQ      $+8, DX
-	CMPQ      DX, $+8
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+4, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVUPS   (CX), X0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, CX
-
-skip6:
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	VMOVSD    (CX), X0
-	VCVTDQ2PS Y0, Y0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, CX
-
-skip7:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip8
-	VMOVSS    (CX), X0
-	VCVTDQ2PS Y0, Y0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+4, CX
-
-skip8:
-skip5:
-	VZEROUPPER
-	RET
-
-// func castI32ToF32By512(dst []float32, x []int32)
-// Requires: AVX, AVX512F
-TEXT ·castI32ToF32By512(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $+64
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)
-	VMOVUPS   64(CX), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 64(AX)
-	VMOVUPS   128(CX), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 128(AX)
-	VMOVUPS   192(CX), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, 192(AX)
-	ADDQ      $+256, AX
-	ADDQ      $+256, CX
-	SUBQ      $+64, DX
-	CMPQ      DX, $+64
-	JGE       loop2
-
-skip1:
-	CMPQ DX, $+16
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX), Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Z0, (AX)
-	ADDQ      $+64, AX
-	ADDQ      $+64, CX
-	SUBQ      $+16, DX
-	CMPQ      DX, $+16
-	JGE       loop4
-
-skip3:
-	CMPQ      DX, $+0
-	JEQ       skip5
-	MOVQ      DX, BX
-	ANDQ      $+8, BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	VMOVUPS   (CX), Y0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $+32, AX
-	ADDQ      $+32, CX
-
-skip6:
-	MOVQ      DX, BX
-	ANDQ      $+4, BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	VMOVUPS   (CX), X0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS   X0, (AX)
-	ADDQ      $+16, AX
-	ADDQ      $+16, CX
-
-skip7:
-	MOVQ      DX, BX
-	ANDQ      $+2, BX
-	CMPQ      BX, $+0
-	JEQ       skip8
-	VMOVSD    (CX), X0
-	VCVTDQ2PS Z0, Z0
-	VMOVSD    X0, (AX)
-	ADDQ      $+8, AX
-	ADDQ      $+8, CX
-
-skip8:
-	ANDQ      $+1, DX
-	CMPQ      DX, $+0
-	JEQ       skip9
-	VMOVSS    (CX), X0
-	VCVTDQ2PS Z0, Z0
-	VMOVSS    X0, (AX)
-	ADDQ      $+4, AX
-	ADDQ      $+4, CX
 
 skip9:
 skip5:
@@ -4343,18 +1558,18 @@ DATA constants<>+0(SB)/8, $0x0000000000007fff
 DATA constants<>+8(SB)/8, $0x0000000000000000
 DATA constants<>+16(SB)/8, $0x0000000000000000
 DATA constants<>+24(SB)/8, $0x0000000000000000
-DATA constants<>+32(SB)/8, $0x0d0c090805040100
-DATA constants<>+40(SB)/8, $0x0d0c090805040100
-DATA constants<>+48(SB)/8, $0x00000000000007ff
-DATA constants<>+56(SB)/8, $0x0020000000000000
-DATA constants<>+64(SB)/8, $0x4330000000000000
-DATA constants<>+72(SB)/8, $0x4530000080000000
-DATA constants<>+80(SB)/8, $0x4530000080100000
-DATA constants<>+88(SB)/8, $0x42fe0000c3000000
-DATA constants<>+96(SB)/8, $0x0e0c0a0806040200
-DATA constants<>+104(SB)/8, $0x0e0c0a0806040200
-DATA constants<>+112(SB)/8, $0xc7000000437f0000
-DATA constants<>+120(SB)/8, $0x477fff0046fffe00
+DATA constants<>+32(SB)/8, $0x0000000000000000
+DATA constants<>+40(SB)/8, $0x0000000000000000
+DATA constants<>+48(SB)/8, $0x0000000000000000
+DATA constants<>+56(SB)/8, $0x0000000000000000
+DATA constants<>+64(SB)/8, $0x0000000000000000
+DATA constants<>+72(SB)/8, $0x0000000000000002
+DATA constants<>+80(SB)/8, $0x0000000000000004
+DATA constants<>+88(SB)/8, $0x0000000000000006
+DATA constants<>+96(SB)/8, $0x0000000000000001
+DATA constants<>+104(SB)/8, $0x0000000000000003
+DATA constants<>+112(SB)/8, $0x0000000000000005
+DATA constants<>+120(SB)/8, $0x0000000000000007
 DATA constants<>+128(SB)/8, $0x000000004f000000
 DATA constants<>+136(SB)/8, $0x0000000000000000
 DATA constants<>+144(SB)/8, $0x0000000000000000

@@ -187,92 +187,88 @@ TEXT ·castF32ToBF16By256(SB), NOSPLIT, $0-48
 
 loop2:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4f2f5402 // shl v2.4s, v0.4s, #15
-	WORD $0x4f2f5423 // shl v3.4s, v1.4s, #15
-	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
-	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
-	FMOVQ 0(R0), F4
-	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
-	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
-	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
 	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
 	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
 	FMOVQ 16(R0), F4
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	FMOVQ F0, 0(R1)
 	FLDPQ 32(R2), (F0, F1)
-	WORD $0x4f2f5402 // shl v2.4s, v0.4s, #15
-	WORD $0x4f2f5423 // shl v3.4s, v1.4s, #15
-	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
-	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
-	FMOVQ 0(R0), F4
-	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
-	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
-	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
 	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
 	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
 	FMOVQ 16(R0), F4
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	FMOVQ F0, 16(R1)
 	FLDPQ 64(R2), (F0, F1)
-	WORD $0x4f2f5402 // shl v2.4s, v0.4s, #15
-	WORD $0x4f2f5423 // shl v3.4s, v1.4s, #15
-	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
-	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
-	FMOVQ 0(R0), F4
-	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
-	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
-	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
 	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
 	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
 	FMOVQ 16(R0), F4
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	FMOVQ F0, 32(R1)
 	FLDPQ 96(R2), (F0, F1)
-	WORD $0x4f2f5402 // shl v2.4s, v0.4s, #15
-	WORD $0x4f2f5423 // shl v3.4s, v1.4s, #15
-	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
-	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
-	FMOVQ 0(R0), F4
-	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
-	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
-	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
 	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
 	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
 	FMOVQ 16(R0), F4
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	FMOVQ F0, 48(R1)
 	ADD $64, R1, R1
 	ADD $128, R2, R2
@@ -286,26 +282,25 @@ skip1:
 
 loop4:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4f2f5402 // shl v2.4s, v0.4s, #15
-	WORD $0x4f2f5423 // shl v3.4s, v1.4s, #15
-	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
-	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
-	FMOVQ 0(R0), F4
-	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
-	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
-	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
 	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
 	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
 	FMOVQ 16(R0), F4
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	FMOVQ F0, 0(R1)
 	ADD $16, R1, R1
 	ADD $32, R2, R2
@@ -321,26 +316,25 @@ skip3:
 	BEQ skip6
 	FMOVQ 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4f2f5402 // shl v2.4s, v0.4s, #15
-	WORD $0x4f2f5423 // shl v3.4s, v1.4s, #15
-	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
-	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
-	FMOVQ 0(R0), F4
-	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
-	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
-	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
 	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
 	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
 	FMOVQ 16(R0), F4
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	FMOVD F0, 0(R1)
 	ADD $8, R1, R1
 	ADD $16, R2, R2
@@ -351,26 +345,25 @@ skip6:
 	BEQ skip7
 	FMOVD 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4f2f5402 // shl v2.4s, v0.4s, #15
-	WORD $0x4f2f5423 // shl v3.4s, v1.4s, #15
-	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
-	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
-	FMOVQ 0(R0), F4
-	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
-	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
-	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
 	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
 	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
 	FMOVQ 16(R0), F4
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	FMOVS F0, 0(R1)
 	ADD $4, R1, R1
 	ADD $8, R2, R2
@@ -381,26 +374,25 @@ skip7:
 	BEQ skip8
 	FMOVS 0(R2), F0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4f2f5402 // shl v2.4s, v0.4s, #15
-	WORD $0x4f2f5423 // shl v3.4s, v1.4s, #15
-	WORD $0x6f210442 // ushr v2.4s, v2.4s, #31
-	WORD $0x6f210463 // ushr v3.4s, v3.4s, #31
-	FMOVQ 0(R0), F4
-	WORD $0x4ea48405 // add v5.4s, v0.4s, v4.4s
-	WORD $0x4ea48424 // add v4.4s, v1.4s, v4.4s
-	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R0), F2
+	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
+	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
+	WORD $0x4f2f5404 // shl v4.4s, v0.4s, #15
+	WORD $0x4f2f5425 // shl v5.4s, v1.4s, #15
+	WORD $0x6f210484 // ushr v4.4s, v4.4s, #31
+	WORD $0x6f2104a5 // ushr v5.4s, v5.4s, #31
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
 	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
 	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
 	FMOVQ 16(R0), F4
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	FMOVD F0, R0
 	MOVH R0, 0(R1)
 	ADD $2, R1, R1
@@ -508,486 +500,6 @@ skip8:
 skip5:
 	RET
 
-// func CastF32ToF64(dst []float64, x []float32)
-TEXT ·castF32ToF64By256(SB), NOSPLIT, $0-48
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R2
-	CMP $16, R2
-	BLT skip1
-
-loop2:
-	FMOVQ 0(R1), F0
-	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
-	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	FSTPQ (F1, F0), 0(R0)
-	FMOVQ 16(R1), F0
-	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
-	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	FSTPQ (F1, F0), 32(R0)
-	FMOVQ 32(R1), F0
-	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
-	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	FSTPQ (F1, F0), 64(R0)
-	FMOVQ 48(R1), F0
-	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
-	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	FSTPQ (F1, F0), 96(R0)
-	ADD $128, R0, R0
-	ADD $64, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop2
-
-skip1:
-	CMP $4, R2
-	BLT skip3
-
-loop4:
-	FMOVQ 0(R1), F0
-	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
-	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
-	FSTPQ (F1, F0), 0(R0)
-	ADD $32, R0, R0
-	ADD $16, R1, R1
-	SUB $4, R2, R2
-	CMP $4, R2
-	BGE loop4
-
-skip3:
-	CMP $0, R2
-	BEQ skip5
-	AND $2, R2, R3
-	CMP $0, R3
-	BEQ skip6
-	FMOVD 0(R1), F0
-	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $8, R1, R1
-
-skip6:
-	AND $1, R2, R2
-	CMP $0, R2
-	BEQ skip7
-	FMOVS 0(R1), F0
-	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $4, R1, R1
-
-skip7:
-
-skip5:
-	RET
-
-// func CastF64ToF32(dst []float32, x []float64)
-TEXT ·castF64ToF32By256(SB), NOSPLIT, $0-48
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R2
-	CMP $16, R2
-	BLT skip1
-
-loop2:
-	FLDPQ 0(R1), (F0, F1)
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	FMOVQ F0, 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	FMOVQ F0, 16(R0)
-	FLDPQ 64(R1), (F0, F1)
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	FMOVQ F0, 32(R0)
-	FLDPQ 96(R1), (F0, F1)
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	FMOVQ F0, 48(R0)
-	ADD $64, R0, R0
-	ADD $128, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop2
-
-skip1:
-	CMP $4, R2
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R1), (F0, F1)
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $32, R1, R1
-	SUB $4, R2, R2
-	CMP $4, R2
-	BGE loop4
-
-skip3:
-	CMP $0, R2
-	BEQ skip5
-	AND $2, R2, R3
-	CMP $0, R3
-	BEQ skip6
-	FMOVQ 0(R1), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $16, R1, R1
-
-skip6:
-	AND $1, R2, R2
-	CMP $0, R2
-	BEQ skip7
-	FMOVD 0(R1), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $8, R1, R1
-
-skip7:
-
-skip5:
-	RET
-
-// func CastI64ToF32(dst []float32, x []int64)
-TEXT ·castI64ToF32By256(SB), NOSPLIT, $0-48
-	MOVD $constants<>(SB), R0
-	MOVD dst_base+0(FP), R1
-	MOVD x_base+24(FP), R2
-	MOVD dst_len+8(FP), R3
-	CMP $16, R3
-	BLT skip1
-
-loop2:
-	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 32(R0), F2
-	FMOVQ 48(R0), F3
-	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
-	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
-	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
-	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
-	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
-	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
-	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
-	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
-	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
-	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 64(R0), F0
-	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
-	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
-	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
-	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
-	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
-	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	FMOVQ 80(R0), F2
-	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
-	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
-	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	FMOVQ 96(R0), F3
-	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
-	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
-	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
-	FMOVQ F1, 0(R1)
-	FLDPQ 32(R2), (F0, F1)
-	FMOVQ 32(R0), F2
-	FMOVQ 48(R0), F3
-	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
-	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
-	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
-	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
-	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
-	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
-	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
-	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
-	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
-	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 64(R0), F0
-	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
-	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
-	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
-	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
-	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
-	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	FMOVQ 80(R0), F2
-	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
-	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
-	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	FMOVQ 96(R0), F3
-	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
-	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
-	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
-	FMOVQ F1, 16(R1)
-	FLDPQ 64(R2), (F0, F1)
-	FMOVQ 32(R0), F2
-	FMOVQ 48(R0), F3
-	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
-	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
-	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
-	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
-	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
-	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
-	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
-	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
-	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
-	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 64(R0), F0
-	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
-	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
-	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
-	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
-	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
-	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	FMOVQ 80(R0), F2
-	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
-	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
-	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	FMOVQ 96(R0), F3
-	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
-	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
-	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
-	FMOVQ F1, 32(R1)
-	FLDPQ 96(R2), (F0, F1)
-	FMOVQ 32(R0), F2
-	FMOVQ 48(R0), F3
-	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
-	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
-	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
-	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
-	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
-	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
-	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
-	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
-	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
-	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 64(R0), F0
-	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
-	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
-	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
-	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
-	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
-	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	FMOVQ 80(R0), F2
-	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
-	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
-	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	FMOVQ 96(R0), F3
-	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
-	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
-	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
-	FMOVQ F1, 48(R1)
-	ADD $64, R1, R1
-	ADD $128, R2, R2
-	SUB $16, R3, R3
-	CMP $16, R3
-	BGE loop2
-
-skip1:
-	CMP $4, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 32(R0), F2
-	FMOVQ 48(R0), F3
-	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
-	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
-	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
-	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
-	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
-	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
-	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
-	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
-	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
-	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 64(R0), F0
-	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
-	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
-	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
-	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
-	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
-	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	FMOVQ 80(R0), F2
-	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
-	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
-	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	FMOVQ 96(R0), F3
-	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
-	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
-	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
-	FMOVQ F1, 0(R1)
-	ADD $16, R1, R1
-	ADD $32, R2, R2
-	SUB $4, R3, R3
-	CMP $4, R3
-	BGE loop4
-
-skip3:
-	CMP $0, R3
-	BEQ skip5
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip6
-	FMOVQ 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 32(R0), F2
-	FMOVQ 48(R0), F3
-	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
-	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
-	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
-	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
-	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
-	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
-	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
-	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
-	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
-	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 64(R0), F0
-	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
-	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
-	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
-	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
-	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
-	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	FMOVQ 80(R0), F2
-	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
-	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
-	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	FMOVQ 96(R0), F3
-	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
-	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
-	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
-	FMOVD F1, 0(R1)
-	ADD $8, R1, R1
-	ADD $16, R2, R2
-
-skip6:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip7
-	FMOVD 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 32(R0), F2
-	FMOVQ 48(R0), F3
-	WORD $0x4ee38404 // add v4.2d, v0.2d, v3.2d
-	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x6f4a0484 // ushr v4.2d, v4.2d, #54
-	WORD $0x6f4a0463 // ushr v3.2d, v3.2d, #54
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6ee58c84 // cmeq v4.2d, v4.2d, v5.2d
-	WORD $0x6ee58c63 // cmeq v3.2d, v3.2d, v5.2d
-	WORD $0x4e221c05 // and v5.16b, v0.16b, v2.16b
-	WORD $0x4e221c26 // and v6.16b, v1.16b, v2.16b
-	WORD $0x4ee284a5 // add v5.2d, v5.2d, v2.2d
-	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
-	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
-	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	WORD $0x4e621ca5 // bic v5.16b, v5.16b, v2.16b
-	WORD $0x4e621cc2 // bic v2.16b, v6.16b, v2.16b
-	WORD $0x6e651c04 // bsl v4.16b, v0.16b, v5.16b
-	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 64(R0), F0
-	WORD $0x4f605481 // shl v1.2d, v4.2d, #32
-	WORD $0x4f605462 // shl v2.2d, v3.2d, #32
-	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
-	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
-	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
-	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	FMOVQ 80(R0), F2
-	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
-	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
-	WORD $0x6e241c44 // eor v4.16b, v2.16b, v4.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	FMOVQ 96(R0), F3
-	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
-	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x4e61d481 // fadd v1.2d, v4.2d, v1.2d
-	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4e616801 // fcvtn2 v1.4s, v0.2d
-	FMOVS F1, 0(R1)
-	ADD $4, R1, R1
-	ADD $8, R2, R2
-
-skip7:
-
-skip5:
-	RET
-
 // func CastI8ToF32(dst []float32, x []int8)
 TEXT ·castI8ToF32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
@@ -1088,250 +600,6 @@ skip7:
 	FMOVS F0, 0(R0)
 	ADD $4, R0, R0
 	ADD $1, R1, R1
-
-skip8:
-
-skip5:
-	RET
-
-// func CastF32ToI8(dst []int8, x []float32)
-TEXT ·castF32ToI8By256(SB), NOSPLIT, $0-48
-	MOVD $constants<>(SB), R0
-	MOVD dst_base+0(FP), R1
-	MOVD x_base+24(FP), R2
-	MOVD dst_len+8(FP), R3
-	CMP $32, R3
-	BLT skip1
-
-loop2:
-	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 112(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 0(R1)
-	FLDPQ 32(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 112(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 8(R1)
-	FLDPQ 64(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 112(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 16(R1)
-	FLDPQ 96(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 112(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 24(R1)
-	ADD $32, R1, R1
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop2
-
-skip1:
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 112(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 0(R1)
-	ADD $8, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-	CMP $0, R3
-	BEQ skip5
-	AND $4, R3, R4
-	CMP $0, R4
-	BEQ skip6
-	FMOVQ 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 112(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVS F0, 0(R1)
-	ADD $4, R1, R1
-	ADD $16, R2, R2
-
-skip6:
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip7
-	FMOVD 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 112(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, R4
-	MOVH R4, 0(R1)
-	ADD $2, R1, R1
-	ADD $8, R2, R2
-
-skip7:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip8
-	FMOVS 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 112(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 128(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, R0
-	MOVB R0, 0(R1)
-	ADD $1, R1, R1
-	ADD $4, R2, R2
 
 skip8:
 
@@ -1444,901 +712,6 @@ skip8:
 skip5:
 	RET
 
-// func CastF32ToU8(dst []uint8, x []float32)
-TEXT ·castF32ToU8By256(SB), NOSPLIT, $0-48
-	MOVD $constants<>(SB), R0
-	MOVD dst_base+0(FP), R1
-	MOVD x_base+24(FP), R2
-	MOVD dst_len+8(FP), R3
-	CMP $32, R3
-	BLT skip1
-
-loop2:
-	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 160(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 0(R1)
-	FLDPQ 32(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 160(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 8(R1)
-	FLDPQ 64(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 160(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 16(R1)
-	FLDPQ 96(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 160(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 24(R1)
-	ADD $32, R1, R1
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop2
-
-skip1:
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 160(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, 0(R1)
-	ADD $8, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-	CMP $0, R3
-	BEQ skip5
-	AND $4, R3, R4
-	CMP $0, R4
-	BEQ skip6
-	FMOVQ 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 160(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVS F0, 0(R1)
-	ADD $4, R1, R1
-	ADD $16, R2, R2
-
-skip6:
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip7
-	FMOVD 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 160(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, R4
-	MOVH R4, 0(R1)
-	ADD $2, R1, R1
-	ADD $8, R2, R2
-
-skip7:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip8
-	FMOVS 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 160(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	WORD $0x4e212820 // xtn2 v0.16b, v1.8h
-	FMOVD F0, R0
-	MOVB R0, 0(R1)
-	ADD $1, R1, R1
-	ADD $4, R2, R2
-
-skip8:
-
-skip5:
-	RET
-
-// func CastI16ToF32(dst []float32, x []int16)
-TEXT ·castI16ToF32By256(SB), NOSPLIT, $0-48
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R2
-	CMP $32, R2
-	BLT skip1
-
-loop2:
-	FMOVQ 0(R1), F0
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 0(R0)
-	FMOVQ 16(R1), F0
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 32(R0)
-	FMOVQ 32(R1), F0
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 64(R0)
-	FMOVQ 48(R1), F0
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 96(R0)
-	ADD $128, R0, R0
-	ADD $64, R1, R1
-	SUB $32, R2, R2
-	CMP $32, R2
-	BGE loop2
-
-skip1:
-	CMP $8, R2
-	BLT skip3
-
-loop4:
-	FMOVQ 0(R1), F0
-	WORD $0x0f10a401 // sxtl v1.4s, v0.4h
-	WORD $0x4f10a400 // sxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 0(R0)
-	ADD $32, R0, R0
-	ADD $16, R1, R1
-	SUB $8, R2, R2
-	CMP $8, R2
-	BGE loop4
-
-skip3:
-	CMP $0, R2
-	BEQ skip5
-	AND $4, R2, R3
-	CMP $0, R3
-	BEQ skip6
-	FMOVD 0(R1), F0
-	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $8, R1, R1
-
-skip6:
-	AND $2, R2, R3
-	CMP $0, R3
-	BEQ skip7
-	FMOVS 0(R1), F0
-	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $4, R1, R1
-
-skip7:
-	AND $1, R2, R2
-	CMP $0, R2
-	BEQ skip8
-	MOVHU 0(R1), R2
-	FMOVD R2, F0
-	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $2, R1, R1
-
-skip8:
-
-skip5:
-	RET
-
-// func CastF32ToI16(dst []int16, x []float32)
-TEXT ·castF32ToI16By256(SB), NOSPLIT, $0-48
-	MOVD $constants<>(SB), R0
-	MOVD dst_base+0(FP), R1
-	MOVD x_base+24(FP), R2
-	MOVD dst_len+8(FP), R3
-	CMP $32, R3
-	BLT skip1
-
-loop2:
-	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 176(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 192(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 0(R1)
-	FLDPQ 32(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 176(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 192(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 16(R1)
-	FLDPQ 64(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 176(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 192(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 32(R1)
-	FLDPQ 96(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 176(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 192(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 48(R1)
-	ADD $64, R1, R1
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop2
-
-skip1:
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 176(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 192(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 0(R1)
-	ADD $16, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-	CMP $0, R3
-	BEQ skip5
-	AND $4, R3, R4
-	CMP $0, R4
-	BEQ skip6
-	FMOVQ 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 176(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 192(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVD F0, 0(R1)
-	ADD $8, R1, R1
-	ADD $16, R2, R2
-
-skip6:
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip7
-	FMOVD 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 176(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 192(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVS F0, 0(R1)
-	ADD $4, R1, R1
-	ADD $8, R2, R2
-
-skip7:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip8
-	FMOVS 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x4e21e423 // fcmeq v3.4s, v1.4s, v1.4s
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 176(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 192(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVD F0, R0
-	MOVH R0, 0(R1)
-	ADD $2, R1, R1
-	ADD $4, R2, R2
-
-skip8:
-
-skip5:
-	RET
-
-// func CastU16ToF32(dst []float32, x []uint16)
-TEXT ·castU16ToF32By256(SB), NOSPLIT, $0-48
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R2
-	CMP $32, R2
-	BLT skip1
-
-loop2:
-	FMOVQ 0(R1), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 0(R0)
-	FMOVQ 16(R1), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 32(R0)
-	FMOVQ 32(R1), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 64(R0)
-	FMOVQ 48(R1), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 96(R0)
-	ADD $128, R0, R0
-	ADD $64, R1, R1
-	SUB $32, R2, R2
-	CMP $32, R2
-	BGE loop2
-
-skip1:
-	CMP $8, R2
-	BLT skip3
-
-loop4:
-	FMOVQ 0(R1), F0
-	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
-	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FSTPQ (F1, F0), 0(R0)
-	ADD $32, R0, R0
-	ADD $16, R1, R1
-	SUB $8, R2, R2
-	CMP $8, R2
-	BGE loop4
-
-skip3:
-	CMP $0, R2
-	BEQ skip5
-	AND $4, R2, R3
-	CMP $0, R3
-	BEQ skip6
-	FMOVD 0(R1), F0
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $8, R1, R1
-
-skip6:
-	AND $2, R2, R3
-	CMP $0, R3
-	BEQ skip7
-	FMOVS 0(R1), F0
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $4, R1, R1
-
-skip7:
-	AND $1, R2, R2
-	CMP $0, R2
-	BEQ skip8
-	MOVHU 0(R1), R2
-	FMOVD R2, F0
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $2, R1, R1
-
-skip8:
-
-skip5:
-	RET
-
-// func CastF32ToU16(dst []uint16, x []float32)
-TEXT ·castF32ToU16By256(SB), NOSPLIT, $0-48
-	MOVD $constants<>(SB), R0
-	MOVD dst_base+0(FP), R1
-	MOVD x_base+24(FP), R2
-	MOVD dst_len+8(FP), R3
-	CMP $32, R3
-	BLT skip1
-
-loop2:
-	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 208(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 0(R1)
-	FLDPQ 32(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 208(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 16(R1)
-	FLDPQ 64(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 208(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 32(R1)
-	FLDPQ 96(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 208(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 48(R1)
-	ADD $64, R1, R1
-	ADD $128, R2, R2
-	SUB $32, R3, R3
-	CMP $32, R3
-	BGE loop2
-
-skip1:
-	CMP $8, R3
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R2), (F0, F1)
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 208(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVQ F0, 0(R1)
-	ADD $16, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R3, R3
-	CMP $8, R3
-	BGE loop4
-
-skip3:
-	CMP $0, R3
-	BEQ skip5
-	AND $4, R3, R4
-	CMP $0, R4
-	BEQ skip6
-	FMOVQ 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 208(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVD F0, 0(R1)
-	ADD $8, R1, R1
-	ADD $16, R2, R2
-
-skip6:
-	AND $2, R3, R4
-	CMP $0, R4
-	BEQ skip7
-	FMOVD 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 208(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVS F0, 0(R1)
-	ADD $4, R1, R1
-	ADD $8, R2, R2
-
-skip7:
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip8
-	FMOVS 0(R2), F0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 144(R0), F2
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
-	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	FMOVQ 208(R0), F0
-	WORD $0x6ea3e401 // fcmgt v1.4s, v0.4s, v3.4s
-	WORD $0x6ea4e402 // fcmgt v2.4s, v0.4s, v4.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
-	WORD $0x4ea1b841 // fcvtzs v1.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x4e612820 // xtn2 v0.8h, v1.4s
-	FMOVD F0, R0
-	MOVH R0, 0(R1)
-	ADD $2, R1, R1
-	ADD $4, R2, R2
-
-skip8:
-
-skip5:
-	RET
-
-// func CastI32ToF32(dst []float32, x []int32)
-TEXT ·castI32ToF32By256(SB), NOSPLIT, $0-48
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R2
-	CMP $32, R2
-	BLT skip1
-
-loop2:
-	FLDPQ 0(R1), (F0, F1)
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FSTPQ (F0, F1), 0(R0)
-	FLDPQ 32(R1), (F0, F1)
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FSTPQ (F0, F1), 32(R0)
-	FLDPQ 64(R1), (F0, F1)
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FSTPQ (F0, F1), 64(R0)
-	FLDPQ 96(R1), (F0, F1)
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FSTPQ (F0, F1), 96(R0)
-	ADD $128, R0, R0
-	ADD $128, R1, R1
-	SUB $32, R2, R2
-	CMP $32, R2
-	BGE loop2
-
-skip1:
-	CMP $8, R2
-	BLT skip3
-
-loop4:
-	FLDPQ 0(R1), (F0, F1)
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0, R0
-	ADD $32, R1, R1
-	SUB $8, R2, R2
-	CMP $8, R2
-	BGE loop4
-
-skip3:
-	CMP $0, R2
-	BEQ skip5
-	AND $4, R2, R3
-	CMP $0, R3
-	BEQ skip6
-	FMOVQ 0(R1), F0
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ F0, 0(R0)
-	ADD $16, R0, R0
-	ADD $16, R1, R1
-
-skip6:
-	AND $2, R2, R3
-	CMP $0, R3
-	BEQ skip7
-	FMOVD 0(R1), F0
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVD F0, 0(R0)
-	ADD $8, R0, R0
-	ADD $8, R1, R1
-
-skip7:
-	AND $1, R2, R2
-	CMP $0, R2
-	BEQ skip8
-	FMOVS 0(R1), F0
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVS F0, 0(R0)
-	ADD $4, R0, R0
-	ADD $4, R1, R1
-
-skip8:
-
-skip5:
-	RET
-
 // func CastF32ToI32(dst []int32, x []float32)
 TEXT ·castF32ToI32By256(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
@@ -2426,32 +799,8 @@ DATA constants<>+0(SB)/8, $0x00007fff00007fff
 DATA constants<>+8(SB)/8, $0x00007fff00007fff
 DATA constants<>+16(SB)/8, $0xffffffffffffffff
 DATA constants<>+24(SB)/8, $0xffffffffffffffff
-DATA constants<>+32(SB)/8, $0x00000000000007ff
-DATA constants<>+40(SB)/8, $0x00000000000007ff
-DATA constants<>+48(SB)/8, $0x0020000000000000
-DATA constants<>+56(SB)/8, $0x0020000000000000
-DATA constants<>+64(SB)/8, $0x4330000000000000
-DATA constants<>+72(SB)/8, $0x4330000000000000
-DATA constants<>+80(SB)/8, $0x4530000080000000
-DATA constants<>+88(SB)/8, $0x4530000080000000
-DATA constants<>+96(SB)/8, $0x4530000080100000
-DATA constants<>+104(SB)/8, $0x4530000080100000
-DATA constants<>+112(SB)/8, $0xc3000000c3000000
-DATA constants<>+120(SB)/8, $0xc3000000c3000000
-DATA constants<>+128(SB)/8, $0x42fe000042fe0000
-DATA constants<>+136(SB)/8, $0x42fe000042fe0000
-DATA constants<>+144(SB)/8, $0x0000000000000000
-DATA constants<>+152(SB)/8, $0x0000000000000000
-DATA constants<>+160(SB)/8, $0x437f0000437f0000
-DATA constants<>+168(SB)/8, $0x437f0000437f0000
-DATA constants<>+176(SB)/8, $0xc7000000c7000000
-DATA constants<>+184(SB)/8, $0xc7000000c7000000
-DATA constants<>+192(SB)/8, $0x46fffe0046fffe00
-DATA constants<>+200(SB)/8, $0x46fffe0046fffe00
-DATA constants<>+208(SB)/8, $0x477fff00477fff00
-DATA constants<>+216(SB)/8, $0x477fff00477fff00
-DATA constants<>+224(SB)/8, $0x0000000000000000
-DATA constants<>+232(SB)/8, $0x0000000000000000
-DATA constants<>+240(SB)/8, $0x0000000000000000
-DATA constants<>+248(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $256
+DATA constants<>+32(SB)/8, $0x0000000000000000
+DATA constants<>+40(SB)/8, $0x0000000000000000
+DATA constants<>+48(SB)/8, $0x0000000000000000
+DATA constants<>+56(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $64

@@ -72,57 +72,6 @@ func castBF16ToF32By512(dst []float32, x []uint16)
 
 var formCastBF16ToF32 form
 
-// CastF32ToF64 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastF32ToF64(dst []float64, x []float32) {
-	if onAMD64 && isa.runs(&formCastF32ToF64) {
-		castF32ToF64By512(dst, x)
-	} else {
-		castF32ToF64By256(dst, x)
-	}
-}
-
-//go:noescape
-func castF32ToF64By256(dst []float64, x []float32)
-
-//go:noescape
-func castF32ToF64By512(dst []float64, x []float32)
-
-var formCastF32ToF64 form
-
-// CastF64ToF32 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastF64ToF32(dst []float32, x []float64) {
-	if onAMD64 && isa.runs(&formCastF64ToF32) {
-		castF64ToF32By512(dst, x)
-	} else {
-		castF64ToF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func castF64ToF32By256(dst []float32, x []float64)
-
-//go:noescape
-func castF64ToF32By512(dst []float32, x []float64)
-
-var formCastF64ToF32 form
-
-// CastI64ToF32 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastI64ToF32(dst []float32, x []int64) {
-	if onAMD64 && isa.runs(&formCastI64ToF32) {
-		castI64ToF32By512(dst, x)
-	} else {
-		castI64ToF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func castI64ToF32By256(dst []float32, x []int64)
-
-//go:noescape
-func castI64ToF32By512(dst []float32, x []int64)
-
-var formCastI64ToF32 form
-
 // CastI8ToF32 converts len(dst) elements, as the cast op does.
 func (isa ISA) CastI8ToF32(dst []float32, x []int8) {
 	if onAMD64 && isa.runs(&formCastI8ToF32) {
@@ -140,23 +89,6 @@ func castI8ToF32By512(dst []float32, x []int8)
 
 var formCastI8ToF32 form
 
-// CastF32ToI8 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastF32ToI8(dst []int8, x []float32) {
-	if onAMD64 && isa.runs(&formCastF32ToI8) {
-		castF32ToI8By512(dst, x)
-	} else {
-		castF32ToI8By256(dst, x)
-	}
-}
-
-//go:noescape
-func castF32ToI8By256(dst []int8, x []float32)
-
-//go:noescape
-func castF32ToI8By512(dst []int8, x []float32)
-
-var formCastF32ToI8 form
-
 // CastU8ToF32 converts len(dst) elements, as the cast op does.
 func (isa ISA) CastU8ToF32(dst []float32, x []uint8) {
 	if onAMD64 && isa.runs(&formCastU8ToF32) {
@@ -173,108 +105,6 @@ func castU8ToF32By256(dst []float32, x []uint8)
 func castU8ToF32By512(dst []float32, x []uint8)
 
 var formCastU8ToF32 form
-
-// CastF32ToU8 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastF32ToU8(dst []uint8, x []float32) {
-	if onAMD64 && isa.runs(&formCastF32ToU8) {
-		castF32ToU8By512(dst, x)
-	} else {
-		castF32ToU8By256(dst, x)
-	}
-}
-
-//go:noescape
-func castF32ToU8By256(dst []uint8, x []float32)
-
-//go:noescape
-func castF32ToU8By512(dst []uint8, x []float32)
-
-var formCastF32ToU8 form
-
-// CastI16ToF32 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastI16ToF32(dst []float32, x []int16) {
-	if onAMD64 && isa.runs(&formCastI16ToF32) {
-		castI16ToF32By512(dst, x)
-	} else {
-		castI16ToF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func castI16ToF32By256(dst []float32, x []int16)
-
-//go:noescape
-func castI16ToF32By512(dst []float32, x []int16)
-
-var formCastI16ToF32 form
-
-// CastF32ToI16 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastF32ToI16(dst []int16, x []float32) {
-	if onAMD64 && isa.runs(&formCastF32ToI16) {
-		castF32ToI16By512(dst, x)
-	} else {
-		castF32ToI16By256(dst, x)
-	}
-}
-
-//go:noescape
-func castF32ToI16By256(dst []int16, x []float32)
-
-//go:noescape
-func castF32ToI16By512(dst []int16, x []float32)
-
-var formCastF32ToI16 form
-
-// CastU16ToF32 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastU16ToF32(dst []float32, x []uint16) {
-	if onAMD64 && isa.runs(&formCastU16ToF32) {
-		castU16ToF32By512(dst, x)
-	} else {
-		castU16ToF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func castU16ToF32By256(dst []float32, x []uint16)
-
-//go:noescape
-func castU16ToF32By512(dst []float32, x []uint16)
-
-var formCastU16ToF32 form
-
-// CastF32ToU16 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastF32ToU16(dst []uint16, x []float32) {
-	if onAMD64 && isa.runs(&formCastF32ToU16) {
-		castF32ToU16By512(dst, x)
-	} else {
-		castF32ToU16By256(dst, x)
-	}
-}
-
-//go:noescape
-func castF32ToU16By256(dst []uint16, x []float32)
-
-//go:noescape
-func castF32ToU16By512(dst []uint16, x []float32)
-
-var formCastF32ToU16 form
-
-// CastI32ToF32 converts len(dst) elements, as the cast op does.
-func (isa ISA) CastI32ToF32(dst []float32, x []int32) {
-	if onAMD64 && isa.runs(&formCastI32ToF32) {
-		castI32ToF32By512(dst, x)
-	} else {
-		castI32ToF32By256(dst, x)
-	}
-}
-
-//go:noescape
-func castI32ToF32By256(dst []float32, x []int32)
-
-//go:noescape
-func castI32ToF32By512(dst []float32, x []int32)
-
-var formCastI32ToF32 form
 
 // CastF32ToI32 converts len(dst) elements, as the cast op does.
 func (isa ISA) CastF32ToI32(dst []int32, x []float32) {
@@ -306,41 +136,11 @@ func init() {
 	formCastBF16ToF32.register("CastBF16ToF32", func(isa ISA, t *trial) {
 		isa.CastBF16ToF32(filled[float32](t, 511), filled[uint16](t, 511))
 	})
-	formCastF32ToF64.register("CastF32ToF64", func(isa ISA, t *trial) {
-		isa.CastF32ToF64(filled[float64](t, 511), filled[float32](t, 511))
-	})
-	formCastF64ToF32.register("CastF64ToF32", func(isa ISA, t *trial) {
-		isa.CastF64ToF32(filled[float32](t, 511), filled[float64](t, 511))
-	})
-	formCastI64ToF32.register("CastI64ToF32", func(isa ISA, t *trial) {
-		isa.CastI64ToF32(filled[float32](t, 511), filled[int64](t, 511))
-	})
 	formCastI8ToF32.register("CastI8ToF32", func(isa ISA, t *trial) {
 		isa.CastI8ToF32(filled[float32](t, 511), filled[int8](t, 511))
 	})
-	formCastF32ToI8.register("CastF32ToI8", func(isa ISA, t *trial) {
-		isa.CastF32ToI8(filled[int8](t, 511), filled[float32](t, 511))
-	})
 	formCastU8ToF32.register("CastU8ToF32", func(isa ISA, t *trial) {
 		isa.CastU8ToF32(filled[float32](t, 511), filled[uint8](t, 511))
-	})
-	formCastF32ToU8.register("CastF32ToU8", func(isa ISA, t *trial) {
-		isa.CastF32ToU8(filled[uint8](t, 511), filled[float32](t, 511))
-	})
-	formCastI16ToF32.register("CastI16ToF32", func(isa ISA, t *trial) {
-		isa.CastI16ToF32(filled[float32](t, 511), filled[int16](t, 511))
-	})
-	formCastF32ToI16.register("CastF32ToI16", func(isa ISA, t *trial) {
-		isa.CastF32ToI16(filled[int16](t, 511), filled[float32](t, 511))
-	})
-	formCastU16ToF32.register("CastU16ToF32", func(isa ISA, t *trial) {
-		isa.CastU16ToF32(filled[float32](t, 511), filled[uint16](t, 511))
-	})
-	formCastF32ToU16.register("CastF32ToU16", func(isa ISA, t *trial) {
-		isa.CastF32ToU16(filled[uint16](t, 511), filled[float32](t, 511))
-	})
-	formCastI32ToF32.register("CastI32ToF32", func(isa ISA, t *trial) {
-		isa.CastI32ToF32(filled[float32](t, 511), filled[int32](t, 511))
 	})
 	formCastF32ToI32.register("CastF32ToI32", func(isa ISA, t *trial) {
 		isa.CastF32ToI32(filled[int32](t, 511), filled[float32](t, 511))

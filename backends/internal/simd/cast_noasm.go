@@ -16,41 +16,11 @@ func (ISA) CastF32ToBF16(dst []uint16, x []float32) { panic("no vector kernels o
 // CastBF16ToF32 converts len(dst) elements, as the cast op does.
 func (ISA) CastBF16ToF32(dst []float32, x []uint16) { panic("no vector kernels on this architecture") }
 
-// CastF32ToF64 converts len(dst) elements, as the cast op does.
-func (ISA) CastF32ToF64(dst []float64, x []float32) { panic("no vector kernels on this architecture") }
-
-// CastF64ToF32 converts len(dst) elements, as the cast op does.
-func (ISA) CastF64ToF32(dst []float32, x []float64) { panic("no vector kernels on this architecture") }
-
-// CastI64ToF32 converts len(dst) elements, as the cast op does.
-func (ISA) CastI64ToF32(dst []float32, x []int64) { panic("no vector kernels on this architecture") }
-
 // CastI8ToF32 converts len(dst) elements, as the cast op does.
 func (ISA) CastI8ToF32(dst []float32, x []int8) { panic("no vector kernels on this architecture") }
 
-// CastF32ToI8 converts len(dst) elements, as the cast op does.
-func (ISA) CastF32ToI8(dst []int8, x []float32) { panic("no vector kernels on this architecture") }
-
 // CastU8ToF32 converts len(dst) elements, as the cast op does.
 func (ISA) CastU8ToF32(dst []float32, x []uint8) { panic("no vector kernels on this architecture") }
-
-// CastF32ToU8 converts len(dst) elements, as the cast op does.
-func (ISA) CastF32ToU8(dst []uint8, x []float32) { panic("no vector kernels on this architecture") }
-
-// CastI16ToF32 converts len(dst) elements, as the cast op does.
-func (ISA) CastI16ToF32(dst []float32, x []int16) { panic("no vector kernels on this architecture") }
-
-// CastF32ToI16 converts len(dst) elements, as the cast op does.
-func (ISA) CastF32ToI16(dst []int16, x []float32) { panic("no vector kernels on this architecture") }
-
-// CastU16ToF32 converts len(dst) elements, as the cast op does.
-func (ISA) CastU16ToF32(dst []float32, x []uint16) { panic("no vector kernels on this architecture") }
-
-// CastF32ToU16 converts len(dst) elements, as the cast op does.
-func (ISA) CastF32ToU16(dst []uint16, x []float32) { panic("no vector kernels on this architecture") }
-
-// CastI32ToF32 converts len(dst) elements, as the cast op does.
-func (ISA) CastI32ToF32(dst []float32, x []int32) { panic("no vector kernels on this architecture") }
 
 // CastF32ToI32 converts len(dst) elements, as the cast op does.
 func (ISA) CastF32ToI32(dst []int32, x []float32) { panic("no vector kernels on this architecture") }

@@ -28,7 +28,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -43,11 +43,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -85,13 +85,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   (R9), X1
@@ -108,28 +108,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -159,7 +156,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -174,11 +171,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -251,13 +248,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -285,28 +282,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -336,7 +330,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -351,11 +345,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -502,13 +496,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -538,28 +532,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -589,7 +580,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -604,11 +595,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -626,20 +617,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -649,13 +640,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
@@ -669,28 +660,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -721,7 +709,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -736,11 +724,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -770,7 +758,7 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+63, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -779,9 +767,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -791,7 +779,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -801,13 +789,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VADDPS  Z1, Z0, Z0
@@ -821,28 +809,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -873,7 +858,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -888,11 +873,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -910,20 +895,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -933,13 +918,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPD  Y1, Y0, Y0
@@ -953,28 +938,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1005,7 +987,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -1018,11 +1000,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -1040,20 +1022,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -1063,13 +1045,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDB  Y1, Y0, Y0
@@ -1083,28 +1065,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1135,7 +1114,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -1150,11 +1129,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -1172,20 +1151,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -1195,13 +1174,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDW  Y1, Y0, Y0
@@ -1215,28 +1194,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1267,7 +1243,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -1282,11 +1258,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -1304,20 +1280,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -1327,13 +1303,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDD  Y1, Y0, Y0
@@ -1347,28 +1323,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1399,7 +1372,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -1414,11 +1387,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -1436,20 +1409,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -1459,13 +1432,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -1479,28 +1452,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1531,7 +1501,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -1546,11 +1516,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -1588,13 +1558,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   (R9), X1
@@ -1611,28 +1581,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -1662,7 +1629,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -1677,11 +1644,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -1754,13 +1721,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -1788,28 +1755,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -1839,7 +1803,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -1854,11 +1818,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -2005,13 +1969,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -2041,28 +2005,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -2092,7 +2053,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -2107,11 +2068,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -2129,20 +2090,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -2152,13 +2113,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -2172,28 +2133,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2224,7 +2182,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -2239,11 +2197,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -2273,7 +2231,7 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+63, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -2282,9 +2240,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -2294,7 +2252,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -2304,13 +2262,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -2324,28 +2282,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2376,7 +2331,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -2391,11 +2346,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -2413,20 +2368,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -2436,13 +2391,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -2456,28 +2411,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2508,7 +2460,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -2521,11 +2473,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -2543,20 +2495,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -2566,13 +2518,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPSUBB  Y1, Y0, Y0
@@ -2586,28 +2538,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2638,7 +2587,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -2653,11 +2602,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -2675,20 +2624,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -2698,13 +2647,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPSUBW  Y1, Y0, Y0
@@ -2718,28 +2667,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2770,7 +2716,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -2785,11 +2731,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -2807,20 +2753,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -2830,13 +2776,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -2850,28 +2796,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2902,7 +2845,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -2917,11 +2860,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -2939,20 +2882,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -2962,13 +2905,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPSUBQ  Y1, Y0, Y0
@@ -2982,28 +2925,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3034,7 +2974,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -3049,11 +2989,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -3091,13 +3031,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   (R9), X1
@@ -3114,28 +3054,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -3165,7 +3102,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -3180,11 +3117,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -3257,13 +3194,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -3291,28 +3228,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -3342,7 +3276,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -3357,11 +3291,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -3508,13 +3442,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -3544,28 +3478,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -3595,7 +3526,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -3610,11 +3541,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -3632,20 +3563,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -3655,13 +3586,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VMULPS  Y1, Y0, Y0
@@ -3675,28 +3606,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3727,7 +3655,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -3742,11 +3670,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -3776,7 +3704,7 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+63, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -3785,9 +3713,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -3797,7 +3725,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -3807,13 +3735,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VMULPS  Z1, Z0, Z0
@@ -3827,28 +3755,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3879,7 +3804,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -3894,11 +3819,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -3916,20 +3841,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -3939,13 +3864,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VMULPD  Y1, Y0, Y0
@@ -3959,28 +3884,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4011,7 +3933,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -4024,11 +3946,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -4070,20 +3992,20 @@ loop6:
 	ORQ          DI, R10
 	ANDQ         $+31, R10
 	CMPQ         R10, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -4093,13 +4015,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VBROADCASTSS constants<>+128(SB), Y2
@@ -4119,28 +4041,25 @@ loop10:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4171,7 +4090,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -4186,11 +4105,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -4208,20 +4127,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -4231,13 +4150,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMULLW Y1, Y0, Y0
@@ -4251,28 +4170,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4303,7 +4219,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -4318,11 +4234,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -4340,20 +4256,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -4363,13 +4279,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMULLD Y1, Y0, Y0
@@ -4383,28 +4299,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4435,7 +4348,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -4450,11 +4363,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -4500,20 +4413,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -4523,13 +4436,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  (R9), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -4550,28 +4463,25 @@ loop10:
 	ADDQ     R10, R9
 	SUBQ     $+4, SI
 	CMPQ     SI, $+4
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4597,20 +4507,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -4619,11 +4517,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -4632,17 +4530,20 @@ loop6:
 	VCVTPH2PS    X2, Y2
 	VMOVUPS      48(R8), X3
 	VCVTPH2PS    X3, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS (R11), Y4
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -4656,56 +4557,56 @@ loop6:
 	VMOVUPS      X2, 32(DI)
 	VMOVUPS      X3, 48(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+64, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS (R11), Y1
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
 	VCVTPS2PH    $0x00, Y0, X0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+16, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -4730,20 +4631,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -4752,11 +4641,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -4769,17 +4658,20 @@ loop6:
 	VMOVUPS      48(R8), X3
 	VPMOVZXWD    X3, Y3
 	VPSLLD       $0x10, Y3, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS (R11), Y4
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -4820,26 +4712,29 @@ loop6:
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+64, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS (R11), Y1
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
 	VBROADCASTSS constants<>+0(SB), Y1
 	VPADDD       Y1, Y0, Y1
@@ -4853,33 +4748,30 @@ loop8:
 	VPERMQ       $0xd8, Y0, Y0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+16, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -4904,20 +4796,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -4926,11 +4806,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -4955,6 +4835,7 @@ loop6:
 	VMOVUPS      224(R8), Y7
 	VPMOVZXWD    Y7, Z7
 	VPSLLD       $0x10, Z7, Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -4964,7 +4845,8 @@ loop6:
 	VADDPS       Z8, Z5, Z5
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
-	VBROADCASTSS (R10), Z8
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z8
 	VMULPS       Z8, Z0, Z0
 	VMULPS       Z8, Z1, Z1
 	VMULPS       Z8, Z2, Z2
@@ -4973,7 +4855,8 @@ loop6:
 	VMULPS       Z8, Z5, Z5
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
-	VBROADCASTSS (R11), Z8
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -5064,26 +4947,29 @@ loop6:
 	VMOVUPS      Z2, 128(DI)
 	VMOVUPS      Z3, 192(DI)
 	ADDQ         $+256, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+256, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+256, R9
+	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS (R10), Z1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS (R11), Z1
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Z1
 	VADDPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPADDD       Z1, Z0, Z1
@@ -5099,33 +4985,30 @@ loop8:
 	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -5150,20 +5033,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -5172,98 +5043,101 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS (R11), Y4
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+31, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS (R11), Y1
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5289,20 +5163,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -5311,11 +5173,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -5324,6 +5186,7 @@ loop6:
 	VMOVUPS      320(R8), Z5
 	VMOVUPS      384(R8), Z6
 	VMOVUPS      448(R8), Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -5333,7 +5196,8 @@ loop6:
 	VADDPS       Z8, Z5, Z5
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
-	VBROADCASTSS (R10), Z8
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z8
 	VMULPS       Z8, Z0, Z0
 	VMULPS       Z8, Z1, Z1
 	VMULPS       Z8, Z2, Z2
@@ -5342,7 +5206,8 @@ loop6:
 	VMULPS       Z8, Z5, Z5
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
-	VBROADCASTSS (R11), Z8
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -5351,12 +5216,12 @@ loop6:
 	VADDPS       Z8, Z5, Z5
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+63, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+63, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -5365,9 +5230,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -5377,56 +5242,56 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R12
-	ANDQ $+512, R12
-	ADDQ R12, R8
+	MOVQ 64(AX), R9
+	ANDQ $+512, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS (R10), Z1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS (R11), Z1
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+64, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5452,20 +5317,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -5474,98 +5327,101 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
-	VBROADCASTSD (R11), Y4
+	MOVQ         120(AX), R9
+	VBROADCASTSD (R9), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+31, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VADDPD       Y1, Y0, Y0
-	VBROADCASTSD (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD (R11), Y1
+	MOVQ         120(AX), R9
+	VBROADCASTSD (R9), Y1
 	VADDPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5591,20 +5447,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+32, SI
 	ANDQ  SI, DI
@@ -5612,21 +5456,23 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VPBROADCASTB (R9), Y4
 	VPADDB       Y4, Y0, Y0
 	VPADDB       Y4, Y1, Y1
 	VPADDB       Y4, Y2, Y2
 	VPADDB       Y4, Y3, Y3
-	VPBROADCASTB (R10), Y4
+	MOVQ         96(AX), R9
+	VPBROADCASTB (R9), Y4
 	VBROADCASTSS constants<>+128(SB), Y5
 	VPMULLW      Y4, Y0, Y6
 	VPAND        Y5, Y6, Y6
@@ -5655,47 +5501,50 @@ loop6:
 	VPANDN       Y4, Y5, Y4
 	VPMULLW      Y4, Y3, Y3
 	VPOR         Y3, Y6, Y3
-	VPBROADCASTB (R11), Y4
+	MOVQ         120(AX), R9
+	VPBROADCASTB (R9), Y4
 	VPADDB       Y4, Y0, Y0
 	VPADDB       Y4, Y1, Y1
 	VPADDB       Y4, Y2, Y2
 	VPADDB       Y4, Y3, Y3
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+31, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VPBROADCASTB (R9), Y1
 	VPADDB       Y1, Y0, Y0
-	VPBROADCASTB (R10), Y1
+	MOVQ         96(AX), R9
+	VPBROADCASTB (R9), Y1
 	VBROADCASTSS constants<>+128(SB), Y2
 	VPMULLW      Y1, Y0, Y3
 	VPAND        Y2, Y3, Y3
@@ -5703,37 +5552,35 @@ loop10:
 	VPANDN       Y1, Y2, Y1
 	VPMULLW      Y1, Y0, Y0
 	VPOR         Y0, Y3, Y0
-	VPBROADCASTB (R11), Y1
+	MOVQ         120(AX), R9
+	VPBROADCASTB (R9), Y1
 	VPADDB       Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5759,20 +5606,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -5781,98 +5616,101 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VPBROADCASTW (R9), Y4
 	VPADDW       Y4, Y0, Y0
 	VPADDW       Y4, Y1, Y1
 	VPADDW       Y4, Y2, Y2
 	VPADDW       Y4, Y3, Y3
-	VPBROADCASTW (R10), Y4
+	MOVQ         96(AX), R9
+	VPBROADCASTW (R9), Y4
 	VPMULLW      Y4, Y0, Y0
 	VPMULLW      Y4, Y1, Y1
 	VPMULLW      Y4, Y2, Y2
 	VPMULLW      Y4, Y3, Y3
-	VPBROADCASTW (R11), Y4
+	MOVQ         120(AX), R9
+	VPBROADCASTW (R9), Y4
 	VPADDW       Y4, Y0, Y0
 	VPADDW       Y4, Y1, Y1
 	VPADDW       Y4, Y2, Y2
 	VPADDW       Y4, Y3, Y3
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+31, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VPBROADCASTW (R9), Y1
 	VPADDW       Y1, Y0, Y0
-	VPBROADCASTW (R10), Y1
+	MOVQ         96(AX), R9
+	VPBROADCASTW (R9), Y1
 	VPMULLW      Y1, Y0, Y0
-	VPBROADCASTW (R11), Y1
+	MOVQ         120(AX), R9
+	VPBROADCASTW (R9), Y1
 	VPADDW       Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5898,20 +5736,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -5920,98 +5746,101 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VPADDD       Y4, Y0, Y0
 	VPADDD       Y4, Y1, Y1
 	VPADDD       Y4, Y2, Y2
 	VPADDD       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VPMULLD      Y4, Y0, Y0
 	VPMULLD      Y4, Y1, Y1
 	VPMULLD      Y4, Y2, Y2
 	VPMULLD      Y4, Y3, Y3
-	VBROADCASTSS (R11), Y4
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Y4
 	VPADDD       Y4, Y0, Y0
 	VPADDD       Y4, Y1, Y1
 	VPADDD       Y4, Y2, Y2
 	VPADDD       Y4, Y3, Y3
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+31, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VPADDD       Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VPMULLD      Y1, Y0, Y0
-	VBROADCASTSS (R11), Y1
+	MOVQ         120(AX), R9
+	VBROADCASTSS (R9), Y1
 	VPADDD       Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -6037,20 +5866,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -6059,21 +5876,23 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VPADDQ       Y4, Y0, Y0
 	VPADDQ       Y4, Y1, Y1
 	VPADDQ       Y4, Y2, Y2
 	VPADDQ       Y4, Y3, Y3
-	VBROADCASTSD (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y4
 	VPSRLQ       $0x20, Y0, Y5
 	VPMULUDQ     Y4, Y5, Y5
 	VPSRLQ       $0x20, Y4, Y6
@@ -6106,47 +5925,50 @@ loop6:
 	VPSLLQ       $0x20, Y5, Y5
 	VPMULUDQ     Y4, Y3, Y3
 	VPADDQ       Y3, Y5, Y3
-	VBROADCASTSD (R11), Y4
+	MOVQ         120(AX), R9
+	VBROADCASTSD (R9), Y4
 	VPADDQ       Y4, Y0, Y0
 	VPADDQ       Y4, Y1, Y1
 	VPADDQ       Y4, Y2, Y2
 	VPADDQ       Y4, Y3, Y3
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+31, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VPADDQ       Y1, Y0, Y0
-	VBROADCASTSD (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y1
 	VPSRLQ       $0x20, Y0, Y2
 	VPMULUDQ     Y1, Y2, Y2
 	VPSRLQ       $0x20, Y1, Y3
@@ -6155,37 +5977,35 @@ loop10:
 	VPSLLQ       $0x20, Y2, Y2
 	VPMULUDQ     Y1, Y0, Y0
 	VPADDQ       Y0, Y2, Y0
-	VBROADCASTSD (R11), Y1
+	MOVQ         120(AX), R9
+	VBROADCASTSD (R9), Y1
 	VPADDQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -6216,7 +6036,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -6231,11 +6051,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -6278,13 +6098,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   (R9), X1
@@ -6303,28 +6123,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6354,7 +6171,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -6369,11 +6186,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -6451,13 +6268,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -6487,28 +6304,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6538,7 +6352,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -6553,11 +6367,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -6713,13 +6527,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -6751,28 +6565,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6802,7 +6613,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -6817,11 +6628,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -6844,20 +6655,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -6867,13 +6678,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
@@ -6889,28 +6700,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -6941,7 +6749,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -6956,11 +6764,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -6999,7 +6807,7 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+63, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -7008,9 +6816,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -7020,7 +6828,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -7030,13 +6838,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VADDPS  Z1, Z0, Z0
@@ -7052,28 +6860,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -7104,7 +6909,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -7119,11 +6924,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -7146,20 +6951,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -7169,13 +6974,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPD  Y1, Y0, Y0
@@ -7191,28 +6996,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -7243,7 +7045,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -7256,11 +7058,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -7283,20 +7085,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -7306,13 +7108,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDB  Y1, Y0, Y0
@@ -7328,28 +7130,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -7380,7 +7179,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -7395,11 +7194,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -7422,20 +7221,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -7445,13 +7244,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDW  Y1, Y0, Y0
@@ -7467,28 +7266,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -7519,7 +7315,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -7534,11 +7330,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -7561,20 +7357,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -7584,13 +7380,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDD  Y1, Y0, Y0
@@ -7606,28 +7402,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -7658,7 +7451,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -7673,11 +7466,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   32(R8), Y1
 	VMOVUPS   64(R8), Y2
@@ -7704,20 +7497,20 @@ loop6:
 	ORQ       DI, R10
 	ANDQ      $+31, R10
 	CMPQ      R10, $+0
-	JNE       skip8
+	JNE       skip7
 	VMOVNTPS  Y0, (DI)
 	VMOVNTPS  Y1, 32(DI)
 	VMOVNTPS  Y2, 64(DI)
 	VMOVNTPS  Y3, 96(DI)
-	JMP       end7
+	JMP       end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -7727,13 +7520,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VPADDQ    Y1, Y0, Y0
@@ -7750,28 +7543,25 @@ loop10:
 	ADDQ      R10, R9
 	SUBQ      $+4, SI
 	CMPQ      SI, $+4
-	JGE       loop10
+	JGE       loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -7802,7 +7592,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -7815,11 +7605,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -7842,20 +7632,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -7865,13 +7655,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDB  Y1, Y0, Y0
@@ -7887,28 +7677,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -7939,7 +7726,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -7954,11 +7741,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -7981,20 +7768,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -8004,13 +7791,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDW  Y1, Y0, Y0
@@ -8026,28 +7813,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8078,7 +7862,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -8093,11 +7877,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -8120,20 +7904,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -8143,13 +7927,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPADDD  Y1, Y0, Y0
@@ -8165,28 +7949,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8217,7 +7998,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -8232,11 +8013,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -8275,20 +8056,20 @@ loop6:
 	ORQ          DI, R10
 	ANDQ         $+31, R10
 	CMPQ         R10, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -8298,13 +8079,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -8324,28 +8105,25 @@ loop10:
 	ADDQ         R10, R9
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8376,7 +8154,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -8391,11 +8169,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -8449,13 +8227,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   (R9), X1
@@ -8476,28 +8254,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -8527,7 +8302,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -8542,11 +8317,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -8610,13 +8385,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -8641,28 +8416,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -8692,7 +8464,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -8707,11 +8479,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -8745,20 +8517,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -8768,13 +8540,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VMAXPS  Y1, Y0, Y2
@@ -8792,28 +8564,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -8844,7 +8613,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -8859,11 +8628,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -8933,7 +8702,7 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+63, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -8942,9 +8711,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -8954,7 +8723,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -8964,13 +8733,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  (R9), Z1
 	VMAXPS   Z1, Z0, Z2
@@ -8989,28 +8758,25 @@ loop10:
 	ADDQ     R10, R9
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -9041,7 +8807,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -9056,11 +8822,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -9094,20 +8860,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -9117,13 +8883,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VMAXPD  Y1, Y0, Y2
@@ -9141,28 +8907,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -9193,7 +8956,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -9206,11 +8969,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -9228,20 +8991,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -9251,13 +9014,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMAXSB Y1, Y0, Y0
@@ -9271,28 +9034,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -9323,7 +9083,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -9338,11 +9098,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -9360,20 +9120,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -9383,13 +9143,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMAXSW Y1, Y0, Y0
@@ -9403,28 +9163,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -9455,7 +9212,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -9470,11 +9227,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -9492,20 +9249,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -9515,13 +9272,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -9535,28 +9292,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -9587,7 +9341,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -9602,11 +9356,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   32(R8), Y1
 	VMOVUPS   64(R8), Y2
@@ -9628,20 +9382,20 @@ loop6:
 	ORQ       DI, R10
 	ANDQ      $+31, R10
 	CMPQ      R10, $+0
-	JNE       skip8
+	JNE       skip7
 	VMOVNTPS  Y0, (DI)
 	VMOVNTPS  Y1, 32(DI)
 	VMOVNTPS  Y2, 64(DI)
 	VMOVNTPS  Y3, 96(DI)
-	JMP       end7
+	JMP       end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -9651,13 +9405,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -9672,28 +9426,25 @@ loop10:
 	ADDQ      R10, R9
 	SUBQ      $+4, SI
 	CMPQ      SI, $+4
-	JGE       loop10
+	JGE       loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -9724,7 +9475,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -9737,11 +9488,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -9759,20 +9510,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -9782,13 +9533,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMAXUB Y1, Y0, Y0
@@ -9802,28 +9553,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -9854,7 +9602,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -9869,11 +9617,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -9891,20 +9639,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -9914,13 +9662,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMAXUW Y1, Y0, Y0
@@ -9934,28 +9682,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -9986,7 +9731,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -10001,11 +9746,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -10023,20 +9768,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -10046,13 +9791,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMAXUD Y1, Y0, Y0
@@ -10066,28 +9811,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -10118,7 +9860,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -10133,11 +9875,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -10171,20 +9913,20 @@ loop6:
 	ORQ          DI, R10
 	ANDQ         $+31, R10
 	CMPQ         R10, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -10194,13 +9936,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VBROADCASTSD constants<>+136(SB), Y2
@@ -10218,28 +9960,25 @@ loop10:
 	ADDQ         R10, R9
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -10270,7 +10009,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -10285,11 +10024,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -10335,13 +10074,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   (R9), X1
@@ -10360,28 +10099,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -10411,7 +10147,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -10426,11 +10162,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -10486,13 +10222,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -10515,28 +10251,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -10566,7 +10299,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -10581,11 +10314,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -10611,20 +10344,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -10634,13 +10367,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VMINPS  Y1, Y0, Y2
@@ -10656,28 +10389,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -10708,7 +10438,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -10723,11 +10453,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -10773,7 +10503,7 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+63, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -10782,9 +10512,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -10794,7 +10524,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -10804,13 +10534,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VMINPS  Z1, Z0, Z2
@@ -10826,28 +10556,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -10878,7 +10605,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -10893,11 +10620,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -10923,20 +10650,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -10946,13 +10673,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VMINPD  Y1, Y0, Y2
@@ -10968,28 +10695,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11020,7 +10744,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -11033,11 +10757,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -11055,20 +10779,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -11078,13 +10802,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMINSB Y1, Y0, Y0
@@ -11098,28 +10822,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11150,7 +10871,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -11165,11 +10886,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -11187,20 +10908,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -11210,13 +10931,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMINSW Y1, Y0, Y0
@@ -11230,28 +10951,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11282,7 +11000,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -11297,11 +11015,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -11319,20 +11037,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -11342,13 +11060,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMINSD Y1, Y0, Y0
@@ -11362,28 +11080,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11414,7 +11129,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -11429,11 +11144,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   32(R8), Y1
 	VMOVUPS   64(R8), Y2
@@ -11455,20 +11170,20 @@ loop6:
 	ORQ       DI, R10
 	ANDQ      $+31, R10
 	CMPQ      R10, $+0
-	JNE       skip8
+	JNE       skip7
 	VMOVNTPS  Y0, (DI)
 	VMOVNTPS  Y1, 32(DI)
 	VMOVNTPS  Y2, 64(DI)
 	VMOVNTPS  Y3, 96(DI)
-	JMP       end7
+	JMP       end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -11478,13 +11193,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -11499,28 +11214,25 @@ loop10:
 	ADDQ      R10, R9
 	SUBQ      $+4, SI
 	CMPQ      SI, $+4
-	JGE       loop10
+	JGE       loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11551,7 +11263,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+32, R10
@@ -11564,11 +11276,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -11586,20 +11298,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -11609,13 +11321,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMINUB Y1, Y0, Y0
@@ -11629,28 +11341,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11681,7 +11390,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -11696,11 +11405,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -11718,20 +11427,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -11741,13 +11450,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMINUW Y1, Y0, Y0
@@ -11761,28 +11470,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11813,7 +11519,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -11828,11 +11534,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -11850,20 +11556,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -11873,13 +11579,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VPMINUD Y1, Y0, Y0
@@ -11893,28 +11599,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -11945,7 +11648,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -11960,11 +11663,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -11998,20 +11701,20 @@ loop6:
 	ORQ          DI, R10
 	ANDQ         $+31, R10
 	CMPQ         R10, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -12021,13 +11724,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VBROADCASTSD constants<>+136(SB), Y2
@@ -12045,28 +11748,25 @@ loop10:
 	ADDQ         R10, R9
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -12092,16 +11792,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -12110,11 +11802,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -12123,6 +11815,7 @@ loop6:
 	VCVTPH2PS    X2, Y2
 	VMOVUPS      48(R8), X3
 	VCVTPH2PS    X3, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMAXPS       Y4, Y0, Y5
 	VMAXPS       Y0, Y4, Y6
@@ -12144,7 +11837,8 @@ loop6:
 	VANDPS       Y6, Y5, Y5
 	VCMPPS       $0x03, Y4, Y3, Y3
 	VORPS        Y3, Y5, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VMINPS       Y4, Y0, Y5
 	VMINPS       Y0, Y4, Y0
 	VORPS        Y0, Y5, Y0
@@ -12166,60 +11860,59 @@ loop6:
 	VMOVUPS      X2, 32(DI)
 	VMOVUPS      X3, 48(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMAXPS       Y1, Y0, Y2
 	VMAXPS       Y0, Y1, Y3
 	VANDPS       Y3, Y2, Y2
 	VCMPPS       $0x03, Y1, Y0, Y0
 	VORPS        Y0, Y2, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VMINPS       Y1, Y0, Y2
 	VMINPS       Y0, Y1, Y0
 	VORPS        Y0, Y2, Y0
 	VCVTPS2PH    $0x00, Y0, X0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+16, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -12244,16 +11937,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -12262,11 +11947,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -12279,6 +11964,7 @@ loop6:
 	VMOVUPS      48(R8), X3
 	VPMOVZXWD    X3, Y3
 	VPSLLD       $0x10, Y3, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMAXPS       Y4, Y0, Y5
 	VMAXPS       Y0, Y4, Y6
@@ -12300,7 +11986,8 @@ loop6:
 	VANDPS       Y6, Y5, Y5
 	VCMPPS       $0x03, Y4, Y3, Y3
 	VORPS        Y3, Y5, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VMINPS       Y4, Y0, Y5
 	VMINPS       Y0, Y4, Y0
 	VORPS        Y0, Y5, Y0
@@ -12349,28 +12036,30 @@ loop6:
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMAXPS       Y1, Y0, Y2
 	VMAXPS       Y0, Y1, Y3
 	VANDPS       Y3, Y2, Y2
 	VCMPPS       $0x03, Y1, Y0, Y0
 	VORPS        Y0, Y2, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VMINPS       Y1, Y0, Y2
 	VMINPS       Y0, Y1, Y0
 	VORPS        Y0, Y2, Y0
@@ -12386,33 +12075,30 @@ loop8:
 	VPERMQ       $0xd8, Y0, Y0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+16, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -12437,16 +12123,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -12455,11 +12133,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -12484,6 +12162,7 @@ loop6:
 	VMOVUPS      224(R8), Y7
 	VPMOVZXWD    Y7, Z7
 	VPSLLD       $0x10, Z7, Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VMAXPS       Z8, Z0, Z9
 	VMAXPS       Z0, Z8, Z10
@@ -12533,7 +12212,8 @@ loop6:
 	VCMPPS       $0x03, Z8, Z7, K1
 	VPMOVM2D     K1, Z7
 	VPORD        Z7, Z9, Z7
-	VBROADCASTSS (R10), Z8
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z8
 	VMINPS       Z8, Z0, Z9
 	VMINPS       Z0, Z8, Z0
 	VPORD        Z0, Z9, Z0
@@ -12640,21 +12320,22 @@ loop6:
 	VMOVUPS      Z2, 128(DI)
 	VMOVUPS      Z3, 192(DI)
 	ADDQ         $+256, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+256, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+256, R9
+	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMAXPS       Z1, Z0, Z2
 	VMAXPS       Z0, Z1, Z3
@@ -12662,7 +12343,8 @@ loop8:
 	VCMPPS       $0x03, Z1, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z2, Z0
-	VBROADCASTSS (R10), Z1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z1
 	VMINPS       Z1, Z0, Z2
 	VMINPS       Z0, Z1, Z0
 	VPORD        Z0, Z2, Z0
@@ -12680,33 +12362,30 @@ loop8:
 	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -12731,16 +12410,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -12749,15 +12420,16 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMAXPS       Y4, Y0, Y5
 	VMAXPS       Y0, Y4, Y6
@@ -12779,7 +12451,8 @@ loop6:
 	VANDPS       Y6, Y5, Y5
 	VCMPPS       $0x03, Y4, Y3, Y3
 	VORPS        Y3, Y5, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VMINPS       Y4, Y0, Y5
 	VMINPS       Y0, Y4, Y0
 	VORPS        Y0, Y5, Y0
@@ -12792,78 +12465,77 @@ loop6:
 	VMINPS       Y4, Y3, Y5
 	VMINPS       Y3, Y4, Y3
 	VORPS        Y3, Y5, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMAXPS       Y1, Y0, Y2
 	VMAXPS       Y0, Y1, Y3
 	VANDPS       Y3, Y2, Y2
 	VCMPPS       $0x03, Y1, Y0, Y0
 	VORPS        Y0, Y2, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VMINPS       Y1, Y0, Y2
 	VMINPS       Y0, Y1, Y0
 	VORPS        Y0, Y2, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -12889,16 +12561,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -12907,11 +12571,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -12920,6 +12584,7 @@ loop6:
 	VMOVUPS      320(R8), Z5
 	VMOVUPS      384(R8), Z6
 	VMOVUPS      448(R8), Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VMAXPS       Z8, Z0, Z9
 	VMAXPS       Z0, Z8, Z10
@@ -12969,7 +12634,8 @@ loop6:
 	VCMPPS       $0x03, Z8, Z7, K1
 	VPMOVM2D     K1, Z7
 	VPORD        Z7, Z9, Z7
-	VBROADCASTSS (R10), Z8
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z8
 	VMINPS       Z8, Z0, Z9
 	VMINPS       Z0, Z8, Z0
 	VPORD        Z0, Z9, Z0
@@ -12994,12 +12660,12 @@ loop6:
 	VMINPS       Z8, Z7, Z9
 	VMINPS       Z7, Z8, Z7
 	VPORD        Z7, Z9, Z7
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+63, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+63, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -13008,9 +12674,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -13020,21 +12686,22 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R11
-	ANDQ $+512, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+512, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMAXPS       Z1, Z0, Z2
 	VMAXPS       Z0, Z1, Z3
@@ -13042,39 +12709,37 @@ loop10:
 	VCMPPS       $0x03, Z1, Z0, K1
 	VPMOVM2D     K1, Z0
 	VPORD        Z0, Z2, Z0
-	VBROADCASTSS (R10), Z1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z1
 	VMINPS       Z1, Z0, Z2
 	VMINPS       Z0, Z1, Z0
 	VPORD        Z0, Z2, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -13100,16 +12765,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -13118,15 +12775,16 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VMAXPD       Y4, Y0, Y5
 	VMAXPD       Y0, Y4, Y6
@@ -13148,7 +12806,8 @@ loop6:
 	VANDPS       Y6, Y5, Y5
 	VCMPPD       $0x03, Y4, Y3, Y3
 	VORPS        Y3, Y5, Y3
-	VBROADCASTSD (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y4
 	VMINPD       Y4, Y0, Y5
 	VMINPD       Y0, Y4, Y0
 	VORPS        Y0, Y5, Y0
@@ -13161,78 +12820,77 @@ loop6:
 	VMINPD       Y4, Y3, Y5
 	VMINPD       Y3, Y4, Y3
 	VORPS        Y3, Y5, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VMAXPD       Y1, Y0, Y2
 	VMAXPD       Y0, Y1, Y3
 	VANDPS       Y3, Y2, Y2
 	VCMPPD       $0x03, Y1, Y0, Y0
 	VORPS        Y0, Y2, Y0
-	VBROADCASTSD (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y1
 	VMINPD       Y1, Y0, Y2
 	VMINPD       Y0, Y1, Y0
 	VORPS        Y0, Y2, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -13258,16 +12916,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+32, SI
 	ANDQ  SI, DI
@@ -13275,91 +12925,92 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VPBROADCASTB (R9), Y4
 	VPMAXSB      Y4, Y0, Y0
 	VPMAXSB      Y4, Y1, Y1
 	VPMAXSB      Y4, Y2, Y2
 	VPMAXSB      Y4, Y3, Y3
-	VPBROADCASTB (R10), Y4
+	MOVQ         96(AX), R9
+	VPBROADCASTB (R9), Y4
 	VPMINSB      Y4, Y0, Y0
 	VPMINSB      Y4, Y1, Y1
 	VPMINSB      Y4, Y2, Y2
 	VPMINSB      Y4, Y3, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VPBROADCASTB (R9), Y1
 	VPMAXSB      Y1, Y0, Y0
-	VPBROADCASTB (R10), Y1
+	MOVQ         96(AX), R9
+	VPBROADCASTB (R9), Y1
 	VPMINSB      Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -13385,16 +13036,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -13403,91 +13046,92 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VPBROADCASTW (R9), Y4
 	VPMAXSW      Y4, Y0, Y0
 	VPMAXSW      Y4, Y1, Y1
 	VPMAXSW      Y4, Y2, Y2
 	VPMAXSW      Y4, Y3, Y3
-	VPBROADCASTW (R10), Y4
+	MOVQ         96(AX), R9
+	VPBROADCASTW (R9), Y4
 	VPMINSW      Y4, Y0, Y0
 	VPMINSW      Y4, Y1, Y1
 	VPMINSW      Y4, Y2, Y2
 	VPMINSW      Y4, Y3, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VPBROADCASTW (R9), Y1
 	VPMAXSW      Y1, Y0, Y0
-	VPBROADCASTW (R10), Y1
+	MOVQ         96(AX), R9
+	VPBROADCASTW (R9), Y1
 	VPMINSW      Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -13513,16 +13157,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -13531,91 +13167,92 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VPMAXSD      Y4, Y0, Y0
 	VPMAXSD      Y4, Y1, Y1
 	VPMAXSD      Y4, Y2, Y2
 	VPMAXSD      Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VPMINSD      Y4, Y0, Y0
 	VPMINSD      Y4, Y1, Y1
 	VPMINSD      Y4, Y2, Y2
 	VPMINSD      Y4, Y3, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VPMAXSD      Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VPMINSD      Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -13641,16 +13278,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -13659,15 +13288,16 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VPCMPGTQ     Y4, Y0, Y5
 	VBLENDVPS    Y5, Y0, Y4, Y0
@@ -13677,7 +13307,8 @@ loop6:
 	VBLENDVPS    Y5, Y2, Y4, Y2
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPS    Y5, Y3, Y4, Y3
-	VBROADCASTSD (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y4
 	VPCMPGTQ     Y0, Y4, Y5
 	VBLENDVPS    Y5, Y0, Y4, Y0
 	VPCMPGTQ     Y1, Y4, Y5
@@ -13686,74 +13317,73 @@ loop6:
 	VBLENDVPS    Y5, Y2, Y4, Y2
 	VPCMPGTQ     Y3, Y4, Y5
 	VBLENDVPS    Y5, Y3, Y4, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VPCMPGTQ     Y1, Y0, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y1
 	VPCMPGTQ     Y0, Y1, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -13779,16 +13409,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+32, SI
 	ANDQ  SI, DI
@@ -13796,91 +13418,92 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VPBROADCASTB (R9), Y4
 	VPMAXUB      Y4, Y0, Y0
 	VPMAXUB      Y4, Y1, Y1
 	VPMAXUB      Y4, Y2, Y2
 	VPMAXUB      Y4, Y3, Y3
-	VPBROADCASTB (R10), Y4
+	MOVQ         96(AX), R9
+	VPBROADCASTB (R9), Y4
 	VPMINUB      Y4, Y0, Y0
 	VPMINUB      Y4, Y1, Y1
 	VPMINUB      Y4, Y2, Y2
 	VPMINUB      Y4, Y3, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VPBROADCASTB (R9), Y1
 	VPMAXUB      Y1, Y0, Y0
-	VPBROADCASTB (R10), Y1
+	MOVQ         96(AX), R9
+	VPBROADCASTB (R9), Y1
 	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -13906,16 +13529,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -13924,91 +13539,92 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VPBROADCASTW (R9), Y4
 	VPMAXUW      Y4, Y0, Y0
 	VPMAXUW      Y4, Y1, Y1
 	VPMAXUW      Y4, Y2, Y2
 	VPMAXUW      Y4, Y3, Y3
-	VPBROADCASTW (R10), Y4
+	MOVQ         96(AX), R9
+	VPBROADCASTW (R9), Y4
 	VPMINUW      Y4, Y0, Y0
 	VPMINUW      Y4, Y1, Y1
 	VPMINUW      Y4, Y2, Y2
 	VPMINUW      Y4, Y3, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VPBROADCASTW (R9), Y1
 	VPMAXUW      Y1, Y0, Y0
-	VPBROADCASTW (R10), Y1
+	MOVQ         96(AX), R9
+	VPBROADCASTW (R9), Y1
 	VPMINUW      Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -14034,16 +13650,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -14052,91 +13660,92 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VPMAXUD      Y4, Y0, Y0
 	VPMAXUD      Y4, Y1, Y1
 	VPMAXUD      Y4, Y2, Y2
 	VPMAXUD      Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VPMINUD      Y4, Y0, Y0
 	VPMINUD      Y4, Y1, Y1
 	VPMINUD      Y4, Y2, Y2
 	VPMINUD      Y4, Y3, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VPMAXUD      Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VPMINUD      Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -14162,16 +13771,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -14180,15 +13781,16 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VBROADCASTSD constants<>+136(SB), Y5
 	VPXOR        Y5, Y0, Y6
@@ -14210,7 +13812,8 @@ loop6:
 	VPXOR        Y5, Y4, Y5
 	VPCMPGTQ     Y5, Y6, Y5
 	VBLENDVPS    Y5, Y3, Y4, Y3
-	VBROADCASTSD (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y4
 	VBROADCASTSD constants<>+136(SB), Y5
 	VPXOR        Y5, Y4, Y6
 	VPXOR        Y5, Y0, Y5
@@ -14231,46 +13834,48 @@ loop6:
 	VPXOR        Y5, Y3, Y5
 	VPCMPGTQ     Y5, Y6, Y5
 	VBLENDVPS    Y5, Y3, Y4, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VBROADCASTSD constants<>+136(SB), Y2
 	VPXOR        Y2, Y0, Y3
 	VPXOR        Y2, Y1, Y2
 	VPCMPGTQ     Y2, Y3, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y0
-	VBROADCASTSD (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y1
 	VBROADCASTSD constants<>+136(SB), Y2
 	VPXOR        Y2, Y1, Y3
 	VPXOR        Y2, Y0, Y2
@@ -14278,33 +13883,30 @@ loop10:
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -14331,7 +13933,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -14340,11 +13942,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -14397,13 +13999,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VPXOR        Y1, Y1, Y1
@@ -14423,28 +14025,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -14470,7 +14069,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -14479,11 +14078,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -14542,13 +14141,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -14571,28 +14170,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -14618,7 +14214,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -14627,11 +14223,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -14671,33 +14267,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSS constants<>+144(SB), Y2
@@ -14715,28 +14311,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -14763,7 +14356,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -14772,11 +14365,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -14872,7 +14465,7 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+63, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -14881,9 +14474,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -14893,20 +14486,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VPXORD       Z1, Z1, Z1
 	VBROADCASTSS constants<>+144(SB), Z2
@@ -14927,28 +14520,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -14975,7 +14565,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -14984,11 +14574,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15028,33 +14618,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSD constants<>+152(SB), Y2
@@ -15072,28 +14662,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -15120,7 +14707,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+32, SI
 	ANDQ  SI, DI
@@ -15128,11 +14715,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15156,33 +14743,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSS constants<>+160(SB), Y2
@@ -15196,28 +14783,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -15244,7 +14828,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -15253,11 +14837,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15281,33 +14865,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSS constants<>+164(SB), Y2
@@ -15321,28 +14905,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -15369,7 +14950,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -15378,11 +14959,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15406,33 +14987,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSS constants<>+96(SB), Y2
@@ -15446,28 +15027,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -15494,7 +15072,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -15503,11 +15081,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15531,33 +15109,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSD constants<>+96(SB), Y2
@@ -15571,28 +15149,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -15619,7 +15194,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+32, SI
 	ANDQ  SI, DI
@@ -15627,11 +15202,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15651,33 +15226,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSS constants<>+160(SB), Y2
@@ -15690,28 +15265,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -15738,7 +15310,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -15747,11 +15319,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15771,33 +15343,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSS constants<>+164(SB), Y2
@@ -15810,28 +15382,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -15858,7 +15427,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -15867,11 +15436,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15891,33 +15460,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSS constants<>+96(SB), Y2
@@ -15930,28 +15499,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -15978,7 +15544,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -15987,11 +15553,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -16011,33 +15577,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VBROADCASTSD constants<>+96(SB), Y2
@@ -16050,28 +15616,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -16098,7 +15661,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -16107,11 +15670,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -16146,13 +15709,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VPXOR     Y1, Y1, Y1
@@ -16166,28 +15729,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -16213,7 +15773,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -16222,11 +15782,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -16267,13 +15827,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -16290,28 +15850,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -16337,7 +15894,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -16346,11 +15903,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -16372,33 +15929,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VPXOR   Y1, Y1, Y1
 	VCMPPS  $0x1d, Y0, Y1, Y1
@@ -16410,28 +15967,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -16458,7 +16012,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -16467,11 +16021,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -16517,7 +16071,7 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+63, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -16526,9 +16080,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -16538,20 +16092,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Z0
 	VPXORD   Z1, Z1, Z1
 	VCMPPS   $0x1d, Z0, Z1, K1
@@ -16564,28 +16118,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -16612,7 +16163,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -16621,11 +16172,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -16647,33 +16198,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VPXOR   Y1, Y1, Y1
 	VCMPPD  $0x1d, Y0, Y1, Y1
@@ -16685,28 +16236,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -16733,7 +16281,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+32, SI
 	ANDQ  SI, DI
@@ -16741,11 +16289,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -16763,33 +16311,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VPXOR   Y1, Y1, Y1
 	VPMAXSB Y1, Y0, Y0
@@ -16800,28 +16348,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -16848,7 +16393,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -16857,11 +16402,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -16879,33 +16424,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VPXOR   Y1, Y1, Y1
 	VPMAXSW Y1, Y0, Y0
@@ -16916,28 +16461,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -16964,7 +16506,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -16973,11 +16515,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -16995,33 +16537,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VPXOR   Y1, Y1, Y1
 	VPMAXSD Y1, Y0, Y0
@@ -17032,28 +16574,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -17080,7 +16619,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -17089,11 +16628,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   32(R8), Y1
 	VMOVUPS   64(R8), Y2
@@ -17115,33 +16654,33 @@ loop6:
 	ORQ       DI, R9
 	ANDQ      $+31, R9
 	CMPQ      R9, $+0
-	JNE       skip8
+	JNE       skip7
 	VMOVNTPS  Y0, (DI)
 	VMOVNTPS  Y1, 32(DI)
 	VMOVNTPS  Y2, 64(DI)
 	VMOVNTPS  Y3, 96(DI)
-	JMP       end7
+	JMP       end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS   (R8), Y0
 	VPXOR     Y1, Y1, Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -17153,28 +16692,25 @@ loop10:
 	ADDQ      R9, R8
 	SUBQ      $+4, SI
 	CMPQ      SI, $+4
-	JGE       loop10
+	JGE       loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -17201,7 +16737,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -17210,11 +16746,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -17242,13 +16778,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+140(SB), Y1
@@ -17261,28 +16797,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -17308,7 +16841,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -17317,11 +16850,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -17355,13 +16888,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -17377,28 +16910,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -17424,7 +16954,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -17433,11 +16963,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -17452,33 +16982,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+140(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -17489,28 +17019,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -17537,7 +17064,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -17546,11 +17073,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -17573,7 +17100,7 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+63, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -17582,9 +17109,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -17594,20 +17121,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+140(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -17618,28 +17145,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -17666,7 +17190,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -17675,11 +17199,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -17694,33 +17218,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+136(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -17731,28 +17255,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -17779,7 +17300,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+32, SI
 	ANDQ  SI, DI
@@ -17787,11 +17308,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -17813,33 +17334,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VPXOR   Y1, Y1, Y1
 	VPSUBB  Y0, Y1, Y1
@@ -17851,28 +17372,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -17899,7 +17417,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -17908,11 +17426,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -17934,33 +17452,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VPXOR   Y1, Y1, Y1
 	VPSUBW  Y0, Y1, Y1
@@ -17972,28 +17490,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -18020,7 +17535,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -18029,11 +17544,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -18055,33 +17570,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VPXOR   Y1, Y1, Y1
 	VPSUBD  Y0, Y1, Y1
@@ -18093,28 +17608,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -18141,7 +17653,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -18150,11 +17662,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   32(R8), Y1
 	VMOVUPS   64(R8), Y2
@@ -18180,33 +17692,33 @@ loop6:
 	ORQ       DI, R9
 	ANDQ      $+31, R9
 	CMPQ      R9, $+0
-	JNE       skip8
+	JNE       skip7
 	VMOVNTPS  Y0, (DI)
 	VMOVNTPS  Y1, 32(DI)
 	VMOVNTPS  Y2, 64(DI)
 	VMOVNTPS  Y3, 96(DI)
-	JMP       end7
+	JMP       end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS   (R8), Y0
 	VPXOR     Y1, Y1, Y1
 	VPSUBQ    Y0, Y1, Y1
@@ -18219,28 +17731,25 @@ loop10:
 	ADDQ      R9, R8
 	SUBQ      $+4, SI
 	CMPQ      SI, $+4
-	JGE       loop10
+	JGE       loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -18271,7 +17780,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -18286,11 +17795,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -18328,13 +17837,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   (R9), X1
@@ -18351,28 +17860,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -18402,7 +17908,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -18417,11 +17923,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -18494,13 +18000,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -18528,28 +18034,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -18579,7 +18082,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -18594,11 +18097,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -18745,13 +18248,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -18781,28 +18284,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -18832,7 +18332,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -18847,11 +18347,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -18869,20 +18369,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -18892,13 +18392,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -18912,28 +18412,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -18964,7 +18461,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -18979,11 +18476,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -19013,7 +18510,7 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+63, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -19022,9 +18519,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -19034,7 +18531,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -19044,13 +18541,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -19064,28 +18561,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -19116,7 +18610,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -19131,11 +18625,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -19153,20 +18647,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -19176,13 +18670,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -19196,28 +18690,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -19244,7 +18735,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -19253,11 +18744,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -19285,13 +18776,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+144(SB), Y1
@@ -19304,28 +18795,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -19351,7 +18839,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -19360,11 +18848,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -19423,13 +18911,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -19452,28 +18940,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -19499,7 +18984,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -19508,11 +18993,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -19633,13 +19118,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -19664,28 +19149,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -19711,7 +19193,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -19720,11 +19202,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -19739,33 +19221,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+144(SB), Y1
 	VDIVPS       Y0, Y1, Y0
@@ -19776,28 +19258,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -19824,7 +19303,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -19833,11 +19312,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -19860,7 +19339,7 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+63, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -19869,9 +19348,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -19881,20 +19360,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+144(SB), Z1
 	VDIVPS       Z0, Z1, Z0
@@ -19905,28 +19384,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -19953,7 +19429,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -19962,11 +19438,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -19981,33 +19457,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+152(SB), Y1
 	VDIVPD       Y0, Y1, Y0
@@ -20018,28 +19494,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -20066,7 +19539,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -20075,11 +19548,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -20106,13 +19579,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VSQRTPS   Y0, Y0
@@ -20124,28 +19597,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -20171,7 +19641,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -20180,11 +19650,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -20242,13 +19712,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -20270,28 +19740,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -20317,7 +19784,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -20326,11 +19793,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -20450,13 +19917,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -20480,28 +19947,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -20527,7 +19991,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -20536,11 +20000,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -20554,33 +20018,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (DI)
@@ -20590,28 +20054,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -20638,7 +20099,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -20647,11 +20108,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -20673,7 +20134,7 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+63, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -20682,9 +20143,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -20694,20 +20155,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (DI)
@@ -20717,28 +20178,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -20765,7 +20223,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -20774,11 +20232,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -20792,33 +20250,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (DI)
@@ -20828,28 +20286,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -20876,7 +20331,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -20885,11 +20340,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -20924,13 +20379,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+144(SB), Y1
@@ -20944,28 +20399,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -20991,7 +20443,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -21000,11 +20452,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -21070,13 +20522,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -21100,28 +20552,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -21147,7 +20596,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -21156,11 +20605,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -21296,13 +20745,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -21328,28 +20777,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -21375,7 +20821,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -21384,11 +20830,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -21410,33 +20856,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+144(SB), Y1
 	VSQRTPS      Y0, Y0
@@ -21448,28 +20894,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -21496,7 +20939,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -21505,11 +20948,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -21547,7 +20990,7 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+63, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -21556,9 +20999,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -21568,20 +21011,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+144(SB), Z1
 	VSQRTPS      Z0, Z0
@@ -21593,28 +21036,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -21641,7 +21081,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -21650,11 +21090,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -21676,33 +21116,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+152(SB), Y1
 	VSQRTPD      Y0, Y0
@@ -21714,28 +21154,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -21762,7 +21199,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -21771,11 +21208,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -21802,13 +21239,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $0x08, Y0, Y0
@@ -21820,28 +21257,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -21867,7 +21301,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -21876,11 +21310,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -21913,13 +21347,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -21934,28 +21368,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -21981,7 +21412,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -21990,11 +21421,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -22008,33 +21439,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VROUNDPS $0x08, Y0, Y0
 	VMOVUPS  Y0, (DI)
@@ -22044,28 +21475,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -22092,7 +21520,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -22101,11 +21529,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS     (R8), Z0
 	VMOVUPS     64(R8), Z1
 	VMOVUPS     128(R8), Z2
@@ -22127,7 +21555,7 @@ loop6:
 	ORQ         DI, R9
 	ANDQ        $+63, R9
 	CMPQ        R9, $+0
-	JNE         skip8
+	JNE         skip7
 	VMOVNTPS    Z0, (DI)
 	VMOVNTPS    Z1, 64(DI)
 	VMOVNTPS    Z2, 128(DI)
@@ -22136,9 +21564,9 @@ loop6:
 	VMOVNTPS    Z5, 320(DI)
 	VMOVNTPS    Z6, 384(DI)
 	VMOVNTPS    Z7, 448(DI)
-	JMP         end7
+	JMP         end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -22148,20 +21576,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS     (R8), Z0
 	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (DI)
@@ -22171,28 +21599,25 @@ loop10:
 	ADDQ        R9, R8
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop10
+	JGE         loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -22219,7 +21644,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -22228,11 +21653,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -22246,33 +21671,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (DI)
@@ -22282,28 +21707,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+4, SI
 	CMPQ     SI, $+4
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -22330,7 +21752,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -22339,11 +21761,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -22370,13 +21792,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $0x09, Y0, Y0
@@ -22388,28 +21810,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -22435,7 +21854,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -22444,11 +21863,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -22481,13 +21900,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -22502,28 +21921,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -22549,7 +21965,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -22558,11 +21974,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -22576,33 +21992,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (DI)
@@ -22612,28 +22028,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -22660,7 +22073,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -22669,11 +22082,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS     (R8), Z0
 	VMOVUPS     64(R8), Z1
 	VMOVUPS     128(R8), Z2
@@ -22695,7 +22108,7 @@ loop6:
 	ORQ         DI, R9
 	ANDQ        $+63, R9
 	CMPQ        R9, $+0
-	JNE         skip8
+	JNE         skip7
 	VMOVNTPS    Z0, (DI)
 	VMOVNTPS    Z1, 64(DI)
 	VMOVNTPS    Z2, 128(DI)
@@ -22704,9 +22117,9 @@ loop6:
 	VMOVNTPS    Z5, 320(DI)
 	VMOVNTPS    Z6, 384(DI)
 	VMOVNTPS    Z7, 448(DI)
-	JMP         end7
+	JMP         end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -22716,20 +22129,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS     (R8), Z0
 	VRNDSCALEPS $0x09, Z0, Z0
 	VMOVUPS     Z0, (DI)
@@ -22739,28 +22152,25 @@ loop10:
 	ADDQ        R9, R8
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop10
+	JGE         loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -22787,7 +22197,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -22796,11 +22206,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -22814,33 +22224,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (DI)
@@ -22850,28 +22260,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+4, SI
 	CMPQ     SI, $+4
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -22898,7 +22305,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -22907,11 +22314,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -22938,13 +22345,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $0x0a, Y0, Y0
@@ -22956,28 +22363,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -23003,7 +22407,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -23012,11 +22416,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -23049,13 +22453,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -23070,28 +22474,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -23117,7 +22518,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -23126,11 +22527,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -23144,33 +22545,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VROUNDPS $0x0a, Y0, Y0
 	VMOVUPS  Y0, (DI)
@@ -23180,28 +22581,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -23228,7 +22626,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -23237,11 +22635,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS     (R8), Z0
 	VMOVUPS     64(R8), Z1
 	VMOVUPS     128(R8), Z2
@@ -23263,7 +22661,7 @@ loop6:
 	ORQ         DI, R9
 	ANDQ        $+63, R9
 	CMPQ        R9, $+0
-	JNE         skip8
+	JNE         skip7
 	VMOVNTPS    Z0, (DI)
 	VMOVNTPS    Z1, 64(DI)
 	VMOVNTPS    Z2, 128(DI)
@@ -23272,9 +22670,9 @@ loop6:
 	VMOVNTPS    Z5, 320(DI)
 	VMOVNTPS    Z6, 384(DI)
 	VMOVNTPS    Z7, 448(DI)
-	JMP         end7
+	JMP         end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -23284,20 +22682,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS     (R8), Z0
 	VRNDSCALEPS $0x0a, Z0, Z0
 	VMOVUPS     Z0, (DI)
@@ -23307,28 +22705,25 @@ loop10:
 	ADDQ        R9, R8
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop10
+	JGE         loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -23355,7 +22750,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -23364,11 +22759,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -23382,33 +22777,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (DI)
@@ -23418,28 +22813,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+4, SI
 	CMPQ     SI, $+4
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -23466,7 +22858,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -23475,11 +22867,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -23506,13 +22898,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $0x0b, Y0, Y0
@@ -23524,28 +22916,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -23571,7 +22960,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -23580,11 +22969,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -23617,13 +23006,13 @@ loop6:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VPMOVZXWD X0, Y0
 	VPSLLD    $0x10, Y0, Y0
@@ -23638,28 +23027,25 @@ loop8:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -23685,7 +23071,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -23694,11 +23080,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -23712,33 +23098,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VROUNDPS $0x0b, Y0, Y0
 	VMOVUPS  Y0, (DI)
@@ -23748,28 +23134,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -23796,7 +23179,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -23805,11 +23188,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS     (R8), Z0
 	VMOVUPS     64(R8), Z1
 	VMOVUPS     128(R8), Z2
@@ -23831,7 +23214,7 @@ loop6:
 	ORQ         DI, R9
 	ANDQ        $+63, R9
 	CMPQ        R9, $+0
-	JNE         skip8
+	JNE         skip7
 	VMOVNTPS    Z0, (DI)
 	VMOVNTPS    Z1, 64(DI)
 	VMOVNTPS    Z2, 128(DI)
@@ -23840,9 +23223,9 @@ loop6:
 	VMOVNTPS    Z5, 320(DI)
 	VMOVNTPS    Z6, 384(DI)
 	VMOVNTPS    Z7, 448(DI)
-	JMP         end7
+	JMP         end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -23852,20 +23235,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS     (R8), Z0
 	VRNDSCALEPS $0x0b, Z0, Z0
 	VMOVUPS     Z0, (DI)
@@ -23875,28 +23258,25 @@ loop10:
 	ADDQ        R9, R8
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop10
+	JGE         loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -23923,7 +23303,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -23932,11 +23312,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -23950,33 +23330,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Y0
 	VROUNDPD $0x0b, Y0, Y0
 	VMOVUPS  Y0, (DI)
@@ -23986,28 +23366,25 @@ loop10:
 	ADDQ     R9, R8
 	SUBQ     $+4, SI
 	CMPQ     SI, $+4
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -24034,7 +23411,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -24043,11 +23420,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -24094,13 +23471,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+168(SB), Y1
@@ -24120,28 +23497,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -24167,7 +23541,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -24176,11 +23550,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -24258,13 +23632,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -24294,28 +23668,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -24341,7 +23712,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -24350,11 +23721,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -24510,13 +23881,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -24548,28 +23919,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -24595,7 +23963,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -24604,11 +23972,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -24642,33 +24010,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+168(SB), Y1
 	VMULPS       Y1, Y0, Y1
@@ -24686,28 +24054,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -24734,7 +24099,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -24743,11 +24108,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -24805,7 +24170,7 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+63, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -24814,9 +24179,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -24826,20 +24191,20 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R9
 	ANDQ $+512, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+168(SB), Z1
 	VMULPS       Z1, Z0, Z1
@@ -24857,28 +24222,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -24905,7 +24267,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -24914,11 +24276,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -24952,33 +24314,33 @@ loop6:
 	ORQ          DI, R9
 	ANDQ         $+31, R9
 	CMPQ         R9, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+176(SB), Y1
 	VMULPD       Y1, Y0, Y1
@@ -24996,28 +24358,25 @@ loop10:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -25048,7 +24407,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -25063,11 +24422,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   16(R8), X1
@@ -25117,13 +24476,13 @@ loop6:
 	ADDQ      R10, R9
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS   (R8), X0
 	VCVTPH2PS X0, Y0
 	VMOVUPS   (R9), X1
@@ -25143,28 +24502,25 @@ loop8:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop8
+	JGE       loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -25194,7 +24550,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -25209,11 +24565,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -25298,13 +24654,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -25335,28 +24691,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -25386,7 +24739,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -25401,11 +24754,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -25584,13 +24937,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -25624,28 +24977,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -25675,7 +25025,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -25690,11 +25040,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   32(R8), Y1
 	VMOVUPS   64(R8), Y2
@@ -25724,20 +25074,20 @@ loop6:
 	ORQ       DI, R10
 	ANDQ      $+31, R10
 	CMPQ      R10, $+0
-	JNE       skip8
+	JNE       skip7
 	VMOVNTPS  Y0, (DI)
 	VMOVNTPS  Y1, 32(DI)
 	VMOVNTPS  Y2, 64(DI)
 	VMOVNTPS  Y3, 96(DI)
-	JMP       end7
+	JMP       end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -25747,13 +25097,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VPXOR     Y2, Y2, Y2
@@ -25770,28 +25120,25 @@ loop10:
 	ADDQ      R10, R9
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop10
+	JGE       loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -25822,7 +25169,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -25837,11 +25184,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS    (R8), Z0
 	VMOVUPS    64(R8), Z1
 	VMOVUPS    128(R8), Z2
@@ -25903,7 +25250,7 @@ loop6:
 	ORQ        DI, R10
 	ANDQ       $+63, R10
 	CMPQ       R10, $+0
-	JNE        skip8
+	JNE        skip7
 	VMOVNTPS   Z16, (DI)
 	VMOVNTPS   Z0, 64(DI)
 	VMOVNTPS   Z1, 128(DI)
@@ -25912,9 +25259,9 @@ loop6:
 	VMOVNTPS   Z4, 320(DI)
 	VMOVNTPS   Z5, 384(DI)
 	VMOVNTPS   Z6, 448(DI)
-	JMP        end7
+	JMP        end6
 
-skip8:
+skip7:
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z0, 64(DI)
 	VMOVUPS Z1, 128(DI)
@@ -25924,7 +25271,7 @@ skip8:
 	VMOVUPS Z5, 384(DI)
 	VMOVUPS Z6, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -25934,13 +25281,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS    (R8), Z0
 	VMOVUPS    (R9), Z1
 	VPXORD     Z2, Z2, Z2
@@ -25958,28 +25305,25 @@ loop10:
 	ADDQ       R10, R9
 	SUBQ       $+16, SI
 	CMPQ       SI, $+16
-	JGE        loop10
+	JGE        loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -26010,7 +25354,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+4, R10
@@ -26025,11 +25369,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   32(R8), Y1
 	VMOVUPS   64(R8), Y2
@@ -26059,20 +25403,20 @@ loop6:
 	ORQ       DI, R10
 	ANDQ      $+31, R10
 	CMPQ      R10, $+0
-	JNE       skip8
+	JNE       skip7
 	VMOVNTPS  Y0, (DI)
 	VMOVNTPS  Y1, 32(DI)
 	VMOVNTPS  Y2, 64(DI)
 	VMOVNTPS  Y3, 96(DI)
-	JMP       end7
+	JMP       end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -26082,13 +25426,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS   (R8), Y0
 	VMOVUPS   (R9), Y1
 	VPXOR     Y2, Y2, Y2
@@ -26105,28 +25449,25 @@ loop10:
 	ADDQ      R10, R9
 	SUBQ      $+4, SI
 	CMPQ      SI, $+4
-	JGE       loop10
+	JGE       loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -26152,12 +25493,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -26166,11 +25503,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -26179,6 +25516,7 @@ loop6:
 	VCVTPH2PS    X2, Y2
 	VMOVUPS      48(R8), X3
 	VCVTPH2PS    X3, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VPXOR        Y5, Y5, Y5
 	VCMPPS       $0x1e, Y0, Y5, Y5
@@ -26205,20 +25543,21 @@ loop6:
 	VMOVUPS      X2, 32(DI)
 	VMOVUPS      X3, 48(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VPXOR        Y2, Y2, Y2
 	VCMPPS       $0x1e, Y0, Y2, Y2
@@ -26227,33 +25566,30 @@ loop8:
 	VCVTPS2PH    $0x00, Y0, X0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+16, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -26278,12 +25614,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -26292,11 +25624,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -26309,6 +25641,7 @@ loop6:
 	VMOVUPS      48(R8), X3
 	VPMOVZXWD    X3, Y3
 	VPSLLD       $0x10, Y3, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VPXOR        Y5, Y5, Y5
 	VCMPPS       $0x1e, Y0, Y5, Y5
@@ -26362,21 +25695,22 @@ loop6:
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VPXOR        Y2, Y2, Y2
 	VCMPPS       $0x1e, Y0, Y2, Y2
@@ -26394,33 +25728,30 @@ loop8:
 	VPERMQ       $0xd8, Y0, Y0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+16, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -26445,12 +25776,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -26459,11 +25786,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -26488,6 +25815,7 @@ loop6:
 	VMOVUPS      224(R8), Y7
 	VPMOVZXWD    Y7, Z7
 	VPSLLD       $0x10, Z7, Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VPXORD       Z9, Z9, Z9
 	VCMPPS       $0x1e, Z0, Z9, K1
@@ -26611,21 +25939,22 @@ loop6:
 	VMOVUPS      Z2, 128(DI)
 	VMOVUPS      Z3, 192(DI)
 	ADDQ         $+256, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+256, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+256, R9
+	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VPXORD       Z2, Z2, Z2
 	VCMPPS       $0x1e, Z0, Z2, K1
@@ -26646,33 +25975,30 @@ loop8:
 	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -26697,12 +26023,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -26711,15 +26033,16 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VPXOR        Y5, Y5, Y5
 	VCMPPS       $0x1e, Y0, Y5, Y5
@@ -26737,39 +26060,40 @@ loop6:
 	VCMPPS       $0x1e, Y3, Y5, Y5
 	VMULPS       Y4, Y3, Y4
 	VBLENDVPS    Y5, Y4, Y3, Y3
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+31, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R10
-	ANDQ $+128, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VPXOR        Y2, Y2, Y2
 	VCMPPS       $0x1e, Y0, Y2, Y2
@@ -26777,33 +26101,30 @@ loop10:
 	VBLENDVPS    Y2, Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -26829,12 +26150,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -26843,11 +26160,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -26856,6 +26173,7 @@ loop6:
 	VMOVUPS      320(R8), Z5
 	VMOVUPS      384(R8), Z6
 	VMOVUPS      448(R8), Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VPXORD       Z9, Z9, Z9
 	VCMPPS       $0x1e, Z0, Z9, K1
@@ -26897,12 +26215,12 @@ loop6:
 	VPMOVM2D     K1, Z6
 	VMULPS       Z8, Z7, Z8
 	VPTERNLOGD   $0xca, Z7, Z8, Z6
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+63, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+63, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Z9, (DI)
 	VMOVNTPS     Z0, 64(DI)
 	VMOVNTPS     Z1, 128(DI)
@@ -26911,9 +26229,9 @@ loop6:
 	VMOVNTPS     Z4, 320(DI)
 	VMOVNTPS     Z5, 384(DI)
 	VMOVNTPS     Z6, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z9, (DI)
 	VMOVUPS Z0, 64(DI)
 	VMOVUPS Z1, 128(DI)
@@ -26923,21 +26241,22 @@ skip8:
 	VMOVUPS Z5, 384(DI)
 	VMOVUPS Z6, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R10
-	ANDQ $+512, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+512, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VPXORD       Z2, Z2, Z2
 	VCMPPS       $0x1e, Z0, Z2, K1
@@ -26946,33 +26265,30 @@ loop10:
 	VPTERNLOGD   $0xca, Z0, Z1, Z2
 	VMOVUPS      Z2, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -26998,12 +26314,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -27012,15 +26324,16 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VPXOR        Y5, Y5, Y5
 	VCMPPD       $0x1e, Y0, Y5, Y5
@@ -27038,39 +26351,40 @@ loop6:
 	VCMPPD       $0x1e, Y3, Y5, Y5
 	VMULPD       Y4, Y3, Y4
 	VBLENDVPS    Y5, Y4, Y3, Y3
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+31, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R10
-	ANDQ $+128, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VPXOR        Y2, Y2, Y2
 	VCMPPD       $0x1e, Y0, Y2, Y2
@@ -27078,33 +26392,30 @@ loop10:
 	VBLENDVPS    Y2, Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -27130,16 +26441,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -27148,11 +26451,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -27161,12 +26464,14 @@ loop6:
 	VCVTPH2PS    X2, Y2
 	VMOVUPS      48(R8), X3
 	VCVTPH2PS    X3, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -27195,23 +26500,25 @@ loop6:
 	VMOVUPS      X2, 32(DI)
 	VMOVUPS      X3, 48(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	VMAXPS       Y0, Y1, Y0
@@ -27222,33 +26529,30 @@ loop8:
 	VCVTPS2PH    $0x00, Y0, X0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+16, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -27273,16 +26577,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -27291,11 +26587,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -27308,12 +26604,14 @@ loop6:
 	VMOVUPS      48(R8), X3
 	VPMOVZXWD    X3, Y3
 	VPSLLD       $0x10, Y3, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -27369,24 +26667,26 @@ loop6:
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	VMAXPS       Y0, Y1, Y0
@@ -27406,33 +26706,30 @@ loop8:
 	VPERMQ       $0xd8, Y0, Y0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+16, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -27457,16 +26754,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -27475,11 +26764,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -27504,6 +26793,7 @@ loop6:
 	VMOVUPS      224(R8), Y7
 	VPMOVZXWD    Y7, Z7
 	VPSLLD       $0x10, Z7, Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VMULPS       Z8, Z0, Z0
 	VMULPS       Z8, Z1, Z1
@@ -27513,7 +26803,8 @@ loop6:
 	VMULPS       Z8, Z5, Z5
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
-	VBROADCASTSS (R10), Z8
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -27631,24 +26922,26 @@ loop6:
 	VMOVUPS      Z2, 128(DI)
 	VMOVUPS      Z3, 192(DI)
 	ADDQ         $+256, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+256, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+256, R9
+	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS (R10), Z1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z1
 	VADDPS       Z1, Z0, Z0
 	VPXORD       Z1, Z1, Z1
 	VMAXPS       Z0, Z1, Z0
@@ -27670,33 +26963,30 @@ loop8:
 	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -27721,16 +27011,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -27739,21 +27021,23 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -27773,42 +27057,44 @@ loop6:
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VADDPS       Y1, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	VMAXPS       Y0, Y1, Y0
@@ -27818,33 +27104,30 @@ loop10:
 	VADDPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -27870,16 +27153,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -27888,11 +27163,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -27901,6 +27176,7 @@ loop6:
 	VMOVUPS      320(R8), Z5
 	VMOVUPS      384(R8), Z6
 	VMOVUPS      448(R8), Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VMULPS       Z8, Z0, Z0
 	VMULPS       Z8, Z1, Z1
@@ -27910,7 +27186,8 @@ loop6:
 	VMULPS       Z8, Z5, Z5
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
-	VBROADCASTSS (R10), Z8
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -27946,12 +27223,12 @@ loop6:
 	VADDPS       Z8, Z5, Z5
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+63, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+63, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -27960,9 +27237,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -27972,24 +27249,26 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R11
-	ANDQ $+512, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+512, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS (R10), Z1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z1
 	VADDPS       Z1, Z0, Z0
 	VPXORD       Z1, Z1, Z1
 	VMAXPS       Z0, Z1, Z0
@@ -27999,33 +27278,30 @@ loop10:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -28051,16 +27327,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -28069,21 +27337,23 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
-	VBROADCASTSD (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
@@ -28103,42 +27373,44 @@ loop6:
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y1
 	VADDPD       Y1, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	VMAXPD       Y0, Y1, Y0
@@ -28148,33 +27420,30 @@ loop10:
 	VADDPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -28201,7 +27470,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+32, SI
 	ANDQ  SI, DI
@@ -28209,11 +27478,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+32, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -28223,33 +27492,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+32
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
@@ -28258,28 +27527,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*1)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -28306,7 +27572,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -28315,11 +27581,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -28329,33 +27595,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+64, SI
 	CMPQ SI, $+64
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
@@ -28364,28 +27630,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -28412,7 +27675,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -28421,11 +27684,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -28435,33 +27698,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
@@ -28470,28 +27733,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -28518,7 +27778,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -28527,11 +27787,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -28541,33 +27801,33 @@ loop6:
 	ORQ      DI, R9
 	ANDQ     $+31, R9
 	CMPQ     R9, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R9
 	ANDQ $+128, R9
 	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
@@ -28576,28 +27836,25 @@ loop10:
 	ADDQ    R9, R8
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET

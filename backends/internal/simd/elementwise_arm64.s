@@ -27,7 +27,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -41,11 +41,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -99,13 +99,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -126,29 +126,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddBF16(grid *Grid)
@@ -177,7 +174,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $1, R9, R9
@@ -191,11 +188,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -328,13 +325,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -376,29 +373,26 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R8), F0
 	ADD R6<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddF32(grid *Grid)
@@ -426,7 +420,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -440,11 +434,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -466,20 +460,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -489,13 +483,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -510,29 +504,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddF64(grid *Grid)
@@ -560,7 +551,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -574,11 +565,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -600,20 +591,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -623,13 +614,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -644,29 +635,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddI8(grid *Grid)
@@ -694,7 +682,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R5, R8
 	AND R8, R1, R1
@@ -706,11 +694,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -732,20 +720,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -755,13 +743,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e228400 // add v0.16b, v0.16b, v2.16b
@@ -776,29 +764,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddI16(grid *Grid)
@@ -826,7 +811,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -840,11 +825,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -866,20 +851,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -889,13 +874,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e628400 // add v0.8h, v0.8h, v2.8h
@@ -910,29 +895,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddI32(grid *Grid)
@@ -960,7 +942,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -974,11 +956,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1000,20 +982,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -1023,13 +1005,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
@@ -1044,29 +1026,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddI64(grid *Grid)
@@ -1094,7 +1073,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -1108,11 +1087,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1134,20 +1113,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -1157,13 +1136,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
@@ -1178,29 +1157,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractF16(grid *Grid)
@@ -1228,7 +1204,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -1242,11 +1218,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -1300,13 +1276,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -1327,29 +1303,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractBF16(grid *Grid)
@@ -1378,7 +1351,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $1, R9, R9
@@ -1392,11 +1365,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -1529,13 +1502,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -1577,29 +1550,26 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R8), F0
 	ADD R6<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractF32(grid *Grid)
@@ -1627,7 +1597,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -1641,11 +1611,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1667,20 +1637,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -1690,13 +1660,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
@@ -1711,29 +1681,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractF64(grid *Grid)
@@ -1761,7 +1728,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -1775,11 +1742,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1801,20 +1768,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -1824,13 +1791,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
@@ -1845,29 +1812,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractI8(grid *Grid)
@@ -1895,7 +1859,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R5, R8
 	AND R8, R1, R1
@@ -1907,11 +1871,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1933,20 +1897,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -1956,13 +1920,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
@@ -1977,29 +1941,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractI16(grid *Grid)
@@ -2027,7 +1988,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -2041,11 +2002,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -2067,20 +2028,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -2090,13 +2051,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e628400 // sub v0.8h, v0.8h, v2.8h
@@ -2111,29 +2072,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractI32(grid *Grid)
@@ -2161,7 +2119,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -2175,11 +2133,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -2201,20 +2159,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -2224,13 +2182,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
@@ -2245,29 +2203,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractI64(grid *Grid)
@@ -2295,7 +2250,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -2309,11 +2264,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -2335,20 +2290,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -2358,13 +2313,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6ee28400 // sub v0.2d, v0.2d, v2.2d
@@ -2379,29 +2334,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyF16(grid *Grid)
@@ -2429,7 +2381,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -2443,11 +2395,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -2501,13 +2453,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -2528,29 +2480,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyBF16(grid *Grid)
@@ -2579,7 +2528,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $1, R9, R9
@@ -2593,11 +2542,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -2730,13 +2679,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -2778,29 +2727,26 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R8), F0
 	ADD R6<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyF32(grid *Grid)
@@ -2828,7 +2774,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -2842,11 +2788,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -2868,20 +2814,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -2891,13 +2837,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -2912,29 +2858,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyF64(grid *Grid)
@@ -2962,7 +2905,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -2976,11 +2919,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -3002,20 +2945,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -3025,13 +2968,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
@@ -3046,29 +2989,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyI8(grid *Grid)
@@ -3097,7 +3037,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $32, R6, R9
 	AND R9, R2, R2
@@ -3109,11 +3049,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $32, R6
 
-skip4:
+skip3:
 	CMP $128, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -3179,20 +3119,20 @@ loop6:
 	ORR R2, R9, R9
 	AND $31, R9, R9
 	CMP $0, R9
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R9
 	AND $128, R9, R9
@@ -3202,13 +3142,13 @@ end7:
 	ADD R9, R4, R4
 	SUB $128, R6, R6
 	CMP $128, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R6
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 0(R4), (F2, F3)
 	FMOVQ 32(R0), F4
@@ -3234,29 +3174,26 @@ loop10:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R7
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<0, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyI16(grid *Grid)
@@ -3284,7 +3221,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -3298,11 +3235,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -3324,20 +3261,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -3347,13 +3284,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e629c00 // mul v0.8h, v0.8h, v2.8h
@@ -3368,29 +3305,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyI32(grid *Grid)
@@ -3418,7 +3352,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -3432,11 +3366,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -3458,20 +3392,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -3481,13 +3415,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
@@ -3502,29 +3436,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyI64(grid *Grid)
@@ -3552,7 +3483,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -3566,11 +3497,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -3696,20 +3627,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -3719,13 +3650,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6f600404 // ushr v4.2d, v0.2d, #32
@@ -3766,78 +3697,63 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapScaleF16(grid *Grid)
 TEXT ·mapScaleF16(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R8
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R7
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R6, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R6, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R6, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R6, R4, R4
-	MOVD 96(R0), R5
-	ADD R5, R4, R4
-	MOVD 128(R0), R5
-	MUL R6, R5, R5
-	MOVD 120(R0), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R7, R7
-	LSL $1, R7, R7
-	AND R7, R1, R1
+	SUB $8, R4, R4
+	LSL $1, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R9, R1
-	MOVD $8, R7
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R7
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -3850,7 +3766,8 @@ loop6:
 	FMOVQ 48(R2), F6
 	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
 	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
@@ -3859,7 +3776,8 @@ loop6:
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
@@ -3868,7 +3786,8 @@ loop6:
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
@@ -3890,112 +3809,100 @@ loop6:
 	FMOVQ F2, 32(R1)
 	FMOVQ F3, 48(R1)
 	ADD $64, R1, R1
-	MOVD 64(R0), R10
-	AND $64, R10, R10
-	ADD R10, R2, R2
-	SUB $32, R7, R7
-	CMP $32, R7
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $64, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip7
+skip4:
+	CMP $8, R4
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
 	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
 	FMOVQ F1, 0(R1)
 	ADD $16, R1, R1
-	MOVD 64(R0), R10
-	AND $16, R10, R10
-	ADD R10, R2, R2
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop8
+	MOVD 64(R0), R7
+	AND $16, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop7
 
-skip7:
-	CMP $0, R8
-	BEQ skip9
-	MOVD $0, R8
+skip6:
+	CMP $0, R5
+	BEQ skip8
+	MOVD $0, R5
 	B seek2
 
-skip9:
-	CMP $0, R7
-	BEQ skip10
-	FMOVQ 0(R9), F0
-	ADD R7<<1, R1, R1
+skip8:
+	CMP $0, R4
+	BEQ skip9
+	FMOVQ 0(R6), F0
+	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
-	ADD $1, R6, R6
+skip9:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapScaleBF16(grid *Grid)
 TEXT ·mapScaleBF16By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R7
-	ADD $8, RSP, R10
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R9
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R8
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R7, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R7, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R7, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R7, R5, R5
-	MOVD 96(R1), R6
-	ADD R6, R5, R5
-	MOVD 128(R1), R6
-	MUL R7, R6, R6
-	MOVD 120(R1), R11
-	ADD R11, R6, R6
-	CMP $0, R9
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R8, R8
-	LSL $1, R8, R8
-	AND R8, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R10, R2
-	MOVD $8, R8
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R8
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -4016,7 +3923,8 @@ loop6:
 	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
@@ -4025,7 +3933,8 @@ loop6:
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
@@ -4034,7 +3943,8 @@ loop6:
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x4d40c8c8 // ld1r {v8.4s}, [x6]
+	MOVD 120(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
@@ -4119,30 +4029,33 @@ loop6:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	ADD $64, R2, R2
-	MOVD 64(R1), R11
-	AND $64, R11, R11
-	ADD R11, R3, R3
-	SUB $32, R8, R8
-	CMP $32, R8
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $64, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R8
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
 	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	MOVD 120(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVQ 0(R0), F2
@@ -4166,88 +4079,74 @@ loop8:
 	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
 	FMOVQ F0, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R11
-	AND $16, R11, R11
-	ADD R11, R3, R3
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R9
-	BEQ skip9
-	MOVD $0, R9
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R8
-	BEQ skip10
-	FMOVQ 0(R10), F0
-	ADD R8<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R7, R7
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R7
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapScaleF32(grid *Grid)
 TEXT ·mapScaleF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R8
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R7
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R6, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R6, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R6, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R6, R4, R4
-	MOVD 96(R0), R5
-	ADD R5, R4, R4
-	MOVD 128(R0), R5
-	MUL R6, R5, R5
-	MOVD 120(R0), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R7, R7
-	LSL $2, R7, R7
-	AND R7, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R9, R1
-	MOVD $8, R7
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R7
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
@@ -4256,7 +4155,8 @@ loop6:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -4265,7 +4165,8 @@ loop6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
@@ -4274,132 +4175,121 @@ loop6:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R10
-	SUB $1, R10, R10
-	ORR R1, R10, R10
-	AND $31, R10, R10
-	CMP $0, R10
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R10
-	AND $128, R10, R10
-	ADD R10, R2, R2
-	SUB $32, R7, R7
-	CMP $32, R7
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R10
-	AND $32, R10, R10
-	ADD R10, R2, R2
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R8
-	BEQ skip11
-	MOVD $0, R8
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R7
-	BEQ skip12
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R6, R6
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapScaleF64(grid *Grid)
 TEXT ·mapScaleF64(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $3, R1, R8
+	AND $3, R1, R5
 
 seek2:
-	MOVD 8(R0), R7
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R6, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R6, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R6, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R6, R4, R4
-	MOVD 96(R0), R5
-	ADD R5, R4, R4
-	MOVD 128(R0), R5
-	MUL R6, R5, R5
-	MOVD 120(R0), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $4, R7, R7
-	LSL $3, R7, R7
-	AND R7, R1, R1
+	SUB $4, R4, R4
+	LSL $3, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R9, R1
-	MOVD $4, R7
+	MOVD R6, R1
+	MOVD $4, R4
 
-skip4:
-	CMP $16, R7
-	BLT skip5
+skip3:
+	CMP $16, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
@@ -4408,7 +4298,8 @@ loop6:
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
 	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
@@ -4417,7 +4308,8 @@ loop6:
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
-	WORD $0x4d40cca8 // ld1r {v8.2d}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
@@ -4426,132 +4318,121 @@ loop6:
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	MOVBU 16(R0), R10
-	SUB $1, R10, R10
-	ORR R1, R10, R10
-	AND $31, R10, R10
-	CMP $0, R10
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R10
-	AND $128, R10, R10
-	ADD R10, R2, R2
-	SUB $16, R7, R7
-	CMP $16, R7
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop5
 
-skip5:
-	CMP $4, R7
-	BLT skip9
+skip4:
+	CMP $4, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R10
-	AND $32, R10, R10
-	ADD R10, R2, R2
-	SUB $4, R7, R7
-	CMP $4, R7
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R8
-	BEQ skip11
-	MOVD $0, R8
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R7
-	BEQ skip12
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<3, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R6, R6
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapScaleI8(grid *Grid)
 TEXT ·mapScaleI8(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R7
-	ADD $8, RSP, R10
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $31, R2, R9
+	AND $31, R2, R6
 
 seek2:
-	MOVD 8(R1), R8
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R7, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R7, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R7, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R7, R5, R5
-	MOVD 96(R1), R6
-	ADD R6, R5, R5
-	MOVD 128(R1), R6
-	MUL R7, R6, R6
-	MOVD 120(R1), R11
-	ADD R11, R6, R6
-	CMP $0, R9
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $32, R8, R8
-	AND R8, R2, R2
+	SUB $32, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R10, R2
-	MOVD $32, R8
+	MOVD R7, R2
+	MOVD $32, R5
 
-skip4:
-	CMP $128, R8
-	BLT skip5
+skip3:
+	CMP $128, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
 	FLDPQ 96(R3), (F6, F7)
-	WORD $0x4d40c088 // ld1r {v8.16b}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c108 // ld1r {v8.16b}, [x8]
 	WORD $0x4e288400 // add v0.16b, v0.16b, v8.16b
 	WORD $0x4e288421 // add v1.16b, v1.16b, v8.16b
 	WORD $0x4e288442 // add v2.16b, v2.16b, v8.16b
@@ -4560,7 +4441,8 @@ loop6:
 	WORD $0x4e2884a5 // add v5.16b, v5.16b, v8.16b
 	WORD $0x4e2884c6 // add v6.16b, v6.16b, v8.16b
 	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
-	WORD $0x4d40c0a8 // ld1r {v8.16b}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c108 // ld1r {v8.16b}, [x8]
 	FMOVQ 32(R0), F9
 	WORD $0x4e689c0a // mul v10.8h, v0.8h, v8.8h
 	WORD $0x4e689c2b // mul v11.8h, v1.8h, v8.8h
@@ -4613,7 +4495,8 @@ loop6:
 	WORD $0x4e689ce7 // mul v7.8h, v7.8h, v8.8h
 	WORD $0x4ea61d46 // orr v6.16b, v10.16b, v6.16b
 	WORD $0x4ea71d67 // orr v7.16b, v11.16b, v7.16b
-	WORD $0x4d40c0c8 // ld1r {v8.16b}, [x6]
+	MOVD 120(R1), R8
+	WORD $0x4d40c108 // ld1r {v8.16b}, [x8]
 	WORD $0x4e288400 // add v0.16b, v0.16b, v8.16b
 	WORD $0x4e288421 // add v1.16b, v1.16b, v8.16b
 	WORD $0x4e288442 // add v2.16b, v2.16b, v8.16b
@@ -4622,43 +4505,45 @@ loop6:
 	WORD $0x4e2884a5 // add v5.16b, v5.16b, v8.16b
 	WORD $0x4e2884c6 // add v6.16b, v6.16b, v8.16b
 	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
-	MOVBU 16(R1), R11
-	SUB $1, R11, R11
-	ORR R2, R11, R11
-	AND $31, R11, R11
-	CMP $0, R11
-	BNE skip8
+	MOVBU 16(R1), R8
+	SUB $1, R8, R8
+	ORR R2, R8, R8
+	AND $31, R8, R8
+	CMP $0, R8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
-	MOVD 64(R1), R11
-	AND $128, R11, R11
-	ADD R11, R3, R3
-	SUB $128, R8, R8
-	CMP $128, R8
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $128, R8, R8
+	ADD R8, R3, R3
+	SUB $128, R5, R5
+	CMP $128, R5
+	BGE loop5
 
-skip5:
-	CMP $32, R8
-	BLT skip9
+skip4:
+	CMP $32, R5
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
-	WORD $0x4d40c082 // ld1r {v2.16b}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c102 // ld1r {v2.16b}, [x8]
 	WORD $0x4e228400 // add v0.16b, v0.16b, v2.16b
 	WORD $0x4e228421 // add v1.16b, v1.16b, v2.16b
-	WORD $0x4d40c0a2 // ld1r {v2.16b}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c102 // ld1r {v2.16b}, [x8]
 	FMOVQ 32(R0), F3
 	WORD $0x4e629c04 // mul v4.8h, v0.8h, v2.8h
 	WORD $0x4e629c25 // mul v5.8h, v1.8h, v2.8h
@@ -4672,93 +4557,80 @@ loop10:
 	WORD $0x4e629c21 // mul v1.8h, v1.8h, v2.8h
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
 	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
-	WORD $0x4d40c0c2 // ld1r {v2.16b}, [x6]
+	MOVD 120(R1), R8
+	WORD $0x4d40c102 // ld1r {v2.16b}, [x8]
 	WORD $0x4e228400 // add v0.16b, v0.16b, v2.16b
 	WORD $0x4e228421 // add v1.16b, v1.16b, v2.16b
 	FSTPQ (F0, F1), 0(R2)
 	ADD $32, R2, R2
-	MOVD 64(R1), R11
-	AND $32, R11, R11
-	ADD R11, R3, R3
-	SUB $32, R8, R8
-	CMP $32, R8
-	BGE loop10
+	MOVD 64(R1), R8
+	AND $32, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop9
 
-skip9:
-	CMP $0, R9
-	BEQ skip11
-	MOVD $0, R9
+skip8:
+	CMP $0, R6
+	BEQ skip10
+	MOVD $0, R6
 	B seek2
 
-skip11:
-	CMP $0, R8
-	BEQ skip12
-	FLDPQ 0(R10), (F0, F1)
-	ADD R8<<0, R2, R2
+skip10:
+	CMP $0, R5
+	BEQ skip11
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5<<0, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
-	ADD $1, R7, R7
+skip11:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R7
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapScaleI16(grid *Grid)
 TEXT ·mapScaleI16(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $15, R1, R8
+	AND $15, R1, R5
 
 seek2:
-	MOVD 8(R0), R7
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R6, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R6, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R6, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R6, R4, R4
-	MOVD 96(R0), R5
-	ADD R5, R4, R4
-	MOVD 128(R0), R5
-	MUL R6, R5, R5
-	MOVD 120(R0), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $16, R7, R7
-	LSL $1, R7, R7
-	AND R7, R1, R1
+	SUB $16, R4, R4
+	LSL $1, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R9, R1
-	MOVD $16, R7
+	MOVD R6, R1
+	MOVD $16, R4
 
-skip4:
-	CMP $64, R7
-	BLT skip5
+skip3:
+	CMP $64, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c468 // ld1r {v8.8h}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c4e8 // ld1r {v8.8h}, [x7]
 	WORD $0x4e688400 // add v0.8h, v0.8h, v8.8h
 	WORD $0x4e688421 // add v1.8h, v1.8h, v8.8h
 	WORD $0x4e688442 // add v2.8h, v2.8h, v8.8h
@@ -4767,7 +4639,8 @@ loop6:
 	WORD $0x4e6884a5 // add v5.8h, v5.8h, v8.8h
 	WORD $0x4e6884c6 // add v6.8h, v6.8h, v8.8h
 	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
-	WORD $0x4d40c488 // ld1r {v8.8h}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c4e8 // ld1r {v8.8h}, [x7]
 	WORD $0x4e689c00 // mul v0.8h, v0.8h, v8.8h
 	WORD $0x4e689c21 // mul v1.8h, v1.8h, v8.8h
 	WORD $0x4e689c42 // mul v2.8h, v2.8h, v8.8h
@@ -4776,7 +4649,8 @@ loop6:
 	WORD $0x4e689ca5 // mul v5.8h, v5.8h, v8.8h
 	WORD $0x4e689cc6 // mul v6.8h, v6.8h, v8.8h
 	WORD $0x4e689ce7 // mul v7.8h, v7.8h, v8.8h
-	WORD $0x4d40c4a8 // ld1r {v8.8h}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40c4e8 // ld1r {v8.8h}, [x7]
 	WORD $0x4e688400 // add v0.8h, v0.8h, v8.8h
 	WORD $0x4e688421 // add v1.8h, v1.8h, v8.8h
 	WORD $0x4e688442 // add v2.8h, v2.8h, v8.8h
@@ -4785,132 +4659,121 @@ loop6:
 	WORD $0x4e6884a5 // add v5.8h, v5.8h, v8.8h
 	WORD $0x4e6884c6 // add v6.8h, v6.8h, v8.8h
 	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
-	MOVBU 16(R0), R10
-	SUB $1, R10, R10
-	ORR R1, R10, R10
-	AND $31, R10, R10
-	CMP $0, R10
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R10
-	AND $128, R10, R10
-	ADD R10, R2, R2
-	SUB $64, R7, R7
-	CMP $64, R7
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $64, R4, R4
+	CMP $64, R4
+	BGE loop5
 
-skip5:
-	CMP $16, R7
-	BLT skip9
+skip4:
+	CMP $16, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c462 // ld1r {v2.8h}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c4e2 // ld1r {v2.8h}, [x7]
 	WORD $0x4e628400 // add v0.8h, v0.8h, v2.8h
 	WORD $0x4e628421 // add v1.8h, v1.8h, v2.8h
-	WORD $0x4d40c482 // ld1r {v2.8h}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c4e2 // ld1r {v2.8h}, [x7]
 	WORD $0x4e629c00 // mul v0.8h, v0.8h, v2.8h
 	WORD $0x4e629c21 // mul v1.8h, v1.8h, v2.8h
-	WORD $0x4d40c4a2 // ld1r {v2.8h}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40c4e2 // ld1r {v2.8h}, [x7]
 	WORD $0x4e628400 // add v0.8h, v0.8h, v2.8h
 	WORD $0x4e628421 // add v1.8h, v1.8h, v2.8h
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R10
-	AND $32, R10, R10
-	ADD R10, R2, R2
-	SUB $16, R7, R7
-	CMP $16, R7
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R8
-	BEQ skip11
-	MOVD $0, R8
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R7
-	BEQ skip12
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<1, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R6, R6
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapScaleI32(grid *Grid)
 TEXT ·mapScaleI32(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R8
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R7
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R6, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R6, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R6, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R6, R4, R4
-	MOVD 96(R0), R5
-	ADD R5, R4, R4
-	MOVD 128(R0), R5
-	MUL R6, R5, R5
-	MOVD 120(R0), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R7, R7
-	LSL $2, R7, R7
-	AND R7, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R9, R1
-	MOVD $8, R7
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R7
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
@@ -4919,7 +4782,8 @@ loop6:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea89c00 // mul v0.4s, v0.4s, v8.4s
 	WORD $0x4ea89c21 // mul v1.4s, v1.4s, v8.4s
 	WORD $0x4ea89c42 // mul v2.4s, v2.4s, v8.4s
@@ -4928,7 +4792,8 @@ loop6:
 	WORD $0x4ea89ca5 // mul v5.4s, v5.4s, v8.4s
 	WORD $0x4ea89cc6 // mul v6.4s, v6.4s, v8.4s
 	WORD $0x4ea89ce7 // mul v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
@@ -4937,132 +4802,121 @@ loop6:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R10
-	SUB $1, R10, R10
-	ORR R1, R10, R10
-	AND $31, R10, R10
-	CMP $0, R10
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R10
-	AND $128, R10, R10
-	ADD R10, R2, R2
-	SUB $32, R7, R7
-	CMP $32, R7
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea29c00 // mul v0.4s, v0.4s, v2.4s
 	WORD $0x4ea29c21 // mul v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R10
-	AND $32, R10, R10
-	ADD R10, R2, R2
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R8
-	BEQ skip11
-	MOVD $0, R8
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R7
-	BEQ skip12
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R6, R6
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapScaleI64(grid *Grid)
 TEXT ·mapScaleI64(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $3, R1, R8
+	AND $3, R1, R5
 
 seek2:
-	MOVD 8(R0), R7
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R6, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R6, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R6, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R6, R4, R4
-	MOVD 96(R0), R5
-	ADD R5, R4, R4
-	MOVD 128(R0), R5
-	MUL R6, R5, R5
-	MOVD 120(R0), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $4, R7, R7
-	LSL $3, R7, R7
-	AND R7, R1, R1
+	SUB $4, R4, R4
+	LSL $3, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R9, R1
-	MOVD $4, R7
+	MOVD R6, R1
+	MOVD $4, R4
 
-skip4:
-	CMP $16, R7
-	BLT skip5
+skip3:
+	CMP $16, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
 	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
 	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
@@ -5071,7 +4925,8 @@ loop6:
 	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
 	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
 	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x6f600409 // ushr v9.2d, v0.2d, #32
 	WORD $0x6f60042a // ushr v10.2d, v1.2d, #32
 	WORD $0x0ea12929 // xtn v9.2s, v9.2d
@@ -5184,7 +5039,8 @@ loop6:
 	WORD $0x2ea8c0e7 // umull v7.2d, v7.2s, v8.2s
 	WORD $0x4ee68526 // add v6.2d, v9.2d, v6.2d
 	WORD $0x4ee78547 // add v7.2d, v10.2d, v7.2d
-	WORD $0x4d40cca8 // ld1r {v8.2d}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
 	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
 	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
@@ -5193,43 +5049,45 @@ loop6:
 	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
 	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
 	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
-	MOVBU 16(R0), R10
-	SUB $1, R10, R10
-	ORR R1, R10, R10
-	AND $31, R10, R10
-	CMP $0, R10
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R10
-	AND $128, R10, R10
-	ADD R10, R2, R2
-	SUB $16, R7, R7
-	CMP $16, R7
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop5
 
-skip5:
-	CMP $4, R7
-	BLT skip9
+skip4:
+	CMP $4, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x6f600403 // ushr v3.2d, v0.2d, #32
 	WORD $0x6f600424 // ushr v4.2d, v1.2d, #32
 	WORD $0x0ea12863 // xtn v3.2s, v3.2d
@@ -5258,39 +5116,37 @@ loop10:
 	WORD $0x2ea2c021 // umull v1.2d, v1.2s, v2.2s
 	WORD $0x4ee08460 // add v0.2d, v3.2d, v0.2d
 	WORD $0x4ee18481 // add v1.2d, v4.2d, v1.2d
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+	MOVD 120(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R10
-	AND $32, R10, R10
-	ADD R10, R2, R2
-	SUB $4, R7, R7
-	CMP $4, R7
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R8
-	BEQ skip11
-	MOVD $0, R8
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R7
-	BEQ skip12
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<3, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R6, R6
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapAddReluF16(grid *Grid)
@@ -5318,7 +5174,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -5332,11 +5188,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -5407,13 +5263,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -5439,29 +5295,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluBF16(grid *Grid)
@@ -5490,7 +5343,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $1, R9, R9
@@ -5504,11 +5357,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -5658,13 +5511,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -5711,29 +5564,26 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R8), F0
 	ADD R6<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluF32(grid *Grid)
@@ -5761,7 +5611,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -5775,11 +5625,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -5818,20 +5668,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac002829 // stnp q9, q10, [x1, #0]
 	WORD $0xac010420 // stnp q0, q1, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F9, F10), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -5841,13 +5691,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -5867,29 +5717,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluF64(grid *Grid)
@@ -5917,7 +5764,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -5931,11 +5778,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -5974,20 +5821,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac002829 // stnp q9, q10, [x1, #0]
 	WORD $0xac010420 // stnp q0, q1, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F9, F10), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -5997,13 +5844,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -6023,29 +5870,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluI8(grid *Grid)
@@ -6073,7 +5917,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R5, R8
 	AND R8, R1, R1
@@ -6085,11 +5929,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -6120,20 +5964,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -6143,13 +5987,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e228400 // add v0.16b, v0.16b, v2.16b
@@ -6167,29 +6011,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluI16(grid *Grid)
@@ -6217,7 +6058,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -6231,11 +6072,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -6266,20 +6107,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -6289,13 +6130,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e628400 // add v0.8h, v0.8h, v2.8h
@@ -6313,29 +6154,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluI32(grid *Grid)
@@ -6363,7 +6201,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -6377,11 +6215,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -6412,20 +6250,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -6435,13 +6273,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
@@ -6459,29 +6297,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluI64(grid *Grid)
@@ -6509,7 +6344,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -6523,11 +6358,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -6566,20 +6401,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac002829 // stnp q9, q10, [x1, #0]
 	WORD $0xac010420 // stnp q0, q1, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F9, F10), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -6589,13 +6424,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
@@ -6615,29 +6450,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluU8(grid *Grid)
@@ -6665,7 +6497,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R5, R8
 	AND R8, R1, R1
@@ -6677,11 +6509,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -6712,20 +6544,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -6735,13 +6567,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e228400 // add v0.16b, v0.16b, v2.16b
@@ -6759,29 +6591,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluU16(grid *Grid)
@@ -6809,7 +6638,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -6823,11 +6652,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -6858,20 +6687,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -6881,13 +6710,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e628400 // add v0.8h, v0.8h, v2.8h
@@ -6905,29 +6734,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluU32(grid *Grid)
@@ -6955,7 +6781,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -6969,11 +6795,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -7004,20 +6830,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -7027,13 +6853,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
@@ -7051,29 +6877,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddReluU64(grid *Grid)
@@ -7101,7 +6924,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -7115,11 +6938,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -7158,20 +6981,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac002829 // stnp q9, q10, [x1, #0]
 	WORD $0xac010420 // stnp q0, q1, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F9, F10), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -7181,13 +7004,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
@@ -7207,29 +7030,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumF16(grid *Grid)
@@ -7257,7 +7077,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -7271,11 +7091,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -7329,13 +7149,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -7356,29 +7176,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumBF16(grid *Grid)
@@ -7406,7 +7223,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -7420,11 +7237,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -7496,13 +7313,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -7528,29 +7345,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumF32(grid *Grid)
@@ -7578,7 +7392,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -7592,11 +7406,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -7618,20 +7432,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -7641,13 +7455,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -7662,29 +7476,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumF64(grid *Grid)
@@ -7712,7 +7523,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -7726,11 +7537,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -7752,20 +7563,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -7775,13 +7586,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
@@ -7796,29 +7607,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumI8(grid *Grid)
@@ -7846,7 +7654,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R5, R8
 	AND R8, R1, R1
@@ -7858,11 +7666,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -7884,20 +7692,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -7907,13 +7715,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e226400 // smax v0.16b, v0.16b, v2.16b
@@ -7928,29 +7736,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumI16(grid *Grid)
@@ -7978,7 +7783,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -7992,11 +7797,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -8018,20 +7823,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -8041,13 +7846,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e626400 // smax v0.8h, v0.8h, v2.8h
@@ -8062,29 +7867,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumI32(grid *Grid)
@@ -8112,7 +7914,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -8126,11 +7928,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -8152,20 +7954,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -8175,13 +7977,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
@@ -8196,29 +7998,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumI64(grid *Grid)
@@ -8246,7 +8045,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -8260,11 +8059,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -8294,20 +8093,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac004430 // stnp q16, q17, [x1, #0]
 	WORD $0xac010420 // stnp q0, q1, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F16, F17), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -8317,13 +8116,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee23404 // cmgt v4.2d, v0.2d, v2.2d
@@ -8340,29 +8139,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumU8(grid *Grid)
@@ -8390,7 +8186,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R5, R8
 	AND R8, R1, R1
@@ -8402,11 +8198,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -8428,20 +8224,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -8451,13 +8247,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e226400 // umax v0.16b, v0.16b, v2.16b
@@ -8472,29 +8268,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumU16(grid *Grid)
@@ -8522,7 +8315,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -8536,11 +8329,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -8562,20 +8355,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -8585,13 +8378,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e626400 // umax v0.8h, v0.8h, v2.8h
@@ -8606,29 +8399,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumU32(grid *Grid)
@@ -8656,7 +8446,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -8670,11 +8460,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -8696,20 +8486,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -8719,13 +8509,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6ea26400 // umax v0.4s, v0.4s, v2.4s
@@ -8740,29 +8530,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMaximumU64(grid *Grid)
@@ -8790,7 +8577,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -8804,11 +8591,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -8838,20 +8625,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac004430 // stnp q16, q17, [x1, #0]
 	WORD $0xac010420 // stnp q0, q1, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F16, F17), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -8861,13 +8648,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6ee23404 // cmhi v4.2d, v0.2d, v2.2d
@@ -8884,29 +8671,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumF16(grid *Grid)
@@ -8934,7 +8718,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -8948,11 +8732,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -9006,13 +8790,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -9033,29 +8817,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumBF16(grid *Grid)
@@ -9083,7 +8864,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -9097,11 +8878,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -9173,13 +8954,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -9205,29 +8986,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumF32(grid *Grid)
@@ -9255,7 +9033,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -9269,11 +9047,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -9295,20 +9073,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -9318,13 +9096,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
@@ -9339,29 +9117,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumF64(grid *Grid)
@@ -9389,7 +9164,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -9403,11 +9178,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -9429,20 +9204,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -9452,13 +9227,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee2f400 // fmin v0.2d, v0.2d, v2.2d
@@ -9473,29 +9248,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumI8(grid *Grid)
@@ -9523,7 +9295,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R5, R8
 	AND R8, R1, R1
@@ -9535,11 +9307,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -9561,20 +9333,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -9584,13 +9356,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e226c00 // smin v0.16b, v0.16b, v2.16b
@@ -9605,29 +9377,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumI16(grid *Grid)
@@ -9655,7 +9424,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -9669,11 +9438,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -9695,20 +9464,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -9718,13 +9487,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e626c00 // smin v0.8h, v0.8h, v2.8h
@@ -9739,29 +9508,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumI32(grid *Grid)
@@ -9789,7 +9555,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -9803,11 +9569,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -9829,20 +9595,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -9852,13 +9618,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea26c00 // smin v0.4s, v0.4s, v2.4s
@@ -9873,29 +9639,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumI64(grid *Grid)
@@ -9923,7 +9686,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -9937,11 +9700,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -9971,20 +9734,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac004430 // stnp q16, q17, [x1, #0]
 	WORD $0xac010420 // stnp q0, q1, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F16, F17), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -9994,13 +9757,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ee03444 // cmgt v4.2d, v2.2d, v0.2d
@@ -10017,29 +9780,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumU8(grid *Grid)
@@ -10067,7 +9827,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R5, R8
 	AND R8, R1, R1
@@ -10079,11 +9839,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -10105,20 +9865,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -10128,13 +9888,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
@@ -10149,29 +9909,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumU16(grid *Grid)
@@ -10199,7 +9956,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R5, R8
 	LSL $1, R8, R8
@@ -10213,11 +9970,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -10239,20 +9996,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -10262,13 +10019,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e626c00 // umin v0.8h, v0.8h, v2.8h
@@ -10283,29 +10040,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumU32(grid *Grid)
@@ -10333,7 +10087,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -10347,11 +10101,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -10373,20 +10127,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -10396,13 +10150,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6ea26c00 // umin v0.4s, v0.4s, v2.4s
@@ -10417,29 +10171,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMinimumU64(grid *Grid)
@@ -10467,7 +10218,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -10481,11 +10232,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -10515,20 +10266,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac004430 // stnp q16, q17, [x1, #0]
 	WORD $0xac010420 // stnp q0, q1, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F16, F17), 0(R1)
 	FSTPQ (F0, F1), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -10538,13 +10289,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6ee03444 // cmhi v4.2d, v2.2d, v0.2d
@@ -10561,74 +10312,63 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapClipF16(grid *Grid)
 TEXT ·mapClipF16(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R7
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R6, R6
-	LSL $1, R6, R6
-	AND R6, R1, R1
+	SUB $8, R4, R4
+	LSL $1, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $8, R6
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -10641,7 +10381,8 @@ loop6:
 	FMOVQ 48(R2), F6
 	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
 	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
@@ -10650,7 +10391,8 @@ loop6:
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
@@ -10672,105 +10414,96 @@ loop6:
 	FMOVQ F2, 32(R1)
 	FMOVQ F3, 48(R1)
 	ADD $64, R1, R1
-	MOVD 64(R0), R9
-	AND $64, R9, R9
-	ADD R9, R2, R2
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $64, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip7
+skip4:
+	CMP $8, R4
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
 	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
 	FMOVQ F1, 0(R1)
 	ADD $16, R1, R1
-	MOVD 64(R0), R9
-	AND $16, R9, R9
-	ADD R9, R2, R2
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop8
+	MOVD 64(R0), R7
+	AND $16, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop7
 
-skip7:
-	CMP $0, R7
-	BEQ skip9
-	MOVD $0, R7
+skip6:
+	CMP $0, R5
+	BEQ skip8
+	MOVD $0, R5
 	B seek2
 
-skip9:
-	CMP $0, R6
-	BEQ skip10
-	FMOVQ 0(R8), F0
-	ADD R6<<1, R1, R1
+skip8:
+	CMP $0, R4
+	BEQ skip9
+	FMOVQ 0(R6), F0
+	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
-	ADD $1, R5, R5
+skip9:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipBF16(grid *Grid)
 TEXT ·mapClipBF16By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R8
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R7, R7
-	LSL $1, R7, R7
-	AND R7, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $8, R7
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R7
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -10791,7 +10524,8 @@ loop6:
 	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
@@ -10800,7 +10534,8 @@ loop6:
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
@@ -10885,27 +10620,29 @@ loop6:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	ADD $64, R2, R2
-	MOVD 64(R1), R10
-	AND $64, R10, R10
-	ADD R10, R3, R3
-	SUB $32, R7, R7
-	CMP $32, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $64, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
 	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	FMOVQ 0(R0), F2
@@ -10929,84 +10666,74 @@ loop8:
 	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
 	FMOVQ F0, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R10
-	AND $16, R10, R10
-	ADD R10, R3, R3
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R8
-	BEQ skip9
-	MOVD $0, R8
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R7
-	BEQ skip10
-	FMOVQ 0(R9), F0
-	ADD R7<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R6, R6
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapClipF32(grid *Grid)
 TEXT ·mapClipF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R7
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R6, R6
-	LSL $2, R6, R6
-	AND R6, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $8, R6
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
@@ -11015,7 +10742,8 @@ loop6:
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -11024,125 +10752,117 @@ loop6:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipF64(grid *Grid)
 TEXT ·mapClipF64(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $3, R1, R7
+	AND $3, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $4, R6, R6
-	LSL $3, R6, R6
-	AND R6, R1, R1
+	SUB $4, R4, R4
+	LSL $3, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $4, R6
+	MOVD R6, R1
+	MOVD $4, R4
 
-skip4:
-	CMP $16, R6
-	BLT skip5
+skip3:
+	CMP $16, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
 	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
 	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
@@ -11151,7 +10871,8 @@ loop6:
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4ee8f400 // fmin v0.2d, v0.2d, v8.2d
 	WORD $0x4ee8f421 // fmin v1.2d, v1.2d, v8.2d
 	WORD $0x4ee8f442 // fmin v2.2d, v2.2d, v8.2d
@@ -11160,124 +10881,116 @@ loop6:
 	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
 	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
 	WORD $0x4ee8f4e7 // fmin v7.2d, v7.2d, v8.2d
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop5
 
-skip5:
-	CMP $4, R6
-	BLT skip9
+skip4:
+	CMP $4, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4ee2f400 // fmin v0.2d, v0.2d, v2.2d
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $4, R6, R6
-	CMP $4, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<3, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipI8(grid *Grid)
 TEXT ·mapClipI8(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $31, R1, R7
+	AND $31, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $32, R6, R6
-	AND R6, R1, R1
+	SUB $32, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $32, R6
+	MOVD R6, R1
+	MOVD $32, R4
 
-skip4:
-	CMP $128, R6
-	BLT skip5
+skip3:
+	CMP $128, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c068 // ld1r {v8.16b}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c0e8 // ld1r {v8.16b}, [x7]
 	WORD $0x4e286400 // smax v0.16b, v0.16b, v8.16b
 	WORD $0x4e286421 // smax v1.16b, v1.16b, v8.16b
 	WORD $0x4e286442 // smax v2.16b, v2.16b, v8.16b
@@ -11286,7 +10999,8 @@ loop6:
 	WORD $0x4e2864a5 // smax v5.16b, v5.16b, v8.16b
 	WORD $0x4e2864c6 // smax v6.16b, v6.16b, v8.16b
 	WORD $0x4e2864e7 // smax v7.16b, v7.16b, v8.16b
-	WORD $0x4d40c088 // ld1r {v8.16b}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c0e8 // ld1r {v8.16b}, [x7]
 	WORD $0x4e286c00 // smin v0.16b, v0.16b, v8.16b
 	WORD $0x4e286c21 // smin v1.16b, v1.16b, v8.16b
 	WORD $0x4e286c42 // smin v2.16b, v2.16b, v8.16b
@@ -11295,125 +11009,117 @@ loop6:
 	WORD $0x4e286ca5 // smin v5.16b, v5.16b, v8.16b
 	WORD $0x4e286cc6 // smin v6.16b, v6.16b, v8.16b
 	WORD $0x4e286ce7 // smin v7.16b, v7.16b, v8.16b
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $128, R6, R6
-	CMP $128, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $128, R4, R4
+	CMP $128, R4
+	BGE loop5
 
-skip5:
-	CMP $32, R6
-	BLT skip9
+skip4:
+	CMP $32, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c062 // ld1r {v2.16b}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c0e2 // ld1r {v2.16b}, [x7]
 	WORD $0x4e226400 // smax v0.16b, v0.16b, v2.16b
 	WORD $0x4e226421 // smax v1.16b, v1.16b, v2.16b
-	WORD $0x4d40c082 // ld1r {v2.16b}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c0e2 // ld1r {v2.16b}, [x7]
 	WORD $0x4e226c00 // smin v0.16b, v0.16b, v2.16b
 	WORD $0x4e226c21 // smin v1.16b, v1.16b, v2.16b
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<0, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipI16(grid *Grid)
 TEXT ·mapClipI16(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $15, R1, R7
+	AND $15, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $16, R6, R6
-	LSL $1, R6, R6
-	AND R6, R1, R1
+	SUB $16, R4, R4
+	LSL $1, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $16, R6
+	MOVD R6, R1
+	MOVD $16, R4
 
-skip4:
-	CMP $64, R6
-	BLT skip5
+skip3:
+	CMP $64, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c468 // ld1r {v8.8h}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c4e8 // ld1r {v8.8h}, [x7]
 	WORD $0x4e686400 // smax v0.8h, v0.8h, v8.8h
 	WORD $0x4e686421 // smax v1.8h, v1.8h, v8.8h
 	WORD $0x4e686442 // smax v2.8h, v2.8h, v8.8h
@@ -11422,7 +11128,8 @@ loop6:
 	WORD $0x4e6864a5 // smax v5.8h, v5.8h, v8.8h
 	WORD $0x4e6864c6 // smax v6.8h, v6.8h, v8.8h
 	WORD $0x4e6864e7 // smax v7.8h, v7.8h, v8.8h
-	WORD $0x4d40c488 // ld1r {v8.8h}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c4e8 // ld1r {v8.8h}, [x7]
 	WORD $0x4e686c00 // smin v0.8h, v0.8h, v8.8h
 	WORD $0x4e686c21 // smin v1.8h, v1.8h, v8.8h
 	WORD $0x4e686c42 // smin v2.8h, v2.8h, v8.8h
@@ -11431,125 +11138,117 @@ loop6:
 	WORD $0x4e686ca5 // smin v5.8h, v5.8h, v8.8h
 	WORD $0x4e686cc6 // smin v6.8h, v6.8h, v8.8h
 	WORD $0x4e686ce7 // smin v7.8h, v7.8h, v8.8h
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $64, R6, R6
-	CMP $64, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $64, R4, R4
+	CMP $64, R4
+	BGE loop5
 
-skip5:
-	CMP $16, R6
-	BLT skip9
+skip4:
+	CMP $16, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c462 // ld1r {v2.8h}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c4e2 // ld1r {v2.8h}, [x7]
 	WORD $0x4e626400 // smax v0.8h, v0.8h, v2.8h
 	WORD $0x4e626421 // smax v1.8h, v1.8h, v2.8h
-	WORD $0x4d40c482 // ld1r {v2.8h}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c4e2 // ld1r {v2.8h}, [x7]
 	WORD $0x4e626c00 // smin v0.8h, v0.8h, v2.8h
 	WORD $0x4e626c21 // smin v1.8h, v1.8h, v2.8h
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<1, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipI32(grid *Grid)
 TEXT ·mapClipI32(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R7
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R6, R6
-	LSL $2, R6, R6
-	AND R6, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $8, R6
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea86400 // smax v0.4s, v0.4s, v8.4s
 	WORD $0x4ea86421 // smax v1.4s, v1.4s, v8.4s
 	WORD $0x4ea86442 // smax v2.4s, v2.4s, v8.4s
@@ -11558,7 +11257,8 @@ loop6:
 	WORD $0x4ea864a5 // smax v5.4s, v5.4s, v8.4s
 	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
 	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea86c00 // smin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea86c21 // smin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea86c42 // smin v2.4s, v2.4s, v8.4s
@@ -11567,125 +11267,117 @@ loop6:
 	WORD $0x4ea86ca5 // smin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea86cc6 // smin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea86ce7 // smin v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea26c00 // smin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea26c21 // smin v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipI64(grid *Grid)
 TEXT ·mapClipI64(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $3, R1, R7
+	AND $3, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $4, R6, R6
-	LSL $3, R6, R6
-	AND R6, R1, R1
+	SUB $4, R4, R4
+	LSL $3, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $4, R6
+	MOVD R6, R1
+	MOVD $4, R4
 
-skip4:
-	CMP $16, R6
-	BLT skip5
+skip3:
+	CMP $16, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4ee83409 // cmgt v9.2d, v0.2d, v8.2d
 	WORD $0x4ee8342a // cmgt v10.2d, v1.2d, v8.2d
 	WORD $0x6e681c09 // bsl v9.16b, v0.16b, v8.16b
@@ -11702,7 +11394,8 @@ loop6:
 	WORD $0x4ee834e5 // cmgt v5.2d, v7.2d, v8.2d
 	WORD $0x6e681cc4 // bsl v4.16b, v6.16b, v8.16b
 	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce6 // ld1r {v6.2d}, [x7]
 	WORD $0x4ee934c7 // cmgt v7.2d, v6.2d, v9.2d
 	WORD $0x4eea34c8 // cmgt v8.2d, v6.2d, v10.2d
 	WORD $0x6e661d27 // bsl v7.16b, v9.16b, v6.16b
@@ -11719,128 +11412,120 @@ loop6:
 	WORD $0x4ee534c3 // cmgt v3.2d, v6.2d, v5.2d
 	WORD $0x6e661c82 // bsl v2.16b, v4.16b, v6.16b
 	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac002027 // stnp q7, q8, [x1, #0]
 	WORD $0xac012829 // stnp q9, q10, [x1, #32]
 	WORD $0xac020420 // stnp q0, q1, [x1, #64]
 	WORD $0xac030c22 // stnp q2, q3, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F7, F8), 0(R1)
 	FSTPQ (F9, F10), 32(R1)
 	FSTPQ (F0, F1), 64(R1)
 	FSTPQ (F2, F3), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop5
 
-skip5:
-	CMP $4, R6
-	BLT skip9
+skip4:
+	CMP $4, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
 	WORD $0x4ee23424 // cmgt v4.2d, v1.2d, v2.2d
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
 	WORD $0x4ee33401 // cmgt v1.2d, v0.2d, v3.2d
 	WORD $0x4ee43402 // cmgt v2.2d, v0.2d, v4.2d
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
 	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
 	FSTPQ (F1, F2), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $4, R6, R6
-	CMP $4, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<3, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipU8(grid *Grid)
 TEXT ·mapClipU8(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $31, R1, R7
+	AND $31, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $32, R6, R6
-	AND R6, R1, R1
+	SUB $32, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $32, R6
+	MOVD R6, R1
+	MOVD $32, R4
 
-skip4:
-	CMP $128, R6
-	BLT skip5
+skip3:
+	CMP $128, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c068 // ld1r {v8.16b}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c0e8 // ld1r {v8.16b}, [x7]
 	WORD $0x6e286400 // umax v0.16b, v0.16b, v8.16b
 	WORD $0x6e286421 // umax v1.16b, v1.16b, v8.16b
 	WORD $0x6e286442 // umax v2.16b, v2.16b, v8.16b
@@ -11849,7 +11534,8 @@ loop6:
 	WORD $0x6e2864a5 // umax v5.16b, v5.16b, v8.16b
 	WORD $0x6e2864c6 // umax v6.16b, v6.16b, v8.16b
 	WORD $0x6e2864e7 // umax v7.16b, v7.16b, v8.16b
-	WORD $0x4d40c088 // ld1r {v8.16b}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c0e8 // ld1r {v8.16b}, [x7]
 	WORD $0x6e286c00 // umin v0.16b, v0.16b, v8.16b
 	WORD $0x6e286c21 // umin v1.16b, v1.16b, v8.16b
 	WORD $0x6e286c42 // umin v2.16b, v2.16b, v8.16b
@@ -11858,125 +11544,117 @@ loop6:
 	WORD $0x6e286ca5 // umin v5.16b, v5.16b, v8.16b
 	WORD $0x6e286cc6 // umin v6.16b, v6.16b, v8.16b
 	WORD $0x6e286ce7 // umin v7.16b, v7.16b, v8.16b
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $128, R6, R6
-	CMP $128, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $128, R4, R4
+	CMP $128, R4
+	BGE loop5
 
-skip5:
-	CMP $32, R6
-	BLT skip9
+skip4:
+	CMP $32, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c062 // ld1r {v2.16b}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c0e2 // ld1r {v2.16b}, [x7]
 	WORD $0x6e226400 // umax v0.16b, v0.16b, v2.16b
 	WORD $0x6e226421 // umax v1.16b, v1.16b, v2.16b
-	WORD $0x4d40c082 // ld1r {v2.16b}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c0e2 // ld1r {v2.16b}, [x7]
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
 	WORD $0x6e226c21 // umin v1.16b, v1.16b, v2.16b
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<0, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipU16(grid *Grid)
 TEXT ·mapClipU16(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $15, R1, R7
+	AND $15, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $16, R6, R6
-	LSL $1, R6, R6
-	AND R6, R1, R1
+	SUB $16, R4, R4
+	LSL $1, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $16, R6
+	MOVD R6, R1
+	MOVD $16, R4
 
-skip4:
-	CMP $64, R6
-	BLT skip5
+skip3:
+	CMP $64, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c468 // ld1r {v8.8h}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c4e8 // ld1r {v8.8h}, [x7]
 	WORD $0x6e686400 // umax v0.8h, v0.8h, v8.8h
 	WORD $0x6e686421 // umax v1.8h, v1.8h, v8.8h
 	WORD $0x6e686442 // umax v2.8h, v2.8h, v8.8h
@@ -11985,7 +11663,8 @@ loop6:
 	WORD $0x6e6864a5 // umax v5.8h, v5.8h, v8.8h
 	WORD $0x6e6864c6 // umax v6.8h, v6.8h, v8.8h
 	WORD $0x6e6864e7 // umax v7.8h, v7.8h, v8.8h
-	WORD $0x4d40c488 // ld1r {v8.8h}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c4e8 // ld1r {v8.8h}, [x7]
 	WORD $0x6e686c00 // umin v0.8h, v0.8h, v8.8h
 	WORD $0x6e686c21 // umin v1.8h, v1.8h, v8.8h
 	WORD $0x6e686c42 // umin v2.8h, v2.8h, v8.8h
@@ -11994,125 +11673,117 @@ loop6:
 	WORD $0x6e686ca5 // umin v5.8h, v5.8h, v8.8h
 	WORD $0x6e686cc6 // umin v6.8h, v6.8h, v8.8h
 	WORD $0x6e686ce7 // umin v7.8h, v7.8h, v8.8h
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $64, R6, R6
-	CMP $64, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $64, R4, R4
+	CMP $64, R4
+	BGE loop5
 
-skip5:
-	CMP $16, R6
-	BLT skip9
+skip4:
+	CMP $16, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c462 // ld1r {v2.8h}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c4e2 // ld1r {v2.8h}, [x7]
 	WORD $0x6e626400 // umax v0.8h, v0.8h, v2.8h
 	WORD $0x6e626421 // umax v1.8h, v1.8h, v2.8h
-	WORD $0x4d40c482 // ld1r {v2.8h}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c4e2 // ld1r {v2.8h}, [x7]
 	WORD $0x6e626c00 // umin v0.8h, v0.8h, v2.8h
 	WORD $0x6e626c21 // umin v1.8h, v1.8h, v2.8h
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<1, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipU32(grid *Grid)
 TEXT ·mapClipU32(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R7
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R6, R6
-	LSL $2, R6, R6
-	AND R6, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $8, R6
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x6ea86400 // umax v0.4s, v0.4s, v8.4s
 	WORD $0x6ea86421 // umax v1.4s, v1.4s, v8.4s
 	WORD $0x6ea86442 // umax v2.4s, v2.4s, v8.4s
@@ -12121,7 +11792,8 @@ loop6:
 	WORD $0x6ea864a5 // umax v5.4s, v5.4s, v8.4s
 	WORD $0x6ea864c6 // umax v6.4s, v6.4s, v8.4s
 	WORD $0x6ea864e7 // umax v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x6ea86c00 // umin v0.4s, v0.4s, v8.4s
 	WORD $0x6ea86c21 // umin v1.4s, v1.4s, v8.4s
 	WORD $0x6ea86c42 // umin v2.4s, v2.4s, v8.4s
@@ -12130,125 +11802,117 @@ loop6:
 	WORD $0x6ea86ca5 // umin v5.4s, v5.4s, v8.4s
 	WORD $0x6ea86cc6 // umin v6.4s, v6.4s, v8.4s
 	WORD $0x6ea86ce7 // umin v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x6ea26400 // umax v0.4s, v0.4s, v2.4s
 	WORD $0x6ea26421 // umax v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x6ea26c00 // umin v0.4s, v0.4s, v2.4s
 	WORD $0x6ea26c21 // umin v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapClipU64(grid *Grid)
 TEXT ·mapClipU64(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $3, R1, R7
+	AND $3, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $4, R6, R6
-	LSL $3, R6, R6
-	AND R6, R1, R1
+	SUB $4, R4, R4
+	LSL $3, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $4, R6
+	MOVD R6, R1
+	MOVD $4, R4
 
-skip4:
-	CMP $16, R6
-	BLT skip5
+skip3:
+	CMP $16, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x6ee83409 // cmhi v9.2d, v0.2d, v8.2d
 	WORD $0x6ee8342a // cmhi v10.2d, v1.2d, v8.2d
 	WORD $0x6e681c09 // bsl v9.16b, v0.16b, v8.16b
@@ -12265,7 +11929,8 @@ loop6:
 	WORD $0x6ee834e5 // cmhi v5.2d, v7.2d, v8.2d
 	WORD $0x6e681cc4 // bsl v4.16b, v6.16b, v8.16b
 	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce6 // ld1r {v6.2d}, [x7]
 	WORD $0x6ee934c7 // cmhi v7.2d, v6.2d, v9.2d
 	WORD $0x6eea34c8 // cmhi v8.2d, v6.2d, v10.2d
 	WORD $0x6e661d27 // bsl v7.16b, v9.16b, v6.16b
@@ -12282,79 +11947,78 @@ loop6:
 	WORD $0x6ee534c3 // cmhi v3.2d, v6.2d, v5.2d
 	WORD $0x6e661c82 // bsl v2.16b, v4.16b, v6.16b
 	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac002027 // stnp q7, q8, [x1, #0]
 	WORD $0xac012829 // stnp q9, q10, [x1, #32]
 	WORD $0xac020420 // stnp q0, q1, [x1, #64]
 	WORD $0xac030c22 // stnp q2, q3, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F7, F8), 0(R1)
 	FSTPQ (F9, F10), 32(R1)
 	FSTPQ (F0, F1), 64(R1)
 	FSTPQ (F2, F3), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop5
 
-skip5:
-	CMP $4, R6
-	BLT skip9
+skip4:
+	CMP $4, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x6ee23403 // cmhi v3.2d, v0.2d, v2.2d
 	WORD $0x6ee23424 // cmhi v4.2d, v1.2d, v2.2d
 	WORD $0x6e621c03 // bsl v3.16b, v0.16b, v2.16b
 	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
 	WORD $0x6ee33401 // cmhi v1.2d, v0.2d, v3.2d
 	WORD $0x6ee43402 // cmhi v2.2d, v0.2d, v4.2d
 	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
 	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
 	FSTPQ (F1, F2), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $4, R6, R6
-	CMP $4, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<3, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapSignF16(grid *Grid)
@@ -12379,7 +12043,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -12388,11 +12052,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -12493,13 +12157,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -12531,29 +12195,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignBF16(grid *Grid)
@@ -12578,7 +12239,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -12587,11 +12248,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -12702,13 +12363,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -12743,29 +12404,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignF32(grid *Grid)
@@ -12790,7 +12448,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -12799,11 +12457,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -12883,33 +12541,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FMOVQ 48(R0), F3
@@ -12937,29 +12595,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignF64(grid *Grid)
@@ -12984,7 +12639,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -12993,11 +12648,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -13077,33 +12732,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FMOVQ 64(R0), F3
@@ -13131,29 +12786,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignI8(grid *Grid)
@@ -13178,7 +12830,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R4, R4
 	AND R4, R1, R1
@@ -13186,11 +12838,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $32, R4
 
-skip4:
+skip3:
 	CMP $128, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -13225,33 +12877,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $128, R4, R4
 	CMP $128, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e203443 // cmgt v3.16b, v2.16b, v0.16b
@@ -13267,29 +12919,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignI16(grid *Grid)
@@ -13314,7 +12963,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R4, R4
 	LSL $1, R4, R4
@@ -13323,11 +12972,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $16, R4
 
-skip4:
+skip3:
 	CMP $64, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -13362,33 +13011,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $64, R4, R4
 	CMP $64, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e603443 // cmgt v3.8h, v2.8h, v0.8h
@@ -13404,29 +13053,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignI32(grid *Grid)
@@ -13451,7 +13097,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -13460,11 +13106,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -13499,33 +13145,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ea03443 // cmgt v3.4s, v2.4s, v0.4s
@@ -13541,29 +13187,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignI64(grid *Grid)
@@ -13588,7 +13231,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -13597,11 +13240,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -13636,33 +13279,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ee03443 // cmgt v3.2d, v2.2d, v0.2d
@@ -13678,29 +13321,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignU8(grid *Grid)
@@ -13725,7 +13365,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $32, R5, R5
 	AND R5, R2, R2
@@ -13733,11 +13373,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $32, R5
 
-skip4:
+skip3:
 	CMP $128, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -13765,33 +13405,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $128, R5, R5
 	CMP $128, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FMOVQ 80(R0), F3
@@ -13806,29 +13446,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<0, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignU16(grid *Grid)
@@ -13853,7 +13490,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $16, R5, R5
 	LSL $1, R5, R5
@@ -13862,11 +13499,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $16, R5
 
-skip4:
+skip3:
 	CMP $64, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -13894,33 +13531,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $64, R5, R5
 	CMP $64, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FMOVQ 96(R0), F3
@@ -13935,29 +13572,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<1, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignU32(grid *Grid)
@@ -13982,7 +13616,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -13991,11 +13625,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -14023,33 +13657,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FMOVQ 112(R0), F3
@@ -14064,29 +13698,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSignU64(grid *Grid)
@@ -14111,7 +13742,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -14120,11 +13751,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -14152,33 +13783,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	FMOVQ 128(R0), F3
@@ -14193,29 +13824,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReluF16(grid *Grid)
@@ -14239,7 +13867,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -14248,11 +13876,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -14303,13 +13931,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -14327,29 +13955,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReluBF16(grid *Grid)
@@ -14373,7 +13998,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -14382,11 +14007,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -14447,13 +14072,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -14474,29 +14099,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReluF32(grid *Grid)
@@ -14520,7 +14142,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -14529,11 +14151,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -14563,33 +14185,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e20e443 // fcmge v3.4s, v2.4s, v0.4s
@@ -14603,29 +14225,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReluF64(grid *Grid)
@@ -14649,7 +14268,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -14658,11 +14277,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -14692,33 +14311,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e60e443 // fcmge v3.2d, v2.2d, v0.2d
@@ -14732,29 +14351,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReluI8(grid *Grid)
@@ -14778,7 +14394,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R4, R4
 	AND R4, R1, R1
@@ -14786,11 +14402,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $32, R4
 
-skip4:
+skip3:
 	CMP $128, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -14812,33 +14428,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $128, R4, R4
 	CMP $128, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e226400 // smax v0.16b, v0.16b, v2.16b
@@ -14850,29 +14466,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReluI16(grid *Grid)
@@ -14896,7 +14509,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R4, R4
 	LSL $1, R4, R4
@@ -14905,11 +14518,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $16, R4
 
-skip4:
+skip3:
 	CMP $64, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -14931,33 +14544,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $64, R4, R4
 	CMP $64, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e626400 // smax v0.8h, v0.8h, v2.8h
@@ -14969,29 +14582,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReluI32(grid *Grid)
@@ -15015,7 +14625,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -15024,11 +14634,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -15050,33 +14660,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
@@ -15088,29 +14698,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReluI64(grid *Grid)
@@ -15134,7 +14741,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -15143,11 +14750,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -15177,33 +14784,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac002829 // stnp q9, q10, [x1, #0]
 	WORD $0xac012021 // stnp q1, q8, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F9, F10), 0(R1)
 	FSTPQ (F1, F8), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ee23403 // cmgt v3.2d, v0.2d, v2.2d
@@ -15217,29 +14824,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAbsF16(grid *Grid)
@@ -15264,7 +14868,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -15273,11 +14877,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -15317,13 +14921,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -15339,29 +14943,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAbsBF16(grid *Grid)
@@ -15386,7 +14987,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -15395,11 +14996,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -15449,13 +15050,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -15474,29 +15075,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAbsF32(grid *Grid)
@@ -15521,7 +15119,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -15530,11 +15128,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -15553,33 +15151,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 144(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -15591,29 +15189,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAbsF64(grid *Grid)
@@ -15638,7 +15233,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -15647,11 +15242,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -15670,33 +15265,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 160(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -15708,29 +15303,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAbsI8(grid *Grid)
@@ -15754,7 +15346,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R4, R4
 	AND R4, R1, R1
@@ -15762,11 +15354,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $32, R4
 
-skip4:
+skip3:
 	CMP $128, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -15796,33 +15388,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $128, R4, R4
 	CMP $128, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e208443 // sub v3.16b, v2.16b, v0.16b
@@ -15836,29 +15428,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAbsI16(grid *Grid)
@@ -15882,7 +15471,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R4, R4
 	LSL $1, R4, R4
@@ -15891,11 +15480,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $16, R4
 
-skip4:
+skip3:
 	CMP $64, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -15925,33 +15514,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $64, R4, R4
 	CMP $64, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e608443 // sub v3.8h, v2.8h, v0.8h
@@ -15965,29 +15554,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAbsI32(grid *Grid)
@@ -16011,7 +15597,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -16020,11 +15606,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -16054,33 +15640,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea08443 // sub v3.4s, v2.4s, v0.4s
@@ -16094,29 +15680,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAbsI64(grid *Grid)
@@ -16140,7 +15723,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -16149,11 +15732,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -16191,33 +15774,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac002c2a // stnp q10, q11, [x1, #0]
 	WORD $0xac012428 // stnp q8, q9, [x1, #32]
 	WORD $0xac020c22 // stnp q2, q3, [x1, #64]
 	WORD $0xac031424 // stnp q4, q5, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F10, F11), 0(R1)
 	FSTPQ (F8, F9), 32(R1)
 	FSTPQ (F2, F3), 64(R1)
 	FSTPQ (F4, F5), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee08443 // sub v3.2d, v2.2d, v0.2d
@@ -16233,29 +15816,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapDivideF16(grid *Grid)
@@ -16283,7 +15863,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -16297,11 +15877,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -16355,13 +15935,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -16382,29 +15962,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapDivideBF16(grid *Grid)
@@ -16433,7 +16010,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $1, R9, R9
@@ -16447,11 +16024,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -16584,13 +16161,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -16632,29 +16209,26 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R8), F0
 	ADD R6<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapDivideF32(grid *Grid)
@@ -16682,7 +16256,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -16696,11 +16270,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -16722,20 +16296,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -16745,13 +16319,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
@@ -16766,29 +16340,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapDivideF64(grid *Grid)
@@ -16816,7 +16387,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -16830,11 +16401,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -16856,20 +16427,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -16879,13 +16450,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e62fc00 // fdiv v0.2d, v0.2d, v2.2d
@@ -16900,29 +16471,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReciprocalF16(grid *Grid)
@@ -16947,7 +16515,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -16956,11 +16524,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -17000,13 +16568,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -17022,29 +16590,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReciprocalBF16(grid *Grid)
@@ -17069,7 +16634,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -17078,11 +16643,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -17193,13 +16758,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -17234,29 +16799,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReciprocalF32(grid *Grid)
@@ -17281,7 +16843,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -17290,11 +16852,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -17313,33 +16875,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 48(R0), F2
 	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
@@ -17351,29 +16913,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapReciprocalF64(grid *Grid)
@@ -17398,7 +16957,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -17407,11 +16966,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -17430,33 +16989,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 64(R0), F2
 	WORD $0x6e60fc40 // fdiv v0.2d, v2.2d, v0.2d
@@ -17468,29 +17027,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSqrtF16(grid *Grid)
@@ -17514,7 +17070,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -17523,11 +17079,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -17566,13 +17122,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -17587,29 +17143,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSqrtBF16(grid *Grid)
@@ -17634,7 +17187,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -17643,11 +17196,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -17757,13 +17310,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -17797,29 +17350,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSqrtF32(grid *Grid)
@@ -17843,7 +17393,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -17852,11 +17402,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -17874,33 +17424,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -17911,29 +17461,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSqrtF64(grid *Grid)
@@ -17957,7 +17504,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -17966,11 +17513,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -17988,33 +17535,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -18025,29 +17572,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapRsqrtF16(grid *Grid)
@@ -18072,7 +17616,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -18081,11 +17625,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -18136,13 +17680,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -18160,29 +17704,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapRsqrtBF16(grid *Grid)
@@ -18207,7 +17748,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -18216,11 +17757,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -18342,13 +17883,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -18385,29 +17926,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapRsqrtF32(grid *Grid)
@@ -18432,7 +17970,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -18441,11 +17979,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -18475,33 +18013,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 48(R0), F2
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -18515,29 +18053,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapRsqrtF64(grid *Grid)
@@ -18562,7 +18097,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -18571,11 +18106,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -18605,33 +18140,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 64(R0), F2
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -18645,29 +18180,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapRoundF16(grid *Grid)
@@ -18691,7 +18223,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -18700,11 +18232,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -18743,13 +18275,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -18764,29 +18296,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapRoundBF16(grid *Grid)
@@ -18810,7 +18339,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -18819,11 +18348,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -18872,13 +18401,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -18896,29 +18425,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapRoundF32(grid *Grid)
@@ -18942,7 +18468,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -18951,11 +18477,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -18973,33 +18499,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x4e218800 // frintn v0.4s, v0.4s
 	WORD $0x4e218821 // frintn v1.4s, v1.4s
@@ -19010,29 +18536,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapRoundF64(grid *Grid)
@@ -19056,7 +18579,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -19065,11 +18588,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -19087,33 +18610,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x4e618800 // frintn v0.2d, v0.2d
 	WORD $0x4e618821 // frintn v1.2d, v1.2d
@@ -19124,29 +18647,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapFloorF16(grid *Grid)
@@ -19170,7 +18690,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -19179,11 +18699,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -19222,13 +18742,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -19243,29 +18763,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapFloorBF16(grid *Grid)
@@ -19289,7 +18806,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -19298,11 +18815,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -19351,13 +18868,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -19375,29 +18892,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapFloorF32(grid *Grid)
@@ -19421,7 +18935,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -19430,11 +18944,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -19452,33 +18966,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x4e219800 // frintm v0.4s, v0.4s
 	WORD $0x4e219821 // frintm v1.4s, v1.4s
@@ -19489,29 +19003,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapFloorF64(grid *Grid)
@@ -19535,7 +19046,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -19544,11 +19055,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -19566,33 +19077,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x4e619800 // frintm v0.2d, v0.2d
 	WORD $0x4e619821 // frintm v1.2d, v1.2d
@@ -19603,29 +19114,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCeilF16(grid *Grid)
@@ -19649,7 +19157,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -19658,11 +19166,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -19701,13 +19209,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -19722,29 +19230,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCeilBF16(grid *Grid)
@@ -19768,7 +19273,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -19777,11 +19282,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -19830,13 +19335,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -19854,29 +19359,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCeilF32(grid *Grid)
@@ -19900,7 +19402,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -19909,11 +19411,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -19931,33 +19433,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x4ea18800 // frintp v0.4s, v0.4s
 	WORD $0x4ea18821 // frintp v1.4s, v1.4s
@@ -19968,29 +19470,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCeilF64(grid *Grid)
@@ -20014,7 +19513,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -20023,11 +19522,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -20045,33 +19544,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x4ee18800 // frintp v0.2d, v0.2d
 	WORD $0x4ee18821 // frintp v1.2d, v1.2d
@@ -20082,29 +19581,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapTruncF16(grid *Grid)
@@ -20128,7 +19624,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -20137,11 +19633,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -20180,13 +19676,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -20201,29 +19697,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapTruncBF16(grid *Grid)
@@ -20247,7 +19740,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $1, R4, R4
@@ -20256,11 +19749,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -20309,13 +19802,13 @@ loop6:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -20333,29 +19826,26 @@ loop8:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R5
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R5
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R6), F0
 	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapTruncF32(grid *Grid)
@@ -20379,7 +19869,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -20388,11 +19878,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -20410,33 +19900,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x4ea19800 // frintz v0.4s, v0.4s
 	WORD $0x4ea19821 // frintz v1.4s, v1.4s
@@ -20447,29 +19937,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapTruncF64(grid *Grid)
@@ -20493,7 +19980,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -20502,11 +19989,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -20524,33 +20011,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x4ee19800 // frintz v0.2d, v0.2d
 	WORD $0x4ee19821 // frintz v1.2d, v1.2d
@@ -20561,29 +20048,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapHardswishF16(grid *Grid)
@@ -20608,7 +20092,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -20617,11 +20101,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -20696,13 +20180,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -20729,29 +20213,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapHardswishBF16(grid *Grid)
@@ -20776,7 +20257,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -20785,11 +20266,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -20935,13 +20416,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -20987,29 +20468,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapHardswishF32(grid *Grid)
@@ -21034,7 +20512,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -21043,11 +20521,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -21101,33 +20579,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 176(R0), F2
 	WORD $0x6e22dc03 // fmul v3.4s, v0.4s, v2.4s
@@ -21150,29 +20628,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapHardswishF64(grid *Grid)
@@ -21197,7 +20672,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -21206,11 +20681,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -21264,33 +20739,33 @@ loop6:
 	ORR R2, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R8
 	AND $128, R8, R8
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 208(R0), F2
 	WORD $0x6e62dc03 // fmul v3.2d, v0.2d, v2.2d
@@ -21313,29 +20788,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapPreluF16(grid *Grid)
@@ -21363,7 +20835,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $1, R8, R8
@@ -21377,11 +20849,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -21455,13 +20927,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -21487,29 +20959,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapPreluBF16(grid *Grid)
@@ -21538,7 +21007,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $1, R9, R9
@@ -21552,11 +21021,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -21709,13 +21178,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -21762,29 +21231,26 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R8), F0
 	ADD R6<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapPreluF32(grid *Grid)
@@ -21812,7 +21278,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -21826,11 +21292,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -21872,20 +21338,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac004031 // stnp q17, q16, [x1, #0]
 	WORD $0xac010021 // stnp q1, q0, [x1, #32]
 	WORD $0xac020823 // stnp q3, q2, [x1, #64]
 	WORD $0xac031025 // stnp q5, q4, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F17, F16), 0(R1)
 	FSTPQ (F1, F0), 32(R1)
 	FSTPQ (F3, F2), 64(R1)
 	FSTPQ (F5, F4), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -21895,13 +21361,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -21921,29 +21387,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapPreluF64(grid *Grid)
@@ -21971,7 +21434,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R5, R8
 	LSL $3, R8, R8
@@ -21985,11 +21448,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -22031,20 +21494,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac004031 // stnp q17, q16, [x1, #0]
 	WORD $0xac010021 // stnp q1, q0, [x1, #32]
 	WORD $0xac020823 // stnp q3, q2, [x1, #64]
 	WORD $0xac031025 // stnp q5, q4, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F17, F16), 0(R1)
 	FSTPQ (F1, F0), 32(R1)
 	FSTPQ (F3, F2), 64(R1)
 	FSTPQ (F5, F4), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -22054,13 +21517,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -22080,70 +21543,63 @@ loop10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLeakyReluF16(grid *Grid)
 TEXT ·mapLeakyReluF16(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R6
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R5
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R4, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R5, R5
-	LSL $1, R5, R5
-	AND R5, R1, R1
+	SUB $8, R4, R4
+	LSL $1, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R5
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -22156,7 +21612,8 @@ loop6:
 	FMOVQ 48(R2), F6
 	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
 	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6ea1e52a // fcmgt v10.4s, v9.4s, v1.4s
 	WORD $0x6ea0e529 // fcmgt v9.4s, v9.4s, v0.4s
@@ -22198,22 +21655,23 @@ loop6:
 	FMOVQ F0, 32(R1)
 	FMOVQ F2, 48(R1)
 	ADD $64, R1, R1
-	MOVD 64(R0), R8
-	AND $64, R8, R8
-	ADD R8, R2, R2
-	SUB $32, R5, R5
-	CMP $32, R5
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $64, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R5
-	BLT skip7
+skip4:
+	CMP $8, R4
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R2), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
 	WORD $0x6ea0e463 // fcmgt v3.4s, v3.4s, v0.4s
@@ -22225,76 +21683,69 @@ loop8:
 	WORD $0x4e216860 // fcvtn2 v0.8h, v3.4s
 	FMOVQ F0, 0(R1)
 	ADD $16, R1, R1
-	MOVD 64(R0), R8
-	AND $16, R8, R8
-	ADD R8, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
-	BGE loop8
+	MOVD 64(R0), R7
+	AND $16, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop7
 
-skip7:
-	CMP $0, R6
-	BEQ skip9
-	MOVD $0, R6
+skip6:
+	CMP $0, R5
+	BEQ skip8
+	MOVD $0, R5
 	B seek2
 
-skip9:
-	CMP $0, R5
-	BEQ skip10
-	FMOVQ 0(R7), F0
-	ADD R5<<1, R1, R1
+skip8:
+	CMP $0, R4
+	BEQ skip9
+	FMOVQ 0(R6), F0
+	ADD R4<<1, R1, R1
 	FMOVQ F0, -16(R1)
 
-skip10:
-	ADD $1, R4, R4
+skip9:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapLeakyReluBF16(grid *Grid)
 TEXT ·mapLeakyReluBF16By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R7
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R6
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R5, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R5, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R5, R4, R4
-	MOVD 72(R1), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R6, R6
-	LSL $1, R6, R6
-	AND R6, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R8, R2
-	MOVD $8, R6
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -22315,7 +21766,8 @@ loop6:
 	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6ea1e52a // fcmgt v10.4s, v9.4s, v1.4s
 	WORD $0x6ea0e529 // fcmgt v9.4s, v9.4s, v0.4s
@@ -22420,24 +21872,25 @@ loop6:
 	FSTPQ (F6, F0), 0(R2)
 	FSTPQ (F1, F2), 32(R2)
 	ADD $64, R2, R2
-	MOVD 64(R1), R9
-	AND $64, R9, R9
-	ADD R9, R3, R3
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $64, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
 	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
 	WORD $0x6ea0e463 // fcmgt v3.4s, v3.4s, v0.4s
@@ -22466,80 +21919,74 @@ loop8:
 	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
 	FMOVQ F0, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R9
-	AND $16, R9, R9
-	ADD R9, R3, R3
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R7
-	BEQ skip9
-	MOVD $0, R7
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R6
-	BEQ skip10
-	FMOVQ 0(R8), F0
-	ADD R6<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R5, R5
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapLeakyReluF32(grid *Grid)
 TEXT ·mapLeakyReluF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R6
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R5
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R4, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R5, R5
-	LSL $2, R5, R5
-	AND R5, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R5
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
 	WORD $0x6ea1e529 // fcmgt v9.4s, v9.4s, v1.4s
@@ -22568,40 +22015,41 @@ loop6:
 	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
 	WORD $0x6e661d65 // bsl v5.16b, v11.16b, v6.16b
 	WORD $0x6e671d04 // bsl v4.16b, v8.16b, v7.16b
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac00242a // stnp q10, q9, [x1, #0]
 	WORD $0xac010021 // stnp q1, q0, [x1, #32]
 	WORD $0xac020823 // stnp q3, q2, [x1, #64]
 	WORD $0xac031025 // stnp q5, q4, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F10, F9), 0(R1)
 	FSTPQ (F1, F0), 32(R1)
 	FSTPQ (F3, F2), 64(R1)
 	FSTPQ (F5, F4), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	SUB $32, R5, R5
-	CMP $32, R5
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R5
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea1e463 // fcmgt v3.4s, v3.4s, v1.4s
@@ -22611,80 +22059,74 @@ loop10:
 	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
 	FSTPQ (F4, F3), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R6
-	BEQ skip11
-	MOVD $0, R6
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R5
-	BEQ skip12
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R4, R4
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapLeakyReluF64(grid *Grid)
 TEXT ·mapLeakyReluF64(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $3, R1, R6
+	AND $3, R1, R5
 
 seek2:
-	MOVD 8(R0), R5
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R4, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $4, R5, R5
-	LSL $3, R5, R5
-	AND R5, R1, R1
+	SUB $4, R4, R4
+	LSL $3, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R7, R1
-	MOVD $4, R5
+	MOVD R6, R1
+	MOVD $4, R4
 
-skip4:
-	CMP $16, R5
-	BLT skip5
+skip3:
+	CMP $16, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6ee0e52a // fcmgt v10.2d, v9.2d, v0.2d
 	WORD $0x6ee1e529 // fcmgt v9.2d, v9.2d, v1.2d
@@ -22713,40 +22155,41 @@ loop6:
 	WORD $0x6e68dce8 // fmul v8.2d, v7.2d, v8.2d
 	WORD $0x6e661d65 // bsl v5.16b, v11.16b, v6.16b
 	WORD $0x6e671d04 // bsl v4.16b, v8.16b, v7.16b
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac00242a // stnp q10, q9, [x1, #0]
 	WORD $0xac010021 // stnp q1, q0, [x1, #32]
 	WORD $0xac020823 // stnp q3, q2, [x1, #64]
 	WORD $0xac031025 // stnp q5, q4, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F10, F9), 0(R1)
 	FSTPQ (F1, F0), 32(R1)
 	FSTPQ (F3, F2), 64(R1)
 	FSTPQ (F5, F4), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	SUB $16, R5, R5
-	CMP $16, R5
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop5
 
-skip5:
-	CMP $4, R5
-	BLT skip9
+skip4:
+	CMP $4, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee0e464 // fcmgt v4.2d, v3.2d, v0.2d
 	WORD $0x6ee1e463 // fcmgt v3.2d, v3.2d, v1.2d
@@ -22756,80 +22199,69 @@ loop10:
 	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
 	FSTPQ (F4, F3), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	SUB $4, R5, R5
-	CMP $4, R5
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R6
-	BEQ skip11
-	MOVD $0, R6
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R5
-	BEQ skip12
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<3, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R4, R4
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapHardsigmoidF16(grid *Grid)
 TEXT ·mapHardsigmoidF16(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R8
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R7, R7
-	LSL $1, R7, R7
-	AND R7, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $8, R7
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R7
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -22842,7 +22274,8 @@ loop6:
 	FMOVQ 48(R3), F6
 	WORD $0x0e2178c7 // fcvtl v7.4s, v6.4h
 	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
@@ -22851,7 +22284,8 @@ loop6:
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
@@ -22900,25 +22334,27 @@ loop6:
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
 	ADD $64, R2, R2
-	MOVD 64(R1), R10
-	AND $64, R10, R10
-	ADD R10, R3, R3
-	SUB $32, R7, R7
-	CMP $32, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $64, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -22934,80 +22370,69 @@ loop8:
 	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
 	FMOVQ F1, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R10
-	AND $16, R10, R10
-	ADD R10, R3, R3
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R8
-	BEQ skip9
-	MOVD $0, R8
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R7
-	BEQ skip10
-	FMOVQ 0(R9), F0
-	ADD R7<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R6, R6
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapHardsigmoidBF16(grid *Grid)
 TEXT ·mapHardsigmoidBF16By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R8
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R7, R7
-	LSL $1, R7, R7
-	AND R7, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $8, R7
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R7
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -23028,7 +22453,8 @@ loop6:
 	WORD $0x6f10a4c6 // uxtl2 v6.4s, v6.8h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
@@ -23037,7 +22463,8 @@ loop6:
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
@@ -23149,27 +22576,29 @@ loop6:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	ADD $64, R2, R2
-	MOVD 64(R1), R10
-	AND $64, R10, R10
-	ADD R10, R3, R3
-	SUB $32, R7, R7
-	CMP $32, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $64, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
 	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -23202,85 +22631,75 @@ loop8:
 	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
 	FMOVQ F0, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R10
-	AND $16, R10, R10
-	ADD R10, R3, R3
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R8
-	BEQ skip9
-	MOVD $0, R8
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R7
-	BEQ skip10
-	FMOVQ 0(R9), F0
-	ADD R7<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R6, R6
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapHardsigmoidF32(grid *Grid)
 TEXT ·mapHardsigmoidF32By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R8
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R7, R7
-	LSL $2, R7, R7
-	AND R7, R2, R2
+	SUB $8, R5, R5
+	LSL $2, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $8, R7
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R7
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
 	FLDPQ 96(R3), (F6, F7)
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -23289,7 +22708,8 @@ loop6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
@@ -23325,43 +22745,45 @@ loop6:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	MOVBU 16(R1), R10
-	SUB $1, R10, R10
-	ORR R2, R10, R10
-	AND $31, R10, R10
-	CMP $0, R10
-	BNE skip8
+	MOVBU 16(R1), R8
+	SUB $1, R8, R8
+	ORR R2, R8, R8
+	AND $31, R8, R8
+	CMP $0, R8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
-	MOVD 64(R1), R10
-	AND $128, R10, R10
-	ADD R10, R3, R3
-	SUB $32, R7, R7
-	CMP $32, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $128, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip9
+skip4:
+	CMP $8, R5
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -23375,85 +22797,75 @@ loop10:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R2)
 	ADD $32, R2, R2
-	MOVD 64(R1), R10
-	AND $32, R10, R10
-	ADD R10, R3, R3
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop10
+	MOVD 64(R1), R8
+	AND $32, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop9
 
-skip9:
-	CMP $0, R8
-	BEQ skip11
-	MOVD $0, R8
+skip8:
+	CMP $0, R6
+	BEQ skip10
+	MOVD $0, R6
 	B seek2
 
-skip11:
-	CMP $0, R7
-	BEQ skip12
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<2, R2, R2
+skip10:
+	CMP $0, R5
+	BEQ skip11
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
-	ADD $1, R6, R6
+skip11:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapHardsigmoidF64(grid *Grid)
 TEXT ·mapHardsigmoidF64(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $3, R2, R8
+	AND $3, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $4, R7, R7
-	LSL $3, R7, R7
-	AND R7, R2, R2
+	SUB $4, R5, R5
+	LSL $3, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $4, R7
+	MOVD R7, R2
+	MOVD $4, R5
 
-skip4:
-	CMP $16, R7
-	BLT skip5
+skip3:
+	CMP $16, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
 	FLDPQ 96(R3), (F6, F7)
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
 	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
@@ -23462,7 +22874,8 @@ loop6:
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
-	WORD $0x4d40cca8 // ld1r {v8.2d}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
@@ -23498,43 +22911,45 @@ loop6:
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	MOVBU 16(R1), R10
-	SUB $1, R10, R10
-	ORR R2, R10, R10
-	AND $31, R10, R10
-	CMP $0, R10
-	BNE skip8
+	MOVBU 16(R1), R8
+	SUB $1, R8, R8
+	ORR R2, R8, R8
+	AND $31, R8, R8
+	CMP $0, R8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
-	MOVD 64(R1), R10
-	AND $128, R10, R10
-	ADD R10, R3, R3
-	SUB $16, R7, R7
-	CMP $16, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $128, R8, R8
+	ADD R8, R3, R3
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE loop5
 
-skip5:
-	CMP $4, R7
-	BLT skip9
+skip4:
+	CMP $4, R5
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -23548,34 +22963,31 @@ loop10:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	FSTPQ (F0, F1), 0(R2)
 	ADD $32, R2, R2
-	MOVD 64(R1), R10
-	AND $32, R10, R10
-	ADD R10, R3, R3
-	SUB $4, R7, R7
-	CMP $4, R7
-	BGE loop10
+	MOVD 64(R1), R8
+	AND $32, R8, R8
+	ADD R8, R3, R3
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop9
 
-skip9:
-	CMP $0, R8
-	BEQ skip11
-	MOVD $0, R8
+skip8:
+	CMP $0, R6
+	BEQ skip10
+	MOVD $0, R6
 	B seek2
 
-skip11:
-	CMP $0, R7
-	BEQ skip12
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<3, R2, R2
+skip10:
+	CMP $0, R5
+	BEQ skip11
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
-	ADD $1, R6, R6
+skip11:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapCopyU8(grid *Grid)
@@ -23599,7 +23011,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $32, R4, R4
 	AND R4, R1, R1
@@ -23607,11 +23019,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $32, R4
 
-skip4:
+skip3:
 	CMP $128, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -23621,33 +23033,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $128, R4, R4
 	CMP $128, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $32, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
@@ -23656,29 +23068,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<0, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCopyU16(grid *Grid)
@@ -23702,7 +23111,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $16, R4, R4
 	LSL $1, R4, R4
@@ -23711,11 +23120,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $16, R4
 
-skip4:
+skip3:
 	CMP $64, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -23725,33 +23134,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $64, R4, R4
 	CMP $64, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $16, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
@@ -23760,29 +23169,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<1, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCopyU32(grid *Grid)
@@ -23806,7 +23212,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R4, R4
 	LSL $2, R4, R4
@@ -23815,11 +23221,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $8, R4
 
-skip4:
+skip3:
 	CMP $32, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -23829,33 +23235,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $32, R4, R4
 	CMP $32, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
@@ -23864,29 +23270,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCopyU64(grid *Grid)
@@ -23910,7 +23313,7 @@ seek2:
 	MOVD 48(R0), R7
 	ADD R7, R2, R2
 	CMP $0, R5
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $4, R4, R4
 	LSL $3, R4, R4
@@ -23919,11 +23322,11 @@ seek2:
 	MOVD R6, R1
 	MOVD $4, R4
 
-skip4:
+skip3:
 	CMP $16, R4
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -23933,33 +23336,33 @@ loop6:
 	ORR R1, R7, R7
 	AND $31, R7, R7
 	CMP $0, R7
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R7
 	AND $128, R7, R7
 	ADD R7, R2, R2
 	SUB $16, R4, R4
 	CMP $16, R4
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R4
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
@@ -23968,29 +23371,26 @@ loop10:
 	ADD R7, R2, R2
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R5
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R6), (F0, F1)
 	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R3, R3
 	MOVD 0(R0), R1
 	CMP R1, R3
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 DATA constants<>+0(SB)/8, $0x00007fff00007fff

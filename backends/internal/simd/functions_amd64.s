@@ -24,7 +24,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -33,11 +33,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -152,13 +152,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+0(SB), Y1
@@ -201,28 +201,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -248,7 +245,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -257,11 +254,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -472,13 +469,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
@@ -521,28 +518,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -568,7 +562,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -577,11 +571,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -727,13 +721,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -786,28 +780,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -833,7 +824,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -842,11 +833,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -1130,13 +1121,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -1191,28 +1182,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -1238,7 +1226,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -1247,11 +1235,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -1358,13 +1346,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+0(SB), Y1
 	VMAXPS       Y0, Y1, Y0
@@ -1405,28 +1393,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -1452,7 +1437,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -1461,11 +1446,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -1660,13 +1645,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -1707,28 +1692,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -1754,7 +1736,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -1763,11 +1745,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -1899,13 +1881,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+128(SB), Y1
 	VMAXPD       Y0, Y1, Y0
@@ -1956,28 +1938,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -2003,7 +1982,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -2012,11 +1991,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -2256,13 +2235,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+128(SB), Z1
 	VMAXPD       Z0, Z1, Z0
@@ -2313,28 +2292,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -2360,7 +2336,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -2369,11 +2345,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -2496,13 +2472,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+264(SB), Y1
@@ -2547,28 +2523,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -2594,7 +2567,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -2603,11 +2576,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -2834,13 +2807,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+264(SB), Z1
@@ -2885,28 +2858,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -2932,7 +2902,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -2941,11 +2911,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -3103,13 +3073,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -3165,28 +3135,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -3212,7 +3179,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -3221,11 +3188,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -3533,13 +3500,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -3597,28 +3564,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -3644,7 +3608,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -3653,11 +3617,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -3768,13 +3732,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+264(SB), Y1
 	VMAXPS       Y0, Y1, Y0
@@ -3816,28 +3780,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -3863,7 +3824,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -3872,11 +3833,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -4079,13 +4040,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+264(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -4127,28 +4088,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -4174,7 +4132,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -4183,11 +4141,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -4323,13 +4281,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+280(SB), Y1
 	VMAXPD       Y0, Y1, Y0
@@ -4381,28 +4339,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -4428,7 +4383,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -4437,11 +4392,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -4689,13 +4644,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+280(SB), Z1
 	VMAXPD       Z0, Z1, Z0
@@ -4747,28 +4702,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -4794,7 +4746,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -4803,11 +4755,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -4959,13 +4911,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -5035,28 +4987,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -5082,7 +5031,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -5091,11 +5040,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -5376,13 +5325,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -5453,28 +5402,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -5500,7 +5446,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -5509,11 +5455,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -5699,13 +5645,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -5787,28 +5733,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -5834,7 +5777,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -5843,11 +5786,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -6195,13 +6138,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -6286,28 +6229,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6333,7 +6273,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -6342,11 +6282,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -6486,13 +6426,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+276(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -6558,28 +6498,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6605,7 +6542,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -6614,11 +6551,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -6875,13 +6812,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+276(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -6948,28 +6885,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6995,7 +6929,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -7004,11 +6938,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+12
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -7257,13 +7191,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+12, SI
 	CMPQ         SI, $+12
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+304(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -7384,28 +7318,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -7431,7 +7362,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -7440,11 +7371,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+48
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -7891,13 +7822,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+48, SI
 	CMPQ         SI, $+48
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+304(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -8019,28 +7950,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -8066,7 +7994,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -8075,11 +8003,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -8206,13 +8134,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -8258,28 +8186,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -8305,7 +8230,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -8314,11 +8239,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -8553,13 +8478,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -8605,28 +8530,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -8652,7 +8574,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -8661,11 +8583,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -8827,13 +8749,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -8890,28 +8812,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -8937,7 +8856,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -8946,11 +8865,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -9266,13 +9185,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -9331,28 +9250,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -9378,7 +9294,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -9387,11 +9303,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -9506,13 +9422,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+276(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -9555,28 +9471,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -9602,7 +9515,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -9611,11 +9524,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -9826,13 +9739,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+276(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -9875,28 +9788,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -9922,7 +9832,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -9931,11 +9841,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -10075,13 +9985,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+304(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -10134,28 +10044,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -10181,7 +10088,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -10190,11 +10097,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -10450,13 +10357,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+304(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -10509,28 +10416,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -10556,7 +10460,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -10565,11 +10469,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -10673,13 +10577,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -10720,28 +10624,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -10767,7 +10668,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -10776,11 +10677,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -10968,13 +10869,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -11015,28 +10916,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -11062,7 +10960,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -11071,11 +10969,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -11210,13 +11108,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -11267,28 +11165,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -11314,7 +11209,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -11323,11 +11218,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -11588,13 +11483,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -11647,28 +11542,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -11694,7 +11586,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -11703,11 +11595,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -11803,13 +11695,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+276(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -11848,28 +11740,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -11895,7 +11784,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -11904,11 +11793,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -12080,13 +11969,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+276(SB), Z1
 	VPXORD       Z1, Z0, Z0
@@ -12125,28 +12014,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -12172,7 +12058,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -12181,11 +12067,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -12311,13 +12197,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+304(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -12368,28 +12254,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -12415,7 +12298,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -12424,11 +12307,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -12654,13 +12537,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+304(SB), Z1
 	VPXORD       Z1, Z0, Z0
@@ -12711,28 +12594,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -12758,7 +12638,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -12767,11 +12647,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -12897,7 +12777,7 @@ loop6:
 	VORPS        Y5, Y4, Y4
 	VPMOVMSKB    Y4, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), X4
 	VCVTPH2PS    X4, Y4
 	VMOVUPS      16(R8), X5
@@ -12932,7 +12812,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
 	VCVTPS2PH $0x00, Y2, X2
@@ -12947,13 +12827,13 @@ skip7:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -12995,7 +12875,7 @@ loop9:
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VPMOVMSKB    Y1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), X1
 	VCVTPH2PS    X1, Y1
 	VBROADCASTSS constants<>+276(SB), Y2
@@ -13009,7 +12889,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (DI)
 	ADDQ      $+16, DI
@@ -13018,28 +12898,25 @@ skip10:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop9
+	JGE       loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -13065,7 +12942,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -13074,11 +12951,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -13325,7 +13202,7 @@ loop6:
 	VPMOVB2M     Z8, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Y8
 	VCVTPH2PS    Y8, Z8
 	VMOVUPS      32(R8), Y9
@@ -13404,7 +13281,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VCVTPS2PH $0x00, Z0, Y0
 	VCVTPS2PH $0x00, Z1, Y1
 	VCVTPS2PH $0x00, Z2, Y2
@@ -13427,13 +13304,13 @@ skip7:
 	ADDQ      R9, R8
 	SUBQ      $+128, SI
 	CMPQ      SI, $+128
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -13477,7 +13354,7 @@ loop9:
 	VPMOVB2M     Z1, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Y1
 	VCVTPH2PS    Y1, Z1
 	VBROADCASTSS constants<>+276(SB), Z2
@@ -13493,7 +13370,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VCVTPS2PH $0x00, Z0, Y0
 	VMOVUPS   Y0, (DI)
 	ADDQ      $+32, DI
@@ -13502,28 +13379,25 @@ skip10:
 	ADDQ      R9, R8
 	SUBQ      $+16, SI
 	CMPQ      SI, $+16
-	JGE       loop9
+	JGE       loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -13549,7 +13423,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -13558,11 +13432,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -13700,7 +13574,7 @@ loop6:
 	VORPS        Y5, Y4, Y4
 	VPMOVMSKB    Y4, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), X4
 	VPMOVZXWD    X4, Y4
 	VPSLLD       $0x10, Y4, Y4
@@ -13743,7 +13617,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VBROADCASTSS constants<>+48(SB), Y4
 	VPADDD       Y4, Y0, Y5
 	VPSLLD       $0x0f, Y0, Y6
@@ -13785,13 +13659,13 @@ skip7:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -13836,7 +13710,7 @@ loop9:
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VPMOVMSKB    Y1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), X1
 	VPMOVZXWD    X1, Y1
 	VPSLLD       $0x10, Y1, Y1
@@ -13852,7 +13726,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VBROADCASTSS constants<>+48(SB), Y1
 	VPADDD       Y1, Y0, Y1
 	VPSLLD       $0x0f, Y0, Y2
@@ -13870,28 +13744,25 @@ skip10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop9
+	JGE          loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -13917,7 +13788,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -13926,11 +13797,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -14201,7 +14072,7 @@ loop6:
 	VPMOVB2M     Z8, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Y8
 	VPMOVZXWD    Y8, Z8
 	VPSLLD       $0x10, Z8, Z8
@@ -14296,7 +14167,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VBROADCASTSS constants<>+48(SB), Z8
 	VPADDD       Z8, Z0, Z9
 	VPSLLD       $0x0f, Z0, Z10
@@ -14384,13 +14255,13 @@ skip7:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -14437,7 +14308,7 @@ loop9:
 	VPMOVB2M     Z1, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Y1
 	VPMOVZXWD    Y1, Z1
 	VPSLLD       $0x10, Z1, Z1
@@ -14455,7 +14326,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VBROADCASTSS constants<>+48(SB), Z1
 	VPADDD       Z1, Z0, Z1
 	VPSLLD       $0x0f, Z0, Z2
@@ -14475,28 +14346,25 @@ skip10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop9
+	JGE          loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -14522,7 +14390,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -14531,11 +14399,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -14649,7 +14517,7 @@ loop6:
 	VORPS        Y5, Y4, Y4
 	VPMOVMSKB    Y4, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VMOVUPS      64(R8), Y6
@@ -14676,7 +14544,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -14687,13 +14555,13 @@ skip7:
 	ADDQ    R9, R8
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop6
+	JGE     loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+276(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -14732,7 +14600,7 @@ loop9:
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VPMOVMSKB    Y1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS constants<>+276(SB), Y2
 	VANDNPS      Y1, Y2, Y1
@@ -14744,7 +14612,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	MOVQ    64(AX), R9
@@ -14752,28 +14620,25 @@ skip10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop9
+	JGE     loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -14799,7 +14664,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -14808,11 +14673,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -15035,7 +14900,7 @@ loop6:
 	VPMOVB2M     Z8, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -15098,7 +14963,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -15113,13 +14978,13 @@ skip7:
 	ADDQ    R9, R8
 	SUBQ    $+128, SI
 	CMPQ    SI, $+128
-	JGE     loop6
+	JGE     loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+276(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -15160,7 +15025,7 @@ loop9:
 	VPMOVB2M     Z1, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Z1
 	VBROADCASTSS constants<>+276(SB), Z2
 	VPANDND      Z1, Z2, Z1
@@ -15174,7 +15039,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VMOVUPS Z0, (DI)
 	ADDQ    $+64, DI
 	MOVQ    64(AX), R9
@@ -15182,28 +15047,25 @@ skip10:
 	ADDQ    R9, R8
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop9
+	JGE     loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -15229,7 +15091,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -15238,11 +15100,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -15376,7 +15238,7 @@ loop6:
 	VORPS        Y5, Y4, Y4
 	VPMOVMSKB    Y4, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VMOVUPS      64(R8), Y6
@@ -15403,7 +15265,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -15414,13 +15276,13 @@ skip7:
 	ADDQ    R9, R8
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop6
+	JGE     loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+304(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -15467,7 +15329,7 @@ loop9:
 	VCMPPD       $0x1e, Y2, Y1, Y1
 	VPMOVMSKB    Y1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Y1
 	VBROADCASTSD constants<>+304(SB), Y2
 	VANDNPS      Y1, Y2, Y1
@@ -15479,7 +15341,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	MOVQ    64(AX), R9
@@ -15487,28 +15349,25 @@ skip10:
 	ADDQ    R9, R8
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop9
+	JGE     loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -15534,7 +15393,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -15543,11 +15402,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -15806,7 +15665,7 @@ loop6:
 	VPMOVB2M     Z8, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -15869,7 +15728,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -15884,13 +15743,13 @@ skip7:
 	ADDQ    R9, R8
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop6
+	JGE     loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+304(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -15939,7 +15798,7 @@ loop9:
 	VPMOVB2M     Z1, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Z1
 	VBROADCASTSD constants<>+304(SB), Z2
 	VPANDND      Z1, Z2, Z1
@@ -15953,7 +15812,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VMOVUPS Z0, (DI)
 	ADDQ    $+64, DI
 	MOVQ    64(AX), R9
@@ -15961,28 +15820,25 @@ skip10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop9
+	JGE     loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -16008,7 +15864,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -16017,11 +15873,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -16140,7 +15996,7 @@ loop6:
 	VORPS        Y1, Y0, Y0
 	VPMOVMSKB    Y0, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -16175,7 +16031,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VCVTPS2PH $0x00, Y4, X0
 	VCVTPS2PH $0x00, Y5, X1
 	VCVTPS2PH $0x00, Y6, X2
@@ -16190,13 +16046,13 @@ skip7:
 	ADDQ      R9, R8
 	SUBQ      $+32, SI
 	CMPQ      SI, $+32
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -16237,7 +16093,7 @@ loop9:
 	VCMPPS       $0x1e, Y2, Y0, Y0
 	VPMOVMSKB    Y0, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+276(SB), Y2
@@ -16251,7 +16107,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VCVTPS2PH $0x00, Y1, X0
 	VMOVUPS   X0, (DI)
 	ADDQ      $+16, DI
@@ -16260,28 +16116,25 @@ skip10:
 	ADDQ      R9, R8
 	SUBQ      $+8, SI
 	CMPQ      SI, $+8
-	JGE       loop9
+	JGE       loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -16307,7 +16160,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -16316,11 +16169,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -16552,7 +16405,7 @@ loop6:
 	VPMOVB2M     Z0, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -16631,7 +16484,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VCVTPS2PH $0x00, Z8, Y0
 	VCVTPS2PH $0x00, Z9, Y1
 	VCVTPS2PH $0x00, Z10, Y2
@@ -16654,13 +16507,13 @@ skip7:
 	ADDQ      R9, R8
 	SUBQ      $+128, SI
 	CMPQ      SI, $+128
-	JGE       loop6
+	JGE       loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -16703,7 +16556,7 @@ loop9:
 	VPMOVB2M     Z0, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+276(SB), Z2
@@ -16719,7 +16572,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VCVTPS2PH $0x00, Z1, Y0
 	VMOVUPS   Y0, (DI)
 	ADDQ      $+32, DI
@@ -16728,28 +16581,25 @@ skip10:
 	ADDQ      R9, R8
 	SUBQ      $+16, SI
 	CMPQ      SI, $+16
-	JGE       loop9
+	JGE       loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -16775,7 +16625,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -16784,11 +16634,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -16915,7 +16765,7 @@ loop6:
 	VORPS        Y1, Y0, Y0
 	VPMOVMSKB    Y0, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -16958,7 +16808,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VBROADCASTSS constants<>+48(SB), Y0
 	VPADDD       Y0, Y4, Y1
 	VPSLLD       $0x0f, Y4, Y2
@@ -17000,13 +16850,13 @@ skip7:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -17049,7 +16899,7 @@ loop9:
 	VCMPPS       $0x1e, Y2, Y0, Y0
 	VPMOVMSKB    Y0, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -17065,7 +16915,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VBROADCASTSS constants<>+48(SB), Y0
 	VPADDD       Y0, Y1, Y0
 	VPSLLD       $0x0f, Y1, Y2
@@ -17083,28 +16933,25 @@ skip10:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop9
+	JGE          loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -17130,7 +16977,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -17139,11 +16986,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -17391,7 +17238,7 @@ loop6:
 	VPMOVB2M     Z0, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -17486,7 +17333,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VBROADCASTSS constants<>+48(SB), Z0
 	VPADDD       Z0, Z8, Z1
 	VPSLLD       $0x0f, Z8, Z2
@@ -17574,13 +17421,13 @@ skip7:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -17625,7 +17472,7 @@ loop9:
 	VPMOVB2M     Z0, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -17643,7 +17490,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VBROADCASTSS constants<>+48(SB), Z0
 	VPADDD       Z0, Z1, Z0
 	VPSLLD       $0x0f, Z1, Z2
@@ -17663,28 +17510,25 @@ skip10:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop9
+	JGE          loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -17710,7 +17554,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -17719,11 +17563,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -17834,7 +17678,7 @@ loop6:
 	VORPS        Y1, Y0, Y0
 	VPMOVMSKB    Y0, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -17861,7 +17705,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VMOVUPS Y4, (DI)
 	VMOVUPS Y5, 32(DI)
 	VMOVUPS Y6, 64(DI)
@@ -17872,13 +17716,13 @@ skip7:
 	ADDQ    R9, R8
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop6
+	JGE     loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+276(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -17917,7 +17761,7 @@ loop9:
 	VCMPPS       $0x1e, Y2, Y0, Y0
 	VPMOVMSKB    Y0, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+276(SB), Y2
 	VANDNPS      Y0, Y2, Y0
@@ -17929,7 +17773,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VMOVUPS Y1, (DI)
 	ADDQ    $+32, DI
 	MOVQ    64(AX), R9
@@ -17937,28 +17781,25 @@ skip10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop9
+	JGE     loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -17984,7 +17825,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -17993,11 +17834,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -18213,7 +18054,7 @@ loop6:
 	VPMOVB2M     Z0, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -18276,7 +18117,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
@@ -18291,13 +18132,13 @@ skip7:
 	ADDQ    R9, R8
 	SUBQ    $+128, SI
 	CMPQ    SI, $+128
-	JGE     loop6
+	JGE     loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+276(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -18338,7 +18179,7 @@ loop9:
 	VPMOVB2M     Z0, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+276(SB), Z2
 	VPANDND      Z0, Z2, Z0
@@ -18352,7 +18193,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VMOVUPS Z1, (DI)
 	ADDQ    $+64, DI
 	MOVQ    64(AX), R9
@@ -18360,28 +18201,25 @@ skip10:
 	ADDQ    R9, R8
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop9
+	JGE     loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -18407,7 +18245,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -18416,11 +18254,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -18551,7 +18389,7 @@ loop6:
 	VORPS        Y1, Y0, Y0
 	VPMOVMSKB    Y0, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -18578,7 +18416,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VMOVUPS Y4, (DI)
 	VMOVUPS Y5, 32(DI)
 	VMOVUPS Y6, 64(DI)
@@ -18589,13 +18427,13 @@ skip7:
 	ADDQ    R9, R8
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop6
+	JGE     loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+304(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -18642,7 +18480,7 @@ loop9:
 	VCMPPD       $0x1e, Y2, Y0, Y0
 	VPMOVMSKB    Y0, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+304(SB), Y2
 	VANDNPS      Y0, Y2, Y0
@@ -18654,7 +18492,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VMOVUPS Y1, (DI)
 	ADDQ    $+32, DI
 	MOVQ    64(AX), R9
@@ -18662,28 +18500,25 @@ skip10:
 	ADDQ    R9, R8
 	SUBQ    $+4, SI
 	CMPQ    SI, $+4
-	JGE     loop9
+	JGE     loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -18709,7 +18544,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -18718,11 +18553,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -18974,7 +18809,7 @@ loop6:
 	VPMOVB2M     Z0, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip7
+	JEQ          skip6
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -19037,7 +18872,7 @@ loop6:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip7:
+skip6:
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
@@ -19052,13 +18887,13 @@ skip7:
 	ADDQ    R9, R8
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop6
+	JGE     loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip8
+	JLT  skip7
 
-loop9:
+loop8:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+304(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -19107,7 +18942,7 @@ loop9:
 	VPMOVB2M     Z0, K1
 	KMOVQ        K1, R9
 	CMPQ         R9, $+0
-	JEQ          skip10
+	JEQ          skip9
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+304(SB), Z2
 	VPANDND      Z0, Z2, Z0
@@ -19121,7 +18956,7 @@ loop9:
 	MOVQ         grid+0(FP), R10
 	MOVB         R9, 17(R10)
 
-skip10:
+skip9:
 	VMOVUPS Z1, (DI)
 	ADDQ    $+64, DI
 	MOVQ    64(AX), R9
@@ -19129,28 +18964,25 @@ skip10:
 	ADDQ    R9, R8
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop9
+	JGE     loop8
 
-skip8:
+skip7:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -19175,12 +19007,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -19189,11 +19017,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -19276,6 +19104,7 @@ loop6:
 	VFMADD213PS  Y4, Y7, Y1
 	VSUBPS       Y3, Y8, Y3
 	VFMADD213PS  Y3, Y8, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VMULPS       Y3, Y5, Y4
 	VMULPS       Y3, Y0, Y0
@@ -19307,18 +19136,18 @@ loop6:
 	VMOVUPS      X1, 32(DI)
 	VMOVUPS      X2, 48(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+264(SB), Y1
@@ -19347,6 +19176,7 @@ loop8:
 	VPSLLD       $0x17, Y3, Y2
 	VSUBPS       Y0, Y2, Y0
 	VFMADD213PS  Y0, Y2, Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y0
 	VMULPS       Y0, Y1, Y0
 	VMOVUPS      (R8), X1
@@ -19357,33 +19187,30 @@ loop8:
 	VCVTPS2PH    $0x00, Y0, X0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+16, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -19408,12 +19235,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -19422,11 +19245,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -19581,6 +19404,7 @@ loop6:
 	VFMADD213PS  Z8, Z15, Z5
 	VSUBPS       Z7, Z16, Z7
 	VFMADD213PS  Z7, Z16, Z6
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z7
 	VMULPS       Z7, Z9, Z8
 	VMULPS       Z7, Z0, Z0
@@ -19648,18 +19472,18 @@ loop6:
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, 224(DI)
 	ADDQ         $+256, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+256, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+256, R9
+	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+264(SB), Z1
@@ -19688,6 +19512,7 @@ loop8:
 	VPSLLD       $0x17, Z3, Z2
 	VSUBPS       Z0, Z2, Z0
 	VFMADD213PS  Z0, Z2, Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z0
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      (R8), Y1
@@ -19699,33 +19524,30 @@ loop8:
 	VCVTPS2PH    $0x00, Z2, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -19750,12 +19572,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -19764,11 +19582,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -19855,6 +19673,7 @@ loop6:
 	VFMADD213PS  Y4, Y7, Y1
 	VSUBPS       Y3, Y8, Y3
 	VFMADD213PS  Y3, Y8, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VMULPS       Y3, Y5, Y4
 	VMULPS       Y3, Y0, Y0
@@ -19917,18 +19736,18 @@ loop6:
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -19958,6 +19777,7 @@ loop8:
 	VPSLLD       $0x17, Y3, Y2
 	VSUBPS       Y0, Y2, Y0
 	VFMADD213PS  Y0, Y2, Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y0
 	VMULPS       Y0, Y1, Y0
 	VMOVUPS      (R8), X1
@@ -19978,33 +19798,30 @@ loop8:
 	VPERMQ       $0xd8, Y0, Y0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+16, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -20029,12 +19846,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -20043,11 +19856,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -20210,6 +20023,7 @@ loop6:
 	VFMADD213PS  Z8, Z15, Z5
 	VSUBPS       Z7, Z16, Z7
 	VFMADD213PS  Z7, Z16, Z6
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z7
 	VMULPS       Z7, Z9, Z8
 	VMULPS       Z7, Z0, Z0
@@ -20350,18 +20164,18 @@ loop6:
 	VMOVUPS      Z3, 128(DI)
 	VMOVUPS      Z0, 192(DI)
 	ADDQ         $+256, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+256, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+256, R9
+	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -20391,6 +20205,7 @@ loop8:
 	VPSLLD       $0x17, Z3, Z2
 	VSUBPS       Z0, Z2, Z0
 	VFMADD213PS  Z0, Z2, Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z0
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      (R8), Y1
@@ -20414,33 +20229,30 @@ loop8:
 	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -20465,12 +20277,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -20479,11 +20287,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -20562,6 +20370,7 @@ loop6:
 	VFMADD213PS  Y4, Y7, Y1
 	VSUBPS       Y3, Y8, Y3
 	VFMADD213PS  Y3, Y8, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VMULPS       Y3, Y5, Y4
 	VMULPS       Y3, Y0, Y0
@@ -20585,18 +20394,18 @@ loop6:
 	VMOVUPS      Y1, 64(DI)
 	VMOVUPS      Y2, 96(DI)
 	ADDQ         $+128, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+128, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+128, R9
+	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+264(SB), Y1
 	VMAXPS       Y0, Y1, Y0
@@ -20624,6 +20433,7 @@ loop8:
 	VPSLLD       $0x17, Y3, Y2
 	VSUBPS       Y0, Y2, Y0
 	VFMADD213PS  Y0, Y2, Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y0
 	VMULPS       Y0, Y1, Y0
 	VMOVUPS      (R8), Y1
@@ -20632,33 +20442,30 @@ loop8:
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -20683,12 +20490,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -20697,11 +20500,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -20848,6 +20651,7 @@ loop6:
 	VFMADD213PS  Z8, Z15, Z5
 	VSUBPS       Z7, Z16, Z7
 	VFMADD213PS  Z7, Z16, Z6
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z7
 	VMULPS       Z7, Z9, Z8
 	VMULPS       Z7, Z0, Z0
@@ -20899,18 +20703,18 @@ loop6:
 	VMOVUPS      Z23, 384(DI)
 	VMOVUPS      Z16, 448(DI)
 	ADDQ         $+512, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+512, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+512, R9
+	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+264(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -20938,6 +20742,7 @@ loop8:
 	VPSLLD       $0x17, Z3, Z2
 	VSUBPS       Z0, Z2, Z0
 	VFMADD213PS  Z0, Z2, Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z0
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      (R8), Z1
@@ -20947,33 +20752,30 @@ loop8:
 	VPTERNLOGD   $0xca, Z1, Z0, Z2
 	VMOVUPS      Z2, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -20998,12 +20800,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -21012,11 +20810,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -21120,6 +20918,7 @@ loop6:
 	VFMADD213PD  Y4, Y7, Y1
 	VSUBPD       Y3, Y8, Y3
 	VFMADD213PD  Y3, Y8, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y3
 	VMULPD       Y3, Y5, Y4
 	VMULPD       Y3, Y0, Y0
@@ -21143,18 +20942,18 @@ loop6:
 	VMOVUPS      Y1, 64(DI)
 	VMOVUPS      Y2, 96(DI)
 	ADDQ         $+128, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+128, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+128, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+280(SB), Y1
 	VMAXPD       Y0, Y1, Y0
@@ -21192,6 +20991,7 @@ loop8:
 	VPSLLQ       $0x34, Y3, Y2
 	VSUBPD       Y0, Y2, Y0
 	VFMADD213PD  Y0, Y2, Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y0
 	VMULPD       Y0, Y1, Y0
 	VMOVUPS      (R8), Y1
@@ -21200,33 +21000,30 @@ loop8:
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -21251,12 +21048,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -21265,11 +21058,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -21461,6 +21254,7 @@ loop6:
 	VFMADD213PD  Z8, Z15, Z5
 	VSUBPD       Z7, Z16, Z7
 	VFMADD213PD  Z7, Z16, Z6
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z7
 	VMULPD       Z7, Z9, Z8
 	VMULPD       Z7, Z0, Z0
@@ -21512,18 +21306,18 @@ loop6:
 	VMOVUPS      Z23, 384(DI)
 	VMOVUPS      Z16, 448(DI)
 	ADDQ         $+512, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+512, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+512, R9
+	ADDQ         R9, R8
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+280(SB), Z1
 	VMAXPD       Z0, Z1, Z0
@@ -21561,6 +21355,7 @@ loop8:
 	VPSLLQ       $0x34, Z3, Z2
 	VSUBPD       Z0, Z2, Z0
 	VFMADD213PD  Z0, Z2, Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z0
 	VMULPD       Z0, Z1, Z0
 	VMOVUPS      (R8), Z1
@@ -21570,33 +21365,30 @@ loop8:
 	VPTERNLOGD   $0xca, Z1, Z0, Z2
 	VMOVUPS      Z2, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -21621,16 +21413,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -21639,17 +21423,18 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
 	VCVTPH2PS    X1, Y1
 	VMOVUPS      32(R8), X2
 	VCVTPH2PS    X2, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
@@ -21748,6 +21533,7 @@ loop6:
 	VCVTPH2PS    X4, Y4
 	VMOVUPS      32(R8), X5
 	VCVTPH2PS    X5, Y5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y6
 	VMULPS       Y6, Y3, Y3
 	VMULPS       Y6, Y4, Y4
@@ -21764,6 +21550,7 @@ loop6:
 	VADDPS       Y0, Y3, Y0
 	VADDPS       Y1, Y4, Y1
 	VADDPS       Y2, Y5, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VDIVPS       Y3, Y0, Y0
 	VDIVPS       Y3, Y1, Y1
@@ -21774,11 +21561,13 @@ loop6:
 	VCVTPH2PS    X4, Y4
 	VMOVUPS      32(R8), X5
 	VCVTPH2PS    X5, Y5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y6
 	VMULPS       Y6, Y3, Y3
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
-	VBROADCASTSS (R10), Y6
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y6
 	VCMPPS       $0x1e, Y6, Y3, Y3
 	VCMPPS       $0x1e, Y6, Y4, Y4
 	VCMPPS       $0x1e, Y6, Y5, Y5
@@ -21798,20 +21587,21 @@ loop6:
 	VMOVUPS      X1, 16(DI)
 	VMOVUPS      X2, 32(DI)
 	ADDQ         $+48, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+48, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+48, R9
+	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -21856,19 +21646,23 @@ loop8:
 	VMULPS       Y0, Y2, Y0
 	VMOVUPS      (R8), X1
 	VCVTPH2PS    X1, Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y2
 	VMULPS       Y2, Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VCMPPS       $0x1d, Y1, Y2, Y2
 	VANDNPS      Y1, Y2, Y1
 	VADDPS       Y0, Y1, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      (R8), X1
 	VCVTPH2PS    X1, Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS (R10), Y2
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VMOVUPS      (R8), X2
 	VCVTPH2PS    X2, Y2
@@ -21876,33 +21670,30 @@ loop8:
 	VCVTPS2PH    $0x00, Y0, X0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+16, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -21927,16 +21718,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -21945,11 +21728,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -21962,6 +21745,7 @@ loop6:
 	VCVTPH2PS    Y4, Z4
 	VMOVUPS      160(R8), Y5
 	VCVTPH2PS    Y5, Z5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z6
 	VMULPS       Z6, Z0, Z0
 	VMULPS       Z6, Z1, Z1
@@ -22141,6 +21925,7 @@ loop6:
 	VCVTPH2PS    Y10, Z10
 	VMOVUPS      160(R8), Y11
 	VCVTPH2PS    Y11, Z11
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z12
 	VMULPS       Z12, Z6, Z6
 	VMULPS       Z12, Z7, Z7
@@ -22178,6 +21963,7 @@ loop6:
 	VADDPS       Z3, Z9, Z3
 	VADDPS       Z4, Z10, Z4
 	VADDPS       Z5, Z11, Z5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z6
 	VDIVPS       Z6, Z0, Z0
 	VDIVPS       Z6, Z1, Z1
@@ -22197,6 +21983,7 @@ loop6:
 	VCVTPH2PS    Y10, Z10
 	VMOVUPS      160(R8), Y11
 	VCVTPH2PS    Y11, Z11
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z12
 	VMULPS       Z12, Z6, Z6
 	VMULPS       Z12, Z7, Z7
@@ -22204,7 +21991,8 @@ loop6:
 	VMULPS       Z12, Z9, Z9
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
-	VBROADCASTSS (R10), Z12
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z12
 	VCMPPS       $0x1e, Z12, Z6, K1
 	VPMOVM2D     K1, Z6
 	VCMPPS       $0x1e, Z12, Z7, K1
@@ -22248,20 +22036,21 @@ loop6:
 	VMOVUPS      Y4, 128(DI)
 	VMOVUPS      Y5, 160(DI)
 	ADDQ         $+192, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+192, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+192, R9
+	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMULPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -22306,6 +22095,7 @@ loop8:
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      (R8), Y1
 	VCVTPH2PS    Y1, Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z2
 	VMULPS       Z2, Z1, Z1
 	VPXORD       Z2, Z2, Z2
@@ -22313,13 +22103,16 @@ loop8:
 	VPMOVM2D     K1, Z2
 	VPANDND      Z1, Z2, Z1
 	VADDPS       Z0, Z1, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      (R8), Y1
 	VCVTPH2PS    Y1, Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z2
 	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS (R10), Z2
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z2
 	VCMPPS       $0x1e, Z2, Z1, K1
 	VPMOVM2D     K1, Z1
 	VMOVUPS      (R8), Y2
@@ -22328,33 +22121,30 @@ loop8:
 	VCVTPS2PH    $0x00, Z1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -22379,16 +22169,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -22397,11 +22179,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -22411,6 +22193,7 @@ loop6:
 	VMOVUPS      32(R8), X2
 	VPMOVZXWD    X2, Y2
 	VPSLLD       $0x10, Y2, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
@@ -22512,6 +22295,7 @@ loop6:
 	VMOVUPS      32(R8), X5
 	VPMOVZXWD    X5, Y5
 	VPSLLD       $0x10, Y5, Y5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y6
 	VMULPS       Y6, Y3, Y3
 	VMULPS       Y6, Y4, Y4
@@ -22528,6 +22312,7 @@ loop6:
 	VADDPS       Y0, Y3, Y0
 	VADDPS       Y1, Y4, Y1
 	VADDPS       Y2, Y5, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VDIVPS       Y3, Y0, Y0
 	VDIVPS       Y3, Y1, Y1
@@ -22541,11 +22326,13 @@ loop6:
 	VMOVUPS      32(R8), X5
 	VPMOVZXWD    X5, Y5
 	VPSLLD       $0x10, Y5, Y5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y6
 	VMULPS       Y6, Y3, Y3
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
-	VBROADCASTSS (R10), Y6
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y6
 	VCMPPS       $0x1e, Y6, Y3, Y3
 	VCMPPS       $0x1e, Y6, Y4, Y4
 	VCMPPS       $0x1e, Y6, Y5, Y5
@@ -22593,21 +22380,22 @@ loop6:
 	VMOVUPS      X1, 16(DI)
 	VMOVUPS      X2, 32(DI)
 	ADDQ         $+48, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+48, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+48, R9
+	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -22653,20 +22441,24 @@ loop8:
 	VMOVUPS      (R8), X1
 	VPMOVZXWD    X1, Y1
 	VPSLLD       $0x10, Y1, Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y2
 	VMULPS       Y2, Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VCMPPS       $0x1d, Y1, Y2, Y2
 	VANDNPS      Y1, Y2, Y1
 	VADDPS       Y0, Y1, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      (R8), X1
 	VPMOVZXWD    X1, Y1
 	VPSLLD       $0x10, Y1, Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS (R10), Y2
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VMOVUPS      (R8), X2
 	VPMOVZXWD    X2, Y2
@@ -22684,33 +22476,30 @@ loop8:
 	VPERMQ       $0xd8, Y0, Y0
 	VMOVUPS      X0, (DI)
 	ADDQ         $+16, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+16, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+16, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -22735,16 +22524,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -22753,11 +22534,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -22776,6 +22557,7 @@ loop6:
 	VMOVUPS      160(R8), Y5
 	VPMOVZXWD    Y5, Z5
 	VPSLLD       $0x10, Z5, Z5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z6
 	VMULPS       Z6, Z0, Z0
 	VMULPS       Z6, Z1, Z1
@@ -22961,6 +22743,7 @@ loop6:
 	VMOVUPS      160(R8), Y11
 	VPMOVZXWD    Y11, Z11
 	VPSLLD       $0x10, Z11, Z11
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z12
 	VMULPS       Z12, Z6, Z6
 	VMULPS       Z12, Z7, Z7
@@ -22998,6 +22781,7 @@ loop6:
 	VADDPS       Z3, Z9, Z3
 	VADDPS       Z4, Z10, Z4
 	VADDPS       Z5, Z11, Z5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z6
 	VDIVPS       Z6, Z0, Z0
 	VDIVPS       Z6, Z1, Z1
@@ -23023,6 +22807,7 @@ loop6:
 	VMOVUPS      160(R8), Y11
 	VPMOVZXWD    Y11, Z11
 	VPSLLD       $0x10, Z11, Z11
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z12
 	VMULPS       Z12, Z6, Z6
 	VMULPS       Z12, Z7, Z7
@@ -23030,7 +22815,8 @@ loop6:
 	VMULPS       Z12, Z9, Z9
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
-	VBROADCASTSS (R10), Z12
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z12
 	VCMPPS       $0x1e, Z12, Z6, K1
 	VPMOVM2D     K1, Z6
 	VCMPPS       $0x1e, Z12, Z7, K1
@@ -23129,21 +22915,22 @@ loop6:
 	VMOVUPS      Z2, 64(DI)
 	VMOVUPS      Z0, 128(DI)
 	ADDQ         $+192, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+192, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+192, R9
+	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMULPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -23189,6 +22976,7 @@ loop8:
 	VMOVUPS      (R8), Y1
 	VPMOVZXWD    Y1, Z1
 	VPSLLD       $0x10, Z1, Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z2
 	VMULPS       Z2, Z1, Z1
 	VPXORD       Z2, Z2, Z2
@@ -23196,14 +22984,17 @@ loop8:
 	VPMOVM2D     K1, Z2
 	VPANDND      Z1, Z2, Z1
 	VADDPS       Z0, Z1, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      (R8), Y1
 	VPMOVZXWD    Y1, Z1
 	VPSLLD       $0x10, Z1, Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z2
 	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS (R10), Z2
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z2
 	VCMPPS       $0x1e, Z2, Z1, K1
 	VPMOVM2D     K1, Z1
 	VMOVUPS      (R8), Y2
@@ -23224,33 +23015,30 @@ loop8:
 	VPERMQ       Z0, Z1, Z0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -23275,16 +23063,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -23293,14 +23073,15 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
@@ -23396,6 +23177,7 @@ loop6:
 	VMOVUPS      (R8), Y3
 	VMOVUPS      32(R8), Y4
 	VMOVUPS      64(R8), Y5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y6
 	VMULPS       Y6, Y3, Y3
 	VMULPS       Y6, Y4, Y4
@@ -23412,6 +23194,7 @@ loop6:
 	VADDPS       Y0, Y3, Y0
 	VADDPS       Y1, Y4, Y1
 	VADDPS       Y2, Y5, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y3
 	VDIVPS       Y3, Y0, Y0
 	VDIVPS       Y3, Y1, Y1
@@ -23419,11 +23202,13 @@ loop6:
 	VMOVUPS      (R8), Y3
 	VMOVUPS      32(R8), Y4
 	VMOVUPS      64(R8), Y5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y6
 	VMULPS       Y6, Y3, Y3
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
-	VBROADCASTSS (R10), Y6
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y6
 	VCMPPS       $0x1e, Y6, Y3, Y3
 	VCMPPS       $0x1e, Y6, Y4, Y4
 	VCMPPS       $0x1e, Y6, Y5, Y5
@@ -23437,19 +23222,20 @@ loop6:
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	ADDQ         $+96, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+96, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+96, R9
+	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMULPS       Y1, Y0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -23493,50 +23279,51 @@ loop8:
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y0, Y2, Y0
 	VMOVUPS      (R8), Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y2
 	VMULPS       Y2, Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VCMPPS       $0x1d, Y1, Y2, Y2
 	VANDNPS      Y1, Y2, Y1
 	VADDPS       Y0, Y1, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      (R8), Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS (R10), Y2
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VMOVUPS      (R8), Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -23561,16 +23348,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -23579,17 +23358,18 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
 	VMOVUPS      192(R8), Z3
 	VMOVUPS      256(R8), Z4
 	VMOVUPS      320(R8), Z5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z6
 	VMULPS       Z6, Z0, Z0
 	VMULPS       Z6, Z1, Z1
@@ -23763,6 +23543,7 @@ loop6:
 	VMOVUPS      192(R8), Z9
 	VMOVUPS      256(R8), Z10
 	VMOVUPS      320(R8), Z11
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z12
 	VMULPS       Z12, Z6, Z6
 	VMULPS       Z12, Z7, Z7
@@ -23800,6 +23581,7 @@ loop6:
 	VADDPS       Z3, Z9, Z3
 	VADDPS       Z4, Z10, Z4
 	VADDPS       Z5, Z11, Z5
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z6
 	VDIVPS       Z6, Z0, Z0
 	VDIVPS       Z6, Z1, Z1
@@ -23813,6 +23595,7 @@ loop6:
 	VMOVUPS      192(R8), Z9
 	VMOVUPS      256(R8), Z10
 	VMOVUPS      320(R8), Z11
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z12
 	VMULPS       Z12, Z6, Z6
 	VMULPS       Z12, Z7, Z7
@@ -23820,7 +23603,8 @@ loop6:
 	VMULPS       Z12, Z9, Z9
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
-	VBROADCASTSS (R10), Z12
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z12
 	VCMPPS       $0x1e, Z12, Z6, K1
 	VPMOVM2D     K1, Z6
 	VCMPPS       $0x1e, Z12, Z7, K1
@@ -23852,19 +23636,20 @@ loop6:
 	VMOVUPS      Z10, 256(DI)
 	VMOVUPS      Z11, 320(DI)
 	ADDQ         $+384, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+384, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+384, R9
+	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMULPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -23908,6 +23693,7 @@ loop8:
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z0, Z2, Z0
 	VMOVUPS      (R8), Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z2
 	VMULPS       Z2, Z1, Z1
 	VPXORD       Z2, Z2, Z2
@@ -23915,45 +23701,45 @@ loop8:
 	VPMOVM2D     K1, Z2
 	VPANDND      Z1, Z2, Z1
 	VADDPS       Z0, Z1, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      (R8), Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z2
 	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS (R10), Z2
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z2
 	VCMPPS       $0x1e, Z2, Z1, K1
 	VPMOVM2D     K1, Z1
 	VMOVUPS      (R8), Z2
 	VPTERNLOGD   $0xca, Z0, Z2, Z1
 	VMOVUPS      Z1, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -23978,16 +23764,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -23996,14 +23774,15 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+12
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y3
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
@@ -24151,6 +23930,7 @@ loop6:
 	VMOVUPS      (R8), Y3
 	VMOVUPS      32(R8), Y4
 	VMOVUPS      64(R8), Y5
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y6
 	VMULPD       Y6, Y3, Y3
 	VMULPD       Y6, Y4, Y4
@@ -24167,6 +23947,7 @@ loop6:
 	VADDPD       Y0, Y3, Y0
 	VADDPD       Y1, Y4, Y1
 	VADDPD       Y2, Y5, Y2
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y3
 	VDIVPD       Y3, Y0, Y0
 	VDIVPD       Y3, Y1, Y1
@@ -24174,11 +23955,13 @@ loop6:
 	VMOVUPS      (R8), Y3
 	VMOVUPS      32(R8), Y4
 	VMOVUPS      64(R8), Y5
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y6
 	VMULPD       Y6, Y3, Y3
 	VMULPD       Y6, Y4, Y4
 	VMULPD       Y6, Y5, Y5
-	VBROADCASTSD (R10), Y6
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y6
 	VCMPPD       $0x1e, Y6, Y3, Y3
 	VCMPPD       $0x1e, Y6, Y4, Y4
 	VCMPPD       $0x1e, Y6, Y5, Y5
@@ -24192,19 +23975,20 @@ loop6:
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	ADDQ         $+96, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+96, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+96, R9
+	ADDQ         R9, R8
 	SUBQ         $+12, SI
 	CMPQ         SI, $+12
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VMULPD       Y1, Y0, Y0
 	VBROADCASTSD constants<>+304(SB), Y1
@@ -24274,50 +24058,51 @@ loop8:
 	VFMADD213PD  Y3, Y1, Y2
 	VMULPD       Y0, Y2, Y0
 	VMOVUPS      (R8), Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y2
 	VMULPD       Y2, Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VCMPPD       $0x1d, Y1, Y2, Y2
 	VANDNPS      Y1, Y2, Y1
 	VADDPD       Y0, Y1, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      (R8), Y1
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD (R10), Y2
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
 	VMOVUPS      (R8), Y2
 	VBLENDVPS    Y1, Y2, Y0, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -24342,16 +24127,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -24360,17 +24137,18 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+48
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
 	VMOVUPS      192(R8), Z3
 	VMOVUPS      256(R8), Z4
 	VMOVUPS      320(R8), Z5
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z6
 	VMULPD       Z6, Z0, Z0
 	VMULPD       Z6, Z1, Z1
@@ -24635,6 +24413,7 @@ loop6:
 	VMOVUPS      192(R8), Z9
 	VMOVUPS      256(R8), Z10
 	VMOVUPS      320(R8), Z11
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z12
 	VMULPD       Z12, Z6, Z6
 	VMULPD       Z12, Z7, Z7
@@ -24672,6 +24451,7 @@ loop6:
 	VADDPD       Z3, Z9, Z3
 	VADDPD       Z4, Z10, Z4
 	VADDPD       Z5, Z11, Z5
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z6
 	VDIVPD       Z6, Z0, Z0
 	VDIVPD       Z6, Z1, Z1
@@ -24685,6 +24465,7 @@ loop6:
 	VMOVUPS      192(R8), Z9
 	VMOVUPS      256(R8), Z10
 	VMOVUPS      320(R8), Z11
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z12
 	VMULPD       Z12, Z6, Z6
 	VMULPD       Z12, Z7, Z7
@@ -24692,7 +24473,8 @@ loop6:
 	VMULPD       Z12, Z9, Z9
 	VMULPD       Z12, Z10, Z10
 	VMULPD       Z12, Z11, Z11
-	VBROADCASTSD (R10), Z12
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Z12
 	VCMPPD       $0x1e, Z12, Z6, K1
 	VPMOVM2Q     K1, Z6
 	VCMPPD       $0x1e, Z12, Z7, K1
@@ -24724,19 +24506,20 @@ loop6:
 	VMOVUPS      Z10, 256(DI)
 	VMOVUPS      Z11, 320(DI)
 	ADDQ         $+384, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+384, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+384, R9
+	ADDQ         R9, R8
 	SUBQ         $+48, SI
 	CMPQ         SI, $+48
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z1
 	VMULPD       Z1, Z0, Z0
 	VBROADCASTSD constants<>+304(SB), Z1
@@ -24806,6 +24589,7 @@ loop8:
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z0, Z2, Z0
 	VMOVUPS      (R8), Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z2
 	VMULPD       Z2, Z1, Z1
 	VPXORD       Z2, Z2, Z2
@@ -24813,45 +24597,45 @@ loop8:
 	VPMOVM2Q     K1, Z2
 	VPANDND      Z1, Z2, Z1
 	VADDPD       Z0, Z1, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPS      (R8), Z1
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Z2
 	VMULPD       Z2, Z1, Z1
-	VBROADCASTSD (R10), Z2
+	MOVQ         96(AX), R9
+	VBROADCASTSD (R9), Z2
 	VCMPPD       $0x1e, Z2, Z1, K1
 	VPMOVM2Q     K1, Z1
 	VMOVUPS      (R8), Z2
 	VPTERNLOGD   $0xca, Z0, Z2, Z1
 	VMOVUPS      Z1, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -24877,7 +24661,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -24886,11 +24670,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -24995,13 +24779,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+1008(SB), Y1
@@ -25040,28 +24824,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -25087,7 +24868,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -25096,11 +24877,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -25293,13 +25074,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+1008(SB), Z1
@@ -25338,28 +25119,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -25385,7 +25163,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -25394,11 +25172,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -25538,13 +25316,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -25594,28 +25372,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -25641,7 +25416,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -25650,11 +25425,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -25928,13 +25703,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -25986,28 +25761,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -26033,7 +25805,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -26042,11 +25814,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -26139,13 +25911,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+1008(SB), Y1
 	VMULPS       Y1, Y0, Y0
@@ -26181,28 +25953,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -26228,7 +25997,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -26237,11 +26006,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -26410,13 +26179,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+1008(SB), Z1
 	VMULPS       Z1, Z0, Z0
@@ -26452,28 +26221,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -26499,7 +26265,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -26508,11 +26274,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -26667,13 +26433,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+1024(SB), Y1
 	VMULPD       Y1, Y0, Y0
@@ -26732,28 +26498,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -26779,7 +26542,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -26788,11 +26551,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -27075,13 +26838,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+1024(SB), Z1
 	VMULPD       Z1, Z0, Z0
@@ -27140,28 +26903,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -27187,7 +26947,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -27196,11 +26956,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -27317,13 +27077,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMULPS       Y0, Y0, Y1
@@ -27365,28 +27125,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -27412,7 +27169,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -27421,11 +27178,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -27642,13 +27399,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMULPS       Z0, Z0, Z1
@@ -27690,28 +27447,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -27737,7 +27491,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -27746,11 +27500,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -27902,13 +27656,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -27961,28 +27715,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -28008,7 +27759,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -28017,11 +27768,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -28319,13 +28070,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -28380,28 +28131,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -28427,7 +28175,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -28436,11 +28184,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -28545,13 +28293,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VMULPS       Y0, Y0, Y1
 	VBROADCASTSS constants<>+1032(SB), Y2
@@ -28590,28 +28338,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -28637,7 +28382,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -28646,11 +28391,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -28843,13 +28588,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS constants<>+1032(SB), Z2
@@ -28888,28 +28633,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -28935,7 +28677,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -28944,11 +28686,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -29115,13 +28857,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VMULPD       Y0, Y0, Y1
 	VBROADCASTSD constants<>+1040(SB), Y2
@@ -29183,28 +28925,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -29230,7 +28969,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -29239,11 +28978,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+64
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -29550,13 +29289,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VMULPD       Z0, Z0, Z1
 	VBROADCASTSD constants<>+1040(SB), Z2
@@ -29618,28 +29357,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -29665,7 +29401,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -29674,11 +29410,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -29824,13 +29560,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+1056(SB), Y1
@@ -29888,28 +29624,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -29935,7 +29668,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -29944,11 +29677,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -30256,13 +29989,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+1056(SB), Z1
@@ -30325,28 +30058,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -30372,7 +30102,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -30381,11 +30111,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -30562,13 +30292,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -30637,28 +30367,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -30684,7 +30411,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -30693,11 +30420,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -31066,13 +30793,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -31148,28 +30875,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -31195,7 +30919,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -31204,11 +30928,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -31345,13 +31069,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+1056(SB), Y1
 	VCMPPS       $0x1e, Y0, Y1, Y1
@@ -31406,28 +31130,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -31453,7 +31174,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -31462,11 +31183,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -31756,13 +31477,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+1056(SB), Z1
 	VCMPPS       $0x1e, Z0, Z1, K1
@@ -31822,28 +31543,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -31869,7 +31587,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -31878,11 +31596,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+8
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VBROADCASTSD constants<>+1112(SB), Y2
@@ -31990,13 +31708,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+1112(SB), Y1
 	VCMPPD       $0x1e, Y0, Y1, Y1
@@ -32057,28 +31775,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -32104,7 +31819,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -32113,11 +31828,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -32339,13 +32054,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+1112(SB), Z1
 	VCMPPD       $0x1e, Z0, Z1, K1
@@ -32411,28 +32126,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -32458,7 +32170,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -32467,11 +32179,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -32669,13 +32381,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+44(SB), Y1
@@ -32753,28 +32465,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -32800,7 +32509,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -32809,11 +32518,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -33221,13 +32930,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+44(SB), Z1
@@ -33310,28 +33019,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -33357,7 +33063,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -33366,11 +33072,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -33608,13 +33314,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -33706,28 +33412,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -33753,7 +33456,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -33762,11 +33465,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -34253,13 +33956,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -34358,28 +34061,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -34405,7 +34105,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -34414,11 +34114,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+24
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -34598,13 +34298,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+24, SI
 	CMPQ         SI, $+24
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+44(SB), Y1
 	VADDPS       Y1, Y0, Y0
@@ -34676,28 +34376,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -34723,7 +34420,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -34732,11 +34429,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+96
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -35108,13 +34805,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+96, SI
 	CMPQ         SI, $+96
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+44(SB), Z1
 	VADDPS       Z1, Z0, Z0
@@ -35191,28 +34888,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -35238,7 +34932,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -35247,11 +34941,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+8
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VBROADCASTSD constants<>+256(SB), Y2
@@ -35389,13 +35083,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+256(SB), Y1
 	VADDPD       Y1, Y0, Y0
@@ -35473,28 +35167,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -35520,7 +35211,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -35529,11 +35220,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -35811,13 +35502,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+256(SB), Z1
 	VADDPD       Z1, Z0, Z0
@@ -35900,28 +35591,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -35947,7 +35635,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -35956,11 +35644,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+48
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      16(R8), X1
@@ -36122,13 +35810,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+48, SI
 	CMPQ         SI, $+48
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VCVTPH2PS    X0, Y0
 	VBROADCASTSS constants<>+276(SB), Y1
@@ -36170,28 +35858,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -36217,7 +35902,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -36226,11 +35911,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVUPS      32(R8), Y1
@@ -36440,13 +36125,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VCVTPH2PS    Y0, Z0
 	VBROADCASTSS constants<>+276(SB), Z1
@@ -36488,28 +36173,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -36535,7 +36217,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x01, SI
@@ -36544,11 +36226,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+48
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -36762,13 +36444,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+48, SI
 	CMPQ         SI, $+48
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), X0
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $0x10, Y0, Y0
@@ -36821,28 +36503,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), X0
 	VMOVUPS X0, -16(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -36868,7 +36547,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x01, SI
@@ -36877,11 +36556,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -37172,13 +36851,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VPMOVZXWD    Y0, Z0
 	VPSLLD       $0x10, Z0, Z0
@@ -37233,28 +36912,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*2)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -37280,7 +36956,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -37289,11 +36965,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+48
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -37437,13 +37113,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+48, SI
 	CMPQ         SI, $+48
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+276(SB), Y1
 	VANDNPS      Y0, Y1, Y0
@@ -37482,28 +37158,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -37529,7 +37202,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -37538,11 +37211,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -37728,13 +37401,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+276(SB), Z1
 	VPANDND      Z0, Z1, Z0
@@ -37773,28 +37446,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -37820,7 +37490,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -37829,11 +37499,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+12
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y0
 	VMOVUPS      64(R8), Y0
@@ -38110,13 +37780,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+12, SI
 	CMPQ         SI, $+12
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R8), Y0
 	VBROADCASTSD constants<>+1128(SB), Y1
@@ -38249,28 +37919,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -38296,7 +37963,7 @@ seek2:
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x03, SI
@@ -38305,11 +37972,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+48
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z0
 	VMOVUPS      128(R8), Z0
@@ -38808,13 +38475,13 @@ loop6:
 	ADDQ         R9, R8
 	SUBQ         $+48, SI
 	CMPQ         SI, $+48
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R8), Z0
 	VBROADCASTSD constants<>+1128(SB), Z1
@@ -38948,28 +38615,25 @@ loop8:
 	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*8)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 

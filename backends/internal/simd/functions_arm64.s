@@ -24,7 +24,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -33,11 +33,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -275,13 +275,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -351,29 +351,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapExpBF16(grid *Grid)
@@ -398,7 +395,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -407,11 +404,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -720,13 +717,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -815,29 +812,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapExpF32(grid *Grid)
@@ -862,7 +856,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -871,11 +865,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -1097,13 +1091,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 0(R0), F2
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -1169,29 +1163,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapExpF64(grid *Grid)
@@ -1216,7 +1207,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -1225,11 +1216,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -1531,13 +1522,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 224(R0), F2
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
@@ -1623,29 +1614,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapExpm1F16(grid *Grid)
@@ -1670,7 +1658,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -1679,11 +1667,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -1919,13 +1907,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -1996,29 +1984,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapExpm1BF16(grid *Grid)
@@ -2043,7 +2028,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -2052,11 +2037,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -2371,13 +2356,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -2469,29 +2454,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapExpm1F32(grid *Grid)
@@ -2516,7 +2498,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -2525,11 +2507,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -2741,13 +2723,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 496(R0), F2
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -2812,29 +2794,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapExpm1F64(grid *Grid)
@@ -2859,7 +2838,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -2868,11 +2847,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -3164,13 +3143,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 560(R0), F2
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
@@ -3255,29 +3234,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapErfF16(grid *Grid)
@@ -3302,7 +3278,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -3311,11 +3287,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -3638,13 +3614,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -3763,29 +3739,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapErfBF16(grid *Grid)
@@ -3810,7 +3783,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -3819,11 +3792,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -4213,13 +4186,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -4361,29 +4334,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapErfF32(grid *Grid)
@@ -4408,7 +4378,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -4417,11 +4387,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -4720,13 +4690,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 544(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -4837,29 +4807,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapErfF64(grid *Grid)
@@ -4884,7 +4851,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -4893,11 +4860,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $12, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -5501,13 +5468,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $12, R5, R5
 	CMP $12, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 608(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -5723,29 +5690,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapTanhF16(grid *Grid)
@@ -5770,7 +5734,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -5779,11 +5743,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -6027,13 +5991,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -6106,29 +6070,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapTanhBF16(grid *Grid)
@@ -6153,7 +6114,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -6162,11 +6123,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -6489,13 +6450,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -6589,29 +6550,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapTanhF32(grid *Grid)
@@ -6636,7 +6594,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -6645,11 +6603,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -6869,13 +6827,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 544(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -6942,29 +6900,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapTanhF64(grid *Grid)
@@ -6989,7 +6944,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -6998,11 +6953,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -7302,13 +7257,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 608(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -7395,29 +7350,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSigmoidF16(grid *Grid)
@@ -7442,7 +7394,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -7451,11 +7403,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -7671,13 +7623,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -7743,29 +7695,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSigmoidBF16(grid *Grid)
@@ -7790,7 +7739,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -7799,11 +7748,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -8090,13 +8039,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -8181,29 +8130,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSigmoidF32(grid *Grid)
@@ -8228,7 +8174,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -8237,11 +8183,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -8441,13 +8387,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 544(R0), F2
 	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
@@ -8509,29 +8455,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSigmoidF64(grid *Grid)
@@ -8556,7 +8499,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -8565,11 +8508,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -8865,13 +8808,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 608(R0), F2
 	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
@@ -8957,29 +8900,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSinF16(grid *Grid)
@@ -9004,7 +8944,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -9013,11 +8953,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -9258,7 +9198,7 @@ loop6:
 	WORD $0x6ea8a508 // umaxp v8.4s, v8.4s, v8.4s
 	FMOVD F8, R8
 	CMP $0, R8
-	BEQ skip7
+	BEQ skip6
 	FMOVQ 0(R3), F8
 	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
 	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
@@ -9321,7 +9261,7 @@ loop6:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip7:
+skip6:
 	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
 	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
 	WORD $0x0e216860 // fcvtn v0.4h, v3.4s
@@ -9340,13 +9280,13 @@ skip7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip8
+	BLT skip7
 
-loop9:
+loop8:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -9416,7 +9356,7 @@ loop9:
 	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
 	FMOVD F2, R8
 	CMP $0, R8
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R3), F2
 	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
 	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
@@ -9437,7 +9377,7 @@ loop9:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip10:
+skip9:
 	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
 	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
 	FMOVQ F1, 0(R2)
@@ -9447,29 +9387,26 @@ skip10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop9
+	BGE loop8
 
-skip8:
+skip7:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSinBF16(grid *Grid)
@@ -9494,7 +9431,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -9503,11 +9440,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -9772,7 +9709,7 @@ loop6:
 	WORD $0x6ea8a508 // umaxp v8.4s, v8.4s, v8.4s
 	FMOVD F8, R8
 	CMP $0, R8
-	BEQ skip7
+	BEQ skip6
 	FMOVQ 0(R3), F8
 	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
 	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
@@ -9851,7 +9788,7 @@ loop6:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip7:
+skip6:
 	FMOVQ 192(R0), F8
 	WORD $0x4ea88429 // add v9.4s, v1.4s, v8.4s
 	WORD $0x4ea8840a // add v10.4s, v0.4s, v8.4s
@@ -9933,13 +9870,13 @@ skip7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip8
+	BLT skip7
 
-loop9:
+loop8:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -10015,7 +9952,7 @@ loop9:
 	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
 	FMOVD F2, R8
 	CMP $0, R8
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R3), F2
 	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
 	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
@@ -10040,7 +9977,7 @@ loop9:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip10:
+skip9:
 	FMOVQ 192(R0), F2
 	WORD $0x4ea28423 // add v3.4s, v1.4s, v2.4s
 	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
@@ -10067,29 +10004,26 @@ skip10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop9
+	BGE loop8
 
-skip8:
+skip7:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSinF32(grid *Grid)
@@ -10114,7 +10048,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -10123,11 +10057,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -10344,7 +10278,7 @@ loop6:
 	WORD $0x6ea8a508 // umaxp v8.4s, v8.4s, v8.4s
 	FMOVD F8, R8
 	CMP $0, R8
-	BEQ skip7
+	BEQ skip6
 	FLDPQ 0(R3), (F8, F9)
 	FLDPQ 32(R3), (F10, F11)
 	FLDPQ 64(R3), (F12, F13)
@@ -10391,7 +10325,7 @@ loop6:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip7:
+skip6:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
@@ -10402,13 +10336,13 @@ skip7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip8
+	BLT skip7
 
-loop9:
+loop8:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 544(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -10472,7 +10406,7 @@ loop9:
 	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
 	FMOVD F2, R8
 	CMP $0, R8
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R3), (F2, F3)
 	FMOVQ 544(R0), F4
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
@@ -10489,7 +10423,7 @@ loop9:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip10:
+skip9:
 	FSTPQ (F0, F1), 0(R2)
 	ADD $32, R2, R2
 	MOVD 64(R1), R8
@@ -10497,29 +10431,26 @@ skip10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop9
+	BGE loop8
 
-skip8:
+skip7:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSinF64(grid *Grid)
@@ -10544,7 +10475,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -10553,11 +10484,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -10838,7 +10769,7 @@ loop6:
 	WORD $0x6ea8a508 // umaxp v8.4s, v8.4s, v8.4s
 	FMOVD F8, R8
 	CMP $0, R8
-	BEQ skip7
+	BEQ skip6
 	FLDPQ 0(R3), (F8, F9)
 	FLDPQ 32(R3), (F10, F11)
 	FLDPQ 64(R3), (F12, F13)
@@ -10885,7 +10816,7 @@ loop6:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip7:
+skip6:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
@@ -10896,13 +10827,13 @@ skip7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip8
+	BLT skip7
 
-loop9:
+loop8:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 608(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -10982,7 +10913,7 @@ loop9:
 	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
 	FMOVD F2, R8
 	CMP $0, R8
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R3), (F2, F3)
 	FMOVQ 608(R0), F4
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
@@ -10999,7 +10930,7 @@ loop9:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip10:
+skip9:
 	FSTPQ (F0, F1), 0(R2)
 	ADD $32, R2, R2
 	MOVD 64(R1), R8
@@ -11007,29 +10938,26 @@ skip10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop9
+	BGE loop8
 
-skip8:
+skip7:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCosF16(grid *Grid)
@@ -11054,7 +10982,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -11063,11 +10991,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -11297,7 +11225,7 @@ loop6:
 	WORD $0x6ea8a508 // umaxp v8.4s, v8.4s, v8.4s
 	FMOVD F8, R8
 	CMP $0, R8
-	BEQ skip7
+	BEQ skip6
 	FMOVQ 0(R3), F8
 	WORD $0x0e217909 // fcvtl v9.4s, v8.4h
 	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
@@ -11360,7 +11288,7 @@ loop6:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip7:
+skip6:
 	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
 	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
 	WORD $0x0e216860 // fcvtn v0.4h, v3.4s
@@ -11379,13 +11307,13 @@ skip7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip8
+	BLT skip7
 
-loop9:
+loop8:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -11453,7 +11381,7 @@ loop9:
 	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
 	FMOVD F2, R8
 	CMP $0, R8
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R3), F2
 	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
 	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
@@ -11474,7 +11402,7 @@ loop9:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip10:
+skip9:
 	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
 	WORD $0x4e216801 // fcvtn2 v1.8h, v0.4s
 	FMOVQ F1, 0(R2)
@@ -11484,29 +11412,26 @@ skip10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop9
+	BGE loop8
 
-skip8:
+skip7:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCosBF16(grid *Grid)
@@ -11531,7 +11456,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -11540,11 +11465,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -11790,7 +11715,7 @@ loop6:
 	WORD $0x6ea8a508 // umaxp v8.4s, v8.4s, v8.4s
 	FMOVD F8, R8
 	CMP $0, R8
-	BEQ skip7
+	BEQ skip6
 	FMOVQ 0(R3), F8
 	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
 	WORD $0x6f10a508 // uxtl2 v8.4s, v8.8h
@@ -11869,7 +11794,7 @@ loop6:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip7:
+skip6:
 	FMOVQ 192(R0), F8
 	WORD $0x4ea88429 // add v9.4s, v1.4s, v8.4s
 	WORD $0x4ea8840a // add v10.4s, v0.4s, v8.4s
@@ -11951,13 +11876,13 @@ skip7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip8
+	BLT skip7
 
-loop9:
+loop8:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -12029,7 +11954,7 @@ loop9:
 	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
 	FMOVD F2, R8
 	CMP $0, R8
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R3), F2
 	WORD $0x2f10a443 // uxtl v3.4s, v2.4h
 	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
@@ -12054,7 +11979,7 @@ loop9:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip10:
+skip9:
 	FMOVQ 192(R0), F2
 	WORD $0x4ea28423 // add v3.4s, v1.4s, v2.4s
 	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
@@ -12081,29 +12006,26 @@ skip10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop9
+	BGE loop8
 
-skip8:
+skip7:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCosF32(grid *Grid)
@@ -12128,7 +12050,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -12137,11 +12059,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -12355,7 +12277,7 @@ loop6:
 	WORD $0x6ea8a508 // umaxp v8.4s, v8.4s, v8.4s
 	FMOVD F8, R8
 	CMP $0, R8
-	BEQ skip7
+	BEQ skip6
 	FLDPQ 0(R3), (F8, F9)
 	FLDPQ 32(R3), (F10, F11)
 	FLDPQ 64(R3), (F12, F13)
@@ -12402,7 +12324,7 @@ loop6:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip7:
+skip6:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
@@ -12413,13 +12335,13 @@ skip7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip8
+	BLT skip7
 
-loop9:
+loop8:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 544(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -12483,7 +12405,7 @@ loop9:
 	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
 	FMOVD F2, R8
 	CMP $0, R8
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R3), (F2, F3)
 	FMOVQ 544(R0), F4
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
@@ -12500,7 +12422,7 @@ loop9:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip10:
+skip9:
 	FSTPQ (F0, F1), 0(R2)
 	ADD $32, R2, R2
 	MOVD 64(R1), R8
@@ -12508,29 +12430,26 @@ skip10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop9
+	BGE loop8
 
-skip8:
+skip7:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapCosF64(grid *Grid)
@@ -12555,7 +12474,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -12564,11 +12483,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -12846,7 +12765,7 @@ loop6:
 	WORD $0x6ea8a508 // umaxp v8.4s, v8.4s, v8.4s
 	FMOVD F8, R8
 	CMP $0, R8
-	BEQ skip7
+	BEQ skip6
 	FLDPQ 0(R3), (F8, F9)
 	FLDPQ 32(R3), (F10, F11)
 	FLDPQ 64(R3), (F12, F13)
@@ -12893,7 +12812,7 @@ loop6:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip7:
+skip6:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
@@ -12904,13 +12823,13 @@ skip7:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip8
+	BLT skip7
 
-loop9:
+loop8:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 608(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -12990,7 +12909,7 @@ loop9:
 	WORD $0x6ea2a442 // umaxp v2.4s, v2.4s, v2.4s
 	FMOVD F2, R8
 	CMP $0, R8
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R3), (F2, F3)
 	FMOVQ 608(R0), F4
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
@@ -13007,7 +12926,7 @@ loop9:
 	MOVD grid+0(FP), R9
 	MOVB R8, 17(R9)
 
-skip10:
+skip9:
 	FSTPQ (F0, F1), 0(R2)
 	ADD $32, R2, R2
 	MOVD 64(R1), R8
@@ -13015,71 +12934,64 @@ skip10:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop9
+	BGE loop8
 
-skip8:
+skip7:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapEluF16(grid *Grid)
 TEXT ·mapEluF16By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R7
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R6
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R5, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R5, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R5, R4, R4
-	MOVD 72(R1), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R6, R6
-	LSL $1, R6, R6
-	AND R6, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R8, R2
-	MOVD $8, R6
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -13259,7 +13171,8 @@ loop6:
 	WORD $0x4ea6d603 // fsub v3.4s, v16.4s, v6.4s
 	WORD $0x4e2fcc82 // fmla v2.4s, v4.4s, v15.4s
 	WORD $0x4e30cca3 // fmla v3.4s, v5.4s, v16.4s
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24de25 // fmul v5.4s, v17.4s, v4.4s
 	WORD $0x6e24de46 // fmul v6.4s, v18.4s, v4.4s
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
@@ -13310,18 +13223,18 @@ loop6:
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
 	ADD $64, R2, R2
-	MOVD 64(R1), R9
-	AND $64, R9, R9
-	ADD R9, R3, R3
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $64, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -13372,7 +13285,8 @@ loop8:
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
 	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c901 // ld1r {v1.4s}, [x8]
 	WORD $0x6e21dca2 // fmul v2.4s, v5.4s, v1.4s
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVQ 0(R3), F1
@@ -13387,76 +13301,69 @@ loop8:
 	WORD $0x4e216880 // fcvtn2 v0.8h, v4.4s
 	FMOVQ F0, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R9
-	AND $16, R9, R9
-	ADD R9, R3, R3
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R7
-	BEQ skip9
-	MOVD $0, R7
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R6
-	BEQ skip10
-	FMOVQ 0(R8), F0
-	ADD R6<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R5, R5
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapEluBF16(grid *Grid)
 TEXT ·mapEluBF16By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R7
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R6
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R5, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R5, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R5, R4, R4
-	MOVD 72(R1), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R6, R6
-	LSL $1, R6, R6
-	AND R6, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R8, R2
-	MOVD $8, R6
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -13644,7 +13551,8 @@ loop6:
 	WORD $0x4ea6d603 // fsub v3.4s, v16.4s, v6.4s
 	WORD $0x4e2fcc82 // fmla v2.4s, v4.4s, v15.4s
 	WORD $0x4e30cca3 // fmla v3.4s, v5.4s, v16.4s
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24de25 // fmul v5.4s, v17.4s, v4.4s
 	WORD $0x6e24de46 // fmul v6.4s, v18.4s, v4.4s
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
@@ -13766,18 +13674,18 @@ loop6:
 	FSTPQ (F1, F2), 0(R2)
 	FSTPQ (F3, F0), 32(R2)
 	ADD $64, R2, R2
-	MOVD 64(R1), R9
-	AND $64, R9, R9
-	ADD R9, R3, R3
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $64, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -13830,7 +13738,8 @@ loop8:
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
 	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c901 // ld1r {v1.4s}, [x8]
 	WORD $0x6e21dca2 // fmul v2.4s, v5.4s, v1.4s
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVQ 0(R3), F1
@@ -13864,76 +13773,69 @@ loop8:
 	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
 	FMOVQ F0, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R9
-	AND $16, R9, R9
-	ADD R9, R3, R3
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R7
-	BEQ skip9
-	MOVD $0, R7
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R6
-	BEQ skip10
-	FMOVQ 0(R8), F0
-	ADD R6<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R5, R5
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapEluF32(grid *Grid)
 TEXT ·mapEluF32By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R7
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R6
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R5, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R5, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R5, R4, R4
-	MOVD 72(R1), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R6, R6
-	LSL $2, R6, R6
-	AND R6, R2, R2
+	SUB $8, R5, R5
+	LSL $2, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R8, R2
-	MOVD $8, R6
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -14105,7 +14007,8 @@ loop6:
 	WORD $0x4ea6d603 // fsub v3.4s, v16.4s, v6.4s
 	WORD $0x4e2fcc82 // fmla v2.4s, v4.4s, v15.4s
 	WORD $0x4e30cca3 // fmla v3.4s, v5.4s, v16.4s
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24de25 // fmul v5.4s, v17.4s, v4.4s
 	WORD $0x6e24de46 // fmul v6.4s, v18.4s, v4.4s
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
@@ -14140,18 +14043,18 @@ loop6:
 	FSTPQ (F21, F22), 64(R2)
 	FSTPQ (F23, F16), 96(R2)
 	ADD $128, R2, R2
-	MOVD 64(R1), R9
-	AND $128, R9, R9
-	ADD R9, R3, R3
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $128, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 496(R0), F2
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -14200,7 +14103,8 @@ loop8:
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
 	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
 	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c901 // ld1r {v1.4s}, [x8]
 	WORD $0x6e21dca2 // fmul v2.4s, v5.4s, v1.4s
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FLDPQ 0(R3), (F1, F3)
@@ -14211,76 +14115,69 @@ loop8:
 	WORD $0x6e631c04 // bsl v4.16b, v0.16b, v3.16b
 	FSTPQ (F5, F4), 0(R2)
 	ADD $32, R2, R2
-	MOVD 64(R1), R9
-	AND $32, R9, R9
-	ADD R9, R3, R3
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $32, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R7
-	BEQ skip9
-	MOVD $0, R7
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R6
-	BEQ skip10
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<2, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
-	ADD $1, R5, R5
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapEluF64(grid *Grid)
 TEXT ·mapEluF64By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $3, R2, R7
+	AND $3, R2, R6
 
 seek2:
-	MOVD 8(R1), R6
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R5, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R5, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R5, R4, R4
-	MOVD 72(R1), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $4, R6, R6
-	LSL $3, R6, R6
-	AND R6, R2, R2
+	SUB $4, R5, R5
+	LSL $3, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R8, R2
-	MOVD $4, R6
+	MOVD R7, R2
+	MOVD $4, R5
 
-skip4:
-	CMP $16, R6
-	BLT skip5
+skip3:
+	CMP $16, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -14532,7 +14429,8 @@ loop6:
 	WORD $0x4ee6d603 // fsub v3.2d, v16.2d, v6.2d
 	WORD $0x4e6fcc82 // fmla v2.2d, v4.2d, v15.2d
 	WORD $0x4e70cca3 // fmla v3.2d, v5.2d, v16.2d
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
 	WORD $0x6e64de25 // fmul v5.2d, v17.2d, v4.2d
 	WORD $0x6e64de46 // fmul v6.2d, v18.2d, v4.2d
 	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
@@ -14567,18 +14465,18 @@ loop6:
 	FSTPQ (F21, F22), 64(R2)
 	FSTPQ (F23, F16), 96(R2)
 	ADD $128, R2, R2
-	MOVD 64(R1), R9
-	AND $128, R9, R9
-	ADD R9, R3, R3
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $128, R8, R8
+	ADD R8, R3, R3
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE loop5
 
-skip5:
-	CMP $4, R6
-	BLT skip7
+skip4:
+	CMP $4, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 560(R0), F2
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
@@ -14647,7 +14545,8 @@ loop8:
 	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
 	WORD $0x4e61cc65 // fmla v5.2d, v3.2d, v1.2d
 	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
-	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd01 // ld1r {v1.2d}, [x8]
 	WORD $0x6e61dca2 // fmul v2.2d, v5.2d, v1.2d
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 	FLDPQ 0(R3), (F1, F3)
@@ -14658,80 +14557,69 @@ loop8:
 	WORD $0x6e631c04 // bsl v4.16b, v0.16b, v3.16b
 	FSTPQ (F5, F4), 0(R2)
 	ADD $32, R2, R2
-	MOVD 64(R1), R9
-	AND $32, R9, R9
-	ADD R9, R3, R3
-	SUB $4, R6, R6
-	CMP $4, R6
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $32, R8, R8
+	ADD R8, R3, R3
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R7
-	BEQ skip9
-	MOVD $0, R7
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R6
-	BEQ skip10
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<3, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
-	ADD $1, R5, R5
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapSoftplusF16(grid *Grid)
 TEXT ·mapSoftplusF16By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R8
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R7, R7
-	LSL $1, R7, R7
-	AND R7, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $8, R7
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $24, R7
-	BLT skip5
+skip3:
+	CMP $24, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -14741,7 +14629,8 @@ loop6:
 	FMOVQ 32(R3), F4
 	WORD $0x0e217885 // fcvtl v5.4s, v4.4h
 	WORD $0x4e217884 // fcvtl2 v4.4s, v4.8h
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
@@ -14952,7 +14841,8 @@ loop6:
 	FMOVQ 32(R3), F10
 	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
 	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
@@ -14980,7 +14870,8 @@ loop6:
 	WORD $0x4e21d501 // fadd v1.4s, v8.4s, v1.4s
 	WORD $0x4e22d562 // fadd v2.4s, v11.4s, v2.4s
 	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
 	WORD $0x6e26fc63 // fdiv v3.4s, v3.4s, v6.4s
 	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
 	WORD $0x6e26fc00 // fdiv v0.4s, v0.4s, v6.4s
@@ -14996,14 +14887,16 @@ loop6:
 	FMOVQ 32(R3), F10
 	WORD $0x0e21794b // fcvtl v11.4s, v10.4h
 	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6eace4e7 // fcmgt v7.4s, v7.4s, v12.4s
 	WORD $0x6eace4c6 // fcmgt v6.4s, v6.4s, v12.4s
 	WORD $0x6eace529 // fcmgt v9.4s, v9.4s, v12.4s
@@ -15035,22 +14928,23 @@ loop6:
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
 	ADD $48, R2, R2
-	MOVD 64(R1), R10
-	AND $48, R10, R10
-	ADD R10, R3, R3
-	SUB $24, R7, R7
-	CMP $24, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $48, R8, R8
+	ADD R8, R3, R3
+	SUB $24, R5, R5
+	CMP $24, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	FMOVQ 544(R0), F2
@@ -15127,7 +15021,8 @@ loop8:
 	FMOVQ 0(R3), F2
 	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
 	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -15137,16 +15032,19 @@ loop8:
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
 	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
 	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
 	FMOVQ 0(R3), F2
 	WORD $0x0e217843 // fcvtl v3.4s, v2.4h
 	WORD $0x4e217842 // fcvtl2 v2.4s, v2.8h
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
 	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
@@ -15158,80 +15056,69 @@ loop8:
 	WORD $0x4e216840 // fcvtn2 v0.8h, v2.4s
 	FMOVQ F0, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R10
-	AND $16, R10, R10
-	ADD R10, R3, R3
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R8
-	BEQ skip9
-	MOVD $0, R8
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R7
-	BEQ skip10
-	FMOVQ 0(R9), F0
-	ADD R7<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R6, R6
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapSoftplusBF16(grid *Grid)
 TEXT ·mapSoftplusBF16By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R8
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R7, R7
-	LSL $1, R7, R7
-	AND R7, R2, R2
+	SUB $8, R5, R5
+	LSL $1, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $8, R7
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $24, R7
-	BLT skip5
+skip3:
+	CMP $24, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -15247,7 +15134,8 @@ loop6:
 	WORD $0x6f10a484 // uxtl2 v4.4s, v4.8h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
@@ -15464,7 +15352,8 @@ loop6:
 	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
 	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
@@ -15492,7 +15381,8 @@ loop6:
 	WORD $0x4e21d501 // fadd v1.4s, v8.4s, v1.4s
 	WORD $0x4e22d562 // fadd v2.4s, v11.4s, v2.4s
 	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
 	WORD $0x6e26fc63 // fdiv v3.4s, v3.4s, v6.4s
 	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
 	WORD $0x6e26fc00 // fdiv v0.4s, v0.4s, v6.4s
@@ -15514,14 +15404,16 @@ loop6:
 	WORD $0x6f10a54a // uxtl2 v10.4s, v10.8h
 	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6eace4e7 // fcmgt v7.4s, v7.4s, v12.4s
 	WORD $0x6eace4c6 // fcmgt v6.4s, v6.4s, v12.4s
 	WORD $0x6eace529 // fcmgt v9.4s, v9.4s, v12.4s
@@ -15608,24 +15500,25 @@ loop6:
 	FMOVQ F2, 16(R2)
 	FMOVQ F0, 32(R2)
 	ADD $48, R2, R2
-	MOVD 64(R1), R10
-	AND $48, R10, R10
-	ADD R10, R3, R3
-	SUB $24, R7, R7
-	CMP $24, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $48, R8, R8
+	ADD R8, R3, R3
+	SUB $24, R5, R5
+	CMP $24, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
 	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	FMOVQ 544(R0), F2
@@ -15704,7 +15597,8 @@ loop8:
 	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
 	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -15714,7 +15608,8 @@ loop8:
 	WORD $0x4e641c42 // bic v2.16b, v2.16b, v4.16b
 	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
 	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
 	FMOVQ 0(R3), F2
@@ -15722,10 +15617,12 @@ loop8:
 	WORD $0x6f10a442 // uxtl2 v2.4s, v2.8h
 	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
 	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
@@ -15756,84 +15653,74 @@ loop8:
 	WORD $0x4e401820 // uzp1 v0.8h, v1.8h, v0.8h
 	FMOVQ F0, 0(R2)
 	ADD $16, R2, R2
-	MOVD 64(R1), R10
-	AND $16, R10, R10
-	ADD R10, R3, R3
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $16, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R8
-	BEQ skip9
-	MOVD $0, R8
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R7
-	BEQ skip10
-	FMOVQ 0(R9), F0
-	ADD R7<<1, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FMOVQ 0(R7), F0
+	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
-	ADD $1, R6, R6
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapSoftplusF32(grid *Grid)
 TEXT ·mapSoftplusF32By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $7, R2, R8
+	AND $7, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $8, R7, R7
-	LSL $2, R7, R7
-	AND R7, R2, R2
+	SUB $8, R5, R5
+	LSL $2, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $8, R7
+	MOVD R7, R2
+	MOVD $8, R5
 
-skip4:
-	CMP $24, R7
-	BLT skip5
+skip3:
+	CMP $24, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
 	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
@@ -16038,7 +15925,8 @@ loop6:
 	FLDPQ 0(R3), (F6, F7)
 	FLDPQ 32(R3), (F8, F9)
 	FLDPQ 64(R3), (F10, F11)
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
 	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
 	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
@@ -16066,7 +15954,8 @@ loop6:
 	WORD $0x4e21d521 // fadd v1.4s, v9.4s, v1.4s
 	WORD $0x4e22d542 // fadd v2.4s, v10.4s, v2.4s
 	WORD $0x4e25d565 // fadd v5.4s, v11.4s, v5.4s
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
 	WORD $0x6e26fc63 // fdiv v3.4s, v3.4s, v6.4s
 	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
 	WORD $0x6e26fc00 // fdiv v0.4s, v0.4s, v6.4s
@@ -16076,14 +15965,16 @@ loop6:
 	FLDPQ 0(R3), (F6, F7)
 	FLDPQ 32(R3), (F8, F9)
 	FLDPQ 64(R3), (F10, F11)
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
 	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
 	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
 	WORD $0x6eace4c6 // fcmgt v6.4s, v6.4s, v12.4s
 	WORD $0x6eace4e7 // fcmgt v7.4s, v7.4s, v12.4s
 	WORD $0x6eace508 // fcmgt v8.4s, v8.4s, v12.4s
@@ -16103,20 +15994,21 @@ loop6:
 	FSTPQ (F8, F9), 32(R2)
 	FSTPQ (F10, F11), 64(R2)
 	ADD $96, R2, R2
-	MOVD 64(R1), R10
-	AND $96, R10, R10
-	ADD R10, R3, R3
-	SUB $24, R7, R7
-	CMP $24, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $96, R8, R8
+	ADD R8, R3, R3
+	SUB $24, R5, R5
+	CMP $24, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip7
+skip4:
+	CMP $8, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	FMOVQ 544(R0), F2
@@ -16191,7 +16083,8 @@ loop8:
 	WORD $0x6e20dce0 // fmul v0.4s, v7.4s, v0.4s
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
 	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -16201,14 +16094,17 @@ loop8:
 	WORD $0x4e641c63 // bic v3.16b, v3.16b, v4.16b
 	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
 	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
 	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
 	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
 	FLDPQ 0(R3), (F4, F5)
@@ -16216,84 +16112,74 @@ loop8:
 	WORD $0x6e611ca3 // bsl v3.16b, v5.16b, v1.16b
 	FSTPQ (F2, F3), 0(R2)
 	ADD $32, R2, R2
-	MOVD 64(R1), R10
-	AND $32, R10, R10
-	ADD R10, R3, R3
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $32, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R8
-	BEQ skip9
-	MOVD $0, R8
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R7
-	BEQ skip10
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<2, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
-	ADD $1, R6, R6
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapSoftplusF64(grid *Grid)
 TEXT ·mapSoftplusF64By256(SB), NOSPLIT, $32-8
 	MOVD $constants<>(SB), R0
 	MOVD grid+0(FP), R1
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R1), R2
-	AND $3, R2, R8
+	AND $3, R2, R6
 
 seek2:
-	MOVD 8(R1), R7
+	MOVD 8(R1), R5
 	MOVD 32(R1), R2
-	MUL R6, R2, R2
+	MUL R4, R2, R2
 	MOVD 24(R1), R3
 	ADD R3, R2, R2
 	MOVD 56(R1), R3
-	MUL R6, R3, R3
-	MOVD 48(R1), R4
-	ADD R4, R3, R3
-	MOVD 80(R1), R4
-	MUL R6, R4, R4
-	MOVD 72(R1), R5
-	ADD R5, R4, R4
-	MOVD 104(R1), R5
-	MUL R6, R5, R5
-	MOVD 96(R1), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 48(R1), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R1), R2
-	SUB $4, R7, R7
-	LSL $3, R7, R7
-	AND R7, R2, R2
+	SUB $4, R5, R5
+	LSL $3, R5, R5
+	AND R5, R2, R2
 	ADD R2, R3, R3
-	MOVD R9, R2
-	MOVD $4, R7
+	MOVD R7, R2
+	MOVD $4, R5
 
-skip4:
-	CMP $12, R7
-	BLT skip5
+skip3:
+	CMP $12, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
 	WORD $0x6e66dc42 // fmul v2.2d, v2.2d, v6.2d
@@ -16649,7 +16535,8 @@ loop6:
 	FLDPQ 0(R3), (F6, F7)
 	FLDPQ 32(R3), (F8, F9)
 	FLDPQ 64(R3), (F10, F11)
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
 	WORD $0x6e6cdcc6 // fmul v6.2d, v6.2d, v12.2d
 	WORD $0x6e6cdce7 // fmul v7.2d, v7.2d, v12.2d
 	WORD $0x6e6cdd08 // fmul v8.2d, v8.2d, v12.2d
@@ -16677,7 +16564,8 @@ loop6:
 	WORD $0x4e61d521 // fadd v1.2d, v9.2d, v1.2d
 	WORD $0x4e62d542 // fadd v2.2d, v10.2d, v2.2d
 	WORD $0x4e65d565 // fadd v5.2d, v11.2d, v5.2d
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
 	WORD $0x6e66fc63 // fdiv v3.2d, v3.2d, v6.2d
 	WORD $0x6e66fc84 // fdiv v4.2d, v4.2d, v6.2d
 	WORD $0x6e66fc00 // fdiv v0.2d, v0.2d, v6.2d
@@ -16687,14 +16575,16 @@ loop6:
 	FLDPQ 0(R3), (F6, F7)
 	FLDPQ 32(R3), (F8, F9)
 	FLDPQ 64(R3), (F10, F11)
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
 	WORD $0x6e6cdcc6 // fmul v6.2d, v6.2d, v12.2d
 	WORD $0x6e6cdce7 // fmul v7.2d, v7.2d, v12.2d
 	WORD $0x6e6cdd08 // fmul v8.2d, v8.2d, v12.2d
 	WORD $0x6e6cdd29 // fmul v9.2d, v9.2d, v12.2d
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
-	WORD $0x4d40ccac // ld1r {v12.2d}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
 	WORD $0x6eece4c6 // fcmgt v6.2d, v6.2d, v12.2d
 	WORD $0x6eece4e7 // fcmgt v7.2d, v7.2d, v12.2d
 	WORD $0x6eece508 // fcmgt v8.2d, v8.2d, v12.2d
@@ -16714,20 +16604,21 @@ loop6:
 	FSTPQ (F8, F9), 32(R2)
 	FSTPQ (F10, F11), 64(R2)
 	ADD $96, R2, R2
-	MOVD 64(R1), R10
-	AND $96, R10, R10
-	ADD R10, R3, R3
-	SUB $12, R7, R7
-	CMP $12, R7
-	BGE loop6
+	MOVD 64(R1), R8
+	AND $96, R8, R8
+	ADD R8, R3, R3
+	SUB $12, R5, R5
+	CMP $12, R5
+	BGE loop5
 
-skip5:
-	CMP $4, R7
-	BLT skip7
+skip4:
+	CMP $4, R5
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
 	FMOVQ 608(R0), F2
@@ -16853,7 +16744,8 @@ loop8:
 	WORD $0x6e60dce0 // fmul v0.2d, v7.2d, v0.2d
 	WORD $0x6e61dc81 // fmul v1.2d, v4.2d, v1.2d
 	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -16863,14 +16755,17 @@ loop8:
 	WORD $0x4e641c63 // bic v3.16b, v3.16b, v4.16b
 	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
 	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
 	WORD $0x6e62fc00 // fdiv v0.2d, v0.2d, v2.2d
 	WORD $0x6e62fc21 // fdiv v1.2d, v1.2d, v2.2d
 	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	MOVD 72(R1), R8
+	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
+	MOVD 96(R1), R8
+	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
 	WORD $0x6ee4e442 // fcmgt v2.2d, v2.2d, v4.2d
 	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
 	FLDPQ 0(R3), (F4, F5)
@@ -16878,34 +16773,31 @@ loop8:
 	WORD $0x6e611ca3 // bsl v3.16b, v5.16b, v1.16b
 	FSTPQ (F2, F3), 0(R2)
 	ADD $32, R2, R2
-	MOVD 64(R1), R10
-	AND $32, R10, R10
-	ADD R10, R3, R3
-	SUB $4, R7, R7
-	CMP $4, R7
-	BGE loop8
+	MOVD 64(R1), R8
+	AND $32, R8, R8
+	ADD R8, R3, R3
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop7
 
-skip7:
-	CMP $0, R8
-	BEQ skip9
-	MOVD $0, R8
+skip6:
+	CMP $0, R6
+	BEQ skip8
+	MOVD $0, R6
 	B seek2
 
-skip9:
-	CMP $0, R7
-	BEQ skip10
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<3, R2, R2
+skip8:
+	CMP $0, R5
+	BEQ skip9
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
-	ADD $1, R6, R6
+skip9:
+	ADD $1, R4, R4
 	MOVD 0(R1), R2
-	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R2, R4
+	BLT row1
 	RET
 
 // func mapSiluF16(grid *Grid)
@@ -16930,7 +16822,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -16939,11 +16831,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -17152,13 +17044,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -17220,29 +17112,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSiluBF16(grid *Grid)
@@ -17267,7 +17156,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -17276,11 +17165,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -17568,13 +17457,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -17657,29 +17546,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSiluF32(grid *Grid)
@@ -17704,7 +17590,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -17713,11 +17599,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -17902,13 +17788,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 2352(R0), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -17964,29 +17850,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSiluF64(grid *Grid)
@@ -18011,7 +17894,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -18020,11 +17903,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -18365,13 +18248,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 2400(R0), F2
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
@@ -18469,29 +18352,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapGeluTanhF16(grid *Grid)
@@ -18516,7 +18396,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -18525,11 +18405,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -18762,13 +18642,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -18836,29 +18716,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapGeluTanhBF16(grid *Grid)
@@ -18883,7 +18760,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -18892,11 +18769,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -19208,13 +19085,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -19303,29 +19180,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapGeluTanhF32(grid *Grid)
@@ -19350,7 +19224,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -19359,11 +19233,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -19572,13 +19446,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
@@ -19640,29 +19514,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapGeluTanhF64(grid *Grid)
@@ -19687,7 +19558,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -19696,11 +19567,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $16, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -20065,13 +19936,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $16, R5, R5
 	CMP $16, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
@@ -20175,29 +20046,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLogF16(grid *Grid)
@@ -20222,7 +20090,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -20231,11 +20099,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -20510,13 +20378,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -20613,29 +20481,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLogBF16(grid *Grid)
@@ -20660,7 +20525,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -20669,11 +20534,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -21009,13 +20874,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -21133,29 +20998,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLogF32(grid *Grid)
@@ -21180,7 +21042,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -21189,11 +21051,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -21450,13 +21312,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 2480(R0), F2
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
@@ -21547,29 +21409,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLogF64(grid *Grid)
@@ -21594,7 +21453,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -21603,11 +21462,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $8, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FMOVQ 2704(R0), F4
@@ -21798,13 +21657,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 2704(R0), F2
 	WORD $0x6ee0e443 // fcmgt v3.2d, v2.2d, v0.2d
@@ -21904,29 +21763,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLog1pF16(grid *Grid)
@@ -21951,7 +21807,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -21960,11 +21816,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -22327,13 +22183,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -22462,29 +22318,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLog1pBF16(grid *Grid)
@@ -22509,7 +22362,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -22518,11 +22371,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -22964,13 +22817,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -23126,29 +22979,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLog1pF32(grid *Grid)
@@ -23173,7 +23023,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -23182,11 +23032,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $24, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -23513,13 +23363,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $24, R5, R5
 	CMP $24, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 176(R0), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -23636,29 +23486,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapLog1pF64(grid *Grid)
@@ -23683,7 +23530,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -23692,11 +23539,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $8, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FMOVQ 480(R0), F4
@@ -23935,13 +23782,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 480(R0), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -24067,29 +23914,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapGeluF16(grid *Grid)
@@ -24114,7 +23958,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -24123,11 +23967,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $48, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -24481,13 +24325,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $48, R5, R5
 	CMP $48, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
 	WORD $0x4e217800 // fcvtl2 v0.4s, v0.8h
@@ -24556,29 +24400,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapGeluBF16(grid *Grid)
@@ -24603,7 +24444,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $1, R5, R5
@@ -24612,11 +24453,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $48, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -25088,13 +24929,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $48, R5, R5
 	CMP $48, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FMOVQ 0(R3), F0
 	WORD $0x2f10a401 // uxtl v1.4s, v0.4h
 	WORD $0x6f10a400 // uxtl2 v0.4s, v0.8h
@@ -25184,29 +25025,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FMOVQ 0(R7), F0
 	ADD R5<<1, R2, R2
 	FMOVQ F0, -16(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapGeluF32(grid *Grid)
@@ -25231,7 +25069,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R5, R5
 	LSL $2, R5, R5
@@ -25240,11 +25078,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $48, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -25562,13 +25400,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $48, R5, R5
 	CMP $48, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 544(R0), F2
 	WORD $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
@@ -25631,29 +25469,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapGeluF64(grid *Grid)
@@ -25678,7 +25513,7 @@ seek2:
 	MOVD 48(R1), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $4, R5, R5
 	LSL $3, R5, R5
@@ -25687,11 +25522,11 @@ seek2:
 	MOVD R7, R2
 	MOVD $4, R5
 
-skip4:
+skip3:
 	CMP $12, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -26338,13 +26173,13 @@ loop6:
 	ADD R8, R3, R3
 	SUB $12, R5, R5
 	CMP $12, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $4, R5
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 2736(R0), F2
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
@@ -26577,29 +26412,26 @@ loop8:
 	ADD R8, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R6
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R6
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R5
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<3, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R4, R4
 	MOVD 0(R1), R2
 	CMP R2, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 DATA constants<>+0(SB)/8, $0xc2d00000c2d00000

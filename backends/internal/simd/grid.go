@@ -7,7 +7,7 @@ import (
 )
 
 // MaxOperands is the most that a Map has, with its output.
-const MaxOperands = 6
+const MaxOperands = 8
 
 // A Grid is a call of a Map. The generator knows its layout.
 type Grid struct {

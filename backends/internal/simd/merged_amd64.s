@@ -23,12 +23,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -37,84 +33,83 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+31, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R10
-	ANDQ $+128, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMAXPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -140,12 +135,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -154,11 +145,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -167,6 +158,7 @@ loop6:
 	VMOVUPS      320(R8), Z5
 	VMOVUPS      384(R8), Z6
 	VMOVUPS      448(R8), Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -176,12 +168,12 @@ loop6:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+63, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+63, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -190,9 +182,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -202,52 +194,50 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R10
-	ANDQ $+512, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+512, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMAXPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -273,12 +263,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -287,84 +273,83 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+31, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R10
-	ANDQ $+128, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -390,12 +375,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -404,11 +385,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -417,6 +398,7 @@ loop6:
 	VMOVUPS      320(R8), Z5
 	VMOVUPS      384(R8), Z6
 	VMOVUPS      448(R8), Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -426,12 +408,12 @@ loop6:
 	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+63, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+63, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -440,9 +422,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -452,52 +434,50 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R10
-	ANDQ $+512, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+512, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMINPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -523,16 +503,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -541,91 +513,92 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS (R10), Y4
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS (R10), Y1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -651,16 +624,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -669,11 +634,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -682,6 +647,7 @@ loop6:
 	VMOVUPS      320(R8), Z5
 	VMOVUPS      384(R8), Z6
 	VMOVUPS      448(R8), Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -691,7 +657,8 @@ loop6:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	VBROADCASTSS (R10), Z8
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -700,12 +667,12 @@ loop6:
 	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+63, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+63, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -714,9 +681,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -726,54 +693,53 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R11
-	ANDQ $+512, R11
-	ADDQ R11, R8
+	MOVQ 64(AX), R9
+	ANDQ $+512, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS (R10), Z1
+	MOVQ         96(AX), R9
+	VBROADCASTSS (R9), Z1
 	VMINPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -799,12 +765,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+8, SI
 	SHLQ  $0x02, SI
@@ -813,11 +775,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -834,78 +796,77 @@ loop6:
 	VPXOR        Y4, Y4, Y4
 	VCMPPS       $0x1d, Y3, Y4, Y4
 	VANDNPS      Y3, Y4, Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+31, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R10
-	ANDQ $+128, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VPXOR        Y1, Y1, Y1
 	VCMPPS       $0x1d, Y0, Y1, Y1
 	VANDNPS      Y0, Y1, Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -931,12 +892,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+16, SI
 	SHLQ  $0x02, SI
@@ -945,11 +902,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -990,6 +947,7 @@ loop6:
 	VCMPPS       $0x1d, Z7, Z8, K1
 	VPMOVM2D     K1, Z8
 	VPANDND      Z7, Z8, Z7
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -999,12 +957,12 @@ loop6:
 	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+63, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+63, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -1013,9 +971,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -1025,56 +983,54 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R10
-	ANDQ $+512, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+512, R9
+	ADDQ R9, R8
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VPXORD       Z1, Z1, Z1
 	VCMPPS       $0x1d, Z0, Z1, K1
 	VPMOVM2D     K1, Z1
 	VPANDND      Z0, Z1, Z0
+	MOVQ         72(AX), R9
 	VBROADCASTSS (R9), Z1
 	VMINPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+64, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+64, R9
+	ADDQ         R9, R8
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1105,7 +1061,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -1120,11 +1076,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -1154,20 +1110,20 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+31, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -1177,13 +1133,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
@@ -1200,28 +1156,25 @@ loop10:
 	ADDQ    R10, R9
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1252,7 +1205,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -1267,11 +1220,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -1333,7 +1286,7 @@ loop6:
 	ORQ      DI, R10
 	ANDQ     $+63, R10
 	CMPQ     R10, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -1342,9 +1295,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -1354,7 +1307,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -1364,13 +1317,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  (R9), Z1
 	VADDPS   Z1, Z0, Z0
@@ -1388,28 +1341,25 @@ loop10:
 	ADDQ     R10, R9
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1444,7 +1394,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+8, R11
@@ -1465,11 +1415,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -1495,20 +1445,20 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+31, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R11
 	ANDQ $+128, R11
@@ -1521,13 +1471,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
@@ -1546,28 +1496,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1602,7 +1549,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+16, R11
@@ -1623,11 +1570,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -1673,7 +1620,7 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+63, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -1682,9 +1629,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -1694,7 +1641,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R11
 	ANDQ $+512, R11
@@ -1707,13 +1654,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VADDPS  Z1, Z0, Z0
@@ -1732,28 +1679,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1788,7 +1732,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+8, R11
@@ -1809,11 +1753,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -1851,20 +1795,20 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+31, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R11
 	ANDQ $+128, R11
@@ -1877,13 +1821,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
@@ -1905,28 +1849,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -1961,7 +1902,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+16, R11
@@ -1982,11 +1923,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -2064,7 +2005,7 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+63, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -2073,9 +2014,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -2085,7 +2026,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R11
 	ANDQ $+512, R11
@@ -2098,13 +2039,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  (R9), Z1
 	VADDPS   Z1, Z0, Z0
@@ -2127,28 +2068,25 @@ loop10:
 	ADDQ     R11, R10
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2178,17 +2116,13 @@ seek2:
 	IMULQ CX, R9
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
-	MOVQ  SI, R11
-	SUBQ  $+8, R11
-	SHLQ  $0x02, R11
-	ANDQ  R11, DI
+	MOVQ  SI, R10
+	SUBQ  $+8, R10
+	SHLQ  $0x02, R10
+	ANDQ  R10, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
 	SUBQ  $+8, SI
@@ -2198,11 +2132,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -2227,86 +2161,85 @@ loop6:
 	VPXOR        Y4, Y4, Y4
 	VCMPPS       $0x1d, Y3, Y4, Y4
 	VANDNPS      Y3, Y4, Y3
+	MOVQ         96(AX), R10
 	VBROADCASTSS (R10), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+31, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+31, R10
+	CMPQ         R10, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R8
-	MOVQ 88(AX), R11
-	ANDQ $+128, R11
-	ADDQ R11, R9
+	MOVQ 64(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R8
+	MOVQ 88(AX), R10
+	ANDQ $+128, R10
+	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VADDPS       Y1, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	VCMPPS       $0x1d, Y0, Y1, Y1
 	VANDNPS      Y0, Y1, Y0
+	MOVQ         96(AX), R10
 	VBROADCASTSS (R10), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R8
-	MOVQ         88(AX), R11
-	ANDQ         $+32, R11
-	ADDQ         R11, R9
+	MOVQ         64(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+32, R10
+	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2336,17 +2269,13 @@ seek2:
 	IMULQ CX, R9
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
-	MOVQ  104(AX), R10
-	IMULQ CX, R10
-	MOVQ  96(AX), R11
-	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
-	MOVQ  SI, R11
-	SUBQ  $+16, R11
-	SHLQ  $0x02, R11
-	ANDQ  R11, DI
+	MOVQ  SI, R10
+	SUBQ  $+16, R10
+	SHLQ  $0x02, R10
+	ANDQ  R10, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
 	SUBQ  $+16, SI
@@ -2356,11 +2285,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -2417,6 +2346,7 @@ loop6:
 	VCMPPS       $0x1d, Z7, Z8, K1
 	VPMOVM2D     K1, Z8
 	VPANDND      Z7, Z8, Z7
+	MOVQ         96(AX), R10
 	VBROADCASTSS (R10), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -2426,12 +2356,12 @@ loop6:
 	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
-	MOVBQZX      16(AX), R11
-	SUBQ         $+1, R11
-	ORQ          DI, R11
-	ANDQ         $+63, R11
-	CMPQ         R11, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R10
+	SUBQ         $+1, R10
+	ORQ          DI, R10
+	ANDQ         $+63, R10
+	CMPQ         R10, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -2440,9 +2370,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -2452,23 +2382,23 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R11
-	ANDQ $+512, R11
-	ADDQ R11, R8
-	MOVQ 88(AX), R11
-	ANDQ $+512, R11
-	ADDQ R11, R9
+	MOVQ 64(AX), R10
+	ANDQ $+512, R10
+	ADDQ R10, R8
+	MOVQ 88(AX), R10
+	ANDQ $+512, R10
+	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R9), Z1
 	VADDPS       Z1, Z0, Z0
@@ -2476,40 +2406,38 @@ loop10:
 	VCMPPS       $0x1d, Z0, Z1, K1
 	VPMOVM2D     K1, Z1
 	VPANDND      Z0, Z1, Z0
+	MOVQ         96(AX), R10
 	VBROADCASTSS (R10), Z1
 	VMINPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R8
-	MOVQ         88(AX), R11
-	ANDQ         $+64, R11
-	ADDQ         R11, R9
+	MOVQ         64(AX), R10
+	ANDQ         $+64, R10
+	ADDQ         R10, R8
+	MOVQ         88(AX), R10
+	ANDQ         $+64, R10
+	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2544,7 +2472,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+8, R11
@@ -2565,11 +2493,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -2595,20 +2523,20 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+31, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R11
 	ANDQ $+128, R11
@@ -2621,13 +2549,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
@@ -2646,28 +2574,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2702,7 +2627,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+16, R11
@@ -2723,11 +2648,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -2773,7 +2698,7 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+63, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -2782,9 +2707,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -2794,7 +2719,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R11
 	ANDQ $+512, R11
@@ -2807,13 +2732,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VADDPS  Z1, Z0, Z0
@@ -2832,28 +2757,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -2892,7 +2814,7 @@ seek2:
 	MOVQ  120(AX), R12
 	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R12
 	SUBQ  $+8, R12
@@ -2919,11 +2841,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -2957,20 +2879,20 @@ loop6:
 	ORQ      DI, R12
 	ANDQ     $+31, R12
 	CMPQ     R12, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R12
 	ANDQ $+128, R12
@@ -2986,13 +2908,13 @@ end7:
 	ADDQ R12, R11
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
@@ -3016,28 +2938,25 @@ loop10:
 	ADDQ    R12, R11
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3076,7 +2995,7 @@ seek2:
 	MOVQ  120(AX), R12
 	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R12
 	SUBQ  $+16, R12
@@ -3103,11 +3022,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -3169,7 +3088,7 @@ loop6:
 	ORQ      DI, R12
 	ANDQ     $+63, R12
 	CMPQ     R12, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -3178,9 +3097,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -3190,7 +3109,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R12
 	ANDQ $+512, R12
@@ -3206,13 +3125,13 @@ end7:
 	ADDQ R12, R11
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VADDPS  Z1, Z0, Z0
@@ -3236,28 +3155,25 @@ loop10:
 	ADDQ    R12, R11
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3292,7 +3208,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+8, R11
@@ -3313,11 +3229,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -3343,20 +3259,20 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+31, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R11
 	ANDQ $+128, R11
@@ -3369,13 +3285,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -3394,28 +3310,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3450,7 +3363,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+16, R11
@@ -3471,11 +3384,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -3521,7 +3434,7 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+63, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -3530,9 +3443,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -3542,7 +3455,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R11
 	ANDQ $+512, R11
@@ -3555,13 +3468,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -3580,28 +3493,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3636,7 +3546,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+8, R11
@@ -3657,11 +3567,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -3687,20 +3597,20 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+31, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R11
 	ANDQ $+128, R11
@@ -3713,13 +3623,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VMULPS  Y1, Y0, Y0
@@ -3738,28 +3648,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3794,7 +3701,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+16, R11
@@ -3815,11 +3722,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -3865,7 +3772,7 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+63, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -3874,9 +3781,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -3886,7 +3793,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R11
 	ANDQ $+512, R11
@@ -3899,13 +3806,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Z0
 	VMOVUPS (R9), Z1
 	VMULPS  Z1, Z0, Z0
@@ -3924,28 +3831,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -3980,7 +3884,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+8, R11
@@ -4001,11 +3905,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Y0
 	VMOVUPS  32(R8), Y1
 	VMOVUPS  64(R8), Y2
@@ -4043,20 +3947,20 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+31, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
 	VMOVNTPS Y2, 64(DI)
 	VMOVNTPS Y3, 96(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R11
 	ANDQ $+128, R11
@@ -4069,13 +3973,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS (R8), Y0
 	VMOVUPS (R9), Y1
 	VMULPS  Y1, Y0, Y0
@@ -4097,28 +4001,25 @@ loop10:
 	ADDQ    R11, R10
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop10
+	JGE     loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4153,7 +4054,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+16, R11
@@ -4174,11 +4075,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  64(R8), Z1
 	VMOVUPS  128(R8), Z2
@@ -4256,7 +4157,7 @@ loop6:
 	ORQ      DI, R11
 	ANDQ     $+63, R11
 	CMPQ     R11, $+0
-	JNE      skip8
+	JNE      skip7
 	VMOVNTPS Z0, (DI)
 	VMOVNTPS Z1, 64(DI)
 	VMOVNTPS Z2, 128(DI)
@@ -4265,9 +4166,9 @@ loop6:
 	VMOVNTPS Z5, 320(DI)
 	VMOVNTPS Z6, 384(DI)
 	VMOVNTPS Z7, 448(DI)
-	JMP      end7
+	JMP      end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -4277,7 +4178,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R11
 	ANDQ $+512, R11
@@ -4290,13 +4191,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS  (R8), Z0
 	VMOVUPS  (R9), Z1
 	VMULPS   Z1, Z0, Z0
@@ -4319,28 +4220,25 @@ loop10:
 	ADDQ     R11, R10
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop10
+	JGE      loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4374,23 +4272,19 @@ seek2:
 	IMULQ CX, R10
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
-	MOVQ  SI, R12
-	SUBQ  $+8, R12
-	SHLQ  $0x02, R12
-	ANDQ  R12, DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
-	MOVQ  SI, R12
-	SUBQ  $+8, R12
-	SHLQ  $0x02, R12
-	ANDQ  R12, DI
+	MOVQ  SI, R11
+	SUBQ  $+8, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
 	ADDQ  DI, R9
 	MOVQ  112(AX), DI
 	SUBQ  $+8, SI
@@ -4400,11 +4294,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -4437,49 +4331,50 @@ loop6:
 	VPXOR        Y4, Y4, Y4
 	VCMPPS       $0x1d, Y3, Y4, Y4
 	VANDNPS      Y3, Y4, Y3
+	MOVQ         120(AX), R11
 	VBROADCASTSS (R11), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+31, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R11
+	SUBQ         $+1, R11
+	ORQ          DI, R11
+	ANDQ         $+31, R11
+	CMPQ         R11, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R8
-	MOVQ 88(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R9
-	MOVQ 112(AX), R12
-	ANDQ $+128, R12
-	ADDQ R12, R10
+	MOVQ 64(AX), R11
+	ANDQ $+128, R11
+	ADDQ R11, R8
+	MOVQ 88(AX), R11
+	ANDQ $+128, R11
+	ADDQ R11, R9
+	MOVQ 112(AX), R11
+	ANDQ $+128, R11
+	ADDQ R11, R10
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VMULPS       Y1, Y0, Y0
@@ -4488,43 +4383,41 @@ loop10:
 	VPXOR        Y1, Y1, Y1
 	VCMPPS       $0x1d, Y0, Y1, Y1
 	VANDNPS      Y0, Y1, Y0
+	MOVQ         120(AX), R11
 	VBROADCASTSS (R11), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R8
-	MOVQ         88(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R9
-	MOVQ         112(AX), R12
-	ANDQ         $+32, R12
-	ADDQ         R12, R10
+	MOVQ         64(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+32, R11
+	ADDQ         R11, R10
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4558,23 +4451,19 @@ seek2:
 	IMULQ CX, R10
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
-	MOVQ  128(AX), R11
-	IMULQ CX, R11
-	MOVQ  120(AX), R12
-	ADDQ  R12, R11
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
-	MOVQ  SI, R12
-	SUBQ  $+16, R12
-	SHLQ  $0x02, R12
-	ANDQ  R12, DI
+	MOVQ  SI, R11
+	SUBQ  $+16, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
 	ADDQ  DI, R8
 	MOVQ  88(AX), DI
-	MOVQ  SI, R12
-	SUBQ  $+16, R12
-	SHLQ  $0x02, R12
-	ANDQ  R12, DI
+	MOVQ  SI, R11
+	SUBQ  $+16, R11
+	SHLQ  $0x02, R11
+	ANDQ  R11, DI
 	ADDQ  DI, R9
 	MOVQ  112(AX), DI
 	SUBQ  $+16, SI
@@ -4584,11 +4473,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -4661,6 +4550,7 @@ loop6:
 	VCMPPS       $0x1d, Z7, Z8, K1
 	VPMOVM2D     K1, Z8
 	VPANDND      Z7, Z8, Z7
+	MOVQ         120(AX), R11
 	VBROADCASTSS (R11), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -4670,12 +4560,12 @@ loop6:
 	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
-	MOVBQZX      16(AX), R12
-	SUBQ         $+1, R12
-	ORQ          DI, R12
-	ANDQ         $+63, R12
-	CMPQ         R12, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R11
+	SUBQ         $+1, R11
+	ORQ          DI, R11
+	ANDQ         $+63, R11
+	CMPQ         R11, $+0
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -4684,9 +4574,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -4696,26 +4586,26 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
-	MOVQ 64(AX), R12
-	ANDQ $+512, R12
-	ADDQ R12, R8
-	MOVQ 88(AX), R12
-	ANDQ $+512, R12
-	ADDQ R12, R9
-	MOVQ 112(AX), R12
-	ANDQ $+512, R12
-	ADDQ R12, R10
+	MOVQ 64(AX), R11
+	ANDQ $+512, R11
+	ADDQ R11, R8
+	MOVQ 88(AX), R11
+	ANDQ $+512, R11
+	ADDQ R11, R9
+	MOVQ 112(AX), R11
+	ANDQ $+512, R11
+	ADDQ R11, R10
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R9), Z1
 	VMULPS       Z1, Z0, Z0
@@ -4725,43 +4615,41 @@ loop10:
 	VCMPPS       $0x1d, Z0, Z1, K1
 	VPMOVM2D     K1, Z1
 	VPANDND      Z0, Z1, Z0
+	MOVQ         120(AX), R11
 	VBROADCASTSS (R11), Z1
 	VMINPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (DI)
 	ADDQ         $+64, DI
-	MOVQ         64(AX), R12
-	ANDQ         $+64, R12
-	ADDQ         R12, R8
-	MOVQ         88(AX), R12
-	ANDQ         $+64, R12
-	ADDQ         R12, R9
-	MOVQ         112(AX), R12
-	ANDQ         $+64, R12
-	ADDQ         R12, R10
+	MOVQ         64(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R8
+	MOVQ         88(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R9
+	MOVQ         112(AX), R11
+	ANDQ         $+64, R11
+	ADDQ         R11, R10
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4792,7 +4680,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -4807,11 +4695,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -4853,20 +4741,20 @@ loop6:
 	ORQ          DI, R10
 	ANDQ         $+31, R10
 	CMPQ         R10, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R10
 	ANDQ $+128, R10
@@ -4876,13 +4764,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VADDPS       Y1, Y0, Y0
@@ -4905,28 +4793,25 @@ loop10:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -4957,7 +4842,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -4972,11 +4857,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -5050,7 +4935,7 @@ loop6:
 	ORQ          DI, R10
 	ANDQ         $+63, R10
 	CMPQ         R10, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -5059,9 +4944,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -5071,7 +4956,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R10
 	ANDQ $+512, R10
@@ -5081,13 +4966,13 @@ end7:
 	ADDQ R10, R9
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R9), Z1
 	VADDPS       Z1, Z0, Z0
@@ -5110,28 +4995,25 @@ loop10:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5166,7 +5048,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+8, R11
@@ -5187,11 +5069,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -5241,20 +5123,20 @@ loop6:
 	ORQ          DI, R11
 	ANDQ         $+31, R11
 	CMPQ         R11, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R11
 	ANDQ $+128, R11
@@ -5267,13 +5149,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS constants<>+0(SB), Y1
 	VMULPS       Y1, Y0, Y1
@@ -5301,28 +5183,25 @@ loop10:
 	ADDQ         R11, R10
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5357,7 +5236,7 @@ seek2:
 	MOVQ  96(AX), R11
 	ADDQ  R11, R10
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R11
 	SUBQ  $+16, R11
@@ -5378,11 +5257,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -5472,7 +5351,7 @@ loop6:
 	ORQ          DI, R11
 	ANDQ         $+63, R11
 	CMPQ         R11, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -5481,9 +5360,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -5493,7 +5372,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R11
 	ANDQ $+512, R11
@@ -5506,13 +5385,13 @@ end7:
 	ADDQ R11, R10
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VMULPS       Z1, Z0, Z1
@@ -5540,28 +5419,25 @@ loop10:
 	ADDQ         R11, R10
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5604,7 +5480,7 @@ seek2:
 	MOVQ  144(AX), R13
 	ADDQ  R13, R12
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R13
 	SUBQ  $+8, R13
@@ -5637,11 +5513,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -5707,20 +5583,20 @@ loop6:
 	ORQ          DI, R13
 	ANDQ         $+31, R13
 	CMPQ         R13, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
 	MOVQ 64(AX), R13
 	ANDQ $+128, R13
@@ -5739,13 +5615,13 @@ end7:
 	ADDQ R13, R12
 	SUBQ $+32, SI
 	CMPQ SI, $+32
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VMULPS       Y1, Y0, Y0
@@ -5783,28 +5659,25 @@ loop10:
 	ADDQ         R13, R12
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -5847,7 +5720,7 @@ seek2:
 	MOVQ  144(AX), R13
 	ADDQ  R13, R12
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R13
 	SUBQ  $+16, R13
@@ -5880,11 +5753,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -6006,7 +5879,7 @@ loop6:
 	ORQ          DI, R13
 	ANDQ         $+63, R13
 	CMPQ         R13, $+0
-	JNE          skip8
+	JNE          skip7
 	VMOVNTPS     Z0, (DI)
 	VMOVNTPS     Z1, 64(DI)
 	VMOVNTPS     Z2, 128(DI)
@@ -6015,9 +5888,9 @@ loop6:
 	VMOVNTPS     Z5, 320(DI)
 	VMOVNTPS     Z6, 384(DI)
 	VMOVNTPS     Z7, 448(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -6027,7 +5900,7 @@ skip8:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 
-end7:
+end6:
 	ADDQ $+512, DI
 	MOVQ 64(AX), R13
 	ANDQ $+512, R13
@@ -6046,13 +5919,13 @@ end7:
 	ADDQ R13, R12
 	SUBQ $+128, SI
 	CMPQ SI, $+128
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R9), Z1
 	VMULPS       Z1, Z0, Z0
@@ -6090,28 +5963,1456 @@ loop10:
 	ADDQ         R13, R12
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
+	JLT  row1
+	SFENCE
+	VZEROUPPER
+	RET
 
-done3:
+// func mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By256(grid *Grid)
+// Requires: AVX, MMX+
+TEXT ·mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By256(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  152(AX), R10
+	IMULQ CX, R10
+	MOVQ  144(AX), R11
+	ADDQ  R11, R10
+	MOVQ  176(AX), R11
+	IMULQ CX, R11
+	MOVQ  168(AX), R12
+	ADDQ  R12, R11
+	MOVQ  200(AX), R12
+	IMULQ CX, R12
+	MOVQ  192(AX), R13
+	ADDQ  R13, R12
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+8, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+8, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R9
+	MOVQ  160(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+8, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R10
+	MOVQ  184(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+8, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R11
+	MOVQ  208(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R12
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VDIVPS       Y6, Y2, Y2
+	VDIVPS       Y7, Y3, Y3
+	MOVQ         96(AX), R13
+	VBROADCASTSS (R13), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	MOVQ         120(AX), R13
+	VBROADCASTSS (R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VMOVUPS      (R11), Y4
+	VMOVUPS      32(R11), Y5
+	VMOVUPS      64(R11), Y6
+	VMOVUPS      96(R11), Y7
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y7, Y3, Y3
+	VMOVUPS      (R12), Y4
+	VMOVUPS      32(R12), Y5
+	VMOVUPS      64(R12), Y6
+	VMOVUPS      96(R12), Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	MOVBQZX      16(AX), R13
+	SUBQ         $+1, R13
+	ORQ          DI, R13
+	ANDQ         $+31, R13
+	CMPQ         R13, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R8
+	MOVQ 88(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R9
+	MOVQ 160(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R10
+	MOVQ 184(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R11
+	MOVQ 208(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R12
+	SUBQ $+32, SI
+	CMPQ SI, $+32
+	JGE  loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip8
+
+loop9:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         96(AX), R13
+	VBROADCASTSS (R13), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVQ         120(AX), R13
+	VBROADCASTSS (R13), Y1
+	VMINPS       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      (R11), Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      (R12), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R8
+	MOVQ         88(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R9
+	MOVQ         160(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R10
+	MOVQ         184(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R11
+	MOVQ         208(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R12
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop9
+
+skip8:
+	CMPQ BX, $+0
+	JEQ  skip10
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*4)
+
+skip11:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By512(grid *Grid)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By512(SB), NOSPLIT, $64-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+15, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  152(AX), R10
+	IMULQ CX, R10
+	MOVQ  144(AX), R11
+	ADDQ  R11, R10
+	MOVQ  176(AX), R11
+	IMULQ CX, R11
+	MOVQ  168(AX), R12
+	ADDQ  R12, R11
+	MOVQ  200(AX), R12
+	IMULQ CX, R12
+	MOVQ  192(AX), R13
+	ADDQ  R13, R12
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+16, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+16, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R9
+	MOVQ  160(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+16, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R10
+	MOVQ  184(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+16, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R11
+	MOVQ  208(AX), DI
+	SUBQ  $+16, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R12
+	MOVQ  DX, DI
+	MOVQ  $+16, SI
+
+skip3:
+	CMPQ SI, $+128
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VMOVUPS      192(R8), Z3
+	VMOVUPS      256(R8), Z4
+	VMOVUPS      320(R8), Z5
+	VMOVUPS      384(R8), Z6
+	VMOVUPS      448(R8), Z7
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      128(R9), Z10
+	VMOVUPS      192(R9), Z11
+	VMOVUPS      256(R9), Z12
+	VMOVUPS      320(R9), Z13
+	VMOVUPS      384(R9), Z14
+	VMOVUPS      448(R9), Z15
+	VDIVPS       Z8, Z0, Z0
+	VDIVPS       Z9, Z1, Z1
+	VDIVPS       Z10, Z2, Z2
+	VDIVPS       Z11, Z3, Z3
+	VDIVPS       Z12, Z4, Z4
+	VDIVPS       Z13, Z5, Z5
+	VDIVPS       Z14, Z6, Z6
+	VDIVPS       Z15, Z7, Z7
+	MOVQ         96(AX), R13
+	VBROADCASTSS (R13), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	MOVQ         120(AX), R13
+	VBROADCASTSS (R13), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      320(R10), Z13
+	VMOVUPS      384(R10), Z14
+	VMOVUPS      448(R10), Z15
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z9, Z1, Z1
+	VADDPS       Z10, Z2, Z2
+	VADDPS       Z11, Z3, Z3
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VADDPS       Z14, Z6, Z6
+	VADDPS       Z15, Z7, Z7
+	VMOVUPS      (R11), Z8
+	VMOVUPS      64(R11), Z9
+	VMOVUPS      128(R11), Z10
+	VMOVUPS      192(R11), Z11
+	VMOVUPS      256(R11), Z12
+	VMOVUPS      320(R11), Z13
+	VMOVUPS      384(R11), Z14
+	VMOVUPS      448(R11), Z15
+	VSUBPS       Z8, Z0, Z0
+	VSUBPS       Z9, Z1, Z1
+	VSUBPS       Z10, Z2, Z2
+	VSUBPS       Z11, Z3, Z3
+	VSUBPS       Z12, Z4, Z4
+	VSUBPS       Z13, Z5, Z5
+	VSUBPS       Z14, Z6, Z6
+	VSUBPS       Z15, Z7, Z7
+	VMOVUPS      (R12), Z8
+	VMOVUPS      64(R12), Z9
+	VMOVUPS      128(R12), Z10
+	VMOVUPS      192(R12), Z11
+	VMOVUPS      256(R12), Z12
+	VMOVUPS      320(R12), Z13
+	VMOVUPS      384(R12), Z14
+	VMOVUPS      448(R12), Z15
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z12, Z4, Z4
+	VMULPS       Z13, Z5, Z5
+	VMULPS       Z14, Z6, Z6
+	VMULPS       Z15, Z7, Z7
+	MOVBQZX      16(AX), R13
+	SUBQ         $+1, R13
+	ORQ          DI, R13
+	ANDQ         $+63, R13
+	CMPQ         R13, $+0
+	JNE          skip7
+	VMOVNTPS     Z0, (DI)
+	VMOVNTPS     Z1, 64(DI)
+	VMOVNTPS     Z2, 128(DI)
+	VMOVNTPS     Z3, 192(DI)
+	VMOVNTPS     Z4, 256(DI)
+	VMOVNTPS     Z5, 320(DI)
+	VMOVNTPS     Z6, 384(DI)
+	VMOVNTPS     Z7, 448(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+
+end6:
+	ADDQ $+512, DI
+	MOVQ 64(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R8
+	MOVQ 88(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R9
+	MOVQ 160(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R10
+	MOVQ 184(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R11
+	MOVQ 208(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R12
+	SUBQ $+128, SI
+	CMPQ SI, $+128
+	JGE  loop5
+
+skip4:
+	CMPQ SI, $+16
+	JLT  skip8
+
+loop9:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R9), Z1
+	VDIVPS       Z1, Z0, Z0
+	MOVQ         96(AX), R13
+	VBROADCASTSS (R13), Z1
+	VMAXPS       Z0, Z1, Z0
+	MOVQ         120(AX), R13
+	VBROADCASTSS (R13), Z1
+	VMINPS       Z0, Z1, Z0
+	VMOVUPS      (R10), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (R11), Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      (R12), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (DI)
+	ADDQ         $+64, DI
+	MOVQ         64(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R8
+	MOVQ         88(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R9
+	MOVQ         160(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R10
+	MOVQ         184(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R11
+	MOVQ         208(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R12
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop9
+
+skip8:
+	CMPQ BX, $+0
+	JEQ  skip10
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Z0
+	VMOVUPS Z0, -64(DI)(SI*4)
+
+skip11:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By256(grid *Grid)
+// Requires: AVX, AVX2, MMX+
+TEXT ·mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By256(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  128(AX), R10
+	IMULQ CX, R10
+	MOVQ  120(AX), R11
+	ADDQ  R11, R10
+	MOVQ  152(AX), R11
+	IMULQ CX, R11
+	MOVQ  144(AX), R12
+	ADDQ  R12, R11
+	MOVQ  176(AX), R12
+	IMULQ CX, R12
+	MOVQ  168(AX), R13
+	ADDQ  R13, R12
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+8, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+8, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R9
+	MOVQ  136(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+8, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R10
+	MOVQ  160(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+8, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R11
+	MOVQ  184(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R12
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      96(R9), Y7
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VDIVPS       Y6, Y2, Y2
+	VDIVPS       Y7, Y3, Y3
+	VPXOR        Y4, Y4, Y4
+	VCMPPS       $0x1d, Y0, Y4, Y4
+	VANDNPS      Y0, Y4, Y0
+	VPXOR        Y4, Y4, Y4
+	VCMPPS       $0x1d, Y1, Y4, Y4
+	VANDNPS      Y1, Y4, Y1
+	VPXOR        Y4, Y4, Y4
+	VCMPPS       $0x1d, Y2, Y4, Y4
+	VANDNPS      Y2, Y4, Y2
+	VPXOR        Y4, Y4, Y4
+	VCMPPS       $0x1d, Y3, Y4, Y4
+	VANDNPS      Y3, Y4, Y3
+	MOVQ         96(AX), R13
+	VBROADCASTSS (R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VMOVUPS      (R11), Y4
+	VMOVUPS      32(R11), Y5
+	VMOVUPS      64(R11), Y6
+	VMOVUPS      96(R11), Y7
+	VSUBPS       Y4, Y0, Y0
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y6, Y2, Y2
+	VSUBPS       Y7, Y3, Y3
+	VMOVUPS      (R12), Y4
+	VMOVUPS      32(R12), Y5
+	VMOVUPS      64(R12), Y6
+	VMOVUPS      96(R12), Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	MOVBQZX      16(AX), R13
+	SUBQ         $+1, R13
+	ORQ          DI, R13
+	ANDQ         $+31, R13
+	CMPQ         R13, $+0
+	JNE          skip7
+	VMOVNTPS     Y0, (DI)
+	VMOVNTPS     Y1, 32(DI)
+	VMOVNTPS     Y2, 64(DI)
+	VMOVNTPS     Y3, 96(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R8
+	MOVQ 88(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R9
+	MOVQ 136(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R10
+	MOVQ 160(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R11
+	MOVQ 184(AX), R13
+	ANDQ $+128, R13
+	ADDQ R13, R12
+	SUBQ $+32, SI
+	CMPQ SI, $+32
+	JGE  loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip8
+
+loop9:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y1
+	VDIVPS       Y1, Y0, Y0
+	VPXOR        Y1, Y1, Y1
+	VCMPPS       $0x1d, Y0, Y1, Y1
+	VANDNPS      Y0, Y1, Y0
+	MOVQ         96(AX), R13
+	VBROADCASTSS (R13), Y1
+	VMINPS       Y0, Y1, Y0
+	VMOVUPS      (R10), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      (R11), Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      (R12), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	MOVQ         64(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R8
+	MOVQ         88(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R9
+	MOVQ         136(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R10
+	MOVQ         160(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R11
+	MOVQ         184(AX), R13
+	ANDQ         $+32, R13
+	ADDQ         R13, R12
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop9
+
+skip8:
+	CMPQ BX, $+0
+	JEQ  skip10
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*4)
+
+skip11:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By512(grid *Grid)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By512(SB), NOSPLIT, $64-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+15, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  128(AX), R10
+	IMULQ CX, R10
+	MOVQ  120(AX), R11
+	ADDQ  R11, R10
+	MOVQ  152(AX), R11
+	IMULQ CX, R11
+	MOVQ  144(AX), R12
+	ADDQ  R12, R11
+	MOVQ  176(AX), R12
+	IMULQ CX, R12
+	MOVQ  168(AX), R13
+	ADDQ  R13, R12
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+16, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+16, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R9
+	MOVQ  136(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+16, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R10
+	MOVQ  160(AX), DI
+	MOVQ  SI, R13
+	SUBQ  $+16, R13
+	SHLQ  $0x02, R13
+	ANDQ  R13, DI
+	ADDQ  DI, R11
+	MOVQ  184(AX), DI
+	SUBQ  $+16, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R12
+	MOVQ  DX, DI
+	MOVQ  $+16, SI
+
+skip3:
+	CMPQ SI, $+128
+	JLT  skip4
+
+loop5:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VMOVUPS      192(R8), Z3
+	VMOVUPS      256(R8), Z4
+	VMOVUPS      320(R8), Z5
+	VMOVUPS      384(R8), Z6
+	VMOVUPS      448(R8), Z7
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      128(R9), Z10
+	VMOVUPS      192(R9), Z11
+	VMOVUPS      256(R9), Z12
+	VMOVUPS      320(R9), Z13
+	VMOVUPS      384(R9), Z14
+	VMOVUPS      448(R9), Z15
+	VDIVPS       Z8, Z0, Z0
+	VDIVPS       Z9, Z1, Z1
+	VDIVPS       Z10, Z2, Z2
+	VDIVPS       Z11, Z3, Z3
+	VDIVPS       Z12, Z4, Z4
+	VDIVPS       Z13, Z5, Z5
+	VDIVPS       Z14, Z6, Z6
+	VDIVPS       Z15, Z7, Z7
+	VPXORD       Z8, Z8, Z8
+	VCMPPS       $0x1d, Z0, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPANDND      Z0, Z8, Z0
+	VPXORD       Z8, Z8, Z8
+	VCMPPS       $0x1d, Z1, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPANDND      Z1, Z8, Z1
+	VPXORD       Z8, Z8, Z8
+	VCMPPS       $0x1d, Z2, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPANDND      Z2, Z8, Z2
+	VPXORD       Z8, Z8, Z8
+	VCMPPS       $0x1d, Z3, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPANDND      Z3, Z8, Z3
+	VPXORD       Z8, Z8, Z8
+	VCMPPS       $0x1d, Z4, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPANDND      Z4, Z8, Z4
+	VPXORD       Z8, Z8, Z8
+	VCMPPS       $0x1d, Z5, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPANDND      Z5, Z8, Z5
+	VPXORD       Z8, Z8, Z8
+	VCMPPS       $0x1d, Z6, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPANDND      Z6, Z8, Z6
+	VPXORD       Z8, Z8, Z8
+	VCMPPS       $0x1d, Z7, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPANDND      Z7, Z8, Z7
+	MOVQ         96(AX), R13
+	VBROADCASTSS (R13), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      320(R10), Z13
+	VMOVUPS      384(R10), Z14
+	VMOVUPS      448(R10), Z15
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z9, Z1, Z1
+	VADDPS       Z10, Z2, Z2
+	VADDPS       Z11, Z3, Z3
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VADDPS       Z14, Z6, Z6
+	VADDPS       Z15, Z7, Z7
+	VMOVUPS      (R11), Z8
+	VMOVUPS      64(R11), Z9
+	VMOVUPS      128(R11), Z10
+	VMOVUPS      192(R11), Z11
+	VMOVUPS      256(R11), Z12
+	VMOVUPS      320(R11), Z13
+	VMOVUPS      384(R11), Z14
+	VMOVUPS      448(R11), Z15
+	VSUBPS       Z8, Z0, Z0
+	VSUBPS       Z9, Z1, Z1
+	VSUBPS       Z10, Z2, Z2
+	VSUBPS       Z11, Z3, Z3
+	VSUBPS       Z12, Z4, Z4
+	VSUBPS       Z13, Z5, Z5
+	VSUBPS       Z14, Z6, Z6
+	VSUBPS       Z15, Z7, Z7
+	VMOVUPS      (R12), Z8
+	VMOVUPS      64(R12), Z9
+	VMOVUPS      128(R12), Z10
+	VMOVUPS      192(R12), Z11
+	VMOVUPS      256(R12), Z12
+	VMOVUPS      320(R12), Z13
+	VMOVUPS      384(R12), Z14
+	VMOVUPS      448(R12), Z15
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z12, Z4, Z4
+	VMULPS       Z13, Z5, Z5
+	VMULPS       Z14, Z6, Z6
+	VMULPS       Z15, Z7, Z7
+	MOVBQZX      16(AX), R13
+	SUBQ         $+1, R13
+	ORQ          DI, R13
+	ANDQ         $+63, R13
+	CMPQ         R13, $+0
+	JNE          skip7
+	VMOVNTPS     Z0, (DI)
+	VMOVNTPS     Z1, 64(DI)
+	VMOVNTPS     Z2, 128(DI)
+	VMOVNTPS     Z3, 192(DI)
+	VMOVNTPS     Z4, 256(DI)
+	VMOVNTPS     Z5, 320(DI)
+	VMOVNTPS     Z6, 384(DI)
+	VMOVNTPS     Z7, 448(DI)
+	JMP          end6
+
+skip7:
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+
+end6:
+	ADDQ $+512, DI
+	MOVQ 64(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R8
+	MOVQ 88(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R9
+	MOVQ 136(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R10
+	MOVQ 160(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R11
+	MOVQ 184(AX), R13
+	ANDQ $+512, R13
+	ADDQ R13, R12
+	SUBQ $+128, SI
+	CMPQ SI, $+128
+	JGE  loop5
+
+skip4:
+	CMPQ SI, $+16
+	JLT  skip8
+
+loop9:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R9), Z1
+	VDIVPS       Z1, Z0, Z0
+	VPXORD       Z1, Z1, Z1
+	VCMPPS       $0x1d, Z0, Z1, K1
+	VPMOVM2D     K1, Z1
+	VPANDND      Z0, Z1, Z0
+	MOVQ         96(AX), R13
+	VBROADCASTSS (R13), Z1
+	VMINPS       Z0, Z1, Z0
+	VMOVUPS      (R10), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      (R11), Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      (R12), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (DI)
+	ADDQ         $+64, DI
+	MOVQ         64(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R8
+	MOVQ         88(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R9
+	MOVQ         136(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R10
+	MOVQ         160(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R11
+	MOVQ         184(AX), R13
+	ANDQ         $+64, R13
+	ADDQ         R13, R12
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop9
+
+skip8:
+	CMPQ BX, $+0
+	JEQ  skip10
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Z0
+	VMOVUPS Z0, -64(DI)(SI*4)
+
+skip11:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func mapSubtractThenMultiplyThenAddF32By256(grid *Grid)
+// Requires: AVX, MMX+
+TEXT ·mapSubtractThenMultiplyThenAddF32By256(SB), NOSPLIT, $32-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+7, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	MOVQ  128(AX), R11
+	IMULQ CX, R11
+	MOVQ  120(AX), R12
+	ADDQ  R12, R11
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R12
+	SUBQ  $+8, R12
+	SHLQ  $0x02, R12
+	ANDQ  R12, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R12
+	SUBQ  $+8, R12
+	SHLQ  $0x02, R12
+	ANDQ  R12, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	MOVQ  SI, R12
+	SUBQ  $+8, R12
+	SHLQ  $0x02, R12
+	ANDQ  R12, DI
+	ADDQ  DI, R10
+	MOVQ  136(AX), DI
+	SUBQ  $+8, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R11
+	MOVQ  DX, DI
+	MOVQ  $+8, SI
+
+skip3:
+	CMPQ SI, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS  (R8), Y0
+	VMOVUPS  32(R8), Y1
+	VMOVUPS  64(R8), Y2
+	VMOVUPS  96(R8), Y3
+	VMOVUPS  (R9), Y4
+	VMOVUPS  32(R9), Y5
+	VMOVUPS  64(R9), Y6
+	VMOVUPS  96(R9), Y7
+	VSUBPS   Y4, Y0, Y0
+	VSUBPS   Y5, Y1, Y1
+	VSUBPS   Y6, Y2, Y2
+	VSUBPS   Y7, Y3, Y3
+	VMOVUPS  (R10), Y4
+	VMOVUPS  32(R10), Y5
+	VMOVUPS  64(R10), Y6
+	VMOVUPS  96(R10), Y7
+	VMULPS   Y4, Y0, Y0
+	VMULPS   Y5, Y1, Y1
+	VMULPS   Y6, Y2, Y2
+	VMULPS   Y7, Y3, Y3
+	VMOVUPS  (R11), Y4
+	VMOVUPS  32(R11), Y5
+	VMOVUPS  64(R11), Y6
+	VMOVUPS  96(R11), Y7
+	VADDPS   Y4, Y0, Y0
+	VADDPS   Y5, Y1, Y1
+	VADDPS   Y6, Y2, Y2
+	VADDPS   Y7, Y3, Y3
+	MOVBQZX  16(AX), R12
+	SUBQ     $+1, R12
+	ORQ      DI, R12
+	ANDQ     $+31, R12
+	CMPQ     R12, $+0
+	JNE      skip7
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	JMP      end6
+
+skip7:
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+
+end6:
+	ADDQ $+128, DI
+	MOVQ 64(AX), R12
+	ANDQ $+128, R12
+	ADDQ R12, R8
+	MOVQ 88(AX), R12
+	ANDQ $+128, R12
+	ADDQ R12, R9
+	MOVQ 112(AX), R12
+	ANDQ $+128, R12
+	ADDQ R12, R10
+	MOVQ 136(AX), R12
+	ANDQ $+128, R12
+	ADDQ R12, R11
+	SUBQ $+32, SI
+	CMPQ SI, $+32
+	JGE  loop5
+
+skip4:
+	CMPQ SI, $+8
+	JLT  skip8
+
+loop9:
+	VMOVUPS (R8), Y0
+	VMOVUPS (R9), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS (R10), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS (R11), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
+	MOVQ    64(AX), R12
+	ANDQ    $+32, R12
+	ADDQ    R12, R8
+	MOVQ    88(AX), R12
+	ANDQ    $+32, R12
+	ADDQ    R12, R9
+	MOVQ    112(AX), R12
+	ANDQ    $+32, R12
+	ADDQ    R12, R10
+	MOVQ    136(AX), R12
+	ANDQ    $+32, R12
+	ADDQ    R12, R11
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop9
+
+skip8:
+	CMPQ BX, $+0
+	JEQ  skip10
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, -32(DI)(SI*4)
+
+skip11:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func mapSubtractThenMultiplyThenAddF32By512(grid *Grid)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mapSubtractThenMultiplyThenAddF32By512(SB), NOSPLIT, $64-8
+	MOVQ grid+0(FP), AX
+	MOVQ $+0, CX
+	LEAQ (SP), DX
+
+row1:
+	MOVQ 8(AX), BX
+	ANDQ $+15, BX
+
+seek2:
+	MOVQ  8(AX), SI
+	MOVQ  32(AX), DI
+	IMULQ CX, DI
+	MOVQ  24(AX), R8
+	ADDQ  R8, DI
+	MOVQ  56(AX), R8
+	IMULQ CX, R8
+	MOVQ  48(AX), R9
+	ADDQ  R9, R8
+	MOVQ  80(AX), R9
+	IMULQ CX, R9
+	MOVQ  72(AX), R10
+	ADDQ  R10, R9
+	MOVQ  104(AX), R10
+	IMULQ CX, R10
+	MOVQ  96(AX), R11
+	ADDQ  R11, R10
+	MOVQ  128(AX), R11
+	IMULQ CX, R11
+	MOVQ  120(AX), R12
+	ADDQ  R12, R11
+	CMPQ  BX, $+0
+	JEQ   skip3
+	MOVQ  64(AX), DI
+	MOVQ  SI, R12
+	SUBQ  $+16, R12
+	SHLQ  $0x02, R12
+	ANDQ  R12, DI
+	ADDQ  DI, R8
+	MOVQ  88(AX), DI
+	MOVQ  SI, R12
+	SUBQ  $+16, R12
+	SHLQ  $0x02, R12
+	ANDQ  R12, DI
+	ADDQ  DI, R9
+	MOVQ  112(AX), DI
+	MOVQ  SI, R12
+	SUBQ  $+16, R12
+	SHLQ  $0x02, R12
+	ANDQ  R12, DI
+	ADDQ  DI, R10
+	MOVQ  136(AX), DI
+	SUBQ  $+16, SI
+	SHLQ  $0x02, SI
+	ANDQ  SI, DI
+	ADDQ  DI, R11
+	MOVQ  DX, DI
+	MOVQ  $+16, SI
+
+skip3:
+	CMPQ SI, $+128
+	JLT  skip4
+
+loop5:
+	VMOVUPS  (R8), Z0
+	VMOVUPS  64(R8), Z1
+	VMOVUPS  128(R8), Z2
+	VMOVUPS  192(R8), Z3
+	VMOVUPS  256(R8), Z4
+	VMOVUPS  320(R8), Z5
+	VMOVUPS  384(R8), Z6
+	VMOVUPS  448(R8), Z7
+	VMOVUPS  (R9), Z8
+	VMOVUPS  64(R9), Z9
+	VMOVUPS  128(R9), Z10
+	VMOVUPS  192(R9), Z11
+	VMOVUPS  256(R9), Z12
+	VMOVUPS  320(R9), Z13
+	VMOVUPS  384(R9), Z14
+	VMOVUPS  448(R9), Z15
+	VSUBPS   Z8, Z0, Z0
+	VSUBPS   Z9, Z1, Z1
+	VSUBPS   Z10, Z2, Z2
+	VSUBPS   Z11, Z3, Z3
+	VSUBPS   Z12, Z4, Z4
+	VSUBPS   Z13, Z5, Z5
+	VSUBPS   Z14, Z6, Z6
+	VSUBPS   Z15, Z7, Z7
+	VMOVUPS  (R10), Z8
+	VMOVUPS  64(R10), Z9
+	VMOVUPS  128(R10), Z10
+	VMOVUPS  192(R10), Z11
+	VMOVUPS  256(R10), Z12
+	VMOVUPS  320(R10), Z13
+	VMOVUPS  384(R10), Z14
+	VMOVUPS  448(R10), Z15
+	VMULPS   Z8, Z0, Z0
+	VMULPS   Z9, Z1, Z1
+	VMULPS   Z10, Z2, Z2
+	VMULPS   Z11, Z3, Z3
+	VMULPS   Z12, Z4, Z4
+	VMULPS   Z13, Z5, Z5
+	VMULPS   Z14, Z6, Z6
+	VMULPS   Z15, Z7, Z7
+	VMOVUPS  (R11), Z8
+	VMOVUPS  64(R11), Z9
+	VMOVUPS  128(R11), Z10
+	VMOVUPS  192(R11), Z11
+	VMOVUPS  256(R11), Z12
+	VMOVUPS  320(R11), Z13
+	VMOVUPS  384(R11), Z14
+	VMOVUPS  448(R11), Z15
+	VADDPS   Z8, Z0, Z0
+	VADDPS   Z9, Z1, Z1
+	VADDPS   Z10, Z2, Z2
+	VADDPS   Z11, Z3, Z3
+	VADDPS   Z12, Z4, Z4
+	VADDPS   Z13, Z5, Z5
+	VADDPS   Z14, Z6, Z6
+	VADDPS   Z15, Z7, Z7
+	MOVBQZX  16(AX), R12
+	SUBQ     $+1, R12
+	ORQ      DI, R12
+	ANDQ     $+63, R12
+	CMPQ     R12, $+0
+	JNE      skip7
+	VMOVNTPS Z0, (DI)
+	VMOVNTPS Z1, 64(DI)
+	VMOVNTPS Z2, 128(DI)
+	VMOVNTPS Z3, 192(DI)
+	VMOVNTPS Z4, 256(DI)
+	VMOVNTPS Z5, 320(DI)
+	VMOVNTPS Z6, 384(DI)
+	VMOVNTPS Z7, 448(DI)
+	JMP      end6
+
+skip7:
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+
+end6:
+	ADDQ $+512, DI
+	MOVQ 64(AX), R12
+	ANDQ $+512, R12
+	ADDQ R12, R8
+	MOVQ 88(AX), R12
+	ANDQ $+512, R12
+	ADDQ R12, R9
+	MOVQ 112(AX), R12
+	ANDQ $+512, R12
+	ADDQ R12, R10
+	MOVQ 136(AX), R12
+	ANDQ $+512, R12
+	ADDQ R12, R11
+	SUBQ $+128, SI
+	CMPQ SI, $+128
+	JGE  loop5
+
+skip4:
+	CMPQ SI, $+16
+	JLT  skip8
+
+loop9:
+	VMOVUPS (R8), Z0
+	VMOVUPS (R9), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS (R10), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS (R11), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	MOVQ    64(AX), R12
+	ANDQ    $+64, R12
+	ADDQ    R12, R8
+	MOVQ    88(AX), R12
+	ANDQ    $+64, R12
+	ADDQ    R12, R9
+	MOVQ    112(AX), R12
+	ANDQ    $+64, R12
+	ADDQ    R12, R10
+	MOVQ    136(AX), R12
+	ANDQ    $+64, R12
+	ADDQ    R12, R11
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop9
+
+skip8:
+	CMPQ BX, $+0
+	JEQ  skip10
+	MOVQ $+0, BX
+	JMP  seek2
+
+skip10:
+	CMPQ    SI, $+0
+	JEQ     skip11
+	VMOVUPS (DX), Z0
+	VMOVUPS Z0, -64(DI)(SI*4)
+
+skip11:
+	ADDQ $+1, CX
+	MOVQ (AX), BX
+	CMPQ CX, BX
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -6142,7 +7443,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -6157,11 +7458,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -6282,13 +7583,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VADDPS       Y1, Y0, Y0
@@ -6334,28 +7635,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6385,7 +7683,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -6400,11 +7698,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -6625,13 +7923,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R9), Z1
 	VADDPS       Z1, Z0, Z0
@@ -6677,28 +7975,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6728,7 +8023,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -6743,11 +8038,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -6871,13 +8166,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VADDPS       Y1, Y0, Y0
@@ -6923,28 +8218,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -6974,7 +8266,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -6989,11 +8281,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -7221,13 +8513,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R9), Z1
 	VADDPS       Z1, Z0, Z0
@@ -7273,28 +8565,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -7324,7 +8613,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+8, R10
@@ -7339,11 +8628,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+8, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+32
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
@@ -7455,13 +8744,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+8
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      (R9), Y1
 	VADDPS       Y1, Y0, Y0
@@ -7504,28 +8793,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -7555,7 +8841,7 @@ seek2:
 	MOVQ  72(AX), R10
 	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	MOVQ  SI, R10
 	SUBQ  $+16, R10
@@ -7570,11 +8856,11 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+16, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+128
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -7778,13 +9064,13 @@ loop6:
 	ADDQ         R10, R9
 	SUBQ         $+128, SI
 	CMPQ         SI, $+128
-	JGE          loop6
+	JGE          loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+16
-	JLT  skip7
+	JLT  skip6
 
-loop8:
+loop7:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      (R9), Z1
 	VADDPS       Z1, Z0, Z0
@@ -7827,28 +9113,25 @@ loop8:
 	ADDQ         R10, R9
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop8
+	JGE          loop7
 
-skip7:
+skip6:
 	CMPQ BX, $+0
-	JEQ  skip9
+	JEQ  skip8
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip9:
+skip8:
 	CMPQ    SI, $+0
-	JEQ     skip10
+	JEQ     skip9
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, -64(DI)(SI*4)
 
-skip10:
+skip9:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	VZEROUPPER
 	RET
 
@@ -7873,12 +9156,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -7887,84 +9166,83 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+31, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R10
-	ANDQ $+128, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VMAXPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET
@@ -7990,12 +9268,8 @@ seek2:
 	IMULQ CX, R8
 	MOVQ  48(AX), R9
 	ADDQ  R9, R8
-	MOVQ  80(AX), R9
-	IMULQ CX, R9
-	MOVQ  72(AX), R10
-	ADDQ  R10, R9
 	CMPQ  BX, $+0
-	JEQ   skip4
+	JEQ   skip3
 	MOVQ  64(AX), DI
 	SUBQ  $+4, SI
 	SHLQ  $0x03, SI
@@ -8004,84 +9278,83 @@ seek2:
 	MOVQ  DX, DI
 	MOVQ  $+4, SI
 
-skip4:
+skip3:
 	CMPQ SI, $+16
-	JLT  skip5
+	JLT  skip4
 
-loop6:
+loop5:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VMOVUPS      64(R8), Y2
 	VMOVUPS      96(R8), Y3
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	MOVBQZX      16(AX), R10
-	SUBQ         $+1, R10
-	ORQ          DI, R10
-	ANDQ         $+31, R10
-	CMPQ         R10, $+0
-	JNE          skip8
+	MOVBQZX      16(AX), R9
+	SUBQ         $+1, R9
+	ORQ          DI, R9
+	ANDQ         $+31, R9
+	CMPQ         R9, $+0
+	JNE          skip7
 	VMOVNTPS     Y0, (DI)
 	VMOVNTPS     Y1, 32(DI)
 	VMOVNTPS     Y2, 64(DI)
 	VMOVNTPS     Y3, 96(DI)
-	JMP          end7
+	JMP          end6
 
-skip8:
+skip7:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 
-end7:
+end6:
 	ADDQ $+128, DI
-	MOVQ 64(AX), R10
-	ANDQ $+128, R10
-	ADDQ R10, R8
+	MOVQ 64(AX), R9
+	ANDQ $+128, R9
+	ADDQ R9, R8
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop6
+	JGE  loop5
 
-skip5:
+skip4:
 	CMPQ SI, $+4
-	JLT  skip9
+	JLT  skip8
 
-loop10:
+loop9:
 	VMOVUPS      (R8), Y0
+	MOVQ         72(AX), R9
 	VBROADCASTSD (R9), Y1
 	VMINPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (DI)
 	ADDQ         $+32, DI
-	MOVQ         64(AX), R10
-	ANDQ         $+32, R10
-	ADDQ         R10, R8
+	MOVQ         64(AX), R9
+	ANDQ         $+32, R9
+	ADDQ         R9, R8
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop10
+	JGE          loop9
 
-skip9:
+skip8:
 	CMPQ BX, $+0
-	JEQ  skip11
+	JEQ  skip10
 	MOVQ $+0, BX
 	JMP  seek2
 
-skip11:
+skip10:
 	CMPQ    SI, $+0
-	JEQ     skip12
+	JEQ     skip11
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, -32(DI)(SI*8)
 
-skip12:
+skip11:
 	ADDQ $+1, CX
 	MOVQ (AX), BX
 	CMPQ CX, BX
-	JGE  done3
-	JMP  row1
-
-done3:
+	JLT  row1
 	SFENCE
 	VZEROUPPER
 	RET

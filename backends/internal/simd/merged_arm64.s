@@ -5,47 +5,44 @@
 // func mapAtLeastF32(grid *Grid)
 TEXT ·mapAtLeastF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R6
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R5
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R4, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R5, R5
-	LSL $2, R5, R5
-	AND R5, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R5
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
@@ -54,118 +51,113 @@ loop6:
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	SUB $32, R5, R5
-	CMP $32, R5
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R5
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R6
-	BEQ skip11
-	MOVD $0, R6
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R5
-	BEQ skip12
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R4, R4
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapAtMostF32(grid *Grid)
 TEXT ·mapAtMostF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R6
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R5
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R4, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R5, R5
-	LSL $2, R5, R5
-	AND R5, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R5
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -174,122 +166,113 @@ loop6:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	SUB $32, R5, R5
-	CMP $32, R5
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R5
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R6
-	BEQ skip11
-	MOVD $0, R6
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R5
-	BEQ skip12
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R4, R4
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapAtLeastThenAtMostF32(grid *Grid)
 TEXT ·mapAtLeastThenAtMostF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R7
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R6, R6
-	LSL $2, R6, R6
-	AND R6, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R8, R1
-	MOVD $8, R6
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
@@ -298,7 +281,8 @@ loop6:
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -307,116 +291,111 @@ loop6:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapReluThenAtMostF32(grid *Grid)
 TEXT ·mapReluThenAtMostF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R6
+	AND $7, R1, R5
 
 seek2:
-	MOVD 8(R0), R5
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R4, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R5, R5
-	LSL $2, R5, R5
-	AND R5, R1, R1
+	SUB $8, R4, R4
+	LSL $2, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R7, R1
-	MOVD $8, R5
+	MOVD R6, R1
+	MOVD $8, R4
 
-skip4:
-	CMP $32, R5
-	BLT skip5
+skip3:
+	CMP $32, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -441,7 +420,8 @@ loop6:
 	WORD $0x6e27e508 // fcmge v8.4s, v8.4s, v7.4s
 	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
 	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -450,77 +430,75 @@ loop6:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	SUB $32, R5, R5
-	CMP $32, R5
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop5
 
-skip5:
-	CMP $8, R5
-	BLT skip9
+skip4:
+	CMP $8, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e20e443 // fcmge v3.4s, v2.4s, v0.4s
 	WORD $0x6e21e442 // fcmge v2.4s, v2.4s, v1.4s
 	WORD $0x4e631c00 // bic v0.16b, v0.16b, v3.16b
 	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R6
-	BEQ skip11
-	MOVD $0, R6
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R5
-	BEQ skip12
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<2, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R4, R4
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapAddThenReluF32(grid *Grid)
@@ -548,7 +526,7 @@ seek2:
 	MOVD 72(R0), R8
 	ADD R8, R3, R3
 	CMP $0, R6
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R5, R8
 	LSL $2, R8, R8
@@ -562,11 +540,11 @@ seek2:
 	MOVD R7, R1
 	MOVD $8, R5
 
-skip4:
+skip3:
 	CMP $32, R5
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -608,20 +586,20 @@ loop6:
 	ORR R1, R8, R8
 	AND $31, R8, R8
 	CMP $0, R8
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R8
 	AND $128, R8, R8
@@ -631,13 +609,13 @@ end7:
 	ADD R8, R3, R3
 	SUB $32, R5, R5
 	CMP $32, R5
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R5
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -657,29 +635,26 @@ loop10:
 	ADD R8, R3, R3
 	SUB $8, R5, R5
 	CMP $8, R5
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R6
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R7), (F0, F1)
 	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R4, R4
 	MOVD 0(R0), R1
 	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddThenAddF32(grid *Grid)
@@ -711,7 +686,7 @@ seek2:
 	MOVD 96(R0), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -730,11 +705,11 @@ seek2:
 	MOVD R8, R1
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -768,20 +743,20 @@ loop6:
 	ORR R1, R9, R9
 	AND $31, R9, R9
 	CMP $0, R9
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R9
 	AND $128, R9, R9
@@ -794,13 +769,13 @@ end7:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -821,29 +796,26 @@ loop10:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R7
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R0), R1
 	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddThenAddThenReluF32(grid *Grid)
@@ -875,7 +847,7 @@ seek2:
 	MOVD 96(R0), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -894,11 +866,11 @@ seek2:
 	MOVD R8, R1
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -952,20 +924,20 @@ loop6:
 	ORR R1, R9, R9
 	AND $31, R9, R9
 	CMP $0, R9
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R9
 	AND $128, R9, R9
@@ -978,13 +950,13 @@ end7:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -1010,79 +982,72 @@ loop10:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R7
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R0), R1
 	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddThenReluThenAtMostF32(grid *Grid)
 TEXT ·mapAddThenReluThenAtMostF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R5
-	ADD $8, RSP, R8
+	MOVD $0, R4
+	ADD $8, RSP, R7
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R7
+	AND $7, R1, R6
 
 seek2:
-	MOVD 8(R0), R6
+	MOVD 8(R0), R5
 	MOVD 32(R0), R1
-	MUL R5, R1, R1
+	MUL R4, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R5, R2, R2
+	MUL R4, R2, R2
 	MOVD 48(R0), R3
 	ADD R3, R2, R2
 	MOVD 80(R0), R3
-	MUL R5, R3, R3
-	MOVD 72(R0), R4
-	ADD R4, R3, R3
-	MOVD 104(R0), R4
-	MUL R5, R4, R4
-	MOVD 96(R0), R9
-	ADD R9, R4, R4
-	CMP $0, R7
-	BEQ skip4
+	MUL R4, R3, R3
+	MOVD 72(R0), R8
+	ADD R8, R3, R3
+	CMP $0, R6
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R6, R9
-	LSL $2, R9, R9
-	AND R9, R1, R1
+	SUB $8, R5, R8
+	LSL $2, R8, R8
+	AND R8, R1, R1
 	ADD R1, R2, R2
 	MOVD 88(R0), R1
-	SUB $8, R6, R6
-	LSL $2, R6, R6
-	AND R6, R1, R1
+	SUB $8, R5, R5
+	LSL $2, R5, R5
+	AND R5, R1, R1
 	ADD R1, R3, R3
-	MOVD R8, R1
-	MOVD $8, R6
+	MOVD R7, R1
+	MOVD $8, R5
 
-skip4:
-	CMP $32, R6
-	BLT skip5
+skip3:
+	CMP $32, R5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1119,7 +1084,8 @@ loop6:
 	WORD $0x6e27e508 // fcmge v8.4s, v8.4s, v7.4s
 	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
 	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	MOVD 96(R0), R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -1128,41 +1094,41 @@ loop6:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R9
-	SUB $1, R9, R9
-	ORR R1, R9, R9
-	AND $31, R9, R9
-	CMP $0, R9
-	BNE skip8
+	MOVBU 16(R0), R8
+	SUB $1, R8, R8
+	ORR R1, R8, R8
+	AND $31, R8, R8
+	CMP $0, R8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R9
-	AND $128, R9, R9
-	ADD R9, R2, R2
-	MOVD 88(R0), R9
-	AND $128, R9, R9
-	ADD R9, R3, R3
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop6
+	MOVD 64(R0), R8
+	AND $128, R8, R8
+	ADD R8, R2, R2
+	MOVD 88(R0), R8
+	AND $128, R8, R8
+	ADD R8, R3, R3
+	SUB $32, R5, R5
+	CMP $32, R5
+	BGE loop5
 
-skip5:
-	CMP $8, R6
-	BLT skip9
+skip4:
+	CMP $8, R5
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -1172,42 +1138,40 @@ loop10:
 	WORD $0x6e21e442 // fcmge v2.4s, v2.4s, v1.4s
 	WORD $0x4e631c00 // bic v0.16b, v0.16b, v3.16b
 	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	MOVD 96(R0), R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R9
-	AND $32, R9, R9
-	ADD R9, R2, R2
-	MOVD 88(R0), R9
-	AND $32, R9, R9
-	ADD R9, R3, R3
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop10
+	MOVD 64(R0), R8
+	AND $32, R8, R8
+	ADD R8, R2, R2
+	MOVD 88(R0), R8
+	AND $32, R8, R8
+	ADD R8, R3, R3
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop9
 
-skip9:
-	CMP $0, R7
-	BEQ skip11
-	MOVD $0, R7
+skip8:
+	CMP $0, R6
+	BEQ skip10
+	MOVD $0, R6
 	B seek2
 
-skip11:
-	CMP $0, R6
-	BEQ skip12
-	FLDPQ 0(R8), (F0, F1)
-	ADD R6<<2, R1, R1
+skip10:
+	CMP $0, R5
+	BEQ skip11
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R5, R5
+skip11:
+	ADD $1, R4, R4
 	MOVD 0(R0), R1
-	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R4
+	BLT row1
 	RET
 
 // func mapAddThenMultiplyF32(grid *Grid)
@@ -1239,7 +1203,7 @@ seek2:
 	MOVD 96(R0), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -1258,11 +1222,11 @@ seek2:
 	MOVD R8, R1
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1296,20 +1260,20 @@ loop6:
 	ORR R1, R9, R9
 	AND $31, R9, R9
 	CMP $0, R9
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R9
 	AND $128, R9, R9
@@ -1322,13 +1286,13 @@ end7:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -1349,29 +1313,26 @@ loop10:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R7
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R0), R1
 	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddThenMultiplyThenAddF32(grid *Grid)
@@ -1407,7 +1368,7 @@ seek2:
 	MOVD 120(R0), R10
 	ADD R10, R5, R5
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R7, R10
 	LSL $2, R10, R10
@@ -1431,11 +1392,11 @@ seek2:
 	MOVD R9, R1
 	MOVD $8, R7
 
-skip4:
+skip3:
 	CMP $32, R7
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1481,20 +1442,20 @@ loop6:
 	ORR R1, R10, R10
 	AND $31, R10, R10
 	CMP $0, R10
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R10
 	AND $128, R10, R10
@@ -1510,13 +1471,13 @@ end7:
 	ADD R10, R5, R5
 	SUB $32, R7, R7
 	CMP $32, R7
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R7
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -1543,29 +1504,26 @@ loop10:
 	ADD R10, R5, R5
 	SUB $8, R7, R7
 	CMP $8, R7
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R8
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R8
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R7
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R9), (F0, F1)
 	ADD R7<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R6, R6
 	MOVD 0(R0), R1
 	CMP R1, R6
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapSubtractThenMultiplyF32(grid *Grid)
@@ -1597,7 +1555,7 @@ seek2:
 	MOVD 96(R0), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -1616,11 +1574,11 @@ seek2:
 	MOVD R8, R1
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1654,20 +1612,20 @@ loop6:
 	ORR R1, R9, R9
 	AND $31, R9, R9
 	CMP $0, R9
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R9
 	AND $128, R9, R9
@@ -1680,13 +1638,13 @@ end7:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
@@ -1707,29 +1665,26 @@ loop10:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R7
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R0), R1
 	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyThenAddF32(grid *Grid)
@@ -1761,7 +1716,7 @@ seek2:
 	MOVD 96(R0), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -1780,11 +1735,11 @@ seek2:
 	MOVD R8, R1
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -1818,20 +1773,20 @@ loop6:
 	ORR R1, R9, R9
 	AND $31, R9, R9
 	CMP $0, R9
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R9
 	AND $128, R9, R9
@@ -1844,13 +1799,13 @@ end7:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -1871,29 +1826,26 @@ loop10:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R7
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R0), R1
 	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyThenAddThenReluF32(grid *Grid)
@@ -1925,7 +1877,7 @@ seek2:
 	MOVD 96(R0), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R0), R1
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -1944,11 +1896,11 @@ seek2:
 	MOVD R8, R1
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -2002,20 +1954,20 @@ loop6:
 	ORR R1, R9, R9
 	AND $31, R9, R9
 	CMP $0, R9
-	BNE skip8
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
 	MOVD 64(R0), R9
 	AND $128, R9, R9
@@ -2028,13 +1980,13 @@ end7:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -2060,88 +2012,81 @@ loop10:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R7
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R0), R1
 	CMP R1, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyThenAddThenReluThenAtMostF32(grid *Grid)
 TEXT ·mapMultiplyThenAddThenReluThenAtMostF32By256(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R6
-	ADD $8, RSP, R9
+	MOVD $0, R5
+	ADD $8, RSP, R8
 
 row1:
 	MOVD 8(R0), R1
-	AND $7, R1, R8
+	AND $7, R1, R7
 
 seek2:
-	MOVD 8(R0), R7
+	MOVD 8(R0), R6
 	MOVD 32(R0), R1
-	MUL R6, R1, R1
+	MUL R5, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R6, R2, R2
+	MUL R5, R2, R2
 	MOVD 48(R0), R3
 	ADD R3, R2, R2
 	MOVD 80(R0), R3
-	MUL R6, R3, R3
+	MUL R5, R3, R3
 	MOVD 72(R0), R4
 	ADD R4, R3, R3
 	MOVD 104(R0), R4
-	MUL R6, R4, R4
-	MOVD 96(R0), R5
-	ADD R5, R4, R4
-	MOVD 128(R0), R5
-	MUL R6, R5, R5
-	MOVD 120(R0), R10
-	ADD R10, R5, R5
-	CMP $0, R8
-	BEQ skip4
+	MUL R5, R4, R4
+	MOVD 96(R0), R9
+	ADD R9, R4, R4
+	CMP $0, R7
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $8, R7, R10
-	LSL $2, R10, R10
-	AND R10, R1, R1
+	SUB $8, R6, R9
+	LSL $2, R9, R9
+	AND R9, R1, R1
 	ADD R1, R2, R2
 	MOVD 88(R0), R1
-	SUB $8, R7, R10
-	LSL $2, R10, R10
-	AND R10, R1, R1
+	SUB $8, R6, R9
+	LSL $2, R9, R9
+	AND R9, R1, R1
 	ADD R1, R3, R3
 	MOVD 112(R0), R1
-	SUB $8, R7, R7
-	LSL $2, R7, R7
-	AND R7, R1, R1
+	SUB $8, R6, R6
+	LSL $2, R6, R6
+	AND R6, R1, R1
 	ADD R1, R4, R4
-	MOVD R9, R1
-	MOVD $8, R7
+	MOVD R8, R1
+	MOVD $8, R6
 
-skip4:
-	CMP $32, R7
-	BLT skip5
+skip3:
+	CMP $32, R6
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
@@ -2190,7 +2135,8 @@ loop6:
 	WORD $0x6e27e508 // fcmge v8.4s, v8.4s, v7.4s
 	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
 	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	MOVD 120(R0), R9
+	WORD $0x4d40c928 // ld1r {v8.4s}, [x9]
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
 	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
@@ -2199,44 +2145,44 @@ loop6:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-	MOVBU 16(R0), R10
-	SUB $1, R10, R10
-	ORR R1, R10, R10
-	AND $31, R10, R10
-	CMP $0, R10
-	BNE skip8
+	MOVBU 16(R0), R9
+	SUB $1, R9, R9
+	ORR R1, R9, R9
+	AND $31, R9, R9
+	CMP $0, R9
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R10
-	AND $128, R10, R10
-	ADD R10, R2, R2
-	MOVD 88(R0), R10
-	AND $128, R10, R10
-	ADD R10, R3, R3
-	MOVD 112(R0), R10
-	AND $128, R10, R10
-	ADD R10, R4, R4
-	SUB $32, R7, R7
-	CMP $32, R7
-	BGE loop6
+	MOVD 64(R0), R9
+	AND $128, R9, R9
+	ADD R9, R2, R2
+	MOVD 88(R0), R9
+	AND $128, R9, R9
+	ADD R9, R3, R3
+	MOVD 112(R0), R9
+	AND $128, R9, R9
+	ADD R9, R4, R4
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop5
 
-skip5:
-	CMP $8, R7
-	BLT skip9
+skip4:
+	CMP $8, R6
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 0(R3), (F2, F3)
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -2249,45 +2195,43 @@ loop10:
 	WORD $0x6e21e442 // fcmge v2.4s, v2.4s, v1.4s
 	WORD $0x4e631c00 // bic v0.16b, v0.16b, v3.16b
 	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	MOVD 120(R0), R9
+	WORD $0x4d40c922 // ld1r {v2.4s}, [x9]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R10
-	AND $32, R10, R10
-	ADD R10, R2, R2
-	MOVD 88(R0), R10
-	AND $32, R10, R10
-	ADD R10, R3, R3
-	MOVD 112(R0), R10
-	AND $32, R10, R10
-	ADD R10, R4, R4
-	SUB $8, R7, R7
-	CMP $8, R7
-	BGE loop10
+	MOVD 64(R0), R9
+	AND $32, R9, R9
+	ADD R9, R2, R2
+	MOVD 88(R0), R9
+	AND $32, R9, R9
+	ADD R9, R3, R3
+	MOVD 112(R0), R9
+	AND $32, R9, R9
+	ADD R9, R4, R4
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop9
 
-skip9:
-	CMP $0, R8
-	BEQ skip11
-	MOVD $0, R8
+skip8:
+	CMP $0, R7
+	BEQ skip10
+	MOVD $0, R7
 	B seek2
 
-skip11:
-	CMP $0, R7
-	BEQ skip12
-	FLDPQ 0(R9), (F0, F1)
-	ADD R7<<2, R1, R1
+skip10:
+	CMP $0, R6
+	BEQ skip11
+	FLDPQ 0(R8), (F0, F1)
+	ADD R6<<2, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R6, R6
+skip11:
+	ADD $1, R5, R5
 	MOVD 0(R0), R1
-	CMP R1, R6
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R5
+	BLT row1
 	RET
 
 // func mapAddThenHardswishF32(grid *Grid)
@@ -2316,7 +2260,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -2330,11 +2274,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -2400,20 +2344,20 @@ loop6:
 	ORR R2, R9, R9
 	AND $31, R9, R9
 	CMP $0, R9
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R9
 	AND $128, R9, R9
@@ -2423,13 +2367,13 @@ end7:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -2458,29 +2402,26 @@ loop10:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R7
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R7
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapHardswishThenMultiplyThenAddF32(grid *Grid)
@@ -2513,7 +2454,7 @@ seek2:
 	MOVD 96(R1), R10
 	ADD R10, R5, R5
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R7, R10
 	LSL $2, R10, R10
@@ -2532,11 +2473,11 @@ seek2:
 	MOVD R9, R2
 	MOVD $8, R7
 
-skip4:
+skip3:
 	CMP $32, R7
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -2614,20 +2555,20 @@ loop6:
 	ORR R2, R10, R10
 	AND $31, R10, R10
 	CMP $0, R10
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R10
 	AND $128, R10, R10
@@ -2640,13 +2581,13 @@ end7:
 	ADD R10, R5, R5
 	SUB $32, R7, R7
 	CMP $32, R7
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R7
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FMOVQ 0(R0), F2
 	WORD $0x6e22dc03 // fmul v3.4s, v0.4s, v2.4s
@@ -2681,29 +2622,26 @@ loop10:
 	ADD R10, R5, R5
 	SUB $8, R7, R7
 	CMP $8, R7
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R8
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R8
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R7
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R9), (F0, F1)
 	ADD R7<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R6, R6
 	MOVD 0(R1), R2
 	CMP R2, R6
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapMultiplyThenAddThenHardswishThenMultiplyThenAddF32(grid *Grid)
@@ -2744,7 +2682,7 @@ seek2:
 	MOVD 144(R1), R12
 	ADD R12, R7, R7
 	CMP $0, R10
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R9, R12
 	LSL $2, R12, R12
@@ -2773,11 +2711,11 @@ seek2:
 	MOVD R11, R2
 	MOVD $8, R9
 
-skip4:
+skip3:
 	CMP $32, R9
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -2879,20 +2817,20 @@ loop6:
 	ORR R2, R12, R12
 	AND $31, R12, R12
 	CMP $0, R12
-	BNE skip8
+	BNE skip7
 	WORD $0xac000440 // stnp q0, q1, [x2, #0]
 	WORD $0xac010c42 // stnp q2, q3, [x2, #32]
 	WORD $0xac021444 // stnp q4, q5, [x2, #64]
 	WORD $0xac031c46 // stnp q6, q7, [x2, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R2)
 	FSTPQ (F2, F3), 32(R2)
 	FSTPQ (F4, F5), 64(R2)
 	FSTPQ (F6, F7), 96(R2)
 
-end7:
+end6:
 	ADD $128, R2, R2
 	MOVD 64(R1), R12
 	AND $128, R12, R12
@@ -2911,13 +2849,13 @@ end7:
 	ADD R12, R7, R7
 	SUB $32, R9, R9
 	CMP $32, R9
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R9
-	BLT skip9
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -2964,29 +2902,726 @@ loop10:
 	ADD R12, R7, R7
 	SUB $8, R9, R9
 	CMP $8, R9
-	BGE loop10
+	BGE loop9
 
-skip9:
+skip8:
 	CMP $0, R10
-	BEQ skip11
+	BEQ skip10
 	MOVD $0, R10
 	B seek2
 
-skip11:
+skip10:
 	CMP $0, R9
-	BEQ skip12
+	BEQ skip11
 	FLDPQ 0(R11), (F0, F1)
 	ADD R9<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip12:
+skip11:
 	ADD $1, R8, R8
 	MOVD 0(R1), R2
 	CMP R2, R8
-	BGE done3
-	B row1
+	BLT row1
+	RET
 
-done3:
+// func mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32(grid *Grid)
+TEXT ·mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By256(SB), NOSPLIT, $32-8
+	MOVD grid+0(FP), R0
+	MOVD $0, R7
+	ADD $8, RSP, R10
+
+row1:
+	MOVD 8(R0), R1
+	AND $7, R1, R9
+
+seek2:
+	MOVD 8(R0), R8
+	MOVD 32(R0), R1
+	MUL R7, R1, R1
+	MOVD 24(R0), R2
+	ADD R2, R1, R1
+	MOVD 56(R0), R2
+	MUL R7, R2, R2
+	MOVD 48(R0), R3
+	ADD R3, R2, R2
+	MOVD 80(R0), R3
+	MUL R7, R3, R3
+	MOVD 72(R0), R4
+	ADD R4, R3, R3
+	MOVD 152(R0), R4
+	MUL R7, R4, R4
+	MOVD 144(R0), R5
+	ADD R5, R4, R4
+	MOVD 176(R0), R5
+	MUL R7, R5, R5
+	MOVD 168(R0), R6
+	ADD R6, R5, R5
+	MOVD 200(R0), R6
+	MUL R7, R6, R6
+	MOVD 192(R0), R11
+	ADD R11, R6, R6
+	CMP $0, R9
+	BEQ skip3
+	MOVD 64(R0), R1
+	SUB $8, R8, R11
+	LSL $2, R11, R11
+	AND R11, R1, R1
+	ADD R1, R2, R2
+	MOVD 88(R0), R1
+	SUB $8, R8, R11
+	LSL $2, R11, R11
+	AND R11, R1, R1
+	ADD R1, R3, R3
+	MOVD 160(R0), R1
+	SUB $8, R8, R11
+	LSL $2, R11, R11
+	AND R11, R1, R1
+	ADD R1, R4, R4
+	MOVD 184(R0), R1
+	SUB $8, R8, R11
+	LSL $2, R11, R11
+	AND R11, R1, R1
+	ADD R1, R5, R5
+	MOVD 208(R0), R1
+	SUB $8, R8, R8
+	LSL $2, R8, R8
+	AND R8, R1, R1
+	ADD R1, R6, R6
+	MOVD R10, R1
+	MOVD $8, R8
+
+skip3:
+	CMP $32, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 64(R2), (F4, F5)
+	FLDPQ 96(R2), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	FLDPQ 32(R3), (F10, F11)
+	FLDPQ 64(R3), (F12, F13)
+	FLDPQ 96(R3), (F14, F15)
+	WORD $0x6e28fc00 // fdiv v0.4s, v0.4s, v8.4s
+	WORD $0x6e29fc21 // fdiv v1.4s, v1.4s, v9.4s
+	WORD $0x6e2afc42 // fdiv v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bfc63 // fdiv v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cfc84 // fdiv v4.4s, v4.4s, v12.4s
+	WORD $0x6e2dfca5 // fdiv v5.4s, v5.4s, v13.4s
+	WORD $0x6e2efcc6 // fdiv v6.4s, v6.4s, v14.4s
+	WORD $0x6e2ffce7 // fdiv v7.4s, v7.4s, v15.4s
+	MOVD 96(R0), R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	MOVD 120(R0), R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	MOVBU 16(R0), R11
+	SUB $1, R11, R11
+	ORR R1, R11, R11
+	AND $31, R11, R11
+	CMP $0, R11
+	BNE skip7
+	WORD $0xac000420 // stnp q0, q1, [x1, #0]
+	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
+	WORD $0xac021424 // stnp q4, q5, [x1, #64]
+	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	B end6
+
+skip7:
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	FSTPQ (F4, F5), 64(R1)
+	FSTPQ (F6, F7), 96(R1)
+
+end6:
+	ADD $128, R1, R1
+	MOVD 64(R0), R11
+	AND $128, R11, R11
+	ADD R11, R2, R2
+	MOVD 88(R0), R11
+	AND $128, R11, R11
+	ADD R11, R3, R3
+	MOVD 160(R0), R11
+	AND $128, R11, R11
+	ADD R11, R4, R4
+	MOVD 184(R0), R11
+	AND $128, R11, R11
+	ADD R11, R5, R5
+	MOVD 208(R0), R11
+	AND $128, R11, R11
+	ADD R11, R6, R6
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip8
+
+loop9:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	MOVD 96(R0), R11
+	WORD $0x4d40c962 // ld1r {v2.4s}, [x11]
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	MOVD 120(R0), R11
+	WORD $0x4d40c962 // ld1r {v2.4s}, [x11]
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R6), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1, R1
+	MOVD 64(R0), R11
+	AND $32, R11, R11
+	ADD R11, R2, R2
+	MOVD 88(R0), R11
+	AND $32, R11, R11
+	ADD R11, R3, R3
+	MOVD 160(R0), R11
+	AND $32, R11, R11
+	ADD R11, R4, R4
+	MOVD 184(R0), R11
+	AND $32, R11, R11
+	ADD R11, R5, R5
+	MOVD 208(R0), R11
+	AND $32, R11, R11
+	ADD R11, R6, R6
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop9
+
+skip8:
+	CMP $0, R9
+	BEQ skip10
+	MOVD $0, R9
+	B seek2
+
+skip10:
+	CMP $0, R8
+	BEQ skip11
+	FLDPQ 0(R10), (F0, F1)
+	ADD R8<<2, R1, R1
+	FSTPQ (F0, F1), -32(R1)
+
+skip11:
+	ADD $1, R7, R7
+	MOVD 0(R0), R1
+	CMP R1, R7
+	BLT row1
+	RET
+
+// func mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32(grid *Grid)
+TEXT ·mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By256(SB), NOSPLIT, $32-8
+	MOVD grid+0(FP), R0
+	MOVD $0, R7
+	ADD $8, RSP, R10
+
+row1:
+	MOVD 8(R0), R1
+	AND $7, R1, R9
+
+seek2:
+	MOVD 8(R0), R8
+	MOVD 32(R0), R1
+	MUL R7, R1, R1
+	MOVD 24(R0), R2
+	ADD R2, R1, R1
+	MOVD 56(R0), R2
+	MUL R7, R2, R2
+	MOVD 48(R0), R3
+	ADD R3, R2, R2
+	MOVD 80(R0), R3
+	MUL R7, R3, R3
+	MOVD 72(R0), R4
+	ADD R4, R3, R3
+	MOVD 128(R0), R4
+	MUL R7, R4, R4
+	MOVD 120(R0), R5
+	ADD R5, R4, R4
+	MOVD 152(R0), R5
+	MUL R7, R5, R5
+	MOVD 144(R0), R6
+	ADD R6, R5, R5
+	MOVD 176(R0), R6
+	MUL R7, R6, R6
+	MOVD 168(R0), R11
+	ADD R11, R6, R6
+	CMP $0, R9
+	BEQ skip3
+	MOVD 64(R0), R1
+	SUB $8, R8, R11
+	LSL $2, R11, R11
+	AND R11, R1, R1
+	ADD R1, R2, R2
+	MOVD 88(R0), R1
+	SUB $8, R8, R11
+	LSL $2, R11, R11
+	AND R11, R1, R1
+	ADD R1, R3, R3
+	MOVD 136(R0), R1
+	SUB $8, R8, R11
+	LSL $2, R11, R11
+	AND R11, R1, R1
+	ADD R1, R4, R4
+	MOVD 160(R0), R1
+	SUB $8, R8, R11
+	LSL $2, R11, R11
+	AND R11, R1, R1
+	ADD R1, R5, R5
+	MOVD 184(R0), R1
+	SUB $8, R8, R8
+	LSL $2, R8, R8
+	AND R8, R1, R1
+	ADD R1, R6, R6
+	MOVD R10, R1
+	MOVD $8, R8
+
+skip3:
+	CMP $32, R8
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 64(R2), (F4, F5)
+	FLDPQ 96(R2), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	FLDPQ 32(R3), (F10, F11)
+	FLDPQ 64(R3), (F12, F13)
+	FLDPQ 96(R3), (F14, F15)
+	WORD $0x6e28fc00 // fdiv v0.4s, v0.4s, v8.4s
+	WORD $0x6e29fc21 // fdiv v1.4s, v1.4s, v9.4s
+	WORD $0x6e2afc42 // fdiv v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bfc63 // fdiv v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cfc84 // fdiv v4.4s, v4.4s, v12.4s
+	WORD $0x6e2dfca5 // fdiv v5.4s, v5.4s, v13.4s
+	WORD $0x6e2efcc6 // fdiv v6.4s, v6.4s, v14.4s
+	WORD $0x6e2ffce7 // fdiv v7.4s, v7.4s, v15.4s
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e20e509 // fcmge v9.4s, v8.4s, v0.4s
+	WORD $0x6e21e508 // fcmge v8.4s, v8.4s, v1.4s
+	WORD $0x4e691c00 // bic v0.16b, v0.16b, v9.16b
+	WORD $0x4e681c21 // bic v1.16b, v1.16b, v8.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e22e509 // fcmge v9.4s, v8.4s, v2.4s
+	WORD $0x6e23e508 // fcmge v8.4s, v8.4s, v3.4s
+	WORD $0x4e691c42 // bic v2.16b, v2.16b, v9.16b
+	WORD $0x4e681c63 // bic v3.16b, v3.16b, v8.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e24e509 // fcmge v9.4s, v8.4s, v4.4s
+	WORD $0x6e25e508 // fcmge v8.4s, v8.4s, v5.4s
+	WORD $0x4e691c84 // bic v4.16b, v4.16b, v9.16b
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e26e509 // fcmge v9.4s, v8.4s, v6.4s
+	WORD $0x6e27e508 // fcmge v8.4s, v8.4s, v7.4s
+	WORD $0x4e691cc6 // bic v6.16b, v6.16b, v9.16b
+	WORD $0x4e681ce7 // bic v7.16b, v7.16b, v8.16b
+	MOVD 96(R0), R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 64(R6), (F12, F13)
+	FLDPQ 96(R6), (F14, F15)
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	MOVBU 16(R0), R11
+	SUB $1, R11, R11
+	ORR R1, R11, R11
+	AND $31, R11, R11
+	CMP $0, R11
+	BNE skip7
+	WORD $0xac000420 // stnp q0, q1, [x1, #0]
+	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
+	WORD $0xac021424 // stnp q4, q5, [x1, #64]
+	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	B end6
+
+skip7:
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	FSTPQ (F4, F5), 64(R1)
+	FSTPQ (F6, F7), 96(R1)
+
+end6:
+	ADD $128, R1, R1
+	MOVD 64(R0), R11
+	AND $128, R11, R11
+	ADD R11, R2, R2
+	MOVD 88(R0), R11
+	AND $128, R11, R11
+	ADD R11, R3, R3
+	MOVD 136(R0), R11
+	AND $128, R11, R11
+	ADD R11, R4, R4
+	MOVD 160(R0), R11
+	AND $128, R11, R11
+	ADD R11, R5, R5
+	MOVD 184(R0), R11
+	AND $128, R11, R11
+	ADD R11, R6, R6
+	SUB $32, R8, R8
+	CMP $32, R8
+	BGE loop5
+
+skip4:
+	CMP $8, R8
+	BLT skip8
+
+loop9:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6e20e443 // fcmge v3.4s, v2.4s, v0.4s
+	WORD $0x6e21e442 // fcmge v2.4s, v2.4s, v1.4s
+	WORD $0x4e631c00 // bic v0.16b, v0.16b, v3.16b
+	WORD $0x4e621c21 // bic v1.16b, v1.16b, v2.16b
+	MOVD 96(R0), R11
+	WORD $0x4d40c962 // ld1r {v2.4s}, [x11]
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R6), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1, R1
+	MOVD 64(R0), R11
+	AND $32, R11, R11
+	ADD R11, R2, R2
+	MOVD 88(R0), R11
+	AND $32, R11, R11
+	ADD R11, R3, R3
+	MOVD 136(R0), R11
+	AND $32, R11, R11
+	ADD R11, R4, R4
+	MOVD 160(R0), R11
+	AND $32, R11, R11
+	ADD R11, R5, R5
+	MOVD 184(R0), R11
+	AND $32, R11, R11
+	ADD R11, R6, R6
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop9
+
+skip8:
+	CMP $0, R9
+	BEQ skip10
+	MOVD $0, R9
+	B seek2
+
+skip10:
+	CMP $0, R8
+	BEQ skip11
+	FLDPQ 0(R10), (F0, F1)
+	ADD R8<<2, R1, R1
+	FSTPQ (F0, F1), -32(R1)
+
+skip11:
+	ADD $1, R7, R7
+	MOVD 0(R0), R1
+	CMP R1, R7
+	BLT row1
+	RET
+
+// func mapSubtractThenMultiplyThenAddF32(grid *Grid)
+TEXT ·mapSubtractThenMultiplyThenAddF32By256(SB), NOSPLIT, $32-8
+	MOVD grid+0(FP), R0
+	MOVD $0, R6
+	ADD $8, RSP, R9
+
+row1:
+	MOVD 8(R0), R1
+	AND $7, R1, R8
+
+seek2:
+	MOVD 8(R0), R7
+	MOVD 32(R0), R1
+	MUL R6, R1, R1
+	MOVD 24(R0), R2
+	ADD R2, R1, R1
+	MOVD 56(R0), R2
+	MUL R6, R2, R2
+	MOVD 48(R0), R3
+	ADD R3, R2, R2
+	MOVD 80(R0), R3
+	MUL R6, R3, R3
+	MOVD 72(R0), R4
+	ADD R4, R3, R3
+	MOVD 104(R0), R4
+	MUL R6, R4, R4
+	MOVD 96(R0), R5
+	ADD R5, R4, R4
+	MOVD 128(R0), R5
+	MUL R6, R5, R5
+	MOVD 120(R0), R10
+	ADD R10, R5, R5
+	CMP $0, R8
+	BEQ skip3
+	MOVD 64(R0), R1
+	SUB $8, R7, R10
+	LSL $2, R10, R10
+	AND R10, R1, R1
+	ADD R1, R2, R2
+	MOVD 88(R0), R1
+	SUB $8, R7, R10
+	LSL $2, R10, R10
+	AND R10, R1, R1
+	ADD R1, R3, R3
+	MOVD 112(R0), R1
+	SUB $8, R7, R10
+	LSL $2, R10, R10
+	AND R10, R1, R1
+	ADD R1, R4, R4
+	MOVD 136(R0), R1
+	SUB $8, R7, R7
+	LSL $2, R7, R7
+	AND R7, R1, R1
+	ADD R1, R5, R5
+	MOVD R9, R1
+	MOVD $8, R7
+
+skip3:
+	CMP $32, R7
+	BLT skip4
+
+loop5:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	FLDPQ 64(R2), (F4, F5)
+	FLDPQ 96(R2), (F6, F7)
+	FLDPQ 0(R3), (F8, F9)
+	FLDPQ 32(R3), (F10, F11)
+	FLDPQ 64(R3), (F12, F13)
+	FLDPQ 96(R3), (F14, F15)
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9d421 // fsub v1.4s, v1.4s, v9.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eaed4c6 // fsub v6.4s, v6.4s, v14.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R4), (F8, F9)
+	FLDPQ 32(R4), (F10, F11)
+	FLDPQ 64(R4), (F12, F13)
+	FLDPQ 96(R4), (F14, F15)
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 64(R5), (F12, F13)
+	FLDPQ 96(R5), (F14, F15)
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	MOVBU 16(R0), R10
+	SUB $1, R10, R10
+	ORR R1, R10, R10
+	AND $31, R10, R10
+	CMP $0, R10
+	BNE skip7
+	WORD $0xac000420 // stnp q0, q1, [x1, #0]
+	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
+	WORD $0xac021424 // stnp q4, q5, [x1, #64]
+	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
+	B end6
+
+skip7:
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	FSTPQ (F4, F5), 64(R1)
+	FSTPQ (F6, F7), 96(R1)
+
+end6:
+	ADD $128, R1, R1
+	MOVD 64(R0), R10
+	AND $128, R10, R10
+	ADD R10, R2, R2
+	MOVD 88(R0), R10
+	AND $128, R10, R10
+	ADD R10, R3, R3
+	MOVD 112(R0), R10
+	AND $128, R10, R10
+	ADD R10, R4, R4
+	MOVD 136(R0), R10
+	AND $128, R10, R10
+	ADD R10, R5, R5
+	SUB $32, R7, R7
+	CMP $32, R7
+	BGE loop5
+
+skip4:
+	CMP $8, R7
+	BLT skip8
+
+loop9:
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 0(R3), (F2, F3)
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1, R1
+	MOVD 64(R0), R10
+	AND $32, R10, R10
+	ADD R10, R2, R2
+	MOVD 88(R0), R10
+	AND $32, R10, R10
+	ADD R10, R3, R3
+	MOVD 112(R0), R10
+	AND $32, R10, R10
+	ADD R10, R4, R4
+	MOVD 136(R0), R10
+	AND $32, R10, R10
+	ADD R10, R5, R5
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE loop9
+
+skip8:
+	CMP $0, R8
+	BEQ skip10
+	MOVD $0, R8
+	B seek2
+
+skip10:
+	CMP $0, R7
+	BEQ skip11
+	FLDPQ 0(R9), (F0, F1)
+	ADD R7<<2, R1, R1
+	FSTPQ (F0, F1), -32(R1)
+
+skip11:
+	ADD $1, R6, R6
+	MOVD 0(R0), R1
+	CMP R1, R6
+	BLT row1
 	RET
 
 // func mapAddThenGeluF32(grid *Grid)
@@ -3015,7 +3650,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -3029,11 +3664,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -3276,13 +3911,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -3354,29 +3989,26 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddThenGeluTanhF32(grid *Grid)
@@ -3405,7 +4037,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -3419,11 +4051,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -3659,13 +4291,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -3736,29 +4368,26 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAddThenSiluF32(grid *Grid)
@@ -3787,7 +4416,7 @@ seek2:
 	MOVD 72(R1), R9
 	ADD R9, R4, R4
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip3
 	MOVD 64(R1), R2
 	SUB $8, R6, R9
 	LSL $2, R9, R9
@@ -3801,11 +4430,11 @@ seek2:
 	MOVD R8, R2
 	MOVD $8, R6
 
-skip4:
+skip3:
 	CMP $32, R6
-	BLT skip5
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 32(R3), (F2, F3)
 	FLDPQ 64(R3), (F4, F5)
@@ -4017,13 +4646,13 @@ loop6:
 	ADD R9, R4, R4
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop6
+	BGE loop5
 
-skip5:
+skip4:
 	CMP $8, R6
-	BLT skip7
+	BLT skip6
 
-loop8:
+loop7:
 	FLDPQ 0(R3), (F0, F1)
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -4088,75 +4717,69 @@ loop8:
 	ADD R9, R4, R4
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop8
+	BGE loop7
 
-skip7:
+skip6:
 	CMP $0, R7
-	BEQ skip9
+	BEQ skip8
 	MOVD $0, R7
 	B seek2
 
-skip9:
+skip8:
 	CMP $0, R6
-	BEQ skip10
+	BEQ skip9
 	FLDPQ 0(R8), (F0, F1)
 	ADD R6<<2, R2, R2
 	FSTPQ (F0, F1), -32(R2)
 
-skip10:
+skip9:
 	ADD $1, R5, R5
 	MOVD 0(R1), R2
 	CMP R2, R5
-	BGE done3
-	B row1
-
-done3:
+	BLT row1
 	RET
 
 // func mapAtLeastF64(grid *Grid)
 TEXT ·mapAtLeastF64(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $3, R1, R6
+	AND $3, R1, R5
 
 seek2:
-	MOVD 8(R0), R5
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R4, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $4, R5, R5
-	LSL $3, R5, R5
-	AND R5, R1, R1
+	SUB $4, R4, R4
+	LSL $3, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R7, R1
-	MOVD $4, R5
+	MOVD R6, R1
+	MOVD $4, R4
 
-skip4:
-	CMP $16, R5
-	BLT skip5
+skip3:
+	CMP $16, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
 	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
 	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
@@ -4165,118 +4788,113 @@ loop6:
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	SUB $16, R5, R5
-	CMP $16, R5
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop5
 
-skip5:
-	CMP $4, R5
-	BLT skip9
+skip4:
+	CMP $4, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	SUB $4, R5, R5
-	CMP $4, R5
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R6
-	BEQ skip11
-	MOVD $0, R6
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R5
-	BEQ skip12
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<3, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R4, R4
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 // func mapAtMostF64(grid *Grid)
 TEXT ·mapAtMostF64(SB), NOSPLIT, $32-8
 	MOVD grid+0(FP), R0
-	MOVD $0, R4
-	ADD $8, RSP, R7
+	MOVD $0, R3
+	ADD $8, RSP, R6
 
 row1:
 	MOVD 8(R0), R1
-	AND $3, R1, R6
+	AND $3, R1, R5
 
 seek2:
-	MOVD 8(R0), R5
+	MOVD 8(R0), R4
 	MOVD 32(R0), R1
-	MUL R4, R1, R1
+	MUL R3, R1, R1
 	MOVD 24(R0), R2
 	ADD R2, R1, R1
 	MOVD 56(R0), R2
-	MUL R4, R2, R2
-	MOVD 48(R0), R3
-	ADD R3, R2, R2
-	MOVD 80(R0), R3
-	MUL R4, R3, R3
-	MOVD 72(R0), R8
-	ADD R8, R3, R3
-	CMP $0, R6
-	BEQ skip4
+	MUL R3, R2, R2
+	MOVD 48(R0), R7
+	ADD R7, R2, R2
+	CMP $0, R5
+	BEQ skip3
 	MOVD 64(R0), R1
-	SUB $4, R5, R5
-	LSL $3, R5, R5
-	AND R5, R1, R1
+	SUB $4, R4, R4
+	LSL $3, R4, R4
+	AND R4, R1, R1
 	ADD R1, R2, R2
-	MOVD R7, R1
-	MOVD $4, R5
+	MOVD R6, R1
+	MOVD $4, R4
 
-skip4:
-	CMP $16, R5
-	BLT skip5
+skip3:
+	CMP $16, R4
+	BLT skip4
 
-loop6:
+loop5:
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce8 // ld1r {v8.2d}, [x7]
 	WORD $0x4ee8f400 // fmin v0.2d, v0.2d, v8.2d
 	WORD $0x4ee8f421 // fmin v1.2d, v1.2d, v8.2d
 	WORD $0x4ee8f442 // fmin v2.2d, v2.2d, v8.2d
@@ -4285,72 +4903,70 @@ loop6:
 	WORD $0x4ee8f4a5 // fmin v5.2d, v5.2d, v8.2d
 	WORD $0x4ee8f4c6 // fmin v6.2d, v6.2d, v8.2d
 	WORD $0x4ee8f4e7 // fmin v7.2d, v7.2d, v8.2d
-	MOVBU 16(R0), R8
-	SUB $1, R8, R8
-	ORR R1, R8, R8
-	AND $31, R8, R8
-	CMP $0, R8
-	BNE skip8
+	MOVBU 16(R0), R7
+	SUB $1, R7, R7
+	ORR R1, R7, R7
+	AND $31, R7, R7
+	CMP $0, R7
+	BNE skip7
 	WORD $0xac000420 // stnp q0, q1, [x1, #0]
 	WORD $0xac010c22 // stnp q2, q3, [x1, #32]
 	WORD $0xac021424 // stnp q4, q5, [x1, #64]
 	WORD $0xac031c26 // stnp q6, q7, [x1, #96]
-	B end7
+	B end6
 
-skip8:
+skip7:
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
 	FSTPQ (F6, F7), 96(R1)
 
-end7:
+end6:
 	ADD $128, R1, R1
-	MOVD 64(R0), R8
-	AND $128, R8, R8
-	ADD R8, R2, R2
-	SUB $16, R5, R5
-	CMP $16, R5
-	BGE loop6
+	MOVD 64(R0), R7
+	AND $128, R7, R7
+	ADD R7, R2, R2
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop5
 
-skip5:
-	CMP $4, R5
-	BLT skip9
+skip4:
+	CMP $4, R4
+	BLT skip8
 
-loop10:
+loop9:
 	FLDPQ 0(R2), (F0, F1)
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	MOVD 72(R0), R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
 	WORD $0x4ee2f400 // fmin v0.2d, v0.2d, v2.2d
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1, R1
-	MOVD 64(R0), R8
-	AND $32, R8, R8
-	ADD R8, R2, R2
-	SUB $4, R5, R5
-	CMP $4, R5
-	BGE loop10
+	MOVD 64(R0), R7
+	AND $32, R7, R7
+	ADD R7, R2, R2
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
 
-skip9:
-	CMP $0, R6
-	BEQ skip11
-	MOVD $0, R6
+skip8:
+	CMP $0, R5
+	BEQ skip10
+	MOVD $0, R5
 	B seek2
 
-skip11:
-	CMP $0, R5
-	BEQ skip12
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5<<3, R1, R1
+skip10:
+	CMP $0, R4
+	BEQ skip11
+	FLDPQ 0(R6), (F0, F1)
+	ADD R4<<3, R1, R1
 	FSTPQ (F0, F1), -32(R1)
 
-skip12:
-	ADD $1, R4, R4
+skip11:
+	ADD $1, R3, R3
 	MOVD 0(R0), R1
-	CMP R1, R4
-	BGE done3
-	B row1
-
-done3:
+	CMP R1, R3
+	BLT row1
 	RET
 
 DATA constants<>+0(SB)/8, $0x3e2aaaab3e2aaaab

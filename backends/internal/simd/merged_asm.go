@@ -38,6 +38,12 @@ func mapHardswishThenMultiplyThenAddF32By256(grid *Grid)
 func mapHardswishThenMultiplyThenAddF32By512(grid *Grid)
 func mapMultiplyThenAddThenHardswishThenMultiplyThenAddF32By256(grid *Grid)
 func mapMultiplyThenAddThenHardswishThenMultiplyThenAddF32By512(grid *Grid)
+func mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By256(grid *Grid)
+func mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By512(grid *Grid)
+func mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By256(grid *Grid)
+func mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By512(grid *Grid)
+func mapSubtractThenMultiplyThenAddF32By256(grid *Grid)
+func mapSubtractThenMultiplyThenAddF32By512(grid *Grid)
 func mapAddThenGeluF32By256(grid *Grid)
 func mapAddThenGeluF32By512(grid *Grid)
 func mapAddThenGeluTanhF32By256(grid *Grid)
@@ -98,6 +104,15 @@ func init() {
 	}
 	if m := list("multiply+add+hardswish+multiply+add", "float32", []int{4, 4, 4, 4, 4, 4}, 8, mapMultiplyThenAddThenHardswishThenMultiplyThenAddF32By256); onAMD64 {
 		m.widen(mapMultiplyThenAddThenHardswishThenMultiplyThenAddF32By512)
+	}
+	if m := list("divide+at_least+at_most+add+subtract+multiply", "float32", []int{4, 4, 4, 4, 4, 4, 4, 4}, 8, mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By256); onAMD64 {
+		m.widen(mapDivideThenAtLeastThenAtMostThenAddThenSubtractThenMultiplyF32By512)
+	}
+	if m := list("divide+relu+at_most+add+subtract+multiply", "float32", []int{4, 4, 4, 4, 4, 4, 4}, 8, mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By256); onAMD64 {
+		m.widen(mapDivideThenReluThenAtMostThenAddThenSubtractThenMultiplyF32By512)
+	}
+	if m := list("subtract+multiply+add", "float32", []int{4, 4, 4, 4, 4}, 8, mapSubtractThenMultiplyThenAddF32By256); onAMD64 {
+		m.widen(mapSubtractThenMultiplyThenAddF32By512)
 	}
 	if m := list("add+gelu", "float32", []int{4, 4, 4}, 8, mapAddThenGeluF32By256); onAMD64 {
 		m.widen(mapAddThenGeluF32By512)

@@ -135,14 +135,16 @@ func accepting(kernels []kernelapi.Kernel, accept func(*kernelapi.Call) error) [
 	return kernels
 }
 
-// either joins two lists of kernels, for the same dtypes, between which a bool attribute chooses.
+// either joins two lists of kernels, between which a bool attribute chooses. The first may lack some dtypes.
 func either(flag string, ifSet, otherwise []kernelapi.Kernel) []kernelapi.Kernel {
-	for i, k := range otherwise {
-		otherwise[i].Run = func(c *kernelapi.Call) error {
+	for _, special := range ifSet {
+		k := &otherwise[slices.IndexFunc(otherwise, func(k kernelapi.Kernel) bool { return k.DType == special.DType })]
+		plain := k.Run
+		k.Run = func(c *kernelapi.Call) error {
 			if c.Attrs.Bool(flag) {
-				return ifSet[i].Run(c)
+				return special.Run(c)
 			}
-			return k.Run(c)
+			return plain(c)
 		}
 	}
 	return otherwise
