@@ -29,7 +29,8 @@ var importOrder = [][]string{
 	{"internal/exec/run"},
 	{"internal/exec/build"},
 	{""},
-	{"kerneltest", "tensorio", "p2p", "embedder", "onnx", "internal/check/soak"},
+	{"internal/importer"},
+	{"kerneltest", "tensorio", "p2p", "embedder", "onnx", "paddle", "internal/check/soak"},
 	{"cmd", "internal/check/testplugin", "docs"},
 }
 

@@ -5,33 +5,15 @@ import (
 	"io/fs"
 
 	"github.com/opkit/opkit"
-	"github.com/opkit/opkit/onnx/internal/lower"
+	"github.com/opkit/opkit/internal/importer"
 )
 
-// Description says what a model holds, and whether it can run.
-type Description struct {
-	Producer string
-	// Opsets gives the version of each domain. The standard's own is "".
-	Opsets map[string]int
-	// Inputs and Outputs are as the file declares them.
-	Inputs, Outputs []opkit.Port
-	// Ops includes those of subgraphs and functions, sorted by domain and type.
-	Ops []Op
-	// Unsupported is empty if Load would succeed.
-	Unsupported []Unsupported
-}
+// Description says what a model holds: its Producer, Opsets, Inputs, Outputs and Ops.
+// Its list Unsupported is empty if Load would succeed.
+type Description = importer.Description
 
-// Op counts a model's nodes of one op. A node in a function counts once.
-type Op struct {
-	Domain  string `json:"domain"`
-	Type    string `json:"type"`
-	Version int    `json:"version"` // of the domain's opset
-	Nodes   int    `json:"nodes"`
-}
-
-func opOf(use lower.Use) Op {
-	return Op{Domain: use.Domain, Type: use.Op, Version: use.Version, Nodes: use.Nodes}
-}
+// Op counts a model's Nodes of one op: a Domain, a Type, and the Version of the domain's opset.
+type Op = importer.Op
 
 // Describe does all that Load does, and keeps no Program. That a model is unsupported is no error here.
 func Describe(ctx context.Context, rt *opkit.Runtime, fsys fs.FS, name string) (Description, error) {
@@ -49,9 +31,7 @@ func (s source) describe(ctx context.Context, rt *opkit.Runtime) (Description, e
 		return Description{}, err
 	}
 	result.Program.Close()
-	d := Description{Producer: m.Producer, Opsets: m.Opsets, Inputs: result.Inputs, Outputs: result.Outputs, Unsupported: unsupported(result)}
-	for _, use := range result.Ops {
-		d.Ops = append(d.Ops, opOf(use))
-	}
-	return d, nil
+	return Description{
+		Producer: m.Producer, Opsets: m.Opsets, Inputs: result.Inputs, Outputs: result.Outputs, Ops: result.Ops, Unsupported: result.Refusals,
+	}, nil
 }

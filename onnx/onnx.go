@@ -12,12 +12,12 @@ package onnx
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"sync"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/onnx/internal/lower"
 	"github.com/opkit/opkit/onnx/internal/model"
 	"github.com/opkit/opkit/onnx/internal/ops"
@@ -53,7 +53,7 @@ type source struct {
 func inFS(fsys fs.FS, name string) source {
 	return source{name, func() (*model.Model, error) {
 		if fsys == nil {
-			return nil, &model.ReadError{Err: fmt.Errorf("%w: the file system is nil", opkit.ErrInvalid)}
+			return nil, importer.ErrNilFS
 		}
 		return model.Open(fsys, name)
 	}}
@@ -68,7 +68,7 @@ func (s source) load(ctx context.Context, rt *opkit.Runtime) (*opkit.Program, er
 	if err != nil {
 		return nil, err
 	} else if result.Program == nil {
-		return nil, &UnsupportedError{Model: s.name, Unsupported: unsupported(result)}
+		return nil, &UnsupportedError{Model: s.name, Unsupported: result.Refusals}
 	}
 	return result.Program, nil
 }
@@ -76,19 +76,17 @@ func (s source) load(ctx context.Context, rt *opkit.Runtime) (*opkit.Program, er
 var table = sync.OnceValue(ops.Table)
 
 func (s source) lower(ctx context.Context, rt *opkit.Runtime) (*model.Model, *lower.Result, error) {
-	if ctx == nil || rt == nil {
-		return nil, nil, fmt.Errorf("%w: the context or the runtime is nil", opkit.ErrInvalid)
-	} else if _, err := rt.Op("add"); err != nil {
-		return nil, nil, err // it is closed
+	if err := importer.CheckRuntime(ctx, rt); err != nil {
+		return nil, nil, err
 	}
 	m, err := s.decode()
 	if err != nil {
-		return nil, nil, s.blame(err)
+		return nil, nil, importer.Blame(s.name, err)
 	}
 	defer m.Close()
 	result, err := lower.Model(ctx, rt, m, table())
 	if err != nil {
-		return nil, nil, s.blame(err)
+		return nil, nil, importer.Blame(s.name, err)
 	}
 	return m, result, nil
 }

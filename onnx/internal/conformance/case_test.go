@@ -135,7 +135,7 @@ func (f folder) load(ctx context.Context, rt *opkit.Runtime, change func(*model.
 	result, err := lower.Model(ctx, rt, m, table)
 	if err == nil && result.Program == nil {
 		first := result.Refusals[0]
-		err = refusal(first.Op + ": " + first.Reason)
+		err = refusal(first.Type + ": " + first.Reason)
 	}
 	return result, err
 }

@@ -3,77 +3,27 @@ package lower
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
 
-// Use counts a model's nodes of one op.
-type Use struct {
-	Domain, Op     string
-	Version, Nodes int
+func opOf(n *model.Node, opsets model.Opsets) importer.Op {
+	return importer.Op{Domain: n.Op.Domain, Type: n.Op.Type, Version: opsets[n.Op.Domain]}
 }
 
-// Refusal says why some nodes cannot run. For what is not a node, Op is "input", "output" or "initializer".
-type Refusal struct {
-	Use
-	Node   string // the name of one
-	Reason string
-}
-
-// census counts the nodes of the file: one in a function counts once, however often that is called.
-type census struct {
-	ops     map[Use]int
-	refused map[Refusal]*Refusal // by all but the count and the name
-	blamed  map[any]bool
-}
-
-func useOf(n *model.Node, opsets model.Opsets) Use {
-	return Use{Domain: n.Op.Domain, Op: n.Op.Type, Version: opsets[n.Op.Domain]}
-}
-
-func (c *census) refuseNode(n *model.Node, opsets model.Opsets, reason string) {
+// refuseNode counts a node in a function once, however often that is called.
+func (ld *loader) refuseNode(n *model.Node, opsets model.Opsets, reason string) {
 	name := n.Name
 	if name == "" && len(n.Outputs) > 0 {
 		name = n.Outputs[0]
 	}
-	c.refuse(n, Refusal{Use: useOf(n, opsets), Reason: reason}, name)
+	ld.census.Refuse(n, opOf(n, opsets), name, reason)
 }
 
-func (c *census) refusePart(part, name, reason string) {
-	c.refuse([2]string{part, name}, Refusal{Use: Use{Op: part}, Reason: reason}, name)
-}
-
-func (c *census) refuse(culprit any, key Refusal, name string) {
-	if c.blamed[culprit] {
-		return
-	}
-	c.blamed[culprit] = true
-	if c.refused[key] == nil {
-		c.refused[key] = &Refusal{Use: key.Use, Node: name, Reason: key.Reason}
-	}
-	c.refused[key].Nodes++
-}
-
-func compareUses(a, b Use) int {
-	return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.Op, b.Op), cmp.Compare(a.Version, b.Version))
-}
-
-func (c *census) uses() []Use {
-	uses := slices.SortedFunc(maps.Keys(c.ops), compareUses)
-	for i, use := range uses {
-		uses[i].Nodes = c.ops[use]
-	}
-	return uses
-}
-
-func (c *census) refusals() (list []Refusal) {
-	for _, r := range c.refused {
-		list = append(list, *r)
-	}
-	slices.SortFunc(list, func(a, b Refusal) int { return cmp.Or(compareUses(a.Use, b.Use), cmp.Compare(a.Reason, b.Reason)) })
-	return list
+// refusePart is for what is not a node: an "input", an "output" or an "initializer".
+func (ld *loader) refusePart(part, name, reason string) {
+	ld.census.Refuse([2]string{part, name}, importer.Op{Type: part}, name, reason)
 }
 
 var (
@@ -82,14 +32,14 @@ var (
 )
 
 // survey counts the ops, refuses those that are unknown, and checks the limits, before any work is done.
-func (im *importer) survey() error {
-	im.census = census{ops: map[Use]int{}, refused: map[Refusal]*Refusal{}, blamed: map[any]bool{}}
-	_, err := im.surveyGraph(im.model.Graph, im.model.Opsets, 1, map[*model.Graph]int{})
+func (ld *loader) survey() error {
+	ld.census = importer.NewCensus()
+	_, err := ld.surveyGraph(ld.model.Graph, ld.model.Opsets, 1, map[*model.Graph]int{})
 	return err
 }
 
 // surveyGraph returns the number of nodes that g expands to, which it remembers in sizes.
-func (im *importer) surveyGraph(g *model.Graph, opsets model.Opsets, depth int, sizes map[*model.Graph]int) (int, error) {
+func (ld *loader) surveyGraph(g *model.Graph, opsets model.Opsets, depth int, sizes map[*model.Graph]int) (int, error) {
 	if depth > model.MaxDepth {
 		return 0, errTooDeep
 	} else if size, seen := sizes[g]; seen {
@@ -97,19 +47,19 @@ func (im *importer) surveyGraph(g *model.Graph, opsets model.Opsets, depth int, 
 	}
 	size := len(g.Nodes)
 	include := func(inner *model.Graph, opsets model.Opsets) error {
-		more, err := im.surveyGraph(inner, opsets, depth+1, sizes)
+		more, err := ld.surveyGraph(inner, opsets, depth+1, sizes)
 		size = min(size+more, MaxNodes+1)
 		return err
 	}
 	for _, n := range g.Nodes {
-		if fn := im.function(n); fn != nil {
-			if err := include(fn.Body, im.opsetsOf(fn)); err != nil {
+		if fn := ld.function(n); fn != nil {
+			if err := include(fn.Body, ld.opsetsOf(fn)); err != nil {
 				return 0, err
 			}
 		} else {
-			im.census.ops[useOf(n, opsets)]++
-			if reason := im.whyUnknown(n, opsets); reason != "" {
-				im.census.refuseNode(n, opsets, reason)
+			ld.census.Count(opOf(n, opsets))
+			if reason := ld.whyUnknown(n, opsets); reason != "" {
+				ld.refuseNode(n, opsets, reason)
 			}
 		}
 		for _, a := range n.Attributes {
@@ -143,28 +93,28 @@ var outOfScope = map[string]string{
 	"StringSplit":              noStrings,
 }
 
-func (im *importer) whyUnknown(n *model.Node, opsets model.Opsets) string {
+func (ld *loader) whyUnknown(n *model.Node, opsets model.Opsets) string {
 	key := Key(n.Op.Domain, n.Op.Type)
 	version, imported := opsets[n.Op.Domain]
 	if reason := cmp.Or(outOfScope[n.Op.Domain], outOfScope[key]); reason != "" {
 		return reason
 	}
 	switch {
-	case n.Op.Domain != "" && im.lowering(key) == nil:
-		return im.whyNotCustom(n.Op.Type)
+	case n.Op.Domain != "" && ld.lowering(key) == nil:
+		return ld.whyNotCustom(n.Op.Type)
 	case !imported || version < 1:
 		return "the model names no opset for its domain"
 	case n.Op.Domain == "" && version > NewestOpset:
 		return fmt.Sprintf("the newest opset that is supported is %d", NewestOpset)
-	case im.lowering(key) == nil && structural[key] == nil:
+	case ld.lowering(key) == nil && structural[key] == nil:
 		return "the op is not implemented"
 	}
 	return ""
 }
 
-func (im *importer) lowering(key string) Func {
+func (ld *loader) lowering(key string) Func {
 	if f := containerOps[key]; f != nil {
 		return f
 	}
-	return im.table[key]
+	return ld.table[key]
 }

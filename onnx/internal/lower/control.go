@@ -7,6 +7,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
@@ -99,7 +100,7 @@ func loop(s *scope, n *Node) {
 	forms := packAll(b, n.inputRange(2, n.Inputs()))
 	count := max(n.Outputs(), len(forms))
 	body := s.subgraph(n, "body", 2+len(forms), 1+count)
-	trips, condition := opkit.Value{}, Scalar(b, attr.Bool, true)
+	trips, condition := opkit.Value{}, compose.Scalar(b, attr.Bool, true)
 	if n.Given(0) {
 		trips = n.Any(0)
 	}
@@ -109,7 +110,7 @@ func loop(s *scope, n *Node) {
 	var final, stacked []opkit.Value
 	carry(b, flatten(forms), func(first []opkit.Value, note func(next []opkit.Value) []opkit.Value) {
 		final, stacked = b.Loop(trips, condition, first, func(turn opkit.Value, carried []opkit.Value) (opkit.Value, []opkit.Value, []opkit.Value) {
-			counters := []value{body.asDeclared(0, turn), body.asDeclared(1, Scalar(b, attr.Bool, true))}
+			counters := []value{body.asDeclared(0, turn), body.asDeclared(1, compose.Scalar(b, attr.Bool, true))}
 			outputs := body.lower(append(counters, unflatten(forms, carried)...)...)
 			next := flatten(conformAll(b, outputs[1:], forms))
 			return onlyTensors(b, outputs[:1])[0], note(next), onlyTensors(b, outputs[1+len(forms):1+count])

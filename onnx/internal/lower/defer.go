@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -31,11 +32,6 @@ func (n *Node) read(p part) attr.Literal {
 // Expect says what is known of the outputs should the Func have to wait. Without
 // it nothing is, and then the nodes that use them must wait too.
 func (n *Node) Expect(outputs ...meta.Tensor) { n.expected = outputs }
-
-// Ranked describes a tensor whose dims are all unknown.
-func Ranked(dtype attr.DataType, rank int) meta.Tensor {
-	return meta.Tensor{DType: dtype, Layout: attr.NCHW, Dims: slices.Repeat([]int{meta.Unknown}, rank)}
-}
 
 // lower calls f now, or has it called at planning time if it must wait. It has waited for the parts in read before.
 func (n *Node) lower(b *opkit.Builder, f Func, read []part) error {
@@ -84,7 +80,7 @@ func (n *Node) expectedOutputs() (forms []value, metas []meta.Tensor) {
 		case !wanted:
 		case n.givesSequence:
 			forms[i] = packed(opkit.Value{}, opkit.Value{})
-			metas = append(metas, described, Ranked(attr.Int64, 1))
+			metas = append(metas, described, compose.Ranked(attr.Int64, 1))
 		default:
 			forms[i] = tensor(opkit.Value{})
 			metas = append(metas, described)

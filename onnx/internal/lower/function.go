@@ -9,16 +9,16 @@ import (
 )
 
 // function returns the model's own definition of n's op, unless there is a lowering for it.
-func (im *importer) function(n *model.Node) *model.Function {
-	if key := Key(n.Op.Domain, n.Op.Type); im.lowering(key) != nil || structural[key] != nil {
+func (ld *loader) function(n *model.Node) *model.Function {
+	if key := Key(n.Op.Domain, n.Op.Type); ld.lowering(key) != nil || structural[key] != nil {
 		return nil
 	}
-	return im.model.Functions[n.Op]
+	return ld.model.Functions[n.Op]
 }
 
-func (im *importer) opsetsOf(fn *model.Function) model.Opsets {
+func (ld *loader) opsetsOf(fn *model.Function) model.Opsets {
 	if len(fn.Opsets) == 0 {
-		return im.model.Opsets
+		return ld.model.Opsets
 	}
 	return fn.Opsets
 }
@@ -29,7 +29,7 @@ func (s *scope) inline(fn *model.Function, n *Node) error {
 			len(n.inputs), len(n.wanted), len(fn.Body.Inputs), len(fn.Body.Outputs))
 	}
 	body := &scope{
-		importer: s.importer, graph: fn.Body, opsets: s.opsetsOf(fn), depth: s.depth + 1,
+		loader: s.loader, graph: fn.Body, opsets: s.opsetsOf(fn), depth: s.depth + 1,
 		arguments: map[string]attribute{},
 	}
 	for _, a := range fn.Defaults {
@@ -64,8 +64,8 @@ var standardOps = sync.OnceValue(func() map[string]*meta.Op {
 })
 
 // whyNotCustom is for an op of an unknown domain. One of ours that merely has its name could mean something else.
-func (im *importer) whyNotCustom(name string) string {
-	op, err := im.rt.Op(name)
+func (ld *loader) whyNotCustom(name string) string {
+	op, err := ld.rt.Op(name)
 	if standard := standardOps()[name]; err != nil || standard != nil && standard.Doc == op.Doc && standard.Signature() == op.Signature() {
 		return "the op is not implemented, and no backend defines one of that name"
 	}

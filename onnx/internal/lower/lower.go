@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/importer"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
@@ -58,12 +59,12 @@ const (
 type Result struct {
 	Program         *opkit.Program
 	Inputs, Outputs []opkit.Port
-	Ops             []Use
-	Refusals        []Refusal
+	Ops             []importer.Op
+	Refusals        []importer.Unsupported
 }
 
-// importer holds what all of a model's scopes share.
-type importer struct {
+// loader holds what all of a model's scopes share.
+type loader struct {
 	ctx   context.Context
 	rt    *opkit.Runtime
 	b     *opkit.Builder
@@ -71,44 +72,44 @@ type importer struct {
 	table Table
 
 	weights  map[*model.Tensor]*opkit.Tensor
-	census   census
+	census   *importer.Census
 	lowered  int // nodes, towards MaxNodes
 	firstErr error
 }
 
 // Model lowers m. What is unsupported is in the Result, and is no error.
 func Model(ctx context.Context, rt *opkit.Runtime, m *model.Model, table Table) (*Result, error) {
-	im := &importer{ctx: ctx, rt: rt, b: rt.NewBuilder(), model: m, table: table, weights: map[*model.Tensor]*opkit.Tensor{}}
+	ld := &loader{ctx: ctx, rt: rt, b: rt.NewBuilder(), model: m, table: table, weights: map[*model.Tensor]*opkit.Tensor{}}
 	if len(m.Graph.Outputs) == 0 {
 		return nil, errors.New("its graph has no outputs")
 	}
-	if err := im.survey(); err != nil {
+	if err := ld.survey(); err != nil {
 		return nil, err
 	}
 	result := &Result{}
-	outputs := im.mainGraph(result)
-	for _, t := range im.weights {
+	outputs := ld.mainGraph(result)
+	for _, t := range ld.weights {
 		t.Release() // the Builder has its own hold on them
 	}
-	result.Ops, result.Refusals = im.census.uses(), im.census.refusals()
-	if im.firstErr != nil || len(result.Refusals) > 0 {
-		_, _ = im.b.Build(ctx) // fails, for want of outputs, and so lets go of the weights
-		return result, im.firstErr
+	result.Ops, result.Refusals = ld.census.Ops(), ld.census.Unsupported()
+	if ld.firstErr != nil || len(result.Refusals) > 0 {
+		_, _ = ld.b.Build(ctx) // fails, for want of outputs, and so lets go of the weights
+		return result, ld.firstErr
 	}
 	var err error
-	result.Program, err = im.b.Build(ctx, outputs...)
+	result.Program, err = ld.b.Build(ctx, outputs...)
 	return result, err
 }
 
-func (im *importer) fail(err error) {
-	if im.firstErr == nil {
-		im.firstErr = err
+func (ld *loader) fail(err error) {
+	if ld.firstErr == nil {
+		ld.firstErr = err
 	}
 }
 
-func (im *importer) mainGraph(result *Result) (outputs []opkit.Value) {
-	g := im.model.Graph
-	s := &scope{importer: im, opsets: im.model.Opsets, graph: g, values: map[string]value{}}
+func (ld *loader) mainGraph(result *Result) (outputs []opkit.Value) {
+	g := ld.model.Graph
+	s := &scope{loader: ld, opsets: ld.model.Opsets, graph: g, values: map[string]value{}}
 	s.loadInitializers()
 	hasDefault := map[string]bool{}
 	for _, t := range g.Initializers {
@@ -121,23 +122,23 @@ func (im *importer) mainGraph(result *Result) (outputs []opkit.Value) {
 		port := portOf(in)
 		result.Inputs = append(result.Inputs, port)
 		if reason := whyNotATensor(in.Type); reason != "" {
-			im.census.refusePart("input", in.Name, reason)
+			ld.refusePart("input", in.Name, reason)
 			s.values[in.Name] = s.placeholder()
 			continue
 		}
-		im.fail(im.b.Try(func() { s.values[in.Name] = tensor(im.b.InputPort(port)) }))
+		ld.fail(ld.b.Try(func() { s.values[in.Name] = tensor(ld.b.InputPort(port)) }))
 	}
 	var results []value
-	im.fail(im.b.Try(func() { results = s.lowerNodes() }))
+	ld.fail(ld.b.Try(func() { results = s.lowerNodes() }))
 	for i, v := range results {
 		out := g.Outputs[i]
 		port := portOf(out)
 		result.Outputs = append(result.Outputs, port)
 		if reason := whyNotAnOutput(out.Type, v); reason != "" {
-			im.census.refusePart("output", out.Name, reason)
+			ld.refusePart("output", out.Name, reason)
 			continue
 		}
-		outputs = append(outputs, im.b.OutputPort(port, v.parts[0]))
+		outputs = append(outputs, ld.b.OutputPort(port, v.parts[0]))
 	}
 	return outputs
 }

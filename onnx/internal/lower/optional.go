@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
 
@@ -17,7 +18,7 @@ func optional(b *opkit.Builder, n *Node) {
 		n.Require("type")
 		v = n.nothing(b, declared.Type)
 	}
-	v.optional, v.present = true, Scalar(b, attr.Bool, n.Given(0))
+	v.optional, v.present = true, compose.Scalar(b, attr.Bool, n.Given(0))
 	n.outputs = []value{v}
 }
 
@@ -37,7 +38,7 @@ func optionalHasElement(b *opkit.Builder, n *Node) {
 		n.Return(n.input(0).present)
 		return
 	}
-	n.Return(Scalar(b, attr.Bool, n.Given(0)))
+	n.Return(compose.Scalar(b, attr.Bool, n.Given(0)))
 }
 
 func optionalGetElement(_ *opkit.Builder, n *Node) {

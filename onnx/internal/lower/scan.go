@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/importer/compose"
 )
 
 // scanner is a Scan along the first axis.
@@ -101,7 +102,7 @@ func (sc scanner) step(f Func, inputs ...opkit.Value) opkit.Value {
 }
 
 func firstRows(b *opkit.Builder, n *Node) {
-	n.Expect(Ranked(n.DType(0), n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)))
 	length := n.ConstInt(1)
 	if rows := n.Dim(0, 0); length < 0 || length > rows {
 		n.Invalid("sequence_lens has %d; want 0 to %d", length, rows)
@@ -111,7 +112,7 @@ func firstRows(b *opkit.Builder, n *Node) {
 
 // padRows adds rows of zeros to input 0, until it has as many as input 1.
 func padRows(b *opkit.Builder, n *Node) {
-	n.Expect(Ranked(n.DType(0), n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)))
 	dims := n.Dims(0)
 	dims[0] = n.Dim(1, 0) - dims[0]
 	n.Return(b.Concat([]opkit.Value{n.In(0), b.Full(dims, 0, opkit.Attr("dtype", n.DType(0)))}))

@@ -13,7 +13,7 @@ import (
 
 // scope is a graph that is being lowered.
 type scope struct {
-	*importer
+	*loader
 	graph  *model.Graph
 	values map[string]value
 	outer  *scope // nil for the main graph and for a function
@@ -91,12 +91,12 @@ func (s *scope) lowerNodes() []value {
 }
 
 // spend bounds the work that the survey cannot foresee, such as a body that is lowered for each item of a sequence.
-func (im *importer) spend(nodes int) {
+func (ld *loader) spend(nodes int) {
 	const slack = 4 // for inputs and outputs, and for bodies that are lowered twice
-	if im.lowered += nodes; im.lowered > slack*MaxNodes {
-		im.fail(errTooLarge)
+	if ld.lowered += nodes; ld.lowered > slack*MaxNodes {
+		ld.fail(errTooLarge)
 	}
-	im.fail(im.ctx.Err())
+	ld.fail(ld.ctx.Err())
 }
 
 func (s *scope) placeholders() []value {
@@ -114,7 +114,7 @@ func (s *scope) placeholder() value {
 
 // lowerNode returns an error for a node that is invalid, and nothing for one that fails otherwise.
 func (s *scope) lowerNode(source *model.Node) ([]value, error) {
-	if s.census.blamed[source] {
+	if s.census.Refused(source) {
 		return nil, nil
 	}
 	n, err := s.newNode(source)
@@ -126,10 +126,10 @@ func (s *scope) lowerNode(source *model.Node) ([]value, error) {
 	case err == nil:
 		return n.outputs, nil
 	case errors.Is(err, errors.ErrUnsupported) || errors.Is(err, opkit.ErrNotFound):
-		s.census.refuseNode(source, s.opsets, strings.TrimPrefix(err.Error(), n.label+": "))
+		s.refuseNode(source, s.opsets, strings.TrimPrefix(err.Error(), n.label+": "))
 	case !errors.Is(err, opkit.ErrInvalid):
 		s.fail(n.blame(err))
-	case len(s.census.refused) == 0: // or else a placeholder may be to blame
+	case s.census.AllSupported(): // or else a placeholder may be to blame
 		return nil, n.blame(err)
 	}
 	return nil, nil

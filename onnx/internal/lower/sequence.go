@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -83,7 +84,7 @@ func (n *Node) sequence(i int) sequence {
 // expectSequence is Expect for a Func that gives a sequence.
 func (n *Node) expectSequence(dtype attr.DataType) {
 	if n.givesSequence = true; dtype != attr.Undefined {
-		n.Expect(Ranked(dtype, 1))
+		n.Expect(compose.Ranked(dtype, 1))
 	}
 }
 
@@ -117,8 +118,8 @@ func sequenceConstruct(_ *opkit.Builder, n *Node) {
 }
 
 func sequenceLength(b *opkit.Builder, n *Node) {
-	n.Expect(Ranked(attr.Int64, 0))
-	n.Return(Scalar(b, attr.Int64, n.sequence(0).length))
+	n.Expect(compose.Ranked(attr.Int64, 0))
+	n.Return(compose.Scalar(b, attr.Int64, n.sequence(0).length))
 }
 
 func sequenceAt(b *opkit.Builder, n *Node) {
@@ -225,7 +226,7 @@ func sequenceMap(s *scope, n *Node) {
 	}
 	if inputs[0].kind == listKind {
 		for i := 0; i < len(inputs[0].parts) && s.firstErr == nil; i++ {
-			visit(Scalar(s.b, attr.Int64, i), results)
+			visit(compose.Scalar(s.b, attr.Int64, i), results)
 		}
 		n.outputs = results
 		return

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/model"
 )
@@ -96,7 +97,7 @@ func (v value) pack(b *opkit.Builder) value {
 	}
 	var result value
 	if len(v.parts) == 0 {
-		result = packed(empty(b, v.dtype, 0), Ints(b))
+		result = packed(empty(b, v.dtype, 0), compose.Ints(b))
 	} else {
 		result = packItems(b, nil, nil, v.parts)
 	}
@@ -121,7 +122,7 @@ func (v value) conform(b *opkit.Builder, form value) value {
 		return form
 	}
 	if form.optional && !v.optional {
-		v.present = Scalar(b, attr.Bool, true)
+		v.present = compose.Scalar(b, attr.Bool, true)
 	}
 	v.optional = form.optional
 	return v

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/meta"
 )
 
@@ -43,8 +44,8 @@ const messageCost = 256
 
 func decode(src Source, files *files) (*Model, error) {
 	d := decoder{reader: reader{src: src}, files: files}
-	if isLFSPointer(src) {
-		d.fail(errLFS)
+	if modelfile.IsLFSPointer(src) {
+		d.fail(modelfile.ErrLFS)
 	}
 	m := d.model(wholeFile(src))
 	switch {

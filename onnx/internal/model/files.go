@@ -1,12 +1,12 @@
 package model
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"path"
 	"strings"
+
+	"github.com/opkit/opkit/internal/format/modelfile"
 )
 
 // files opens a model's files, each once.
@@ -14,47 +14,10 @@ type files struct {
 	fsys    fs.FS // nil for a model given as bytes
 	folder  string
 	sources map[string]Source
-	closers []io.Closer
+	opened  modelfile.Opened
 }
 
-// ReadError says that a file could not be read, whatever it holds. It leaves the file's name to its caller.
-type ReadError struct{ Err error }
-
-func (e *ReadError) Error() string { return e.Err.Error() }
-func (e *ReadError) Unwrap() error { return e.Err }
-
-func (f *files) open(name string) (Source, error) {
-	src, err := f.source(name)
-	if err == nil {
-		return src, nil
-	}
-	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = withPath.Err
-	}
-	return nil, &ReadError{err}
-}
-
-func (f *files) source(name string) (Source, error) {
-	info, err := fs.Stat(f.fsys, name)
-	if err != nil {
-		return nil, err
-	} else if info.IsDir() {
-		return nil, errors.New("it is a folder, not a regular file")
-	} else if !info.Mode().IsRegular() { // opening a pipe would block
-		return nil, errors.New("it is not a regular file")
-	}
-	file, err := f.fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	if at, ok := file.(io.ReaderAt); ok {
-		f.closers = append(f.closers, file)
-		return io.NewSectionReader(at, 0, info.Size()), nil
-	}
-	defer file.Close()
-	data, err := io.ReadAll(file) // it cannot seek, as in a zip archive
-	return bytes.NewReader(data), err
-}
+func (f *files) open(name string) (Source, error) { return f.opened.Open(f.fsys, name) }
 
 // external opens the file at a location that the model gives.
 func (f *files) external(location string) (Source, error) {
@@ -70,8 +33,8 @@ func (f *files) external(location string) (Source, error) {
 	src, err := f.open(path.Join(f.folder, name))
 	if err != nil {
 		return nil, err
-	} else if isLFSPointer(src) {
-		return nil, errLFS
+	} else if modelfile.IsLFSPointer(src) {
+		return nil, modelfile.ErrLFS
 	}
 	if f.sources == nil {
 		f.sources = map[string]Source{}
@@ -80,9 +43,4 @@ func (f *files) external(location string) (Source, error) {
 	return src, nil
 }
 
-func (f *files) close() {
-	for _, c := range f.closers {
-		c.Close()
-	}
-	f.closers = nil
-}
+func (f *files) close() { f.opened.Close() }

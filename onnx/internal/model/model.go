@@ -3,10 +3,9 @@
 package model
 
 import (
-	"errors"
-	"io"
 	"strconv"
 
+	"github.com/opkit/opkit/internal/format/modelfile"
 	"github.com/opkit/opkit/internal/format/printable"
 )
 
@@ -57,7 +56,7 @@ type Node struct {
 
 // String names the node as a reader of the file would find it.
 func (n *Node) String() string {
-	op := printable.Line(n.Op.Type, nameLimit)
+	op := printable.Line(n.Op.Type, modelfile.NameLimit)
 	if n.Name == "" && len(n.Outputs) > 0 {
 		return "the " + op + " node that gives " + Quote(n.Outputs[0])
 	}
@@ -135,22 +134,8 @@ type Attribute struct {
 	Type    *Type
 }
 
-const nameLimit = 200
-
 // Quote makes a name from a file safe to print.
-func Quote(name string) string { return `"` + printable.Line(name, nameLimit) + `"` }
+func Quote(name string) string { return modelfile.Quote(name) }
 
 // Source is the bytes of a file.
-type Source interface {
-	io.ReaderAt
-	Size() int64
-}
-
-var errLFS = errors.New("it is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`")
-
-func isLFSPointer(src Source) bool {
-	const start = "version https://git-lfs."
-	head := make([]byte, len(start))
-	n, _ := src.ReadAt(head, 0)
-	return string(head[:n]) == start
-}
+type Source = modelfile.Source

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -63,19 +64,19 @@ var activationFormulas = map[string]activationFormula{
 		return b.Scale(b.Elu(x, opkit.Attr("alpha", setting("alpha", 1.6732632))), setting("gamma", 1.050701))
 	}),
 	"Celu": inSteps(func(b *builder, x value, setting settingReader) value {
-		alpha := lower.Like(b, x, setting("alpha", 1))
-		return b.Where(b.GreaterThan(x, lower.Like(b, x, 0)), x, b.Multiply(b.Expm1(b.Divide(x, alpha)), alpha))
+		alpha := compose.Like(b, x, setting("alpha", 1))
+		return b.Where(b.GreaterThan(x, compose.Like(b, x, 0)), x, b.Multiply(b.Expm1(b.Divide(x, alpha)), alpha))
 	}),
 	"ThresholdedRelu": inSteps(func(b *builder, x value, setting settingReader) value {
-		return b.Where(b.GreaterThan(x, lower.Like(b, x, setting("alpha", 1))), x, lower.Like(b, x, 0))
+		return b.Where(b.GreaterThan(x, compose.Like(b, x, setting("alpha", 1))), x, compose.Like(b, x, 0))
 	}),
 	"Shrink": inSteps(func(b *builder, x value, setting settingReader) value {
-		lambda, bias := setting("lambd", 0.5), lower.Like(b, x, setting("bias", 0))
-		above := b.Where(b.GreaterThan(x, lower.Like(b, x, lambda)), b.Subtract(x, bias), lower.Like(b, x, 0))
-		return b.Where(b.LessThan(x, lower.Like(b, x, -lambda)), b.Add(x, bias), above)
+		lambda, bias := setting("lambd", 0.5), compose.Like(b, x, setting("bias", 0))
+		above := b.Where(b.GreaterThan(x, compose.Like(b, x, lambda)), b.Subtract(x, bias), compose.Like(b, x, 0))
+		return b.Where(b.LessThan(x, compose.Like(b, x, -lambda)), b.Add(x, bias), above)
 	}),
 	"Softsign": inSteps(func(b *builder, x value, _ settingReader) value {
-		return b.Divide(x, b.Add(b.Abs(x), lower.Like(b, x, 1)))
+		return b.Divide(x, b.Add(b.Abs(x), compose.Like(b, x, 1)))
 	}),
 	"Mish": inSteps(func(b *builder, x value, _ settingReader) value { return b.Multiply(x, b.Tanh(softplus(b, x))) }),
 }
@@ -124,12 +125,12 @@ func fastGelu(b *builder, n *node) {
 func prelu(b *builder, n *node) {
 	x, slope := n.In(0), n.In(1)
 	if n.Version < 7 && n.Rank(1) == 1 { // one for each channel
-		slope = withTrailingAxes(b, slope, n.Rank(0)-2)
+		slope = compose.WithTrailingAxes(b, slope, n.Rank(0)-2)
 	}
 	if n.DType(0).IsFloat() {
 		n.Return(b.PRelu(x, slope))
 	} else {
-		n.Return(b.Where(b.LessThan(x, lower.Like(b, x, 0)), b.Multiply(x, slope), x))
+		n.Return(b.Where(b.LessThan(x, compose.Like(b, x, 0)), b.Multiply(x, slope), x))
 	}
 }
 
@@ -142,7 +143,7 @@ func alongSoftmaxAxis(apply func(b *builder, x value, axis int) value) lower.Fun
 		}
 		x, axis := n.In(0), n.Axis(axis, n.Rank(0))
 		if merges && slices.ContainsFunc(x.Meta().Dims[axis+1:], func(dim int) bool { return dim != 1 }) {
-			n.Return(reshapeExactly(b, apply(b, b.Flatten(x, axis, -1), axis), b.Shape(x)))
+			n.Return(compose.ReshapeExactly(b, apply(b, b.Flatten(x, axis, -1), axis), b.Shape(x)))
 		} else {
 			n.Return(apply(b, x, axis))
 		}
@@ -152,6 +153,6 @@ func alongSoftmaxAxis(apply func(b *builder, x value, axis int) value) lower.Fun
 // hardmax marks the first largest element. It avoids ArgMax, which refuses an empty axis.
 func hardmax(b *builder, x value, axis int) value {
 	isLargest := b.Equal(x, reduction{b, []int{axis}, true}.extreme((*builder).Max, x))
-	isFirst := b.Equal(b.CumSum(b.Cast(isLargest, attr.Int64), axis), lower.Scalar(b, attr.Int64, 1))
+	isFirst := b.Equal(b.CumSum(b.Cast(isLargest, attr.Int64), axis), compose.Scalar(b, attr.Int64, 1))
 	return b.Cast(b.LogicalAnd(isLargest, isFirst), x.Meta().DType)
 }

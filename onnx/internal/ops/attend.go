@@ -5,8 +5,8 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
-	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
 // An attending is what all the attention ops come down to.
@@ -52,7 +52,7 @@ func (a *attending) onlyWhere(b *builder, condition value) {
 }
 
 // forBatch shapes one integer, or one for each sequence, to broadcast with the scores.
-func forBatch(b *builder, x value) value { return onAxis(b, asDType(b, x, attr.Int64), 0, 4) }
+func forBatch(b *builder, x value) value { return onAxis(b, compose.AsDType(b, x, attr.Int64), 0, 4) }
 
 // within lets a query see only so many keys to the left and the right of its own place, where -1 means all.
 // The first query's place is offset, which may be absent.
@@ -66,30 +66,30 @@ func (a *attending) within(b *builder, offset value, left, right int) {
 	}
 	distance := b.Subtract(positionsOf(b, a.k, 1), places)
 	if left >= 0 {
-		a.onlyWhere(b, b.GreaterEqual(distance, lower.Ints(b, -left)))
+		a.onlyWhere(b, b.GreaterEqual(distance, compose.Ints(b, -left)))
 	}
 	if right >= 0 {
-		a.onlyWhere(b, b.LessEqual(distance, lower.Ints(b, right)))
+		a.onlyWhere(b, b.LessEqual(distance, compose.Ints(b, right)))
 	}
 }
 
 // mask is all that is added to the scores, if anything.
 func (a *attending) mask(b *builder) value {
-	bias := asDType(b, a.bias, a.q.Meta().DType)
+	bias := compose.AsDType(b, a.bias, a.q.Meta().DType)
 	if !given(a.visible) {
 		return bias
 	}
 	if !given(bias) {
-		bias = lower.Like(b, a.q, 0)
+		bias = compose.Like(b, a.q, 0)
 	}
-	return b.Where(a.visible, bias, lower.Like(b, a.q, math.Inf(-1)))
+	return b.Where(a.visible, bias, compose.Like(b, a.q, math.Inf(-1)))
 }
 
 // output is [batch, queries, heads, dim].
 func (a *attending) output(b *builder, args ...opkit.Arg) value {
 	if a.softcap != 0 || given(a.sinks) {
 		weights := a.stages(b)[afterSoftmax]
-		return swapHeads(b, asDType(b, b.MatMul(weights, a.forEachQueryHead(b, a.v)), a.q.Meta().DType))
+		return swapHeads(b, compose.AsDType(b, b.MatMul(weights, a.forEachQueryHead(b, a.v)), a.q.Meta().DType))
 	}
 	if heads := shapeOf(a.q)[2]; heads == meta.Unknown || heads != shapeOf(a.k)[2] {
 		args = append(args, opkit.Attr("grouped_heads", true))
@@ -97,13 +97,13 @@ func (a *attending) output(b *builder, args ...opkit.Arg) value {
 	if a.causal {
 		args = append(args, opkit.Attr("causal_from_end", true))
 	}
-	return b.Attention(a.q, a.k, asDType(b, a.v, a.q.Meta().DType), a.mask(b), append(args, opkit.Attr("scale", a.scale))...)
+	return b.Attention(a.q, a.k, compose.AsDType(b, a.v, a.q.Meta().DType), a.mask(b), append(args, opkit.Attr("scale", a.scale))...)
 }
 
 // forEachQueryHead gives keys or values with the heads first, each repeated for its group.
 func (a *attending) forEachQueryHead(b *builder, x value) value {
 	group := b.FloorDivide(lengthOf(b, a.q, 2), lengthOf(b, x, 2))
-	return b.Gather(swapHeads(b, asDType(b, x, atLeastFloat32(a.q))), b.FloorDivide(positionsOf(b, a.q, 2), group), opkit.Attr("axis", 1))
+	return b.Gather(swapHeads(b, compose.AsDType(b, x, atLeastFloat32(a.q))), b.FloorDivide(positionsOf(b, a.q, 2), group), opkit.Attr("axis", 1))
 }
 
 // The stages of the scores, in the order in which the standard numbers them.
@@ -116,8 +116,8 @@ const (
 
 // stages spells attention out, in float32 or more, for what our op cannot do or show.
 func (a attending) stages(b *builder) (scores [4]value) {
-	a.q = asDType(b, a.q, atLeastFloat32(a.q))
-	scale := lower.Like(b, a.q, a.scale)
+	a.q = compose.AsDType(b, a.q, atLeastFloat32(a.q))
+	scale := compose.Like(b, a.q, a.scale)
 	if a.scale == 0 {
 		scale = b.Rsqrt(b.Cast(lengthOf(b, a.q, 3), a.q.Meta().DType))
 	}
@@ -135,7 +135,7 @@ func (a attending) stages(b *builder) (scores [4]value) {
 		logTotal := b.Subtract(largest, b.Log(b.Max(weights, lastAxis...)))
 		weights = b.Multiply(weights, b.Sigmoid(b.Subtract(logTotal, onAxis(b, a.sinks, 1, 4))))
 	}
-	scores[afterMask], scores[afterSoftmax] = s, b.Where(b.Equal(largest, lower.Like(b, s, math.Inf(-1))), lower.Like(b, s, 0), weights)
+	scores[afterMask], scores[afterSoftmax] = s, b.Where(b.Equal(largest, compose.Like(b, s, math.Inf(-1))), compose.Like(b, s, 0), weights)
 	return scores
 }
 
@@ -167,7 +167,7 @@ func (r *rotation) apply(b *builder, x value, headAxis int) value {
 		b.Subtract(b.Multiply(halves[0], cos), b.Multiply(halves[1], sin)),
 		b.Add(b.Multiply(halves[0], sin), b.Multiply(halves[1], cos)),
 	}, opkit.Attr("axis", axis)), 3, 4)
-	if y = asDType(b, y, x.Meta().DType); rest != nil {
+	if y = compose.AsDType(b, y, x.Meta().DType); rest != nil {
 		y = b.Concat(append([]value{y}, rest...), opkit.Attr("axis", 3))
 	}
 	return y

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -34,7 +35,7 @@ func attention(b *builder, n *node) {
 	if n.Given(mask) && n.DType(mask) == attr.Bool {
 		a.visible = lengthenMask(b, n.In(mask), a.k, false)
 	} else if n.Given(mask) {
-		a.bias = lengthenMask(b, asDType(b, n.In(mask), n.DType(0)), a.k, math.Inf(-1))
+		a.bias = lengthenMask(b, compose.AsDType(b, n.In(mask), n.DType(0)), a.k, math.Inf(-1))
 	}
 	if n.Given(validKeys) {
 		offset = b.Subtract(n.In(validKeys), lengthOf(b, a.q, 1))
@@ -56,7 +57,7 @@ func attention(b *builder, n *node) {
 		y = b.Flatten(y, 2, 3)
 	}
 	if n.Wants(3) {
-		shown = asDType(b, a.stages(b)[stage], n.DType(0))
+		shown = compose.AsDType(b, a.stages(b)[stage], n.DType(0))
 	}
 	n.Return(y, presentKey, presentValue, shown)
 }
@@ -67,8 +68,8 @@ func lengthenMask(b *builder, mask, keys value, hidden any) value {
 	if len(dims) == 0 || dims[len(dims)-1] == shapeOf(keys)[1] && shapeOf(keys)[1] != meta.Unknown {
 		return mask
 	}
-	missing := b.Maximum(b.Subtract(lengthOf(b, keys, 1), lengthOf(b, mask, -1)), lower.Ints(b, 0))
-	paddings := b.Concat([]value{lower.Ints(b, make([]int, 2*len(dims)-1)...), missing})
+	missing := b.Maximum(b.Subtract(lengthOf(b, keys, 1), lengthOf(b, mask, -1)), compose.Ints(b, 0))
+	paddings := b.Concat([]value{compose.Ints(b, make([]int, 2*len(dims)-1)...), missing})
 	return b.Pad(mask, nil, opkit.Attr("paddings", paddings), opkit.Attr("pad_value", hidden))
 }
 

@@ -3,6 +3,7 @@ package ops
 import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -29,7 +30,7 @@ func thirds(b *builder, x value) []value {
 // lowerKeys adds mask_filter_value to the scores of the keys that a mask leaves out. It has a flag for each
 // key, or for each query and key, or is the end of each sequence's keys and then perhaps the start of each.
 func (a *attending) lowerKeys(b *builder, n *node, mask value) {
-	penalty := lower.Scalar(b, attr.Float32, n.Float("mask_filter_value", -10000))
+	penalty := compose.Scalar(b, attr.Float32, n.Float("mask_filter_value", -10000))
 	if !given(mask) {
 		return
 	}
@@ -42,11 +43,11 @@ func (a *attending) lowerKeys(b *builder, n *node, mask value) {
 		starts := b.Multiply(forBatch(b, b.Gather(mask, b.Add(sequences, b.Multiply(batch, hasStarts)))), hasStarts)
 		kept = b.LogicalAnd(b.LessThan(keys, forBatch(b, b.Gather(mask, sequences))), b.GreaterEqual(keys, starts))
 	case 2, 3:
-		kept = b.Unsqueeze(b.GreaterThan(mask, lower.Like(b, mask, 0)), axisRange(1, 5-rank))
+		kept = b.Unsqueeze(b.GreaterThan(mask, compose.Like(b, mask, 0)), axisRange(1, 5-rank))
 	default:
 		n.Refuse("only masks of rank 1 to 3 are supported")
 	}
-	a.bias = plus(b, a.bias, asDType(b, b.Where(kept, lower.Like(b, penalty, 0), penalty), a.q.Meta().DType))
+	a.bias = plus(b, a.bias, compose.AsDType(b, b.Where(kept, compose.Like(b, penalty, 0), penalty), a.q.Meta().DType))
 }
 
 func projectedAttention(b *builder, n *node) {
@@ -57,7 +58,7 @@ func projectedAttention(b *builder, n *node) {
 func quantizedAttention(b *builder, n *node) {
 	const bias, mask, past = 2, 5, 8
 	product := floatProduct(b, quantity{n.In(0), n.In(3), n.Optional(6)}, quantity{n.In(1), n.In(4), n.Optional(7)})
-	attendToSelf(b, n, asDType(b, b.Add(product, n.In(bias)), n.DType(bias)), n.Optional(mask), n.Optional(past), value{})
+	attendToSelf(b, n, compose.AsDType(b, b.Add(product, n.In(bias)), n.DType(bias)), n.Optional(mask), n.Optional(past), value{})
 }
 
 // attendToSelf takes the queries, keys and values side by side, and a past with the keys and values stacked.
@@ -93,7 +94,7 @@ func multiHeadAttention(b *builder, n *node) {
 	heads, biases := n.Int("num_heads", 0), make([]value, 3)
 	if n.Given(bias) { // the queries' and the keys' are equally long
 		width := lengthOf(b, n.In(0), 2)
-		bounds := []value{lower.Ints(b, 0), width, b.Scale(width, 2), lengthOf(b, n.In(bias), 0)}
+		bounds := []value{compose.Ints(b, 0), width, b.Scale(width, 2), lengthOf(b, n.In(bias), 0)}
 		for i := range biases {
 			biases[i] = b.Slice(n.In(bias), []int{0}, []int{0}, []int{0}, opkit.Attr("starts", bounds[i]), opkit.Attr("ends", bounds[i+1]))
 		}
@@ -141,16 +142,16 @@ func groupQueryAttention(b *builder, n *node) {
 	a := attending{bias: n.Optional(gqaScoreBias), scale: n.Float("scale", 0), softcap: n.Float("softcap", 0), sinks: n.Optional(gqaSinks)}
 	a.q, a.k, a.v = groupedHeads(b, n)
 	if n.Int("smooth_softmax", 0) == 1 && !given(a.sinks) {
-		a.sinks = lower.Like(b, a.q, 0)
+		a.sinks = compose.Like(b, a.q, 0)
 	}
 
 	// Each sequence has a past of its own length. A first prompt has none, and may be padded at its end.
-	lengths := b.Add(b.Flatten(b.Cast(n.In(gqaLastPositions), attr.Int64), 0, -1), lower.Ints(b, 1))
-	offsets := b.Maximum(b.Subtract(lengths, lengthOf(b, a.q, 1)), lower.Ints(b, 0))
+	lengths := b.Add(b.Flatten(b.Cast(n.In(gqaLastPositions), attr.Int64), 0, -1), compose.Ints(b, 1))
+	offsets := b.Maximum(b.Subtract(lengths, lengthOf(b, a.q, 1)), compose.Ints(b, 0))
 	places := b.Add(onAxis(b, offsets, 0, 2), positionsOf(b, a.q, 1))
 	n.IgnoreInput(gqaCos, gqaSin, gqaPositions)
 	if interleaved := n.Bool("rotary_interleaved", false); n.Bool("do_rotary", false) {
-		n.Expect(lower.Ranked(n.DType(0), 3), lower.Ranked(n.DType(0), 4), lower.Ranked(n.DType(0), 4))
+		n.Expect(compose.Ranked(n.DType(0), 3), compose.Ranked(n.DType(0), 4), compose.Ranked(n.DType(0), 4))
 		r, positions := rotation{n.In(gqaCos), n.In(gqaSin), 2 * n.Dim(gqaCos, -1), interleaved}, places
 		if n.Given(gqaPositions) {
 			positions = n.In(gqaPositions)
@@ -190,8 +191,8 @@ func writeCache(b *builder, past, tokens, places, total value) value {
 	if !given(past) {
 		return rows
 	}
-	missing := b.Maximum(b.Subtract(total, lengthOf(b, past, 2)), lower.Ints(b, 0))
-	room := b.Pad(past, nil, opkit.Attr("paddings", b.Concat([]value{lower.Ints(b, 0, 0, 0, 0, 0), missing, lower.Ints(b, 0, 0)})))
+	missing := b.Maximum(b.Subtract(total, lengthOf(b, past, 2)), compose.Ints(b, 0))
+	room := b.Pad(past, nil, opkit.Attr("paddings", b.Concat([]value{compose.Ints(b, 0, 0, 0, 0, 0), missing, compose.Ints(b, 0, 0)})))
 	index := b.Expand(b.Unsqueeze(places, []int{1, 3}), nil, opkit.Attr("shape", b.Shape(rows)))
 	return b.PutAlongAxis(room, index, rows, 2)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -34,7 +35,7 @@ func matMulBnb4(b *builder, n *node) {
 	}
 	count, blocks := depth*width, (depth*width-1)/block+1
 	codes := b.Pad(b.Reshape(n.In(1), []int{(count + 1) / 2}), []int{0, blocks*block/2 - (count+1)/2})
-	values := b.Gather(asDType(b, b.Reshape(lower.Array(b, pairs), []int{256, 2}), n.DType(0)), b.Cast(codes, attr.Int32))
+	values := b.Gather(compose.AsDType(b, b.Reshape(compose.Array(b, pairs), []int{256, 2}), n.DType(0)), b.Cast(codes, attr.Int32))
 	scaled := b.Multiply(b.Reshape(values, []int{blocks, block}), b.Reshape(n.In(2), []int{blocks, 1}))
 	matrix := b.Reshape(b.Slice(b.Flatten(scaled, 0, 1), []int{0}, []int{0}, []int{count}), []int{width, depth})
 	n.Return(b.Linear(n.In(0), matrix, value{}, opkit.Attr("transpose_weight", n.Bool("transB", true))))

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -21,7 +22,7 @@ func convOps() lower.Table {
 func conv(b *builder, n *node) value {
 	x, filters, bias, groups := n.In(0), n.In(1), n.Optional(2), n.Int("group", 1)
 	w := filterWindow(n, x, filters)
-	n.Expect(lower.Ranked(n.DType(0), n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)))
 	w.padSame(n, x)
 	return w.convolve(b, x, filters, bias, groups)
 }
@@ -72,7 +73,7 @@ func convTranspose(b *builder, n *node) {
 	} else if len(size) != count && len(size) > 0 {
 		n.Invalid("output_shape has %d values; want %d", len(size), count)
 	}
-	n.Expect(lower.Ranked(n.DType(0), n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)))
 	if len(size) > 0 || w.same() && slices.Contains(w.taps, meta.Unknown) {
 		waitForDims(n)
 	}
@@ -103,7 +104,7 @@ func convTranspose(b *builder, n *node) {
 func causalConvWithState(b *builder, n *node) {
 	x, filters, bias, past := n.In(0), n.In(1), n.Optional(2), n.Optional(3)
 	activation, dilation := n.Choice("activation", "none", "silu", "swish"), n.Int("dilation", 1)
-	n.Expect(x.Meta(), lower.Ranked(n.DType(0), 3))
+	n.Expect(x.Meta(), compose.Ranked(n.DType(0), 3))
 	w := window{taps: []int{n.Dim(1, 2)}, strides: []int{1}, dilations: []int{dilation}, before: []int{0}, after: []int{0}}
 	history := w.extent(0) - 1
 	var joined value

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -58,7 +59,7 @@ func secondOperand(b *builder, n *node) value {
 		return n.Any(1)
 	}
 	if axis := n.Int("axis", 0); n.Bool("broadcast", false) && n.Has("axis") && n.Rank(1) > 0 {
-		return withTrailingAxes(b, n.In(1), n.Rank(0)-n.Axis(axis, n.Rank(0))-n.Rank(1))
+		return compose.WithTrailingAxes(b, n.In(1), n.Rank(0)-n.Axis(axis, n.Rank(0))-n.Rank(1))
 	}
 	return n.Any(1)
 }
@@ -75,9 +76,9 @@ func meanOfInputs(b *builder, n *node) {
 	dtype := n.DType(0)
 	working := workingFloat(dtype)
 	sum := foldInputs(b, n, func(b *builder, x, y value, _ ...opkit.Arg) value {
-		return b.Add(asDType(b, x, working), asDType(b, y, working))
+		return b.Add(compose.AsDType(b, x, working), compose.AsDType(b, y, working))
 	})
-	n.Return(asDType(b, b.Divide(sum, lower.Scalar(b, working, n.Inputs())), dtype))
+	n.Return(compose.AsDType(b, b.Divide(sum, compose.Scalar(b, working, n.Inputs())), dtype))
 }
 
 // erf took integers before opset 13.
@@ -94,9 +95,9 @@ func isInf(b *builder, n *node) {
 	case negative && positive:
 		n.Return(b.IsInf(x))
 	case negative:
-		n.Return(b.Equal(x, lower.Like(b, x, math.Inf(-1))))
+		n.Return(b.Equal(x, compose.Like(b, x, math.Inf(-1))))
 	case positive:
-		n.Return(b.Equal(x, lower.Like(b, x, math.Inf(1))))
+		n.Return(b.Equal(x, compose.Like(b, x, math.Inf(1))))
 	default:
 		n.Return(b.ZerosLike(x, opkit.Attr("dtype", attr.Bool)))
 	}
@@ -118,7 +119,7 @@ func pow(b *builder, n *node) {
 	} else if dtype.IsInteger() && exponentType.IsInteger() {
 		common = attr.Int64
 	}
-	n.Return(asDType(b, b.ElementwisePow(asDType(b, x, common), asDType(b, y, common)), dtype))
+	n.Return(compose.AsDType(b, b.ElementwisePow(compose.AsDType(b, x, common), compose.AsDType(b, y, common)), dtype))
 }
 
 func mod(b *builder, n *node) {
@@ -167,9 +168,9 @@ func clip(b *builder, n *node) {
 	}
 	limit := func(apply binaryMethod, input int, otherwise float64) {
 		if n.Given(input) {
-			x = apply(b, x, asSingle(b, n.In(input)))
+			x = apply(b, x, compose.AsSingle(b, n.In(input)))
 		} else if isFloat {
-			x = apply(b, x, lower.Like(b, x, otherwise))
+			x = apply(b, x, compose.Like(b, x, otherwise))
 		}
 	}
 	limit((*builder).Maximum, 1, -widest)
@@ -184,12 +185,12 @@ func cast(b *builder, n *node) {
 	n.Require("to")
 	n.Ignore(float8Attributes...)
 	dtype := n.ElementType("to", attr.Undefined)
-	n.Return(asDType(b, n.Any(0), dtype))
+	n.Return(compose.AsDType(b, n.Any(0), dtype))
 }
 
 func castLike(b *builder, n *node) {
 	n.Ignore(float8Attributes...)
-	n.Return(asDType(b, n.Any(0), n.DType(1)))
+	n.Return(compose.AsDType(b, n.Any(0), n.DType(1)))
 }
 
 func bitCast(b *builder, n *node) {

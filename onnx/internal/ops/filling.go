@@ -3,6 +3,7 @@ package ops
 import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -41,9 +42,9 @@ func eyeLike(b *builder, n *node) {
 func oneHot(b *builder, n *node) {
 	axis, rank := n.Int("axis", -1), n.Rank(0)+1
 	axis = n.Axis(axis, rank)
-	indices, depth := asDType(b, n.In(0), attr.Int64), b.Reshape(asDType(b, n.In(1), attr.Int64), nil)
+	indices, depth := compose.AsDType(b, n.In(0), attr.Int64), b.Reshape(compose.AsDType(b, n.In(1), attr.Int64), nil)
 	if n.Version >= 11 {
-		indices = b.Where(b.LessThan(indices, lower.Like(b, indices, 0)), b.Add(indices, depth), indices)
+		indices = b.Where(b.LessThan(indices, compose.Like(b, indices, 0)), b.Add(indices, depth), indices)
 	}
 	hot := b.Equal(b.Unsqueeze(indices, []int{axis}), alongAxis(b, countUpTo(b, depth), axis, rank))
 	offAndOn := b.Split(b.Reshape(n.In(2), []int{2}), []int{1, 1}, 0)

@@ -3,6 +3,7 @@ package ops
 import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -50,9 +51,9 @@ func scatterReducing(b *builder, n *node, scatter func(x, indices, updates value
 	} else if !dtype.IsFloat() {
 		n.Invalid("the mean is not defined for %v", dtype)
 	}
-	x, updates = asDType(b, x, wide), asDType(b, updates, wide)
+	x, updates = compose.AsDType(b, x, wide), compose.AsDType(b, updates, wide)
 	sums, counts := scatter(x, indices, updates, reduce), scatter(b.OnesLike(x), indices, b.OnesLike(updates), reduce)
-	n.Return(asDType(b, divide(sums, counts), n.DType(0)))
+	n.Return(compose.AsDType(b, divide(sums, counts), n.DType(0)))
 }
 
 func tensorScatter(b *builder, n *node) {
@@ -63,12 +64,12 @@ func tensorScatter(b *builder, n *node) {
 	} else if n.Rank(1) != rank {
 		n.Invalid("the update has rank %d, and the cache %d", n.Rank(1), rank)
 	}
-	places := alongAxis(b, countUpTo(b, dimsAt(b, update, axis)), axis, rank)
+	places := alongAxis(b, countUpTo(b, compose.DimsAt(b, update, axis)), axis, rank)
 	if n.Given(2) {
 		places = b.Add(places, alongAxis(b, n.In(2), 0, rank))
 	}
 	if circular {
-		places = b.Remainder(places, dimsAt(b, cache, axis))
+		places = b.Remainder(places, compose.DimsAt(b, cache, axis))
 	}
 	n.Return(b.PutAlongAxis(cache, b.Expand(places, nil, opkit.Attr("shape", b.Shape(update))), update, axis))
 }
@@ -84,10 +85,10 @@ func reverseSequence(b *builder, n *node) {
 		if batch == 0 {
 			return x
 		}
-		return b.Transpose(x, append([]int{1, 0}, axesBetween(2, n.Rank(0))...))
+		return b.Transpose(x, append([]int{1, 0}, compose.AxesBetween(2, n.Rank(0))...))
 	}
-	steps, lengths := alongAxis(b, countUpTo(b, dimsAt(b, n.In(0), time)), 1, 3), alongAxis(b, n.In(1), 0, 3)
-	mirrored := b.Subtract(b.Subtract(lengths, lower.Ints(b, 1)), steps)
+	steps, lengths := alongAxis(b, countUpTo(b, compose.DimsAt(b, n.In(0), time)), 1, 3), alongAxis(b, n.In(1), 0, 3)
+	mirrored := b.Subtract(b.Subtract(lengths, compose.Ints(b, 1)), steps)
 	sources := b.Where(b.LessThan(steps, lengths), mirrored, steps)
 	n.Return(batchFirst(b.GatherND(batchFirst(n.In(0)), sources, opkit.Attr("batch_dims", 1))))
 }

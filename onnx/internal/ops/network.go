@@ -55,14 +55,6 @@ func axisRange(first, end int) []int {
 	return axes
 }
 
-// asDType casts x, if there is one and it has another dtype.
-func asDType(b *builder, x value, dtype attr.DataType) value {
-	if !given(x) || x.Meta().DType == dtype {
-		return x
-	}
-	return b.Cast(x, dtype)
-}
-
 // atLeastFloat32 is the dtype in which to spell out a formula, so that it is rounded once.
 func atLeastFloat32(x value) attr.DataType {
 	if x.Meta().DType == attr.Float64 {

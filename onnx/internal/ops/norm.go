@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -34,7 +35,7 @@ func epsilonArg(n *node, otherwise float32) opkit.Arg {
 
 // moments gives the mean and the variance over some axes, which they keep.
 func moments(b *builder, x value, axes []int) (mean, variance value) {
-	x = asDType(b, x, atLeastFloat32(x))
+	x = compose.AsDType(b, x, atLeastFloat32(x))
 	mean = meanOver(b, x, axes)
 	centred := b.Subtract(x, mean)
 	return mean, meanOver(b, b.Multiply(centred, centred), axes)
@@ -47,7 +48,7 @@ func batchNormalization(b *builder, n *node) {
 	if dtype != n.DType(1) || dtype != n.DType(3) {
 		dtype = atLeastFloat32(x)
 	}
-	planes := asDType(b, x, dtype)
+	planes := compose.AsDType(b, x, dtype)
 	switch rank := n.Rank(0); {
 	case !n.Bool("spatial", true) && n.Rank(1) > 1:
 		planes = b.Flatten(planes, 1, -1)
@@ -60,21 +61,21 @@ func batchNormalization(b *builder, n *node) {
 		if len(shapeOf(v)) != 1 {
 			v = b.Flatten(v, 0, -1)
 		}
-		return asDType(b, v, dtype)
+		return compose.AsDType(b, v, dtype)
 	}
 	mean, variance, outputs := n.In(3), n.In(4), []value{{}}
 	if training {
 		mean, variance = moments(b, planes, append([]int{0}, axisRange(2, len(shapeOf(planes)))...))
 		for i, current := range []value{mean, variance} {
 			running := n.In(3 + i)
-			outputs = append(outputs, asDType(b, b.Add(b.Scale(running, momentum), b.Scale(shapedLike(b, current, running), 1-momentum)), n.DType(3+i)))
+			outputs = append(outputs, compose.AsDType(b, b.Add(b.Scale(running, momentum), b.Scale(shapedLike(b, current, running), 1-momentum)), n.DType(3+i)))
 		}
 	}
 	y := b.BatchNorm(planes, vector(mean), vector(variance), vector(n.In(1)), vector(n.In(2)), epsilonArg(n, 1e-5))
 	if len(shapeOf(planes)) != n.Rank(0) {
 		y = shapedLike(b, y, x)
 	}
-	outputs[0] = asDType(b, y, n.DType(0))
+	outputs[0] = compose.AsDType(b, y, n.DType(0))
 	n.Return(outputs...)
 }
 
@@ -93,14 +94,14 @@ func layerNormalization(b *builder, n *node) {
 	if coversAxes(scale, x, axis) && coversAxes(bias, x, axis) {
 		y = b.LayerNorm(x, scale, bias, args...)
 	} else {
-		y = asDType(b, plus(b, b.Multiply(b.LayerNorm(x, value{}, value{}, args...), scale), bias), n.DType(1))
+		y = compose.AsDType(b, plus(b, b.Multiply(b.LayerNorm(x, value{}, value{}, args...), scale), bias), n.DType(1))
 	}
 	if n.Wants(1) || n.Wants(2) {
 		var variance value
 		mean, variance = moments(b, x, axisRange(axis, rank))
 		inverse = b.Rsqrt(b.Scale(variance, 1, opkit.Attr("bias", epsilon)))
 	}
-	n.Return(y, asDType(b, mean, stashed), asDType(b, inverse, stashed))
+	n.Return(y, compose.AsDType(b, mean, stashed), compose.AsDType(b, inverse, stashed))
 }
 
 func rmsNormalization(b *builder, n *node) {
@@ -110,20 +111,20 @@ func rmsNormalization(b *builder, n *node) {
 		n.Return(b.RMSNorm(x, scale, opkit.Attr("epsilon", epsilon)))
 		return
 	}
-	x = asDType(b, x, atLeastFloat32(x))
+	x = compose.AsDType(b, x, atLeastFloat32(x))
 	inverse := b.Rsqrt(b.Scale(meanOver(b, b.Multiply(x, x), axisRange(axis, rank)), 1, opkit.Attr("bias", epsilon)))
-	n.Return(asDType(b, b.Multiply(b.Multiply(x, inverse), scale), n.DType(1)), asDType(b, inverse, stashed))
+	n.Return(compose.AsDType(b, b.Multiply(b.Multiply(x, inverse), scale), n.DType(1)), compose.AsDType(b, inverse, stashed))
 }
 
 // normalizePlanes normalises from the third axis on.
 func normalizePlanes(b *builder, n *node, x value) value {
-	return b.LayerNorm(asDType(b, x, atLeastFloat32(x)), value{}, value{}, epsilonArg(n, 1e-5), opkit.Attr("begin_norm_axis", 2))
+	return b.LayerNorm(compose.AsDType(b, x, atLeastFloat32(x)), value{}, value{}, epsilonArg(n, 1e-5), opkit.Attr("begin_norm_axis", 2))
 }
 
 // scaleChannels applies the node's second and third inputs along the second axis.
 func scaleChannels(b *builder, n *node, x value) value {
 	rank := len(shapeOf(x))
-	return asDType(b, b.Add(b.Multiply(x, onAxis(b, n.In(1), 1, rank)), onAxis(b, n.In(2), 1, rank)), n.DType(0))
+	return compose.AsDType(b, b.Add(b.Multiply(x, onAxis(b, n.In(1), 1, rank)), onAxis(b, n.In(2), 1, rank)), n.DType(0))
 }
 
 func instanceNormalization(b *builder, n *node) {
@@ -153,7 +154,7 @@ func meanVarianceNormalization(b *builder, n *node) {
 	x := n.In(0)
 	mean, variance := moments(b, x, n.Ints("axes", 0, 2, 3))
 	deviation := b.Scale(b.Sqrt(variance), 1, opkit.Attr("bias", n.Float("epsilon", 1e-9)))
-	n.Return(asDType(b, b.Divide(b.Subtract(x, mean), deviation), n.DType(0)))
+	n.Return(compose.AsDType(b, b.Divide(b.Subtract(x, mean), deviation), n.DType(0)))
 }
 
 func lpNormalization(b *builder, n *node) {
@@ -161,18 +162,18 @@ func lpNormalization(b *builder, n *node) {
 	norm := pNorm(b, n, x, float64(n.Int("p", 2)), func(x value) value {
 		return b.Sum(x, opkit.Attr("axis", []int{axis}), opkit.Attr("keepdim", true))
 	})
-	norm = b.Where(b.Equal(norm, lower.Like(b, norm, 0)), lower.Like(b, norm, 1), norm)
-	n.Return(asDType(b, b.Divide(x, norm), n.DType(0)))
+	norm = b.Where(b.Equal(norm, compose.Like(b, norm, 0)), compose.Like(b, norm, 1), norm)
+	n.Return(compose.AsDType(b, b.Divide(x, norm), n.DType(0)))
 }
 
 // localResponseNormalization pools the squares down an image whose rows are the channels.
 func localResponseNormalization(b *builder, n *node) {
 	n.Require("size")
-	x, size := asDType(b, n.In(0), atLeastFloat32(n.In(0))), n.Int("size", 0)
+	x, size := compose.AsDType(b, n.In(0), atLeastFloat32(n.In(0))), n.Int("size", 0)
 	squares := b.Flatten(b.Unsqueeze(b.Multiply(x, x), []int{1, 3}), 3, -1)
 	mean := b.Pool2D(squares, []int{size, 1}, "avg", opkit.Attr("paddings", []int{(size - 1) / 2, size / 2, 0, 0}), opkit.Attr("exclusive", false))
 	factor := b.Pow(b.Scale(mean, n.Float("alpha", 1e-4), opkit.Attr("bias", n.Float("bias", 1))), -n.Float("beta", 0.75))
-	n.Return(asDType(b, b.Multiply(x, shapedLike(b, factor, x)), n.DType(0)))
+	n.Return(compose.AsDType(b, b.Multiply(x, shapedLike(b, factor, x)), n.DType(0)))
 }
 
 func skipLayerNormalization(b *builder, n *node) {
@@ -200,6 +201,6 @@ func embedLayerNormalization(b *builder, n *node) {
 	if !given(kept) {
 		kept = b.ZerosLike(n.In(ids))
 	}
-	lengths := b.Sum(b.Equal(kept, lower.Like(b, kept, 1)), opkit.Attr("axis", []int{1}), opkit.Attr("dtype", attr.Int32))
+	lengths := b.Sum(b.Equal(kept, compose.Like(b, kept, 1)), opkit.Attr("axis", []int{1}), opkit.Attr("dtype", attr.Int32))
 	n.Return(b.LayerNorm(sum, n.In(scale), n.In(bias), epsilonArg(n, 1e-12), opkit.Attr("begin_norm_axis", -1)), lengths, sum)
 }

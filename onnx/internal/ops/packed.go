@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -31,8 +32,8 @@ func unpackBits(b *builder, packed value, bits int) value {
 	for shift := 0; shift < 8; shift += bits {
 		shifts = append(shifts, uint8(shift))
 	}
-	shifted := b.BitwiseRightShift(b.Unsqueeze(packed, []int{-1}), lower.Array(b, shifts))
-	return b.Flatten(b.BitwiseAnd(shifted, lower.Scalar(b, attr.Uint8, 1<<bits-1)), -2, -1)
+	shifted := b.BitwiseRightShift(b.Unsqueeze(packed, []int{-1}), compose.Array(b, shifts))
+	return b.Flatten(b.BitwiseAnd(shifted, compose.Scalar(b, attr.Uint8, 1<<bits-1)), -2, -1)
 }
 
 // packedZeroPoints gives one for each scale. By default they are the middle of the range.
@@ -69,10 +70,10 @@ func matMulNBits(b *builder, n *node) {
 	var matrix value
 	if owners := n.Optional(groupIndex); given(owners) || zero.Meta().DType != attr.Uint8 {
 		if !given(owners) {
-			owners = b.FloorDivide(b.Arange(0, depth), lower.Ints(b, block))
+			owners = b.FloorDivide(b.Arange(0, depth), compose.Ints(b, block))
 		}
 		spread := func(v value) value {
-			return b.Gather(asDType(b, v, n.DType(0)), b.Slice(owners, []int{0}, []int{0}, []int{depth}), opkit.Attr("axis", 1))
+			return b.Gather(compose.AsDType(b, v, n.DType(0)), b.Slice(owners, []int{0}, []int{0}, []int{depth}), opkit.Attr("axis", 1))
 		}
 		matrix = b.Multiply(b.Subtract(b.Cast(integers, n.DType(0)), spread(zero)), spread(scale))
 	} else {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -31,7 +32,7 @@ func readPooling(n *node, x value) pooling {
 	n.Require("kernel_shape")
 	p := pooling{readWindow(n, spatialAxes(n, x)), n.Bool("ceil_mode", false), n.Bool("count_include_pad", false)}
 	p.overhang = p.overhang && !p.same()
-	n.Expect(lower.Ranked(n.DType(0), n.Rank(0)), lower.Ranked(attr.Int64, n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)), compose.Ranked(attr.Int64, n.Rank(0)))
 	p.padSame(n, x)
 	return p
 }
@@ -81,10 +82,10 @@ func maxPool(b *builder, n *node) {
 
 // columnMajor renumbers the pixels of an image so that its first axis changes fastest.
 func columnMajor(b *builder, index value, size []int) value {
-	result := lower.Like(b, index, 0)
+	result := compose.Like(b, index, 0)
 	for _, length := range slices.Backward(size) {
-		result = b.Add(b.Scale(result, length), b.Remainder(index, lower.Like(b, index, length)))
-		index = b.FloorDivide(index, lower.Like(b, index, length))
+		result = b.Add(b.Scale(result, length), b.Remainder(index, compose.Like(b, index, length)))
+		index = b.FloorDivide(index, compose.Like(b, index, length))
 	}
 	return result
 }
@@ -108,7 +109,7 @@ func pNorm(b *builder, n *node, x value, p float64, sum func(value) value) value
 	if !(p > 0) {
 		n.Invalid("p is %v; want more than 0", p)
 	}
-	switch x = asDType(b, x, atLeastFloat32(x)); p {
+	switch x = compose.AsDType(b, x, atLeastFloat32(x)); p {
 	case 1:
 		return sum(b.Abs(x))
 	case 2:
@@ -126,11 +127,11 @@ func poolPower(n *node) float64 {
 
 func lpPool(b *builder, n *node) {
 	power, p := poolPower(n), readPooling(n, n.In(0))
-	n.Return(asDType(b, pNorm(b, n, n.In(0), power, func(x value) value { return p.pool(b, x, "sum") }), n.DType(0)))
+	n.Return(compose.AsDType(b, pNorm(b, n, n.In(0), power, func(x value) value { return p.pool(b, x, "sum") }), n.DType(0)))
 }
 
 func globalLpPool(b *builder, n *node) {
-	n.Return(asDType(b, pNorm(b, n, n.In(0), poolPower(n), func(x value) value {
+	n.Return(compose.AsDType(b, pNorm(b, n, n.In(0), poolPower(n), func(x value) value {
 		if n.Rank(0) < 3 {
 			return x
 		}
@@ -142,7 +143,7 @@ func maxUnpool(b *builder, n *node) {
 	n.Require("kernel_shape")
 	x, where := n.In(0), n.In(1)
 	w := readWindow(n, spatialAxes(n, x))
-	n.Expect(lower.Ranked(n.DType(0), n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)))
 	n.Need(2)
 	dims := slices.Clone(n.Dims(0))
 	for i, taps := range w.taps {

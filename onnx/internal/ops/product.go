@@ -5,13 +5,14 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
 func productOps() lower.Table {
 	return lower.Table{
-		"MatMul":        func(b *builder, n *node) { n.Return(matrixProduct(b, n.In(0), n.In(1), false, false)) },
+		"MatMul":        func(b *builder, n *node) { n.Return(compose.MatrixProduct(b, n.In(0), n.In(1), false, false)) },
 		"Gemm":          func(b *builder, n *node) { n.Return(gemm(b, n)) },
 		"GroupedMatMul": groupedMatMul,
 		"Einsum":        einsum,
@@ -23,15 +24,6 @@ func productOps() lower.Table {
 	}
 }
 
-// matrixProduct is MatMul for every dtype of number, which it keeps. Integers wrap.
-func matrixProduct(b *builder, x, y value, transposeX, transposeY bool) value {
-	dtype := x.Meta().DType
-	if dtype.IsInteger() && dtype != attr.Int32 {
-		x, y = asDType(b, x, attr.Int64), asDType(b, y, attr.Int64)
-	}
-	return asDType(b, b.MatMul(x, y, opkit.Attr("transpose_x", transposeX), opkit.Attr("transpose_y", transposeY)), dtype)
-}
-
 func gemm(b *builder, n *node) value {
 	alpha, beta, transposeX, transposeY := n.Float("alpha", 1), n.Float("beta", 1), n.Bool("transA", false), n.Bool("transB", false)
 	n.Ignore("broadcast")
@@ -40,7 +32,7 @@ func gemm(b *builder, n *node) value {
 		n.Invalid("input 1 has rank %d; want a matrix", n.Rank(1))
 	}
 	if !n.Given(2) || beta == 0 {
-		return scaledBy(b, matrixProduct(b, x, y, transposeX, transposeY), alpha)
+		return scaledBy(b, compose.MatrixProduct(b, x, y, transposeX, transposeY), alpha)
 	}
 	width := y.Meta().Dims[1]
 	if transposeY {
@@ -53,7 +45,7 @@ func gemm(b *builder, n *node) value {
 		}
 		return b.Linear(x, y, scaledBy(b, term, beta), opkit.Attr("transpose_weight", transposeY))
 	}
-	return b.Add(scaledBy(b, matrixProduct(b, x, y, transposeX, transposeY), alpha), scaledBy(b, term, beta))
+	return b.Add(scaledBy(b, compose.MatrixProduct(b, x, y, transposeX, transposeY), alpha), scaledBy(b, term, beta))
 }
 
 func fusedMatMul(b *builder, n *node) {
@@ -62,10 +54,10 @@ func fusedMatMul(b *builder, n *node) {
 	factors := []value{n.In(0), n.In(1)}
 	for i, x := range factors {
 		if rank := n.Rank(i); rowsFirst[i] && rank > 2 {
-			factors[i] = b.Transpose(x, append(axesBetween(1, rank-1), 0, rank-1))
+			factors[i] = b.Transpose(x, append(compose.AxesBetween(1, rank-1), 0, rank-1))
 		}
 	}
-	n.Return(scaledBy(b, matrixProduct(b, factors[0], factors[1], transposeX, transposeY), alpha))
+	n.Return(scaledBy(b, compose.MatrixProduct(b, factors[0], factors[1], transposeX, transposeY), alpha))
 }
 
 // groupedMatMul multiplies every row by every group's weights, and picks. Picking first would copy a matrix for each row.
@@ -75,11 +67,30 @@ func groupedMatMul(b *builder, n *node) {
 	if n.Rank(0) != 2 || n.Rank(1) != 3 || n.Rank(2) != 2 {
 		n.Invalid("its inputs have ranks %d, %d and %d; want 2, 3 and 2", n.Rank(0), n.Rank(1), n.Rank(2))
 	}
-	all := matrixProduct(b, x, weights, false, transpose)
+	all := compose.MatrixProduct(b, x, weights, false, transpose)
 	if n.Given(3) {
 		all = b.Add(all, b.Unsqueeze(n.In(3), []int{1}))
 	}
-	rows := axisLength(b, x, 0)
-	picks := b.Add(b.Multiply(asDType(b, groups, attr.Int64), rows), withTrailingAxes(b, countUpTo(b, rows), 1))
+	rows := compose.AxisLength(b, x, 0)
+	picks := b.Add(b.Multiply(compose.AsDType(b, groups, attr.Int64), rows), compose.WithTrailingAxes(b, countUpTo(b, rows), 1))
 	n.Return(b.Gather(b.Flatten(all, 0, 1), picks))
+}
+
+func einsum(b *builder, n *node) {
+	n.Require("equation")
+	inputs := n.All()
+	for i := range inputs {
+		n.Rank(i) // waits for it
+	}
+	e, err := compose.ParseEinsum(n.String("equation", ""), inputs)
+	if err != nil {
+		n.Invalid("%w", err)
+	}
+	n.Expect(compose.Ranked(n.DType(0), e.Rank()))
+	for i := range inputs {
+		if e.NeedsDims(i) {
+			n.Dims(i)
+		}
+	}
+	n.Return(e.Write(b))
 }

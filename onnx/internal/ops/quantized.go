@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -30,7 +31,7 @@ func quantizedOps() lower.Table {
 		},
 		"com.microsoft:MatMulIntegerToFloat": func(b *builder, n *node) {
 			product := floatProduct(b, quantity{n.In(0), n.In(2), n.Optional(4)}, quantity{n.In(1), n.In(3), n.Optional(5)})
-			n.Return(asDType(b, plus(b, product, n.Optional(6)), n.DType(2)))
+			n.Return(compose.AsDType(b, plus(b, product, n.Optional(6)), n.DType(2)))
 		},
 	})
 }
@@ -59,24 +60,24 @@ func quantizeLinear(b *builder, n *node) {
 	} else if !n.Has("precision") && n.DType(0) != precision {
 		precision = atLeastFloat32(n.In(1))
 	}
-	n.Return(b.QuantizeLinear(asDType(b, n.In(0), precision), asDType(b, n.In(1), precision), n.Optional(2),
+	n.Return(b.QuantizeLinear(compose.AsDType(b, n.In(0), precision), compose.AsDType(b, n.In(1), precision), n.Optional(2),
 		append(scaleGrouping(n), opkit.Attr("dtype", dtype), opkit.Attr("bit_length", bits))...))
 }
 
 func dequantizeLinear(b *builder, n *node) {
 	q, dtype := quantityAt(n, 0), n.ElementType("output_dtype", n.DType(1))
 	if dtype != n.DType(1) {
-		q.scale = asDType(b, q.scale, attr.Float32)
+		q.scale = compose.AsDType(b, q.scale, attr.Float32)
 	}
-	n.Return(asDType(b, b.DequantizeLinear(q.integers, q.scale, q.zero, scaleGrouping(n)...), dtype))
+	n.Return(compose.AsDType(b, b.DequantizeLinear(q.integers, q.scale, q.zero, scaleGrouping(n)...), dtype))
 }
 
 // quantizeToRange spreads the range of x, with 0 in it, over uint8.
 func quantizeToRange(b *builder, x value) quantity {
-	zero, emptyToo := lower.Like(b, x, 0), opkit.Attr("allow_empty", true)
+	zero, emptyToo := compose.Like(b, x, 0), opkit.Attr("allow_empty", true)
 	lowest := b.Minimum(b.Min(x, emptyToo), zero)
 	width := b.Subtract(b.Maximum(b.Max(x, emptyToo), zero), lowest)
-	q := quantity{scale: b.Where(b.Equal(width, zero), lower.Like(b, x, 1), b.Divide(width, lower.Like(b, x, 255)))}
+	q := quantity{scale: b.Where(b.Equal(width, zero), compose.Like(b, x, 1), b.Divide(width, compose.Like(b, x, 255)))}
 	q.zero = b.QuantizeLinear(b.Scale(lowest, -1), q.scale, value{}, opkit.Attr("dtype", attr.Uint8))
 	q.integers = b.QuantizeLinear(x, q.scale, q.zero)
 	return q
@@ -84,11 +85,11 @@ func quantizeToRange(b *builder, x value) quantity {
 
 // productScale is the scale of a matrix product, in float32. A vector of scales on the left has one for each row.
 func productScale(b *builder, left, right quantity) value {
-	scale := asDType(b, left.scale, attr.Float32)
+	scale := compose.AsDType(b, left.scale, attr.Float32)
 	if dims := shapeOf(scale); len(dims) == 1 && dims[0] != 1 && len(shapeOf(left.integers)) > 1 && len(shapeOf(right.integers)) > 1 {
 		scale = b.Unsqueeze(scale, []int{1})
 	}
-	return b.Multiply(scale, asDType(b, right.scale, attr.Float32))
+	return b.Multiply(scale, compose.AsDType(b, right.scale, attr.Float32))
 }
 
 func integerProduct(b *builder, left, right quantity) value {
@@ -101,8 +102,8 @@ func floatProduct(b *builder, left, right quantity) value {
 
 // requantize turns sums of the given scale into the quantity whose scale and zero point are inputs i and i+1.
 func requantize(b *builder, n *node, sums, scale value, i int) value {
-	steps := b.Multiply(b.Cast(sums, attr.Float32), b.Divide(scale, asDType(b, n.In(i), attr.Float32)))
-	return b.QuantizeLinear(steps, lower.Scalar(b, attr.Float32, 1), n.In(i+1))
+	steps := b.Multiply(b.Cast(sums, attr.Float32), b.Divide(scale, compose.AsDType(b, n.In(i), attr.Float32)))
+	return b.QuantizeLinear(steps, compose.Scalar(b, attr.Float32, 1), n.In(i+1))
 }
 
 func qLinearMatMul(b *builder, n *node) {
@@ -128,7 +129,7 @@ func qGemm(b *builder, n *node) {
 
 func qLinearConv(b *builder, n *node) {
 	x, filters, rank := quantityAt(n, 0), quantityAt(n, 3), n.Rank(0)
-	n.Expect(lower.Ranked(n.DType(7), rank))
+	n.Expect(compose.Ranked(n.DType(7), rank))
 	n.Return(inChannelsFirst(b, n, x.integers, func(planar value) value {
 		sums := convInteger(b, n, quantity{planar, x.scale, x.zero}, filters)
 		if n.Given(8) {
@@ -144,7 +145,7 @@ func convInteger(b *builder, n *node, x, filters quantity) value {
 	const termsInFloat32, mostParts = 1 << 24 / (255 * 255), 256
 	w, groups, rank := filterWindow(n, x.integers, filters.integers), n.Int("group", 1), n.Rank(0)
 	if n.Type == "ConvInteger" {
-		n.Expect(lower.Ranked(attr.Int32, rank))
+		n.Expect(compose.Ranked(attr.Int32, rank))
 	}
 	w.padSame(n, x.integers)
 	dims := shapeOf(filters.integers)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -68,7 +69,7 @@ func bernoulli(b *builder, n *node) {
 	seed, dtype := seedOf(n.Float("seed", 0)), n.ElementType("dtype", attr.Undefined)
 	chance := n.In(0)
 	drawn := unitDraw(b, opkit.Attr("shape", b.Shape(chance)), opkit.Attr("dtype", workingFloat(n.DType(0))), seed)
-	n.Return(asDType(b, b.LessThan(drawn, chance), cmp.Or(dtype, n.DType(0))))
+	n.Return(compose.AsDType(b, b.LessThan(drawn, chance), cmp.Or(dtype, n.DType(0))))
 }
 
 // multinomial counts, for each draw, the classes whose running share of the chances it has reached.
@@ -77,12 +78,12 @@ func multinomial(b *builder, n *node) {
 	if n.Rank(0) != 2 {
 		n.Invalid("its input has rank %d; want [batch, classes]", n.Rank(0))
 	}
-	running := b.CumSum(b.Softmax(asDType(b, n.In(0), attr.Float64)), 1)
+	running := b.CumSum(b.Softmax(compose.AsDType(b, n.In(0), attr.Float64)), 1)
 	// The last share is then exactly 1, which no draw reaches.
-	shares := b.Divide(running, b.Gather(running, lower.Ints(b, -1), opkit.Attr("axis", 1)))
-	shape := b.Concat([]value{b.Gather(b.Shape(shares), lower.Ints(b, 0)), lower.Ints(b, samples, 1)})
+	shares := b.Divide(running, b.Gather(running, compose.Ints(b, -1), opkit.Attr("axis", 1)))
+	shape := b.Concat([]value{b.Gather(b.Shape(shares), compose.Ints(b, 0)), compose.Ints(b, samples, 1)})
 	drawn := unitDraw(b, opkit.Attr("shape", shape), opkit.Attr("dtype", attr.Float64), seed)
-	n.Return(asDType(b, b.Sum(b.LessEqual(b.Unsqueeze(shares, []int{1}), drawn), opkit.Attr("axis", []int{2})), dtype))
+	n.Return(compose.AsDType(b, b.Sum(b.LessEqual(b.Unsqueeze(shares, []int{1}), drawn), opkit.Attr("axis", []int{2})), dtype))
 }
 
 func dropout(b *builder, n *node) {
@@ -104,13 +105,13 @@ func dropout(b *builder, n *node) {
 		return
 	}
 	working := workingFloat(n.DType(0))
-	share := lower.Scalar(b, working, ratio)
+	share := compose.Scalar(b, working, ratio)
 	if n.Given(1) {
-		share = asDType(b, asSingle(b, n.In(1)), working)
+		share = compose.AsDType(b, compose.AsSingle(b, n.In(1)), working)
 	}
 	kept := b.GreaterEqual(unitDraw(b, opkit.Attr("shape", b.Shape(x)), opkit.Attr("dtype", working), seed), share)
 	scaled := inWorkingFloat(b, x, func(x value) value {
-		return b.Multiply(b.Divide(x, b.Subtract(lower.Like(b, x, 1), share)), b.Cast(kept, working))
+		return b.Multiply(b.Divide(x, b.Subtract(compose.Like(b, x, 1), share)), b.Cast(kept, working))
 	})
-	n.Return(scaled, asDType(b, kept, maskType))
+	n.Return(scaled, compose.AsDType(b, kept, maskType))
 }

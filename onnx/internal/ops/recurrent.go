@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -77,7 +78,7 @@ func lstm(b *builder, n *node, inputWeights, stateWeights value) {
 // dynamicQuantizeLSTM runs in floats, on the weights that the file stores. ONNX Runtime also rounds the input and each state to 8 bits.
 func dynamicQuantizeLSTM(b *builder, n *node) {
 	weights := func(i, scale int) value {
-		perColumn := func(v value) value { return b.Reshape(asDType(b, v, attr.Float32), []int{0, 1, -1}) }
+		perColumn := func(v value) value { return b.Reshape(compose.AsDType(b, v, attr.Float32), []int{0, 1, -1}) }
 		centred := b.Subtract(b.Cast(n.In(i), attr.Float32), perColumn(n.In(scale+1)))
 		return b.Transpose(b.Multiply(centred, perColumn(n.In(scale))), []int{0, 2, 1})
 	}
@@ -89,7 +90,7 @@ func reorderGates(b *builder, x value, order []int) value {
 	if !given(x) || len(order) == 1 {
 		return x
 	}
-	gates := b.Gather(b.Reshape(x, []int{len(order), -1}), lower.Ints(b, order...))
+	gates := b.Gather(b.Reshape(x, []int{len(order), -1}), compose.Ints(b, order...))
 	return shapedLike(b, gates, x)
 }
 
@@ -126,7 +127,7 @@ func (l recurrentLayer) lower(b *builder, n *node) {
 		}
 		for k, v := range l.run(&d) {
 			if k > 0 && given(d.lengths) && given(d.initial[k-1]) { // a sequence of no steps ends in zeros
-				v = b.Where(b.GreaterThan(onAxis(b, d.lengths, 0, 2), lower.Like(b, d.lengths, 0)), v, lower.Like(b, v, 0))
+				v = b.Where(b.GreaterThan(onAxis(b, d.lengths, 0, 2), compose.Like(b, d.lengths, 0)), v, compose.Like(b, v, 0))
 			}
 			outputs[k] = append(outputs[k], b.Unsqueeze(v, []int{-3}))
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -50,9 +51,9 @@ func reducing(since int, reduce func(r reduction, x value) value) lower.Func {
 		keep, noneMeansNone := n.Bool("keepdims", true), n.Bool("noop_with_empty_axes", false)
 		x, rank := n.In(0), n.Rank(0)
 		if keep {
-			n.Expect(lower.Ranked(n.DType(0), rank))
+			n.Expect(compose.Ranked(n.DType(0), rank))
 		} else if rank > 0 && n.Given(1) && meta.Product(n.In(1).Meta().Dims) == 1 {
-			n.Expect(lower.Ranked(n.DType(0), rank-1))
+			n.Expect(compose.Ranked(n.DType(0), rank-1))
 		}
 		var axes []int
 		given := n.IntsOrInput("axes", 1, since)
@@ -63,9 +64,9 @@ func reducing(since int, reduce func(r reduction, x value) value) lower.Func {
 		case len(given) > 0:
 			slices.Sort(axes)
 		case noneMeansNone: // the op's other steps, such as squaring, still apply
-			x, axes, keep = withTrailingAxes(b, x, 1), []int{rank}, false
+			x, axes, keep = compose.WithTrailingAxes(b, x, 1), []int{rank}, false
 		default:
-			axes = axesBetween(0, rank)
+			axes = compose.AxesBetween(0, rank)
 		}
 		n.Return(reduce(reduction{b, slices.Compact(axes), keep}, x))
 	}
@@ -108,7 +109,7 @@ func (r reduction) extreme(method unaryMethod, x value) value {
 func (r reduction) logSumExp(x value) value {
 	b, keeping := r.b, reduction{r.b, r.axes, true}
 	largest := keeping.extreme((*builder).Max, x)
-	shift := b.Where(b.IsFinite(largest), largest, lower.Like(b, x, 0))
+	shift := b.Where(b.IsFinite(largest), largest, compose.Like(b, x, 0))
 	y := b.Add(b.Log(keeping.sum(b.Exp(b.Subtract(x, shift)))), shift)
 	if r.keep || len(r.axes) == 0 {
 		return y
@@ -126,7 +127,7 @@ func searching(search axisMethod) lower.Func {
 			return
 		}
 		x, axis := n.In(0), n.Axis(axis, n.Rank(0))
-		end := b.Subtract(axisLength(b, x, axis), lower.Scalar(b, attr.Int64, 1))
+		end := b.Subtract(compose.AxisLength(b, x, axis), compose.Scalar(b, attr.Int64, 1))
 		n.Return(b.Subtract(end, search(b, b.Flip(x, []int{axis}), axis, keep)))
 	}
 }

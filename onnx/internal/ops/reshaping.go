@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -20,7 +21,7 @@ func reshapingOps() lower.Table {
 
 func shapeOp(b *builder, n *node) {
 	start, end := n.Int("start", 0), n.Int("end", math.MaxInt)
-	n.Expect(lower.Ranked(attr.Int64, 1))
+	n.Expect(compose.Ranked(attr.Int64, 1))
 	rank := n.Rank(0)
 	clamp := func(axis int) int {
 		if axis < 0 {
@@ -28,11 +29,11 @@ func shapeOp(b *builder, n *node) {
 		}
 		return min(max(axis, 0), rank)
 	}
-	n.Return(dimsAt(b, n.In(0), axesBetween(clamp(start), clamp(end))...))
+	n.Return(compose.DimsAt(b, n.In(0), compose.AxesBetween(clamp(start), clamp(end))...))
 }
 
 func sizeOp(b *builder, n *node) {
-	n.Expect(lower.Ranked(attr.Int64, 0))
+	n.Expect(compose.Ranked(attr.Int64, 0))
 	n.Return(b.Prod(b.Shape(n.In(0))))
 }
 
@@ -41,7 +42,7 @@ func reshape(b *builder, n *node) {
 	allowZero := n.Bool("allowzero", false)
 	shape, rank := listOrInput(b, n, "shape", 1, 5)
 	if dtype := n.Any(0).Meta().DType; dtype != attr.Undefined && rank <= attr.MaxRank {
-		n.Expect(lower.Ranked(dtype, rank))
+		n.Expect(compose.Ranked(dtype, rank))
 	}
 	n.Return(b.Reshape(n.In(0), nil, opkit.Attr("shape", shape), opkit.Attr("allow_zero", allowZero)))
 }
@@ -80,7 +81,7 @@ func unsqueeze(b *builder, n *node) {
 		n.Invalid("%d new axes are above the limit of %d", added, attr.MaxRank)
 	}
 	rank := n.Rank(0) + added
-	n.Expect(lower.Ranked(n.DType(0), rank))
+	n.Expect(compose.Ranked(n.DType(0), rank))
 	axes := checkedAxes(n, n.IntsOrInput("axes", 1, 13), rank)
 	slices.Sort(axes)
 	n.Return(b.Unsqueeze(n.In(0), axes))
@@ -89,7 +90,7 @@ func unsqueeze(b *builder, n *node) {
 func transpose(b *builder, n *node) {
 	perm := n.Ints("perm")
 	if len(perm) == 0 {
-		perm = axesBetween(0, n.Rank(0))
+		perm = compose.AxesBetween(0, n.Rank(0))
 		slices.Reverse(perm)
 	}
 	n.Return(b.Transpose(n.In(0), perm))
@@ -111,7 +112,7 @@ func blockAttributes(n *node) (size int, channelFirst bool) {
 func splitAxis(b *builder, x value, axis int, dims ...int) value {
 	const same = 0
 	shape := slices.Replace(slices.Repeat([]int{same}, len(x.Meta().Dims)), axis, axis+1, dims...)
-	return b.Reshape(b.Unsqueeze(x, axesBetween(axis+1, axis+len(dims))), shape)
+	return b.Reshape(b.Unsqueeze(x, compose.AxesBetween(axis+1, axis+len(dims))), shape)
 }
 
 func depthToSpace(b *builder, n *node) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -31,7 +32,7 @@ func upsample(b *builder, n *node) {
 	if method == "bilinear" {
 		method = "linear"
 	}
-	n.Expect(lower.Ranked(n.DType(0), n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)))
 	var scales []float64
 	switch {
 	case n.Has("height_scale"):
@@ -73,7 +74,7 @@ func resize(b *builder, n *node) {
 		opkit.Attr("cubic_coefficient", n.Float("cubic_coeff_a", -0.75)), opkit.Attr("extrapolation_value", n.Float("extrapolation_value", 0)),
 		opkit.Attr("antialias", n.Bool("antialias", false)), opkit.Attr("exclude_outside", n.Bool("exclude_outside", false)),
 	}
-	n.Expect(lower.Ranked(n.DType(0), n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)))
 	if n.IgnoreInput(roi, scales, sizes); coordinates == "crop" {
 		whole := slices.Concat(make([]float64, len(axes)), slices.Repeat([]float64{1}, len(axes)))
 		if n.Given(roi) && n.Dim(roi, 0) > 0 {

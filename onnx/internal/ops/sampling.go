@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
@@ -25,7 +26,7 @@ func gridSample(b *builder, n *node) {
 	if dtype != n.DType(1) {
 		dtype = attr.Float64
 	}
-	n.Return(asDType(b, b.GridSample(asDType(b, x, dtype), asDType(b, grid, dtype), opkit.Attr("mode", mode),
+	n.Return(compose.AsDType(b, b.GridSample(compose.AsDType(b, x, dtype), compose.AsDType(b, grid, dtype), opkit.Attr("mode", mode),
 		opkit.Attr("padding_mode", n.Choice("padding_mode", "zeros", "border", "reflection")), opkit.Attr("align_corners", n.Bool("align_corners", false)),
 	), n.DType(0)))
 }
@@ -33,7 +34,7 @@ func gridSample(b *builder, n *node) {
 // stepsOnAxis is start + i·step for count values of i, along one axis of a tensor of the given rank.
 func stepsOnAxis(b *builder, dtype attr.DataType, count int, start, step float64, axis, rank int) value {
 	steps := b.Scale(b.Arange(0, count, opkit.Attr("dtype", attr.Float64)), step, opkit.Attr("bias", start))
-	return onAxis(b, asDType(b, steps, dtype), axis, rank)
+	return onAxis(b, compose.AsDType(b, steps, dtype), axis, rank)
 }
 
 func affineGrid(b *builder, n *node) {
@@ -42,10 +43,10 @@ func affineGrid(b *builder, n *node) {
 	if axes != 2 && axes != 3 {
 		n.Invalid("size has %d values; want 4 or 5", axes+2)
 	}
-	n.Expect(lower.Ranked(n.DType(0), axes+2))
+	n.Expect(compose.Ranked(n.DType(0), axes+2))
 	size, dtype := n.ConstInts(1)[2:], atLeastFloat32(theta)
 	// Each column of theta becomes [batch, 1..., axes].
-	columns := b.Split(b.Unsqueeze(asDType(b, theta, dtype), axisRange(1, axes+1)), slices.Repeat([]int{1}, axes+1), -1)
+	columns := b.Split(b.Unsqueeze(compose.AsDType(b, theta, dtype), axisRange(1, axes+1)), slices.Repeat([]int{1}, axes+1), -1)
 	grid := b.Squeeze(columns[axes], []int{-1})
 	for i, length := range size {
 		start, step := 1/float64(max(length, 1))-1, 2/float64(max(length, 1))
@@ -54,7 +55,7 @@ func affineGrid(b *builder, n *node) {
 		}
 		grid = b.Add(grid, b.Multiply(b.Squeeze(columns[axes-1-i], []int{-1}), stepsOnAxis(b, dtype, length, start, step, 1+i, axes+2)))
 	}
-	n.Return(asDType(b, grid, n.DType(0)))
+	n.Return(compose.AsDType(b, grid, n.DType(0)))
 }
 
 func roiAlign(b *builder, n *node) {
@@ -69,16 +70,16 @@ func roiAlign(b *builder, n *node) {
 // deformConv samples the patches, and multiplies the filters by them.
 func deformConv(b *builder, n *node) {
 	dtype := atLeastFloat32(n.In(0))
-	x, filters, offsets, bias, mask := asDType(b, n.In(0), dtype), n.In(1), n.In(2), n.Optional(3), n.Optional(4)
+	x, filters, offsets, bias, mask := compose.AsDType(b, n.In(0), dtype), n.In(1), n.In(2), n.Optional(3), n.Optional(4)
 	w, groups, offsetGroups := filterWindow(n, x, filters), n.Int("group", 1), n.Int("offset_group", 1)
-	n.Expect(lower.Ranked(n.DType(0), n.Rank(0)))
+	n.Expect(compose.Ranked(n.DType(0), n.Rank(0)))
 	waitForDims(n)
 	dims, places, axes := n.Dims(0), n.Dims(2)[2:], len(w.taps)
 	if groups < 1 || offsetGroups < 1 || dims[1]%offsetGroups != 0 {
 		n.Invalid("group is %d and offset_group is %d; want divisors of the %d channels", groups, offsetGroups, dims[1])
 	}
 	images, taps, pixels := dims[0]*offsetGroups, meta.Product(w.taps), meta.Product(places)
-	moves := b.Split(b.Reshape(asDType(b, offsets, dtype), []int{images, taps, axes, pixels}), slices.Repeat([]int{1}, axes), 2)
+	moves := b.Split(b.Reshape(compose.AsDType(b, offsets, dtype), []int{images, taps, axes, pixels}), slices.Repeat([]int{1}, axes), 2)
 	coordinates := make([]value, axes)
 	for i, length := range dims[2:] {
 		if want := (length+w.before[i]+w.after[i]-w.extent(i))/w.strides[i] + 1; places[i] != want {
@@ -95,12 +96,12 @@ func deformConv(b *builder, n *node) {
 	planes := b.Reshape(x, append([]int{images, dims[1] / offsetGroups}, dims[2:]...))
 	patches := b.GridSample(planes, b.Concat(coordinates, opkit.Attr("axis", -1)), opkit.Attr("align_corners", false))
 	if patches = b.Flatten(patches, 2, -1); given(mask) {
-		patches = b.Multiply(patches, b.Reshape(asDType(b, mask, dtype), []int{images, 1, taps * pixels}))
+		patches = b.Multiply(patches, b.Reshape(compose.AsDType(b, mask, dtype), []int{images, 1, taps * pixels}))
 	}
 	count := n.Dim(1, 0)
-	y := b.MatMul(b.Reshape(asDType(b, filters, dtype), []int{groups, count / groups, -1}), b.Reshape(patches, []int{dims[0], groups, -1, pixels}))
+	y := b.MatMul(b.Reshape(compose.AsDType(b, filters, dtype), []int{groups, count / groups, -1}), b.Reshape(patches, []int{dims[0], groups, -1, pixels}))
 	if y = b.Reshape(y, append([]int{dims[0], count}, places...)); given(bias) {
 		y = b.Add(y, onAxis(b, bias, 1, axes+2))
 	}
-	n.Return(asDType(b, y, n.DType(0)))
+	n.Return(compose.AsDType(b, y, n.DType(0)))
 }

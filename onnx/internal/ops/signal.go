@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -30,21 +31,21 @@ func hammingWindow(b *builder, n *node) {
 // cosineWindow adds to a constant the cosines of one period, of two, and so on, each with a weight.
 func cosineWindow(b *builder, n *node, constant float64, weights ...float64) {
 	periodic, dtype := n.Bool("periodic", true), n.ElementType("output_datatype", attr.Float32)
-	size := asSingle(b, n.In(0))
+	size := compose.AsSingle(b, n.In(0))
 	period := b.Cast(size, attr.Float64)
 	if !periodic {
-		period = b.Subtract(period, lower.Scalar(b, attr.Float64, 1))
+		period = b.Subtract(period, compose.Scalar(b, attr.Float64, 1))
 	}
-	turns, window := b.Divide(floatsUpTo(b, size), period), lower.Scalar(b, attr.Float64, constant)
+	turns, window := b.Divide(floatsUpTo(b, size), period), compose.Scalar(b, attr.Float64, constant)
 	for i, weight := range weights {
 		window = b.Add(window, b.Scale(b.Cos(b.Scale(turns, 2*math.Pi*float64(i+1))), weight))
 	}
-	n.Return(asDType(b, window, dtype))
+	n.Return(compose.AsDType(b, window, dtype))
 }
 
 // signalOf turns a last axis of one or two parts into real or complex numbers.
 func signalOf(b *builder, n *node, x value, parts int) value {
-	switch x = asDType(b, x, workingFloat(x.Meta().DType)); parts {
+	switch x = compose.AsDType(b, x, workingFloat(x.Meta().DType)); parts {
 	case 1:
 		return b.Squeeze(x, []int{-1})
 	case 2:
@@ -73,7 +74,7 @@ func dft(b *builder, n *node) {
 	}
 	dtype, rank := n.DType(0), n.Rank(0)
 	toSignal := inverse && onesided
-	expected := lower.Ranked(dtype, rank)
+	expected := compose.Ranked(dtype, rank)
 	if expected.Dims[n.Axis(-1, rank)] = 2; toSignal {
 		expected.Dims[rank-1] = 1
 	}
@@ -86,16 +87,16 @@ func dft(b *builder, n *node) {
 	}
 	x := signalOf(b, n, n.In(0), n.Dim(0, -1))
 	if toSignal {
-		n.Return(asDType(b, realSignal(b, n, x, axis), dtype))
+		n.Return(compose.AsDType(b, realSignal(b, n, x, axis), dtype))
 		return
 	}
 	if n.Given(1) {
 		paddings := make([]int, 2*(rank-1))
 		paddings[2*axis+1] = 1
-		missing := b.Subtract(asDType(b, asSingle(b, n.In(1)), attr.Int64), axisLength(b, x, axis))
-		x = b.Pad(x, nil, opkit.Attr("paddings", b.Multiply(lower.Ints(b, paddings...), missing)))
+		missing := b.Subtract(compose.AsDType(b, compose.AsSingle(b, n.In(1)), attr.Int64), compose.AxisLength(b, x, axis))
+		x = b.Pad(x, nil, opkit.Attr("paddings", b.Multiply(compose.Ints(b, paddings...), missing)))
 	}
-	n.Return(asDType(b, spectrumOf(b, n, x, axis, !inverse, onesided), dtype))
+	n.Return(compose.AsDType(b, spectrumOf(b, n, x, axis, !inverse, onesided), dtype))
 }
 
 // realSignal is the inverse DFT of a one-sided spectrum.
@@ -109,46 +110,46 @@ func realSignal(b *builder, n *node, spectrum value, axis int) value {
 			n.Invalid("dft_length is %d; want 1 or more", length)
 		}
 	}
-	return withTrailingAxes(b, b.FFTC2R(spectrum, []int{axis}, opkit.Attr("last_dim_size", length)), 1)
+	return compose.WithTrailingAxes(b, b.FFTC2R(spectrum, []int{axis}, opkit.Attr("last_dim_size", length)), 1)
 }
 
 func stft(b *builder, n *node) {
 	onesided := n.Bool("onesided", true)
 	x, dtype, parts := n.In(0), n.DType(0), 1
-	expected := lower.Ranked(dtype, 4)
+	expected := compose.Ranked(dtype, 4)
 	expected.Dims[3] = 2
 	n.Expect(expected)
 	switch n.Rank(0) {
 	case 2: // as PyTorch writes a real signal
-		x = withTrailingAxes(b, x, 1)
+		x = compose.WithTrailingAxes(b, x, 1)
 	case 3:
 		parts = n.Dim(0, 2)
 	default:
 		n.Invalid("the signal has rank %d; want [batch, length, parts]", n.Rank(0))
 	}
-	total := axisLength(b, x, 1)
+	total := compose.AxisLength(b, x, 1)
 	length := total
 	if n.Given(3) {
-		length = asDType(b, asSingle(b, n.In(3)), attr.Int64)
+		length = compose.AsDType(b, compose.AsSingle(b, n.In(3)), attr.Int64)
 	} else if n.Given(2) {
-		length = axisLength(b, n.In(2), 0)
+		length = compose.AxisLength(b, n.In(2), 0)
 	}
-	end := b.Add(b.Subtract(total, length), lower.Scalar(b, attr.Int64, 1))
-	starts := b.Arange(0, end, opkit.Attr("step", asSingle(b, n.In(1))), opkit.Attr("dtype", attr.Int64))
-	places := b.Add(withTrailingAxes(b, starts, 1), countUpTo(b, length))
-	frames := b.Gather(asDType(b, x, workingFloat(dtype)), places, opkit.Attr("axis", 1))
+	end := b.Add(b.Subtract(total, length), compose.Scalar(b, attr.Int64, 1))
+	starts := b.Arange(0, end, opkit.Attr("step", compose.AsSingle(b, n.In(1))), opkit.Attr("dtype", attr.Int64))
+	places := b.Add(compose.WithTrailingAxes(b, starts, 1), countUpTo(b, length))
+	frames := b.Gather(compose.AsDType(b, x, workingFloat(dtype)), places, opkit.Attr("axis", 1))
 	if n.Given(2) {
-		frames = b.Multiply(frames, withTrailingAxes(b, n.In(2), 1))
+		frames = b.Multiply(frames, compose.WithTrailingAxes(b, n.In(2), 1))
 	}
-	n.Return(asDType(b, spectrumOf(b, n, signalOf(b, n, frames, parts), 2, true, onesided), dtype))
+	n.Return(compose.AsDType(b, spectrumOf(b, n, signalOf(b, n, frames, parts), 2, true, onesided), dtype))
 }
 
 // melWeightMatrix gives triangles whose corners are whole bins, evenly spaced on the mel scale.
 func melWeightMatrix(b *builder, n *node) {
 	const melBreak = 700 // hertz; the scale's other constant cancels
 	dtype := n.ElementType("output_datatype", attr.Float32)
-	input := func(i int) value { return asDType(b, asSingle(b, n.In(i)), attr.Float64) }
-	number := func(x float64) value { return lower.Scalar(b, attr.Float64, x) }
+	input := func(i int) value { return compose.AsDType(b, compose.AsSingle(b, n.In(i)), attr.Float64) }
+	number := func(x float64) value { return compose.Scalar(b, attr.Float64, x) }
 	mel := func(hertz value) value { return b.Log1p(b.Divide(hertz, number(melBreak))) }
 	bands, length, rate, lowest, highest := input(0), input(1), input(2), mel(input(3)), mel(input(4))
 
@@ -159,12 +160,12 @@ func melWeightMatrix(b *builder, n *node) {
 		return b.FloorDivide(b.Multiply(b.Add(length, number(1)), hertz), rate)
 	}
 	left, peak, right := corners(0), corners(1), corners(2)
-	bins := withTrailingAxes(b, floatsUpTo(b, b.Add(b.FloorDivide(length, number(2)), number(1))), 1)
+	bins := compose.WithTrailingAxes(b, floatsUpTo(b, b.Add(b.FloorDivide(length, number(2)), number(1))), 1)
 	rising := b.Divide(b.Subtract(bins, left), b.Subtract(peak, left))
 	falling := b.Divide(b.Subtract(right, bins), b.Subtract(right, peak))
 	// A side of no width is infinite, except at the peak.
 	weights := b.Where(b.Equal(bins, peak), number(1), b.Relu(b.Minimum(rising, falling)))
-	n.Return(asDType(b, weights, dtype))
+	n.Return(compose.AsDType(b, weights, dtype))
 }
 
 // floatsUpTo is countUpTo in float64.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/internal/importer/compose"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -46,7 +47,7 @@ func split(b *builder, n *node) {
 	}
 	switch given {
 	case 0:
-		sections = equalSections(b, dimsAt(b, x, axis), count, n.Version >= 18)
+		sections = equalSections(b, compose.DimsAt(b, x, axis), count, n.Version >= 18)
 	case count:
 	default:
 		n.Invalid("it has %d outputs, but split lists %d", count, given)
@@ -55,9 +56,9 @@ func split(b *builder, n *node) {
 }
 
 func equalSections(b *builder, length value, count int, lastIsShorter bool) value {
-	size := b.Divide(b.Add(length, lower.Ints(b, count-1)), lower.Ints(b, count))
+	size := b.Divide(b.Add(length, compose.Ints(b, count-1)), compose.Ints(b, count))
 	if lastIsShorter {
-		return b.Concat([]value{b.Expand(size, []int{count - 1}), lower.Ints(b, -1)})
+		return b.Concat([]value{b.Expand(size, []int{count - 1}), compose.Ints(b, -1)})
 	}
 	return b.Expand(size, []int{count})
 }
@@ -69,7 +70,7 @@ func sliceOp(b *builder, n *node) {
 	ends, _ := listOrInput(b, n, "ends", 2, 10)
 	axes := n.IntsOrInput("axes", 3, 10)
 	if len(axes) == 0 {
-		axes = axesBetween(0, min(count, rank))
+		axes = compose.AxesBetween(0, min(count, rank))
 	}
 	checkedAxes(n, axes, rank)
 	stepsAre := func(wanted func(step int) bool) bool {
@@ -81,7 +82,7 @@ func sliceOp(b *builder, n *node) {
 	}
 	steps, _ := listInput(b, n, 4)
 	if !stepsAre(func(step int) bool { return step > 0 }) {
-		starts, ends = backwardBounds(b, dimsAt(b, x, axes...), starts, ends, steps)
+		starts, ends = backwardBounds(b, compose.DimsAt(b, x, axes...), starts, ends, steps)
 	}
 	n.Return(b.StridedSlice(x, axes, nil, nil, nil, opkit.Attr("starts", starts), opkit.Attr("ends", ends), opkit.Attr("strides", steps)))
 }
@@ -89,9 +90,9 @@ func sliceOp(b *builder, n *node) {
 // backwardBounds covers the two ways in which a backward slice is not Python's. A start before
 // the axis means its first element. And as in ONNX Runtime, the largest integer means no end.
 func backwardBounds(b *builder, dims, starts, ends, steps value) (_, _ value) {
-	zero := lower.Ints(b, 0)
-	endless := b.LogicalOr(b.Equal(ends, lower.Ints(b, math.MaxInt32)), b.Equal(ends, lower.Ints(b, math.MaxInt64)))
-	return b.Maximum(starts, b.Subtract(zero, dims)), b.Where(b.LogicalAnd(endless, b.LessThan(steps, zero)), lower.Ints(b, math.MinInt64), ends)
+	zero := compose.Ints(b, 0)
+	endless := b.LogicalOr(b.Equal(ends, compose.Ints(b, math.MaxInt32)), b.Equal(ends, compose.Ints(b, math.MaxInt64)))
+	return b.Maximum(starts, b.Subtract(zero, dims)), b.Where(b.LogicalAnd(endless, b.LessThan(steps, zero)), compose.Ints(b, math.MinInt64), ends)
 }
 
 // expand broadcasts both ways: where shape has a 1 or nothing, x keeps its dim.
@@ -103,11 +104,11 @@ func expand(b *builder, n *node) {
 		n.Invalid("rank %d is above the limit of %d", length, attr.MaxRank)
 	}
 	if length < rank {
-		shape = b.Concat([]value{lower.Ints(b, slices.Repeat([]int{1}, rank-length)...), shape})
+		shape = b.Concat([]value{compose.Ints(b, slices.Repeat([]int{1}, rank-length)...), shape})
 	}
 	if rank > 0 {
 		forOnes := append(slices.Repeat([]int{1}, max(length-rank, 0)), slices.Repeat([]int{keep}, rank)...)
-		shape = b.Where(b.Equal(shape, lower.Ints(b, 1)), lower.Ints(b, forOnes...), shape)
+		shape = b.Where(b.Equal(shape, compose.Ints(b, 1)), compose.Ints(b, forOnes...), shape)
 	}
 	n.Return(b.Expand(x, nil, opkit.Attr("shape", shape)))
 }
@@ -132,7 +133,7 @@ func pad(b *builder, n *node) {
 		args = append(args, opkit.Attr("pad_value", n.In(2)))
 	}
 	expectRankOfInput(n)
-	axes := axesBetween(0, n.Rank(0))
+	axes := compose.AxesBetween(0, n.Rank(0))
 	if n.Given(3) {
 		axes = checkedAxes(n, n.ConstInts(3), n.Rank(0))
 	}
@@ -153,15 +154,15 @@ func padAxes(b *builder, x value, axes []int, pads value, args ...opkit.Arg) val
 		order[2*axis], order[2*axis+1] = i, len(axes)+i
 	}
 	if slices.Contains(order, -1) {
-		pads = b.Concat([]value{pads, lower.Ints(b, 0)})
+		pads = b.Concat([]value{pads, compose.Ints(b, 0)})
 	}
-	return b.Pad(x, nil, append(args, opkit.Attr("paddings", b.Gather(pads, lower.Ints(b, order...))))...)
+	return b.Pad(x, nil, append(args, opkit.Attr("paddings", b.Gather(pads, compose.Ints(b, order...))))...)
 }
 
 func centerCropPad(b *builder, n *node) {
 	axes := n.Ints("axes")
 	if len(axes) == 0 {
-		axes = axesBetween(0, n.Rank(0))
+		axes = compose.AxesBetween(0, n.Rank(0))
 	}
 	checkedAxes(n, axes, n.Rank(0))
 	expectRankOfInput(n)
@@ -169,8 +170,8 @@ func centerCropPad(b *builder, n *node) {
 	if count != len(axes) {
 		n.Invalid("shape has %d dims for %d axes", count, len(axes))
 	}
-	growth := b.Subtract(shape, dimsAt(b, n.In(0), axes...))
-	before := b.Divide(growth, lower.Ints(b, 2))
+	growth := b.Subtract(shape, compose.DimsAt(b, n.In(0), axes...))
+	before := b.Divide(growth, compose.Ints(b, 2))
 	n.Return(padAxes(b, n.In(0), axes, b.Concat([]value{before, b.Subtract(growth, before)})))
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
-	"github.com/opkit/opkit/onnx/internal/lower"
+	"github.com/opkit/opkit/internal/importer/compose"
 )
 
 // mostGramForms limits the pairs of a length and a skip, each of which takes some nodes.
@@ -34,12 +34,12 @@ func tfIdfVectorizer(b *builder, n *node) {
 	case n.Rank(0) != 1 && n.Rank(0) != 2:
 		n.Invalid("the input has rank %d; want 1 or 2", n.Rank(0))
 	}
-	rows := asDType(b, n.In(0), attr.Int64)
+	rows := compose.AsDType(b, n.In(0), attr.Int64)
 	if n.Rank(0) == 1 {
 		rows = b.Unsqueeze(rows, []int{0})
 	}
 	// One more column counts what is in no pool.
-	counts := b.Full(nil, 0, opkit.Attr("shape", b.Concat([]value{dimsAt(b, rows, 0), lower.Ints(b, width+1)})))
+	counts := b.Full(nil, 0, opkit.Attr("shape", b.Concat([]value{compose.DimsAt(b, rows, 0), compose.Ints(b, width+1)})))
 	for _, pool := range pools {
 		columns := pool.lookUp(b, gramsOf(b, rows, pool.length, skips), width)
 		counts = b.PutAlongAxis(counts, columns, b.OnesLike(columns, opkit.Attr("dtype", attr.Float32)), 1, opkit.Attr("reduce", "add"))
@@ -69,7 +69,7 @@ func weightsByColumn(b *builder, n *node, weights []float64, width int) value {
 		}
 		first[column] = weights[i]
 	}
-	return b.PutAlongAxis(b.Full([]int{width}, 0), lower.Ints(b, columns...), b.Cast(lower.Array(b, weights), attr.Float32), 0)
+	return b.PutAlongAxis(b.Full([]int{width}, 0), compose.Ints(b, columns...), b.Cast(compose.Array(b, weights), attr.Float32), 0)
 }
 
 // gramPools returns the pools of the lengths that the node counts, and the width of its output.
@@ -105,7 +105,7 @@ func gramsOf(b *builder, rows value, length, skips int) value {
 	}
 	var places []value
 	for stride := 1; stride <= skips+1; stride++ {
-		firsts := countUpTo(b, b.Subtract(dimsAt(b, rows, 1), lower.Ints(b, (length-1)*stride)))
+		firsts := countUpTo(b, b.Subtract(compose.DimsAt(b, rows, 1), compose.Ints(b, (length-1)*stride)))
 		places = append(places, b.Add(b.Unsqueeze(firsts, []int{1}), b.Arange(0, length*stride, opkit.Attr("step", stride))))
 	}
 	return b.Gather(rows, b.Concat(places), opkit.Attr("axis", 1))
@@ -115,9 +115,9 @@ func gramsOf(b *builder, rows value, length, skips int) value {
 // front of them, a gram is in it if that is where it first appears.
 func (p gramPool) lookUp(b *builder, grams value, otherwise int) value {
 	size := len(p.columns)
-	all := b.Concat([]value{b.Reshape(lower.Ints(b, p.tokens...), []int{size, p.length}), b.Flatten(grams, 0, 1)})
+	all := b.Concat([]value{b.Reshape(compose.Ints(b, p.tokens...), []int{size, p.length}), b.Flatten(grams, 0, 1)})
 	_, firsts, inverse, _, _ := b.Unique(all, opkit.Attr("axis", []int{0}))
 	first := b.Gather(firsts, b.Slice(inverse, []int{0}, []int{size}, []int{math.MaxInt}))
-	columns := b.Gather(lower.Ints(b, append(slices.Clone(p.columns), otherwise)...), b.Clip(first, 0, size))
-	return reshapeExactly(b, columns, dimsAt(b, grams, 0, 1))
+	columns := b.Gather(compose.Ints(b, append(slices.Clone(p.columns), otherwise)...), b.Clip(first, 0, size))
+	return compose.ReshapeExactly(b, columns, compose.DimsAt(b, grams, 0, 1))
 }

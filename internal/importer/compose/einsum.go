@@ -1,9 +1,10 @@
-package ops
+package compose
 
 import (
 	"strings"
 
-	"github.com/opkit/opkit/onnx/internal/lower"
+	"github.com/opkit/opkit"
+	"github.com/opkit/opkit/meta"
 )
 
 // A term is a tensor with a label for each axis.
@@ -15,25 +16,35 @@ type term struct {
 // ellipsisLabels stand for the axes that "..." covers, aligned at the last.
 const ellipsisLabels = "012345678"
 
-// einsum joins the terms from left to right, each pair in one product, and sums a label away as soon as it can.
-func einsum(b *builder, n *node) {
-	n.Require("equation")
-	terms, result := parseEquation(n, n.String("equation", ""))
-	n.Expect(lower.Ranked(n.DType(0), len(result)))
+// Einsum is an equation, with its inputs.
+type Einsum struct {
+	terms  []term
+	result string
+}
+
+// Rank is that of the result.
+func (e Einsum) Rank() int { return len(e.result) }
+
+// NeedsDims reports whether Write must know the dims of input i, to take a diagonal.
+func (e Einsum) NeedsDims(i int) bool {
+	labels := e.terms[i].labels
+	return strings.ContainsFunc(labels, func(label rune) bool { return strings.Count(labels, string(label)) > 1 })
+}
+
+// Write joins the terms from left to right, each pair in one product, and sums a label away as soon as it can.
+func (e Einsum) Write(b *builder) value {
+	terms, result := e.terms, e.result
 	var lastUse [128]int
 	var stretched [128]bool // the label is longer than 1 in some term
 	for i, t := range terms {
 		for axis, label := range t.labels {
-			if strings.Count(t.labels, string(label)) > 1 {
-				n.Dims(i) // a diagonal needs them
-			}
 			lastUse[label], stretched[label] = i, stretched[label] || t.Meta().Dims[axis] != 1
 		}
 	}
 	var total term
 	for i, t := range terms {
 		needed := func(label rune) bool { return lastUse[label] > i || strings.ContainsRune(result, label) }
-		t = t.diagonals(b, n)
+		t = t.diagonals(b)
 		t = t.squeezed(b, func(label rune) bool { return stretched[label] && !strings.ContainsRune(result, label) })
 		t = t.summed(b, func(label rune) bool { return needed(label) || strings.ContainsRune(total.labels, label) })
 		if i == 0 {
@@ -42,20 +53,20 @@ func einsum(b *builder, n *node) {
 			total = total.summed(b, func(label rune) bool { return needed(label) || strings.ContainsRune(t.labels, label) }).times(b, t, needed)
 		}
 	}
-	n.Return(total.arranged(b, result))
+	return total.arranged(b, result)
 }
 
-// parseEquation labels the inputs' axes, and the result's.
-func parseEquation(n *node, equation string) (terms []term, result string) {
+// ParseEinsum labels the axes of the result, and those of inputs, whose ranks must be known.
+func ParseEinsum(equation string, inputs []value) (_ Einsum, err error) {
+	var terms []term
 	left, right, explicit := strings.Cut(strings.ReplaceAll(equation, " ", ""), "->")
-	inputs := n.All()
 	if count := strings.Count(left, ",") + 1; count != len(inputs) {
-		n.Invalid("the equation %.80q has %d terms, for %d inputs", equation, count, len(inputs))
+		return Einsum{}, meta.Invalidf("", "the equation %.80q has %d terms, for %d inputs", equation, count, len(inputs))
 	}
 	spellOut := func(text string, covered int) string {
 		before, after, found := strings.Cut(text, "...")
 		if strings.ContainsFunc(before+after, func(r rune) bool { return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') }) {
-			n.Invalid("the equation %.80q has the term %.80q; want letters, and at most one ellipsis", equation, text)
+			err = meta.Invalidf("", "the equation %.80q has the term %.80q; want letters, and at most one ellipsis", equation, text)
 		}
 		if !found {
 			return text
@@ -65,10 +76,13 @@ func parseEquation(n *node, equation string) (terms []term, result string) {
 	var uses [128]int
 	widest := 0
 	for i, text := range strings.Split(left, ",") {
-		covered := min(max(n.Rank(i)-len(text)+len("..."), 0), len(ellipsisLabels))
+		rank := len(inputs[i].Meta().Dims)
+		covered := min(max(rank-len(text)+len("..."), 0), len(ellipsisLabels))
 		labels := spellOut(text, covered)
-		if len(labels) != n.Rank(i) {
-			n.Invalid("the term %.80q does not fit input %d, which has rank %d", text, i, n.Rank(i))
+		if err != nil {
+			return Einsum{}, err
+		} else if len(labels) != rank {
+			return Einsum{}, meta.Invalidf("", "the term %.80q does not fit input %d, which has rank %d", text, i, rank)
 		}
 		if strings.Contains(text, "...") {
 			widest = max(widest, covered)
@@ -86,13 +100,16 @@ func parseEquation(n *node, equation string) (terms []term, result string) {
 			}
 		}
 	}
-	result = spellOut(right, widest)
+	result := spellOut(right, widest)
+	if err != nil {
+		return Einsum{}, err
+	}
 	for _, label := range result {
 		if uses[label] == 0 || strings.Count(result, string(label)) > 1 {
-			n.Invalid("the equation %.80q gives %q, which it must take, and give only once", equation, label)
+			return Einsum{}, meta.Invalidf("", "the equation %.80q gives %q, which it must take, and give only once", equation, label)
 		}
 	}
-	return terms, result
+	return Einsum{terms, result}, nil
 }
 
 // pickLabels returns those that pass a test, and the others.
@@ -131,7 +148,7 @@ func (t term) arranged(b *builder, labels string) value {
 }
 
 // diagonals leaves each label only once.
-func (t term) diagonals(b *builder, n *node) term {
+func (t term) diagonals(b *builder) term {
 	for first := range t.labels {
 		second := strings.LastIndexByte(t.labels, t.labels[first])
 		if second == first {
@@ -139,7 +156,8 @@ func (t term) diagonals(b *builder, n *node) term {
 		}
 		dims := t.Meta().Dims
 		if dims[first] != dims[second] {
-			n.Invalid("a diagonal has the dims %d and %d; want equal ones", dims[first], dims[second])
+			b.Fail(meta.Invalidf("", "a diagonal has the dims %d and %d; want equal ones", dims[first], dims[second]))
+			return t
 		}
 		var perm []int
 		var labels string
@@ -150,7 +168,7 @@ func (t term) diagonals(b *builder, n *node) term {
 		}
 		square := b.Flatten(b.Transpose(t.value, append(perm, first, second)), -2, -1)
 		diagonal := b.StridedSlice(square, []int{-1}, []int{0}, []int{dims[first] * dims[first]}, []int{dims[first] + 1})
-		return term{diagonal, labels + t.labels[first:first+1]}.diagonals(b, n)
+		return term{diagonal, labels + t.labels[first:first+1]}.diagonals(b)
 	}
 	return t
 }
@@ -171,7 +189,7 @@ func (t term) summed(b *builder, keep func(label rune) bool) term {
 	if dropped == "" {
 		return t
 	}
-	return term{reduction{b: b, axes: t.axesOf(dropped)}.sum(t.value), kept}
+	return term{b.Sum(t.value, opkit.Attr("axis", t.axesOf(dropped)), opkit.Attr("dtype", t.Meta().DType)), kept}
 }
 
 // times multiplies two terms, and sums along the labels that they share and that are not needed.
@@ -187,12 +205,12 @@ func (t term) times(b *builder, other term, needed func(label rune) bool) term {
 	if batch == "" && len(rows) > 1 {
 		x := mergedAxes(b, t.arranged(b, rows+inner), len(rows), len(inner))
 		y := mergedAxes(b, mergedAxes(b, other.arranged(b, inner+columns), 0, len(inner)), 1, len(columns))
-		return term{other.splitAxis(b, matrixProduct(b, x, y, false, false), len(rows), columns), rows + columns}
+		return term{other.splitAxis(b, MatrixProduct(b, x, y, false, false), len(rows), columns), rows + columns}
 	}
 	at := len(batch)
 	x := mergedAxes(b, mergedAxes(b, t.arranged(b, batch+rows+inner), at, len(rows)), at+1, len(inner))
 	y := mergedAxes(b, mergedAxes(b, other.arranged(b, batch+inner+columns), at, len(inner)), at+1, len(columns))
-	product := other.splitAxis(b, matrixProduct(b, x, y, false, false), at+1, columns)
+	product := other.splitAxis(b, MatrixProduct(b, x, y, false, false), at+1, columns)
 	return term{t.splitAxis(b, product, at, rows), batch + rows + columns}
 }
 
@@ -215,6 +233,6 @@ func (t term) splitAxis(b *builder, x value, axis int, labels string) value {
 	case 1:
 		return x
 	}
-	before, after := dimsAt(b, x, axesBetween(0, axis)...), dimsAt(b, x, axesBetween(axis+1, len(x.Meta().Dims))...)
-	return reshapeExactly(b, x, b.Concat([]value{before, dimsAt(b, t.value, t.axesOf(labels)...), after}))
+	before, after := DimsAt(b, x, AxesBetween(0, axis)...), DimsAt(b, x, AxesBetween(axis+1, len(x.Meta().Dims))...)
+	return ReshapeExactly(b, x, b.Concat([]value{before, DimsAt(b, t.value, t.axesOf(labels)...), after}))
 }
