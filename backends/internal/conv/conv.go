@@ -17,7 +17,7 @@ func Kernels(isa simd.ISA) []kernelapi.Kernel {
 	o := &ops{isa: isa}
 	kernels := []kernelapi.Kernel{{Op: "interpolate", DType: attr.Float32, Run: o.interpolate, Accept: acceptInterpolate}}
 	for _, layout := range []attr.Layout{attr.NCHW, attr.NHWC} {
-		for _, op := range []string{"conv2d", "fused_conv2d", "conv2d_transpose"} {
+		for _, op := range []string{"conv2d", "fused_conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"} {
 			kernels = append(kernels, kernelapi.Kernel{Op: op, DType: attr.Float32, Layout: layout, Run: o.convolve, Pack: o.pack, Accept: acceptConv})
 		}
 		kernels = append(kernels,

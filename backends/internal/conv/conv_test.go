@@ -124,6 +124,23 @@ func (s sampler) convolution(op string, l layer) string {
 	return line
 }
 
+func (s sampler) volumes(op string) string {
+	input, groups, in, out := "input", s.size(1), s.size(6), s.size(6)
+	filter := fmt.Sprint(groups*out, ",", in)
+	if op == "conv3d_transpose" {
+		input, filter = "x", fmt.Sprint(groups*in, ",", out)
+	}
+	triple := func(bits, less int) string {
+		return fmt.Sprintf("%d,%d,%d", s.size(bits)-less, s.size(bits)-less, s.size(bits)-less)
+	}
+	taps, strides, pads := triple(2, 0), triple(1, 0), triple(2, 1)
+	if s.IntN(8) == 0 {
+		taps, strides, pads = "1,1,1", "1", "0"
+	}
+	return fmt.Sprintf("%s={[%d,%d,%s],[%[2]d,%[4]s,%[3]d]@NDHWC} filter=[%[5]s,%s] bias=[%d] groups=%d strides=%s paddings=%s dilations=%s",
+		input, s.size(1), groups*in, triple(3, 0), filter, taps, groups*out, groups, strides, pads, triple(1, 0))
+}
+
 // formulas has some for the registers, and then some that come close.
 var formulas = []string{
 	"", "relu(x0)", "add(x0,x1)", "add(x1,x0);relu(t0)", "maximum(x0,-1);minimum(t0,6)", "add(x0,x1);prelu(t0,0.1)", "minimum(2,x0);add(t0,1)",
@@ -178,6 +195,9 @@ func TestRandomShapes(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			checkDrawn(t, c.op, func(s sampler) string { return s.convolution(c.op, c.draw(s)) })
 		})
+	}
+	for _, op := range []string{"conv3d", "conv3d_transpose"} {
+		t.Run("volumes", func(t *testing.T) { checkDrawn(t, op, func(s sampler) string { return s.volumes(op) }) })
 	}
 	t.Run("interpolation", func(t *testing.T) { checkDrawn(t, "interpolate", sampler.interpolation) })
 	t.Run("pooling", func(t *testing.T) { checkDrawn(t, "pool2d", sampler.pooling) })

@@ -3,6 +3,7 @@ package conv
 import (
 	"errors"
 	"math"
+	"strings"
 
 	"github.com/opkit/opkit/backends/internal/formula"
 	"github.com/opkit/opkit/backends/internal/pace"
@@ -19,21 +20,26 @@ const (
 )
 
 func acceptConv(c *kernelapi.Call) error {
-	down, across := convAxes(c)
-	switch in := imagesOf(c, c.In[0]); {
-	case in.channels*in.pixels() == 0:
+	in, window := imagesOf(c, c.In[0]), 1
+	for _, a := range convAxes(c) {
+		window *= min(a.reach(1), a.size)
+	}
+	switch {
+	case in.channels*in.pixels() == 0 || in.count == 0 && c.In[0].Rank() > 4:
 		return errors.New("the images are empty")
-	case down.taps*across.taps > mostTaps:
+	case meta.Product(c.In[1].Dims[2:]) > mostTaps:
 		return errors.New("the filters have too many taps")
-	case in.planar && min(down.reach(1), down.size)*min(across.reach(1), across.size)*in.channels > largestWindow:
+	case in.planar && window*in.channels > largestWindow:
 		return errors.New("the input under one pixel of output is too large")
 	}
 	return nil
 }
 
-func convAxes(c *kernelapi.Call) (down, across axis) {
+func isTransposed(c *kernelapi.Call) bool { return strings.HasSuffix(c.Op, "_transpose") }
+
+func convAxes(c *kernelapi.Call) [3]axis {
 	kind := sliding
-	if c.Op == "conv2d_transpose" {
+	if isTransposed(c) {
 		kind = spreading
 	}
 	return axesOf(c, c.In[1].Dims[2:], c.Attrs.Ints("dilations"), kind)
@@ -70,20 +76,22 @@ func (o *ops) convolve(c *kernelapi.Call) error {
 	if v.body == nil {
 		v.isa, v.body = o.isa, v.runTasks
 	}
-	down, across := convAxes(c)
-	v.job, v.finish, v.filters = o.newJob(c, down, across, c.Attrs.Int("groups")), biasOf(c), v.packer.filters(o, c)
-	fused, poisonous := c.Op == "fused_conv2d", v.filters.nonFinite.Load() && (down.padded() || across.padded())
+	v.job = o.newJob(c, imagesOf(c, c.In[0]), imagesOf(c, c.Out[0]), convAxes(c), c.Attrs.Int("groups"))
+	v.finish, v.filters = biasOf(c), v.packer.filters(o, c)
+	fused, poisonous := c.Op == "fused_conv2d", v.filters.nonFinite.Load() && (v.deep.padded() || v.down.padded() || v.across.padded())
 	var rest *formula.Program
 	if fused && (poisonous || !v.takeFormula()) {
 		rest = formula.After(o.isa, c.Attrs.Text("formula"), &c.Out[0], c.In[3:], formula.Bias{})
 		defer rest.Release()
 	}
-	if poisonous {
-		v.run(v.choose(false), v.body)
-		v.poison(rest)
-	} else {
+	if !poisonous {
 		v.formula = rest
-		v.run(v.choose(fused), v.body)
+	}
+	m := v.choose(fused && !poisonous)
+	for ; len(v.y) > 0; v.x, v.y = v.x[v.in.len():], v.y[v.out.len():] { // once, or for each volume
+		if v.run(m, v.body); poisonous {
+			v.poison(rest)
+		}
 	}
 	v.job, v.finish, v.filters = job{}, finish{}, nil
 	o.convolutions.Put(v)
@@ -92,7 +100,7 @@ func (o *ops) convolve(c *kernelapi.Call) error {
 
 func (v *convolution) choose(mayTransform bool) method {
 	switch {
-	case v.filters.depthwise():
+	case v.filters.depthwise:
 		return depthwise{v}
 	case mayTransform && v.winograd.suits(v):
 		return &v.winograd
@@ -104,7 +112,7 @@ func (v *convolution) choose(mayTransform bool) method {
 // is NaN. It then applies the formula, if there is one.
 func (v *convolution) poison(rest *formula.Program) {
 	c, f, meter := v.call, v.filters, pace.Meter{Call: v.call}
-	y, weights := view{data: floats(c.Out[0]), steps: v.out.steps()}, floats(c.In[1])
+	y, weights := view{data: v.y, steps: v.out.steps()}, floats(c.In[1])
 	for i := range v.out.channels * f.taps {
 		filter, tap, finite := i/f.taps, i%f.taps, true
 		for channel := range f.channels {
@@ -113,7 +121,8 @@ func (v *convolution) poison(rest *formula.Program) {
 		meter.Count(f.channels)
 		for pixel := 0; !finite && pixel < v.out.count*v.out.pixels(); pixel++ {
 			image, row, col := pixel/v.out.pixels(), pixel/v.out.width%v.out.height, pixel%v.out.width
-			if meter.Count(1); v.down.misses(row, tap/v.across.taps) || v.across.misses(col, tap%v.across.taps) {
+			if meter.Count(1); v.deep.misses(image, tap/v.across.taps/v.down.taps) ||
+				v.down.misses(row, tap/v.across.taps%v.down.taps) || v.across.misses(col, tap%v.across.taps) {
 				y.data[y.index(image, row, col, filter)] = float32(math.NaN())
 			}
 		}

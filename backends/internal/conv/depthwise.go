@@ -8,8 +8,10 @@ type depthwise struct{ *convolution }
 const (
 	// tilePixels of a row are computed together.
 	tilePixels = 8
-	// A box has about so many elements and at most so many channels, so that its weights stay in the first-level cache.
-	windowBoxLen, windowChannels = 32 << 10, 128
+	// A box has about so many elements, and enough rows to share most of their input.
+	windowBoxLen, windowRows = 32 << 10, 8
+	// It has about so many weights, which stay in the first-level cache with the input under a tile.
+	windowWeights = 2 << 10
 	// A box reads at most about so many elements, unless one window has more.
 	windowBoxWork = 1 << 20
 )
@@ -17,9 +19,13 @@ const (
 // windowTuning suits the methods that treat each channel on its own.
 func (j *job) windowTuning() tuning {
 	window := min(j.down.taps, j.down.size) * min(j.across.taps, j.across.size)
-	channels := min(windowChannels, j.out.channels, max(windowBoxWork/window, lineLen))
+	channels := max(windowWeights/window&-lineLen, 2*lineLen)
+	if j.across.stride >= j.across.taps && j.down.stride >= j.down.taps && !j.in.planar {
+		channels = max(channels, min(windowBoxWork/window, directChannels)) // nothing is read twice, and whole pixels stream best
+	}
+	channels = min(channels, j.out.channels)
 	return tuning{
-		rowUnit: 1, colUnit: 1, channelUnit: lineLen, pixelsPerChannel: 2, tasksPerThread: 2,
+		rowUnit: 1, leastRowUnits: windowRows, leastShare: ceilDiv(leastShare, j.down.stride*j.across.stride), colUnit: 1, channelUnit: lineLen, pixelsPerChannel: 2, tasksPerThread: 2,
 		mostPixels: max(min(windowBoxLen, windowBoxWork/window)/channels, 1), mostChannels: channels, work: 2 * (window + readWork),
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
 )
 
 const (
@@ -28,34 +29,39 @@ const (
 type packing struct {
 	groups, filters, channels int // the last two in a group
 	taps                      int
-	width                     int  // of a panel
+	width, panels             int  // the filters in a panel, and the panels in a group
 	block                     int  // channels in each but the last
 	transposed                bool // the tensor has its channels before its filters
+	depthwise                 bool
 }
 
 func packingOf(c *kernelapi.Call) packing {
 	d, groups := c.In[1].Dims, c.Attrs.Int("groups")
-	p := packing{groups: groups, filters: d[0] / groups, channels: d[1], taps: d[2] * d[3], transposed: c.Op == "conv2d_transpose"}
-	tapsAtOnce := p.taps
-	if strides := c.Attrs.Ints("strides"); p.transposed {
+	p := packing{groups: groups, filters: d[0] / groups, channels: d[1], taps: meta.Product(d[2:]), transposed: isTransposed(c)}
+	if p.transposed {
 		p.filters, p.channels = p.channels, p.filters
-		tapsAtOnce = ceilDiv(d[2], strides[0]) * ceilDiv(d[3], strides[len(strides)-1])
+	}
+	p.depthwise = p.groups > 1 && p.filters == 1 && p.channels == 1 && len(d) == 4
+	tapsAtOnce, strides := 1, c.Attrs.Ints("strides")
+	for i := len(d) - 2; i < len(d); i++ {
+		if p.transposed {
+			tapsAtOnce *= ceilDiv(d[i], strides[min(i-2, len(strides)-1)])
+		} else {
+			tapsAtOnce *= d[i]
+		}
 	}
 	p.width, p.block = panelWidth, max(blockDepth/tapsAtOnce&-lineLen, lineLen)
 	if p.filters <= narrowFilters && p.channels >= leastNarrowChannels && p.channels*p.taps <= longestNarrow {
 		p.width, p.block = 1, p.channels
 	}
+	p.panels = ceilDiv(p.filters, p.width)
 	return p
 }
-
-func (p *packing) depthwise() bool { return p.groups > 1 && p.filters == 1 && p.channels == 1 }
 
 func (p *packing) narrow() bool { return p.width == 1 }
 
 // tapStride is the distance between the taps of depthwise filters.
 func (p *packing) tapStride() int { return spaced(p.groups) }
-
-func (p *packing) panels() int { return ceilDiv(p.filters, p.width) }
 
 func (p *packing) blocks() int { return ceilDiv(p.channels, p.block) }
 
@@ -65,11 +71,11 @@ func (p *packing) blockAt(i int) interval {
 
 // index finds a block of the panel that starts at a filter of a group.
 func (p *packing) index(group int, block interval, filter int) int {
-	return ((group*p.channels+block.first)*p.panels()*p.width + filter*block.len) * p.taps
+	return ((group*p.channels+block.first)*p.panels*p.width + filter*block.len) * p.taps
 }
 
 func (p *packing) len() int {
-	if p.depthwise() {
+	if p.depthwise {
 		return p.taps * p.tapStride()
 	}
 	return p.index(p.groups, interval{}, 0)
@@ -120,10 +126,10 @@ func (p *packer) packConstant() any {
 
 func (p *packer) packInto(f *packedFilters, room *scratch.Floats) *packedFilters {
 	p.target, f.weights = f, room.Take(f.len())
-	if f.depthwise() {
+	if f.depthwise {
 		p.call.Parallel(f.groups, pieceLen/f.taps, p.body)
 	} else {
-		p.call.Parallel(f.groups*f.panels()*f.blocks(), pieceLen/(f.width*f.taps*f.blockAt(0).len), p.body)
+		p.call.Parallel(f.groups*f.panels*f.blocks(), pieceLen/(f.width*f.taps*f.blockAt(0).len), p.body)
 	}
 	return f
 }
@@ -131,14 +137,14 @@ func (p *packer) packInto(f *packedFilters, room *scratch.Floats) *packedFilters
 // packPieces packs some depthwise filters, or some blocks of panels.
 func (p *packer) packPieces(lo, hi int) {
 	f, tensor := p.target, floats(p.call.In[1])
-	if f.depthwise() {
+	if f.depthwise {
 		gemm.Transpose(f.weights[lo:], tensor[lo*f.taps:], hi-lo, f.taps, f.tapStride(), f.taps)
 		f.examine(tensor[lo*f.taps : hi*f.taps])
 		return
 	}
 	w := p.owner.workspaces.Get()
 	for i := lo; i < hi; i++ {
-		group, filter, block := i/f.blocks()/f.panels(), i/f.blocks()%f.panels()*f.width, f.blockAt(i%f.blocks())
+		group, filter, block := i/f.blocks()/f.panels, i/f.blocks()%f.panels*f.width, f.blockAt(i%f.blocks())
 		f.packPanel(tensor[group*f.filters*f.channels*f.taps:], group, filter, block, &w.staged[0])
 	}
 	p.owner.workspaces.Put(w)

@@ -44,11 +44,11 @@ func (v *convolution) takeFormula() bool {
 		}
 		f.stages, f.residual = f.stages|simd.AddsResidual, floats(c.In[2+other.Index])
 	}
-	f.terms = [...]float32{simd.Low: float32(math.Inf(-1)), simd.High: float32(math.Inf(1)), simd.Scale: 1, simd.Shift: float32(math.Copysign(0, -1))}
+	f.terms = [...]float32{simd.Scale: 1, simd.Shift: float32(math.Copysign(0, -1))}
 	for _, s := range stageSteps {
 		if other, ok := r.next(s.op, s.with); ok {
 			number := float32(other.Number)
-			if math.IsNaN(other.Number) || s.stage == simd.Leaks && (number <= 0 || number > 1) || s.stage == simd.Clamps && number < f.terms[simd.Low] && s.term == simd.Low {
+			if math.IsNaN(other.Number) || s.stage == simd.Leaks && (number <= 0 || number > 1) || f.stages&s.stage == simd.Floors {
 				return false
 			}
 			if f.stages |= s.stage; s.stage != simd.Swishes {
@@ -69,9 +69,9 @@ var stageSteps = [...]struct {
 	with        meta.FormulaArgKind
 	stage, term int
 }{
-	{"relu", meta.NoArg, simd.Clamps, simd.Low},
-	{"maximum", meta.NumberArg, simd.Clamps, simd.Low},
-	{"minimum", meta.NumberArg, simd.Clamps, simd.High},
+	{"relu", meta.NoArg, simd.Floors, simd.Low},
+	{"maximum", meta.NumberArg, simd.Floors, simd.Low},
+	{"minimum", meta.NumberArg, simd.Caps, simd.High},
 	{"prelu", meta.NumberArg, simd.Leaks, simd.Slope},
 	{op: "hardswish", stage: simd.Swishes},
 	{"multiply", meta.NumberArg, simd.Rescales, simd.Scale},

@@ -5,35 +5,48 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// images are a rank-4 tensor's dims, by their meaning.
+// images are a tensor's dims, by their meaning. Those of a rank-5 tensor are the slices of one of its volumes.
 type images struct {
 	count, channels, height, width int
-	planar                         bool // NCHW, and that differs from NHWC
+	planar                         bool // the channels come first, and that differs from their coming last
+	sliced                         bool // they come before the images too
 }
 
 func imagesOf(c *kernelapi.Call, t kernelapi.Tensor) images {
-	d := t.Dims
-	if c.Attrs.Layout("data_format") == attr.NHWC {
-		return images{d[0], d[3], d[1], d[2], false}
+	d, last := t.Dims, t.Rank()-1
+	switch {
+	case c.Attrs.Layout("data_format") == attr.NHWC:
+		return images{count: d[last-3], channels: d[last], height: d[last-2], width: d[last-1]}
+	case t.Rank() == 4:
+		return images{d[0], d[1], d[2], d[3], d[1] > 1 && d[2]*d[3] > 1, false}
 	}
-	return images{d[0], d[1], d[2], d[3], d[1] > 1 && d[2]*d[3] > 1}
+	return images{d[2], d[1], d[3], d[4], d[1] > 1 && d[2]*d[3]*d[4] > 1, true}
 }
 
 func (im images) pixels() int { return im.height * im.width }
+
+func (im images) len() int { return im.count * im.channels * im.pixels() }
+
+// asRow makes one row of each image, or of all together.
+func (im images) asRow(together bool) images {
+	if im.height, im.width = 1, im.pixels(); together {
+		im.count, im.width = 1, im.count*im.width
+	}
+	return im
+}
 
 // steps are the distances between neighbours.
 type steps struct{ image, row, pixel, channel int }
 
 func (im images) steps() steps {
-	size := im.channels * im.pixels()
-	if im.planar {
+	switch size := im.channels * im.pixels(); {
+	case !im.planar:
+		return steps{size, im.width * im.channels, im.channels, 1}
+	case im.sliced:
+		return steps{im.pixels(), im.width, 1, im.count * im.pixels()}
+	default:
 		return steps{size, im.width, 1, im.pixels()}
 	}
-	return steps{size, im.width * im.channels, im.channels, 1}
-}
-
-func (im images) whole() box {
-	return box{interval{0, im.count}, interval{0, im.height}, interval{0, im.width}, interval{0, im.channels}}
 }
 
 // An interval is so many consecutive places.
@@ -57,16 +70,12 @@ type view struct {
 func denseView(data []float32, b box) view {
 	pixel := b.channels.len
 	v := view{data: data, steps: steps{b.rows.len * b.cols.len * pixel, b.cols.len * pixel, pixel, 1}}
-	v.origin = -v.corner(b)
+	v.origin = -v.index(b.images.first, b.rows.first, b.cols.first, b.channels.first)
 	return v
 }
 
 func (v *view) index(image, row, col, channel int) int {
 	return v.origin + image*v.image + row*v.row + col*v.pixel + channel*v.channel
-}
-
-func (v *view) corner(b box) int {
-	return v.index(b.images.first, b.rows.first, b.cols.first, b.channels.first)
 }
 
 // An axis is how a window moves down or across an image.
@@ -88,12 +97,22 @@ const (
 	listed
 )
 
-// axesOf returns the axes of a window with these taps, down and then across.
-func axesOf(c *kernelapi.Call, taps, dilations []int, kind axisKind) (down, across axis) {
+// copying returns an axis along which nothing moves.
+func copying(size int) axis { return axis{size: size, places: size, taps: 1, stride: 1, dilation: 1} }
+
+// axesOf returns the axes of a window with these taps: from image to image, down and across.
+func axesOf(c *kernelapi.Call, taps, dilations []int, kind axisKind) (axes [3]axis) {
 	in, out := imagesOf(c, c.In[0]), imagesOf(c, c.Out[0])
+	sizes, places := [...]int{in.count, in.height, in.width}, [...]int{out.count, out.height, out.width}
 	strides, pads := c.Attrs.Ints("strides"), c.Attrs.Ints("paddings")
-	return axis{in.height, out.height, taps[0], strides[0], dilations[0], pads[0], pads[1], 0, kind, nil},
-		axis{in.width, out.width, taps[1], strides[1], dilations[1], pads[2], pads[3], 0, kind, nil}
+	axes[0] = copying(in.count)
+	for i := range taps {
+		at := len(axes) - len(taps) + i
+		axes[at] = axis{
+			size: sizes[at], places: places[at], taps: taps[i], stride: strides[i], dilation: dilations[i], before: pads[2*i], after: pads[2*i+1], kind: kind,
+		}
+	}
+	return axes
 }
 
 // reach is the length that so many consecutive windows cover.

@@ -74,8 +74,8 @@ func (o *ops) interpolate(c *kernelapi.Call) error {
 		p.body = p.runTasks
 	}
 	down, across, _ := resizedAxes(c)
-	p.job = job{call: c, owner: o, in: resizedImages(c.In[0].Dims, down, across), out: resizedImages(c.Out[0].Dims, down, across)}
-	p.groups, p.down, p.across = p.in.channels, p.rows.list(c, down), p.cols.list(c, across)
+	p.job = job{call: c, owner: o, x: floats(c.In[0]), y: floats(c.Out[0]), in: resizedImages(c.In[0].Dims, down, across), out: resizedImages(c.Out[0].Dims, down, across)}
+	p.groups, p.deep, p.down, p.across = p.in.channels, copying(p.in.count), p.rows.list(c, down), p.cols.list(c, across)
 	p.run(p, p.body)
 	p.job = job{}
 	o.interpolations.Put(p)
@@ -127,7 +127,7 @@ func (p *interpolation) tuning() tuning {
 	if p.in.planar || p.out.planar {
 		channels = min(channels, 2*lineLen)
 	}
-	t := tuning{rowUnit: 1, colUnit: 1, channelUnit: channels, pixelsPerChannel: 1, tasksPerThread: 2, mostChannels: channels}
+	t := tuning{rowUnit: 1, leastRowUnits: 1, colUnit: 1, channelUnit: channels, pixelsPerChannel: 1, tasksPerThread: 2, mostChannels: channels}
 	shrinks := ceilDiv(p.in.height, p.out.height) * ceilDiv(p.in.width, p.out.width)
 	t.mostPixels, t.work = ceilDiv(windowBoxLen, channels*shrinks), 2*readWork
 	return t

@@ -16,27 +16,24 @@ type method interface {
 
 // A job is one call's way from the input to the output.
 type job struct {
-	call         *kernelapi.Call
-	owner        *ops
-	in, out      images
-	down, across axis
-	groups       int              // each channel of the output reads only its own group of the input
-	formula      *formula.Program // what is left to do to each box, or nil
-	method       method
-	plan         plan
+	call               *kernelapi.Call
+	owner              *ops
+	in, out            images
+	x, y               []float32
+	deep, down, across axis             // the first is that of the images, which only a 3-D window spans
+	groups             int              // each channel of the output reads only its own group of the input
+	formula            *formula.Program // what is left to do to each box, or nil
+	method             method
+	plan               plan
 }
 
-func (o *ops) newJob(c *kernelapi.Call, down, across axis, groups int) job {
-	j := job{call: c, owner: o, in: imagesOf(c, c.In[0]), out: imagesOf(c, c.Out[0]), down: down, across: across, groups: groups}
-	if down.copies() && across.copies() {
+func (o *ops) newJob(c *kernelapi.Call, in, out images, axes [3]axis, groups int) job {
+	j := job{call: c, owner: o, x: floats(c.In[0]), y: floats(c.Out[0]), in: in, out: out, groups: groups}
+	if j.deep, j.down, j.across = axes[0], axes[1], axes[2]; j.deep.copies() && j.down.copies() && j.across.copies() {
 		// All pixels are alike, so they are cut most evenly as one row.
-		count, width := j.in.count, j.in.pixels()
-		if !j.in.planar && !j.out.planar {
-			count, width = 1, count*width
-		}
-		j.in.count, j.in.height, j.in.width = count, 1, width
-		j.out.count, j.out.height, j.out.width = count, 1, width
-		j.down.size, j.down.places, j.across.size, j.across.places = 1, 1, width, width
+		together := !in.planar && !out.planar || in.sliced
+		j.in, j.out = in.asRow(together), out.asRow(together)
+		j.deep, j.down, j.across = copying(j.in.count), copying(1), copying(j.in.width)
 	}
 	return j
 }
@@ -57,18 +54,18 @@ type task struct {
 
 // A workspace is the memory of a running task.
 type workspace struct {
-	task                 task
-	staged               [2]scratch.Floats // of planar images: the input and the output
-	downRuns, acrossRuns []run
-	patches              []patch
-	offsets              []int
-	blended              scratch.Floats
-	winograd             winogradMemory
+	task                           task
+	staged                         [2]scratch.Floats // of planar images: the input and the output
+	deepRuns, downRuns, acrossRuns []run
+	patches                        []patch
+	offsets                        []int
+	blended                        scratch.Floats
+	winograd                       winogradMemory
 }
 
 func (j *job) runTasks(lo, hi int) {
 	w := j.owner.workspaces.Get()
-	x, y := view{data: floats(j.call.In[0]), steps: j.in.steps()}, view{data: floats(j.call.Out[0]), steps: j.out.steps()}
+	x, y := view{data: j.x, steps: j.in.steps()}, view{data: j.y, steps: j.out.steps()}
 	t := &w.task
 	*t = task{to: y, from: x, meter: pace.Meter{Call: j.call}, workspace: w}
 	for i := lo; i < hi; i++ {
@@ -97,7 +94,7 @@ func (j *job) runTasks(lo, hi int) {
 func (j *job) under(b box) box {
 	inGroup, outGroup := j.in.channels/j.groups, j.out.channels/j.groups
 	first, end := b.channels.first/outGroup, ceilDiv(b.channels.end(), outGroup)
-	return box{b.images, j.down.under(b.rows), j.across.under(b.cols), interval{first * inGroup, (end - first) * inGroup}}
+	return box{j.deep.under(b.images), j.down.under(b.rows), j.across.under(b.cols), interval{first * inGroup, (end - first) * inGroup}}
 }
 
 // eachStretch visits the pixels of a box that are consecutive in images of some width, by their first.

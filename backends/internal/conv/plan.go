@@ -3,7 +3,9 @@ package conv
 // A tuning says which boxes suit a method. It changes no result.
 type tuning struct {
 	rowUnit, colUnit, channelUnit int // boxes start on multiples of these
+	leastRowUnits                 int // in a box, if its columns can be cut instead
 	mostPixels, mostChannels      int // as far as the units allow
+	leastShare                    int // the fewest pixels for which a thread should read all the weights
 	pixelsPerChannel              int // the shape at which cutting either way wastes as much
 	tasksPerThread                int // more of them let a late thread hold up less
 	work                          int // for an element of the output, in the time of a multiply-add
@@ -34,6 +36,11 @@ func newPlan(out images, t tuning, threads int) plan {
 	mostParts := p.images.units * p.rows.units * p.cols.units
 	parts := min(ceilDiv(pixels, t.mostPixels), mostParts)
 	p.channels.divide(ceilDiv(out.channels, t.mostChannels))
+	// A thread that keeps its share of the pixels from layer to layer finds its input in its own cache.
+	shared := t.leastShare > 0 && wanted >= threads && min(pixels/t.leastShare, mostParts) >= threads
+	if shared {
+		parts = min(roundUp(parts, threads), mostParts)
+	}
 	for parts*p.channels.parts < wanted {
 		morePixels, moreChannels := parts < mostParts, p.channels.parts < p.channels.units
 		switch long := pixels/parts >= t.pixelsPerChannel*out.channels/p.channels.parts; {
@@ -54,9 +61,9 @@ func newPlan(out images, t tuning, threads int) plan {
 		}
 	}
 	p.images.divide(parts)
-	p.rows.divide(ceilDiv(parts, p.images.parts))
-	p.cols.divide(ceilDiv(parts, p.images.parts*p.rows.parts))
-	p.channelsFirst = pixels < out.channels
+	p.cols.divide(ceilDiv(parts, p.images.parts*max(ceilDiv(p.rows.units, t.leastRowUnits), min(threads, p.rows.units))))
+	p.rows.divide(ceilDiv(parts, p.images.parts*p.cols.parts))
+	p.channelsFirst = !shared && pixels < out.channels
 	p.grain = int(max(1, taskWork*float64(p.tasks())/work))
 	return p
 }

@@ -1,37 +1,54 @@
 package conv
 
 import (
+	"cmp"
 	"errors"
 
+	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/backends/internal/simd"
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// largestPool is the most pixels in a window, which one call of the assembly takes whole.
-const largestPool = 128 << 10
+const (
+	// largestPool is the most pixels in a window, which one call of the assembly takes whole.
+	largestPool = 128 << 10
+	// A whole image of more than twice so many pixels is first reduced in parts, which threads can share. That changes results.
+	partPixels = 256
+)
 
 func acceptPool(c *kernelapi.Call) error {
-	if down, across := poolAxes(c); min(down.taps, down.size)*min(across.taps, across.size) > largestPool {
+	axes := poolAxes(c)
+	pixels := min(axes[1].taps, axes[1].size) * min(axes[2].taps, axes[2].size)
+	if poolsInParts(axes) {
+		pixels /= partPixels
+	}
+	if pixels > largestPool {
 		return errors.New("the window is too large")
 	}
 	return nil
 }
 
-func poolAxes(c *kernelapi.Call) (down, across axis) {
-	down, across = axesOf(c, c.Attrs.Ints("kernel_size"), []int{1, 1}, sliding)
-	if c.Attrs.Bool("adaptive") {
-		for _, a := range [...]*axis{&down, &across} {
-			a.kind, a.stride = adaptive, ceilDiv(a.size, a.places)
-			a.taps = a.stride + 1
-		}
+func poolAxes(c *kernelapi.Call) [3]axis {
+	axes := axesOf(c, c.Attrs.Ints("kernel_size"), []int{1, 1}, sliding)
+	for i := 1; i < len(axes) && c.Attrs.Bool("adaptive"); i++ {
+		a := &axes[i]
+		a.kind, a.stride = adaptive, ceilDiv(a.size, a.places)
+		a.taps = a.stride + 1
 	}
-	return down, across
+	return axes
+}
+
+func poolsInParts(axes [3]axis) bool {
+	whole := func(a *axis) bool { return a.places == 1 && a.before == 0 && a.after == 0 && a.taps >= a.size }
+	return whole(&axes[1]) && whole(&axes[2]) && axes[1].size*axes[2].size > 2*partPixels
 }
 
 // A pooling is a job, and its own method.
 type pooling struct {
 	job
 	averages, exclusive bool
+	divisor             int // of every average, unless it is 0
+	parts               scratch.Floats
 	body                func(lo, hi int)
 }
 
@@ -43,12 +60,27 @@ func (o *ops) pool(c *kernelapi.Call) error {
 	if p.body == nil {
 		p.body = p.runTasks
 	}
-	down, across := poolAxes(c)
-	p.job, p.averages, p.exclusive = o.newJob(c, down, across, imagesOf(c, c.In[0]).channels), c.Attrs.Text("pooling_type") == "avg", c.Attrs.Bool("exclusive")
+	in, axes := imagesOf(c, c.In[0]), poolAxes(c)
+	p.job = o.newJob(c, in, imagesOf(c, c.Out[0]), axes, in.channels)
+	p.averages, p.exclusive, p.divisor = c.Attrs.Text("pooling_type") == "avg", c.Attrs.Bool("exclusive"), 0
+	if poolsInParts(axes) {
+		p.reduceParts()
+	}
 	p.run(p, p.body)
 	p.job = job{}
 	o.poolings.Put(p)
 	return nil
+}
+
+// reduceParts does the first step of pooling whole images, and leaves the job set for the second.
+func (p *pooling) reduceParts() {
+	out, y, pixels := p.out, p.y, p.in.pixels()
+	parts := images{count: out.count, channels: out.channels, height: 1, width: ceilDiv(pixels, partPixels)}
+	p.in, p.out, p.y, p.divisor = p.in.asRow(false), parts, p.parts.Take(parts.len()), 1
+	p.down, p.across = copying(1), axis{size: pixels, places: parts.width, taps: partPixels, stride: partPixels, dilation: 1}
+	p.run(p, p.body)
+	p.in, p.out, p.x, p.y, p.divisor = parts, out, p.y, y, pixels
+	p.across = axis{size: parts.width, places: 1, taps: parts.width, stride: 1, dilation: 1}
 }
 
 func (p *pooling) tuning() tuning { return p.windowTuning() }
@@ -60,8 +92,8 @@ func (p *pooling) compute(t *task) {
 		t.eachRun(&p.job, image, func(y, x int, rows span, cols run) {
 			to, from := &t.to.data[y], &t.from.data[x]
 			if p.averages {
-				simd.WindowMeanF32(to, from, t.channels.len, cols.places, rows.taps, cols.taps, t.to.pixel, step, t.from.row, t.from.pixel,
-					float32(p.counted(&p.down, rows)*p.counted(&p.across, cols.span)))
+				divisor := cmp.Or(p.divisor, p.counted(&p.down, rows)*p.counted(&p.across, cols.span))
+				simd.WindowMeanF32(to, from, t.channels.len, cols.places, rows.taps, cols.taps, t.to.pixel, step, t.from.row, t.from.pixel, float32(divisor))
 			} else {
 				simd.WindowMaxF32(to, from, t.channels.len, cols.places, rows.taps, cols.taps, t.to.pixel, step, t.from.row, t.from.pixel)
 			}

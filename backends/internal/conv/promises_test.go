@@ -22,7 +22,10 @@ func TestEdges(t *testing.T) {
 			"input={[1,291,3,3],[1,3,3,291]@NHWC} filter=[291,1,3,3] bias=[291] groups=291 paddings=1",
 			"input={[1,2,2,2],[1,2,2,2]@NHWC} filter=[2,{1,2},2,2] groups={1,2} paddings=[1,0,4,0] dilations=[1,3] strides=7",
 		},
+		"conv3d": {"input={[2,2,2,2,3],[2,2,2,3,2]@NDHWC} filter=[3,2,2,2,2]~nonfinite paddings=1,0,0"},
 		"pool2d": {
+			"x={[2,35,41,53],[2,41,53,35]@NHWC,[1,1,1,513],[1,2,700,300]}{,~nonfinite} pooling_type={max,avg} global_pooling=true",
+			"x=[1,41,53,35]@NHWC pooling_type={max,avg} kernel_size={[41,53],[42,54]} strides=2 ceil_mode=true exclusive={false,true}",
 			"x={[1,35,41,53],[1,41,53,35]@NHWC}~special pooling_type=max kernel_size={2,[41,30]}",
 			"x={[1,35,41,53],[1,41,53,35]@NHWC} pooling_type=avg kernel_size={[40,7],[50,60]} adaptive=true",
 		},
@@ -55,14 +58,15 @@ var everyMethod = []struct {
 	{"conv2d", "input=[1,9,7,43]@NHWC filter=[43,1,2,4] groups=43 paddings=1", 0x875b8857},
 	{"conv2d", "input=[1,9,7,43]@NHWC filter=[3,43,3,3] bias=[3] paddings=1", 0x019959a4},
 	{"fused_conv2d", "input=[1,5,7,403]@NHWC filter=[83,403,1,1] operands=[1,5,7,83] formula=add(x0,x1);hardswish(t0);multiply(t1,3)", 0xb762e725},
-	{"fused_conv2d", "input=[1,19,23,43]@NHWC filter=[51,43,3,3] bias=[51] paddings=1 formula=prelu(x0,0.1)", 0x311a6566},
+	{"fused_conv2d", "input=[1,19,23,43]@NHWC filter=[51,43,3,3] bias=[51] paddings=1 formula=prelu(x0,0.1)", 0x1f29d881},
 	{"fused_conv2d", "input=[1,43,1,203] filter=[51,43,1,3] dilations=3 formula=silu(x0)", 0xb9000279},
 	{"fused_conv2d", "input=[1,1,203,43]@NHWC filter=[51,43,1,7] paddings=0,3", 0xb696348e},
 	{"fused_conv2d", "input=[1,203,2,43]@NHWC filter=[51,43,13,1] formula=relu(x0)", 0xb3cf83c4},
 	{"conv2d_transpose", "x=[1,9,7,43]@NHWC filter=[43,21,4,3] bias=[21] strides=2 paddings=1", 0x73b29cd2},
+	{"conv3d", "input=[2,19,4,5,6] filter=[21,19,3,2,3] bias=[21] paddings=1", 0x3edaa9f2},
 	{"pool2d", "x=[2,43,9,7]~special pooling_type=max kernel_size=2", 0xc7ef937d},
 	{"pool2d", "x=[2,9,7,43]@NHWC pooling_type=avg kernel_size=3 paddings=1", 0x8b71c479},
-	{"pool2d", "x=[2,59,57,43]@NHWC pooling_type=avg global_pooling=true", 0x47765b49},
+	{"pool2d", "x=[2,59,57,43]@NHWC pooling_type=avg global_pooling=true", 0x4e22c489},
 	{"interpolate", "x=[2,19,9,7] out_size=20,11 interp_method=cubic", 0x0ee60688},
 	{"batch_norm", "x=[2,43,9,7] mean=[43] variance=[43]~positive scale=[43] bias=[43]", 0x1644a659},
 	{"batch_norm", "x=[19,43] mean=[43] variance=[43]~positive", 0x623ab779},
@@ -107,7 +111,7 @@ func TestSameBitsEverywhere(t *testing.T) {
 func TestSameBitsInBothLayouts(t *testing.T) {
 	backend := testBackend(t)
 	interleave := func(x kernelapi.Tensor) []float32 {
-		im, planes := images{x.Dims[0], x.Dims[1], x.Dims[2], x.Dims[3], true}, floats(x)
+		im, planes := images{x.Dims[0], x.Dims[1], x.Dims[2], x.Dims[3], true, false}, floats(x)
 		pixels := make([]float32, len(planes))
 		for i, v := range planes {
 			plane := i / im.pixels()

@@ -48,7 +48,11 @@ const (
 	// The transformed input of a box has about so many elements, and never more than largestTransformed.
 	transformedLen, largestTransformed = 64 << 10, 2 << 20
 	// Yet a box has at least so many tiles, for which the filters are transformed once.
-	leastTiles = 32
+	leastTiles = 56
+	// The input is prefetched so far ahead.
+	pixelsAhead = 6
+	// A row of the transformed filters of a strip stays in the first-level cache.
+	widestStrip = 2 * panelWidth
 	// Transforming a value takes as long as so many multiply-adds. With the fewest channels and filters
 	// that are worth it, these choose the method, so they change results.
 	filterWork, inputWork, outputWork = 2, 12, 12
@@ -108,7 +112,7 @@ func (w *winograd) tuning() tuning {
 	depth, tilePixels := w.across.pieces*w.filters.channels, w.down.outputs()*w.across.outputs()
 	tiles := min(max(transformedLen/(w.points()*depth), leastTiles), ceilDiv(largestTransformed, w.points()*depth))
 	t := tuning{
-		rowUnit: w.down.unit(), colUnit: w.across.unit(), channelUnit: panelWidth, pixelsPerChannel: ceilDiv(tilePixels, 2), tasksPerThread: 1,
+		rowUnit: w.down.unit(), leastRowUnits: 1, colUnit: w.across.unit(), channelUnit: panelWidth, pixelsPerChannel: ceilDiv(tilePixels, 2), tasksPerThread: 1,
 		mostPixels: tiles * tilePixels, mostChannels: 2 * directChannels, work: 2 * depth * w.points() / tilePixels,
 	}
 	if w.turned {
@@ -142,7 +146,7 @@ func (w *winograd) compute(t *task) {
 		m.to.row, m.to.pixel, m.from.row, m.from.pixel = t.to.pixel, t.to.row, t.from.pixel, t.from.row
 	}
 	m.tiles = w.findLines(m, t.images, rows, cols)
-	f, width := w.filters, w.isa.ConvolveFilters()
+	f, width := w.filters, min(w.isa.ConvolveFilters(), widestStrip)
 	blockLen, keptBlocks := w.across.pieces*w.points()*spaced(m.tiles*f.block), f.blocks()
 	if stripWidth(t.channels.len, width) == t.channels.len {
 		keptBlocks = 1 // each is used only once
@@ -198,17 +202,18 @@ func (w *winograd) transformInput(t *task, input []float32, l *line, block inter
 	} else {
 		cols.len = 0
 	}
+	ahead := 2 * pixelsAhead * xPoint
 	if down.points > 1 && cols.len > 0 {
 		rowLen = spaced(cols.len * block.len)
 		halfway := t.winograd.halfway.Take(down.points * rowLen)
-		w.isa.WinogradInputF32(&halfway[0], &x[0], down.points, block.len, cols.len, -above, rows.len, 0, rowLen, block.len, down.dilation*from.row, xPoint)
-		x, xPoint = halfway, block.len
+		w.isa.WinogradInputF32(&halfway[0], &x[0], down.points, block.len, cols.len, -above, rows.len, 0, rowLen, block.len, down.dilation*from.row, xPoint, pixelsAhead*xPoint)
+		x, xPoint, ahead = halfway, block.len, 0
 	}
 	for piece := range across.pieces {
 		for row := range down.points {
 			dst := &input[(piece*w.points()+row*across.points)*pointLen+l.tile*block.len]
 			w.isa.WinogradInputF32(dst, &x[row*rowLen], across.points, block.len, l.tiles, piece*across.pieceTaps-left, cols.len, across.outputs(),
-				pointLen, block.len, xPoint, 0)
+				pointLen, block.len, xPoint, 0, ahead)
 		}
 	}
 	t.meter.Count(l.tiles * block.len * w.points())

@@ -134,11 +134,8 @@ func (c convolver) tile(height int) {
 	sums := make(batch, height*c.vecs).build(func(int) vm.Vec { return k.NewVec(vm.F32) })
 	k.IfElse(hasStage(k, resumes), func() {
 		c.eachVector(sums, "y", func(sum vm.Vec, at vector) { sum.Set(at.load()) })
-	}, func() {
-		c.prefetch("y", height)
-		c.start(sums)
-	})
-	k.If(hasStage(k, addsResidual), func() { c.prefetch("residual", height) })
+	}, func() { c.start(sums) })
+	k.If(hasStage(k, addsResidual), func() { c.prefetchResidual(height) })
 	k.If(k.Arg("tapRows").Gt(0), func() { c.sumTaps(sums) })
 	k.If(hasStage(k, addsResidual), func() {
 		c.eachVector(sums, "residual", func(sum vm.Vec, at vector) { sum.Set(sum.Add(at.load())) })
@@ -215,8 +212,8 @@ func (c convolver) pixelsFrom(first vm.Int, table string) func(i int) vm.Mem {
 	return func(i int) vm.Mem { return first.At(0).Index(c.k.LoadInt(vm.I64, offsets.At(i*size)), floatBytes) }
 }
 
-func (c convolver) prefetch(array string, height int) {
-	pixelAt := c.pixelsIn(array)
+func (c convolver) prefetchResidual(height int) {
+	pixelAt := c.pixelsIn("residual")
 	for i := range height {
 		at := pixelAt(i)
 		for offset := 0; offset < c.vecs*c.k.VecBytes; offset += lineBytes {

@@ -7,7 +7,8 @@ const (
 	addsBias = 1 << iota
 	resumes
 	addsResidual
-	clamps
+	floors
+	caps
 	leaks
 	swishes
 	rescales
@@ -25,7 +26,7 @@ const (
 const finishParams = "bias, residual *float32, terms *[5]float32, stages int"
 
 // stageTrials are sets that between them have every stage, and keep the differences between results.
-var stageTrials = []int{0, addsBias | clamps, resumes | addsResidual | leaks, addsBias | addsResidual | swishes | rescales}
+var stageTrials = []int{0, addsBias | floors | caps, resumes | addsResidual | leaks, addsBias | addsResidual | swishes | rescales}
 
 func hasStage(k *vm.Kernel, stages int) vm.Cond { return k.Arg("stages").And(stages).Ne(0) }
 
@@ -38,11 +39,9 @@ func activate(sums batch) {
 			v.Set(f(v))
 		}
 	}
-	k.If(hasStage(k, clamps|leaks|swishes|rescales), func() {
-		k.If(hasStage(k, clamps), func() {
-			low, high := term(lowTerm), term(highTerm)
-			update(func(v vm.Vec) vm.Vec { return high.Smaller(low.Larger(v)) })
-		})
+	k.If(hasStage(k, floors|caps|leaks|swishes|rescales), func() {
+		k.If(hasStage(k, floors), func() { update(term(lowTerm).Larger) })
+		k.If(hasStage(k, caps), func() { update(term(highTerm).Smaller) })
 		k.If(hasStage(k, leaks), func() {
 			slope := term(slopeTerm)
 			update(func(v vm.Vec) vm.Vec { return v.Mul(slope).Larger(v) })

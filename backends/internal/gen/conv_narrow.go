@@ -8,28 +8,40 @@ const narrowPixels = 8
 func narrowConvolution(f *vm.File) {
 	f.Func("ConvolveNarrowF32(y, x, weights, bias *float32, terms *[5]float32, stages int, xAt, yAt []int, "+
 		"tapRows, tapCols, run, xRowSkip, xColSkip, weightRowSkip, weightColSkip int)",
-		`is ConvolveF32 for one filter, whose weights are consecutive. It sums in eight lanes, and can
-neither resume nor add a residual.`,
+		`is ConvolveF32 for one filter, whose weights are consecutive. It sums in eight lanes, and
+cannot add a residual.`,
 		func(k *vm.Kernel) {
 			pixel, rowsLeft, colsLeft := k.Spill(0), k.Spill(0), k.Spill(0)
-			next, done := k.NewLabel("tile"), k.NewLabel("done")
+			next := k.NewLabel("tile")
 			k.Mark(next)
 			sums := make(batch, narrowPixels).build(func(int) vm.Vec { return k.Zero(vm.F32).Var() })
 			k.If(k.Arg("tapRows").Gt(0), func() { sumNarrowTaps(sums, pixel.Get(), rowsLeft, colsLeft) })
-			totals := sumEach(sums).Var()
-			k.If(hasStage(k, addsBias), func() { totals.Set(totals.Add(k.Broadcast(vm.F32, k.Arg("bias").At(0)))) })
-			activate(batch{totals})
-			room, y, i, count := k.Local(vm.FixedBytes), k.Arg("y"), pixel.Get(), k.Len("yAt")
-			totals.Store(room.At(0))
-			yAt := k.Arg("yAt")
-			for lane := range narrowPixels {
-				k.LoadInt(vm.U32, room.At(lane*floatBytes)).Store(vm.U32, y.At(0).Index(k.LoadInt(vm.I64, yAt.At(0).Index(i, 8)), floatBytes))
-				i.Inc(1)
-				k.GotoIf(i.Ge(count), done)
+			room := k.Local(vm.FixedBytes)
+			// eachLane visits the tile's pixels in an array, and their lanes in the room.
+			eachLane := func(array string, visit func(pixel, lane vm.Mem)) {
+				first, yAt, i, count, end := k.Arg(array), k.Arg("yAt"), pixel.Get(), k.Len("yAt"), k.NewLabel("lanes")
+				for lane := range narrowPixels {
+					k.GotoIf(i.Ge(count), end)
+					visit(first.At(0).Index(k.LoadInt(vm.I64, yAt.At(0).Index(i, 8)), floatBytes), room.At(lane*floatBytes))
+					i.Inc(1)
+				}
+				k.Mark(end)
 			}
+			totals := sumEach(sums).Var()
+			addFrom := func(array string) {
+				k.Zero(vm.F32).Store(room.At(0))
+				eachLane(array, func(pixel, lane vm.Mem) { k.LoadInt(vm.U32, pixel).Store(vm.U32, lane) })
+				totals.Set(totals.Add(k.Load(vm.F32, room.At(0))))
+			}
+			k.IfElse(hasStage(k, resumes), func() { addFrom("y") }, func() {
+				k.If(hasStage(k, addsBias), func() { totals.Set(totals.Add(k.Broadcast(vm.F32, k.Arg("bias").At(0)))) })
+			})
+			activate(batch{totals})
+			totals.Store(room.At(0))
+			eachLane("y", func(pixel, lane vm.Mem) { k.LoadInt(vm.U32, lane).Store(vm.U32, pixel) })
+			i := pixel.Get().Add(narrowPixels)
 			pixel.Set(i)
-			k.Goto(next)
-			k.Mark(done)
+			k.GotoIf(i.Lt(k.Len("yAt")), next)
 		})
 }
 

@@ -24,7 +24,7 @@ func winograd(f *vm.File) {
 	eachWinogradForm(func(p points, taps int) {
 		n := p.count()
 		inputs = append(inputs, vm.Trial{
-			"dst": 800, "x": 600, "points": n, "width": 31, "tiles": 3, "first": -2, "size": 12, "advance": 4, "dstPoint": 96, "dstTile": 32, "xPoint": 40, "xTile": 1,
+			"dst": 800, "x": 600, "points": n, "width": 31, "tiles": 3, "first": -2, "size": 12, "advance": 4, "dstPoint": 96, "dstTile": 32, "xPoint": 40, "xTile": 1, "ahead": 1,
 		})
 		outputs = append(outputs, vm.Trial{
 			"y": 400, "src": 600, "bias": 31, "residual": 400, "stages": stageTrials[len(outputs)] &^ resumes, "points": n, "taps": taps,
@@ -34,10 +34,11 @@ func winograd(f *vm.File) {
 			filters = append(filters, vm.Trial{"dst": 300, "weights": 200, "taps": taps, "present": 4, "n": 32, "dstPoint": 33, "weightTap": 40})
 		}
 	})
-	f.Func("WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile int)",
+	f.Func("WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead int)",
 		`transforms tiles of 6 or 8 points of a line of pixels, each of width channels. The line has size
 pixels, xPoint apart, with zeros on both sides. The first tile starts at pixel first, and each
-later one advance pixels on, in a line that is xTile further on.`,
+later one advance pixels on, in a line that is xTile further on. Unless ahead is 0, it prefetches
+what lies so far after each tile.`,
 		func(k *vm.Kernel) {
 			for _, p := range []points{sixPoints, eightPoints} {
 				k.If(k.Arg("points").Eq(p.count()), func() { transformInput(k, p) })
@@ -66,105 +67,99 @@ it stores at most size, which is less by advance for each later tile. y may be s
 		}).AnyWidth(outputs...)
 }
 
-// A walk visits the same span of pixels that are evenly spaced.
-type walk struct {
-	span   vm.Span
-	at     vm.Array
-	stride vm.Int
-}
-
-func walkFrom(k *vm.Kernel, s vm.Span, first vm.Array, stride vm.Int) walk {
-	return walk{s, floatsAt(k, first.Ptr), stride}
-}
-
-func (w walk) skip() { w.at.Ptr.Inc(w.stride) }
-
-func (w walk) get() vm.Vec {
-	defer w.skip()
-	return w.span.Load(w.at)
-}
-
-func (w walk) put(v vm.Vec) {
-	w.span.Store(w.at, v)
-	w.skip()
-}
-
-func (w walk) getAll(n int) batch { return make(batch, n).build(func(int) vm.Vec { return w.get() }) }
-
-// getFrom returns n pixels, of which those before first and from end on are zeros.
-func (w walk) getFrom(k *vm.Kernel, n int, first, end vm.Int) batch {
-	return make(batch, n).build(func(i int) vm.Vec {
-		v := k.Zero(vm.F32).Var()
-		k.If(first.Le(i), func() { k.If(end.Gt(i), func() { v.Set(w.span.Load(w.at)) }) })
-		w.skip()
-		return v
+// prefetch asks for n pixels of each line that a tile has, from first on.
+func (s spacing) prefetch(k *vm.Kernel, first vm.Int, n int) {
+	line := floatsAt(k, first)
+	k.Loop(k.Arg("width"), lineBytes/floatBytes, func() {
+		w := s.walk(k, line, vm.Span{})
+		for range n {
+			k.Prefetch(w.next())
+		}
+		line.Ptr.Inc(lineBytes)
 	})
 }
 
 func transformInput(k *vm.Kernel, p points) {
-	n, dstPoint, xPoint := p.count(), strideArg(k, "dstPoint"), strideArg(k, "xPoint")
+	n, dstPoint, xPoint := p.count(), newSpacing(k, "dstPoint"), newSpacing(k, "xPoint")
 	k.Loop(k.Arg("tiles"), 1, func() {
-		dst, x := k.Array(vm.F32, "dst"), floatsAt(k, k.Arg("x").Add(k.Arg("first").Mul(xPoint)))
+		dst, x := k.Array(vm.F32, "dst"), floatsAt(k, k.Arg("x").Add(k.Arg("first").Mul(xPoint.once)))
+		k.If(k.Arg("ahead").Ne(0), func() { xPoint.prefetch(k, x.Ptr.Add(strideArg(k, "ahead")), n) })
 		first, end := k.Int(0).Sub(k.Arg("first")), k.Arg("size").Sub(k.Arg("first"))
-		transform := func(get func(walk) batch) func() {
+		transform := func(get func(*walk) batch) func() {
 			return func() {
-				k.Each(k.Arg("width"), 1, []vm.Array{dst, x}, func(s vm.Span) {
-					p.spread(get(walkFrom(k, s, x, xPoint)), walkFrom(k, s, dst, dstPoint).put)
-				})
+				k.Each(k.Arg("width"), 1, []vm.Array{dst, x}, func(s vm.Span) { p.spread(get(xPoint.walk(k, x, s)), dstPoint.walk(k, dst, s).put) })
 			}
 		}
 		k.IfElse(k.Arg("first").Or(end.Sub(n)).Ge(0),
-			transform(func(w walk) batch { return w.getAll(n) }),
-			transform(func(w walk) batch { return w.getFrom(k, n, first, end) }))
+			transform(func(w *walk) batch { return w.getAll(n) }),
+			transform(func(w *walk) batch { return w.getFrom(n, first, end) }))
 		advanceArg(k, "dst", "dstTile")
 		advanceArg(k, "x", "xTile")
 		k.SetArg("first", k.Arg("first").Add(k.Arg("advance")))
 	})
 }
 
-// eachFilterVector gives body a walk over the taps, and one over the points.
-func eachFilterVector(k *vm.Kernel, body func(taps, points walk)) {
+// eachFilterStretch gives body a walk over the taps, and a function that stores each point in turn.
+func eachFilterStretch(k *vm.Kernel, vecs int, body func(taps *walk, put func(batch))) {
 	dst, weights := k.Array(vm.F32, "dst"), k.Array(vm.F32, "weights")
-	dstPoint, weightTap := strideArg(k, "dstPoint"), strideArg(k, "weightTap")
-	wholeStretches(k, k.Arg("n"), 1, []vm.Array{dst, weights}, func(s stretch) {
-		body(walkFrom(k, s[0], weights, weightTap), walkFrom(k, s[0], dst, dstPoint))
+	dstPoint, weightTap := newSpacing(k, "dstPoint"), newSpacing(k, "weightTap")
+	wholeStretches(k, k.Arg("n"), vecs, []vm.Array{dst, weights}, func(s stretch) {
+		points := dstPoint.walk(k, dst, s[0])
+		body(weightTap.walk(k, weights, s[0]), func(b batch) {
+			at := points.next()
+			for i, v := range b {
+				v.Store(at.Offset(i * k.VecBytes))
+			}
+		})
 	})
 }
 
 func transformFilters(k *vm.Kernel, p points, n int) {
 	first, end := k.Int(0), k.Arg("present")
-	eachFilterVector(k, func(taps, points walk) { p.evaluate(taps.getFrom(k, n, first, end), points.put) })
+	eachFilterStretch(k, 1, func(taps *walk, put func(batch)) {
+		p.evaluate(slices.Collect(slices.Chunk(taps.getFrom(n, first, end), 1)), put)
+	})
 }
 
+// transformSquareFilters is bound by its stores, which are fastest a whole line at a time.
 func transformSquareFilters(k *vm.Kernel) {
 	const side = 3
-	// atRow transforms across the row of taps that down makes from some of the filter's.
-	atRow := func(row, first, rows int, down func(taps batch) batch) {
+	p, vecs := sixPoints.holdingPowers(k), lineBytes/k.VecBytes
+	// atRow transforms across the sum of some rows of taps, from first on. The later ones have factors.
+	atRow := func(row, first int, factors ...float64) {
 		k.If(k.Arg("row").Eq(row), func() {
 			k.SetArg("weights", k.Arg("weights").Add(strideArg(k, "weightTap").Mul(first*side)))
-			eachFilterVector(k, func(taps, points walk) { sixPoints.evaluate(down(taps.getAll(rows*side)), points.put) })
+			eachFilterStretch(k, vecs, func(taps *walk, put func(batch)) {
+				sums := make([]batch, side)
+				for i := range side * (1 + len(factors)) {
+					at := taps.next()
+					tap := make(batch, vecs).build(func(j int) vm.Vec { return k.Load(vm.F32, at.Offset(j*k.VecBytes)) })
+					if i >= side {
+						tap = p.addScaled(sums[i%side], factors[i/side-1], tap)
+					}
+					sums[i%side] = tap
+				}
+				p.evaluate(sums, put)
+			})
 		})
 	}
-	atRow(0, 0, 1, slices.Clone)
-	for i, a := range sixPoints {
-		for j, signed := range []float64{a, -a} {
-			atRow(1+2*i+j, 0, side, func(taps batch) batch {
-				return addScaled(addScaled(taps[:side], a*a, taps[2*side:]), signed, taps[side:2*side])
-			})
-		}
+	atRow(0, 0)
+	for i, a := range p.numbers {
+		atRow(1+2*i, 0, a, a*a)
+		atRow(2+2*i, 0, -a, a*a)
 	}
-	atRow(sixPoints.count()-1, side-1, 1, slices.Clone)
+	atRow(p.count()-1, side-1)
 }
 
 func transformOutput(k *vm.Kernel, p points, outputs int) {
-	yPoint, srcPoint := strideArg(k, "yPoint"), strideArg(k, "srcPoint")
+	yPoint, srcPoint := newSpacing(k, "yPoint"), newSpacing(k, "srcPoint")
 	k.Loop(k.Arg("tiles"), 1, func() {
 		y, src, bias, residual := k.Array(vm.F32, "y"), k.Array(vm.F32, "src"), k.Array(vm.F32, "bias"), k.Array(vm.F32, "residual")
 		size := k.Arg("size")
 		k.Each(k.Arg("width"), 1, []vm.Array{y, src, bias, residual}, func(s vm.Span) {
-			sums := p.collect(outputs, walkFrom(k, s, src, srcPoint).get)
-			eachPixel := func(array vm.Array, visit func(w walk, sum vm.Vec)) {
-				w, done := walkFrom(k, s, array, yPoint), k.NewLabel("pixels")
+			sums := p.collect(outputs, srcPoint.walk(k, src, s).get)
+			eachPixel := func(array vm.Array, visit func(w *walk, sum vm.Vec)) {
+				w, done := yPoint.walk(k, array, s), k.NewLabel("pixels")
 				for i, sum := range sums {
 					k.GotoIf(size.Le(i), done)
 					visit(w, sum)
@@ -173,10 +168,10 @@ func transformOutput(k *vm.Kernel, p points, outputs int) {
 			}
 			k.If(k.Arg("stages").Ne(0), func() {
 				k.If(hasStage(k, addsBias), func() { sums.set(sums.each(vm.Vec.Add, s.Load(bias))) })
-				k.If(hasStage(k, addsResidual), func() { eachPixel(residual, func(w walk, sum vm.Vec) { sum.Set(sum.Add(w.get())) }) })
+				k.If(hasStage(k, addsResidual), func() { eachPixel(residual, func(w *walk, sum vm.Vec) { sum.Set(sum.Add(w.get())) }) })
 				activate(sums)
 			})
-			eachPixel(y, walk.put)
+			eachPixel(y, (*walk).put)
 		})
 		advanceArg(k, "y", "yTile")
 		advanceArg(k, "residual", "yTile")

@@ -101,35 +101,23 @@ end14:
 	JMP end12
 
 skip13:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip17
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+32
-	JLT        skip19
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	VMOVUPS    64(CX), Y2
-	VMOVUPS    96(CX), Y3
-	JMP        end18
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip17
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+32
+	JLT     skip19
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	JMP     end18
 
 skip19:
 	SUBQ       $+24, DX
@@ -387,7 +375,7 @@ skip30:
 end29:
 skip28:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
 	JEQ          skip31
 	MOVQ         stages+56(FP), CX
@@ -396,30 +384,36 @@ skip28:
 	JEQ          skip32
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y8
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
 
 skip32:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
 	JEQ          skip33
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+
+skip33:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip34
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y8
 	VMULPS       Y8, Y0, Y9
@@ -439,11 +433,11 @@ skip32:
 	VMULPS       Y8, Y7, Y8
 	VMAXPS       Y7, Y8, Y7
 
-skip33:
+skip34:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip34
+	JEQ          skip35
 	VBROADCASTSS constants<>+64(SB), Y8
 	VBROADCASTSS constants<>+68(SB), Y9
 	VPXOR        Y10, Y10, Y10
@@ -488,11 +482,11 @@ skip33:
 	VMAXPS       Y8, Y10, Y8
 	VMULPS       Y8, Y7, Y7
 
-skip34:
+skip35:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip35
+	JEQ          skip36
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y8
 	MOVQ         terms+48(FP), CX
@@ -514,7 +508,7 @@ skip34:
 	VMULPS       Y8, Y7, Y7
 	VADDPS       Y9, Y7, Y7
 
-skip35:
+skip36:
 skip31:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
@@ -526,7 +520,7 @@ skip31:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip37
+	JLT     skip38
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
@@ -537,9 +531,9 @@ skip31:
 	VMOVUPS Y5, 32(CX)(DX*4)
 	VMOVUPS Y6, 64(CX)(DX*4)
 	VMOVUPS Y7, 96(CX)(DX*4)
-	JMP     end36
+	JMP     end37
 
-skip37:
+skip38:
 	SUBQ       $+24, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -556,7 +550,7 @@ skip37:
 	VMOVUPS    Y6, 64(CX)(DX*4)
 	VMASKMOVPS Y7, Y8, 96(CX)(DX*4)
 
-end36:
+end37:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	MOVQ CX, 16(SP)
@@ -566,7 +560,7 @@ pixels1_10:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip39
+	JEQ     skip40
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -577,15 +571,15 @@ pixels1_10:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip41
+	JLT     skip42
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Y0
 	VMOVUPS 32(CX)(DX*4), Y1
 	VMOVUPS 64(CX)(DX*4), Y2
 	VMOVUPS 96(CX)(DX*4), Y3
-	JMP     end40
+	JMP     end41
 
-skip41:
+skip42:
 	SUBQ       $+24, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -597,38 +591,29 @@ skip41:
 	VMOVUPS    64(CX)(DX*4), Y2
 	VMASKMOVPS 96(CX)(DX*4), Y3, Y3
 
-end40:
-	JMP end38
+end41:
+	JMP end39
 
-skip39:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip43
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+32
-	JLT        skip45
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	VMOVUPS    64(CX), Y2
-	VMOVUPS    96(CX), Y3
-	JMP        end44
+skip40:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip44
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+32
+	JLT     skip46
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	JMP     end45
 
-skip45:
+skip46:
 	SUBQ       $+24, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -639,21 +624,21 @@ skip45:
 	VMOVUPS    64(CX), Y2
 	VMASKMOVPS 96(CX), Y3, Y3
 
-end44:
-	JMP end42
+end45:
+	JMP end43
 
-skip43:
+skip44:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 	VPXOR Y3, Y3, Y3
 
-end42:
-end38:
+end43:
+end39:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip46
+	JEQ        skip47
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -664,10 +649,10 @@ end38:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip46:
+skip47:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip47
+	JLE   skip48
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -687,16 +672,16 @@ skip46:
 	MOVQ  tapRows+128(FP), DI
 	MOVQ  DI, 32(SP)
 
-repeat48:
+repeat49:
 	MOVQ tapCols+136(FP), DI
 	MOVQ DI, 48(SP)
 
-repeat49:
+repeat50:
 	MOVQ run+144(FP), DI
 	CMPQ DI, $+4
-	JLT  skip50
+	JLT  skip51
 
-loop51:
+loop52:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R8
@@ -741,13 +726,13 @@ loop51:
 	ADDQ         $+256, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop51
+	JGE          loop52
 
-skip50:
+skip51:
 	CMPQ DI, $+1
-	JLT  skip52
+	JLT  skip53
 
-loop53:
+loop54:
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
 	VMOVUPS      (BX)(SI*1), Y6
@@ -761,9 +746,9 @@ loop53:
 	ADDQ         $+64, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop53
+	JGE          loop54
 
-skip52:
+skip53:
 	MOVQ xColSkip+160(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -773,7 +758,7 @@ skip52:
 	SUBQ $+1, DI
 	MOVQ DI, 48(SP)
 	CMPQ DI, $+0
-	JGT  repeat49
+	JGT  repeat50
 	MOVQ xRowSkip+152(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -783,13 +768,13 @@ skip52:
 	SUBQ $+1, DI
 	MOVQ DI, 32(SP)
 	CMPQ DI, $+0
-	JGT  repeat48
+	JGT  repeat49
 
-skip47:
+skip48:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip54
+	JEQ     skip55
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -800,7 +785,7 @@ skip47:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip56
+	JLT     skip57
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -810,9 +795,9 @@ skip47:
 	VADDPS  Y4, Y2, Y2
 	VMOVUPS 96(CX)(DX*4), Y4
 	VADDPS  Y4, Y3, Y3
-	JMP     end55
+	JMP     end56
 
-skip56:
+skip57:
 	SUBQ       $+24, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -828,34 +813,40 @@ skip56:
 	VMASKMOVPS 96(CX)(DX*4), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-end55:
-skip54:
+end56:
+skip55:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip57
+	JEQ          skip58
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip58
+	JEQ          skip59
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y4
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
 
-skip58:
+skip59:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip59
+	JEQ          skip60
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip60:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip61
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y4
 	VMULPS       Y4, Y0, Y5
@@ -867,11 +858,11 @@ skip58:
 	VMULPS       Y4, Y3, Y4
 	VMAXPS       Y3, Y4, Y3
 
-skip59:
+skip61:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip60
+	JEQ          skip62
 	VBROADCASTSS constants<>+64(SB), Y4
 	VBROADCASTSS constants<>+68(SB), Y5
 	VPXOR        Y6, Y6, Y6
@@ -896,11 +887,11 @@ skip59:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y3, Y3
 
-skip60:
+skip62:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip61
+	JEQ          skip63
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y4
 	MOVQ         terms+48(FP), CX
@@ -914,8 +905,8 @@ skip60:
 	VMULPS       Y4, Y3, Y3
 	VADDPS       Y5, Y3, Y3
 
-skip61:
-skip57:
+skip63:
+skip58:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -926,15 +917,15 @@ skip57:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip63
+	JLT     skip65
 	MOVQ    (DX), DX
 	VMOVUPS Y0, (CX)(DX*4)
 	VMOVUPS Y1, 32(CX)(DX*4)
 	VMOVUPS Y2, 64(CX)(DX*4)
 	VMOVUPS Y3, 96(CX)(DX*4)
-	JMP     end62
+	JMP     end64
 
-skip63:
+skip65:
 	SUBQ       $+24, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -946,7 +937,7 @@ skip63:
 	VMOVUPS    Y2, 64(CX)(DX*4)
 	VMASKMOVPS Y3, Y4, 96(CX)(DX*4)
 
-end62:
+end64:
 	MOVQ 16(SP), CX
 	ADDQ $+1, CX
 	MOVQ CX, 16(SP)
@@ -962,28 +953,28 @@ vecs3_6:
 	MOVQ $+0, CX
 	MOVQ CX, 16(SP)
 
-tile64:
+tile66:
 	MOVQ xAt_len+72(FP), CX
 	MOVQ 16(SP), DX
 	SUBQ DX, CX
 	CMPQ CX, $+6
-	JGT  pixels4_69
+	JGT  pixels4_71
 	CMPQ CX, $+4
-	JGT  pixels3_68
+	JGT  pixels3_70
 	CMPQ CX, $+0
-	JEQ  pixels0_65
+	JEQ  pixels0_67
 	CMPQ CX, $+1
-	JEQ  pixels1_66
+	JEQ  pixels1_68
 	CMPQ CX, $+2
-	JEQ  pixels2_67
+	JEQ  pixels2_69
 	CMPQ CX, $+3
-	JEQ  pixels3_68
+	JEQ  pixels3_70
 
-pixels4_69:
+pixels4_71:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip71
+	JEQ     skip73
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -994,7 +985,7 @@ pixels4_69:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip73
+	JLT     skip75
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS 32(CX)(BX*4), Y1
@@ -1011,9 +1002,9 @@ pixels4_69:
 	VMOVUPS (CX)(DX*4), Y9
 	VMOVUPS 32(CX)(DX*4), Y10
 	VMOVUPS 64(CX)(DX*4), Y11
-	JMP     end72
+	JMP     end74
 
-skip73:
+skip75:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -1036,46 +1027,28 @@ skip73:
 	VMOVUPS    32(CX)(DX*4), Y10
 	VMASKMOVPS 64(CX)(DX*4), Y11, Y11
 
-end72:
-	JMP end70
+end74:
+	JMP end72
 
-skip71:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       24(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip75
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+24
-	JLT        skip77
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	VMOVUPS    64(CX), Y2
-	JMP        end76
+skip73:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip77
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+24
+	JLT     skip79
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	JMP     end78
 
-skip77:
+skip79:
 	SUBQ       $+16, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -1085,15 +1058,15 @@ skip77:
 	VMOVUPS    32(CX), Y1
 	VMASKMOVPS 64(CX), Y2, Y2
 
-end76:
-	JMP end74
+end78:
+	JMP end76
 
-skip75:
+skip77:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 
-end74:
+end76:
 	VMOVAPS Y0, Y3
 	VMOVAPS Y1, Y4
 	VMOVAPS Y2, Y5
@@ -1104,11 +1077,11 @@ end74:
 	VMOVAPS Y1, Y10
 	VMOVAPS Y2, Y11
 
-end70:
+end72:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip78
+	JEQ        skip80
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -1128,10 +1101,10 @@ end70:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip78:
+skip80:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip79
+	JLE   skip81
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -1157,16 +1130,16 @@ skip78:
 	MOVQ  tapRows+128(FP), R10
 	MOVQ  R10, 32(SP)
 
-repeat80:
+repeat82:
 	MOVQ tapCols+136(FP), R10
 	MOVQ R10, 48(SP)
 
-repeat81:
+repeat83:
 	MOVQ run+144(FP), R10
 	CMPQ R10, $+4
-	JLT  skip82
+	JLT  skip84
 
-loop83:
+loop85:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R11
@@ -1251,13 +1224,13 @@ loop83:
 	ADDQ         $+256, R8
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop83
+	JGE          loop85
 
-skip82:
+skip84:
 	CMPQ R10, $+1
-	JLT  skip84
+	JLT  skip86
 
-loop85:
+loop87:
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VMOVUPS      (R8)(R9*1), Y14
@@ -1281,9 +1254,9 @@ loop85:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop85
+	JGE          loop87
 
-skip84:
+skip86:
 	MOVQ xColSkip+160(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -1293,7 +1266,7 @@ skip84:
 	SUBQ $+1, R10
 	MOVQ R10, 48(SP)
 	CMPQ R10, $+0
-	JGT  repeat81
+	JGT  repeat83
 	MOVQ xRowSkip+152(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -1303,13 +1276,13 @@ skip84:
 	SUBQ $+1, R10
 	MOVQ R10, 32(SP)
 	CMPQ R10, $+0
-	JGT  repeat80
+	JGT  repeat82
 
-skip79:
+skip81:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip86
+	JEQ     skip88
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -1320,7 +1293,7 @@ skip79:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip88
+	JLT     skip90
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y12
 	VADDPS  Y12, Y0, Y0
@@ -1349,9 +1322,9 @@ skip79:
 	VADDPS  Y12, Y10, Y10
 	VMOVUPS 64(CX)(DX*4), Y12
 	VADDPS  Y12, Y11, Y11
-	JMP     end87
+	JMP     end89
 
-skip88:
+skip90:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -1386,50 +1359,56 @@ skip88:
 	VMASKMOVPS 64(CX)(DX*4), Y12, Y12
 	VADDPS     Y12, Y11, Y11
 
-end87:
-skip86:
+end89:
+skip88:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip89
+	JEQ          skip91
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip90
+	JEQ          skip92
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y12
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y13
 	VMAXPS       Y0, Y12, Y0
-	VMINPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y12, Y1
-	VMINPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y12, Y2
-	VMINPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y12, Y3
-	VMINPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y12, Y4
-	VMINPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y12, Y5
-	VMINPS       Y5, Y13, Y5
 	VMAXPS       Y6, Y12, Y6
-	VMINPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y12, Y7
-	VMINPS       Y7, Y13, Y7
 	VMAXPS       Y8, Y12, Y8
-	VMINPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y12, Y9
-	VMINPS       Y9, Y13, Y9
 	VMAXPS       Y10, Y12, Y10
-	VMINPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y12, Y11
-	VMINPS       Y11, Y13, Y11
 
-skip90:
+skip92:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip91
+	JEQ          skip93
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip93:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip94
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y12
 	VMULPS       Y12, Y0, Y13
@@ -1457,11 +1436,11 @@ skip90:
 	VMULPS       Y12, Y11, Y12
 	VMAXPS       Y11, Y12, Y11
 
-skip91:
+skip94:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip92
+	JEQ          skip95
 	VBROADCASTSS constants<>+64(SB), Y12
 	VBROADCASTSS constants<>+68(SB), Y13
 	VPXOR        Y14, Y14, Y14
@@ -1526,11 +1505,11 @@ skip91:
 	VMAXPS       Y12, Y14, Y12
 	VMULPS       Y12, Y11, Y11
 
-skip92:
+skip95:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip93
+	JEQ          skip96
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y12
 	MOVQ         terms+48(FP), CX
@@ -1560,8 +1539,8 @@ skip92:
 	VMULPS       Y12, Y11, Y11
 	VADDPS       Y13, Y11, Y11
 
-skip93:
-skip89:
+skip96:
+skip91:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -1572,7 +1551,7 @@ skip89:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip95
+	JLT     skip98
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
@@ -1589,9 +1568,9 @@ skip89:
 	VMOVUPS Y9, (CX)(DX*4)
 	VMOVUPS Y10, 32(CX)(DX*4)
 	VMOVUPS Y11, 64(CX)(DX*4)
-	JMP     end94
+	JMP     end97
 
-skip95:
+skip98:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -1614,17 +1593,17 @@ skip95:
 	VMOVUPS    Y10, 32(CX)(DX*4)
 	VMASKMOVPS Y11, Y12, 64(CX)(DX*4)
 
-end94:
+end97:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	MOVQ CX, 16(SP)
-	JMP  tile64
+	JMP  tile66
 
-pixels3_68:
+pixels3_70:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip97
+	JEQ     skip100
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -1635,7 +1614,7 @@ pixels3_68:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip99
+	JLT     skip102
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS 32(CX)(BX*4), Y1
@@ -1648,9 +1627,9 @@ pixels3_68:
 	VMOVUPS (CX)(DX*4), Y6
 	VMOVUPS 32(CX)(DX*4), Y7
 	VMOVUPS 64(CX)(DX*4), Y8
-	JMP     end98
+	JMP     end101
 
-skip99:
+skip102:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -1669,43 +1648,28 @@ skip99:
 	VMOVUPS    32(CX)(DX*4), Y7
 	VMASKMOVPS 64(CX)(DX*4), Y8, Y8
 
-end98:
-	JMP end96
+end101:
+	JMP end99
 
-skip97:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       16(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip101
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+24
-	JLT        skip103
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	VMOVUPS    64(CX), Y2
-	JMP        end102
+skip100:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip104
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+24
+	JLT     skip106
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	JMP     end105
 
-skip103:
+skip106:
 	SUBQ       $+16, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -1715,15 +1679,15 @@ skip103:
 	VMOVUPS    32(CX), Y1
 	VMASKMOVPS 64(CX), Y2, Y2
 
-end102:
-	JMP end100
+end105:
+	JMP end103
 
-skip101:
+skip104:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 
-end100:
+end103:
 	VMOVAPS Y0, Y3
 	VMOVAPS Y1, Y4
 	VMOVAPS Y2, Y5
@@ -1731,11 +1695,11 @@ end100:
 	VMOVAPS Y1, Y7
 	VMOVAPS Y2, Y8
 
-end96:
+end99:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip104
+	JEQ        skip107
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -1752,10 +1716,10 @@ end96:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip104:
+skip107:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip105
+	JLE   skip108
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -1779,16 +1743,16 @@ skip104:
 	MOVQ  tapRows+128(FP), R9
 	MOVQ  R9, 32(SP)
 
-repeat106:
+repeat109:
 	MOVQ tapCols+136(FP), R9
 	MOVQ R9, 48(SP)
 
-repeat107:
+repeat110:
 	MOVQ run+144(FP), R9
 	CMPQ R9, $+4
-	JLT  skip108
+	JLT  skip111
 
-loop109:
+loop112:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R10
@@ -1857,13 +1821,13 @@ loop109:
 	ADDQ         $+256, DI
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop109
+	JGE          loop112
 
-skip108:
+skip111:
 	CMPQ R9, $+1
-	JLT  skip110
+	JLT  skip113
 
-loop111:
+loop114:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(DI), Y10
 	VMOVUPS      (DI)(R8*1), Y11
@@ -1883,9 +1847,9 @@ loop111:
 	ADDQ         $+64, DI
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop111
+	JGE          loop114
 
-skip110:
+skip113:
 	MOVQ xColSkip+160(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -1895,7 +1859,7 @@ skip110:
 	SUBQ $+1, R9
 	MOVQ R9, 48(SP)
 	CMPQ R9, $+0
-	JGT  repeat107
+	JGT  repeat110
 	MOVQ xRowSkip+152(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -1905,13 +1869,13 @@ skip110:
 	SUBQ $+1, R9
 	MOVQ R9, 32(SP)
 	CMPQ R9, $+0
-	JGT  repeat106
+	JGT  repeat109
 
-skip105:
+skip108:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip112
+	JEQ     skip115
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -1922,7 +1886,7 @@ skip105:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip114
+	JLT     skip117
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y9
 	VADDPS  Y9, Y0, Y0
@@ -1944,9 +1908,9 @@ skip105:
 	VADDPS  Y9, Y7, Y7
 	VMOVUPS 64(CX)(DX*4), Y9
 	VADDPS  Y9, Y8, Y8
-	JMP     end113
+	JMP     end116
 
-skip114:
+skip117:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -1974,44 +1938,50 @@ skip114:
 	VMASKMOVPS 64(CX)(DX*4), Y9, Y9
 	VADDPS     Y9, Y8, Y8
 
-end113:
-skip112:
+end116:
+skip115:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip115
+	JEQ          skip118
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip116
+	JEQ          skip119
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y9
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y10
 	VMAXPS       Y0, Y9, Y0
-	VMINPS       Y0, Y10, Y0
 	VMAXPS       Y1, Y9, Y1
-	VMINPS       Y1, Y10, Y1
 	VMAXPS       Y2, Y9, Y2
-	VMINPS       Y2, Y10, Y2
 	VMAXPS       Y3, Y9, Y3
-	VMINPS       Y3, Y10, Y3
 	VMAXPS       Y4, Y9, Y4
-	VMINPS       Y4, Y10, Y4
 	VMAXPS       Y5, Y9, Y5
-	VMINPS       Y5, Y10, Y5
 	VMAXPS       Y6, Y9, Y6
-	VMINPS       Y6, Y10, Y6
 	VMAXPS       Y7, Y9, Y7
-	VMINPS       Y7, Y10, Y7
 	VMAXPS       Y8, Y9, Y8
-	VMINPS       Y8, Y10, Y8
 
-skip116:
+skip119:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip117
+	JEQ          skip120
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y9
+	VMINPS       Y0, Y9, Y0
+	VMINPS       Y1, Y9, Y1
+	VMINPS       Y2, Y9, Y2
+	VMINPS       Y3, Y9, Y3
+	VMINPS       Y4, Y9, Y4
+	VMINPS       Y5, Y9, Y5
+	VMINPS       Y6, Y9, Y6
+	VMINPS       Y7, Y9, Y7
+	VMINPS       Y8, Y9, Y8
+
+skip120:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip121
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y9
 	VMULPS       Y9, Y0, Y10
@@ -2033,11 +2003,11 @@ skip116:
 	VMULPS       Y9, Y8, Y9
 	VMAXPS       Y8, Y9, Y8
 
-skip117:
+skip121:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip118
+	JEQ          skip122
 	VBROADCASTSS constants<>+64(SB), Y9
 	VBROADCASTSS constants<>+68(SB), Y10
 	VPXOR        Y11, Y11, Y11
@@ -2087,11 +2057,11 @@ skip117:
 	VMAXPS       Y9, Y11, Y9
 	VMULPS       Y9, Y8, Y8
 
-skip118:
+skip122:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip119
+	JEQ          skip123
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y9
 	MOVQ         terms+48(FP), CX
@@ -2115,8 +2085,8 @@ skip118:
 	VMULPS       Y9, Y8, Y8
 	VADDPS       Y10, Y8, Y8
 
-skip119:
-skip115:
+skip123:
+skip118:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -2127,7 +2097,7 @@ skip115:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip121
+	JLT     skip125
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
@@ -2140,9 +2110,9 @@ skip115:
 	VMOVUPS Y6, (CX)(DX*4)
 	VMOVUPS Y7, 32(CX)(DX*4)
 	VMOVUPS Y8, 64(CX)(DX*4)
-	JMP     end120
+	JMP     end124
 
-skip121:
+skip125:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -2161,17 +2131,17 @@ skip121:
 	VMOVUPS    Y7, 32(CX)(DX*4)
 	VMASKMOVPS Y8, Y9, 64(CX)(DX*4)
 
-end120:
+end124:
 	MOVQ 16(SP), CX
 	ADDQ $+3, CX
 	MOVQ CX, 16(SP)
-	JMP  tile64
+	JMP  tile66
 
-pixels2_67:
+pixels2_69:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip123
+	JEQ     skip127
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -2182,7 +2152,7 @@ pixels2_67:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip125
+	JLT     skip129
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS 32(CX)(BX*4), Y1
@@ -2191,9 +2161,9 @@ pixels2_67:
 	VMOVUPS (CX)(DX*4), Y3
 	VMOVUPS 32(CX)(DX*4), Y4
 	VMOVUPS 64(CX)(DX*4), Y5
-	JMP     end124
+	JMP     end128
 
-skip125:
+skip129:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -2208,40 +2178,28 @@ skip125:
 	VMOVUPS    32(CX)(DX*4), Y4
 	VMASKMOVPS 64(CX)(DX*4), Y5, Y5
 
-end124:
-	JMP end122
+end128:
+	JMP end126
 
-skip123:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip127
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+24
-	JLT        skip129
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	VMOVUPS    64(CX), Y2
-	JMP        end128
+skip127:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip131
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+24
+	JLT     skip133
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	JMP     end132
 
-skip129:
+skip133:
 	SUBQ       $+16, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -2251,24 +2209,24 @@ skip129:
 	VMOVUPS    32(CX), Y1
 	VMASKMOVPS 64(CX), Y2, Y2
 
-end128:
-	JMP end126
+end132:
+	JMP end130
 
-skip127:
+skip131:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 
-end126:
+end130:
 	VMOVAPS Y0, Y3
 	VMOVAPS Y1, Y4
 	VMOVAPS Y2, Y5
 
-end122:
+end126:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip130
+	JEQ        skip134
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -2282,10 +2240,10 @@ end122:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip130:
+skip134:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip131
+	JLE   skip135
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -2307,16 +2265,16 @@ skip130:
 	MOVQ  tapRows+128(FP), R8
 	MOVQ  R8, 32(SP)
 
-repeat132:
+repeat136:
 	MOVQ tapCols+136(FP), R8
 	MOVQ R8, 48(SP)
 
-repeat133:
+repeat137:
 	MOVQ run+144(FP), R8
 	CMPQ R8, $+4
-	JLT  skip134
+	JLT  skip138
 
-loop135:
+loop139:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R9
@@ -2369,13 +2327,13 @@ loop135:
 	ADDQ         $+256, SI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop135
+	JGE          loop139
 
-skip134:
+skip138:
 	CMPQ R8, $+1
-	JLT  skip136
+	JLT  skip140
 
-loop137:
+loop141:
 	VMOVUPS      (SI), Y6
 	VMOVUPS      32(SI), Y7
 	VMOVUPS      (SI)(DI*1), Y8
@@ -2391,9 +2349,9 @@ loop137:
 	ADDQ         $+64, SI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop137
+	JGE          loop141
 
-skip136:
+skip140:
 	MOVQ xColSkip+160(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -2403,7 +2361,7 @@ skip136:
 	SUBQ $+1, R8
 	MOVQ R8, 48(SP)
 	CMPQ R8, $+0
-	JGT  repeat133
+	JGT  repeat137
 	MOVQ xRowSkip+152(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -2413,13 +2371,13 @@ skip136:
 	SUBQ $+1, R8
 	MOVQ R8, 32(SP)
 	CMPQ R8, $+0
-	JGT  repeat132
+	JGT  repeat136
 
-skip131:
+skip135:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip138
+	JEQ     skip142
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -2430,7 +2388,7 @@ skip131:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip140
+	JLT     skip144
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y6
 	VADDPS  Y6, Y0, Y0
@@ -2445,9 +2403,9 @@ skip131:
 	VADDPS  Y6, Y4, Y4
 	VMOVUPS 64(CX)(DX*4), Y6
 	VADDPS  Y6, Y5, Y5
-	JMP     end139
+	JMP     end143
 
-skip140:
+skip144:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -2468,38 +2426,44 @@ skip140:
 	VMASKMOVPS 64(CX)(DX*4), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-end139:
-skip138:
+end143:
+skip142:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip141
+	JEQ          skip145
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip142
+	JEQ          skip146
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y6
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y7
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
 
-skip142:
+skip146:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip143
+	JEQ          skip147
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+
+skip147:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip148
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y6
 	VMULPS       Y6, Y0, Y7
@@ -2515,11 +2479,11 @@ skip142:
 	VMULPS       Y6, Y5, Y6
 	VMAXPS       Y5, Y6, Y5
 
-skip143:
+skip148:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip144
+	JEQ          skip149
 	VBROADCASTSS constants<>+64(SB), Y6
 	VBROADCASTSS constants<>+68(SB), Y7
 	VPXOR        Y8, Y8, Y8
@@ -2554,11 +2518,11 @@ skip143:
 	VMAXPS       Y6, Y8, Y6
 	VMULPS       Y6, Y5, Y5
 
-skip144:
+skip149:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip145
+	JEQ          skip150
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y6
 	MOVQ         terms+48(FP), CX
@@ -2576,8 +2540,8 @@ skip144:
 	VMULPS       Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
 
+skip150:
 skip145:
-skip141:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -2588,7 +2552,7 @@ skip141:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip147
+	JLT     skip152
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
@@ -2597,9 +2561,9 @@ skip141:
 	VMOVUPS Y3, (CX)(DX*4)
 	VMOVUPS Y4, 32(CX)(DX*4)
 	VMOVUPS Y5, 64(CX)(DX*4)
-	JMP     end146
+	JMP     end151
 
-skip147:
+skip152:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -2614,17 +2578,17 @@ skip147:
 	VMOVUPS    Y4, 32(CX)(DX*4)
 	VMASKMOVPS Y5, Y6, 64(CX)(DX*4)
 
-end146:
+end151:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	MOVQ CX, 16(SP)
-	JMP  tile64
+	JMP  tile66
 
-pixels1_66:
+pixels1_68:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip149
+	JEQ     skip154
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -2635,14 +2599,14 @@ pixels1_66:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip151
+	JLT     skip156
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Y0
 	VMOVUPS 32(CX)(DX*4), Y1
 	VMOVUPS 64(CX)(DX*4), Y2
-	JMP     end150
+	JMP     end155
 
-skip151:
+skip156:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -2653,37 +2617,28 @@ skip151:
 	VMOVUPS    32(CX)(DX*4), Y1
 	VMASKMOVPS 64(CX)(DX*4), Y2, Y2
 
-end150:
-	JMP end148
+end155:
+	JMP end153
 
-skip149:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip153
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+24
-	JLT        skip155
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	VMOVUPS    64(CX), Y2
-	JMP        end154
+skip154:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip158
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+24
+	JLT     skip160
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	JMP     end159
 
-skip155:
+skip160:
 	SUBQ       $+16, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -2693,20 +2648,20 @@ skip155:
 	VMOVUPS    32(CX), Y1
 	VMASKMOVPS 64(CX), Y2, Y2
 
-end154:
-	JMP end152
+end159:
+	JMP end157
 
-skip153:
+skip158:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 
-end152:
-end148:
+end157:
+end153:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip156
+	JEQ        skip161
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -2717,10 +2672,10 @@ end148:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip156:
+skip161:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip157
+	JLE   skip162
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -2740,16 +2695,16 @@ skip156:
 	MOVQ  tapRows+128(FP), DI
 	MOVQ  DI, 32(SP)
 
-repeat158:
+repeat163:
 	MOVQ tapCols+136(FP), DI
 	MOVQ DI, 48(SP)
 
-repeat159:
+repeat164:
 	MOVQ run+144(FP), DI
 	CMPQ DI, $+4
-	JLT  skip160
+	JLT  skip165
 
-loop161:
+loop166:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R8
@@ -2786,13 +2741,13 @@ loop161:
 	ADDQ         $+256, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop161
+	JGE          loop166
 
-skip160:
+skip165:
 	CMPQ DI, $+1
-	JLT  skip162
+	JLT  skip167
 
-loop163:
+loop168:
 	VMOVUPS      (BX), Y3
 	VMOVUPS      32(BX), Y4
 	VMOVUPS      (BX)(SI*1), Y5
@@ -2804,9 +2759,9 @@ loop163:
 	ADDQ         $+64, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop163
+	JGE          loop168
 
-skip162:
+skip167:
 	MOVQ xColSkip+160(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -2816,7 +2771,7 @@ skip162:
 	SUBQ $+1, DI
 	MOVQ DI, 48(SP)
 	CMPQ DI, $+0
-	JGT  repeat159
+	JGT  repeat164
 	MOVQ xRowSkip+152(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -2826,13 +2781,13 @@ skip162:
 	SUBQ $+1, DI
 	MOVQ DI, 32(SP)
 	CMPQ DI, $+0
-	JGT  repeat158
+	JGT  repeat163
 
-skip157:
+skip162:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip164
+	JEQ     skip169
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -2843,7 +2798,7 @@ skip157:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip166
+	JLT     skip171
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Y3
 	VADDPS  Y3, Y0, Y0
@@ -2851,9 +2806,9 @@ skip157:
 	VADDPS  Y3, Y1, Y1
 	VMOVUPS 64(CX)(DX*4), Y3
 	VADDPS  Y3, Y2, Y2
-	JMP     end165
+	JMP     end170
 
-skip166:
+skip171:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -2867,32 +2822,38 @@ skip166:
 	VMASKMOVPS 64(CX)(DX*4), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-end165:
-skip164:
+end170:
+skip169:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip167
+	JEQ          skip172
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip168
+	JEQ          skip173
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y3
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y4
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
 
-skip168:
+skip173:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip169
+	JEQ          skip174
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+
+skip174:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip175
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y3
 	VMULPS       Y3, Y0, Y4
@@ -2902,11 +2863,11 @@ skip168:
 	VMULPS       Y3, Y2, Y3
 	VMAXPS       Y2, Y3, Y2
 
-skip169:
+skip175:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip170
+	JEQ          skip176
 	VBROADCASTSS constants<>+64(SB), Y3
 	VBROADCASTSS constants<>+68(SB), Y4
 	VPXOR        Y5, Y5, Y5
@@ -2926,11 +2887,11 @@ skip169:
 	VMAXPS       Y3, Y5, Y3
 	VMULPS       Y3, Y2, Y2
 
-skip170:
+skip176:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip171
+	JEQ          skip177
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y3
 	MOVQ         terms+48(FP), CX
@@ -2942,8 +2903,8 @@ skip170:
 	VMULPS       Y3, Y2, Y2
 	VADDPS       Y4, Y2, Y2
 
-skip171:
-skip167:
+skip177:
+skip172:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -2954,14 +2915,14 @@ skip167:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+24
-	JLT     skip173
+	JLT     skip179
 	MOVQ    (DX), DX
 	VMOVUPS Y0, (CX)(DX*4)
 	VMOVUPS Y1, 32(CX)(DX*4)
 	VMOVUPS Y2, 64(CX)(DX*4)
-	JMP     end172
+	JMP     end178
 
-skip173:
+skip179:
 	SUBQ       $+16, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -2972,13 +2933,13 @@ skip173:
 	VMOVUPS    Y1, 32(CX)(DX*4)
 	VMASKMOVPS Y2, Y3, 64(CX)(DX*4)
 
-end172:
+end178:
 	MOVQ 16(SP), CX
 	ADDQ $+1, CX
 	MOVQ CX, 16(SP)
-	JMP  tile64
+	JMP  tile66
 
-pixels0_65:
+pixels0_67:
 	MOVQ (SP), CX
 	ADDQ $+24, CX
 	MOVQ CX, (SP)
@@ -2988,34 +2949,34 @@ vecs2_5:
 	MOVQ $+0, CX
 	MOVQ CX, 16(SP)
 
-tile174:
+tile180:
 	MOVQ xAt_len+72(FP), CX
 	MOVQ 16(SP), DX
 	SUBQ DX, CX
 	CMPQ CX, $+10
-	JGT  pixels6_181
+	JGT  pixels6_187
 	CMPQ CX, $+8
-	JGT  pixels5_180
+	JGT  pixels5_186
 	CMPQ CX, $+6
-	JGT  pixels4_179
+	JGT  pixels4_185
 	CMPQ CX, $+0
-	JEQ  pixels0_175
+	JEQ  pixels0_181
 	CMPQ CX, $+1
-	JEQ  pixels1_176
+	JEQ  pixels1_182
 	CMPQ CX, $+2
-	JEQ  pixels2_177
+	JEQ  pixels2_183
 	CMPQ CX, $+3
-	JEQ  pixels3_178
+	JEQ  pixels3_184
 	CMPQ CX, $+4
-	JEQ  pixels4_179
+	JEQ  pixels4_185
 	CMPQ CX, $+5
-	JEQ  pixels5_180
+	JEQ  pixels5_186
 
-pixels6_181:
+pixels6_187:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip183
+	JEQ     skip189
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -3026,7 +2987,7 @@ pixels6_181:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip185
+	JLT     skip191
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS 32(CX)(BX*4), Y1
@@ -3045,9 +3006,9 @@ pixels6_181:
 	MOVQ    40(DX), DX
 	VMOVUPS (CX)(DX*4), Y10
 	VMOVUPS 32(CX)(DX*4), Y11
-	JMP     end184
+	JMP     end190
 
-skip185:
+skip191:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -3072,45 +3033,27 @@ skip185:
 	VMOVUPS    (CX)(DX*4), Y10
 	VMASKMOVPS 32(CX)(DX*4), Y11, Y11
 
-end184:
-	JMP end182
-
-skip183:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       32(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       40(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip187
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip189
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	JMP        end188
+end190:
+	JMP end188
 
 skip189:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip193
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip195
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	JMP     end194
+
+skip195:
 	SUBQ       $+8, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -3119,14 +3062,14 @@ skip189:
 	VMOVUPS    (CX), Y0
 	VMASKMOVPS 32(CX), Y1, Y1
 
-end188:
-	JMP end186
+end194:
+	JMP end192
 
-skip187:
+skip193:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 
-end186:
+end192:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -3138,11 +3081,11 @@ end186:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
 
-end182:
+end188:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip190
+	JEQ        skip196
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -3162,10 +3105,10 @@ end182:
 	MOVQ       40(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip190:
+skip196:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip191
+	JLE   skip197
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -3193,16 +3136,16 @@ skip190:
 	MOVQ  tapRows+128(FP), R11
 	MOVQ  R11, 32(SP)
 
-repeat192:
+repeat198:
 	MOVQ tapCols+136(FP), R11
 	MOVQ R11, 48(SP)
 
-repeat193:
+repeat199:
 	MOVQ run+144(FP), R11
 	CMPQ R11, $+4
-	JLT  skip194
+	JLT  skip200
 
-loop195:
+loop201:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R12
@@ -3291,13 +3234,13 @@ loop195:
 	ADDQ         $+256, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop195
+	JGE          loop201
 
-skip194:
+skip200:
 	CMPQ R11, $+1
-	JLT  skip196
+	JLT  skip202
 
-loop197:
+loop203:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VBROADCASTSS (BX)(DX*1), Y14
@@ -3322,9 +3265,9 @@ loop197:
 	ADDQ         $+64, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop197
+	JGE          loop203
 
-skip196:
+skip202:
 	MOVQ xColSkip+160(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -3334,7 +3277,7 @@ skip196:
 	SUBQ $+1, R11
 	MOVQ R11, 48(SP)
 	CMPQ R11, $+0
-	JGT  repeat193
+	JGT  repeat199
 	MOVQ xRowSkip+152(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -3344,13 +3287,13 @@ skip196:
 	SUBQ $+1, R11
 	MOVQ R11, 32(SP)
 	CMPQ R11, $+0
-	JGT  repeat192
+	JGT  repeat198
 
-skip191:
+skip197:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip198
+	JEQ     skip204
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -3361,7 +3304,7 @@ skip191:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip200
+	JLT     skip206
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y12
 	VADDPS  Y12, Y0, Y0
@@ -3392,9 +3335,9 @@ skip191:
 	VADDPS  Y12, Y10, Y10
 	VMOVUPS 32(CX)(DX*4), Y12
 	VADDPS  Y12, Y11, Y11
-	JMP     end199
+	JMP     end205
 
-skip200:
+skip206:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -3431,50 +3374,56 @@ skip200:
 	VMASKMOVPS 32(CX)(DX*4), Y12, Y12
 	VADDPS     Y12, Y11, Y11
 
-end199:
-skip198:
+end205:
+skip204:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip201
+	JEQ          skip207
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip202
+	JEQ          skip208
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y12
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y13
 	VMAXPS       Y0, Y12, Y0
-	VMINPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y12, Y1
-	VMINPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y12, Y2
-	VMINPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y12, Y3
-	VMINPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y12, Y4
-	VMINPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y12, Y5
-	VMINPS       Y5, Y13, Y5
 	VMAXPS       Y6, Y12, Y6
-	VMINPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y12, Y7
-	VMINPS       Y7, Y13, Y7
 	VMAXPS       Y8, Y12, Y8
-	VMINPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y12, Y9
-	VMINPS       Y9, Y13, Y9
 	VMAXPS       Y10, Y12, Y10
-	VMINPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y12, Y11
-	VMINPS       Y11, Y13, Y11
 
-skip202:
+skip208:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip203
+	JEQ          skip209
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip209:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip210
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y12
 	VMULPS       Y12, Y0, Y13
@@ -3502,11 +3451,11 @@ skip202:
 	VMULPS       Y12, Y11, Y12
 	VMAXPS       Y11, Y12, Y11
 
-skip203:
+skip210:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip204
+	JEQ          skip211
 	VBROADCASTSS constants<>+64(SB), Y12
 	VBROADCASTSS constants<>+68(SB), Y13
 	VPXOR        Y14, Y14, Y14
@@ -3571,11 +3520,11 @@ skip203:
 	VMAXPS       Y12, Y14, Y12
 	VMULPS       Y12, Y11, Y11
 
-skip204:
+skip211:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip205
+	JEQ          skip212
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y12
 	MOVQ         terms+48(FP), CX
@@ -3605,8 +3554,8 @@ skip204:
 	VMULPS       Y12, Y11, Y11
 	VADDPS       Y13, Y11, Y11
 
-skip205:
-skip201:
+skip212:
+skip207:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -3617,7 +3566,7 @@ skip201:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip207
+	JLT     skip214
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
@@ -3636,9 +3585,9 @@ skip201:
 	MOVQ    40(DX), DX
 	VMOVUPS Y10, (CX)(DX*4)
 	VMOVUPS Y11, 32(CX)(DX*4)
-	JMP     end206
+	JMP     end213
 
-skip207:
+skip214:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -3663,17 +3612,17 @@ skip207:
 	VMOVUPS    Y10, (CX)(DX*4)
 	VMASKMOVPS Y11, Y12, 32(CX)(DX*4)
 
-end206:
+end213:
 	MOVQ 16(SP), CX
 	ADDQ $+6, CX
 	MOVQ CX, 16(SP)
-	JMP  tile174
+	JMP  tile180
 
-pixels5_180:
+pixels5_186:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip209
+	JEQ     skip216
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -3684,7 +3633,7 @@ pixels5_180:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip211
+	JLT     skip218
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS 32(CX)(BX*4), Y1
@@ -3700,9 +3649,9 @@ pixels5_180:
 	MOVQ    32(DX), DX
 	VMOVUPS (CX)(DX*4), Y8
 	VMOVUPS 32(CX)(DX*4), Y9
-	JMP     end210
+	JMP     end217
 
-skip211:
+skip218:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -3724,43 +3673,27 @@ skip211:
 	VMOVUPS    (CX)(DX*4), Y8
 	VMASKMOVPS 32(CX)(DX*4), Y9, Y9
 
-end210:
-	JMP end208
+end217:
+	JMP end215
 
-skip209:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       32(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip213
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip215
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	JMP        end214
+skip216:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip220
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip222
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	JMP     end221
 
-skip215:
+skip222:
 	SUBQ       $+8, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -3769,14 +3702,14 @@ skip215:
 	VMOVUPS    (CX), Y0
 	VMASKMOVPS 32(CX), Y1, Y1
 
-end214:
-	JMP end212
+end221:
+	JMP end219
 
-skip213:
+skip220:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 
-end212:
+end219:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -3786,11 +3719,11 @@ end212:
 	VMOVAPS Y0, Y8
 	VMOVAPS Y1, Y9
 
-end208:
+end215:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip216
+	JEQ        skip223
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -3808,10 +3741,10 @@ end208:
 	MOVQ       32(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip216:
+skip223:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip217
+	JLE   skip224
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -3837,16 +3770,16 @@ skip216:
 	MOVQ  tapRows+128(FP), R10
 	MOVQ  R10, 32(SP)
 
-repeat218:
+repeat225:
 	MOVQ tapCols+136(FP), R10
 	MOVQ R10, 48(SP)
 
-repeat219:
+repeat226:
 	MOVQ run+144(FP), R10
 	CMPQ R10, $+4
-	JLT  skip220
+	JLT  skip227
 
-loop221:
+loop228:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R11
@@ -3923,13 +3856,13 @@ loop221:
 	ADDQ         $+256, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop221
+	JGE          loop228
 
-skip220:
+skip227:
 	CMPQ R10, $+1
-	JLT  skip222
+	JLT  skip229
 
-loop223:
+loop230:
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS (BX)(DX*1), Y12
@@ -3951,9 +3884,9 @@ loop223:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop223
+	JGE          loop230
 
-skip222:
+skip229:
 	MOVQ xColSkip+160(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -3963,7 +3896,7 @@ skip222:
 	SUBQ $+1, R10
 	MOVQ R10, 48(SP)
 	CMPQ R10, $+0
-	JGT  repeat219
+	JGT  repeat226
 	MOVQ xRowSkip+152(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -3973,13 +3906,13 @@ skip222:
 	SUBQ $+1, R10
 	MOVQ R10, 32(SP)
 	CMPQ R10, $+0
-	JGT  repeat218
+	JGT  repeat225
 
-skip217:
+skip224:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip224
+	JEQ     skip231
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -3990,7 +3923,7 @@ skip217:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip226
+	JLT     skip233
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y10
 	VADDPS  Y10, Y0, Y0
@@ -4016,9 +3949,9 @@ skip217:
 	VADDPS  Y10, Y8, Y8
 	VMOVUPS 32(CX)(DX*4), Y10
 	VADDPS  Y10, Y9, Y9
-	JMP     end225
+	JMP     end232
 
-skip226:
+skip233:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -4050,46 +3983,52 @@ skip226:
 	VMASKMOVPS 32(CX)(DX*4), Y10, Y10
 	VADDPS     Y10, Y9, Y9
 
-end225:
-skip224:
+end232:
+skip231:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip227
+	JEQ          skip234
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip228
+	JEQ          skip235
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y10
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y11
 	VMAXPS       Y0, Y10, Y0
-	VMINPS       Y0, Y11, Y0
 	VMAXPS       Y1, Y10, Y1
-	VMINPS       Y1, Y11, Y1
 	VMAXPS       Y2, Y10, Y2
-	VMINPS       Y2, Y11, Y2
 	VMAXPS       Y3, Y10, Y3
-	VMINPS       Y3, Y11, Y3
 	VMAXPS       Y4, Y10, Y4
-	VMINPS       Y4, Y11, Y4
 	VMAXPS       Y5, Y10, Y5
-	VMINPS       Y5, Y11, Y5
 	VMAXPS       Y6, Y10, Y6
-	VMINPS       Y6, Y11, Y6
 	VMAXPS       Y7, Y10, Y7
-	VMINPS       Y7, Y11, Y7
 	VMAXPS       Y8, Y10, Y8
-	VMINPS       Y8, Y11, Y8
 	VMAXPS       Y9, Y10, Y9
-	VMINPS       Y9, Y11, Y9
 
-skip228:
+skip235:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip229
+	JEQ          skip236
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y10
+	VMINPS       Y0, Y10, Y0
+	VMINPS       Y1, Y10, Y1
+	VMINPS       Y2, Y10, Y2
+	VMINPS       Y3, Y10, Y3
+	VMINPS       Y4, Y10, Y4
+	VMINPS       Y5, Y10, Y5
+	VMINPS       Y6, Y10, Y6
+	VMINPS       Y7, Y10, Y7
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y9, Y10, Y9
+
+skip236:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip237
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y10
 	VMULPS       Y10, Y0, Y11
@@ -4113,11 +4052,11 @@ skip228:
 	VMULPS       Y10, Y9, Y10
 	VMAXPS       Y9, Y10, Y9
 
-skip229:
+skip237:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip230
+	JEQ          skip238
 	VBROADCASTSS constants<>+64(SB), Y10
 	VBROADCASTSS constants<>+68(SB), Y11
 	VPXOR        Y12, Y12, Y12
@@ -4172,11 +4111,11 @@ skip229:
 	VMAXPS       Y10, Y12, Y10
 	VMULPS       Y10, Y9, Y9
 
-skip230:
+skip238:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip231
+	JEQ          skip239
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y10
 	MOVQ         terms+48(FP), CX
@@ -4202,8 +4141,8 @@ skip230:
 	VMULPS       Y10, Y9, Y9
 	VADDPS       Y11, Y9, Y9
 
-skip231:
-skip227:
+skip239:
+skip234:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -4214,7 +4153,7 @@ skip227:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip233
+	JLT     skip241
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
@@ -4230,9 +4169,9 @@ skip227:
 	MOVQ    32(DX), DX
 	VMOVUPS Y8, (CX)(DX*4)
 	VMOVUPS Y9, 32(CX)(DX*4)
-	JMP     end232
+	JMP     end240
 
-skip233:
+skip241:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -4254,17 +4193,17 @@ skip233:
 	VMOVUPS    Y8, (CX)(DX*4)
 	VMASKMOVPS Y9, Y10, 32(CX)(DX*4)
 
-end232:
+end240:
 	MOVQ 16(SP), CX
 	ADDQ $+5, CX
 	MOVQ CX, 16(SP)
-	JMP  tile174
+	JMP  tile180
 
-pixels4_179:
+pixels4_185:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip235
+	JEQ     skip243
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -4275,7 +4214,7 @@ pixels4_179:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip237
+	JLT     skip245
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS 32(CX)(BX*4), Y1
@@ -4288,9 +4227,9 @@ pixels4_179:
 	MOVQ    24(DX), DX
 	VMOVUPS (CX)(DX*4), Y6
 	VMOVUPS 32(CX)(DX*4), Y7
-	JMP     end236
+	JMP     end244
 
-skip237:
+skip245:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -4309,41 +4248,27 @@ skip237:
 	VMOVUPS    (CX)(DX*4), Y6
 	VMASKMOVPS 32(CX)(DX*4), Y7, Y7
 
-end236:
-	JMP end234
+end244:
+	JMP end242
 
-skip235:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip239
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip241
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	JMP        end240
+skip243:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip247
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip249
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	JMP     end248
 
-skip241:
+skip249:
 	SUBQ       $+8, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -4352,14 +4277,14 @@ skip241:
 	VMOVUPS    (CX), Y0
 	VMASKMOVPS 32(CX), Y1, Y1
 
-end240:
-	JMP end238
+end248:
+	JMP end246
 
-skip239:
+skip247:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 
-end238:
+end246:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -4367,11 +4292,11 @@ end238:
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
 
-end234:
+end242:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip242
+	JEQ        skip250
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -4387,10 +4312,10 @@ end234:
 	MOVQ       24(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip242:
+skip250:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip243
+	JLE   skip251
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -4414,16 +4339,16 @@ skip242:
 	MOVQ  tapRows+128(FP), R9
 	MOVQ  R9, 32(SP)
 
-repeat244:
+repeat252:
 	MOVQ tapCols+136(FP), R9
 	MOVQ R9, 48(SP)
 
-repeat245:
+repeat253:
 	MOVQ run+144(FP), R9
 	CMPQ R9, $+4
-	JLT  skip246
+	JLT  skip254
 
-loop247:
+loop255:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R10
@@ -4488,13 +4413,13 @@ loop247:
 	ADDQ         $+256, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop247
+	JGE          loop255
 
-skip246:
+skip254:
 	CMPQ R9, $+1
-	JLT  skip248
+	JLT  skip256
 
-loop249:
+loop257:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (BX)(DX*1), Y10
@@ -4513,9 +4438,9 @@ loop249:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop249
+	JGE          loop257
 
-skip248:
+skip256:
 	MOVQ xColSkip+160(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -4525,7 +4450,7 @@ skip248:
 	SUBQ $+1, R9
 	MOVQ R9, 48(SP)
 	CMPQ R9, $+0
-	JGT  repeat245
+	JGT  repeat253
 	MOVQ xRowSkip+152(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -4535,13 +4460,13 @@ skip248:
 	SUBQ $+1, R9
 	MOVQ R9, 32(SP)
 	CMPQ R9, $+0
-	JGT  repeat244
+	JGT  repeat252
 
-skip243:
+skip251:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip250
+	JEQ     skip258
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -4552,7 +4477,7 @@ skip243:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip252
+	JLT     skip260
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y8
 	VADDPS  Y8, Y0, Y0
@@ -4573,9 +4498,9 @@ skip243:
 	VADDPS  Y8, Y6, Y6
 	VMOVUPS 32(CX)(DX*4), Y8
 	VADDPS  Y8, Y7, Y7
-	JMP     end251
+	JMP     end259
 
-skip252:
+skip260:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -4602,42 +4527,48 @@ skip252:
 	VMASKMOVPS 32(CX)(DX*4), Y8, Y8
 	VADDPS     Y8, Y7, Y7
 
-end251:
-skip250:
+end259:
+skip258:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip253
+	JEQ          skip261
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip254
+	JEQ          skip262
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y8
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
 
-skip254:
+skip262:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip255
+	JEQ          skip263
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+
+skip263:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip264
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y8
 	VMULPS       Y8, Y0, Y9
@@ -4657,11 +4588,11 @@ skip254:
 	VMULPS       Y8, Y7, Y8
 	VMAXPS       Y7, Y8, Y7
 
-skip255:
+skip264:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip256
+	JEQ          skip265
 	VBROADCASTSS constants<>+64(SB), Y8
 	VBROADCASTSS constants<>+68(SB), Y9
 	VPXOR        Y10, Y10, Y10
@@ -4706,11 +4637,11 @@ skip255:
 	VMAXPS       Y8, Y10, Y8
 	VMULPS       Y8, Y7, Y7
 
-skip256:
+skip265:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip257
+	JEQ          skip266
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y8
 	MOVQ         terms+48(FP), CX
@@ -4732,8 +4663,8 @@ skip256:
 	VMULPS       Y8, Y7, Y7
 	VADDPS       Y9, Y7, Y7
 
-skip257:
-skip253:
+skip266:
+skip261:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -4744,7 +4675,7 @@ skip253:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip259
+	JLT     skip268
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
@@ -4757,9 +4688,9 @@ skip253:
 	MOVQ    24(DX), DX
 	VMOVUPS Y6, (CX)(DX*4)
 	VMOVUPS Y7, 32(CX)(DX*4)
-	JMP     end258
+	JMP     end267
 
-skip259:
+skip268:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -4778,17 +4709,17 @@ skip259:
 	VMOVUPS    Y6, (CX)(DX*4)
 	VMASKMOVPS Y7, Y8, 32(CX)(DX*4)
 
-end258:
+end267:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	MOVQ CX, 16(SP)
-	JMP  tile174
+	JMP  tile180
 
-pixels3_178:
+pixels3_184:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip261
+	JEQ     skip270
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -4799,7 +4730,7 @@ pixels3_178:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip263
+	JLT     skip272
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS 32(CX)(BX*4), Y1
@@ -4809,9 +4740,9 @@ pixels3_178:
 	MOVQ    16(DX), DX
 	VMOVUPS (CX)(DX*4), Y4
 	VMOVUPS 32(CX)(DX*4), Y5
-	JMP     end262
+	JMP     end271
 
-skip263:
+skip272:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -4827,39 +4758,27 @@ skip263:
 	VMOVUPS    (CX)(DX*4), Y4
 	VMASKMOVPS 32(CX)(DX*4), Y5, Y5
 
-end262:
-	JMP end260
+end271:
+	JMP end269
 
-skip261:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip265
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip267
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	JMP        end266
+skip270:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip274
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip276
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	JMP     end275
 
-skip267:
+skip276:
 	SUBQ       $+8, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -4868,24 +4787,24 @@ skip267:
 	VMOVUPS    (CX), Y0
 	VMASKMOVPS 32(CX), Y1, Y1
 
-end266:
-	JMP end264
+end275:
+	JMP end273
 
-skip265:
+skip274:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 
-end264:
+end273:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y1, Y5
 
-end260:
+end269:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip268
+	JEQ        skip277
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -4899,10 +4818,10 @@ end260:
 	MOVQ       16(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip268:
+skip277:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip269
+	JLE   skip278
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -4924,16 +4843,16 @@ skip268:
 	MOVQ  tapRows+128(FP), R8
 	MOVQ  R8, 32(SP)
 
-repeat270:
+repeat279:
 	MOVQ tapCols+136(FP), R8
 	MOVQ R8, 48(SP)
 
-repeat271:
+repeat280:
 	MOVQ run+144(FP), R8
 	CMPQ R8, $+4
-	JLT  skip272
+	JLT  skip281
 
-loop273:
+loop282:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R9
@@ -4986,13 +4905,13 @@ loop273:
 	ADDQ         $+256, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop273
+	JGE          loop282
 
-skip272:
+skip281:
 	CMPQ R8, $+1
-	JLT  skip274
+	JLT  skip283
 
-loop275:
+loop284:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSS (BX)(DX*1), Y8
@@ -5008,9 +4927,9 @@ loop275:
 	ADDQ         $+64, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop275
+	JGE          loop284
 
-skip274:
+skip283:
 	MOVQ xColSkip+160(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -5020,7 +4939,7 @@ skip274:
 	SUBQ $+1, R8
 	MOVQ R8, 48(SP)
 	CMPQ R8, $+0
-	JGT  repeat271
+	JGT  repeat280
 	MOVQ xRowSkip+152(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -5030,13 +4949,13 @@ skip274:
 	SUBQ $+1, R8
 	MOVQ R8, 32(SP)
 	CMPQ R8, $+0
-	JGT  repeat270
+	JGT  repeat279
 
-skip269:
+skip278:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip276
+	JEQ     skip285
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -5047,7 +4966,7 @@ skip269:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip278
+	JLT     skip287
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y6
 	VADDPS  Y6, Y0, Y0
@@ -5063,9 +4982,9 @@ skip269:
 	VADDPS  Y6, Y4, Y4
 	VMOVUPS 32(CX)(DX*4), Y6
 	VADDPS  Y6, Y5, Y5
-	JMP     end277
+	JMP     end286
 
-skip278:
+skip287:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -5087,38 +5006,44 @@ skip278:
 	VMASKMOVPS 32(CX)(DX*4), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-end277:
-skip276:
+end286:
+skip285:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip279
+	JEQ          skip288
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip280
+	JEQ          skip289
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y6
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y7
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
 
-skip280:
+skip289:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip281
+	JEQ          skip290
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+
+skip290:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip291
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y6
 	VMULPS       Y6, Y0, Y7
@@ -5134,11 +5059,11 @@ skip280:
 	VMULPS       Y6, Y5, Y6
 	VMAXPS       Y5, Y6, Y5
 
-skip281:
+skip291:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip282
+	JEQ          skip292
 	VBROADCASTSS constants<>+64(SB), Y6
 	VBROADCASTSS constants<>+68(SB), Y7
 	VPXOR        Y8, Y8, Y8
@@ -5173,11 +5098,11 @@ skip281:
 	VMAXPS       Y6, Y8, Y6
 	VMULPS       Y6, Y5, Y5
 
-skip282:
+skip292:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip283
+	JEQ          skip293
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y6
 	MOVQ         terms+48(FP), CX
@@ -5195,8 +5120,8 @@ skip282:
 	VMULPS       Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
 
-skip283:
-skip279:
+skip293:
+skip288:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -5207,7 +5132,7 @@ skip279:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip285
+	JLT     skip295
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
@@ -5217,9 +5142,9 @@ skip279:
 	MOVQ    16(DX), DX
 	VMOVUPS Y4, (CX)(DX*4)
 	VMOVUPS Y5, 32(CX)(DX*4)
-	JMP     end284
+	JMP     end294
 
-skip285:
+skip295:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -5235,17 +5160,17 @@ skip285:
 	VMOVUPS    Y4, (CX)(DX*4)
 	VMASKMOVPS Y5, Y6, 32(CX)(DX*4)
 
-end284:
+end294:
 	MOVQ 16(SP), CX
 	ADDQ $+3, CX
 	MOVQ CX, 16(SP)
-	JMP  tile174
+	JMP  tile180
 
-pixels2_177:
+pixels2_183:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip287
+	JEQ     skip297
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -5256,16 +5181,16 @@ pixels2_177:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip289
+	JLT     skip299
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	VMOVUPS 32(CX)(BX*4), Y1
 	MOVQ    8(DX), DX
 	VMOVUPS (CX)(DX*4), Y2
 	VMOVUPS 32(CX)(DX*4), Y3
-	JMP     end288
+	JMP     end298
 
-skip289:
+skip299:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -5278,37 +5203,27 @@ skip289:
 	VMOVUPS    (CX)(DX*4), Y2
 	VMASKMOVPS 32(CX)(DX*4), Y3, Y3
 
-end288:
-	JMP end286
+end298:
+	JMP end296
 
-skip287:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip291
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip293
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	JMP        end292
+skip297:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip301
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip303
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	JMP     end302
 
-skip293:
+skip303:
 	SUBQ       $+8, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -5317,22 +5232,22 @@ skip293:
 	VMOVUPS    (CX), Y0
 	VMASKMOVPS 32(CX), Y1, Y1
 
-end292:
-	JMP end290
+end302:
+	JMP end300
 
-skip291:
+skip301:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 
-end290:
+end300:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 
-end286:
+end296:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip294
+	JEQ        skip304
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -5344,10 +5259,10 @@ end286:
 	MOVQ       8(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip294:
+skip304:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip295
+	JLE   skip305
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -5367,16 +5282,16 @@ skip294:
 	MOVQ  tapRows+128(FP), DI
 	MOVQ  DI, 32(SP)
 
-repeat296:
+repeat306:
 	MOVQ tapCols+136(FP), DI
 	MOVQ DI, 48(SP)
 
-repeat297:
+repeat307:
 	MOVQ run+144(FP), DI
 	CMPQ DI, $+4
-	JLT  skip298
+	JLT  skip308
 
-loop299:
+loop309:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R8
@@ -5417,13 +5332,13 @@ loop299:
 	ADDQ         $+256, SI
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop299
+	JGE          loop309
 
-skip298:
+skip308:
 	CMPQ DI, $+1
-	JLT  skip300
+	JLT  skip310
 
-loop301:
+loop311:
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX)(DX*1), Y6
@@ -5436,9 +5351,9 @@ loop301:
 	ADDQ         $+64, SI
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop301
+	JGE          loop311
 
-skip300:
+skip310:
 	MOVQ xColSkip+160(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -5448,7 +5363,7 @@ skip300:
 	SUBQ $+1, DI
 	MOVQ DI, 48(SP)
 	CMPQ DI, $+0
-	JGT  repeat297
+	JGT  repeat307
 	MOVQ xRowSkip+152(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -5458,13 +5373,13 @@ skip300:
 	SUBQ $+1, DI
 	MOVQ DI, 32(SP)
 	CMPQ DI, $+0
-	JGT  repeat296
+	JGT  repeat306
 
-skip295:
+skip305:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip302
+	JEQ     skip312
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -5475,7 +5390,7 @@ skip295:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip304
+	JLT     skip314
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -5486,9 +5401,9 @@ skip295:
 	VADDPS  Y4, Y2, Y2
 	VMOVUPS 32(CX)(DX*4), Y4
 	VADDPS  Y4, Y3, Y3
-	JMP     end303
+	JMP     end313
 
-skip304:
+skip314:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -5505,34 +5420,40 @@ skip304:
 	VMASKMOVPS 32(CX)(DX*4), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-end303:
-skip302:
+end313:
+skip312:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip305
+	JEQ          skip315
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip306
+	JEQ          skip316
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y4
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
 
-skip306:
+skip316:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip307
+	JEQ          skip317
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip317:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip318
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y4
 	VMULPS       Y4, Y0, Y5
@@ -5544,11 +5465,11 @@ skip306:
 	VMULPS       Y4, Y3, Y4
 	VMAXPS       Y3, Y4, Y3
 
-skip307:
+skip318:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip308
+	JEQ          skip319
 	VBROADCASTSS constants<>+64(SB), Y4
 	VBROADCASTSS constants<>+68(SB), Y5
 	VPXOR        Y6, Y6, Y6
@@ -5573,11 +5494,11 @@ skip307:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y3, Y3
 
-skip308:
+skip319:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip309
+	JEQ          skip320
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y4
 	MOVQ         terms+48(FP), CX
@@ -5591,8 +5512,8 @@ skip308:
 	VMULPS       Y4, Y3, Y3
 	VADDPS       Y5, Y3, Y3
 
-skip309:
-skip305:
+skip320:
+skip315:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -5603,16 +5524,16 @@ skip305:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip311
+	JLT     skip322
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	VMOVUPS Y1, 32(CX)(BX*4)
 	MOVQ    8(DX), DX
 	VMOVUPS Y2, (CX)(DX*4)
 	VMOVUPS Y3, 32(CX)(DX*4)
-	JMP     end310
+	JMP     end321
 
-skip311:
+skip322:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -5625,17 +5546,17 @@ skip311:
 	VMOVUPS    Y2, (CX)(DX*4)
 	VMASKMOVPS Y3, Y4, 32(CX)(DX*4)
 
-end310:
+end321:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	MOVQ CX, 16(SP)
-	JMP  tile174
+	JMP  tile180
 
-pixels1_176:
+pixels1_182:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip313
+	JEQ     skip324
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -5646,13 +5567,13 @@ pixels1_176:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip315
+	JLT     skip326
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Y0
 	VMOVUPS 32(CX)(DX*4), Y1
-	JMP     end314
+	JMP     end325
 
-skip315:
+skip326:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -5662,35 +5583,27 @@ skip315:
 	VMOVUPS    (CX)(DX*4), Y0
 	VMASKMOVPS 32(CX)(DX*4), Y1, Y1
 
-end314:
-	JMP end312
+end325:
+	JMP end323
 
-skip313:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip317
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip319
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	JMP        end318
+skip324:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip328
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip330
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	JMP     end329
 
-skip319:
+skip330:
 	SUBQ       $+8, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -5699,19 +5612,19 @@ skip319:
 	VMOVUPS    (CX), Y0
 	VMASKMOVPS 32(CX), Y1, Y1
 
-end318:
-	JMP end316
+end329:
+	JMP end327
 
-skip317:
+skip328:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 
-end316:
-end312:
+end327:
+end323:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip320
+	JEQ        skip331
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -5721,10 +5634,10 @@ end312:
 	MOVQ       (DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip320:
+skip331:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip321
+	JLE   skip332
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -5742,16 +5655,16 @@ skip320:
 	MOVQ  tapRows+128(FP), SI
 	MOVQ  SI, 32(SP)
 
-repeat322:
+repeat333:
 	MOVQ tapCols+136(FP), SI
 	MOVQ SI, 48(SP)
 
-repeat323:
+repeat334:
 	MOVQ run+144(FP), SI
 	CMPQ SI, $+4
-	JLT  skip324
+	JLT  skip335
 
-loop325:
+loop336:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), DI
@@ -5780,13 +5693,13 @@ loop325:
 	ADDQ         $+256, BX
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop325
+	JGE          loop336
 
-skip324:
+skip335:
 	CMPQ SI, $+1
-	JLT  skip326
+	JLT  skip337
 
-loop327:
+loop338:
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
 	VBROADCASTSS (CX)(DX*1), Y4
@@ -5796,9 +5709,9 @@ loop327:
 	ADDQ         $+64, BX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop327
+	JGE          loop338
 
-skip326:
+skip337:
 	MOVQ xColSkip+160(FP), SI
 	SHLQ $0x02, SI
 	ADDQ SI, DX
@@ -5808,7 +5721,7 @@ skip326:
 	SUBQ $+1, SI
 	MOVQ SI, 48(SP)
 	CMPQ SI, $+0
-	JGT  repeat323
+	JGT  repeat334
 	MOVQ xRowSkip+152(FP), SI
 	SHLQ $0x02, SI
 	ADDQ SI, DX
@@ -5818,13 +5731,13 @@ skip326:
 	SUBQ $+1, SI
 	MOVQ SI, 32(SP)
 	CMPQ SI, $+0
-	JGT  repeat322
+	JGT  repeat333
 
-skip321:
+skip332:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip328
+	JEQ     skip339
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -5835,15 +5748,15 @@ skip321:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip330
+	JLT     skip341
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(CX)(DX*4), Y2
 	VADDPS  Y2, Y1, Y1
-	JMP     end329
+	JMP     end340
 
-skip330:
+skip341:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -5855,30 +5768,36 @@ skip330:
 	VMASKMOVPS 32(CX)(DX*4), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-end329:
-skip328:
+end340:
+skip339:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip331
+	JEQ          skip342
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip332
+	JEQ          skip343
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y2
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
 
-skip332:
+skip343:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip333
+	JEQ          skip344
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+
+skip344:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip345
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y2
 	VMULPS       Y2, Y0, Y3
@@ -5886,11 +5805,11 @@ skip332:
 	VMULPS       Y2, Y1, Y2
 	VMAXPS       Y1, Y2, Y1
 
-skip333:
+skip345:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip334
+	JEQ          skip346
 	VBROADCASTSS constants<>+64(SB), Y2
 	VBROADCASTSS constants<>+68(SB), Y3
 	VPXOR        Y4, Y4, Y4
@@ -5905,11 +5824,11 @@ skip333:
 	VMAXPS       Y2, Y4, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip334:
+skip346:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip335
+	JEQ          skip347
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y2
 	MOVQ         terms+48(FP), CX
@@ -5919,8 +5838,8 @@ skip334:
 	VMULPS       Y2, Y1, Y1
 	VADDPS       Y3, Y1, Y1
 
-skip335:
-skip331:
+skip347:
+skip342:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -5931,13 +5850,13 @@ skip331:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip337
+	JLT     skip349
 	MOVQ    (DX), DX
 	VMOVUPS Y0, (CX)(DX*4)
 	VMOVUPS Y1, 32(CX)(DX*4)
-	JMP     end336
+	JMP     end348
 
-skip337:
+skip349:
 	SUBQ       $+8, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -5947,13 +5866,13 @@ skip337:
 	VMOVUPS    Y0, (CX)(DX*4)
 	VMASKMOVPS Y1, Y2, 32(CX)(DX*4)
 
-end336:
+end348:
 	MOVQ 16(SP), CX
 	ADDQ $+1, CX
 	MOVQ CX, 16(SP)
-	JMP  tile174
+	JMP  tile180
 
-pixels0_175:
+pixels0_181:
 	MOVQ (SP), CX
 	ADDQ $+16, CX
 	MOVQ CX, (SP)
@@ -5963,34 +5882,34 @@ vecs1_4:
 	MOVQ $+0, CX
 	MOVQ CX, 16(SP)
 
-tile338:
+tile350:
 	MOVQ xAt_len+72(FP), CX
 	MOVQ 16(SP), DX
 	SUBQ DX, CX
 	CMPQ CX, $+10
-	JGT  pixels6_345
+	JGT  pixels6_357
 	CMPQ CX, $+8
-	JGT  pixels5_344
+	JGT  pixels5_356
 	CMPQ CX, $+6
-	JGT  pixels4_343
+	JGT  pixels4_355
 	CMPQ CX, $+0
-	JEQ  pixels0_339
+	JEQ  pixels0_351
 	CMPQ CX, $+1
-	JEQ  pixels1_340
+	JEQ  pixels1_352
 	CMPQ CX, $+2
-	JEQ  pixels2_341
+	JEQ  pixels2_353
 	CMPQ CX, $+3
-	JEQ  pixels3_342
+	JEQ  pixels3_354
 	CMPQ CX, $+4
-	JEQ  pixels4_343
+	JEQ  pixels4_355
 	CMPQ CX, $+5
-	JEQ  pixels5_344
+	JEQ  pixels5_356
 
-pixels6_345:
+pixels6_357:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip347
+	JEQ     skip359
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -6001,7 +5920,7 @@ pixels6_345:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip349
+	JLT     skip361
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	MOVQ    8(DX), BX
@@ -6014,9 +5933,9 @@ pixels6_345:
 	VMOVUPS (CX)(BX*4), Y4
 	MOVQ    40(DX), DX
 	VMOVUPS (CX)(DX*4), Y5
-	JMP     end348
+	JMP     end360
 
-skip349:
+skip361:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -6035,44 +5954,26 @@ skip349:
 	MOVQ       40(DX), DX
 	VMASKMOVPS (CX)(DX*4), Y5, Y5
 
-end348:
-	JMP end346
+end360:
+	JMP end358
 
-skip347:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       32(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       40(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip351
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+8
-	JLT        skip353
-	VMOVUPS    (CX), Y0
-	JMP        end352
+skip359:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip363
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+8
+	JLT     skip365
+	VMOVUPS (CX), Y0
+	JMP     end364
 
-skip353:
+skip365:
 	SUBQ       $+0, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -6080,24 +5981,24 @@ skip353:
 	VMOVUPS    (DX)(BX*4), Y0
 	VMASKMOVPS (CX), Y0, Y0
 
-end352:
-	JMP end350
+end364:
+	JMP end362
 
-skip351:
+skip363:
 	VPXOR Y0, Y0, Y0
 
-end350:
+end362:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
 
-end346:
+end358:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip354
+	JEQ        skip366
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -6117,10 +6018,10 @@ end346:
 	MOVQ       40(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip354:
+skip366:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip355
+	JLE   skip367
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -6148,16 +6049,16 @@ skip354:
 	MOVQ  tapRows+128(FP), R11
 	MOVQ  R11, 32(SP)
 
-repeat356:
+repeat368:
 	MOVQ tapCols+136(FP), R11
 	MOVQ R11, 48(SP)
 
-repeat357:
+repeat369:
 	MOVQ run+144(FP), R11
 	CMPQ R11, $+4
-	JLT  skip358
+	JLT  skip370
 
-loop359:
+loop371:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R12
@@ -6218,13 +6119,13 @@ loop359:
 	ADDQ         $+256, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop359
+	JGE          loop371
 
-skip358:
+skip370:
 	CMPQ R11, $+1
-	JLT  skip360
+	JLT  skip372
 
-loop361:
+loop373:
 	VMOVUPS      (R10), Y6
 	VBROADCASTSS (BX)(DX*1), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -6242,9 +6143,9 @@ loop361:
 	ADDQ         $+64, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop361
+	JGE          loop373
 
-skip360:
+skip372:
 	MOVQ xColSkip+160(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -6254,7 +6155,7 @@ skip360:
 	SUBQ $+1, R11
 	MOVQ R11, 48(SP)
 	CMPQ R11, $+0
-	JGT  repeat357
+	JGT  repeat369
 	MOVQ xRowSkip+152(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -6264,13 +6165,13 @@ skip360:
 	SUBQ $+1, R11
 	MOVQ R11, 32(SP)
 	CMPQ R11, $+0
-	JGT  repeat356
+	JGT  repeat368
 
-skip355:
+skip367:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip362
+	JEQ     skip374
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -6281,7 +6182,7 @@ skip355:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip364
+	JLT     skip376
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y6
 	VADDPS  Y6, Y0, Y0
@@ -6300,9 +6201,9 @@ skip355:
 	MOVQ    40(DX), DX
 	VMOVUPS (CX)(DX*4), Y6
 	VADDPS  Y6, Y5, Y5
-	JMP     end363
+	JMP     end375
 
-skip364:
+skip376:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -6327,38 +6228,44 @@ skip364:
 	VMASKMOVPS (CX)(DX*4), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-end363:
-skip362:
+end375:
+skip374:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip365
+	JEQ          skip377
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip366
+	JEQ          skip378
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y6
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y7
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
 
-skip366:
+skip378:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip367
+	JEQ          skip379
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+
+skip379:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip380
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y6
 	VMULPS       Y6, Y0, Y7
@@ -6374,11 +6281,11 @@ skip366:
 	VMULPS       Y6, Y5, Y6
 	VMAXPS       Y5, Y6, Y5
 
-skip367:
+skip380:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip368
+	JEQ          skip381
 	VBROADCASTSS constants<>+64(SB), Y6
 	VBROADCASTSS constants<>+68(SB), Y7
 	VPXOR        Y8, Y8, Y8
@@ -6413,11 +6320,11 @@ skip367:
 	VMAXPS       Y6, Y8, Y6
 	VMULPS       Y6, Y5, Y5
 
-skip368:
+skip381:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip369
+	JEQ          skip382
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y6
 	MOVQ         terms+48(FP), CX
@@ -6435,8 +6342,8 @@ skip368:
 	VMULPS       Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
 
-skip369:
-skip365:
+skip382:
+skip377:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -6447,7 +6354,7 @@ skip365:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip371
+	JLT     skip384
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	MOVQ    8(DX), BX
@@ -6460,9 +6367,9 @@ skip365:
 	VMOVUPS Y4, (CX)(BX*4)
 	MOVQ    40(DX), DX
 	VMOVUPS Y5, (CX)(DX*4)
-	JMP     end370
+	JMP     end383
 
-skip371:
+skip384:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -6481,17 +6388,17 @@ skip371:
 	MOVQ       40(DX), DX
 	VMASKMOVPS Y5, Y6, (CX)(DX*4)
 
-end370:
+end383:
 	MOVQ 16(SP), CX
 	ADDQ $+6, CX
 	MOVQ CX, 16(SP)
-	JMP  tile338
+	JMP  tile350
 
-pixels5_344:
+pixels5_356:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip373
+	JEQ     skip386
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -6502,7 +6409,7 @@ pixels5_344:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip375
+	JLT     skip388
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	MOVQ    8(DX), BX
@@ -6513,9 +6420,9 @@ pixels5_344:
 	VMOVUPS (CX)(BX*4), Y3
 	MOVQ    32(DX), DX
 	VMOVUPS (CX)(DX*4), Y4
-	JMP     end374
+	JMP     end387
 
-skip375:
+skip388:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -6532,42 +6439,26 @@ skip375:
 	MOVQ       32(DX), DX
 	VMASKMOVPS (CX)(DX*4), Y4, Y4
 
-end374:
-	JMP end372
+end387:
+	JMP end385
 
-skip373:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       32(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip377
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+8
-	JLT        skip379
-	VMOVUPS    (CX), Y0
-	JMP        end378
+skip386:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip390
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+8
+	JLT     skip392
+	VMOVUPS (CX), Y0
+	JMP     end391
 
-skip379:
+skip392:
 	SUBQ       $+0, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -6575,23 +6466,23 @@ skip379:
 	VMOVUPS    (DX)(BX*4), Y0
 	VMASKMOVPS (CX), Y0, Y0
 
-end378:
-	JMP end376
+end391:
+	JMP end389
 
-skip377:
+skip390:
 	VPXOR Y0, Y0, Y0
 
-end376:
+end389:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 
-end372:
+end385:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip380
+	JEQ        skip393
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -6609,10 +6500,10 @@ end372:
 	MOVQ       32(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip380:
+skip393:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip381
+	JLE   skip394
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -6638,16 +6529,16 @@ skip380:
 	MOVQ  tapRows+128(FP), R10
 	MOVQ  R10, 32(SP)
 
-repeat382:
+repeat395:
 	MOVQ tapCols+136(FP), R10
 	MOVQ R10, 48(SP)
 
-repeat383:
+repeat396:
 	MOVQ run+144(FP), R10
 	CMPQ R10, $+4
-	JLT  skip384
+	JLT  skip397
 
-loop385:
+loop398:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R11
@@ -6700,13 +6591,13 @@ loop385:
 	ADDQ         $+256, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop385
+	JGE          loop398
 
-skip384:
+skip397:
 	CMPQ R10, $+1
-	JLT  skip386
+	JLT  skip399
 
-loop387:
+loop400:
 	VMOVUPS      (R9), Y5
 	VBROADCASTSS (BX)(DX*1), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -6722,9 +6613,9 @@ loop387:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop387
+	JGE          loop400
 
-skip386:
+skip399:
 	MOVQ xColSkip+160(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -6734,7 +6625,7 @@ skip386:
 	SUBQ $+1, R10
 	MOVQ R10, 48(SP)
 	CMPQ R10, $+0
-	JGT  repeat383
+	JGT  repeat396
 	MOVQ xRowSkip+152(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -6744,13 +6635,13 @@ skip386:
 	SUBQ $+1, R10
 	MOVQ R10, 32(SP)
 	CMPQ R10, $+0
-	JGT  repeat382
+	JGT  repeat395
 
-skip381:
+skip394:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip388
+	JEQ     skip401
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -6761,7 +6652,7 @@ skip381:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip390
+	JLT     skip403
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y5
 	VADDPS  Y5, Y0, Y0
@@ -6777,9 +6668,9 @@ skip381:
 	MOVQ    32(DX), DX
 	VMOVUPS (CX)(DX*4), Y5
 	VADDPS  Y5, Y4, Y4
-	JMP     end389
+	JMP     end402
 
-skip390:
+skip403:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -6801,36 +6692,42 @@ skip390:
 	VMASKMOVPS (CX)(DX*4), Y5, Y5
 	VADDPS     Y5, Y4, Y4
 
-end389:
-skip388:
+end402:
+skip401:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip391
+	JEQ          skip404
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip392
+	JEQ          skip405
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y5
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y6
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
 
-skip392:
+skip405:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip393
+	JEQ          skip406
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
+
+skip406:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip407
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y5
 	VMULPS       Y5, Y0, Y6
@@ -6844,11 +6741,11 @@ skip392:
 	VMULPS       Y5, Y4, Y5
 	VMAXPS       Y4, Y5, Y4
 
-skip393:
+skip407:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip394
+	JEQ          skip408
 	VBROADCASTSS constants<>+64(SB), Y5
 	VBROADCASTSS constants<>+68(SB), Y6
 	VPXOR        Y7, Y7, Y7
@@ -6878,11 +6775,11 @@ skip393:
 	VMAXPS       Y5, Y7, Y5
 	VMULPS       Y5, Y4, Y4
 
-skip394:
+skip408:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip395
+	JEQ          skip409
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y5
 	MOVQ         terms+48(FP), CX
@@ -6898,8 +6795,8 @@ skip394:
 	VMULPS       Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
 
-skip395:
-skip391:
+skip409:
+skip404:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -6910,7 +6807,7 @@ skip391:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip397
+	JLT     skip411
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	MOVQ    8(DX), BX
@@ -6921,9 +6818,9 @@ skip391:
 	VMOVUPS Y3, (CX)(BX*4)
 	MOVQ    32(DX), DX
 	VMOVUPS Y4, (CX)(DX*4)
-	JMP     end396
+	JMP     end410
 
-skip397:
+skip411:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -6940,17 +6837,17 @@ skip397:
 	MOVQ       32(DX), DX
 	VMASKMOVPS Y4, Y5, (CX)(DX*4)
 
-end396:
+end410:
 	MOVQ 16(SP), CX
 	ADDQ $+5, CX
 	MOVQ CX, 16(SP)
-	JMP  tile338
+	JMP  tile350
 
-pixels4_343:
+pixels4_355:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip399
+	JEQ     skip413
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -6961,7 +6858,7 @@ pixels4_343:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip401
+	JLT     skip415
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	MOVQ    8(DX), BX
@@ -6970,9 +6867,9 @@ pixels4_343:
 	VMOVUPS (CX)(BX*4), Y2
 	MOVQ    24(DX), DX
 	VMOVUPS (CX)(DX*4), Y3
-	JMP     end400
+	JMP     end414
 
-skip401:
+skip415:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -6987,40 +6884,26 @@ skip401:
 	MOVQ       24(DX), DX
 	VMASKMOVPS (CX)(DX*4), Y3, Y3
 
-end400:
-	JMP end398
+end414:
+	JMP end412
 
-skip399:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip403
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+8
-	JLT        skip405
-	VMOVUPS    (CX), Y0
-	JMP        end404
+skip413:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip417
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+8
+	JLT     skip419
+	VMOVUPS (CX), Y0
+	JMP     end418
 
-skip405:
+skip419:
 	SUBQ       $+0, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -7028,22 +6911,22 @@ skip405:
 	VMOVUPS    (DX)(BX*4), Y0
 	VMASKMOVPS (CX), Y0, Y0
 
-end404:
-	JMP end402
+end418:
+	JMP end416
 
-skip403:
+skip417:
 	VPXOR Y0, Y0, Y0
 
-end402:
+end416:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 
-end398:
+end412:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip406
+	JEQ        skip420
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -7059,10 +6942,10 @@ end398:
 	MOVQ       24(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip406:
+skip420:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip407
+	JLE   skip421
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -7086,16 +6969,16 @@ skip406:
 	MOVQ  tapRows+128(FP), R9
 	MOVQ  R9, 32(SP)
 
-repeat408:
+repeat422:
 	MOVQ tapCols+136(FP), R9
 	MOVQ R9, 48(SP)
 
-repeat409:
+repeat423:
 	MOVQ run+144(FP), R9
 	CMPQ R9, $+4
-	JLT  skip410
+	JLT  skip424
 
-loop411:
+loop425:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R10
@@ -7140,13 +7023,13 @@ loop411:
 	ADDQ         $+256, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop411
+	JGE          loop425
 
-skip410:
+skip424:
 	CMPQ R9, $+1
-	JLT  skip412
+	JLT  skip426
 
-loop413:
+loop427:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (BX)(DX*1), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -7160,9 +7043,9 @@ loop413:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop413
+	JGE          loop427
 
-skip412:
+skip426:
 	MOVQ xColSkip+160(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -7172,7 +7055,7 @@ skip412:
 	SUBQ $+1, R9
 	MOVQ R9, 48(SP)
 	CMPQ R9, $+0
-	JGT  repeat409
+	JGT  repeat423
 	MOVQ xRowSkip+152(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -7182,13 +7065,13 @@ skip412:
 	SUBQ $+1, R9
 	MOVQ R9, 32(SP)
 	CMPQ R9, $+0
-	JGT  repeat408
+	JGT  repeat422
 
-skip407:
+skip421:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip414
+	JEQ     skip428
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -7199,7 +7082,7 @@ skip407:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip416
+	JLT     skip430
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -7212,9 +7095,9 @@ skip407:
 	MOVQ    24(DX), DX
 	VMOVUPS (CX)(DX*4), Y4
 	VADDPS  Y4, Y3, Y3
-	JMP     end415
+	JMP     end429
 
-skip416:
+skip430:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -7233,34 +7116,40 @@ skip416:
 	VMASKMOVPS (CX)(DX*4), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-end415:
-skip414:
+end429:
+skip428:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip417
+	JEQ          skip431
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip418
+	JEQ          skip432
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y4
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
 
-skip418:
+skip432:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip419
+	JEQ          skip433
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip433:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip434
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y4
 	VMULPS       Y4, Y0, Y5
@@ -7272,11 +7161,11 @@ skip418:
 	VMULPS       Y4, Y3, Y4
 	VMAXPS       Y3, Y4, Y3
 
-skip419:
+skip434:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip420
+	JEQ          skip435
 	VBROADCASTSS constants<>+64(SB), Y4
 	VBROADCASTSS constants<>+68(SB), Y5
 	VPXOR        Y6, Y6, Y6
@@ -7301,11 +7190,11 @@ skip419:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y3, Y3
 
-skip420:
+skip435:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip421
+	JEQ          skip436
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y4
 	MOVQ         terms+48(FP), CX
@@ -7319,8 +7208,8 @@ skip420:
 	VMULPS       Y4, Y3, Y3
 	VADDPS       Y5, Y3, Y3
 
-skip421:
-skip417:
+skip436:
+skip431:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -7331,7 +7220,7 @@ skip417:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip423
+	JLT     skip438
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	MOVQ    8(DX), BX
@@ -7340,9 +7229,9 @@ skip417:
 	VMOVUPS Y2, (CX)(BX*4)
 	MOVQ    24(DX), DX
 	VMOVUPS Y3, (CX)(DX*4)
-	JMP     end422
+	JMP     end437
 
-skip423:
+skip438:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -7357,17 +7246,17 @@ skip423:
 	MOVQ       24(DX), DX
 	VMASKMOVPS Y3, Y4, (CX)(DX*4)
 
-end422:
+end437:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	MOVQ CX, 16(SP)
-	JMP  tile338
+	JMP  tile350
 
-pixels3_342:
+pixels3_354:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip425
+	JEQ     skip440
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -7378,16 +7267,16 @@ pixels3_342:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip427
+	JLT     skip442
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	MOVQ    8(DX), BX
 	VMOVUPS (CX)(BX*4), Y1
 	MOVQ    16(DX), DX
 	VMOVUPS (CX)(DX*4), Y2
-	JMP     end426
+	JMP     end441
 
-skip427:
+skip442:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -7400,38 +7289,26 @@ skip427:
 	MOVQ       16(DX), DX
 	VMASKMOVPS (CX)(DX*4), Y2, Y2
 
-end426:
-	JMP end424
+end441:
+	JMP end439
 
-skip425:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip429
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+8
-	JLT        skip431
-	VMOVUPS    (CX), Y0
-	JMP        end430
+skip440:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip444
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+8
+	JLT     skip446
+	VMOVUPS (CX), Y0
+	JMP     end445
 
-skip431:
+skip446:
 	SUBQ       $+0, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -7439,21 +7316,21 @@ skip431:
 	VMOVUPS    (DX)(BX*4), Y0
 	VMASKMOVPS (CX), Y0, Y0
 
-end430:
-	JMP end428
+end445:
+	JMP end443
 
-skip429:
+skip444:
 	VPXOR Y0, Y0, Y0
 
-end428:
+end443:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 
-end424:
+end439:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip432
+	JEQ        skip447
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -7467,10 +7344,10 @@ end424:
 	MOVQ       16(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip432:
+skip447:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip433
+	JLE   skip448
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -7492,16 +7369,16 @@ skip432:
 	MOVQ  tapRows+128(FP), R8
 	MOVQ  R8, 32(SP)
 
-repeat434:
+repeat449:
 	MOVQ tapCols+136(FP), R8
 	MOVQ R8, 48(SP)
 
-repeat435:
+repeat450:
 	MOVQ run+144(FP), R8
 	CMPQ R8, $+4
-	JLT  skip436
+	JLT  skip451
 
-loop437:
+loop452:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R9
@@ -7538,13 +7415,13 @@ loop437:
 	ADDQ         $+256, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop437
+	JGE          loop452
 
-skip436:
+skip451:
 	CMPQ R8, $+1
-	JLT  skip438
+	JLT  skip453
 
-loop439:
+loop454:
 	VMOVUPS      (DI), Y3
 	VBROADCASTSS (BX)(DX*1), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -7556,9 +7433,9 @@ loop439:
 	ADDQ         $+64, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop439
+	JGE          loop454
 
-skip438:
+skip453:
 	MOVQ xColSkip+160(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -7568,7 +7445,7 @@ skip438:
 	SUBQ $+1, R8
 	MOVQ R8, 48(SP)
 	CMPQ R8, $+0
-	JGT  repeat435
+	JGT  repeat450
 	MOVQ xRowSkip+152(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -7578,13 +7455,13 @@ skip438:
 	SUBQ $+1, R8
 	MOVQ R8, 32(SP)
 	CMPQ R8, $+0
-	JGT  repeat434
+	JGT  repeat449
 
-skip433:
+skip448:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip440
+	JEQ     skip455
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -7595,7 +7472,7 @@ skip433:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip442
+	JLT     skip457
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y3
 	VADDPS  Y3, Y0, Y0
@@ -7605,9 +7482,9 @@ skip433:
 	MOVQ    16(DX), DX
 	VMOVUPS (CX)(DX*4), Y3
 	VADDPS  Y3, Y2, Y2
-	JMP     end441
+	JMP     end456
 
-skip442:
+skip457:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -7623,32 +7500,38 @@ skip442:
 	VMASKMOVPS (CX)(DX*4), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-end441:
-skip440:
+end456:
+skip455:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip443
+	JEQ          skip458
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip444
+	JEQ          skip459
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y3
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y4
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
 
-skip444:
+skip459:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip445
+	JEQ          skip460
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+
+skip460:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip461
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y3
 	VMULPS       Y3, Y0, Y4
@@ -7658,11 +7541,11 @@ skip444:
 	VMULPS       Y3, Y2, Y3
 	VMAXPS       Y2, Y3, Y2
 
-skip445:
+skip461:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip446
+	JEQ          skip462
 	VBROADCASTSS constants<>+64(SB), Y3
 	VBROADCASTSS constants<>+68(SB), Y4
 	VPXOR        Y5, Y5, Y5
@@ -7682,11 +7565,11 @@ skip445:
 	VMAXPS       Y3, Y5, Y3
 	VMULPS       Y3, Y2, Y2
 
-skip446:
+skip462:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip447
+	JEQ          skip463
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y3
 	MOVQ         terms+48(FP), CX
@@ -7698,8 +7581,8 @@ skip446:
 	VMULPS       Y3, Y2, Y2
 	VADDPS       Y4, Y2, Y2
 
-skip447:
-skip443:
+skip463:
+skip458:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -7710,16 +7593,16 @@ skip443:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip449
+	JLT     skip465
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	MOVQ    8(DX), BX
 	VMOVUPS Y1, (CX)(BX*4)
 	MOVQ    16(DX), DX
 	VMOVUPS Y2, (CX)(DX*4)
-	JMP     end448
+	JMP     end464
 
-skip449:
+skip465:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -7732,17 +7615,17 @@ skip449:
 	MOVQ       16(DX), DX
 	VMASKMOVPS Y2, Y3, (CX)(DX*4)
 
-end448:
+end464:
 	MOVQ 16(SP), CX
 	ADDQ $+3, CX
 	MOVQ CX, 16(SP)
-	JMP  tile338
+	JMP  tile350
 
-pixels2_341:
+pixels2_353:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip451
+	JEQ     skip467
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -7753,14 +7636,14 @@ pixels2_341:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip453
+	JLT     skip469
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y0
 	MOVQ    8(DX), DX
 	VMOVUPS (CX)(DX*4), Y1
-	JMP     end452
+	JMP     end468
 
-skip453:
+skip469:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -7771,36 +7654,26 @@ skip453:
 	MOVQ       8(DX), DX
 	VMASKMOVPS (CX)(DX*4), Y1, Y1
 
-end452:
-	JMP end450
+end468:
+	JMP end466
 
-skip451:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip455
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+8
-	JLT        skip457
-	VMOVUPS    (CX), Y0
-	JMP        end456
+skip467:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip471
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+8
+	JLT     skip473
+	VMOVUPS (CX), Y0
+	JMP     end472
 
-skip457:
+skip473:
 	SUBQ       $+0, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -7808,20 +7681,20 @@ skip457:
 	VMOVUPS    (DX)(BX*4), Y0
 	VMASKMOVPS (CX), Y0, Y0
 
-end456:
-	JMP end454
+end472:
+	JMP end470
 
-skip455:
+skip471:
 	VPXOR Y0, Y0, Y0
 
-end454:
+end470:
 	VMOVAPS Y0, Y1
 
-end450:
+end466:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip458
+	JEQ        skip474
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -7833,10 +7706,10 @@ end450:
 	MOVQ       8(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip458:
+skip474:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip459
+	JLE   skip475
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -7856,16 +7729,16 @@ skip458:
 	MOVQ  tapRows+128(FP), DI
 	MOVQ  DI, 32(SP)
 
-repeat460:
+repeat476:
 	MOVQ tapCols+136(FP), DI
 	MOVQ DI, 48(SP)
 
-repeat461:
+repeat477:
 	MOVQ run+144(FP), DI
 	CMPQ DI, $+4
-	JLT  skip462
+	JLT  skip478
 
-loop463:
+loop479:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), R8
@@ -7894,13 +7767,13 @@ loop463:
 	ADDQ         $+256, SI
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop463
+	JGE          loop479
 
-skip462:
+skip478:
 	CMPQ DI, $+1
-	JLT  skip464
+	JLT  skip480
 
-loop465:
+loop481:
 	VMOVUPS      (SI), Y2
 	VBROADCASTSS (BX)(DX*1), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -7910,9 +7783,9 @@ loop465:
 	ADDQ         $+64, SI
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop465
+	JGE          loop481
 
-skip464:
+skip480:
 	MOVQ xColSkip+160(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -7922,7 +7795,7 @@ skip464:
 	SUBQ $+1, DI
 	MOVQ DI, 48(SP)
 	CMPQ DI, $+0
-	JGT  repeat461
+	JGT  repeat477
 	MOVQ xRowSkip+152(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -7932,13 +7805,13 @@ skip464:
 	SUBQ $+1, DI
 	MOVQ DI, 32(SP)
 	CMPQ DI, $+0
-	JGT  repeat460
+	JGT  repeat476
 
-skip459:
+skip475:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip466
+	JEQ     skip482
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -7949,16 +7822,16 @@ skip459:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip468
+	JLT     skip484
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Y2
 	VADDPS  Y2, Y0, Y0
 	MOVQ    8(DX), DX
 	VMOVUPS (CX)(DX*4), Y2
 	VADDPS  Y2, Y1, Y1
-	JMP     end467
+	JMP     end483
 
-skip468:
+skip484:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -7971,30 +7844,36 @@ skip468:
 	VMASKMOVPS (CX)(DX*4), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-end467:
-skip466:
+end483:
+skip482:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip469
+	JEQ          skip485
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip470
+	JEQ          skip486
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y2
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
 
-skip470:
+skip486:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip471
+	JEQ          skip487
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+
+skip487:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip488
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y2
 	VMULPS       Y2, Y0, Y3
@@ -8002,11 +7881,11 @@ skip470:
 	VMULPS       Y2, Y1, Y2
 	VMAXPS       Y1, Y2, Y1
 
-skip471:
+skip488:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip472
+	JEQ          skip489
 	VBROADCASTSS constants<>+64(SB), Y2
 	VBROADCASTSS constants<>+68(SB), Y3
 	VPXOR        Y4, Y4, Y4
@@ -8021,11 +7900,11 @@ skip471:
 	VMAXPS       Y2, Y4, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip472:
+skip489:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip473
+	JEQ          skip490
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y2
 	MOVQ         terms+48(FP), CX
@@ -8035,8 +7914,8 @@ skip472:
 	VMULPS       Y2, Y1, Y1
 	VADDPS       Y3, Y1, Y1
 
-skip473:
-skip469:
+skip490:
+skip485:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -8047,14 +7926,14 @@ skip469:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip475
+	JLT     skip492
 	MOVQ    (DX), BX
 	VMOVUPS Y0, (CX)(BX*4)
 	MOVQ    8(DX), DX
 	VMOVUPS Y1, (CX)(DX*4)
-	JMP     end474
+	JMP     end491
 
-skip475:
+skip492:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -8065,17 +7944,17 @@ skip475:
 	MOVQ       8(DX), DX
 	VMASKMOVPS Y1, Y2, (CX)(DX*4)
 
-end474:
+end491:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	MOVQ CX, 16(SP)
-	JMP  tile338
+	JMP  tile350
 
-pixels1_340:
+pixels1_352:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip477
+	JEQ     skip494
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -8086,12 +7965,12 @@ pixels1_340:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip479
+	JLT     skip496
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Y0
-	JMP     end478
+	JMP     end495
 
-skip479:
+skip496:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -8100,34 +7979,26 @@ skip479:
 	MOVQ       (DX), DX
 	VMASKMOVPS (CX)(DX*4), Y0, Y0
 
-end478:
-	JMP end476
+end495:
+	JMP end493
 
-skip477:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip481
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+8
-	JLT        skip483
-	VMOVUPS    (CX), Y0
-	JMP        end482
+skip494:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip498
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+8
+	JLT     skip500
+	VMOVUPS (CX), Y0
+	JMP     end499
 
-skip483:
+skip500:
 	SUBQ       $+0, DX
 	MOVQ       $+8, BX
 	SUBQ       DX, BX
@@ -8135,18 +8006,18 @@ skip483:
 	VMOVUPS    (DX)(BX*4), Y0
 	VMASKMOVPS (CX), Y0, Y0
 
-end482:
-	JMP end480
+end499:
+	JMP end497
 
-skip481:
+skip498:
 	VPXOR Y0, Y0, Y0
 
-end480:
-end476:
+end497:
+end493:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip484
+	JEQ        skip501
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -8156,10 +8027,10 @@ end476:
 	MOVQ       (DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip484:
+skip501:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip485
+	JLE   skip502
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -8177,16 +8048,16 @@ skip484:
 	MOVQ  tapRows+128(FP), SI
 	MOVQ  SI, 32(SP)
 
-repeat486:
+repeat503:
 	MOVQ tapCols+136(FP), SI
 	MOVQ SI, 48(SP)
 
-repeat487:
+repeat504:
 	MOVQ run+144(FP), SI
 	CMPQ SI, $+4
-	JLT  skip488
+	JLT  skip505
 
-loop489:
+loop506:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	MOVQ         aheadStep+184(FP), DI
@@ -8207,13 +8078,13 @@ loop489:
 	ADDQ         $+256, BX
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop489
+	JGE          loop506
 
-skip488:
+skip505:
 	CMPQ SI, $+1
-	JLT  skip490
+	JLT  skip507
 
-loop491:
+loop508:
 	VMOVUPS      (BX), Y1
 	VBROADCASTSS (CX)(DX*1), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -8221,9 +8092,9 @@ loop491:
 	ADDQ         $+64, BX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop491
+	JGE          loop508
 
-skip490:
+skip507:
 	MOVQ xColSkip+160(FP), SI
 	SHLQ $0x02, SI
 	ADDQ SI, DX
@@ -8233,7 +8104,7 @@ skip490:
 	SUBQ $+1, SI
 	MOVQ SI, 48(SP)
 	CMPQ SI, $+0
-	JGT  repeat487
+	JGT  repeat504
 	MOVQ xRowSkip+152(FP), SI
 	SHLQ $0x02, SI
 	ADDQ SI, DX
@@ -8243,13 +8114,13 @@ skip490:
 	SUBQ $+1, SI
 	MOVQ SI, 32(SP)
 	CMPQ SI, $+0
-	JGT  repeat486
+	JGT  repeat503
 
-skip485:
+skip502:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip492
+	JEQ     skip509
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -8260,13 +8131,13 @@ skip485:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip494
+	JLT     skip511
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Y1
 	VADDPS  Y1, Y0, Y0
-	JMP     end493
+	JMP     end510
 
-skip494:
+skip511:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -8276,38 +8147,44 @@ skip494:
 	VMASKMOVPS (CX)(DX*4), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-end493:
-skip492:
+end510:
+skip509:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip495
+	JEQ          skip512
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip496
+	JEQ          skip513
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Y1
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
 
-skip496:
+skip513:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip497
+	JEQ          skip514
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip514:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip515
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Y1
 	VMULPS       Y1, Y0, Y1
 	VMAXPS       Y0, Y1, Y0
 
-skip497:
+skip515:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip498
+	JEQ          skip516
 	VBROADCASTSS constants<>+64(SB), Y1
 	VBROADCASTSS constants<>+68(SB), Y2
 	VPXOR        Y3, Y3, Y3
@@ -8317,11 +8194,11 @@ skip497:
 	VMAXPS       Y1, Y3, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip498:
+skip516:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip499
+	JEQ          skip517
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Y1
 	MOVQ         terms+48(FP), CX
@@ -8329,8 +8206,8 @@ skip498:
 	VMULPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 
-skip499:
-skip495:
+skip517:
+skip512:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -8341,12 +8218,12 @@ skip495:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+8
-	JLT     skip501
+	JLT     skip519
 	MOVQ    (DX), DX
 	VMOVUPS Y0, (CX)(DX*4)
-	JMP     end500
+	JMP     end518
 
-skip501:
+skip519:
 	SUBQ       $+0, BX
 	MOVQ       $+8, SI
 	SUBQ       BX, SI
@@ -8355,13 +8232,13 @@ skip501:
 	MOVQ       (DX), DX
 	VMASKMOVPS Y0, Y1, (CX)(DX*4)
 
-end500:
+end518:
 	MOVQ 16(SP), CX
 	ADDQ $+1, CX
 	MOVQ CX, 16(SP)
-	JMP  tile338
+	JMP  tile350
 
-pixels0_339:
+pixels0_351:
 	MOVQ (SP), CX
 	ADDQ $+8, CX
 	MOVQ CX, (SP)
@@ -8541,59 +8418,23 @@ end18:
 	JMP end16
 
 skip17:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       32(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       40(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	PREFETCHT0 192(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip21
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+64
-	JLT        skip23
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	VMOVUPS    192(CX), Z3
-	JMP        end22
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip21
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+64
+	JLT     skip23
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	JMP     end22
 
 skip23:
 	SUBQ      $+48, DX
@@ -9076,7 +8917,7 @@ skip34:
 end33:
 skip32:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
 	JEQ          skip35
 	MOVQ         stages+56(FP), CX
@@ -9085,62 +8926,68 @@ skip32:
 	JEQ          skip36
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z24
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z25
 	VMAXPS       Z0, Z24, Z0
-	VMINPS       Z0, Z25, Z0
 	VMAXPS       Z1, Z24, Z1
-	VMINPS       Z1, Z25, Z1
 	VMAXPS       Z2, Z24, Z2
-	VMINPS       Z2, Z25, Z2
 	VMAXPS       Z3, Z24, Z3
-	VMINPS       Z3, Z25, Z3
 	VMAXPS       Z4, Z24, Z4
-	VMINPS       Z4, Z25, Z4
 	VMAXPS       Z5, Z24, Z5
-	VMINPS       Z5, Z25, Z5
 	VMAXPS       Z6, Z24, Z6
-	VMINPS       Z6, Z25, Z6
 	VMAXPS       Z7, Z24, Z7
-	VMINPS       Z7, Z25, Z7
 	VMAXPS       Z8, Z24, Z8
-	VMINPS       Z8, Z25, Z8
 	VMAXPS       Z9, Z24, Z9
-	VMINPS       Z9, Z25, Z9
 	VMAXPS       Z10, Z24, Z10
-	VMINPS       Z10, Z25, Z10
 	VMAXPS       Z11, Z24, Z11
-	VMINPS       Z11, Z25, Z11
 	VMAXPS       Z12, Z24, Z12
-	VMINPS       Z12, Z25, Z12
 	VMAXPS       Z13, Z24, Z13
-	VMINPS       Z13, Z25, Z13
 	VMAXPS       Z14, Z24, Z14
-	VMINPS       Z14, Z25, Z14
 	VMAXPS       Z15, Z24, Z15
-	VMINPS       Z15, Z25, Z15
 	VMAXPS       Z16, Z24, Z16
-	VMINPS       Z16, Z25, Z16
 	VMAXPS       Z17, Z24, Z17
-	VMINPS       Z17, Z25, Z17
 	VMAXPS       Z18, Z24, Z18
-	VMINPS       Z18, Z25, Z18
 	VMAXPS       Z19, Z24, Z19
-	VMINPS       Z19, Z25, Z19
 	VMAXPS       Z20, Z24, Z20
-	VMINPS       Z20, Z25, Z20
 	VMAXPS       Z21, Z24, Z21
-	VMINPS       Z21, Z25, Z21
 	VMAXPS       Z22, Z24, Z22
-	VMINPS       Z22, Z25, Z22
 	VMAXPS       Z23, Z24, Z23
-	VMINPS       Z23, Z25, Z23
 
 skip36:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
 	JEQ          skip37
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
+
+skip37:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip38
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z24
 	VMULPS       Z24, Z0, Z25
@@ -9192,11 +9039,11 @@ skip36:
 	VMULPS       Z24, Z23, Z24
 	VMAXPS       Z23, Z24, Z23
 
-skip37:
+skip38:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip38
+	JEQ          skip39
 	VBROADCASTSS constants<>+64(SB), Z24
 	VBROADCASTSS constants<>+68(SB), Z25
 	VPXORD       Z26, Z26, Z26
@@ -9321,11 +9168,11 @@ skip37:
 	VMAXPS       Z24, Z26, Z24
 	VMULPS       Z24, Z23, Z23
 
-skip38:
+skip39:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip39
+	JEQ          skip40
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z24
 	MOVQ         terms+48(FP), CX
@@ -9379,7 +9226,7 @@ skip38:
 	VMULPS       Z24, Z23, Z23
 	VADDPS       Z25, Z23, Z23
 
-skip39:
+skip40:
 skip35:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
@@ -9391,7 +9238,7 @@ skip35:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip41
+	JLT     skip42
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -9422,9 +9269,9 @@ skip35:
 	VMOVUPS Z21, 64(CX)(DX*4)
 	VMOVUPS Z22, 128(CX)(DX*4)
 	VMOVUPS Z23, 192(CX)(DX*4)
-	JMP     end40
+	JMP     end41
 
-skip41:
+skip42:
 	SUBQ     $+48, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -9462,7 +9309,7 @@ skip41:
 	VMOVUPS  Z22, 128(CX)(DX*4)
 	VMOVUPS  Z23, K1, 192(CX)(DX*4)
 
-end40:
+end41:
 	MOVQ 16(SP), CX
 	ADDQ $+6, CX
 	MOVQ CX, 16(SP)
@@ -9472,7 +9319,7 @@ pixels5_14:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip43
+	JEQ     skip44
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -9483,7 +9330,7 @@ pixels5_14:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip45
+	JLT     skip46
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -9509,9 +9356,9 @@ pixels5_14:
 	VMOVUPS 64(CX)(DX*4), Z17
 	VMOVUPS 128(CX)(DX*4), Z18
 	VMOVUPS 192(CX)(DX*4), Z19
-	JMP     end44
+	JMP     end45
 
-skip45:
+skip46:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -9544,60 +9391,29 @@ skip45:
 	VMOVUPS   128(CX)(DX*4), Z18
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z19
 
-end44:
-	JMP end42
+end45:
+	JMP end43
 
-skip43:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       32(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	PREFETCHT0 192(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip47
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+64
-	JLT        skip49
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	VMOVUPS    192(CX), Z3
-	JMP        end48
+skip44:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip48
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+64
+	JLT     skip50
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	JMP     end49
 
-skip49:
+skip50:
 	SUBQ      $+48, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -9609,16 +9425,16 @@ skip49:
 	VMOVUPS   128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
 
-end48:
-	JMP end46
+end49:
+	JMP end47
 
-skip47:
+skip48:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 
-end46:
+end47:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -9636,11 +9452,11 @@ end46:
 	VMOVAPS Z2, Z18
 	VMOVAPS Z3, Z19
 
-end42:
+end43:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip50
+	JEQ        skip51
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -9673,10 +9489,10 @@ end42:
 	PREFETCHT0 128(CX)(DX*4)
 	PREFETCHT0 192(CX)(DX*4)
 
-skip50:
+skip51:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip51
+	JLE   skip52
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -9705,16 +9521,16 @@ skip50:
 	MOVQ  tapRows+128(FP), R12
 	MOVQ  R12, 32(SP)
 
-repeat52:
+repeat53:
 	MOVQ tapCols+136(FP), R12
 	MOVQ R12, 48(SP)
 
-repeat53:
+repeat54:
 	MOVQ run+144(FP), R12
 	CMPQ R12, $+4
-	JLT  skip54
+	JLT  skip55
 
-loop55:
+loop56:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -9841,13 +9657,13 @@ loop55:
 	ADDQ         $+256, R9
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop55
+	JGE          loop56
 
-skip54:
+skip55:
 	CMPQ R12, $+1
-	JLT  skip56
+	JLT  skip57
 
-loop57:
+loop58:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      (R9)(R10*1), Z21
 	VMOVUPS      (R9)(R10*2), Z22
@@ -9881,9 +9697,9 @@ loop57:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop57
+	JGE          loop58
 
-skip56:
+skip57:
 	MOVQ xColSkip+160(FP), R12
 	SHLQ $0x02, R12
 	ADDQ R12, DX
@@ -9893,7 +9709,7 @@ skip56:
 	SUBQ $+1, R12
 	MOVQ R12, 48(SP)
 	CMPQ R12, $+0
-	JGT  repeat53
+	JGT  repeat54
 	MOVQ xRowSkip+152(FP), R12
 	SHLQ $0x02, R12
 	ADDQ R12, DX
@@ -9903,13 +9719,13 @@ skip56:
 	SUBQ $+1, R12
 	MOVQ R12, 32(SP)
 	CMPQ R12, $+0
-	JGT  repeat52
+	JGT  repeat53
 
-skip51:
+skip52:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip58
+	JEQ     skip59
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -9920,7 +9736,7 @@ skip51:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip60
+	JLT     skip61
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z20
 	VADDPS  Z20, Z0, Z0
@@ -9966,9 +9782,9 @@ skip51:
 	VADDPS  Z20, Z18, Z18
 	VMOVUPS 192(CX)(DX*4), Z20
 	VADDPS  Z20, Z19, Z19
-	JMP     end59
+	JMP     end60
 
-skip60:
+skip61:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -10021,66 +9837,72 @@ skip60:
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-end59:
-skip58:
+end60:
+skip59:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip61
+	JEQ          skip62
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip62
+	JEQ          skip63
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z20
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z21
 	VMAXPS       Z0, Z20, Z0
-	VMINPS       Z0, Z21, Z0
 	VMAXPS       Z1, Z20, Z1
-	VMINPS       Z1, Z21, Z1
 	VMAXPS       Z2, Z20, Z2
-	VMINPS       Z2, Z21, Z2
 	VMAXPS       Z3, Z20, Z3
-	VMINPS       Z3, Z21, Z3
 	VMAXPS       Z4, Z20, Z4
-	VMINPS       Z4, Z21, Z4
 	VMAXPS       Z5, Z20, Z5
-	VMINPS       Z5, Z21, Z5
 	VMAXPS       Z6, Z20, Z6
-	VMINPS       Z6, Z21, Z6
 	VMAXPS       Z7, Z20, Z7
-	VMINPS       Z7, Z21, Z7
 	VMAXPS       Z8, Z20, Z8
-	VMINPS       Z8, Z21, Z8
 	VMAXPS       Z9, Z20, Z9
-	VMINPS       Z9, Z21, Z9
 	VMAXPS       Z10, Z20, Z10
-	VMINPS       Z10, Z21, Z10
 	VMAXPS       Z11, Z20, Z11
-	VMINPS       Z11, Z21, Z11
 	VMAXPS       Z12, Z20, Z12
-	VMINPS       Z12, Z21, Z12
 	VMAXPS       Z13, Z20, Z13
-	VMINPS       Z13, Z21, Z13
 	VMAXPS       Z14, Z20, Z14
-	VMINPS       Z14, Z21, Z14
 	VMAXPS       Z15, Z20, Z15
-	VMINPS       Z15, Z21, Z15
 	VMAXPS       Z16, Z20, Z16
-	VMINPS       Z16, Z21, Z16
 	VMAXPS       Z17, Z20, Z17
-	VMINPS       Z17, Z21, Z17
 	VMAXPS       Z18, Z20, Z18
-	VMINPS       Z18, Z21, Z18
 	VMAXPS       Z19, Z20, Z19
-	VMINPS       Z19, Z21, Z19
 
-skip62:
+skip63:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip63
+	JEQ          skip64
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z20
+	VMINPS       Z0, Z20, Z0
+	VMINPS       Z1, Z20, Z1
+	VMINPS       Z2, Z20, Z2
+	VMINPS       Z3, Z20, Z3
+	VMINPS       Z4, Z20, Z4
+	VMINPS       Z5, Z20, Z5
+	VMINPS       Z6, Z20, Z6
+	VMINPS       Z7, Z20, Z7
+	VMINPS       Z8, Z20, Z8
+	VMINPS       Z9, Z20, Z9
+	VMINPS       Z10, Z20, Z10
+	VMINPS       Z11, Z20, Z11
+	VMINPS       Z12, Z20, Z12
+	VMINPS       Z13, Z20, Z13
+	VMINPS       Z14, Z20, Z14
+	VMINPS       Z15, Z20, Z15
+	VMINPS       Z16, Z20, Z16
+	VMINPS       Z17, Z20, Z17
+	VMINPS       Z18, Z20, Z18
+	VMINPS       Z19, Z20, Z19
+
+skip64:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip65
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z20
 	VMULPS       Z20, Z0, Z21
@@ -10124,11 +9946,11 @@ skip62:
 	VMULPS       Z20, Z19, Z20
 	VMAXPS       Z19, Z20, Z19
 
-skip63:
+skip65:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip64
+	JEQ          skip66
 	VBROADCASTSS constants<>+64(SB), Z20
 	VBROADCASTSS constants<>+68(SB), Z21
 	VPXORD       Z22, Z22, Z22
@@ -10233,11 +10055,11 @@ skip63:
 	VMAXPS       Z20, Z22, Z20
 	VMULPS       Z20, Z19, Z19
 
-skip64:
+skip66:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip65
+	JEQ          skip67
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z20
 	MOVQ         terms+48(FP), CX
@@ -10283,8 +10105,8 @@ skip64:
 	VMULPS       Z20, Z19, Z19
 	VADDPS       Z21, Z19, Z19
 
-skip65:
-skip61:
+skip67:
+skip62:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -10295,7 +10117,7 @@ skip61:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip67
+	JLT     skip69
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -10321,9 +10143,9 @@ skip61:
 	VMOVUPS Z17, 64(CX)(DX*4)
 	VMOVUPS Z18, 128(CX)(DX*4)
 	VMOVUPS Z19, 192(CX)(DX*4)
-	JMP     end66
+	JMP     end68
 
-skip67:
+skip69:
 	SUBQ     $+48, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -10356,7 +10178,7 @@ skip67:
 	VMOVUPS  Z18, 128(CX)(DX*4)
 	VMOVUPS  Z19, K1, 192(CX)(DX*4)
 
-end66:
+end68:
 	MOVQ 16(SP), CX
 	ADDQ $+5, CX
 	MOVQ CX, 16(SP)
@@ -10366,7 +10188,7 @@ pixels4_13:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip69
+	JEQ     skip71
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -10377,7 +10199,7 @@ pixels4_13:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip71
+	JLT     skip73
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -10398,9 +10220,9 @@ pixels4_13:
 	VMOVUPS 64(CX)(DX*4), Z13
 	VMOVUPS 128(CX)(DX*4), Z14
 	VMOVUPS 192(CX)(DX*4), Z15
-	JMP     end70
+	JMP     end72
 
-skip71:
+skip73:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -10428,55 +10250,29 @@ skip71:
 	VMOVUPS   128(CX)(DX*4), Z14
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z15
 
-end70:
-	JMP end68
+end72:
+	JMP end70
 
-skip69:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       24(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	PREFETCHT0 192(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip73
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+64
-	JLT        skip75
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	VMOVUPS    192(CX), Z3
-	JMP        end74
+skip71:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip75
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+64
+	JLT     skip77
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	JMP     end76
 
-skip75:
+skip77:
 	SUBQ      $+48, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -10488,16 +10284,16 @@ skip75:
 	VMOVUPS   128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
 
-end74:
-	JMP end72
+end76:
+	JMP end74
 
-skip73:
+skip75:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 
-end72:
+end74:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -10511,11 +10307,11 @@ end72:
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
 
-end68:
+end70:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip76
+	JEQ        skip78
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -10543,10 +10339,10 @@ end68:
 	PREFETCHT0 128(CX)(DX*4)
 	PREFETCHT0 192(CX)(DX*4)
 
-skip76:
+skip78:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip77
+	JLE   skip79
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -10573,16 +10369,16 @@ skip76:
 	MOVQ  tapRows+128(FP), R11
 	MOVQ  R11, 32(SP)
 
-repeat78:
+repeat80:
 	MOVQ tapCols+136(FP), R11
 	MOVQ R11, 48(SP)
 
-repeat79:
+repeat81:
 	MOVQ run+144(FP), R11
 	CMPQ R11, $+4
-	JLT  skip80
+	JLT  skip82
 
-loop81:
+loop83:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -10689,13 +10485,13 @@ loop81:
 	ADDQ         $+256, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop81
+	JGE          loop83
 
-skip80:
+skip82:
 	CMPQ R11, $+1
-	JLT  skip82
+	JLT  skip84
 
-loop83:
+loop85:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      (R8)(R9*1), Z17
 	VMOVUPS      (R8)(R9*2), Z18
@@ -10724,9 +10520,9 @@ loop83:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop83
+	JGE          loop85
 
-skip82:
+skip84:
 	MOVQ xColSkip+160(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -10736,7 +10532,7 @@ skip82:
 	SUBQ $+1, R11
 	MOVQ R11, 48(SP)
 	CMPQ R11, $+0
-	JGT  repeat79
+	JGT  repeat81
 	MOVQ xRowSkip+152(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -10746,13 +10542,13 @@ skip82:
 	SUBQ $+1, R11
 	MOVQ R11, 32(SP)
 	CMPQ R11, $+0
-	JGT  repeat78
+	JGT  repeat80
 
-skip77:
+skip79:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip84
+	JEQ     skip86
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -10763,7 +10559,7 @@ skip77:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip86
+	JLT     skip88
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z16
 	VADDPS  Z16, Z0, Z0
@@ -10800,9 +10596,9 @@ skip77:
 	VADDPS  Z16, Z14, Z14
 	VMOVUPS 192(CX)(DX*4), Z16
 	VADDPS  Z16, Z15, Z15
-	JMP     end85
+	JMP     end87
 
-skip86:
+skip88:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -10846,58 +10642,64 @@ skip86:
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-end85:
-skip84:
+end87:
+skip86:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip87
+	JEQ          skip89
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip88
+	JEQ          skip90
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z16
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z17
 	VMAXPS       Z0, Z16, Z0
-	VMINPS       Z0, Z17, Z0
 	VMAXPS       Z1, Z16, Z1
-	VMINPS       Z1, Z17, Z1
 	VMAXPS       Z2, Z16, Z2
-	VMINPS       Z2, Z17, Z2
 	VMAXPS       Z3, Z16, Z3
-	VMINPS       Z3, Z17, Z3
 	VMAXPS       Z4, Z16, Z4
-	VMINPS       Z4, Z17, Z4
 	VMAXPS       Z5, Z16, Z5
-	VMINPS       Z5, Z17, Z5
 	VMAXPS       Z6, Z16, Z6
-	VMINPS       Z6, Z17, Z6
 	VMAXPS       Z7, Z16, Z7
-	VMINPS       Z7, Z17, Z7
 	VMAXPS       Z8, Z16, Z8
-	VMINPS       Z8, Z17, Z8
 	VMAXPS       Z9, Z16, Z9
-	VMINPS       Z9, Z17, Z9
 	VMAXPS       Z10, Z16, Z10
-	VMINPS       Z10, Z17, Z10
 	VMAXPS       Z11, Z16, Z11
-	VMINPS       Z11, Z17, Z11
 	VMAXPS       Z12, Z16, Z12
-	VMINPS       Z12, Z17, Z12
 	VMAXPS       Z13, Z16, Z13
-	VMINPS       Z13, Z17, Z13
 	VMAXPS       Z14, Z16, Z14
-	VMINPS       Z14, Z17, Z14
 	VMAXPS       Z15, Z16, Z15
-	VMINPS       Z15, Z17, Z15
 
-skip88:
+skip90:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip89
+	JEQ          skip91
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z15, Z16, Z15
+
+skip91:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip92
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z16
 	VMULPS       Z16, Z0, Z17
@@ -10933,11 +10735,11 @@ skip88:
 	VMULPS       Z16, Z15, Z16
 	VMAXPS       Z15, Z16, Z15
 
-skip89:
+skip92:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip90
+	JEQ          skip93
 	VBROADCASTSS constants<>+64(SB), Z16
 	VBROADCASTSS constants<>+68(SB), Z17
 	VPXORD       Z18, Z18, Z18
@@ -11022,11 +10824,11 @@ skip89:
 	VMAXPS       Z16, Z18, Z16
 	VMULPS       Z16, Z15, Z15
 
-skip90:
+skip93:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip91
+	JEQ          skip94
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z16
 	MOVQ         terms+48(FP), CX
@@ -11064,8 +10866,8 @@ skip90:
 	VMULPS       Z16, Z15, Z15
 	VADDPS       Z17, Z15, Z15
 
-skip91:
-skip87:
+skip94:
+skip89:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -11076,7 +10878,7 @@ skip87:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip93
+	JLT     skip96
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -11097,9 +10899,9 @@ skip87:
 	VMOVUPS Z13, 64(CX)(DX*4)
 	VMOVUPS Z14, 128(CX)(DX*4)
 	VMOVUPS Z15, 192(CX)(DX*4)
-	JMP     end92
+	JMP     end95
 
-skip93:
+skip96:
 	SUBQ     $+48, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -11127,7 +10929,7 @@ skip93:
 	VMOVUPS  Z14, 128(CX)(DX*4)
 	VMOVUPS  Z15, K1, 192(CX)(DX*4)
 
-end92:
+end95:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	MOVQ CX, 16(SP)
@@ -11137,7 +10939,7 @@ pixels3_12:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip95
+	JEQ     skip98
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -11148,7 +10950,7 @@ pixels3_12:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip97
+	JLT     skip100
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -11164,9 +10966,9 @@ pixels3_12:
 	VMOVUPS 64(CX)(DX*4), Z9
 	VMOVUPS 128(CX)(DX*4), Z10
 	VMOVUPS 192(CX)(DX*4), Z11
-	JMP     end96
+	JMP     end99
 
-skip97:
+skip100:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -11189,50 +10991,29 @@ skip97:
 	VMOVUPS   128(CX)(DX*4), Z10
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z11
 
-end96:
-	JMP end94
+end99:
+	JMP end97
 
-skip95:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       16(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	PREFETCHT0 192(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip99
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+64
-	JLT        skip101
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	VMOVUPS    192(CX), Z3
-	JMP        end100
+skip98:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip102
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+64
+	JLT     skip104
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	JMP     end103
 
-skip101:
+skip104:
 	SUBQ      $+48, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -11244,16 +11025,16 @@ skip101:
 	VMOVUPS   128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
 
-end100:
-	JMP end98
+end103:
+	JMP end101
 
-skip99:
+skip102:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 
-end98:
+end101:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -11263,11 +11044,11 @@ end98:
 	VMOVAPS Z2, Z10
 	VMOVAPS Z3, Z11
 
-end94:
+end97:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip102
+	JEQ        skip105
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -11290,10 +11071,10 @@ end94:
 	PREFETCHT0 128(CX)(DX*4)
 	PREFETCHT0 192(CX)(DX*4)
 
-skip102:
+skip105:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip103
+	JLE   skip106
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -11318,16 +11099,16 @@ skip102:
 	MOVQ  tapRows+128(FP), R10
 	MOVQ  R10, 32(SP)
 
-repeat104:
+repeat107:
 	MOVQ tapCols+136(FP), R10
 	MOVQ R10, 48(SP)
 
-repeat105:
+repeat108:
 	MOVQ run+144(FP), R10
 	CMPQ R10, $+4
-	JLT  skip106
+	JLT  skip109
 
-loop107:
+loop110:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -11414,13 +11195,13 @@ loop107:
 	ADDQ         $+256, DI
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop107
+	JGE          loop110
 
-skip106:
+skip109:
 	CMPQ R10, $+1
-	JLT  skip108
+	JLT  skip111
 
-loop109:
+loop112:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      (DI)(R8*1), Z13
 	VMOVUPS      (DI)(R8*2), Z14
@@ -11444,9 +11225,9 @@ loop109:
 	ADDQ         $+64, DI
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop109
+	JGE          loop112
 
-skip108:
+skip111:
 	MOVQ xColSkip+160(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -11456,7 +11237,7 @@ skip108:
 	SUBQ $+1, R10
 	MOVQ R10, 48(SP)
 	CMPQ R10, $+0
-	JGT  repeat105
+	JGT  repeat108
 	MOVQ xRowSkip+152(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -11466,13 +11247,13 @@ skip108:
 	SUBQ $+1, R10
 	MOVQ R10, 32(SP)
 	CMPQ R10, $+0
-	JGT  repeat104
+	JGT  repeat107
 
-skip103:
+skip106:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip110
+	JEQ     skip113
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -11483,7 +11264,7 @@ skip103:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip112
+	JLT     skip115
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z12
 	VADDPS  Z12, Z0, Z0
@@ -11511,9 +11292,9 @@ skip103:
 	VADDPS  Z12, Z10, Z10
 	VMOVUPS 192(CX)(DX*4), Z12
 	VADDPS  Z12, Z11, Z11
-	JMP     end111
+	JMP     end114
 
-skip112:
+skip115:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -11548,50 +11329,56 @@ skip112:
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-end111:
-skip110:
+end114:
+skip113:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip113
+	JEQ          skip116
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip114
+	JEQ          skip117
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z12
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z13
 	VMAXPS       Z0, Z12, Z0
-	VMINPS       Z0, Z13, Z0
 	VMAXPS       Z1, Z12, Z1
-	VMINPS       Z1, Z13, Z1
 	VMAXPS       Z2, Z12, Z2
-	VMINPS       Z2, Z13, Z2
 	VMAXPS       Z3, Z12, Z3
-	VMINPS       Z3, Z13, Z3
 	VMAXPS       Z4, Z12, Z4
-	VMINPS       Z4, Z13, Z4
 	VMAXPS       Z5, Z12, Z5
-	VMINPS       Z5, Z13, Z5
 	VMAXPS       Z6, Z12, Z6
-	VMINPS       Z6, Z13, Z6
 	VMAXPS       Z7, Z12, Z7
-	VMINPS       Z7, Z13, Z7
 	VMAXPS       Z8, Z12, Z8
-	VMINPS       Z8, Z13, Z8
 	VMAXPS       Z9, Z12, Z9
-	VMINPS       Z9, Z13, Z9
 	VMAXPS       Z10, Z12, Z10
-	VMINPS       Z10, Z13, Z10
 	VMAXPS       Z11, Z12, Z11
-	VMINPS       Z11, Z13, Z11
 
-skip114:
+skip117:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip115
+	JEQ          skip118
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+
+skip118:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip119
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z12
 	VMULPS       Z12, Z0, Z13
@@ -11619,11 +11406,11 @@ skip114:
 	VMULPS       Z12, Z11, Z12
 	VMAXPS       Z11, Z12, Z11
 
-skip115:
+skip119:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip116
+	JEQ          skip120
 	VBROADCASTSS constants<>+64(SB), Z12
 	VBROADCASTSS constants<>+68(SB), Z13
 	VPXORD       Z14, Z14, Z14
@@ -11688,11 +11475,11 @@ skip115:
 	VMAXPS       Z12, Z14, Z12
 	VMULPS       Z12, Z11, Z11
 
-skip116:
+skip120:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip117
+	JEQ          skip121
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z12
 	MOVQ         terms+48(FP), CX
@@ -11722,8 +11509,8 @@ skip116:
 	VMULPS       Z12, Z11, Z11
 	VADDPS       Z13, Z11, Z11
 
-skip117:
-skip113:
+skip121:
+skip116:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -11734,7 +11521,7 @@ skip113:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip119
+	JLT     skip123
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -11750,9 +11537,9 @@ skip113:
 	VMOVUPS Z9, 64(CX)(DX*4)
 	VMOVUPS Z10, 128(CX)(DX*4)
 	VMOVUPS Z11, 192(CX)(DX*4)
-	JMP     end118
+	JMP     end122
 
-skip119:
+skip123:
 	SUBQ     $+48, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -11775,7 +11562,7 @@ skip119:
 	VMOVUPS  Z10, 128(CX)(DX*4)
 	VMOVUPS  Z11, K1, 192(CX)(DX*4)
 
-end118:
+end122:
 	MOVQ 16(SP), CX
 	ADDQ $+3, CX
 	MOVQ CX, 16(SP)
@@ -11785,7 +11572,7 @@ pixels2_11:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip121
+	JEQ     skip125
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -11796,7 +11583,7 @@ pixels2_11:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip123
+	JLT     skip127
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -11807,9 +11594,9 @@ pixels2_11:
 	VMOVUPS 64(CX)(DX*4), Z5
 	VMOVUPS 128(CX)(DX*4), Z6
 	VMOVUPS 192(CX)(DX*4), Z7
-	JMP     end122
+	JMP     end126
 
-skip123:
+skip127:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -11827,45 +11614,29 @@ skip123:
 	VMOVUPS   128(CX)(DX*4), Z6
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z7
 
-end122:
-	JMP end120
+end126:
+	JMP end124
 
-skip121:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	PREFETCHT0 192(CX)(BX*4)
-	MOVQ       8(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	PREFETCHT0 192(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip125
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+64
-	JLT        skip127
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	VMOVUPS    192(CX), Z3
-	JMP        end126
+skip125:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip129
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+64
+	JLT     skip131
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	JMP     end130
 
-skip127:
+skip131:
 	SUBQ      $+48, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -11877,26 +11648,26 @@ skip127:
 	VMOVUPS   128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
 
-end126:
-	JMP end124
+end130:
+	JMP end128
 
-skip125:
+skip129:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 
-end124:
+end128:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
 
-end120:
+end124:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip128
+	JEQ        skip132
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -11914,10 +11685,10 @@ end120:
 	PREFETCHT0 128(CX)(DX*4)
 	PREFETCHT0 192(CX)(DX*4)
 
-skip128:
+skip132:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip129
+	JLE   skip133
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -11940,16 +11711,16 @@ skip128:
 	MOVQ  tapRows+128(FP), R9
 	MOVQ  R9, 32(SP)
 
-repeat130:
+repeat134:
 	MOVQ tapCols+136(FP), R9
 	MOVQ R9, 48(SP)
 
-repeat131:
+repeat135:
 	MOVQ run+144(FP), R9
 	CMPQ R9, $+4
-	JLT  skip132
+	JLT  skip136
 
-loop133:
+loop137:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -12016,13 +11787,13 @@ loop133:
 	ADDQ         $+256, SI
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop133
+	JGE          loop137
 
-skip132:
+skip136:
 	CMPQ R9, $+1
-	JLT  skip134
+	JLT  skip138
 
-loop135:
+loop139:
 	VMOVUPS      (SI), Z8
 	VMOVUPS      (SI)(DI*1), Z9
 	VMOVUPS      (SI)(DI*2), Z10
@@ -12041,9 +11812,9 @@ loop135:
 	ADDQ         $+64, SI
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop135
+	JGE          loop139
 
-skip134:
+skip138:
 	MOVQ xColSkip+160(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -12053,7 +11824,7 @@ skip134:
 	SUBQ $+1, R9
 	MOVQ R9, 48(SP)
 	CMPQ R9, $+0
-	JGT  repeat131
+	JGT  repeat135
 	MOVQ xRowSkip+152(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -12063,13 +11834,13 @@ skip134:
 	SUBQ $+1, R9
 	MOVQ R9, 32(SP)
 	CMPQ R9, $+0
-	JGT  repeat130
+	JGT  repeat134
 
-skip129:
+skip133:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip136
+	JEQ     skip140
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -12080,7 +11851,7 @@ skip129:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip138
+	JLT     skip142
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z8
 	VADDPS  Z8, Z0, Z0
@@ -12099,9 +11870,9 @@ skip129:
 	VADDPS  Z8, Z6, Z6
 	VMOVUPS 192(CX)(DX*4), Z8
 	VADDPS  Z8, Z7, Z7
-	JMP     end137
+	JMP     end141
 
-skip138:
+skip142:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -12127,42 +11898,48 @@ skip138:
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-end137:
-skip136:
+end141:
+skip140:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip139
+	JEQ          skip143
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip140
+	JEQ          skip144
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z8
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
 
-skip140:
+skip144:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip141
+	JEQ          skip145
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+
+skip145:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip146
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z8
 	VMULPS       Z8, Z0, Z9
@@ -12182,11 +11959,11 @@ skip140:
 	VMULPS       Z8, Z7, Z8
 	VMAXPS       Z7, Z8, Z7
 
-skip141:
+skip146:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip142
+	JEQ          skip147
 	VBROADCASTSS constants<>+64(SB), Z8
 	VBROADCASTSS constants<>+68(SB), Z9
 	VPXORD       Z10, Z10, Z10
@@ -12231,11 +12008,11 @@ skip141:
 	VMAXPS       Z8, Z10, Z8
 	VMULPS       Z8, Z7, Z7
 
-skip142:
+skip147:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip143
+	JEQ          skip148
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z8
 	MOVQ         terms+48(FP), CX
@@ -12257,8 +12034,8 @@ skip142:
 	VMULPS       Z8, Z7, Z7
 	VADDPS       Z9, Z7, Z7
 
+skip148:
 skip143:
-skip139:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -12269,7 +12046,7 @@ skip139:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip145
+	JLT     skip150
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -12280,9 +12057,9 @@ skip139:
 	VMOVUPS Z5, 64(CX)(DX*4)
 	VMOVUPS Z6, 128(CX)(DX*4)
 	VMOVUPS Z7, 192(CX)(DX*4)
-	JMP     end144
+	JMP     end149
 
-skip145:
+skip150:
 	SUBQ     $+48, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -12300,7 +12077,7 @@ skip145:
 	VMOVUPS  Z6, 128(CX)(DX*4)
 	VMOVUPS  Z7, K1, 192(CX)(DX*4)
 
-end144:
+end149:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	MOVQ CX, 16(SP)
@@ -12310,7 +12087,7 @@ pixels1_10:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip147
+	JEQ     skip152
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -12321,15 +12098,15 @@ pixels1_10:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip149
+	JLT     skip154
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Z0
 	VMOVUPS 64(CX)(DX*4), Z1
 	VMOVUPS 128(CX)(DX*4), Z2
 	VMOVUPS 192(CX)(DX*4), Z3
-	JMP     end148
+	JMP     end153
 
-skip149:
+skip154:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -12342,40 +12119,29 @@ skip149:
 	VMOVUPS   128(CX)(DX*4), Z2
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z3
 
-end148:
-	JMP end146
+end153:
+	JMP end151
 
-skip147:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	PREFETCHT0 192(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip151
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+64
-	JLT        skip153
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	VMOVUPS    192(CX), Z3
-	JMP        end152
+skip152:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip156
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+64
+	JLT     skip158
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	JMP     end157
 
-skip153:
+skip158:
 	SUBQ      $+48, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -12387,21 +12153,21 @@ skip153:
 	VMOVUPS   128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
 
-end152:
-	JMP end150
+end157:
+	JMP end155
 
-skip151:
+skip156:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 
-end150:
-end146:
+end155:
+end151:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip154
+	JEQ        skip159
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -12414,10 +12180,10 @@ end146:
 	PREFETCHT0 128(CX)(DX*4)
 	PREFETCHT0 192(CX)(DX*4)
 
-skip154:
+skip159:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip155
+	JLE   skip160
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -12438,16 +12204,16 @@ skip154:
 	MOVQ  tapRows+128(FP), R8
 	MOVQ  R8, 32(SP)
 
-repeat156:
+repeat161:
 	MOVQ tapCols+136(FP), R8
 	MOVQ R8, 48(SP)
 
-repeat157:
+repeat162:
 	MOVQ run+144(FP), R8
 	CMPQ R8, $+4
-	JLT  skip158
+	JLT  skip163
 
-loop159:
+loop164:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -12494,13 +12260,13 @@ loop159:
 	ADDQ         $+256, BX
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop159
+	JGE          loop164
 
-skip158:
+skip163:
 	CMPQ R8, $+1
-	JLT  skip160
+	JLT  skip165
 
-loop161:
+loop166:
 	VMOVUPS      (BX), Z4
 	VMOVUPS      (BX)(SI*1), Z5
 	VMOVUPS      (BX)(SI*2), Z6
@@ -12514,9 +12280,9 @@ loop161:
 	ADDQ         $+64, BX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop161
+	JGE          loop166
 
-skip160:
+skip165:
 	MOVQ xColSkip+160(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -12526,7 +12292,7 @@ skip160:
 	SUBQ $+1, R8
 	MOVQ R8, 48(SP)
 	CMPQ R8, $+0
-	JGT  repeat157
+	JGT  repeat162
 	MOVQ xRowSkip+152(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -12536,13 +12302,13 @@ skip160:
 	SUBQ $+1, R8
 	MOVQ R8, 32(SP)
 	CMPQ R8, $+0
-	JGT  repeat156
+	JGT  repeat161
 
-skip155:
+skip160:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip162
+	JEQ     skip167
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -12553,7 +12319,7 @@ skip155:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip164
+	JLT     skip169
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Z4
 	VADDPS  Z4, Z0, Z0
@@ -12563,9 +12329,9 @@ skip155:
 	VADDPS  Z4, Z2, Z2
 	VMOVUPS 192(CX)(DX*4), Z4
 	VADDPS  Z4, Z3, Z3
-	JMP     end163
+	JMP     end168
 
-skip164:
+skip169:
 	SUBQ      $+48, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -12582,34 +12348,40 @@ skip164:
 	VMOVUPS.Z 192(CX)(DX*4), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-end163:
-skip162:
+end168:
+skip167:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip165
+	JEQ          skip170
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip166
+	JEQ          skip171
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z4
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
 
-skip166:
+skip171:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip167
+	JEQ          skip172
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+
+skip172:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip173
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z4
 	VMULPS       Z4, Z0, Z5
@@ -12621,11 +12393,11 @@ skip166:
 	VMULPS       Z4, Z3, Z4
 	VMAXPS       Z3, Z4, Z3
 
-skip167:
+skip173:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip168
+	JEQ          skip174
 	VBROADCASTSS constants<>+64(SB), Z4
 	VBROADCASTSS constants<>+68(SB), Z5
 	VPXORD       Z6, Z6, Z6
@@ -12650,11 +12422,11 @@ skip167:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z3, Z3
 
-skip168:
+skip174:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip169
+	JEQ          skip175
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z4
 	MOVQ         terms+48(FP), CX
@@ -12668,8 +12440,8 @@ skip168:
 	VMULPS       Z4, Z3, Z3
 	VADDPS       Z5, Z3, Z3
 
-skip169:
-skip165:
+skip175:
+skip170:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -12680,15 +12452,15 @@ skip165:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+64
-	JLT     skip171
+	JLT     skip177
 	MOVQ    (DX), DX
 	VMOVUPS Z0, (CX)(DX*4)
 	VMOVUPS Z1, 64(CX)(DX*4)
 	VMOVUPS Z2, 128(CX)(DX*4)
 	VMOVUPS Z3, 192(CX)(DX*4)
-	JMP     end170
+	JMP     end176
 
-skip171:
+skip177:
 	SUBQ     $+48, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -12701,7 +12473,7 @@ skip171:
 	VMOVUPS  Z2, 128(CX)(DX*4)
 	VMOVUPS  Z3, K1, 192(CX)(DX*4)
 
-end170:
+end176:
 	MOVQ 16(SP), CX
 	ADDQ $+1, CX
 	MOVQ CX, 16(SP)
@@ -12717,34 +12489,34 @@ vecs3_6:
 	MOVQ $+0, CX
 	MOVQ CX, 16(SP)
 
-tile172:
+tile178:
 	MOVQ xAt_len+72(FP), CX
 	MOVQ 16(SP), DX
 	SUBQ DX, CX
 	CMPQ CX, $+10
-	JGT  pixels6_179
+	JGT  pixels6_185
 	CMPQ CX, $+8
-	JGT  pixels5_178
+	JGT  pixels5_184
 	CMPQ CX, $+6
-	JGT  pixels4_177
+	JGT  pixels4_183
 	CMPQ CX, $+0
-	JEQ  pixels0_173
+	JEQ  pixels0_179
 	CMPQ CX, $+1
-	JEQ  pixels1_174
+	JEQ  pixels1_180
 	CMPQ CX, $+2
-	JEQ  pixels2_175
+	JEQ  pixels2_181
 	CMPQ CX, $+3
-	JEQ  pixels3_176
+	JEQ  pixels3_182
 	CMPQ CX, $+4
-	JEQ  pixels4_177
+	JEQ  pixels4_183
 	CMPQ CX, $+5
-	JEQ  pixels5_178
+	JEQ  pixels5_184
 
-pixels6_179:
+pixels6_185:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip181
+	JEQ     skip187
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -12755,7 +12527,7 @@ pixels6_179:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip183
+	JLT     skip189
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -12780,9 +12552,9 @@ pixels6_179:
 	VMOVUPS (CX)(DX*4), Z15
 	VMOVUPS 64(CX)(DX*4), Z16
 	VMOVUPS 128(CX)(DX*4), Z17
-	JMP     end182
+	JMP     end188
 
-skip183:
+skip189:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -12814,58 +12586,28 @@ skip183:
 	VMOVUPS   64(CX)(DX*4), Z16
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z17
 
-end182:
-	JMP end180
-
-skip181:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       32(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       40(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip185
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+48
-	JLT        skip187
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	JMP        end186
+end188:
+	JMP end186
 
 skip187:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip191
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+48
+	JLT     skip193
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	JMP     end192
+
+skip193:
 	SUBQ      $+32, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -12876,15 +12618,15 @@ skip187:
 	VMOVUPS   64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
 
-end186:
-	JMP end184
+end192:
+	JMP end190
 
-skip185:
+skip191:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 
-end184:
+end190:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -12901,11 +12643,11 @@ end184:
 	VMOVAPS Z1, Z16
 	VMOVAPS Z2, Z17
 
-end180:
+end186:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip188
+	JEQ        skip194
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -12937,10 +12679,10 @@ end180:
 	PREFETCHT0 64(CX)(DX*4)
 	PREFETCHT0 128(CX)(DX*4)
 
-skip188:
+skip194:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip189
+	JLE   skip195
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -12970,16 +12712,16 @@ skip188:
 	MOVQ  tapRows+128(FP), R12
 	MOVQ  R12, 32(SP)
 
-repeat190:
+repeat196:
 	MOVQ tapCols+136(FP), R12
 	MOVQ R12, 48(SP)
 
-repeat191:
+repeat197:
 	MOVQ run+144(FP), R12
 	CMPQ R12, $+4
-	JLT  skip192
+	JLT  skip198
 
-loop193:
+loop199:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -13098,13 +12840,13 @@ loop193:
 	ADDQ         $+256, R10
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop193
+	JGE          loop199
 
-skip192:
+skip198:
 	CMPQ R12, $+1
-	JLT  skip194
+	JLT  skip200
 
-loop195:
+loop201:
 	VMOVUPS      (R10), Z18
 	VMOVUPS      (R10)(R11*1), Z19
 	VMOVUPS      (R10)(R11*2), Z20
@@ -13136,9 +12878,9 @@ loop195:
 	ADDQ         $+64, R10
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop195
+	JGE          loop201
 
-skip194:
+skip200:
 	MOVQ xColSkip+160(FP), R12
 	SHLQ $0x02, R12
 	ADDQ R12, DX
@@ -13148,7 +12890,7 @@ skip194:
 	SUBQ $+1, R12
 	MOVQ R12, 48(SP)
 	CMPQ R12, $+0
-	JGT  repeat191
+	JGT  repeat197
 	MOVQ xRowSkip+152(FP), R12
 	SHLQ $0x02, R12
 	ADDQ R12, DX
@@ -13158,13 +12900,13 @@ skip194:
 	SUBQ $+1, R12
 	MOVQ R12, 32(SP)
 	CMPQ R12, $+0
-	JGT  repeat190
+	JGT  repeat196
 
-skip189:
+skip195:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip196
+	JEQ     skip202
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -13175,7 +12917,7 @@ skip189:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip198
+	JLT     skip204
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z18
 	VADDPS  Z18, Z0, Z0
@@ -13218,9 +12960,9 @@ skip189:
 	VADDPS  Z18, Z16, Z16
 	VMOVUPS 128(CX)(DX*4), Z18
 	VADDPS  Z18, Z17, Z17
-	JMP     end197
+	JMP     end203
 
-skip198:
+skip204:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -13270,62 +13012,68 @@ skip198:
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-end197:
-skip196:
+end203:
+skip202:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip199
+	JEQ          skip205
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip200
+	JEQ          skip206
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z18
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z19
 	VMAXPS       Z0, Z18, Z0
-	VMINPS       Z0, Z19, Z0
 	VMAXPS       Z1, Z18, Z1
-	VMINPS       Z1, Z19, Z1
 	VMAXPS       Z2, Z18, Z2
-	VMINPS       Z2, Z19, Z2
 	VMAXPS       Z3, Z18, Z3
-	VMINPS       Z3, Z19, Z3
 	VMAXPS       Z4, Z18, Z4
-	VMINPS       Z4, Z19, Z4
 	VMAXPS       Z5, Z18, Z5
-	VMINPS       Z5, Z19, Z5
 	VMAXPS       Z6, Z18, Z6
-	VMINPS       Z6, Z19, Z6
 	VMAXPS       Z7, Z18, Z7
-	VMINPS       Z7, Z19, Z7
 	VMAXPS       Z8, Z18, Z8
-	VMINPS       Z8, Z19, Z8
 	VMAXPS       Z9, Z18, Z9
-	VMINPS       Z9, Z19, Z9
 	VMAXPS       Z10, Z18, Z10
-	VMINPS       Z10, Z19, Z10
 	VMAXPS       Z11, Z18, Z11
-	VMINPS       Z11, Z19, Z11
 	VMAXPS       Z12, Z18, Z12
-	VMINPS       Z12, Z19, Z12
 	VMAXPS       Z13, Z18, Z13
-	VMINPS       Z13, Z19, Z13
 	VMAXPS       Z14, Z18, Z14
-	VMINPS       Z14, Z19, Z14
 	VMAXPS       Z15, Z18, Z15
-	VMINPS       Z15, Z19, Z15
 	VMAXPS       Z16, Z18, Z16
-	VMINPS       Z16, Z19, Z16
 	VMAXPS       Z17, Z18, Z17
-	VMINPS       Z17, Z19, Z17
 
-skip200:
+skip206:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip201
+	JEQ          skip207
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z18
+	VMINPS       Z0, Z18, Z0
+	VMINPS       Z1, Z18, Z1
+	VMINPS       Z2, Z18, Z2
+	VMINPS       Z3, Z18, Z3
+	VMINPS       Z4, Z18, Z4
+	VMINPS       Z5, Z18, Z5
+	VMINPS       Z6, Z18, Z6
+	VMINPS       Z7, Z18, Z7
+	VMINPS       Z8, Z18, Z8
+	VMINPS       Z9, Z18, Z9
+	VMINPS       Z10, Z18, Z10
+	VMINPS       Z11, Z18, Z11
+	VMINPS       Z12, Z18, Z12
+	VMINPS       Z13, Z18, Z13
+	VMINPS       Z14, Z18, Z14
+	VMINPS       Z15, Z18, Z15
+	VMINPS       Z16, Z18, Z16
+	VMINPS       Z17, Z18, Z17
+
+skip207:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip208
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z18
 	VMULPS       Z18, Z0, Z19
@@ -13365,11 +13113,11 @@ skip200:
 	VMULPS       Z18, Z17, Z18
 	VMAXPS       Z17, Z18, Z17
 
-skip201:
+skip208:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip202
+	JEQ          skip209
 	VBROADCASTSS constants<>+64(SB), Z18
 	VBROADCASTSS constants<>+68(SB), Z19
 	VPXORD       Z20, Z20, Z20
@@ -13464,11 +13212,11 @@ skip201:
 	VMAXPS       Z18, Z20, Z18
 	VMULPS       Z18, Z17, Z17
 
-skip202:
+skip209:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip203
+	JEQ          skip210
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z18
 	MOVQ         terms+48(FP), CX
@@ -13510,8 +13258,8 @@ skip202:
 	VMULPS       Z18, Z17, Z17
 	VADDPS       Z19, Z17, Z17
 
-skip203:
-skip199:
+skip210:
+skip205:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -13522,7 +13270,7 @@ skip199:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip205
+	JLT     skip212
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -13547,9 +13295,9 @@ skip199:
 	VMOVUPS Z15, (CX)(DX*4)
 	VMOVUPS Z16, 64(CX)(DX*4)
 	VMOVUPS Z17, 128(CX)(DX*4)
-	JMP     end204
+	JMP     end211
 
-skip205:
+skip212:
 	SUBQ     $+32, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -13581,17 +13329,17 @@ skip205:
 	VMOVUPS  Z16, 64(CX)(DX*4)
 	VMOVUPS  Z17, K1, 128(CX)(DX*4)
 
-end204:
+end211:
 	MOVQ 16(SP), CX
 	ADDQ $+6, CX
 	MOVQ CX, 16(SP)
-	JMP  tile172
+	JMP  tile178
 
-pixels5_178:
+pixels5_184:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip207
+	JEQ     skip214
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -13602,7 +13350,7 @@ pixels5_178:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip209
+	JLT     skip216
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -13623,9 +13371,9 @@ pixels5_178:
 	VMOVUPS (CX)(DX*4), Z12
 	VMOVUPS 64(CX)(DX*4), Z13
 	VMOVUPS 128(CX)(DX*4), Z14
-	JMP     end208
+	JMP     end215
 
-skip209:
+skip216:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -13653,54 +13401,28 @@ skip209:
 	VMOVUPS   64(CX)(DX*4), Z13
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z14
 
-end208:
-	JMP end206
+end215:
+	JMP end213
 
-skip207:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       32(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip211
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+48
-	JLT        skip213
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	JMP        end212
+skip214:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip218
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+48
+	JLT     skip220
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	JMP     end219
 
-skip213:
+skip220:
 	SUBQ      $+32, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -13711,15 +13433,15 @@ skip213:
 	VMOVUPS   64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
 
-end212:
-	JMP end210
+end219:
+	JMP end217
 
-skip211:
+skip218:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 
-end210:
+end217:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -13733,11 +13455,11 @@ end210:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 
-end206:
+end213:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip214
+	JEQ        skip221
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -13765,10 +13487,10 @@ end206:
 	PREFETCHT0 64(CX)(DX*4)
 	PREFETCHT0 128(CX)(DX*4)
 
-skip214:
+skip221:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip215
+	JLE   skip222
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -13796,16 +13518,16 @@ skip214:
 	MOVQ  tapRows+128(FP), R11
 	MOVQ  R11, 32(SP)
 
-repeat216:
+repeat223:
 	MOVQ tapCols+136(FP), R11
 	MOVQ R11, 48(SP)
 
-repeat217:
+repeat224:
 	MOVQ run+144(FP), R11
 	CMPQ R11, $+4
-	JLT  skip218
+	JLT  skip225
 
-loop219:
+loop226:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -13908,13 +13630,13 @@ loop219:
 	ADDQ         $+256, R9
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop219
+	JGE          loop226
 
-skip218:
+skip225:
 	CMPQ R11, $+1
-	JLT  skip220
+	JLT  skip227
 
-loop221:
+loop228:
 	VMOVUPS      (R9), Z15
 	VMOVUPS      (R9)(R10*1), Z16
 	VMOVUPS      (R9)(R10*2), Z17
@@ -13942,9 +13664,9 @@ loop221:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop221
+	JGE          loop228
 
-skip220:
+skip227:
 	MOVQ xColSkip+160(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -13954,7 +13676,7 @@ skip220:
 	SUBQ $+1, R11
 	MOVQ R11, 48(SP)
 	CMPQ R11, $+0
-	JGT  repeat217
+	JGT  repeat224
 	MOVQ xRowSkip+152(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -13964,13 +13686,13 @@ skip220:
 	SUBQ $+1, R11
 	MOVQ R11, 32(SP)
 	CMPQ R11, $+0
-	JGT  repeat216
+	JGT  repeat223
 
-skip215:
+skip222:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip222
+	JEQ     skip229
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -13981,7 +13703,7 @@ skip215:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip224
+	JLT     skip231
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z15
 	VADDPS  Z15, Z0, Z0
@@ -14017,9 +13739,9 @@ skip215:
 	VADDPS  Z15, Z13, Z13
 	VMOVUPS 128(CX)(DX*4), Z15
 	VADDPS  Z15, Z14, Z14
-	JMP     end223
+	JMP     end230
 
-skip224:
+skip231:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -14062,56 +13784,62 @@ skip224:
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-end223:
-skip222:
+end230:
+skip229:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip225
+	JEQ          skip232
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip226
+	JEQ          skip233
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z15
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z16
 	VMAXPS       Z0, Z15, Z0
-	VMINPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z15, Z1
-	VMINPS       Z1, Z16, Z1
 	VMAXPS       Z2, Z15, Z2
-	VMINPS       Z2, Z16, Z2
 	VMAXPS       Z3, Z15, Z3
-	VMINPS       Z3, Z16, Z3
 	VMAXPS       Z4, Z15, Z4
-	VMINPS       Z4, Z16, Z4
 	VMAXPS       Z5, Z15, Z5
-	VMINPS       Z5, Z16, Z5
 	VMAXPS       Z6, Z15, Z6
-	VMINPS       Z6, Z16, Z6
 	VMAXPS       Z7, Z15, Z7
-	VMINPS       Z7, Z16, Z7
 	VMAXPS       Z8, Z15, Z8
-	VMINPS       Z8, Z16, Z8
 	VMAXPS       Z9, Z15, Z9
-	VMINPS       Z9, Z16, Z9
 	VMAXPS       Z10, Z15, Z10
-	VMINPS       Z10, Z16, Z10
 	VMAXPS       Z11, Z15, Z11
-	VMINPS       Z11, Z16, Z11
 	VMAXPS       Z12, Z15, Z12
-	VMINPS       Z12, Z16, Z12
 	VMAXPS       Z13, Z15, Z13
-	VMINPS       Z13, Z16, Z13
 	VMAXPS       Z14, Z15, Z14
-	VMINPS       Z14, Z16, Z14
 
-skip226:
+skip233:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip227
+	JEQ          skip234
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z15
+	VMINPS       Z0, Z15, Z0
+	VMINPS       Z1, Z15, Z1
+	VMINPS       Z2, Z15, Z2
+	VMINPS       Z3, Z15, Z3
+	VMINPS       Z4, Z15, Z4
+	VMINPS       Z5, Z15, Z5
+	VMINPS       Z6, Z15, Z6
+	VMINPS       Z7, Z15, Z7
+	VMINPS       Z8, Z15, Z8
+	VMINPS       Z9, Z15, Z9
+	VMINPS       Z10, Z15, Z10
+	VMINPS       Z11, Z15, Z11
+	VMINPS       Z12, Z15, Z12
+	VMINPS       Z13, Z15, Z13
+	VMINPS       Z14, Z15, Z14
+
+skip234:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip235
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z15
 	VMULPS       Z15, Z0, Z16
@@ -14145,11 +13873,11 @@ skip226:
 	VMULPS       Z15, Z14, Z15
 	VMAXPS       Z14, Z15, Z14
 
-skip227:
+skip235:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip228
+	JEQ          skip236
 	VBROADCASTSS constants<>+64(SB), Z15
 	VBROADCASTSS constants<>+68(SB), Z16
 	VPXORD       Z17, Z17, Z17
@@ -14229,11 +13957,11 @@ skip227:
 	VMAXPS       Z15, Z17, Z15
 	VMULPS       Z15, Z14, Z14
 
-skip228:
+skip236:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip229
+	JEQ          skip237
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z15
 	MOVQ         terms+48(FP), CX
@@ -14269,8 +13997,8 @@ skip228:
 	VMULPS       Z15, Z14, Z14
 	VADDPS       Z16, Z14, Z14
 
-skip229:
-skip225:
+skip237:
+skip232:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -14281,7 +14009,7 @@ skip225:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip231
+	JLT     skip239
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -14302,9 +14030,9 @@ skip225:
 	VMOVUPS Z12, (CX)(DX*4)
 	VMOVUPS Z13, 64(CX)(DX*4)
 	VMOVUPS Z14, 128(CX)(DX*4)
-	JMP     end230
+	JMP     end238
 
-skip231:
+skip239:
 	SUBQ     $+32, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -14332,17 +14060,17 @@ skip231:
 	VMOVUPS  Z13, 64(CX)(DX*4)
 	VMOVUPS  Z14, K1, 128(CX)(DX*4)
 
-end230:
+end238:
 	MOVQ 16(SP), CX
 	ADDQ $+5, CX
 	MOVQ CX, 16(SP)
-	JMP  tile172
+	JMP  tile178
 
-pixels4_177:
+pixels4_183:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip233
+	JEQ     skip241
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -14353,7 +14081,7 @@ pixels4_177:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip235
+	JLT     skip243
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -14370,9 +14098,9 @@ pixels4_177:
 	VMOVUPS (CX)(DX*4), Z9
 	VMOVUPS 64(CX)(DX*4), Z10
 	VMOVUPS 128(CX)(DX*4), Z11
-	JMP     end234
+	JMP     end242
 
-skip235:
+skip243:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -14396,50 +14124,28 @@ skip235:
 	VMOVUPS   64(CX)(DX*4), Z10
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z11
 
-end234:
-	JMP end232
+end242:
+	JMP end240
 
-skip233:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       24(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip237
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+48
-	JLT        skip239
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	JMP        end238
+skip241:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip245
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+48
+	JLT     skip247
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	JMP     end246
 
-skip239:
+skip247:
 	SUBQ      $+32, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -14450,15 +14156,15 @@ skip239:
 	VMOVUPS   64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
 
-end238:
-	JMP end236
+end246:
+	JMP end244
 
-skip237:
+skip245:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 
-end236:
+end244:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -14469,11 +14175,11 @@ end236:
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
 
-end232:
+end240:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip240
+	JEQ        skip248
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -14497,10 +14203,10 @@ end232:
 	PREFETCHT0 64(CX)(DX*4)
 	PREFETCHT0 128(CX)(DX*4)
 
-skip240:
+skip248:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip241
+	JLE   skip249
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -14526,16 +14232,16 @@ skip240:
 	MOVQ  tapRows+128(FP), R10
 	MOVQ  R10, 32(SP)
 
-repeat242:
+repeat250:
 	MOVQ tapCols+136(FP), R10
 	MOVQ R10, 48(SP)
 
-repeat243:
+repeat251:
 	MOVQ run+144(FP), R10
 	CMPQ R10, $+4
-	JLT  skip244
+	JLT  skip252
 
-loop245:
+loop253:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -14622,13 +14328,13 @@ loop245:
 	ADDQ         $+256, R8
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop245
+	JGE          loop253
 
-skip244:
+skip252:
 	CMPQ R10, $+1
-	JLT  skip246
+	JLT  skip254
 
-loop247:
+loop255:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      (R8)(R9*1), Z13
 	VMOVUPS      (R8)(R9*2), Z14
@@ -14652,9 +14358,9 @@ loop247:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop247
+	JGE          loop255
 
-skip246:
+skip254:
 	MOVQ xColSkip+160(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -14664,7 +14370,7 @@ skip246:
 	SUBQ $+1, R10
 	MOVQ R10, 48(SP)
 	CMPQ R10, $+0
-	JGT  repeat243
+	JGT  repeat251
 	MOVQ xRowSkip+152(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -14674,13 +14380,13 @@ skip246:
 	SUBQ $+1, R10
 	MOVQ R10, 32(SP)
 	CMPQ R10, $+0
-	JGT  repeat242
+	JGT  repeat250
 
-skip241:
+skip249:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip248
+	JEQ     skip256
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -14691,7 +14397,7 @@ skip241:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip250
+	JLT     skip258
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z12
 	VADDPS  Z12, Z0, Z0
@@ -14720,9 +14426,9 @@ skip241:
 	VADDPS  Z12, Z10, Z10
 	VMOVUPS 128(CX)(DX*4), Z12
 	VADDPS  Z12, Z11, Z11
-	JMP     end249
+	JMP     end257
 
-skip250:
+skip258:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -14758,50 +14464,56 @@ skip250:
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-end249:
-skip248:
+end257:
+skip256:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip251
+	JEQ          skip259
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip252
+	JEQ          skip260
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z12
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z13
 	VMAXPS       Z0, Z12, Z0
-	VMINPS       Z0, Z13, Z0
 	VMAXPS       Z1, Z12, Z1
-	VMINPS       Z1, Z13, Z1
 	VMAXPS       Z2, Z12, Z2
-	VMINPS       Z2, Z13, Z2
 	VMAXPS       Z3, Z12, Z3
-	VMINPS       Z3, Z13, Z3
 	VMAXPS       Z4, Z12, Z4
-	VMINPS       Z4, Z13, Z4
 	VMAXPS       Z5, Z12, Z5
-	VMINPS       Z5, Z13, Z5
 	VMAXPS       Z6, Z12, Z6
-	VMINPS       Z6, Z13, Z6
 	VMAXPS       Z7, Z12, Z7
-	VMINPS       Z7, Z13, Z7
 	VMAXPS       Z8, Z12, Z8
-	VMINPS       Z8, Z13, Z8
 	VMAXPS       Z9, Z12, Z9
-	VMINPS       Z9, Z13, Z9
 	VMAXPS       Z10, Z12, Z10
-	VMINPS       Z10, Z13, Z10
 	VMAXPS       Z11, Z12, Z11
-	VMINPS       Z11, Z13, Z11
 
-skip252:
+skip260:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip253
+	JEQ          skip261
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+
+skip261:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip262
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z12
 	VMULPS       Z12, Z0, Z13
@@ -14829,11 +14541,11 @@ skip252:
 	VMULPS       Z12, Z11, Z12
 	VMAXPS       Z11, Z12, Z11
 
-skip253:
+skip262:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip254
+	JEQ          skip263
 	VBROADCASTSS constants<>+64(SB), Z12
 	VBROADCASTSS constants<>+68(SB), Z13
 	VPXORD       Z14, Z14, Z14
@@ -14898,11 +14610,11 @@ skip253:
 	VMAXPS       Z12, Z14, Z12
 	VMULPS       Z12, Z11, Z11
 
-skip254:
+skip263:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip255
+	JEQ          skip264
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z12
 	MOVQ         terms+48(FP), CX
@@ -14932,8 +14644,8 @@ skip254:
 	VMULPS       Z12, Z11, Z11
 	VADDPS       Z13, Z11, Z11
 
-skip255:
-skip251:
+skip264:
+skip259:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -14944,7 +14656,7 @@ skip251:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip257
+	JLT     skip266
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -14961,9 +14673,9 @@ skip251:
 	VMOVUPS Z9, (CX)(DX*4)
 	VMOVUPS Z10, 64(CX)(DX*4)
 	VMOVUPS Z11, 128(CX)(DX*4)
-	JMP     end256
+	JMP     end265
 
-skip257:
+skip266:
 	SUBQ     $+32, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -14987,17 +14699,17 @@ skip257:
 	VMOVUPS  Z10, 64(CX)(DX*4)
 	VMOVUPS  Z11, K1, 128(CX)(DX*4)
 
-end256:
+end265:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	MOVQ CX, 16(SP)
-	JMP  tile172
+	JMP  tile178
 
-pixels3_176:
+pixels3_182:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip259
+	JEQ     skip268
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -15008,7 +14720,7 @@ pixels3_176:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip261
+	JLT     skip270
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -15021,9 +14733,9 @@ pixels3_176:
 	VMOVUPS (CX)(DX*4), Z6
 	VMOVUPS 64(CX)(DX*4), Z7
 	VMOVUPS 128(CX)(DX*4), Z8
-	JMP     end260
+	JMP     end269
 
-skip261:
+skip270:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -15043,46 +14755,28 @@ skip261:
 	VMOVUPS   64(CX)(DX*4), Z7
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z8
 
-end260:
-	JMP end258
+end269:
+	JMP end267
 
-skip259:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       16(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip263
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+48
-	JLT        skip265
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	JMP        end264
+skip268:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip272
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+48
+	JLT     skip274
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	JMP     end273
 
-skip265:
+skip274:
 	SUBQ      $+32, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -15093,15 +14787,15 @@ skip265:
 	VMOVUPS   64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
 
-end264:
-	JMP end262
+end273:
+	JMP end271
 
-skip263:
+skip272:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 
-end262:
+end271:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -15109,11 +14803,11 @@ end262:
 	VMOVAPS Z1, Z7
 	VMOVAPS Z2, Z8
 
-end258:
+end267:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip266
+	JEQ        skip275
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -15133,10 +14827,10 @@ end258:
 	PREFETCHT0 64(CX)(DX*4)
 	PREFETCHT0 128(CX)(DX*4)
 
-skip266:
+skip275:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip267
+	JLE   skip276
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -15160,16 +14854,16 @@ skip266:
 	MOVQ  tapRows+128(FP), R9
 	MOVQ  R9, 32(SP)
 
-repeat268:
+repeat277:
 	MOVQ tapCols+136(FP), R9
 	MOVQ R9, 48(SP)
 
-repeat269:
+repeat278:
 	MOVQ run+144(FP), R9
 	CMPQ R9, $+4
-	JLT  skip270
+	JLT  skip279
 
-loop271:
+loop280:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -15240,13 +14934,13 @@ loop271:
 	ADDQ         $+256, DI
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop271
+	JGE          loop280
 
-skip270:
+skip279:
 	CMPQ R9, $+1
-	JLT  skip272
+	JLT  skip281
 
-loop273:
+loop282:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      (DI)(R8*1), Z10
 	VMOVUPS      (DI)(R8*2), Z11
@@ -15266,9 +14960,9 @@ loop273:
 	ADDQ         $+64, DI
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop273
+	JGE          loop282
 
-skip272:
+skip281:
 	MOVQ xColSkip+160(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -15278,7 +14972,7 @@ skip272:
 	SUBQ $+1, R9
 	MOVQ R9, 48(SP)
 	CMPQ R9, $+0
-	JGT  repeat269
+	JGT  repeat278
 	MOVQ xRowSkip+152(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -15288,13 +14982,13 @@ skip272:
 	SUBQ $+1, R9
 	MOVQ R9, 32(SP)
 	CMPQ R9, $+0
-	JGT  repeat268
+	JGT  repeat277
 
-skip267:
+skip276:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip274
+	JEQ     skip283
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -15305,7 +14999,7 @@ skip267:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip276
+	JLT     skip285
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z9
 	VADDPS  Z9, Z0, Z0
@@ -15327,9 +15021,9 @@ skip267:
 	VADDPS  Z9, Z7, Z7
 	VMOVUPS 128(CX)(DX*4), Z9
 	VADDPS  Z9, Z8, Z8
-	JMP     end275
+	JMP     end284
 
-skip276:
+skip285:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -15358,44 +15052,50 @@ skip276:
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-end275:
-skip274:
+end284:
+skip283:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip277
+	JEQ          skip286
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip278
+	JEQ          skip287
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z9
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z10
 	VMAXPS       Z0, Z9, Z0
-	VMINPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z9, Z1
-	VMINPS       Z1, Z10, Z1
 	VMAXPS       Z2, Z9, Z2
-	VMINPS       Z2, Z10, Z2
 	VMAXPS       Z3, Z9, Z3
-	VMINPS       Z3, Z10, Z3
 	VMAXPS       Z4, Z9, Z4
-	VMINPS       Z4, Z10, Z4
 	VMAXPS       Z5, Z9, Z5
-	VMINPS       Z5, Z10, Z5
 	VMAXPS       Z6, Z9, Z6
-	VMINPS       Z6, Z10, Z6
 	VMAXPS       Z7, Z9, Z7
-	VMINPS       Z7, Z10, Z7
 	VMAXPS       Z8, Z9, Z8
-	VMINPS       Z8, Z10, Z8
 
-skip278:
+skip287:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip279
+	JEQ          skip288
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z9
+	VMINPS       Z0, Z9, Z0
+	VMINPS       Z1, Z9, Z1
+	VMINPS       Z2, Z9, Z2
+	VMINPS       Z3, Z9, Z3
+	VMINPS       Z4, Z9, Z4
+	VMINPS       Z5, Z9, Z5
+	VMINPS       Z6, Z9, Z6
+	VMINPS       Z7, Z9, Z7
+	VMINPS       Z8, Z9, Z8
+
+skip288:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip289
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z9
 	VMULPS       Z9, Z0, Z10
@@ -15417,11 +15117,11 @@ skip278:
 	VMULPS       Z9, Z8, Z9
 	VMAXPS       Z8, Z9, Z8
 
-skip279:
+skip289:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip280
+	JEQ          skip290
 	VBROADCASTSS constants<>+64(SB), Z9
 	VBROADCASTSS constants<>+68(SB), Z10
 	VPXORD       Z11, Z11, Z11
@@ -15471,11 +15171,11 @@ skip279:
 	VMAXPS       Z9, Z11, Z9
 	VMULPS       Z9, Z8, Z8
 
-skip280:
+skip290:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip281
+	JEQ          skip291
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z9
 	MOVQ         terms+48(FP), CX
@@ -15499,8 +15199,8 @@ skip280:
 	VMULPS       Z9, Z8, Z8
 	VADDPS       Z10, Z8, Z8
 
-skip281:
-skip277:
+skip291:
+skip286:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -15511,7 +15211,7 @@ skip277:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip283
+	JLT     skip293
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -15524,9 +15224,9 @@ skip277:
 	VMOVUPS Z6, (CX)(DX*4)
 	VMOVUPS Z7, 64(CX)(DX*4)
 	VMOVUPS Z8, 128(CX)(DX*4)
-	JMP     end282
+	JMP     end292
 
-skip283:
+skip293:
 	SUBQ     $+32, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -15546,17 +15246,17 @@ skip283:
 	VMOVUPS  Z7, 64(CX)(DX*4)
 	VMOVUPS  Z8, K1, 128(CX)(DX*4)
 
-end282:
+end292:
 	MOVQ 16(SP), CX
 	ADDQ $+3, CX
 	MOVQ CX, 16(SP)
-	JMP  tile172
+	JMP  tile178
 
-pixels2_175:
+pixels2_181:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip285
+	JEQ     skip295
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -15567,7 +15267,7 @@ pixels2_175:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip287
+	JLT     skip297
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -15576,9 +15276,9 @@ pixels2_175:
 	VMOVUPS (CX)(DX*4), Z3
 	VMOVUPS 64(CX)(DX*4), Z4
 	VMOVUPS 128(CX)(DX*4), Z5
-	JMP     end286
+	JMP     end296
 
-skip287:
+skip297:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -15594,42 +15294,28 @@ skip287:
 	VMOVUPS   64(CX)(DX*4), Z4
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z5
 
-end286:
-	JMP end284
+end296:
+	JMP end294
 
-skip285:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	PREFETCHT0 128(CX)(BX*4)
-	MOVQ       8(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip289
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+48
-	JLT        skip291
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	JMP        end290
+skip295:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip299
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+48
+	JLT     skip301
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	JMP     end300
 
-skip291:
+skip301:
 	SUBQ      $+32, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -15640,24 +15326,24 @@ skip291:
 	VMOVUPS   64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
 
-end290:
-	JMP end288
+end300:
+	JMP end298
 
-skip289:
+skip299:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 
-end288:
+end298:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
 
-end284:
+end294:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip292
+	JEQ        skip302
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -15673,10 +15359,10 @@ end284:
 	PREFETCHT0 64(CX)(DX*4)
 	PREFETCHT0 128(CX)(DX*4)
 
-skip292:
+skip302:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip293
+	JLE   skip303
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -15698,16 +15384,16 @@ skip292:
 	MOVQ  tapRows+128(FP), R8
 	MOVQ  R8, 32(SP)
 
-repeat294:
+repeat304:
 	MOVQ tapCols+136(FP), R8
 	MOVQ R8, 48(SP)
 
-repeat295:
+repeat305:
 	MOVQ run+144(FP), R8
 	CMPQ R8, $+4
-	JLT  skip296
+	JLT  skip306
 
-loop297:
+loop307:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -15762,13 +15448,13 @@ loop297:
 	ADDQ         $+256, SI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop297
+	JGE          loop307
 
-skip296:
+skip306:
 	CMPQ R8, $+1
-	JLT  skip298
+	JLT  skip308
 
-loop299:
+loop309:
 	VMOVUPS      (SI), Z6
 	VMOVUPS      (SI)(DI*1), Z7
 	VMOVUPS      (SI)(DI*2), Z8
@@ -15784,9 +15470,9 @@ loop299:
 	ADDQ         $+64, SI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop299
+	JGE          loop309
 
-skip298:
+skip308:
 	MOVQ xColSkip+160(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -15796,7 +15482,7 @@ skip298:
 	SUBQ $+1, R8
 	MOVQ R8, 48(SP)
 	CMPQ R8, $+0
-	JGT  repeat295
+	JGT  repeat305
 	MOVQ xRowSkip+152(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -15806,13 +15492,13 @@ skip298:
 	SUBQ $+1, R8
 	MOVQ R8, 32(SP)
 	CMPQ R8, $+0
-	JGT  repeat294
+	JGT  repeat304
 
-skip293:
+skip303:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip300
+	JEQ     skip310
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -15823,7 +15509,7 @@ skip293:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip302
+	JLT     skip312
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z6
 	VADDPS  Z6, Z0, Z0
@@ -15838,9 +15524,9 @@ skip293:
 	VADDPS  Z6, Z4, Z4
 	VMOVUPS 128(CX)(DX*4), Z6
 	VADDPS  Z6, Z5, Z5
-	JMP     end301
+	JMP     end311
 
-skip302:
+skip312:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -15862,38 +15548,44 @@ skip302:
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-end301:
-skip300:
+end311:
+skip310:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip303
+	JEQ          skip313
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip304
+	JEQ          skip314
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z6
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z7
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
 
-skip304:
+skip314:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip305
+	JEQ          skip315
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+
+skip315:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip316
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z6
 	VMULPS       Z6, Z0, Z7
@@ -15909,11 +15601,11 @@ skip304:
 	VMULPS       Z6, Z5, Z6
 	VMAXPS       Z5, Z6, Z5
 
-skip305:
+skip316:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip306
+	JEQ          skip317
 	VBROADCASTSS constants<>+64(SB), Z6
 	VBROADCASTSS constants<>+68(SB), Z7
 	VPXORD       Z8, Z8, Z8
@@ -15948,11 +15640,11 @@ skip305:
 	VMAXPS       Z6, Z8, Z6
 	VMULPS       Z6, Z5, Z5
 
-skip306:
+skip317:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip307
+	JEQ          skip318
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z6
 	MOVQ         terms+48(FP), CX
@@ -15970,8 +15662,8 @@ skip306:
 	VMULPS       Z6, Z5, Z5
 	VADDPS       Z7, Z5, Z5
 
-skip307:
-skip303:
+skip318:
+skip313:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -15982,7 +15674,7 @@ skip303:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip309
+	JLT     skip320
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -15991,9 +15683,9 @@ skip303:
 	VMOVUPS Z3, (CX)(DX*4)
 	VMOVUPS Z4, 64(CX)(DX*4)
 	VMOVUPS Z5, 128(CX)(DX*4)
-	JMP     end308
+	JMP     end319
 
-skip309:
+skip320:
 	SUBQ     $+32, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -16009,17 +15701,17 @@ skip309:
 	VMOVUPS  Z4, 64(CX)(DX*4)
 	VMOVUPS  Z5, K1, 128(CX)(DX*4)
 
-end308:
+end319:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	MOVQ CX, 16(SP)
-	JMP  tile172
+	JMP  tile178
 
-pixels1_174:
+pixels1_180:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip311
+	JEQ     skip322
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -16030,14 +15722,14 @@ pixels1_174:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip313
+	JLT     skip324
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Z0
 	VMOVUPS 64(CX)(DX*4), Z1
 	VMOVUPS 128(CX)(DX*4), Z2
-	JMP     end312
+	JMP     end323
 
-skip313:
+skip324:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -16049,38 +15741,28 @@ skip313:
 	VMOVUPS   64(CX)(DX*4), Z1
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z2
 
-end312:
-	JMP end310
+end323:
+	JMP end321
 
-skip311:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	PREFETCHT0 128(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip315
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+48
-	JLT        skip317
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	VMOVUPS    128(CX), Z2
-	JMP        end316
+skip322:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip326
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+48
+	JLT     skip328
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	JMP     end327
 
-skip317:
+skip328:
 	SUBQ      $+32, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -16091,20 +15773,20 @@ skip317:
 	VMOVUPS   64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
 
-end316:
-	JMP end314
+end327:
+	JMP end325
 
-skip315:
+skip326:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 
-end314:
-end310:
+end325:
+end321:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip318
+	JEQ        skip329
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -16116,10 +15798,10 @@ end310:
 	PREFETCHT0 64(CX)(DX*4)
 	PREFETCHT0 128(CX)(DX*4)
 
-skip318:
+skip329:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip319
+	JLE   skip330
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -16139,16 +15821,16 @@ skip318:
 	MOVQ  tapRows+128(FP), DI
 	MOVQ  DI, 32(SP)
 
-repeat320:
+repeat331:
 	MOVQ tapCols+136(FP), DI
 	MOVQ DI, 48(SP)
 
-repeat321:
+repeat332:
 	MOVQ run+144(FP), DI
 	CMPQ DI, $+4
-	JLT  skip322
+	JLT  skip333
 
-loop323:
+loop334:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -16187,13 +15869,13 @@ loop323:
 	ADDQ         $+256, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop323
+	JGE          loop334
 
-skip322:
+skip333:
 	CMPQ DI, $+1
-	JLT  skip324
+	JLT  skip335
 
-loop325:
+loop336:
 	VMOVUPS      (BX), Z3
 	VMOVUPS      (BX)(SI*1), Z4
 	VMOVUPS      (BX)(SI*2), Z5
@@ -16205,9 +15887,9 @@ loop325:
 	ADDQ         $+64, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop325
+	JGE          loop336
 
-skip324:
+skip335:
 	MOVQ xColSkip+160(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -16217,7 +15899,7 @@ skip324:
 	SUBQ $+1, DI
 	MOVQ DI, 48(SP)
 	CMPQ DI, $+0
-	JGT  repeat321
+	JGT  repeat332
 	MOVQ xRowSkip+152(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -16227,13 +15909,13 @@ skip324:
 	SUBQ $+1, DI
 	MOVQ DI, 32(SP)
 	CMPQ DI, $+0
-	JGT  repeat320
+	JGT  repeat331
 
-skip319:
+skip330:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip326
+	JEQ     skip337
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -16244,7 +15926,7 @@ skip319:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip328
+	JLT     skip339
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Z3
 	VADDPS  Z3, Z0, Z0
@@ -16252,9 +15934,9 @@ skip319:
 	VADDPS  Z3, Z1, Z1
 	VMOVUPS 128(CX)(DX*4), Z3
 	VADDPS  Z3, Z2, Z2
-	JMP     end327
+	JMP     end338
 
-skip328:
+skip339:
 	SUBQ      $+32, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -16269,32 +15951,38 @@ skip328:
 	VMOVUPS.Z 128(CX)(DX*4), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-end327:
-skip326:
+end338:
+skip337:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip329
+	JEQ          skip340
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip330
+	JEQ          skip341
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z3
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z4
 	VMAXPS       Z0, Z3, Z0
-	VMINPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z3, Z1
-	VMINPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z3, Z2
-	VMINPS       Z2, Z4, Z2
 
-skip330:
+skip341:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip331
+	JEQ          skip342
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+
+skip342:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip343
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z3
 	VMULPS       Z3, Z0, Z4
@@ -16304,11 +15992,11 @@ skip330:
 	VMULPS       Z3, Z2, Z3
 	VMAXPS       Z2, Z3, Z2
 
-skip331:
+skip343:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip332
+	JEQ          skip344
 	VBROADCASTSS constants<>+64(SB), Z3
 	VBROADCASTSS constants<>+68(SB), Z4
 	VPXORD       Z5, Z5, Z5
@@ -16328,11 +16016,11 @@ skip331:
 	VMAXPS       Z3, Z5, Z3
 	VMULPS       Z3, Z2, Z2
 
-skip332:
+skip344:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip333
+	JEQ          skip345
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z3
 	MOVQ         terms+48(FP), CX
@@ -16344,8 +16032,8 @@ skip332:
 	VMULPS       Z3, Z2, Z2
 	VADDPS       Z4, Z2, Z2
 
-skip333:
-skip329:
+skip345:
+skip340:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -16356,14 +16044,14 @@ skip329:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+48
-	JLT     skip335
+	JLT     skip347
 	MOVQ    (DX), DX
 	VMOVUPS Z0, (CX)(DX*4)
 	VMOVUPS Z1, 64(CX)(DX*4)
 	VMOVUPS Z2, 128(CX)(DX*4)
-	JMP     end334
+	JMP     end346
 
-skip335:
+skip347:
 	SUBQ     $+32, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -16375,13 +16063,13 @@ skip335:
 	VMOVUPS  Z1, 64(CX)(DX*4)
 	VMOVUPS  Z2, K1, 128(CX)(DX*4)
 
-end334:
+end346:
 	MOVQ 16(SP), CX
 	ADDQ $+1, CX
 	MOVQ CX, 16(SP)
-	JMP  tile172
+	JMP  tile178
 
-pixels0_173:
+pixels0_179:
 	MOVQ (SP), CX
 	ADDQ $+48, CX
 	MOVQ CX, (SP)
@@ -16391,34 +16079,34 @@ vecs2_5:
 	MOVQ $+0, CX
 	MOVQ CX, 16(SP)
 
-tile336:
+tile348:
 	MOVQ xAt_len+72(FP), CX
 	MOVQ 16(SP), DX
 	SUBQ DX, CX
 	CMPQ CX, $+10
-	JGT  pixels6_343
+	JGT  pixels6_355
 	CMPQ CX, $+8
-	JGT  pixels5_342
+	JGT  pixels5_354
 	CMPQ CX, $+6
-	JGT  pixels4_341
+	JGT  pixels4_353
 	CMPQ CX, $+0
-	JEQ  pixels0_337
+	JEQ  pixels0_349
 	CMPQ CX, $+1
-	JEQ  pixels1_338
+	JEQ  pixels1_350
 	CMPQ CX, $+2
-	JEQ  pixels2_339
+	JEQ  pixels2_351
 	CMPQ CX, $+3
-	JEQ  pixels3_340
+	JEQ  pixels3_352
 	CMPQ CX, $+4
-	JEQ  pixels4_341
+	JEQ  pixels4_353
 	CMPQ CX, $+5
-	JEQ  pixels5_342
+	JEQ  pixels5_354
 
-pixels6_343:
+pixels6_355:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip345
+	JEQ     skip357
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -16429,7 +16117,7 @@ pixels6_343:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip347
+	JLT     skip359
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -16448,9 +16136,9 @@ pixels6_343:
 	MOVQ    40(DX), DX
 	VMOVUPS (CX)(DX*4), Z10
 	VMOVUPS 64(CX)(DX*4), Z11
-	JMP     end346
+	JMP     end358
 
-skip347:
+skip359:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -16476,51 +16164,27 @@ skip347:
 	VMOVUPS   (CX)(DX*4), Z10
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z11
 
-end346:
-	JMP end344
+end358:
+	JMP end356
 
-skip345:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       32(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       40(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip349
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+32
-	JLT        skip351
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	JMP        end350
+skip357:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip361
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+32
+	JLT     skip363
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	JMP     end362
 
-skip351:
+skip363:
 	SUBQ      $+16, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -16530,14 +16194,14 @@ skip351:
 	VMOVUPS   (CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
 
-end350:
-	JMP end348
+end362:
+	JMP end360
 
-skip349:
+skip361:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 
-end348:
+end360:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -16549,11 +16213,11 @@ end348:
 	VMOVAPS Z0, Z10
 	VMOVAPS Z1, Z11
 
-end344:
+end356:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip352
+	JEQ        skip364
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -16579,10 +16243,10 @@ end344:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip352:
+skip364:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip353
+	JLE   skip365
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -16612,16 +16276,16 @@ skip352:
 	MOVQ  tapRows+128(FP), R12
 	MOVQ  R12, 32(SP)
 
-repeat354:
+repeat366:
 	MOVQ tapCols+136(FP), R12
 	MOVQ R12, 48(SP)
 
-repeat355:
+repeat367:
 	MOVQ run+144(FP), R12
 	CMPQ R12, $+4
-	JLT  skip356
+	JLT  skip368
 
-loop357:
+loop369:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -16712,13 +16376,13 @@ loop357:
 	ADDQ         $+256, R10
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop357
+	JGE          loop369
 
-skip356:
+skip368:
 	CMPQ R12, $+1
-	JLT  skip358
+	JLT  skip370
 
-loop359:
+loop371:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (BX)(DX*1), Z14
@@ -16743,9 +16407,9 @@ loop359:
 	ADDQ         $+64, R10
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop359
+	JGE          loop371
 
-skip358:
+skip370:
 	MOVQ xColSkip+160(FP), R12
 	SHLQ $0x02, R12
 	ADDQ R12, DX
@@ -16755,7 +16419,7 @@ skip358:
 	SUBQ $+1, R12
 	MOVQ R12, 48(SP)
 	CMPQ R12, $+0
-	JGT  repeat355
+	JGT  repeat367
 	MOVQ xRowSkip+152(FP), R12
 	SHLQ $0x02, R12
 	ADDQ R12, DX
@@ -16765,13 +16429,13 @@ skip358:
 	SUBQ $+1, R12
 	MOVQ R12, 32(SP)
 	CMPQ R12, $+0
-	JGT  repeat354
+	JGT  repeat366
 
-skip353:
+skip365:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip360
+	JEQ     skip372
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -16782,7 +16446,7 @@ skip353:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip362
+	JLT     skip374
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z12
 	VADDPS  Z12, Z0, Z0
@@ -16813,9 +16477,9 @@ skip353:
 	VADDPS  Z12, Z10, Z10
 	VMOVUPS 64(CX)(DX*4), Z12
 	VADDPS  Z12, Z11, Z11
-	JMP     end361
+	JMP     end373
 
-skip362:
+skip374:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -16853,50 +16517,56 @@ skip362:
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-end361:
-skip360:
+end373:
+skip372:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip363
+	JEQ          skip375
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip364
+	JEQ          skip376
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z12
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z13
 	VMAXPS       Z0, Z12, Z0
-	VMINPS       Z0, Z13, Z0
 	VMAXPS       Z1, Z12, Z1
-	VMINPS       Z1, Z13, Z1
 	VMAXPS       Z2, Z12, Z2
-	VMINPS       Z2, Z13, Z2
 	VMAXPS       Z3, Z12, Z3
-	VMINPS       Z3, Z13, Z3
 	VMAXPS       Z4, Z12, Z4
-	VMINPS       Z4, Z13, Z4
 	VMAXPS       Z5, Z12, Z5
-	VMINPS       Z5, Z13, Z5
 	VMAXPS       Z6, Z12, Z6
-	VMINPS       Z6, Z13, Z6
 	VMAXPS       Z7, Z12, Z7
-	VMINPS       Z7, Z13, Z7
 	VMAXPS       Z8, Z12, Z8
-	VMINPS       Z8, Z13, Z8
 	VMAXPS       Z9, Z12, Z9
-	VMINPS       Z9, Z13, Z9
 	VMAXPS       Z10, Z12, Z10
-	VMINPS       Z10, Z13, Z10
 	VMAXPS       Z11, Z12, Z11
-	VMINPS       Z11, Z13, Z11
 
-skip364:
+skip376:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip365
+	JEQ          skip377
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+
+skip377:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip378
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z12
 	VMULPS       Z12, Z0, Z13
@@ -16924,11 +16594,11 @@ skip364:
 	VMULPS       Z12, Z11, Z12
 	VMAXPS       Z11, Z12, Z11
 
-skip365:
+skip378:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip366
+	JEQ          skip379
 	VBROADCASTSS constants<>+64(SB), Z12
 	VBROADCASTSS constants<>+68(SB), Z13
 	VPXORD       Z14, Z14, Z14
@@ -16993,11 +16663,11 @@ skip365:
 	VMAXPS       Z12, Z14, Z12
 	VMULPS       Z12, Z11, Z11
 
-skip366:
+skip379:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip367
+	JEQ          skip380
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z12
 	MOVQ         terms+48(FP), CX
@@ -17027,8 +16697,8 @@ skip366:
 	VMULPS       Z12, Z11, Z11
 	VADDPS       Z13, Z11, Z11
 
-skip367:
-skip363:
+skip380:
+skip375:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -17039,7 +16709,7 @@ skip363:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip369
+	JLT     skip382
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -17058,9 +16728,9 @@ skip363:
 	MOVQ    40(DX), DX
 	VMOVUPS Z10, (CX)(DX*4)
 	VMOVUPS Z11, 64(CX)(DX*4)
-	JMP     end368
+	JMP     end381
 
-skip369:
+skip382:
 	SUBQ     $+16, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -17086,17 +16756,17 @@ skip369:
 	VMOVUPS  Z10, (CX)(DX*4)
 	VMOVUPS  Z11, K1, 64(CX)(DX*4)
 
-end368:
+end381:
 	MOVQ 16(SP), CX
 	ADDQ $+6, CX
 	MOVQ CX, 16(SP)
-	JMP  tile336
+	JMP  tile348
 
-pixels5_342:
+pixels5_354:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip371
+	JEQ     skip384
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -17107,7 +16777,7 @@ pixels5_342:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip373
+	JLT     skip386
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -17123,9 +16793,9 @@ pixels5_342:
 	MOVQ    32(DX), DX
 	VMOVUPS (CX)(DX*4), Z8
 	VMOVUPS 64(CX)(DX*4), Z9
-	JMP     end372
+	JMP     end385
 
-skip373:
+skip386:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -17148,48 +16818,27 @@ skip373:
 	VMOVUPS   (CX)(DX*4), Z8
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z9
 
-end372:
-	JMP end370
+end385:
+	JMP end383
 
-skip371:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       32(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip375
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+32
-	JLT        skip377
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	JMP        end376
+skip384:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip388
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+32
+	JLT     skip390
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	JMP     end389
 
-skip377:
+skip390:
 	SUBQ      $+16, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -17199,14 +16848,14 @@ skip377:
 	VMOVUPS   (CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
 
-end376:
-	JMP end374
+end389:
+	JMP end387
 
-skip375:
+skip388:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 
-end374:
+end387:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -17216,11 +16865,11 @@ end374:
 	VMOVAPS Z0, Z8
 	VMOVAPS Z1, Z9
 
-end370:
+end383:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip378
+	JEQ        skip391
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -17243,10 +16892,10 @@ end370:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip378:
+skip391:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip379
+	JLE   skip392
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -17274,16 +16923,16 @@ skip378:
 	MOVQ  tapRows+128(FP), R11
 	MOVQ  R11, 32(SP)
 
-repeat380:
+repeat393:
 	MOVQ tapCols+136(FP), R11
 	MOVQ R11, 48(SP)
 
-repeat381:
+repeat394:
 	MOVQ run+144(FP), R11
 	CMPQ R11, $+4
-	JLT  skip382
+	JLT  skip395
 
-loop383:
+loop396:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -17362,13 +17011,13 @@ loop383:
 	ADDQ         $+256, R9
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop383
+	JGE          loop396
 
-skip382:
+skip395:
 	CMPQ R11, $+1
-	JLT  skip384
+	JLT  skip397
 
-loop385:
+loop398:
 	VMOVUPS      (R9), Z10
 	VMOVUPS      (R9)(R10*1), Z11
 	VBROADCASTSS (BX)(DX*1), Z12
@@ -17390,9 +17039,9 @@ loop385:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop385
+	JGE          loop398
 
-skip384:
+skip397:
 	MOVQ xColSkip+160(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -17402,7 +17051,7 @@ skip384:
 	SUBQ $+1, R11
 	MOVQ R11, 48(SP)
 	CMPQ R11, $+0
-	JGT  repeat381
+	JGT  repeat394
 	MOVQ xRowSkip+152(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -17412,13 +17061,13 @@ skip384:
 	SUBQ $+1, R11
 	MOVQ R11, 32(SP)
 	CMPQ R11, $+0
-	JGT  repeat380
+	JGT  repeat393
 
-skip379:
+skip392:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip386
+	JEQ     skip399
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -17429,7 +17078,7 @@ skip379:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip388
+	JLT     skip401
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z10
 	VADDPS  Z10, Z0, Z0
@@ -17455,9 +17104,9 @@ skip379:
 	VADDPS  Z10, Z8, Z8
 	VMOVUPS 64(CX)(DX*4), Z10
 	VADDPS  Z10, Z9, Z9
-	JMP     end387
+	JMP     end400
 
-skip388:
+skip401:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -17490,46 +17139,52 @@ skip388:
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-end387:
-skip386:
+end400:
+skip399:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip389
+	JEQ          skip402
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip390
+	JEQ          skip403
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z10
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z11
 	VMAXPS       Z0, Z10, Z0
-	VMINPS       Z0, Z11, Z0
 	VMAXPS       Z1, Z10, Z1
-	VMINPS       Z1, Z11, Z1
 	VMAXPS       Z2, Z10, Z2
-	VMINPS       Z2, Z11, Z2
 	VMAXPS       Z3, Z10, Z3
-	VMINPS       Z3, Z11, Z3
 	VMAXPS       Z4, Z10, Z4
-	VMINPS       Z4, Z11, Z4
 	VMAXPS       Z5, Z10, Z5
-	VMINPS       Z5, Z11, Z5
 	VMAXPS       Z6, Z10, Z6
-	VMINPS       Z6, Z11, Z6
 	VMAXPS       Z7, Z10, Z7
-	VMINPS       Z7, Z11, Z7
 	VMAXPS       Z8, Z10, Z8
-	VMINPS       Z8, Z11, Z8
 	VMAXPS       Z9, Z10, Z9
-	VMINPS       Z9, Z11, Z9
 
-skip390:
+skip403:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip391
+	JEQ          skip404
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z10
+	VMINPS       Z0, Z10, Z0
+	VMINPS       Z1, Z10, Z1
+	VMINPS       Z2, Z10, Z2
+	VMINPS       Z3, Z10, Z3
+	VMINPS       Z4, Z10, Z4
+	VMINPS       Z5, Z10, Z5
+	VMINPS       Z6, Z10, Z6
+	VMINPS       Z7, Z10, Z7
+	VMINPS       Z8, Z10, Z8
+	VMINPS       Z9, Z10, Z9
+
+skip404:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip405
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z10
 	VMULPS       Z10, Z0, Z11
@@ -17553,11 +17208,11 @@ skip390:
 	VMULPS       Z10, Z9, Z10
 	VMAXPS       Z9, Z10, Z9
 
-skip391:
+skip405:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip392
+	JEQ          skip406
 	VBROADCASTSS constants<>+64(SB), Z10
 	VBROADCASTSS constants<>+68(SB), Z11
 	VPXORD       Z12, Z12, Z12
@@ -17612,11 +17267,11 @@ skip391:
 	VMAXPS       Z10, Z12, Z10
 	VMULPS       Z10, Z9, Z9
 
-skip392:
+skip406:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip393
+	JEQ          skip407
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z10
 	MOVQ         terms+48(FP), CX
@@ -17642,8 +17297,8 @@ skip392:
 	VMULPS       Z10, Z9, Z9
 	VADDPS       Z11, Z9, Z9
 
-skip393:
-skip389:
+skip407:
+skip402:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -17654,7 +17309,7 @@ skip389:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip395
+	JLT     skip409
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -17670,9 +17325,9 @@ skip389:
 	MOVQ    32(DX), DX
 	VMOVUPS Z8, (CX)(DX*4)
 	VMOVUPS Z9, 64(CX)(DX*4)
-	JMP     end394
+	JMP     end408
 
-skip395:
+skip409:
 	SUBQ     $+16, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -17695,17 +17350,17 @@ skip395:
 	VMOVUPS  Z8, (CX)(DX*4)
 	VMOVUPS  Z9, K1, 64(CX)(DX*4)
 
-end394:
+end408:
 	MOVQ 16(SP), CX
 	ADDQ $+5, CX
 	MOVQ CX, 16(SP)
-	JMP  tile336
+	JMP  tile348
 
-pixels4_341:
+pixels4_353:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip397
+	JEQ     skip411
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -17716,7 +17371,7 @@ pixels4_341:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip399
+	JLT     skip413
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -17729,9 +17384,9 @@ pixels4_341:
 	MOVQ    24(DX), DX
 	VMOVUPS (CX)(DX*4), Z6
 	VMOVUPS 64(CX)(DX*4), Z7
-	JMP     end398
+	JMP     end412
 
-skip399:
+skip413:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -17751,45 +17406,27 @@ skip399:
 	VMOVUPS   (CX)(DX*4), Z6
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z7
 
-end398:
-	JMP end396
+end412:
+	JMP end410
 
-skip397:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       24(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip401
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+32
-	JLT        skip403
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	JMP        end402
+skip411:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip415
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+32
+	JLT     skip417
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	JMP     end416
 
-skip403:
+skip417:
 	SUBQ      $+16, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -17799,14 +17436,14 @@ skip403:
 	VMOVUPS   (CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
 
-end402:
-	JMP end400
+end416:
+	JMP end414
 
-skip401:
+skip415:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 
-end400:
+end414:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -17814,11 +17451,11 @@ end400:
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
 
-end396:
+end410:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip404
+	JEQ        skip418
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -17838,10 +17475,10 @@ end396:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip404:
+skip418:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip405
+	JLE   skip419
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -17867,16 +17504,16 @@ skip404:
 	MOVQ  tapRows+128(FP), R10
 	MOVQ  R10, 32(SP)
 
-repeat406:
+repeat420:
 	MOVQ tapCols+136(FP), R10
 	MOVQ R10, 48(SP)
 
-repeat407:
+repeat421:
 	MOVQ run+144(FP), R10
 	CMPQ R10, $+4
-	JLT  skip408
+	JLT  skip422
 
-loop409:
+loop423:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -17943,13 +17580,13 @@ loop409:
 	ADDQ         $+256, R8
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop409
+	JGE          loop423
 
-skip408:
+skip422:
 	CMPQ R10, $+1
-	JLT  skip410
+	JLT  skip424
 
-loop411:
+loop425:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      (R8)(R9*1), Z9
 	VBROADCASTSS (BX)(DX*1), Z10
@@ -17968,9 +17605,9 @@ loop411:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop411
+	JGE          loop425
 
-skip410:
+skip424:
 	MOVQ xColSkip+160(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -17980,7 +17617,7 @@ skip410:
 	SUBQ $+1, R10
 	MOVQ R10, 48(SP)
 	CMPQ R10, $+0
-	JGT  repeat407
+	JGT  repeat421
 	MOVQ xRowSkip+152(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -17990,13 +17627,13 @@ skip410:
 	SUBQ $+1, R10
 	MOVQ R10, 32(SP)
 	CMPQ R10, $+0
-	JGT  repeat406
+	JGT  repeat420
 
-skip405:
+skip419:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip412
+	JEQ     skip426
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -18007,7 +17644,7 @@ skip405:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip414
+	JLT     skip428
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z8
 	VADDPS  Z8, Z0, Z0
@@ -18028,9 +17665,9 @@ skip405:
 	VADDPS  Z8, Z6, Z6
 	VMOVUPS 64(CX)(DX*4), Z8
 	VADDPS  Z8, Z7, Z7
-	JMP     end413
+	JMP     end427
 
-skip414:
+skip428:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -18058,42 +17695,48 @@ skip414:
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-end413:
-skip412:
+end427:
+skip426:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip415
+	JEQ          skip429
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip416
+	JEQ          skip430
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z8
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
 
-skip416:
+skip430:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip417
+	JEQ          skip431
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+
+skip431:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip432
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z8
 	VMULPS       Z8, Z0, Z9
@@ -18113,11 +17756,11 @@ skip416:
 	VMULPS       Z8, Z7, Z8
 	VMAXPS       Z7, Z8, Z7
 
-skip417:
+skip432:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip418
+	JEQ          skip433
 	VBROADCASTSS constants<>+64(SB), Z8
 	VBROADCASTSS constants<>+68(SB), Z9
 	VPXORD       Z10, Z10, Z10
@@ -18162,11 +17805,11 @@ skip417:
 	VMAXPS       Z8, Z10, Z8
 	VMULPS       Z8, Z7, Z7
 
-skip418:
+skip433:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip419
+	JEQ          skip434
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z8
 	MOVQ         terms+48(FP), CX
@@ -18188,8 +17831,8 @@ skip418:
 	VMULPS       Z8, Z7, Z7
 	VADDPS       Z9, Z7, Z7
 
-skip419:
-skip415:
+skip434:
+skip429:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -18200,7 +17843,7 @@ skip415:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip421
+	JLT     skip436
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -18213,9 +17856,9 @@ skip415:
 	MOVQ    24(DX), DX
 	VMOVUPS Z6, (CX)(DX*4)
 	VMOVUPS Z7, 64(CX)(DX*4)
-	JMP     end420
+	JMP     end435
 
-skip421:
+skip436:
 	SUBQ     $+16, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -18235,17 +17878,17 @@ skip421:
 	VMOVUPS  Z6, (CX)(DX*4)
 	VMOVUPS  Z7, K1, 64(CX)(DX*4)
 
-end420:
+end435:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	MOVQ CX, 16(SP)
-	JMP  tile336
+	JMP  tile348
 
-pixels3_340:
+pixels3_352:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip423
+	JEQ     skip438
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -18256,7 +17899,7 @@ pixels3_340:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip425
+	JLT     skip440
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
@@ -18266,9 +17909,9 @@ pixels3_340:
 	MOVQ    16(DX), DX
 	VMOVUPS (CX)(DX*4), Z4
 	VMOVUPS 64(CX)(DX*4), Z5
-	JMP     end424
+	JMP     end439
 
-skip425:
+skip440:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -18285,42 +17928,27 @@ skip425:
 	VMOVUPS   (CX)(DX*4), Z4
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z5
 
-end424:
-	JMP end422
+end439:
+	JMP end437
 
-skip423:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       16(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip427
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+32
-	JLT        skip429
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	JMP        end428
+skip438:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip442
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+32
+	JLT     skip444
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	JMP     end443
 
-skip429:
+skip444:
 	SUBQ      $+16, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -18330,24 +17958,24 @@ skip429:
 	VMOVUPS   (CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
 
-end428:
-	JMP end426
+end443:
+	JMP end441
 
-skip427:
+skip442:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 
-end426:
+end441:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 
-end422:
+end437:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip430
+	JEQ        skip445
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -18364,10 +17992,10 @@ end422:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip430:
+skip445:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip431
+	JLE   skip446
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -18391,16 +18019,16 @@ skip430:
 	MOVQ  tapRows+128(FP), R9
 	MOVQ  R9, 32(SP)
 
-repeat432:
+repeat447:
 	MOVQ tapCols+136(FP), R9
 	MOVQ R9, 48(SP)
 
-repeat433:
+repeat448:
 	MOVQ run+144(FP), R9
 	CMPQ R9, $+4
-	JLT  skip434
+	JLT  skip449
 
-loop435:
+loop450:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -18455,13 +18083,13 @@ loop435:
 	ADDQ         $+256, DI
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop435
+	JGE          loop450
 
-skip434:
+skip449:
 	CMPQ R9, $+1
-	JLT  skip436
+	JLT  skip451
 
-loop437:
+loop452:
 	VMOVUPS      (DI), Z6
 	VMOVUPS      (DI)(R8*1), Z7
 	VBROADCASTSS (BX)(DX*1), Z8
@@ -18477,9 +18105,9 @@ loop437:
 	ADDQ         $+64, DI
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop437
+	JGE          loop452
 
-skip436:
+skip451:
 	MOVQ xColSkip+160(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -18489,7 +18117,7 @@ skip436:
 	SUBQ $+1, R9
 	MOVQ R9, 48(SP)
 	CMPQ R9, $+0
-	JGT  repeat433
+	JGT  repeat448
 	MOVQ xRowSkip+152(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -18499,13 +18127,13 @@ skip436:
 	SUBQ $+1, R9
 	MOVQ R9, 32(SP)
 	CMPQ R9, $+0
-	JGT  repeat432
+	JGT  repeat447
 
-skip431:
+skip446:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip438
+	JEQ     skip453
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -18516,7 +18144,7 @@ skip431:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip440
+	JLT     skip455
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z6
 	VADDPS  Z6, Z0, Z0
@@ -18532,9 +18160,9 @@ skip431:
 	VADDPS  Z6, Z4, Z4
 	VMOVUPS 64(CX)(DX*4), Z6
 	VADDPS  Z6, Z5, Z5
-	JMP     end439
+	JMP     end454
 
-skip440:
+skip455:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -18557,38 +18185,44 @@ skip440:
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-end439:
-skip438:
+end454:
+skip453:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip441
+	JEQ          skip456
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip442
+	JEQ          skip457
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z6
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z7
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
 
-skip442:
+skip457:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip443
+	JEQ          skip458
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+
+skip458:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip459
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z6
 	VMULPS       Z6, Z0, Z7
@@ -18604,11 +18238,11 @@ skip442:
 	VMULPS       Z6, Z5, Z6
 	VMAXPS       Z5, Z6, Z5
 
-skip443:
+skip459:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip444
+	JEQ          skip460
 	VBROADCASTSS constants<>+64(SB), Z6
 	VBROADCASTSS constants<>+68(SB), Z7
 	VPXORD       Z8, Z8, Z8
@@ -18643,11 +18277,11 @@ skip443:
 	VMAXPS       Z6, Z8, Z6
 	VMULPS       Z6, Z5, Z5
 
-skip444:
+skip460:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip445
+	JEQ          skip461
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z6
 	MOVQ         terms+48(FP), CX
@@ -18665,8 +18299,8 @@ skip444:
 	VMULPS       Z6, Z5, Z5
 	VADDPS       Z7, Z5, Z5
 
-skip445:
-skip441:
+skip461:
+skip456:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -18677,7 +18311,7 @@ skip441:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip447
+	JLT     skip463
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
@@ -18687,9 +18321,9 @@ skip441:
 	MOVQ    16(DX), DX
 	VMOVUPS Z4, (CX)(DX*4)
 	VMOVUPS Z5, 64(CX)(DX*4)
-	JMP     end446
+	JMP     end462
 
-skip447:
+skip463:
 	SUBQ     $+16, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -18706,17 +18340,17 @@ skip447:
 	VMOVUPS  Z4, (CX)(DX*4)
 	VMOVUPS  Z5, K1, 64(CX)(DX*4)
 
-end446:
+end462:
 	MOVQ 16(SP), CX
 	ADDQ $+3, CX
 	MOVQ CX, 16(SP)
-	JMP  tile336
+	JMP  tile348
 
-pixels2_339:
+pixels2_351:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip449
+	JEQ     skip465
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -18727,16 +18361,16 @@ pixels2_339:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip451
+	JLT     skip467
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	VMOVUPS 64(CX)(BX*4), Z1
 	MOVQ    8(DX), DX
 	VMOVUPS (CX)(DX*4), Z2
 	VMOVUPS 64(CX)(DX*4), Z3
-	JMP     end450
+	JMP     end466
 
-skip451:
+skip467:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -18750,39 +18384,27 @@ skip451:
 	VMOVUPS   (CX)(DX*4), Z2
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z3
 
-end450:
-	JMP end448
+end466:
+	JMP end464
 
-skip449:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	PREFETCHT0 64(CX)(BX*4)
-	MOVQ       8(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip453
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+32
-	JLT        skip455
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	JMP        end454
+skip465:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip469
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+32
+	JLT     skip471
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	JMP     end470
 
-skip455:
+skip471:
 	SUBQ      $+16, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -18792,22 +18414,22 @@ skip455:
 	VMOVUPS   (CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
 
-end454:
-	JMP end452
+end470:
+	JMP end468
 
-skip453:
+skip469:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 
-end452:
+end468:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 
-end448:
+end464:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip456
+	JEQ        skip472
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -18821,10 +18443,10 @@ end448:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip456:
+skip472:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip457
+	JLE   skip473
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -18846,16 +18468,16 @@ skip456:
 	MOVQ  tapRows+128(FP), R8
 	MOVQ  R8, 32(SP)
 
-repeat458:
+repeat474:
 	MOVQ tapCols+136(FP), R8
 	MOVQ R8, 48(SP)
 
-repeat459:
+repeat475:
 	MOVQ run+144(FP), R8
 	CMPQ R8, $+4
-	JLT  skip460
+	JLT  skip476
 
-loop461:
+loop477:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -18898,13 +18520,13 @@ loop461:
 	ADDQ         $+256, SI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop461
+	JGE          loop477
 
-skip460:
+skip476:
 	CMPQ R8, $+1
-	JLT  skip462
+	JLT  skip478
 
-loop463:
+loop479:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      (SI)(DI*1), Z5
 	VBROADCASTSS (BX)(DX*1), Z6
@@ -18917,9 +18539,9 @@ loop463:
 	ADDQ         $+64, SI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop463
+	JGE          loop479
 
-skip462:
+skip478:
 	MOVQ xColSkip+160(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -18929,7 +18551,7 @@ skip462:
 	SUBQ $+1, R8
 	MOVQ R8, 48(SP)
 	CMPQ R8, $+0
-	JGT  repeat459
+	JGT  repeat475
 	MOVQ xRowSkip+152(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -18939,13 +18561,13 @@ skip462:
 	SUBQ $+1, R8
 	MOVQ R8, 32(SP)
 	CMPQ R8, $+0
-	JGT  repeat458
+	JGT  repeat474
 
-skip457:
+skip473:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip464
+	JEQ     skip480
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -18956,7 +18578,7 @@ skip457:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip466
+	JLT     skip482
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z4
 	VADDPS  Z4, Z0, Z0
@@ -18967,9 +18589,9 @@ skip457:
 	VADDPS  Z4, Z2, Z2
 	VMOVUPS 64(CX)(DX*4), Z4
 	VADDPS  Z4, Z3, Z3
-	JMP     end465
+	JMP     end481
 
-skip466:
+skip482:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -18987,34 +18609,40 @@ skip466:
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-end465:
-skip464:
+end481:
+skip480:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip467
+	JEQ          skip483
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip468
+	JEQ          skip484
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z4
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
 
-skip468:
+skip484:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip469
+	JEQ          skip485
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+
+skip485:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip486
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z4
 	VMULPS       Z4, Z0, Z5
@@ -19026,11 +18654,11 @@ skip468:
 	VMULPS       Z4, Z3, Z4
 	VMAXPS       Z3, Z4, Z3
 
-skip469:
+skip486:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip470
+	JEQ          skip487
 	VBROADCASTSS constants<>+64(SB), Z4
 	VBROADCASTSS constants<>+68(SB), Z5
 	VPXORD       Z6, Z6, Z6
@@ -19055,11 +18683,11 @@ skip469:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z3, Z3
 
-skip470:
+skip487:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip471
+	JEQ          skip488
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z4
 	MOVQ         terms+48(FP), CX
@@ -19073,8 +18701,8 @@ skip470:
 	VMULPS       Z4, Z3, Z3
 	VADDPS       Z5, Z3, Z3
 
-skip471:
-skip467:
+skip488:
+skip483:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -19085,16 +18713,16 @@ skip467:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip473
+	JLT     skip490
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	VMOVUPS Z1, 64(CX)(BX*4)
 	MOVQ    8(DX), DX
 	VMOVUPS Z2, (CX)(DX*4)
 	VMOVUPS Z3, 64(CX)(DX*4)
-	JMP     end472
+	JMP     end489
 
-skip473:
+skip490:
 	SUBQ     $+16, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -19108,17 +18736,17 @@ skip473:
 	VMOVUPS  Z2, (CX)(DX*4)
 	VMOVUPS  Z3, K1, 64(CX)(DX*4)
 
-end472:
+end489:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	MOVQ CX, 16(SP)
-	JMP  tile336
+	JMP  tile348
 
-pixels1_338:
+pixels1_350:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip475
+	JEQ     skip492
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -19129,13 +18757,13 @@ pixels1_338:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip477
+	JLT     skip494
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Z0
 	VMOVUPS 64(CX)(DX*4), Z1
-	JMP     end476
+	JMP     end493
 
-skip477:
+skip494:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -19146,36 +18774,27 @@ skip477:
 	VMOVUPS   (CX)(DX*4), Z0
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z1
 
-end476:
-	JMP end474
+end493:
+	JMP end491
 
-skip475:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	PREFETCHT0 64(CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip479
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+32
-	JLT        skip481
-	VMOVUPS    (CX), Z0
-	VMOVUPS    64(CX), Z1
-	JMP        end480
+skip492:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip496
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+32
+	JLT     skip498
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	JMP     end497
 
-skip481:
+skip498:
 	SUBQ      $+16, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -19185,19 +18804,19 @@ skip481:
 	VMOVUPS   (CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
 
-end480:
-	JMP end478
+end497:
+	JMP end495
 
-skip479:
+skip496:
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 
-end478:
-end474:
+end495:
+end491:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip482
+	JEQ        skip499
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -19208,10 +18827,10 @@ end474:
 	PREFETCHT0 (CX)(DX*4)
 	PREFETCHT0 64(CX)(DX*4)
 
-skip482:
+skip499:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip483
+	JLE   skip500
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -19231,16 +18850,16 @@ skip482:
 	MOVQ  tapRows+128(FP), DI
 	MOVQ  DI, 32(SP)
 
-repeat484:
+repeat501:
 	MOVQ tapCols+136(FP), DI
 	MOVQ DI, 48(SP)
 
-repeat485:
+repeat502:
 	MOVQ run+144(FP), DI
 	CMPQ DI, $+4
-	JLT  skip486
+	JLT  skip503
 
-loop487:
+loop504:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -19271,13 +18890,13 @@ loop487:
 	ADDQ         $+256, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop487
+	JGE          loop504
 
-skip486:
+skip503:
 	CMPQ DI, $+1
-	JLT  skip488
+	JLT  skip505
 
-loop489:
+loop506:
 	VMOVUPS      (BX), Z2
 	VMOVUPS      (BX)(SI*1), Z3
 	VBROADCASTSS (CX)(DX*1), Z4
@@ -19287,9 +18906,9 @@ loop489:
 	ADDQ         $+64, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop489
+	JGE          loop506
 
-skip488:
+skip505:
 	MOVQ xColSkip+160(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -19299,7 +18918,7 @@ skip488:
 	SUBQ $+1, DI
 	MOVQ DI, 48(SP)
 	CMPQ DI, $+0
-	JGT  repeat485
+	JGT  repeat502
 	MOVQ xRowSkip+152(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -19309,13 +18928,13 @@ skip488:
 	SUBQ $+1, DI
 	MOVQ DI, 32(SP)
 	CMPQ DI, $+0
-	JGT  repeat484
+	JGT  repeat501
 
-skip483:
+skip500:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip490
+	JEQ     skip507
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -19326,15 +18945,15 @@ skip483:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip492
+	JLT     skip509
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Z2
 	VADDPS  Z2, Z0, Z0
 	VMOVUPS 64(CX)(DX*4), Z2
 	VADDPS  Z2, Z1, Z1
-	JMP     end491
+	JMP     end508
 
-skip492:
+skip509:
 	SUBQ      $+16, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -19347,30 +18966,36 @@ skip492:
 	VMOVUPS.Z 64(CX)(DX*4), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-end491:
-skip490:
+end508:
+skip507:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip493
+	JEQ          skip510
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip494
+	JEQ          skip511
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z2
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
 
-skip494:
+skip511:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip495
+	JEQ          skip512
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+
+skip512:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip513
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z2
 	VMULPS       Z2, Z0, Z3
@@ -19378,11 +19003,11 @@ skip494:
 	VMULPS       Z2, Z1, Z2
 	VMAXPS       Z1, Z2, Z1
 
-skip495:
+skip513:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip496
+	JEQ          skip514
 	VBROADCASTSS constants<>+64(SB), Z2
 	VBROADCASTSS constants<>+68(SB), Z3
 	VPXORD       Z4, Z4, Z4
@@ -19397,11 +19022,11 @@ skip495:
 	VMAXPS       Z2, Z4, Z2
 	VMULPS       Z2, Z1, Z1
 
-skip496:
+skip514:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip497
+	JEQ          skip515
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z2
 	MOVQ         terms+48(FP), CX
@@ -19411,8 +19036,8 @@ skip496:
 	VMULPS       Z2, Z1, Z1
 	VADDPS       Z3, Z1, Z1
 
-skip497:
-skip493:
+skip515:
+skip510:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -19423,13 +19048,13 @@ skip493:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+32
-	JLT     skip499
+	JLT     skip517
 	MOVQ    (DX), DX
 	VMOVUPS Z0, (CX)(DX*4)
 	VMOVUPS Z1, 64(CX)(DX*4)
-	JMP     end498
+	JMP     end516
 
-skip499:
+skip517:
 	SUBQ     $+16, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -19440,13 +19065,13 @@ skip499:
 	VMOVUPS  Z0, (CX)(DX*4)
 	VMOVUPS  Z1, K1, 64(CX)(DX*4)
 
-end498:
+end516:
 	MOVQ 16(SP), CX
 	ADDQ $+1, CX
 	MOVQ CX, 16(SP)
-	JMP  tile336
+	JMP  tile348
 
-pixels0_337:
+pixels0_349:
 	MOVQ (SP), CX
 	ADDQ $+32, CX
 	MOVQ CX, (SP)
@@ -19456,34 +19081,34 @@ vecs1_4:
 	MOVQ $+0, CX
 	MOVQ CX, 16(SP)
 
-tile500:
+tile518:
 	MOVQ xAt_len+72(FP), CX
 	MOVQ 16(SP), DX
 	SUBQ DX, CX
 	CMPQ CX, $+10
-	JGT  pixels6_507
+	JGT  pixels6_525
 	CMPQ CX, $+8
-	JGT  pixels5_506
+	JGT  pixels5_524
 	CMPQ CX, $+6
-	JGT  pixels4_505
+	JGT  pixels4_523
 	CMPQ CX, $+0
-	JEQ  pixels0_501
+	JEQ  pixels0_519
 	CMPQ CX, $+1
-	JEQ  pixels1_502
+	JEQ  pixels1_520
 	CMPQ CX, $+2
-	JEQ  pixels2_503
+	JEQ  pixels2_521
 	CMPQ CX, $+3
-	JEQ  pixels3_504
+	JEQ  pixels3_522
 	CMPQ CX, $+4
-	JEQ  pixels4_505
+	JEQ  pixels4_523
 	CMPQ CX, $+5
-	JEQ  pixels5_506
+	JEQ  pixels5_524
 
-pixels6_507:
+pixels6_525:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip509
+	JEQ     skip527
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -19494,7 +19119,7 @@ pixels6_507:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip511
+	JLT     skip529
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	MOVQ    8(DX), BX
@@ -19507,9 +19132,9 @@ pixels6_507:
 	VMOVUPS (CX)(BX*4), Z4
 	MOVQ    40(DX), DX
 	VMOVUPS (CX)(DX*4), Z5
-	JMP     end510
+	JMP     end528
 
-skip511:
+skip529:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -19529,44 +19154,26 @@ skip511:
 	MOVQ      40(DX), DX
 	VMOVUPS.Z (CX)(DX*4), K1, Z5
 
-end510:
-	JMP end508
+end528:
+	JMP end526
 
-skip509:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       32(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       40(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip513
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip515
-	VMOVUPS    (CX), Z0
-	JMP        end514
+skip527:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip531
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip533
+	VMOVUPS (CX), Z0
+	JMP     end532
 
-skip515:
+skip533:
 	SUBQ      $+0, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -19575,24 +19182,24 @@ skip515:
 	VPMOVD2M  Z0, K1
 	VMOVUPS.Z (CX), K1, Z0
 
-end514:
-	JMP end512
+end532:
+	JMP end530
 
-skip513:
+skip531:
 	VPXORD Z0, Z0, Z0
 
-end512:
+end530:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
 
-end508:
+end526:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip516
+	JEQ        skip534
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -19612,10 +19219,10 @@ end508:
 	MOVQ       40(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip516:
+skip534:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip517
+	JLE   skip535
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -19643,16 +19250,16 @@ skip516:
 	MOVQ  tapRows+128(FP), R11
 	MOVQ  R11, 32(SP)
 
-repeat518:
+repeat536:
 	MOVQ tapCols+136(FP), R11
 	MOVQ R11, 48(SP)
 
-repeat519:
+repeat537:
 	MOVQ run+144(FP), R11
 	CMPQ R11, $+4
-	JLT  skip520
+	JLT  skip538
 
-loop521:
+loop539:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -19715,13 +19322,13 @@ loop521:
 	ADDQ         $+256, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop521
+	JGE          loop539
 
-skip520:
+skip538:
 	CMPQ R11, $+1
-	JLT  skip522
+	JLT  skip540
 
-loop523:
+loop541:
 	VMOVUPS      (R10), Z6
 	VBROADCASTSS (BX)(DX*1), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -19739,9 +19346,9 @@ loop523:
 	ADDQ         $+64, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop523
+	JGE          loop541
 
-skip522:
+skip540:
 	MOVQ xColSkip+160(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -19751,7 +19358,7 @@ skip522:
 	SUBQ $+1, R11
 	MOVQ R11, 48(SP)
 	CMPQ R11, $+0
-	JGT  repeat519
+	JGT  repeat537
 	MOVQ xRowSkip+152(FP), R11
 	SHLQ $0x02, R11
 	ADDQ R11, DX
@@ -19761,13 +19368,13 @@ skip522:
 	SUBQ $+1, R11
 	MOVQ R11, 32(SP)
 	CMPQ R11, $+0
-	JGT  repeat518
+	JGT  repeat536
 
-skip517:
+skip535:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip524
+	JEQ     skip542
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -19778,7 +19385,7 @@ skip517:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip526
+	JLT     skip544
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z6
 	VADDPS  Z6, Z0, Z0
@@ -19797,9 +19404,9 @@ skip517:
 	MOVQ    40(DX), DX
 	VMOVUPS (CX)(DX*4), Z6
 	VADDPS  Z6, Z5, Z5
-	JMP     end525
+	JMP     end543
 
-skip526:
+skip544:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -19825,38 +19432,44 @@ skip526:
 	VMOVUPS.Z (CX)(DX*4), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-end525:
-skip524:
+end543:
+skip542:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip527
+	JEQ          skip545
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip528
+	JEQ          skip546
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z6
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z7
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
 
-skip528:
+skip546:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip529
+	JEQ          skip547
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+
+skip547:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip548
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z6
 	VMULPS       Z6, Z0, Z7
@@ -19872,11 +19485,11 @@ skip528:
 	VMULPS       Z6, Z5, Z6
 	VMAXPS       Z5, Z6, Z5
 
-skip529:
+skip548:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip530
+	JEQ          skip549
 	VBROADCASTSS constants<>+64(SB), Z6
 	VBROADCASTSS constants<>+68(SB), Z7
 	VPXORD       Z8, Z8, Z8
@@ -19911,11 +19524,11 @@ skip529:
 	VMAXPS       Z6, Z8, Z6
 	VMULPS       Z6, Z5, Z5
 
-skip530:
+skip549:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip531
+	JEQ          skip550
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z6
 	MOVQ         terms+48(FP), CX
@@ -19933,8 +19546,8 @@ skip530:
 	VMULPS       Z6, Z5, Z5
 	VADDPS       Z7, Z5, Z5
 
-skip531:
-skip527:
+skip550:
+skip545:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -19945,7 +19558,7 @@ skip527:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip533
+	JLT     skip552
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	MOVQ    8(DX), BX
@@ -19958,9 +19571,9 @@ skip527:
 	VMOVUPS Z4, (CX)(BX*4)
 	MOVQ    40(DX), DX
 	VMOVUPS Z5, (CX)(DX*4)
-	JMP     end532
+	JMP     end551
 
-skip533:
+skip552:
 	SUBQ     $+0, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -19980,17 +19593,17 @@ skip533:
 	MOVQ     40(DX), DX
 	VMOVUPS  Z5, K1, (CX)(DX*4)
 
-end532:
+end551:
 	MOVQ 16(SP), CX
 	ADDQ $+6, CX
 	MOVQ CX, 16(SP)
-	JMP  tile500
+	JMP  tile518
 
-pixels5_506:
+pixels5_524:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip535
+	JEQ     skip554
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -20001,7 +19614,7 @@ pixels5_506:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip537
+	JLT     skip556
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	MOVQ    8(DX), BX
@@ -20012,9 +19625,9 @@ pixels5_506:
 	VMOVUPS (CX)(BX*4), Z3
 	MOVQ    32(DX), DX
 	VMOVUPS (CX)(DX*4), Z4
-	JMP     end536
+	JMP     end555
 
-skip537:
+skip556:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -20032,42 +19645,26 @@ skip537:
 	MOVQ      32(DX), DX
 	VMOVUPS.Z (CX)(DX*4), K1, Z4
 
-end536:
-	JMP end534
+end555:
+	JMP end553
 
-skip535:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       32(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip539
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip541
-	VMOVUPS    (CX), Z0
-	JMP        end540
+skip554:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip558
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip560
+	VMOVUPS (CX), Z0
+	JMP     end559
 
-skip541:
+skip560:
 	SUBQ      $+0, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -20076,23 +19673,23 @@ skip541:
 	VPMOVD2M  Z0, K1
 	VMOVUPS.Z (CX), K1, Z0
 
-end540:
-	JMP end538
+end559:
+	JMP end557
 
-skip539:
+skip558:
 	VPXORD Z0, Z0, Z0
 
-end538:
+end557:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 
-end534:
+end553:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip542
+	JEQ        skip561
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -20110,10 +19707,10 @@ end534:
 	MOVQ       32(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip542:
+skip561:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip543
+	JLE   skip562
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -20139,16 +19736,16 @@ skip542:
 	MOVQ  tapRows+128(FP), R10
 	MOVQ  R10, 32(SP)
 
-repeat544:
+repeat563:
 	MOVQ tapCols+136(FP), R10
 	MOVQ R10, 48(SP)
 
-repeat545:
+repeat564:
 	MOVQ run+144(FP), R10
 	CMPQ R10, $+4
-	JLT  skip546
+	JLT  skip565
 
-loop547:
+loop566:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -20203,13 +19800,13 @@ loop547:
 	ADDQ         $+256, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop547
+	JGE          loop566
 
-skip546:
+skip565:
 	CMPQ R10, $+1
-	JLT  skip548
+	JLT  skip567
 
-loop549:
+loop568:
 	VMOVUPS      (R9), Z5
 	VBROADCASTSS (BX)(DX*1), Z6
 	VFMADD231PS  Z5, Z6, Z0
@@ -20225,9 +19822,9 @@ loop549:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop549
+	JGE          loop568
 
-skip548:
+skip567:
 	MOVQ xColSkip+160(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -20237,7 +19834,7 @@ skip548:
 	SUBQ $+1, R10
 	MOVQ R10, 48(SP)
 	CMPQ R10, $+0
-	JGT  repeat545
+	JGT  repeat564
 	MOVQ xRowSkip+152(FP), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -20247,13 +19844,13 @@ skip548:
 	SUBQ $+1, R10
 	MOVQ R10, 32(SP)
 	CMPQ R10, $+0
-	JGT  repeat544
+	JGT  repeat563
 
-skip543:
+skip562:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip550
+	JEQ     skip569
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -20264,7 +19861,7 @@ skip543:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip552
+	JLT     skip571
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z5
 	VADDPS  Z5, Z0, Z0
@@ -20280,9 +19877,9 @@ skip543:
 	MOVQ    32(DX), DX
 	VMOVUPS (CX)(DX*4), Z5
 	VADDPS  Z5, Z4, Z4
-	JMP     end551
+	JMP     end570
 
-skip552:
+skip571:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -20305,36 +19902,42 @@ skip552:
 	VMOVUPS.Z (CX)(DX*4), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-end551:
-skip550:
+end570:
+skip569:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip553
+	JEQ          skip572
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip554
+	JEQ          skip573
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z5
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z6
 	VMAXPS       Z0, Z5, Z0
-	VMINPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z5, Z1
-	VMINPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z5, Z2
-	VMINPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z5, Z3
-	VMINPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z5, Z4
-	VMINPS       Z4, Z6, Z4
 
-skip554:
+skip573:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip555
+	JEQ          skip574
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z3, Z5, Z3
+	VMINPS       Z4, Z5, Z4
+
+skip574:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip575
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z5
 	VMULPS       Z5, Z0, Z6
@@ -20348,11 +19951,11 @@ skip554:
 	VMULPS       Z5, Z4, Z5
 	VMAXPS       Z4, Z5, Z4
 
-skip555:
+skip575:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip556
+	JEQ          skip576
 	VBROADCASTSS constants<>+64(SB), Z5
 	VBROADCASTSS constants<>+68(SB), Z6
 	VPXORD       Z7, Z7, Z7
@@ -20382,11 +19985,11 @@ skip555:
 	VMAXPS       Z5, Z7, Z5
 	VMULPS       Z5, Z4, Z4
 
-skip556:
+skip576:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip557
+	JEQ          skip577
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z5
 	MOVQ         terms+48(FP), CX
@@ -20402,8 +20005,8 @@ skip556:
 	VMULPS       Z5, Z4, Z4
 	VADDPS       Z6, Z4, Z4
 
-skip557:
-skip553:
+skip577:
+skip572:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -20414,7 +20017,7 @@ skip553:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip559
+	JLT     skip579
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	MOVQ    8(DX), BX
@@ -20425,9 +20028,9 @@ skip553:
 	VMOVUPS Z3, (CX)(BX*4)
 	MOVQ    32(DX), DX
 	VMOVUPS Z4, (CX)(DX*4)
-	JMP     end558
+	JMP     end578
 
-skip559:
+skip579:
 	SUBQ     $+0, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -20445,17 +20048,17 @@ skip559:
 	MOVQ     32(DX), DX
 	VMOVUPS  Z4, K1, (CX)(DX*4)
 
-end558:
+end578:
 	MOVQ 16(SP), CX
 	ADDQ $+5, CX
 	MOVQ CX, 16(SP)
-	JMP  tile500
+	JMP  tile518
 
-pixels4_505:
+pixels4_523:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip561
+	JEQ     skip581
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -20466,7 +20069,7 @@ pixels4_505:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip563
+	JLT     skip583
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	MOVQ    8(DX), BX
@@ -20475,9 +20078,9 @@ pixels4_505:
 	VMOVUPS (CX)(BX*4), Z2
 	MOVQ    24(DX), DX
 	VMOVUPS (CX)(DX*4), Z3
-	JMP     end562
+	JMP     end582
 
-skip563:
+skip583:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -20493,40 +20096,26 @@ skip563:
 	MOVQ      24(DX), DX
 	VMOVUPS.Z (CX)(DX*4), K1, Z3
 
-end562:
-	JMP end560
+end582:
+	JMP end580
 
-skip561:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       24(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip565
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip567
-	VMOVUPS    (CX), Z0
-	JMP        end566
+skip581:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip585
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip587
+	VMOVUPS (CX), Z0
+	JMP     end586
 
-skip567:
+skip587:
 	SUBQ      $+0, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -20535,22 +20124,22 @@ skip567:
 	VPMOVD2M  Z0, K1
 	VMOVUPS.Z (CX), K1, Z0
 
-end566:
-	JMP end564
+end586:
+	JMP end584
 
-skip565:
+skip585:
 	VPXORD Z0, Z0, Z0
 
-end564:
+end584:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 
-end560:
+end580:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip568
+	JEQ        skip588
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -20566,10 +20155,10 @@ end560:
 	MOVQ       24(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip568:
+skip588:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip569
+	JLE   skip589
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -20593,16 +20182,16 @@ skip568:
 	MOVQ  tapRows+128(FP), R9
 	MOVQ  R9, 32(SP)
 
-repeat570:
+repeat590:
 	MOVQ tapCols+136(FP), R9
 	MOVQ R9, 48(SP)
 
-repeat571:
+repeat591:
 	MOVQ run+144(FP), R9
 	CMPQ R9, $+4
-	JLT  skip572
+	JLT  skip592
 
-loop573:
+loop593:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -20649,13 +20238,13 @@ loop573:
 	ADDQ         $+256, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop573
+	JGE          loop593
 
-skip572:
+skip592:
 	CMPQ R9, $+1
-	JLT  skip574
+	JLT  skip594
 
-loop575:
+loop595:
 	VMOVUPS      (R8), Z4
 	VBROADCASTSS (BX)(DX*1), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -20669,9 +20258,9 @@ loop575:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop575
+	JGE          loop595
 
-skip574:
+skip594:
 	MOVQ xColSkip+160(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -20681,7 +20270,7 @@ skip574:
 	SUBQ $+1, R9
 	MOVQ R9, 48(SP)
 	CMPQ R9, $+0
-	JGT  repeat571
+	JGT  repeat591
 	MOVQ xRowSkip+152(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, DX
@@ -20691,13 +20280,13 @@ skip574:
 	SUBQ $+1, R9
 	MOVQ R9, 32(SP)
 	CMPQ R9, $+0
-	JGT  repeat570
+	JGT  repeat590
 
-skip569:
+skip589:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip576
+	JEQ     skip596
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -20708,7 +20297,7 @@ skip569:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip578
+	JLT     skip598
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z4
 	VADDPS  Z4, Z0, Z0
@@ -20721,9 +20310,9 @@ skip569:
 	MOVQ    24(DX), DX
 	VMOVUPS (CX)(DX*4), Z4
 	VADDPS  Z4, Z3, Z3
-	JMP     end577
+	JMP     end597
 
-skip578:
+skip598:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -20743,34 +20332,40 @@ skip578:
 	VMOVUPS.Z (CX)(DX*4), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-end577:
-skip576:
+end597:
+skip596:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip579
+	JEQ          skip599
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip580
+	JEQ          skip600
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z4
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
 
-skip580:
+skip600:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip581
+	JEQ          skip601
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+
+skip601:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip602
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z4
 	VMULPS       Z4, Z0, Z5
@@ -20782,11 +20377,11 @@ skip580:
 	VMULPS       Z4, Z3, Z4
 	VMAXPS       Z3, Z4, Z3
 
-skip581:
+skip602:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip582
+	JEQ          skip603
 	VBROADCASTSS constants<>+64(SB), Z4
 	VBROADCASTSS constants<>+68(SB), Z5
 	VPXORD       Z6, Z6, Z6
@@ -20811,11 +20406,11 @@ skip581:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z3, Z3
 
-skip582:
+skip603:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip583
+	JEQ          skip604
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z4
 	MOVQ         terms+48(FP), CX
@@ -20829,8 +20424,8 @@ skip582:
 	VMULPS       Z4, Z3, Z3
 	VADDPS       Z5, Z3, Z3
 
-skip583:
-skip579:
+skip604:
+skip599:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -20841,7 +20436,7 @@ skip579:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip585
+	JLT     skip606
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	MOVQ    8(DX), BX
@@ -20850,9 +20445,9 @@ skip579:
 	VMOVUPS Z2, (CX)(BX*4)
 	MOVQ    24(DX), DX
 	VMOVUPS Z3, (CX)(DX*4)
-	JMP     end584
+	JMP     end605
 
-skip585:
+skip606:
 	SUBQ     $+0, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -20868,17 +20463,17 @@ skip585:
 	MOVQ     24(DX), DX
 	VMOVUPS  Z3, K1, (CX)(DX*4)
 
-end584:
+end605:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	MOVQ CX, 16(SP)
-	JMP  tile500
+	JMP  tile518
 
-pixels3_504:
+pixels3_522:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip587
+	JEQ     skip608
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -20889,16 +20484,16 @@ pixels3_504:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip589
+	JLT     skip610
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	MOVQ    8(DX), BX
 	VMOVUPS (CX)(BX*4), Z1
 	MOVQ    16(DX), DX
 	VMOVUPS (CX)(DX*4), Z2
-	JMP     end588
+	JMP     end609
 
-skip589:
+skip610:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -20912,38 +20507,26 @@ skip589:
 	MOVQ      16(DX), DX
 	VMOVUPS.Z (CX)(DX*4), K1, Z2
 
-end588:
-	JMP end586
+end609:
+	JMP end607
 
-skip587:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       16(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip591
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip593
-	VMOVUPS    (CX), Z0
-	JMP        end592
+skip608:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip612
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip614
+	VMOVUPS (CX), Z0
+	JMP     end613
 
-skip593:
+skip614:
 	SUBQ      $+0, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -20952,21 +20535,21 @@ skip593:
 	VPMOVD2M  Z0, K1
 	VMOVUPS.Z (CX), K1, Z0
 
-end592:
-	JMP end590
+end613:
+	JMP end611
 
-skip591:
+skip612:
 	VPXORD Z0, Z0, Z0
 
-end590:
+end611:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 
-end586:
+end607:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip594
+	JEQ        skip615
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -20980,10 +20563,10 @@ end586:
 	MOVQ       16(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip594:
+skip615:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip595
+	JLE   skip616
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -21005,16 +20588,16 @@ skip594:
 	MOVQ  tapRows+128(FP), R8
 	MOVQ  R8, 32(SP)
 
-repeat596:
+repeat617:
 	MOVQ tapCols+136(FP), R8
 	MOVQ R8, 48(SP)
 
-repeat597:
+repeat618:
 	MOVQ run+144(FP), R8
 	CMPQ R8, $+4
-	JLT  skip598
+	JLT  skip619
 
-loop599:
+loop620:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -21053,13 +20636,13 @@ loop599:
 	ADDQ         $+256, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop599
+	JGE          loop620
 
-skip598:
+skip619:
 	CMPQ R8, $+1
-	JLT  skip600
+	JLT  skip621
 
-loop601:
+loop622:
 	VMOVUPS      (DI), Z3
 	VBROADCASTSS (BX)(DX*1), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -21071,9 +20654,9 @@ loop601:
 	ADDQ         $+64, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop601
+	JGE          loop622
 
-skip600:
+skip621:
 	MOVQ xColSkip+160(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -21083,7 +20666,7 @@ skip600:
 	SUBQ $+1, R8
 	MOVQ R8, 48(SP)
 	CMPQ R8, $+0
-	JGT  repeat597
+	JGT  repeat618
 	MOVQ xRowSkip+152(FP), R8
 	SHLQ $0x02, R8
 	ADDQ R8, DX
@@ -21093,13 +20676,13 @@ skip600:
 	SUBQ $+1, R8
 	MOVQ R8, 32(SP)
 	CMPQ R8, $+0
-	JGT  repeat596
+	JGT  repeat617
 
-skip595:
+skip616:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip602
+	JEQ     skip623
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -21110,7 +20693,7 @@ skip595:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip604
+	JLT     skip625
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z3
 	VADDPS  Z3, Z0, Z0
@@ -21120,9 +20703,9 @@ skip595:
 	MOVQ    16(DX), DX
 	VMOVUPS (CX)(DX*4), Z3
 	VADDPS  Z3, Z2, Z2
-	JMP     end603
+	JMP     end624
 
-skip604:
+skip625:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -21139,32 +20722,38 @@ skip604:
 	VMOVUPS.Z (CX)(DX*4), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-end603:
-skip602:
+end624:
+skip623:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip605
+	JEQ          skip626
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip606
+	JEQ          skip627
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z3
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z4
 	VMAXPS       Z0, Z3, Z0
-	VMINPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z3, Z1
-	VMINPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z3, Z2
-	VMINPS       Z2, Z4, Z2
 
-skip606:
+skip627:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip607
+	JEQ          skip628
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+
+skip628:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip629
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z3
 	VMULPS       Z3, Z0, Z4
@@ -21174,11 +20763,11 @@ skip606:
 	VMULPS       Z3, Z2, Z3
 	VMAXPS       Z2, Z3, Z2
 
-skip607:
+skip629:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip608
+	JEQ          skip630
 	VBROADCASTSS constants<>+64(SB), Z3
 	VBROADCASTSS constants<>+68(SB), Z4
 	VPXORD       Z5, Z5, Z5
@@ -21198,11 +20787,11 @@ skip607:
 	VMAXPS       Z3, Z5, Z3
 	VMULPS       Z3, Z2, Z2
 
-skip608:
+skip630:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip609
+	JEQ          skip631
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z3
 	MOVQ         terms+48(FP), CX
@@ -21214,8 +20803,8 @@ skip608:
 	VMULPS       Z3, Z2, Z2
 	VADDPS       Z4, Z2, Z2
 
-skip609:
-skip605:
+skip631:
+skip626:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -21226,16 +20815,16 @@ skip605:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip611
+	JLT     skip633
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	MOVQ    8(DX), BX
 	VMOVUPS Z1, (CX)(BX*4)
 	MOVQ    16(DX), DX
 	VMOVUPS Z2, (CX)(DX*4)
-	JMP     end610
+	JMP     end632
 
-skip611:
+skip633:
 	SUBQ     $+0, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -21249,17 +20838,17 @@ skip611:
 	MOVQ     16(DX), DX
 	VMOVUPS  Z2, K1, (CX)(DX*4)
 
-end610:
+end632:
 	MOVQ 16(SP), CX
 	ADDQ $+3, CX
 	MOVQ CX, 16(SP)
-	JMP  tile500
+	JMP  tile518
 
-pixels2_503:
+pixels2_521:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip613
+	JEQ     skip635
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -21270,14 +20859,14 @@ pixels2_503:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip615
+	JLT     skip637
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z0
 	MOVQ    8(DX), DX
 	VMOVUPS (CX)(DX*4), Z1
-	JMP     end614
+	JMP     end636
 
-skip615:
+skip637:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -21289,36 +20878,26 @@ skip615:
 	MOVQ      8(DX), DX
 	VMOVUPS.Z (CX)(DX*4), K1, Z1
 
-end614:
-	JMP end612
+end636:
+	JMP end634
 
-skip613:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), BX
-	PREFETCHT0 (CX)(BX*4)
-	MOVQ       8(DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip617
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip619
-	VMOVUPS    (CX), Z0
-	JMP        end618
+skip635:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip639
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip641
+	VMOVUPS (CX), Z0
+	JMP     end640
 
-skip619:
+skip641:
 	SUBQ      $+0, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -21327,20 +20906,20 @@ skip619:
 	VPMOVD2M  Z0, K1
 	VMOVUPS.Z (CX), K1, Z0
 
-end618:
-	JMP end616
+end640:
+	JMP end638
 
-skip617:
+skip639:
 	VPXORD Z0, Z0, Z0
 
-end616:
+end638:
 	VMOVAPS Z0, Z1
 
-end612:
+end634:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip620
+	JEQ        skip642
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -21352,10 +20931,10 @@ end612:
 	MOVQ       8(DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip620:
+skip642:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip621
+	JLE   skip643
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -21375,16 +20954,16 @@ skip620:
 	MOVQ  tapRows+128(FP), DI
 	MOVQ  DI, 32(SP)
 
-repeat622:
+repeat644:
 	MOVQ tapCols+136(FP), DI
 	MOVQ DI, 48(SP)
 
-repeat623:
+repeat645:
 	MOVQ run+144(FP), DI
 	CMPQ DI, $+4
-	JLT  skip624
+	JLT  skip646
 
-loop625:
+loop647:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -21415,13 +20994,13 @@ loop625:
 	ADDQ         $+256, SI
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop625
+	JGE          loop647
 
-skip624:
+skip646:
 	CMPQ DI, $+1
-	JLT  skip626
+	JLT  skip648
 
-loop627:
+loop649:
 	VMOVUPS      (SI), Z2
 	VBROADCASTSS (BX)(DX*1), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -21431,9 +21010,9 @@ loop627:
 	ADDQ         $+64, SI
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop627
+	JGE          loop649
 
-skip626:
+skip648:
 	MOVQ xColSkip+160(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -21443,7 +21022,7 @@ skip626:
 	SUBQ $+1, DI
 	MOVQ DI, 48(SP)
 	CMPQ DI, $+0
-	JGT  repeat623
+	JGT  repeat645
 	MOVQ xRowSkip+152(FP), DI
 	SHLQ $0x02, DI
 	ADDQ DI, DX
@@ -21453,13 +21032,13 @@ skip626:
 	SUBQ $+1, DI
 	MOVQ DI, 32(SP)
 	CMPQ DI, $+0
-	JGT  repeat622
+	JGT  repeat644
 
-skip621:
+skip643:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip628
+	JEQ     skip650
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -21470,16 +21049,16 @@ skip621:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip630
+	JLT     skip652
 	MOVQ    (DX), BX
 	VMOVUPS (CX)(BX*4), Z2
 	VADDPS  Z2, Z0, Z0
 	MOVQ    8(DX), DX
 	VMOVUPS (CX)(DX*4), Z2
 	VADDPS  Z2, Z1, Z1
-	JMP     end629
+	JMP     end651
 
-skip630:
+skip652:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -21493,30 +21072,36 @@ skip630:
 	VMOVUPS.Z (CX)(DX*4), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-end629:
-skip628:
+end651:
+skip650:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip631
+	JEQ          skip653
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip632
+	JEQ          skip654
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z2
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
 
-skip632:
+skip654:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip633
+	JEQ          skip655
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+
+skip655:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip656
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z2
 	VMULPS       Z2, Z0, Z3
@@ -21524,11 +21109,11 @@ skip632:
 	VMULPS       Z2, Z1, Z2
 	VMAXPS       Z1, Z2, Z1
 
-skip633:
+skip656:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip634
+	JEQ          skip657
 	VBROADCASTSS constants<>+64(SB), Z2
 	VBROADCASTSS constants<>+68(SB), Z3
 	VPXORD       Z4, Z4, Z4
@@ -21543,11 +21128,11 @@ skip633:
 	VMAXPS       Z2, Z4, Z2
 	VMULPS       Z2, Z1, Z1
 
-skip634:
+skip657:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip635
+	JEQ          skip658
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z2
 	MOVQ         terms+48(FP), CX
@@ -21557,8 +21142,8 @@ skip634:
 	VMULPS       Z2, Z1, Z1
 	VADDPS       Z3, Z1, Z1
 
-skip635:
-skip631:
+skip658:
+skip653:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -21569,14 +21154,14 @@ skip631:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip637
+	JLT     skip660
 	MOVQ    (DX), BX
 	VMOVUPS Z0, (CX)(BX*4)
 	MOVQ    8(DX), DX
 	VMOVUPS Z1, (CX)(DX*4)
-	JMP     end636
+	JMP     end659
 
-skip637:
+skip660:
 	SUBQ     $+0, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -21588,17 +21173,17 @@ skip637:
 	MOVQ     8(DX), DX
 	VMOVUPS  Z1, K1, (CX)(DX*4)
 
-end636:
+end659:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	MOVQ CX, 16(SP)
-	JMP  tile500
+	JMP  tile518
 
-pixels1_502:
+pixels1_520:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     skip639
+	JEQ     skip662
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -21609,12 +21194,12 @@ pixels1_502:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip641
+	JLT     skip664
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Z0
-	JMP     end640
+	JMP     end663
 
-skip641:
+skip664:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -21624,34 +21209,26 @@ skip641:
 	MOVQ      (DX), DX
 	VMOVUPS.Z (CX)(DX*4), K1, Z0
 
-end640:
-	JMP end638
+end663:
+	JMP end661
 
-skip639:
-	MOVQ       y+0(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       yAt_base+88(FP), DX
-	MOVQ       16(SP), BX
-	LEAQ       (DX)(BX*8), DX
-	MOVQ       (DX), DX
-	PREFETCHT0 (CX)(DX*4)
-	MOVQ       stages+56(FP), CX
-	ANDQ       $+1, CX
-	CMPQ       CX, $+0
-	JEQ        skip643
-	MOVQ       bias+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       filters+112(FP), DX
-	MOVQ       (SP), BX
-	SUBQ       BX, DX
-	CMPQ       DX, $+16
-	JLT        skip645
-	VMOVUPS    (CX), Z0
-	JMP        end644
+skip662:
+	MOVQ    stages+56(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     skip666
+	MOVQ    bias+32(FP), CX
+	MOVQ    (SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    filters+112(FP), DX
+	MOVQ    (SP), BX
+	SUBQ    BX, DX
+	CMPQ    DX, $+16
+	JLT     skip668
+	VMOVUPS (CX), Z0
+	JMP     end667
 
-skip645:
+skip668:
 	SUBQ      $+0, DX
 	MOVQ      $+16, BX
 	SUBQ      DX, BX
@@ -21660,18 +21237,18 @@ skip645:
 	VPMOVD2M  Z0, K1
 	VMOVUPS.Z (CX), K1, Z0
 
-end644:
-	JMP end642
+end667:
+	JMP end665
 
-skip643:
+skip666:
 	VPXORD Z0, Z0, Z0
 
-end642:
-end638:
+end665:
+end661:
 	MOVQ       stages+56(FP), CX
 	ANDQ       $+4, CX
 	CMPQ       CX, $+0
-	JEQ        skip646
+	JEQ        skip669
 	MOVQ       residual+40(FP), CX
 	MOVQ       (SP), DX
 	LEAQ       (CX)(DX*4), CX
@@ -21681,10 +21258,10 @@ end638:
 	MOVQ       (DX), DX
 	PREFETCHT0 (CX)(DX*4)
 
-skip646:
+skip669:
 	MOVQ  tapRows+128(FP), CX
 	CMPQ  CX, $+0
-	JLE   skip647
+	JLE   skip670
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+64(FP), DX
 	MOVQ  16(SP), BX
@@ -21702,16 +21279,16 @@ skip646:
 	MOVQ  tapRows+128(FP), SI
 	MOVQ  SI, 32(SP)
 
-repeat648:
+repeat671:
 	MOVQ tapCols+136(FP), SI
 	MOVQ SI, 48(SP)
 
-repeat649:
+repeat672:
 	MOVQ run+144(FP), SI
 	CMPQ SI, $+4
-	JLT  skip650
+	JLT  skip673
 
-loop651:
+loop674:
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	PREFETCHT1   128(AX)
@@ -21734,13 +21311,13 @@ loop651:
 	ADDQ         $+256, BX
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
-	JGE          loop651
+	JGE          loop674
 
-skip650:
+skip673:
 	CMPQ SI, $+1
-	JLT  skip652
+	JLT  skip675
 
-loop653:
+loop676:
 	VMOVUPS      (BX), Z1
 	VBROADCASTSS (CX)(DX*1), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -21748,9 +21325,9 @@ loop653:
 	ADDQ         $+64, BX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop653
+	JGE          loop676
 
-skip652:
+skip675:
 	MOVQ xColSkip+160(FP), SI
 	SHLQ $0x02, SI
 	ADDQ SI, DX
@@ -21760,7 +21337,7 @@ skip652:
 	SUBQ $+1, SI
 	MOVQ SI, 48(SP)
 	CMPQ SI, $+0
-	JGT  repeat649
+	JGT  repeat672
 	MOVQ xRowSkip+152(FP), SI
 	SHLQ $0x02, SI
 	ADDQ SI, DX
@@ -21770,13 +21347,13 @@ skip652:
 	SUBQ $+1, SI
 	MOVQ SI, 32(SP)
 	CMPQ SI, $+0
-	JGT  repeat648
+	JGT  repeat671
 
-skip647:
+skip670:
 	MOVQ    stages+56(FP), CX
 	ANDQ    $+4, CX
 	CMPQ    CX, $+0
-	JEQ     skip654
+	JEQ     skip677
 	MOVQ    residual+40(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -21787,13 +21364,13 @@ skip647:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip656
+	JLT     skip679
 	MOVQ    (DX), DX
 	VMOVUPS (CX)(DX*4), Z1
 	VADDPS  Z1, Z0, Z0
-	JMP     end655
+	JMP     end678
 
-skip656:
+skip679:
 	SUBQ      $+0, BX
 	MOVQ      $+16, SI
 	SUBQ      BX, SI
@@ -21804,38 +21381,44 @@ skip656:
 	VMOVUPS.Z (CX)(DX*4), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-end655:
-skip654:
+end678:
+skip677:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+120, CX
+	ANDQ         $+248, CX
 	CMPQ         CX, $+0
-	JEQ          skip657
+	JEQ          skip680
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+8, CX
 	CMPQ         CX, $+0
-	JEQ          skip658
+	JEQ          skip681
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS (CX), Z1
-	MOVQ         terms+48(FP), CX
-	VBROADCASTSS 4(CX), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
 
-skip658:
+skip681:
 	MOVQ         stages+56(FP), CX
 	ANDQ         $+16, CX
 	CMPQ         CX, $+0
-	JEQ          skip659
+	JEQ          skip682
+	MOVQ         terms+48(FP), CX
+	VBROADCASTSS 4(CX), Z1
+	VMINPS       Z0, Z1, Z0
+
+skip682:
+	MOVQ         stages+56(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip683
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 8(CX), Z1
 	VMULPS       Z1, Z0, Z1
 	VMAXPS       Z0, Z1, Z0
 
-skip659:
+skip683:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+32, CX
+	ANDQ         $+64, CX
 	CMPQ         CX, $+0
-	JEQ          skip660
+	JEQ          skip684
 	VBROADCASTSS constants<>+64(SB), Z1
 	VBROADCASTSS constants<>+68(SB), Z2
 	VPXORD       Z3, Z3, Z3
@@ -21845,11 +21428,11 @@ skip659:
 	VMAXPS       Z1, Z3, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip660:
+skip684:
 	MOVQ         stages+56(FP), CX
-	ANDQ         $+64, CX
+	ANDQ         $+128, CX
 	CMPQ         CX, $+0
-	JEQ          skip661
+	JEQ          skip685
 	MOVQ         terms+48(FP), CX
 	VBROADCASTSS 12(CX), Z1
 	MOVQ         terms+48(FP), CX
@@ -21857,8 +21440,8 @@ skip660:
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 
-skip661:
-skip657:
+skip685:
+skip680:
 	MOVQ    y+0(FP), CX
 	MOVQ    (SP), DX
 	LEAQ    (CX)(DX*4), CX
@@ -21869,12 +21452,12 @@ skip657:
 	MOVQ    (SP), SI
 	SUBQ    SI, BX
 	CMPQ    BX, $+16
-	JLT     skip663
+	JLT     skip687
 	MOVQ    (DX), DX
 	VMOVUPS Z0, (CX)(DX*4)
-	JMP     end662
+	JMP     end686
 
-skip663:
+skip687:
 	SUBQ     $+0, BX
 	MOVQ     $+16, SI
 	SUBQ     BX, SI
@@ -21884,13 +21467,13 @@ skip663:
 	MOVQ     (DX), DX
 	VMOVUPS  Z0, K1, (CX)(DX*4)
 
-end662:
+end686:
 	MOVQ 16(SP), CX
 	ADDQ $+1, CX
 	MOVQ CX, 16(SP)
-	JMP  tile500
+	JMP  tile518
 
-pixels0_501:
+pixels0_519:
 	MOVQ (SP), CX
 	ADDQ $+16, CX
 	MOVQ CX, (SP)
@@ -21938,7 +21521,7 @@ tile1:
 	VPXOR Y7, Y7, Y7
 	MOVQ  tapRows+96(FP), AX
 	CMPQ  AX, $+0
-	JLE   skip3
+	JLE   skip2
 	MOVQ  (SP), AX
 	MOVQ  x+8(FP), CX
 	MOVQ  xAt_base+48(FP), DX
@@ -21947,52 +21530,52 @@ tile1:
 	MOVQ  (DX)(AX*8), SI
 	LEAQ  (CX)(SI*4), SI
 	CMPQ  AX, BX
-	JGE   skip4
+	JGE   skip3
 	ADDQ  $+1, AX
 
-skip4:
+skip3:
 	MOVQ (DX)(AX*8), DI
 	LEAQ (CX)(DI*4), DI
+	CMPQ AX, BX
+	JGE  skip4
+	ADDQ $+1, AX
+
+skip4:
+	MOVQ (DX)(AX*8), R8
+	LEAQ (CX)(R8*4), R8
 	CMPQ AX, BX
 	JGE  skip5
 	ADDQ $+1, AX
 
 skip5:
-	MOVQ (DX)(AX*8), R8
-	LEAQ (CX)(R8*4), R8
+	MOVQ (DX)(AX*8), R9
+	LEAQ (CX)(R9*4), R9
 	CMPQ AX, BX
 	JGE  skip6
 	ADDQ $+1, AX
 
 skip6:
-	MOVQ (DX)(AX*8), R9
-	LEAQ (CX)(R9*4), R9
+	MOVQ (DX)(AX*8), R10
+	LEAQ (CX)(R10*4), R10
 	CMPQ AX, BX
 	JGE  skip7
 	ADDQ $+1, AX
 
 skip7:
-	MOVQ (DX)(AX*8), R10
-	LEAQ (CX)(R10*4), R10
+	MOVQ (DX)(AX*8), R11
+	LEAQ (CX)(R11*4), R11
 	CMPQ AX, BX
 	JGE  skip8
 	ADDQ $+1, AX
 
 skip8:
-	MOVQ (DX)(AX*8), R11
-	LEAQ (CX)(R11*4), R11
+	MOVQ (DX)(AX*8), R12
+	LEAQ (CX)(R12*4), R12
 	CMPQ AX, BX
 	JGE  skip9
 	ADDQ $+1, AX
 
 skip9:
-	MOVQ (DX)(AX*8), R12
-	LEAQ (CX)(R12*4), R12
-	CMPQ AX, BX
-	JGE  skip10
-	ADDQ $+1, AX
-
-skip10:
 	MOVQ (DX)(AX*8), AX
 	LEAQ (CX)(AX*4), AX
 	MOVQ $+0, CX
@@ -22000,16 +21583,16 @@ skip10:
 	MOVQ tapRows+96(FP), BX
 	MOVQ BX, 16(SP)
 
-repeat11:
+repeat10:
 	MOVQ tapCols+104(FP), BX
 	MOVQ BX, 32(SP)
 
-repeat12:
+repeat11:
 	MOVQ run+112(FP), BX
 	CMPQ BX, $+8
-	JLT  skip13
+	JLT  skip12
 
-loop14:
+loop13:
 	VMOVUPS     (DX), Y8
 	VMOVUPS     (SI)(CX*1), Y9
 	VFMADD231PS Y8, Y9, Y0
@@ -22031,15 +21614,15 @@ loop14:
 	ADDQ        $+32, DX
 	SUBQ        $+8, BX
 	CMPQ        BX, $+8
-	JGE         loop14
+	JGE         loop13
 
-skip13:
+skip12:
 	CMPQ        BX, $+0
-	JEQ         skip15
+	JEQ         skip14
 	MOVQ        BX, R13
 	ANDQ        $+4, R13
 	CMPQ        R13, $+0
-	JEQ         skip16
+	JEQ         skip15
 	VMOVUPS     (DX), X8
 	VMOVUPS     (SI)(CX*1), X9
 	VFMADD231PS Y8, Y9, Y0
@@ -22060,11 +21643,11 @@ skip13:
 	ADDQ        $+16, CX
 	ADDQ        $+16, DX
 
-skip16:
+skip15:
 	MOVQ        BX, R13
 	ANDQ        $+2, R13
 	CMPQ        R13, $+0
-	JEQ         skip17
+	JEQ         skip16
 	VMOVSD      (DX), X8
 	VMOVSD      (SI)(CX*1), X9
 	VFMADD231PS Y8, Y9, Y0
@@ -22085,10 +21668,10 @@ skip16:
 	ADDQ        $+8, CX
 	ADDQ        $+8, DX
 
-skip17:
+skip16:
 	ANDQ        $+1, BX
 	CMPQ        BX, $+0
-	JEQ         skip18
+	JEQ         skip17
 	VMOVSS      (DX), X8
 	VMOVSS      (SI)(CX*1), X9
 	VFMADD231PS Y8, Y9, Y0
@@ -22109,8 +21692,8 @@ skip17:
 	ADDQ        $+4, CX
 	ADDQ        $+4, DX
 
-skip18:
-skip15:
+skip17:
+skip14:
 	MOVQ xColSkip+128(FP), BX
 	SHLQ $0x02, BX
 	ADDQ BX, CX
@@ -22120,7 +21703,7 @@ skip15:
 	SUBQ $+1, BX
 	MOVQ BX, 32(SP)
 	CMPQ BX, $+0
-	JGT  repeat12
+	JGT  repeat11
 	MOVQ xRowSkip+120(FP), BX
 	SHLQ $0x02, BX
 	ADDQ BX, CX
@@ -22130,69 +21713,142 @@ skip15:
 	SUBQ $+1, BX
 	MOVQ BX, 16(SP)
 	CMPQ BX, $+0
-	JGT  repeat11
+	JGT  repeat10
 
-skip3:
-	VSHUFPS      $0x88, Y1, Y0, Y8
-	VSHUFPS      $0xdd, Y1, Y0, Y0
-	VADDPS       Y0, Y8, Y0
-	VSHUFPS      $0x88, Y3, Y2, Y1
-	VSHUFPS      $0xdd, Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	VSHUFPS      $0x88, Y1, Y0, Y2
-	VSHUFPS      $0xdd, Y1, Y0, Y0
-	VADDPS       Y0, Y2, Y0
-	VSHUFPS      $0x88, Y5, Y4, Y1
-	VSHUFPS      $0xdd, Y5, Y4, Y2
-	VADDPS       Y2, Y1, Y1
-	VSHUFPS      $0x88, Y7, Y6, Y2
-	VSHUFPS      $0xdd, Y7, Y6, Y3
-	VADDPS       Y3, Y2, Y2
-	VSHUFPS      $0x88, Y2, Y1, Y3
-	VSHUFPS      $0xdd, Y2, Y1, Y1
-	VADDPS       Y1, Y3, Y1
-	VPERM2F128   $0x20, Y1, Y0, Y2
-	VPERM2F128   $0x31, Y1, Y0, Y0
-	VADDPS       Y0, Y2, Y0
-	MOVQ         stages+40(FP), AX
-	ANDQ         $+1, AX
-	CMPQ         AX, $+0
-	JEQ          skip19
-	MOVQ         bias+24(FP), AX
-	VBROADCASTSS (AX), Y1
-	VADDPS       Y1, Y0, Y0
+skip2:
+	LEAQ       48(SP), AX
+	VSHUFPS    $0x88, Y1, Y0, Y8
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VADDPS     Y0, Y8, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y2
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y0
+	VSHUFPS    $0x88, Y5, Y4, Y1
+	VSHUFPS    $0xdd, Y5, Y4, Y2
+	VADDPS     Y2, Y1, Y1
+	VSHUFPS    $0x88, Y7, Y6, Y2
+	VSHUFPS    $0xdd, Y7, Y6, Y3
+	VADDPS     Y3, Y2, Y2
+	VSHUFPS    $0x88, Y2, Y1, Y3
+	VSHUFPS    $0xdd, Y2, Y1, Y1
+	VADDPS     Y1, Y3, Y1
+	VPERM2F128 $0x20, Y1, Y0, Y2
+	VPERM2F128 $0x31, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y0
+	MOVQ       stages+40(FP), CX
+	ANDQ       $+2, CX
+	CMPQ       CX, $+0
+	JEQ        skip19
+	VPXOR      Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)
+	MOVQ       y+0(FP), CX
+	MOVQ       yAt_base+72(FP), DX
+	MOVQ       (SP), BX
+	MOVQ       yAt_len+80(FP), SI
+	CMPQ       BX, SI
+	JGE        lanes20
+	MOVQ       (DX)(BX*8), DI
+	MOVL       (CX)(DI*4), DI
+	MOVL       DI, (AX)
+	ADDQ       $+1, BX
+	CMPQ       BX, SI
+	JGE        lanes20
+	MOVQ       (DX)(BX*8), DI
+	MOVL       (CX)(DI*4), DI
+	MOVL       DI, 4(AX)
+	ADDQ       $+1, BX
+	CMPQ       BX, SI
+	JGE        lanes20
+	MOVQ       (DX)(BX*8), DI
+	MOVL       (CX)(DI*4), DI
+	MOVL       DI, 8(AX)
+	ADDQ       $+1, BX
+	CMPQ       BX, SI
+	JGE        lanes20
+	MOVQ       (DX)(BX*8), DI
+	MOVL       (CX)(DI*4), DI
+	MOVL       DI, 12(AX)
+	ADDQ       $+1, BX
+	CMPQ       BX, SI
+	JGE        lanes20
+	MOVQ       (DX)(BX*8), DI
+	MOVL       (CX)(DI*4), DI
+	MOVL       DI, 16(AX)
+	ADDQ       $+1, BX
+	CMPQ       BX, SI
+	JGE        lanes20
+	MOVQ       (DX)(BX*8), DI
+	MOVL       (CX)(DI*4), DI
+	MOVL       DI, 20(AX)
+	ADDQ       $+1, BX
+	CMPQ       BX, SI
+	JGE        lanes20
+	MOVQ       (DX)(BX*8), DI
+	MOVL       (CX)(DI*4), DI
+	MOVL       DI, 24(AX)
+	ADDQ       $+1, BX
+	CMPQ       BX, SI
+	JGE        lanes20
+	MOVQ       (DX)(BX*8), DX
+	MOVL       (CX)(DX*4), CX
+	MOVL       CX, 28(AX)
+	ADDQ       $+1, BX
+
+lanes20:
+	VMOVUPS (AX), Y1
+	VADDPS  Y1, Y0, Y0
+	JMP     end18
 
 skip19:
-	MOVQ         stages+40(FP), AX
-	ANDQ         $+120, AX
-	CMPQ         AX, $+0
-	JEQ          skip20
-	MOVQ         stages+40(FP), AX
-	ANDQ         $+8, AX
-	CMPQ         AX, $+0
+	MOVQ         stages+40(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
 	JEQ          skip21
-	MOVQ         terms+32(FP), AX
-	VBROADCASTSS (AX), Y1
-	MOVQ         terms+32(FP), AX
-	VBROADCASTSS 4(AX), Y2
-	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVQ         bias+24(FP), CX
+	VBROADCASTSS (CX), Y1
+	VADDPS       Y1, Y0, Y0
 
 skip21:
-	MOVQ         stages+40(FP), AX
-	ANDQ         $+16, AX
-	CMPQ         AX, $+0
+end18:
+	MOVQ         stages+40(FP), CX
+	ANDQ         $+248, CX
+	CMPQ         CX, $+0
 	JEQ          skip22
-	MOVQ         terms+32(FP), AX
-	VBROADCASTSS 8(AX), Y1
+	MOVQ         stages+40(FP), CX
+	ANDQ         $+8, CX
+	CMPQ         CX, $+0
+	JEQ          skip23
+	MOVQ         terms+32(FP), CX
+	VBROADCASTSS (CX), Y1
+	VMAXPS       Y0, Y1, Y0
+
+skip23:
+	MOVQ         stages+40(FP), CX
+	ANDQ         $+16, CX
+	CMPQ         CX, $+0
+	JEQ          skip24
+	MOVQ         terms+32(FP), CX
+	VBROADCASTSS 4(CX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip24:
+	MOVQ         stages+40(FP), CX
+	ANDQ         $+32, CX
+	CMPQ         CX, $+0
+	JEQ          skip25
+	MOVQ         terms+32(FP), CX
+	VBROADCASTSS 8(CX), Y1
 	VMULPS       Y1, Y0, Y1
 	VMAXPS       Y0, Y1, Y0
 
-skip22:
-	MOVQ         stages+40(FP), AX
-	ANDQ         $+32, AX
-	CMPQ         AX, $+0
-	JEQ          skip23
+skip25:
+	MOVQ         stages+40(FP), CX
+	ANDQ         $+64, CX
+	CMPQ         CX, $+0
+	JEQ          skip26
 	VBROADCASTSS constants<>+64(SB), Y1
 	VBROADCASTSS constants<>+68(SB), Y2
 	VPXOR        Y3, Y3, Y3
@@ -22202,117 +21858,131 @@ skip22:
 	VMAXPS       Y1, Y3, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip23:
-	MOVQ         stages+40(FP), AX
-	ANDQ         $+64, AX
-	CMPQ         AX, $+0
-	JEQ          skip24
-	MOVQ         terms+32(FP), AX
-	VBROADCASTSS 12(AX), Y1
-	MOVQ         terms+32(FP), AX
-	VBROADCASTSS 16(AX), Y2
+skip26:
+	MOVQ         stages+40(FP), CX
+	ANDQ         $+128, CX
+	CMPQ         CX, $+0
+	JEQ          skip27
+	MOVQ         terms+32(FP), CX
+	VBROADCASTSS 12(CX), Y1
+	MOVQ         terms+32(FP), CX
+	VBROADCASTSS 16(CX), Y2
 	VMULPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 
-skip24:
-skip20:
-	LEAQ    48(SP), AX
-	MOVQ    y+0(FP), CX
-	MOVQ    (SP), DX
-	MOVQ    yAt_len+80(FP), BX
+skip27:
+skip22:
 	VMOVUPS Y0, (AX)
-	MOVQ    yAt_base+72(FP), SI
-	MOVL    (AX), DI
-	MOVQ    (SI)(DX*8), R8
-	MOVL    DI, (CX)(R8*4)
-	ADDQ    $+1, DX
-	CMPQ    DX, BX
-	JGE     done2
-	MOVL    4(AX), DI
-	MOVQ    (SI)(DX*8), R8
-	MOVL    DI, (CX)(R8*4)
-	ADDQ    $+1, DX
-	CMPQ    DX, BX
-	JGE     done2
-	MOVL    8(AX), DI
-	MOVQ    (SI)(DX*8), R8
-	MOVL    DI, (CX)(R8*4)
-	ADDQ    $+1, DX
-	CMPQ    DX, BX
-	JGE     done2
-	MOVL    12(AX), DI
-	MOVQ    (SI)(DX*8), R8
-	MOVL    DI, (CX)(R8*4)
-	ADDQ    $+1, DX
-	CMPQ    DX, BX
-	JGE     done2
-	MOVL    16(AX), DI
-	MOVQ    (SI)(DX*8), R8
-	MOVL    DI, (CX)(R8*4)
-	ADDQ    $+1, DX
-	CMPQ    DX, BX
-	JGE     done2
-	MOVL    20(AX), DI
-	MOVQ    (SI)(DX*8), R8
-	MOVL    DI, (CX)(R8*4)
-	ADDQ    $+1, DX
-	CMPQ    DX, BX
-	JGE     done2
-	MOVL    24(AX), DI
-	MOVQ    (SI)(DX*8), R8
-	MOVL    DI, (CX)(R8*4)
-	ADDQ    $+1, DX
-	CMPQ    DX, BX
-	JGE     done2
+	MOVQ    y+0(FP), CX
+	MOVQ    yAt_base+72(FP), DX
+	MOVQ    (SP), BX
+	MOVQ    yAt_len+80(FP), SI
+	CMPQ    BX, SI
+	JGE     lanes28
+	MOVQ    (DX)(BX*8), DI
+	MOVL    (AX), R8
+	MOVL    R8, (CX)(DI*4)
+	ADDQ    $+1, BX
+	CMPQ    BX, SI
+	JGE     lanes28
+	MOVQ    (DX)(BX*8), DI
+	MOVL    4(AX), R8
+	MOVL    R8, (CX)(DI*4)
+	ADDQ    $+1, BX
+	CMPQ    BX, SI
+	JGE     lanes28
+	MOVQ    (DX)(BX*8), DI
+	MOVL    8(AX), R8
+	MOVL    R8, (CX)(DI*4)
+	ADDQ    $+1, BX
+	CMPQ    BX, SI
+	JGE     lanes28
+	MOVQ    (DX)(BX*8), DI
+	MOVL    12(AX), R8
+	MOVL    R8, (CX)(DI*4)
+	ADDQ    $+1, BX
+	CMPQ    BX, SI
+	JGE     lanes28
+	MOVQ    (DX)(BX*8), DI
+	MOVL    16(AX), R8
+	MOVL    R8, (CX)(DI*4)
+	ADDQ    $+1, BX
+	CMPQ    BX, SI
+	JGE     lanes28
+	MOVQ    (DX)(BX*8), DI
+	MOVL    20(AX), R8
+	MOVL    R8, (CX)(DI*4)
+	ADDQ    $+1, BX
+	CMPQ    BX, SI
+	JGE     lanes28
+	MOVQ    (DX)(BX*8), DI
+	MOVL    24(AX), R8
+	MOVL    R8, (CX)(DI*4)
+	ADDQ    $+1, BX
+	CMPQ    BX, SI
+	JGE     lanes28
+	MOVQ    (DX)(BX*8), DX
 	MOVL    28(AX), AX
-	MOVQ    (SI)(DX*8), SI
-	MOVL    AX, (CX)(SI*4)
-	ADDQ    $+1, DX
-	CMPQ    DX, BX
-	JGE     done2
-	MOVQ    DX, (SP)
-	JMP     tile1
+	MOVL    AX, (CX)(DX*4)
+	ADDQ    $+1, BX
 
-done2:
+lanes28:
+	MOVQ (SP), AX
+	ADDQ $+8, AX
+	MOVQ AX, (SP)
+	MOVQ yAt_len+80(FP), CX
+	CMPQ AX, CX
+	JLT  tile1
 	VZEROUPPER
 	RET
 
 // func depthwiseF32By256(y *float32, x *float32, weights *float32, bias *float32, residual *float32, terms *[5]float32, stages int, channels int, pixels int, tapRows int, taps int, stride int, first int, end int, yPixel int, xPixel int, xTapRow int, weightTap int, repeats int, yRepeat int, xRepeat int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·depthwiseF32By256(SB), NOSPLIT, $16-168
-	MOVQ $+0, AX
-	MOVQ AX, (SP)
-	MOVQ taps+80(FP), AX
-	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+13
-	JNE  skip1
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	MOVQ  $+0, AX
+	MOVQ  AX, (SP)
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+13
+	JNE   skip1
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+10
+	JNE   skip3
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+8, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
 
-repeat2:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat4:
+	MOVQ $+0, SI
 
-loop3:
-	MOVQ AX, DX
-	SUBQ $+8, DX
-	CMPQ CX, DX
-	JLE  skip4
-	MOVQ DX, CX
-
-skip4:
+channel5:
 	VPXOR   Y0, Y0, Y0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip5
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip7
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
 
-skip5:
+skip7:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
@@ -22320,197 +21990,135 @@ skip5:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip6
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip8
 
-loop7:
-	VMOVUPS     (BX), Y8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y10
-	ADDQ        SI, BX
-	MOVQ        DX, R11
-	CMPQ        R9, $+0
-	JLE         row8
-	CMPQ        R8, $+0
-	JGT         skip9
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+loop9:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Y11
 	VFMADD231PS Y8, Y11, Y1
-
-skip9:
-	CMPQ        R9, $+1
-	JLE         row8
-	CMPQ        R8, $+1
-	JGT         skip10
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*1), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
-
-skip10:
-	CMPQ        R9, $+2
-	JLE         row8
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*2), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y9, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
-	CMPQ        R9, $+3
-	JLE         row8
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(CX*1), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y9, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
-	CMPQ        R9, $+4
-	JLE         row8
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Y11
 	VFMADD231PS Y10, Y11, Y3
 	VFMADD231PS Y9, Y11, Y4
 	VFMADD231PS Y8, Y11, Y5
-	CMPQ        R9, $+5
-	JLE         row8
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y11
 	VFMADD231PS Y10, Y11, Y4
 	VFMADD231PS Y9, Y11, Y5
 	VFMADD231PS Y8, Y11, Y6
-	CMPQ        R9, $+6
-	JLE         row8
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y11
 	VFMADD231PS Y10, Y11, Y5
 	VFMADD231PS Y9, Y11, Y6
 	VFMADD231PS Y8, Y11, Y7
-	CMPQ        R9, $+7
-	JLE         row8
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y11
 	VFMADD231PS Y10, Y11, Y6
 	VFMADD231PS Y9, Y11, Y7
 	VFMADD231PS Y8, Y11, Y0
-	CMPQ        R9, $+8
-	JLE         row8
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y8
 	VFMADD231PS Y10, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	CMPQ        R9, $+9
-	JLE         row8
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y8
 	VFMADD231PS Y10, Y8, Y0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
 
-row8:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop7
-
-skip6:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip11
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels12
-	VMOVUPS (DX), Y8
+skip8:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip21
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y1, Y1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels12
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y2, Y2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels12
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y3, Y3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels12
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y4, Y4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels12
-	VMOVUPS (DX), Y8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y5, Y5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels12
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y6, Y6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels12
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y7, Y7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels12
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y0, Y0
-	ADDQ    BX, DX
 
-pixels12:
-skip11:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Y9
+skip21:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip23
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip24
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 
-skip14:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip15
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Y8
+skip24:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip25
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip25:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip26
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
 	VMULPS       Y8, Y1, Y9
 	VMAXPS       Y1, Y9, Y1
 	VMULPS       Y8, Y2, Y9
@@ -22528,11 +22136,11 @@ skip14:
 	VMULPS       Y8, Y0, Y8
 	VMAXPS       Y0, Y8, Y0
 
-skip15:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip16
+skip26:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip27
 	VBROADCASTSS constants<>+64(SB), Y8
 	VBROADCASTSS constants<>+68(SB), Y9
 	VPXOR        Y10, Y10, Y10
@@ -22577,15 +22185,15 @@ skip15:
 	VMAXPS       Y8, Y10, Y8
 	VMULPS       Y8, Y0, Y0
 
-skip16:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip17
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Y9
+skip27:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip28
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
 	VMULPS       Y8, Y1, Y1
 	VADDPS       Y9, Y1, Y1
 	VMULPS       Y8, Y2, Y2
@@ -22603,102 +22211,454 @@ skip16:
 	VMULPS       Y8, Y0, Y0
 	VADDPS       Y9, Y0, Y0
 
-skip17:
-skip13:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels18
-	VMOVUPS Y1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels18
-	VMOVUPS Y2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels18
-	VMOVUPS Y3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels18
-	VMOVUPS Y4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels18
-	VMOVUPS Y5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels18
-	VMOVUPS Y6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels18
-	VMOVUPS Y7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels18
-	VMOVUPS Y0, (DX)
-	ADDQ    BX, DX
+skip28:
+skip23:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	VMOVUPS Y2, (R9)(DI*1)
+	VMOVUPS Y3, (R9)(DI*2)
+	VMOVUPS Y4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	VMOVUPS Y6, (R9)(DI*1)
+	VMOVUPS Y7, (R9)(DI*2)
+	VMOVUPS Y0, (R9)(R8*1)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JLE     channel5
+	SUBQ    $+8, SI
+	CMPQ    SI, BX
+	JEQ     done6
+	MOVQ    BX, SI
+	JMP     channel5
 
-pixels18:
-	ADDQ $+8, CX
-	CMPQ CX, AX
-	JLT  loop3
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat2
+done6:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat4
+	JMP  end2
+
+skip3:
+	MOVQ xPixel+120(FP), AX
+	SHLQ $0x02, AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+8, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
+
+repeat30:
+	MOVQ $+0, SI
+
+channel31:
+	VPXOR   Y0, Y0, Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip33
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
+
+skip33:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip34
+
+loop35:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row36
+	CMPQ        R9, $+0
+	JGT         column37
+	VMOVUPS     (DI), Y11
+	VFMADD231PS Y8, Y11, Y1
+
+column37:
+	CMPQ        R10, $+1
+	JLE         row36
+	CMPQ        R9, $+1
+	JGT         column38
+	VMOVUPS     (DI)(AX*1), Y11
+	VFMADD231PS Y9, Y11, Y1
+	VFMADD231PS Y8, Y11, Y2
+
+column38:
+	CMPQ        R10, $+2
+	JLE         row36
+	VMOVUPS     (DI)(AX*2), Y11
+	VFMADD231PS Y10, Y11, Y1
+	VFMADD231PS Y9, Y11, Y2
+	VFMADD231PS Y8, Y11, Y3
+	CMPQ        R10, $+3
+	JLE         row36
+	VMOVUPS     (DI)(CX*1), Y11
+	VFMADD231PS Y10, Y11, Y2
+	VFMADD231PS Y9, Y11, Y3
+	VFMADD231PS Y8, Y11, Y4
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row36
+	VMOVUPS     (R12), Y11
+	VFMADD231PS Y10, Y11, Y3
+	VFMADD231PS Y9, Y11, Y4
+	VFMADD231PS Y8, Y11, Y5
+	CMPQ        R10, $+5
+	JLE         row36
+	VMOVUPS     (R12)(AX*1), Y11
+	VFMADD231PS Y10, Y11, Y4
+	VFMADD231PS Y9, Y11, Y5
+	VFMADD231PS Y8, Y11, Y6
+	CMPQ        R10, $+6
+	JLE         row36
+	VMOVUPS     (R12)(AX*2), Y11
+	VFMADD231PS Y10, Y11, Y5
+	VFMADD231PS Y9, Y11, Y6
+	VFMADD231PS Y8, Y11, Y7
+	CMPQ        R10, $+7
+	JLE         row36
+	VMOVUPS     (R12)(CX*1), Y11
+	VFMADD231PS Y10, Y11, Y6
+	VFMADD231PS Y9, Y11, Y7
+	VFMADD231PS Y8, Y11, Y0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row36
+	VMOVUPS     (R12), Y8
+	VFMADD231PS Y10, Y8, Y7
+	VFMADD231PS Y9, Y8, Y0
+	CMPQ        R10, $+9
+	JLE         row36
+	VMOVUPS     (R12)(AX*1), Y8
+	VFMADD231PS Y10, Y8, Y0
+
+row36:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop35
+
+skip34:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip47
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y1, Y1
+	CMPQ    R10, $+1
+	JLE     pixels48
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	CMPQ    R10, $+2
+	JLE     pixels48
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y3, Y3
+	CMPQ    R10, $+3
+	JLE     pixels48
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y4, Y4
+	CMPQ    R10, $+4
+	JLE     pixels48
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y5, Y5
+	CMPQ    R10, $+5
+	JLE     pixels48
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	CMPQ    R10, $+6
+	JLE     pixels48
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y7, Y7
+	CMPQ    R10, $+7
+	JLE     pixels48
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y0, Y0
+
+pixels48:
+skip47:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip49
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip50
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMAXPS       Y0, Y8, Y0
+
+skip50:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip51
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip51:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip52
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
+	VMULPS       Y8, Y1, Y9
+	VMAXPS       Y1, Y9, Y1
+	VMULPS       Y8, Y2, Y9
+	VMAXPS       Y2, Y9, Y2
+	VMULPS       Y8, Y3, Y9
+	VMAXPS       Y3, Y9, Y3
+	VMULPS       Y8, Y4, Y9
+	VMAXPS       Y4, Y9, Y4
+	VMULPS       Y8, Y5, Y9
+	VMAXPS       Y5, Y9, Y5
+	VMULPS       Y8, Y6, Y9
+	VMAXPS       Y6, Y9, Y6
+	VMULPS       Y8, Y7, Y9
+	VMAXPS       Y7, Y9, Y7
+	VMULPS       Y8, Y0, Y8
+	VMAXPS       Y0, Y8, Y0
+
+skip52:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip53
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VPXOR        Y10, Y10, Y10
+	VMULPS       Y8, Y1, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y1, Y1
+	VMULPS       Y8, Y2, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y2, Y2
+	VMULPS       Y8, Y3, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y3, Y3
+	VMULPS       Y8, Y4, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y4, Y4
+	VMULPS       Y8, Y5, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y5, Y5
+	VMULPS       Y8, Y6, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y6, Y6
+	VMULPS       Y8, Y7, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y7, Y7
+	VMULPS       Y8, Y0, Y8
+	VMINPS       Y8, Y9, Y8
+	VADDPS       Y9, Y8, Y8
+	VMAXPS       Y8, Y10, Y8
+	VMULPS       Y8, Y0, Y0
+
+skip53:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip54
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y9, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VADDPS       Y9, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y9, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y9, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y8, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+
+skip54:
+skip49:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels55
+	VMOVUPS Y2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels55
+	VMOVUPS Y3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels55
+	VMOVUPS Y4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels55
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels55
+	VMOVUPS Y6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels55
+	VMOVUPS Y7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels55
+	VMOVUPS Y0, (R9)(R8*1)
+
+pixels55:
+	ADDQ $+8, SI
+	CMPQ SI, BX
+	JLE  channel31
+	SUBQ $+8, SI
+	CMPQ SI, BX
+	JEQ  done32
+	MOVQ BX, SI
+	JMP  channel31
+
+done32:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat30
+
+end2:
 	VZEROUPPER
 	RET
 
 skip1:
-	MOVQ taps+80(FP), AX
-	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+14
-	JNE  skip19
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+14
+	JNE   skip56
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+17
+	JNE   skip58
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+8, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
 
-repeat20:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat59:
+	MOVQ $+0, SI
 
-loop21:
-	MOVQ AX, DX
-	SUBQ $+8, DX
-	CMPQ CX, DX
-	JLE  skip22
-	MOVQ DX, CX
-
-skip22:
+channel60:
 	VPXOR   Y0, Y0, Y0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip62
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
 
-skip23:
+skip62:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
@@ -22706,225 +22666,144 @@ skip23:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip24
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip63
 
-loop25:
-	VMOVUPS     (BX), Y8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y10
-	ADDQ        SI, BX
-	MOVQ        DX, R11
-	CMPQ        R9, $+0
-	JLE         row26
-	CMPQ        R8, $+0
-	JGT         skip27
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+loop64:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Y11
 	VFMADD231PS Y8, Y11, Y1
-
-skip27:
-	CMPQ        R9, $+1
-	JLE         row26
-	CMPQ        R8, $+1
-	JGT         skip28
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*1), Y11
 	VFMADD231PS Y9, Y11, Y1
-
-skip28:
-	CMPQ        R9, $+2
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*2), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
-	CMPQ        R9, $+3
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(CX*1), Y11
 	VFMADD231PS Y9, Y11, Y2
-	CMPQ        R9, $+4
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
-	CMPQ        R9, $+5
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y11
 	VFMADD231PS Y9, Y11, Y3
-	CMPQ        R9, $+6
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y11
 	VFMADD231PS Y10, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
-	CMPQ        R9, $+7
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y11
 	VFMADD231PS Y9, Y11, Y4
-	CMPQ        R9, $+8
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y11
 	VFMADD231PS Y10, Y11, Y4
 	VFMADD231PS Y8, Y11, Y5
-	CMPQ        R9, $+9
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y11
 	VFMADD231PS Y9, Y11, Y5
-	CMPQ        R9, $+10
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y11
 	VFMADD231PS Y10, Y11, Y5
 	VFMADD231PS Y8, Y11, Y6
-	CMPQ        R9, $+11
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y11
 	VFMADD231PS Y9, Y11, Y6
-	CMPQ        R9, $+12
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y11
 	VFMADD231PS Y10, Y11, Y6
 	VFMADD231PS Y8, Y11, Y7
-	CMPQ        R9, $+13
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y11
 	VFMADD231PS Y9, Y11, Y7
-	CMPQ        R9, $+14
-	JLE         row26
-	VMOVUPS     (R11), Y11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y11
 	VFMADD231PS Y10, Y11, Y7
 	VFMADD231PS Y8, Y11, Y0
-	CMPQ        R9, $+15
-	JLE         row26
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y8
 	VFMADD231PS Y9, Y8, Y0
-	CMPQ        R9, $+16
-	JLE         row26
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y8
 	VFMADD231PS Y10, Y8, Y0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop64
 
-row26:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop25
-
-skip24:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip29
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels30
-	VMOVUPS (DX), Y8
+skip63:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip83
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y1, Y1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels30
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y2, Y2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels30
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y3, Y3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels30
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y4, Y4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels30
-	VMOVUPS (DX), Y8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y5, Y5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels30
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y6, Y6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels30
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y7, Y7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels30
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y0, Y0
-	ADDQ    BX, DX
 
-pixels30:
-skip29:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip31
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip32
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Y9
+skip83:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip85
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip86
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 
-skip32:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip33
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Y8
+skip86:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip87
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip87:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip88
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
 	VMULPS       Y8, Y1, Y9
 	VMAXPS       Y1, Y9, Y1
 	VMULPS       Y8, Y2, Y9
@@ -22942,11 +22821,11 @@ skip32:
 	VMULPS       Y8, Y0, Y8
 	VMAXPS       Y0, Y8, Y0
 
-skip33:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip34
+skip88:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip89
 	VBROADCASTSS constants<>+64(SB), Y8
 	VBROADCASTSS constants<>+68(SB), Y9
 	VPXOR        Y10, Y10, Y10
@@ -22991,15 +22870,15 @@ skip33:
 	VMAXPS       Y8, Y10, Y8
 	VMULPS       Y8, Y0, Y0
 
-skip34:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip35
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Y9
+skip89:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip90
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
 	VMULPS       Y8, Y1, Y1
 	VADDPS       Y9, Y1, Y1
 	VMULPS       Y8, Y2, Y2
@@ -23017,102 +22896,74 @@ skip34:
 	VMULPS       Y8, Y0, Y0
 	VADDPS       Y9, Y0, Y0
 
-skip35:
-skip31:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels36
-	VMOVUPS Y1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels36
-	VMOVUPS Y2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels36
-	VMOVUPS Y3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels36
-	VMOVUPS Y4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels36
-	VMOVUPS Y5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels36
-	VMOVUPS Y6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels36
-	VMOVUPS Y7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels36
-	VMOVUPS Y0, (DX)
-	ADDQ    BX, DX
+skip90:
+skip85:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	VMOVUPS Y2, (R9)(DI*1)
+	VMOVUPS Y3, (R9)(DI*2)
+	VMOVUPS Y4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	VMOVUPS Y6, (R9)(DI*1)
+	VMOVUPS Y7, (R9)(DI*2)
+	VMOVUPS Y0, (R9)(R8*1)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JLE     channel60
+	SUBQ    $+8, SI
+	CMPQ    SI, BX
+	JEQ     done61
+	MOVQ    BX, SI
+	JMP     channel60
 
-pixels36:
-	ADDQ $+8, CX
-	CMPQ CX, AX
-	JLT  loop21
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat20
-	VZEROUPPER
-	RET
+done61:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat59
+	JMP  end57
 
-skip19:
-	MOVQ taps+80(FP), AX
+skip58:
+	MOVQ xPixel+120(FP), AX
 	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+21
-	JNE  skip37
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+8, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
 
-repeat38:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat92:
+	MOVQ $+0, SI
 
-loop39:
-	MOVQ AX, DX
-	SUBQ $+8, DX
-	CMPQ CX, DX
-	JLE  skip40
-	MOVQ DX, CX
-
-skip40:
+channel93:
 	VPXOR   Y0, Y0, Y0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip41
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip95
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
 
-skip41:
+skip95:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
@@ -23120,233 +22971,560 @@ skip41:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip42
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip96
 
-loop43:
-	VMOVUPS     (BX), Y8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y10
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y11
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y12
-	ADDQ        SI, BX
-	MOVQ        DX, R11
+loop97:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row98
 	CMPQ        R9, $+0
-	JLE         row44
-	CMPQ        R8, $+0
-	JGT         skip45
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
-	VFMADD231PS Y8, Y13, Y1
+	JGT         column99
+	VMOVUPS     (DI), Y11
+	VFMADD231PS Y8, Y11, Y1
 
-skip45:
+column99:
+	CMPQ        R10, $+1
+	JLE         row98
 	CMPQ        R9, $+1
-	JLE         row44
-	CMPQ        R8, $+1
-	JGT         skip46
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	JGT         column100
+	VMOVUPS     (DI)(AX*1), Y11
+	VFMADD231PS Y9, Y11, Y1
+
+column100:
+	CMPQ        R10, $+2
+	JLE         row98
+	VMOVUPS     (DI)(AX*2), Y11
+	VFMADD231PS Y10, Y11, Y1
+	VFMADD231PS Y8, Y11, Y2
+	CMPQ        R10, $+3
+	JLE         row98
+	VMOVUPS     (DI)(CX*1), Y11
+	VFMADD231PS Y9, Y11, Y2
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row98
+	VMOVUPS     (R12), Y11
+	VFMADD231PS Y10, Y11, Y2
+	VFMADD231PS Y8, Y11, Y3
+	CMPQ        R10, $+5
+	JLE         row98
+	VMOVUPS     (R12)(AX*1), Y11
+	VFMADD231PS Y9, Y11, Y3
+	CMPQ        R10, $+6
+	JLE         row98
+	VMOVUPS     (R12)(AX*2), Y11
+	VFMADD231PS Y10, Y11, Y3
+	VFMADD231PS Y8, Y11, Y4
+	CMPQ        R10, $+7
+	JLE         row98
+	VMOVUPS     (R12)(CX*1), Y11
+	VFMADD231PS Y9, Y11, Y4
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row98
+	VMOVUPS     (R12), Y11
+	VFMADD231PS Y10, Y11, Y4
+	VFMADD231PS Y8, Y11, Y5
+	CMPQ        R10, $+9
+	JLE         row98
+	VMOVUPS     (R12)(AX*1), Y11
+	VFMADD231PS Y9, Y11, Y5
+	CMPQ        R10, $+10
+	JLE         row98
+	VMOVUPS     (R12)(AX*2), Y11
+	VFMADD231PS Y10, Y11, Y5
+	VFMADD231PS Y8, Y11, Y6
+	CMPQ        R10, $+11
+	JLE         row98
+	VMOVUPS     (R12)(CX*1), Y11
+	VFMADD231PS Y9, Y11, Y6
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+12
+	JLE         row98
+	VMOVUPS     (R12), Y11
+	VFMADD231PS Y10, Y11, Y6
+	VFMADD231PS Y8, Y11, Y7
+	CMPQ        R10, $+13
+	JLE         row98
+	VMOVUPS     (R12)(AX*1), Y11
+	VFMADD231PS Y9, Y11, Y7
+	CMPQ        R10, $+14
+	JLE         row98
+	VMOVUPS     (R12)(AX*2), Y11
+	VFMADD231PS Y10, Y11, Y7
+	VFMADD231PS Y8, Y11, Y0
+	CMPQ        R10, $+15
+	JLE         row98
+	VMOVUPS     (R12)(CX*1), Y8
+	VFMADD231PS Y9, Y8, Y0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+16
+	JLE         row98
+	VMOVUPS     (R12), Y8
+	VFMADD231PS Y10, Y8, Y0
+
+row98:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop97
+
+skip96:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip116
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y1, Y1
+	CMPQ    R10, $+1
+	JLE     pixels117
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	CMPQ    R10, $+2
+	JLE     pixels117
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y3, Y3
+	CMPQ    R10, $+3
+	JLE     pixels117
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y4, Y4
+	CMPQ    R10, $+4
+	JLE     pixels117
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y5, Y5
+	CMPQ    R10, $+5
+	JLE     pixels117
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	CMPQ    R10, $+6
+	JLE     pixels117
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y7, Y7
+	CMPQ    R10, $+7
+	JLE     pixels117
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y0, Y0
+
+pixels117:
+skip116:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip118
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip119
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMAXPS       Y0, Y8, Y0
+
+skip119:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip120
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip120:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip121
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
+	VMULPS       Y8, Y1, Y9
+	VMAXPS       Y1, Y9, Y1
+	VMULPS       Y8, Y2, Y9
+	VMAXPS       Y2, Y9, Y2
+	VMULPS       Y8, Y3, Y9
+	VMAXPS       Y3, Y9, Y3
+	VMULPS       Y8, Y4, Y9
+	VMAXPS       Y4, Y9, Y4
+	VMULPS       Y8, Y5, Y9
+	VMAXPS       Y5, Y9, Y5
+	VMULPS       Y8, Y6, Y9
+	VMAXPS       Y6, Y9, Y6
+	VMULPS       Y8, Y7, Y9
+	VMAXPS       Y7, Y9, Y7
+	VMULPS       Y8, Y0, Y8
+	VMAXPS       Y0, Y8, Y0
+
+skip121:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip122
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VPXOR        Y10, Y10, Y10
+	VMULPS       Y8, Y1, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y1, Y1
+	VMULPS       Y8, Y2, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y2, Y2
+	VMULPS       Y8, Y3, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y3, Y3
+	VMULPS       Y8, Y4, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y4, Y4
+	VMULPS       Y8, Y5, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y5, Y5
+	VMULPS       Y8, Y6, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y6, Y6
+	VMULPS       Y8, Y7, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y7, Y7
+	VMULPS       Y8, Y0, Y8
+	VMINPS       Y8, Y9, Y8
+	VADDPS       Y9, Y8, Y8
+	VMAXPS       Y8, Y10, Y8
+	VMULPS       Y8, Y0, Y0
+
+skip122:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip123
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y9, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VADDPS       Y9, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y9, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y9, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y8, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+
+skip123:
+skip118:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels124
+	VMOVUPS Y2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels124
+	VMOVUPS Y3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels124
+	VMOVUPS Y4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels124
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels124
+	VMOVUPS Y6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels124
+	VMOVUPS Y7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels124
+	VMOVUPS Y0, (R9)(R8*1)
+
+pixels124:
+	ADDQ $+8, SI
+	CMPQ SI, BX
+	JLE  channel93
+	SUBQ $+8, SI
+	CMPQ SI, BX
+	JEQ  done94
+	MOVQ BX, SI
+	JMP  channel93
+
+done94:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat92
+
+end57:
+	VZEROUPPER
+	RET
+
+skip56:
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+21
+	JNE   skip125
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+12
+	JNE   skip127
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+8, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
+
+repeat128:
+	MOVQ $+0, SI
+
+channel129:
+	VPXOR   Y0, Y0, Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip131
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
+
+skip131:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip132
+
+loop133:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Y13
+	VFMADD231PS Y8, Y13, Y1
+	VMOVUPS     (DI)(AX*1), Y13
 	VFMADD231PS Y9, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
-
-skip46:
-	CMPQ        R9, $+2
-	JLE         row44
-	CMPQ        R8, $+2
-	JGT         skip47
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*2), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
-
-skip47:
-	CMPQ        R9, $+3
-	JLE         row44
-	CMPQ        R8, $+3
-	JGT         skip48
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(CX*1), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
-
-skip48:
-	CMPQ        R9, $+4
-	JLE         row44
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Y13
 	VFMADD231PS Y12, Y13, Y1
 	VFMADD231PS Y11, Y13, Y2
 	VFMADD231PS Y10, Y13, Y3
 	VFMADD231PS Y9, Y13, Y4
 	VFMADD231PS Y8, Y13, Y5
-	CMPQ        R9, $+5
-	JLE         row44
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y13
 	VFMADD231PS Y12, Y13, Y2
 	VFMADD231PS Y11, Y13, Y3
 	VFMADD231PS Y10, Y13, Y4
 	VFMADD231PS Y9, Y13, Y5
 	VFMADD231PS Y8, Y13, Y6
-	CMPQ        R9, $+6
-	JLE         row44
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y13
 	VFMADD231PS Y12, Y13, Y3
 	VFMADD231PS Y11, Y13, Y4
 	VFMADD231PS Y10, Y13, Y5
 	VFMADD231PS Y9, Y13, Y6
 	VFMADD231PS Y8, Y13, Y7
-	CMPQ        R9, $+7
-	JLE         row44
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y13
 	VFMADD231PS Y12, Y13, Y4
 	VFMADD231PS Y11, Y13, Y5
 	VFMADD231PS Y10, Y13, Y6
 	VFMADD231PS Y9, Y13, Y7
 	VFMADD231PS Y8, Y13, Y0
-	CMPQ        R9, $+8
-	JLE         row44
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y8
 	VFMADD231PS Y12, Y8, Y5
 	VFMADD231PS Y11, Y8, Y6
 	VFMADD231PS Y10, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	CMPQ        R9, $+9
-	JLE         row44
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y8
 	VFMADD231PS Y12, Y8, Y6
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
-	CMPQ        R9, $+10
-	JLE         row44
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y8
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y11, Y8, Y0
-	CMPQ        R9, $+11
-	JLE         row44
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y8
 	VFMADD231PS Y12, Y8, Y0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop133
 
-row44:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop43
-
-skip42:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip49
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels50
-	VMOVUPS (DX), Y8
+skip132:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip147
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y1, Y1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels50
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y2, Y2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels50
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y3, Y3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels50
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y4, Y4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels50
-	VMOVUPS (DX), Y8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y5, Y5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels50
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y6, Y6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels50
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y7, Y7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels50
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y0, Y0
-	ADDQ    BX, DX
 
-pixels50:
-skip49:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip51
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip52
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Y9
+skip147:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip149
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip150
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 
-skip52:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip53
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Y8
+skip150:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip151
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip151:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip152
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
 	VMULPS       Y8, Y1, Y9
 	VMAXPS       Y1, Y9, Y1
 	VMULPS       Y8, Y2, Y9
@@ -23364,11 +23542,11 @@ skip52:
 	VMULPS       Y8, Y0, Y8
 	VMAXPS       Y0, Y8, Y0
 
-skip53:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip54
+skip152:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip153
 	VBROADCASTSS constants<>+64(SB), Y8
 	VBROADCASTSS constants<>+68(SB), Y9
 	VPXOR        Y10, Y10, Y10
@@ -23413,15 +23591,15 @@ skip53:
 	VMAXPS       Y8, Y10, Y8
 	VMULPS       Y8, Y0, Y0
 
-skip54:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip55
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Y9
+skip153:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip154
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
 	VMULPS       Y8, Y1, Y1
 	VADDPS       Y9, Y1, Y1
 	VMULPS       Y8, Y2, Y2
@@ -23439,102 +23617,74 @@ skip54:
 	VMULPS       Y8, Y0, Y0
 	VADDPS       Y9, Y0, Y0
 
-skip55:
-skip51:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels56
-	VMOVUPS Y1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels56
-	VMOVUPS Y2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels56
-	VMOVUPS Y3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels56
-	VMOVUPS Y4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels56
-	VMOVUPS Y5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels56
-	VMOVUPS Y6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels56
-	VMOVUPS Y7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels56
-	VMOVUPS Y0, (DX)
-	ADDQ    BX, DX
+skip154:
+skip149:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	VMOVUPS Y2, (R9)(DI*1)
+	VMOVUPS Y3, (R9)(DI*2)
+	VMOVUPS Y4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	VMOVUPS Y6, (R9)(DI*1)
+	VMOVUPS Y7, (R9)(DI*2)
+	VMOVUPS Y0, (R9)(R8*1)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JLE     channel129
+	SUBQ    $+8, SI
+	CMPQ    SI, BX
+	JEQ     done130
+	MOVQ    BX, SI
+	JMP     channel129
 
-pixels56:
-	ADDQ $+8, CX
-	CMPQ CX, AX
-	JLT  loop39
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat38
-	VZEROUPPER
-	RET
+done130:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat128
+	JMP  end126
 
-skip37:
-	MOVQ taps+80(FP), AX
+skip127:
+	MOVQ xPixel+120(FP), AX
 	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+22
-	JNE  skip57
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+8, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
 
-repeat58:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat156:
+	MOVQ $+0, SI
 
-loop59:
-	MOVQ AX, DX
-	SUBQ $+8, DX
-	CMPQ CX, DX
-	JLE  skip60
-	MOVQ DX, CX
-
-skip60:
+channel157:
 	VPXOR   Y0, Y0, Y0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip61
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip159
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
 
-skip61:
+skip159:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
@@ -23542,261 +23692,580 @@ skip61:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip62
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip160
 
-loop63:
-	VMOVUPS     (BX), Y8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y10
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y11
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y12
-	ADDQ        SI, BX
-	MOVQ        DX, R11
+loop161:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row162
 	CMPQ        R9, $+0
-	JLE         row64
-	CMPQ        R8, $+0
-	JGT         skip65
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	JGT         column163
+	VMOVUPS     (DI), Y13
 	VFMADD231PS Y8, Y13, Y1
 
-skip65:
+column163:
+	CMPQ        R10, $+1
+	JLE         row162
 	CMPQ        R9, $+1
-	JLE         row64
-	CMPQ        R8, $+1
-	JGT         skip66
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	JGT         column164
+	VMOVUPS     (DI)(AX*1), Y13
 	VFMADD231PS Y9, Y13, Y1
-
-skip66:
-	CMPQ        R9, $+2
-	JLE         row64
-	CMPQ        R8, $+2
-	JGT         skip67
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
-	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
 
-skip67:
+column164:
+	CMPQ        R10, $+2
+	JLE         row162
+	CMPQ        R9, $+2
+	JGT         column165
+	VMOVUPS     (DI)(AX*2), Y13
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y9, Y13, Y2
+	VFMADD231PS Y8, Y13, Y3
+
+column165:
+	CMPQ        R10, $+3
+	JLE         row162
 	CMPQ        R9, $+3
-	JLE         row64
-	CMPQ        R8, $+3
-	JGT         skip68
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	JGT         column166
+	VMOVUPS     (DI)(CX*1), Y13
+	VFMADD231PS Y11, Y13, Y1
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y9, Y13, Y3
+	VFMADD231PS Y8, Y13, Y4
+
+column166:
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row162
+	VMOVUPS     (R12), Y13
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y10, Y13, Y3
+	VFMADD231PS Y9, Y13, Y4
+	VFMADD231PS Y8, Y13, Y5
+	CMPQ        R10, $+5
+	JLE         row162
+	VMOVUPS     (R12)(AX*1), Y13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y11, Y13, Y3
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y9, Y13, Y5
+	VFMADD231PS Y8, Y13, Y6
+	CMPQ        R10, $+6
+	JLE         row162
+	VMOVUPS     (R12)(AX*2), Y13
+	VFMADD231PS Y12, Y13, Y3
+	VFMADD231PS Y11, Y13, Y4
+	VFMADD231PS Y10, Y13, Y5
+	VFMADD231PS Y9, Y13, Y6
+	VFMADD231PS Y8, Y13, Y7
+	CMPQ        R10, $+7
+	JLE         row162
+	VMOVUPS     (R12)(CX*1), Y13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y11, Y13, Y5
+	VFMADD231PS Y10, Y13, Y6
+	VFMADD231PS Y9, Y13, Y7
+	VFMADD231PS Y8, Y13, Y0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row162
+	VMOVUPS     (R12), Y8
+	VFMADD231PS Y12, Y8, Y5
+	VFMADD231PS Y11, Y8, Y6
+	VFMADD231PS Y10, Y8, Y7
+	VFMADD231PS Y9, Y8, Y0
+	CMPQ        R10, $+9
+	JLE         row162
+	VMOVUPS     (R12)(AX*1), Y8
+	VFMADD231PS Y12, Y8, Y6
+	VFMADD231PS Y11, Y8, Y7
+	VFMADD231PS Y10, Y8, Y0
+	CMPQ        R10, $+10
+	JLE         row162
+	VMOVUPS     (R12)(AX*2), Y8
+	VFMADD231PS Y12, Y8, Y7
+	VFMADD231PS Y11, Y8, Y0
+	CMPQ        R10, $+11
+	JLE         row162
+	VMOVUPS     (R12)(CX*1), Y8
+	VFMADD231PS Y12, Y8, Y0
+
+row162:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop161
+
+skip160:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip175
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y1, Y1
+	CMPQ    R10, $+1
+	JLE     pixels176
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	CMPQ    R10, $+2
+	JLE     pixels176
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y3, Y3
+	CMPQ    R10, $+3
+	JLE     pixels176
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y4, Y4
+	CMPQ    R10, $+4
+	JLE     pixels176
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y5, Y5
+	CMPQ    R10, $+5
+	JLE     pixels176
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	CMPQ    R10, $+6
+	JLE     pixels176
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y7, Y7
+	CMPQ    R10, $+7
+	JLE     pixels176
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y0, Y0
+
+pixels176:
+skip175:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip177
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip178
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMAXPS       Y0, Y8, Y0
+
+skip178:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip179
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip179:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip180
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
+	VMULPS       Y8, Y1, Y9
+	VMAXPS       Y1, Y9, Y1
+	VMULPS       Y8, Y2, Y9
+	VMAXPS       Y2, Y9, Y2
+	VMULPS       Y8, Y3, Y9
+	VMAXPS       Y3, Y9, Y3
+	VMULPS       Y8, Y4, Y9
+	VMAXPS       Y4, Y9, Y4
+	VMULPS       Y8, Y5, Y9
+	VMAXPS       Y5, Y9, Y5
+	VMULPS       Y8, Y6, Y9
+	VMAXPS       Y6, Y9, Y6
+	VMULPS       Y8, Y7, Y9
+	VMAXPS       Y7, Y9, Y7
+	VMULPS       Y8, Y0, Y8
+	VMAXPS       Y0, Y8, Y0
+
+skip180:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip181
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VPXOR        Y10, Y10, Y10
+	VMULPS       Y8, Y1, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y1, Y1
+	VMULPS       Y8, Y2, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y2, Y2
+	VMULPS       Y8, Y3, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y3, Y3
+	VMULPS       Y8, Y4, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y4, Y4
+	VMULPS       Y8, Y5, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y5, Y5
+	VMULPS       Y8, Y6, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y6, Y6
+	VMULPS       Y8, Y7, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y7, Y7
+	VMULPS       Y8, Y0, Y8
+	VMINPS       Y8, Y9, Y8
+	VADDPS       Y9, Y8, Y8
+	VMAXPS       Y8, Y10, Y8
+	VMULPS       Y8, Y0, Y0
+
+skip181:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip182
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y9, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VADDPS       Y9, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y9, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y9, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y8, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+
+skip182:
+skip177:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels183
+	VMOVUPS Y2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels183
+	VMOVUPS Y3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels183
+	VMOVUPS Y4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels183
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels183
+	VMOVUPS Y6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels183
+	VMOVUPS Y7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels183
+	VMOVUPS Y0, (R9)(R8*1)
+
+pixels183:
+	ADDQ $+8, SI
+	CMPQ SI, BX
+	JLE  channel157
+	SUBQ $+8, SI
+	CMPQ SI, BX
+	JEQ  done158
+	MOVQ BX, SI
+	JMP  channel157
+
+done158:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat156
+
+end126:
+	VZEROUPPER
+	RET
+
+skip125:
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+22
+	JNE   skip184
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+19
+	JNE   skip186
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+8, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
+
+repeat187:
+	MOVQ $+0, SI
+
+channel188:
+	VPXOR   Y0, Y0, Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip190
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
+
+skip190:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip191
+
+loop192:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Y13
+	VFMADD231PS Y8, Y13, Y1
+	VMOVUPS     (DI)(AX*1), Y13
+	VFMADD231PS Y9, Y13, Y1
+	VMOVUPS     (DI)(AX*2), Y13
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y8, Y13, Y2
+	VMOVUPS     (DI)(CX*1), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
-
-skip68:
-	CMPQ        R9, $+4
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Y13
 	VFMADD231PS Y12, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
-	CMPQ        R9, $+5
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y13
 	VFMADD231PS Y11, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
-	CMPQ        R9, $+6
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y13
 	VFMADD231PS Y12, Y13, Y2
 	VFMADD231PS Y10, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
-	CMPQ        R9, $+7
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y13
 	VFMADD231PS Y11, Y13, Y3
 	VFMADD231PS Y9, Y13, Y4
-	CMPQ        R9, $+8
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y13
 	VFMADD231PS Y12, Y13, Y3
 	VFMADD231PS Y10, Y13, Y4
 	VFMADD231PS Y8, Y13, Y5
-	CMPQ        R9, $+9
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y13
 	VFMADD231PS Y11, Y13, Y4
 	VFMADD231PS Y9, Y13, Y5
-	CMPQ        R9, $+10
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y13
 	VFMADD231PS Y12, Y13, Y4
 	VFMADD231PS Y10, Y13, Y5
 	VFMADD231PS Y8, Y13, Y6
-	CMPQ        R9, $+11
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y13
 	VFMADD231PS Y11, Y13, Y5
 	VFMADD231PS Y9, Y13, Y6
-	CMPQ        R9, $+12
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y13
 	VFMADD231PS Y12, Y13, Y5
 	VFMADD231PS Y10, Y13, Y6
 	VFMADD231PS Y8, Y13, Y7
-	CMPQ        R9, $+13
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y13
 	VFMADD231PS Y11, Y13, Y6
 	VFMADD231PS Y9, Y13, Y7
-	CMPQ        R9, $+14
-	JLE         row64
-	VMOVUPS     (R11), Y13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y13
 	VFMADD231PS Y12, Y13, Y6
 	VFMADD231PS Y10, Y13, Y7
 	VFMADD231PS Y8, Y13, Y0
-	CMPQ        R9, $+15
-	JLE         row64
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y8
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	CMPQ        R9, $+16
-	JLE         row64
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y8
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
-	CMPQ        R9, $+17
-	JLE         row64
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y8
 	VFMADD231PS Y11, Y8, Y0
-	CMPQ        R9, $+18
-	JLE         row64
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y8
 	VFMADD231PS Y12, Y8, Y0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop192
 
-row64:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop63
-
-skip62:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip69
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels70
-	VMOVUPS (DX), Y8
+skip191:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip213
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y1, Y1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels70
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y2, Y2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels70
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y3, Y3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels70
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y4, Y4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels70
-	VMOVUPS (DX), Y8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y5, Y5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels70
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y6, Y6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels70
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y7, Y7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels70
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y0, Y0
-	ADDQ    BX, DX
 
-pixels70:
-skip69:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip71
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip72
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Y9
+skip213:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip215
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip216
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 
-skip72:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip73
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Y8
+skip216:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip217
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip217:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip218
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
 	VMULPS       Y8, Y1, Y9
 	VMAXPS       Y1, Y9, Y1
 	VMULPS       Y8, Y2, Y9
@@ -23814,11 +24283,11 @@ skip72:
 	VMULPS       Y8, Y0, Y8
 	VMAXPS       Y0, Y8, Y0
 
-skip73:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip74
+skip218:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip219
 	VBROADCASTSS constants<>+64(SB), Y8
 	VBROADCASTSS constants<>+68(SB), Y9
 	VPXOR        Y10, Y10, Y10
@@ -23863,15 +24332,15 @@ skip73:
 	VMAXPS       Y8, Y10, Y8
 	VMULPS       Y8, Y0, Y0
 
-skip74:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip75
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Y9
+skip219:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip220
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
 	VMULPS       Y8, Y1, Y1
 	VADDPS       Y9, Y1, Y1
 	VMULPS       Y8, Y2, Y2
@@ -23889,102 +24358,74 @@ skip74:
 	VMULPS       Y8, Y0, Y0
 	VADDPS       Y9, Y0, Y0
 
-skip75:
-skip71:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels76
-	VMOVUPS Y1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels76
-	VMOVUPS Y2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels76
-	VMOVUPS Y3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels76
-	VMOVUPS Y4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels76
-	VMOVUPS Y5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels76
-	VMOVUPS Y6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels76
-	VMOVUPS Y7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels76
-	VMOVUPS Y0, (DX)
-	ADDQ    BX, DX
+skip220:
+skip215:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	VMOVUPS Y2, (R9)(DI*1)
+	VMOVUPS Y3, (R9)(DI*2)
+	VMOVUPS Y4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	VMOVUPS Y6, (R9)(DI*1)
+	VMOVUPS Y7, (R9)(DI*2)
+	VMOVUPS Y0, (R9)(R8*1)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JLE     channel188
+	SUBQ    $+8, SI
+	CMPQ    SI, BX
+	JEQ     done189
+	MOVQ    BX, SI
+	JMP     channel188
 
-pixels76:
-	ADDQ $+8, CX
-	CMPQ CX, AX
-	JLT  loop59
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat58
-	VZEROUPPER
-	RET
+done189:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat187
+	JMP  end185
 
-skip57:
-	MOVQ taps+80(FP), AX
+skip186:
+	MOVQ xPixel+120(FP), AX
 	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+29
-	JNE  skip77
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+8, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
 
-repeat78:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat222:
+	MOVQ $+0, SI
 
-loop79:
-	MOVQ AX, DX
-	SUBQ $+8, DX
-	CMPQ CX, DX
-	JLE  skip80
-	MOVQ DX, CX
-
-skip80:
+channel223:
 	VPXOR   Y0, Y0, Y0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip81
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip225
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
 
-skip81:
+skip225:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
@@ -23992,109 +24433,495 @@ skip81:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip82
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip226
 
-loop83:
-	VMOVUPS     (BX), Y8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y10
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y11
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y12
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y13
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y14
-	ADDQ        SI, BX
-	MOVQ        DX, R11
+loop227:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row228
 	CMPQ        R9, $+0
-	JLE         row84
-	CMPQ        R8, $+0
-	JGT         skip85
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y8, Y15, Y1
+	JGT         column229
+	VMOVUPS     (DI), Y13
+	VFMADD231PS Y8, Y13, Y1
 
-skip85:
+column229:
+	CMPQ        R10, $+1
+	JLE         row228
 	CMPQ        R9, $+1
-	JLE         row84
-	CMPQ        R8, $+1
-	JGT         skip86
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	JGT         column230
+	VMOVUPS     (DI)(AX*1), Y13
+	VFMADD231PS Y9, Y13, Y1
+
+column230:
+	CMPQ        R10, $+2
+	JLE         row228
+	CMPQ        R9, $+2
+	JGT         column231
+	VMOVUPS     (DI)(AX*2), Y13
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y8, Y13, Y2
+
+column231:
+	CMPQ        R10, $+3
+	JLE         row228
+	CMPQ        R9, $+3
+	JGT         column232
+	VMOVUPS     (DI)(CX*1), Y13
+	VFMADD231PS Y11, Y13, Y1
+	VFMADD231PS Y9, Y13, Y2
+
+column232:
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row228
+	VMOVUPS     (R12), Y13
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y8, Y13, Y3
+	CMPQ        R10, $+5
+	JLE         row228
+	VMOVUPS     (R12)(AX*1), Y13
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y9, Y13, Y3
+	CMPQ        R10, $+6
+	JLE         row228
+	VMOVUPS     (R12)(AX*2), Y13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y10, Y13, Y3
+	VFMADD231PS Y8, Y13, Y4
+	CMPQ        R10, $+7
+	JLE         row228
+	VMOVUPS     (R12)(CX*1), Y13
+	VFMADD231PS Y11, Y13, Y3
+	VFMADD231PS Y9, Y13, Y4
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row228
+	VMOVUPS     (R12), Y13
+	VFMADD231PS Y12, Y13, Y3
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y8, Y13, Y5
+	CMPQ        R10, $+9
+	JLE         row228
+	VMOVUPS     (R12)(AX*1), Y13
+	VFMADD231PS Y11, Y13, Y4
+	VFMADD231PS Y9, Y13, Y5
+	CMPQ        R10, $+10
+	JLE         row228
+	VMOVUPS     (R12)(AX*2), Y13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y10, Y13, Y5
+	VFMADD231PS Y8, Y13, Y6
+	CMPQ        R10, $+11
+	JLE         row228
+	VMOVUPS     (R12)(CX*1), Y13
+	VFMADD231PS Y11, Y13, Y5
+	VFMADD231PS Y9, Y13, Y6
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+12
+	JLE         row228
+	VMOVUPS     (R12), Y13
+	VFMADD231PS Y12, Y13, Y5
+	VFMADD231PS Y10, Y13, Y6
+	VFMADD231PS Y8, Y13, Y7
+	CMPQ        R10, $+13
+	JLE         row228
+	VMOVUPS     (R12)(AX*1), Y13
+	VFMADD231PS Y11, Y13, Y6
+	VFMADD231PS Y9, Y13, Y7
+	CMPQ        R10, $+14
+	JLE         row228
+	VMOVUPS     (R12)(AX*2), Y13
+	VFMADD231PS Y12, Y13, Y6
+	VFMADD231PS Y10, Y13, Y7
+	VFMADD231PS Y8, Y13, Y0
+	CMPQ        R10, $+15
+	JLE         row228
+	VMOVUPS     (R12)(CX*1), Y8
+	VFMADD231PS Y11, Y8, Y7
+	VFMADD231PS Y9, Y8, Y0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+16
+	JLE         row228
+	VMOVUPS     (R12), Y8
+	VFMADD231PS Y12, Y8, Y7
+	VFMADD231PS Y10, Y8, Y0
+	CMPQ        R10, $+17
+	JLE         row228
+	VMOVUPS     (R12)(AX*1), Y8
+	VFMADD231PS Y11, Y8, Y0
+	CMPQ        R10, $+18
+	JLE         row228
+	VMOVUPS     (R12)(AX*2), Y8
+	VFMADD231PS Y12, Y8, Y0
+
+row228:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop227
+
+skip226:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip248
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y1, Y1
+	CMPQ    R10, $+1
+	JLE     pixels249
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	CMPQ    R10, $+2
+	JLE     pixels249
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y3, Y3
+	CMPQ    R10, $+3
+	JLE     pixels249
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y4, Y4
+	CMPQ    R10, $+4
+	JLE     pixels249
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y5, Y5
+	CMPQ    R10, $+5
+	JLE     pixels249
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	CMPQ    R10, $+6
+	JLE     pixels249
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y7, Y7
+	CMPQ    R10, $+7
+	JLE     pixels249
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y0, Y0
+
+pixels249:
+skip248:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip250
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip251
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMAXPS       Y0, Y8, Y0
+
+skip251:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip252
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip252:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip253
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
+	VMULPS       Y8, Y1, Y9
+	VMAXPS       Y1, Y9, Y1
+	VMULPS       Y8, Y2, Y9
+	VMAXPS       Y2, Y9, Y2
+	VMULPS       Y8, Y3, Y9
+	VMAXPS       Y3, Y9, Y3
+	VMULPS       Y8, Y4, Y9
+	VMAXPS       Y4, Y9, Y4
+	VMULPS       Y8, Y5, Y9
+	VMAXPS       Y5, Y9, Y5
+	VMULPS       Y8, Y6, Y9
+	VMAXPS       Y6, Y9, Y6
+	VMULPS       Y8, Y7, Y9
+	VMAXPS       Y7, Y9, Y7
+	VMULPS       Y8, Y0, Y8
+	VMAXPS       Y0, Y8, Y0
+
+skip253:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip254
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VPXOR        Y10, Y10, Y10
+	VMULPS       Y8, Y1, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y1, Y1
+	VMULPS       Y8, Y2, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y2, Y2
+	VMULPS       Y8, Y3, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y3, Y3
+	VMULPS       Y8, Y4, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y4, Y4
+	VMULPS       Y8, Y5, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y5, Y5
+	VMULPS       Y8, Y6, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y6, Y6
+	VMULPS       Y8, Y7, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y7, Y7
+	VMULPS       Y8, Y0, Y8
+	VMINPS       Y8, Y9, Y8
+	VADDPS       Y9, Y8, Y8
+	VMAXPS       Y8, Y10, Y8
+	VMULPS       Y8, Y0, Y0
+
+skip254:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip255
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y9, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VADDPS       Y9, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y9, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y9, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y8, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+
+skip255:
+skip250:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels256
+	VMOVUPS Y2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels256
+	VMOVUPS Y3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels256
+	VMOVUPS Y4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels256
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels256
+	VMOVUPS Y6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels256
+	VMOVUPS Y7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels256
+	VMOVUPS Y0, (R9)(R8*1)
+
+pixels256:
+	ADDQ $+8, SI
+	CMPQ SI, BX
+	JLE  channel223
+	SUBQ $+8, SI
+	CMPQ SI, BX
+	JEQ  done224
+	MOVQ BX, SI
+	JMP  channel223
+
+done224:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat222
+
+end185:
+	VZEROUPPER
+	RET
+
+skip184:
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+29
+	JNE   skip257
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+14
+	JNE   skip259
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+8, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
+
+repeat260:
+	MOVQ $+0, SI
+
+channel261:
+	VPXOR   Y0, Y0, Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip263
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
+
+skip263:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip264
+
+loop265:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y13
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y14
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Y15
+	VFMADD231PS Y8, Y15, Y1
+	VMOVUPS     (DI)(AX*1), Y15
 	VFMADD231PS Y9, Y15, Y1
 	VFMADD231PS Y8, Y15, Y2
-
-skip86:
-	CMPQ        R9, $+2
-	JLE         row84
-	CMPQ        R8, $+2
-	JGT         skip87
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*2), Y15
 	VFMADD231PS Y10, Y15, Y1
 	VFMADD231PS Y9, Y15, Y2
 	VFMADD231PS Y8, Y15, Y3
-
-skip87:
-	CMPQ        R9, $+3
-	JLE         row84
-	CMPQ        R8, $+3
-	JGT         skip88
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(CX*1), Y15
 	VFMADD231PS Y11, Y15, Y1
 	VFMADD231PS Y10, Y15, Y2
 	VFMADD231PS Y9, Y15, Y3
 	VFMADD231PS Y8, Y15, Y4
-
-skip88:
-	CMPQ        R9, $+4
-	JLE         row84
-	CMPQ        R8, $+4
-	JGT         skip89
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Y15
 	VFMADD231PS Y12, Y15, Y1
 	VFMADD231PS Y11, Y15, Y2
 	VFMADD231PS Y10, Y15, Y3
 	VFMADD231PS Y9, Y15, Y4
 	VFMADD231PS Y8, Y15, Y5
-
-skip89:
-	CMPQ        R9, $+5
-	JLE         row84
-	CMPQ        R8, $+5
-	JGT         skip90
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y15
 	VFMADD231PS Y13, Y15, Y1
 	VFMADD231PS Y12, Y15, Y2
 	VFMADD231PS Y11, Y15, Y3
 	VFMADD231PS Y10, Y15, Y4
 	VFMADD231PS Y9, Y15, Y5
 	VFMADD231PS Y8, Y15, Y6
-
-skip90:
-	CMPQ        R9, $+6
-	JLE         row84
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y15
 	VFMADD231PS Y14, Y15, Y1
 	VFMADD231PS Y13, Y15, Y2
 	VFMADD231PS Y12, Y15, Y3
@@ -24102,10 +24929,7 @@ skip90:
 	VFMADD231PS Y10, Y15, Y5
 	VFMADD231PS Y9, Y15, Y6
 	VFMADD231PS Y8, Y15, Y7
-	CMPQ        R9, $+7
-	JLE         row84
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y15
 	VFMADD231PS Y14, Y15, Y2
 	VFMADD231PS Y13, Y15, Y3
 	VFMADD231PS Y12, Y15, Y4
@@ -24113,148 +24937,113 @@ skip90:
 	VFMADD231PS Y10, Y15, Y6
 	VFMADD231PS Y9, Y15, Y7
 	VFMADD231PS Y8, Y15, Y0
-	CMPQ        R9, $+8
-	JLE         row84
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y8
 	VFMADD231PS Y14, Y8, Y3
 	VFMADD231PS Y13, Y8, Y4
 	VFMADD231PS Y12, Y8, Y5
 	VFMADD231PS Y11, Y8, Y6
 	VFMADD231PS Y10, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	CMPQ        R9, $+9
-	JLE         row84
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y8
 	VFMADD231PS Y14, Y8, Y4
 	VFMADD231PS Y13, Y8, Y5
 	VFMADD231PS Y12, Y8, Y6
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
-	CMPQ        R9, $+10
-	JLE         row84
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Y8
 	VFMADD231PS Y14, Y8, Y5
 	VFMADD231PS Y13, Y8, Y6
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y11, Y8, Y0
-	CMPQ        R9, $+11
-	JLE         row84
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Y8
 	VFMADD231PS Y14, Y8, Y6
 	VFMADD231PS Y13, Y8, Y7
 	VFMADD231PS Y12, Y8, Y0
-	CMPQ        R9, $+12
-	JLE         row84
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y8
 	VFMADD231PS Y14, Y8, Y7
 	VFMADD231PS Y13, Y8, Y0
-	CMPQ        R9, $+13
-	JLE         row84
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Y8
 	VFMADD231PS Y14, Y8, Y0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop265
 
-row84:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop83
-
-skip82:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip91
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels92
-	VMOVUPS (DX), Y8
+skip264:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip281
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y1, Y1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels92
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y2, Y2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels92
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y3, Y3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels92
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y4, Y4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels92
-	VMOVUPS (DX), Y8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y5, Y5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels92
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y6, Y6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels92
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y7, Y7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels92
-	VMOVUPS (DX), Y8
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y0, Y0
-	ADDQ    BX, DX
 
-pixels92:
-skip91:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip93
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip94
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Y9
+skip281:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip283
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip284
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 
-skip94:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip95
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Y8
+skip284:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip285
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip285:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip286
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
 	VMULPS       Y8, Y1, Y9
 	VMAXPS       Y1, Y9, Y1
 	VMULPS       Y8, Y2, Y9
@@ -24272,11 +25061,11 @@ skip94:
 	VMULPS       Y8, Y0, Y8
 	VMAXPS       Y0, Y8, Y0
 
-skip95:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip96
+skip286:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip287
 	VBROADCASTSS constants<>+64(SB), Y8
 	VBROADCASTSS constants<>+68(SB), Y9
 	VPXOR        Y10, Y10, Y10
@@ -24321,15 +25110,15 @@ skip95:
 	VMAXPS       Y8, Y10, Y8
 	VMULPS       Y8, Y0, Y0
 
-skip96:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip97
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Y9
+skip287:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip288
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
 	VMULPS       Y8, Y1, Y1
 	VADDPS       Y9, Y1, Y1
 	VMULPS       Y8, Y2, Y2
@@ -24347,102 +25136,74 @@ skip96:
 	VMULPS       Y8, Y0, Y0
 	VADDPS       Y9, Y0, Y0
 
-skip97:
-skip93:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels98
-	VMOVUPS Y1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels98
-	VMOVUPS Y2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels98
-	VMOVUPS Y3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels98
-	VMOVUPS Y4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels98
-	VMOVUPS Y5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels98
-	VMOVUPS Y6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels98
-	VMOVUPS Y7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels98
-	VMOVUPS Y0, (DX)
-	ADDQ    BX, DX
+skip288:
+skip283:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	VMOVUPS Y2, (R9)(DI*1)
+	VMOVUPS Y3, (R9)(DI*2)
+	VMOVUPS Y4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	VMOVUPS Y6, (R9)(DI*1)
+	VMOVUPS Y7, (R9)(DI*2)
+	VMOVUPS Y0, (R9)(R8*1)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JLE     channel261
+	SUBQ    $+8, SI
+	CMPQ    SI, BX
+	JEQ     done262
+	MOVQ    BX, SI
+	JMP     channel261
 
-pixels98:
-	ADDQ $+8, CX
-	CMPQ CX, AX
-	JLT  loop79
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat78
-	VZEROUPPER
-	RET
+done262:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat260
+	JMP  end258
 
-skip77:
-	MOVQ taps+80(FP), AX
+skip259:
+	MOVQ xPixel+120(FP), AX
 	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+30
-	JNE  skip99
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+8, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
 
-repeat100:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat290:
+	MOVQ $+0, SI
 
-loop101:
-	MOVQ AX, DX
-	SUBQ $+8, DX
-	CMPQ CX, DX
-	JLE  skip102
-	MOVQ DX, CX
-
-skip102:
+channel291:
 	VPXOR   Y0, Y0, Y0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip103
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip293
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
 
-skip103:
+skip293:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
@@ -24450,297 +25211,251 @@ skip103:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip104
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip294
 
-loop105:
-	VMOVUPS     (BX), Y8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y10
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y11
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y12
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y13
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Y14
-	ADDQ        SI, BX
-	MOVQ        DX, R11
+loop295:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y13
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y14
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row296
 	CMPQ        R9, $+0
-	JLE         row106
-	CMPQ        R8, $+0
-	JGT         skip107
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	JGT         column297
+	VMOVUPS     (DI), Y15
 	VFMADD231PS Y8, Y15, Y1
 
-skip107:
+column297:
+	CMPQ        R10, $+1
+	JLE         row296
 	CMPQ        R9, $+1
-	JLE         row106
-	CMPQ        R8, $+1
-	JGT         skip108
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
+	JGT         column298
+	VMOVUPS     (DI)(AX*1), Y15
 	VFMADD231PS Y9, Y15, Y1
-
-skip108:
-	CMPQ        R9, $+2
-	JLE         row106
-	CMPQ        R8, $+2
-	JGT         skip109
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y10, Y15, Y1
 	VFMADD231PS Y8, Y15, Y2
 
-skip109:
-	CMPQ        R9, $+3
-	JLE         row106
-	CMPQ        R8, $+3
-	JGT         skip110
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y11, Y15, Y1
+column298:
+	CMPQ        R10, $+2
+	JLE         row296
+	CMPQ        R9, $+2
+	JGT         column299
+	VMOVUPS     (DI)(AX*2), Y15
+	VFMADD231PS Y10, Y15, Y1
 	VFMADD231PS Y9, Y15, Y2
-
-skip110:
-	CMPQ        R9, $+4
-	JLE         row106
-	CMPQ        R8, $+4
-	JGT         skip111
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y12, Y15, Y1
-	VFMADD231PS Y10, Y15, Y2
 	VFMADD231PS Y8, Y15, Y3
 
-skip111:
-	CMPQ        R9, $+5
-	JLE         row106
-	CMPQ        R8, $+5
-	JGT         skip112
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y13, Y15, Y1
-	VFMADD231PS Y11, Y15, Y2
+column299:
+	CMPQ        R10, $+3
+	JLE         row296
+	CMPQ        R9, $+3
+	JGT         column300
+	VMOVUPS     (DI)(CX*1), Y15
+	VFMADD231PS Y11, Y15, Y1
+	VFMADD231PS Y10, Y15, Y2
 	VFMADD231PS Y9, Y15, Y3
-
-skip112:
-	CMPQ        R9, $+6
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y14, Y15, Y1
-	VFMADD231PS Y12, Y15, Y2
-	VFMADD231PS Y10, Y15, Y3
 	VFMADD231PS Y8, Y15, Y4
-	CMPQ        R9, $+7
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y13, Y15, Y2
-	VFMADD231PS Y11, Y15, Y3
+
+column300:
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row296
+	CMPQ        R9, $+4
+	JGT         column301
+	VMOVUPS     (R12), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y11, Y15, Y2
+	VFMADD231PS Y10, Y15, Y3
 	VFMADD231PS Y9, Y15, Y4
-	CMPQ        R9, $+8
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y14, Y15, Y2
-	VFMADD231PS Y12, Y15, Y3
-	VFMADD231PS Y10, Y15, Y4
 	VFMADD231PS Y8, Y15, Y5
-	CMPQ        R9, $+9
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y13, Y15, Y3
-	VFMADD231PS Y11, Y15, Y4
+
+column301:
+	CMPQ        R10, $+5
+	JLE         row296
+	CMPQ        R9, $+5
+	JGT         column302
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y13, Y15, Y1
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y11, Y15, Y3
+	VFMADD231PS Y10, Y15, Y4
 	VFMADD231PS Y9, Y15, Y5
-	CMPQ        R9, $+10
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y14, Y15, Y3
-	VFMADD231PS Y12, Y15, Y4
-	VFMADD231PS Y10, Y15, Y5
 	VFMADD231PS Y8, Y15, Y6
-	CMPQ        R9, $+11
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y13, Y15, Y4
-	VFMADD231PS Y11, Y15, Y5
+
+column302:
+	CMPQ        R10, $+6
+	JLE         row296
+	VMOVUPS     (R12)(AX*2), Y15
+	VFMADD231PS Y14, Y15, Y1
+	VFMADD231PS Y13, Y15, Y2
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y11, Y15, Y4
+	VFMADD231PS Y10, Y15, Y5
 	VFMADD231PS Y9, Y15, Y6
-	CMPQ        R9, $+12
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y14, Y15, Y4
-	VFMADD231PS Y12, Y15, Y5
-	VFMADD231PS Y10, Y15, Y6
 	VFMADD231PS Y8, Y15, Y7
-	CMPQ        R9, $+13
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y13, Y15, Y5
-	VFMADD231PS Y11, Y15, Y6
+	CMPQ        R10, $+7
+	JLE         row296
+	VMOVUPS     (R12)(CX*1), Y15
+	VFMADD231PS Y14, Y15, Y2
+	VFMADD231PS Y13, Y15, Y3
+	VFMADD231PS Y12, Y15, Y4
+	VFMADD231PS Y11, Y15, Y5
+	VFMADD231PS Y10, Y15, Y6
 	VFMADD231PS Y9, Y15, Y7
-	CMPQ        R9, $+14
-	JLE         row106
-	VMOVUPS     (R11), Y15
-	ADDQ        DI, R11
-	VFMADD231PS Y14, Y15, Y5
-	VFMADD231PS Y12, Y15, Y6
-	VFMADD231PS Y10, Y15, Y7
 	VFMADD231PS Y8, Y15, Y0
-	CMPQ        R9, $+15
-	JLE         row106
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
-	VFMADD231PS Y13, Y8, Y6
-	VFMADD231PS Y11, Y8, Y7
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row296
+	VMOVUPS     (R12), Y8
+	VFMADD231PS Y14, Y8, Y3
+	VFMADD231PS Y13, Y8, Y4
+	VFMADD231PS Y12, Y8, Y5
+	VFMADD231PS Y11, Y8, Y6
+	VFMADD231PS Y10, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	CMPQ        R9, $+16
-	JLE         row106
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
-	VFMADD231PS Y14, Y8, Y6
-	VFMADD231PS Y12, Y8, Y7
+	CMPQ        R10, $+9
+	JLE         row296
+	VMOVUPS     (R12)(AX*1), Y8
+	VFMADD231PS Y14, Y8, Y4
+	VFMADD231PS Y13, Y8, Y5
+	VFMADD231PS Y12, Y8, Y6
+	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
-	CMPQ        R9, $+17
-	JLE         row106
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
-	VFMADD231PS Y13, Y8, Y7
+	CMPQ        R10, $+10
+	JLE         row296
+	VMOVUPS     (R12)(AX*2), Y8
+	VFMADD231PS Y14, Y8, Y5
+	VFMADD231PS Y13, Y8, Y6
+	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y11, Y8, Y0
-	CMPQ        R9, $+18
-	JLE         row106
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
-	VFMADD231PS Y14, Y8, Y7
+	CMPQ        R10, $+11
+	JLE         row296
+	VMOVUPS     (R12)(CX*1), Y8
+	VFMADD231PS Y14, Y8, Y6
+	VFMADD231PS Y13, Y8, Y7
 	VFMADD231PS Y12, Y8, Y0
-	CMPQ        R9, $+19
-	JLE         row106
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+12
+	JLE         row296
+	VMOVUPS     (R12), Y8
+	VFMADD231PS Y14, Y8, Y7
 	VFMADD231PS Y13, Y8, Y0
-	CMPQ        R9, $+20
-	JLE         row106
-	VMOVUPS     (R11), Y8
-	ADDQ        DI, R11
+	CMPQ        R10, $+13
+	JLE         row296
+	VMOVUPS     (R12)(AX*1), Y8
 	VFMADD231PS Y14, Y8, Y0
 
-row106:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop105
+row296:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop295
 
-skip104:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip113
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels114
-	VMOVUPS (DX), Y8
+skip294:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip311
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y1, Y1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels114
-	VMOVUPS (DX), Y8
+	CMPQ    R10, $+1
+	JLE     pixels312
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y2, Y2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels114
-	VMOVUPS (DX), Y8
+	CMPQ    R10, $+2
+	JLE     pixels312
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y3, Y3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels114
-	VMOVUPS (DX), Y8
+	CMPQ    R10, $+3
+	JLE     pixels312
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y4, Y4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels114
-	VMOVUPS (DX), Y8
+	CMPQ    R10, $+4
+	JLE     pixels312
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
 	VADDPS  Y8, Y5, Y5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels114
-	VMOVUPS (DX), Y8
+	CMPQ    R10, $+5
+	JLE     pixels312
+	VMOVUPS (R9)(DI*1), Y8
 	VADDPS  Y8, Y6, Y6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels114
-	VMOVUPS (DX), Y8
+	CMPQ    R10, $+6
+	JLE     pixels312
+	VMOVUPS (R9)(DI*2), Y8
 	VADDPS  Y8, Y7, Y7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels114
-	VMOVUPS (DX), Y8
+	CMPQ    R10, $+7
+	JLE     pixels312
+	VMOVUPS (R9)(R8*1), Y8
 	VADDPS  Y8, Y0, Y0
-	ADDQ    BX, DX
 
-pixels114:
-skip113:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip115
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip116
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Y9
+pixels312:
+skip311:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip313
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip314
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 
-skip116:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip117
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Y8
+skip314:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip315
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip315:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip316
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
 	VMULPS       Y8, Y1, Y9
 	VMAXPS       Y1, Y9, Y1
 	VMULPS       Y8, Y2, Y9
@@ -24758,11 +25473,11 @@ skip116:
 	VMULPS       Y8, Y0, Y8
 	VMAXPS       Y0, Y8, Y0
 
-skip117:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip118
+skip316:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip317
 	VBROADCASTSS constants<>+64(SB), Y8
 	VBROADCASTSS constants<>+68(SB), Y9
 	VPXOR        Y10, Y10, Y10
@@ -24807,15 +25522,15 @@ skip117:
 	VMAXPS       Y8, Y10, Y8
 	VMULPS       Y8, Y0, Y0
 
-skip118:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip119
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Y8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Y9
+skip317:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip318
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
 	VMULPS       Y8, Y1, Y1
 	VADDPS       Y9, Y1, Y1
 	VMULPS       Y8, Y2, Y2
@@ -24833,110 +25548,941 @@ skip118:
 	VMULPS       Y8, Y0, Y0
 	VADDPS       Y9, Y0, Y0
 
-skip119:
-skip115:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels120
-	VMOVUPS Y1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels120
-	VMOVUPS Y2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels120
-	VMOVUPS Y3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels120
-	VMOVUPS Y4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels120
-	VMOVUPS Y5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels120
-	VMOVUPS Y6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels120
-	VMOVUPS Y7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels120
-	VMOVUPS Y0, (DX)
-	ADDQ    BX, DX
+skip318:
+skip313:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels319
+	VMOVUPS Y2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels319
+	VMOVUPS Y3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels319
+	VMOVUPS Y4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels319
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels319
+	VMOVUPS Y6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels319
+	VMOVUPS Y7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels319
+	VMOVUPS Y0, (R9)(R8*1)
 
-pixels120:
-	ADDQ $+8, CX
-	CMPQ CX, AX
-	JLT  loop101
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat100
+pixels319:
+	ADDQ $+8, SI
+	CMPQ SI, BX
+	JLE  channel291
+	SUBQ $+8, SI
+	CMPQ SI, BX
+	JEQ  done292
+	MOVQ BX, SI
+	JMP  channel291
+
+done292:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat290
+
+end258:
 	VZEROUPPER
 	RET
 
-skip99:
+skip257:
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+30
+	JNE   skip320
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+21
+	JNE   skip322
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+8, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
+
+repeat323:
+	MOVQ $+0, SI
+
+channel324:
+	VPXOR   Y0, Y0, Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip326
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
+
+skip326:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip327
+
+loop328:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y13
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y14
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Y15
+	VFMADD231PS Y8, Y15, Y1
+	VMOVUPS     (DI)(AX*1), Y15
+	VFMADD231PS Y9, Y15, Y1
+	VMOVUPS     (DI)(AX*2), Y15
+	VFMADD231PS Y10, Y15, Y1
+	VFMADD231PS Y8, Y15, Y2
+	VMOVUPS     (DI)(CX*1), Y15
+	VFMADD231PS Y11, Y15, Y1
+	VFMADD231PS Y9, Y15, Y2
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y10, Y15, Y2
+	VFMADD231PS Y8, Y15, Y3
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y13, Y15, Y1
+	VFMADD231PS Y11, Y15, Y2
+	VFMADD231PS Y9, Y15, Y3
+	VMOVUPS     (R10)(AX*2), Y15
+	VFMADD231PS Y14, Y15, Y1
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y10, Y15, Y3
+	VFMADD231PS Y8, Y15, Y4
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PS Y13, Y15, Y2
+	VFMADD231PS Y11, Y15, Y3
+	VFMADD231PS Y9, Y15, Y4
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y15
+	VFMADD231PS Y14, Y15, Y2
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y10, Y15, Y4
+	VFMADD231PS Y8, Y15, Y5
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y13, Y15, Y3
+	VFMADD231PS Y11, Y15, Y4
+	VFMADD231PS Y9, Y15, Y5
+	VMOVUPS     (R10)(AX*2), Y15
+	VFMADD231PS Y14, Y15, Y3
+	VFMADD231PS Y12, Y15, Y4
+	VFMADD231PS Y10, Y15, Y5
+	VFMADD231PS Y8, Y15, Y6
+	VMOVUPS     (R10)(CX*1), Y15
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y11, Y15, Y5
+	VFMADD231PS Y9, Y15, Y6
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y15
+	VFMADD231PS Y14, Y15, Y4
+	VFMADD231PS Y12, Y15, Y5
+	VFMADD231PS Y10, Y15, Y6
+	VFMADD231PS Y8, Y15, Y7
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y11, Y15, Y6
+	VFMADD231PS Y9, Y15, Y7
+	VMOVUPS     (R10)(AX*2), Y15
+	VFMADD231PS Y14, Y15, Y5
+	VFMADD231PS Y12, Y15, Y6
+	VFMADD231PS Y10, Y15, Y7
+	VFMADD231PS Y8, Y15, Y0
+	VMOVUPS     (R10)(CX*1), Y8
+	VFMADD231PS Y13, Y8, Y6
+	VFMADD231PS Y11, Y8, Y7
+	VFMADD231PS Y9, Y8, Y0
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y8
+	VFMADD231PS Y14, Y8, Y6
+	VFMADD231PS Y12, Y8, Y7
+	VFMADD231PS Y10, Y8, Y0
+	VMOVUPS     (R10)(AX*1), Y8
+	VFMADD231PS Y13, Y8, Y7
+	VFMADD231PS Y11, Y8, Y0
+	VMOVUPS     (R10)(AX*2), Y8
+	VFMADD231PS Y14, Y8, Y7
+	VFMADD231PS Y12, Y8, Y0
+	VMOVUPS     (R10)(CX*1), Y8
+	VFMADD231PS Y13, Y8, Y0
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Y8
+	VFMADD231PS Y14, Y8, Y0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop328
+
+skip327:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip351
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y4, Y4
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y7, Y7
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y0, Y0
+
+skip351:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip353
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip354
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMAXPS       Y0, Y8, Y0
+
+skip354:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip355
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip355:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip356
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
+	VMULPS       Y8, Y1, Y9
+	VMAXPS       Y1, Y9, Y1
+	VMULPS       Y8, Y2, Y9
+	VMAXPS       Y2, Y9, Y2
+	VMULPS       Y8, Y3, Y9
+	VMAXPS       Y3, Y9, Y3
+	VMULPS       Y8, Y4, Y9
+	VMAXPS       Y4, Y9, Y4
+	VMULPS       Y8, Y5, Y9
+	VMAXPS       Y5, Y9, Y5
+	VMULPS       Y8, Y6, Y9
+	VMAXPS       Y6, Y9, Y6
+	VMULPS       Y8, Y7, Y9
+	VMAXPS       Y7, Y9, Y7
+	VMULPS       Y8, Y0, Y8
+	VMAXPS       Y0, Y8, Y0
+
+skip356:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip357
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VPXOR        Y10, Y10, Y10
+	VMULPS       Y8, Y1, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y1, Y1
+	VMULPS       Y8, Y2, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y2, Y2
+	VMULPS       Y8, Y3, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y3, Y3
+	VMULPS       Y8, Y4, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y4, Y4
+	VMULPS       Y8, Y5, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y5, Y5
+	VMULPS       Y8, Y6, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y6, Y6
+	VMULPS       Y8, Y7, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y7, Y7
+	VMULPS       Y8, Y0, Y8
+	VMINPS       Y8, Y9, Y8
+	VADDPS       Y9, Y8, Y8
+	VMAXPS       Y8, Y10, Y8
+	VMULPS       Y8, Y0, Y0
+
+skip357:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip358
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y9, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VADDPS       Y9, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y9, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y9, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y8, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+
+skip358:
+skip353:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	VMOVUPS Y2, (R9)(DI*1)
+	VMOVUPS Y3, (R9)(DI*2)
+	VMOVUPS Y4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	VMOVUPS Y6, (R9)(DI*1)
+	VMOVUPS Y7, (R9)(DI*2)
+	VMOVUPS Y0, (R9)(R8*1)
+	ADDQ    $+8, SI
+	CMPQ    SI, BX
+	JLE     channel324
+	SUBQ    $+8, SI
+	CMPQ    SI, BX
+	JEQ     done325
+	MOVQ    BX, SI
+	JMP     channel324
+
+done325:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat323
+	JMP  end321
+
+skip322:
+	MOVQ xPixel+120(FP), AX
+	SHLQ $0x02, AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+8, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
+
+repeat360:
+	MOVQ $+0, SI
+
+channel361:
+	VPXOR   Y0, Y0, Y0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip363
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Y0
+
+skip363:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip364
+
+loop365:
+	VMOVUPS     (R8), Y8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y13
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y14
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row366
+	CMPQ        R9, $+0
+	JGT         column367
+	VMOVUPS     (DI), Y15
+	VFMADD231PS Y8, Y15, Y1
+
+column367:
+	CMPQ        R10, $+1
+	JLE         row366
+	CMPQ        R9, $+1
+	JGT         column368
+	VMOVUPS     (DI)(AX*1), Y15
+	VFMADD231PS Y9, Y15, Y1
+
+column368:
+	CMPQ        R10, $+2
+	JLE         row366
+	CMPQ        R9, $+2
+	JGT         column369
+	VMOVUPS     (DI)(AX*2), Y15
+	VFMADD231PS Y10, Y15, Y1
+	VFMADD231PS Y8, Y15, Y2
+
+column369:
+	CMPQ        R10, $+3
+	JLE         row366
+	CMPQ        R9, $+3
+	JGT         column370
+	VMOVUPS     (DI)(CX*1), Y15
+	VFMADD231PS Y11, Y15, Y1
+	VFMADD231PS Y9, Y15, Y2
+
+column370:
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row366
+	CMPQ        R9, $+4
+	JGT         column371
+	VMOVUPS     (R12), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y10, Y15, Y2
+	VFMADD231PS Y8, Y15, Y3
+
+column371:
+	CMPQ        R10, $+5
+	JLE         row366
+	CMPQ        R9, $+5
+	JGT         column372
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y13, Y15, Y1
+	VFMADD231PS Y11, Y15, Y2
+	VFMADD231PS Y9, Y15, Y3
+
+column372:
+	CMPQ        R10, $+6
+	JLE         row366
+	VMOVUPS     (R12)(AX*2), Y15
+	VFMADD231PS Y14, Y15, Y1
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y10, Y15, Y3
+	VFMADD231PS Y8, Y15, Y4
+	CMPQ        R10, $+7
+	JLE         row366
+	VMOVUPS     (R12)(CX*1), Y15
+	VFMADD231PS Y13, Y15, Y2
+	VFMADD231PS Y11, Y15, Y3
+	VFMADD231PS Y9, Y15, Y4
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row366
+	VMOVUPS     (R12), Y15
+	VFMADD231PS Y14, Y15, Y2
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y10, Y15, Y4
+	VFMADD231PS Y8, Y15, Y5
+	CMPQ        R10, $+9
+	JLE         row366
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y13, Y15, Y3
+	VFMADD231PS Y11, Y15, Y4
+	VFMADD231PS Y9, Y15, Y5
+	CMPQ        R10, $+10
+	JLE         row366
+	VMOVUPS     (R12)(AX*2), Y15
+	VFMADD231PS Y14, Y15, Y3
+	VFMADD231PS Y12, Y15, Y4
+	VFMADD231PS Y10, Y15, Y5
+	VFMADD231PS Y8, Y15, Y6
+	CMPQ        R10, $+11
+	JLE         row366
+	VMOVUPS     (R12)(CX*1), Y15
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y11, Y15, Y5
+	VFMADD231PS Y9, Y15, Y6
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+12
+	JLE         row366
+	VMOVUPS     (R12), Y15
+	VFMADD231PS Y14, Y15, Y4
+	VFMADD231PS Y12, Y15, Y5
+	VFMADD231PS Y10, Y15, Y6
+	VFMADD231PS Y8, Y15, Y7
+	CMPQ        R10, $+13
+	JLE         row366
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y11, Y15, Y6
+	VFMADD231PS Y9, Y15, Y7
+	CMPQ        R10, $+14
+	JLE         row366
+	VMOVUPS     (R12)(AX*2), Y15
+	VFMADD231PS Y14, Y15, Y5
+	VFMADD231PS Y12, Y15, Y6
+	VFMADD231PS Y10, Y15, Y7
+	VFMADD231PS Y8, Y15, Y0
+	CMPQ        R10, $+15
+	JLE         row366
+	VMOVUPS     (R12)(CX*1), Y8
+	VFMADD231PS Y13, Y8, Y6
+	VFMADD231PS Y11, Y8, Y7
+	VFMADD231PS Y9, Y8, Y0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+16
+	JLE         row366
+	VMOVUPS     (R12), Y8
+	VFMADD231PS Y14, Y8, Y6
+	VFMADD231PS Y12, Y8, Y7
+	VFMADD231PS Y10, Y8, Y0
+	CMPQ        R10, $+17
+	JLE         row366
+	VMOVUPS     (R12)(AX*1), Y8
+	VFMADD231PS Y13, Y8, Y7
+	VFMADD231PS Y11, Y8, Y0
+	CMPQ        R10, $+18
+	JLE         row366
+	VMOVUPS     (R12)(AX*2), Y8
+	VFMADD231PS Y14, Y8, Y7
+	VFMADD231PS Y12, Y8, Y0
+	CMPQ        R10, $+19
+	JLE         row366
+	VMOVUPS     (R12)(CX*1), Y8
+	VFMADD231PS Y13, Y8, Y0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+20
+	JLE         row366
+	VMOVUPS     (R12), Y8
+	VFMADD231PS Y14, Y8, Y0
+
+row366:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop365
+
+skip364:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip388
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y1, Y1
+	CMPQ    R10, $+1
+	JLE     pixels389
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	CMPQ    R10, $+2
+	JLE     pixels389
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y3, Y3
+	CMPQ    R10, $+3
+	JLE     pixels389
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y4, Y4
+	CMPQ    R10, $+4
+	JLE     pixels389
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Y8
+	VADDPS  Y8, Y5, Y5
+	CMPQ    R10, $+5
+	JLE     pixels389
+	VMOVUPS (R9)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	CMPQ    R10, $+6
+	JLE     pixels389
+	VMOVUPS (R9)(DI*2), Y8
+	VADDPS  Y8, Y7, Y7
+	CMPQ    R10, $+7
+	JLE     pixels389
+	VMOVUPS (R9)(R8*1), Y8
+	VADDPS  Y8, Y0, Y0
+
+pixels389:
+skip388:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip390
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip391
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Y8
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMAXPS       Y0, Y8, Y0
+
+skip391:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip392
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
+
+skip392:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip393
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Y8
+	VMULPS       Y8, Y1, Y9
+	VMAXPS       Y1, Y9, Y1
+	VMULPS       Y8, Y2, Y9
+	VMAXPS       Y2, Y9, Y2
+	VMULPS       Y8, Y3, Y9
+	VMAXPS       Y3, Y9, Y3
+	VMULPS       Y8, Y4, Y9
+	VMAXPS       Y4, Y9, Y4
+	VMULPS       Y8, Y5, Y9
+	VMAXPS       Y5, Y9, Y5
+	VMULPS       Y8, Y6, Y9
+	VMAXPS       Y6, Y9, Y6
+	VMULPS       Y8, Y7, Y9
+	VMAXPS       Y7, Y9, Y7
+	VMULPS       Y8, Y0, Y8
+	VMAXPS       Y0, Y8, Y0
+
+skip393:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip394
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VPXOR        Y10, Y10, Y10
+	VMULPS       Y8, Y1, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y1, Y1
+	VMULPS       Y8, Y2, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y2, Y2
+	VMULPS       Y8, Y3, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y3, Y3
+	VMULPS       Y8, Y4, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y4, Y4
+	VMULPS       Y8, Y5, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y5, Y5
+	VMULPS       Y8, Y6, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y6, Y6
+	VMULPS       Y8, Y7, Y11
+	VMINPS       Y11, Y9, Y11
+	VADDPS       Y9, Y11, Y11
+	VMAXPS       Y11, Y10, Y11
+	VMULPS       Y11, Y7, Y7
+	VMULPS       Y8, Y0, Y8
+	VMINPS       Y8, Y9, Y8
+	VADDPS       Y9, Y8, Y8
+	VMAXPS       Y8, Y10, Y8
+	VMULPS       Y8, Y0, Y0
+
+skip394:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip395
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Y8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Y9
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y9, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VADDPS       Y9, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y9, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y9, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y8, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+
+skip395:
+skip390:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Y1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels396
+	VMOVUPS Y2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels396
+	VMOVUPS Y3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels396
+	VMOVUPS Y4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels396
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Y5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels396
+	VMOVUPS Y6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels396
+	VMOVUPS Y7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels396
+	VMOVUPS Y0, (R9)(R8*1)
+
+pixels396:
+	ADDQ $+8, SI
+	CMPQ SI, BX
+	JLE  channel361
+	SUBQ $+8, SI
+	CMPQ SI, BX
+	JEQ  done362
+	MOVQ BX, SI
+	JMP  channel361
+
+done362:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat360
+
+end321:
+	VZEROUPPER
+	RET
+
+skip320:
 	VZEROUPPER
 	RET
 
 // func depthwiseF32By512(y *float32, x *float32, weights *float32, bias *float32, residual *float32, terms *[5]float32, stages int, channels int, pixels int, tapRows int, taps int, stride int, first int, end int, yPixel int, xPixel int, xTapRow int, weightTap int, repeats int, yRepeat int, xRepeat int)
 // Requires: AVX, AVX512F
 TEXT ·depthwiseF32By512(SB), NOSPLIT, $16-168
-	MOVQ $+0, AX
-	MOVQ AX, (SP)
-	MOVQ taps+80(FP), AX
-	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+13
-	JNE  skip1
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	MOVQ  $+0, AX
+	MOVQ  AX, (SP)
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+13
+	JNE   skip1
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+10
+	JNE   skip3
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+16, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
 
-repeat2:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat4:
+	MOVQ $+0, SI
 
-loop3:
-	MOVQ AX, DX
-	SUBQ $+16, DX
-	CMPQ CX, DX
-	JLE  skip4
-	MOVQ DX, CX
-
-skip4:
+channel5:
 	VPXORD  Z0, Z0, Z0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip5
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip7
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
 
-skip5:
+skip7:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
@@ -24944,197 +26490,135 @@ skip5:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip6
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip8
 
-loop7:
-	VMOVUPS     (BX), Z8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z10
-	ADDQ        SI, BX
-	MOVQ        DX, R11
-	CMPQ        R9, $+0
-	JLE         row8
-	CMPQ        R8, $+0
-	JGT         skip9
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+loop9:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Z11
 	VFMADD231PS Z8, Z11, Z1
-
-skip9:
-	CMPQ        R9, $+1
-	JLE         row8
-	CMPQ        R8, $+1
-	JGT         skip10
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*1), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
-
-skip10:
-	CMPQ        R9, $+2
-	JLE         row8
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*2), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z9, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
-	CMPQ        R9, $+3
-	JLE         row8
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(CX*1), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z9, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
-	CMPQ        R9, $+4
-	JLE         row8
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Z11
 	VFMADD231PS Z10, Z11, Z3
 	VFMADD231PS Z9, Z11, Z4
 	VFMADD231PS Z8, Z11, Z5
-	CMPQ        R9, $+5
-	JLE         row8
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z11
 	VFMADD231PS Z10, Z11, Z4
 	VFMADD231PS Z9, Z11, Z5
 	VFMADD231PS Z8, Z11, Z6
-	CMPQ        R9, $+6
-	JLE         row8
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z11
 	VFMADD231PS Z10, Z11, Z5
 	VFMADD231PS Z9, Z11, Z6
 	VFMADD231PS Z8, Z11, Z7
-	CMPQ        R9, $+7
-	JLE         row8
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z11
 	VFMADD231PS Z10, Z11, Z6
 	VFMADD231PS Z9, Z11, Z7
 	VFMADD231PS Z8, Z11, Z0
-	CMPQ        R9, $+8
-	JLE         row8
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z8
 	VFMADD231PS Z10, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	CMPQ        R9, $+9
-	JLE         row8
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z8
 	VFMADD231PS Z10, Z8, Z0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
 
-row8:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop7
-
-skip6:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip11
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels12
-	VMOVUPS (DX), Z8
+skip8:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip21
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z1, Z1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels12
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z2, Z2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels12
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z3, Z3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels12
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z4, Z4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels12
-	VMOVUPS (DX), Z8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z5, Z5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels12
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z6, Z6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels12
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z7, Z7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels12
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z0, Z0
-	ADDQ    BX, DX
 
-pixels12:
-skip11:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip13
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip14
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Z9
+skip21:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip23
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip24
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 
-skip14:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip15
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Z8
+skip24:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip25
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip25:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip26
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
 	VMULPS       Z8, Z1, Z9
 	VMAXPS       Z1, Z9, Z1
 	VMULPS       Z8, Z2, Z9
@@ -25152,11 +26636,11 @@ skip14:
 	VMULPS       Z8, Z0, Z8
 	VMAXPS       Z0, Z8, Z0
 
-skip15:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip16
+skip26:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip27
 	VBROADCASTSS constants<>+64(SB), Z8
 	VBROADCASTSS constants<>+68(SB), Z9
 	VPXORD       Z10, Z10, Z10
@@ -25201,15 +26685,15 @@ skip15:
 	VMAXPS       Z8, Z10, Z8
 	VMULPS       Z8, Z0, Z0
 
-skip16:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip17
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Z9
+skip27:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip28
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
 	VMULPS       Z8, Z1, Z1
 	VADDPS       Z9, Z1, Z1
 	VMULPS       Z8, Z2, Z2
@@ -25227,102 +26711,454 @@ skip16:
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 
-skip17:
-skip13:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels18
-	VMOVUPS Z1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels18
-	VMOVUPS Z2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels18
-	VMOVUPS Z3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels18
-	VMOVUPS Z4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels18
-	VMOVUPS Z5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels18
-	VMOVUPS Z6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels18
-	VMOVUPS Z7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels18
-	VMOVUPS Z0, (DX)
-	ADDQ    BX, DX
+skip28:
+skip23:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	VMOVUPS Z2, (R9)(DI*1)
+	VMOVUPS Z3, (R9)(DI*2)
+	VMOVUPS Z4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	VMOVUPS Z6, (R9)(DI*1)
+	VMOVUPS Z7, (R9)(DI*2)
+	VMOVUPS Z0, (R9)(R8*1)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JLE     channel5
+	SUBQ    $+16, SI
+	CMPQ    SI, BX
+	JEQ     done6
+	MOVQ    BX, SI
+	JMP     channel5
 
-pixels18:
-	ADDQ $+16, CX
-	CMPQ CX, AX
-	JLT  loop3
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat2
+done6:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat4
+	JMP  end2
+
+skip3:
+	MOVQ xPixel+120(FP), AX
+	SHLQ $0x02, AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+16, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
+
+repeat30:
+	MOVQ $+0, SI
+
+channel31:
+	VPXORD  Z0, Z0, Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip33
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
+
+skip33:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip34
+
+loop35:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row36
+	CMPQ        R9, $+0
+	JGT         column37
+	VMOVUPS     (DI), Z11
+	VFMADD231PS Z8, Z11, Z1
+
+column37:
+	CMPQ        R10, $+1
+	JLE         row36
+	CMPQ        R9, $+1
+	JGT         column38
+	VMOVUPS     (DI)(AX*1), Z11
+	VFMADD231PS Z9, Z11, Z1
+	VFMADD231PS Z8, Z11, Z2
+
+column38:
+	CMPQ        R10, $+2
+	JLE         row36
+	VMOVUPS     (DI)(AX*2), Z11
+	VFMADD231PS Z10, Z11, Z1
+	VFMADD231PS Z9, Z11, Z2
+	VFMADD231PS Z8, Z11, Z3
+	CMPQ        R10, $+3
+	JLE         row36
+	VMOVUPS     (DI)(CX*1), Z11
+	VFMADD231PS Z10, Z11, Z2
+	VFMADD231PS Z9, Z11, Z3
+	VFMADD231PS Z8, Z11, Z4
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row36
+	VMOVUPS     (R12), Z11
+	VFMADD231PS Z10, Z11, Z3
+	VFMADD231PS Z9, Z11, Z4
+	VFMADD231PS Z8, Z11, Z5
+	CMPQ        R10, $+5
+	JLE         row36
+	VMOVUPS     (R12)(AX*1), Z11
+	VFMADD231PS Z10, Z11, Z4
+	VFMADD231PS Z9, Z11, Z5
+	VFMADD231PS Z8, Z11, Z6
+	CMPQ        R10, $+6
+	JLE         row36
+	VMOVUPS     (R12)(AX*2), Z11
+	VFMADD231PS Z10, Z11, Z5
+	VFMADD231PS Z9, Z11, Z6
+	VFMADD231PS Z8, Z11, Z7
+	CMPQ        R10, $+7
+	JLE         row36
+	VMOVUPS     (R12)(CX*1), Z11
+	VFMADD231PS Z10, Z11, Z6
+	VFMADD231PS Z9, Z11, Z7
+	VFMADD231PS Z8, Z11, Z0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row36
+	VMOVUPS     (R12), Z8
+	VFMADD231PS Z10, Z8, Z7
+	VFMADD231PS Z9, Z8, Z0
+	CMPQ        R10, $+9
+	JLE         row36
+	VMOVUPS     (R12)(AX*1), Z8
+	VFMADD231PS Z10, Z8, Z0
+
+row36:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop35
+
+skip34:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip47
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z1, Z1
+	CMPQ    R10, $+1
+	JLE     pixels48
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z2, Z2
+	CMPQ    R10, $+2
+	JLE     pixels48
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z3, Z3
+	CMPQ    R10, $+3
+	JLE     pixels48
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z4, Z4
+	CMPQ    R10, $+4
+	JLE     pixels48
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z5, Z5
+	CMPQ    R10, $+5
+	JLE     pixels48
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z6, Z6
+	CMPQ    R10, $+6
+	JLE     pixels48
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z7, Z7
+	CMPQ    R10, $+7
+	JLE     pixels48
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z0, Z0
+
+pixels48:
+skip47:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip49
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip50
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMAXPS       Z0, Z8, Z0
+
+skip50:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip51
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip51:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip52
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
+	VMULPS       Z8, Z1, Z9
+	VMAXPS       Z1, Z9, Z1
+	VMULPS       Z8, Z2, Z9
+	VMAXPS       Z2, Z9, Z2
+	VMULPS       Z8, Z3, Z9
+	VMAXPS       Z3, Z9, Z3
+	VMULPS       Z8, Z4, Z9
+	VMAXPS       Z4, Z9, Z4
+	VMULPS       Z8, Z5, Z9
+	VMAXPS       Z5, Z9, Z5
+	VMULPS       Z8, Z6, Z9
+	VMAXPS       Z6, Z9, Z6
+	VMULPS       Z8, Z7, Z9
+	VMAXPS       Z7, Z9, Z7
+	VMULPS       Z8, Z0, Z8
+	VMAXPS       Z0, Z8, Z0
+
+skip52:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip53
+	VBROADCASTSS constants<>+64(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VPXORD       Z10, Z10, Z10
+	VMULPS       Z8, Z1, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z1, Z1
+	VMULPS       Z8, Z2, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z8, Z3, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z8, Z4, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z8, Z5, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z5, Z5
+	VMULPS       Z8, Z6, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z6, Z6
+	VMULPS       Z8, Z7, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z8, Z0, Z8
+	VMINPS       Z8, Z9, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMULPS       Z8, Z0, Z0
+
+skip53:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip54
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+
+skip54:
+skip49:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels55
+	VMOVUPS Z2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels55
+	VMOVUPS Z3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels55
+	VMOVUPS Z4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels55
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels55
+	VMOVUPS Z6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels55
+	VMOVUPS Z7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels55
+	VMOVUPS Z0, (R9)(R8*1)
+
+pixels55:
+	ADDQ $+16, SI
+	CMPQ SI, BX
+	JLE  channel31
+	SUBQ $+16, SI
+	CMPQ SI, BX
+	JEQ  done32
+	MOVQ BX, SI
+	JMP  channel31
+
+done32:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat30
+
+end2:
 	VZEROUPPER
 	RET
 
 skip1:
-	MOVQ taps+80(FP), AX
-	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+14
-	JNE  skip19
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+14
+	JNE   skip56
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+17
+	JNE   skip58
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+16, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
 
-repeat20:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat59:
+	MOVQ $+0, SI
 
-loop21:
-	MOVQ AX, DX
-	SUBQ $+16, DX
-	CMPQ CX, DX
-	JLE  skip22
-	MOVQ DX, CX
-
-skip22:
+channel60:
 	VPXORD  Z0, Z0, Z0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip23
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip62
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
 
-skip23:
+skip62:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
@@ -25330,225 +27166,144 @@ skip23:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip24
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip63
 
-loop25:
-	VMOVUPS     (BX), Z8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z10
-	ADDQ        SI, BX
-	MOVQ        DX, R11
-	CMPQ        R9, $+0
-	JLE         row26
-	CMPQ        R8, $+0
-	JGT         skip27
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+loop64:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Z11
 	VFMADD231PS Z8, Z11, Z1
-
-skip27:
-	CMPQ        R9, $+1
-	JLE         row26
-	CMPQ        R8, $+1
-	JGT         skip28
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*1), Z11
 	VFMADD231PS Z9, Z11, Z1
-
-skip28:
-	CMPQ        R9, $+2
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*2), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
-	CMPQ        R9, $+3
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(CX*1), Z11
 	VFMADD231PS Z9, Z11, Z2
-	CMPQ        R9, $+4
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
-	CMPQ        R9, $+5
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z11
 	VFMADD231PS Z9, Z11, Z3
-	CMPQ        R9, $+6
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z11
 	VFMADD231PS Z10, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
-	CMPQ        R9, $+7
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z11
 	VFMADD231PS Z9, Z11, Z4
-	CMPQ        R9, $+8
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z11
 	VFMADD231PS Z10, Z11, Z4
 	VFMADD231PS Z8, Z11, Z5
-	CMPQ        R9, $+9
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z11
 	VFMADD231PS Z9, Z11, Z5
-	CMPQ        R9, $+10
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z11
 	VFMADD231PS Z10, Z11, Z5
 	VFMADD231PS Z8, Z11, Z6
-	CMPQ        R9, $+11
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z11
 	VFMADD231PS Z9, Z11, Z6
-	CMPQ        R9, $+12
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z11
 	VFMADD231PS Z10, Z11, Z6
 	VFMADD231PS Z8, Z11, Z7
-	CMPQ        R9, $+13
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z11
 	VFMADD231PS Z9, Z11, Z7
-	CMPQ        R9, $+14
-	JLE         row26
-	VMOVUPS     (R11), Z11
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z11
 	VFMADD231PS Z10, Z11, Z7
 	VFMADD231PS Z8, Z11, Z0
-	CMPQ        R9, $+15
-	JLE         row26
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z8
 	VFMADD231PS Z9, Z8, Z0
-	CMPQ        R9, $+16
-	JLE         row26
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z8
 	VFMADD231PS Z10, Z8, Z0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop64
 
-row26:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop25
-
-skip24:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip29
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels30
-	VMOVUPS (DX), Z8
+skip63:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip83
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z1, Z1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels30
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z2, Z2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels30
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z3, Z3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels30
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z4, Z4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels30
-	VMOVUPS (DX), Z8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z5, Z5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels30
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z6, Z6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels30
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z7, Z7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels30
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z0, Z0
-	ADDQ    BX, DX
 
-pixels30:
-skip29:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip31
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip32
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Z9
+skip83:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip85
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip86
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 
-skip32:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip33
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Z8
+skip86:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip87
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip87:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip88
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
 	VMULPS       Z8, Z1, Z9
 	VMAXPS       Z1, Z9, Z1
 	VMULPS       Z8, Z2, Z9
@@ -25566,11 +27321,11 @@ skip32:
 	VMULPS       Z8, Z0, Z8
 	VMAXPS       Z0, Z8, Z0
 
-skip33:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip34
+skip88:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip89
 	VBROADCASTSS constants<>+64(SB), Z8
 	VBROADCASTSS constants<>+68(SB), Z9
 	VPXORD       Z10, Z10, Z10
@@ -25615,15 +27370,15 @@ skip33:
 	VMAXPS       Z8, Z10, Z8
 	VMULPS       Z8, Z0, Z0
 
-skip34:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip35
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Z9
+skip89:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip90
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
 	VMULPS       Z8, Z1, Z1
 	VADDPS       Z9, Z1, Z1
 	VMULPS       Z8, Z2, Z2
@@ -25641,102 +27396,74 @@ skip34:
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 
-skip35:
-skip31:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels36
-	VMOVUPS Z1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels36
-	VMOVUPS Z2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels36
-	VMOVUPS Z3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels36
-	VMOVUPS Z4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels36
-	VMOVUPS Z5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels36
-	VMOVUPS Z6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels36
-	VMOVUPS Z7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels36
-	VMOVUPS Z0, (DX)
-	ADDQ    BX, DX
+skip90:
+skip85:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	VMOVUPS Z2, (R9)(DI*1)
+	VMOVUPS Z3, (R9)(DI*2)
+	VMOVUPS Z4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	VMOVUPS Z6, (R9)(DI*1)
+	VMOVUPS Z7, (R9)(DI*2)
+	VMOVUPS Z0, (R9)(R8*1)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JLE     channel60
+	SUBQ    $+16, SI
+	CMPQ    SI, BX
+	JEQ     done61
+	MOVQ    BX, SI
+	JMP     channel60
 
-pixels36:
-	ADDQ $+16, CX
-	CMPQ CX, AX
-	JLT  loop21
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat20
-	VZEROUPPER
-	RET
+done61:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat59
+	JMP  end57
 
-skip19:
-	MOVQ taps+80(FP), AX
+skip58:
+	MOVQ xPixel+120(FP), AX
 	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+21
-	JNE  skip37
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+16, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
 
-repeat38:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat92:
+	MOVQ $+0, SI
 
-loop39:
-	MOVQ AX, DX
-	SUBQ $+16, DX
-	CMPQ CX, DX
-	JLE  skip40
-	MOVQ DX, CX
-
-skip40:
+channel93:
 	VPXORD  Z0, Z0, Z0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip41
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip95
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
 
-skip41:
+skip95:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
@@ -25744,233 +27471,560 @@ skip41:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip42
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip96
 
-loop43:
-	VMOVUPS     (BX), Z8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z10
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z11
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z12
-	ADDQ        SI, BX
-	MOVQ        DX, R11
+loop97:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row98
 	CMPQ        R9, $+0
-	JLE         row44
-	CMPQ        R8, $+0
-	JGT         skip45
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
-	VFMADD231PS Z8, Z13, Z1
+	JGT         column99
+	VMOVUPS     (DI), Z11
+	VFMADD231PS Z8, Z11, Z1
 
-skip45:
+column99:
+	CMPQ        R10, $+1
+	JLE         row98
 	CMPQ        R9, $+1
-	JLE         row44
-	CMPQ        R8, $+1
-	JGT         skip46
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	JGT         column100
+	VMOVUPS     (DI)(AX*1), Z11
+	VFMADD231PS Z9, Z11, Z1
+
+column100:
+	CMPQ        R10, $+2
+	JLE         row98
+	VMOVUPS     (DI)(AX*2), Z11
+	VFMADD231PS Z10, Z11, Z1
+	VFMADD231PS Z8, Z11, Z2
+	CMPQ        R10, $+3
+	JLE         row98
+	VMOVUPS     (DI)(CX*1), Z11
+	VFMADD231PS Z9, Z11, Z2
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row98
+	VMOVUPS     (R12), Z11
+	VFMADD231PS Z10, Z11, Z2
+	VFMADD231PS Z8, Z11, Z3
+	CMPQ        R10, $+5
+	JLE         row98
+	VMOVUPS     (R12)(AX*1), Z11
+	VFMADD231PS Z9, Z11, Z3
+	CMPQ        R10, $+6
+	JLE         row98
+	VMOVUPS     (R12)(AX*2), Z11
+	VFMADD231PS Z10, Z11, Z3
+	VFMADD231PS Z8, Z11, Z4
+	CMPQ        R10, $+7
+	JLE         row98
+	VMOVUPS     (R12)(CX*1), Z11
+	VFMADD231PS Z9, Z11, Z4
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row98
+	VMOVUPS     (R12), Z11
+	VFMADD231PS Z10, Z11, Z4
+	VFMADD231PS Z8, Z11, Z5
+	CMPQ        R10, $+9
+	JLE         row98
+	VMOVUPS     (R12)(AX*1), Z11
+	VFMADD231PS Z9, Z11, Z5
+	CMPQ        R10, $+10
+	JLE         row98
+	VMOVUPS     (R12)(AX*2), Z11
+	VFMADD231PS Z10, Z11, Z5
+	VFMADD231PS Z8, Z11, Z6
+	CMPQ        R10, $+11
+	JLE         row98
+	VMOVUPS     (R12)(CX*1), Z11
+	VFMADD231PS Z9, Z11, Z6
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+12
+	JLE         row98
+	VMOVUPS     (R12), Z11
+	VFMADD231PS Z10, Z11, Z6
+	VFMADD231PS Z8, Z11, Z7
+	CMPQ        R10, $+13
+	JLE         row98
+	VMOVUPS     (R12)(AX*1), Z11
+	VFMADD231PS Z9, Z11, Z7
+	CMPQ        R10, $+14
+	JLE         row98
+	VMOVUPS     (R12)(AX*2), Z11
+	VFMADD231PS Z10, Z11, Z7
+	VFMADD231PS Z8, Z11, Z0
+	CMPQ        R10, $+15
+	JLE         row98
+	VMOVUPS     (R12)(CX*1), Z8
+	VFMADD231PS Z9, Z8, Z0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+16
+	JLE         row98
+	VMOVUPS     (R12), Z8
+	VFMADD231PS Z10, Z8, Z0
+
+row98:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop97
+
+skip96:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip116
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z1, Z1
+	CMPQ    R10, $+1
+	JLE     pixels117
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z2, Z2
+	CMPQ    R10, $+2
+	JLE     pixels117
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z3, Z3
+	CMPQ    R10, $+3
+	JLE     pixels117
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z4, Z4
+	CMPQ    R10, $+4
+	JLE     pixels117
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z5, Z5
+	CMPQ    R10, $+5
+	JLE     pixels117
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z6, Z6
+	CMPQ    R10, $+6
+	JLE     pixels117
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z7, Z7
+	CMPQ    R10, $+7
+	JLE     pixels117
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z0, Z0
+
+pixels117:
+skip116:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip118
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip119
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMAXPS       Z0, Z8, Z0
+
+skip119:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip120
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip120:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip121
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
+	VMULPS       Z8, Z1, Z9
+	VMAXPS       Z1, Z9, Z1
+	VMULPS       Z8, Z2, Z9
+	VMAXPS       Z2, Z9, Z2
+	VMULPS       Z8, Z3, Z9
+	VMAXPS       Z3, Z9, Z3
+	VMULPS       Z8, Z4, Z9
+	VMAXPS       Z4, Z9, Z4
+	VMULPS       Z8, Z5, Z9
+	VMAXPS       Z5, Z9, Z5
+	VMULPS       Z8, Z6, Z9
+	VMAXPS       Z6, Z9, Z6
+	VMULPS       Z8, Z7, Z9
+	VMAXPS       Z7, Z9, Z7
+	VMULPS       Z8, Z0, Z8
+	VMAXPS       Z0, Z8, Z0
+
+skip121:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip122
+	VBROADCASTSS constants<>+64(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VPXORD       Z10, Z10, Z10
+	VMULPS       Z8, Z1, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z1, Z1
+	VMULPS       Z8, Z2, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z8, Z3, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z8, Z4, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z8, Z5, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z5, Z5
+	VMULPS       Z8, Z6, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z6, Z6
+	VMULPS       Z8, Z7, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z8, Z0, Z8
+	VMINPS       Z8, Z9, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMULPS       Z8, Z0, Z0
+
+skip122:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip123
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+
+skip123:
+skip118:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels124
+	VMOVUPS Z2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels124
+	VMOVUPS Z3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels124
+	VMOVUPS Z4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels124
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels124
+	VMOVUPS Z6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels124
+	VMOVUPS Z7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels124
+	VMOVUPS Z0, (R9)(R8*1)
+
+pixels124:
+	ADDQ $+16, SI
+	CMPQ SI, BX
+	JLE  channel93
+	SUBQ $+16, SI
+	CMPQ SI, BX
+	JEQ  done94
+	MOVQ BX, SI
+	JMP  channel93
+
+done94:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat92
+
+end57:
+	VZEROUPPER
+	RET
+
+skip56:
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+21
+	JNE   skip125
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+12
+	JNE   skip127
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+16, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
+
+repeat128:
+	MOVQ $+0, SI
+
+channel129:
+	VPXORD  Z0, Z0, Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip131
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
+
+skip131:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip132
+
+loop133:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Z13
+	VFMADD231PS Z8, Z13, Z1
+	VMOVUPS     (DI)(AX*1), Z13
 	VFMADD231PS Z9, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
-
-skip46:
-	CMPQ        R9, $+2
-	JLE         row44
-	CMPQ        R8, $+2
-	JGT         skip47
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*2), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
-
-skip47:
-	CMPQ        R9, $+3
-	JLE         row44
-	CMPQ        R8, $+3
-	JGT         skip48
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(CX*1), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
-
-skip48:
-	CMPQ        R9, $+4
-	JLE         row44
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Z13
 	VFMADD231PS Z12, Z13, Z1
 	VFMADD231PS Z11, Z13, Z2
 	VFMADD231PS Z10, Z13, Z3
 	VFMADD231PS Z9, Z13, Z4
 	VFMADD231PS Z8, Z13, Z5
-	CMPQ        R9, $+5
-	JLE         row44
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z13
 	VFMADD231PS Z12, Z13, Z2
 	VFMADD231PS Z11, Z13, Z3
 	VFMADD231PS Z10, Z13, Z4
 	VFMADD231PS Z9, Z13, Z5
 	VFMADD231PS Z8, Z13, Z6
-	CMPQ        R9, $+6
-	JLE         row44
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z13
 	VFMADD231PS Z12, Z13, Z3
 	VFMADD231PS Z11, Z13, Z4
 	VFMADD231PS Z10, Z13, Z5
 	VFMADD231PS Z9, Z13, Z6
 	VFMADD231PS Z8, Z13, Z7
-	CMPQ        R9, $+7
-	JLE         row44
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z13
 	VFMADD231PS Z12, Z13, Z4
 	VFMADD231PS Z11, Z13, Z5
 	VFMADD231PS Z10, Z13, Z6
 	VFMADD231PS Z9, Z13, Z7
 	VFMADD231PS Z8, Z13, Z0
-	CMPQ        R9, $+8
-	JLE         row44
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z8
 	VFMADD231PS Z12, Z8, Z5
 	VFMADD231PS Z11, Z8, Z6
 	VFMADD231PS Z10, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	CMPQ        R9, $+9
-	JLE         row44
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z8
 	VFMADD231PS Z12, Z8, Z6
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
-	CMPQ        R9, $+10
-	JLE         row44
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z8
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z11, Z8, Z0
-	CMPQ        R9, $+11
-	JLE         row44
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z8
 	VFMADD231PS Z12, Z8, Z0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop133
 
-row44:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop43
-
-skip42:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip49
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels50
-	VMOVUPS (DX), Z8
+skip132:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip147
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z1, Z1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels50
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z2, Z2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels50
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z3, Z3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels50
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z4, Z4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels50
-	VMOVUPS (DX), Z8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z5, Z5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels50
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z6, Z6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels50
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z7, Z7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels50
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z0, Z0
-	ADDQ    BX, DX
 
-pixels50:
-skip49:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip51
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip52
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Z9
+skip147:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip149
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip150
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 
-skip52:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip53
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Z8
+skip150:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip151
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip151:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip152
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
 	VMULPS       Z8, Z1, Z9
 	VMAXPS       Z1, Z9, Z1
 	VMULPS       Z8, Z2, Z9
@@ -25988,11 +28042,11 @@ skip52:
 	VMULPS       Z8, Z0, Z8
 	VMAXPS       Z0, Z8, Z0
 
-skip53:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip54
+skip152:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip153
 	VBROADCASTSS constants<>+64(SB), Z8
 	VBROADCASTSS constants<>+68(SB), Z9
 	VPXORD       Z10, Z10, Z10
@@ -26037,15 +28091,15 @@ skip53:
 	VMAXPS       Z8, Z10, Z8
 	VMULPS       Z8, Z0, Z0
 
-skip54:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip55
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Z9
+skip153:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip154
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
 	VMULPS       Z8, Z1, Z1
 	VADDPS       Z9, Z1, Z1
 	VMULPS       Z8, Z2, Z2
@@ -26063,102 +28117,74 @@ skip54:
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 
-skip55:
-skip51:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels56
-	VMOVUPS Z1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels56
-	VMOVUPS Z2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels56
-	VMOVUPS Z3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels56
-	VMOVUPS Z4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels56
-	VMOVUPS Z5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels56
-	VMOVUPS Z6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels56
-	VMOVUPS Z7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels56
-	VMOVUPS Z0, (DX)
-	ADDQ    BX, DX
+skip154:
+skip149:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	VMOVUPS Z2, (R9)(DI*1)
+	VMOVUPS Z3, (R9)(DI*2)
+	VMOVUPS Z4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	VMOVUPS Z6, (R9)(DI*1)
+	VMOVUPS Z7, (R9)(DI*2)
+	VMOVUPS Z0, (R9)(R8*1)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JLE     channel129
+	SUBQ    $+16, SI
+	CMPQ    SI, BX
+	JEQ     done130
+	MOVQ    BX, SI
+	JMP     channel129
 
-pixels56:
-	ADDQ $+16, CX
-	CMPQ CX, AX
-	JLT  loop39
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat38
-	VZEROUPPER
-	RET
+done130:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat128
+	JMP  end126
 
-skip37:
-	MOVQ taps+80(FP), AX
+skip127:
+	MOVQ xPixel+120(FP), AX
 	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+22
-	JNE  skip57
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+16, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
 
-repeat58:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat156:
+	MOVQ $+0, SI
 
-loop59:
-	MOVQ AX, DX
-	SUBQ $+16, DX
-	CMPQ CX, DX
-	JLE  skip60
-	MOVQ DX, CX
-
-skip60:
+channel157:
 	VPXORD  Z0, Z0, Z0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip61
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip159
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
 
-skip61:
+skip159:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
@@ -26166,261 +28192,580 @@ skip61:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip62
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip160
 
-loop63:
-	VMOVUPS     (BX), Z8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z10
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z11
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z12
-	ADDQ        SI, BX
-	MOVQ        DX, R11
+loop161:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row162
 	CMPQ        R9, $+0
-	JLE         row64
-	CMPQ        R8, $+0
-	JGT         skip65
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	JGT         column163
+	VMOVUPS     (DI), Z13
 	VFMADD231PS Z8, Z13, Z1
 
-skip65:
+column163:
+	CMPQ        R10, $+1
+	JLE         row162
 	CMPQ        R9, $+1
-	JLE         row64
-	CMPQ        R8, $+1
-	JGT         skip66
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	JGT         column164
+	VMOVUPS     (DI)(AX*1), Z13
 	VFMADD231PS Z9, Z13, Z1
-
-skip66:
-	CMPQ        R9, $+2
-	JLE         row64
-	CMPQ        R8, $+2
-	JGT         skip67
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
-	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
 
-skip67:
+column164:
+	CMPQ        R10, $+2
+	JLE         row162
+	CMPQ        R9, $+2
+	JGT         column165
+	VMOVUPS     (DI)(AX*2), Z13
+	VFMADD231PS Z10, Z13, Z1
+	VFMADD231PS Z9, Z13, Z2
+	VFMADD231PS Z8, Z13, Z3
+
+column165:
+	CMPQ        R10, $+3
+	JLE         row162
 	CMPQ        R9, $+3
-	JLE         row64
-	CMPQ        R8, $+3
-	JGT         skip68
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	JGT         column166
+	VMOVUPS     (DI)(CX*1), Z13
+	VFMADD231PS Z11, Z13, Z1
+	VFMADD231PS Z10, Z13, Z2
+	VFMADD231PS Z9, Z13, Z3
+	VFMADD231PS Z8, Z13, Z4
+
+column166:
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row162
+	VMOVUPS     (R12), Z13
+	VFMADD231PS Z12, Z13, Z1
+	VFMADD231PS Z11, Z13, Z2
+	VFMADD231PS Z10, Z13, Z3
+	VFMADD231PS Z9, Z13, Z4
+	VFMADD231PS Z8, Z13, Z5
+	CMPQ        R10, $+5
+	JLE         row162
+	VMOVUPS     (R12)(AX*1), Z13
+	VFMADD231PS Z12, Z13, Z2
+	VFMADD231PS Z11, Z13, Z3
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z9, Z13, Z5
+	VFMADD231PS Z8, Z13, Z6
+	CMPQ        R10, $+6
+	JLE         row162
+	VMOVUPS     (R12)(AX*2), Z13
+	VFMADD231PS Z12, Z13, Z3
+	VFMADD231PS Z11, Z13, Z4
+	VFMADD231PS Z10, Z13, Z5
+	VFMADD231PS Z9, Z13, Z6
+	VFMADD231PS Z8, Z13, Z7
+	CMPQ        R10, $+7
+	JLE         row162
+	VMOVUPS     (R12)(CX*1), Z13
+	VFMADD231PS Z12, Z13, Z4
+	VFMADD231PS Z11, Z13, Z5
+	VFMADD231PS Z10, Z13, Z6
+	VFMADD231PS Z9, Z13, Z7
+	VFMADD231PS Z8, Z13, Z0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row162
+	VMOVUPS     (R12), Z8
+	VFMADD231PS Z12, Z8, Z5
+	VFMADD231PS Z11, Z8, Z6
+	VFMADD231PS Z10, Z8, Z7
+	VFMADD231PS Z9, Z8, Z0
+	CMPQ        R10, $+9
+	JLE         row162
+	VMOVUPS     (R12)(AX*1), Z8
+	VFMADD231PS Z12, Z8, Z6
+	VFMADD231PS Z11, Z8, Z7
+	VFMADD231PS Z10, Z8, Z0
+	CMPQ        R10, $+10
+	JLE         row162
+	VMOVUPS     (R12)(AX*2), Z8
+	VFMADD231PS Z12, Z8, Z7
+	VFMADD231PS Z11, Z8, Z0
+	CMPQ        R10, $+11
+	JLE         row162
+	VMOVUPS     (R12)(CX*1), Z8
+	VFMADD231PS Z12, Z8, Z0
+
+row162:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop161
+
+skip160:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip175
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z1, Z1
+	CMPQ    R10, $+1
+	JLE     pixels176
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z2, Z2
+	CMPQ    R10, $+2
+	JLE     pixels176
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z3, Z3
+	CMPQ    R10, $+3
+	JLE     pixels176
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z4, Z4
+	CMPQ    R10, $+4
+	JLE     pixels176
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z5, Z5
+	CMPQ    R10, $+5
+	JLE     pixels176
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z6, Z6
+	CMPQ    R10, $+6
+	JLE     pixels176
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z7, Z7
+	CMPQ    R10, $+7
+	JLE     pixels176
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z0, Z0
+
+pixels176:
+skip175:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip177
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip178
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMAXPS       Z0, Z8, Z0
+
+skip178:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip179
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip179:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip180
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
+	VMULPS       Z8, Z1, Z9
+	VMAXPS       Z1, Z9, Z1
+	VMULPS       Z8, Z2, Z9
+	VMAXPS       Z2, Z9, Z2
+	VMULPS       Z8, Z3, Z9
+	VMAXPS       Z3, Z9, Z3
+	VMULPS       Z8, Z4, Z9
+	VMAXPS       Z4, Z9, Z4
+	VMULPS       Z8, Z5, Z9
+	VMAXPS       Z5, Z9, Z5
+	VMULPS       Z8, Z6, Z9
+	VMAXPS       Z6, Z9, Z6
+	VMULPS       Z8, Z7, Z9
+	VMAXPS       Z7, Z9, Z7
+	VMULPS       Z8, Z0, Z8
+	VMAXPS       Z0, Z8, Z0
+
+skip180:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip181
+	VBROADCASTSS constants<>+64(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VPXORD       Z10, Z10, Z10
+	VMULPS       Z8, Z1, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z1, Z1
+	VMULPS       Z8, Z2, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z8, Z3, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z8, Z4, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z8, Z5, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z5, Z5
+	VMULPS       Z8, Z6, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z6, Z6
+	VMULPS       Z8, Z7, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z8, Z0, Z8
+	VMINPS       Z8, Z9, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMULPS       Z8, Z0, Z0
+
+skip181:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip182
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+
+skip182:
+skip177:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels183
+	VMOVUPS Z2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels183
+	VMOVUPS Z3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels183
+	VMOVUPS Z4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels183
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels183
+	VMOVUPS Z6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels183
+	VMOVUPS Z7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels183
+	VMOVUPS Z0, (R9)(R8*1)
+
+pixels183:
+	ADDQ $+16, SI
+	CMPQ SI, BX
+	JLE  channel157
+	SUBQ $+16, SI
+	CMPQ SI, BX
+	JEQ  done158
+	MOVQ BX, SI
+	JMP  channel157
+
+done158:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat156
+
+end126:
+	VZEROUPPER
+	RET
+
+skip125:
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+22
+	JNE   skip184
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+19
+	JNE   skip186
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+16, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
+
+repeat187:
+	MOVQ $+0, SI
+
+channel188:
+	VPXORD  Z0, Z0, Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip190
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
+
+skip190:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip191
+
+loop192:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Z13
+	VFMADD231PS Z8, Z13, Z1
+	VMOVUPS     (DI)(AX*1), Z13
+	VFMADD231PS Z9, Z13, Z1
+	VMOVUPS     (DI)(AX*2), Z13
+	VFMADD231PS Z10, Z13, Z1
+	VFMADD231PS Z8, Z13, Z2
+	VMOVUPS     (DI)(CX*1), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
-
-skip68:
-	CMPQ        R9, $+4
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Z13
 	VFMADD231PS Z12, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
-	CMPQ        R9, $+5
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z13
 	VFMADD231PS Z11, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
-	CMPQ        R9, $+6
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z13
 	VFMADD231PS Z12, Z13, Z2
 	VFMADD231PS Z10, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
-	CMPQ        R9, $+7
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z13
 	VFMADD231PS Z11, Z13, Z3
 	VFMADD231PS Z9, Z13, Z4
-	CMPQ        R9, $+8
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z13
 	VFMADD231PS Z12, Z13, Z3
 	VFMADD231PS Z10, Z13, Z4
 	VFMADD231PS Z8, Z13, Z5
-	CMPQ        R9, $+9
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z13
 	VFMADD231PS Z11, Z13, Z4
 	VFMADD231PS Z9, Z13, Z5
-	CMPQ        R9, $+10
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z13
 	VFMADD231PS Z12, Z13, Z4
 	VFMADD231PS Z10, Z13, Z5
 	VFMADD231PS Z8, Z13, Z6
-	CMPQ        R9, $+11
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z13
 	VFMADD231PS Z11, Z13, Z5
 	VFMADD231PS Z9, Z13, Z6
-	CMPQ        R9, $+12
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z13
 	VFMADD231PS Z12, Z13, Z5
 	VFMADD231PS Z10, Z13, Z6
 	VFMADD231PS Z8, Z13, Z7
-	CMPQ        R9, $+13
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z13
 	VFMADD231PS Z11, Z13, Z6
 	VFMADD231PS Z9, Z13, Z7
-	CMPQ        R9, $+14
-	JLE         row64
-	VMOVUPS     (R11), Z13
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z13
 	VFMADD231PS Z12, Z13, Z6
 	VFMADD231PS Z10, Z13, Z7
 	VFMADD231PS Z8, Z13, Z0
-	CMPQ        R9, $+15
-	JLE         row64
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z8
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	CMPQ        R9, $+16
-	JLE         row64
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z8
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
-	CMPQ        R9, $+17
-	JLE         row64
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z8
 	VFMADD231PS Z11, Z8, Z0
-	CMPQ        R9, $+18
-	JLE         row64
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z8
 	VFMADD231PS Z12, Z8, Z0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop192
 
-row64:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop63
-
-skip62:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip69
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels70
-	VMOVUPS (DX), Z8
+skip191:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip213
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z1, Z1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels70
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z2, Z2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels70
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z3, Z3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels70
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z4, Z4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels70
-	VMOVUPS (DX), Z8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z5, Z5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels70
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z6, Z6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels70
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z7, Z7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels70
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z0, Z0
-	ADDQ    BX, DX
 
-pixels70:
-skip69:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip71
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip72
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Z9
+skip213:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip215
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip216
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 
-skip72:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip73
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Z8
+skip216:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip217
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip217:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip218
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
 	VMULPS       Z8, Z1, Z9
 	VMAXPS       Z1, Z9, Z1
 	VMULPS       Z8, Z2, Z9
@@ -26438,11 +28783,11 @@ skip72:
 	VMULPS       Z8, Z0, Z8
 	VMAXPS       Z0, Z8, Z0
 
-skip73:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip74
+skip218:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip219
 	VBROADCASTSS constants<>+64(SB), Z8
 	VBROADCASTSS constants<>+68(SB), Z9
 	VPXORD       Z10, Z10, Z10
@@ -26487,15 +28832,15 @@ skip73:
 	VMAXPS       Z8, Z10, Z8
 	VMULPS       Z8, Z0, Z0
 
-skip74:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip75
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Z9
+skip219:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip220
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
 	VMULPS       Z8, Z1, Z1
 	VADDPS       Z9, Z1, Z1
 	VMULPS       Z8, Z2, Z2
@@ -26513,102 +28858,74 @@ skip74:
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 
-skip75:
-skip71:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels76
-	VMOVUPS Z1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels76
-	VMOVUPS Z2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels76
-	VMOVUPS Z3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels76
-	VMOVUPS Z4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels76
-	VMOVUPS Z5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels76
-	VMOVUPS Z6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels76
-	VMOVUPS Z7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels76
-	VMOVUPS Z0, (DX)
-	ADDQ    BX, DX
+skip220:
+skip215:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	VMOVUPS Z2, (R9)(DI*1)
+	VMOVUPS Z3, (R9)(DI*2)
+	VMOVUPS Z4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	VMOVUPS Z6, (R9)(DI*1)
+	VMOVUPS Z7, (R9)(DI*2)
+	VMOVUPS Z0, (R9)(R8*1)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JLE     channel188
+	SUBQ    $+16, SI
+	CMPQ    SI, BX
+	JEQ     done189
+	MOVQ    BX, SI
+	JMP     channel188
 
-pixels76:
-	ADDQ $+16, CX
-	CMPQ CX, AX
-	JLT  loop59
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat58
-	VZEROUPPER
-	RET
+done189:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat187
+	JMP  end185
 
-skip57:
-	MOVQ taps+80(FP), AX
+skip186:
+	MOVQ xPixel+120(FP), AX
 	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+29
-	JNE  skip77
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+16, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
 
-repeat78:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat222:
+	MOVQ $+0, SI
 
-loop79:
-	MOVQ AX, DX
-	SUBQ $+16, DX
-	CMPQ CX, DX
-	JLE  skip80
-	MOVQ DX, CX
-
-skip80:
+channel223:
 	VPXORD  Z0, Z0, Z0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip81
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip225
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
 
-skip81:
+skip225:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
@@ -26616,109 +28933,495 @@ skip81:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip82
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip226
 
-loop83:
-	VMOVUPS     (BX), Z8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z10
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z11
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z12
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z13
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z14
-	ADDQ        SI, BX
-	MOVQ        DX, R11
+loop227:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row228
 	CMPQ        R9, $+0
-	JLE         row84
-	CMPQ        R8, $+0
-	JGT         skip85
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z8, Z15, Z1
+	JGT         column229
+	VMOVUPS     (DI), Z13
+	VFMADD231PS Z8, Z13, Z1
 
-skip85:
+column229:
+	CMPQ        R10, $+1
+	JLE         row228
 	CMPQ        R9, $+1
-	JLE         row84
-	CMPQ        R8, $+1
-	JGT         skip86
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	JGT         column230
+	VMOVUPS     (DI)(AX*1), Z13
+	VFMADD231PS Z9, Z13, Z1
+
+column230:
+	CMPQ        R10, $+2
+	JLE         row228
+	CMPQ        R9, $+2
+	JGT         column231
+	VMOVUPS     (DI)(AX*2), Z13
+	VFMADD231PS Z10, Z13, Z1
+	VFMADD231PS Z8, Z13, Z2
+
+column231:
+	CMPQ        R10, $+3
+	JLE         row228
+	CMPQ        R9, $+3
+	JGT         column232
+	VMOVUPS     (DI)(CX*1), Z13
+	VFMADD231PS Z11, Z13, Z1
+	VFMADD231PS Z9, Z13, Z2
+
+column232:
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row228
+	VMOVUPS     (R12), Z13
+	VFMADD231PS Z12, Z13, Z1
+	VFMADD231PS Z10, Z13, Z2
+	VFMADD231PS Z8, Z13, Z3
+	CMPQ        R10, $+5
+	JLE         row228
+	VMOVUPS     (R12)(AX*1), Z13
+	VFMADD231PS Z11, Z13, Z2
+	VFMADD231PS Z9, Z13, Z3
+	CMPQ        R10, $+6
+	JLE         row228
+	VMOVUPS     (R12)(AX*2), Z13
+	VFMADD231PS Z12, Z13, Z2
+	VFMADD231PS Z10, Z13, Z3
+	VFMADD231PS Z8, Z13, Z4
+	CMPQ        R10, $+7
+	JLE         row228
+	VMOVUPS     (R12)(CX*1), Z13
+	VFMADD231PS Z11, Z13, Z3
+	VFMADD231PS Z9, Z13, Z4
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row228
+	VMOVUPS     (R12), Z13
+	VFMADD231PS Z12, Z13, Z3
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z8, Z13, Z5
+	CMPQ        R10, $+9
+	JLE         row228
+	VMOVUPS     (R12)(AX*1), Z13
+	VFMADD231PS Z11, Z13, Z4
+	VFMADD231PS Z9, Z13, Z5
+	CMPQ        R10, $+10
+	JLE         row228
+	VMOVUPS     (R12)(AX*2), Z13
+	VFMADD231PS Z12, Z13, Z4
+	VFMADD231PS Z10, Z13, Z5
+	VFMADD231PS Z8, Z13, Z6
+	CMPQ        R10, $+11
+	JLE         row228
+	VMOVUPS     (R12)(CX*1), Z13
+	VFMADD231PS Z11, Z13, Z5
+	VFMADD231PS Z9, Z13, Z6
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+12
+	JLE         row228
+	VMOVUPS     (R12), Z13
+	VFMADD231PS Z12, Z13, Z5
+	VFMADD231PS Z10, Z13, Z6
+	VFMADD231PS Z8, Z13, Z7
+	CMPQ        R10, $+13
+	JLE         row228
+	VMOVUPS     (R12)(AX*1), Z13
+	VFMADD231PS Z11, Z13, Z6
+	VFMADD231PS Z9, Z13, Z7
+	CMPQ        R10, $+14
+	JLE         row228
+	VMOVUPS     (R12)(AX*2), Z13
+	VFMADD231PS Z12, Z13, Z6
+	VFMADD231PS Z10, Z13, Z7
+	VFMADD231PS Z8, Z13, Z0
+	CMPQ        R10, $+15
+	JLE         row228
+	VMOVUPS     (R12)(CX*1), Z8
+	VFMADD231PS Z11, Z8, Z7
+	VFMADD231PS Z9, Z8, Z0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+16
+	JLE         row228
+	VMOVUPS     (R12), Z8
+	VFMADD231PS Z12, Z8, Z7
+	VFMADD231PS Z10, Z8, Z0
+	CMPQ        R10, $+17
+	JLE         row228
+	VMOVUPS     (R12)(AX*1), Z8
+	VFMADD231PS Z11, Z8, Z0
+	CMPQ        R10, $+18
+	JLE         row228
+	VMOVUPS     (R12)(AX*2), Z8
+	VFMADD231PS Z12, Z8, Z0
+
+row228:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop227
+
+skip226:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip248
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z1, Z1
+	CMPQ    R10, $+1
+	JLE     pixels249
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z2, Z2
+	CMPQ    R10, $+2
+	JLE     pixels249
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z3, Z3
+	CMPQ    R10, $+3
+	JLE     pixels249
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z4, Z4
+	CMPQ    R10, $+4
+	JLE     pixels249
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z5, Z5
+	CMPQ    R10, $+5
+	JLE     pixels249
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z6, Z6
+	CMPQ    R10, $+6
+	JLE     pixels249
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z7, Z7
+	CMPQ    R10, $+7
+	JLE     pixels249
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z0, Z0
+
+pixels249:
+skip248:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip250
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip251
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMAXPS       Z0, Z8, Z0
+
+skip251:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip252
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip252:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip253
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
+	VMULPS       Z8, Z1, Z9
+	VMAXPS       Z1, Z9, Z1
+	VMULPS       Z8, Z2, Z9
+	VMAXPS       Z2, Z9, Z2
+	VMULPS       Z8, Z3, Z9
+	VMAXPS       Z3, Z9, Z3
+	VMULPS       Z8, Z4, Z9
+	VMAXPS       Z4, Z9, Z4
+	VMULPS       Z8, Z5, Z9
+	VMAXPS       Z5, Z9, Z5
+	VMULPS       Z8, Z6, Z9
+	VMAXPS       Z6, Z9, Z6
+	VMULPS       Z8, Z7, Z9
+	VMAXPS       Z7, Z9, Z7
+	VMULPS       Z8, Z0, Z8
+	VMAXPS       Z0, Z8, Z0
+
+skip253:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip254
+	VBROADCASTSS constants<>+64(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VPXORD       Z10, Z10, Z10
+	VMULPS       Z8, Z1, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z1, Z1
+	VMULPS       Z8, Z2, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z8, Z3, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z8, Z4, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z8, Z5, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z5, Z5
+	VMULPS       Z8, Z6, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z6, Z6
+	VMULPS       Z8, Z7, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z8, Z0, Z8
+	VMINPS       Z8, Z9, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMULPS       Z8, Z0, Z0
+
+skip254:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip255
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+
+skip255:
+skip250:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels256
+	VMOVUPS Z2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels256
+	VMOVUPS Z3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels256
+	VMOVUPS Z4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels256
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels256
+	VMOVUPS Z6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels256
+	VMOVUPS Z7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels256
+	VMOVUPS Z0, (R9)(R8*1)
+
+pixels256:
+	ADDQ $+16, SI
+	CMPQ SI, BX
+	JLE  channel223
+	SUBQ $+16, SI
+	CMPQ SI, BX
+	JEQ  done224
+	MOVQ BX, SI
+	JMP  channel223
+
+done224:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat222
+
+end185:
+	VZEROUPPER
+	RET
+
+skip184:
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+29
+	JNE   skip257
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+14
+	JNE   skip259
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+16, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
+
+repeat260:
+	MOVQ $+0, SI
+
+channel261:
+	VPXORD  Z0, Z0, Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip263
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
+
+skip263:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip264
+
+loop265:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z13
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z14
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Z15
+	VFMADD231PS Z8, Z15, Z1
+	VMOVUPS     (DI)(AX*1), Z15
 	VFMADD231PS Z9, Z15, Z1
 	VFMADD231PS Z8, Z15, Z2
-
-skip86:
-	CMPQ        R9, $+2
-	JLE         row84
-	CMPQ        R8, $+2
-	JGT         skip87
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(AX*2), Z15
 	VFMADD231PS Z10, Z15, Z1
 	VFMADD231PS Z9, Z15, Z2
 	VFMADD231PS Z8, Z15, Z3
-
-skip87:
-	CMPQ        R9, $+3
-	JLE         row84
-	CMPQ        R8, $+3
-	JGT         skip88
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	VMOVUPS     (DI)(CX*1), Z15
 	VFMADD231PS Z11, Z15, Z1
 	VFMADD231PS Z10, Z15, Z2
 	VFMADD231PS Z9, Z15, Z3
 	VFMADD231PS Z8, Z15, Z4
-
-skip88:
-	CMPQ        R9, $+4
-	JLE         row84
-	CMPQ        R8, $+4
-	JGT         skip89
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Z15
 	VFMADD231PS Z12, Z15, Z1
 	VFMADD231PS Z11, Z15, Z2
 	VFMADD231PS Z10, Z15, Z3
 	VFMADD231PS Z9, Z15, Z4
 	VFMADD231PS Z8, Z15, Z5
-
-skip89:
-	CMPQ        R9, $+5
-	JLE         row84
-	CMPQ        R8, $+5
-	JGT         skip90
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z15
 	VFMADD231PS Z13, Z15, Z1
 	VFMADD231PS Z12, Z15, Z2
 	VFMADD231PS Z11, Z15, Z3
 	VFMADD231PS Z10, Z15, Z4
 	VFMADD231PS Z9, Z15, Z5
 	VFMADD231PS Z8, Z15, Z6
-
-skip90:
-	CMPQ        R9, $+6
-	JLE         row84
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z15
 	VFMADD231PS Z14, Z15, Z1
 	VFMADD231PS Z13, Z15, Z2
 	VFMADD231PS Z12, Z15, Z3
@@ -26726,10 +29429,7 @@ skip90:
 	VFMADD231PS Z10, Z15, Z5
 	VFMADD231PS Z9, Z15, Z6
 	VFMADD231PS Z8, Z15, Z7
-	CMPQ        R9, $+7
-	JLE         row84
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z15
 	VFMADD231PS Z14, Z15, Z2
 	VFMADD231PS Z13, Z15, Z3
 	VFMADD231PS Z12, Z15, Z4
@@ -26737,148 +29437,113 @@ skip90:
 	VFMADD231PS Z10, Z15, Z6
 	VFMADD231PS Z9, Z15, Z7
 	VFMADD231PS Z8, Z15, Z0
-	CMPQ        R9, $+8
-	JLE         row84
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z8
 	VFMADD231PS Z14, Z8, Z3
 	VFMADD231PS Z13, Z8, Z4
 	VFMADD231PS Z12, Z8, Z5
 	VFMADD231PS Z11, Z8, Z6
 	VFMADD231PS Z10, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	CMPQ        R9, $+9
-	JLE         row84
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z8
 	VFMADD231PS Z14, Z8, Z4
 	VFMADD231PS Z13, Z8, Z5
 	VFMADD231PS Z12, Z8, Z6
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
-	CMPQ        R9, $+10
-	JLE         row84
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*2), Z8
 	VFMADD231PS Z14, Z8, Z5
 	VFMADD231PS Z13, Z8, Z6
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z11, Z8, Z0
-	CMPQ        R9, $+11
-	JLE         row84
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(CX*1), Z8
 	VFMADD231PS Z14, Z8, Z6
 	VFMADD231PS Z13, Z8, Z7
 	VFMADD231PS Z12, Z8, Z0
-	CMPQ        R9, $+12
-	JLE         row84
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z8
 	VFMADD231PS Z14, Z8, Z7
 	VFMADD231PS Z13, Z8, Z0
-	CMPQ        R9, $+13
-	JLE         row84
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	VMOVUPS     (R10)(AX*1), Z8
 	VFMADD231PS Z14, Z8, Z0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop265
 
-row84:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop83
-
-skip82:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip91
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels92
-	VMOVUPS (DX), Z8
+skip264:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip281
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z1, Z1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels92
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z2, Z2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels92
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z3, Z3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels92
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z4, Z4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels92
-	VMOVUPS (DX), Z8
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z5, Z5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels92
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z6, Z6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels92
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z7, Z7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels92
-	VMOVUPS (DX), Z8
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z0, Z0
-	ADDQ    BX, DX
 
-pixels92:
-skip91:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip93
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip94
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Z9
+skip281:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip283
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip284
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 
-skip94:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip95
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Z8
+skip284:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip285
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip285:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip286
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
 	VMULPS       Z8, Z1, Z9
 	VMAXPS       Z1, Z9, Z1
 	VMULPS       Z8, Z2, Z9
@@ -26896,11 +29561,11 @@ skip94:
 	VMULPS       Z8, Z0, Z8
 	VMAXPS       Z0, Z8, Z0
 
-skip95:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip96
+skip286:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip287
 	VBROADCASTSS constants<>+64(SB), Z8
 	VBROADCASTSS constants<>+68(SB), Z9
 	VPXORD       Z10, Z10, Z10
@@ -26945,15 +29610,15 @@ skip95:
 	VMAXPS       Z8, Z10, Z8
 	VMULPS       Z8, Z0, Z0
 
-skip96:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip97
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Z9
+skip287:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip288
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
 	VMULPS       Z8, Z1, Z1
 	VADDPS       Z9, Z1, Z1
 	VMULPS       Z8, Z2, Z2
@@ -26971,102 +29636,74 @@ skip96:
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 
-skip97:
-skip93:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels98
-	VMOVUPS Z1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels98
-	VMOVUPS Z2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels98
-	VMOVUPS Z3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels98
-	VMOVUPS Z4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels98
-	VMOVUPS Z5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels98
-	VMOVUPS Z6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels98
-	VMOVUPS Z7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels98
-	VMOVUPS Z0, (DX)
-	ADDQ    BX, DX
+skip288:
+skip283:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	VMOVUPS Z2, (R9)(DI*1)
+	VMOVUPS Z3, (R9)(DI*2)
+	VMOVUPS Z4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	VMOVUPS Z6, (R9)(DI*1)
+	VMOVUPS Z7, (R9)(DI*2)
+	VMOVUPS Z0, (R9)(R8*1)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JLE     channel261
+	SUBQ    $+16, SI
+	CMPQ    SI, BX
+	JEQ     done262
+	MOVQ    BX, SI
+	JMP     channel261
 
-pixels98:
-	ADDQ $+16, CX
-	CMPQ CX, AX
-	JLT  loop79
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat78
-	VZEROUPPER
-	RET
+done262:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat260
+	JMP  end258
 
-skip77:
-	MOVQ taps+80(FP), AX
+skip259:
+	MOVQ xPixel+120(FP), AX
 	SHLQ $0x02, AX
-	MOVQ stride+88(FP), CX
-	ADDQ CX, AX
-	CMPQ AX, $+30
-	JNE  skip99
-	MOVQ repeats+144(FP), AX
-	MOVQ AX, (SP)
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+16, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
 
-repeat100:
-	MOVQ channels+56(FP), AX
-	MOVQ $+0, CX
+repeat290:
+	MOVQ $+0, SI
 
-loop101:
-	MOVQ AX, DX
-	SUBQ $+16, DX
-	CMPQ CX, DX
-	JLE  skip102
-	MOVQ DX, CX
-
-skip102:
+channel291:
 	VPXORD  Z0, Z0, Z0
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+1, DX
-	CMPQ    DX, $+0
-	JEQ     skip103
-	MOVQ    bias+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip293
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
 
-skip103:
+skip293:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
@@ -27074,297 +29711,251 @@ skip103:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ    x+8(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    weights+16(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    weightTap+136(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xPixel+120(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    first+96(FP), R8
-	MOVQ    end+104(FP), R9
-	MOVQ    tapRows+72(FP), R10
-	CMPQ    R10, $+1
-	JLT     skip104
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip294
 
-loop105:
-	VMOVUPS     (BX), Z8
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z9
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z10
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z11
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z12
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z13
-	ADDQ        SI, BX
-	VMOVUPS     (BX), Z14
-	ADDQ        SI, BX
-	MOVQ        DX, R11
+loop295:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z13
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z14
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row296
 	CMPQ        R9, $+0
-	JLE         row106
-	CMPQ        R8, $+0
-	JGT         skip107
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	JGT         column297
+	VMOVUPS     (DI), Z15
 	VFMADD231PS Z8, Z15, Z1
 
-skip107:
+column297:
+	CMPQ        R10, $+1
+	JLE         row296
 	CMPQ        R9, $+1
-	JLE         row106
-	CMPQ        R8, $+1
-	JGT         skip108
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
+	JGT         column298
+	VMOVUPS     (DI)(AX*1), Z15
 	VFMADD231PS Z9, Z15, Z1
-
-skip108:
-	CMPQ        R9, $+2
-	JLE         row106
-	CMPQ        R8, $+2
-	JGT         skip109
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z10, Z15, Z1
 	VFMADD231PS Z8, Z15, Z2
 
-skip109:
-	CMPQ        R9, $+3
-	JLE         row106
-	CMPQ        R8, $+3
-	JGT         skip110
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z11, Z15, Z1
+column298:
+	CMPQ        R10, $+2
+	JLE         row296
+	CMPQ        R9, $+2
+	JGT         column299
+	VMOVUPS     (DI)(AX*2), Z15
+	VFMADD231PS Z10, Z15, Z1
 	VFMADD231PS Z9, Z15, Z2
-
-skip110:
-	CMPQ        R9, $+4
-	JLE         row106
-	CMPQ        R8, $+4
-	JGT         skip111
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z12, Z15, Z1
-	VFMADD231PS Z10, Z15, Z2
 	VFMADD231PS Z8, Z15, Z3
 
-skip111:
-	CMPQ        R9, $+5
-	JLE         row106
-	CMPQ        R8, $+5
-	JGT         skip112
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z13, Z15, Z1
-	VFMADD231PS Z11, Z15, Z2
+column299:
+	CMPQ        R10, $+3
+	JLE         row296
+	CMPQ        R9, $+3
+	JGT         column300
+	VMOVUPS     (DI)(CX*1), Z15
+	VFMADD231PS Z11, Z15, Z1
+	VFMADD231PS Z10, Z15, Z2
 	VFMADD231PS Z9, Z15, Z3
-
-skip112:
-	CMPQ        R9, $+6
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z14, Z15, Z1
-	VFMADD231PS Z12, Z15, Z2
-	VFMADD231PS Z10, Z15, Z3
 	VFMADD231PS Z8, Z15, Z4
-	CMPQ        R9, $+7
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z13, Z15, Z2
-	VFMADD231PS Z11, Z15, Z3
+
+column300:
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row296
+	CMPQ        R9, $+4
+	JGT         column301
+	VMOVUPS     (R12), Z15
+	VFMADD231PS Z12, Z15, Z1
+	VFMADD231PS Z11, Z15, Z2
+	VFMADD231PS Z10, Z15, Z3
 	VFMADD231PS Z9, Z15, Z4
-	CMPQ        R9, $+8
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z14, Z15, Z2
-	VFMADD231PS Z12, Z15, Z3
-	VFMADD231PS Z10, Z15, Z4
 	VFMADD231PS Z8, Z15, Z5
-	CMPQ        R9, $+9
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z13, Z15, Z3
-	VFMADD231PS Z11, Z15, Z4
+
+column301:
+	CMPQ        R10, $+5
+	JLE         row296
+	CMPQ        R9, $+5
+	JGT         column302
+	VMOVUPS     (R12)(AX*1), Z15
+	VFMADD231PS Z13, Z15, Z1
+	VFMADD231PS Z12, Z15, Z2
+	VFMADD231PS Z11, Z15, Z3
+	VFMADD231PS Z10, Z15, Z4
 	VFMADD231PS Z9, Z15, Z5
-	CMPQ        R9, $+10
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z14, Z15, Z3
-	VFMADD231PS Z12, Z15, Z4
-	VFMADD231PS Z10, Z15, Z5
 	VFMADD231PS Z8, Z15, Z6
-	CMPQ        R9, $+11
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z13, Z15, Z4
-	VFMADD231PS Z11, Z15, Z5
+
+column302:
+	CMPQ        R10, $+6
+	JLE         row296
+	VMOVUPS     (R12)(AX*2), Z15
+	VFMADD231PS Z14, Z15, Z1
+	VFMADD231PS Z13, Z15, Z2
+	VFMADD231PS Z12, Z15, Z3
+	VFMADD231PS Z11, Z15, Z4
+	VFMADD231PS Z10, Z15, Z5
 	VFMADD231PS Z9, Z15, Z6
-	CMPQ        R9, $+12
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z14, Z15, Z4
-	VFMADD231PS Z12, Z15, Z5
-	VFMADD231PS Z10, Z15, Z6
 	VFMADD231PS Z8, Z15, Z7
-	CMPQ        R9, $+13
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z13, Z15, Z5
-	VFMADD231PS Z11, Z15, Z6
+	CMPQ        R10, $+7
+	JLE         row296
+	VMOVUPS     (R12)(CX*1), Z15
+	VFMADD231PS Z14, Z15, Z2
+	VFMADD231PS Z13, Z15, Z3
+	VFMADD231PS Z12, Z15, Z4
+	VFMADD231PS Z11, Z15, Z5
+	VFMADD231PS Z10, Z15, Z6
 	VFMADD231PS Z9, Z15, Z7
-	CMPQ        R9, $+14
-	JLE         row106
-	VMOVUPS     (R11), Z15
-	ADDQ        DI, R11
-	VFMADD231PS Z14, Z15, Z5
-	VFMADD231PS Z12, Z15, Z6
-	VFMADD231PS Z10, Z15, Z7
 	VFMADD231PS Z8, Z15, Z0
-	CMPQ        R9, $+15
-	JLE         row106
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
-	VFMADD231PS Z13, Z8, Z6
-	VFMADD231PS Z11, Z8, Z7
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row296
+	VMOVUPS     (R12), Z8
+	VFMADD231PS Z14, Z8, Z3
+	VFMADD231PS Z13, Z8, Z4
+	VFMADD231PS Z12, Z8, Z5
+	VFMADD231PS Z11, Z8, Z6
+	VFMADD231PS Z10, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	CMPQ        R9, $+16
-	JLE         row106
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
-	VFMADD231PS Z14, Z8, Z6
-	VFMADD231PS Z12, Z8, Z7
+	CMPQ        R10, $+9
+	JLE         row296
+	VMOVUPS     (R12)(AX*1), Z8
+	VFMADD231PS Z14, Z8, Z4
+	VFMADD231PS Z13, Z8, Z5
+	VFMADD231PS Z12, Z8, Z6
+	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
-	CMPQ        R9, $+17
-	JLE         row106
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
-	VFMADD231PS Z13, Z8, Z7
+	CMPQ        R10, $+10
+	JLE         row296
+	VMOVUPS     (R12)(AX*2), Z8
+	VFMADD231PS Z14, Z8, Z5
+	VFMADD231PS Z13, Z8, Z6
+	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z11, Z8, Z0
-	CMPQ        R9, $+18
-	JLE         row106
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
-	VFMADD231PS Z14, Z8, Z7
+	CMPQ        R10, $+11
+	JLE         row296
+	VMOVUPS     (R12)(CX*1), Z8
+	VFMADD231PS Z14, Z8, Z6
+	VFMADD231PS Z13, Z8, Z7
 	VFMADD231PS Z12, Z8, Z0
-	CMPQ        R9, $+19
-	JLE         row106
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+12
+	JLE         row296
+	VMOVUPS     (R12), Z8
+	VFMADD231PS Z14, Z8, Z7
 	VFMADD231PS Z13, Z8, Z0
-	CMPQ        R9, $+20
-	JLE         row106
-	VMOVUPS     (R11), Z8
-	ADDQ        DI, R11
+	CMPQ        R10, $+13
+	JLE         row296
+	VMOVUPS     (R12)(AX*1), Z8
 	VFMADD231PS Z14, Z8, Z0
 
-row106:
-	MOVQ xTapRow+128(FP), R11
-	LEAQ (DX)(R11*4), DX
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE  loop105
+row296:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop295
 
-skip104:
-	MOVQ    stages+48(FP), DX
-	ANDQ    $+4, DX
-	CMPQ    DX, $+0
-	JEQ     skip113
-	MOVQ    residual+32(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels114
-	VMOVUPS (DX), Z8
+skip294:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip311
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z1, Z1
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels114
-	VMOVUPS (DX), Z8
+	CMPQ    R10, $+1
+	JLE     pixels312
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z2, Z2
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels114
-	VMOVUPS (DX), Z8
+	CMPQ    R10, $+2
+	JLE     pixels312
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z3, Z3
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels114
-	VMOVUPS (DX), Z8
+	CMPQ    R10, $+3
+	JLE     pixels312
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z4, Z4
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels114
-	VMOVUPS (DX), Z8
+	CMPQ    R10, $+4
+	JLE     pixels312
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z5, Z5
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels114
-	VMOVUPS (DX), Z8
+	CMPQ    R10, $+5
+	JLE     pixels312
+	VMOVUPS (R9)(DI*1), Z8
 	VADDPS  Z8, Z6, Z6
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels114
-	VMOVUPS (DX), Z8
+	CMPQ    R10, $+6
+	JLE     pixels312
+	VMOVUPS (R9)(DI*2), Z8
 	VADDPS  Z8, Z7, Z7
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels114
-	VMOVUPS (DX), Z8
+	CMPQ    R10, $+7
+	JLE     pixels312
+	VMOVUPS (R9)(R8*1), Z8
 	VADDPS  Z8, Z0, Z0
-	ADDQ    BX, DX
 
-pixels114:
-skip113:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+120, DX
-	CMPQ         DX, $+0
-	JEQ          skip115
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+8, DX
-	CMPQ         DX, $+0
-	JEQ          skip116
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS (DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 4(DX), Z9
+pixels312:
+skip311:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip313
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip314
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 
-skip116:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+16, DX
-	CMPQ         DX, $+0
-	JEQ          skip117
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 8(DX), Z8
+skip314:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip315
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip315:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip316
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
 	VMULPS       Z8, Z1, Z9
 	VMAXPS       Z1, Z9, Z1
 	VMULPS       Z8, Z2, Z9
@@ -27382,11 +29973,11 @@ skip116:
 	VMULPS       Z8, Z0, Z8
 	VMAXPS       Z0, Z8, Z0
 
-skip117:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+32, DX
-	CMPQ         DX, $+0
-	JEQ          skip118
+skip316:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip317
 	VBROADCASTSS constants<>+64(SB), Z8
 	VBROADCASTSS constants<>+68(SB), Z9
 	VPXORD       Z10, Z10, Z10
@@ -27431,15 +30022,15 @@ skip117:
 	VMAXPS       Z8, Z10, Z8
 	VMULPS       Z8, Z0, Z0
 
-skip118:
-	MOVQ         stages+48(FP), DX
-	ANDQ         $+64, DX
-	CMPQ         DX, $+0
-	JEQ          skip119
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 12(DX), Z8
-	MOVQ         terms+40(FP), DX
-	VBROADCASTSS 16(DX), Z9
+skip317:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip318
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
 	VMULPS       Z8, Z1, Z1
 	VADDPS       Z9, Z1, Z1
 	VMULPS       Z8, Z2, Z2
@@ -27457,71 +30048,891 @@ skip118:
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 
-skip119:
-skip115:
-	MOVQ    y+0(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    yPixel+112(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    pixels+64(FP), SI
-	CMPQ    SI, $+0
-	JLE     pixels120
-	VMOVUPS Z1, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+1
-	JLE     pixels120
-	VMOVUPS Z2, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+2
-	JLE     pixels120
-	VMOVUPS Z3, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+3
-	JLE     pixels120
-	VMOVUPS Z4, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+4
-	JLE     pixels120
-	VMOVUPS Z5, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+5
-	JLE     pixels120
-	VMOVUPS Z6, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+6
-	JLE     pixels120
-	VMOVUPS Z7, (DX)
-	ADDQ    BX, DX
-	CMPQ    SI, $+7
-	JLE     pixels120
-	VMOVUPS Z0, (DX)
-	ADDQ    BX, DX
+skip318:
+skip313:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels319
+	VMOVUPS Z2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels319
+	VMOVUPS Z3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels319
+	VMOVUPS Z4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels319
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels319
+	VMOVUPS Z6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels319
+	VMOVUPS Z7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels319
+	VMOVUPS Z0, (R9)(R8*1)
 
-pixels120:
-	ADDQ $+16, CX
-	CMPQ CX, AX
-	JLT  loop101
-	MOVQ y+0(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, y+0(FP)
-	MOVQ residual+32(FP), AX
-	MOVQ yRepeat+152(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, residual+32(FP)
-	MOVQ x+8(FP), AX
-	MOVQ xRepeat+160(FP), CX
-	LEAQ (AX)(CX*4), AX
-	MOVQ AX, x+8(FP)
-	MOVQ (SP), AX
-	SUBQ $+1, AX
-	MOVQ AX, (SP)
-	CMPQ AX, $+0
-	JGT  repeat100
+pixels319:
+	ADDQ $+16, SI
+	CMPQ SI, BX
+	JLE  channel291
+	SUBQ $+16, SI
+	CMPQ SI, BX
+	JEQ  done292
+	MOVQ BX, SI
+	JMP  channel291
+
+done292:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat290
+
+end258:
 	VZEROUPPER
 	RET
 
-skip99:
+skip257:
+	MOVQ  taps+80(FP), AX
+	SHLQ  $0x02, AX
+	MOVQ  stride+88(FP), CX
+	ADDQ  CX, AX
+	CMPQ  AX, $+30
+	JNE   skip320
+	MOVQ  x+8(FP), AX
+	MOVQ  first+96(FP), CX
+	MOVQ  xPixel+120(FP), DX
+	SHLQ  $0x02, DX
+	IMULQ DX, CX
+	SUBQ  CX, AX
+	MOVQ  AX, x+8(FP)
+	MOVQ  end+104(FP), AX
+	MOVQ  first+96(FP), CX
+	SUBQ  CX, AX
+	CMPQ  AX, $+21
+	JNE   skip322
+	MOVQ  xPixel+120(FP), AX
+	SHLQ  $0x02, AX
+	LEAQ  (AX)(AX*2), CX
+	MOVQ  weightTap+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  channels+56(FP), BX
+	SUBQ  $+16, BX
+	MOVQ  repeats+144(FP), SI
+	MOVQ  SI, (SP)
+
+repeat323:
+	MOVQ $+0, SI
+
+channel324:
+	VPXORD  Z0, Z0, Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip326
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
+
+skip326:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    tapRows+72(FP), R9
+	CMPQ    R9, $+1
+	JLT     skip327
+
+loop328:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z13
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z14
+	ADDQ        DX, R8
+	VMOVUPS     (DI), Z15
+	VFMADD231PS Z8, Z15, Z1
+	VMOVUPS     (DI)(AX*1), Z15
+	VFMADD231PS Z9, Z15, Z1
+	VMOVUPS     (DI)(AX*2), Z15
+	VFMADD231PS Z10, Z15, Z1
+	VFMADD231PS Z8, Z15, Z2
+	VMOVUPS     (DI)(CX*1), Z15
+	VFMADD231PS Z11, Z15, Z1
+	VFMADD231PS Z9, Z15, Z2
+	LEAQ        (DI)(AX*4), R10
+	VMOVUPS     (R10), Z15
+	VFMADD231PS Z12, Z15, Z1
+	VFMADD231PS Z10, Z15, Z2
+	VFMADD231PS Z8, Z15, Z3
+	VMOVUPS     (R10)(AX*1), Z15
+	VFMADD231PS Z13, Z15, Z1
+	VFMADD231PS Z11, Z15, Z2
+	VFMADD231PS Z9, Z15, Z3
+	VMOVUPS     (R10)(AX*2), Z15
+	VFMADD231PS Z14, Z15, Z1
+	VFMADD231PS Z12, Z15, Z2
+	VFMADD231PS Z10, Z15, Z3
+	VFMADD231PS Z8, Z15, Z4
+	VMOVUPS     (R10)(CX*1), Z15
+	VFMADD231PS Z13, Z15, Z2
+	VFMADD231PS Z11, Z15, Z3
+	VFMADD231PS Z9, Z15, Z4
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z15
+	VFMADD231PS Z14, Z15, Z2
+	VFMADD231PS Z12, Z15, Z3
+	VFMADD231PS Z10, Z15, Z4
+	VFMADD231PS Z8, Z15, Z5
+	VMOVUPS     (R10)(AX*1), Z15
+	VFMADD231PS Z13, Z15, Z3
+	VFMADD231PS Z11, Z15, Z4
+	VFMADD231PS Z9, Z15, Z5
+	VMOVUPS     (R10)(AX*2), Z15
+	VFMADD231PS Z14, Z15, Z3
+	VFMADD231PS Z12, Z15, Z4
+	VFMADD231PS Z10, Z15, Z5
+	VFMADD231PS Z8, Z15, Z6
+	VMOVUPS     (R10)(CX*1), Z15
+	VFMADD231PS Z13, Z15, Z4
+	VFMADD231PS Z11, Z15, Z5
+	VFMADD231PS Z9, Z15, Z6
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z15
+	VFMADD231PS Z14, Z15, Z4
+	VFMADD231PS Z12, Z15, Z5
+	VFMADD231PS Z10, Z15, Z6
+	VFMADD231PS Z8, Z15, Z7
+	VMOVUPS     (R10)(AX*1), Z15
+	VFMADD231PS Z13, Z15, Z5
+	VFMADD231PS Z11, Z15, Z6
+	VFMADD231PS Z9, Z15, Z7
+	VMOVUPS     (R10)(AX*2), Z15
+	VFMADD231PS Z14, Z15, Z5
+	VFMADD231PS Z12, Z15, Z6
+	VFMADD231PS Z10, Z15, Z7
+	VFMADD231PS Z8, Z15, Z0
+	VMOVUPS     (R10)(CX*1), Z8
+	VFMADD231PS Z13, Z8, Z6
+	VFMADD231PS Z11, Z8, Z7
+	VFMADD231PS Z9, Z8, Z0
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z8
+	VFMADD231PS Z14, Z8, Z6
+	VFMADD231PS Z12, Z8, Z7
+	VFMADD231PS Z10, Z8, Z0
+	VMOVUPS     (R10)(AX*1), Z8
+	VFMADD231PS Z13, Z8, Z7
+	VFMADD231PS Z11, Z8, Z0
+	VMOVUPS     (R10)(AX*2), Z8
+	VFMADD231PS Z14, Z8, Z7
+	VFMADD231PS Z12, Z8, Z0
+	VMOVUPS     (R10)(CX*1), Z8
+	VFMADD231PS Z13, Z8, Z0
+	LEAQ        (R10)(AX*4), R10
+	VMOVUPS     (R10), Z8
+	VFMADD231PS Z14, Z8, Z0
+	MOVQ        xTapRow+128(FP), R10
+	LEAQ        (DI)(R10*4), DI
+	SUBQ        $+1, R9
+	CMPQ        R9, $+1
+	JGE         loop328
+
+skip327:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip351
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z3, Z3
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z4, Z4
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z5, Z5
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z6, Z6
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z7, Z7
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z0, Z0
+
+skip351:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip353
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip354
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMAXPS       Z0, Z8, Z0
+
+skip354:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip355
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip355:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip356
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
+	VMULPS       Z8, Z1, Z9
+	VMAXPS       Z1, Z9, Z1
+	VMULPS       Z8, Z2, Z9
+	VMAXPS       Z2, Z9, Z2
+	VMULPS       Z8, Z3, Z9
+	VMAXPS       Z3, Z9, Z3
+	VMULPS       Z8, Z4, Z9
+	VMAXPS       Z4, Z9, Z4
+	VMULPS       Z8, Z5, Z9
+	VMAXPS       Z5, Z9, Z5
+	VMULPS       Z8, Z6, Z9
+	VMAXPS       Z6, Z9, Z6
+	VMULPS       Z8, Z7, Z9
+	VMAXPS       Z7, Z9, Z7
+	VMULPS       Z8, Z0, Z8
+	VMAXPS       Z0, Z8, Z0
+
+skip356:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip357
+	VBROADCASTSS constants<>+64(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VPXORD       Z10, Z10, Z10
+	VMULPS       Z8, Z1, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z1, Z1
+	VMULPS       Z8, Z2, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z8, Z3, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z8, Z4, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z8, Z5, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z5, Z5
+	VMULPS       Z8, Z6, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z6, Z6
+	VMULPS       Z8, Z7, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z8, Z0, Z8
+	VMINPS       Z8, Z9, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMULPS       Z8, Z0, Z0
+
+skip357:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip358
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+
+skip358:
+skip353:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	VMOVUPS Z2, (R9)(DI*1)
+	VMOVUPS Z3, (R9)(DI*2)
+	VMOVUPS Z4, (R9)(R8*1)
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	VMOVUPS Z6, (R9)(DI*1)
+	VMOVUPS Z7, (R9)(DI*2)
+	VMOVUPS Z0, (R9)(R8*1)
+	ADDQ    $+16, SI
+	CMPQ    SI, BX
+	JLE     channel324
+	SUBQ    $+16, SI
+	CMPQ    SI, BX
+	JEQ     done325
+	MOVQ    BX, SI
+	JMP     channel324
+
+done325:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat323
+	JMP  end321
+
+skip322:
+	MOVQ xPixel+120(FP), AX
+	SHLQ $0x02, AX
+	LEAQ (AX)(AX*2), CX
+	MOVQ weightTap+136(FP), DX
+	SHLQ $0x02, DX
+	MOVQ channels+56(FP), BX
+	SUBQ $+16, BX
+	MOVQ repeats+144(FP), SI
+	MOVQ SI, (SP)
+
+repeat360:
+	MOVQ $+0, SI
+
+channel361:
+	VPXORD  Z0, Z0, Z0
+	MOVQ    stages+48(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     skip363
+	MOVQ    bias+24(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	VMOVUPS (DI), Z0
+
+skip363:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ    x+8(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    weights+16(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    first+96(FP), R9
+	MOVQ    end+104(FP), R10
+	MOVQ    tapRows+72(FP), R11
+	CMPQ    R11, $+1
+	JLT     skip364
+
+loop365:
+	VMOVUPS     (R8), Z8
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z9
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z10
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z11
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z12
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z13
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Z14
+	ADDQ        DX, R8
+	CMPQ        R10, $+0
+	JLE         row366
+	CMPQ        R9, $+0
+	JGT         column367
+	VMOVUPS     (DI), Z15
+	VFMADD231PS Z8, Z15, Z1
+
+column367:
+	CMPQ        R10, $+1
+	JLE         row366
+	CMPQ        R9, $+1
+	JGT         column368
+	VMOVUPS     (DI)(AX*1), Z15
+	VFMADD231PS Z9, Z15, Z1
+
+column368:
+	CMPQ        R10, $+2
+	JLE         row366
+	CMPQ        R9, $+2
+	JGT         column369
+	VMOVUPS     (DI)(AX*2), Z15
+	VFMADD231PS Z10, Z15, Z1
+	VFMADD231PS Z8, Z15, Z2
+
+column369:
+	CMPQ        R10, $+3
+	JLE         row366
+	CMPQ        R9, $+3
+	JGT         column370
+	VMOVUPS     (DI)(CX*1), Z15
+	VFMADD231PS Z11, Z15, Z1
+	VFMADD231PS Z9, Z15, Z2
+
+column370:
+	LEAQ        (DI)(AX*4), R12
+	CMPQ        R10, $+4
+	JLE         row366
+	CMPQ        R9, $+4
+	JGT         column371
+	VMOVUPS     (R12), Z15
+	VFMADD231PS Z12, Z15, Z1
+	VFMADD231PS Z10, Z15, Z2
+	VFMADD231PS Z8, Z15, Z3
+
+column371:
+	CMPQ        R10, $+5
+	JLE         row366
+	CMPQ        R9, $+5
+	JGT         column372
+	VMOVUPS     (R12)(AX*1), Z15
+	VFMADD231PS Z13, Z15, Z1
+	VFMADD231PS Z11, Z15, Z2
+	VFMADD231PS Z9, Z15, Z3
+
+column372:
+	CMPQ        R10, $+6
+	JLE         row366
+	VMOVUPS     (R12)(AX*2), Z15
+	VFMADD231PS Z14, Z15, Z1
+	VFMADD231PS Z12, Z15, Z2
+	VFMADD231PS Z10, Z15, Z3
+	VFMADD231PS Z8, Z15, Z4
+	CMPQ        R10, $+7
+	JLE         row366
+	VMOVUPS     (R12)(CX*1), Z15
+	VFMADD231PS Z13, Z15, Z2
+	VFMADD231PS Z11, Z15, Z3
+	VFMADD231PS Z9, Z15, Z4
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+8
+	JLE         row366
+	VMOVUPS     (R12), Z15
+	VFMADD231PS Z14, Z15, Z2
+	VFMADD231PS Z12, Z15, Z3
+	VFMADD231PS Z10, Z15, Z4
+	VFMADD231PS Z8, Z15, Z5
+	CMPQ        R10, $+9
+	JLE         row366
+	VMOVUPS     (R12)(AX*1), Z15
+	VFMADD231PS Z13, Z15, Z3
+	VFMADD231PS Z11, Z15, Z4
+	VFMADD231PS Z9, Z15, Z5
+	CMPQ        R10, $+10
+	JLE         row366
+	VMOVUPS     (R12)(AX*2), Z15
+	VFMADD231PS Z14, Z15, Z3
+	VFMADD231PS Z12, Z15, Z4
+	VFMADD231PS Z10, Z15, Z5
+	VFMADD231PS Z8, Z15, Z6
+	CMPQ        R10, $+11
+	JLE         row366
+	VMOVUPS     (R12)(CX*1), Z15
+	VFMADD231PS Z13, Z15, Z4
+	VFMADD231PS Z11, Z15, Z5
+	VFMADD231PS Z9, Z15, Z6
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+12
+	JLE         row366
+	VMOVUPS     (R12), Z15
+	VFMADD231PS Z14, Z15, Z4
+	VFMADD231PS Z12, Z15, Z5
+	VFMADD231PS Z10, Z15, Z6
+	VFMADD231PS Z8, Z15, Z7
+	CMPQ        R10, $+13
+	JLE         row366
+	VMOVUPS     (R12)(AX*1), Z15
+	VFMADD231PS Z13, Z15, Z5
+	VFMADD231PS Z11, Z15, Z6
+	VFMADD231PS Z9, Z15, Z7
+	CMPQ        R10, $+14
+	JLE         row366
+	VMOVUPS     (R12)(AX*2), Z15
+	VFMADD231PS Z14, Z15, Z5
+	VFMADD231PS Z12, Z15, Z6
+	VFMADD231PS Z10, Z15, Z7
+	VFMADD231PS Z8, Z15, Z0
+	CMPQ        R10, $+15
+	JLE         row366
+	VMOVUPS     (R12)(CX*1), Z8
+	VFMADD231PS Z13, Z8, Z6
+	VFMADD231PS Z11, Z8, Z7
+	VFMADD231PS Z9, Z8, Z0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+16
+	JLE         row366
+	VMOVUPS     (R12), Z8
+	VFMADD231PS Z14, Z8, Z6
+	VFMADD231PS Z12, Z8, Z7
+	VFMADD231PS Z10, Z8, Z0
+	CMPQ        R10, $+17
+	JLE         row366
+	VMOVUPS     (R12)(AX*1), Z8
+	VFMADD231PS Z13, Z8, Z7
+	VFMADD231PS Z11, Z8, Z0
+	CMPQ        R10, $+18
+	JLE         row366
+	VMOVUPS     (R12)(AX*2), Z8
+	VFMADD231PS Z14, Z8, Z7
+	VFMADD231PS Z12, Z8, Z0
+	CMPQ        R10, $+19
+	JLE         row366
+	VMOVUPS     (R12)(CX*1), Z8
+	VFMADD231PS Z13, Z8, Z0
+	LEAQ        (R12)(AX*4), R12
+	CMPQ        R10, $+20
+	JLE         row366
+	VMOVUPS     (R12), Z8
+	VFMADD231PS Z14, Z8, Z0
+
+row366:
+	MOVQ xTapRow+128(FP), R12
+	LEAQ (DI)(R12*4), DI
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop365
+
+skip364:
+	MOVQ    yPixel+112(FP), DI
+	SHLQ    $0x02, DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    stages+48(FP), R9
+	ANDQ    $+4, R9
+	CMPQ    R9, $+0
+	JEQ     skip388
+	MOVQ    residual+32(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z1, Z1
+	CMPQ    R10, $+1
+	JLE     pixels389
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z2, Z2
+	CMPQ    R10, $+2
+	JLE     pixels389
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z3, Z3
+	CMPQ    R10, $+3
+	JLE     pixels389
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z4, Z4
+	CMPQ    R10, $+4
+	JLE     pixels389
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z5, Z5
+	CMPQ    R10, $+5
+	JLE     pixels389
+	VMOVUPS (R9)(DI*1), Z8
+	VADDPS  Z8, Z6, Z6
+	CMPQ    R10, $+6
+	JLE     pixels389
+	VMOVUPS (R9)(DI*2), Z8
+	VADDPS  Z8, Z7, Z7
+	CMPQ    R10, $+7
+	JLE     pixels389
+	VMOVUPS (R9)(R8*1), Z8
+	VADDPS  Z8, Z0, Z0
+
+pixels389:
+skip388:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+248, R9
+	CMPQ         R9, $+0
+	JEQ          skip390
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+8, R9
+	CMPQ         R9, $+0
+	JEQ          skip391
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS (R9), Z8
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMAXPS       Z0, Z8, Z0
+
+skip391:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+16, R9
+	CMPQ         R9, $+0
+	JEQ          skip392
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 4(R9), Z8
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z0, Z8, Z0
+
+skip392:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+32, R9
+	CMPQ         R9, $+0
+	JEQ          skip393
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 8(R9), Z8
+	VMULPS       Z8, Z1, Z9
+	VMAXPS       Z1, Z9, Z1
+	VMULPS       Z8, Z2, Z9
+	VMAXPS       Z2, Z9, Z2
+	VMULPS       Z8, Z3, Z9
+	VMAXPS       Z3, Z9, Z3
+	VMULPS       Z8, Z4, Z9
+	VMAXPS       Z4, Z9, Z4
+	VMULPS       Z8, Z5, Z9
+	VMAXPS       Z5, Z9, Z5
+	VMULPS       Z8, Z6, Z9
+	VMAXPS       Z6, Z9, Z6
+	VMULPS       Z8, Z7, Z9
+	VMAXPS       Z7, Z9, Z7
+	VMULPS       Z8, Z0, Z8
+	VMAXPS       Z0, Z8, Z0
+
+skip393:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+64, R9
+	CMPQ         R9, $+0
+	JEQ          skip394
+	VBROADCASTSS constants<>+64(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VPXORD       Z10, Z10, Z10
+	VMULPS       Z8, Z1, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z1, Z1
+	VMULPS       Z8, Z2, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z8, Z3, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z3, Z3
+	VMULPS       Z8, Z4, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z8, Z5, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z5, Z5
+	VMULPS       Z8, Z6, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z6, Z6
+	VMULPS       Z8, Z7, Z11
+	VMINPS       Z11, Z9, Z11
+	VADDPS       Z9, Z11, Z11
+	VMAXPS       Z11, Z10, Z11
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z8, Z0, Z8
+	VMINPS       Z8, Z9, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMULPS       Z8, Z0, Z0
+
+skip394:
+	MOVQ         stages+48(FP), R9
+	ANDQ         $+128, R9
+	CMPQ         R9, $+0
+	JEQ          skip395
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 12(R9), Z8
+	MOVQ         terms+40(FP), R9
+	VBROADCASTSS 16(R9), Z9
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+
+skip395:
+skip390:
+	MOVQ    y+0(FP), R9
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    pixels+64(FP), R10
+	VMOVUPS Z1, (R9)
+	CMPQ    R10, $+1
+	JLE     pixels396
+	VMOVUPS Z2, (R9)(DI*1)
+	CMPQ    R10, $+2
+	JLE     pixels396
+	VMOVUPS Z3, (R9)(DI*2)
+	CMPQ    R10, $+3
+	JLE     pixels396
+	VMOVUPS Z4, (R9)(R8*1)
+	CMPQ    R10, $+4
+	JLE     pixels396
+	LEAQ    (R9)(DI*4), R9
+	VMOVUPS Z5, (R9)
+	CMPQ    R10, $+5
+	JLE     pixels396
+	VMOVUPS Z6, (R9)(DI*1)
+	CMPQ    R10, $+6
+	JLE     pixels396
+	VMOVUPS Z7, (R9)(DI*2)
+	CMPQ    R10, $+7
+	JLE     pixels396
+	VMOVUPS Z0, (R9)(R8*1)
+
+pixels396:
+	ADDQ $+16, SI
+	CMPQ SI, BX
+	JLE  channel361
+	SUBQ $+16, SI
+	CMPQ SI, BX
+	JEQ  done362
+	MOVQ BX, SI
+	JMP  channel361
+
+done362:
+	MOVQ y+0(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, y+0(FP)
+	MOVQ residual+32(FP), SI
+	MOVQ yRepeat+152(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, residual+32(FP)
+	MOVQ x+8(FP), SI
+	MOVQ xRepeat+160(FP), DI
+	LEAQ (SI)(DI*4), SI
+	MOVQ SI, x+8(FP)
+	MOVQ (SP), SI
+	SUBQ $+1, SI
+	MOVQ SI, (SP)
+	CMPQ SI, $+0
+	JGT  repeat360
+
+end321:
+	VZEROUPPER
+	RET
+
+skip320:
 	VZEROUPPER
 	RET
 

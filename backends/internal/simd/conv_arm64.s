@@ -143,24 +143,6 @@ end14:
 	B end12
 
 skip13:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R5
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	ADD R4<<2, R2, R4
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	MOVD 8(R3), R3
-	ADD R3<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	ADD R3<<2, R2, R2
-	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
@@ -574,7 +556,7 @@ end32:
 
 skip31:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
 	BEQ skip36
 	MOVD stages+56(FP), R2
@@ -583,79 +565,117 @@ skip31:
 	BEQ skip37
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c851 // ld1r {v17.4s}, [x2]
-	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
-	WORD $0x6ea1e613 // fcmgt v19.4s, v16.4s, v1.4s
-	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
-	WORD $0x6e611e13 // bsl v19.16b, v16.16b, v1.16b
-	WORD $0x6eb1e640 // fcmgt v0.4s, v18.4s, v17.4s
-	WORD $0x6eb1e661 // fcmgt v1.4s, v19.4s, v17.4s
-	WORD $0x6e721e20 // bsl v0.16b, v17.16b, v18.16b
-	WORD $0x6e731e21 // bsl v1.16b, v17.16b, v19.16b
-	WORD $0x6ea2e612 // fcmgt v18.4s, v16.4s, v2.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6e621e12 // bsl v18.16b, v16.16b, v2.16b
-	WORD $0x6e631e13 // bsl v19.16b, v16.16b, v3.16b
-	WORD $0x6eb1e642 // fcmgt v2.4s, v18.4s, v17.4s
-	WORD $0x6eb1e663 // fcmgt v3.4s, v19.4s, v17.4s
-	WORD $0x6e721e22 // bsl v2.16b, v17.16b, v18.16b
-	WORD $0x6e731e23 // bsl v3.16b, v17.16b, v19.16b
-	WORD $0x6ea4e612 // fcmgt v18.4s, v16.4s, v4.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6e641e12 // bsl v18.16b, v16.16b, v4.16b
-	WORD $0x6e651e13 // bsl v19.16b, v16.16b, v5.16b
-	WORD $0x6eb1e644 // fcmgt v4.4s, v18.4s, v17.4s
-	WORD $0x6eb1e665 // fcmgt v5.4s, v19.4s, v17.4s
-	WORD $0x6e721e24 // bsl v4.16b, v17.16b, v18.16b
-	WORD $0x6e731e25 // bsl v5.16b, v17.16b, v19.16b
-	WORD $0x6ea6e612 // fcmgt v18.4s, v16.4s, v6.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6e661e12 // bsl v18.16b, v16.16b, v6.16b
-	WORD $0x6e671e13 // bsl v19.16b, v16.16b, v7.16b
-	WORD $0x6eb1e646 // fcmgt v6.4s, v18.4s, v17.4s
-	WORD $0x6eb1e667 // fcmgt v7.4s, v19.4s, v17.4s
-	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
-	WORD $0x6e731e27 // bsl v7.16b, v17.16b, v19.16b
-	WORD $0x6ea8e612 // fcmgt v18.4s, v16.4s, v8.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6e681e12 // bsl v18.16b, v16.16b, v8.16b
-	WORD $0x6e691e13 // bsl v19.16b, v16.16b, v9.16b
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6eb1e669 // fcmgt v9.4s, v19.4s, v17.4s
-	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
-	WORD $0x6e731e29 // bsl v9.16b, v17.16b, v19.16b
-	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6e6a1e12 // bsl v18.16b, v16.16b, v10.16b
-	WORD $0x6e6b1e13 // bsl v19.16b, v16.16b, v11.16b
-	WORD $0x6eb1e64a // fcmgt v10.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66b // fcmgt v11.4s, v19.4s, v17.4s
-	WORD $0x6e721e2a // bsl v10.16b, v17.16b, v18.16b
-	WORD $0x6e731e2b // bsl v11.16b, v17.16b, v19.16b
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6e6c1e12 // bsl v18.16b, v16.16b, v12.16b
-	WORD $0x6e6d1e13 // bsl v19.16b, v16.16b, v13.16b
-	WORD $0x6eb1e64c // fcmgt v12.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66d // fcmgt v13.4s, v19.4s, v17.4s
-	WORD $0x6e721e2c // bsl v12.16b, v17.16b, v18.16b
-	WORD $0x6e731e2d // bsl v13.16b, v17.16b, v19.16b
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eafe613 // fcmgt v19.4s, v16.4s, v15.4s
-	WORD $0x6e6e1e12 // bsl v18.16b, v16.16b, v14.16b
-	WORD $0x6e6f1e13 // bsl v19.16b, v16.16b, v15.16b
-	WORD $0x6eb1e64e // fcmgt v14.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66f // fcmgt v15.4s, v19.4s, v17.4s
-	WORD $0x6e721e2e // bsl v14.16b, v17.16b, v18.16b
-	WORD $0x6e731e2f // bsl v15.16b, v17.16b, v19.16b
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6ea1e612 // fcmgt v18.4s, v16.4s, v1.4s
+	WORD $0x6e601e11 // bsl v17.16b, v16.16b, v0.16b
+	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
+	VMOV V17.B16, V0.B16
+	VMOV V18.B16, V1.B16
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
 
 skip37:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
 	BEQ skip38
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb0e432 // fcmgt v18.4s, v1.4s, v16.4s
+	WORD $0x6e601e11 // bsl v17.16b, v16.16b, v0.16b
+	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
+	VMOV V17.B16, V0.B16
+	VMOV V18.B16, V1.B16
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+
+skip38:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip39
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
@@ -724,11 +744,11 @@ skip37:
 	VMOV V18.B16, V14.B16
 	VMOV V19.B16, V15.B16
 
-skip38:
+skip39:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip39
+	BEQ skip40
 	FMOVQ 0(R0), F16
 	FMOVQ 16(R0), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -813,11 +833,11 @@ skip38:
 	WORD $0x6e31ddce // fmul v14.4s, v14.4s, v17.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 
-skip39:
+skip40:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip40
+	BEQ skip41
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
@@ -857,7 +877,7 @@ skip39:
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 
-skip40:
+skip41:
 
 skip36:
 	MOVD y+0(FP), R2
@@ -872,7 +892,7 @@ skip36:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $32, R4
-	BLT skip42
+	BLT skip43
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FSTPQ (F0, F1), 0(R5)
@@ -891,9 +911,9 @@ skip36:
 	FSTPQ (F12, F13), 64(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F14, F15), 96(R2)
-	B end41
+	B end42
 
-skip42:
+skip43:
 	SUB $24, R4, R4
 	ADD $184, RSP, R5
 	MOVD 0(R3), R6
@@ -908,14 +928,14 @@ skip42:
 	ADD $96, R6, R6
 	MOVD R4, R7
 
-loop43:
+loop44:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop43
+	BGT loop44
 	MOVD 8(R3), R3
 	ADD R3<<2, R2, R6
 	FSTPQ (F8, F9), 0(R6)
@@ -927,16 +947,16 @@ loop43:
 	ADD R3<<2, R2, R2
 	ADD $96, R2, R2
 
-loop44:
+loop45:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop44
+	BGT loop45
 
-end41:
+end42:
 	MOVD 24(RSP), R2
 	ADD $2, R2, R2
 	MOVD R2, 24(RSP)
@@ -946,7 +966,7 @@ pixels1_10:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip46
+	BEQ skip47
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -959,7 +979,7 @@ pixels1_10:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $32, R4
-	BLT skip48
+	BLT skip49
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R4
 	FLDPQ 0(R4), (F0, F1)
@@ -969,9 +989,9 @@ pixels1_10:
 	FLDPQ 64(R4), (F4, F5)
 	ADD R3<<2, R2, R2
 	FLDPQ 96(R2), (F6, F7)
-	B end47
+	B end48
 
-skip48:
+skip49:
 	SUB $24, R4, R4
 	ADD $216, RSP, R5
 	MOVD 0(R3), R3
@@ -986,37 +1006,24 @@ skip48:
 	ADD R3<<2, R2, R2
 	ADD $96, R2, R2
 
-loop49:
+loop50:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop49
+	BGT loop50
 	FLDPQ 0(R5), (F6, F7)
 
-end47:
-	B end45
+end48:
+	B end46
 
-skip46:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R3
-	ADD R3<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	ADD R3<<2, R2, R2
-	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
+skip47:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip51
+	BEQ skip52
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -1025,14 +1032,14 @@ skip46:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $32, R3
-	BLT skip53
+	BLT skip54
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
 	FLDPQ 96(R2), (F6, F7)
-	B end52
+	B end53
 
-skip53:
+skip54:
 	SUB $24, R3, R3
 	ADD $248, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -1042,20 +1049,20 @@ skip53:
 	FSTPQ (F6, F6), 0(R4)
 	ADD $96, R2, R2
 
-loop54:
+loop55:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop54
+	BGT loop55
 	FLDPQ 0(R4), (F6, F7)
 
-end52:
-	B end50
+end53:
+	B end51
 
-skip51:
+skip52:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -1065,13 +1072,13 @@ skip51:
 	VMOV V5.B16, V4.B16
 	VMOV V7.B16, V6.B16
 
-end50:
+end51:
 
-end45:
+end46:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip55
+	BEQ skip56
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -1086,10 +1093,10 @@ end45:
 	ADD R3<<2, R2, R2
 	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
 
-skip55:
+skip56:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip56
+	BLE skip57
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -1110,16 +1117,16 @@ skip55:
 	MOVD tapRows+128(FP), R5
 	MOVD R5, 40(RSP)
 
-repeat57:
+repeat58:
 	MOVD tapCols+136(FP), R5
 	MOVD R5, 56(RSP)
 
-repeat58:
+repeat59:
 	MOVD run+144(FP), R5
 	CMP $4, R5
-	BLT skip59
+	BLT skip60
 
-loop60:
+loop61:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R6
@@ -1188,13 +1195,13 @@ loop60:
 	ADD $256, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop60
+	BGE loop61
 
-skip59:
+skip60:
 	CMP $1, R5
-	BLT skip61
+	BLT skip62
 
-loop62:
+loop63:
 	FLDPQ 0(R3), (F8, F9)
 	FLDPQ 32(R3), (F10, F11)
 	ADD R4<<0, R3, R6
@@ -1214,9 +1221,9 @@ loop62:
 	ADD $64, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop62
+	BGE loop63
 
-skip61:
+skip62:
 	MOVD xColSkip+160(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R2, R2
@@ -1227,7 +1234,7 @@ skip61:
 	SUB $1, R5, R5
 	MOVD R5, 56(RSP)
 	CMP $0, R5
-	BGT repeat58
+	BGT repeat59
 	MOVD xRowSkip+152(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R2, R2
@@ -1238,13 +1245,13 @@ skip61:
 	SUB $1, R5, R5
 	MOVD R5, 40(RSP)
 	CMP $0, R5
-	BGT repeat57
+	BGT repeat58
 
-skip56:
+skip57:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip63
+	BEQ skip64
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -1257,7 +1264,7 @@ skip56:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $32, R4
-	BLT skip65
+	BLT skip66
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R4
 	FLDPQ 0(R4), (F8, F9)
@@ -1275,9 +1282,9 @@ skip56:
 	FLDPQ 96(R2), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	B end64
+	B end65
 
-skip65:
+skip66:
 	SUB $24, R4, R4
 	ADD $280, RSP, R5
 	MOVD 0(R3), R3
@@ -1298,72 +1305,94 @@ skip65:
 	ADD R3<<2, R2, R2
 	ADD $96, R2, R2
 
-loop66:
+loop67:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop66
+	BGT loop67
 	FLDPQ 0(R5), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
-end64:
+end65:
 
-skip63:
+skip64:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip67
+	BEQ skip68
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip68
+	BEQ skip69
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c849 // ld1r {v9.4s}, [x2]
-	WORD $0x6ea0e50a // fcmgt v10.4s, v8.4s, v0.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6e601d0a // bsl v10.16b, v8.16b, v0.16b
-	WORD $0x6e611d0b // bsl v11.16b, v8.16b, v1.16b
-	WORD $0x6ea9e540 // fcmgt v0.4s, v10.4s, v9.4s
-	WORD $0x6ea9e561 // fcmgt v1.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d20 // bsl v0.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d21 // bsl v1.16b, v9.16b, v11.16b
-	WORD $0x6ea2e50a // fcmgt v10.4s, v8.4s, v2.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6e621d0a // bsl v10.16b, v8.16b, v2.16b
-	WORD $0x6e631d0b // bsl v11.16b, v8.16b, v3.16b
-	WORD $0x6ea9e542 // fcmgt v2.4s, v10.4s, v9.4s
-	WORD $0x6ea9e563 // fcmgt v3.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d22 // bsl v2.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d23 // bsl v3.16b, v9.16b, v11.16b
-	WORD $0x6ea4e50a // fcmgt v10.4s, v8.4s, v4.4s
-	WORD $0x6ea5e50b // fcmgt v11.4s, v8.4s, v5.4s
-	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
-	WORD $0x6e651d0b // bsl v11.16b, v8.16b, v5.16b
-	WORD $0x6ea9e544 // fcmgt v4.4s, v10.4s, v9.4s
-	WORD $0x6ea9e565 // fcmgt v5.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d24 // bsl v4.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6ea7e50b // fcmgt v11.4s, v8.4s, v7.4s
-	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
-	WORD $0x6e671d0b // bsl v11.16b, v8.16b, v7.16b
-	WORD $0x6ea9e546 // fcmgt v6.4s, v10.4s, v9.4s
-	WORD $0x6ea9e567 // fcmgt v7.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d26 // bsl v6.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d27 // bsl v7.16b, v9.16b, v11.16b
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
+	WORD $0x6e641d09 // bsl v9.16b, v8.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	VMOV V9.B16, V4.B16
+	VMOV V10.B16, V5.B16
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ea7e50a // fcmgt v10.4s, v8.4s, v7.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
 
-skip68:
+skip69:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip69
+	BEQ skip70
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea8e42a // fcmgt v10.4s, v1.4s, v8.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ea8e46a // fcmgt v10.4s, v3.4s, v8.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ea8e4aa // fcmgt v10.4s, v5.4s, v8.4s
+	WORD $0x6e641d09 // bsl v9.16b, v8.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	VMOV V9.B16, V4.B16
+	VMOV V10.B16, V5.B16
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ea8e4ea // fcmgt v10.4s, v7.4s, v8.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
+
+skip70:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip71
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
@@ -1400,11 +1429,11 @@ skip68:
 	VMOV V10.B16, V6.B16
 	VMOV V11.B16, V7.B16
 
-skip69:
+skip71:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip70
+	BEQ skip72
 	FMOVQ 0(R0), F8
 	FMOVQ 16(R0), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -1449,11 +1478,11 @@ skip69:
 	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
-skip70:
+skip72:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip71
+	BEQ skip73
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
@@ -1477,9 +1506,9 @@ skip70:
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
-skip71:
+skip73:
 
-skip67:
+skip68:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -1492,7 +1521,7 @@ skip67:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $32, R4
-	BLT skip73
+	BLT skip75
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R4
 	FSTPQ (F0, F1), 0(R4)
@@ -1502,9 +1531,9 @@ skip67:
 	FSTPQ (F4, F5), 64(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F6, F7), 96(R2)
-	B end72
+	B end74
 
-skip73:
+skip75:
 	SUB $24, R4, R4
 	ADD $312, RSP, R5
 	MOVD 0(R3), R3
@@ -1518,16 +1547,16 @@ skip73:
 	ADD R3<<2, R2, R2
 	ADD $96, R2, R2
 
-loop74:
+loop76:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop74
+	BGT loop76
 
-end72:
+end74:
 	MOVD 24(RSP), R2
 	ADD $1, R2, R2
 	MOVD R2, 24(RSP)
@@ -1543,28 +1572,28 @@ vecs3_6:
 	MOVD $0, R2
 	MOVD R2, 24(RSP)
 
-tile75:
+tile77:
 	MOVD xAt_len+72(FP), R2
 	MOVD 24(RSP), R3
 	SUB R3, R2, R2
 	CMP $6, R2
-	BGT pixels4_80
+	BGT pixels4_82
 	CMP $4, R2
-	BGT pixels3_79
+	BGT pixels3_81
 	CMP $0, R2
-	BEQ pixels0_76
+	BEQ pixels0_78
 	CMP $1, R2
-	BEQ pixels1_77
+	BEQ pixels1_79
 	CMP $2, R2
-	BEQ pixels2_78
+	BEQ pixels2_80
 	CMP $3, R2
-	BEQ pixels3_79
+	BEQ pixels3_81
 
-pixels4_80:
+pixels4_82:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip82
+	BEQ skip84
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -1577,7 +1606,7 @@ pixels4_80:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip84
+	BLT skip86
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F0, F1)
@@ -1606,9 +1635,9 @@ pixels4_80:
 	FLDPQ 32(R4), (F20, F21)
 	ADD R3<<2, R2, R2
 	FLDPQ 64(R2), (F22, F23)
-	B end83
+	B end85
 
-skip84:
+skip86:
 	SUB $16, R4, R4
 	ADD $344, RSP, R5
 	MOVD 0(R3), R6
@@ -1622,14 +1651,14 @@ skip84:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop85:
+loop87:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop85
+	BGT loop87
 	FLDPQ 0(R5), (F4, F5)
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
@@ -1642,14 +1671,14 @@ loop85:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop86:
+loop88:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop86
+	BGT loop88
 	FLDPQ 0(R5), (F10, F11)
 	MOVD 16(R3), R6
 	ADD R6<<2, R2, R7
@@ -1662,14 +1691,14 @@ loop86:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop87:
+loop89:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop87
+	BGT loop89
 	FLDPQ 0(R5), (F16, F17)
 	MOVD 24(R3), R3
 	ADD R3<<2, R2, R6
@@ -1681,52 +1710,24 @@ loop87:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop88:
+loop90:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop88
+	BGT loop90
 	FLDPQ 0(R5), (F22, F23)
 
-end83:
-	B end81
+end85:
+	B end83
 
-skip82:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R5
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	ADD R4<<2, R2, R4
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R5
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	ADD R4<<2, R2, R4
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	MOVD 16(R3), R4
-	ADD R4<<2, R2, R5
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	ADD R4<<2, R2, R4
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	MOVD 24(R3), R3
-	ADD R3<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	ADD R3<<2, R2, R2
-	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
+skip84:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip90
+	BEQ skip92
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -1735,13 +1736,13 @@ skip82:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $24, R3
-	BLT skip92
+	BLT skip94
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
-	B end91
+	B end93
 
-skip92:
+skip94:
 	SUB $16, R3, R3
 	ADD $376, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -1750,20 +1751,20 @@ skip92:
 	FSTPQ (F4, F4), 0(R4)
 	ADD $64, R2, R2
 
-loop93:
+loop95:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop93
+	BGT loop95
 	FLDPQ 0(R4), (F4, F5)
 
-end91:
-	B end89
+end93:
+	B end91
 
-skip90:
+skip92:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -1771,7 +1772,7 @@ skip90:
 	VMOV V3.B16, V2.B16
 	VMOV V5.B16, V4.B16
 
-end89:
+end91:
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
 	VMOV V2.B16, V8.B16
@@ -1791,11 +1792,11 @@ end89:
 	VMOV V4.B16, V22.B16
 	VMOV V5.B16, V23.B16
 
-end81:
+end83:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip94
+	BEQ skip96
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -1825,10 +1826,10 @@ end81:
 	ADD R3<<2, R2, R2
 	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
 
-skip94:
+skip96:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip95
+	BLE skip97
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -1858,16 +1859,16 @@ skip94:
 	MOVD tapRows+128(FP), R8
 	MOVD R8, 40(RSP)
 
-repeat96:
+repeat98:
 	MOVD tapCols+136(FP), R8
 	MOVD R8, 56(RSP)
 
-repeat97:
+repeat99:
 	MOVD run+144(FP), R8
 	CMP $4, R8
-	BLT skip98
+	BLT skip100
 
-loop99:
+loop101:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R9
@@ -2007,13 +2008,13 @@ loop99:
 	ADD $256, R3, R3
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop99
+	BGE loop101
 
-skip98:
+skip100:
 	CMP $1, R8
-	BLT skip100
+	BLT skip102
 
-loop101:
+loop103:
 	FLDPQ 0(R3), (F24, F25)
 	FLDPQ 32(R3), (F26, F27)
 	ADD R7<<0, R3, R9
@@ -2053,9 +2054,9 @@ loop101:
 	ADD $64, R3, R3
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop101
+	BGE loop103
 
-skip100:
+skip102:
 	MOVD xColSkip+160(FP), R8
 	LSL $2, R8, R8
 	ADD R8, R4, R4
@@ -2069,7 +2070,7 @@ skip100:
 	SUB $1, R8, R8
 	MOVD R8, 56(RSP)
 	CMP $0, R8
-	BGT repeat97
+	BGT repeat99
 	MOVD xRowSkip+152(FP), R8
 	LSL $2, R8, R8
 	ADD R8, R4, R4
@@ -2083,13 +2084,13 @@ skip100:
 	SUB $1, R8, R8
 	MOVD R8, 40(RSP)
 	CMP $0, R8
-	BGT repeat96
+	BGT repeat98
 
-skip95:
+skip97:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip102
+	BEQ skip104
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -2102,7 +2103,7 @@ skip95:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip104
+	BLT skip106
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F24, F25)
@@ -2155,9 +2156,9 @@ skip95:
 	FLDPQ 64(R2), (F24, F25)
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
-	B end103
+	B end105
 
-skip104:
+skip106:
 	SUB $16, R4, R4
 	ADD $408, RSP, R5
 	MOVD 0(R3), R6
@@ -2175,14 +2176,14 @@ skip104:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop105:
+loop107:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop105
+	BGT loop107
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
@@ -2201,14 +2202,14 @@ loop105:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop106:
+loop108:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop106
+	BGT loop108
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
@@ -2227,14 +2228,14 @@ loop106:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop107:
+loop109:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop107
+	BGT loop109
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
@@ -2252,136 +2253,190 @@ loop107:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop108:
+loop110:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop108
+	BGT loop110
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
 
-end103:
+end105:
 
-skip102:
+skip104:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip109
+	BEQ skip111
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip110
+	BEQ skip112
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c859 // ld1r {v25.4s}, [x2]
-	WORD $0x6ea0e71a // fcmgt v26.4s, v24.4s, v0.4s
-	WORD $0x6ea1e71b // fcmgt v27.4s, v24.4s, v1.4s
-	WORD $0x6e601f1a // bsl v26.16b, v24.16b, v0.16b
-	WORD $0x6e611f1b // bsl v27.16b, v24.16b, v1.16b
-	WORD $0x6eb9e740 // fcmgt v0.4s, v26.4s, v25.4s
-	WORD $0x6eb9e761 // fcmgt v1.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f20 // bsl v0.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f21 // bsl v1.16b, v25.16b, v27.16b
-	WORD $0x6ea2e71a // fcmgt v26.4s, v24.4s, v2.4s
-	WORD $0x6ea3e71b // fcmgt v27.4s, v24.4s, v3.4s
-	WORD $0x6e621f1a // bsl v26.16b, v24.16b, v2.16b
-	WORD $0x6e631f1b // bsl v27.16b, v24.16b, v3.16b
-	WORD $0x6eb9e742 // fcmgt v2.4s, v26.4s, v25.4s
-	WORD $0x6eb9e763 // fcmgt v3.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f22 // bsl v2.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f23 // bsl v3.16b, v25.16b, v27.16b
-	WORD $0x6ea4e71a // fcmgt v26.4s, v24.4s, v4.4s
-	WORD $0x6ea5e71b // fcmgt v27.4s, v24.4s, v5.4s
-	WORD $0x6e641f1a // bsl v26.16b, v24.16b, v4.16b
-	WORD $0x6e651f1b // bsl v27.16b, v24.16b, v5.16b
-	WORD $0x6eb9e744 // fcmgt v4.4s, v26.4s, v25.4s
-	WORD $0x6eb9e765 // fcmgt v5.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f24 // bsl v4.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f25 // bsl v5.16b, v25.16b, v27.16b
-	WORD $0x6ea6e71a // fcmgt v26.4s, v24.4s, v6.4s
-	WORD $0x6ea7e71b // fcmgt v27.4s, v24.4s, v7.4s
-	WORD $0x6e661f1a // bsl v26.16b, v24.16b, v6.16b
-	WORD $0x6e671f1b // bsl v27.16b, v24.16b, v7.16b
-	WORD $0x6eb9e746 // fcmgt v6.4s, v26.4s, v25.4s
-	WORD $0x6eb9e767 // fcmgt v7.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f26 // bsl v6.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f27 // bsl v7.16b, v25.16b, v27.16b
-	WORD $0x6ea8e71a // fcmgt v26.4s, v24.4s, v8.4s
-	WORD $0x6ea9e71b // fcmgt v27.4s, v24.4s, v9.4s
-	WORD $0x6e681f1a // bsl v26.16b, v24.16b, v8.16b
-	WORD $0x6e691f1b // bsl v27.16b, v24.16b, v9.16b
-	WORD $0x6eb9e748 // fcmgt v8.4s, v26.4s, v25.4s
-	WORD $0x6eb9e769 // fcmgt v9.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f28 // bsl v8.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f29 // bsl v9.16b, v25.16b, v27.16b
-	WORD $0x6eaae71a // fcmgt v26.4s, v24.4s, v10.4s
-	WORD $0x6eabe71b // fcmgt v27.4s, v24.4s, v11.4s
-	WORD $0x6e6a1f1a // bsl v26.16b, v24.16b, v10.16b
-	WORD $0x6e6b1f1b // bsl v27.16b, v24.16b, v11.16b
-	WORD $0x6eb9e74a // fcmgt v10.4s, v26.4s, v25.4s
-	WORD $0x6eb9e76b // fcmgt v11.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f2a // bsl v10.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f2b // bsl v11.16b, v25.16b, v27.16b
-	WORD $0x6eace71a // fcmgt v26.4s, v24.4s, v12.4s
-	WORD $0x6eade71b // fcmgt v27.4s, v24.4s, v13.4s
-	WORD $0x6e6c1f1a // bsl v26.16b, v24.16b, v12.16b
-	WORD $0x6e6d1f1b // bsl v27.16b, v24.16b, v13.16b
-	WORD $0x6eb9e74c // fcmgt v12.4s, v26.4s, v25.4s
-	WORD $0x6eb9e76d // fcmgt v13.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f2c // bsl v12.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f2d // bsl v13.16b, v25.16b, v27.16b
-	WORD $0x6eaee71a // fcmgt v26.4s, v24.4s, v14.4s
-	WORD $0x6eafe71b // fcmgt v27.4s, v24.4s, v15.4s
-	WORD $0x6e6e1f1a // bsl v26.16b, v24.16b, v14.16b
-	WORD $0x6e6f1f1b // bsl v27.16b, v24.16b, v15.16b
-	WORD $0x6eb9e74e // fcmgt v14.4s, v26.4s, v25.4s
-	WORD $0x6eb9e76f // fcmgt v15.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f2e // bsl v14.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f2f // bsl v15.16b, v25.16b, v27.16b
-	WORD $0x6eb0e71a // fcmgt v26.4s, v24.4s, v16.4s
-	WORD $0x6eb1e71b // fcmgt v27.4s, v24.4s, v17.4s
-	WORD $0x6e701f1a // bsl v26.16b, v24.16b, v16.16b
-	WORD $0x6e711f1b // bsl v27.16b, v24.16b, v17.16b
-	WORD $0x6eb9e750 // fcmgt v16.4s, v26.4s, v25.4s
-	WORD $0x6eb9e771 // fcmgt v17.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f30 // bsl v16.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f31 // bsl v17.16b, v25.16b, v27.16b
-	WORD $0x6eb2e71a // fcmgt v26.4s, v24.4s, v18.4s
-	WORD $0x6eb3e71b // fcmgt v27.4s, v24.4s, v19.4s
-	WORD $0x6e721f1a // bsl v26.16b, v24.16b, v18.16b
-	WORD $0x6e731f1b // bsl v27.16b, v24.16b, v19.16b
-	WORD $0x6eb9e752 // fcmgt v18.4s, v26.4s, v25.4s
-	WORD $0x6eb9e773 // fcmgt v19.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f32 // bsl v18.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f33 // bsl v19.16b, v25.16b, v27.16b
-	WORD $0x6eb4e71a // fcmgt v26.4s, v24.4s, v20.4s
-	WORD $0x6eb5e71b // fcmgt v27.4s, v24.4s, v21.4s
-	WORD $0x6e741f1a // bsl v26.16b, v24.16b, v20.16b
-	WORD $0x6e751f1b // bsl v27.16b, v24.16b, v21.16b
-	WORD $0x6eb9e754 // fcmgt v20.4s, v26.4s, v25.4s
-	WORD $0x6eb9e775 // fcmgt v21.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f34 // bsl v20.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f35 // bsl v21.16b, v25.16b, v27.16b
-	WORD $0x6eb6e71a // fcmgt v26.4s, v24.4s, v22.4s
-	WORD $0x6eb7e71b // fcmgt v27.4s, v24.4s, v23.4s
-	WORD $0x6e761f1a // bsl v26.16b, v24.16b, v22.16b
-	WORD $0x6e771f1b // bsl v27.16b, v24.16b, v23.16b
-	WORD $0x6eb9e756 // fcmgt v22.4s, v26.4s, v25.4s
-	WORD $0x6eb9e777 // fcmgt v23.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f36 // bsl v22.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f37 // bsl v23.16b, v25.16b, v27.16b
+	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
+	WORD $0x6ea1e71a // fcmgt v26.4s, v24.4s, v1.4s
+	WORD $0x6e601f19 // bsl v25.16b, v24.16b, v0.16b
+	WORD $0x6e611f1a // bsl v26.16b, v24.16b, v1.16b
+	VMOV V25.B16, V0.B16
+	VMOV V26.B16, V1.B16
+	WORD $0x6ea2e719 // fcmgt v25.4s, v24.4s, v2.4s
+	WORD $0x6ea3e71a // fcmgt v26.4s, v24.4s, v3.4s
+	WORD $0x6e621f19 // bsl v25.16b, v24.16b, v2.16b
+	WORD $0x6e631f1a // bsl v26.16b, v24.16b, v3.16b
+	VMOV V25.B16, V2.B16
+	VMOV V26.B16, V3.B16
+	WORD $0x6ea4e719 // fcmgt v25.4s, v24.4s, v4.4s
+	WORD $0x6ea5e71a // fcmgt v26.4s, v24.4s, v5.4s
+	WORD $0x6e641f19 // bsl v25.16b, v24.16b, v4.16b
+	WORD $0x6e651f1a // bsl v26.16b, v24.16b, v5.16b
+	VMOV V25.B16, V4.B16
+	VMOV V26.B16, V5.B16
+	WORD $0x6ea6e719 // fcmgt v25.4s, v24.4s, v6.4s
+	WORD $0x6ea7e71a // fcmgt v26.4s, v24.4s, v7.4s
+	WORD $0x6e661f19 // bsl v25.16b, v24.16b, v6.16b
+	WORD $0x6e671f1a // bsl v26.16b, v24.16b, v7.16b
+	VMOV V25.B16, V6.B16
+	VMOV V26.B16, V7.B16
+	WORD $0x6ea8e719 // fcmgt v25.4s, v24.4s, v8.4s
+	WORD $0x6ea9e71a // fcmgt v26.4s, v24.4s, v9.4s
+	WORD $0x6e681f19 // bsl v25.16b, v24.16b, v8.16b
+	WORD $0x6e691f1a // bsl v26.16b, v24.16b, v9.16b
+	VMOV V25.B16, V8.B16
+	VMOV V26.B16, V9.B16
+	WORD $0x6eaae719 // fcmgt v25.4s, v24.4s, v10.4s
+	WORD $0x6eabe71a // fcmgt v26.4s, v24.4s, v11.4s
+	WORD $0x6e6a1f19 // bsl v25.16b, v24.16b, v10.16b
+	WORD $0x6e6b1f1a // bsl v26.16b, v24.16b, v11.16b
+	VMOV V25.B16, V10.B16
+	VMOV V26.B16, V11.B16
+	WORD $0x6eace719 // fcmgt v25.4s, v24.4s, v12.4s
+	WORD $0x6eade71a // fcmgt v26.4s, v24.4s, v13.4s
+	WORD $0x6e6c1f19 // bsl v25.16b, v24.16b, v12.16b
+	WORD $0x6e6d1f1a // bsl v26.16b, v24.16b, v13.16b
+	VMOV V25.B16, V12.B16
+	VMOV V26.B16, V13.B16
+	WORD $0x6eaee719 // fcmgt v25.4s, v24.4s, v14.4s
+	WORD $0x6eafe71a // fcmgt v26.4s, v24.4s, v15.4s
+	WORD $0x6e6e1f19 // bsl v25.16b, v24.16b, v14.16b
+	WORD $0x6e6f1f1a // bsl v26.16b, v24.16b, v15.16b
+	VMOV V25.B16, V14.B16
+	VMOV V26.B16, V15.B16
+	WORD $0x6eb0e719 // fcmgt v25.4s, v24.4s, v16.4s
+	WORD $0x6eb1e71a // fcmgt v26.4s, v24.4s, v17.4s
+	WORD $0x6e701f19 // bsl v25.16b, v24.16b, v16.16b
+	WORD $0x6e711f1a // bsl v26.16b, v24.16b, v17.16b
+	VMOV V25.B16, V16.B16
+	VMOV V26.B16, V17.B16
+	WORD $0x6eb2e719 // fcmgt v25.4s, v24.4s, v18.4s
+	WORD $0x6eb3e71a // fcmgt v26.4s, v24.4s, v19.4s
+	WORD $0x6e721f19 // bsl v25.16b, v24.16b, v18.16b
+	WORD $0x6e731f1a // bsl v26.16b, v24.16b, v19.16b
+	VMOV V25.B16, V18.B16
+	VMOV V26.B16, V19.B16
+	WORD $0x6eb4e719 // fcmgt v25.4s, v24.4s, v20.4s
+	WORD $0x6eb5e71a // fcmgt v26.4s, v24.4s, v21.4s
+	WORD $0x6e741f19 // bsl v25.16b, v24.16b, v20.16b
+	WORD $0x6e751f1a // bsl v26.16b, v24.16b, v21.16b
+	VMOV V25.B16, V20.B16
+	VMOV V26.B16, V21.B16
+	WORD $0x6eb6e719 // fcmgt v25.4s, v24.4s, v22.4s
+	WORD $0x6eb7e71a // fcmgt v26.4s, v24.4s, v23.4s
+	WORD $0x6e761f19 // bsl v25.16b, v24.16b, v22.16b
+	WORD $0x6e771f1a // bsl v26.16b, v24.16b, v23.16b
+	VMOV V25.B16, V22.B16
+	VMOV V26.B16, V23.B16
 
-skip110:
+skip112:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip111
+	BEQ skip113
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
+	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
+	WORD $0x6eb8e43a // fcmgt v26.4s, v1.4s, v24.4s
+	WORD $0x6e601f19 // bsl v25.16b, v24.16b, v0.16b
+	WORD $0x6e611f1a // bsl v26.16b, v24.16b, v1.16b
+	VMOV V25.B16, V0.B16
+	VMOV V26.B16, V1.B16
+	WORD $0x6eb8e459 // fcmgt v25.4s, v2.4s, v24.4s
+	WORD $0x6eb8e47a // fcmgt v26.4s, v3.4s, v24.4s
+	WORD $0x6e621f19 // bsl v25.16b, v24.16b, v2.16b
+	WORD $0x6e631f1a // bsl v26.16b, v24.16b, v3.16b
+	VMOV V25.B16, V2.B16
+	VMOV V26.B16, V3.B16
+	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
+	WORD $0x6eb8e4ba // fcmgt v26.4s, v5.4s, v24.4s
+	WORD $0x6e641f19 // bsl v25.16b, v24.16b, v4.16b
+	WORD $0x6e651f1a // bsl v26.16b, v24.16b, v5.16b
+	VMOV V25.B16, V4.B16
+	VMOV V26.B16, V5.B16
+	WORD $0x6eb8e4d9 // fcmgt v25.4s, v6.4s, v24.4s
+	WORD $0x6eb8e4fa // fcmgt v26.4s, v7.4s, v24.4s
+	WORD $0x6e661f19 // bsl v25.16b, v24.16b, v6.16b
+	WORD $0x6e671f1a // bsl v26.16b, v24.16b, v7.16b
+	VMOV V25.B16, V6.B16
+	VMOV V26.B16, V7.B16
+	WORD $0x6eb8e519 // fcmgt v25.4s, v8.4s, v24.4s
+	WORD $0x6eb8e53a // fcmgt v26.4s, v9.4s, v24.4s
+	WORD $0x6e681f19 // bsl v25.16b, v24.16b, v8.16b
+	WORD $0x6e691f1a // bsl v26.16b, v24.16b, v9.16b
+	VMOV V25.B16, V8.B16
+	VMOV V26.B16, V9.B16
+	WORD $0x6eb8e559 // fcmgt v25.4s, v10.4s, v24.4s
+	WORD $0x6eb8e57a // fcmgt v26.4s, v11.4s, v24.4s
+	WORD $0x6e6a1f19 // bsl v25.16b, v24.16b, v10.16b
+	WORD $0x6e6b1f1a // bsl v26.16b, v24.16b, v11.16b
+	VMOV V25.B16, V10.B16
+	VMOV V26.B16, V11.B16
+	WORD $0x6eb8e599 // fcmgt v25.4s, v12.4s, v24.4s
+	WORD $0x6eb8e5ba // fcmgt v26.4s, v13.4s, v24.4s
+	WORD $0x6e6c1f19 // bsl v25.16b, v24.16b, v12.16b
+	WORD $0x6e6d1f1a // bsl v26.16b, v24.16b, v13.16b
+	VMOV V25.B16, V12.B16
+	VMOV V26.B16, V13.B16
+	WORD $0x6eb8e5d9 // fcmgt v25.4s, v14.4s, v24.4s
+	WORD $0x6eb8e5fa // fcmgt v26.4s, v15.4s, v24.4s
+	WORD $0x6e6e1f19 // bsl v25.16b, v24.16b, v14.16b
+	WORD $0x6e6f1f1a // bsl v26.16b, v24.16b, v15.16b
+	VMOV V25.B16, V14.B16
+	VMOV V26.B16, V15.B16
+	WORD $0x6eb8e619 // fcmgt v25.4s, v16.4s, v24.4s
+	WORD $0x6eb8e63a // fcmgt v26.4s, v17.4s, v24.4s
+	WORD $0x6e701f19 // bsl v25.16b, v24.16b, v16.16b
+	WORD $0x6e711f1a // bsl v26.16b, v24.16b, v17.16b
+	VMOV V25.B16, V16.B16
+	VMOV V26.B16, V17.B16
+	WORD $0x6eb8e659 // fcmgt v25.4s, v18.4s, v24.4s
+	WORD $0x6eb8e67a // fcmgt v26.4s, v19.4s, v24.4s
+	WORD $0x6e721f19 // bsl v25.16b, v24.16b, v18.16b
+	WORD $0x6e731f1a // bsl v26.16b, v24.16b, v19.16b
+	VMOV V25.B16, V18.B16
+	VMOV V26.B16, V19.B16
+	WORD $0x6eb8e699 // fcmgt v25.4s, v20.4s, v24.4s
+	WORD $0x6eb8e6ba // fcmgt v26.4s, v21.4s, v24.4s
+	WORD $0x6e741f19 // bsl v25.16b, v24.16b, v20.16b
+	WORD $0x6e751f1a // bsl v26.16b, v24.16b, v21.16b
+	VMOV V25.B16, V20.B16
+	VMOV V26.B16, V21.B16
+	WORD $0x6eb8e6d9 // fcmgt v25.4s, v22.4s, v24.4s
+	WORD $0x6eb8e6fa // fcmgt v26.4s, v23.4s, v24.4s
+	WORD $0x6e761f19 // bsl v25.16b, v24.16b, v22.16b
+	WORD $0x6e771f1a // bsl v26.16b, v24.16b, v23.16b
+	VMOV V25.B16, V22.B16
+	VMOV V26.B16, V23.B16
+
+skip113:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip114
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
@@ -2482,11 +2537,11 @@ skip110:
 	VMOV V26.B16, V22.B16
 	VMOV V27.B16, V23.B16
 
-skip111:
+skip114:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip112
+	BEQ skip115
 	FMOVQ 0(R0), F24
 	FMOVQ 16(R0), F25
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -2611,11 +2666,11 @@ skip111:
 	WORD $0x6e39ded6 // fmul v22.4s, v22.4s, v25.4s
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 
-skip112:
+skip115:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip113
+	BEQ skip116
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
@@ -2671,9 +2726,9 @@ skip112:
 	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
 	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
 
-skip113:
+skip116:
 
-skip109:
+skip111:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -2686,7 +2741,7 @@ skip109:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip115
+	BLT skip118
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FSTPQ (F0, F1), 0(R5)
@@ -2715,9 +2770,9 @@ skip109:
 	FSTPQ (F20, F21), 32(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F22, F23), 64(R2)
-	B end114
+	B end117
 
-skip115:
+skip118:
 	SUB $16, R4, R4
 	ADD $440, RSP, R5
 	MOVD 0(R3), R6
@@ -2730,14 +2785,14 @@ skip115:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop116:
+loop119:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop116
+	BGT loop119
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F6, F7), 0(R7)
@@ -2748,14 +2803,14 @@ loop116:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop117:
+loop120:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop117
+	BGT loop120
 	MOVD 16(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F12, F13), 0(R7)
@@ -2766,14 +2821,14 @@ loop117:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop118:
+loop121:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop118
+	BGT loop121
 	MOVD 24(R3), R3
 	ADD R3<<2, R2, R6
 	FSTPQ (F18, F19), 0(R6)
@@ -2783,26 +2838,26 @@ loop118:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop119:
+loop122:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop119
+	BGT loop122
 
-end114:
+end117:
 	MOVD 24(RSP), R2
 	ADD $4, R2, R2
 	MOVD R2, 24(RSP)
-	B tile75
+	B tile77
 
-pixels3_79:
+pixels3_81:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip121
+	BEQ skip124
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -2815,7 +2870,7 @@ pixels3_79:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip123
+	BLT skip126
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F0, F1)
@@ -2837,9 +2892,9 @@ pixels3_79:
 	FLDPQ 32(R4), (F14, F15)
 	ADD R3<<2, R2, R2
 	FLDPQ 64(R2), (F16, F17)
-	B end122
+	B end125
 
-skip123:
+skip126:
 	SUB $16, R4, R4
 	ADD $472, RSP, R5
 	MOVD 0(R3), R6
@@ -2853,14 +2908,14 @@ skip123:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop124:
+loop127:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop124
+	BGT loop127
 	FLDPQ 0(R5), (F4, F5)
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
@@ -2873,14 +2928,14 @@ loop124:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop125:
+loop128:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop125
+	BGT loop128
 	FLDPQ 0(R5), (F10, F11)
 	MOVD 16(R3), R3
 	ADD R3<<2, R2, R6
@@ -2892,47 +2947,24 @@ loop125:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop126:
+loop129:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop126
+	BGT loop129
 	FLDPQ 0(R5), (F16, F17)
 
-end122:
-	B end120
+end125:
+	B end123
 
-skip121:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R5
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	ADD R4<<2, R2, R4
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R5
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	ADD R4<<2, R2, R4
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	MOVD 16(R3), R3
-	ADD R3<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	ADD R3<<2, R2, R2
-	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
+skip124:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip128
+	BEQ skip131
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -2941,13 +2973,13 @@ skip121:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $24, R3
-	BLT skip130
+	BLT skip133
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
-	B end129
+	B end132
 
-skip130:
+skip133:
 	SUB $16, R3, R3
 	ADD $504, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -2956,20 +2988,20 @@ skip130:
 	FSTPQ (F4, F4), 0(R4)
 	ADD $64, R2, R2
 
-loop131:
+loop134:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop131
+	BGT loop134
 	FLDPQ 0(R4), (F4, F5)
 
-end129:
-	B end127
+end132:
+	B end130
 
-skip128:
+skip131:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -2977,7 +3009,7 @@ skip128:
 	VMOV V3.B16, V2.B16
 	VMOV V5.B16, V4.B16
 
-end127:
+end130:
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
 	VMOV V2.B16, V8.B16
@@ -2991,11 +3023,11 @@ end127:
 	VMOV V4.B16, V16.B16
 	VMOV V5.B16, V17.B16
 
-end120:
+end123:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip132
+	BEQ skip135
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -3020,10 +3052,10 @@ end120:
 	ADD R3<<2, R2, R2
 	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
 
-skip132:
+skip135:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip133
+	BLE skip136
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -3050,16 +3082,16 @@ skip132:
 	MOVD tapRows+128(FP), R7
 	MOVD R7, 40(RSP)
 
-repeat134:
+repeat137:
 	MOVD tapCols+136(FP), R7
 	MOVD R7, 56(RSP)
 
-repeat135:
+repeat138:
 	MOVD run+144(FP), R7
 	CMP $4, R7
-	BLT skip136
+	BLT skip139
 
-loop137:
+loop140:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R8
@@ -3170,13 +3202,13 @@ loop137:
 	ADD $256, R3, R3
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop137
+	BGE loop140
 
-skip136:
+skip139:
 	CMP $1, R7
-	BLT skip138
+	BLT skip141
 
-loop139:
+loop142:
 	FLDPQ 0(R3), (F18, F19)
 	FLDPQ 32(R3), (F20, F21)
 	ADD R6<<0, R3, R8
@@ -3208,9 +3240,9 @@ loop139:
 	ADD $64, R3, R3
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop139
+	BGE loop142
 
-skip138:
+skip141:
 	MOVD xColSkip+160(FP), R7
 	LSL $2, R7, R7
 	ADD R7, R4, R4
@@ -3223,7 +3255,7 @@ skip138:
 	SUB $1, R7, R7
 	MOVD R7, 56(RSP)
 	CMP $0, R7
-	BGT repeat135
+	BGT repeat138
 	MOVD xRowSkip+152(FP), R7
 	LSL $2, R7, R7
 	ADD R7, R4, R4
@@ -3236,13 +3268,13 @@ skip138:
 	SUB $1, R7, R7
 	MOVD R7, 40(RSP)
 	CMP $0, R7
-	BGT repeat134
+	BGT repeat137
 
-skip133:
+skip136:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip140
+	BEQ skip143
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -3255,7 +3287,7 @@ skip133:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip142
+	BLT skip145
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F18, F19)
@@ -3295,9 +3327,9 @@ skip133:
 	FLDPQ 64(R2), (F18, F19)
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
-	B end141
+	B end144
 
-skip142:
+skip145:
 	SUB $16, R4, R4
 	ADD $536, RSP, R5
 	MOVD 0(R3), R6
@@ -3315,14 +3347,14 @@ skip142:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop143:
+loop146:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop143
+	BGT loop146
 	FLDPQ 0(R5), (F18, F19)
 	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
 	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
@@ -3341,14 +3373,14 @@ loop143:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop144:
+loop147:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop144
+	BGT loop147
 	FLDPQ 0(R5), (F18, F19)
 	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
 	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
@@ -3366,112 +3398,154 @@ loop144:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop145:
+loop148:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop145
+	BGT loop148
 	FLDPQ 0(R5), (F18, F19)
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
 
-end141:
+end144:
 
-skip140:
+skip143:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip146
+	BEQ skip149
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip147
+	BEQ skip150
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c852 // ld1r {v18.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c853 // ld1r {v19.4s}, [x2]
-	WORD $0x6ea0e654 // fcmgt v20.4s, v18.4s, v0.4s
-	WORD $0x6ea1e655 // fcmgt v21.4s, v18.4s, v1.4s
-	WORD $0x6e601e54 // bsl v20.16b, v18.16b, v0.16b
-	WORD $0x6e611e55 // bsl v21.16b, v18.16b, v1.16b
-	WORD $0x6eb3e680 // fcmgt v0.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6a1 // fcmgt v1.4s, v21.4s, v19.4s
-	WORD $0x6e741e60 // bsl v0.16b, v19.16b, v20.16b
-	WORD $0x6e751e61 // bsl v1.16b, v19.16b, v21.16b
-	WORD $0x6ea2e654 // fcmgt v20.4s, v18.4s, v2.4s
-	WORD $0x6ea3e655 // fcmgt v21.4s, v18.4s, v3.4s
-	WORD $0x6e621e54 // bsl v20.16b, v18.16b, v2.16b
-	WORD $0x6e631e55 // bsl v21.16b, v18.16b, v3.16b
-	WORD $0x6eb3e682 // fcmgt v2.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6a3 // fcmgt v3.4s, v21.4s, v19.4s
-	WORD $0x6e741e62 // bsl v2.16b, v19.16b, v20.16b
-	WORD $0x6e751e63 // bsl v3.16b, v19.16b, v21.16b
-	WORD $0x6ea4e654 // fcmgt v20.4s, v18.4s, v4.4s
-	WORD $0x6ea5e655 // fcmgt v21.4s, v18.4s, v5.4s
-	WORD $0x6e641e54 // bsl v20.16b, v18.16b, v4.16b
-	WORD $0x6e651e55 // bsl v21.16b, v18.16b, v5.16b
-	WORD $0x6eb3e684 // fcmgt v4.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6a5 // fcmgt v5.4s, v21.4s, v19.4s
-	WORD $0x6e741e64 // bsl v4.16b, v19.16b, v20.16b
-	WORD $0x6e751e65 // bsl v5.16b, v19.16b, v21.16b
-	WORD $0x6ea6e654 // fcmgt v20.4s, v18.4s, v6.4s
-	WORD $0x6ea7e655 // fcmgt v21.4s, v18.4s, v7.4s
-	WORD $0x6e661e54 // bsl v20.16b, v18.16b, v6.16b
-	WORD $0x6e671e55 // bsl v21.16b, v18.16b, v7.16b
-	WORD $0x6eb3e686 // fcmgt v6.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6a7 // fcmgt v7.4s, v21.4s, v19.4s
-	WORD $0x6e741e66 // bsl v6.16b, v19.16b, v20.16b
-	WORD $0x6e751e67 // bsl v7.16b, v19.16b, v21.16b
-	WORD $0x6ea8e654 // fcmgt v20.4s, v18.4s, v8.4s
-	WORD $0x6ea9e655 // fcmgt v21.4s, v18.4s, v9.4s
-	WORD $0x6e681e54 // bsl v20.16b, v18.16b, v8.16b
-	WORD $0x6e691e55 // bsl v21.16b, v18.16b, v9.16b
-	WORD $0x6eb3e688 // fcmgt v8.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6a9 // fcmgt v9.4s, v21.4s, v19.4s
-	WORD $0x6e741e68 // bsl v8.16b, v19.16b, v20.16b
-	WORD $0x6e751e69 // bsl v9.16b, v19.16b, v21.16b
-	WORD $0x6eaae654 // fcmgt v20.4s, v18.4s, v10.4s
-	WORD $0x6eabe655 // fcmgt v21.4s, v18.4s, v11.4s
-	WORD $0x6e6a1e54 // bsl v20.16b, v18.16b, v10.16b
-	WORD $0x6e6b1e55 // bsl v21.16b, v18.16b, v11.16b
-	WORD $0x6eb3e68a // fcmgt v10.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6ab // fcmgt v11.4s, v21.4s, v19.4s
-	WORD $0x6e741e6a // bsl v10.16b, v19.16b, v20.16b
-	WORD $0x6e751e6b // bsl v11.16b, v19.16b, v21.16b
-	WORD $0x6eace654 // fcmgt v20.4s, v18.4s, v12.4s
-	WORD $0x6eade655 // fcmgt v21.4s, v18.4s, v13.4s
-	WORD $0x6e6c1e54 // bsl v20.16b, v18.16b, v12.16b
-	WORD $0x6e6d1e55 // bsl v21.16b, v18.16b, v13.16b
-	WORD $0x6eb3e68c // fcmgt v12.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6ad // fcmgt v13.4s, v21.4s, v19.4s
-	WORD $0x6e741e6c // bsl v12.16b, v19.16b, v20.16b
-	WORD $0x6e751e6d // bsl v13.16b, v19.16b, v21.16b
-	WORD $0x6eaee654 // fcmgt v20.4s, v18.4s, v14.4s
-	WORD $0x6eafe655 // fcmgt v21.4s, v18.4s, v15.4s
-	WORD $0x6e6e1e54 // bsl v20.16b, v18.16b, v14.16b
-	WORD $0x6e6f1e55 // bsl v21.16b, v18.16b, v15.16b
-	WORD $0x6eb3e68e // fcmgt v14.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6af // fcmgt v15.4s, v21.4s, v19.4s
-	WORD $0x6e741e6e // bsl v14.16b, v19.16b, v20.16b
-	WORD $0x6e751e6f // bsl v15.16b, v19.16b, v21.16b
-	WORD $0x6eb0e654 // fcmgt v20.4s, v18.4s, v16.4s
-	WORD $0x6eb1e655 // fcmgt v21.4s, v18.4s, v17.4s
-	WORD $0x6e701e54 // bsl v20.16b, v18.16b, v16.16b
-	WORD $0x6e711e55 // bsl v21.16b, v18.16b, v17.16b
-	WORD $0x6eb3e690 // fcmgt v16.4s, v20.4s, v19.4s
-	WORD $0x6eb3e6b1 // fcmgt v17.4s, v21.4s, v19.4s
-	WORD $0x6e741e70 // bsl v16.16b, v19.16b, v20.16b
-	WORD $0x6e751e71 // bsl v17.16b, v19.16b, v21.16b
+	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
+	WORD $0x6ea1e654 // fcmgt v20.4s, v18.4s, v1.4s
+	WORD $0x6e601e53 // bsl v19.16b, v18.16b, v0.16b
+	WORD $0x6e611e54 // bsl v20.16b, v18.16b, v1.16b
+	VMOV V19.B16, V0.B16
+	VMOV V20.B16, V1.B16
+	WORD $0x6ea2e653 // fcmgt v19.4s, v18.4s, v2.4s
+	WORD $0x6ea3e654 // fcmgt v20.4s, v18.4s, v3.4s
+	WORD $0x6e621e53 // bsl v19.16b, v18.16b, v2.16b
+	WORD $0x6e631e54 // bsl v20.16b, v18.16b, v3.16b
+	VMOV V19.B16, V2.B16
+	VMOV V20.B16, V3.B16
+	WORD $0x6ea4e653 // fcmgt v19.4s, v18.4s, v4.4s
+	WORD $0x6ea5e654 // fcmgt v20.4s, v18.4s, v5.4s
+	WORD $0x6e641e53 // bsl v19.16b, v18.16b, v4.16b
+	WORD $0x6e651e54 // bsl v20.16b, v18.16b, v5.16b
+	VMOV V19.B16, V4.B16
+	VMOV V20.B16, V5.B16
+	WORD $0x6ea6e653 // fcmgt v19.4s, v18.4s, v6.4s
+	WORD $0x6ea7e654 // fcmgt v20.4s, v18.4s, v7.4s
+	WORD $0x6e661e53 // bsl v19.16b, v18.16b, v6.16b
+	WORD $0x6e671e54 // bsl v20.16b, v18.16b, v7.16b
+	VMOV V19.B16, V6.B16
+	VMOV V20.B16, V7.B16
+	WORD $0x6ea8e653 // fcmgt v19.4s, v18.4s, v8.4s
+	WORD $0x6ea9e654 // fcmgt v20.4s, v18.4s, v9.4s
+	WORD $0x6e681e53 // bsl v19.16b, v18.16b, v8.16b
+	WORD $0x6e691e54 // bsl v20.16b, v18.16b, v9.16b
+	VMOV V19.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x6eaae653 // fcmgt v19.4s, v18.4s, v10.4s
+	WORD $0x6eabe654 // fcmgt v20.4s, v18.4s, v11.4s
+	WORD $0x6e6a1e53 // bsl v19.16b, v18.16b, v10.16b
+	WORD $0x6e6b1e54 // bsl v20.16b, v18.16b, v11.16b
+	VMOV V19.B16, V10.B16
+	VMOV V20.B16, V11.B16
+	WORD $0x6eace653 // fcmgt v19.4s, v18.4s, v12.4s
+	WORD $0x6eade654 // fcmgt v20.4s, v18.4s, v13.4s
+	WORD $0x6e6c1e53 // bsl v19.16b, v18.16b, v12.16b
+	WORD $0x6e6d1e54 // bsl v20.16b, v18.16b, v13.16b
+	VMOV V19.B16, V12.B16
+	VMOV V20.B16, V13.B16
+	WORD $0x6eaee653 // fcmgt v19.4s, v18.4s, v14.4s
+	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
+	WORD $0x6e6e1e53 // bsl v19.16b, v18.16b, v14.16b
+	WORD $0x6e6f1e54 // bsl v20.16b, v18.16b, v15.16b
+	VMOV V19.B16, V14.B16
+	VMOV V20.B16, V15.B16
+	WORD $0x6eb0e653 // fcmgt v19.4s, v18.4s, v16.4s
+	WORD $0x6eb1e654 // fcmgt v20.4s, v18.4s, v17.4s
+	WORD $0x6e701e53 // bsl v19.16b, v18.16b, v16.16b
+	WORD $0x6e711e54 // bsl v20.16b, v18.16b, v17.16b
+	VMOV V19.B16, V16.B16
+	VMOV V20.B16, V17.B16
 
-skip147:
+skip150:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip148
+	BEQ skip151
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c852 // ld1r {v18.4s}, [x2]
+	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
+	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
+	WORD $0x6e601e53 // bsl v19.16b, v18.16b, v0.16b
+	WORD $0x6e611e54 // bsl v20.16b, v18.16b, v1.16b
+	VMOV V19.B16, V0.B16
+	VMOV V20.B16, V1.B16
+	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
+	WORD $0x6eb2e474 // fcmgt v20.4s, v3.4s, v18.4s
+	WORD $0x6e621e53 // bsl v19.16b, v18.16b, v2.16b
+	WORD $0x6e631e54 // bsl v20.16b, v18.16b, v3.16b
+	VMOV V19.B16, V2.B16
+	VMOV V20.B16, V3.B16
+	WORD $0x6eb2e493 // fcmgt v19.4s, v4.4s, v18.4s
+	WORD $0x6eb2e4b4 // fcmgt v20.4s, v5.4s, v18.4s
+	WORD $0x6e641e53 // bsl v19.16b, v18.16b, v4.16b
+	WORD $0x6e651e54 // bsl v20.16b, v18.16b, v5.16b
+	VMOV V19.B16, V4.B16
+	VMOV V20.B16, V5.B16
+	WORD $0x6eb2e4d3 // fcmgt v19.4s, v6.4s, v18.4s
+	WORD $0x6eb2e4f4 // fcmgt v20.4s, v7.4s, v18.4s
+	WORD $0x6e661e53 // bsl v19.16b, v18.16b, v6.16b
+	WORD $0x6e671e54 // bsl v20.16b, v18.16b, v7.16b
+	VMOV V19.B16, V6.B16
+	VMOV V20.B16, V7.B16
+	WORD $0x6eb2e513 // fcmgt v19.4s, v8.4s, v18.4s
+	WORD $0x6eb2e534 // fcmgt v20.4s, v9.4s, v18.4s
+	WORD $0x6e681e53 // bsl v19.16b, v18.16b, v8.16b
+	WORD $0x6e691e54 // bsl v20.16b, v18.16b, v9.16b
+	VMOV V19.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
+	WORD $0x6eb2e574 // fcmgt v20.4s, v11.4s, v18.4s
+	WORD $0x6e6a1e53 // bsl v19.16b, v18.16b, v10.16b
+	WORD $0x6e6b1e54 // bsl v20.16b, v18.16b, v11.16b
+	VMOV V19.B16, V10.B16
+	VMOV V20.B16, V11.B16
+	WORD $0x6eb2e593 // fcmgt v19.4s, v12.4s, v18.4s
+	WORD $0x6eb2e5b4 // fcmgt v20.4s, v13.4s, v18.4s
+	WORD $0x6e6c1e53 // bsl v19.16b, v18.16b, v12.16b
+	WORD $0x6e6d1e54 // bsl v20.16b, v18.16b, v13.16b
+	VMOV V19.B16, V12.B16
+	VMOV V20.B16, V13.B16
+	WORD $0x6eb2e5d3 // fcmgt v19.4s, v14.4s, v18.4s
+	WORD $0x6eb2e5f4 // fcmgt v20.4s, v15.4s, v18.4s
+	WORD $0x6e6e1e53 // bsl v19.16b, v18.16b, v14.16b
+	WORD $0x6e6f1e54 // bsl v20.16b, v18.16b, v15.16b
+	VMOV V19.B16, V14.B16
+	VMOV V20.B16, V15.B16
+	WORD $0x6eb2e613 // fcmgt v19.4s, v16.4s, v18.4s
+	WORD $0x6eb2e634 // fcmgt v20.4s, v17.4s, v18.4s
+	WORD $0x6e701e53 // bsl v19.16b, v18.16b, v16.16b
+	WORD $0x6e711e54 // bsl v20.16b, v18.16b, v17.16b
+	VMOV V19.B16, V16.B16
+	VMOV V20.B16, V17.B16
+
+skip151:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip152
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c852 // ld1r {v18.4s}, [x2]
@@ -3548,11 +3622,11 @@ skip147:
 	VMOV V20.B16, V16.B16
 	VMOV V21.B16, V17.B16
 
-skip148:
+skip152:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip149
+	BEQ skip153
 	FMOVQ 0(R0), F18
 	FMOVQ 16(R0), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
@@ -3647,11 +3721,11 @@ skip148:
 	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 
-skip149:
+skip153:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip150
+	BEQ skip154
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c852 // ld1r {v18.4s}, [x2]
@@ -3695,9 +3769,9 @@ skip149:
 	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
 	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
 
-skip150:
+skip154:
 
-skip146:
+skip149:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -3710,7 +3784,7 @@ skip146:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip152
+	BLT skip156
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FSTPQ (F0, F1), 0(R5)
@@ -3732,9 +3806,9 @@ skip146:
 	FSTPQ (F14, F15), 32(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F16, F17), 64(R2)
-	B end151
+	B end155
 
-skip152:
+skip156:
 	SUB $16, R4, R4
 	ADD $568, RSP, R5
 	MOVD 0(R3), R6
@@ -3747,14 +3821,14 @@ skip152:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop153:
+loop157:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop153
+	BGT loop157
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F6, F7), 0(R7)
@@ -3765,14 +3839,14 @@ loop153:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop154:
+loop158:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop154
+	BGT loop158
 	MOVD 16(R3), R3
 	ADD R3<<2, R2, R6
 	FSTPQ (F12, F13), 0(R6)
@@ -3782,26 +3856,26 @@ loop154:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop155:
+loop159:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop155
+	BGT loop159
 
-end151:
+end155:
 	MOVD 24(RSP), R2
 	ADD $3, R2, R2
 	MOVD R2, 24(RSP)
-	B tile75
+	B tile77
 
-pixels2_78:
+pixels2_80:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip157
+	BEQ skip161
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -3814,7 +3888,7 @@ pixels2_78:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip159
+	BLT skip163
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F0, F1)
@@ -3829,9 +3903,9 @@ pixels2_78:
 	FLDPQ 32(R4), (F8, F9)
 	ADD R3<<2, R2, R2
 	FLDPQ 64(R2), (F10, F11)
-	B end158
+	B end162
 
-skip159:
+skip163:
 	SUB $16, R4, R4
 	ADD $600, RSP, R5
 	MOVD 0(R3), R6
@@ -3845,14 +3919,14 @@ skip159:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop160:
+loop164:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop160
+	BGT loop164
 	FLDPQ 0(R5), (F4, F5)
 	MOVD 8(R3), R3
 	ADD R3<<2, R2, R6
@@ -3864,42 +3938,24 @@ loop160:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop161:
+loop165:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop161
+	BGT loop165
 	FLDPQ 0(R5), (F10, F11)
 
-end158:
-	B end156
+end162:
+	B end160
 
-skip157:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R5
-	WORD $0xf98000a0 // prfm pldl1keep, [x5, #0]
-	ADD R4<<2, R2, R4
-	WORD $0xf9802080 // prfm pldl1keep, [x4, #64]
-	MOVD 8(R3), R3
-	ADD R3<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	ADD R3<<2, R2, R2
-	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
+skip161:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip163
+	BEQ skip167
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -3908,13 +3964,13 @@ skip157:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $24, R3
-	BLT skip165
+	BLT skip169
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
-	B end164
+	B end168
 
-skip165:
+skip169:
 	SUB $16, R3, R3
 	ADD $632, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -3923,20 +3979,20 @@ skip165:
 	FSTPQ (F4, F4), 0(R4)
 	ADD $64, R2, R2
 
-loop166:
+loop170:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop166
+	BGT loop170
 	FLDPQ 0(R4), (F4, F5)
 
-end164:
-	B end162
+end168:
+	B end166
 
-skip163:
+skip167:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -3944,7 +4000,7 @@ skip163:
 	VMOV V3.B16, V2.B16
 	VMOV V5.B16, V4.B16
 
-end162:
+end166:
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
 	VMOV V2.B16, V8.B16
@@ -3952,11 +4008,11 @@ end162:
 	VMOV V4.B16, V10.B16
 	VMOV V5.B16, V11.B16
 
-end156:
+end160:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip167
+	BEQ skip171
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -3976,10 +4032,10 @@ end156:
 	ADD R3<<2, R2, R2
 	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
 
-skip167:
+skip171:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip168
+	BLE skip172
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -4003,16 +4059,16 @@ skip167:
 	MOVD tapRows+128(FP), R6
 	MOVD R6, 40(RSP)
 
-repeat169:
+repeat173:
 	MOVD tapCols+136(FP), R6
 	MOVD R6, 56(RSP)
 
-repeat170:
+repeat174:
 	MOVD run+144(FP), R6
 	CMP $4, R6
-	BLT skip171
+	BLT skip175
 
-loop172:
+loop176:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R7
@@ -4094,13 +4150,13 @@ loop172:
 	ADD $256, R3, R3
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop172
+	BGE loop176
 
-skip171:
+skip175:
 	CMP $1, R6
-	BLT skip173
+	BLT skip177
 
-loop174:
+loop178:
 	FLDPQ 0(R3), (F12, F13)
 	FLDPQ 32(R3), (F14, F15)
 	ADD R5<<0, R3, R7
@@ -4124,9 +4180,9 @@ loop174:
 	ADD $64, R3, R3
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop174
+	BGE loop178
 
-skip173:
+skip177:
 	MOVD xColSkip+160(FP), R6
 	LSL $2, R6, R6
 	ADD R6, R4, R4
@@ -4138,7 +4194,7 @@ skip173:
 	SUB $1, R6, R6
 	MOVD R6, 56(RSP)
 	CMP $0, R6
-	BGT repeat170
+	BGT repeat174
 	MOVD xRowSkip+152(FP), R6
 	LSL $2, R6, R6
 	ADD R6, R4, R4
@@ -4150,13 +4206,13 @@ skip173:
 	SUB $1, R6, R6
 	MOVD R6, 40(RSP)
 	CMP $0, R6
-	BGT repeat169
+	BGT repeat173
 
-skip168:
+skip172:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip175
+	BEQ skip179
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -4169,7 +4225,7 @@ skip168:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip177
+	BLT skip181
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F12, F13)
@@ -4196,9 +4252,9 @@ skip168:
 	FLDPQ 64(R2), (F12, F13)
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-	B end176
+	B end180
 
-skip177:
+skip181:
 	SUB $16, R4, R4
 	ADD $664, RSP, R5
 	MOVD 0(R3), R6
@@ -4216,14 +4272,14 @@ skip177:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop178:
+loop182:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop178
+	BGT loop182
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
@@ -4241,88 +4297,118 @@ loop178:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop179:
+loop183:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop179
+	BGT loop183
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
-end176:
+end180:
 
-skip175:
+skip179:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip180
+	BEQ skip184
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip181
+	BEQ skip185
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c84d // ld1r {v13.4s}, [x2]
-	WORD $0x6ea0e58e // fcmgt v14.4s, v12.4s, v0.4s
-	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
-	WORD $0x6e601d8e // bsl v14.16b, v12.16b, v0.16b
-	WORD $0x6e611d8f // bsl v15.16b, v12.16b, v1.16b
-	WORD $0x6eade5c0 // fcmgt v0.4s, v14.4s, v13.4s
-	WORD $0x6eade5e1 // fcmgt v1.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da0 // bsl v0.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da1 // bsl v1.16b, v13.16b, v15.16b
-	WORD $0x6ea2e58e // fcmgt v14.4s, v12.4s, v2.4s
-	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
-	WORD $0x6e621d8e // bsl v14.16b, v12.16b, v2.16b
-	WORD $0x6e631d8f // bsl v15.16b, v12.16b, v3.16b
-	WORD $0x6eade5c2 // fcmgt v2.4s, v14.4s, v13.4s
-	WORD $0x6eade5e3 // fcmgt v3.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da2 // bsl v2.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da3 // bsl v3.16b, v13.16b, v15.16b
-	WORD $0x6ea4e58e // fcmgt v14.4s, v12.4s, v4.4s
-	WORD $0x6ea5e58f // fcmgt v15.4s, v12.4s, v5.4s
-	WORD $0x6e641d8e // bsl v14.16b, v12.16b, v4.16b
-	WORD $0x6e651d8f // bsl v15.16b, v12.16b, v5.16b
-	WORD $0x6eade5c4 // fcmgt v4.4s, v14.4s, v13.4s
-	WORD $0x6eade5e5 // fcmgt v5.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da4 // bsl v4.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da5 // bsl v5.16b, v13.16b, v15.16b
-	WORD $0x6ea6e58e // fcmgt v14.4s, v12.4s, v6.4s
-	WORD $0x6ea7e58f // fcmgt v15.4s, v12.4s, v7.4s
-	WORD $0x6e661d8e // bsl v14.16b, v12.16b, v6.16b
-	WORD $0x6e671d8f // bsl v15.16b, v12.16b, v7.16b
-	WORD $0x6eade5c6 // fcmgt v6.4s, v14.4s, v13.4s
-	WORD $0x6eade5e7 // fcmgt v7.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da6 // bsl v6.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da7 // bsl v7.16b, v13.16b, v15.16b
-	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
-	WORD $0x6ea9e58f // fcmgt v15.4s, v12.4s, v9.4s
-	WORD $0x6e681d8e // bsl v14.16b, v12.16b, v8.16b
-	WORD $0x6e691d8f // bsl v15.16b, v12.16b, v9.16b
-	WORD $0x6eade5c8 // fcmgt v8.4s, v14.4s, v13.4s
-	WORD $0x6eade5e9 // fcmgt v9.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da8 // bsl v8.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da9 // bsl v9.16b, v13.16b, v15.16b
-	WORD $0x6eaae58e // fcmgt v14.4s, v12.4s, v10.4s
-	WORD $0x6eabe58f // fcmgt v15.4s, v12.4s, v11.4s
-	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
-	WORD $0x6e6b1d8f // bsl v15.16b, v12.16b, v11.16b
-	WORD $0x6eade5ca // fcmgt v10.4s, v14.4s, v13.4s
-	WORD $0x6eade5eb // fcmgt v11.4s, v15.4s, v13.4s
-	WORD $0x6e6e1daa // bsl v10.16b, v13.16b, v14.16b
-	WORD $0x6e6f1dab // bsl v11.16b, v13.16b, v15.16b
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6ea1e58e // fcmgt v14.4s, v12.4s, v1.4s
+	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
+	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
+	VMOV V13.B16, V0.B16
+	VMOV V14.B16, V1.B16
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6ea3e58e // fcmgt v14.4s, v12.4s, v3.4s
+	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
+	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
+	VMOV V13.B16, V2.B16
+	VMOV V14.B16, V3.B16
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6ea5e58e // fcmgt v14.4s, v12.4s, v5.4s
+	WORD $0x6e641d8d // bsl v13.16b, v12.16b, v4.16b
+	WORD $0x6e651d8e // bsl v14.16b, v12.16b, v5.16b
+	VMOV V13.B16, V4.B16
+	VMOV V14.B16, V5.B16
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
+	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
+	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
+	VMOV V13.B16, V6.B16
+	VMOV V14.B16, V7.B16
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
+	WORD $0x6e681d8d // bsl v13.16b, v12.16b, v8.16b
+	WORD $0x6e691d8e // bsl v14.16b, v12.16b, v9.16b
+	VMOV V13.B16, V8.B16
+	VMOV V14.B16, V9.B16
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eabe58e // fcmgt v14.4s, v12.4s, v11.4s
+	WORD $0x6e6a1d8d // bsl v13.16b, v12.16b, v10.16b
+	WORD $0x6e6b1d8e // bsl v14.16b, v12.16b, v11.16b
+	VMOV V13.B16, V10.B16
+	VMOV V14.B16, V11.B16
 
-skip181:
+skip185:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip182
+	BEQ skip186
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eace42e // fcmgt v14.4s, v1.4s, v12.4s
+	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
+	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
+	VMOV V13.B16, V0.B16
+	VMOV V14.B16, V1.B16
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eace46e // fcmgt v14.4s, v3.4s, v12.4s
+	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
+	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
+	VMOV V13.B16, V2.B16
+	VMOV V14.B16, V3.B16
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eace4ae // fcmgt v14.4s, v5.4s, v12.4s
+	WORD $0x6e641d8d // bsl v13.16b, v12.16b, v4.16b
+	WORD $0x6e651d8e // bsl v14.16b, v12.16b, v5.16b
+	VMOV V13.B16, V4.B16
+	VMOV V14.B16, V5.B16
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eace4ee // fcmgt v14.4s, v7.4s, v12.4s
+	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
+	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
+	VMOV V13.B16, V6.B16
+	VMOV V14.B16, V7.B16
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eace52e // fcmgt v14.4s, v9.4s, v12.4s
+	WORD $0x6e681d8d // bsl v13.16b, v12.16b, v8.16b
+	WORD $0x6e691d8e // bsl v14.16b, v12.16b, v9.16b
+	VMOV V13.B16, V8.B16
+	VMOV V14.B16, V9.B16
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eace56e // fcmgt v14.4s, v11.4s, v12.4s
+	WORD $0x6e6a1d8d // bsl v13.16b, v12.16b, v10.16b
+	WORD $0x6e6b1d8e // bsl v14.16b, v12.16b, v11.16b
+	VMOV V13.B16, V10.B16
+	VMOV V14.B16, V11.B16
+
+skip186:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip187
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
@@ -4375,11 +4461,11 @@ skip181:
 	VMOV V14.B16, V10.B16
 	VMOV V15.B16, V11.B16
 
-skip182:
+skip187:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip183
+	BEQ skip188
 	FMOVQ 0(R0), F12
 	FMOVQ 16(R0), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -4444,11 +4530,11 @@ skip182:
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
-skip183:
+skip188:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip184
+	BEQ skip189
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
@@ -4480,9 +4566,9 @@ skip183:
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
-skip184:
+skip189:
 
-skip180:
+skip184:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -4495,7 +4581,7 @@ skip180:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip186
+	BLT skip191
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FSTPQ (F0, F1), 0(R5)
@@ -4510,9 +4596,9 @@ skip180:
 	FSTPQ (F8, F9), 32(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F10, F11), 64(R2)
-	B end185
+	B end190
 
-skip186:
+skip191:
 	SUB $16, R4, R4
 	ADD $696, RSP, R5
 	MOVD 0(R3), R6
@@ -4525,14 +4611,14 @@ skip186:
 	ADD $64, R6, R6
 	MOVD R4, R7
 
-loop187:
+loop192:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop187
+	BGT loop192
 	MOVD 8(R3), R3
 	ADD R3<<2, R2, R6
 	FSTPQ (F6, F7), 0(R6)
@@ -4542,26 +4628,26 @@ loop187:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop188:
+loop193:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop188
+	BGT loop193
 
-end185:
+end190:
 	MOVD 24(RSP), R2
 	ADD $2, R2, R2
 	MOVD R2, 24(RSP)
-	B tile75
+	B tile77
 
-pixels1_77:
+pixels1_79:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip190
+	BEQ skip195
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -4574,7 +4660,7 @@ pixels1_77:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip192
+	BLT skip197
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R4
 	FLDPQ 0(R4), (F0, F1)
@@ -4582,9 +4668,9 @@ pixels1_77:
 	FLDPQ 32(R4), (F2, F3)
 	ADD R3<<2, R2, R2
 	FLDPQ 64(R2), (F4, F5)
-	B end191
+	B end196
 
-skip192:
+skip197:
 	SUB $16, R4, R4
 	ADD $728, RSP, R5
 	MOVD 0(R3), R3
@@ -4597,37 +4683,24 @@ skip192:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop193:
+loop198:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop193
+	BGT loop198
 	FLDPQ 0(R5), (F4, F5)
 
-end191:
-	B end189
+end196:
+	B end194
 
-skip190:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R3
-	ADD R3<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	ADD R3<<2, R2, R2
-	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
+skip195:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip195
+	BEQ skip200
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -4636,13 +4709,13 @@ skip190:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $24, R3
-	BLT skip197
+	BLT skip202
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
 	FLDPQ 64(R2), (F4, F5)
-	B end196
+	B end201
 
-skip197:
+skip202:
 	SUB $16, R3, R3
 	ADD $760, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -4651,20 +4724,20 @@ skip197:
 	FSTPQ (F4, F4), 0(R4)
 	ADD $64, R2, R2
 
-loop198:
+loop203:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop198
+	BGT loop203
 	FLDPQ 0(R4), (F4, F5)
 
-end196:
-	B end194
+end201:
+	B end199
 
-skip195:
+skip200:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -4672,13 +4745,13 @@ skip195:
 	VMOV V3.B16, V2.B16
 	VMOV V5.B16, V4.B16
 
-end194:
+end199:
 
-end189:
+end194:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip199
+	BEQ skip204
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -4693,10 +4766,10 @@ end189:
 	ADD R3<<2, R2, R2
 	WORD $0xf9802040 // prfm pldl1keep, [x2, #64]
 
-skip199:
+skip204:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip200
+	BLE skip205
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -4717,16 +4790,16 @@ skip199:
 	MOVD tapRows+128(FP), R5
 	MOVD R5, 40(RSP)
 
-repeat201:
+repeat206:
 	MOVD tapCols+136(FP), R5
 	MOVD R5, 56(RSP)
 
-repeat202:
+repeat207:
 	MOVD run+144(FP), R5
 	CMP $4, R5
-	BLT skip203
+	BLT skip208
 
-loop204:
+loop209:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R6
@@ -4779,13 +4852,13 @@ loop204:
 	ADD $256, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop204
+	BGE loop209
 
-skip203:
+skip208:
 	CMP $1, R5
-	BLT skip205
+	BLT skip210
 
-loop206:
+loop211:
 	FLDPQ 0(R3), (F6, F7)
 	FLDPQ 32(R3), (F8, F9)
 	ADD R4<<0, R3, R6
@@ -4801,9 +4874,9 @@ loop206:
 	ADD $64, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop206
+	BGE loop211
 
-skip205:
+skip210:
 	MOVD xColSkip+160(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R2, R2
@@ -4814,7 +4887,7 @@ skip205:
 	SUB $1, R5, R5
 	MOVD R5, 56(RSP)
 	CMP $0, R5
-	BGT repeat202
+	BGT repeat207
 	MOVD xRowSkip+152(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R2, R2
@@ -4825,13 +4898,13 @@ skip205:
 	SUB $1, R5, R5
 	MOVD R5, 40(RSP)
 	CMP $0, R5
-	BGT repeat201
+	BGT repeat206
 
-skip200:
+skip205:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip207
+	BEQ skip212
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -4844,7 +4917,7 @@ skip200:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip209
+	BLT skip214
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R4
 	FLDPQ 0(R4), (F6, F7)
@@ -4858,9 +4931,9 @@ skip200:
 	FLDPQ 64(R2), (F6, F7)
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	B end208
+	B end213
 
-skip209:
+skip214:
 	SUB $16, R4, R4
 	ADD $792, RSP, R5
 	MOVD 0(R3), R3
@@ -4877,64 +4950,82 @@ skip209:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop210:
+loop215:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop210
+	BGT loop215
 	FLDPQ 0(R5), (F6, F7)
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
-end208:
-
-skip207:
-	MOVD stages+56(FP), R2
-	AND $120, R2, R2
-	CMP $0, R2
-	BEQ skip211
-	MOVD stages+56(FP), R2
-	AND $8, R2, R2
-	CMP $0, R2
-	BEQ skip212
-	MOVD terms+48(FP), R2
-	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c847 // ld1r {v7.4s}, [x2]
-	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
-	WORD $0x6ea1e4c9 // fcmgt v9.4s, v6.4s, v1.4s
-	WORD $0x6e601cc8 // bsl v8.16b, v6.16b, v0.16b
-	WORD $0x6e611cc9 // bsl v9.16b, v6.16b, v1.16b
-	WORD $0x6ea7e500 // fcmgt v0.4s, v8.4s, v7.4s
-	WORD $0x6ea7e521 // fcmgt v1.4s, v9.4s, v7.4s
-	WORD $0x6e681ce0 // bsl v0.16b, v7.16b, v8.16b
-	WORD $0x6e691ce1 // bsl v1.16b, v7.16b, v9.16b
-	WORD $0x6ea2e4c8 // fcmgt v8.4s, v6.4s, v2.4s
-	WORD $0x6ea3e4c9 // fcmgt v9.4s, v6.4s, v3.4s
-	WORD $0x6e621cc8 // bsl v8.16b, v6.16b, v2.16b
-	WORD $0x6e631cc9 // bsl v9.16b, v6.16b, v3.16b
-	WORD $0x6ea7e502 // fcmgt v2.4s, v8.4s, v7.4s
-	WORD $0x6ea7e523 // fcmgt v3.4s, v9.4s, v7.4s
-	WORD $0x6e681ce2 // bsl v2.16b, v7.16b, v8.16b
-	WORD $0x6e691ce3 // bsl v3.16b, v7.16b, v9.16b
-	WORD $0x6ea4e4c8 // fcmgt v8.4s, v6.4s, v4.4s
-	WORD $0x6ea5e4c9 // fcmgt v9.4s, v6.4s, v5.4s
-	WORD $0x6e641cc8 // bsl v8.16b, v6.16b, v4.16b
-	WORD $0x6e651cc9 // bsl v9.16b, v6.16b, v5.16b
-	WORD $0x6ea7e504 // fcmgt v4.4s, v8.4s, v7.4s
-	WORD $0x6ea7e525 // fcmgt v5.4s, v9.4s, v7.4s
-	WORD $0x6e681ce4 // bsl v4.16b, v7.16b, v8.16b
-	WORD $0x6e691ce5 // bsl v5.16b, v7.16b, v9.16b
+end213:
 
 skip212:
 	MOVD stages+56(FP), R2
+	AND $248, R2, R2
+	CMP $0, R2
+	BEQ skip216
+	MOVD stages+56(FP), R2
+	AND $8, R2, R2
+	CMP $0, R2
+	BEQ skip217
+	MOVD terms+48(FP), R2
+	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6ea1e4c8 // fcmgt v8.4s, v6.4s, v1.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
+	VMOV V7.B16, V0.B16
+	VMOV V8.B16, V1.B16
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ea3e4c8 // fcmgt v8.4s, v6.4s, v3.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	WORD $0x6e631cc8 // bsl v8.16b, v6.16b, v3.16b
+	VMOV V7.B16, V2.B16
+	VMOV V8.B16, V3.B16
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6ea5e4c8 // fcmgt v8.4s, v6.4s, v5.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x6e651cc8 // bsl v8.16b, v6.16b, v5.16b
+	VMOV V7.B16, V4.B16
+	VMOV V8.B16, V5.B16
+
+skip217:
+	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip213
+	BEQ skip218
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6ea6e428 // fcmgt v8.4s, v1.4s, v6.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
+	VMOV V7.B16, V0.B16
+	VMOV V8.B16, V1.B16
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6ea6e468 // fcmgt v8.4s, v3.4s, v6.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	WORD $0x6e631cc8 // bsl v8.16b, v6.16b, v3.16b
+	VMOV V7.B16, V2.B16
+	VMOV V8.B16, V3.B16
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6ea6e4a8 // fcmgt v8.4s, v5.4s, v6.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x6e651cc8 // bsl v8.16b, v6.16b, v5.16b
+	VMOV V7.B16, V4.B16
+	VMOV V8.B16, V5.B16
+
+skip218:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip219
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
@@ -4963,11 +5054,11 @@ skip212:
 	VMOV V8.B16, V4.B16
 	VMOV V9.B16, V5.B16
 
-skip213:
+skip219:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip214
+	BEQ skip220
 	FMOVQ 0(R0), F6
 	FMOVQ 16(R0), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -5002,11 +5093,11 @@ skip213:
 	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
-skip214:
+skip220:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip215
+	BEQ skip221
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
@@ -5026,9 +5117,9 @@ skip214:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
-skip215:
+skip221:
 
-skip211:
+skip216:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -5041,7 +5132,7 @@ skip211:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $24, R4
-	BLT skip217
+	BLT skip223
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R4
 	FSTPQ (F0, F1), 0(R4)
@@ -5049,9 +5140,9 @@ skip211:
 	FSTPQ (F2, F3), 32(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F4, F5), 64(R2)
-	B end216
+	B end222
 
-skip217:
+skip223:
 	SUB $16, R4, R4
 	ADD $824, RSP, R5
 	MOVD 0(R3), R3
@@ -5063,22 +5154,22 @@ skip217:
 	ADD R3<<2, R2, R2
 	ADD $64, R2, R2
 
-loop218:
+loop224:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop218
+	BGT loop224
 
-end216:
+end222:
 	MOVD 24(RSP), R2
 	ADD $1, R2, R2
 	MOVD R2, 24(RSP)
-	B tile75
+	B tile77
 
-pixels0_76:
+pixels0_78:
 	MOVD 8(RSP), R2
 	ADD $24, R2, R2
 	MOVD R2, 8(RSP)
@@ -5088,34 +5179,34 @@ vecs2_5:
 	MOVD $0, R2
 	MOVD R2, 24(RSP)
 
-tile219:
+tile225:
 	MOVD xAt_len+72(FP), R2
 	MOVD 24(RSP), R3
 	SUB R3, R2, R2
 	CMP $10, R2
-	BGT pixels6_226
+	BGT pixels6_232
 	CMP $8, R2
-	BGT pixels5_225
+	BGT pixels5_231
 	CMP $6, R2
-	BGT pixels4_224
+	BGT pixels4_230
 	CMP $0, R2
-	BEQ pixels0_220
+	BEQ pixels0_226
 	CMP $1, R2
-	BEQ pixels1_221
+	BEQ pixels1_227
 	CMP $2, R2
-	BEQ pixels2_222
+	BEQ pixels2_228
 	CMP $3, R2
-	BEQ pixels3_223
+	BEQ pixels3_229
 	CMP $4, R2
-	BEQ pixels4_224
+	BEQ pixels4_230
 	CMP $5, R2
-	BEQ pixels5_225
+	BEQ pixels5_231
 
-pixels6_226:
+pixels6_232:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip228
+	BEQ skip234
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -5128,7 +5219,7 @@ pixels6_226:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip230
+	BLT skip236
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F0, F1)
@@ -5159,9 +5250,9 @@ pixels6_226:
 	FLDPQ 0(R4), (F20, F21)
 	ADD R3<<2, R2, R2
 	FLDPQ 32(R2), (F22, F23)
-	B end229
+	B end235
 
-skip230:
+skip236:
 	SUB $8, R4, R4
 	ADD $856, RSP, R5
 	MOVD 0(R3), R6
@@ -5173,14 +5264,14 @@ skip230:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop231:
+loop237:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop231
+	BGT loop237
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
@@ -5191,14 +5282,14 @@ loop231:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop232:
+loop238:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop232
+	BGT loop238
 	FLDPQ 0(R5), (F6, F7)
 	MOVD 16(R3), R6
 	ADD R6<<2, R2, R7
@@ -5209,14 +5300,14 @@ loop232:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop233:
+loop239:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop233
+	BGT loop239
 	FLDPQ 0(R5), (F10, F11)
 	MOVD 24(R3), R6
 	ADD R6<<2, R2, R7
@@ -5227,14 +5318,14 @@ loop233:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop234:
+loop240:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop234
+	BGT loop240
 	FLDPQ 0(R5), (F14, F15)
 	MOVD 32(R3), R6
 	ADD R6<<2, R2, R7
@@ -5245,14 +5336,14 @@ loop234:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop235:
+loop241:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop235
+	BGT loop241
 	FLDPQ 0(R5), (F18, F19)
 	MOVD 40(R3), R3
 	ADD R3<<2, R2, R6
@@ -5262,50 +5353,24 @@ loop235:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop236:
+loop242:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop236
+	BGT loop242
 	FLDPQ 0(R5), (F22, F23)
 
-end229:
-	B end227
+end235:
+	B end233
 
-skip228:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 16(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 24(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 32(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 40(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip234:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip238
+	BEQ skip244
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -5314,12 +5379,12 @@ skip228:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $16, R3
-	BLT skip240
+	BLT skip246
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	B end239
+	B end245
 
-skip240:
+skip246:
 	SUB $8, R3, R3
 	ADD $888, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -5327,26 +5392,26 @@ skip240:
 	FSTPQ (F2, F2), 0(R4)
 	ADD $32, R2, R2
 
-loop241:
+loop247:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop241
+	BGT loop247
 	FLDPQ 0(R4), (F2, F3)
 
-end239:
-	B end237
+end245:
+	B end243
 
-skip238:
+skip244:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	VMOV V1.B16, V0.B16
 	VMOV V3.B16, V2.B16
 
-end237:
+end243:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -5368,11 +5433,11 @@ end237:
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
 
-end227:
+end233:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip242
+	BEQ skip248
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -5400,10 +5465,10 @@ end227:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip242:
+skip248:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip243
+	BLE skip249
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -5437,16 +5502,16 @@ skip242:
 	MOVD tapRows+128(FP), R9
 	MOVD R9, 40(RSP)
 
-repeat244:
+repeat250:
 	MOVD tapCols+136(FP), R9
 	MOVD R9, 56(RSP)
 
-repeat245:
+repeat251:
 	MOVD run+144(FP), R9
 	CMP $4, R9
-	BLT skip246
+	BLT skip252
 
-loop247:
+loop253:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R10
@@ -5588,13 +5653,13 @@ loop247:
 	ADD $256, R3, R3
 	SUB $4, R9, R9
 	CMP $4, R9
-	BGE loop247
+	BGE loop253
 
-skip246:
+skip252:
 	CMP $1, R9
-	BLT skip248
+	BLT skip254
 
-loop249:
+loop255:
 	FLDPQ 0(R3), (F24, F25)
 	FLDPQ 32(R3), (F26, F27)
 	FMOVS 0(R4), F28
@@ -5636,9 +5701,9 @@ loop249:
 	ADD $64, R3, R3
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop249
+	BGE loop255
 
-skip248:
+skip254:
 	MOVD xColSkip+160(FP), R9
 	LSL $2, R9, R9
 	ADD R9, R4, R4
@@ -5654,7 +5719,7 @@ skip248:
 	SUB $1, R9, R9
 	MOVD R9, 56(RSP)
 	CMP $0, R9
-	BGT repeat245
+	BGT repeat251
 	MOVD xRowSkip+152(FP), R9
 	LSL $2, R9, R9
 	ADD R9, R4, R4
@@ -5670,13 +5735,13 @@ skip248:
 	SUB $1, R9, R9
 	MOVD R9, 40(RSP)
 	CMP $0, R9
-	BGT repeat244
+	BGT repeat250
 
-skip243:
+skip249:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip250
+	BEQ skip256
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -5689,7 +5754,7 @@ skip243:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip252
+	BLT skip258
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F24, F25)
@@ -5744,9 +5809,9 @@ skip243:
 	FLDPQ 32(R2), (F24, F25)
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
-	B end251
+	B end257
 
-skip252:
+skip258:
 	SUB $8, R4, R4
 	ADD $920, RSP, R5
 	MOVD 0(R3), R6
@@ -5760,14 +5825,14 @@ skip252:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop253:
+loop259:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop253
+	BGT loop259
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
@@ -5782,14 +5847,14 @@ loop253:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop254:
+loop260:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop254
+	BGT loop260
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
@@ -5804,14 +5869,14 @@ loop254:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop255:
+loop261:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop255
+	BGT loop261
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
@@ -5826,14 +5891,14 @@ loop255:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop256:
+loop262:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop256
+	BGT loop262
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
@@ -5848,14 +5913,14 @@ loop256:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop257:
+loop263:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop257
+	BGT loop263
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
@@ -5869,136 +5934,190 @@ loop257:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop258:
+loop264:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop258
+	BGT loop264
 	FLDPQ 0(R5), (F24, F25)
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
 
-end251:
+end257:
 
-skip250:
+skip256:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip259
+	BEQ skip265
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip260
+	BEQ skip266
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c859 // ld1r {v25.4s}, [x2]
-	WORD $0x6ea0e71a // fcmgt v26.4s, v24.4s, v0.4s
-	WORD $0x6ea1e71b // fcmgt v27.4s, v24.4s, v1.4s
-	WORD $0x6e601f1a // bsl v26.16b, v24.16b, v0.16b
-	WORD $0x6e611f1b // bsl v27.16b, v24.16b, v1.16b
-	WORD $0x6eb9e740 // fcmgt v0.4s, v26.4s, v25.4s
-	WORD $0x6eb9e761 // fcmgt v1.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f20 // bsl v0.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f21 // bsl v1.16b, v25.16b, v27.16b
-	WORD $0x6ea2e71a // fcmgt v26.4s, v24.4s, v2.4s
-	WORD $0x6ea3e71b // fcmgt v27.4s, v24.4s, v3.4s
-	WORD $0x6e621f1a // bsl v26.16b, v24.16b, v2.16b
-	WORD $0x6e631f1b // bsl v27.16b, v24.16b, v3.16b
-	WORD $0x6eb9e742 // fcmgt v2.4s, v26.4s, v25.4s
-	WORD $0x6eb9e763 // fcmgt v3.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f22 // bsl v2.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f23 // bsl v3.16b, v25.16b, v27.16b
-	WORD $0x6ea4e71a // fcmgt v26.4s, v24.4s, v4.4s
-	WORD $0x6ea5e71b // fcmgt v27.4s, v24.4s, v5.4s
-	WORD $0x6e641f1a // bsl v26.16b, v24.16b, v4.16b
-	WORD $0x6e651f1b // bsl v27.16b, v24.16b, v5.16b
-	WORD $0x6eb9e744 // fcmgt v4.4s, v26.4s, v25.4s
-	WORD $0x6eb9e765 // fcmgt v5.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f24 // bsl v4.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f25 // bsl v5.16b, v25.16b, v27.16b
-	WORD $0x6ea6e71a // fcmgt v26.4s, v24.4s, v6.4s
-	WORD $0x6ea7e71b // fcmgt v27.4s, v24.4s, v7.4s
-	WORD $0x6e661f1a // bsl v26.16b, v24.16b, v6.16b
-	WORD $0x6e671f1b // bsl v27.16b, v24.16b, v7.16b
-	WORD $0x6eb9e746 // fcmgt v6.4s, v26.4s, v25.4s
-	WORD $0x6eb9e767 // fcmgt v7.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f26 // bsl v6.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f27 // bsl v7.16b, v25.16b, v27.16b
-	WORD $0x6ea8e71a // fcmgt v26.4s, v24.4s, v8.4s
-	WORD $0x6ea9e71b // fcmgt v27.4s, v24.4s, v9.4s
-	WORD $0x6e681f1a // bsl v26.16b, v24.16b, v8.16b
-	WORD $0x6e691f1b // bsl v27.16b, v24.16b, v9.16b
-	WORD $0x6eb9e748 // fcmgt v8.4s, v26.4s, v25.4s
-	WORD $0x6eb9e769 // fcmgt v9.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f28 // bsl v8.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f29 // bsl v9.16b, v25.16b, v27.16b
-	WORD $0x6eaae71a // fcmgt v26.4s, v24.4s, v10.4s
-	WORD $0x6eabe71b // fcmgt v27.4s, v24.4s, v11.4s
-	WORD $0x6e6a1f1a // bsl v26.16b, v24.16b, v10.16b
-	WORD $0x6e6b1f1b // bsl v27.16b, v24.16b, v11.16b
-	WORD $0x6eb9e74a // fcmgt v10.4s, v26.4s, v25.4s
-	WORD $0x6eb9e76b // fcmgt v11.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f2a // bsl v10.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f2b // bsl v11.16b, v25.16b, v27.16b
-	WORD $0x6eace71a // fcmgt v26.4s, v24.4s, v12.4s
-	WORD $0x6eade71b // fcmgt v27.4s, v24.4s, v13.4s
-	WORD $0x6e6c1f1a // bsl v26.16b, v24.16b, v12.16b
-	WORD $0x6e6d1f1b // bsl v27.16b, v24.16b, v13.16b
-	WORD $0x6eb9e74c // fcmgt v12.4s, v26.4s, v25.4s
-	WORD $0x6eb9e76d // fcmgt v13.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f2c // bsl v12.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f2d // bsl v13.16b, v25.16b, v27.16b
-	WORD $0x6eaee71a // fcmgt v26.4s, v24.4s, v14.4s
-	WORD $0x6eafe71b // fcmgt v27.4s, v24.4s, v15.4s
-	WORD $0x6e6e1f1a // bsl v26.16b, v24.16b, v14.16b
-	WORD $0x6e6f1f1b // bsl v27.16b, v24.16b, v15.16b
-	WORD $0x6eb9e74e // fcmgt v14.4s, v26.4s, v25.4s
-	WORD $0x6eb9e76f // fcmgt v15.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f2e // bsl v14.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f2f // bsl v15.16b, v25.16b, v27.16b
-	WORD $0x6eb0e71a // fcmgt v26.4s, v24.4s, v16.4s
-	WORD $0x6eb1e71b // fcmgt v27.4s, v24.4s, v17.4s
-	WORD $0x6e701f1a // bsl v26.16b, v24.16b, v16.16b
-	WORD $0x6e711f1b // bsl v27.16b, v24.16b, v17.16b
-	WORD $0x6eb9e750 // fcmgt v16.4s, v26.4s, v25.4s
-	WORD $0x6eb9e771 // fcmgt v17.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f30 // bsl v16.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f31 // bsl v17.16b, v25.16b, v27.16b
-	WORD $0x6eb2e71a // fcmgt v26.4s, v24.4s, v18.4s
-	WORD $0x6eb3e71b // fcmgt v27.4s, v24.4s, v19.4s
-	WORD $0x6e721f1a // bsl v26.16b, v24.16b, v18.16b
-	WORD $0x6e731f1b // bsl v27.16b, v24.16b, v19.16b
-	WORD $0x6eb9e752 // fcmgt v18.4s, v26.4s, v25.4s
-	WORD $0x6eb9e773 // fcmgt v19.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f32 // bsl v18.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f33 // bsl v19.16b, v25.16b, v27.16b
-	WORD $0x6eb4e71a // fcmgt v26.4s, v24.4s, v20.4s
-	WORD $0x6eb5e71b // fcmgt v27.4s, v24.4s, v21.4s
-	WORD $0x6e741f1a // bsl v26.16b, v24.16b, v20.16b
-	WORD $0x6e751f1b // bsl v27.16b, v24.16b, v21.16b
-	WORD $0x6eb9e754 // fcmgt v20.4s, v26.4s, v25.4s
-	WORD $0x6eb9e775 // fcmgt v21.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f34 // bsl v20.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f35 // bsl v21.16b, v25.16b, v27.16b
-	WORD $0x6eb6e71a // fcmgt v26.4s, v24.4s, v22.4s
-	WORD $0x6eb7e71b // fcmgt v27.4s, v24.4s, v23.4s
-	WORD $0x6e761f1a // bsl v26.16b, v24.16b, v22.16b
-	WORD $0x6e771f1b // bsl v27.16b, v24.16b, v23.16b
-	WORD $0x6eb9e756 // fcmgt v22.4s, v26.4s, v25.4s
-	WORD $0x6eb9e777 // fcmgt v23.4s, v27.4s, v25.4s
-	WORD $0x6e7a1f36 // bsl v22.16b, v25.16b, v26.16b
-	WORD $0x6e7b1f37 // bsl v23.16b, v25.16b, v27.16b
+	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
+	WORD $0x6ea1e71a // fcmgt v26.4s, v24.4s, v1.4s
+	WORD $0x6e601f19 // bsl v25.16b, v24.16b, v0.16b
+	WORD $0x6e611f1a // bsl v26.16b, v24.16b, v1.16b
+	VMOV V25.B16, V0.B16
+	VMOV V26.B16, V1.B16
+	WORD $0x6ea2e719 // fcmgt v25.4s, v24.4s, v2.4s
+	WORD $0x6ea3e71a // fcmgt v26.4s, v24.4s, v3.4s
+	WORD $0x6e621f19 // bsl v25.16b, v24.16b, v2.16b
+	WORD $0x6e631f1a // bsl v26.16b, v24.16b, v3.16b
+	VMOV V25.B16, V2.B16
+	VMOV V26.B16, V3.B16
+	WORD $0x6ea4e719 // fcmgt v25.4s, v24.4s, v4.4s
+	WORD $0x6ea5e71a // fcmgt v26.4s, v24.4s, v5.4s
+	WORD $0x6e641f19 // bsl v25.16b, v24.16b, v4.16b
+	WORD $0x6e651f1a // bsl v26.16b, v24.16b, v5.16b
+	VMOV V25.B16, V4.B16
+	VMOV V26.B16, V5.B16
+	WORD $0x6ea6e719 // fcmgt v25.4s, v24.4s, v6.4s
+	WORD $0x6ea7e71a // fcmgt v26.4s, v24.4s, v7.4s
+	WORD $0x6e661f19 // bsl v25.16b, v24.16b, v6.16b
+	WORD $0x6e671f1a // bsl v26.16b, v24.16b, v7.16b
+	VMOV V25.B16, V6.B16
+	VMOV V26.B16, V7.B16
+	WORD $0x6ea8e719 // fcmgt v25.4s, v24.4s, v8.4s
+	WORD $0x6ea9e71a // fcmgt v26.4s, v24.4s, v9.4s
+	WORD $0x6e681f19 // bsl v25.16b, v24.16b, v8.16b
+	WORD $0x6e691f1a // bsl v26.16b, v24.16b, v9.16b
+	VMOV V25.B16, V8.B16
+	VMOV V26.B16, V9.B16
+	WORD $0x6eaae719 // fcmgt v25.4s, v24.4s, v10.4s
+	WORD $0x6eabe71a // fcmgt v26.4s, v24.4s, v11.4s
+	WORD $0x6e6a1f19 // bsl v25.16b, v24.16b, v10.16b
+	WORD $0x6e6b1f1a // bsl v26.16b, v24.16b, v11.16b
+	VMOV V25.B16, V10.B16
+	VMOV V26.B16, V11.B16
+	WORD $0x6eace719 // fcmgt v25.4s, v24.4s, v12.4s
+	WORD $0x6eade71a // fcmgt v26.4s, v24.4s, v13.4s
+	WORD $0x6e6c1f19 // bsl v25.16b, v24.16b, v12.16b
+	WORD $0x6e6d1f1a // bsl v26.16b, v24.16b, v13.16b
+	VMOV V25.B16, V12.B16
+	VMOV V26.B16, V13.B16
+	WORD $0x6eaee719 // fcmgt v25.4s, v24.4s, v14.4s
+	WORD $0x6eafe71a // fcmgt v26.4s, v24.4s, v15.4s
+	WORD $0x6e6e1f19 // bsl v25.16b, v24.16b, v14.16b
+	WORD $0x6e6f1f1a // bsl v26.16b, v24.16b, v15.16b
+	VMOV V25.B16, V14.B16
+	VMOV V26.B16, V15.B16
+	WORD $0x6eb0e719 // fcmgt v25.4s, v24.4s, v16.4s
+	WORD $0x6eb1e71a // fcmgt v26.4s, v24.4s, v17.4s
+	WORD $0x6e701f19 // bsl v25.16b, v24.16b, v16.16b
+	WORD $0x6e711f1a // bsl v26.16b, v24.16b, v17.16b
+	VMOV V25.B16, V16.B16
+	VMOV V26.B16, V17.B16
+	WORD $0x6eb2e719 // fcmgt v25.4s, v24.4s, v18.4s
+	WORD $0x6eb3e71a // fcmgt v26.4s, v24.4s, v19.4s
+	WORD $0x6e721f19 // bsl v25.16b, v24.16b, v18.16b
+	WORD $0x6e731f1a // bsl v26.16b, v24.16b, v19.16b
+	VMOV V25.B16, V18.B16
+	VMOV V26.B16, V19.B16
+	WORD $0x6eb4e719 // fcmgt v25.4s, v24.4s, v20.4s
+	WORD $0x6eb5e71a // fcmgt v26.4s, v24.4s, v21.4s
+	WORD $0x6e741f19 // bsl v25.16b, v24.16b, v20.16b
+	WORD $0x6e751f1a // bsl v26.16b, v24.16b, v21.16b
+	VMOV V25.B16, V20.B16
+	VMOV V26.B16, V21.B16
+	WORD $0x6eb6e719 // fcmgt v25.4s, v24.4s, v22.4s
+	WORD $0x6eb7e71a // fcmgt v26.4s, v24.4s, v23.4s
+	WORD $0x6e761f19 // bsl v25.16b, v24.16b, v22.16b
+	WORD $0x6e771f1a // bsl v26.16b, v24.16b, v23.16b
+	VMOV V25.B16, V22.B16
+	VMOV V26.B16, V23.B16
 
-skip260:
+skip266:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip261
+	BEQ skip267
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
+	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
+	WORD $0x6eb8e43a // fcmgt v26.4s, v1.4s, v24.4s
+	WORD $0x6e601f19 // bsl v25.16b, v24.16b, v0.16b
+	WORD $0x6e611f1a // bsl v26.16b, v24.16b, v1.16b
+	VMOV V25.B16, V0.B16
+	VMOV V26.B16, V1.B16
+	WORD $0x6eb8e459 // fcmgt v25.4s, v2.4s, v24.4s
+	WORD $0x6eb8e47a // fcmgt v26.4s, v3.4s, v24.4s
+	WORD $0x6e621f19 // bsl v25.16b, v24.16b, v2.16b
+	WORD $0x6e631f1a // bsl v26.16b, v24.16b, v3.16b
+	VMOV V25.B16, V2.B16
+	VMOV V26.B16, V3.B16
+	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
+	WORD $0x6eb8e4ba // fcmgt v26.4s, v5.4s, v24.4s
+	WORD $0x6e641f19 // bsl v25.16b, v24.16b, v4.16b
+	WORD $0x6e651f1a // bsl v26.16b, v24.16b, v5.16b
+	VMOV V25.B16, V4.B16
+	VMOV V26.B16, V5.B16
+	WORD $0x6eb8e4d9 // fcmgt v25.4s, v6.4s, v24.4s
+	WORD $0x6eb8e4fa // fcmgt v26.4s, v7.4s, v24.4s
+	WORD $0x6e661f19 // bsl v25.16b, v24.16b, v6.16b
+	WORD $0x6e671f1a // bsl v26.16b, v24.16b, v7.16b
+	VMOV V25.B16, V6.B16
+	VMOV V26.B16, V7.B16
+	WORD $0x6eb8e519 // fcmgt v25.4s, v8.4s, v24.4s
+	WORD $0x6eb8e53a // fcmgt v26.4s, v9.4s, v24.4s
+	WORD $0x6e681f19 // bsl v25.16b, v24.16b, v8.16b
+	WORD $0x6e691f1a // bsl v26.16b, v24.16b, v9.16b
+	VMOV V25.B16, V8.B16
+	VMOV V26.B16, V9.B16
+	WORD $0x6eb8e559 // fcmgt v25.4s, v10.4s, v24.4s
+	WORD $0x6eb8e57a // fcmgt v26.4s, v11.4s, v24.4s
+	WORD $0x6e6a1f19 // bsl v25.16b, v24.16b, v10.16b
+	WORD $0x6e6b1f1a // bsl v26.16b, v24.16b, v11.16b
+	VMOV V25.B16, V10.B16
+	VMOV V26.B16, V11.B16
+	WORD $0x6eb8e599 // fcmgt v25.4s, v12.4s, v24.4s
+	WORD $0x6eb8e5ba // fcmgt v26.4s, v13.4s, v24.4s
+	WORD $0x6e6c1f19 // bsl v25.16b, v24.16b, v12.16b
+	WORD $0x6e6d1f1a // bsl v26.16b, v24.16b, v13.16b
+	VMOV V25.B16, V12.B16
+	VMOV V26.B16, V13.B16
+	WORD $0x6eb8e5d9 // fcmgt v25.4s, v14.4s, v24.4s
+	WORD $0x6eb8e5fa // fcmgt v26.4s, v15.4s, v24.4s
+	WORD $0x6e6e1f19 // bsl v25.16b, v24.16b, v14.16b
+	WORD $0x6e6f1f1a // bsl v26.16b, v24.16b, v15.16b
+	VMOV V25.B16, V14.B16
+	VMOV V26.B16, V15.B16
+	WORD $0x6eb8e619 // fcmgt v25.4s, v16.4s, v24.4s
+	WORD $0x6eb8e63a // fcmgt v26.4s, v17.4s, v24.4s
+	WORD $0x6e701f19 // bsl v25.16b, v24.16b, v16.16b
+	WORD $0x6e711f1a // bsl v26.16b, v24.16b, v17.16b
+	VMOV V25.B16, V16.B16
+	VMOV V26.B16, V17.B16
+	WORD $0x6eb8e659 // fcmgt v25.4s, v18.4s, v24.4s
+	WORD $0x6eb8e67a // fcmgt v26.4s, v19.4s, v24.4s
+	WORD $0x6e721f19 // bsl v25.16b, v24.16b, v18.16b
+	WORD $0x6e731f1a // bsl v26.16b, v24.16b, v19.16b
+	VMOV V25.B16, V18.B16
+	VMOV V26.B16, V19.B16
+	WORD $0x6eb8e699 // fcmgt v25.4s, v20.4s, v24.4s
+	WORD $0x6eb8e6ba // fcmgt v26.4s, v21.4s, v24.4s
+	WORD $0x6e741f19 // bsl v25.16b, v24.16b, v20.16b
+	WORD $0x6e751f1a // bsl v26.16b, v24.16b, v21.16b
+	VMOV V25.B16, V20.B16
+	VMOV V26.B16, V21.B16
+	WORD $0x6eb8e6d9 // fcmgt v25.4s, v22.4s, v24.4s
+	WORD $0x6eb8e6fa // fcmgt v26.4s, v23.4s, v24.4s
+	WORD $0x6e761f19 // bsl v25.16b, v24.16b, v22.16b
+	WORD $0x6e771f1a // bsl v26.16b, v24.16b, v23.16b
+	VMOV V25.B16, V22.B16
+	VMOV V26.B16, V23.B16
+
+skip267:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip268
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
@@ -6099,11 +6218,11 @@ skip260:
 	VMOV V26.B16, V22.B16
 	VMOV V27.B16, V23.B16
 
-skip261:
+skip268:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip262
+	BEQ skip269
 	FMOVQ 0(R0), F24
 	FMOVQ 16(R0), F25
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -6228,11 +6347,11 @@ skip261:
 	WORD $0x6e39ded6 // fmul v22.4s, v22.4s, v25.4s
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 
-skip262:
+skip269:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip263
+	BEQ skip270
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
@@ -6288,9 +6407,9 @@ skip262:
 	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
 	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
 
-skip263:
+skip270:
 
-skip259:
+skip265:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -6303,7 +6422,7 @@ skip259:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip265
+	BLT skip272
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FSTPQ (F0, F1), 0(R5)
@@ -6334,9 +6453,9 @@ skip259:
 	FSTPQ (F20, F21), 0(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F22, F23), 32(R2)
-	B end264
+	B end271
 
-skip265:
+skip272:
 	SUB $8, R4, R4
 	ADD $952, RSP, R5
 	MOVD 0(R3), R6
@@ -6347,14 +6466,14 @@ skip265:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop266:
+loop273:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop266
+	BGT loop273
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F4, F5), 0(R7)
@@ -6363,14 +6482,14 @@ loop266:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop267:
+loop274:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop267
+	BGT loop274
 	MOVD 16(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F8, F9), 0(R7)
@@ -6379,14 +6498,14 @@ loop267:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop268:
+loop275:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop268
+	BGT loop275
 	MOVD 24(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F12, F13), 0(R7)
@@ -6395,14 +6514,14 @@ loop268:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop269:
+loop276:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop269
+	BGT loop276
 	MOVD 32(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F16, F17), 0(R7)
@@ -6411,14 +6530,14 @@ loop269:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop270:
+loop277:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop270
+	BGT loop277
 	MOVD 40(R3), R3
 	ADD R3<<2, R2, R6
 	FSTPQ (F20, F21), 0(R6)
@@ -6426,26 +6545,26 @@ loop270:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop271:
+loop278:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop271
+	BGT loop278
 
-end264:
+end271:
 	MOVD 24(RSP), R2
 	ADD $6, R2, R2
 	MOVD R2, 24(RSP)
-	B tile219
+	B tile225
 
-pixels5_225:
+pixels5_231:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip273
+	BEQ skip280
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -6458,7 +6577,7 @@ pixels5_225:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip275
+	BLT skip282
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F0, F1)
@@ -6484,9 +6603,9 @@ pixels5_225:
 	FLDPQ 0(R4), (F16, F17)
 	ADD R3<<2, R2, R2
 	FLDPQ 32(R2), (F18, F19)
-	B end274
+	B end281
 
-skip275:
+skip282:
 	SUB $8, R4, R4
 	ADD $984, RSP, R5
 	MOVD 0(R3), R6
@@ -6498,14 +6617,14 @@ skip275:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop276:
+loop283:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop276
+	BGT loop283
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
@@ -6516,14 +6635,14 @@ loop276:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop277:
+loop284:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop277
+	BGT loop284
 	FLDPQ 0(R5), (F6, F7)
 	MOVD 16(R3), R6
 	ADD R6<<2, R2, R7
@@ -6534,14 +6653,14 @@ loop277:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop278:
+loop285:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop278
+	BGT loop285
 	FLDPQ 0(R5), (F10, F11)
 	MOVD 24(R3), R6
 	ADD R6<<2, R2, R7
@@ -6552,14 +6671,14 @@ loop278:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop279:
+loop286:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop279
+	BGT loop286
 	FLDPQ 0(R5), (F14, F15)
 	MOVD 32(R3), R3
 	ADD R3<<2, R2, R6
@@ -6569,47 +6688,24 @@ loop279:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop280:
+loop287:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop280
+	BGT loop287
 	FLDPQ 0(R5), (F18, F19)
 
-end274:
-	B end272
+end281:
+	B end279
 
-skip273:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 16(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 24(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 32(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip280:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip282
+	BEQ skip289
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -6618,12 +6714,12 @@ skip273:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $16, R3
-	BLT skip284
+	BLT skip291
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	B end283
+	B end290
 
-skip284:
+skip291:
 	SUB $8, R3, R3
 	ADD $1016, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -6631,26 +6727,26 @@ skip284:
 	FSTPQ (F2, F2), 0(R4)
 	ADD $32, R2, R2
 
-loop285:
+loop292:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop285
+	BGT loop292
 	FLDPQ 0(R4), (F2, F3)
 
-end283:
-	B end281
+end290:
+	B end288
 
-skip282:
+skip289:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	VMOV V1.B16, V0.B16
 	VMOV V3.B16, V2.B16
 
-end281:
+end288:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -6668,11 +6764,11 @@ end281:
 	VMOV V2.B16, V18.B16
 	VMOV V3.B16, V19.B16
 
-end272:
+end279:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip286
+	BEQ skip293
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -6697,10 +6793,10 @@ end272:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip286:
+skip293:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip287
+	BLE skip294
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -6731,16 +6827,16 @@ skip286:
 	MOVD tapRows+128(FP), R8
 	MOVD R8, 40(RSP)
 
-repeat288:
+repeat295:
 	MOVD tapCols+136(FP), R8
 	MOVD R8, 56(RSP)
 
-repeat289:
+repeat296:
 	MOVD run+144(FP), R8
 	CMP $4, R8
-	BLT skip290
+	BLT skip297
 
-loop291:
+loop298:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R9
@@ -6861,13 +6957,13 @@ loop291:
 	ADD $256, R3, R3
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop291
+	BGE loop298
 
-skip290:
+skip297:
 	CMP $1, R8
-	BLT skip292
+	BLT skip299
 
-loop293:
+loop300:
 	FLDPQ 0(R3), (F20, F21)
 	FLDPQ 32(R3), (F22, F23)
 	FMOVS 0(R4), F24
@@ -6903,9 +6999,9 @@ loop293:
 	ADD $64, R3, R3
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop293
+	BGE loop300
 
-skip292:
+skip299:
 	MOVD xColSkip+160(FP), R8
 	LSL $2, R8, R8
 	ADD R8, R4, R4
@@ -6920,7 +7016,7 @@ skip292:
 	SUB $1, R8, R8
 	MOVD R8, 56(RSP)
 	CMP $0, R8
-	BGT repeat289
+	BGT repeat296
 	MOVD xRowSkip+152(FP), R8
 	LSL $2, R8, R8
 	ADD R8, R4, R4
@@ -6935,13 +7031,13 @@ skip292:
 	SUB $1, R8, R8
 	MOVD R8, 40(RSP)
 	CMP $0, R8
-	BGT repeat288
+	BGT repeat295
 
-skip287:
+skip294:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip294
+	BEQ skip301
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -6954,7 +7050,7 @@ skip287:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip296
+	BLT skip303
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F20, F21)
@@ -7000,9 +7096,9 @@ skip287:
 	FLDPQ 32(R2), (F20, F21)
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
-	B end295
+	B end302
 
-skip296:
+skip303:
 	SUB $8, R4, R4
 	ADD $1048, RSP, R5
 	MOVD 0(R3), R6
@@ -7016,14 +7112,14 @@ skip296:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop297:
+loop304:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop297
+	BGT loop304
 	FLDPQ 0(R5), (F20, F21)
 	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
 	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
@@ -7038,14 +7134,14 @@ loop297:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop298:
+loop305:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop298
+	BGT loop305
 	FLDPQ 0(R5), (F20, F21)
 	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
 	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
@@ -7060,14 +7156,14 @@ loop298:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop299:
+loop306:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop299
+	BGT loop306
 	FLDPQ 0(R5), (F20, F21)
 	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
 	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
@@ -7082,14 +7178,14 @@ loop299:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop300:
+loop307:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop300
+	BGT loop307
 	FLDPQ 0(R5), (F20, F21)
 	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
 	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
@@ -7103,120 +7199,166 @@ loop300:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop301:
+loop308:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop301
+	BGT loop308
 	FLDPQ 0(R5), (F20, F21)
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
 
-end295:
+end302:
 
-skip294:
+skip301:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip302
+	BEQ skip309
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip303
+	BEQ skip310
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c854 // ld1r {v20.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c855 // ld1r {v21.4s}, [x2]
-	WORD $0x6ea0e696 // fcmgt v22.4s, v20.4s, v0.4s
-	WORD $0x6ea1e697 // fcmgt v23.4s, v20.4s, v1.4s
-	WORD $0x6e601e96 // bsl v22.16b, v20.16b, v0.16b
-	WORD $0x6e611e97 // bsl v23.16b, v20.16b, v1.16b
-	WORD $0x6eb5e6c0 // fcmgt v0.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6e1 // fcmgt v1.4s, v23.4s, v21.4s
-	WORD $0x6e761ea0 // bsl v0.16b, v21.16b, v22.16b
-	WORD $0x6e771ea1 // bsl v1.16b, v21.16b, v23.16b
-	WORD $0x6ea2e696 // fcmgt v22.4s, v20.4s, v2.4s
-	WORD $0x6ea3e697 // fcmgt v23.4s, v20.4s, v3.4s
-	WORD $0x6e621e96 // bsl v22.16b, v20.16b, v2.16b
-	WORD $0x6e631e97 // bsl v23.16b, v20.16b, v3.16b
-	WORD $0x6eb5e6c2 // fcmgt v2.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6e3 // fcmgt v3.4s, v23.4s, v21.4s
-	WORD $0x6e761ea2 // bsl v2.16b, v21.16b, v22.16b
-	WORD $0x6e771ea3 // bsl v3.16b, v21.16b, v23.16b
-	WORD $0x6ea4e696 // fcmgt v22.4s, v20.4s, v4.4s
-	WORD $0x6ea5e697 // fcmgt v23.4s, v20.4s, v5.4s
-	WORD $0x6e641e96 // bsl v22.16b, v20.16b, v4.16b
-	WORD $0x6e651e97 // bsl v23.16b, v20.16b, v5.16b
-	WORD $0x6eb5e6c4 // fcmgt v4.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6e5 // fcmgt v5.4s, v23.4s, v21.4s
-	WORD $0x6e761ea4 // bsl v4.16b, v21.16b, v22.16b
-	WORD $0x6e771ea5 // bsl v5.16b, v21.16b, v23.16b
-	WORD $0x6ea6e696 // fcmgt v22.4s, v20.4s, v6.4s
-	WORD $0x6ea7e697 // fcmgt v23.4s, v20.4s, v7.4s
-	WORD $0x6e661e96 // bsl v22.16b, v20.16b, v6.16b
-	WORD $0x6e671e97 // bsl v23.16b, v20.16b, v7.16b
-	WORD $0x6eb5e6c6 // fcmgt v6.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6e7 // fcmgt v7.4s, v23.4s, v21.4s
-	WORD $0x6e761ea6 // bsl v6.16b, v21.16b, v22.16b
-	WORD $0x6e771ea7 // bsl v7.16b, v21.16b, v23.16b
-	WORD $0x6ea8e696 // fcmgt v22.4s, v20.4s, v8.4s
-	WORD $0x6ea9e697 // fcmgt v23.4s, v20.4s, v9.4s
-	WORD $0x6e681e96 // bsl v22.16b, v20.16b, v8.16b
-	WORD $0x6e691e97 // bsl v23.16b, v20.16b, v9.16b
-	WORD $0x6eb5e6c8 // fcmgt v8.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6e9 // fcmgt v9.4s, v23.4s, v21.4s
-	WORD $0x6e761ea8 // bsl v8.16b, v21.16b, v22.16b
-	WORD $0x6e771ea9 // bsl v9.16b, v21.16b, v23.16b
-	WORD $0x6eaae696 // fcmgt v22.4s, v20.4s, v10.4s
-	WORD $0x6eabe697 // fcmgt v23.4s, v20.4s, v11.4s
-	WORD $0x6e6a1e96 // bsl v22.16b, v20.16b, v10.16b
-	WORD $0x6e6b1e97 // bsl v23.16b, v20.16b, v11.16b
-	WORD $0x6eb5e6ca // fcmgt v10.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6eb // fcmgt v11.4s, v23.4s, v21.4s
-	WORD $0x6e761eaa // bsl v10.16b, v21.16b, v22.16b
-	WORD $0x6e771eab // bsl v11.16b, v21.16b, v23.16b
-	WORD $0x6eace696 // fcmgt v22.4s, v20.4s, v12.4s
-	WORD $0x6eade697 // fcmgt v23.4s, v20.4s, v13.4s
-	WORD $0x6e6c1e96 // bsl v22.16b, v20.16b, v12.16b
-	WORD $0x6e6d1e97 // bsl v23.16b, v20.16b, v13.16b
-	WORD $0x6eb5e6cc // fcmgt v12.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6ed // fcmgt v13.4s, v23.4s, v21.4s
-	WORD $0x6e761eac // bsl v12.16b, v21.16b, v22.16b
-	WORD $0x6e771ead // bsl v13.16b, v21.16b, v23.16b
-	WORD $0x6eaee696 // fcmgt v22.4s, v20.4s, v14.4s
-	WORD $0x6eafe697 // fcmgt v23.4s, v20.4s, v15.4s
-	WORD $0x6e6e1e96 // bsl v22.16b, v20.16b, v14.16b
-	WORD $0x6e6f1e97 // bsl v23.16b, v20.16b, v15.16b
-	WORD $0x6eb5e6ce // fcmgt v14.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6ef // fcmgt v15.4s, v23.4s, v21.4s
-	WORD $0x6e761eae // bsl v14.16b, v21.16b, v22.16b
-	WORD $0x6e771eaf // bsl v15.16b, v21.16b, v23.16b
-	WORD $0x6eb0e696 // fcmgt v22.4s, v20.4s, v16.4s
-	WORD $0x6eb1e697 // fcmgt v23.4s, v20.4s, v17.4s
-	WORD $0x6e701e96 // bsl v22.16b, v20.16b, v16.16b
-	WORD $0x6e711e97 // bsl v23.16b, v20.16b, v17.16b
-	WORD $0x6eb5e6d0 // fcmgt v16.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6f1 // fcmgt v17.4s, v23.4s, v21.4s
-	WORD $0x6e761eb0 // bsl v16.16b, v21.16b, v22.16b
-	WORD $0x6e771eb1 // bsl v17.16b, v21.16b, v23.16b
-	WORD $0x6eb2e696 // fcmgt v22.4s, v20.4s, v18.4s
-	WORD $0x6eb3e697 // fcmgt v23.4s, v20.4s, v19.4s
-	WORD $0x6e721e96 // bsl v22.16b, v20.16b, v18.16b
-	WORD $0x6e731e97 // bsl v23.16b, v20.16b, v19.16b
-	WORD $0x6eb5e6d2 // fcmgt v18.4s, v22.4s, v21.4s
-	WORD $0x6eb5e6f3 // fcmgt v19.4s, v23.4s, v21.4s
-	WORD $0x6e761eb2 // bsl v18.16b, v21.16b, v22.16b
-	WORD $0x6e771eb3 // bsl v19.16b, v21.16b, v23.16b
+	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
+	WORD $0x6ea1e696 // fcmgt v22.4s, v20.4s, v1.4s
+	WORD $0x6e601e95 // bsl v21.16b, v20.16b, v0.16b
+	WORD $0x6e611e96 // bsl v22.16b, v20.16b, v1.16b
+	VMOV V21.B16, V0.B16
+	VMOV V22.B16, V1.B16
+	WORD $0x6ea2e695 // fcmgt v21.4s, v20.4s, v2.4s
+	WORD $0x6ea3e696 // fcmgt v22.4s, v20.4s, v3.4s
+	WORD $0x6e621e95 // bsl v21.16b, v20.16b, v2.16b
+	WORD $0x6e631e96 // bsl v22.16b, v20.16b, v3.16b
+	VMOV V21.B16, V2.B16
+	VMOV V22.B16, V3.B16
+	WORD $0x6ea4e695 // fcmgt v21.4s, v20.4s, v4.4s
+	WORD $0x6ea5e696 // fcmgt v22.4s, v20.4s, v5.4s
+	WORD $0x6e641e95 // bsl v21.16b, v20.16b, v4.16b
+	WORD $0x6e651e96 // bsl v22.16b, v20.16b, v5.16b
+	VMOV V21.B16, V4.B16
+	VMOV V22.B16, V5.B16
+	WORD $0x6ea6e695 // fcmgt v21.4s, v20.4s, v6.4s
+	WORD $0x6ea7e696 // fcmgt v22.4s, v20.4s, v7.4s
+	WORD $0x6e661e95 // bsl v21.16b, v20.16b, v6.16b
+	WORD $0x6e671e96 // bsl v22.16b, v20.16b, v7.16b
+	VMOV V21.B16, V6.B16
+	VMOV V22.B16, V7.B16
+	WORD $0x6ea8e695 // fcmgt v21.4s, v20.4s, v8.4s
+	WORD $0x6ea9e696 // fcmgt v22.4s, v20.4s, v9.4s
+	WORD $0x6e681e95 // bsl v21.16b, v20.16b, v8.16b
+	WORD $0x6e691e96 // bsl v22.16b, v20.16b, v9.16b
+	VMOV V21.B16, V8.B16
+	VMOV V22.B16, V9.B16
+	WORD $0x6eaae695 // fcmgt v21.4s, v20.4s, v10.4s
+	WORD $0x6eabe696 // fcmgt v22.4s, v20.4s, v11.4s
+	WORD $0x6e6a1e95 // bsl v21.16b, v20.16b, v10.16b
+	WORD $0x6e6b1e96 // bsl v22.16b, v20.16b, v11.16b
+	VMOV V21.B16, V10.B16
+	VMOV V22.B16, V11.B16
+	WORD $0x6eace695 // fcmgt v21.4s, v20.4s, v12.4s
+	WORD $0x6eade696 // fcmgt v22.4s, v20.4s, v13.4s
+	WORD $0x6e6c1e95 // bsl v21.16b, v20.16b, v12.16b
+	WORD $0x6e6d1e96 // bsl v22.16b, v20.16b, v13.16b
+	VMOV V21.B16, V12.B16
+	VMOV V22.B16, V13.B16
+	WORD $0x6eaee695 // fcmgt v21.4s, v20.4s, v14.4s
+	WORD $0x6eafe696 // fcmgt v22.4s, v20.4s, v15.4s
+	WORD $0x6e6e1e95 // bsl v21.16b, v20.16b, v14.16b
+	WORD $0x6e6f1e96 // bsl v22.16b, v20.16b, v15.16b
+	VMOV V21.B16, V14.B16
+	VMOV V22.B16, V15.B16
+	WORD $0x6eb0e695 // fcmgt v21.4s, v20.4s, v16.4s
+	WORD $0x6eb1e696 // fcmgt v22.4s, v20.4s, v17.4s
+	WORD $0x6e701e95 // bsl v21.16b, v20.16b, v16.16b
+	WORD $0x6e711e96 // bsl v22.16b, v20.16b, v17.16b
+	VMOV V21.B16, V16.B16
+	VMOV V22.B16, V17.B16
+	WORD $0x6eb2e695 // fcmgt v21.4s, v20.4s, v18.4s
+	WORD $0x6eb3e696 // fcmgt v22.4s, v20.4s, v19.4s
+	WORD $0x6e721e95 // bsl v21.16b, v20.16b, v18.16b
+	WORD $0x6e731e96 // bsl v22.16b, v20.16b, v19.16b
+	VMOV V21.B16, V18.B16
+	VMOV V22.B16, V19.B16
 
-skip303:
+skip310:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip304
+	BEQ skip311
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c854 // ld1r {v20.4s}, [x2]
+	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
+	WORD $0x6eb4e436 // fcmgt v22.4s, v1.4s, v20.4s
+	WORD $0x6e601e95 // bsl v21.16b, v20.16b, v0.16b
+	WORD $0x6e611e96 // bsl v22.16b, v20.16b, v1.16b
+	VMOV V21.B16, V0.B16
+	VMOV V22.B16, V1.B16
+	WORD $0x6eb4e455 // fcmgt v21.4s, v2.4s, v20.4s
+	WORD $0x6eb4e476 // fcmgt v22.4s, v3.4s, v20.4s
+	WORD $0x6e621e95 // bsl v21.16b, v20.16b, v2.16b
+	WORD $0x6e631e96 // bsl v22.16b, v20.16b, v3.16b
+	VMOV V21.B16, V2.B16
+	VMOV V22.B16, V3.B16
+	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
+	WORD $0x6eb4e4b6 // fcmgt v22.4s, v5.4s, v20.4s
+	WORD $0x6e641e95 // bsl v21.16b, v20.16b, v4.16b
+	WORD $0x6e651e96 // bsl v22.16b, v20.16b, v5.16b
+	VMOV V21.B16, V4.B16
+	VMOV V22.B16, V5.B16
+	WORD $0x6eb4e4d5 // fcmgt v21.4s, v6.4s, v20.4s
+	WORD $0x6eb4e4f6 // fcmgt v22.4s, v7.4s, v20.4s
+	WORD $0x6e661e95 // bsl v21.16b, v20.16b, v6.16b
+	WORD $0x6e671e96 // bsl v22.16b, v20.16b, v7.16b
+	VMOV V21.B16, V6.B16
+	VMOV V22.B16, V7.B16
+	WORD $0x6eb4e515 // fcmgt v21.4s, v8.4s, v20.4s
+	WORD $0x6eb4e536 // fcmgt v22.4s, v9.4s, v20.4s
+	WORD $0x6e681e95 // bsl v21.16b, v20.16b, v8.16b
+	WORD $0x6e691e96 // bsl v22.16b, v20.16b, v9.16b
+	VMOV V21.B16, V8.B16
+	VMOV V22.B16, V9.B16
+	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
+	WORD $0x6eb4e576 // fcmgt v22.4s, v11.4s, v20.4s
+	WORD $0x6e6a1e95 // bsl v21.16b, v20.16b, v10.16b
+	WORD $0x6e6b1e96 // bsl v22.16b, v20.16b, v11.16b
+	VMOV V21.B16, V10.B16
+	VMOV V22.B16, V11.B16
+	WORD $0x6eb4e595 // fcmgt v21.4s, v12.4s, v20.4s
+	WORD $0x6eb4e5b6 // fcmgt v22.4s, v13.4s, v20.4s
+	WORD $0x6e6c1e95 // bsl v21.16b, v20.16b, v12.16b
+	WORD $0x6e6d1e96 // bsl v22.16b, v20.16b, v13.16b
+	VMOV V21.B16, V12.B16
+	VMOV V22.B16, V13.B16
+	WORD $0x6eb4e5d5 // fcmgt v21.4s, v14.4s, v20.4s
+	WORD $0x6eb4e5f6 // fcmgt v22.4s, v15.4s, v20.4s
+	WORD $0x6e6e1e95 // bsl v21.16b, v20.16b, v14.16b
+	WORD $0x6e6f1e96 // bsl v22.16b, v20.16b, v15.16b
+	VMOV V21.B16, V14.B16
+	VMOV V22.B16, V15.B16
+	WORD $0x6eb4e615 // fcmgt v21.4s, v16.4s, v20.4s
+	WORD $0x6eb4e636 // fcmgt v22.4s, v17.4s, v20.4s
+	WORD $0x6e701e95 // bsl v21.16b, v20.16b, v16.16b
+	WORD $0x6e711e96 // bsl v22.16b, v20.16b, v17.16b
+	VMOV V21.B16, V16.B16
+	VMOV V22.B16, V17.B16
+	WORD $0x6eb4e655 // fcmgt v21.4s, v18.4s, v20.4s
+	WORD $0x6eb4e676 // fcmgt v22.4s, v19.4s, v20.4s
+	WORD $0x6e721e95 // bsl v21.16b, v20.16b, v18.16b
+	WORD $0x6e731e96 // bsl v22.16b, v20.16b, v19.16b
+	VMOV V21.B16, V18.B16
+	VMOV V22.B16, V19.B16
+
+skip311:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip312
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c854 // ld1r {v20.4s}, [x2]
@@ -7301,11 +7443,11 @@ skip303:
 	VMOV V22.B16, V18.B16
 	VMOV V23.B16, V19.B16
 
-skip304:
+skip312:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip305
+	BEQ skip313
 	FMOVQ 0(R0), F20
 	FMOVQ 16(R0), F21
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -7410,11 +7552,11 @@ skip304:
 	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 
-skip305:
+skip313:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip306
+	BEQ skip314
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c854 // ld1r {v20.4s}, [x2]
@@ -7462,9 +7604,9 @@ skip305:
 	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
 	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
 
-skip306:
+skip314:
 
-skip302:
+skip309:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -7477,7 +7619,7 @@ skip302:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip308
+	BLT skip316
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FSTPQ (F0, F1), 0(R5)
@@ -7503,9 +7645,9 @@ skip302:
 	FSTPQ (F16, F17), 0(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F18, F19), 32(R2)
-	B end307
+	B end315
 
-skip308:
+skip316:
 	SUB $8, R4, R4
 	ADD $1080, RSP, R5
 	MOVD 0(R3), R6
@@ -7516,14 +7658,14 @@ skip308:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop309:
+loop317:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop309
+	BGT loop317
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F4, F5), 0(R7)
@@ -7532,14 +7674,14 @@ loop309:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop310:
+loop318:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop310
+	BGT loop318
 	MOVD 16(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F8, F9), 0(R7)
@@ -7548,14 +7690,14 @@ loop310:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop311:
+loop319:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop311
+	BGT loop319
 	MOVD 24(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F12, F13), 0(R7)
@@ -7564,14 +7706,14 @@ loop311:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop312:
+loop320:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop312
+	BGT loop320
 	MOVD 32(R3), R3
 	ADD R3<<2, R2, R6
 	FSTPQ (F16, F17), 0(R6)
@@ -7579,26 +7721,26 @@ loop312:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop313:
+loop321:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop313
+	BGT loop321
 
-end307:
+end315:
 	MOVD 24(RSP), R2
 	ADD $5, R2, R2
 	MOVD R2, 24(RSP)
-	B tile219
+	B tile225
 
-pixels4_224:
+pixels4_230:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip315
+	BEQ skip323
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -7611,7 +7753,7 @@ pixels4_224:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip317
+	BLT skip325
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F0, F1)
@@ -7632,9 +7774,9 @@ pixels4_224:
 	FLDPQ 0(R4), (F12, F13)
 	ADD R3<<2, R2, R2
 	FLDPQ 32(R2), (F14, F15)
-	B end316
+	B end324
 
-skip317:
+skip325:
 	SUB $8, R4, R4
 	ADD $1112, RSP, R5
 	MOVD 0(R3), R6
@@ -7646,14 +7788,14 @@ skip317:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop318:
+loop326:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop318
+	BGT loop326
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
@@ -7664,14 +7806,14 @@ loop318:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop319:
+loop327:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop319
+	BGT loop327
 	FLDPQ 0(R5), (F6, F7)
 	MOVD 16(R3), R6
 	ADD R6<<2, R2, R7
@@ -7682,14 +7824,14 @@ loop319:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop320:
+loop328:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop320
+	BGT loop328
 	FLDPQ 0(R5), (F10, F11)
 	MOVD 24(R3), R3
 	ADD R3<<2, R2, R6
@@ -7699,44 +7841,24 @@ loop320:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop321:
+loop329:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop321
+	BGT loop329
 	FLDPQ 0(R5), (F14, F15)
 
-end316:
-	B end314
+end324:
+	B end322
 
-skip315:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 16(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 24(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip323:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip323
+	BEQ skip331
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -7745,12 +7867,12 @@ skip315:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $16, R3
-	BLT skip325
+	BLT skip333
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	B end324
+	B end332
 
-skip325:
+skip333:
 	SUB $8, R3, R3
 	ADD $1144, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -7758,26 +7880,26 @@ skip325:
 	FSTPQ (F2, F2), 0(R4)
 	ADD $32, R2, R2
 
-loop326:
+loop334:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop326
+	BGT loop334
 	FLDPQ 0(R4), (F2, F3)
 
-end324:
-	B end322
+end332:
+	B end330
 
-skip323:
+skip331:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	VMOV V1.B16, V0.B16
 	VMOV V3.B16, V2.B16
 
-end322:
+end330:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -7791,11 +7913,11 @@ end322:
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
 
-end314:
+end322:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip327
+	BEQ skip335
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -7817,10 +7939,10 @@ end314:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip327:
+skip335:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip328
+	BLE skip336
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -7848,16 +7970,16 @@ skip327:
 	MOVD tapRows+128(FP), R7
 	MOVD R7, 40(RSP)
 
-repeat329:
+repeat337:
 	MOVD tapCols+136(FP), R7
 	MOVD R7, 56(RSP)
 
-repeat330:
+repeat338:
 	MOVD run+144(FP), R7
 	CMP $4, R7
-	BLT skip331
+	BLT skip339
 
-loop332:
+loop340:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R8
@@ -7957,13 +8079,13 @@ loop332:
 	ADD $256, R3, R3
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop332
+	BGE loop340
 
-skip331:
+skip339:
 	CMP $1, R7
-	BLT skip333
+	BLT skip341
 
-loop334:
+loop342:
 	FLDPQ 0(R3), (F16, F17)
 	FLDPQ 32(R3), (F18, F19)
 	FMOVS 0(R4), F20
@@ -7993,9 +8115,9 @@ loop334:
 	ADD $64, R3, R3
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop334
+	BGE loop342
 
-skip333:
+skip341:
 	MOVD xColSkip+160(FP), R7
 	LSL $2, R7, R7
 	ADD R7, R4, R4
@@ -8009,7 +8131,7 @@ skip333:
 	SUB $1, R7, R7
 	MOVD R7, 56(RSP)
 	CMP $0, R7
-	BGT repeat330
+	BGT repeat338
 	MOVD xRowSkip+152(FP), R7
 	LSL $2, R7, R7
 	ADD R7, R4, R4
@@ -8023,13 +8145,13 @@ skip333:
 	SUB $1, R7, R7
 	MOVD R7, 40(RSP)
 	CMP $0, R7
-	BGT repeat329
+	BGT repeat337
 
-skip328:
+skip336:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip335
+	BEQ skip343
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -8042,7 +8164,7 @@ skip328:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip337
+	BLT skip345
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F16, F17)
@@ -8079,9 +8201,9 @@ skip328:
 	FLDPQ 32(R2), (F16, F17)
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	B end336
+	B end344
 
-skip337:
+skip345:
 	SUB $8, R4, R4
 	ADD $1176, RSP, R5
 	MOVD 0(R3), R6
@@ -8095,14 +8217,14 @@ skip337:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop338:
+loop346:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop338
+	BGT loop346
 	FLDPQ 0(R5), (F16, F17)
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
@@ -8117,14 +8239,14 @@ loop338:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop339:
+loop347:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop339
+	BGT loop347
 	FLDPQ 0(R5), (F16, F17)
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
@@ -8139,14 +8261,14 @@ loop339:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop340:
+loop348:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop340
+	BGT loop348
 	FLDPQ 0(R5), (F16, F17)
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
@@ -8160,104 +8282,142 @@ loop340:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop341:
+loop349:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop341
+	BGT loop349
 	FLDPQ 0(R5), (F16, F17)
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 
-end336:
-
-skip335:
-	MOVD stages+56(FP), R2
-	AND $120, R2, R2
-	CMP $0, R2
-	BEQ skip342
-	MOVD stages+56(FP), R2
-	AND $8, R2, R2
-	CMP $0, R2
-	BEQ skip343
-	MOVD terms+48(FP), R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c851 // ld1r {v17.4s}, [x2]
-	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
-	WORD $0x6ea1e613 // fcmgt v19.4s, v16.4s, v1.4s
-	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
-	WORD $0x6e611e13 // bsl v19.16b, v16.16b, v1.16b
-	WORD $0x6eb1e640 // fcmgt v0.4s, v18.4s, v17.4s
-	WORD $0x6eb1e661 // fcmgt v1.4s, v19.4s, v17.4s
-	WORD $0x6e721e20 // bsl v0.16b, v17.16b, v18.16b
-	WORD $0x6e731e21 // bsl v1.16b, v17.16b, v19.16b
-	WORD $0x6ea2e612 // fcmgt v18.4s, v16.4s, v2.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6e621e12 // bsl v18.16b, v16.16b, v2.16b
-	WORD $0x6e631e13 // bsl v19.16b, v16.16b, v3.16b
-	WORD $0x6eb1e642 // fcmgt v2.4s, v18.4s, v17.4s
-	WORD $0x6eb1e663 // fcmgt v3.4s, v19.4s, v17.4s
-	WORD $0x6e721e22 // bsl v2.16b, v17.16b, v18.16b
-	WORD $0x6e731e23 // bsl v3.16b, v17.16b, v19.16b
-	WORD $0x6ea4e612 // fcmgt v18.4s, v16.4s, v4.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6e641e12 // bsl v18.16b, v16.16b, v4.16b
-	WORD $0x6e651e13 // bsl v19.16b, v16.16b, v5.16b
-	WORD $0x6eb1e644 // fcmgt v4.4s, v18.4s, v17.4s
-	WORD $0x6eb1e665 // fcmgt v5.4s, v19.4s, v17.4s
-	WORD $0x6e721e24 // bsl v4.16b, v17.16b, v18.16b
-	WORD $0x6e731e25 // bsl v5.16b, v17.16b, v19.16b
-	WORD $0x6ea6e612 // fcmgt v18.4s, v16.4s, v6.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6e661e12 // bsl v18.16b, v16.16b, v6.16b
-	WORD $0x6e671e13 // bsl v19.16b, v16.16b, v7.16b
-	WORD $0x6eb1e646 // fcmgt v6.4s, v18.4s, v17.4s
-	WORD $0x6eb1e667 // fcmgt v7.4s, v19.4s, v17.4s
-	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
-	WORD $0x6e731e27 // bsl v7.16b, v17.16b, v19.16b
-	WORD $0x6ea8e612 // fcmgt v18.4s, v16.4s, v8.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6e681e12 // bsl v18.16b, v16.16b, v8.16b
-	WORD $0x6e691e13 // bsl v19.16b, v16.16b, v9.16b
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6eb1e669 // fcmgt v9.4s, v19.4s, v17.4s
-	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
-	WORD $0x6e731e29 // bsl v9.16b, v17.16b, v19.16b
-	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6e6a1e12 // bsl v18.16b, v16.16b, v10.16b
-	WORD $0x6e6b1e13 // bsl v19.16b, v16.16b, v11.16b
-	WORD $0x6eb1e64a // fcmgt v10.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66b // fcmgt v11.4s, v19.4s, v17.4s
-	WORD $0x6e721e2a // bsl v10.16b, v17.16b, v18.16b
-	WORD $0x6e731e2b // bsl v11.16b, v17.16b, v19.16b
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6e6c1e12 // bsl v18.16b, v16.16b, v12.16b
-	WORD $0x6e6d1e13 // bsl v19.16b, v16.16b, v13.16b
-	WORD $0x6eb1e64c // fcmgt v12.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66d // fcmgt v13.4s, v19.4s, v17.4s
-	WORD $0x6e721e2c // bsl v12.16b, v17.16b, v18.16b
-	WORD $0x6e731e2d // bsl v13.16b, v17.16b, v19.16b
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eafe613 // fcmgt v19.4s, v16.4s, v15.4s
-	WORD $0x6e6e1e12 // bsl v18.16b, v16.16b, v14.16b
-	WORD $0x6e6f1e13 // bsl v19.16b, v16.16b, v15.16b
-	WORD $0x6eb1e64e // fcmgt v14.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66f // fcmgt v15.4s, v19.4s, v17.4s
-	WORD $0x6e721e2e // bsl v14.16b, v17.16b, v18.16b
-	WORD $0x6e731e2f // bsl v15.16b, v17.16b, v19.16b
+end344:
 
 skip343:
 	MOVD stages+56(FP), R2
+	AND $248, R2, R2
+	CMP $0, R2
+	BEQ skip350
+	MOVD stages+56(FP), R2
+	AND $8, R2, R2
+	CMP $0, R2
+	BEQ skip351
+	MOVD terms+48(FP), R2
+	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6ea1e612 // fcmgt v18.4s, v16.4s, v1.4s
+	WORD $0x6e601e11 // bsl v17.16b, v16.16b, v0.16b
+	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
+	VMOV V17.B16, V0.B16
+	VMOV V18.B16, V1.B16
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+
+skip351:
+	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip344
+	BEQ skip352
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb0e432 // fcmgt v18.4s, v1.4s, v16.4s
+	WORD $0x6e601e11 // bsl v17.16b, v16.16b, v0.16b
+	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
+	VMOV V17.B16, V0.B16
+	VMOV V18.B16, V1.B16
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+
+skip352:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip353
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
@@ -8326,11 +8486,11 @@ skip343:
 	VMOV V18.B16, V14.B16
 	VMOV V19.B16, V15.B16
 
-skip344:
+skip353:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip345
+	BEQ skip354
 	FMOVQ 0(R0), F16
 	FMOVQ 16(R0), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -8415,11 +8575,11 @@ skip344:
 	WORD $0x6e31ddce // fmul v14.4s, v14.4s, v17.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 
-skip345:
+skip354:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip346
+	BEQ skip355
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
@@ -8459,9 +8619,9 @@ skip345:
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 
-skip346:
+skip355:
 
-skip342:
+skip350:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -8474,7 +8634,7 @@ skip342:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip348
+	BLT skip357
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FSTPQ (F0, F1), 0(R5)
@@ -8495,9 +8655,9 @@ skip342:
 	FSTPQ (F12, F13), 0(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F14, F15), 32(R2)
-	B end347
+	B end356
 
-skip348:
+skip357:
 	SUB $8, R4, R4
 	ADD $1208, RSP, R5
 	MOVD 0(R3), R6
@@ -8508,14 +8668,14 @@ skip348:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop349:
+loop358:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop349
+	BGT loop358
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F4, F5), 0(R7)
@@ -8524,14 +8684,14 @@ loop349:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop350:
+loop359:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop350
+	BGT loop359
 	MOVD 16(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F8, F9), 0(R7)
@@ -8540,14 +8700,14 @@ loop350:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop351:
+loop360:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop351
+	BGT loop360
 	MOVD 24(R3), R3
 	ADD R3<<2, R2, R6
 	FSTPQ (F12, F13), 0(R6)
@@ -8555,26 +8715,26 @@ loop351:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop352:
+loop361:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop352
+	BGT loop361
 
-end347:
+end356:
 	MOVD 24(RSP), R2
 	ADD $4, R2, R2
 	MOVD R2, 24(RSP)
-	B tile219
+	B tile225
 
-pixels3_223:
+pixels3_229:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip354
+	BEQ skip363
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -8587,7 +8747,7 @@ pixels3_223:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip356
+	BLT skip365
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F0, F1)
@@ -8603,9 +8763,9 @@ pixels3_223:
 	FLDPQ 0(R4), (F8, F9)
 	ADD R3<<2, R2, R2
 	FLDPQ 32(R2), (F10, F11)
-	B end355
+	B end364
 
-skip356:
+skip365:
 	SUB $8, R4, R4
 	ADD $1240, RSP, R5
 	MOVD 0(R3), R6
@@ -8617,14 +8777,14 @@ skip356:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop357:
+loop366:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop357
+	BGT loop366
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
@@ -8635,14 +8795,14 @@ loop357:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop358:
+loop367:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop358
+	BGT loop367
 	FLDPQ 0(R5), (F6, F7)
 	MOVD 16(R3), R3
 	ADD R3<<2, R2, R6
@@ -8652,41 +8812,24 @@ loop358:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop359:
+loop368:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop359
+	BGT loop368
 	FLDPQ 0(R5), (F10, F11)
 
-end355:
-	B end353
+end364:
+	B end362
 
-skip354:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 16(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip363:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip361
+	BEQ skip370
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -8695,12 +8838,12 @@ skip354:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $16, R3
-	BLT skip363
+	BLT skip372
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	B end362
+	B end371
 
-skip363:
+skip372:
 	SUB $8, R3, R3
 	ADD $1272, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -8708,26 +8851,26 @@ skip363:
 	FSTPQ (F2, F2), 0(R4)
 	ADD $32, R2, R2
 
-loop364:
+loop373:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop364
+	BGT loop373
 	FLDPQ 0(R4), (F2, F3)
 
-end362:
-	B end360
+end371:
+	B end369
 
-skip361:
+skip370:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	VMOV V1.B16, V0.B16
 	VMOV V3.B16, V2.B16
 
-end360:
+end369:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -8737,11 +8880,11 @@ end360:
 	VMOV V2.B16, V10.B16
 	VMOV V3.B16, V11.B16
 
-end353:
+end362:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip365
+	BEQ skip374
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -8760,10 +8903,10 @@ end353:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip365:
+skip374:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip366
+	BLE skip375
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -8788,16 +8931,16 @@ skip365:
 	MOVD tapRows+128(FP), R6
 	MOVD R6, 40(RSP)
 
-repeat367:
+repeat376:
 	MOVD tapCols+136(FP), R6
 	MOVD R6, 56(RSP)
 
-repeat368:
+repeat377:
 	MOVD run+144(FP), R6
 	CMP $4, R6
-	BLT skip369
+	BLT skip378
 
-loop370:
+loop379:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R7
@@ -8876,13 +9019,13 @@ loop370:
 	ADD $256, R3, R3
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop370
+	BGE loop379
 
-skip369:
+skip378:
 	CMP $1, R6
-	BLT skip371
+	BLT skip380
 
-loop372:
+loop381:
 	FLDPQ 0(R3), (F12, F13)
 	FLDPQ 32(R3), (F14, F15)
 	FMOVS 0(R4), F16
@@ -8906,9 +9049,9 @@ loop372:
 	ADD $64, R3, R3
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop372
+	BGE loop381
 
-skip371:
+skip380:
 	MOVD xColSkip+160(FP), R6
 	LSL $2, R6, R6
 	ADD R6, R4, R4
@@ -8921,7 +9064,7 @@ skip371:
 	SUB $1, R6, R6
 	MOVD R6, 56(RSP)
 	CMP $0, R6
-	BGT repeat368
+	BGT repeat377
 	MOVD xRowSkip+152(FP), R6
 	LSL $2, R6, R6
 	ADD R6, R4, R4
@@ -8934,13 +9077,13 @@ skip371:
 	SUB $1, R6, R6
 	MOVD R6, 40(RSP)
 	CMP $0, R6
-	BGT repeat367
+	BGT repeat376
 
-skip366:
+skip375:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip373
+	BEQ skip382
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -8953,7 +9096,7 @@ skip366:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip375
+	BLT skip384
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F12, F13)
@@ -8981,9 +9124,9 @@ skip366:
 	FLDPQ 32(R2), (F12, F13)
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-	B end374
+	B end383
 
-skip375:
+skip384:
 	SUB $8, R4, R4
 	ADD $1304, RSP, R5
 	MOVD 0(R3), R6
@@ -8997,14 +9140,14 @@ skip375:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop376:
+loop385:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop376
+	BGT loop385
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
@@ -9019,14 +9162,14 @@ loop376:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop377:
+loop386:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop377
+	BGT loop386
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
@@ -9040,88 +9183,118 @@ loop377:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop378:
+loop387:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop378
+	BGT loop387
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
-end374:
+end383:
 
-skip373:
+skip382:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip379
+	BEQ skip388
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip380
+	BEQ skip389
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c84d // ld1r {v13.4s}, [x2]
-	WORD $0x6ea0e58e // fcmgt v14.4s, v12.4s, v0.4s
-	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
-	WORD $0x6e601d8e // bsl v14.16b, v12.16b, v0.16b
-	WORD $0x6e611d8f // bsl v15.16b, v12.16b, v1.16b
-	WORD $0x6eade5c0 // fcmgt v0.4s, v14.4s, v13.4s
-	WORD $0x6eade5e1 // fcmgt v1.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da0 // bsl v0.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da1 // bsl v1.16b, v13.16b, v15.16b
-	WORD $0x6ea2e58e // fcmgt v14.4s, v12.4s, v2.4s
-	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
-	WORD $0x6e621d8e // bsl v14.16b, v12.16b, v2.16b
-	WORD $0x6e631d8f // bsl v15.16b, v12.16b, v3.16b
-	WORD $0x6eade5c2 // fcmgt v2.4s, v14.4s, v13.4s
-	WORD $0x6eade5e3 // fcmgt v3.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da2 // bsl v2.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da3 // bsl v3.16b, v13.16b, v15.16b
-	WORD $0x6ea4e58e // fcmgt v14.4s, v12.4s, v4.4s
-	WORD $0x6ea5e58f // fcmgt v15.4s, v12.4s, v5.4s
-	WORD $0x6e641d8e // bsl v14.16b, v12.16b, v4.16b
-	WORD $0x6e651d8f // bsl v15.16b, v12.16b, v5.16b
-	WORD $0x6eade5c4 // fcmgt v4.4s, v14.4s, v13.4s
-	WORD $0x6eade5e5 // fcmgt v5.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da4 // bsl v4.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da5 // bsl v5.16b, v13.16b, v15.16b
-	WORD $0x6ea6e58e // fcmgt v14.4s, v12.4s, v6.4s
-	WORD $0x6ea7e58f // fcmgt v15.4s, v12.4s, v7.4s
-	WORD $0x6e661d8e // bsl v14.16b, v12.16b, v6.16b
-	WORD $0x6e671d8f // bsl v15.16b, v12.16b, v7.16b
-	WORD $0x6eade5c6 // fcmgt v6.4s, v14.4s, v13.4s
-	WORD $0x6eade5e7 // fcmgt v7.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da6 // bsl v6.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da7 // bsl v7.16b, v13.16b, v15.16b
-	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
-	WORD $0x6ea9e58f // fcmgt v15.4s, v12.4s, v9.4s
-	WORD $0x6e681d8e // bsl v14.16b, v12.16b, v8.16b
-	WORD $0x6e691d8f // bsl v15.16b, v12.16b, v9.16b
-	WORD $0x6eade5c8 // fcmgt v8.4s, v14.4s, v13.4s
-	WORD $0x6eade5e9 // fcmgt v9.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da8 // bsl v8.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da9 // bsl v9.16b, v13.16b, v15.16b
-	WORD $0x6eaae58e // fcmgt v14.4s, v12.4s, v10.4s
-	WORD $0x6eabe58f // fcmgt v15.4s, v12.4s, v11.4s
-	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
-	WORD $0x6e6b1d8f // bsl v15.16b, v12.16b, v11.16b
-	WORD $0x6eade5ca // fcmgt v10.4s, v14.4s, v13.4s
-	WORD $0x6eade5eb // fcmgt v11.4s, v15.4s, v13.4s
-	WORD $0x6e6e1daa // bsl v10.16b, v13.16b, v14.16b
-	WORD $0x6e6f1dab // bsl v11.16b, v13.16b, v15.16b
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6ea1e58e // fcmgt v14.4s, v12.4s, v1.4s
+	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
+	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
+	VMOV V13.B16, V0.B16
+	VMOV V14.B16, V1.B16
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6ea3e58e // fcmgt v14.4s, v12.4s, v3.4s
+	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
+	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
+	VMOV V13.B16, V2.B16
+	VMOV V14.B16, V3.B16
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6ea5e58e // fcmgt v14.4s, v12.4s, v5.4s
+	WORD $0x6e641d8d // bsl v13.16b, v12.16b, v4.16b
+	WORD $0x6e651d8e // bsl v14.16b, v12.16b, v5.16b
+	VMOV V13.B16, V4.B16
+	VMOV V14.B16, V5.B16
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
+	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
+	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
+	VMOV V13.B16, V6.B16
+	VMOV V14.B16, V7.B16
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
+	WORD $0x6e681d8d // bsl v13.16b, v12.16b, v8.16b
+	WORD $0x6e691d8e // bsl v14.16b, v12.16b, v9.16b
+	VMOV V13.B16, V8.B16
+	VMOV V14.B16, V9.B16
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eabe58e // fcmgt v14.4s, v12.4s, v11.4s
+	WORD $0x6e6a1d8d // bsl v13.16b, v12.16b, v10.16b
+	WORD $0x6e6b1d8e // bsl v14.16b, v12.16b, v11.16b
+	VMOV V13.B16, V10.B16
+	VMOV V14.B16, V11.B16
 
-skip380:
+skip389:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip381
+	BEQ skip390
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eace42e // fcmgt v14.4s, v1.4s, v12.4s
+	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
+	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
+	VMOV V13.B16, V0.B16
+	VMOV V14.B16, V1.B16
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eace46e // fcmgt v14.4s, v3.4s, v12.4s
+	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
+	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
+	VMOV V13.B16, V2.B16
+	VMOV V14.B16, V3.B16
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eace4ae // fcmgt v14.4s, v5.4s, v12.4s
+	WORD $0x6e641d8d // bsl v13.16b, v12.16b, v4.16b
+	WORD $0x6e651d8e // bsl v14.16b, v12.16b, v5.16b
+	VMOV V13.B16, V4.B16
+	VMOV V14.B16, V5.B16
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eace4ee // fcmgt v14.4s, v7.4s, v12.4s
+	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
+	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
+	VMOV V13.B16, V6.B16
+	VMOV V14.B16, V7.B16
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eace52e // fcmgt v14.4s, v9.4s, v12.4s
+	WORD $0x6e681d8d // bsl v13.16b, v12.16b, v8.16b
+	WORD $0x6e691d8e // bsl v14.16b, v12.16b, v9.16b
+	VMOV V13.B16, V8.B16
+	VMOV V14.B16, V9.B16
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eace56e // fcmgt v14.4s, v11.4s, v12.4s
+	WORD $0x6e6a1d8d // bsl v13.16b, v12.16b, v10.16b
+	WORD $0x6e6b1d8e // bsl v14.16b, v12.16b, v11.16b
+	VMOV V13.B16, V10.B16
+	VMOV V14.B16, V11.B16
+
+skip390:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip391
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
@@ -9174,11 +9347,11 @@ skip380:
 	VMOV V14.B16, V10.B16
 	VMOV V15.B16, V11.B16
 
-skip381:
+skip391:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip382
+	BEQ skip392
 	FMOVQ 0(R0), F12
 	FMOVQ 16(R0), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -9243,11 +9416,11 @@ skip381:
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
-skip382:
+skip392:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip383
+	BEQ skip393
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
@@ -9279,9 +9452,9 @@ skip382:
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
-skip383:
+skip393:
 
-skip379:
+skip388:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -9294,7 +9467,7 @@ skip379:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip385
+	BLT skip395
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FSTPQ (F0, F1), 0(R5)
@@ -9310,9 +9483,9 @@ skip379:
 	FSTPQ (F8, F9), 0(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F10, F11), 32(R2)
-	B end384
+	B end394
 
-skip385:
+skip395:
 	SUB $8, R4, R4
 	ADD $1336, RSP, R5
 	MOVD 0(R3), R6
@@ -9323,14 +9496,14 @@ skip385:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop386:
+loop396:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop386
+	BGT loop396
 	MOVD 8(R3), R6
 	ADD R6<<2, R2, R7
 	FSTPQ (F4, F5), 0(R7)
@@ -9339,14 +9512,14 @@ loop386:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop387:
+loop397:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop387
+	BGT loop397
 	MOVD 16(R3), R3
 	ADD R3<<2, R2, R6
 	FSTPQ (F8, F9), 0(R6)
@@ -9354,26 +9527,26 @@ loop387:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop388:
+loop398:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop388
+	BGT loop398
 
-end384:
+end394:
 	MOVD 24(RSP), R2
 	ADD $3, R2, R2
 	MOVD R2, 24(RSP)
-	B tile219
+	B tile225
 
-pixels2_222:
+pixels2_228:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip390
+	BEQ skip400
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -9386,7 +9559,7 @@ pixels2_222:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip392
+	BLT skip402
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F0, F1)
@@ -9397,9 +9570,9 @@ pixels2_222:
 	FLDPQ 0(R4), (F4, F5)
 	ADD R3<<2, R2, R2
 	FLDPQ 32(R2), (F6, F7)
-	B end391
+	B end401
 
-skip392:
+skip402:
 	SUB $8, R4, R4
 	ADD $1368, RSP, R5
 	MOVD 0(R3), R6
@@ -9411,14 +9584,14 @@ skip392:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop393:
+loop403:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop393
+	BGT loop403
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 8(R3), R3
 	ADD R3<<2, R2, R6
@@ -9428,38 +9601,24 @@ loop393:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop394:
+loop404:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop394
+	BGT loop404
 	FLDPQ 0(R5), (F6, F7)
 
-end391:
-	B end389
+end401:
+	B end399
 
-skip390:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip400:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip396
+	BEQ skip406
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -9468,12 +9627,12 @@ skip390:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $16, R3
-	BLT skip398
+	BLT skip408
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	B end397
+	B end407
 
-skip398:
+skip408:
 	SUB $8, R3, R3
 	ADD $1400, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -9481,36 +9640,36 @@ skip398:
 	FSTPQ (F2, F2), 0(R4)
 	ADD $32, R2, R2
 
-loop399:
+loop409:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop399
+	BGT loop409
 	FLDPQ 0(R4), (F2, F3)
 
-end397:
-	B end395
+end407:
+	B end405
 
-skip396:
+skip406:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	VMOV V1.B16, V0.B16
 	VMOV V3.B16, V2.B16
 
-end395:
+end405:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
 	VMOV V3.B16, V7.B16
 
-end389:
+end399:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip400
+	BEQ skip410
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -9526,10 +9685,10 @@ end389:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip400:
+skip410:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip401
+	BLE skip411
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -9551,16 +9710,16 @@ skip400:
 	MOVD tapRows+128(FP), R5
 	MOVD R5, 40(RSP)
 
-repeat402:
+repeat412:
 	MOVD tapCols+136(FP), R5
 	MOVD R5, 56(RSP)
 
-repeat403:
+repeat413:
 	MOVD run+144(FP), R5
 	CMP $4, R5
-	BLT skip404
+	BLT skip414
 
-loop405:
+loop415:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R6
@@ -9618,13 +9777,13 @@ loop405:
 	ADD $256, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop405
+	BGE loop415
 
-skip404:
+skip414:
 	CMP $1, R5
-	BLT skip406
+	BLT skip416
 
-loop407:
+loop417:
 	FLDPQ 0(R3), (F8, F9)
 	FLDPQ 32(R3), (F10, F11)
 	FMOVS 0(R4), F12
@@ -9642,9 +9801,9 @@ loop407:
 	ADD $64, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop407
+	BGE loop417
 
-skip406:
+skip416:
 	MOVD xColSkip+160(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R4, R4
@@ -9656,7 +9815,7 @@ skip406:
 	SUB $1, R5, R5
 	MOVD R5, 56(RSP)
 	CMP $0, R5
-	BGT repeat403
+	BGT repeat413
 	MOVD xRowSkip+152(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R4, R4
@@ -9668,13 +9827,13 @@ skip406:
 	SUB $1, R5, R5
 	MOVD R5, 40(RSP)
 	CMP $0, R5
-	BGT repeat402
+	BGT repeat412
 
-skip401:
+skip411:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip408
+	BEQ skip418
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -9687,7 +9846,7 @@ skip401:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip410
+	BLT skip420
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R5
 	FLDPQ 0(R5), (F8, F9)
@@ -9706,9 +9865,9 @@ skip401:
 	FLDPQ 32(R2), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	B end409
+	B end419
 
-skip410:
+skip420:
 	SUB $8, R4, R4
 	ADD $1432, RSP, R5
 	MOVD 0(R3), R6
@@ -9722,14 +9881,14 @@ skip410:
 	ADD $32, R6, R6
 	MOVD R4, R7
 
-loop411:
+loop421:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop411
+	BGT loop421
 	FLDPQ 0(R5), (F8, F9)
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
@@ -9743,72 +9902,94 @@ loop411:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop412:
+loop422:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop412
+	BGT loop422
 	FLDPQ 0(R5), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
-end409:
+end419:
 
-skip408:
+skip418:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip413
+	BEQ skip423
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip414
+	BEQ skip424
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c849 // ld1r {v9.4s}, [x2]
-	WORD $0x6ea0e50a // fcmgt v10.4s, v8.4s, v0.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6e601d0a // bsl v10.16b, v8.16b, v0.16b
-	WORD $0x6e611d0b // bsl v11.16b, v8.16b, v1.16b
-	WORD $0x6ea9e540 // fcmgt v0.4s, v10.4s, v9.4s
-	WORD $0x6ea9e561 // fcmgt v1.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d20 // bsl v0.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d21 // bsl v1.16b, v9.16b, v11.16b
-	WORD $0x6ea2e50a // fcmgt v10.4s, v8.4s, v2.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6e621d0a // bsl v10.16b, v8.16b, v2.16b
-	WORD $0x6e631d0b // bsl v11.16b, v8.16b, v3.16b
-	WORD $0x6ea9e542 // fcmgt v2.4s, v10.4s, v9.4s
-	WORD $0x6ea9e563 // fcmgt v3.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d22 // bsl v2.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d23 // bsl v3.16b, v9.16b, v11.16b
-	WORD $0x6ea4e50a // fcmgt v10.4s, v8.4s, v4.4s
-	WORD $0x6ea5e50b // fcmgt v11.4s, v8.4s, v5.4s
-	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
-	WORD $0x6e651d0b // bsl v11.16b, v8.16b, v5.16b
-	WORD $0x6ea9e544 // fcmgt v4.4s, v10.4s, v9.4s
-	WORD $0x6ea9e565 // fcmgt v5.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d24 // bsl v4.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6ea7e50b // fcmgt v11.4s, v8.4s, v7.4s
-	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
-	WORD $0x6e671d0b // bsl v11.16b, v8.16b, v7.16b
-	WORD $0x6ea9e546 // fcmgt v6.4s, v10.4s, v9.4s
-	WORD $0x6ea9e567 // fcmgt v7.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d26 // bsl v6.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d27 // bsl v7.16b, v9.16b, v11.16b
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
+	WORD $0x6e641d09 // bsl v9.16b, v8.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	VMOV V9.B16, V4.B16
+	VMOV V10.B16, V5.B16
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ea7e50a // fcmgt v10.4s, v8.4s, v7.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
 
-skip414:
+skip424:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip415
+	BEQ skip425
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea8e42a // fcmgt v10.4s, v1.4s, v8.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ea8e46a // fcmgt v10.4s, v3.4s, v8.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ea8e4aa // fcmgt v10.4s, v5.4s, v8.4s
+	WORD $0x6e641d09 // bsl v9.16b, v8.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	VMOV V9.B16, V4.B16
+	VMOV V10.B16, V5.B16
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ea8e4ea // fcmgt v10.4s, v7.4s, v8.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
+
+skip425:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip426
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
@@ -9845,11 +10026,11 @@ skip414:
 	VMOV V10.B16, V6.B16
 	VMOV V11.B16, V7.B16
 
-skip415:
+skip426:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip416
+	BEQ skip427
 	FMOVQ 0(R0), F8
 	FMOVQ 16(R0), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -9894,11 +10075,11 @@ skip415:
 	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
-skip416:
+skip427:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip417
+	BEQ skip428
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
@@ -9922,123 +10103,7 @@ skip416:
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
-skip417:
-
-skip413:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD filters+112(FP), R4
-	MOVD 8(RSP), R5
-	SUB R5, R4, R4
-	CMP $16, R4
-	BLT skip419
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R5
-	FSTPQ (F0, F1), 0(R5)
-	ADD R4<<2, R2, R4
-	FSTPQ (F2, F3), 32(R4)
-	MOVD 8(R3), R3
-	ADD R3<<2, R2, R4
-	FSTPQ (F4, F5), 0(R4)
-	ADD R3<<2, R2, R2
-	FSTPQ (F6, F7), 32(R2)
-	B end418
-
-skip419:
-	SUB $8, R4, R4
-	ADD $1464, RSP, R5
-	MOVD 0(R3), R6
-	ADD R6<<2, R2, R7
-	FSTPQ (F0, F1), 0(R7)
-	FSTPQ (F2, F3), 0(R5)
-	ADD R6<<2, R2, R6
-	ADD $32, R6, R6
-	MOVD R4, R7
-
-loop420:
-	SUB $1, R7, R7
-	ADD R7<<2, R5, R8
-	MOVWU 0(R8), R8
-	ADD R7<<2, R6, R9
-	MOVW R8, 0(R9)
-	CMP $0, R7
-	BGT loop420
-	MOVD 8(R3), R3
-	ADD R3<<2, R2, R6
-	FSTPQ (F4, F5), 0(R6)
-	FSTPQ (F6, F7), 0(R5)
-	ADD R3<<2, R2, R2
-	ADD $32, R2, R2
-
-loop421:
-	SUB $1, R4, R4
-	ADD R4<<2, R5, R3
-	MOVWU 0(R3), R3
-	ADD R4<<2, R2, R6
-	MOVW R3, 0(R6)
-	CMP $0, R4
-	BGT loop421
-
-end418:
-	MOVD 24(RSP), R2
-	ADD $2, R2, R2
-	MOVD R2, 24(RSP)
-	B tile219
-
-pixels1_221:
-	MOVD stages+56(FP), R2
-	AND $2, R2, R2
-	CMP $0, R2
-	BEQ skip423
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD filters+112(FP), R4
-	MOVD 8(RSP), R5
-	SUB R5, R4, R4
-	CMP $16, R4
-	BLT skip425
-	MOVD 0(R3), R3
-	ADD R3<<2, R2, R4
-	FLDPQ 0(R4), (F0, F1)
-	ADD R3<<2, R2, R2
-	FLDPQ 32(R2), (F2, F3)
-	B end424
-
-skip425:
-	SUB $8, R4, R4
-	ADD $1496, RSP, R5
-	MOVD 0(R3), R3
-	ADD R3<<2, R2, R6
-	FLDPQ 0(R6), (F0, F1)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	FSTPQ (F2, F2), 0(R5)
-	ADD R3<<2, R2, R2
-	ADD $32, R2, R2
-
-loop426:
-	SUB $1, R4, R4
-	ADD R4<<2, R2, R3
-	MOVWU 0(R3), R3
-	ADD R4<<2, R5, R6
-	MOVW R3, 0(R6)
-	CMP $0, R4
-	BGT loop426
-	FLDPQ 0(R5), (F2, F3)
-
-end424:
-	B end422
+skip428:
 
 skip423:
 	MOVD y+0(FP), R2
@@ -10049,13 +10114,118 @@ skip423:
 	MOVD 24(RSP), R4
 	ADD R4<<3, R3, R3
 	ADD $0, R3, R3
-	MOVD 0(R3), R3
+	MOVD filters+112(FP), R4
+	MOVD 8(RSP), R5
+	SUB R5, R4, R4
+	CMP $16, R4
+	BLT skip430
+	MOVD 0(R3), R4
+	ADD R4<<2, R2, R5
+	FSTPQ (F0, F1), 0(R5)
+	ADD R4<<2, R2, R4
+	FSTPQ (F2, F3), 32(R4)
+	MOVD 8(R3), R3
+	ADD R3<<2, R2, R4
+	FSTPQ (F4, F5), 0(R4)
 	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+	FSTPQ (F6, F7), 32(R2)
+	B end429
+
+skip430:
+	SUB $8, R4, R4
+	ADD $1464, RSP, R5
+	MOVD 0(R3), R6
+	ADD R6<<2, R2, R7
+	FSTPQ (F0, F1), 0(R7)
+	FSTPQ (F2, F3), 0(R5)
+	ADD R6<<2, R2, R6
+	ADD $32, R6, R6
+	MOVD R4, R7
+
+loop431:
+	SUB $1, R7, R7
+	ADD R7<<2, R5, R8
+	MOVWU 0(R8), R8
+	ADD R7<<2, R6, R9
+	MOVW R8, 0(R9)
+	CMP $0, R7
+	BGT loop431
+	MOVD 8(R3), R3
+	ADD R3<<2, R2, R6
+	FSTPQ (F4, F5), 0(R6)
+	FSTPQ (F6, F7), 0(R5)
+	ADD R3<<2, R2, R2
+	ADD $32, R2, R2
+
+loop432:
+	SUB $1, R4, R4
+	ADD R4<<2, R5, R3
+	MOVWU 0(R3), R3
+	ADD R4<<2, R2, R6
+	MOVW R3, 0(R6)
+	CMP $0, R4
+	BGT loop432
+
+end429:
+	MOVD 24(RSP), R2
+	ADD $2, R2, R2
+	MOVD R2, 24(RSP)
+	B tile225
+
+pixels1_227:
+	MOVD stages+56(FP), R2
+	AND $2, R2, R2
+	CMP $0, R2
+	BEQ skip434
+	MOVD y+0(FP), R2
+	MOVD 8(RSP), R3
+	ADD R3<<2, R2, R2
+	ADD $0, R2, R2
+	MOVD yAt_base+88(FP), R3
+	MOVD 24(RSP), R4
+	ADD R4<<3, R3, R3
+	ADD $0, R3, R3
+	MOVD filters+112(FP), R4
+	MOVD 8(RSP), R5
+	SUB R5, R4, R4
+	CMP $16, R4
+	BLT skip436
+	MOVD 0(R3), R3
+	ADD R3<<2, R2, R4
+	FLDPQ 0(R4), (F0, F1)
+	ADD R3<<2, R2, R2
+	FLDPQ 32(R2), (F2, F3)
+	B end435
+
+skip436:
+	SUB $8, R4, R4
+	ADD $1496, RSP, R5
+	MOVD 0(R3), R3
+	ADD R3<<2, R2, R6
+	FLDPQ 0(R6), (F0, F1)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	FSTPQ (F2, F2), 0(R5)
+	ADD R3<<2, R2, R2
+	ADD $32, R2, R2
+
+loop437:
+	SUB $1, R4, R4
+	ADD R4<<2, R2, R3
+	MOVWU 0(R3), R3
+	ADD R4<<2, R5, R6
+	MOVW R3, 0(R6)
+	CMP $0, R4
+	BGT loop437
+	FLDPQ 0(R5), (F2, F3)
+
+end435:
+	B end433
+
+skip434:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip428
+	BEQ skip439
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -10064,12 +10234,12 @@ skip423:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $16, R3
-	BLT skip430
+	BLT skip441
 	FLDPQ 0(R2), (F0, F1)
 	FLDPQ 32(R2), (F2, F3)
-	B end429
+	B end440
 
-skip430:
+skip441:
 	SUB $8, R3, R3
 	ADD $1528, RSP, R4
 	FLDPQ 0(R2), (F0, F1)
@@ -10077,32 +10247,32 @@ skip430:
 	FSTPQ (F2, F2), 0(R4)
 	ADD $32, R2, R2
 
-loop431:
+loop442:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop431
+	BGT loop442
 	FLDPQ 0(R4), (F2, F3)
 
-end429:
-	B end427
+end440:
+	B end438
 
-skip428:
+skip439:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	VMOV V1.B16, V0.B16
 	VMOV V3.B16, V2.B16
 
-end427:
+end438:
 
-end422:
+end433:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip432
+	BEQ skip443
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -10115,10 +10285,10 @@ end422:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip432:
+skip443:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip433
+	BLE skip444
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -10137,16 +10307,16 @@ skip432:
 	MOVD tapRows+128(FP), R4
 	MOVD R4, 40(RSP)
 
-repeat434:
+repeat445:
 	MOVD tapCols+136(FP), R4
 	MOVD R4, 56(RSP)
 
-repeat435:
+repeat446:
 	MOVD run+144(FP), R4
 	CMP $4, R4
-	BLT skip436
+	BLT skip447
 
-loop437:
+loop448:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R5
@@ -10183,13 +10353,13 @@ loop437:
 	ADD $256, R3, R3
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop437
+	BGE loop448
 
-skip436:
+skip447:
 	CMP $1, R4
-	BLT skip438
+	BLT skip449
 
-loop439:
+loop450:
 	FLDPQ 0(R3), (F4, F5)
 	FLDPQ 32(R3), (F6, F7)
 	FMOVS 0(R2), F8
@@ -10201,9 +10371,9 @@ loop439:
 	ADD $64, R3, R3
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop439
+	BGE loop450
 
-skip438:
+skip449:
 	MOVD xColSkip+160(FP), R4
 	LSL $2, R4, R4
 	ADD R4, R2, R2
@@ -10214,7 +10384,7 @@ skip438:
 	SUB $1, R4, R4
 	MOVD R4, 56(RSP)
 	CMP $0, R4
-	BGT repeat435
+	BGT repeat446
 	MOVD xRowSkip+152(FP), R4
 	LSL $2, R4, R4
 	ADD R4, R2, R2
@@ -10225,13 +10395,13 @@ skip438:
 	SUB $1, R4, R4
 	MOVD R4, 40(RSP)
 	CMP $0, R4
-	BGT repeat434
+	BGT repeat445
 
-skip433:
+skip444:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip440
+	BEQ skip451
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -10244,7 +10414,7 @@ skip433:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip442
+	BLT skip453
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R4
 	FLDPQ 0(R4), (F4, F5)
@@ -10254,9 +10424,9 @@ skip433:
 	FLDPQ 32(R2), (F4, F5)
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	B end441
+	B end452
 
-skip442:
+skip453:
 	SUB $8, R4, R4
 	ADD $1560, RSP, R5
 	MOVD 0(R3), R3
@@ -10269,56 +10439,70 @@ skip442:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop443:
+loop454:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop443
+	BGT loop454
 	FLDPQ 0(R5), (F4, F5)
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-end441:
+end452:
 
-skip440:
+skip451:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip444
+	BEQ skip455
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip445
+	BEQ skip456
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
-	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
-	WORD $0x6ea1e487 // fcmgt v7.4s, v4.4s, v1.4s
-	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
-	WORD $0x6e611c87 // bsl v7.16b, v4.16b, v1.16b
-	WORD $0x6ea5e4c0 // fcmgt v0.4s, v6.4s, v5.4s
-	WORD $0x6ea5e4e1 // fcmgt v1.4s, v7.4s, v5.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	WORD $0x6e671ca1 // bsl v1.16b, v5.16b, v7.16b
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6ea3e487 // fcmgt v7.4s, v4.4s, v3.4s
-	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
-	WORD $0x6e631c87 // bsl v7.16b, v4.16b, v3.16b
-	WORD $0x6ea5e4c2 // fcmgt v2.4s, v6.4s, v5.4s
-	WORD $0x6ea5e4e3 // fcmgt v3.4s, v7.4s, v5.4s
-	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
-	WORD $0x6e671ca3 // bsl v3.16b, v5.16b, v7.16b
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	VMOV V5.B16, V0.B16
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
+	VMOV V5.B16, V2.B16
+	VMOV V6.B16, V3.B16
 
-skip445:
+skip456:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip446
+	BEQ skip457
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ea4e426 // fcmgt v6.4s, v1.4s, v4.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	VMOV V5.B16, V0.B16
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ea4e466 // fcmgt v6.4s, v3.4s, v4.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
+	VMOV V5.B16, V2.B16
+	VMOV V6.B16, V3.B16
+
+skip457:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip458
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
@@ -10339,11 +10523,11 @@ skip445:
 	VMOV V6.B16, V2.B16
 	VMOV V7.B16, V3.B16
 
-skip446:
+skip458:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip447
+	BEQ skip459
 	FMOVQ 0(R0), F4
 	FMOVQ 16(R0), F5
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -10368,11 +10552,11 @@ skip446:
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
-skip447:
+skip459:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip448
+	BEQ skip460
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
@@ -10388,9 +10572,9 @@ skip447:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip448:
+skip460:
 
-skip444:
+skip455:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -10403,15 +10587,15 @@ skip444:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $16, R4
-	BLT skip450
+	BLT skip462
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R4
 	FSTPQ (F0, F1), 0(R4)
 	ADD R3<<2, R2, R2
 	FSTPQ (F2, F3), 32(R2)
-	B end449
+	B end461
 
-skip450:
+skip462:
 	SUB $8, R4, R4
 	ADD $1592, RSP, R5
 	MOVD 0(R3), R3
@@ -10421,22 +10605,22 @@ skip450:
 	ADD R3<<2, R2, R2
 	ADD $32, R2, R2
 
-loop451:
+loop463:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop451
+	BGT loop463
 
-end449:
+end461:
 	MOVD 24(RSP), R2
 	ADD $1, R2, R2
 	MOVD R2, 24(RSP)
-	B tile219
+	B tile225
 
-pixels0_220:
+pixels0_226:
 	MOVD 8(RSP), R2
 	ADD $16, R2, R2
 	MOVD R2, 8(RSP)
@@ -10446,34 +10630,34 @@ vecs1_4:
 	MOVD $0, R2
 	MOVD R2, 24(RSP)
 
-tile452:
+tile464:
 	MOVD xAt_len+72(FP), R2
 	MOVD 24(RSP), R3
 	SUB R3, R2, R2
 	CMP $10, R2
-	BGT pixels6_459
+	BGT pixels6_471
 	CMP $8, R2
-	BGT pixels5_458
+	BGT pixels5_470
 	CMP $6, R2
-	BGT pixels4_457
+	BGT pixels4_469
 	CMP $0, R2
-	BEQ pixels0_453
+	BEQ pixels0_465
 	CMP $1, R2
-	BEQ pixels1_454
+	BEQ pixels1_466
 	CMP $2, R2
-	BEQ pixels2_455
+	BEQ pixels2_467
 	CMP $3, R2
-	BEQ pixels3_456
+	BEQ pixels3_468
 	CMP $4, R2
-	BEQ pixels4_457
+	BEQ pixels4_469
 	CMP $5, R2
-	BEQ pixels5_458
+	BEQ pixels5_470
 
-pixels6_459:
+pixels6_471:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip461
+	BEQ skip473
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -10486,7 +10670,7 @@ pixels6_459:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip463
+	BLT skip475
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F0, F1)
@@ -10505,9 +10689,9 @@ pixels6_459:
 	MOVD 40(R3), R3
 	ADD R3<<2, R2, R2
 	FLDPQ 0(R2), (F10, F11)
-	B end462
+	B end474
 
-skip463:
+skip475:
 	SUB $0, R4, R4
 	ADD $1624, RSP, R5
 	MOVD 0(R3), R6
@@ -10517,14 +10701,14 @@ skip463:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop464:
+loop476:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop464
+	BGT loop476
 	FLDPQ 0(R5), (F0, F1)
 	MOVD 8(R3), R6
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -10533,14 +10717,14 @@ loop464:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop465:
+loop477:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop465
+	BGT loop477
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 16(R3), R6
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -10549,14 +10733,14 @@ loop465:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop466:
+loop478:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop466
+	BGT loop478
 	FLDPQ 0(R5), (F4, F5)
 	MOVD 24(R3), R6
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -10565,14 +10749,14 @@ loop466:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop467:
+loop479:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop467
+	BGT loop479
 	FLDPQ 0(R5), (F6, F7)
 	MOVD 32(R3), R6
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -10581,14 +10765,14 @@ loop467:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop468:
+loop480:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop468
+	BGT loop480
 	FLDPQ 0(R5), (F8, F9)
 	MOVD 40(R3), R3
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -10596,50 +10780,24 @@ loop468:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop469:
+loop481:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop469
+	BGT loop481
 	FLDPQ 0(R5), (F10, F11)
 
-end462:
-	B end460
+end474:
+	B end472
 
-skip461:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 16(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 24(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 32(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 40(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip473:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip471
+	BEQ skip483
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -10648,35 +10806,35 @@ skip461:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $8, R3
-	BLT skip473
+	BLT skip485
 	FLDPQ 0(R2), (F0, F1)
-	B end472
+	B end484
 
-skip473:
+skip485:
 	SUB $0, R3, R3
 	ADD $1656, RSP, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FSTPQ (F0, F0), 0(R4)
 	ADD $0, R2, R2
 
-loop474:
+loop486:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop474
+	BGT loop486
 	FLDPQ 0(R4), (F0, F1)
 
-end472:
-	B end470
+end484:
+	B end482
 
-skip471:
+skip483:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	VMOV V1.B16, V0.B16
 
-end470:
+end482:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -10688,11 +10846,11 @@ end470:
 	VMOV V0.B16, V10.B16
 	VMOV V1.B16, V11.B16
 
-end460:
+end472:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip475
+	BEQ skip487
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -10720,10 +10878,10 @@ end460:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip475:
+skip487:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip476
+	BLE skip488
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -10757,16 +10915,16 @@ skip475:
 	MOVD tapRows+128(FP), R9
 	MOVD R9, 40(RSP)
 
-repeat477:
+repeat489:
 	MOVD tapCols+136(FP), R9
 	MOVD R9, 56(RSP)
 
-repeat478:
+repeat490:
 	MOVD run+144(FP), R9
 	CMP $4, R9
-	BLT skip479
+	BLT skip491
 
-loop480:
+loop492:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R10
@@ -10856,13 +11014,13 @@ loop480:
 	ADD $256, R3, R3
 	SUB $4, R9, R9
 	CMP $4, R9
-	BGE loop480
+	BGE loop492
 
-skip479:
+skip491:
 	CMP $1, R9
-	BLT skip481
+	BLT skip493
 
-loop482:
+loop494:
 	FLDPQ 0(R3), (F12, F13)
 	FMOVS 0(R4), F14
 	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
@@ -10891,9 +11049,9 @@ loop482:
 	ADD $64, R3, R3
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop482
+	BGE loop494
 
-skip481:
+skip493:
 	MOVD xColSkip+160(FP), R9
 	LSL $2, R9, R9
 	ADD R9, R4, R4
@@ -10909,7 +11067,7 @@ skip481:
 	SUB $1, R9, R9
 	MOVD R9, 56(RSP)
 	CMP $0, R9
-	BGT repeat478
+	BGT repeat490
 	MOVD xRowSkip+152(FP), R9
 	LSL $2, R9, R9
 	ADD R9, R4, R4
@@ -10925,13 +11083,13 @@ skip481:
 	SUB $1, R9, R9
 	MOVD R9, 40(RSP)
 	CMP $0, R9
-	BGT repeat477
+	BGT repeat489
 
-skip476:
+skip488:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip483
+	BEQ skip495
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -10944,7 +11102,7 @@ skip476:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip485
+	BLT skip497
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F12, F13)
@@ -10975,9 +11133,9 @@ skip476:
 	FLDPQ 0(R2), (F12, F13)
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-	B end484
+	B end496
 
-skip485:
+skip497:
 	SUB $0, R4, R4
 	ADD $1688, RSP, R5
 	MOVD 0(R3), R6
@@ -10987,14 +11145,14 @@ skip485:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop486:
+loop498:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop486
+	BGT loop498
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
@@ -11005,14 +11163,14 @@ loop486:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop487:
+loop499:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop487
+	BGT loop499
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
@@ -11023,14 +11181,14 @@ loop487:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop488:
+loop500:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop488
+	BGT loop500
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
@@ -11041,14 +11199,14 @@ loop488:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop489:
+loop501:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop489
+	BGT loop501
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
@@ -11059,14 +11217,14 @@ loop489:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop490:
+loop502:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop490
+	BGT loop502
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
@@ -11076,88 +11234,118 @@ loop490:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop491:
+loop503:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop491
+	BGT loop503
 	FLDPQ 0(R5), (F12, F13)
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
-end484:
+end496:
 
-skip483:
+skip495:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip492
+	BEQ skip504
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip493
+	BEQ skip505
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c84d // ld1r {v13.4s}, [x2]
-	WORD $0x6ea0e58e // fcmgt v14.4s, v12.4s, v0.4s
-	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
-	WORD $0x6e601d8e // bsl v14.16b, v12.16b, v0.16b
-	WORD $0x6e611d8f // bsl v15.16b, v12.16b, v1.16b
-	WORD $0x6eade5c0 // fcmgt v0.4s, v14.4s, v13.4s
-	WORD $0x6eade5e1 // fcmgt v1.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da0 // bsl v0.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da1 // bsl v1.16b, v13.16b, v15.16b
-	WORD $0x6ea2e58e // fcmgt v14.4s, v12.4s, v2.4s
-	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
-	WORD $0x6e621d8e // bsl v14.16b, v12.16b, v2.16b
-	WORD $0x6e631d8f // bsl v15.16b, v12.16b, v3.16b
-	WORD $0x6eade5c2 // fcmgt v2.4s, v14.4s, v13.4s
-	WORD $0x6eade5e3 // fcmgt v3.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da2 // bsl v2.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da3 // bsl v3.16b, v13.16b, v15.16b
-	WORD $0x6ea4e58e // fcmgt v14.4s, v12.4s, v4.4s
-	WORD $0x6ea5e58f // fcmgt v15.4s, v12.4s, v5.4s
-	WORD $0x6e641d8e // bsl v14.16b, v12.16b, v4.16b
-	WORD $0x6e651d8f // bsl v15.16b, v12.16b, v5.16b
-	WORD $0x6eade5c4 // fcmgt v4.4s, v14.4s, v13.4s
-	WORD $0x6eade5e5 // fcmgt v5.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da4 // bsl v4.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da5 // bsl v5.16b, v13.16b, v15.16b
-	WORD $0x6ea6e58e // fcmgt v14.4s, v12.4s, v6.4s
-	WORD $0x6ea7e58f // fcmgt v15.4s, v12.4s, v7.4s
-	WORD $0x6e661d8e // bsl v14.16b, v12.16b, v6.16b
-	WORD $0x6e671d8f // bsl v15.16b, v12.16b, v7.16b
-	WORD $0x6eade5c6 // fcmgt v6.4s, v14.4s, v13.4s
-	WORD $0x6eade5e7 // fcmgt v7.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da6 // bsl v6.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da7 // bsl v7.16b, v13.16b, v15.16b
-	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
-	WORD $0x6ea9e58f // fcmgt v15.4s, v12.4s, v9.4s
-	WORD $0x6e681d8e // bsl v14.16b, v12.16b, v8.16b
-	WORD $0x6e691d8f // bsl v15.16b, v12.16b, v9.16b
-	WORD $0x6eade5c8 // fcmgt v8.4s, v14.4s, v13.4s
-	WORD $0x6eade5e9 // fcmgt v9.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da8 // bsl v8.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da9 // bsl v9.16b, v13.16b, v15.16b
-	WORD $0x6eaae58e // fcmgt v14.4s, v12.4s, v10.4s
-	WORD $0x6eabe58f // fcmgt v15.4s, v12.4s, v11.4s
-	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
-	WORD $0x6e6b1d8f // bsl v15.16b, v12.16b, v11.16b
-	WORD $0x6eade5ca // fcmgt v10.4s, v14.4s, v13.4s
-	WORD $0x6eade5eb // fcmgt v11.4s, v15.4s, v13.4s
-	WORD $0x6e6e1daa // bsl v10.16b, v13.16b, v14.16b
-	WORD $0x6e6f1dab // bsl v11.16b, v13.16b, v15.16b
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6ea1e58e // fcmgt v14.4s, v12.4s, v1.4s
+	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
+	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
+	VMOV V13.B16, V0.B16
+	VMOV V14.B16, V1.B16
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6ea3e58e // fcmgt v14.4s, v12.4s, v3.4s
+	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
+	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
+	VMOV V13.B16, V2.B16
+	VMOV V14.B16, V3.B16
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6ea5e58e // fcmgt v14.4s, v12.4s, v5.4s
+	WORD $0x6e641d8d // bsl v13.16b, v12.16b, v4.16b
+	WORD $0x6e651d8e // bsl v14.16b, v12.16b, v5.16b
+	VMOV V13.B16, V4.B16
+	VMOV V14.B16, V5.B16
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
+	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
+	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
+	VMOV V13.B16, V6.B16
+	VMOV V14.B16, V7.B16
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
+	WORD $0x6e681d8d // bsl v13.16b, v12.16b, v8.16b
+	WORD $0x6e691d8e // bsl v14.16b, v12.16b, v9.16b
+	VMOV V13.B16, V8.B16
+	VMOV V14.B16, V9.B16
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eabe58e // fcmgt v14.4s, v12.4s, v11.4s
+	WORD $0x6e6a1d8d // bsl v13.16b, v12.16b, v10.16b
+	WORD $0x6e6b1d8e // bsl v14.16b, v12.16b, v11.16b
+	VMOV V13.B16, V10.B16
+	VMOV V14.B16, V11.B16
 
-skip493:
+skip505:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip494
+	BEQ skip506
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eace42e // fcmgt v14.4s, v1.4s, v12.4s
+	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
+	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
+	VMOV V13.B16, V0.B16
+	VMOV V14.B16, V1.B16
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eace46e // fcmgt v14.4s, v3.4s, v12.4s
+	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
+	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
+	VMOV V13.B16, V2.B16
+	VMOV V14.B16, V3.B16
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eace4ae // fcmgt v14.4s, v5.4s, v12.4s
+	WORD $0x6e641d8d // bsl v13.16b, v12.16b, v4.16b
+	WORD $0x6e651d8e // bsl v14.16b, v12.16b, v5.16b
+	VMOV V13.B16, V4.B16
+	VMOV V14.B16, V5.B16
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eace4ee // fcmgt v14.4s, v7.4s, v12.4s
+	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
+	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
+	VMOV V13.B16, V6.B16
+	VMOV V14.B16, V7.B16
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eace52e // fcmgt v14.4s, v9.4s, v12.4s
+	WORD $0x6e681d8d // bsl v13.16b, v12.16b, v8.16b
+	WORD $0x6e691d8e // bsl v14.16b, v12.16b, v9.16b
+	VMOV V13.B16, V8.B16
+	VMOV V14.B16, V9.B16
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eace56e // fcmgt v14.4s, v11.4s, v12.4s
+	WORD $0x6e6a1d8d // bsl v13.16b, v12.16b, v10.16b
+	WORD $0x6e6b1d8e // bsl v14.16b, v12.16b, v11.16b
+	VMOV V13.B16, V10.B16
+	VMOV V14.B16, V11.B16
+
+skip506:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip507
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
@@ -11210,11 +11398,11 @@ skip493:
 	VMOV V14.B16, V10.B16
 	VMOV V15.B16, V11.B16
 
-skip494:
+skip507:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip495
+	BEQ skip508
 	FMOVQ 0(R0), F12
 	FMOVQ 16(R0), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -11279,11 +11467,11 @@ skip494:
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
-skip495:
+skip508:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip496
+	BEQ skip509
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
@@ -11315,9 +11503,9 @@ skip495:
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
-skip496:
+skip509:
 
-skip492:
+skip504:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -11330,7 +11518,7 @@ skip492:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip498
+	BLT skip511
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FSTPQ (F0, F1), 0(R4)
@@ -11349,9 +11537,9 @@ skip492:
 	MOVD 40(R3), R3
 	ADD R3<<2, R2, R2
 	FSTPQ (F10, F11), 0(R2)
-	B end497
+	B end510
 
-skip498:
+skip511:
 	SUB $0, R4, R4
 	ADD $1720, RSP, R5
 	MOVD 0(R3), R6
@@ -11360,95 +11548,95 @@ skip498:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop499:
+loop512:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop499
+	BGT loop512
 	MOVD 8(R3), R6
 	FSTPQ (F2, F3), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop500:
+loop513:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop500
+	BGT loop513
 	MOVD 16(R3), R6
 	FSTPQ (F4, F5), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop501:
+loop514:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop501
+	BGT loop514
 	MOVD 24(R3), R6
 	FSTPQ (F6, F7), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop502:
+loop515:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop502
+	BGT loop515
 	MOVD 32(R3), R6
 	FSTPQ (F8, F9), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop503:
+loop516:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop503
+	BGT loop516
 	MOVD 40(R3), R3
 	FSTPQ (F10, F11), 0(R5)
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop504:
+loop517:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop504
+	BGT loop517
 
-end497:
+end510:
 	MOVD 24(RSP), R2
 	ADD $6, R2, R2
 	MOVD R2, 24(RSP)
-	B tile452
+	B tile464
 
-pixels5_458:
+pixels5_470:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip506
+	BEQ skip519
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -11461,7 +11649,7 @@ pixels5_458:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip508
+	BLT skip521
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F0, F1)
@@ -11477,9 +11665,9 @@ pixels5_458:
 	MOVD 32(R3), R3
 	ADD R3<<2, R2, R2
 	FLDPQ 0(R2), (F8, F9)
-	B end507
+	B end520
 
-skip508:
+skip521:
 	SUB $0, R4, R4
 	ADD $1752, RSP, R5
 	MOVD 0(R3), R6
@@ -11489,14 +11677,14 @@ skip508:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop509:
+loop522:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop509
+	BGT loop522
 	FLDPQ 0(R5), (F0, F1)
 	MOVD 8(R3), R6
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -11505,14 +11693,14 @@ loop509:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop510:
+loop523:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop510
+	BGT loop523
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 16(R3), R6
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -11521,14 +11709,14 @@ loop510:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop511:
+loop524:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop511
+	BGT loop524
 	FLDPQ 0(R5), (F4, F5)
 	MOVD 24(R3), R6
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -11537,14 +11725,14 @@ loop511:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop512:
+loop525:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop512
+	BGT loop525
 	FLDPQ 0(R5), (F6, F7)
 	MOVD 32(R3), R3
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -11552,47 +11740,24 @@ loop512:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop513:
+loop526:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop513
+	BGT loop526
 	FLDPQ 0(R5), (F8, F9)
 
-end507:
-	B end505
+end520:
+	B end518
 
-skip506:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 16(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 24(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 32(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip519:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip515
+	BEQ skip528
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -11601,35 +11766,35 @@ skip506:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $8, R3
-	BLT skip517
+	BLT skip530
 	FLDPQ 0(R2), (F0, F1)
-	B end516
+	B end529
 
-skip517:
+skip530:
 	SUB $0, R3, R3
 	ADD $1784, RSP, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FSTPQ (F0, F0), 0(R4)
 	ADD $0, R2, R2
 
-loop518:
+loop531:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop518
+	BGT loop531
 	FLDPQ 0(R4), (F0, F1)
 
-end516:
-	B end514
+end529:
+	B end527
 
-skip515:
+skip528:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	VMOV V1.B16, V0.B16
 
-end514:
+end527:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -11639,11 +11804,11 @@ end514:
 	VMOV V0.B16, V8.B16
 	VMOV V1.B16, V9.B16
 
-end505:
+end518:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip519
+	BEQ skip532
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -11668,10 +11833,10 @@ end505:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip519:
+skip532:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip520
+	BLE skip533
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -11702,16 +11867,16 @@ skip519:
 	MOVD tapRows+128(FP), R8
 	MOVD R8, 40(RSP)
 
-repeat521:
+repeat534:
 	MOVD tapCols+136(FP), R8
 	MOVD R8, 56(RSP)
 
-repeat522:
+repeat535:
 	MOVD run+144(FP), R8
 	CMP $4, R8
-	BLT skip523
+	BLT skip536
 
-loop524:
+loop537:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R9
@@ -11788,13 +11953,13 @@ loop524:
 	ADD $256, R3, R3
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop524
+	BGE loop537
 
-skip523:
+skip536:
 	CMP $1, R8
-	BLT skip525
+	BLT skip538
 
-loop526:
+loop539:
 	FLDPQ 0(R3), (F10, F11)
 	FMOVS 0(R4), F12
 	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
@@ -11819,9 +11984,9 @@ loop526:
 	ADD $64, R3, R3
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop526
+	BGE loop539
 
-skip525:
+skip538:
 	MOVD xColSkip+160(FP), R8
 	LSL $2, R8, R8
 	ADD R8, R4, R4
@@ -11836,7 +12001,7 @@ skip525:
 	SUB $1, R8, R8
 	MOVD R8, 56(RSP)
 	CMP $0, R8
-	BGT repeat522
+	BGT repeat535
 	MOVD xRowSkip+152(FP), R8
 	LSL $2, R8, R8
 	ADD R8, R4, R4
@@ -11851,13 +12016,13 @@ skip525:
 	SUB $1, R8, R8
 	MOVD R8, 40(RSP)
 	CMP $0, R8
-	BGT repeat521
+	BGT repeat534
 
-skip520:
+skip533:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip527
+	BEQ skip540
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -11870,7 +12035,7 @@ skip520:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip529
+	BLT skip542
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F10, F11)
@@ -11896,9 +12061,9 @@ skip520:
 	FLDPQ 0(R2), (F10, F11)
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
-	B end528
+	B end541
 
-skip529:
+skip542:
 	SUB $0, R4, R4
 	ADD $1816, RSP, R5
 	MOVD 0(R3), R6
@@ -11908,14 +12073,14 @@ skip529:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop530:
+loop543:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop530
+	BGT loop543
 	FLDPQ 0(R5), (F10, F11)
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
@@ -11926,14 +12091,14 @@ loop530:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop531:
+loop544:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop531
+	BGT loop544
 	FLDPQ 0(R5), (F10, F11)
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
@@ -11944,14 +12109,14 @@ loop531:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop532:
+loop545:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop532
+	BGT loop545
 	FLDPQ 0(R5), (F10, F11)
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
 	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
@@ -11962,14 +12127,14 @@ loop532:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop533:
+loop546:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop533
+	BGT loop546
 	FLDPQ 0(R5), (F10, F11)
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
@@ -11979,80 +12144,106 @@ loop533:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop534:
+loop547:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop534
+	BGT loop547
 	FLDPQ 0(R5), (F10, F11)
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 
-end528:
+end541:
 
-skip527:
+skip540:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip535
+	BEQ skip548
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip536
+	BEQ skip549
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c84a // ld1r {v10.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c84b // ld1r {v11.4s}, [x2]
-	WORD $0x6ea0e54c // fcmgt v12.4s, v10.4s, v0.4s
-	WORD $0x6ea1e54d // fcmgt v13.4s, v10.4s, v1.4s
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x6e611d4d // bsl v13.16b, v10.16b, v1.16b
-	WORD $0x6eabe580 // fcmgt v0.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a1 // fcmgt v1.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d60 // bsl v0.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d61 // bsl v1.16b, v11.16b, v13.16b
-	WORD $0x6ea2e54c // fcmgt v12.4s, v10.4s, v2.4s
-	WORD $0x6ea3e54d // fcmgt v13.4s, v10.4s, v3.4s
-	WORD $0x6e621d4c // bsl v12.16b, v10.16b, v2.16b
-	WORD $0x6e631d4d // bsl v13.16b, v10.16b, v3.16b
-	WORD $0x6eabe582 // fcmgt v2.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a3 // fcmgt v3.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d62 // bsl v2.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d63 // bsl v3.16b, v11.16b, v13.16b
-	WORD $0x6ea4e54c // fcmgt v12.4s, v10.4s, v4.4s
-	WORD $0x6ea5e54d // fcmgt v13.4s, v10.4s, v5.4s
-	WORD $0x6e641d4c // bsl v12.16b, v10.16b, v4.16b
-	WORD $0x6e651d4d // bsl v13.16b, v10.16b, v5.16b
-	WORD $0x6eabe584 // fcmgt v4.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a5 // fcmgt v5.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d64 // bsl v4.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d65 // bsl v5.16b, v11.16b, v13.16b
-	WORD $0x6ea6e54c // fcmgt v12.4s, v10.4s, v6.4s
-	WORD $0x6ea7e54d // fcmgt v13.4s, v10.4s, v7.4s
-	WORD $0x6e661d4c // bsl v12.16b, v10.16b, v6.16b
-	WORD $0x6e671d4d // bsl v13.16b, v10.16b, v7.16b
-	WORD $0x6eabe586 // fcmgt v6.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a7 // fcmgt v7.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d66 // bsl v6.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d67 // bsl v7.16b, v11.16b, v13.16b
-	WORD $0x6ea8e54c // fcmgt v12.4s, v10.4s, v8.4s
-	WORD $0x6ea9e54d // fcmgt v13.4s, v10.4s, v9.4s
-	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
-	WORD $0x6e691d4d // bsl v13.16b, v10.16b, v9.16b
-	WORD $0x6eabe588 // fcmgt v8.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a9 // fcmgt v9.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d68 // bsl v8.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d69 // bsl v9.16b, v11.16b, v13.16b
+	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
+	WORD $0x6ea1e54c // fcmgt v12.4s, v10.4s, v1.4s
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e611d4c // bsl v12.16b, v10.16b, v1.16b
+	VMOV V11.B16, V0.B16
+	VMOV V12.B16, V1.B16
+	WORD $0x6ea2e54b // fcmgt v11.4s, v10.4s, v2.4s
+	WORD $0x6ea3e54c // fcmgt v12.4s, v10.4s, v3.4s
+	WORD $0x6e621d4b // bsl v11.16b, v10.16b, v2.16b
+	WORD $0x6e631d4c // bsl v12.16b, v10.16b, v3.16b
+	VMOV V11.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	WORD $0x6ea4e54b // fcmgt v11.4s, v10.4s, v4.4s
+	WORD $0x6ea5e54c // fcmgt v12.4s, v10.4s, v5.4s
+	WORD $0x6e641d4b // bsl v11.16b, v10.16b, v4.16b
+	WORD $0x6e651d4c // bsl v12.16b, v10.16b, v5.16b
+	VMOV V11.B16, V4.B16
+	VMOV V12.B16, V5.B16
+	WORD $0x6ea6e54b // fcmgt v11.4s, v10.4s, v6.4s
+	WORD $0x6ea7e54c // fcmgt v12.4s, v10.4s, v7.4s
+	WORD $0x6e661d4b // bsl v11.16b, v10.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	VMOV V11.B16, V6.B16
+	VMOV V12.B16, V7.B16
+	WORD $0x6ea8e54b // fcmgt v11.4s, v10.4s, v8.4s
+	WORD $0x6ea9e54c // fcmgt v12.4s, v10.4s, v9.4s
+	WORD $0x6e681d4b // bsl v11.16b, v10.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	VMOV V11.B16, V8.B16
+	VMOV V12.B16, V9.B16
 
-skip536:
+skip549:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip537
+	BEQ skip550
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c84a // ld1r {v10.4s}, [x2]
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6eaae42c // fcmgt v12.4s, v1.4s, v10.4s
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e611d4c // bsl v12.16b, v10.16b, v1.16b
+	VMOV V11.B16, V0.B16
+	VMOV V12.B16, V1.B16
+	WORD $0x6eaae44b // fcmgt v11.4s, v2.4s, v10.4s
+	WORD $0x6eaae46c // fcmgt v12.4s, v3.4s, v10.4s
+	WORD $0x6e621d4b // bsl v11.16b, v10.16b, v2.16b
+	WORD $0x6e631d4c // bsl v12.16b, v10.16b, v3.16b
+	VMOV V11.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	WORD $0x6eaae48b // fcmgt v11.4s, v4.4s, v10.4s
+	WORD $0x6eaae4ac // fcmgt v12.4s, v5.4s, v10.4s
+	WORD $0x6e641d4b // bsl v11.16b, v10.16b, v4.16b
+	WORD $0x6e651d4c // bsl v12.16b, v10.16b, v5.16b
+	VMOV V11.B16, V4.B16
+	VMOV V12.B16, V5.B16
+	WORD $0x6eaae4cb // fcmgt v11.4s, v6.4s, v10.4s
+	WORD $0x6eaae4ec // fcmgt v12.4s, v7.4s, v10.4s
+	WORD $0x6e661d4b // bsl v11.16b, v10.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	VMOV V11.B16, V6.B16
+	VMOV V12.B16, V7.B16
+	WORD $0x6eaae50b // fcmgt v11.4s, v8.4s, v10.4s
+	WORD $0x6eaae52c // fcmgt v12.4s, v9.4s, v10.4s
+	WORD $0x6e681d4b // bsl v11.16b, v10.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	VMOV V11.B16, V8.B16
+	VMOV V12.B16, V9.B16
+
+skip550:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip551
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c84a // ld1r {v10.4s}, [x2]
@@ -12097,11 +12288,11 @@ skip536:
 	VMOV V12.B16, V8.B16
 	VMOV V13.B16, V9.B16
 
-skip537:
+skip551:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip538
+	BEQ skip552
 	FMOVQ 0(R0), F10
 	FMOVQ 16(R0), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -12156,11 +12347,11 @@ skip537:
 	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 
-skip538:
+skip552:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip539
+	BEQ skip553
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c84a // ld1r {v10.4s}, [x2]
@@ -12188,9 +12379,9 @@ skip538:
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 
-skip539:
+skip553:
 
-skip535:
+skip548:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -12203,7 +12394,7 @@ skip535:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip541
+	BLT skip555
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FSTPQ (F0, F1), 0(R4)
@@ -12219,9 +12410,9 @@ skip535:
 	MOVD 32(R3), R3
 	ADD R3<<2, R2, R2
 	FSTPQ (F8, F9), 0(R2)
-	B end540
+	B end554
 
-skip541:
+skip555:
 	SUB $0, R4, R4
 	ADD $1848, RSP, R5
 	MOVD 0(R3), R6
@@ -12230,81 +12421,81 @@ skip541:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop542:
+loop556:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop542
+	BGT loop556
 	MOVD 8(R3), R6
 	FSTPQ (F2, F3), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop543:
+loop557:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop543
+	BGT loop557
 	MOVD 16(R3), R6
 	FSTPQ (F4, F5), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop544:
+loop558:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop544
+	BGT loop558
 	MOVD 24(R3), R6
 	FSTPQ (F6, F7), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop545:
+loop559:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop545
+	BGT loop559
 	MOVD 32(R3), R3
 	FSTPQ (F8, F9), 0(R5)
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop546:
+loop560:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop546
+	BGT loop560
 
-end540:
+end554:
 	MOVD 24(RSP), R2
 	ADD $5, R2, R2
 	MOVD R2, 24(RSP)
-	B tile452
+	B tile464
 
-pixels4_457:
+pixels4_469:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip548
+	BEQ skip562
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -12317,7 +12508,7 @@ pixels4_457:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip550
+	BLT skip564
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F0, F1)
@@ -12330,9 +12521,9 @@ pixels4_457:
 	MOVD 24(R3), R3
 	ADD R3<<2, R2, R2
 	FLDPQ 0(R2), (F6, F7)
-	B end549
+	B end563
 
-skip550:
+skip564:
 	SUB $0, R4, R4
 	ADD $1880, RSP, R5
 	MOVD 0(R3), R6
@@ -12342,14 +12533,14 @@ skip550:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop551:
+loop565:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop551
+	BGT loop565
 	FLDPQ 0(R5), (F0, F1)
 	MOVD 8(R3), R6
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -12358,14 +12549,14 @@ loop551:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop552:
+loop566:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop552
+	BGT loop566
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 16(R3), R6
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -12374,14 +12565,14 @@ loop552:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop553:
+loop567:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop553
+	BGT loop567
 	FLDPQ 0(R5), (F4, F5)
 	MOVD 24(R3), R3
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -12389,44 +12580,24 @@ loop553:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop554:
+loop568:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop554
+	BGT loop568
 	FLDPQ 0(R5), (F6, F7)
 
-end549:
-	B end547
+end563:
+	B end561
 
-skip548:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 16(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 24(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip562:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip556
+	BEQ skip570
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -12435,35 +12606,35 @@ skip548:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $8, R3
-	BLT skip558
+	BLT skip572
 	FLDPQ 0(R2), (F0, F1)
-	B end557
+	B end571
 
-skip558:
+skip572:
 	SUB $0, R3, R3
 	ADD $1912, RSP, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FSTPQ (F0, F0), 0(R4)
 	ADD $0, R2, R2
 
-loop559:
+loop573:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop559
+	BGT loop573
 	FLDPQ 0(R4), (F0, F1)
 
-end557:
-	B end555
+end571:
+	B end569
 
-skip556:
+skip570:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	VMOV V1.B16, V0.B16
 
-end555:
+end569:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -12471,11 +12642,11 @@ end555:
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
 
-end547:
+end561:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip560
+	BEQ skip574
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -12497,10 +12668,10 @@ end547:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip560:
+skip574:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip561
+	BLE skip575
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -12528,16 +12699,16 @@ skip560:
 	MOVD tapRows+128(FP), R7
 	MOVD R7, 40(RSP)
 
-repeat562:
+repeat576:
 	MOVD tapCols+136(FP), R7
 	MOVD R7, 56(RSP)
 
-repeat563:
+repeat577:
 	MOVD run+144(FP), R7
 	CMP $4, R7
-	BLT skip564
+	BLT skip578
 
-loop565:
+loop579:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R8
@@ -12601,13 +12772,13 @@ loop565:
 	ADD $256, R3, R3
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop565
+	BGE loop579
 
-skip564:
+skip578:
 	CMP $1, R7
-	BLT skip566
+	BLT skip580
 
-loop567:
+loop581:
 	FLDPQ 0(R3), (F8, F9)
 	FMOVS 0(R4), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
@@ -12628,9 +12799,9 @@ loop567:
 	ADD $64, R3, R3
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop567
+	BGE loop581
 
-skip566:
+skip580:
 	MOVD xColSkip+160(FP), R7
 	LSL $2, R7, R7
 	ADD R7, R4, R4
@@ -12644,7 +12815,7 @@ skip566:
 	SUB $1, R7, R7
 	MOVD R7, 56(RSP)
 	CMP $0, R7
-	BGT repeat563
+	BGT repeat577
 	MOVD xRowSkip+152(FP), R7
 	LSL $2, R7, R7
 	ADD R7, R4, R4
@@ -12658,13 +12829,13 @@ skip566:
 	SUB $1, R7, R7
 	MOVD R7, 40(RSP)
 	CMP $0, R7
-	BGT repeat562
+	BGT repeat576
 
-skip561:
+skip575:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip568
+	BEQ skip582
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -12677,7 +12848,7 @@ skip561:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip570
+	BLT skip584
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F8, F9)
@@ -12698,9 +12869,9 @@ skip561:
 	FLDPQ 0(R2), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	B end569
+	B end583
 
-skip570:
+skip584:
 	SUB $0, R4, R4
 	ADD $1944, RSP, R5
 	MOVD 0(R3), R6
@@ -12710,14 +12881,14 @@ skip570:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop571:
+loop585:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop571
+	BGT loop585
 	FLDPQ 0(R5), (F8, F9)
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
@@ -12728,14 +12899,14 @@ loop571:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop572:
+loop586:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop572
+	BGT loop586
 	FLDPQ 0(R5), (F8, F9)
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
@@ -12746,14 +12917,14 @@ loop572:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop573:
+loop587:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop573
+	BGT loop587
 	FLDPQ 0(R5), (F8, F9)
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
@@ -12763,72 +12934,94 @@ loop573:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop574:
+loop588:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop574
+	BGT loop588
 	FLDPQ 0(R5), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
-end569:
+end583:
 
-skip568:
+skip582:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip575
+	BEQ skip589
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip576
+	BEQ skip590
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c849 // ld1r {v9.4s}, [x2]
-	WORD $0x6ea0e50a // fcmgt v10.4s, v8.4s, v0.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6e601d0a // bsl v10.16b, v8.16b, v0.16b
-	WORD $0x6e611d0b // bsl v11.16b, v8.16b, v1.16b
-	WORD $0x6ea9e540 // fcmgt v0.4s, v10.4s, v9.4s
-	WORD $0x6ea9e561 // fcmgt v1.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d20 // bsl v0.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d21 // bsl v1.16b, v9.16b, v11.16b
-	WORD $0x6ea2e50a // fcmgt v10.4s, v8.4s, v2.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6e621d0a // bsl v10.16b, v8.16b, v2.16b
-	WORD $0x6e631d0b // bsl v11.16b, v8.16b, v3.16b
-	WORD $0x6ea9e542 // fcmgt v2.4s, v10.4s, v9.4s
-	WORD $0x6ea9e563 // fcmgt v3.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d22 // bsl v2.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d23 // bsl v3.16b, v9.16b, v11.16b
-	WORD $0x6ea4e50a // fcmgt v10.4s, v8.4s, v4.4s
-	WORD $0x6ea5e50b // fcmgt v11.4s, v8.4s, v5.4s
-	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
-	WORD $0x6e651d0b // bsl v11.16b, v8.16b, v5.16b
-	WORD $0x6ea9e544 // fcmgt v4.4s, v10.4s, v9.4s
-	WORD $0x6ea9e565 // fcmgt v5.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d24 // bsl v4.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6ea7e50b // fcmgt v11.4s, v8.4s, v7.4s
-	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
-	WORD $0x6e671d0b // bsl v11.16b, v8.16b, v7.16b
-	WORD $0x6ea9e546 // fcmgt v6.4s, v10.4s, v9.4s
-	WORD $0x6ea9e567 // fcmgt v7.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d26 // bsl v6.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d27 // bsl v7.16b, v9.16b, v11.16b
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
+	WORD $0x6e641d09 // bsl v9.16b, v8.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	VMOV V9.B16, V4.B16
+	VMOV V10.B16, V5.B16
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ea7e50a // fcmgt v10.4s, v8.4s, v7.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
 
-skip576:
+skip590:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip577
+	BEQ skip591
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea8e42a // fcmgt v10.4s, v1.4s, v8.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ea8e46a // fcmgt v10.4s, v3.4s, v8.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ea8e4aa // fcmgt v10.4s, v5.4s, v8.4s
+	WORD $0x6e641d09 // bsl v9.16b, v8.16b, v4.16b
+	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
+	VMOV V9.B16, V4.B16
+	VMOV V10.B16, V5.B16
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ea8e4ea // fcmgt v10.4s, v7.4s, v8.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
+
+skip591:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip592
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
@@ -12865,11 +13058,11 @@ skip576:
 	VMOV V10.B16, V6.B16
 	VMOV V11.B16, V7.B16
 
-skip577:
+skip592:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip578
+	BEQ skip593
 	FMOVQ 0(R0), F8
 	FMOVQ 16(R0), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -12914,11 +13107,11 @@ skip577:
 	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
-skip578:
+skip593:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip579
+	BEQ skip594
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
@@ -12942,9 +13135,9 @@ skip578:
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
-skip579:
+skip594:
 
-skip575:
+skip589:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -12957,7 +13150,7 @@ skip575:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip581
+	BLT skip596
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FSTPQ (F0, F1), 0(R4)
@@ -12970,9 +13163,9 @@ skip575:
 	MOVD 24(R3), R3
 	ADD R3<<2, R2, R2
 	FSTPQ (F6, F7), 0(R2)
-	B end580
+	B end595
 
-skip581:
+skip596:
 	SUB $0, R4, R4
 	ADD $1976, RSP, R5
 	MOVD 0(R3), R6
@@ -12981,67 +13174,67 @@ skip581:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop582:
+loop597:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop582
+	BGT loop597
 	MOVD 8(R3), R6
 	FSTPQ (F2, F3), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop583:
+loop598:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop583
+	BGT loop598
 	MOVD 16(R3), R6
 	FSTPQ (F4, F5), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop584:
+loop599:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop584
+	BGT loop599
 	MOVD 24(R3), R3
 	FSTPQ (F6, F7), 0(R5)
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop585:
+loop600:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop585
+	BGT loop600
 
-end580:
+end595:
 	MOVD 24(RSP), R2
 	ADD $4, R2, R2
 	MOVD R2, 24(RSP)
-	B tile452
+	B tile464
 
-pixels3_456:
+pixels3_468:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip587
+	BEQ skip602
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13054,7 +13247,7 @@ pixels3_456:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip589
+	BLT skip604
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F0, F1)
@@ -13064,9 +13257,9 @@ pixels3_456:
 	MOVD 16(R3), R3
 	ADD R3<<2, R2, R2
 	FLDPQ 0(R2), (F4, F5)
-	B end588
+	B end603
 
-skip589:
+skip604:
 	SUB $0, R4, R4
 	ADD $2008, RSP, R5
 	MOVD 0(R3), R6
@@ -13076,14 +13269,14 @@ skip589:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop590:
+loop605:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop590
+	BGT loop605
 	FLDPQ 0(R5), (F0, F1)
 	MOVD 8(R3), R6
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -13092,14 +13285,14 @@ loop590:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop591:
+loop606:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop591
+	BGT loop606
 	FLDPQ 0(R5), (F2, F3)
 	MOVD 16(R3), R3
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -13107,41 +13300,24 @@ loop591:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop592:
+loop607:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop592
+	BGT loop607
 	FLDPQ 0(R5), (F4, F5)
 
-end588:
-	B end586
+end603:
+	B end601
 
-skip587:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 16(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip602:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip594
+	BEQ skip609
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13150,45 +13326,45 @@ skip587:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $8, R3
-	BLT skip596
+	BLT skip611
 	FLDPQ 0(R2), (F0, F1)
-	B end595
+	B end610
 
-skip596:
+skip611:
 	SUB $0, R3, R3
 	ADD $2040, RSP, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FSTPQ (F0, F0), 0(R4)
 	ADD $0, R2, R2
 
-loop597:
+loop612:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop597
+	BGT loop612
 	FLDPQ 0(R4), (F0, F1)
 
-end595:
-	B end593
+end610:
+	B end608
 
-skip594:
+skip609:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	VMOV V1.B16, V0.B16
 
-end593:
+end608:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 
-end586:
+end601:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip598
+	BEQ skip613
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13207,10 +13383,10 @@ end586:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip598:
+skip613:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip599
+	BLE skip614
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -13235,16 +13411,16 @@ skip598:
 	MOVD tapRows+128(FP), R6
 	MOVD R6, 40(RSP)
 
-repeat600:
+repeat615:
 	MOVD tapCols+136(FP), R6
 	MOVD R6, 56(RSP)
 
-repeat601:
+repeat616:
 	MOVD run+144(FP), R6
 	CMP $4, R6
-	BLT skip602
+	BLT skip617
 
-loop603:
+loop618:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R7
@@ -13295,13 +13471,13 @@ loop603:
 	ADD $256, R3, R3
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop603
+	BGE loop618
 
-skip602:
+skip617:
 	CMP $1, R6
-	BLT skip604
+	BLT skip619
 
-loop605:
+loop620:
 	FLDPQ 0(R3), (F6, F7)
 	FMOVS 0(R4), F8
 	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
@@ -13318,9 +13494,9 @@ loop605:
 	ADD $64, R3, R3
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop605
+	BGE loop620
 
-skip604:
+skip619:
 	MOVD xColSkip+160(FP), R6
 	LSL $2, R6, R6
 	ADD R6, R4, R4
@@ -13333,7 +13509,7 @@ skip604:
 	SUB $1, R6, R6
 	MOVD R6, 56(RSP)
 	CMP $0, R6
-	BGT repeat601
+	BGT repeat616
 	MOVD xRowSkip+152(FP), R6
 	LSL $2, R6, R6
 	ADD R6, R4, R4
@@ -13346,13 +13522,13 @@ skip604:
 	SUB $1, R6, R6
 	MOVD R6, 40(RSP)
 	CMP $0, R6
-	BGT repeat600
+	BGT repeat615
 
-skip599:
+skip614:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip606
+	BEQ skip621
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13365,7 +13541,7 @@ skip599:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip608
+	BLT skip623
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F6, F7)
@@ -13381,9 +13557,9 @@ skip599:
 	FLDPQ 0(R2), (F6, F7)
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	B end607
+	B end622
 
-skip608:
+skip623:
 	SUB $0, R4, R4
 	ADD $2072, RSP, R5
 	MOVD 0(R3), R6
@@ -13393,14 +13569,14 @@ skip608:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop609:
+loop624:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop609
+	BGT loop624
 	FLDPQ 0(R5), (F6, F7)
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
@@ -13411,14 +13587,14 @@ loop609:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop610:
+loop625:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop610
+	BGT loop625
 	FLDPQ 0(R5), (F6, F7)
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
@@ -13428,64 +13604,82 @@ loop610:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop611:
+loop626:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop611
+	BGT loop626
 	FLDPQ 0(R5), (F6, F7)
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
-end607:
+end622:
 
-skip606:
+skip621:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip612
+	BEQ skip627
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip613
+	BEQ skip628
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c847 // ld1r {v7.4s}, [x2]
-	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
-	WORD $0x6ea1e4c9 // fcmgt v9.4s, v6.4s, v1.4s
-	WORD $0x6e601cc8 // bsl v8.16b, v6.16b, v0.16b
-	WORD $0x6e611cc9 // bsl v9.16b, v6.16b, v1.16b
-	WORD $0x6ea7e500 // fcmgt v0.4s, v8.4s, v7.4s
-	WORD $0x6ea7e521 // fcmgt v1.4s, v9.4s, v7.4s
-	WORD $0x6e681ce0 // bsl v0.16b, v7.16b, v8.16b
-	WORD $0x6e691ce1 // bsl v1.16b, v7.16b, v9.16b
-	WORD $0x6ea2e4c8 // fcmgt v8.4s, v6.4s, v2.4s
-	WORD $0x6ea3e4c9 // fcmgt v9.4s, v6.4s, v3.4s
-	WORD $0x6e621cc8 // bsl v8.16b, v6.16b, v2.16b
-	WORD $0x6e631cc9 // bsl v9.16b, v6.16b, v3.16b
-	WORD $0x6ea7e502 // fcmgt v2.4s, v8.4s, v7.4s
-	WORD $0x6ea7e523 // fcmgt v3.4s, v9.4s, v7.4s
-	WORD $0x6e681ce2 // bsl v2.16b, v7.16b, v8.16b
-	WORD $0x6e691ce3 // bsl v3.16b, v7.16b, v9.16b
-	WORD $0x6ea4e4c8 // fcmgt v8.4s, v6.4s, v4.4s
-	WORD $0x6ea5e4c9 // fcmgt v9.4s, v6.4s, v5.4s
-	WORD $0x6e641cc8 // bsl v8.16b, v6.16b, v4.16b
-	WORD $0x6e651cc9 // bsl v9.16b, v6.16b, v5.16b
-	WORD $0x6ea7e504 // fcmgt v4.4s, v8.4s, v7.4s
-	WORD $0x6ea7e525 // fcmgt v5.4s, v9.4s, v7.4s
-	WORD $0x6e681ce4 // bsl v4.16b, v7.16b, v8.16b
-	WORD $0x6e691ce5 // bsl v5.16b, v7.16b, v9.16b
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6ea1e4c8 // fcmgt v8.4s, v6.4s, v1.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
+	VMOV V7.B16, V0.B16
+	VMOV V8.B16, V1.B16
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ea3e4c8 // fcmgt v8.4s, v6.4s, v3.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	WORD $0x6e631cc8 // bsl v8.16b, v6.16b, v3.16b
+	VMOV V7.B16, V2.B16
+	VMOV V8.B16, V3.B16
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6ea5e4c8 // fcmgt v8.4s, v6.4s, v5.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x6e651cc8 // bsl v8.16b, v6.16b, v5.16b
+	VMOV V7.B16, V4.B16
+	VMOV V8.B16, V5.B16
 
-skip613:
+skip628:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip614
+	BEQ skip629
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6ea6e428 // fcmgt v8.4s, v1.4s, v6.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
+	VMOV V7.B16, V0.B16
+	VMOV V8.B16, V1.B16
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6ea6e468 // fcmgt v8.4s, v3.4s, v6.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	WORD $0x6e631cc8 // bsl v8.16b, v6.16b, v3.16b
+	VMOV V7.B16, V2.B16
+	VMOV V8.B16, V3.B16
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6ea6e4a8 // fcmgt v8.4s, v5.4s, v6.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x6e651cc8 // bsl v8.16b, v6.16b, v5.16b
+	VMOV V7.B16, V4.B16
+	VMOV V8.B16, V5.B16
+
+skip629:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip630
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
@@ -13514,11 +13708,11 @@ skip613:
 	VMOV V8.B16, V4.B16
 	VMOV V9.B16, V5.B16
 
-skip614:
+skip630:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip615
+	BEQ skip631
 	FMOVQ 0(R0), F6
 	FMOVQ 16(R0), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -13553,11 +13747,11 @@ skip614:
 	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
-skip615:
+skip631:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip616
+	BEQ skip632
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
@@ -13577,9 +13771,9 @@ skip615:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
-skip616:
+skip632:
 
-skip612:
+skip627:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13592,7 +13786,7 @@ skip612:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip618
+	BLT skip634
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FSTPQ (F0, F1), 0(R4)
@@ -13602,9 +13796,9 @@ skip612:
 	MOVD 16(R3), R3
 	ADD R3<<2, R2, R2
 	FSTPQ (F4, F5), 0(R2)
-	B end617
+	B end633
 
-skip618:
+skip634:
 	SUB $0, R4, R4
 	ADD $2104, RSP, R5
 	MOVD 0(R3), R6
@@ -13613,53 +13807,53 @@ skip618:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop619:
+loop635:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop619
+	BGT loop635
 	MOVD 8(R3), R6
 	FSTPQ (F2, F3), 0(R5)
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop620:
+loop636:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop620
+	BGT loop636
 	MOVD 16(R3), R3
 	FSTPQ (F4, F5), 0(R5)
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop621:
+loop637:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop621
+	BGT loop637
 
-end617:
+end633:
 	MOVD 24(RSP), R2
 	ADD $3, R2, R2
 	MOVD R2, 24(RSP)
-	B tile452
+	B tile464
 
-pixels2_455:
+pixels2_467:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip623
+	BEQ skip639
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13672,16 +13866,16 @@ pixels2_455:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip625
+	BLT skip641
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F0, F1)
 	MOVD 8(R3), R3
 	ADD R3<<2, R2, R2
 	FLDPQ 0(R2), (F2, F3)
-	B end624
+	B end640
 
-skip625:
+skip641:
 	SUB $0, R4, R4
 	ADD $2136, RSP, R5
 	MOVD 0(R3), R6
@@ -13691,14 +13885,14 @@ skip625:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop626:
+loop642:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop626
+	BGT loop642
 	FLDPQ 0(R5), (F0, F1)
 	MOVD 8(R3), R3
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -13706,38 +13900,24 @@ loop626:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop627:
+loop643:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop627
+	BGT loop643
 	FLDPQ 0(R5), (F2, F3)
 
-end624:
-	B end622
+end640:
+	B end638
 
-skip623:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R4
-	ADD R4<<2, R2, R4
-	WORD $0xf9800080 // prfm pldl1keep, [x4, #0]
-	MOVD 8(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip639:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip629
+	BEQ skip645
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13746,43 +13926,43 @@ skip623:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $8, R3
-	BLT skip631
+	BLT skip647
 	FLDPQ 0(R2), (F0, F1)
-	B end630
+	B end646
 
-skip631:
+skip647:
 	SUB $0, R3, R3
 	ADD $2168, RSP, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FSTPQ (F0, F0), 0(R4)
 	ADD $0, R2, R2
 
-loop632:
+loop648:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop632
+	BGT loop648
 	FLDPQ 0(R4), (F0, F1)
 
-end630:
-	B end628
+end646:
+	B end644
 
-skip629:
+skip645:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	VMOV V1.B16, V0.B16
 
-end628:
+end644:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 
-end622:
+end638:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip633
+	BEQ skip649
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13798,10 +13978,10 @@ end622:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip633:
+skip649:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip634
+	BLE skip650
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -13823,16 +14003,16 @@ skip633:
 	MOVD tapRows+128(FP), R5
 	MOVD R5, 40(RSP)
 
-repeat635:
+repeat651:
 	MOVD tapCols+136(FP), R5
 	MOVD R5, 56(RSP)
 
-repeat636:
+repeat652:
 	MOVD run+144(FP), R5
 	CMP $4, R5
-	BLT skip637
+	BLT skip653
 
-loop638:
+loop654:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R6
@@ -13870,13 +14050,13 @@ loop638:
 	ADD $256, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop638
+	BGE loop654
 
-skip637:
+skip653:
 	CMP $1, R5
-	BLT skip639
+	BLT skip655
 
-loop640:
+loop656:
 	FLDPQ 0(R3), (F4, F5)
 	FMOVS 0(R4), F6
 	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
@@ -13889,9 +14069,9 @@ loop640:
 	ADD $64, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop640
+	BGE loop656
 
-skip639:
+skip655:
 	MOVD xColSkip+160(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R4, R4
@@ -13903,7 +14083,7 @@ skip639:
 	SUB $1, R5, R5
 	MOVD R5, 56(RSP)
 	CMP $0, R5
-	BGT repeat636
+	BGT repeat652
 	MOVD xRowSkip+152(FP), R5
 	LSL $2, R5, R5
 	ADD R5, R4, R4
@@ -13915,13 +14095,13 @@ skip639:
 	SUB $1, R5, R5
 	MOVD R5, 40(RSP)
 	CMP $0, R5
-	BGT repeat635
+	BGT repeat651
 
-skip634:
+skip650:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip641
+	BEQ skip657
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -13934,7 +14114,7 @@ skip634:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip643
+	BLT skip659
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FLDPQ 0(R4), (F4, F5)
@@ -13945,9 +14125,9 @@ skip634:
 	FLDPQ 0(R2), (F4, F5)
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	B end642
+	B end658
 
-skip643:
+skip659:
 	SUB $0, R4, R4
 	ADD $2200, RSP, R5
 	MOVD 0(R3), R6
@@ -13957,14 +14137,14 @@ skip643:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop644:
+loop660:
 	SUB $1, R7, R7
 	ADD R7<<2, R6, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R5, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop644
+	BGT loop660
 	FLDPQ 0(R5), (F4, F5)
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
@@ -13974,56 +14154,70 @@ loop644:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop645:
+loop661:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop645
+	BGT loop661
 	FLDPQ 0(R5), (F4, F5)
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-end642:
+end658:
 
-skip641:
+skip657:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip646
+	BEQ skip662
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip647
+	BEQ skip663
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
-	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
-	WORD $0x6ea1e487 // fcmgt v7.4s, v4.4s, v1.4s
-	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
-	WORD $0x6e611c87 // bsl v7.16b, v4.16b, v1.16b
-	WORD $0x6ea5e4c0 // fcmgt v0.4s, v6.4s, v5.4s
-	WORD $0x6ea5e4e1 // fcmgt v1.4s, v7.4s, v5.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	WORD $0x6e671ca1 // bsl v1.16b, v5.16b, v7.16b
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6ea3e487 // fcmgt v7.4s, v4.4s, v3.4s
-	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
-	WORD $0x6e631c87 // bsl v7.16b, v4.16b, v3.16b
-	WORD $0x6ea5e4c2 // fcmgt v2.4s, v6.4s, v5.4s
-	WORD $0x6ea5e4e3 // fcmgt v3.4s, v7.4s, v5.4s
-	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
-	WORD $0x6e671ca3 // bsl v3.16b, v5.16b, v7.16b
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	VMOV V5.B16, V0.B16
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
+	VMOV V5.B16, V2.B16
+	VMOV V6.B16, V3.B16
 
-skip647:
+skip663:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip648
+	BEQ skip664
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ea4e426 // fcmgt v6.4s, v1.4s, v4.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
+	VMOV V5.B16, V0.B16
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ea4e466 // fcmgt v6.4s, v3.4s, v4.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
+	VMOV V5.B16, V2.B16
+	VMOV V6.B16, V3.B16
+
+skip664:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip665
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
@@ -14044,11 +14238,11 @@ skip647:
 	VMOV V6.B16, V2.B16
 	VMOV V7.B16, V3.B16
 
-skip648:
+skip665:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip649
+	BEQ skip666
 	FMOVQ 0(R0), F4
 	FMOVQ 16(R0), F5
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -14073,11 +14267,11 @@ skip648:
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
-skip649:
+skip666:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip650
+	BEQ skip667
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
@@ -14093,9 +14287,9 @@ skip649:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip650:
+skip667:
 
-skip646:
+skip662:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -14108,16 +14302,16 @@ skip646:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip652
+	BLT skip669
 	MOVD 0(R3), R4
 	ADD R4<<2, R2, R4
 	FSTPQ (F0, F1), 0(R4)
 	MOVD 8(R3), R3
 	ADD R3<<2, R2, R2
 	FSTPQ (F2, F3), 0(R2)
-	B end651
+	B end668
 
-skip652:
+skip669:
 	SUB $0, R4, R4
 	ADD $2232, RSP, R5
 	MOVD 0(R3), R6
@@ -14126,39 +14320,39 @@ skip652:
 	ADD $0, R6, R6
 	MOVD R4, R7
 
-loop653:
+loop670:
 	SUB $1, R7, R7
 	ADD R7<<2, R5, R8
 	MOVWU 0(R8), R8
 	ADD R7<<2, R6, R9
 	MOVW R8, 0(R9)
 	CMP $0, R7
-	BGT loop653
+	BGT loop670
 	MOVD 8(R3), R3
 	FSTPQ (F2, F3), 0(R5)
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop654:
+loop671:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop654
+	BGT loop671
 
-end651:
+end668:
 	MOVD 24(RSP), R2
 	ADD $2, R2, R2
 	MOVD R2, 24(RSP)
-	B tile452
+	B tile464
 
-pixels1_454:
+pixels1_466:
 	MOVD stages+56(FP), R2
 	AND $2, R2, R2
 	CMP $0, R2
-	BEQ skip656
+	BEQ skip673
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -14171,13 +14365,13 @@ pixels1_454:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip658
+	BLT skip675
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R2
 	FLDPQ 0(R2), (F0, F1)
-	B end657
+	B end674
 
-skip658:
+skip675:
 	SUB $0, R4, R4
 	ADD $2264, RSP, R5
 	MOVD 0(R3), R3
@@ -14186,35 +14380,24 @@ skip658:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop659:
+loop676:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop659
+	BGT loop676
 	FLDPQ 0(R5), (F0, F1)
 
-end657:
-	B end655
+end674:
+	B end672
 
-skip656:
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	ADD R3<<2, R2, R2
-	ADD $0, R2, R2
-	MOVD yAt_base+88(FP), R3
-	MOVD 24(RSP), R4
-	ADD R4<<3, R3, R3
-	ADD $0, R3, R3
-	MOVD 0(R3), R3
-	ADD R3<<2, R2, R2
-	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
+skip673:
 	MOVD stages+56(FP), R2
 	AND $1, R2, R2
 	CMP $0, R2
-	BEQ skip661
+	BEQ skip678
 	MOVD bias+32(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -14223,41 +14406,41 @@ skip656:
 	MOVD 8(RSP), R4
 	SUB R4, R3, R3
 	CMP $8, R3
-	BLT skip663
+	BLT skip680
 	FLDPQ 0(R2), (F0, F1)
-	B end662
+	B end679
 
-skip663:
+skip680:
 	SUB $0, R3, R3
 	ADD $2296, RSP, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FSTPQ (F0, F0), 0(R4)
 	ADD $0, R2, R2
 
-loop664:
+loop681:
 	SUB $1, R3, R3
 	ADD R3<<2, R2, R5
 	MOVWU 0(R5), R5
 	ADD R3<<2, R4, R6
 	MOVW R5, 0(R6)
 	CMP $0, R3
-	BGT loop664
+	BGT loop681
 	FLDPQ 0(R4), (F0, F1)
 
-end662:
-	B end660
+end679:
+	B end677
 
-skip661:
+skip678:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	VMOV V1.B16, V0.B16
 
-end660:
+end677:
 
-end655:
+end672:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip665
+	BEQ skip682
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -14270,10 +14453,10 @@ end655:
 	ADD R3<<2, R2, R2
 	WORD $0xf9800040 // prfm pldl1keep, [x2, #0]
 
-skip665:
+skip682:
 	MOVD tapRows+128(FP), R2
 	CMP $0, R2
-	BLE skip666
+	BLE skip683
 	MOVD x+8(FP), R2
 	MOVD xAt_base+64(FP), R3
 	MOVD 24(RSP), R4
@@ -14292,16 +14475,16 @@ skip665:
 	MOVD tapRows+128(FP), R4
 	MOVD R4, 40(RSP)
 
-repeat667:
+repeat684:
 	MOVD tapCols+136(FP), R4
 	MOVD R4, 56(RSP)
 
-repeat668:
+repeat685:
 	MOVD run+144(FP), R4
 	CMP $4, R4
-	BLT skip669
+	BLT skip686
 
-loop670:
+loop687:
 	WORD $0xf9800022 // prfm pldl2keep, [x1, #0]
 	WORD $0xf9802022 // prfm pldl2keep, [x1, #64]
 	MOVD aheadStep+184(FP), R5
@@ -14326,13 +14509,13 @@ loop670:
 	ADD $256, R3, R3
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop670
+	BGE loop687
 
-skip669:
+skip686:
 	CMP $1, R4
-	BLT skip671
+	BLT skip688
 
-loop672:
+loop689:
 	FLDPQ 0(R3), (F2, F3)
 	FMOVS 0(R2), F4
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
@@ -14341,9 +14524,9 @@ loop672:
 	ADD $64, R3, R3
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop672
+	BGE loop689
 
-skip671:
+skip688:
 	MOVD xColSkip+160(FP), R4
 	LSL $2, R4, R4
 	ADD R4, R2, R2
@@ -14354,7 +14537,7 @@ skip671:
 	SUB $1, R4, R4
 	MOVD R4, 56(RSP)
 	CMP $0, R4
-	BGT repeat668
+	BGT repeat685
 	MOVD xRowSkip+152(FP), R4
 	LSL $2, R4, R4
 	ADD R4, R2, R2
@@ -14365,13 +14548,13 @@ skip671:
 	SUB $1, R4, R4
 	MOVD R4, 40(RSP)
 	CMP $0, R4
-	BGT repeat667
+	BGT repeat684
 
-skip666:
+skip683:
 	MOVD stages+56(FP), R2
 	AND $4, R2, R2
 	CMP $0, R2
-	BEQ skip673
+	BEQ skip690
 	MOVD residual+40(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -14384,15 +14567,15 @@ skip666:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip675
+	BLT skip692
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R2
 	FLDPQ 0(R2), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	B end674
+	B end691
 
-skip675:
+skip692:
 	SUB $0, R4, R4
 	ADD $2328, RSP, R5
 	MOVD 0(R3), R3
@@ -14401,48 +14584,58 @@ skip675:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop676:
+loop693:
 	SUB $1, R4, R4
 	ADD R4<<2, R2, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R5, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop676
+	BGT loop693
 	FLDPQ 0(R5), (F2, F3)
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
-end674:
+end691:
 
-skip673:
+skip690:
 	MOVD stages+56(FP), R2
-	AND $120, R2, R2
+	AND $248, R2, R2
 	CMP $0, R2
-	BEQ skip677
+	BEQ skip694
 	MOVD stages+56(FP), R2
 	AND $8, R2, R2
 	CMP $0, R2
-	BEQ skip678
+	BEQ skip695
 	MOVD terms+48(FP), R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	MOVD terms+48(FP), R2
-	ADD $4, R2, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x6ea0e444 // fcmgt v4.4s, v2.4s, v0.4s
-	WORD $0x6ea1e445 // fcmgt v5.4s, v2.4s, v1.4s
-	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	WORD $0x6e611c45 // bsl v5.16b, v2.16b, v1.16b
-	WORD $0x6ea3e480 // fcmgt v0.4s, v4.4s, v3.4s
-	WORD $0x6ea3e4a1 // fcmgt v1.4s, v5.4s, v3.4s
-	WORD $0x6e641c60 // bsl v0.16b, v3.16b, v4.16b
-	WORD $0x6e651c61 // bsl v1.16b, v3.16b, v5.16b
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
+	VMOV V3.B16, V0.B16
+	VMOV V4.B16, V1.B16
 
-skip678:
+skip695:
 	MOVD stages+56(FP), R2
 	AND $16, R2, R2
 	CMP $0, R2
-	BEQ skip679
+	BEQ skip696
+	MOVD terms+48(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
+	VMOV V3.B16, V0.B16
+	VMOV V4.B16, V1.B16
+
+skip696:
+	MOVD stages+56(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip697
 	MOVD terms+48(FP), R2
 	ADD $8, R2, R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
@@ -14455,11 +14648,11 @@ skip678:
 	VMOV V4.B16, V0.B16
 	VMOV V5.B16, V1.B16
 
-skip679:
+skip697:
 	MOVD stages+56(FP), R2
-	AND $32, R2, R2
+	AND $64, R2, R2
 	CMP $0, R2
-	BEQ skip680
+	BEQ skip698
 	FMOVQ 0(R0), F2
 	FMOVQ 16(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -14474,11 +14667,11 @@ skip679:
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
-skip680:
+skip698:
 	MOVD stages+56(FP), R2
-	AND $64, R2, R2
+	AND $128, R2, R2
 	CMP $0, R2
-	BEQ skip681
+	BEQ skip699
 	MOVD terms+48(FP), R2
 	ADD $12, R2, R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
@@ -14490,9 +14683,9 @@ skip680:
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
-skip681:
+skip699:
 
-skip677:
+skip694:
 	MOVD y+0(FP), R2
 	MOVD 8(RSP), R3
 	ADD R3<<2, R2, R2
@@ -14505,13 +14698,13 @@ skip677:
 	MOVD 8(RSP), R5
 	SUB R5, R4, R4
 	CMP $8, R4
-	BLT skip683
+	BLT skip701
 	MOVD 0(R3), R3
 	ADD R3<<2, R2, R2
 	FSTPQ (F0, F1), 0(R2)
-	B end682
+	B end700
 
-skip683:
+skip701:
 	SUB $0, R4, R4
 	ADD $2360, RSP, R5
 	MOVD 0(R3), R3
@@ -14519,22 +14712,22 @@ skip683:
 	ADD R3<<2, R2, R2
 	ADD $0, R2, R2
 
-loop684:
+loop702:
 	SUB $1, R4, R4
 	ADD R4<<2, R5, R3
 	MOVWU 0(R3), R3
 	ADD R4<<2, R2, R6
 	MOVW R3, 0(R6)
 	CMP $0, R4
-	BGT loop684
+	BGT loop702
 
-end682:
+end700:
 	MOVD 24(RSP), R2
 	ADD $1, R2, R2
 	MOVD R2, 24(RSP)
-	B tile452
+	B tile464
 
-pixels0_453:
+pixels0_465:
 	MOVD 8(RSP), R2
 	ADD $8, R2, R2
 	MOVD R2, 8(RSP)
@@ -14592,7 +14785,7 @@ tile1:
 	VMOV V14.B16, V15.B16
 	MOVD tapRows+96(FP), R1
 	CMP $0, R1
-	BLE skip3
+	BLE skip2
 	MOVD 8(RSP), R1
 	MOVD x+8(FP), R2
 	MOVD xAt_base+48(FP), R3
@@ -14603,64 +14796,64 @@ tile1:
 	ADD R5<<2, R2, R5
 	ADD $0, R5, R5
 	CMP R4, R1
-	BGE skip4
+	BGE skip3
 	ADD $1, R1, R1
 
-skip4:
+skip3:
 	ADD R1<<3, R3, R6
 	MOVD 0(R6), R6
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R6
 	CMP R4, R1
-	BGE skip5
+	BGE skip4
 	ADD $1, R1, R1
 
-skip5:
+skip4:
 	ADD R1<<3, R3, R7
 	MOVD 0(R7), R7
 	ADD R7<<2, R2, R7
 	ADD $0, R7, R7
 	CMP R4, R1
-	BGE skip6
+	BGE skip5
 	ADD $1, R1, R1
 
-skip6:
+skip5:
 	ADD R1<<3, R3, R8
 	MOVD 0(R8), R8
 	ADD R8<<2, R2, R8
 	ADD $0, R8, R8
 	CMP R4, R1
-	BGE skip7
+	BGE skip6
 	ADD $1, R1, R1
 
-skip7:
+skip6:
 	ADD R1<<3, R3, R9
 	MOVD 0(R9), R9
 	ADD R9<<2, R2, R9
 	ADD $0, R9, R9
 	CMP R4, R1
-	BGE skip8
+	BGE skip7
 	ADD $1, R1, R1
 
-skip8:
+skip7:
 	ADD R1<<3, R3, R10
 	MOVD 0(R10), R10
 	ADD R10<<2, R2, R10
 	ADD $0, R10, R10
 	CMP R4, R1
-	BGE skip9
+	BGE skip8
 	ADD $1, R1, R1
 
-skip9:
+skip8:
 	ADD R1<<3, R3, R11
 	MOVD 0(R11), R11
 	ADD R11<<2, R2, R11
 	ADD $0, R11, R11
 	CMP R4, R1
-	BGE skip10
+	BGE skip9
 	ADD $1, R1, R1
 
-skip10:
+skip9:
 	ADD R1<<3, R3, R1
 	MOVD 0(R1), R1
 	ADD R1<<2, R2, R1
@@ -14669,16 +14862,16 @@ skip10:
 	MOVD tapRows+96(FP), R3
 	MOVD R3, 24(RSP)
 
-repeat11:
+repeat10:
 	MOVD tapCols+104(FP), R3
 	MOVD R3, 40(RSP)
 
-repeat12:
+repeat11:
 	MOVD run+112(FP), R3
 	CMP $8, R3
-	BLT skip13
+	BLT skip12
 
-loop14:
+loop13:
 	FLDPQ 0(R2), (F16, F17)
 	FLDPQ 0(R5), (F18, F19)
 	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
@@ -14715,14 +14908,14 @@ loop14:
 	ADD $32, R2, R2
 	SUB $8, R3, R3
 	CMP $8, R3
-	BGE loop14
+	BGE loop13
 
-skip13:
+skip12:
 	CMP $0, R3
-	BEQ skip15
+	BEQ skip14
 	AND $4, R3, R4
 	CMP $0, R4
-	BEQ skip16
+	BEQ skip15
 	FMOVQ 0(R2), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	FMOVQ 0(R5), F18
@@ -14767,10 +14960,10 @@ skip13:
 	ADD $16, R1, R1
 	ADD $16, R2, R2
 
-skip16:
+skip15:
 	AND $2, R3, R4
 	CMP $0, R4
-	BEQ skip17
+	BEQ skip16
 	FMOVD 0(R2), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	FMOVD 0(R5), F18
@@ -14815,10 +15008,10 @@ skip16:
 	ADD $8, R1, R1
 	ADD $8, R2, R2
 
-skip17:
+skip16:
 	AND $1, R3, R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip17
 	FMOVS 0(R2), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	FMOVS 0(R5), F18
@@ -14863,9 +15056,9 @@ skip17:
 	ADD $4, R1, R1
 	ADD $4, R2, R2
 
-skip18:
+skip17:
 
-skip15:
+skip14:
 	MOVD xColSkip+128(FP), R3
 	LSL $2, R3, R3
 	ADD R3, R5, R5
@@ -14883,7 +15076,7 @@ skip15:
 	SUB $1, R3, R3
 	MOVD R3, 40(RSP)
 	CMP $0, R3
-	BGT repeat12
+	BGT repeat11
 	MOVD xRowSkip+120(FP), R3
 	LSL $2, R3, R3
 	ADD R3, R5, R5
@@ -14901,9 +15094,10 @@ skip15:
 	SUB $1, R3, R3
 	MOVD R3, 24(RSP)
 	CMP $0, R3
-	BGT repeat11
+	BGT repeat10
 
-skip3:
+skip2:
+	ADD $56, RSP, R1
 	WORD $0x4e831830 // uzp1 v16.4s, v1.4s, v3.4s
 	WORD $0x4e821811 // uzp1 v17.4s, v0.4s, v2.4s
 	WORD $0x4e835821 // uzp2 v1.4s, v1.4s, v3.4s
@@ -14942,46 +15136,140 @@ skip3:
 	WORD $0x4e23d4e3 // fadd v3.4s, v7.4s, v3.4s
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
-	MOVD stages+40(FP), R1
-	AND $1, R1, R1
-	CMP $0, R1
+	MOVD stages+40(FP), R2
+	AND $2, R2, R2
+	CMP $0, R2
 	BEQ skip19
-	MOVD bias+24(FP), R1
-	WORD $0x4d40c822 // ld1r {v2.4s}, [x1]
+	WORD $0x6f00e402 // movi v2.2d, #0
+	FSTPQ (F2, F2), 0(R1)
+	MOVD y+0(FP), R2
+	MOVD yAt_base+72(FP), R3
+	MOVD 8(RSP), R4
+	MOVD yAt_len+80(FP), R5
+	CMP R5, R4
+	BGE lanes20
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	ADD R6<<2, R2, R6
+	MOVWU 0(R6), R6
+	MOVW R6, 0(R1)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes20
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	ADD R6<<2, R2, R6
+	MOVWU 0(R6), R6
+	MOVW R6, 4(R1)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes20
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	ADD R6<<2, R2, R6
+	MOVWU 0(R6), R6
+	MOVW R6, 8(R1)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes20
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	ADD R6<<2, R2, R6
+	MOVWU 0(R6), R6
+	MOVW R6, 12(R1)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes20
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	ADD R6<<2, R2, R6
+	MOVWU 0(R6), R6
+	MOVW R6, 16(R1)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes20
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	ADD R6<<2, R2, R6
+	MOVWU 0(R6), R6
+	MOVW R6, 20(R1)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes20
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	ADD R6<<2, R2, R6
+	MOVWU 0(R6), R6
+	MOVW R6, 24(R1)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes20
+	ADD R4<<3, R3, R3
+	MOVD 0(R3), R3
+	ADD R3<<2, R2, R2
+	MOVWU 0(R2), R2
+	MOVW R2, 28(R1)
+	ADD $1, R4, R4
+
+lanes20:
+	FLDPQ 0(R1), (F2, F3)
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	B end18
+
+skip19:
+	MOVD stages+40(FP), R2
+	AND $1, R2, R2
+	CMP $0, R2
+	BEQ skip21
+	MOVD bias+24(FP), R2
+	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip19:
-	MOVD stages+40(FP), R1
-	AND $120, R1, R1
-	CMP $0, R1
-	BEQ skip20
-	MOVD stages+40(FP), R1
-	AND $8, R1, R1
-	CMP $0, R1
-	BEQ skip21
-	MOVD terms+32(FP), R1
-	WORD $0x4d40c822 // ld1r {v2.4s}, [x1]
-	MOVD terms+32(FP), R1
-	ADD $4, R1, R1
-	WORD $0x4d40c823 // ld1r {v3.4s}, [x1]
-	WORD $0x6ea0e444 // fcmgt v4.4s, v2.4s, v0.4s
-	WORD $0x6ea1e445 // fcmgt v5.4s, v2.4s, v1.4s
-	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	WORD $0x6e611c45 // bsl v5.16b, v2.16b, v1.16b
-	WORD $0x6ea3e480 // fcmgt v0.4s, v4.4s, v3.4s
-	WORD $0x6ea3e4a1 // fcmgt v1.4s, v5.4s, v3.4s
-	WORD $0x6e641c60 // bsl v0.16b, v3.16b, v4.16b
-	WORD $0x6e651c61 // bsl v1.16b, v3.16b, v5.16b
-
 skip21:
-	MOVD stages+40(FP), R1
-	AND $16, R1, R1
-	CMP $0, R1
+
+end18:
+	MOVD stages+40(FP), R2
+	AND $248, R2, R2
+	CMP $0, R2
 	BEQ skip22
-	MOVD terms+32(FP), R1
-	ADD $8, R1, R1
-	WORD $0x4d40c822 // ld1r {v2.4s}, [x1]
+	MOVD stages+40(FP), R2
+	AND $8, R2, R2
+	CMP $0, R2
+	BEQ skip23
+	MOVD terms+32(FP), R2
+	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
+	VMOV V3.B16, V0.B16
+	VMOV V4.B16, V1.B16
+
+skip23:
+	MOVD stages+40(FP), R2
+	AND $16, R2, R2
+	CMP $0, R2
+	BEQ skip24
+	MOVD terms+32(FP), R2
+	ADD $4, R2, R2
+	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ea2e424 // fcmgt v4.4s, v1.4s, v2.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
+	VMOV V3.B16, V0.B16
+	VMOV V4.B16, V1.B16
+
+skip24:
+	MOVD stages+40(FP), R2
+	AND $32, R2, R2
+	CMP $0, R2
+	BEQ skip25
+	MOVD terms+32(FP), R2
+	ADD $8, R2, R2
+	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x6e22dc03 // fmul v3.4s, v0.4s, v2.4s
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
@@ -14991,11 +15279,11 @@ skip21:
 	VMOV V4.B16, V0.B16
 	VMOV V5.B16, V1.B16
 
-skip22:
-	MOVD stages+40(FP), R1
-	AND $32, R1, R1
-	CMP $0, R1
-	BEQ skip23
+skip25:
+	MOVD stages+40(FP), R2
+	AND $64, R2, R2
+	CMP $0, R2
+	BEQ skip26
 	FMOVQ 0(R0), F2
 	FMOVQ 16(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -15010,99 +15298,102 @@ skip22:
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
-skip23:
-	MOVD stages+40(FP), R1
-	AND $64, R1, R1
-	CMP $0, R1
-	BEQ skip24
-	MOVD terms+32(FP), R1
-	ADD $12, R1, R1
-	WORD $0x4d40c822 // ld1r {v2.4s}, [x1]
-	MOVD terms+32(FP), R1
-	ADD $16, R1, R1
-	WORD $0x4d40c823 // ld1r {v3.4s}, [x1]
+skip26:
+	MOVD stages+40(FP), R2
+	AND $128, R2, R2
+	CMP $0, R2
+	BEQ skip27
+	MOVD terms+32(FP), R2
+	ADD $12, R2, R2
+	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
+	MOVD terms+32(FP), R2
+	ADD $16, R2, R2
+	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
-skip24:
+skip27:
 
-skip20:
-	ADD $56, RSP, R1
-	MOVD y+0(FP), R2
-	MOVD 8(RSP), R3
-	MOVD yAt_len+80(FP), R4
+skip22:
 	FSTPQ (F0, F1), 0(R1)
-	MOVD yAt_base+72(FP), R5
-	MOVWU 0(R1), R6
-	ADD R3<<3, R5, R7
-	MOVD 0(R7), R7
-	ADD R7<<2, R2, R7
-	MOVW R6, 0(R7)
-	ADD $1, R3, R3
-	CMP R4, R3
-	BGE done2
-	MOVWU 4(R1), R6
-	ADD R3<<3, R5, R7
-	MOVD 0(R7), R7
-	ADD R7<<2, R2, R7
-	MOVW R6, 0(R7)
-	ADD $1, R3, R3
-	CMP R4, R3
-	BGE done2
-	MOVWU 8(R1), R6
-	ADD R3<<3, R5, R7
-	MOVD 0(R7), R7
-	ADD R7<<2, R2, R7
-	MOVW R6, 0(R7)
-	ADD $1, R3, R3
-	CMP R4, R3
-	BGE done2
-	MOVWU 12(R1), R6
-	ADD R3<<3, R5, R7
-	MOVD 0(R7), R7
-	ADD R7<<2, R2, R7
-	MOVW R6, 0(R7)
-	ADD $1, R3, R3
-	CMP R4, R3
-	BGE done2
-	MOVWU 16(R1), R6
-	ADD R3<<3, R5, R7
-	MOVD 0(R7), R7
-	ADD R7<<2, R2, R7
-	MOVW R6, 0(R7)
-	ADD $1, R3, R3
-	CMP R4, R3
-	BGE done2
-	MOVWU 20(R1), R6
-	ADD R3<<3, R5, R7
-	MOVD 0(R7), R7
-	ADD R7<<2, R2, R7
-	MOVW R6, 0(R7)
-	ADD $1, R3, R3
-	CMP R4, R3
-	BGE done2
-	MOVWU 24(R1), R6
-	ADD R3<<3, R5, R7
-	MOVD 0(R7), R7
-	ADD R7<<2, R2, R7
-	MOVW R6, 0(R7)
-	ADD $1, R3, R3
-	CMP R4, R3
-	BGE done2
+	MOVD y+0(FP), R2
+	MOVD yAt_base+72(FP), R3
+	MOVD 8(RSP), R4
+	MOVD yAt_len+80(FP), R5
+	CMP R5, R4
+	BGE lanes28
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	MOVWU 0(R1), R7
+	ADD R6<<2, R2, R6
+	MOVW R7, 0(R6)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes28
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	MOVWU 4(R1), R7
+	ADD R6<<2, R2, R6
+	MOVW R7, 0(R6)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes28
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	MOVWU 8(R1), R7
+	ADD R6<<2, R2, R6
+	MOVW R7, 0(R6)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes28
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	MOVWU 12(R1), R7
+	ADD R6<<2, R2, R6
+	MOVW R7, 0(R6)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes28
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	MOVWU 16(R1), R7
+	ADD R6<<2, R2, R6
+	MOVW R7, 0(R6)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes28
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	MOVWU 20(R1), R7
+	ADD R6<<2, R2, R6
+	MOVW R7, 0(R6)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes28
+	ADD R4<<3, R3, R6
+	MOVD 0(R6), R6
+	MOVWU 24(R1), R7
+	ADD R6<<2, R2, R6
+	MOVW R7, 0(R6)
+	ADD $1, R4, R4
+	CMP R5, R4
+	BGE lanes28
+	ADD R4<<3, R3, R3
+	MOVD 0(R3), R3
 	MOVWU 28(R1), R1
-	ADD R3<<3, R5, R5
-	MOVD 0(R5), R5
-	ADD R5<<2, R2, R2
+	ADD R3<<2, R2, R2
 	MOVW R1, 0(R2)
-	ADD $1, R3, R3
-	CMP R4, R3
-	BGE done2
-	MOVD R3, 8(RSP)
-	B tile1
+	ADD $1, R4, R4
 
-done2:
+lanes28:
+	MOVD 8(RSP), R1
+	ADD $8, R1, R1
+	MOVD R1, 8(RSP)
+	MOVD yAt_len+80(FP), R2
+	CMP R2, R1
+	BLT tile1
 	RET
 
 // func DepthwiseF32(y, x, weights, bias, residual *float32, terms *[5]float32, stages int, channels, pixels, tapRows, taps, stride, first, end, yPixel, xPixel, xTapRow, weightTap, repeats, yRepeat, xRepeat int)
@@ -15116,32 +15407,45 @@ TEXT ·depthwiseF32By256(SB), NOSPLIT, $16-168
 	ADD R2, R1, R1
 	CMP $13, R1
 	BNE skip1
-	MOVD repeats+144(FP), R1
-	MOVD R1, 8(RSP)
+	MOVD x+8(FP), R1
+	MOVD first+96(FP), R2
+	MOVD xPixel+120(FP), R3
+	LSL $2, R3, R3
+	MUL R3, R2, R2
+	SUB R2, R1, R1
+	MOVD R1, x+8(FP)
+	MOVD end+104(FP), R1
+	MOVD first+96(FP), R2
+	SUB R2, R1, R1
+	CMP $10, R1
+	BNE skip3
+	MOVD xPixel+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
 
-repeat2:
-	MOVD channels+56(FP), R1
-	MOVD $0, R2
+repeat4:
+	MOVD $0, R5
 
-loop3:
-	SUB $8, R1, R3
-	CMP R3, R2
-	BLE skip4
-	MOVD R3, R2
-
-skip4:
+channel5:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
-	MOVD stages+48(FP), R3
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip5
-	MOVD bias+24(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	FLDPQ 0(R3), (F1, F0)
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip7
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
 
-skip5:
+skip7:
 	VMOV V1.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
@@ -15156,284 +15460,294 @@ skip5:
 	VMOV V0.B16, V13.B16
 	VMOV V1.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD x+8(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD weights+16(FP), R4
-	ADD R2<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD weightTap+136(FP), R5
-	LSL $2, R5, R5
-	MOVD xPixel+120(FP), R6
-	LSL $2, R6, R6
-	MOVD first+96(FP), R7
-	MOVD end+104(FP), R8
-	MOVD tapRows+72(FP), R9
-	CMP $1, R9
-	BLT skip6
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD tapRows+72(FP), R8
+	CMP $1, R8
+	BLT skip8
 
-loop7:
-	FLDPQ 0(R4), (F16, F17)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F18, F19)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F20, F21)
-	ADD R5, R4, R4
-	MOVD R3, R10
-	CMP $0, R8
-	BLE row8
-	CMP $0, R7
-	BGT skip9
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+loop9:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R6), (F22, F23)
 	WORD $0x4e30cec2 // fmla v2.4s, v22.4s, v16.4s
 	WORD $0x4e31cee3 // fmla v3.4s, v23.4s, v17.4s
 
-skip9:
-	CMP $1, R8
-	BLE row8
-	CMP $1, R7
-	BGT skip10
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+column11:
+	ADD R1<<0, R6, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
 	WORD $0x4e33cee3 // fmla v3.4s, v23.4s, v19.4s
 	WORD $0x4e30cec4 // fmla v4.4s, v22.4s, v16.4s
 	WORD $0x4e31cee5 // fmla v5.4s, v23.4s, v17.4s
 
-skip10:
-	CMP $2, R8
-	BLE row8
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+column12:
+	ADD R1<<1, R6, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
 	WORD $0x4e35cee3 // fmla v3.4s, v23.4s, v21.4s
 	WORD $0x4e32cec4 // fmla v4.4s, v22.4s, v18.4s
 	WORD $0x4e33cee5 // fmla v5.4s, v23.4s, v19.4s
 	WORD $0x4e30cec6 // fmla v6.4s, v22.4s, v16.4s
 	WORD $0x4e31cee7 // fmla v7.4s, v23.4s, v17.4s
-	CMP $3, R8
-	BLE row8
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+
+column13:
+	ADD R2<<0, R6, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cee5 // fmla v5.4s, v23.4s, v21.4s
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cee7 // fmla v7.4s, v23.4s, v19.4s
 	WORD $0x4e30cec8 // fmla v8.4s, v22.4s, v16.4s
 	WORD $0x4e31cee9 // fmla v9.4s, v23.4s, v17.4s
-	CMP $4, R8
-	BLE row8
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+
+column14:
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
 	WORD $0x4e35cee7 // fmla v7.4s, v23.4s, v21.4s
 	WORD $0x4e32cec8 // fmla v8.4s, v22.4s, v18.4s
 	WORD $0x4e33cee9 // fmla v9.4s, v23.4s, v19.4s
 	WORD $0x4e30ceca // fmla v10.4s, v22.4s, v16.4s
 	WORD $0x4e31ceeb // fmla v11.4s, v23.4s, v17.4s
-	CMP $5, R8
-	BLE row8
+
+column15:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cee9 // fmla v9.4s, v23.4s, v21.4s
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33ceeb // fmla v11.4s, v23.4s, v19.4s
 	WORD $0x4e30cecc // fmla v12.4s, v22.4s, v16.4s
 	WORD $0x4e31ceed // fmla v13.4s, v23.4s, v17.4s
-	CMP $6, R8
-	BLE row8
+
+column16:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e34ceca // fmla v10.4s, v22.4s, v20.4s
 	WORD $0x4e35ceeb // fmla v11.4s, v23.4s, v21.4s
 	WORD $0x4e32cecc // fmla v12.4s, v22.4s, v18.4s
 	WORD $0x4e33ceed // fmla v13.4s, v23.4s, v19.4s
 	WORD $0x4e30cece // fmla v14.4s, v22.4s, v16.4s
 	WORD $0x4e31ceef // fmla v15.4s, v23.4s, v17.4s
-	CMP $7, R8
-	BLE row8
+
+column17:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35ceed // fmla v13.4s, v23.4s, v21.4s
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33ceef // fmla v15.4s, v23.4s, v19.4s
 	WORD $0x4e30cec1 // fmla v1.4s, v22.4s, v16.4s
 	WORD $0x4e31cee0 // fmla v0.4s, v23.4s, v17.4s
-	CMP $8, R8
-	BLE row8
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column18:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e34ce0e // fmla v14.4s, v16.4s, v20.4s
 	WORD $0x4e35ce2f // fmla v15.4s, v17.4s, v21.4s
 	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
 	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
-	CMP $9, R8
-	BLE row8
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column19:
+	ADD R1<<0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
 
-row8:
-	MOVD xTapRow+128(FP), R10
-	ADD R10<<2, R3, R3
-	ADD $0, R3, R3
-	SUB $1, R9, R9
-	CMP $1, R9
-	BGE loop7
+column20:
 
-skip6:
-	MOVD stages+48(FP), R3
-	AND $4, R3, R3
-	CMP $0, R3
-	BEQ skip11
-	MOVD residual+32(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
-	CMP $0, R5
-	BLE pixels12
-	FLDPQ 0(R3), (F16, F17)
+row10:
+	MOVD xTapRow+128(FP), R9
+	ADD R9<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop9
+
+skip8:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip21
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels12
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels12
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels12
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels12
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels12
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels12
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels12
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	ADD R4, R3, R3
 
-pixels12:
+pixels22:
 
-skip11:
-	MOVD stages+48(FP), R3
-	AND $120, R3, R3
-	CMP $0, R3
-	BEQ skip13
-	MOVD stages+48(FP), R3
-	AND $8, R3, R3
-	CMP $0, R3
-	BEQ skip14
-	MOVD terms+40(FP), R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $4, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
-	WORD $0x6ea2e612 // fcmgt v18.4s, v16.4s, v2.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6e621e12 // bsl v18.16b, v16.16b, v2.16b
-	WORD $0x6e631e13 // bsl v19.16b, v16.16b, v3.16b
-	WORD $0x6eb1e642 // fcmgt v2.4s, v18.4s, v17.4s
-	WORD $0x6eb1e663 // fcmgt v3.4s, v19.4s, v17.4s
-	WORD $0x6e721e22 // bsl v2.16b, v17.16b, v18.16b
-	WORD $0x6e731e23 // bsl v3.16b, v17.16b, v19.16b
-	WORD $0x6ea4e612 // fcmgt v18.4s, v16.4s, v4.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6e641e12 // bsl v18.16b, v16.16b, v4.16b
-	WORD $0x6e651e13 // bsl v19.16b, v16.16b, v5.16b
-	WORD $0x6eb1e644 // fcmgt v4.4s, v18.4s, v17.4s
-	WORD $0x6eb1e665 // fcmgt v5.4s, v19.4s, v17.4s
-	WORD $0x6e721e24 // bsl v4.16b, v17.16b, v18.16b
-	WORD $0x6e731e25 // bsl v5.16b, v17.16b, v19.16b
-	WORD $0x6ea6e612 // fcmgt v18.4s, v16.4s, v6.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6e661e12 // bsl v18.16b, v16.16b, v6.16b
-	WORD $0x6e671e13 // bsl v19.16b, v16.16b, v7.16b
-	WORD $0x6eb1e646 // fcmgt v6.4s, v18.4s, v17.4s
-	WORD $0x6eb1e667 // fcmgt v7.4s, v19.4s, v17.4s
-	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
-	WORD $0x6e731e27 // bsl v7.16b, v17.16b, v19.16b
-	WORD $0x6ea8e612 // fcmgt v18.4s, v16.4s, v8.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6e681e12 // bsl v18.16b, v16.16b, v8.16b
-	WORD $0x6e691e13 // bsl v19.16b, v16.16b, v9.16b
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6eb1e669 // fcmgt v9.4s, v19.4s, v17.4s
-	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
-	WORD $0x6e731e29 // bsl v9.16b, v17.16b, v19.16b
-	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6e6a1e12 // bsl v18.16b, v16.16b, v10.16b
-	WORD $0x6e6b1e13 // bsl v19.16b, v16.16b, v11.16b
-	WORD $0x6eb1e64a // fcmgt v10.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66b // fcmgt v11.4s, v19.4s, v17.4s
-	WORD $0x6e721e2a // bsl v10.16b, v17.16b, v18.16b
-	WORD $0x6e731e2b // bsl v11.16b, v17.16b, v19.16b
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6e6c1e12 // bsl v18.16b, v16.16b, v12.16b
-	WORD $0x6e6d1e13 // bsl v19.16b, v16.16b, v13.16b
-	WORD $0x6eb1e64c // fcmgt v12.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66d // fcmgt v13.4s, v19.4s, v17.4s
-	WORD $0x6e721e2c // bsl v12.16b, v17.16b, v18.16b
-	WORD $0x6e731e2d // bsl v13.16b, v17.16b, v19.16b
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eafe613 // fcmgt v19.4s, v16.4s, v15.4s
-	WORD $0x6e6e1e12 // bsl v18.16b, v16.16b, v14.16b
-	WORD $0x6e6f1e13 // bsl v19.16b, v16.16b, v15.16b
-	WORD $0x6eb1e64e // fcmgt v14.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66f // fcmgt v15.4s, v19.4s, v17.4s
-	WORD $0x6e721e2e // bsl v14.16b, v17.16b, v18.16b
-	WORD $0x6e731e2f // bsl v15.16b, v17.16b, v19.16b
-	WORD $0x6ea1e612 // fcmgt v18.4s, v16.4s, v1.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
-	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
-	WORD $0x6eb1e641 // fcmgt v1.4s, v18.4s, v17.4s
-	WORD $0x6eb1e660 // fcmgt v0.4s, v19.4s, v17.4s
-	WORD $0x6e721e21 // bsl v1.16b, v17.16b, v18.16b
-	WORD $0x6e731e20 // bsl v0.16b, v17.16b, v19.16b
+skip21:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip23
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip24
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
 
-skip14:
-	MOVD stages+48(FP), R3
-	AND $16, R3, R3
-	CMP $0, R3
-	BEQ skip15
-	MOVD terms+40(FP), R3
-	ADD $8, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+skip24:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip25
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip25:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip26
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
 	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
 	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
 	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
@@ -15499,11 +15813,11 @@ skip14:
 	VMOV V18.B16, V1.B16
 	VMOV V19.B16, V0.B16
 
-skip15:
-	MOVD stages+48(FP), R3
-	AND $32, R3, R3
-	CMP $0, R3
-	BEQ skip16
+skip26:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip27
 	FMOVQ 0(R0), F16
 	FMOVQ 16(R0), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -15588,17 +15902,17 @@ skip15:
 	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 
-skip16:
-	MOVD stages+48(FP), R3
-	AND $64, R3, R3
-	CMP $0, R3
-	BEQ skip17
-	MOVD terms+40(FP), R3
-	ADD $12, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $16, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
+skip27:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip28
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
 	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
@@ -15632,72 +15946,702 @@ skip16:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
 
-skip17:
+skip28:
 
-skip13:
-	MOVD y+0(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
+skip23:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F4, F5), 0(R9)
+	ADD R6<<1, R8, R9
+	FSTPQ (F6, F7), 0(R9)
+	ADD R7<<0, R8, R9
+	FSTPQ (F8, F9), 0(R9)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F12, F13), 0(R9)
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels29:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel5
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done6
+	MOVD R4, R5
+	B channel5
+
+done6:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
 	CMP $0, R5
-	BLE pixels18
-	FSTPQ (F2, F3), 0(R3)
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels18
-	FSTPQ (F4, F5), 0(R3)
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels18
-	FSTPQ (F6, F7), 0(R3)
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels18
-	FSTPQ (F8, F9), 0(R3)
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels18
-	FSTPQ (F10, F11), 0(R3)
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels18
-	FSTPQ (F12, F13), 0(R3)
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels18
-	FSTPQ (F14, F15), 0(R3)
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels18
-	FSTPQ (F1, F0), 0(R3)
-	ADD R4, R3, R3
+	BGT repeat4
+	B end2
 
-pixels18:
-	ADD $8, R2, R2
-	CMP R1, R2
-	BLT loop3
-	MOVD y+0(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, y+0(FP)
-	MOVD residual+32(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, residual+32(FP)
-	MOVD x+8(FP), R1
-	MOVD xRepeat+160(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, x+8(FP)
-	MOVD 8(RSP), R1
-	SUB $1, R1, R1
-	MOVD R1, 8(RSP)
-	CMP $0, R1
-	BGT repeat2
+skip3:
+	MOVD xPixel+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
+
+repeat30:
+	MOVD $0, R5
+
+channel31:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip33
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
+
+skip33:
+	VMOV V1.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V1.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V1.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD first+96(FP), R8
+	MOVD end+104(FP), R9
+	MOVD tapRows+72(FP), R10
+	CMP $1, R10
+	BLT skip34
+
+loop35:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	CMP $0, R9
+	BLE row36
+	CMP $0, R8
+	BGT column37
+	FLDPQ 0(R6), (F22, F23)
+	WORD $0x4e30cec2 // fmla v2.4s, v22.4s, v16.4s
+	WORD $0x4e31cee3 // fmla v3.4s, v23.4s, v17.4s
+
+column37:
+	CMP $1, R9
+	BLE row36
+	CMP $1, R8
+	BGT column38
+	ADD R1<<0, R6, R11
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
+	WORD $0x4e33cee3 // fmla v3.4s, v23.4s, v19.4s
+	WORD $0x4e30cec4 // fmla v4.4s, v22.4s, v16.4s
+	WORD $0x4e31cee5 // fmla v5.4s, v23.4s, v17.4s
+
+column38:
+	CMP $2, R9
+	BLE row36
+	ADD R1<<1, R6, R11
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cee3 // fmla v3.4s, v23.4s, v21.4s
+	WORD $0x4e32cec4 // fmla v4.4s, v22.4s, v18.4s
+	WORD $0x4e33cee5 // fmla v5.4s, v23.4s, v19.4s
+	WORD $0x4e30cec6 // fmla v6.4s, v22.4s, v16.4s
+	WORD $0x4e31cee7 // fmla v7.4s, v23.4s, v17.4s
+
+column39:
+	CMP $3, R9
+	BLE row36
+	ADD R2<<0, R6, R11
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
+	WORD $0x4e35cee5 // fmla v5.4s, v23.4s, v21.4s
+	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
+	WORD $0x4e33cee7 // fmla v7.4s, v23.4s, v19.4s
+	WORD $0x4e30cec8 // fmla v8.4s, v22.4s, v16.4s
+	WORD $0x4e31cee9 // fmla v9.4s, v23.4s, v17.4s
+
+column40:
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	CMP $4, R9
+	BLE row36
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
+	WORD $0x4e35cee7 // fmla v7.4s, v23.4s, v21.4s
+	WORD $0x4e32cec8 // fmla v8.4s, v22.4s, v18.4s
+	WORD $0x4e33cee9 // fmla v9.4s, v23.4s, v19.4s
+	WORD $0x4e30ceca // fmla v10.4s, v22.4s, v16.4s
+	WORD $0x4e31ceeb // fmla v11.4s, v23.4s, v17.4s
+
+column41:
+	CMP $5, R9
+	BLE row36
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cee9 // fmla v9.4s, v23.4s, v21.4s
+	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
+	WORD $0x4e33ceeb // fmla v11.4s, v23.4s, v19.4s
+	WORD $0x4e30cecc // fmla v12.4s, v22.4s, v16.4s
+	WORD $0x4e31ceed // fmla v13.4s, v23.4s, v17.4s
+
+column42:
+	CMP $6, R9
+	BLE row36
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e34ceca // fmla v10.4s, v22.4s, v20.4s
+	WORD $0x4e35ceeb // fmla v11.4s, v23.4s, v21.4s
+	WORD $0x4e32cecc // fmla v12.4s, v22.4s, v18.4s
+	WORD $0x4e33ceed // fmla v13.4s, v23.4s, v19.4s
+	WORD $0x4e30cece // fmla v14.4s, v22.4s, v16.4s
+	WORD $0x4e31ceef // fmla v15.4s, v23.4s, v17.4s
+
+column43:
+	CMP $7, R9
+	BLE row36
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
+	WORD $0x4e35ceed // fmla v13.4s, v23.4s, v21.4s
+	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
+	WORD $0x4e33ceef // fmla v15.4s, v23.4s, v19.4s
+	WORD $0x4e30cec1 // fmla v1.4s, v22.4s, v16.4s
+	WORD $0x4e31cee0 // fmla v0.4s, v23.4s, v17.4s
+
+column44:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $8, R9
+	BLE row36
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e34ce0e // fmla v14.4s, v16.4s, v20.4s
+	WORD $0x4e35ce2f // fmla v15.4s, v17.4s, v21.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
+
+column45:
+	CMP $9, R9
+	BLE row36
+	ADD R1<<0, R11, R11
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
+
+column46:
+
+row36:
+	MOVD xTapRow+128(FP), R11
+	ADD R11<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop35
+
+skip34:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip47
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	CMP $1, R9
+	BLE pixels48
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	CMP $2, R9
+	BLE pixels48
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	CMP $3, R9
+	BLE pixels48
+	ADD R7<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	CMP $4, R9
+	BLE pixels48
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	CMP $5, R9
+	BLE pixels48
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	CMP $6, R9
+	BLE pixels48
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	CMP $7, R9
+	BLE pixels48
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+pixels48:
+
+skip47:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip49
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip50
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip50:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip51
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip51:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip52
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
+	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
+	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
+	WORD $0x6ea3e654 // fcmgt v20.4s, v18.4s, v3.4s
+	WORD $0x6e621e33 // bsl v19.16b, v17.16b, v2.16b
+	WORD $0x6e631e54 // bsl v20.16b, v18.16b, v3.16b
+	VMOV V19.B16, V2.B16
+	VMOV V20.B16, V3.B16
+	WORD $0x6e30dc91 // fmul v17.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb2 // fmul v18.4s, v5.4s, v16.4s
+	WORD $0x6ea4e633 // fcmgt v19.4s, v17.4s, v4.4s
+	WORD $0x6ea5e654 // fcmgt v20.4s, v18.4s, v5.4s
+	WORD $0x6e641e33 // bsl v19.16b, v17.16b, v4.16b
+	WORD $0x6e651e54 // bsl v20.16b, v18.16b, v5.16b
+	VMOV V19.B16, V4.B16
+	VMOV V20.B16, V5.B16
+	WORD $0x6e30dcd1 // fmul v17.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf2 // fmul v18.4s, v7.4s, v16.4s
+	WORD $0x6ea6e633 // fcmgt v19.4s, v17.4s, v6.4s
+	WORD $0x6ea7e654 // fcmgt v20.4s, v18.4s, v7.4s
+	WORD $0x6e661e33 // bsl v19.16b, v17.16b, v6.16b
+	WORD $0x6e671e54 // bsl v20.16b, v18.16b, v7.16b
+	VMOV V19.B16, V6.B16
+	VMOV V20.B16, V7.B16
+	WORD $0x6e30dd11 // fmul v17.4s, v8.4s, v16.4s
+	WORD $0x6e30dd32 // fmul v18.4s, v9.4s, v16.4s
+	WORD $0x6ea8e633 // fcmgt v19.4s, v17.4s, v8.4s
+	WORD $0x6ea9e654 // fcmgt v20.4s, v18.4s, v9.4s
+	WORD $0x6e681e33 // bsl v19.16b, v17.16b, v8.16b
+	WORD $0x6e691e54 // bsl v20.16b, v18.16b, v9.16b
+	VMOV V19.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x6e30dd51 // fmul v17.4s, v10.4s, v16.4s
+	WORD $0x6e30dd72 // fmul v18.4s, v11.4s, v16.4s
+	WORD $0x6eaae633 // fcmgt v19.4s, v17.4s, v10.4s
+	WORD $0x6eabe654 // fcmgt v20.4s, v18.4s, v11.4s
+	WORD $0x6e6a1e33 // bsl v19.16b, v17.16b, v10.16b
+	WORD $0x6e6b1e54 // bsl v20.16b, v18.16b, v11.16b
+	VMOV V19.B16, V10.B16
+	VMOV V20.B16, V11.B16
+	WORD $0x6e30dd91 // fmul v17.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb2 // fmul v18.4s, v13.4s, v16.4s
+	WORD $0x6eace633 // fcmgt v19.4s, v17.4s, v12.4s
+	WORD $0x6eade654 // fcmgt v20.4s, v18.4s, v13.4s
+	WORD $0x6e6c1e33 // bsl v19.16b, v17.16b, v12.16b
+	WORD $0x6e6d1e54 // bsl v20.16b, v18.16b, v13.16b
+	VMOV V19.B16, V12.B16
+	VMOV V20.B16, V13.B16
+	WORD $0x6e30ddd1 // fmul v17.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf2 // fmul v18.4s, v15.4s, v16.4s
+	WORD $0x6eaee633 // fcmgt v19.4s, v17.4s, v14.4s
+	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
+	WORD $0x6e6e1e33 // bsl v19.16b, v17.16b, v14.16b
+	WORD $0x6e6f1e54 // bsl v20.16b, v18.16b, v15.16b
+	VMOV V19.B16, V14.B16
+	VMOV V20.B16, V15.B16
+	WORD $0x6e30dc31 // fmul v17.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x6ea1e632 // fcmgt v18.4s, v17.4s, v1.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6e611e32 // bsl v18.16b, v17.16b, v1.16b
+	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
+	VMOV V18.B16, V1.B16
+	VMOV V19.B16, V0.B16
+
+skip52:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip53
+	FMOVQ 0(R0), F16
+	FMOVQ 16(R0), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e30dc53 // fmul v19.4s, v2.4s, v16.4s
+	WORD $0x6e30dc74 // fmul v20.4s, v3.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	WORD $0x6e30dc93 // fmul v19.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb4 // fmul v20.4s, v5.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e30dcd3 // fmul v19.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf4 // fmul v20.4s, v7.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
+	WORD $0x6e30dd13 // fmul v19.4s, v8.4s, v16.4s
+	WORD $0x6e30dd34 // fmul v20.4s, v9.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd08 // fmul v8.4s, v8.4s, v19.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x6e30dd53 // fmul v19.4s, v10.4s, v16.4s
+	WORD $0x6e30dd74 // fmul v20.4s, v11.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd4a // fmul v10.4s, v10.4s, v19.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	WORD $0x6e30dd93 // fmul v19.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb4 // fmul v20.4s, v13.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
+	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
+	WORD $0x6e30ddd3 // fmul v19.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf4 // fmul v20.4s, v15.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
+	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
+	WORD $0x6e30dc33 // fmul v19.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x4e32f671 // fmax v17.4s, v19.4s, v18.4s
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+
+skip53:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip54
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+skip54:
+
+skip49:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	CMP $1, R9
+	BLE pixels55
+	ADD R6<<0, R8, R10
+	FSTPQ (F4, F5), 0(R10)
+	CMP $2, R9
+	BLE pixels55
+	ADD R6<<1, R8, R10
+	FSTPQ (F6, F7), 0(R10)
+	CMP $3, R9
+	BLE pixels55
+	ADD R7<<0, R8, R10
+	FSTPQ (F8, F9), 0(R10)
+	CMP $4, R9
+	BLE pixels55
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	CMP $5, R9
+	BLE pixels55
+	ADD R6<<0, R8, R10
+	FSTPQ (F12, F13), 0(R10)
+	CMP $6, R9
+	BLE pixels55
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	CMP $7, R9
+	BLE pixels55
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels55:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel31
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done32
+	MOVD R4, R5
+	B channel31
+
+done32:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
+	CMP $0, R5
+	BGT repeat30
+
+end2:
 	RET
 
 skip1:
@@ -15706,33 +16650,46 @@ skip1:
 	MOVD stride+88(FP), R2
 	ADD R2, R1, R1
 	CMP $14, R1
-	BNE skip19
-	MOVD repeats+144(FP), R1
-	MOVD R1, 8(RSP)
+	BNE skip56
+	MOVD x+8(FP), R1
+	MOVD first+96(FP), R2
+	MOVD xPixel+120(FP), R3
+	LSL $2, R3, R3
+	MUL R3, R2, R2
+	SUB R2, R1, R1
+	MOVD R1, x+8(FP)
+	MOVD end+104(FP), R1
+	MOVD first+96(FP), R2
+	SUB R2, R1, R1
+	CMP $17, R1
+	BNE skip58
+	MOVD xPixel+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
 
-repeat20:
-	MOVD channels+56(FP), R1
-	MOVD $0, R2
+repeat59:
+	MOVD $0, R5
 
-loop21:
-	SUB $8, R1, R3
-	CMP R3, R2
-	BLE skip22
-	MOVD R3, R2
-
-skip22:
+channel60:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
-	MOVD stages+48(FP), R3
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip23
-	MOVD bias+24(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	FLDPQ 0(R3), (F1, F0)
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip62
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
 
-skip23:
+skip62:
 	VMOV V1.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
@@ -15747,312 +16704,324 @@ skip23:
 	VMOV V0.B16, V13.B16
 	VMOV V1.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD x+8(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD weights+16(FP), R4
-	ADD R2<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD weightTap+136(FP), R5
-	LSL $2, R5, R5
-	MOVD xPixel+120(FP), R6
-	LSL $2, R6, R6
-	MOVD first+96(FP), R7
-	MOVD end+104(FP), R8
-	MOVD tapRows+72(FP), R9
-	CMP $1, R9
-	BLT skip24
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD tapRows+72(FP), R8
+	CMP $1, R8
+	BLT skip63
 
-loop25:
-	FLDPQ 0(R4), (F16, F17)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F18, F19)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F20, F21)
-	ADD R5, R4, R4
-	MOVD R3, R10
-	CMP $0, R8
-	BLE row26
-	CMP $0, R7
-	BGT skip27
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+loop64:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R6), (F22, F23)
 	WORD $0x4e30cec2 // fmla v2.4s, v22.4s, v16.4s
 	WORD $0x4e31cee3 // fmla v3.4s, v23.4s, v17.4s
 
-skip27:
-	CMP $1, R8
-	BLE row26
-	CMP $1, R7
-	BGT skip28
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+column66:
+	ADD R1<<0, R6, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
 	WORD $0x4e33cee3 // fmla v3.4s, v23.4s, v19.4s
 
-skip28:
-	CMP $2, R8
-	BLE row26
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+column67:
+	ADD R1<<1, R6, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
 	WORD $0x4e35cee3 // fmla v3.4s, v23.4s, v21.4s
 	WORD $0x4e30cec4 // fmla v4.4s, v22.4s, v16.4s
 	WORD $0x4e31cee5 // fmla v5.4s, v23.4s, v17.4s
-	CMP $3, R8
-	BLE row26
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+
+column68:
+	ADD R2<<0, R6, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e32cec4 // fmla v4.4s, v22.4s, v18.4s
 	WORD $0x4e33cee5 // fmla v5.4s, v23.4s, v19.4s
-	CMP $4, R8
-	BLE row26
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+
+column69:
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cee5 // fmla v5.4s, v23.4s, v21.4s
 	WORD $0x4e30cec6 // fmla v6.4s, v22.4s, v16.4s
 	WORD $0x4e31cee7 // fmla v7.4s, v23.4s, v17.4s
-	CMP $5, R8
-	BLE row26
+
+column70:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cee7 // fmla v7.4s, v23.4s, v19.4s
-	CMP $6, R8
-	BLE row26
+
+column71:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
 	WORD $0x4e35cee7 // fmla v7.4s, v23.4s, v21.4s
 	WORD $0x4e30cec8 // fmla v8.4s, v22.4s, v16.4s
 	WORD $0x4e31cee9 // fmla v9.4s, v23.4s, v17.4s
-	CMP $7, R8
-	BLE row26
+
+column72:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e32cec8 // fmla v8.4s, v22.4s, v18.4s
 	WORD $0x4e33cee9 // fmla v9.4s, v23.4s, v19.4s
-	CMP $8, R8
-	BLE row26
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+
+column73:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cee9 // fmla v9.4s, v23.4s, v21.4s
 	WORD $0x4e30ceca // fmla v10.4s, v22.4s, v16.4s
 	WORD $0x4e31ceeb // fmla v11.4s, v23.4s, v17.4s
-	CMP $9, R8
-	BLE row26
+
+column74:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33ceeb // fmla v11.4s, v23.4s, v19.4s
-	CMP $10, R8
-	BLE row26
+
+column75:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e34ceca // fmla v10.4s, v22.4s, v20.4s
 	WORD $0x4e35ceeb // fmla v11.4s, v23.4s, v21.4s
 	WORD $0x4e30cecc // fmla v12.4s, v22.4s, v16.4s
 	WORD $0x4e31ceed // fmla v13.4s, v23.4s, v17.4s
-	CMP $11, R8
-	BLE row26
+
+column76:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e32cecc // fmla v12.4s, v22.4s, v18.4s
 	WORD $0x4e33ceed // fmla v13.4s, v23.4s, v19.4s
-	CMP $12, R8
-	BLE row26
-	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
+
+column77:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F22, F23)
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35ceed // fmla v13.4s, v23.4s, v21.4s
 	WORD $0x4e30cece // fmla v14.4s, v22.4s, v16.4s
 	WORD $0x4e31ceef // fmla v15.4s, v23.4s, v17.4s
-	CMP $13, R8
-	BLE row26
+
+column78:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33ceef // fmla v15.4s, v23.4s, v19.4s
-	CMP $14, R8
-	BLE row26
+
+column79:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F22, F23)
-	ADD R6, R10, R10
 	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
 	WORD $0x4e35ceef // fmla v15.4s, v23.4s, v21.4s
 	WORD $0x4e30cec1 // fmla v1.4s, v22.4s, v16.4s
 	WORD $0x4e31cee0 // fmla v0.4s, v23.4s, v17.4s
-	CMP $15, R8
-	BLE row26
+
+column80:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
 	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
 	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
-	CMP $16, R8
-	BLE row26
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column81:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
 
-row26:
-	MOVD xTapRow+128(FP), R10
-	ADD R10<<2, R3, R3
-	ADD $0, R3, R3
-	SUB $1, R9, R9
-	CMP $1, R9
-	BGE loop25
+column82:
 
-skip24:
-	MOVD stages+48(FP), R3
-	AND $4, R3, R3
-	CMP $0, R3
-	BEQ skip29
-	MOVD residual+32(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
-	CMP $0, R5
-	BLE pixels30
-	FLDPQ 0(R3), (F16, F17)
+row65:
+	MOVD xTapRow+128(FP), R9
+	ADD R9<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop64
+
+skip63:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip83
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels30
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels30
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels30
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels30
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels30
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels30
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels30
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	ADD R4, R3, R3
 
-pixels30:
+pixels84:
 
-skip29:
-	MOVD stages+48(FP), R3
-	AND $120, R3, R3
-	CMP $0, R3
-	BEQ skip31
-	MOVD stages+48(FP), R3
-	AND $8, R3, R3
-	CMP $0, R3
-	BEQ skip32
-	MOVD terms+40(FP), R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $4, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
-	WORD $0x6ea2e612 // fcmgt v18.4s, v16.4s, v2.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6e621e12 // bsl v18.16b, v16.16b, v2.16b
-	WORD $0x6e631e13 // bsl v19.16b, v16.16b, v3.16b
-	WORD $0x6eb1e642 // fcmgt v2.4s, v18.4s, v17.4s
-	WORD $0x6eb1e663 // fcmgt v3.4s, v19.4s, v17.4s
-	WORD $0x6e721e22 // bsl v2.16b, v17.16b, v18.16b
-	WORD $0x6e731e23 // bsl v3.16b, v17.16b, v19.16b
-	WORD $0x6ea4e612 // fcmgt v18.4s, v16.4s, v4.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6e641e12 // bsl v18.16b, v16.16b, v4.16b
-	WORD $0x6e651e13 // bsl v19.16b, v16.16b, v5.16b
-	WORD $0x6eb1e644 // fcmgt v4.4s, v18.4s, v17.4s
-	WORD $0x6eb1e665 // fcmgt v5.4s, v19.4s, v17.4s
-	WORD $0x6e721e24 // bsl v4.16b, v17.16b, v18.16b
-	WORD $0x6e731e25 // bsl v5.16b, v17.16b, v19.16b
-	WORD $0x6ea6e612 // fcmgt v18.4s, v16.4s, v6.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6e661e12 // bsl v18.16b, v16.16b, v6.16b
-	WORD $0x6e671e13 // bsl v19.16b, v16.16b, v7.16b
-	WORD $0x6eb1e646 // fcmgt v6.4s, v18.4s, v17.4s
-	WORD $0x6eb1e667 // fcmgt v7.4s, v19.4s, v17.4s
-	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
-	WORD $0x6e731e27 // bsl v7.16b, v17.16b, v19.16b
-	WORD $0x6ea8e612 // fcmgt v18.4s, v16.4s, v8.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6e681e12 // bsl v18.16b, v16.16b, v8.16b
-	WORD $0x6e691e13 // bsl v19.16b, v16.16b, v9.16b
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6eb1e669 // fcmgt v9.4s, v19.4s, v17.4s
-	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
-	WORD $0x6e731e29 // bsl v9.16b, v17.16b, v19.16b
-	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6e6a1e12 // bsl v18.16b, v16.16b, v10.16b
-	WORD $0x6e6b1e13 // bsl v19.16b, v16.16b, v11.16b
-	WORD $0x6eb1e64a // fcmgt v10.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66b // fcmgt v11.4s, v19.4s, v17.4s
-	WORD $0x6e721e2a // bsl v10.16b, v17.16b, v18.16b
-	WORD $0x6e731e2b // bsl v11.16b, v17.16b, v19.16b
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6e6c1e12 // bsl v18.16b, v16.16b, v12.16b
-	WORD $0x6e6d1e13 // bsl v19.16b, v16.16b, v13.16b
-	WORD $0x6eb1e64c // fcmgt v12.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66d // fcmgt v13.4s, v19.4s, v17.4s
-	WORD $0x6e721e2c // bsl v12.16b, v17.16b, v18.16b
-	WORD $0x6e731e2d // bsl v13.16b, v17.16b, v19.16b
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eafe613 // fcmgt v19.4s, v16.4s, v15.4s
-	WORD $0x6e6e1e12 // bsl v18.16b, v16.16b, v14.16b
-	WORD $0x6e6f1e13 // bsl v19.16b, v16.16b, v15.16b
-	WORD $0x6eb1e64e // fcmgt v14.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66f // fcmgt v15.4s, v19.4s, v17.4s
-	WORD $0x6e721e2e // bsl v14.16b, v17.16b, v18.16b
-	WORD $0x6e731e2f // bsl v15.16b, v17.16b, v19.16b
-	WORD $0x6ea1e612 // fcmgt v18.4s, v16.4s, v1.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
-	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
-	WORD $0x6eb1e641 // fcmgt v1.4s, v18.4s, v17.4s
-	WORD $0x6eb1e660 // fcmgt v0.4s, v19.4s, v17.4s
-	WORD $0x6e721e21 // bsl v1.16b, v17.16b, v18.16b
-	WORD $0x6e731e20 // bsl v0.16b, v17.16b, v19.16b
+skip83:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip85
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip86
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
 
-skip32:
-	MOVD stages+48(FP), R3
-	AND $16, R3, R3
-	CMP $0, R3
-	BEQ skip33
-	MOVD terms+40(FP), R3
-	ADD $8, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+skip86:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip87
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip87:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip88
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
 	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
 	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
 	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
@@ -16118,11 +17087,11 @@ skip32:
 	VMOV V18.B16, V1.B16
 	VMOV V19.B16, V0.B16
 
-skip33:
-	MOVD stages+48(FP), R3
-	AND $32, R3, R3
-	CMP $0, R3
-	BEQ skip34
+skip88:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip89
 	FMOVQ 0(R0), F16
 	FMOVQ 16(R0), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -16207,17 +17176,17 @@ skip33:
 	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 
-skip34:
-	MOVD stages+48(FP), R3
-	AND $64, R3, R3
-	CMP $0, R3
-	BEQ skip35
-	MOVD terms+40(FP), R3
-	ADD $12, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $16, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
+skip89:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip90
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
 	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
@@ -16251,107 +17220,91 @@ skip34:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
 
-skip35:
+skip90:
 
-skip31:
-	MOVD y+0(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
+skip85:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F4, F5), 0(R9)
+	ADD R6<<1, R8, R9
+	FSTPQ (F6, F7), 0(R9)
+	ADD R7<<0, R8, R9
+	FSTPQ (F8, F9), 0(R9)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F12, F13), 0(R9)
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels91:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel60
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done61
+	MOVD R4, R5
+	B channel60
+
+done61:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
 	CMP $0, R5
-	BLE pixels36
-	FSTPQ (F2, F3), 0(R3)
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels36
-	FSTPQ (F4, F5), 0(R3)
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels36
-	FSTPQ (F6, F7), 0(R3)
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels36
-	FSTPQ (F8, F9), 0(R3)
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels36
-	FSTPQ (F10, F11), 0(R3)
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels36
-	FSTPQ (F12, F13), 0(R3)
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels36
-	FSTPQ (F14, F15), 0(R3)
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels36
-	FSTPQ (F1, F0), 0(R3)
-	ADD R4, R3, R3
+	BGT repeat59
+	B end57
 
-pixels36:
-	ADD $8, R2, R2
-	CMP R1, R2
-	BLT loop21
-	MOVD y+0(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, y+0(FP)
-	MOVD residual+32(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, residual+32(FP)
-	MOVD x+8(FP), R1
-	MOVD xRepeat+160(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, x+8(FP)
-	MOVD 8(RSP), R1
-	SUB $1, R1, R1
-	MOVD R1, 8(RSP)
-	CMP $0, R1
-	BGT repeat20
-	RET
-
-skip19:
-	MOVD taps+80(FP), R1
+skip58:
+	MOVD xPixel+120(FP), R1
 	LSL $2, R1, R1
-	MOVD stride+88(FP), R2
-	ADD R2, R1, R1
-	CMP $21, R1
-	BNE skip37
-	MOVD repeats+144(FP), R1
-	MOVD R1, 8(RSP)
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
 
-repeat38:
-	MOVD channels+56(FP), R1
-	MOVD $0, R2
+repeat92:
+	MOVD $0, R5
 
-loop39:
-	SUB $8, R1, R3
-	CMP R3, R2
-	BLE skip40
-	MOVD R3, R2
-
-skip40:
+channel93:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
-	MOVD stages+48(FP), R3
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip41
-	MOVD bias+24(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	FLDPQ 0(R3), (F1, F0)
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip95
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
 
-skip41:
+skip95:
 	VMOV V1.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
@@ -16366,62 +17319,745 @@ skip41:
 	VMOV V0.B16, V13.B16
 	VMOV V1.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD x+8(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD weights+16(FP), R4
-	ADD R2<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD weightTap+136(FP), R5
-	LSL $2, R5, R5
-	MOVD xPixel+120(FP), R6
-	LSL $2, R6, R6
-	MOVD first+96(FP), R7
-	MOVD end+104(FP), R8
-	MOVD tapRows+72(FP), R9
-	CMP $1, R9
-	BLT skip42
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD first+96(FP), R8
+	MOVD end+104(FP), R9
+	MOVD tapRows+72(FP), R10
+	CMP $1, R10
+	BLT skip96
 
-loop43:
-	FLDPQ 0(R4), (F16, F17)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F18, F19)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F20, F21)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F22, F23)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F24, F25)
-	ADD R5, R4, R4
-	MOVD R3, R10
+loop97:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	CMP $0, R9
+	BLE row98
 	CMP $0, R8
-	BLE row44
-	CMP $0, R7
-	BGT skip45
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+	BGT column99
+	FLDPQ 0(R6), (F22, F23)
+	WORD $0x4e30cec2 // fmla v2.4s, v22.4s, v16.4s
+	WORD $0x4e31cee3 // fmla v3.4s, v23.4s, v17.4s
+
+column99:
+	CMP $1, R9
+	BLE row98
+	CMP $1, R8
+	BGT column100
+	ADD R1<<0, R6, R11
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
+	WORD $0x4e33cee3 // fmla v3.4s, v23.4s, v19.4s
+
+column100:
+	CMP $2, R9
+	BLE row98
+	ADD R1<<1, R6, R11
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cee3 // fmla v3.4s, v23.4s, v21.4s
+	WORD $0x4e30cec4 // fmla v4.4s, v22.4s, v16.4s
+	WORD $0x4e31cee5 // fmla v5.4s, v23.4s, v17.4s
+
+column101:
+	CMP $3, R9
+	BLE row98
+	ADD R2<<0, R6, R11
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e32cec4 // fmla v4.4s, v22.4s, v18.4s
+	WORD $0x4e33cee5 // fmla v5.4s, v23.4s, v19.4s
+
+column102:
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	CMP $4, R9
+	BLE row98
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
+	WORD $0x4e35cee5 // fmla v5.4s, v23.4s, v21.4s
+	WORD $0x4e30cec6 // fmla v6.4s, v22.4s, v16.4s
+	WORD $0x4e31cee7 // fmla v7.4s, v23.4s, v17.4s
+
+column103:
+	CMP $5, R9
+	BLE row98
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
+	WORD $0x4e33cee7 // fmla v7.4s, v23.4s, v19.4s
+
+column104:
+	CMP $6, R9
+	BLE row98
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
+	WORD $0x4e35cee7 // fmla v7.4s, v23.4s, v21.4s
+	WORD $0x4e30cec8 // fmla v8.4s, v22.4s, v16.4s
+	WORD $0x4e31cee9 // fmla v9.4s, v23.4s, v17.4s
+
+column105:
+	CMP $7, R9
+	BLE row98
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e32cec8 // fmla v8.4s, v22.4s, v18.4s
+	WORD $0x4e33cee9 // fmla v9.4s, v23.4s, v19.4s
+
+column106:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $8, R9
+	BLE row98
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cee9 // fmla v9.4s, v23.4s, v21.4s
+	WORD $0x4e30ceca // fmla v10.4s, v22.4s, v16.4s
+	WORD $0x4e31ceeb // fmla v11.4s, v23.4s, v17.4s
+
+column107:
+	CMP $9, R9
+	BLE row98
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
+	WORD $0x4e33ceeb // fmla v11.4s, v23.4s, v19.4s
+
+column108:
+	CMP $10, R9
+	BLE row98
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e34ceca // fmla v10.4s, v22.4s, v20.4s
+	WORD $0x4e35ceeb // fmla v11.4s, v23.4s, v21.4s
+	WORD $0x4e30cecc // fmla v12.4s, v22.4s, v16.4s
+	WORD $0x4e31ceed // fmla v13.4s, v23.4s, v17.4s
+
+column109:
+	CMP $11, R9
+	BLE row98
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e32cecc // fmla v12.4s, v22.4s, v18.4s
+	WORD $0x4e33ceed // fmla v13.4s, v23.4s, v19.4s
+
+column110:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $12, R9
+	BLE row98
+	FLDPQ 0(R11), (F22, F23)
+	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
+	WORD $0x4e35ceed // fmla v13.4s, v23.4s, v21.4s
+	WORD $0x4e30cece // fmla v14.4s, v22.4s, v16.4s
+	WORD $0x4e31ceef // fmla v15.4s, v23.4s, v17.4s
+
+column111:
+	CMP $13, R9
+	BLE row98
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
+	WORD $0x4e33ceef // fmla v15.4s, v23.4s, v19.4s
+
+column112:
+	CMP $14, R9
+	BLE row98
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F22, F23)
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35ceef // fmla v15.4s, v23.4s, v21.4s
+	WORD $0x4e30cec1 // fmla v1.4s, v22.4s, v16.4s
+	WORD $0x4e31cee0 // fmla v0.4s, v23.4s, v17.4s
+
+column113:
+	CMP $15, R9
+	BLE row98
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
+
+column114:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $16, R9
+	BLE row98
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
+
+column115:
+
+row98:
+	MOVD xTapRow+128(FP), R11
+	ADD R11<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop97
+
+skip96:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip116
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	CMP $1, R9
+	BLE pixels117
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	CMP $2, R9
+	BLE pixels117
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	CMP $3, R9
+	BLE pixels117
+	ADD R7<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	CMP $4, R9
+	BLE pixels117
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	CMP $5, R9
+	BLE pixels117
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	CMP $6, R9
+	BLE pixels117
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	CMP $7, R9
+	BLE pixels117
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+pixels117:
+
+skip116:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip118
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip119
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip119:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip120
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip120:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip121
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
+	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
+	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
+	WORD $0x6ea3e654 // fcmgt v20.4s, v18.4s, v3.4s
+	WORD $0x6e621e33 // bsl v19.16b, v17.16b, v2.16b
+	WORD $0x6e631e54 // bsl v20.16b, v18.16b, v3.16b
+	VMOV V19.B16, V2.B16
+	VMOV V20.B16, V3.B16
+	WORD $0x6e30dc91 // fmul v17.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb2 // fmul v18.4s, v5.4s, v16.4s
+	WORD $0x6ea4e633 // fcmgt v19.4s, v17.4s, v4.4s
+	WORD $0x6ea5e654 // fcmgt v20.4s, v18.4s, v5.4s
+	WORD $0x6e641e33 // bsl v19.16b, v17.16b, v4.16b
+	WORD $0x6e651e54 // bsl v20.16b, v18.16b, v5.16b
+	VMOV V19.B16, V4.B16
+	VMOV V20.B16, V5.B16
+	WORD $0x6e30dcd1 // fmul v17.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf2 // fmul v18.4s, v7.4s, v16.4s
+	WORD $0x6ea6e633 // fcmgt v19.4s, v17.4s, v6.4s
+	WORD $0x6ea7e654 // fcmgt v20.4s, v18.4s, v7.4s
+	WORD $0x6e661e33 // bsl v19.16b, v17.16b, v6.16b
+	WORD $0x6e671e54 // bsl v20.16b, v18.16b, v7.16b
+	VMOV V19.B16, V6.B16
+	VMOV V20.B16, V7.B16
+	WORD $0x6e30dd11 // fmul v17.4s, v8.4s, v16.4s
+	WORD $0x6e30dd32 // fmul v18.4s, v9.4s, v16.4s
+	WORD $0x6ea8e633 // fcmgt v19.4s, v17.4s, v8.4s
+	WORD $0x6ea9e654 // fcmgt v20.4s, v18.4s, v9.4s
+	WORD $0x6e681e33 // bsl v19.16b, v17.16b, v8.16b
+	WORD $0x6e691e54 // bsl v20.16b, v18.16b, v9.16b
+	VMOV V19.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x6e30dd51 // fmul v17.4s, v10.4s, v16.4s
+	WORD $0x6e30dd72 // fmul v18.4s, v11.4s, v16.4s
+	WORD $0x6eaae633 // fcmgt v19.4s, v17.4s, v10.4s
+	WORD $0x6eabe654 // fcmgt v20.4s, v18.4s, v11.4s
+	WORD $0x6e6a1e33 // bsl v19.16b, v17.16b, v10.16b
+	WORD $0x6e6b1e54 // bsl v20.16b, v18.16b, v11.16b
+	VMOV V19.B16, V10.B16
+	VMOV V20.B16, V11.B16
+	WORD $0x6e30dd91 // fmul v17.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb2 // fmul v18.4s, v13.4s, v16.4s
+	WORD $0x6eace633 // fcmgt v19.4s, v17.4s, v12.4s
+	WORD $0x6eade654 // fcmgt v20.4s, v18.4s, v13.4s
+	WORD $0x6e6c1e33 // bsl v19.16b, v17.16b, v12.16b
+	WORD $0x6e6d1e54 // bsl v20.16b, v18.16b, v13.16b
+	VMOV V19.B16, V12.B16
+	VMOV V20.B16, V13.B16
+	WORD $0x6e30ddd1 // fmul v17.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf2 // fmul v18.4s, v15.4s, v16.4s
+	WORD $0x6eaee633 // fcmgt v19.4s, v17.4s, v14.4s
+	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
+	WORD $0x6e6e1e33 // bsl v19.16b, v17.16b, v14.16b
+	WORD $0x6e6f1e54 // bsl v20.16b, v18.16b, v15.16b
+	VMOV V19.B16, V14.B16
+	VMOV V20.B16, V15.B16
+	WORD $0x6e30dc31 // fmul v17.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x6ea1e632 // fcmgt v18.4s, v17.4s, v1.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6e611e32 // bsl v18.16b, v17.16b, v1.16b
+	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
+	VMOV V18.B16, V1.B16
+	VMOV V19.B16, V0.B16
+
+skip121:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip122
+	FMOVQ 0(R0), F16
+	FMOVQ 16(R0), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e30dc53 // fmul v19.4s, v2.4s, v16.4s
+	WORD $0x6e30dc74 // fmul v20.4s, v3.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	WORD $0x6e30dc93 // fmul v19.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb4 // fmul v20.4s, v5.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e30dcd3 // fmul v19.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf4 // fmul v20.4s, v7.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
+	WORD $0x6e30dd13 // fmul v19.4s, v8.4s, v16.4s
+	WORD $0x6e30dd34 // fmul v20.4s, v9.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd08 // fmul v8.4s, v8.4s, v19.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x6e30dd53 // fmul v19.4s, v10.4s, v16.4s
+	WORD $0x6e30dd74 // fmul v20.4s, v11.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd4a // fmul v10.4s, v10.4s, v19.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	WORD $0x6e30dd93 // fmul v19.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb4 // fmul v20.4s, v13.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
+	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
+	WORD $0x6e30ddd3 // fmul v19.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf4 // fmul v20.4s, v15.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
+	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
+	WORD $0x6e30dc33 // fmul v19.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x4e32f671 // fmax v17.4s, v19.4s, v18.4s
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+
+skip122:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip123
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+skip123:
+
+skip118:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	CMP $1, R9
+	BLE pixels124
+	ADD R6<<0, R8, R10
+	FSTPQ (F4, F5), 0(R10)
+	CMP $2, R9
+	BLE pixels124
+	ADD R6<<1, R8, R10
+	FSTPQ (F6, F7), 0(R10)
+	CMP $3, R9
+	BLE pixels124
+	ADD R7<<0, R8, R10
+	FSTPQ (F8, F9), 0(R10)
+	CMP $4, R9
+	BLE pixels124
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	CMP $5, R9
+	BLE pixels124
+	ADD R6<<0, R8, R10
+	FSTPQ (F12, F13), 0(R10)
+	CMP $6, R9
+	BLE pixels124
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	CMP $7, R9
+	BLE pixels124
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels124:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel93
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done94
+	MOVD R4, R5
+	B channel93
+
+done94:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
+	CMP $0, R5
+	BGT repeat92
+
+end57:
+	RET
+
+skip56:
+	MOVD taps+80(FP), R1
+	LSL $2, R1, R1
+	MOVD stride+88(FP), R2
+	ADD R2, R1, R1
+	CMP $21, R1
+	BNE skip125
+	MOVD x+8(FP), R1
+	MOVD first+96(FP), R2
+	MOVD xPixel+120(FP), R3
+	LSL $2, R3, R3
+	MUL R3, R2, R2
+	SUB R2, R1, R1
+	MOVD R1, x+8(FP)
+	MOVD end+104(FP), R1
+	MOVD first+96(FP), R2
+	SUB R2, R1, R1
+	CMP $12, R1
+	BNE skip127
+	MOVD xPixel+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
+
+repeat128:
+	MOVD $0, R5
+
+channel129:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip131
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
+
+skip131:
+	VMOV V1.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V1.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V1.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD tapRows+72(FP), R8
+	CMP $1, R8
+	BLT skip132
+
+loop133:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F22, F23)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F24, F25)
+	ADD R3, R7, R7
+	FLDPQ 0(R6), (F26, F27)
 	WORD $0x4e30cf42 // fmla v2.4s, v26.4s, v16.4s
 	WORD $0x4e31cf63 // fmla v3.4s, v27.4s, v17.4s
 
-skip45:
-	CMP $1, R8
-	BLE row44
-	CMP $1, R7
-	BGT skip46
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+column135:
+	ADD R1<<0, R6, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e32cf42 // fmla v2.4s, v26.4s, v18.4s
 	WORD $0x4e33cf63 // fmla v3.4s, v27.4s, v19.4s
 	WORD $0x4e30cf44 // fmla v4.4s, v26.4s, v16.4s
 	WORD $0x4e31cf65 // fmla v5.4s, v27.4s, v17.4s
 
-skip46:
-	CMP $2, R8
-	BLE row44
-	CMP $2, R7
-	BGT skip47
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+column136:
+	ADD R1<<1, R6, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e34cf42 // fmla v2.4s, v26.4s, v20.4s
 	WORD $0x4e35cf63 // fmla v3.4s, v27.4s, v21.4s
 	WORD $0x4e32cf44 // fmla v4.4s, v26.4s, v18.4s
@@ -16429,13 +18065,9 @@ skip46:
 	WORD $0x4e30cf46 // fmla v6.4s, v26.4s, v16.4s
 	WORD $0x4e31cf67 // fmla v7.4s, v27.4s, v17.4s
 
-skip47:
-	CMP $3, R8
-	BLE row44
-	CMP $3, R7
-	BGT skip48
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+column137:
+	ADD R2<<0, R6, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
 	WORD $0x4e37cf63 // fmla v3.4s, v27.4s, v23.4s
 	WORD $0x4e34cf44 // fmla v4.4s, v26.4s, v20.4s
@@ -16445,11 +18077,10 @@ skip47:
 	WORD $0x4e30cf48 // fmla v8.4s, v26.4s, v16.4s
 	WORD $0x4e31cf69 // fmla v9.4s, v27.4s, v17.4s
 
-skip48:
-	CMP $4, R8
-	BLE row44
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+column138:
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e38cf42 // fmla v2.4s, v26.4s, v24.4s
 	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
 	WORD $0x4e36cf44 // fmla v4.4s, v26.4s, v22.4s
@@ -16460,10 +18091,10 @@ skip48:
 	WORD $0x4e33cf69 // fmla v9.4s, v27.4s, v19.4s
 	WORD $0x4e30cf4a // fmla v10.4s, v26.4s, v16.4s
 	WORD $0x4e31cf6b // fmla v11.4s, v27.4s, v17.4s
-	CMP $5, R8
-	BLE row44
+
+column139:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
 	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
 	WORD $0x4e36cf46 // fmla v6.4s, v26.4s, v22.4s
@@ -16474,10 +18105,10 @@ skip48:
 	WORD $0x4e33cf6b // fmla v11.4s, v27.4s, v19.4s
 	WORD $0x4e30cf4c // fmla v12.4s, v26.4s, v16.4s
 	WORD $0x4e31cf6d // fmla v13.4s, v27.4s, v17.4s
-	CMP $6, R8
-	BLE row44
+
+column140:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e38cf46 // fmla v6.4s, v26.4s, v24.4s
 	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
 	WORD $0x4e36cf48 // fmla v8.4s, v26.4s, v22.4s
@@ -16488,10 +18119,10 @@ skip48:
 	WORD $0x4e33cf6d // fmla v13.4s, v27.4s, v19.4s
 	WORD $0x4e30cf4e // fmla v14.4s, v26.4s, v16.4s
 	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
-	CMP $7, R8
-	BLE row44
+
+column141:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e38cf48 // fmla v8.4s, v26.4s, v24.4s
 	WORD $0x4e39cf69 // fmla v9.4s, v27.4s, v25.4s
 	WORD $0x4e36cf4a // fmla v10.4s, v26.4s, v22.4s
@@ -16502,10 +18133,11 @@ skip48:
 	WORD $0x4e33cf6f // fmla v15.4s, v27.4s, v19.4s
 	WORD $0x4e30cf41 // fmla v1.4s, v26.4s, v16.4s
 	WORD $0x4e31cf60 // fmla v0.4s, v27.4s, v17.4s
-	CMP $8, R8
-	BLE row44
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column142:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e38ce0a // fmla v10.4s, v16.4s, v24.4s
 	WORD $0x4e39ce2b // fmla v11.4s, v17.4s, v25.4s
 	WORD $0x4e36ce0c // fmla v12.4s, v16.4s, v22.4s
@@ -16514,188 +18146,214 @@ skip48:
 	WORD $0x4e35ce2f // fmla v15.4s, v17.4s, v21.4s
 	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
 	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
-	CMP $9, R8
-	BLE row44
+
+column143:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
 	WORD $0x4e38ce0c // fmla v12.4s, v16.4s, v24.4s
 	WORD $0x4e39ce2d // fmla v13.4s, v17.4s, v25.4s
 	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
 	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
-	CMP $10, R8
-	BLE row44
+
+column144:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
 	WORD $0x4e38ce0e // fmla v14.4s, v16.4s, v24.4s
 	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
 	WORD $0x4e36ce01 // fmla v1.4s, v16.4s, v22.4s
 	WORD $0x4e37ce20 // fmla v0.4s, v17.4s, v23.4s
-	CMP $11, R8
-	BLE row44
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column145:
+	ADD R2<<0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e38ce01 // fmla v1.4s, v16.4s, v24.4s
 	WORD $0x4e39ce20 // fmla v0.4s, v17.4s, v25.4s
 
-row44:
-	MOVD xTapRow+128(FP), R10
-	ADD R10<<2, R3, R3
-	ADD $0, R3, R3
-	SUB $1, R9, R9
-	CMP $1, R9
-	BGE loop43
+column146:
 
-skip42:
-	MOVD stages+48(FP), R3
-	AND $4, R3, R3
-	CMP $0, R3
-	BEQ skip49
-	MOVD residual+32(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
-	CMP $0, R5
-	BLE pixels50
-	FLDPQ 0(R3), (F16, F17)
+row134:
+	MOVD xTapRow+128(FP), R9
+	ADD R9<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop133
+
+skip132:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip147
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels50
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels50
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels50
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels50
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels50
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels50
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels50
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	ADD R4, R3, R3
 
-pixels50:
+pixels148:
 
-skip49:
-	MOVD stages+48(FP), R3
-	AND $120, R3, R3
-	CMP $0, R3
-	BEQ skip51
-	MOVD stages+48(FP), R3
-	AND $8, R3, R3
-	CMP $0, R3
-	BEQ skip52
-	MOVD terms+40(FP), R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $4, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
-	WORD $0x6ea2e612 // fcmgt v18.4s, v16.4s, v2.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6e621e12 // bsl v18.16b, v16.16b, v2.16b
-	WORD $0x6e631e13 // bsl v19.16b, v16.16b, v3.16b
-	WORD $0x6eb1e642 // fcmgt v2.4s, v18.4s, v17.4s
-	WORD $0x6eb1e663 // fcmgt v3.4s, v19.4s, v17.4s
-	WORD $0x6e721e22 // bsl v2.16b, v17.16b, v18.16b
-	WORD $0x6e731e23 // bsl v3.16b, v17.16b, v19.16b
-	WORD $0x6ea4e612 // fcmgt v18.4s, v16.4s, v4.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6e641e12 // bsl v18.16b, v16.16b, v4.16b
-	WORD $0x6e651e13 // bsl v19.16b, v16.16b, v5.16b
-	WORD $0x6eb1e644 // fcmgt v4.4s, v18.4s, v17.4s
-	WORD $0x6eb1e665 // fcmgt v5.4s, v19.4s, v17.4s
-	WORD $0x6e721e24 // bsl v4.16b, v17.16b, v18.16b
-	WORD $0x6e731e25 // bsl v5.16b, v17.16b, v19.16b
-	WORD $0x6ea6e612 // fcmgt v18.4s, v16.4s, v6.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6e661e12 // bsl v18.16b, v16.16b, v6.16b
-	WORD $0x6e671e13 // bsl v19.16b, v16.16b, v7.16b
-	WORD $0x6eb1e646 // fcmgt v6.4s, v18.4s, v17.4s
-	WORD $0x6eb1e667 // fcmgt v7.4s, v19.4s, v17.4s
-	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
-	WORD $0x6e731e27 // bsl v7.16b, v17.16b, v19.16b
-	WORD $0x6ea8e612 // fcmgt v18.4s, v16.4s, v8.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6e681e12 // bsl v18.16b, v16.16b, v8.16b
-	WORD $0x6e691e13 // bsl v19.16b, v16.16b, v9.16b
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6eb1e669 // fcmgt v9.4s, v19.4s, v17.4s
-	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
-	WORD $0x6e731e29 // bsl v9.16b, v17.16b, v19.16b
-	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6e6a1e12 // bsl v18.16b, v16.16b, v10.16b
-	WORD $0x6e6b1e13 // bsl v19.16b, v16.16b, v11.16b
-	WORD $0x6eb1e64a // fcmgt v10.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66b // fcmgt v11.4s, v19.4s, v17.4s
-	WORD $0x6e721e2a // bsl v10.16b, v17.16b, v18.16b
-	WORD $0x6e731e2b // bsl v11.16b, v17.16b, v19.16b
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6e6c1e12 // bsl v18.16b, v16.16b, v12.16b
-	WORD $0x6e6d1e13 // bsl v19.16b, v16.16b, v13.16b
-	WORD $0x6eb1e64c // fcmgt v12.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66d // fcmgt v13.4s, v19.4s, v17.4s
-	WORD $0x6e721e2c // bsl v12.16b, v17.16b, v18.16b
-	WORD $0x6e731e2d // bsl v13.16b, v17.16b, v19.16b
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eafe613 // fcmgt v19.4s, v16.4s, v15.4s
-	WORD $0x6e6e1e12 // bsl v18.16b, v16.16b, v14.16b
-	WORD $0x6e6f1e13 // bsl v19.16b, v16.16b, v15.16b
-	WORD $0x6eb1e64e // fcmgt v14.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66f // fcmgt v15.4s, v19.4s, v17.4s
-	WORD $0x6e721e2e // bsl v14.16b, v17.16b, v18.16b
-	WORD $0x6e731e2f // bsl v15.16b, v17.16b, v19.16b
-	WORD $0x6ea1e612 // fcmgt v18.4s, v16.4s, v1.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
-	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
-	WORD $0x6eb1e641 // fcmgt v1.4s, v18.4s, v17.4s
-	WORD $0x6eb1e660 // fcmgt v0.4s, v19.4s, v17.4s
-	WORD $0x6e721e21 // bsl v1.16b, v17.16b, v18.16b
-	WORD $0x6e731e20 // bsl v0.16b, v17.16b, v19.16b
+skip147:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip149
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip150
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
 
-skip52:
-	MOVD stages+48(FP), R3
-	AND $16, R3, R3
-	CMP $0, R3
-	BEQ skip53
-	MOVD terms+40(FP), R3
-	ADD $8, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+skip150:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip151
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip151:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip152
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
 	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
 	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
 	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
@@ -16761,11 +18419,11 @@ skip52:
 	VMOV V18.B16, V1.B16
 	VMOV V19.B16, V0.B16
 
-skip53:
-	MOVD stages+48(FP), R3
-	AND $32, R3, R3
-	CMP $0, R3
-	BEQ skip54
+skip152:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip153
 	FMOVQ 0(R0), F16
 	FMOVQ 16(R0), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -16850,17 +18508,17 @@ skip53:
 	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 
-skip54:
-	MOVD stages+48(FP), R3
-	AND $64, R3, R3
-	CMP $0, R3
-	BEQ skip55
-	MOVD terms+40(FP), R3
-	ADD $12, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $16, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
+skip153:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip154
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
 	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
@@ -16894,107 +18552,91 @@ skip54:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
 
-skip55:
+skip154:
 
-skip51:
-	MOVD y+0(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
+skip149:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F4, F5), 0(R9)
+	ADD R6<<1, R8, R9
+	FSTPQ (F6, F7), 0(R9)
+	ADD R7<<0, R8, R9
+	FSTPQ (F8, F9), 0(R9)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F12, F13), 0(R9)
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels155:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel129
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done130
+	MOVD R4, R5
+	B channel129
+
+done130:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
 	CMP $0, R5
-	BLE pixels56
-	FSTPQ (F2, F3), 0(R3)
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels56
-	FSTPQ (F4, F5), 0(R3)
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels56
-	FSTPQ (F6, F7), 0(R3)
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels56
-	FSTPQ (F8, F9), 0(R3)
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels56
-	FSTPQ (F10, F11), 0(R3)
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels56
-	FSTPQ (F12, F13), 0(R3)
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels56
-	FSTPQ (F14, F15), 0(R3)
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels56
-	FSTPQ (F1, F0), 0(R3)
-	ADD R4, R3, R3
+	BGT repeat128
+	B end126
 
-pixels56:
-	ADD $8, R2, R2
-	CMP R1, R2
-	BLT loop39
-	MOVD y+0(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, y+0(FP)
-	MOVD residual+32(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, residual+32(FP)
-	MOVD x+8(FP), R1
-	MOVD xRepeat+160(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, x+8(FP)
-	MOVD 8(RSP), R1
-	SUB $1, R1, R1
-	MOVD R1, 8(RSP)
-	CMP $0, R1
-	BGT repeat38
-	RET
-
-skip37:
-	MOVD taps+80(FP), R1
+skip127:
+	MOVD xPixel+120(FP), R1
 	LSL $2, R1, R1
-	MOVD stride+88(FP), R2
-	ADD R2, R1, R1
-	CMP $22, R1
-	BNE skip57
-	MOVD repeats+144(FP), R1
-	MOVD R1, 8(RSP)
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
 
-repeat58:
-	MOVD channels+56(FP), R1
-	MOVD $0, R2
+repeat156:
+	MOVD $0, R5
 
-loop59:
-	SUB $8, R1, R3
-	CMP R3, R2
-	BLE skip60
-	MOVD R3, R2
-
-skip60:
+channel157:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
-	MOVD stages+48(FP), R3
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip61
-	MOVD bias+24(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	FLDPQ 0(R3), (F1, F0)
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip159
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
 
-skip61:
+skip159:
 	VMOV V1.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
@@ -17009,364 +18651,1079 @@ skip61:
 	VMOV V0.B16, V13.B16
 	VMOV V1.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD x+8(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD weights+16(FP), R4
-	ADD R2<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD weightTap+136(FP), R5
-	LSL $2, R5, R5
-	MOVD xPixel+120(FP), R6
-	LSL $2, R6, R6
-	MOVD first+96(FP), R7
-	MOVD end+104(FP), R8
-	MOVD tapRows+72(FP), R9
-	CMP $1, R9
-	BLT skip62
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD first+96(FP), R8
+	MOVD end+104(FP), R9
+	MOVD tapRows+72(FP), R10
+	CMP $1, R10
+	BLT skip160
 
-loop63:
-	FLDPQ 0(R4), (F16, F17)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F18, F19)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F20, F21)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F22, F23)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F24, F25)
-	ADD R5, R4, R4
-	MOVD R3, R10
+loop161:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F22, F23)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F24, F25)
+	ADD R3, R7, R7
+	CMP $0, R9
+	BLE row162
 	CMP $0, R8
-	BLE row64
-	CMP $0, R7
-	BGT skip65
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+	BGT column163
+	FLDPQ 0(R6), (F26, F27)
 	WORD $0x4e30cf42 // fmla v2.4s, v26.4s, v16.4s
 	WORD $0x4e31cf63 // fmla v3.4s, v27.4s, v17.4s
 
-skip65:
+column163:
+	CMP $1, R9
+	BLE row162
 	CMP $1, R8
-	BLE row64
-	CMP $1, R7
-	BGT skip66
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+	BGT column164
+	ADD R1<<0, R6, R11
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e32cf42 // fmla v2.4s, v26.4s, v18.4s
+	WORD $0x4e33cf63 // fmla v3.4s, v27.4s, v19.4s
+	WORD $0x4e30cf44 // fmla v4.4s, v26.4s, v16.4s
+	WORD $0x4e31cf65 // fmla v5.4s, v27.4s, v17.4s
+
+column164:
+	CMP $2, R9
+	BLE row162
+	CMP $2, R8
+	BGT column165
+	ADD R1<<1, R6, R11
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e34cf42 // fmla v2.4s, v26.4s, v20.4s
+	WORD $0x4e35cf63 // fmla v3.4s, v27.4s, v21.4s
+	WORD $0x4e32cf44 // fmla v4.4s, v26.4s, v18.4s
+	WORD $0x4e33cf65 // fmla v5.4s, v27.4s, v19.4s
+	WORD $0x4e30cf46 // fmla v6.4s, v26.4s, v16.4s
+	WORD $0x4e31cf67 // fmla v7.4s, v27.4s, v17.4s
+
+column165:
+	CMP $3, R9
+	BLE row162
+	CMP $3, R8
+	BGT column166
+	ADD R2<<0, R6, R11
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf63 // fmla v3.4s, v27.4s, v23.4s
+	WORD $0x4e34cf44 // fmla v4.4s, v26.4s, v20.4s
+	WORD $0x4e35cf65 // fmla v5.4s, v27.4s, v21.4s
+	WORD $0x4e32cf46 // fmla v6.4s, v26.4s, v18.4s
+	WORD $0x4e33cf67 // fmla v7.4s, v27.4s, v19.4s
+	WORD $0x4e30cf48 // fmla v8.4s, v26.4s, v16.4s
+	WORD $0x4e31cf69 // fmla v9.4s, v27.4s, v17.4s
+
+column166:
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	CMP $4, R9
+	BLE row162
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e38cf42 // fmla v2.4s, v26.4s, v24.4s
+	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
+	WORD $0x4e36cf44 // fmla v4.4s, v26.4s, v22.4s
+	WORD $0x4e37cf65 // fmla v5.4s, v27.4s, v23.4s
+	WORD $0x4e34cf46 // fmla v6.4s, v26.4s, v20.4s
+	WORD $0x4e35cf67 // fmla v7.4s, v27.4s, v21.4s
+	WORD $0x4e32cf48 // fmla v8.4s, v26.4s, v18.4s
+	WORD $0x4e33cf69 // fmla v9.4s, v27.4s, v19.4s
+	WORD $0x4e30cf4a // fmla v10.4s, v26.4s, v16.4s
+	WORD $0x4e31cf6b // fmla v11.4s, v27.4s, v17.4s
+
+column167:
+	CMP $5, R9
+	BLE row162
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
+	WORD $0x4e36cf46 // fmla v6.4s, v26.4s, v22.4s
+	WORD $0x4e37cf67 // fmla v7.4s, v27.4s, v23.4s
+	WORD $0x4e34cf48 // fmla v8.4s, v26.4s, v20.4s
+	WORD $0x4e35cf69 // fmla v9.4s, v27.4s, v21.4s
+	WORD $0x4e32cf4a // fmla v10.4s, v26.4s, v18.4s
+	WORD $0x4e33cf6b // fmla v11.4s, v27.4s, v19.4s
+	WORD $0x4e30cf4c // fmla v12.4s, v26.4s, v16.4s
+	WORD $0x4e31cf6d // fmla v13.4s, v27.4s, v17.4s
+
+column168:
+	CMP $6, R9
+	BLE row162
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e38cf46 // fmla v6.4s, v26.4s, v24.4s
+	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
+	WORD $0x4e36cf48 // fmla v8.4s, v26.4s, v22.4s
+	WORD $0x4e37cf69 // fmla v9.4s, v27.4s, v23.4s
+	WORD $0x4e34cf4a // fmla v10.4s, v26.4s, v20.4s
+	WORD $0x4e35cf6b // fmla v11.4s, v27.4s, v21.4s
+	WORD $0x4e32cf4c // fmla v12.4s, v26.4s, v18.4s
+	WORD $0x4e33cf6d // fmla v13.4s, v27.4s, v19.4s
+	WORD $0x4e30cf4e // fmla v14.4s, v26.4s, v16.4s
+	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
+
+column169:
+	CMP $7, R9
+	BLE row162
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e38cf48 // fmla v8.4s, v26.4s, v24.4s
+	WORD $0x4e39cf69 // fmla v9.4s, v27.4s, v25.4s
+	WORD $0x4e36cf4a // fmla v10.4s, v26.4s, v22.4s
+	WORD $0x4e37cf6b // fmla v11.4s, v27.4s, v23.4s
+	WORD $0x4e34cf4c // fmla v12.4s, v26.4s, v20.4s
+	WORD $0x4e35cf6d // fmla v13.4s, v27.4s, v21.4s
+	WORD $0x4e32cf4e // fmla v14.4s, v26.4s, v18.4s
+	WORD $0x4e33cf6f // fmla v15.4s, v27.4s, v19.4s
+	WORD $0x4e30cf41 // fmla v1.4s, v26.4s, v16.4s
+	WORD $0x4e31cf60 // fmla v0.4s, v27.4s, v17.4s
+
+column170:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $8, R9
+	BLE row162
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e38ce0a // fmla v10.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2b // fmla v11.4s, v17.4s, v25.4s
+	WORD $0x4e36ce0c // fmla v12.4s, v16.4s, v22.4s
+	WORD $0x4e37ce2d // fmla v13.4s, v17.4s, v23.4s
+	WORD $0x4e34ce0e // fmla v14.4s, v16.4s, v20.4s
+	WORD $0x4e35ce2f // fmla v15.4s, v17.4s, v21.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
+
+column171:
+	CMP $9, R9
+	BLE row162
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e38ce0c // fmla v12.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2d // fmla v13.4s, v17.4s, v25.4s
+	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
+	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
+
+column172:
+	CMP $10, R9
+	BLE row162
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e38ce0e // fmla v14.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
+	WORD $0x4e36ce01 // fmla v1.4s, v16.4s, v22.4s
+	WORD $0x4e37ce20 // fmla v0.4s, v17.4s, v23.4s
+
+column173:
+	CMP $11, R9
+	BLE row162
+	ADD R2<<0, R11, R11
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e38ce01 // fmla v1.4s, v16.4s, v24.4s
+	WORD $0x4e39ce20 // fmla v0.4s, v17.4s, v25.4s
+
+column174:
+
+row162:
+	MOVD xTapRow+128(FP), R11
+	ADD R11<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop161
+
+skip160:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip175
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	CMP $1, R9
+	BLE pixels176
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	CMP $2, R9
+	BLE pixels176
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	CMP $3, R9
+	BLE pixels176
+	ADD R7<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	CMP $4, R9
+	BLE pixels176
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	CMP $5, R9
+	BLE pixels176
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	CMP $6, R9
+	BLE pixels176
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	CMP $7, R9
+	BLE pixels176
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+pixels176:
+
+skip175:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip177
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip178
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip178:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip179
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip179:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip180
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
+	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
+	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
+	WORD $0x6ea3e654 // fcmgt v20.4s, v18.4s, v3.4s
+	WORD $0x6e621e33 // bsl v19.16b, v17.16b, v2.16b
+	WORD $0x6e631e54 // bsl v20.16b, v18.16b, v3.16b
+	VMOV V19.B16, V2.B16
+	VMOV V20.B16, V3.B16
+	WORD $0x6e30dc91 // fmul v17.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb2 // fmul v18.4s, v5.4s, v16.4s
+	WORD $0x6ea4e633 // fcmgt v19.4s, v17.4s, v4.4s
+	WORD $0x6ea5e654 // fcmgt v20.4s, v18.4s, v5.4s
+	WORD $0x6e641e33 // bsl v19.16b, v17.16b, v4.16b
+	WORD $0x6e651e54 // bsl v20.16b, v18.16b, v5.16b
+	VMOV V19.B16, V4.B16
+	VMOV V20.B16, V5.B16
+	WORD $0x6e30dcd1 // fmul v17.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf2 // fmul v18.4s, v7.4s, v16.4s
+	WORD $0x6ea6e633 // fcmgt v19.4s, v17.4s, v6.4s
+	WORD $0x6ea7e654 // fcmgt v20.4s, v18.4s, v7.4s
+	WORD $0x6e661e33 // bsl v19.16b, v17.16b, v6.16b
+	WORD $0x6e671e54 // bsl v20.16b, v18.16b, v7.16b
+	VMOV V19.B16, V6.B16
+	VMOV V20.B16, V7.B16
+	WORD $0x6e30dd11 // fmul v17.4s, v8.4s, v16.4s
+	WORD $0x6e30dd32 // fmul v18.4s, v9.4s, v16.4s
+	WORD $0x6ea8e633 // fcmgt v19.4s, v17.4s, v8.4s
+	WORD $0x6ea9e654 // fcmgt v20.4s, v18.4s, v9.4s
+	WORD $0x6e681e33 // bsl v19.16b, v17.16b, v8.16b
+	WORD $0x6e691e54 // bsl v20.16b, v18.16b, v9.16b
+	VMOV V19.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x6e30dd51 // fmul v17.4s, v10.4s, v16.4s
+	WORD $0x6e30dd72 // fmul v18.4s, v11.4s, v16.4s
+	WORD $0x6eaae633 // fcmgt v19.4s, v17.4s, v10.4s
+	WORD $0x6eabe654 // fcmgt v20.4s, v18.4s, v11.4s
+	WORD $0x6e6a1e33 // bsl v19.16b, v17.16b, v10.16b
+	WORD $0x6e6b1e54 // bsl v20.16b, v18.16b, v11.16b
+	VMOV V19.B16, V10.B16
+	VMOV V20.B16, V11.B16
+	WORD $0x6e30dd91 // fmul v17.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb2 // fmul v18.4s, v13.4s, v16.4s
+	WORD $0x6eace633 // fcmgt v19.4s, v17.4s, v12.4s
+	WORD $0x6eade654 // fcmgt v20.4s, v18.4s, v13.4s
+	WORD $0x6e6c1e33 // bsl v19.16b, v17.16b, v12.16b
+	WORD $0x6e6d1e54 // bsl v20.16b, v18.16b, v13.16b
+	VMOV V19.B16, V12.B16
+	VMOV V20.B16, V13.B16
+	WORD $0x6e30ddd1 // fmul v17.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf2 // fmul v18.4s, v15.4s, v16.4s
+	WORD $0x6eaee633 // fcmgt v19.4s, v17.4s, v14.4s
+	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
+	WORD $0x6e6e1e33 // bsl v19.16b, v17.16b, v14.16b
+	WORD $0x6e6f1e54 // bsl v20.16b, v18.16b, v15.16b
+	VMOV V19.B16, V14.B16
+	VMOV V20.B16, V15.B16
+	WORD $0x6e30dc31 // fmul v17.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x6ea1e632 // fcmgt v18.4s, v17.4s, v1.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6e611e32 // bsl v18.16b, v17.16b, v1.16b
+	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
+	VMOV V18.B16, V1.B16
+	VMOV V19.B16, V0.B16
+
+skip180:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip181
+	FMOVQ 0(R0), F16
+	FMOVQ 16(R0), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e30dc53 // fmul v19.4s, v2.4s, v16.4s
+	WORD $0x6e30dc74 // fmul v20.4s, v3.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	WORD $0x6e30dc93 // fmul v19.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb4 // fmul v20.4s, v5.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e30dcd3 // fmul v19.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf4 // fmul v20.4s, v7.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
+	WORD $0x6e30dd13 // fmul v19.4s, v8.4s, v16.4s
+	WORD $0x6e30dd34 // fmul v20.4s, v9.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd08 // fmul v8.4s, v8.4s, v19.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x6e30dd53 // fmul v19.4s, v10.4s, v16.4s
+	WORD $0x6e30dd74 // fmul v20.4s, v11.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd4a // fmul v10.4s, v10.4s, v19.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	WORD $0x6e30dd93 // fmul v19.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb4 // fmul v20.4s, v13.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
+	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
+	WORD $0x6e30ddd3 // fmul v19.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf4 // fmul v20.4s, v15.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
+	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
+	WORD $0x6e30dc33 // fmul v19.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x4e32f671 // fmax v17.4s, v19.4s, v18.4s
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+
+skip181:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip182
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+skip182:
+
+skip177:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	CMP $1, R9
+	BLE pixels183
+	ADD R6<<0, R8, R10
+	FSTPQ (F4, F5), 0(R10)
+	CMP $2, R9
+	BLE pixels183
+	ADD R6<<1, R8, R10
+	FSTPQ (F6, F7), 0(R10)
+	CMP $3, R9
+	BLE pixels183
+	ADD R7<<0, R8, R10
+	FSTPQ (F8, F9), 0(R10)
+	CMP $4, R9
+	BLE pixels183
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	CMP $5, R9
+	BLE pixels183
+	ADD R6<<0, R8, R10
+	FSTPQ (F12, F13), 0(R10)
+	CMP $6, R9
+	BLE pixels183
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	CMP $7, R9
+	BLE pixels183
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels183:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel157
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done158
+	MOVD R4, R5
+	B channel157
+
+done158:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
+	CMP $0, R5
+	BGT repeat156
+
+end126:
+	RET
+
+skip125:
+	MOVD taps+80(FP), R1
+	LSL $2, R1, R1
+	MOVD stride+88(FP), R2
+	ADD R2, R1, R1
+	CMP $22, R1
+	BNE skip184
+	MOVD x+8(FP), R1
+	MOVD first+96(FP), R2
+	MOVD xPixel+120(FP), R3
+	LSL $2, R3, R3
+	MUL R3, R2, R2
+	SUB R2, R1, R1
+	MOVD R1, x+8(FP)
+	MOVD end+104(FP), R1
+	MOVD first+96(FP), R2
+	SUB R2, R1, R1
+	CMP $19, R1
+	BNE skip186
+	MOVD xPixel+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
+
+repeat187:
+	MOVD $0, R5
+
+channel188:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip190
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
+
+skip190:
+	VMOV V1.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V1.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V1.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD tapRows+72(FP), R8
+	CMP $1, R8
+	BLT skip191
+
+loop192:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F22, F23)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F24, F25)
+	ADD R3, R7, R7
+	FLDPQ 0(R6), (F26, F27)
+	WORD $0x4e30cf42 // fmla v2.4s, v26.4s, v16.4s
+	WORD $0x4e31cf63 // fmla v3.4s, v27.4s, v17.4s
+
+column194:
+	ADD R1<<0, R6, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e32cf42 // fmla v2.4s, v26.4s, v18.4s
 	WORD $0x4e33cf63 // fmla v3.4s, v27.4s, v19.4s
 
-skip66:
-	CMP $2, R8
-	BLE row64
-	CMP $2, R7
-	BGT skip67
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+column195:
+	ADD R1<<1, R6, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e34cf42 // fmla v2.4s, v26.4s, v20.4s
 	WORD $0x4e35cf63 // fmla v3.4s, v27.4s, v21.4s
 	WORD $0x4e30cf44 // fmla v4.4s, v26.4s, v16.4s
 	WORD $0x4e31cf65 // fmla v5.4s, v27.4s, v17.4s
 
-skip67:
-	CMP $3, R8
-	BLE row64
-	CMP $3, R7
-	BGT skip68
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+column196:
+	ADD R2<<0, R6, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
 	WORD $0x4e37cf63 // fmla v3.4s, v27.4s, v23.4s
 	WORD $0x4e32cf44 // fmla v4.4s, v26.4s, v18.4s
 	WORD $0x4e33cf65 // fmla v5.4s, v27.4s, v19.4s
 
-skip68:
-	CMP $4, R8
-	BLE row64
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+column197:
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e38cf42 // fmla v2.4s, v26.4s, v24.4s
 	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
 	WORD $0x4e34cf44 // fmla v4.4s, v26.4s, v20.4s
 	WORD $0x4e35cf65 // fmla v5.4s, v27.4s, v21.4s
 	WORD $0x4e30cf46 // fmla v6.4s, v26.4s, v16.4s
 	WORD $0x4e31cf67 // fmla v7.4s, v27.4s, v17.4s
-	CMP $5, R8
-	BLE row64
+
+column198:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e36cf44 // fmla v4.4s, v26.4s, v22.4s
 	WORD $0x4e37cf65 // fmla v5.4s, v27.4s, v23.4s
 	WORD $0x4e32cf46 // fmla v6.4s, v26.4s, v18.4s
 	WORD $0x4e33cf67 // fmla v7.4s, v27.4s, v19.4s
-	CMP $6, R8
-	BLE row64
+
+column199:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
 	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
 	WORD $0x4e34cf46 // fmla v6.4s, v26.4s, v20.4s
 	WORD $0x4e35cf67 // fmla v7.4s, v27.4s, v21.4s
 	WORD $0x4e30cf48 // fmla v8.4s, v26.4s, v16.4s
 	WORD $0x4e31cf69 // fmla v9.4s, v27.4s, v17.4s
-	CMP $7, R8
-	BLE row64
+
+column200:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e36cf46 // fmla v6.4s, v26.4s, v22.4s
 	WORD $0x4e37cf67 // fmla v7.4s, v27.4s, v23.4s
 	WORD $0x4e32cf48 // fmla v8.4s, v26.4s, v18.4s
 	WORD $0x4e33cf69 // fmla v9.4s, v27.4s, v19.4s
-	CMP $8, R8
-	BLE row64
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+
+column201:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e38cf46 // fmla v6.4s, v26.4s, v24.4s
 	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
 	WORD $0x4e34cf48 // fmla v8.4s, v26.4s, v20.4s
 	WORD $0x4e35cf69 // fmla v9.4s, v27.4s, v21.4s
 	WORD $0x4e30cf4a // fmla v10.4s, v26.4s, v16.4s
 	WORD $0x4e31cf6b // fmla v11.4s, v27.4s, v17.4s
-	CMP $9, R8
-	BLE row64
+
+column202:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e36cf48 // fmla v8.4s, v26.4s, v22.4s
 	WORD $0x4e37cf69 // fmla v9.4s, v27.4s, v23.4s
 	WORD $0x4e32cf4a // fmla v10.4s, v26.4s, v18.4s
 	WORD $0x4e33cf6b // fmla v11.4s, v27.4s, v19.4s
-	CMP $10, R8
-	BLE row64
+
+column203:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e38cf48 // fmla v8.4s, v26.4s, v24.4s
 	WORD $0x4e39cf69 // fmla v9.4s, v27.4s, v25.4s
 	WORD $0x4e34cf4a // fmla v10.4s, v26.4s, v20.4s
 	WORD $0x4e35cf6b // fmla v11.4s, v27.4s, v21.4s
 	WORD $0x4e30cf4c // fmla v12.4s, v26.4s, v16.4s
 	WORD $0x4e31cf6d // fmla v13.4s, v27.4s, v17.4s
-	CMP $11, R8
-	BLE row64
+
+column204:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e36cf4a // fmla v10.4s, v26.4s, v22.4s
 	WORD $0x4e37cf6b // fmla v11.4s, v27.4s, v23.4s
 	WORD $0x4e32cf4c // fmla v12.4s, v26.4s, v18.4s
 	WORD $0x4e33cf6d // fmla v13.4s, v27.4s, v19.4s
-	CMP $12, R8
-	BLE row64
-	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
+
+column205:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F26, F27)
 	WORD $0x4e38cf4a // fmla v10.4s, v26.4s, v24.4s
 	WORD $0x4e39cf6b // fmla v11.4s, v27.4s, v25.4s
 	WORD $0x4e34cf4c // fmla v12.4s, v26.4s, v20.4s
 	WORD $0x4e35cf6d // fmla v13.4s, v27.4s, v21.4s
 	WORD $0x4e30cf4e // fmla v14.4s, v26.4s, v16.4s
 	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
-	CMP $13, R8
-	BLE row64
+
+column206:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
 	WORD $0x4e37cf6d // fmla v13.4s, v27.4s, v23.4s
 	WORD $0x4e32cf4e // fmla v14.4s, v26.4s, v18.4s
 	WORD $0x4e33cf6f // fmla v15.4s, v27.4s, v19.4s
-	CMP $14, R8
-	BLE row64
+
+column207:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F26, F27)
-	ADD R6, R10, R10
 	WORD $0x4e38cf4c // fmla v12.4s, v26.4s, v24.4s
 	WORD $0x4e39cf6d // fmla v13.4s, v27.4s, v25.4s
 	WORD $0x4e34cf4e // fmla v14.4s, v26.4s, v20.4s
 	WORD $0x4e35cf6f // fmla v15.4s, v27.4s, v21.4s
 	WORD $0x4e30cf41 // fmla v1.4s, v26.4s, v16.4s
 	WORD $0x4e31cf60 // fmla v0.4s, v27.4s, v17.4s
-	CMP $15, R8
-	BLE row64
+
+column208:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
 	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
 	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
 	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
 	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
-	CMP $16, R8
-	BLE row64
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column209:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e38ce0e // fmla v14.4s, v16.4s, v24.4s
 	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
-	CMP $17, R8
-	BLE row64
+
+column210:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
 	WORD $0x4e36ce01 // fmla v1.4s, v16.4s, v22.4s
 	WORD $0x4e37ce20 // fmla v0.4s, v17.4s, v23.4s
-	CMP $18, R8
-	BLE row64
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column211:
+	ADD R1<<1, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e38ce01 // fmla v1.4s, v16.4s, v24.4s
 	WORD $0x4e39ce20 // fmla v0.4s, v17.4s, v25.4s
 
-row64:
-	MOVD xTapRow+128(FP), R10
-	ADD R10<<2, R3, R3
-	ADD $0, R3, R3
-	SUB $1, R9, R9
-	CMP $1, R9
-	BGE loop63
+column212:
 
-skip62:
-	MOVD stages+48(FP), R3
-	AND $4, R3, R3
-	CMP $0, R3
-	BEQ skip69
-	MOVD residual+32(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
-	CMP $0, R5
-	BLE pixels70
-	FLDPQ 0(R3), (F16, F17)
+row193:
+	MOVD xTapRow+128(FP), R9
+	ADD R9<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop192
+
+skip191:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip213
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels70
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels70
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels70
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels70
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels70
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels70
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels70
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	ADD R4, R3, R3
 
-pixels70:
+pixels214:
 
-skip69:
-	MOVD stages+48(FP), R3
-	AND $120, R3, R3
-	CMP $0, R3
-	BEQ skip71
-	MOVD stages+48(FP), R3
-	AND $8, R3, R3
-	CMP $0, R3
-	BEQ skip72
-	MOVD terms+40(FP), R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $4, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
-	WORD $0x6ea2e612 // fcmgt v18.4s, v16.4s, v2.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6e621e12 // bsl v18.16b, v16.16b, v2.16b
-	WORD $0x6e631e13 // bsl v19.16b, v16.16b, v3.16b
-	WORD $0x6eb1e642 // fcmgt v2.4s, v18.4s, v17.4s
-	WORD $0x6eb1e663 // fcmgt v3.4s, v19.4s, v17.4s
-	WORD $0x6e721e22 // bsl v2.16b, v17.16b, v18.16b
-	WORD $0x6e731e23 // bsl v3.16b, v17.16b, v19.16b
-	WORD $0x6ea4e612 // fcmgt v18.4s, v16.4s, v4.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6e641e12 // bsl v18.16b, v16.16b, v4.16b
-	WORD $0x6e651e13 // bsl v19.16b, v16.16b, v5.16b
-	WORD $0x6eb1e644 // fcmgt v4.4s, v18.4s, v17.4s
-	WORD $0x6eb1e665 // fcmgt v5.4s, v19.4s, v17.4s
-	WORD $0x6e721e24 // bsl v4.16b, v17.16b, v18.16b
-	WORD $0x6e731e25 // bsl v5.16b, v17.16b, v19.16b
-	WORD $0x6ea6e612 // fcmgt v18.4s, v16.4s, v6.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6e661e12 // bsl v18.16b, v16.16b, v6.16b
-	WORD $0x6e671e13 // bsl v19.16b, v16.16b, v7.16b
-	WORD $0x6eb1e646 // fcmgt v6.4s, v18.4s, v17.4s
-	WORD $0x6eb1e667 // fcmgt v7.4s, v19.4s, v17.4s
-	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
-	WORD $0x6e731e27 // bsl v7.16b, v17.16b, v19.16b
-	WORD $0x6ea8e612 // fcmgt v18.4s, v16.4s, v8.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6e681e12 // bsl v18.16b, v16.16b, v8.16b
-	WORD $0x6e691e13 // bsl v19.16b, v16.16b, v9.16b
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6eb1e669 // fcmgt v9.4s, v19.4s, v17.4s
-	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
-	WORD $0x6e731e29 // bsl v9.16b, v17.16b, v19.16b
-	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6e6a1e12 // bsl v18.16b, v16.16b, v10.16b
-	WORD $0x6e6b1e13 // bsl v19.16b, v16.16b, v11.16b
-	WORD $0x6eb1e64a // fcmgt v10.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66b // fcmgt v11.4s, v19.4s, v17.4s
-	WORD $0x6e721e2a // bsl v10.16b, v17.16b, v18.16b
-	WORD $0x6e731e2b // bsl v11.16b, v17.16b, v19.16b
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6e6c1e12 // bsl v18.16b, v16.16b, v12.16b
-	WORD $0x6e6d1e13 // bsl v19.16b, v16.16b, v13.16b
-	WORD $0x6eb1e64c // fcmgt v12.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66d // fcmgt v13.4s, v19.4s, v17.4s
-	WORD $0x6e721e2c // bsl v12.16b, v17.16b, v18.16b
-	WORD $0x6e731e2d // bsl v13.16b, v17.16b, v19.16b
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eafe613 // fcmgt v19.4s, v16.4s, v15.4s
-	WORD $0x6e6e1e12 // bsl v18.16b, v16.16b, v14.16b
-	WORD $0x6e6f1e13 // bsl v19.16b, v16.16b, v15.16b
-	WORD $0x6eb1e64e // fcmgt v14.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66f // fcmgt v15.4s, v19.4s, v17.4s
-	WORD $0x6e721e2e // bsl v14.16b, v17.16b, v18.16b
-	WORD $0x6e731e2f // bsl v15.16b, v17.16b, v19.16b
-	WORD $0x6ea1e612 // fcmgt v18.4s, v16.4s, v1.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
-	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
-	WORD $0x6eb1e641 // fcmgt v1.4s, v18.4s, v17.4s
-	WORD $0x6eb1e660 // fcmgt v0.4s, v19.4s, v17.4s
-	WORD $0x6e721e21 // bsl v1.16b, v17.16b, v18.16b
-	WORD $0x6e731e20 // bsl v0.16b, v17.16b, v19.16b
+skip213:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip215
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip216
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
 
-skip72:
-	MOVD stages+48(FP), R3
-	AND $16, R3, R3
-	CMP $0, R3
-	BEQ skip73
-	MOVD terms+40(FP), R3
-	ADD $8, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+skip216:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip217
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip217:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip218
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
 	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
 	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
 	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
@@ -17432,11 +19789,11 @@ skip72:
 	VMOV V18.B16, V1.B16
 	VMOV V19.B16, V0.B16
 
-skip73:
-	MOVD stages+48(FP), R3
-	AND $32, R3, R3
-	CMP $0, R3
-	BEQ skip74
+skip218:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip219
 	FMOVQ 0(R0), F16
 	FMOVQ 16(R0), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -17521,17 +19878,17 @@ skip73:
 	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 
-skip74:
-	MOVD stages+48(FP), R3
-	AND $64, R3, R3
-	CMP $0, R3
-	BEQ skip75
-	MOVD terms+40(FP), R3
-	ADD $12, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $16, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
+skip219:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip220
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
 	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
@@ -17565,107 +19922,91 @@ skip74:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
 
-skip75:
+skip220:
 
-skip71:
-	MOVD y+0(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
+skip215:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F4, F5), 0(R9)
+	ADD R6<<1, R8, R9
+	FSTPQ (F6, F7), 0(R9)
+	ADD R7<<0, R8, R9
+	FSTPQ (F8, F9), 0(R9)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F12, F13), 0(R9)
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels221:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel188
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done189
+	MOVD R4, R5
+	B channel188
+
+done189:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
 	CMP $0, R5
-	BLE pixels76
-	FSTPQ (F2, F3), 0(R3)
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels76
-	FSTPQ (F4, F5), 0(R3)
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels76
-	FSTPQ (F6, F7), 0(R3)
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels76
-	FSTPQ (F8, F9), 0(R3)
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels76
-	FSTPQ (F10, F11), 0(R3)
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels76
-	FSTPQ (F12, F13), 0(R3)
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels76
-	FSTPQ (F14, F15), 0(R3)
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels76
-	FSTPQ (F1, F0), 0(R3)
-	ADD R4, R3, R3
+	BGT repeat187
+	B end185
 
-pixels76:
-	ADD $8, R2, R2
-	CMP R1, R2
-	BLT loop59
-	MOVD y+0(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, y+0(FP)
-	MOVD residual+32(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, residual+32(FP)
-	MOVD x+8(FP), R1
-	MOVD xRepeat+160(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, x+8(FP)
-	MOVD 8(RSP), R1
-	SUB $1, R1, R1
-	MOVD R1, 8(RSP)
-	CMP $0, R1
-	BGT repeat58
-	RET
-
-skip57:
-	MOVD taps+80(FP), R1
+skip186:
+	MOVD xPixel+120(FP), R1
 	LSL $2, R1, R1
-	MOVD stride+88(FP), R2
-	ADD R2, R1, R1
-	CMP $29, R1
-	BNE skip77
-	MOVD repeats+144(FP), R1
-	MOVD R1, 8(RSP)
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
 
-repeat78:
-	MOVD channels+56(FP), R1
-	MOVD $0, R2
+repeat222:
+	MOVD $0, R5
 
-loop79:
-	SUB $8, R1, R3
-	CMP R3, R2
-	BLE skip80
-	MOVD R3, R2
-
-skip80:
+channel223:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
-	MOVD stages+48(FP), R3
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip81
-	MOVD bias+24(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	FLDPQ 0(R3), (F1, F0)
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip225
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
 
-skip81:
+skip225:
 	VMOV V1.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
@@ -17680,66 +20021,801 @@ skip81:
 	VMOV V0.B16, V13.B16
 	VMOV V1.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD x+8(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD weights+16(FP), R4
-	ADD R2<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD weightTap+136(FP), R5
-	LSL $2, R5, R5
-	MOVD xPixel+120(FP), R6
-	LSL $2, R6, R6
-	MOVD first+96(FP), R7
-	MOVD end+104(FP), R8
-	MOVD tapRows+72(FP), R9
-	CMP $1, R9
-	BLT skip82
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD first+96(FP), R8
+	MOVD end+104(FP), R9
+	MOVD tapRows+72(FP), R10
+	CMP $1, R10
+	BLT skip226
 
-loop83:
-	FLDPQ 0(R4), (F16, F17)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F18, F19)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F20, F21)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F22, F23)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F24, F25)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F26, F27)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F28, F29)
-	ADD R5, R4, R4
-	MOVD R3, R10
+loop227:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F22, F23)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F24, F25)
+	ADD R3, R7, R7
+	CMP $0, R9
+	BLE row228
 	CMP $0, R8
-	BLE row84
-	CMP $0, R7
-	BGT skip85
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
+	BGT column229
+	FLDPQ 0(R6), (F26, F27)
+	WORD $0x4e30cf42 // fmla v2.4s, v26.4s, v16.4s
+	WORD $0x4e31cf63 // fmla v3.4s, v27.4s, v17.4s
+
+column229:
+	CMP $1, R9
+	BLE row228
+	CMP $1, R8
+	BGT column230
+	ADD R1<<0, R6, R11
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e32cf42 // fmla v2.4s, v26.4s, v18.4s
+	WORD $0x4e33cf63 // fmla v3.4s, v27.4s, v19.4s
+
+column230:
+	CMP $2, R9
+	BLE row228
+	CMP $2, R8
+	BGT column231
+	ADD R1<<1, R6, R11
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e34cf42 // fmla v2.4s, v26.4s, v20.4s
+	WORD $0x4e35cf63 // fmla v3.4s, v27.4s, v21.4s
+	WORD $0x4e30cf44 // fmla v4.4s, v26.4s, v16.4s
+	WORD $0x4e31cf65 // fmla v5.4s, v27.4s, v17.4s
+
+column231:
+	CMP $3, R9
+	BLE row228
+	CMP $3, R8
+	BGT column232
+	ADD R2<<0, R6, R11
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf63 // fmla v3.4s, v27.4s, v23.4s
+	WORD $0x4e32cf44 // fmla v4.4s, v26.4s, v18.4s
+	WORD $0x4e33cf65 // fmla v5.4s, v27.4s, v19.4s
+
+column232:
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	CMP $4, R9
+	BLE row228
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e38cf42 // fmla v2.4s, v26.4s, v24.4s
+	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
+	WORD $0x4e34cf44 // fmla v4.4s, v26.4s, v20.4s
+	WORD $0x4e35cf65 // fmla v5.4s, v27.4s, v21.4s
+	WORD $0x4e30cf46 // fmla v6.4s, v26.4s, v16.4s
+	WORD $0x4e31cf67 // fmla v7.4s, v27.4s, v17.4s
+
+column233:
+	CMP $5, R9
+	BLE row228
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e36cf44 // fmla v4.4s, v26.4s, v22.4s
+	WORD $0x4e37cf65 // fmla v5.4s, v27.4s, v23.4s
+	WORD $0x4e32cf46 // fmla v6.4s, v26.4s, v18.4s
+	WORD $0x4e33cf67 // fmla v7.4s, v27.4s, v19.4s
+
+column234:
+	CMP $6, R9
+	BLE row228
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
+	WORD $0x4e34cf46 // fmla v6.4s, v26.4s, v20.4s
+	WORD $0x4e35cf67 // fmla v7.4s, v27.4s, v21.4s
+	WORD $0x4e30cf48 // fmla v8.4s, v26.4s, v16.4s
+	WORD $0x4e31cf69 // fmla v9.4s, v27.4s, v17.4s
+
+column235:
+	CMP $7, R9
+	BLE row228
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e36cf46 // fmla v6.4s, v26.4s, v22.4s
+	WORD $0x4e37cf67 // fmla v7.4s, v27.4s, v23.4s
+	WORD $0x4e32cf48 // fmla v8.4s, v26.4s, v18.4s
+	WORD $0x4e33cf69 // fmla v9.4s, v27.4s, v19.4s
+
+column236:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $8, R9
+	BLE row228
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e38cf46 // fmla v6.4s, v26.4s, v24.4s
+	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
+	WORD $0x4e34cf48 // fmla v8.4s, v26.4s, v20.4s
+	WORD $0x4e35cf69 // fmla v9.4s, v27.4s, v21.4s
+	WORD $0x4e30cf4a // fmla v10.4s, v26.4s, v16.4s
+	WORD $0x4e31cf6b // fmla v11.4s, v27.4s, v17.4s
+
+column237:
+	CMP $9, R9
+	BLE row228
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e36cf48 // fmla v8.4s, v26.4s, v22.4s
+	WORD $0x4e37cf69 // fmla v9.4s, v27.4s, v23.4s
+	WORD $0x4e32cf4a // fmla v10.4s, v26.4s, v18.4s
+	WORD $0x4e33cf6b // fmla v11.4s, v27.4s, v19.4s
+
+column238:
+	CMP $10, R9
+	BLE row228
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e38cf48 // fmla v8.4s, v26.4s, v24.4s
+	WORD $0x4e39cf69 // fmla v9.4s, v27.4s, v25.4s
+	WORD $0x4e34cf4a // fmla v10.4s, v26.4s, v20.4s
+	WORD $0x4e35cf6b // fmla v11.4s, v27.4s, v21.4s
+	WORD $0x4e30cf4c // fmla v12.4s, v26.4s, v16.4s
+	WORD $0x4e31cf6d // fmla v13.4s, v27.4s, v17.4s
+
+column239:
+	CMP $11, R9
+	BLE row228
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e36cf4a // fmla v10.4s, v26.4s, v22.4s
+	WORD $0x4e37cf6b // fmla v11.4s, v27.4s, v23.4s
+	WORD $0x4e32cf4c // fmla v12.4s, v26.4s, v18.4s
+	WORD $0x4e33cf6d // fmla v13.4s, v27.4s, v19.4s
+
+column240:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $12, R9
+	BLE row228
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4e38cf4a // fmla v10.4s, v26.4s, v24.4s
+	WORD $0x4e39cf6b // fmla v11.4s, v27.4s, v25.4s
+	WORD $0x4e34cf4c // fmla v12.4s, v26.4s, v20.4s
+	WORD $0x4e35cf6d // fmla v13.4s, v27.4s, v21.4s
+	WORD $0x4e30cf4e // fmla v14.4s, v26.4s, v16.4s
+	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
+
+column241:
+	CMP $13, R9
+	BLE row228
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf6d // fmla v13.4s, v27.4s, v23.4s
+	WORD $0x4e32cf4e // fmla v14.4s, v26.4s, v18.4s
+	WORD $0x4e33cf6f // fmla v15.4s, v27.4s, v19.4s
+
+column242:
+	CMP $14, R9
+	BLE row228
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4e38cf4c // fmla v12.4s, v26.4s, v24.4s
+	WORD $0x4e39cf6d // fmla v13.4s, v27.4s, v25.4s
+	WORD $0x4e34cf4e // fmla v14.4s, v26.4s, v20.4s
+	WORD $0x4e35cf6f // fmla v15.4s, v27.4s, v21.4s
+	WORD $0x4e30cf41 // fmla v1.4s, v26.4s, v16.4s
+	WORD $0x4e31cf60 // fmla v0.4s, v27.4s, v17.4s
+
+column243:
+	CMP $15, R9
+	BLE row228
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
+	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
+
+column244:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $16, R9
+	BLE row228
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e38ce0e // fmla v14.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
+
+column245:
+	CMP $17, R9
+	BLE row228
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e36ce01 // fmla v1.4s, v16.4s, v22.4s
+	WORD $0x4e37ce20 // fmla v0.4s, v17.4s, v23.4s
+
+column246:
+	CMP $18, R9
+	BLE row228
+	ADD R1<<1, R11, R11
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e38ce01 // fmla v1.4s, v16.4s, v24.4s
+	WORD $0x4e39ce20 // fmla v0.4s, v17.4s, v25.4s
+
+column247:
+
+row228:
+	MOVD xTapRow+128(FP), R11
+	ADD R11<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop227
+
+skip226:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip248
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	CMP $1, R9
+	BLE pixels249
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	CMP $2, R9
+	BLE pixels249
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	CMP $3, R9
+	BLE pixels249
+	ADD R7<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	CMP $4, R9
+	BLE pixels249
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	CMP $5, R9
+	BLE pixels249
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	CMP $6, R9
+	BLE pixels249
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	CMP $7, R9
+	BLE pixels249
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+pixels249:
+
+skip248:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip250
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip251
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip251:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip252
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip252:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip253
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
+	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
+	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
+	WORD $0x6ea3e654 // fcmgt v20.4s, v18.4s, v3.4s
+	WORD $0x6e621e33 // bsl v19.16b, v17.16b, v2.16b
+	WORD $0x6e631e54 // bsl v20.16b, v18.16b, v3.16b
+	VMOV V19.B16, V2.B16
+	VMOV V20.B16, V3.B16
+	WORD $0x6e30dc91 // fmul v17.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb2 // fmul v18.4s, v5.4s, v16.4s
+	WORD $0x6ea4e633 // fcmgt v19.4s, v17.4s, v4.4s
+	WORD $0x6ea5e654 // fcmgt v20.4s, v18.4s, v5.4s
+	WORD $0x6e641e33 // bsl v19.16b, v17.16b, v4.16b
+	WORD $0x6e651e54 // bsl v20.16b, v18.16b, v5.16b
+	VMOV V19.B16, V4.B16
+	VMOV V20.B16, V5.B16
+	WORD $0x6e30dcd1 // fmul v17.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf2 // fmul v18.4s, v7.4s, v16.4s
+	WORD $0x6ea6e633 // fcmgt v19.4s, v17.4s, v6.4s
+	WORD $0x6ea7e654 // fcmgt v20.4s, v18.4s, v7.4s
+	WORD $0x6e661e33 // bsl v19.16b, v17.16b, v6.16b
+	WORD $0x6e671e54 // bsl v20.16b, v18.16b, v7.16b
+	VMOV V19.B16, V6.B16
+	VMOV V20.B16, V7.B16
+	WORD $0x6e30dd11 // fmul v17.4s, v8.4s, v16.4s
+	WORD $0x6e30dd32 // fmul v18.4s, v9.4s, v16.4s
+	WORD $0x6ea8e633 // fcmgt v19.4s, v17.4s, v8.4s
+	WORD $0x6ea9e654 // fcmgt v20.4s, v18.4s, v9.4s
+	WORD $0x6e681e33 // bsl v19.16b, v17.16b, v8.16b
+	WORD $0x6e691e54 // bsl v20.16b, v18.16b, v9.16b
+	VMOV V19.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x6e30dd51 // fmul v17.4s, v10.4s, v16.4s
+	WORD $0x6e30dd72 // fmul v18.4s, v11.4s, v16.4s
+	WORD $0x6eaae633 // fcmgt v19.4s, v17.4s, v10.4s
+	WORD $0x6eabe654 // fcmgt v20.4s, v18.4s, v11.4s
+	WORD $0x6e6a1e33 // bsl v19.16b, v17.16b, v10.16b
+	WORD $0x6e6b1e54 // bsl v20.16b, v18.16b, v11.16b
+	VMOV V19.B16, V10.B16
+	VMOV V20.B16, V11.B16
+	WORD $0x6e30dd91 // fmul v17.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb2 // fmul v18.4s, v13.4s, v16.4s
+	WORD $0x6eace633 // fcmgt v19.4s, v17.4s, v12.4s
+	WORD $0x6eade654 // fcmgt v20.4s, v18.4s, v13.4s
+	WORD $0x6e6c1e33 // bsl v19.16b, v17.16b, v12.16b
+	WORD $0x6e6d1e54 // bsl v20.16b, v18.16b, v13.16b
+	VMOV V19.B16, V12.B16
+	VMOV V20.B16, V13.B16
+	WORD $0x6e30ddd1 // fmul v17.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf2 // fmul v18.4s, v15.4s, v16.4s
+	WORD $0x6eaee633 // fcmgt v19.4s, v17.4s, v14.4s
+	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
+	WORD $0x6e6e1e33 // bsl v19.16b, v17.16b, v14.16b
+	WORD $0x6e6f1e54 // bsl v20.16b, v18.16b, v15.16b
+	VMOV V19.B16, V14.B16
+	VMOV V20.B16, V15.B16
+	WORD $0x6e30dc31 // fmul v17.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x6ea1e632 // fcmgt v18.4s, v17.4s, v1.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6e611e32 // bsl v18.16b, v17.16b, v1.16b
+	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
+	VMOV V18.B16, V1.B16
+	VMOV V19.B16, V0.B16
+
+skip253:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip254
+	FMOVQ 0(R0), F16
+	FMOVQ 16(R0), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e30dc53 // fmul v19.4s, v2.4s, v16.4s
+	WORD $0x6e30dc74 // fmul v20.4s, v3.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	WORD $0x6e30dc93 // fmul v19.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb4 // fmul v20.4s, v5.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e30dcd3 // fmul v19.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf4 // fmul v20.4s, v7.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
+	WORD $0x6e30dd13 // fmul v19.4s, v8.4s, v16.4s
+	WORD $0x6e30dd34 // fmul v20.4s, v9.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd08 // fmul v8.4s, v8.4s, v19.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x6e30dd53 // fmul v19.4s, v10.4s, v16.4s
+	WORD $0x6e30dd74 // fmul v20.4s, v11.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd4a // fmul v10.4s, v10.4s, v19.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	WORD $0x6e30dd93 // fmul v19.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb4 // fmul v20.4s, v13.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
+	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
+	WORD $0x6e30ddd3 // fmul v19.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf4 // fmul v20.4s, v15.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
+	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
+	WORD $0x6e30dc33 // fmul v19.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x4e32f671 // fmax v17.4s, v19.4s, v18.4s
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+
+skip254:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip255
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+skip255:
+
+skip250:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	CMP $1, R9
+	BLE pixels256
+	ADD R6<<0, R8, R10
+	FSTPQ (F4, F5), 0(R10)
+	CMP $2, R9
+	BLE pixels256
+	ADD R6<<1, R8, R10
+	FSTPQ (F6, F7), 0(R10)
+	CMP $3, R9
+	BLE pixels256
+	ADD R7<<0, R8, R10
+	FSTPQ (F8, F9), 0(R10)
+	CMP $4, R9
+	BLE pixels256
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	CMP $5, R9
+	BLE pixels256
+	ADD R6<<0, R8, R10
+	FSTPQ (F12, F13), 0(R10)
+	CMP $6, R9
+	BLE pixels256
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	CMP $7, R9
+	BLE pixels256
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels256:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel223
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done224
+	MOVD R4, R5
+	B channel223
+
+done224:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
+	CMP $0, R5
+	BGT repeat222
+
+end185:
+	RET
+
+skip184:
+	MOVD taps+80(FP), R1
+	LSL $2, R1, R1
+	MOVD stride+88(FP), R2
+	ADD R2, R1, R1
+	CMP $29, R1
+	BNE skip257
+	MOVD x+8(FP), R1
+	MOVD first+96(FP), R2
+	MOVD xPixel+120(FP), R3
+	LSL $2, R3, R3
+	MUL R3, R2, R2
+	SUB R2, R1, R1
+	MOVD R1, x+8(FP)
+	MOVD end+104(FP), R1
+	MOVD first+96(FP), R2
+	SUB R2, R1, R1
+	CMP $14, R1
+	BNE skip259
+	MOVD xPixel+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
+
+repeat260:
+	MOVD $0, R5
+
+channel261:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip263
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
+
+skip263:
+	VMOV V1.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V1.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V1.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD tapRows+72(FP), R8
+	CMP $1, R8
+	BLT skip264
+
+loop265:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F22, F23)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F24, F25)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F26, F27)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F28, F29)
+	ADD R3, R7, R7
+	FLDPQ 0(R6), (F30, F31)
 	WORD $0x4e30cfc2 // fmla v2.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe3 // fmla v3.4s, v31.4s, v17.4s
 
-skip85:
-	CMP $1, R8
-	BLE row84
-	CMP $1, R7
-	BGT skip86
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
+column267:
+	ADD R1<<0, R6, R9
+	FLDPQ 0(R9), (F30, F31)
 	WORD $0x4e32cfc2 // fmla v2.4s, v30.4s, v18.4s
 	WORD $0x4e33cfe3 // fmla v3.4s, v31.4s, v19.4s
 	WORD $0x4e30cfc4 // fmla v4.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe5 // fmla v5.4s, v31.4s, v17.4s
 
-skip86:
-	CMP $2, R8
-	BLE row84
-	CMP $2, R7
-	BGT skip87
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
+column268:
+	ADD R1<<1, R6, R9
+	FLDPQ 0(R9), (F30, F31)
 	WORD $0x4e34cfc2 // fmla v2.4s, v30.4s, v20.4s
 	WORD $0x4e35cfe3 // fmla v3.4s, v31.4s, v21.4s
 	WORD $0x4e32cfc4 // fmla v4.4s, v30.4s, v18.4s
@@ -17747,13 +20823,9 @@ skip86:
 	WORD $0x4e30cfc6 // fmla v6.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe7 // fmla v7.4s, v31.4s, v17.4s
 
-skip87:
-	CMP $3, R8
-	BLE row84
-	CMP $3, R7
-	BGT skip88
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
+column269:
+	ADD R2<<0, R6, R9
+	FLDPQ 0(R9), (F30, F31)
 	WORD $0x4e36cfc2 // fmla v2.4s, v30.4s, v22.4s
 	WORD $0x4e37cfe3 // fmla v3.4s, v31.4s, v23.4s
 	WORD $0x4e34cfc4 // fmla v4.4s, v30.4s, v20.4s
@@ -17763,13 +20835,10 @@ skip87:
 	WORD $0x4e30cfc8 // fmla v8.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe9 // fmla v9.4s, v31.4s, v17.4s
 
-skip88:
-	CMP $4, R8
-	BLE row84
-	CMP $4, R7
-	BGT skip89
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
+column270:
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F30, F31)
 	WORD $0x4e38cfc2 // fmla v2.4s, v30.4s, v24.4s
 	WORD $0x4e39cfe3 // fmla v3.4s, v31.4s, v25.4s
 	WORD $0x4e36cfc4 // fmla v4.4s, v30.4s, v22.4s
@@ -17781,13 +20850,9 @@ skip88:
 	WORD $0x4e30cfca // fmla v10.4s, v30.4s, v16.4s
 	WORD $0x4e31cfeb // fmla v11.4s, v31.4s, v17.4s
 
-skip89:
-	CMP $5, R8
-	BLE row84
-	CMP $5, R7
-	BGT skip90
+column271:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
 	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
 	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
 	WORD $0x4e38cfc4 // fmla v4.4s, v30.4s, v24.4s
@@ -17801,11 +20866,9 @@ skip89:
 	WORD $0x4e30cfcc // fmla v12.4s, v30.4s, v16.4s
 	WORD $0x4e31cfed // fmla v13.4s, v31.4s, v17.4s
 
-skip90:
-	CMP $6, R8
-	BLE row84
+column272:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
 	WORD $0x4e3ccfc2 // fmla v2.4s, v30.4s, v28.4s
 	WORD $0x4e3dcfe3 // fmla v3.4s, v31.4s, v29.4s
 	WORD $0x4e3acfc4 // fmla v4.4s, v30.4s, v26.4s
@@ -17820,10 +20883,10 @@ skip90:
 	WORD $0x4e33cfed // fmla v13.4s, v31.4s, v19.4s
 	WORD $0x4e30cfce // fmla v14.4s, v30.4s, v16.4s
 	WORD $0x4e31cfef // fmla v15.4s, v31.4s, v17.4s
-	CMP $7, R8
-	BLE row84
+
+column273:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
 	WORD $0x4e3ccfc4 // fmla v4.4s, v30.4s, v28.4s
 	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
 	WORD $0x4e3acfc6 // fmla v6.4s, v30.4s, v26.4s
@@ -17838,10 +20901,11 @@ skip90:
 	WORD $0x4e33cfef // fmla v15.4s, v31.4s, v19.4s
 	WORD $0x4e30cfc1 // fmla v1.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe0 // fmla v0.4s, v31.4s, v17.4s
-	CMP $8, R8
-	BLE row84
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column274:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e3cce06 // fmla v6.4s, v16.4s, v28.4s
 	WORD $0x4e3dce27 // fmla v7.4s, v17.4s, v29.4s
 	WORD $0x4e3ace08 // fmla v8.4s, v16.4s, v26.4s
@@ -17854,10 +20918,10 @@ skip90:
 	WORD $0x4e35ce2f // fmla v15.4s, v17.4s, v21.4s
 	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
 	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
-	CMP $9, R8
-	BLE row84
+
+column275:
+	ADD R1<<0, R9, R10
 	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
 	WORD $0x4e3cce08 // fmla v8.4s, v16.4s, v28.4s
 	WORD $0x4e3dce29 // fmla v9.4s, v17.4s, v29.4s
 	WORD $0x4e3ace0a // fmla v10.4s, v16.4s, v26.4s
@@ -17868,10 +20932,10 @@ skip90:
 	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
-	CMP $10, R8
-	BLE row84
+
+column276:
+	ADD R1<<1, R9, R10
 	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
 	WORD $0x4e3cce0a // fmla v10.4s, v16.4s, v28.4s
 	WORD $0x4e3dce2b // fmla v11.4s, v17.4s, v29.4s
 	WORD $0x4e3ace0c // fmla v12.4s, v16.4s, v26.4s
@@ -17880,188 +20944,215 @@ skip90:
 	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
 	WORD $0x4e36ce01 // fmla v1.4s, v16.4s, v22.4s
 	WORD $0x4e37ce20 // fmla v0.4s, v17.4s, v23.4s
-	CMP $11, R8
-	BLE row84
+
+column277:
+	ADD R2<<0, R9, R10
 	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
 	WORD $0x4e3cce0c // fmla v12.4s, v16.4s, v28.4s
 	WORD $0x4e3dce2d // fmla v13.4s, v17.4s, v29.4s
 	WORD $0x4e3ace0e // fmla v14.4s, v16.4s, v26.4s
 	WORD $0x4e3bce2f // fmla v15.4s, v17.4s, v27.4s
 	WORD $0x4e38ce01 // fmla v1.4s, v16.4s, v24.4s
 	WORD $0x4e39ce20 // fmla v0.4s, v17.4s, v25.4s
-	CMP $12, R8
-	BLE row84
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column278:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e3cce0e // fmla v14.4s, v16.4s, v28.4s
 	WORD $0x4e3dce2f // fmla v15.4s, v17.4s, v29.4s
 	WORD $0x4e3ace01 // fmla v1.4s, v16.4s, v26.4s
 	WORD $0x4e3bce20 // fmla v0.4s, v17.4s, v27.4s
-	CMP $13, R8
-	BLE row84
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column279:
+	ADD R1<<0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e3cce01 // fmla v1.4s, v16.4s, v28.4s
 	WORD $0x4e3dce20 // fmla v0.4s, v17.4s, v29.4s
 
-row84:
-	MOVD xTapRow+128(FP), R10
-	ADD R10<<2, R3, R3
-	ADD $0, R3, R3
-	SUB $1, R9, R9
-	CMP $1, R9
-	BGE loop83
+column280:
 
-skip82:
-	MOVD stages+48(FP), R3
-	AND $4, R3, R3
-	CMP $0, R3
-	BEQ skip91
-	MOVD residual+32(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
-	CMP $0, R5
-	BLE pixels92
-	FLDPQ 0(R3), (F16, F17)
+row266:
+	MOVD xTapRow+128(FP), R9
+	ADD R9<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop265
+
+skip264:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip281
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels92
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels92
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels92
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels92
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels92
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels92
-	FLDPQ 0(R3), (F16, F17)
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels92
-	FLDPQ 0(R3), (F16, F17)
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	ADD R4, R3, R3
 
-pixels92:
+pixels282:
 
-skip91:
-	MOVD stages+48(FP), R3
-	AND $120, R3, R3
-	CMP $0, R3
-	BEQ skip93
-	MOVD stages+48(FP), R3
-	AND $8, R3, R3
-	CMP $0, R3
-	BEQ skip94
-	MOVD terms+40(FP), R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $4, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
-	WORD $0x6ea2e612 // fcmgt v18.4s, v16.4s, v2.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6e621e12 // bsl v18.16b, v16.16b, v2.16b
-	WORD $0x6e631e13 // bsl v19.16b, v16.16b, v3.16b
-	WORD $0x6eb1e642 // fcmgt v2.4s, v18.4s, v17.4s
-	WORD $0x6eb1e663 // fcmgt v3.4s, v19.4s, v17.4s
-	WORD $0x6e721e22 // bsl v2.16b, v17.16b, v18.16b
-	WORD $0x6e731e23 // bsl v3.16b, v17.16b, v19.16b
-	WORD $0x6ea4e612 // fcmgt v18.4s, v16.4s, v4.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6e641e12 // bsl v18.16b, v16.16b, v4.16b
-	WORD $0x6e651e13 // bsl v19.16b, v16.16b, v5.16b
-	WORD $0x6eb1e644 // fcmgt v4.4s, v18.4s, v17.4s
-	WORD $0x6eb1e665 // fcmgt v5.4s, v19.4s, v17.4s
-	WORD $0x6e721e24 // bsl v4.16b, v17.16b, v18.16b
-	WORD $0x6e731e25 // bsl v5.16b, v17.16b, v19.16b
-	WORD $0x6ea6e612 // fcmgt v18.4s, v16.4s, v6.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6e661e12 // bsl v18.16b, v16.16b, v6.16b
-	WORD $0x6e671e13 // bsl v19.16b, v16.16b, v7.16b
-	WORD $0x6eb1e646 // fcmgt v6.4s, v18.4s, v17.4s
-	WORD $0x6eb1e667 // fcmgt v7.4s, v19.4s, v17.4s
-	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
-	WORD $0x6e731e27 // bsl v7.16b, v17.16b, v19.16b
-	WORD $0x6ea8e612 // fcmgt v18.4s, v16.4s, v8.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6e681e12 // bsl v18.16b, v16.16b, v8.16b
-	WORD $0x6e691e13 // bsl v19.16b, v16.16b, v9.16b
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6eb1e669 // fcmgt v9.4s, v19.4s, v17.4s
-	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
-	WORD $0x6e731e29 // bsl v9.16b, v17.16b, v19.16b
-	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6e6a1e12 // bsl v18.16b, v16.16b, v10.16b
-	WORD $0x6e6b1e13 // bsl v19.16b, v16.16b, v11.16b
-	WORD $0x6eb1e64a // fcmgt v10.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66b // fcmgt v11.4s, v19.4s, v17.4s
-	WORD $0x6e721e2a // bsl v10.16b, v17.16b, v18.16b
-	WORD $0x6e731e2b // bsl v11.16b, v17.16b, v19.16b
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6e6c1e12 // bsl v18.16b, v16.16b, v12.16b
-	WORD $0x6e6d1e13 // bsl v19.16b, v16.16b, v13.16b
-	WORD $0x6eb1e64c // fcmgt v12.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66d // fcmgt v13.4s, v19.4s, v17.4s
-	WORD $0x6e721e2c // bsl v12.16b, v17.16b, v18.16b
-	WORD $0x6e731e2d // bsl v13.16b, v17.16b, v19.16b
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eafe613 // fcmgt v19.4s, v16.4s, v15.4s
-	WORD $0x6e6e1e12 // bsl v18.16b, v16.16b, v14.16b
-	WORD $0x6e6f1e13 // bsl v19.16b, v16.16b, v15.16b
-	WORD $0x6eb1e64e // fcmgt v14.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66f // fcmgt v15.4s, v19.4s, v17.4s
-	WORD $0x6e721e2e // bsl v14.16b, v17.16b, v18.16b
-	WORD $0x6e731e2f // bsl v15.16b, v17.16b, v19.16b
-	WORD $0x6ea1e612 // fcmgt v18.4s, v16.4s, v1.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
-	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
-	WORD $0x6eb1e641 // fcmgt v1.4s, v18.4s, v17.4s
-	WORD $0x6eb1e660 // fcmgt v0.4s, v19.4s, v17.4s
-	WORD $0x6e721e21 // bsl v1.16b, v17.16b, v18.16b
-	WORD $0x6e731e20 // bsl v0.16b, v17.16b, v19.16b
+skip281:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip283
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip284
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
 
-skip94:
-	MOVD stages+48(FP), R3
-	AND $16, R3, R3
-	CMP $0, R3
-	BEQ skip95
-	MOVD terms+40(FP), R3
-	ADD $8, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+skip284:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip285
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip285:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip286
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
 	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
 	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
 	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
@@ -18127,11 +21218,11 @@ skip94:
 	VMOV V18.B16, V1.B16
 	VMOV V19.B16, V0.B16
 
-skip95:
-	MOVD stages+48(FP), R3
-	AND $32, R3, R3
-	CMP $0, R3
-	BEQ skip96
+skip286:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip287
 	FMOVQ 0(R0), F16
 	FMOVQ 16(R0), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -18216,17 +21307,17 @@ skip95:
 	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 
-skip96:
-	MOVD stages+48(FP), R3
-	AND $64, R3, R3
-	CMP $0, R3
-	BEQ skip97
-	MOVD terms+40(FP), R3
-	ADD $12, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $16, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
+skip287:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip288
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
 	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
@@ -18260,107 +21351,91 @@ skip96:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
 
-skip97:
+skip288:
 
-skip93:
-	MOVD y+0(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
+skip283:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F4, F5), 0(R9)
+	ADD R6<<1, R8, R9
+	FSTPQ (F6, F7), 0(R9)
+	ADD R7<<0, R8, R9
+	FSTPQ (F8, F9), 0(R9)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F12, F13), 0(R9)
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels289:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel261
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done262
+	MOVD R4, R5
+	B channel261
+
+done262:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
 	CMP $0, R5
-	BLE pixels98
-	FSTPQ (F2, F3), 0(R3)
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels98
-	FSTPQ (F4, F5), 0(R3)
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels98
-	FSTPQ (F6, F7), 0(R3)
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels98
-	FSTPQ (F8, F9), 0(R3)
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels98
-	FSTPQ (F10, F11), 0(R3)
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels98
-	FSTPQ (F12, F13), 0(R3)
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels98
-	FSTPQ (F14, F15), 0(R3)
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels98
-	FSTPQ (F1, F0), 0(R3)
-	ADD R4, R3, R3
+	BGT repeat260
+	B end258
 
-pixels98:
-	ADD $8, R2, R2
-	CMP R1, R2
-	BLT loop79
-	MOVD y+0(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, y+0(FP)
-	MOVD residual+32(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, residual+32(FP)
-	MOVD x+8(FP), R1
-	MOVD xRepeat+160(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, x+8(FP)
-	MOVD 8(RSP), R1
-	SUB $1, R1, R1
-	MOVD R1, 8(RSP)
-	CMP $0, R1
-	BGT repeat78
-	RET
-
-skip77:
-	MOVD taps+80(FP), R1
+skip259:
+	MOVD xPixel+120(FP), R1
 	LSL $2, R1, R1
-	MOVD stride+88(FP), R2
-	ADD R2, R1, R1
-	CMP $30, R1
-	BNE skip99
-	MOVD repeats+144(FP), R1
-	MOVD R1, 8(RSP)
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
 
-repeat100:
-	MOVD channels+56(FP), R1
-	MOVD $0, R2
+repeat290:
+	MOVD $0, R5
 
-loop101:
-	SUB $8, R1, R3
-	CMP R3, R2
-	BLE skip102
-	MOVD R3, R2
-
-skip102:
+channel291:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
-	MOVD stages+48(FP), R3
-	AND $1, R3, R3
-	CMP $0, R3
-	BEQ skip103
-	MOVD bias+24(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	FLDPQ 0(R3), (F1, F0)
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip293
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
 
-skip103:
+skip293:
 	VMOV V1.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
@@ -18375,416 +21450,439 @@ skip103:
 	VMOV V0.B16, V13.B16
 	VMOV V1.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD x+8(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD weights+16(FP), R4
-	ADD R2<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD weightTap+136(FP), R5
-	LSL $2, R5, R5
-	MOVD xPixel+120(FP), R6
-	LSL $2, R6, R6
-	MOVD first+96(FP), R7
-	MOVD end+104(FP), R8
-	MOVD tapRows+72(FP), R9
-	CMP $1, R9
-	BLT skip104
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD first+96(FP), R8
+	MOVD end+104(FP), R9
+	MOVD tapRows+72(FP), R10
+	CMP $1, R10
+	BLT skip294
 
-loop105:
-	FLDPQ 0(R4), (F16, F17)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F18, F19)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F20, F21)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F22, F23)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F24, F25)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F26, F27)
-	ADD R5, R4, R4
-	FLDPQ 0(R4), (F28, F29)
-	ADD R5, R4, R4
-	MOVD R3, R10
+loop295:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F22, F23)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F24, F25)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F26, F27)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F28, F29)
+	ADD R3, R7, R7
+	CMP $0, R9
+	BLE row296
 	CMP $0, R8
-	BLE row106
-	CMP $0, R7
-	BGT skip107
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
+	BGT column297
+	FLDPQ 0(R6), (F30, F31)
 	WORD $0x4e30cfc2 // fmla v2.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe3 // fmla v3.4s, v31.4s, v17.4s
 
-skip107:
+column297:
+	CMP $1, R9
+	BLE row296
 	CMP $1, R8
-	BLE row106
-	CMP $1, R7
-	BGT skip108
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
+	BGT column298
+	ADD R1<<0, R6, R11
+	FLDPQ 0(R11), (F30, F31)
 	WORD $0x4e32cfc2 // fmla v2.4s, v30.4s, v18.4s
 	WORD $0x4e33cfe3 // fmla v3.4s, v31.4s, v19.4s
-
-skip108:
-	CMP $2, R8
-	BLE row106
-	CMP $2, R7
-	BGT skip109
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e34cfc2 // fmla v2.4s, v30.4s, v20.4s
-	WORD $0x4e35cfe3 // fmla v3.4s, v31.4s, v21.4s
 	WORD $0x4e30cfc4 // fmla v4.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe5 // fmla v5.4s, v31.4s, v17.4s
 
-skip109:
-	CMP $3, R8
-	BLE row106
-	CMP $3, R7
-	BGT skip110
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e36cfc2 // fmla v2.4s, v30.4s, v22.4s
-	WORD $0x4e37cfe3 // fmla v3.4s, v31.4s, v23.4s
+column298:
+	CMP $2, R9
+	BLE row296
+	CMP $2, R8
+	BGT column299
+	ADD R1<<1, R6, R11
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e34cfc2 // fmla v2.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe3 // fmla v3.4s, v31.4s, v21.4s
 	WORD $0x4e32cfc4 // fmla v4.4s, v30.4s, v18.4s
 	WORD $0x4e33cfe5 // fmla v5.4s, v31.4s, v19.4s
-
-skip110:
-	CMP $4, R8
-	BLE row106
-	CMP $4, R7
-	BGT skip111
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e38cfc2 // fmla v2.4s, v30.4s, v24.4s
-	WORD $0x4e39cfe3 // fmla v3.4s, v31.4s, v25.4s
-	WORD $0x4e34cfc4 // fmla v4.4s, v30.4s, v20.4s
-	WORD $0x4e35cfe5 // fmla v5.4s, v31.4s, v21.4s
 	WORD $0x4e30cfc6 // fmla v6.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe7 // fmla v7.4s, v31.4s, v17.4s
 
-skip111:
-	CMP $5, R8
-	BLE row106
-	CMP $5, R7
-	BGT skip112
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
-	WORD $0x4e36cfc4 // fmla v4.4s, v30.4s, v22.4s
-	WORD $0x4e37cfe5 // fmla v5.4s, v31.4s, v23.4s
+column299:
+	CMP $3, R9
+	BLE row296
+	CMP $3, R8
+	BGT column300
+	ADD R2<<0, R6, R11
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e36cfc2 // fmla v2.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe3 // fmla v3.4s, v31.4s, v23.4s
+	WORD $0x4e34cfc4 // fmla v4.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe5 // fmla v5.4s, v31.4s, v21.4s
 	WORD $0x4e32cfc6 // fmla v6.4s, v30.4s, v18.4s
 	WORD $0x4e33cfe7 // fmla v7.4s, v31.4s, v19.4s
-
-skip112:
-	CMP $6, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3ccfc2 // fmla v2.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfe3 // fmla v3.4s, v31.4s, v29.4s
-	WORD $0x4e38cfc4 // fmla v4.4s, v30.4s, v24.4s
-	WORD $0x4e39cfe5 // fmla v5.4s, v31.4s, v25.4s
-	WORD $0x4e34cfc6 // fmla v6.4s, v30.4s, v20.4s
-	WORD $0x4e35cfe7 // fmla v7.4s, v31.4s, v21.4s
 	WORD $0x4e30cfc8 // fmla v8.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe9 // fmla v9.4s, v31.4s, v17.4s
-	CMP $7, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3acfc4 // fmla v4.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfe5 // fmla v5.4s, v31.4s, v27.4s
-	WORD $0x4e36cfc6 // fmla v6.4s, v30.4s, v22.4s
-	WORD $0x4e37cfe7 // fmla v7.4s, v31.4s, v23.4s
+
+column300:
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	CMP $4, R9
+	BLE row296
+	CMP $4, R8
+	BGT column301
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e38cfc2 // fmla v2.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe3 // fmla v3.4s, v31.4s, v25.4s
+	WORD $0x4e36cfc4 // fmla v4.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe5 // fmla v5.4s, v31.4s, v23.4s
+	WORD $0x4e34cfc6 // fmla v6.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe7 // fmla v7.4s, v31.4s, v21.4s
 	WORD $0x4e32cfc8 // fmla v8.4s, v30.4s, v18.4s
 	WORD $0x4e33cfe9 // fmla v9.4s, v31.4s, v19.4s
-	CMP $8, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3ccfc4 // fmla v4.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
-	WORD $0x4e38cfc6 // fmla v6.4s, v30.4s, v24.4s
-	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
-	WORD $0x4e34cfc8 // fmla v8.4s, v30.4s, v20.4s
-	WORD $0x4e35cfe9 // fmla v9.4s, v31.4s, v21.4s
 	WORD $0x4e30cfca // fmla v10.4s, v30.4s, v16.4s
 	WORD $0x4e31cfeb // fmla v11.4s, v31.4s, v17.4s
-	CMP $9, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3acfc6 // fmla v6.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfe7 // fmla v7.4s, v31.4s, v27.4s
-	WORD $0x4e36cfc8 // fmla v8.4s, v30.4s, v22.4s
-	WORD $0x4e37cfe9 // fmla v9.4s, v31.4s, v23.4s
+
+column301:
+	CMP $5, R9
+	BLE row296
+	CMP $5, R8
+	BGT column302
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e38cfc4 // fmla v4.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe5 // fmla v5.4s, v31.4s, v25.4s
+	WORD $0x4e36cfc6 // fmla v6.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe7 // fmla v7.4s, v31.4s, v23.4s
+	WORD $0x4e34cfc8 // fmla v8.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe9 // fmla v9.4s, v31.4s, v21.4s
 	WORD $0x4e32cfca // fmla v10.4s, v30.4s, v18.4s
 	WORD $0x4e33cfeb // fmla v11.4s, v31.4s, v19.4s
-	CMP $10, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3ccfc6 // fmla v6.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfe7 // fmla v7.4s, v31.4s, v29.4s
-	WORD $0x4e38cfc8 // fmla v8.4s, v30.4s, v24.4s
-	WORD $0x4e39cfe9 // fmla v9.4s, v31.4s, v25.4s
-	WORD $0x4e34cfca // fmla v10.4s, v30.4s, v20.4s
-	WORD $0x4e35cfeb // fmla v11.4s, v31.4s, v21.4s
 	WORD $0x4e30cfcc // fmla v12.4s, v30.4s, v16.4s
 	WORD $0x4e31cfed // fmla v13.4s, v31.4s, v17.4s
-	CMP $11, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3acfc8 // fmla v8.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
-	WORD $0x4e36cfca // fmla v10.4s, v30.4s, v22.4s
-	WORD $0x4e37cfeb // fmla v11.4s, v31.4s, v23.4s
+
+column302:
+	CMP $6, R9
+	BLE row296
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3ccfc2 // fmla v2.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe3 // fmla v3.4s, v31.4s, v29.4s
+	WORD $0x4e3acfc4 // fmla v4.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe5 // fmla v5.4s, v31.4s, v27.4s
+	WORD $0x4e38cfc6 // fmla v6.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e36cfc8 // fmla v8.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe9 // fmla v9.4s, v31.4s, v23.4s
+	WORD $0x4e34cfca // fmla v10.4s, v30.4s, v20.4s
+	WORD $0x4e35cfeb // fmla v11.4s, v31.4s, v21.4s
 	WORD $0x4e32cfcc // fmla v12.4s, v30.4s, v18.4s
 	WORD $0x4e33cfed // fmla v13.4s, v31.4s, v19.4s
-	CMP $12, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3ccfc8 // fmla v8.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfe9 // fmla v9.4s, v31.4s, v29.4s
-	WORD $0x4e38cfca // fmla v10.4s, v30.4s, v24.4s
-	WORD $0x4e39cfeb // fmla v11.4s, v31.4s, v25.4s
-	WORD $0x4e34cfcc // fmla v12.4s, v30.4s, v20.4s
-	WORD $0x4e35cfed // fmla v13.4s, v31.4s, v21.4s
 	WORD $0x4e30cfce // fmla v14.4s, v30.4s, v16.4s
 	WORD $0x4e31cfef // fmla v15.4s, v31.4s, v17.4s
-	CMP $13, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3acfca // fmla v10.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfeb // fmla v11.4s, v31.4s, v27.4s
-	WORD $0x4e36cfcc // fmla v12.4s, v30.4s, v22.4s
-	WORD $0x4e37cfed // fmla v13.4s, v31.4s, v23.4s
+
+column303:
+	CMP $7, R9
+	BLE row296
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3ccfc4 // fmla v4.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3acfc6 // fmla v6.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe7 // fmla v7.4s, v31.4s, v27.4s
+	WORD $0x4e38cfc8 // fmla v8.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe9 // fmla v9.4s, v31.4s, v25.4s
+	WORD $0x4e36cfca // fmla v10.4s, v30.4s, v22.4s
+	WORD $0x4e37cfeb // fmla v11.4s, v31.4s, v23.4s
+	WORD $0x4e34cfcc // fmla v12.4s, v30.4s, v20.4s
+	WORD $0x4e35cfed // fmla v13.4s, v31.4s, v21.4s
 	WORD $0x4e32cfce // fmla v14.4s, v30.4s, v18.4s
 	WORD $0x4e33cfef // fmla v15.4s, v31.4s, v19.4s
-	CMP $14, R8
-	BLE row106
-	FLDPQ 0(R10), (F30, F31)
-	ADD R6, R10, R10
-	WORD $0x4e3ccfca // fmla v10.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
-	WORD $0x4e38cfcc // fmla v12.4s, v30.4s, v24.4s
-	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
-	WORD $0x4e34cfce // fmla v14.4s, v30.4s, v20.4s
-	WORD $0x4e35cfef // fmla v15.4s, v31.4s, v21.4s
 	WORD $0x4e30cfc1 // fmla v1.4s, v30.4s, v16.4s
 	WORD $0x4e31cfe0 // fmla v0.4s, v31.4s, v17.4s
-	CMP $15, R8
-	BLE row106
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
-	WORD $0x4e3ace0c // fmla v12.4s, v16.4s, v26.4s
-	WORD $0x4e3bce2d // fmla v13.4s, v17.4s, v27.4s
-	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
-	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
+
+column304:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $8, R9
+	BLE row296
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e3cce06 // fmla v6.4s, v16.4s, v28.4s
+	WORD $0x4e3dce27 // fmla v7.4s, v17.4s, v29.4s
+	WORD $0x4e3ace08 // fmla v8.4s, v16.4s, v26.4s
+	WORD $0x4e3bce29 // fmla v9.4s, v17.4s, v27.4s
+	WORD $0x4e38ce0a // fmla v10.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2b // fmla v11.4s, v17.4s, v25.4s
+	WORD $0x4e36ce0c // fmla v12.4s, v16.4s, v22.4s
+	WORD $0x4e37ce2d // fmla v13.4s, v17.4s, v23.4s
+	WORD $0x4e34ce0e // fmla v14.4s, v16.4s, v20.4s
+	WORD $0x4e35ce2f // fmla v15.4s, v17.4s, v21.4s
 	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
 	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
-	CMP $16, R8
-	BLE row106
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
-	WORD $0x4e3cce0c // fmla v12.4s, v16.4s, v28.4s
-	WORD $0x4e3dce2d // fmla v13.4s, v17.4s, v29.4s
-	WORD $0x4e38ce0e // fmla v14.4s, v16.4s, v24.4s
-	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
+
+column305:
+	CMP $9, R9
+	BLE row296
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e3cce08 // fmla v8.4s, v16.4s, v28.4s
+	WORD $0x4e3dce29 // fmla v9.4s, v17.4s, v29.4s
+	WORD $0x4e3ace0a // fmla v10.4s, v16.4s, v26.4s
+	WORD $0x4e3bce2b // fmla v11.4s, v17.4s, v27.4s
+	WORD $0x4e38ce0c // fmla v12.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2d // fmla v13.4s, v17.4s, v25.4s
+	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
+	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
-	CMP $17, R8
-	BLE row106
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
-	WORD $0x4e3ace0e // fmla v14.4s, v16.4s, v26.4s
-	WORD $0x4e3bce2f // fmla v15.4s, v17.4s, v27.4s
+
+column306:
+	CMP $10, R9
+	BLE row296
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e3cce0a // fmla v10.4s, v16.4s, v28.4s
+	WORD $0x4e3dce2b // fmla v11.4s, v17.4s, v29.4s
+	WORD $0x4e3ace0c // fmla v12.4s, v16.4s, v26.4s
+	WORD $0x4e3bce2d // fmla v13.4s, v17.4s, v27.4s
+	WORD $0x4e38ce0e // fmla v14.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
 	WORD $0x4e36ce01 // fmla v1.4s, v16.4s, v22.4s
 	WORD $0x4e37ce20 // fmla v0.4s, v17.4s, v23.4s
-	CMP $18, R8
-	BLE row106
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
-	WORD $0x4e3cce0e // fmla v14.4s, v16.4s, v28.4s
-	WORD $0x4e3dce2f // fmla v15.4s, v17.4s, v29.4s
+
+column307:
+	CMP $11, R9
+	BLE row296
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e3cce0c // fmla v12.4s, v16.4s, v28.4s
+	WORD $0x4e3dce2d // fmla v13.4s, v17.4s, v29.4s
+	WORD $0x4e3ace0e // fmla v14.4s, v16.4s, v26.4s
+	WORD $0x4e3bce2f // fmla v15.4s, v17.4s, v27.4s
 	WORD $0x4e38ce01 // fmla v1.4s, v16.4s, v24.4s
 	WORD $0x4e39ce20 // fmla v0.4s, v17.4s, v25.4s
-	CMP $19, R8
-	BLE row106
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column308:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $12, R9
+	BLE row296
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e3cce0e // fmla v14.4s, v16.4s, v28.4s
+	WORD $0x4e3dce2f // fmla v15.4s, v17.4s, v29.4s
 	WORD $0x4e3ace01 // fmla v1.4s, v16.4s, v26.4s
 	WORD $0x4e3bce20 // fmla v0.4s, v17.4s, v27.4s
-	CMP $20, R8
-	BLE row106
-	FLDPQ 0(R10), (F16, F17)
-	ADD R6, R10, R10
+
+column309:
+	CMP $13, R9
+	BLE row296
+	ADD R1<<0, R11, R11
+	FLDPQ 0(R11), (F16, F17)
 	WORD $0x4e3cce01 // fmla v1.4s, v16.4s, v28.4s
 	WORD $0x4e3dce20 // fmla v0.4s, v17.4s, v29.4s
 
-row106:
-	MOVD xTapRow+128(FP), R10
-	ADD R10<<2, R3, R3
-	ADD $0, R3, R3
-	SUB $1, R9, R9
-	CMP $1, R9
-	BGE loop105
+column310:
 
-skip104:
-	MOVD stages+48(FP), R3
-	AND $4, R3, R3
-	CMP $0, R3
-	BEQ skip113
-	MOVD residual+32(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
-	CMP $0, R5
-	BLE pixels114
-	FLDPQ 0(R3), (F16, F17)
+row296:
+	MOVD xTapRow+128(FP), R11
+	ADD R11<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop295
+
+skip294:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip311
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels114
-	FLDPQ 0(R3), (F16, F17)
+	CMP $1, R9
+	BLE pixels312
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels114
-	FLDPQ 0(R3), (F16, F17)
+	CMP $2, R9
+	BLE pixels312
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels114
-	FLDPQ 0(R3), (F16, F17)
+	CMP $3, R9
+	BLE pixels312
+	ADD R7<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels114
-	FLDPQ 0(R3), (F16, F17)
+	CMP $4, R9
+	BLE pixels312
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels114
-	FLDPQ 0(R3), (F16, F17)
+	CMP $5, R9
+	BLE pixels312
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels114
-	FLDPQ 0(R3), (F16, F17)
+	CMP $6, R9
+	BLE pixels312
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels114
-	FLDPQ 0(R3), (F16, F17)
+	CMP $7, R9
+	BLE pixels312
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	ADD R4, R3, R3
 
-pixels114:
+pixels312:
 
-skip113:
-	MOVD stages+48(FP), R3
-	AND $120, R3, R3
-	CMP $0, R3
-	BEQ skip115
-	MOVD stages+48(FP), R3
-	AND $8, R3, R3
-	CMP $0, R3
-	BEQ skip116
-	MOVD terms+40(FP), R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $4, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
-	WORD $0x6ea2e612 // fcmgt v18.4s, v16.4s, v2.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6e621e12 // bsl v18.16b, v16.16b, v2.16b
-	WORD $0x6e631e13 // bsl v19.16b, v16.16b, v3.16b
-	WORD $0x6eb1e642 // fcmgt v2.4s, v18.4s, v17.4s
-	WORD $0x6eb1e663 // fcmgt v3.4s, v19.4s, v17.4s
-	WORD $0x6e721e22 // bsl v2.16b, v17.16b, v18.16b
-	WORD $0x6e731e23 // bsl v3.16b, v17.16b, v19.16b
-	WORD $0x6ea4e612 // fcmgt v18.4s, v16.4s, v4.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6e641e12 // bsl v18.16b, v16.16b, v4.16b
-	WORD $0x6e651e13 // bsl v19.16b, v16.16b, v5.16b
-	WORD $0x6eb1e644 // fcmgt v4.4s, v18.4s, v17.4s
-	WORD $0x6eb1e665 // fcmgt v5.4s, v19.4s, v17.4s
-	WORD $0x6e721e24 // bsl v4.16b, v17.16b, v18.16b
-	WORD $0x6e731e25 // bsl v5.16b, v17.16b, v19.16b
-	WORD $0x6ea6e612 // fcmgt v18.4s, v16.4s, v6.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6e661e12 // bsl v18.16b, v16.16b, v6.16b
-	WORD $0x6e671e13 // bsl v19.16b, v16.16b, v7.16b
-	WORD $0x6eb1e646 // fcmgt v6.4s, v18.4s, v17.4s
-	WORD $0x6eb1e667 // fcmgt v7.4s, v19.4s, v17.4s
-	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
-	WORD $0x6e731e27 // bsl v7.16b, v17.16b, v19.16b
-	WORD $0x6ea8e612 // fcmgt v18.4s, v16.4s, v8.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6e681e12 // bsl v18.16b, v16.16b, v8.16b
-	WORD $0x6e691e13 // bsl v19.16b, v16.16b, v9.16b
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6eb1e669 // fcmgt v9.4s, v19.4s, v17.4s
-	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
-	WORD $0x6e731e29 // bsl v9.16b, v17.16b, v19.16b
-	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6e6a1e12 // bsl v18.16b, v16.16b, v10.16b
-	WORD $0x6e6b1e13 // bsl v19.16b, v16.16b, v11.16b
-	WORD $0x6eb1e64a // fcmgt v10.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66b // fcmgt v11.4s, v19.4s, v17.4s
-	WORD $0x6e721e2a // bsl v10.16b, v17.16b, v18.16b
-	WORD $0x6e731e2b // bsl v11.16b, v17.16b, v19.16b
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6e6c1e12 // bsl v18.16b, v16.16b, v12.16b
-	WORD $0x6e6d1e13 // bsl v19.16b, v16.16b, v13.16b
-	WORD $0x6eb1e64c // fcmgt v12.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66d // fcmgt v13.4s, v19.4s, v17.4s
-	WORD $0x6e721e2c // bsl v12.16b, v17.16b, v18.16b
-	WORD $0x6e731e2d // bsl v13.16b, v17.16b, v19.16b
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eafe613 // fcmgt v19.4s, v16.4s, v15.4s
-	WORD $0x6e6e1e12 // bsl v18.16b, v16.16b, v14.16b
-	WORD $0x6e6f1e13 // bsl v19.16b, v16.16b, v15.16b
-	WORD $0x6eb1e64e // fcmgt v14.4s, v18.4s, v17.4s
-	WORD $0x6eb1e66f // fcmgt v15.4s, v19.4s, v17.4s
-	WORD $0x6e721e2e // bsl v14.16b, v17.16b, v18.16b
-	WORD $0x6e731e2f // bsl v15.16b, v17.16b, v19.16b
-	WORD $0x6ea1e612 // fcmgt v18.4s, v16.4s, v1.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6e611e12 // bsl v18.16b, v16.16b, v1.16b
-	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
-	WORD $0x6eb1e641 // fcmgt v1.4s, v18.4s, v17.4s
-	WORD $0x6eb1e660 // fcmgt v0.4s, v19.4s, v17.4s
-	WORD $0x6e721e21 // bsl v1.16b, v17.16b, v18.16b
-	WORD $0x6e731e20 // bsl v0.16b, v17.16b, v19.16b
+skip311:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip313
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip314
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
 
-skip116:
-	MOVD stages+48(FP), R3
-	AND $16, R3, R3
-	CMP $0, R3
-	BEQ skip117
-	MOVD terms+40(FP), R3
-	ADD $8, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+skip314:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip315
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip315:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip316
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
 	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
 	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
 	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
@@ -18850,11 +21948,11 @@ skip116:
 	VMOV V18.B16, V1.B16
 	VMOV V19.B16, V0.B16
 
-skip117:
-	MOVD stages+48(FP), R3
-	AND $32, R3, R3
-	CMP $0, R3
-	BEQ skip118
+skip316:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip317
 	FMOVQ 0(R0), F16
 	FMOVQ 16(R0), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
@@ -18939,17 +22037,17 @@ skip117:
 	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 
-skip118:
-	MOVD stages+48(FP), R3
-	AND $64, R3, R3
-	CMP $0, R3
-	BEQ skip119
-	MOVD terms+40(FP), R3
-	ADD $12, R3, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	MOVD terms+40(FP), R3
-	ADD $16, R3, R3
-	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
+skip317:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip318
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
 	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
@@ -18983,75 +22081,1592 @@ skip118:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
 
-skip119:
+skip318:
 
-skip115:
-	MOVD y+0(FP), R3
-	ADD R2<<2, R3, R3
-	ADD $0, R3, R3
-	MOVD yPixel+112(FP), R4
-	LSL $2, R4, R4
-	MOVD pixels+64(FP), R5
+skip313:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	CMP $1, R9
+	BLE pixels319
+	ADD R6<<0, R8, R10
+	FSTPQ (F4, F5), 0(R10)
+	CMP $2, R9
+	BLE pixels319
+	ADD R6<<1, R8, R10
+	FSTPQ (F6, F7), 0(R10)
+	CMP $3, R9
+	BLE pixels319
+	ADD R7<<0, R8, R10
+	FSTPQ (F8, F9), 0(R10)
+	CMP $4, R9
+	BLE pixels319
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	CMP $5, R9
+	BLE pixels319
+	ADD R6<<0, R8, R10
+	FSTPQ (F12, F13), 0(R10)
+	CMP $6, R9
+	BLE pixels319
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	CMP $7, R9
+	BLE pixels319
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels319:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel291
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done292
+	MOVD R4, R5
+	B channel291
+
+done292:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
 	CMP $0, R5
-	BLE pixels120
-	FSTPQ (F2, F3), 0(R3)
-	ADD R4, R3, R3
-	CMP $1, R5
-	BLE pixels120
-	FSTPQ (F4, F5), 0(R3)
-	ADD R4, R3, R3
-	CMP $2, R5
-	BLE pixels120
-	FSTPQ (F6, F7), 0(R3)
-	ADD R4, R3, R3
-	CMP $3, R5
-	BLE pixels120
-	FSTPQ (F8, F9), 0(R3)
-	ADD R4, R3, R3
-	CMP $4, R5
-	BLE pixels120
-	FSTPQ (F10, F11), 0(R3)
-	ADD R4, R3, R3
-	CMP $5, R5
-	BLE pixels120
-	FSTPQ (F12, F13), 0(R3)
-	ADD R4, R3, R3
-	CMP $6, R5
-	BLE pixels120
-	FSTPQ (F14, F15), 0(R3)
-	ADD R4, R3, R3
-	CMP $7, R5
-	BLE pixels120
-	FSTPQ (F1, F0), 0(R3)
-	ADD R4, R3, R3
+	BGT repeat290
 
-pixels120:
-	ADD $8, R2, R2
-	CMP R1, R2
-	BLT loop101
-	MOVD y+0(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, y+0(FP)
-	MOVD residual+32(FP), R1
-	MOVD yRepeat+152(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, residual+32(FP)
-	MOVD x+8(FP), R1
-	MOVD xRepeat+160(FP), R2
-	ADD R2<<2, R1, R1
-	ADD $0, R1, R1
-	MOVD R1, x+8(FP)
-	MOVD 8(RSP), R1
-	SUB $1, R1, R1
-	MOVD R1, 8(RSP)
-	CMP $0, R1
-	BGT repeat100
+end258:
 	RET
 
-skip99:
+skip257:
+	MOVD taps+80(FP), R1
+	LSL $2, R1, R1
+	MOVD stride+88(FP), R2
+	ADD R2, R1, R1
+	CMP $30, R1
+	BNE skip320
+	MOVD x+8(FP), R1
+	MOVD first+96(FP), R2
+	MOVD xPixel+120(FP), R3
+	LSL $2, R3, R3
+	MUL R3, R2, R2
+	SUB R2, R1, R1
+	MOVD R1, x+8(FP)
+	MOVD end+104(FP), R1
+	MOVD first+96(FP), R2
+	SUB R2, R1, R1
+	CMP $21, R1
+	BNE skip322
+	MOVD xPixel+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
+
+repeat323:
+	MOVD $0, R5
+
+channel324:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip326
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
+
+skip326:
+	VMOV V1.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V1.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V1.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD tapRows+72(FP), R8
+	CMP $1, R8
+	BLT skip327
+
+loop328:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F22, F23)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F24, F25)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F26, F27)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F28, F29)
+	ADD R3, R7, R7
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4e30cfc2 // fmla v2.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe3 // fmla v3.4s, v31.4s, v17.4s
+
+column330:
+	ADD R1<<0, R6, R9
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4e32cfc2 // fmla v2.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe3 // fmla v3.4s, v31.4s, v19.4s
+
+column331:
+	ADD R1<<1, R6, R9
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4e34cfc2 // fmla v2.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe3 // fmla v3.4s, v31.4s, v21.4s
+	WORD $0x4e30cfc4 // fmla v4.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe5 // fmla v5.4s, v31.4s, v17.4s
+
+column332:
+	ADD R2<<0, R6, R9
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4e36cfc2 // fmla v2.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe3 // fmla v3.4s, v31.4s, v23.4s
+	WORD $0x4e32cfc4 // fmla v4.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe5 // fmla v5.4s, v31.4s, v19.4s
+
+column333:
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4e38cfc2 // fmla v2.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe3 // fmla v3.4s, v31.4s, v25.4s
+	WORD $0x4e34cfc4 // fmla v4.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe5 // fmla v5.4s, v31.4s, v21.4s
+	WORD $0x4e30cfc6 // fmla v6.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe7 // fmla v7.4s, v31.4s, v17.4s
+
+column334:
+	ADD R1<<0, R9, R10
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e36cfc4 // fmla v4.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe5 // fmla v5.4s, v31.4s, v23.4s
+	WORD $0x4e32cfc6 // fmla v6.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe7 // fmla v7.4s, v31.4s, v19.4s
+
+column335:
+	ADD R1<<1, R9, R10
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e3ccfc2 // fmla v2.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe3 // fmla v3.4s, v31.4s, v29.4s
+	WORD $0x4e38cfc4 // fmla v4.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe5 // fmla v5.4s, v31.4s, v25.4s
+	WORD $0x4e34cfc6 // fmla v6.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe7 // fmla v7.4s, v31.4s, v21.4s
+	WORD $0x4e30cfc8 // fmla v8.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe9 // fmla v9.4s, v31.4s, v17.4s
+
+column336:
+	ADD R2<<0, R9, R10
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e3acfc4 // fmla v4.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe5 // fmla v5.4s, v31.4s, v27.4s
+	WORD $0x4e36cfc6 // fmla v6.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe7 // fmla v7.4s, v31.4s, v23.4s
+	WORD $0x4e32cfc8 // fmla v8.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe9 // fmla v9.4s, v31.4s, v19.4s
+
+column337:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4e3ccfc4 // fmla v4.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e38cfc6 // fmla v6.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e34cfc8 // fmla v8.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe9 // fmla v9.4s, v31.4s, v21.4s
+	WORD $0x4e30cfca // fmla v10.4s, v30.4s, v16.4s
+	WORD $0x4e31cfeb // fmla v11.4s, v31.4s, v17.4s
+
+column338:
+	ADD R1<<0, R9, R10
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e3acfc6 // fmla v6.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe7 // fmla v7.4s, v31.4s, v27.4s
+	WORD $0x4e36cfc8 // fmla v8.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe9 // fmla v9.4s, v31.4s, v23.4s
+	WORD $0x4e32cfca // fmla v10.4s, v30.4s, v18.4s
+	WORD $0x4e33cfeb // fmla v11.4s, v31.4s, v19.4s
+
+column339:
+	ADD R1<<1, R9, R10
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e3ccfc6 // fmla v6.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe7 // fmla v7.4s, v31.4s, v29.4s
+	WORD $0x4e38cfc8 // fmla v8.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe9 // fmla v9.4s, v31.4s, v25.4s
+	WORD $0x4e34cfca // fmla v10.4s, v30.4s, v20.4s
+	WORD $0x4e35cfeb // fmla v11.4s, v31.4s, v21.4s
+	WORD $0x4e30cfcc // fmla v12.4s, v30.4s, v16.4s
+	WORD $0x4e31cfed // fmla v13.4s, v31.4s, v17.4s
+
+column340:
+	ADD R2<<0, R9, R10
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e3acfc8 // fmla v8.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e36cfca // fmla v10.4s, v30.4s, v22.4s
+	WORD $0x4e37cfeb // fmla v11.4s, v31.4s, v23.4s
+	WORD $0x4e32cfcc // fmla v12.4s, v30.4s, v18.4s
+	WORD $0x4e33cfed // fmla v13.4s, v31.4s, v19.4s
+
+column341:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4e3ccfc8 // fmla v8.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe9 // fmla v9.4s, v31.4s, v29.4s
+	WORD $0x4e38cfca // fmla v10.4s, v30.4s, v24.4s
+	WORD $0x4e39cfeb // fmla v11.4s, v31.4s, v25.4s
+	WORD $0x4e34cfcc // fmla v12.4s, v30.4s, v20.4s
+	WORD $0x4e35cfed // fmla v13.4s, v31.4s, v21.4s
+	WORD $0x4e30cfce // fmla v14.4s, v30.4s, v16.4s
+	WORD $0x4e31cfef // fmla v15.4s, v31.4s, v17.4s
+
+column342:
+	ADD R1<<0, R9, R10
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e3acfca // fmla v10.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfeb // fmla v11.4s, v31.4s, v27.4s
+	WORD $0x4e36cfcc // fmla v12.4s, v30.4s, v22.4s
+	WORD $0x4e37cfed // fmla v13.4s, v31.4s, v23.4s
+	WORD $0x4e32cfce // fmla v14.4s, v30.4s, v18.4s
+	WORD $0x4e33cfef // fmla v15.4s, v31.4s, v19.4s
+
+column343:
+	ADD R1<<1, R9, R10
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e3ccfca // fmla v10.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e38cfcc // fmla v12.4s, v30.4s, v24.4s
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e34cfce // fmla v14.4s, v30.4s, v20.4s
+	WORD $0x4e35cfef // fmla v15.4s, v31.4s, v21.4s
+	WORD $0x4e30cfc1 // fmla v1.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe0 // fmla v0.4s, v31.4s, v17.4s
+
+column344:
+	ADD R2<<0, R9, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e3ace0c // fmla v12.4s, v16.4s, v26.4s
+	WORD $0x4e3bce2d // fmla v13.4s, v17.4s, v27.4s
+	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
+	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
+
+column345:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
+	WORD $0x4e3cce0c // fmla v12.4s, v16.4s, v28.4s
+	WORD $0x4e3dce2d // fmla v13.4s, v17.4s, v29.4s
+	WORD $0x4e38ce0e // fmla v14.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
+
+column346:
+	ADD R1<<0, R9, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e3ace0e // fmla v14.4s, v16.4s, v26.4s
+	WORD $0x4e3bce2f // fmla v15.4s, v17.4s, v27.4s
+	WORD $0x4e36ce01 // fmla v1.4s, v16.4s, v22.4s
+	WORD $0x4e37ce20 // fmla v0.4s, v17.4s, v23.4s
+
+column347:
+	ADD R1<<1, R9, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e3cce0e // fmla v14.4s, v16.4s, v28.4s
+	WORD $0x4e3dce2f // fmla v15.4s, v17.4s, v29.4s
+	WORD $0x4e38ce01 // fmla v1.4s, v16.4s, v24.4s
+	WORD $0x4e39ce20 // fmla v0.4s, v17.4s, v25.4s
+
+column348:
+	ADD R2<<0, R9, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e3ace01 // fmla v1.4s, v16.4s, v26.4s
+	WORD $0x4e3bce20 // fmla v0.4s, v17.4s, v27.4s
+
+column349:
+	ADD R1<<2, R9, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F16, F17)
+	WORD $0x4e3cce01 // fmla v1.4s, v16.4s, v28.4s
+	WORD $0x4e3dce20 // fmla v0.4s, v17.4s, v29.4s
+
+column350:
+
+row329:
+	MOVD xTapRow+128(FP), R9
+	ADD R9<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop328
+
+skip327:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip351
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD R7<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD R6<<0, R8, R9
+	FLDPQ 0(R9), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD R6<<1, R8, R9
+	FLDPQ 0(R9), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+pixels352:
+
+skip351:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip353
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip354
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip354:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip355
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip355:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip356
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
+	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
+	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
+	WORD $0x6ea3e654 // fcmgt v20.4s, v18.4s, v3.4s
+	WORD $0x6e621e33 // bsl v19.16b, v17.16b, v2.16b
+	WORD $0x6e631e54 // bsl v20.16b, v18.16b, v3.16b
+	VMOV V19.B16, V2.B16
+	VMOV V20.B16, V3.B16
+	WORD $0x6e30dc91 // fmul v17.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb2 // fmul v18.4s, v5.4s, v16.4s
+	WORD $0x6ea4e633 // fcmgt v19.4s, v17.4s, v4.4s
+	WORD $0x6ea5e654 // fcmgt v20.4s, v18.4s, v5.4s
+	WORD $0x6e641e33 // bsl v19.16b, v17.16b, v4.16b
+	WORD $0x6e651e54 // bsl v20.16b, v18.16b, v5.16b
+	VMOV V19.B16, V4.B16
+	VMOV V20.B16, V5.B16
+	WORD $0x6e30dcd1 // fmul v17.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf2 // fmul v18.4s, v7.4s, v16.4s
+	WORD $0x6ea6e633 // fcmgt v19.4s, v17.4s, v6.4s
+	WORD $0x6ea7e654 // fcmgt v20.4s, v18.4s, v7.4s
+	WORD $0x6e661e33 // bsl v19.16b, v17.16b, v6.16b
+	WORD $0x6e671e54 // bsl v20.16b, v18.16b, v7.16b
+	VMOV V19.B16, V6.B16
+	VMOV V20.B16, V7.B16
+	WORD $0x6e30dd11 // fmul v17.4s, v8.4s, v16.4s
+	WORD $0x6e30dd32 // fmul v18.4s, v9.4s, v16.4s
+	WORD $0x6ea8e633 // fcmgt v19.4s, v17.4s, v8.4s
+	WORD $0x6ea9e654 // fcmgt v20.4s, v18.4s, v9.4s
+	WORD $0x6e681e33 // bsl v19.16b, v17.16b, v8.16b
+	WORD $0x6e691e54 // bsl v20.16b, v18.16b, v9.16b
+	VMOV V19.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x6e30dd51 // fmul v17.4s, v10.4s, v16.4s
+	WORD $0x6e30dd72 // fmul v18.4s, v11.4s, v16.4s
+	WORD $0x6eaae633 // fcmgt v19.4s, v17.4s, v10.4s
+	WORD $0x6eabe654 // fcmgt v20.4s, v18.4s, v11.4s
+	WORD $0x6e6a1e33 // bsl v19.16b, v17.16b, v10.16b
+	WORD $0x6e6b1e54 // bsl v20.16b, v18.16b, v11.16b
+	VMOV V19.B16, V10.B16
+	VMOV V20.B16, V11.B16
+	WORD $0x6e30dd91 // fmul v17.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb2 // fmul v18.4s, v13.4s, v16.4s
+	WORD $0x6eace633 // fcmgt v19.4s, v17.4s, v12.4s
+	WORD $0x6eade654 // fcmgt v20.4s, v18.4s, v13.4s
+	WORD $0x6e6c1e33 // bsl v19.16b, v17.16b, v12.16b
+	WORD $0x6e6d1e54 // bsl v20.16b, v18.16b, v13.16b
+	VMOV V19.B16, V12.B16
+	VMOV V20.B16, V13.B16
+	WORD $0x6e30ddd1 // fmul v17.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf2 // fmul v18.4s, v15.4s, v16.4s
+	WORD $0x6eaee633 // fcmgt v19.4s, v17.4s, v14.4s
+	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
+	WORD $0x6e6e1e33 // bsl v19.16b, v17.16b, v14.16b
+	WORD $0x6e6f1e54 // bsl v20.16b, v18.16b, v15.16b
+	VMOV V19.B16, V14.B16
+	VMOV V20.B16, V15.B16
+	WORD $0x6e30dc31 // fmul v17.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x6ea1e632 // fcmgt v18.4s, v17.4s, v1.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6e611e32 // bsl v18.16b, v17.16b, v1.16b
+	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
+	VMOV V18.B16, V1.B16
+	VMOV V19.B16, V0.B16
+
+skip356:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip357
+	FMOVQ 0(R0), F16
+	FMOVQ 16(R0), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e30dc53 // fmul v19.4s, v2.4s, v16.4s
+	WORD $0x6e30dc74 // fmul v20.4s, v3.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	WORD $0x6e30dc93 // fmul v19.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb4 // fmul v20.4s, v5.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e30dcd3 // fmul v19.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf4 // fmul v20.4s, v7.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
+	WORD $0x6e30dd13 // fmul v19.4s, v8.4s, v16.4s
+	WORD $0x6e30dd34 // fmul v20.4s, v9.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd08 // fmul v8.4s, v8.4s, v19.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x6e30dd53 // fmul v19.4s, v10.4s, v16.4s
+	WORD $0x6e30dd74 // fmul v20.4s, v11.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd4a // fmul v10.4s, v10.4s, v19.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	WORD $0x6e30dd93 // fmul v19.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb4 // fmul v20.4s, v13.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
+	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
+	WORD $0x6e30ddd3 // fmul v19.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf4 // fmul v20.4s, v15.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
+	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
+	WORD $0x6e30dc33 // fmul v19.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x4e32f671 // fmax v17.4s, v19.4s, v18.4s
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+
+skip357:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip358
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+skip358:
+
+skip353:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F4, F5), 0(R9)
+	ADD R6<<1, R8, R9
+	FSTPQ (F6, F7), 0(R9)
+	ADD R7<<0, R8, R9
+	FSTPQ (F8, F9), 0(R9)
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	ADD R6<<0, R8, R9
+	FSTPQ (F12, F13), 0(R9)
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels359:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel324
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done325
+	MOVD R4, R5
+	B channel324
+
+done325:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
+	CMP $0, R5
+	BGT repeat323
+	B end321
+
+skip322:
+	MOVD xPixel+120(FP), R1
+	LSL $2, R1, R1
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD weightTap+136(FP), R3
+	LSL $2, R3, R3
+	MOVD channels+56(FP), R4
+	SUB $8, R4, R4
+	MOVD repeats+144(FP), R5
+	MOVD R5, 8(RSP)
+
+repeat360:
+	MOVD $0, R5
+
+channel361:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	MOVD stages+48(FP), R6
+	AND $1, R6, R6
+	CMP $0, R6
+	BEQ skip363
+	MOVD bias+24(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	FLDPQ 0(R6), (F1, F0)
+
+skip363:
+	VMOV V1.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V1.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V1.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	MOVD x+8(FP), R6
+	ADD R5<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD weights+16(FP), R7
+	ADD R5<<2, R7, R7
+	ADD $0, R7, R7
+	MOVD first+96(FP), R8
+	MOVD end+104(FP), R9
+	MOVD tapRows+72(FP), R10
+	CMP $1, R10
+	BLT skip364
+
+loop365:
+	FLDPQ 0(R7), (F16, F17)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F18, F19)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F20, F21)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F22, F23)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F24, F25)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F26, F27)
+	ADD R3, R7, R7
+	FLDPQ 0(R7), (F28, F29)
+	ADD R3, R7, R7
+	CMP $0, R9
+	BLE row366
+	CMP $0, R8
+	BGT column367
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4e30cfc2 // fmla v2.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe3 // fmla v3.4s, v31.4s, v17.4s
+
+column367:
+	CMP $1, R9
+	BLE row366
+	CMP $1, R8
+	BGT column368
+	ADD R1<<0, R6, R11
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e32cfc2 // fmla v2.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe3 // fmla v3.4s, v31.4s, v19.4s
+
+column368:
+	CMP $2, R9
+	BLE row366
+	CMP $2, R8
+	BGT column369
+	ADD R1<<1, R6, R11
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e34cfc2 // fmla v2.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe3 // fmla v3.4s, v31.4s, v21.4s
+	WORD $0x4e30cfc4 // fmla v4.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe5 // fmla v5.4s, v31.4s, v17.4s
+
+column369:
+	CMP $3, R9
+	BLE row366
+	CMP $3, R8
+	BGT column370
+	ADD R2<<0, R6, R11
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e36cfc2 // fmla v2.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe3 // fmla v3.4s, v31.4s, v23.4s
+	WORD $0x4e32cfc4 // fmla v4.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe5 // fmla v5.4s, v31.4s, v19.4s
+
+column370:
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	CMP $4, R9
+	BLE row366
+	CMP $4, R8
+	BGT column371
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e38cfc2 // fmla v2.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe3 // fmla v3.4s, v31.4s, v25.4s
+	WORD $0x4e34cfc4 // fmla v4.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe5 // fmla v5.4s, v31.4s, v21.4s
+	WORD $0x4e30cfc6 // fmla v6.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe7 // fmla v7.4s, v31.4s, v17.4s
+
+column371:
+	CMP $5, R9
+	BLE row366
+	CMP $5, R8
+	BGT column372
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e36cfc4 // fmla v4.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe5 // fmla v5.4s, v31.4s, v23.4s
+	WORD $0x4e32cfc6 // fmla v6.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe7 // fmla v7.4s, v31.4s, v19.4s
+
+column372:
+	CMP $6, R9
+	BLE row366
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3ccfc2 // fmla v2.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe3 // fmla v3.4s, v31.4s, v29.4s
+	WORD $0x4e38cfc4 // fmla v4.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe5 // fmla v5.4s, v31.4s, v25.4s
+	WORD $0x4e34cfc6 // fmla v6.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe7 // fmla v7.4s, v31.4s, v21.4s
+	WORD $0x4e30cfc8 // fmla v8.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe9 // fmla v9.4s, v31.4s, v17.4s
+
+column373:
+	CMP $7, R9
+	BLE row366
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3acfc4 // fmla v4.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe5 // fmla v5.4s, v31.4s, v27.4s
+	WORD $0x4e36cfc6 // fmla v6.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe7 // fmla v7.4s, v31.4s, v23.4s
+	WORD $0x4e32cfc8 // fmla v8.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe9 // fmla v9.4s, v31.4s, v19.4s
+
+column374:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $8, R9
+	BLE row366
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e3ccfc4 // fmla v4.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e38cfc6 // fmla v6.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e34cfc8 // fmla v8.4s, v30.4s, v20.4s
+	WORD $0x4e35cfe9 // fmla v9.4s, v31.4s, v21.4s
+	WORD $0x4e30cfca // fmla v10.4s, v30.4s, v16.4s
+	WORD $0x4e31cfeb // fmla v11.4s, v31.4s, v17.4s
+
+column375:
+	CMP $9, R9
+	BLE row366
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3acfc6 // fmla v6.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe7 // fmla v7.4s, v31.4s, v27.4s
+	WORD $0x4e36cfc8 // fmla v8.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe9 // fmla v9.4s, v31.4s, v23.4s
+	WORD $0x4e32cfca // fmla v10.4s, v30.4s, v18.4s
+	WORD $0x4e33cfeb // fmla v11.4s, v31.4s, v19.4s
+
+column376:
+	CMP $10, R9
+	BLE row366
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3ccfc6 // fmla v6.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe7 // fmla v7.4s, v31.4s, v29.4s
+	WORD $0x4e38cfc8 // fmla v8.4s, v30.4s, v24.4s
+	WORD $0x4e39cfe9 // fmla v9.4s, v31.4s, v25.4s
+	WORD $0x4e34cfca // fmla v10.4s, v30.4s, v20.4s
+	WORD $0x4e35cfeb // fmla v11.4s, v31.4s, v21.4s
+	WORD $0x4e30cfcc // fmla v12.4s, v30.4s, v16.4s
+	WORD $0x4e31cfed // fmla v13.4s, v31.4s, v17.4s
+
+column377:
+	CMP $11, R9
+	BLE row366
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3acfc8 // fmla v8.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e36cfca // fmla v10.4s, v30.4s, v22.4s
+	WORD $0x4e37cfeb // fmla v11.4s, v31.4s, v23.4s
+	WORD $0x4e32cfcc // fmla v12.4s, v30.4s, v18.4s
+	WORD $0x4e33cfed // fmla v13.4s, v31.4s, v19.4s
+
+column378:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $12, R9
+	BLE row366
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4e3ccfc8 // fmla v8.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfe9 // fmla v9.4s, v31.4s, v29.4s
+	WORD $0x4e38cfca // fmla v10.4s, v30.4s, v24.4s
+	WORD $0x4e39cfeb // fmla v11.4s, v31.4s, v25.4s
+	WORD $0x4e34cfcc // fmla v12.4s, v30.4s, v20.4s
+	WORD $0x4e35cfed // fmla v13.4s, v31.4s, v21.4s
+	WORD $0x4e30cfce // fmla v14.4s, v30.4s, v16.4s
+	WORD $0x4e31cfef // fmla v15.4s, v31.4s, v17.4s
+
+column379:
+	CMP $13, R9
+	BLE row366
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3acfca // fmla v10.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfeb // fmla v11.4s, v31.4s, v27.4s
+	WORD $0x4e36cfcc // fmla v12.4s, v30.4s, v22.4s
+	WORD $0x4e37cfed // fmla v13.4s, v31.4s, v23.4s
+	WORD $0x4e32cfce // fmla v14.4s, v30.4s, v18.4s
+	WORD $0x4e33cfef // fmla v15.4s, v31.4s, v19.4s
+
+column380:
+	CMP $14, R9
+	BLE row366
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F30, F31)
+	WORD $0x4e3ccfca // fmla v10.4s, v30.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e38cfcc // fmla v12.4s, v30.4s, v24.4s
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e34cfce // fmla v14.4s, v30.4s, v20.4s
+	WORD $0x4e35cfef // fmla v15.4s, v31.4s, v21.4s
+	WORD $0x4e30cfc1 // fmla v1.4s, v30.4s, v16.4s
+	WORD $0x4e31cfe0 // fmla v0.4s, v31.4s, v17.4s
+
+column381:
+	CMP $15, R9
+	BLE row366
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e3ace0c // fmla v12.4s, v16.4s, v26.4s
+	WORD $0x4e3bce2d // fmla v13.4s, v17.4s, v27.4s
+	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
+	WORD $0x4e37ce2f // fmla v15.4s, v17.4s, v23.4s
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	WORD $0x4e33ce20 // fmla v0.4s, v17.4s, v19.4s
+
+column382:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $16, R9
+	BLE row366
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e3cce0c // fmla v12.4s, v16.4s, v28.4s
+	WORD $0x4e3dce2d // fmla v13.4s, v17.4s, v29.4s
+	WORD $0x4e38ce0e // fmla v14.4s, v16.4s, v24.4s
+	WORD $0x4e39ce2f // fmla v15.4s, v17.4s, v25.4s
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e35ce20 // fmla v0.4s, v17.4s, v21.4s
+
+column383:
+	CMP $17, R9
+	BLE row366
+	ADD R1<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e3ace0e // fmla v14.4s, v16.4s, v26.4s
+	WORD $0x4e3bce2f // fmla v15.4s, v17.4s, v27.4s
+	WORD $0x4e36ce01 // fmla v1.4s, v16.4s, v22.4s
+	WORD $0x4e37ce20 // fmla v0.4s, v17.4s, v23.4s
+
+column384:
+	CMP $18, R9
+	BLE row366
+	ADD R1<<1, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e3cce0e // fmla v14.4s, v16.4s, v28.4s
+	WORD $0x4e3dce2f // fmla v15.4s, v17.4s, v29.4s
+	WORD $0x4e38ce01 // fmla v1.4s, v16.4s, v24.4s
+	WORD $0x4e39ce20 // fmla v0.4s, v17.4s, v25.4s
+
+column385:
+	CMP $19, R9
+	BLE row366
+	ADD R2<<0, R11, R12
+	FLDPQ 0(R12), (F16, F17)
+	WORD $0x4e3ace01 // fmla v1.4s, v16.4s, v26.4s
+	WORD $0x4e3bce20 // fmla v0.4s, v17.4s, v27.4s
+
+column386:
+	ADD R1<<2, R11, R11
+	ADD $0, R11, R11
+	CMP $20, R9
+	BLE row366
+	FLDPQ 0(R11), (F16, F17)
+	WORD $0x4e3cce01 // fmla v1.4s, v16.4s, v28.4s
+	WORD $0x4e3dce20 // fmla v0.4s, v17.4s, v29.4s
+
+column387:
+
+row366:
+	MOVD xTapRow+128(FP), R11
+	ADD R11<<2, R6, R6
+	ADD $0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop365
+
+skip364:
+	MOVD yPixel+112(FP), R6
+	LSL $2, R6, R6
+	ADD R6<<1, R6, R7
+	ADD $0, R7, R7
+	MOVD stages+48(FP), R8
+	AND $4, R8, R8
+	CMP $0, R8
+	BEQ skip388
+	MOVD residual+32(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	CMP $1, R9
+	BLE pixels389
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	CMP $2, R9
+	BLE pixels389
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	CMP $3, R9
+	BLE pixels389
+	ADD R7<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	CMP $4, R9
+	BLE pixels389
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	CMP $5, R9
+	BLE pixels389
+	ADD R6<<0, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	CMP $6, R9
+	BLE pixels389
+	ADD R6<<1, R8, R10
+	FLDPQ 0(R10), (F16, F17)
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	CMP $7, R9
+	BLE pixels389
+	ADD R7<<0, R8, R8
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+pixels389:
+
+skip388:
+	MOVD stages+48(FP), R8
+	AND $248, R8, R8
+	CMP $0, R8
+	BEQ skip390
+	MOVD stages+48(FP), R8
+	AND $8, R8, R8
+	CMP $0, R8
+	BEQ skip391
+	MOVD terms+40(FP), R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ea5e612 // fcmgt v18.4s, v16.4s, v5.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ea9e612 // fcmgt v18.4s, v16.4s, v9.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ea0e612 // fcmgt v18.4s, v16.4s, v0.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip391:
+	MOVD stages+48(FP), R8
+	AND $16, R8, R8
+	CMP $0, R8
+	BEQ skip392
+	MOVD terms+40(FP), R8
+	ADD $4, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb0e472 // fcmgt v18.4s, v3.4s, v16.4s
+	WORD $0x6e621e11 // bsl v17.16b, v16.16b, v2.16b
+	WORD $0x6e631e12 // bsl v18.16b, v16.16b, v3.16b
+	VMOV V17.B16, V2.B16
+	VMOV V18.B16, V3.B16
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb0e4b2 // fcmgt v18.4s, v5.4s, v16.4s
+	WORD $0x6e641e11 // bsl v17.16b, v16.16b, v4.16b
+	WORD $0x6e651e12 // bsl v18.16b, v16.16b, v5.16b
+	VMOV V17.B16, V4.B16
+	VMOV V18.B16, V5.B16
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb0e4f2 // fcmgt v18.4s, v7.4s, v16.4s
+	WORD $0x6e661e11 // bsl v17.16b, v16.16b, v6.16b
+	WORD $0x6e671e12 // bsl v18.16b, v16.16b, v7.16b
+	VMOV V17.B16, V6.B16
+	VMOV V18.B16, V7.B16
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb0e532 // fcmgt v18.4s, v9.4s, v16.4s
+	WORD $0x6e681e11 // bsl v17.16b, v16.16b, v8.16b
+	WORD $0x6e691e12 // bsl v18.16b, v16.16b, v9.16b
+	VMOV V17.B16, V8.B16
+	VMOV V18.B16, V9.B16
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb0e572 // fcmgt v18.4s, v11.4s, v16.4s
+	WORD $0x6e6a1e11 // bsl v17.16b, v16.16b, v10.16b
+	WORD $0x6e6b1e12 // bsl v18.16b, v16.16b, v11.16b
+	VMOV V17.B16, V10.B16
+	VMOV V18.B16, V11.B16
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb0e5b2 // fcmgt v18.4s, v13.4s, v16.4s
+	WORD $0x6e6c1e11 // bsl v17.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e12 // bsl v18.16b, v16.16b, v13.16b
+	VMOV V17.B16, V12.B16
+	VMOV V18.B16, V13.B16
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb0e5f2 // fcmgt v18.4s, v15.4s, v16.4s
+	WORD $0x6e6e1e11 // bsl v17.16b, v16.16b, v14.16b
+	WORD $0x6e6f1e12 // bsl v18.16b, v16.16b, v15.16b
+	VMOV V17.B16, V14.B16
+	VMOV V18.B16, V15.B16
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb0e412 // fcmgt v18.4s, v0.4s, v16.4s
+	WORD $0x6e611e11 // bsl v17.16b, v16.16b, v1.16b
+	WORD $0x6e601e12 // bsl v18.16b, v16.16b, v0.16b
+	VMOV V17.B16, V1.B16
+	VMOV V18.B16, V0.B16
+
+skip392:
+	MOVD stages+48(FP), R8
+	AND $32, R8, R8
+	CMP $0, R8
+	BEQ skip393
+	MOVD terms+40(FP), R8
+	ADD $8, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x6e30dc51 // fmul v17.4s, v2.4s, v16.4s
+	WORD $0x6e30dc72 // fmul v18.4s, v3.4s, v16.4s
+	WORD $0x6ea2e633 // fcmgt v19.4s, v17.4s, v2.4s
+	WORD $0x6ea3e654 // fcmgt v20.4s, v18.4s, v3.4s
+	WORD $0x6e621e33 // bsl v19.16b, v17.16b, v2.16b
+	WORD $0x6e631e54 // bsl v20.16b, v18.16b, v3.16b
+	VMOV V19.B16, V2.B16
+	VMOV V20.B16, V3.B16
+	WORD $0x6e30dc91 // fmul v17.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb2 // fmul v18.4s, v5.4s, v16.4s
+	WORD $0x6ea4e633 // fcmgt v19.4s, v17.4s, v4.4s
+	WORD $0x6ea5e654 // fcmgt v20.4s, v18.4s, v5.4s
+	WORD $0x6e641e33 // bsl v19.16b, v17.16b, v4.16b
+	WORD $0x6e651e54 // bsl v20.16b, v18.16b, v5.16b
+	VMOV V19.B16, V4.B16
+	VMOV V20.B16, V5.B16
+	WORD $0x6e30dcd1 // fmul v17.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf2 // fmul v18.4s, v7.4s, v16.4s
+	WORD $0x6ea6e633 // fcmgt v19.4s, v17.4s, v6.4s
+	WORD $0x6ea7e654 // fcmgt v20.4s, v18.4s, v7.4s
+	WORD $0x6e661e33 // bsl v19.16b, v17.16b, v6.16b
+	WORD $0x6e671e54 // bsl v20.16b, v18.16b, v7.16b
+	VMOV V19.B16, V6.B16
+	VMOV V20.B16, V7.B16
+	WORD $0x6e30dd11 // fmul v17.4s, v8.4s, v16.4s
+	WORD $0x6e30dd32 // fmul v18.4s, v9.4s, v16.4s
+	WORD $0x6ea8e633 // fcmgt v19.4s, v17.4s, v8.4s
+	WORD $0x6ea9e654 // fcmgt v20.4s, v18.4s, v9.4s
+	WORD $0x6e681e33 // bsl v19.16b, v17.16b, v8.16b
+	WORD $0x6e691e54 // bsl v20.16b, v18.16b, v9.16b
+	VMOV V19.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x6e30dd51 // fmul v17.4s, v10.4s, v16.4s
+	WORD $0x6e30dd72 // fmul v18.4s, v11.4s, v16.4s
+	WORD $0x6eaae633 // fcmgt v19.4s, v17.4s, v10.4s
+	WORD $0x6eabe654 // fcmgt v20.4s, v18.4s, v11.4s
+	WORD $0x6e6a1e33 // bsl v19.16b, v17.16b, v10.16b
+	WORD $0x6e6b1e54 // bsl v20.16b, v18.16b, v11.16b
+	VMOV V19.B16, V10.B16
+	VMOV V20.B16, V11.B16
+	WORD $0x6e30dd91 // fmul v17.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb2 // fmul v18.4s, v13.4s, v16.4s
+	WORD $0x6eace633 // fcmgt v19.4s, v17.4s, v12.4s
+	WORD $0x6eade654 // fcmgt v20.4s, v18.4s, v13.4s
+	WORD $0x6e6c1e33 // bsl v19.16b, v17.16b, v12.16b
+	WORD $0x6e6d1e54 // bsl v20.16b, v18.16b, v13.16b
+	VMOV V19.B16, V12.B16
+	VMOV V20.B16, V13.B16
+	WORD $0x6e30ddd1 // fmul v17.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf2 // fmul v18.4s, v15.4s, v16.4s
+	WORD $0x6eaee633 // fcmgt v19.4s, v17.4s, v14.4s
+	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
+	WORD $0x6e6e1e33 // bsl v19.16b, v17.16b, v14.16b
+	WORD $0x6e6f1e54 // bsl v20.16b, v18.16b, v15.16b
+	VMOV V19.B16, V14.B16
+	VMOV V20.B16, V15.B16
+	WORD $0x6e30dc31 // fmul v17.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x6ea1e632 // fcmgt v18.4s, v17.4s, v1.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6e611e32 // bsl v18.16b, v17.16b, v1.16b
+	WORD $0x6e601e13 // bsl v19.16b, v16.16b, v0.16b
+	VMOV V18.B16, V1.B16
+	VMOV V19.B16, V0.B16
+
+skip393:
+	MOVD stages+48(FP), R8
+	AND $64, R8, R8
+	CMP $0, R8
+	BEQ skip394
+	FMOVQ 0(R0), F16
+	FMOVQ 16(R0), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6e30dc53 // fmul v19.4s, v2.4s, v16.4s
+	WORD $0x6e30dc74 // fmul v20.4s, v3.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	WORD $0x6e30dc93 // fmul v19.4s, v4.4s, v16.4s
+	WORD $0x6e30dcb4 // fmul v20.4s, v5.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e30dcd3 // fmul v19.4s, v6.4s, v16.4s
+	WORD $0x6e30dcf4 // fmul v20.4s, v7.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
+	WORD $0x6e30dd13 // fmul v19.4s, v8.4s, v16.4s
+	WORD $0x6e30dd34 // fmul v20.4s, v9.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd08 // fmul v8.4s, v8.4s, v19.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x6e30dd53 // fmul v19.4s, v10.4s, v16.4s
+	WORD $0x6e30dd74 // fmul v20.4s, v11.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd4a // fmul v10.4s, v10.4s, v19.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	WORD $0x6e30dd93 // fmul v19.4s, v12.4s, v16.4s
+	WORD $0x6e30ddb4 // fmul v20.4s, v13.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
+	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
+	WORD $0x6e30ddd3 // fmul v19.4s, v14.4s, v16.4s
+	WORD $0x6e30ddf4 // fmul v20.4s, v15.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f694 // fmin v20.4s, v20.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d694 // fadd v20.4s, v20.4s, v17.4s
+	WORD $0x4e32f673 // fmax v19.4s, v19.4s, v18.4s
+	WORD $0x4e32f694 // fmax v20.4s, v20.4s, v18.4s
+	WORD $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
+	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
+	WORD $0x6e30dc33 // fmul v19.4s, v1.4s, v16.4s
+	WORD $0x6e30dc10 // fmul v16.4s, v0.4s, v16.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x4e32f671 // fmax v17.4s, v19.4s, v18.4s
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+
+skip394:
+	MOVD stages+48(FP), R8
+	AND $128, R8, R8
+	CMP $0, R8
+	BEQ skip395
+	MOVD terms+40(FP), R8
+	ADD $12, R8, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	MOVD terms+40(FP), R8
+	ADD $16, R8, R8
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+
+skip395:
+
+skip390:
+	MOVD y+0(FP), R8
+	ADD R5<<2, R8, R8
+	ADD $0, R8, R8
+	MOVD pixels+64(FP), R9
+	FSTPQ (F2, F3), 0(R8)
+	CMP $1, R9
+	BLE pixels396
+	ADD R6<<0, R8, R10
+	FSTPQ (F4, F5), 0(R10)
+	CMP $2, R9
+	BLE pixels396
+	ADD R6<<1, R8, R10
+	FSTPQ (F6, F7), 0(R10)
+	CMP $3, R9
+	BLE pixels396
+	ADD R7<<0, R8, R10
+	FSTPQ (F8, F9), 0(R10)
+	CMP $4, R9
+	BLE pixels396
+	ADD R6<<2, R8, R8
+	ADD $0, R8, R8
+	FSTPQ (F10, F11), 0(R8)
+	CMP $5, R9
+	BLE pixels396
+	ADD R6<<0, R8, R10
+	FSTPQ (F12, F13), 0(R10)
+	CMP $6, R9
+	BLE pixels396
+	ADD R6<<1, R8, R6
+	FSTPQ (F14, F15), 0(R6)
+	CMP $7, R9
+	BLE pixels396
+	ADD R7<<0, R8, R6
+	FSTPQ (F1, F0), 0(R6)
+
+pixels396:
+	ADD $8, R5, R5
+	CMP R4, R5
+	BLE channel361
+	SUB $8, R5, R5
+	CMP R4, R5
+	BEQ done362
+	MOVD R4, R5
+	B channel361
+
+done362:
+	MOVD y+0(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, y+0(FP)
+	MOVD residual+32(FP), R5
+	MOVD yRepeat+152(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, residual+32(FP)
+	MOVD x+8(FP), R5
+	MOVD xRepeat+160(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $0, R5, R5
+	MOVD R5, x+8(FP)
+	MOVD 8(RSP), R5
+	SUB $1, R5, R5
+	MOVD R5, 8(RSP)
+	CMP $0, R5
+	BGT repeat360
+
+end321:
+	RET
+
+skip320:
 	RET
 
 DATA constants<>+0(SB)/8, $0x3e2aaaab3e2aaaab

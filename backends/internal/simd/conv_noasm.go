@@ -18,8 +18,8 @@ func (ISA) ConvolveF32(y, x, weights, ahead, bias, residual *float32, terms *[5]
 	panic("no vector kernels on this architecture")
 }
 
-// ConvolveNarrowF32 is ConvolveF32 for one filter, whose weights are consecutive. It sums in eight lanes, and can
-// neither resume nor add a residual.
+// ConvolveNarrowF32 is ConvolveF32 for one filter, whose weights are consecutive. It sums in eight lanes, and
+// cannot add a residual.
 func ConvolveNarrowF32(y, x, weights, bias *float32, terms *[5]float32, stages int, xAt, yAt []int, tapRows, tapCols, run, xRowSkip, xColSkip, weightRowSkip, weightColSkip int) {
 	panic("no vector kernels on this architecture")
 }

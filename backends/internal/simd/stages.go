@@ -6,7 +6,8 @@ const (
 	AddsBias     = 1 << iota // one for each filter
 	Resumes                  // ConvolveF32 starts from what y holds, and not from the bias
 	AddsResidual             // which is laid out as y is
-	Clamps                   // between the terms Low and High
+	Floors                   // at the term Low
+	Caps                     // at High
 	Leaks                    // takes the larger of x and Slope·x
 	Swishes                  // hardswish
 	Rescales                 // Scale·x + Shift, rounded twice

@@ -636,7 +636,7 @@ skip6:
 
 skip10:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+120, R8
+	ANDQ         $+248, R8
 	CMPQ         R8, $+0
 	JEQ          skip11
 	MOVQ         stages+48(FP), R8
@@ -645,22 +645,28 @@ skip10:
 	JEQ          skip12
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS (R8), Y4
-	MOVQ         terms+40(FP), R8
-	VBROADCASTSS 4(R8), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
 
 skip12:
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+16, R8
 	CMPQ         R8, $+0
 	JEQ          skip13
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 4(R8), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip13:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+32, R8
+	CMPQ         R8, $+0
+	JEQ          skip14
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS 8(R8), Y4
 	VMULPS       Y4, Y0, Y5
@@ -672,11 +678,11 @@ skip12:
 	VMULPS       Y4, Y3, Y4
 	VMAXPS       Y3, Y4, Y3
 
-skip13:
+skip14:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+32, R8
+	ANDQ         $+64, R8
 	CMPQ         R8, $+0
-	JEQ          skip14
+	JEQ          skip15
 	VBROADCASTSS constants<>+8(SB), Y4
 	VBROADCASTSS constants<>+12(SB), Y5
 	VPXOR        Y6, Y6, Y6
@@ -701,11 +707,11 @@ skip13:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y3, Y3
 
-skip14:
+skip15:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+64, R8
+	ANDQ         $+128, R8
 	CMPQ         R8, $+0
-	JEQ          skip15
+	JEQ          skip16
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS 12(R8), Y4
 	MOVQ         terms+40(FP), R8
@@ -719,7 +725,7 @@ skip14:
 	VMULPS       Y4, Y3, Y3
 	VADDPS       Y5, Y3, Y3
 
-skip15:
+skip16:
 skip11:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -735,31 +741,31 @@ skip11:
 
 skip3:
 	CMPQ DI, $+8
-	JLT  skip16
+	JLT  skip17
 
-loop17:
+loop18:
 	VBROADCASTSS constants<>+4(SB), Y0
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          skip18
+	JEQ          skip19
 	VMOVUPS      (SI), Y0
 
-skip18:
+skip19:
 	MOVQ DX, R8
 	MOVQ BX, R9
 	MOVQ rows+72(FP), R10
 	CMPQ R10, $+1
-	JLT  skip19
+	JLT  skip20
 
-loop20:
+loop21:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ cols+80(FP), R13
 	CMPQ R13, $+1
-	JLT  skip21
+	JLT  skip22
 
-loop22:
+loop23:
 	VMOVUPS     (R11), Y1
 	VMOVUPS     (R12), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -769,22 +775,22 @@ loop22:
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+1
-	JGE         loop22
+	JGE         loop23
 
-skip21:
+skip22:
 	MOVQ rowStride+104(FP), R11
 	LEAQ (R8)(R11*4), R8
 	MOVQ weightRowStride+120(FP), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop20
+	JGE  loop21
 
-skip19:
+skip20:
 	MOVQ    stages+48(FP), R8
 	ANDQ    $+4, R8
 	CMPQ    R8, $+0
-	JEQ     skip23
+	JEQ     skip24
 	MOVQ    dst+0(FP), R8
 	MOVQ    CX, R9
 	SUBQ    R8, R9
@@ -793,37 +799,43 @@ skip19:
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip23:
+skip24:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+120, R8
+	ANDQ         $+248, R8
 	CMPQ         R8, $+0
-	JEQ          skip24
+	JEQ          skip25
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+8, R8
 	CMPQ         R8, $+0
-	JEQ          skip25
+	JEQ          skip26
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS (R8), Y1
-	MOVQ         terms+40(FP), R8
-	VBROADCASTSS 4(R8), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
 
-skip25:
+skip26:
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+16, R8
 	CMPQ         R8, $+0
-	JEQ          skip26
+	JEQ          skip27
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 4(R8), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip27:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+32, R8
+	CMPQ         R8, $+0
+	JEQ          skip28
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS 8(R8), Y1
 	VMULPS       Y1, Y0, Y1
 	VMAXPS       Y0, Y1, Y0
 
-skip26:
+skip28:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+32, R8
+	ANDQ         $+64, R8
 	CMPQ         R8, $+0
-	JEQ          skip27
+	JEQ          skip29
 	VBROADCASTSS constants<>+8(SB), Y1
 	VBROADCASTSS constants<>+12(SB), Y2
 	VPXOR        Y3, Y3, Y3
@@ -833,11 +845,11 @@ skip26:
 	VMAXPS       Y1, Y3, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip27:
+skip29:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+64, R8
+	ANDQ         $+128, R8
 	CMPQ         R8, $+0
-	JEQ          skip28
+	JEQ          skip30
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS 12(R8), Y1
 	MOVQ         terms+40(FP), R8
@@ -845,8 +857,8 @@ skip27:
 	VMULPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 
-skip28:
-skip24:
+skip30:
+skip25:
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
@@ -854,37 +866,37 @@ skip24:
 	ADDQ    $+32, SI
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop17
+	JGE     loop18
 
-skip16:
+skip17:
 	CMPQ         DI, $+0
-	JEQ          skip29
+	JEQ          skip31
 	MOVQ         DI, R8
 	ANDQ         $+4, R8
 	CMPQ         R8, $+0
-	JEQ          skip30
+	JEQ          skip32
 	VBROADCASTSS constants<>+4(SB), Y0
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          skip31
+	JEQ          skip33
 	VMOVUPS      (SI), X0
 
-skip31:
+skip33:
 	MOVQ DX, R8
 	MOVQ BX, R9
 	MOVQ rows+72(FP), R10
 	CMPQ R10, $+1
-	JLT  skip32
+	JLT  skip34
 
-loop33:
+loop35:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ cols+80(FP), R13
 	CMPQ R13, $+1
-	JLT  skip34
+	JLT  skip36
 
-loop35:
+loop37:
 	VMOVUPS     (R11), X1
 	VMOVUPS     (R12), X2
 	VFMADD231PS Y2, Y1, Y0
@@ -894,22 +906,22 @@ loop35:
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+1
-	JGE         loop35
+	JGE         loop37
 
-skip34:
+skip36:
 	MOVQ rowStride+104(FP), R11
 	LEAQ (R8)(R11*4), R8
 	MOVQ weightRowStride+120(FP), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop33
+	JGE  loop35
 
-skip32:
+skip34:
 	MOVQ    stages+48(FP), R8
 	ANDQ    $+4, R8
 	CMPQ    R8, $+0
-	JEQ     skip36
+	JEQ     skip38
 	MOVQ    dst+0(FP), R8
 	MOVQ    CX, R9
 	SUBQ    R8, R9
@@ -918,37 +930,43 @@ skip32:
 	VMOVUPS (R9), X1
 	VADDPS  Y1, Y0, Y0
 
-skip36:
+skip38:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+120, R8
+	ANDQ         $+248, R8
 	CMPQ         R8, $+0
-	JEQ          skip37
+	JEQ          skip39
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+8, R8
 	CMPQ         R8, $+0
-	JEQ          skip38
+	JEQ          skip40
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS (R8), Y1
-	MOVQ         terms+40(FP), R8
-	VBROADCASTSS 4(R8), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
 
-skip38:
+skip40:
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+16, R8
 	CMPQ         R8, $+0
-	JEQ          skip39
+	JEQ          skip41
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 4(R8), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip41:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+32, R8
+	CMPQ         R8, $+0
+	JEQ          skip42
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS 8(R8), Y1
 	VMULPS       Y1, Y0, Y1
 	VMAXPS       Y0, Y1, Y0
 
-skip39:
+skip42:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+32, R8
+	ANDQ         $+64, R8
 	CMPQ         R8, $+0
-	JEQ          skip40
+	JEQ          skip43
 	VBROADCASTSS constants<>+8(SB), Y1
 	VBROADCASTSS constants<>+12(SB), Y2
 	VPXOR        Y3, Y3, Y3
@@ -958,11 +976,11 @@ skip39:
 	VMAXPS       Y1, Y3, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip40:
+skip43:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+64, R8
+	ANDQ         $+128, R8
 	CMPQ         R8, $+0
-	JEQ          skip41
+	JEQ          skip44
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS 12(R8), Y1
 	MOVQ         terms+40(FP), R8
@@ -970,41 +988,41 @@ skip40:
 	VMULPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 
-skip41:
-skip37:
+skip44:
+skip39:
 	VMOVUPS X0, (CX)
 	ADDQ    $+16, CX
 	ADDQ    $+16, DX
 	ADDQ    $+16, BX
 	ADDQ    $+16, SI
 
-skip30:
+skip32:
 	MOVQ         DI, R8
 	ANDQ         $+2, R8
 	CMPQ         R8, $+0
-	JEQ          skip42
+	JEQ          skip45
 	VBROADCASTSS constants<>+4(SB), Y0
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          skip43
+	JEQ          skip46
 	VMOVSD       (SI), X0
 
-skip43:
+skip46:
 	MOVQ DX, R8
 	MOVQ BX, R9
 	MOVQ rows+72(FP), R10
 	CMPQ R10, $+1
-	JLT  skip44
+	JLT  skip47
 
-loop45:
+loop48:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ cols+80(FP), R13
 	CMPQ R13, $+1
-	JLT  skip46
+	JLT  skip49
 
-loop47:
+loop50:
 	VMOVSD      (R11), X1
 	VMOVSD      (R12), X2
 	VFMADD231PS Y2, Y1, Y0
@@ -1014,22 +1032,22 @@ loop47:
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+1
-	JGE         loop47
+	JGE         loop50
 
-skip46:
+skip49:
 	MOVQ rowStride+104(FP), R11
 	LEAQ (R8)(R11*4), R8
 	MOVQ weightRowStride+120(FP), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop45
+	JGE  loop48
 
-skip44:
+skip47:
 	MOVQ   stages+48(FP), R8
 	ANDQ   $+4, R8
 	CMPQ   R8, $+0
-	JEQ    skip48
+	JEQ    skip51
 	MOVQ   dst+0(FP), R8
 	MOVQ   CX, R9
 	SUBQ   R8, R9
@@ -1038,37 +1056,43 @@ skip44:
 	VMOVSD (R9), X1
 	VADDPS Y1, Y0, Y0
 
-skip48:
+skip51:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+120, R8
+	ANDQ         $+248, R8
 	CMPQ         R8, $+0
-	JEQ          skip49
+	JEQ          skip52
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+8, R8
 	CMPQ         R8, $+0
-	JEQ          skip50
+	JEQ          skip53
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS (R8), Y1
-	MOVQ         terms+40(FP), R8
-	VBROADCASTSS 4(R8), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
 
-skip50:
+skip53:
 	MOVQ         stages+48(FP), R8
 	ANDQ         $+16, R8
 	CMPQ         R8, $+0
-	JEQ          skip51
+	JEQ          skip54
+	MOVQ         terms+40(FP), R8
+	VBROADCASTSS 4(R8), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip54:
+	MOVQ         stages+48(FP), R8
+	ANDQ         $+32, R8
+	CMPQ         R8, $+0
+	JEQ          skip55
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS 8(R8), Y1
 	VMULPS       Y1, Y0, Y1
 	VMAXPS       Y0, Y1, Y0
 
-skip51:
+skip55:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+32, R8
+	ANDQ         $+64, R8
 	CMPQ         R8, $+0
-	JEQ          skip52
+	JEQ          skip56
 	VBROADCASTSS constants<>+8(SB), Y1
 	VBROADCASTSS constants<>+12(SB), Y2
 	VPXOR        Y3, Y3, Y3
@@ -1078,11 +1102,11 @@ skip51:
 	VMAXPS       Y1, Y3, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip52:
+skip56:
 	MOVQ         stages+48(FP), R8
-	ANDQ         $+64, R8
+	ANDQ         $+128, R8
 	CMPQ         R8, $+0
-	JEQ          skip53
+	JEQ          skip57
 	MOVQ         terms+40(FP), R8
 	VBROADCASTSS 12(R8), Y1
 	MOVQ         terms+40(FP), R8
@@ -1090,40 +1114,40 @@ skip52:
 	VMULPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 
-skip53:
-skip49:
+skip57:
+skip52:
 	VMOVSD X0, (CX)
 	ADDQ   $+8, CX
 	ADDQ   $+8, DX
 	ADDQ   $+8, BX
 	ADDQ   $+8, SI
 
-skip42:
+skip45:
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          skip54
+	JEQ          skip58
 	VBROADCASTSS constants<>+4(SB), Y0
 	MOVQ         stages+48(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          skip55
+	JEQ          skip59
 	VMOVSS       (SI), X0
 
-skip55:
+skip59:
 	MOVQ DX, DI
 	MOVQ BX, R8
 	MOVQ rows+72(FP), R9
 	CMPQ R9, $+1
-	JLT  skip56
+	JLT  skip60
 
-loop57:
+loop61:
 	MOVQ DI, R10
 	MOVQ R8, R11
 	MOVQ cols+80(FP), R12
 	CMPQ R12, $+1
-	JLT  skip58
+	JLT  skip62
 
-loop59:
+loop63:
 	VMOVSS      (R10), X1
 	VMOVSS      (R11), X2
 	VFMADD231PS Y2, Y1, Y0
@@ -1133,22 +1157,22 @@ loop59:
 	LEAQ        (R11)(R13*4), R11
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop59
+	JGE         loop63
 
-skip58:
+skip62:
 	MOVQ rowStride+104(FP), R10
 	LEAQ (DI)(R10*4), DI
 	MOVQ weightRowStride+120(FP), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop57
+	JGE  loop61
 
-skip56:
+skip60:
 	MOVQ   stages+48(FP), DI
 	ANDQ   $+4, DI
 	CMPQ   DI, $+0
-	JEQ    skip60
+	JEQ    skip64
 	MOVQ   dst+0(FP), DI
 	MOVQ   CX, R8
 	SUBQ   DI, R8
@@ -1157,37 +1181,43 @@ skip56:
 	VMOVSS (R8), X1
 	VADDPS Y1, Y0, Y0
 
-skip60:
+skip64:
 	MOVQ         stages+48(FP), DI
-	ANDQ         $+120, DI
+	ANDQ         $+248, DI
 	CMPQ         DI, $+0
-	JEQ          skip61
+	JEQ          skip65
 	MOVQ         stages+48(FP), DI
 	ANDQ         $+8, DI
 	CMPQ         DI, $+0
-	JEQ          skip62
+	JEQ          skip66
 	MOVQ         terms+40(FP), DI
 	VBROADCASTSS (DI), Y1
-	MOVQ         terms+40(FP), DI
-	VBROADCASTSS 4(DI), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
 
-skip62:
+skip66:
 	MOVQ         stages+48(FP), DI
 	ANDQ         $+16, DI
 	CMPQ         DI, $+0
-	JEQ          skip63
+	JEQ          skip67
+	MOVQ         terms+40(FP), DI
+	VBROADCASTSS 4(DI), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip67:
+	MOVQ         stages+48(FP), DI
+	ANDQ         $+32, DI
+	CMPQ         DI, $+0
+	JEQ          skip68
 	MOVQ         terms+40(FP), DI
 	VBROADCASTSS 8(DI), Y1
 	VMULPS       Y1, Y0, Y1
 	VMAXPS       Y0, Y1, Y0
 
-skip63:
+skip68:
 	MOVQ         stages+48(FP), DI
-	ANDQ         $+32, DI
+	ANDQ         $+64, DI
 	CMPQ         DI, $+0
-	JEQ          skip64
+	JEQ          skip69
 	VBROADCASTSS constants<>+8(SB), Y1
 	VBROADCASTSS constants<>+12(SB), Y2
 	VPXOR        Y3, Y3, Y3
@@ -1197,11 +1227,11 @@ skip63:
 	VMAXPS       Y1, Y3, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip64:
+skip69:
 	MOVQ         stages+48(FP), DI
-	ANDQ         $+64, DI
+	ANDQ         $+128, DI
 	CMPQ         DI, $+0
-	JEQ          skip65
+	JEQ          skip70
 	MOVQ         terms+40(FP), DI
 	VBROADCASTSS 12(DI), Y1
 	MOVQ         terms+40(FP), DI
@@ -1209,16 +1239,16 @@ skip64:
 	VMULPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 
+skip70:
 skip65:
-skip61:
 	VMOVSS X0, (CX)
 	ADDQ   $+4, CX
 	ADDQ   $+4, DX
 	ADDQ   $+4, BX
 	ADDQ   $+4, SI
 
-skip54:
-skip29:
+skip58:
+skip31:
 	ADDQ $+1, AX
 	JMP  pixel1
 

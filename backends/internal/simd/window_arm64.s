@@ -672,7 +672,7 @@ skip6:
 
 skip10:
 	MOVD stages+48(FP), R7
-	AND $120, R7, R7
+	AND $248, R7, R7
 	CMP $0, R7
 	BEQ skip11
 	MOVD stages+48(FP), R7
@@ -681,47 +681,69 @@ skip10:
 	BEQ skip12
 	MOVD terms+40(FP), R7
 	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
-	MOVD terms+40(FP), R7
-	ADD $4, R7, R7
-	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
-	WORD $0x6ea4e50a // fcmgt v10.4s, v8.4s, v4.4s
-	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
-	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
-	WORD $0x6e601d0b // bsl v11.16b, v8.16b, v0.16b
-	WORD $0x6ea9e544 // fcmgt v4.4s, v10.4s, v9.4s
-	WORD $0x6ea9e560 // fcmgt v0.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d24 // bsl v4.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d20 // bsl v0.16b, v9.16b, v11.16b
-	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
-	WORD $0x6e611d0b // bsl v11.16b, v8.16b, v1.16b
-	WORD $0x6ea9e545 // fcmgt v5.4s, v10.4s, v9.4s
-	WORD $0x6ea9e561 // fcmgt v1.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d25 // bsl v5.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d21 // bsl v1.16b, v9.16b, v11.16b
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
-	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
-	WORD $0x6e621d0b // bsl v11.16b, v8.16b, v2.16b
-	WORD $0x6ea9e546 // fcmgt v6.4s, v10.4s, v9.4s
-	WORD $0x6ea9e562 // fcmgt v2.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d26 // bsl v6.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d22 // bsl v2.16b, v9.16b, v11.16b
-	WORD $0x6ea7e50a // fcmgt v10.4s, v8.4s, v7.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
-	WORD $0x6e631d0b // bsl v11.16b, v8.16b, v3.16b
-	WORD $0x6ea9e547 // fcmgt v7.4s, v10.4s, v9.4s
-	WORD $0x6ea9e563 // fcmgt v3.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d27 // bsl v7.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d23 // bsl v3.16b, v9.16b, v11.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ea0e50a // fcmgt v10.4s, v8.4s, v0.4s
+	WORD $0x6e641d09 // bsl v9.16b, v8.16b, v4.16b
+	WORD $0x6e601d0a // bsl v10.16b, v8.16b, v0.16b
+	VMOV V9.B16, V4.B16
+	VMOV V10.B16, V0.B16
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V5.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ea2e50a // fcmgt v10.4s, v8.4s, v2.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e621d0a // bsl v10.16b, v8.16b, v2.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V2.B16
+	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V7.B16
+	VMOV V10.B16, V3.B16
 
 skip12:
 	MOVD stages+48(FP), R7
 	AND $16, R7, R7
 	CMP $0, R7
 	BEQ skip13
+	MOVD terms+40(FP), R7
+	ADD $4, R7, R7
+	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ea8e40a // fcmgt v10.4s, v0.4s, v8.4s
+	WORD $0x6e641d09 // bsl v9.16b, v8.16b, v4.16b
+	WORD $0x6e601d0a // bsl v10.16b, v8.16b, v0.16b
+	VMOV V9.B16, V4.B16
+	VMOV V10.B16, V0.B16
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ea8e42a // fcmgt v10.4s, v1.4s, v8.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V5.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ea8e44a // fcmgt v10.4s, v2.4s, v8.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e621d0a // bsl v10.16b, v8.16b, v2.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V2.B16
+	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
+	WORD $0x6ea8e46a // fcmgt v10.4s, v3.4s, v8.4s
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V7.B16
+	VMOV V10.B16, V3.B16
+
+skip13:
+	MOVD stages+48(FP), R7
+	AND $32, R7, R7
+	CMP $0, R7
+	BEQ skip14
 	MOVD terms+40(FP), R7
 	ADD $8, R7, R7
 	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
@@ -758,11 +780,11 @@ skip12:
 	VMOV V10.B16, V7.B16
 	VMOV V11.B16, V3.B16
 
-skip13:
+skip14:
 	MOVD stages+48(FP), R7
-	AND $32, R7, R7
+	AND $64, R7, R7
 	CMP $0, R7
-	BEQ skip14
+	BEQ skip15
 	FMOVQ 32(R0), F8
 	FMOVQ 48(R0), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -807,11 +829,11 @@ skip13:
 	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
 
-skip14:
+skip15:
 	MOVD stages+48(FP), R7
-	AND $64, R7, R7
+	AND $128, R7, R7
 	CMP $0, R7
-	BEQ skip15
+	BEQ skip16
 	MOVD terms+40(FP), R7
 	ADD $12, R7, R7
 	WORD $0x4d40c8e8 // ld1r {v8.4s}, [x7]
@@ -835,7 +857,7 @@ skip14:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
-skip15:
+skip16:
 
 skip11:
 	FSTPQ (F4, F0), 0(R2)
@@ -852,32 +874,32 @@ skip11:
 
 skip3:
 	CMP $8, R6
-	BLT skip16
+	BLT skip17
 
-loop17:
+loop18:
 	FMOVQ 16(R0), F0
 	VMOV V0.B16, V1.B16
 	MOVD stages+48(FP), R7
 	AND $1, R7, R7
 	CMP $0, R7
-	BEQ skip18
+	BEQ skip19
 	FLDPQ 0(R5), (F1, F0)
 
-skip18:
+skip19:
 	MOVD R3, R7
 	MOVD R4, R8
 	MOVD rows+72(FP), R9
 	CMP $1, R9
-	BLT skip19
+	BLT skip20
 
-loop20:
+loop21:
 	MOVD R7, R10
 	MOVD R8, R11
 	MOVD cols+80(FP), R12
 	CMP $1, R12
-	BLT skip21
+	BLT skip22
 
-loop22:
+loop23:
 	FLDPQ 0(R10), (F2, F3)
 	FLDPQ 0(R11), (F4, F5)
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
@@ -890,9 +912,9 @@ loop22:
 	ADD $0, R11, R11
 	SUB $1, R12, R12
 	CMP $1, R12
-	BGE loop22
+	BGE loop23
 
-skip21:
+skip22:
 	MOVD rowStride+104(FP), R10
 	ADD R10<<2, R7, R7
 	ADD $0, R7, R7
@@ -901,13 +923,13 @@ skip21:
 	ADD $0, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop20
+	BGE loop21
 
-skip19:
+skip20:
 	MOVD stages+48(FP), R7
 	AND $4, R7, R7
 	CMP $0, R7
-	BEQ skip23
+	BEQ skip24
 	MOVD dst+0(FP), R7
 	SUB R7, R2, R7
 	MOVD residual+32(FP), R8
@@ -916,34 +938,44 @@ skip19:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 
-skip23:
+skip24:
 	MOVD stages+48(FP), R7
-	AND $120, R7, R7
+	AND $248, R7, R7
 	CMP $0, R7
-	BEQ skip24
+	BEQ skip25
 	MOVD stages+48(FP), R7
 	AND $8, R7, R7
 	CMP $0, R7
-	BEQ skip25
+	BEQ skip26
 	MOVD terms+40(FP), R7
 	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	MOVD terms+40(FP), R7
-	ADD $4, R7, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x6ea1e444 // fcmgt v4.4s, v2.4s, v1.4s
-	WORD $0x6ea0e445 // fcmgt v5.4s, v2.4s, v0.4s
-	WORD $0x6e611c44 // bsl v4.16b, v2.16b, v1.16b
-	WORD $0x6e601c45 // bsl v5.16b, v2.16b, v0.16b
-	WORD $0x6ea3e481 // fcmgt v1.4s, v4.4s, v3.4s
-	WORD $0x6ea3e4a0 // fcmgt v0.4s, v5.4s, v3.4s
-	WORD $0x6e641c61 // bsl v1.16b, v3.16b, v4.16b
-	WORD $0x6e651c60 // bsl v0.16b, v3.16b, v5.16b
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ea0e444 // fcmgt v4.4s, v2.4s, v0.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
+	VMOV V3.B16, V1.B16
+	VMOV V4.B16, V0.B16
 
-skip25:
+skip26:
 	MOVD stages+48(FP), R7
 	AND $16, R7, R7
 	CMP $0, R7
-	BEQ skip26
+	BEQ skip27
+	MOVD terms+40(FP), R7
+	ADD $4, R7, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6ea2e404 // fcmgt v4.4s, v0.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
+	VMOV V3.B16, V1.B16
+	VMOV V4.B16, V0.B16
+
+skip27:
+	MOVD stages+48(FP), R7
+	AND $32, R7, R7
+	CMP $0, R7
+	BEQ skip28
 	MOVD terms+40(FP), R7
 	ADD $8, R7, R7
 	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
@@ -956,11 +988,11 @@ skip25:
 	VMOV V4.B16, V1.B16
 	VMOV V5.B16, V0.B16
 
-skip26:
+skip28:
 	MOVD stages+48(FP), R7
-	AND $32, R7, R7
+	AND $64, R7, R7
 	CMP $0, R7
-	BEQ skip27
+	BEQ skip29
 	FMOVQ 32(R0), F2
 	FMOVQ 48(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -975,11 +1007,11 @@ skip26:
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 
-skip27:
+skip29:
 	MOVD stages+48(FP), R7
-	AND $64, R7, R7
+	AND $128, R7, R7
 	CMP $0, R7
-	BEQ skip28
+	BEQ skip30
 	MOVD terms+40(FP), R7
 	ADD $12, R7, R7
 	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
@@ -991,9 +1023,9 @@ skip27:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 
-skip28:
+skip30:
 
-skip24:
+skip25:
 	FSTPQ (F1, F0), 0(R2)
 	ADD $32, R2, R2
 	ADD $32, R3, R3
@@ -1001,38 +1033,38 @@ skip24:
 	ADD $32, R5, R5
 	SUB $8, R6, R6
 	CMP $8, R6
-	BGE loop17
+	BGE loop18
 
-skip16:
+skip17:
 	CMP $0, R6
-	BEQ skip29
+	BEQ skip31
 	AND $4, R6, R7
 	CMP $0, R7
-	BEQ skip30
+	BEQ skip32
 	FMOVQ 16(R0), F0
 	VMOV V0.B16, V1.B16
 	MOVD stages+48(FP), R7
 	AND $1, R7, R7
 	CMP $0, R7
-	BEQ skip31
+	BEQ skip33
 	FMOVQ 0(R5), F1
 	WORD $0x6f00e400 // movi v0.2d, #0
 
-skip31:
+skip33:
 	MOVD R3, R7
 	MOVD R4, R8
 	MOVD rows+72(FP), R9
 	CMP $1, R9
-	BLT skip32
+	BLT skip34
 
-loop33:
+loop35:
 	MOVD R7, R10
 	MOVD R8, R11
 	MOVD cols+80(FP), R12
 	CMP $1, R12
-	BLT skip34
+	BLT skip36
 
-loop35:
+loop37:
 	FMOVQ 0(R10), F2
 	WORD $0x6f00e403 // movi v3.2d, #0
 	FMOVQ 0(R11), F4
@@ -1047,9 +1079,9 @@ loop35:
 	ADD $0, R11, R11
 	SUB $1, R12, R12
 	CMP $1, R12
-	BGE loop35
+	BGE loop37
 
-skip34:
+skip36:
 	MOVD rowStride+104(FP), R10
 	ADD R10<<2, R7, R7
 	ADD $0, R7, R7
@@ -1058,13 +1090,13 @@ skip34:
 	ADD $0, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop33
+	BGE loop35
 
-skip32:
+skip34:
 	MOVD stages+48(FP), R7
 	AND $4, R7, R7
 	CMP $0, R7
-	BEQ skip36
+	BEQ skip38
 	MOVD dst+0(FP), R7
 	SUB R7, R2, R7
 	MOVD residual+32(FP), R8
@@ -1072,30 +1104,38 @@ skip32:
 	FMOVQ 0(R7), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
-skip36:
+skip38:
 	MOVD stages+48(FP), R7
-	AND $120, R7, R7
+	AND $248, R7, R7
 	CMP $0, R7
-	BEQ skip37
+	BEQ skip39
 	MOVD stages+48(FP), R7
 	AND $8, R7, R7
 	CMP $0, R7
-	BEQ skip38
+	BEQ skip40
 	MOVD terms+40(FP), R7
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	MOVD terms+40(FP), R7
-	ADD $4, R7, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x6ea1e403 // fcmgt v3.4s, v0.4s, v1.4s
-	WORD $0x6e611c03 // bsl v3.16b, v0.16b, v1.16b
-	WORD $0x6ea2e461 // fcmgt v1.4s, v3.4s, v2.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
 
-skip38:
+skip40:
 	MOVD stages+48(FP), R7
 	AND $16, R7, R7
 	CMP $0, R7
-	BEQ skip39
+	BEQ skip41
+	MOVD terms+40(FP), R7
+	ADD $4, R7, R7
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
+
+skip41:
+	MOVD stages+48(FP), R7
+	AND $32, R7, R7
+	CMP $0, R7
+	BEQ skip42
 	MOVD terms+40(FP), R7
 	ADD $8, R7, R7
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
@@ -1104,11 +1144,11 @@ skip38:
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	VMOV V2.B16, V1.B16
 
-skip39:
+skip42:
 	MOVD stages+48(FP), R7
-	AND $32, R7, R7
+	AND $64, R7, R7
 	CMP $0, R7
-	BEQ skip40
+	BEQ skip43
 	FMOVQ 32(R0), F0
 	FMOVQ 48(R0), F2
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -1118,11 +1158,11 @@ skip39:
 	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 
-skip40:
+skip43:
 	MOVD stages+48(FP), R7
-	AND $64, R7, R7
+	AND $128, R7, R7
 	CMP $0, R7
-	BEQ skip41
+	BEQ skip44
 	MOVD terms+40(FP), R7
 	ADD $12, R7, R7
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
@@ -1132,43 +1172,43 @@ skip40:
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	WORD $0x4e22d401 // fadd v1.4s, v0.4s, v2.4s
 
-skip41:
+skip44:
 
-skip37:
+skip39:
 	FMOVQ F1, 0(R2)
 	ADD $16, R2, R2
 	ADD $16, R3, R3
 	ADD $16, R4, R4
 	ADD $16, R5, R5
 
-skip30:
+skip32:
 	AND $2, R6, R7
 	CMP $0, R7
-	BEQ skip42
+	BEQ skip45
 	FMOVQ 16(R0), F0
 	VMOV V0.B16, V1.B16
 	MOVD stages+48(FP), R7
 	AND $1, R7, R7
 	CMP $0, R7
-	BEQ skip43
+	BEQ skip46
 	FMOVD 0(R5), F1
 	WORD $0x6f00e400 // movi v0.2d, #0
 
-skip43:
+skip46:
 	MOVD R3, R7
 	MOVD R4, R8
 	MOVD rows+72(FP), R9
 	CMP $1, R9
-	BLT skip44
+	BLT skip47
 
-loop45:
+loop48:
 	MOVD R7, R10
 	MOVD R8, R11
 	MOVD cols+80(FP), R12
 	CMP $1, R12
-	BLT skip46
+	BLT skip49
 
-loop47:
+loop50:
 	FMOVD 0(R10), F2
 	WORD $0x6f00e403 // movi v3.2d, #0
 	FMOVD 0(R11), F4
@@ -1183,9 +1223,9 @@ loop47:
 	ADD $0, R11, R11
 	SUB $1, R12, R12
 	CMP $1, R12
-	BGE loop47
+	BGE loop50
 
-skip46:
+skip49:
 	MOVD rowStride+104(FP), R10
 	ADD R10<<2, R7, R7
 	ADD $0, R7, R7
@@ -1194,13 +1234,13 @@ skip46:
 	ADD $0, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop45
+	BGE loop48
 
-skip44:
+skip47:
 	MOVD stages+48(FP), R7
 	AND $4, R7, R7
 	CMP $0, R7
-	BEQ skip48
+	BEQ skip51
 	MOVD dst+0(FP), R7
 	SUB R7, R2, R7
 	MOVD residual+32(FP), R8
@@ -1208,30 +1248,38 @@ skip44:
 	FMOVD 0(R7), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
-skip48:
+skip51:
 	MOVD stages+48(FP), R7
-	AND $120, R7, R7
+	AND $248, R7, R7
 	CMP $0, R7
-	BEQ skip49
+	BEQ skip52
 	MOVD stages+48(FP), R7
 	AND $8, R7, R7
 	CMP $0, R7
-	BEQ skip50
+	BEQ skip53
 	MOVD terms+40(FP), R7
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	MOVD terms+40(FP), R7
-	ADD $4, R7, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x6ea1e403 // fcmgt v3.4s, v0.4s, v1.4s
-	WORD $0x6e611c03 // bsl v3.16b, v0.16b, v1.16b
-	WORD $0x6ea2e461 // fcmgt v1.4s, v3.4s, v2.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
 
-skip50:
+skip53:
 	MOVD stages+48(FP), R7
 	AND $16, R7, R7
 	CMP $0, R7
-	BEQ skip51
+	BEQ skip54
+	MOVD terms+40(FP), R7
+	ADD $4, R7, R7
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
+
+skip54:
+	MOVD stages+48(FP), R7
+	AND $32, R7, R7
+	CMP $0, R7
+	BEQ skip55
 	MOVD terms+40(FP), R7
 	ADD $8, R7, R7
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
@@ -1240,11 +1288,11 @@ skip50:
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	VMOV V2.B16, V1.B16
 
-skip51:
+skip55:
 	MOVD stages+48(FP), R7
-	AND $32, R7, R7
+	AND $64, R7, R7
 	CMP $0, R7
-	BEQ skip52
+	BEQ skip56
 	FMOVQ 32(R0), F0
 	FMOVQ 48(R0), F2
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -1254,11 +1302,11 @@ skip51:
 	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 
-skip52:
+skip56:
 	MOVD stages+48(FP), R7
-	AND $64, R7, R7
+	AND $128, R7, R7
 	CMP $0, R7
-	BEQ skip53
+	BEQ skip57
 	MOVD terms+40(FP), R7
 	ADD $12, R7, R7
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
@@ -1268,43 +1316,43 @@ skip52:
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	WORD $0x4e22d401 // fadd v1.4s, v0.4s, v2.4s
 
-skip53:
+skip57:
 
-skip49:
+skip52:
 	FMOVD F1, 0(R2)
 	ADD $8, R2, R2
 	ADD $8, R3, R3
 	ADD $8, R4, R4
 	ADD $8, R5, R5
 
-skip42:
+skip45:
 	AND $1, R6, R6
 	CMP $0, R6
-	BEQ skip54
+	BEQ skip58
 	FMOVQ 16(R0), F0
 	VMOV V0.B16, V1.B16
 	MOVD stages+48(FP), R6
 	AND $1, R6, R6
 	CMP $0, R6
-	BEQ skip55
+	BEQ skip59
 	FMOVS 0(R5), F1
 	WORD $0x6f00e400 // movi v0.2d, #0
 
-skip55:
+skip59:
 	MOVD R3, R6
 	MOVD R4, R7
 	MOVD rows+72(FP), R8
 	CMP $1, R8
-	BLT skip56
+	BLT skip60
 
-loop57:
+loop61:
 	MOVD R6, R9
 	MOVD R7, R10
 	MOVD cols+80(FP), R11
 	CMP $1, R11
-	BLT skip58
+	BLT skip62
 
-loop59:
+loop63:
 	FMOVS 0(R9), F2
 	WORD $0x6f00e403 // movi v3.2d, #0
 	FMOVS 0(R10), F4
@@ -1319,9 +1367,9 @@ loop59:
 	ADD $0, R10, R10
 	SUB $1, R11, R11
 	CMP $1, R11
-	BGE loop59
+	BGE loop63
 
-skip58:
+skip62:
 	MOVD rowStride+104(FP), R9
 	ADD R9<<2, R6, R6
 	ADD $0, R6, R6
@@ -1330,13 +1378,13 @@ skip58:
 	ADD $0, R7, R7
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop57
+	BGE loop61
 
-skip56:
+skip60:
 	MOVD stages+48(FP), R6
 	AND $4, R6, R6
 	CMP $0, R6
-	BEQ skip60
+	BEQ skip64
 	MOVD dst+0(FP), R6
 	SUB R6, R2, R6
 	MOVD residual+32(FP), R7
@@ -1344,30 +1392,38 @@ skip56:
 	FMOVS 0(R6), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
-skip60:
+skip64:
 	MOVD stages+48(FP), R6
-	AND $120, R6, R6
+	AND $248, R6, R6
 	CMP $0, R6
-	BEQ skip61
+	BEQ skip65
 	MOVD stages+48(FP), R6
 	AND $8, R6, R6
 	CMP $0, R6
-	BEQ skip62
+	BEQ skip66
 	MOVD terms+40(FP), R6
 	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
-	MOVD terms+40(FP), R6
-	ADD $4, R6, R6
-	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
-	WORD $0x6ea1e403 // fcmgt v3.4s, v0.4s, v1.4s
-	WORD $0x6e611c03 // bsl v3.16b, v0.16b, v1.16b
-	WORD $0x6ea2e461 // fcmgt v1.4s, v3.4s, v2.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
 
-skip62:
+skip66:
 	MOVD stages+48(FP), R6
 	AND $16, R6, R6
 	CMP $0, R6
-	BEQ skip63
+	BEQ skip67
+	MOVD terms+40(FP), R6
+	ADD $4, R6, R6
+	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V1.B16
+
+skip67:
+	MOVD stages+48(FP), R6
+	AND $32, R6, R6
+	CMP $0, R6
+	BEQ skip68
 	MOVD terms+40(FP), R6
 	ADD $8, R6, R6
 	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
@@ -1376,11 +1432,11 @@ skip62:
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	VMOV V2.B16, V1.B16
 
-skip63:
+skip68:
 	MOVD stages+48(FP), R6
-	AND $32, R6, R6
+	AND $64, R6, R6
 	CMP $0, R6
-	BEQ skip64
+	BEQ skip69
 	FMOVQ 32(R0), F0
 	FMOVQ 48(R0), F2
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -1390,11 +1446,11 @@ skip63:
 	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 
-skip64:
+skip69:
 	MOVD stages+48(FP), R6
-	AND $64, R6, R6
+	AND $128, R6, R6
 	CMP $0, R6
-	BEQ skip65
+	BEQ skip70
 	MOVD terms+40(FP), R6
 	ADD $12, R6, R6
 	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
@@ -1404,18 +1460,18 @@ skip64:
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	WORD $0x4e22d401 // fadd v1.4s, v0.4s, v2.4s
 
-skip65:
+skip70:
 
-skip61:
+skip65:
 	FMOVS F1, 0(R2)
 	ADD $4, R2, R2
 	ADD $4, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
 
-skip54:
+skip58:
 
-skip29:
+skip31:
 	ADD $1, R1, R1
 	B pixel1
 

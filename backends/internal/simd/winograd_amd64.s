@@ -2,3759 +2,3407 @@
 
 #include "textflag.h"
 
-// func winogradInputF32By256(dst *float32, x *float32, points int, width int, tiles int, first int, size int, advance int, dstPoint int, dstTile int, xPoint int, xTile int)
-// Requires: AVX, AVX2, FMA3
-TEXT ·winogradInputF32By256(SB), NOSPLIT, $0-96
+// func winogradInputF32By256(dst *float32, x *float32, points int, width int, tiles int, first int, size int, advance int, dstPoint int, dstTile int, xPoint int, xTile int, ahead int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·winogradInputF32By256(SB), NOSPLIT, $0-104
 	MOVQ points+16(FP), AX
 	CMPQ AX, $+6
 	JNE  skip1
 	MOVQ dstPoint+64(FP), AX
 	SHLQ $0x02, AX
-	MOVQ xPoint+80(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+32(FP), DX
-	CMPQ DX, $+1
+	LEAQ (AX)(AX*2), CX
+	MOVQ xPoint+80(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+32(FP), SI
+	CMPQ SI, $+1
 	JLT  skip2
 
 loop3:
-	MOVQ  dst+0(FP), BX
-	MOVQ  x+8(FP), SI
-	MOVQ  first+40(FP), DI
-	IMULQ CX, DI
-	ADDQ  DI, SI
-	MOVQ  $+0, DI
-	MOVQ  first+40(FP), R8
-	SUBQ  R8, DI
-	MOVQ  size+48(FP), R8
+	MOVQ  dst+0(FP), DI
+	MOVQ  x+8(FP), R8
 	MOVQ  first+40(FP), R9
-	SUBQ  R9, R8
-	MOVQ  first+40(FP), R9
-	MOVQ  R8, R10
-	SUBQ  $+6, R10
-	ORQ   R10, R9
+	IMULQ DX, R9
+	ADDQ  R9, R8
+	MOVQ  ahead+96(FP), R9
 	CMPQ  R9, $+0
+	JEQ   skip4
+	MOVQ  ahead+96(FP), R9
+	SHLQ  $0x02, R9
+	MOVQ  R8, R10
+	ADDQ  R9, R10
+	MOVQ  width+24(FP), R9
+	CMPQ  R9, $+16
 	JLT   skip5
-	MOVQ  width+24(FP), DI
-	CMPQ  DI, $+8
-	JLT   skip6
 
-loop7:
-	MOVQ         SI, R8
-	VMOVUPS      (R8), Y0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y5
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+0(SB), Y6
-	VMOVAPS      Y4, Y7
-	VFMADD231PS  Y0, Y6, Y7
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS constants<>+4(SB), Y0
-	VFMADD231PS  Y2, Y0, Y7
-	VFMADD231PS  Y3, Y0, Y5
-	VMOVUPS      Y7, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+8(SB), Y0
-	VMOVAPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
-	VMOVAPS      Y3, Y7
-	VFMADD231PS  Y1, Y0, Y7
-	VBROADCASTSS constants<>+12(SB), Y0
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  Y7, Y0, Y8
-	VFNMADD231PS Y7, Y0, Y6
-	VMOVUPS      Y8, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y6, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+16(SB), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y1, Y0, Y3
-	VBROADCASTSS constants<>+20(SB), Y0
-	VMOVAPS      Y4, Y1
-	VFMADD231PS  Y3, Y0, Y1
-	VFNMADD231PS Y3, Y0, Y4
-	VMOVUPS      Y1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y4, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y5, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop7
-
-skip6:
-	CMPQ         DI, $+0
-	JEQ          skip8
-	MOVQ         DI, R8
-	ANDQ         $+4, R8
-	CMPQ         R8, $+0
-	JEQ          skip9
-	MOVQ         SI, R8
-	VMOVUPS      (R8), X0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X5
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+0(SB), Y6
-	VMOVAPS      Y4, Y7
-	VFMADD231PS  Y0, Y6, Y7
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS constants<>+4(SB), Y0
-	VFMADD231PS  Y2, Y0, Y7
-	VFMADD231PS  Y3, Y0, Y5
-	VMOVUPS      X7, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+8(SB), Y0
-	VMOVAPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
-	VMOVAPS      Y3, Y7
-	VFMADD231PS  Y1, Y0, Y7
-	VBROADCASTSS constants<>+12(SB), Y0
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  Y7, Y0, Y8
-	VFNMADD231PS Y7, Y0, Y6
-	VMOVUPS      X8, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X6, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+16(SB), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y1, Y0, Y3
-	VBROADCASTSS constants<>+20(SB), Y0
-	VMOVAPS      Y4, Y1
-	VFMADD231PS  Y3, Y0, Y1
-	VFNMADD231PS Y3, Y0, Y4
-	VMOVUPS      X1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X4, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X5, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+16, BX
-	ADDQ         $+16, SI
-
-skip9:
-	MOVQ         DI, R8
-	ANDQ         $+2, R8
-	CMPQ         R8, $+0
-	JEQ          skip10
-	MOVQ         SI, R8
-	VMOVSD       (R8), X0
-	ADDQ         CX, R8
-	VMOVSD       (R8), X1
-	ADDQ         CX, R8
-	VMOVSD       (R8), X2
-	ADDQ         CX, R8
-	VMOVSD       (R8), X3
-	ADDQ         CX, R8
-	VMOVSD       (R8), X4
-	ADDQ         CX, R8
-	VMOVSD       (R8), X5
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+0(SB), Y6
-	VMOVAPS      Y4, Y7
-	VFMADD231PS  Y0, Y6, Y7
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS constants<>+4(SB), Y0
-	VFMADD231PS  Y2, Y0, Y7
-	VFMADD231PS  Y3, Y0, Y5
-	VMOVSD       X7, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+8(SB), Y0
-	VMOVAPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
-	VMOVAPS      Y3, Y7
-	VFMADD231PS  Y1, Y0, Y7
-	VBROADCASTSS constants<>+12(SB), Y0
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  Y7, Y0, Y8
-	VFNMADD231PS Y7, Y0, Y6
-	VMOVSD       X8, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X6, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+16(SB), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y1, Y0, Y3
-	VBROADCASTSS constants<>+20(SB), Y0
-	VMOVAPS      Y4, Y1
-	VFMADD231PS  Y3, Y0, Y1
-	VFNMADD231PS Y3, Y0, Y4
-	VMOVSD       X1, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X4, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X5, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+8, BX
-	ADDQ         $+8, SI
-
-skip10:
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          skip11
-	MOVQ         SI, DI
-	VMOVSS       (DI), X0
-	ADDQ         CX, DI
-	VMOVSS       (DI), X1
-	ADDQ         CX, DI
-	VMOVSS       (DI), X2
-	ADDQ         CX, DI
-	VMOVSS       (DI), X3
-	ADDQ         CX, DI
-	VMOVSS       (DI), X4
-	ADDQ         CX, DI
-	VMOVSS       (DI), X5
-	ADDQ         CX, DI
-	MOVQ         BX, DI
-	VBROADCASTSS constants<>+0(SB), Y6
-	VMOVAPS      Y4, Y7
-	VFMADD231PS  Y0, Y6, Y7
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS constants<>+4(SB), Y0
-	VFMADD231PS  Y2, Y0, Y7
-	VFMADD231PS  Y3, Y0, Y5
-	VMOVSS       X7, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+8(SB), Y0
-	VMOVAPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
-	VMOVAPS      Y3, Y7
-	VFMADD231PS  Y1, Y0, Y7
-	VBROADCASTSS constants<>+12(SB), Y0
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  Y7, Y0, Y8
-	VFNMADD231PS Y7, Y0, Y6
-	VMOVSS       X8, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X6, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+16(SB), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y1, Y0, Y3
-	VBROADCASTSS constants<>+20(SB), Y0
-	VMOVAPS      Y4, Y1
-	VFMADD231PS  Y3, Y0, Y1
-	VFNMADD231PS Y3, Y0, Y4
-	VMOVSS       X1, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X4, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X5, (DI)
-	ADDQ         AX, DI
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
-
-skip11:
-skip8:
-	JMP end4
+loop6:
+	PREFETCHT0 (R10)
+	PREFETCHT0 (R10)(DX*1)
+	PREFETCHT0 (R10)(DX*2)
+	PREFETCHT0 (R10)(BX*1)
+	LEAQ       (R10)(DX*4), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(DX*1)
+	ADDQ       $+64, R10
+	SUBQ       $+16, R9
+	CMPQ       R9, $+16
+	JGE        loop6
 
 skip5:
+skip4:
+	MOVQ $+0, R9
+	MOVQ first+40(FP), R10
+	SUBQ R10, R9
+	MOVQ size+48(FP), R10
+	MOVQ first+40(FP), R11
+	SUBQ R11, R10
+	MOVQ first+40(FP), R11
+	MOVQ R10, R12
+	SUBQ $+6, R12
+	ORQ  R12, R11
+	CMPQ R11, $+0
+	JLT  skip8
 	MOVQ width+24(FP), R9
 	CMPQ R9, $+8
-	JLT  skip12
+	JLT  skip9
 
-loop13:
-	MOVQ    SI, R10
-	VPXOR   Y0, Y0, Y0
-	CMPQ    DI, $+0
-	JGT     skip14
-	CMPQ    R8, $+0
-	JLE     skip15
-	VMOVUPS (R10), Y0
-
-skip15:
-skip14:
-	ADDQ    CX, R10
-	VPXOR   Y1, Y1, Y1
-	CMPQ    DI, $+1
-	JGT     skip16
-	CMPQ    R8, $+1
-	JLE     skip17
-	VMOVUPS (R10), Y1
-
-skip17:
-skip16:
-	ADDQ    CX, R10
-	VPXOR   Y2, Y2, Y2
-	CMPQ    DI, $+2
-	JGT     skip18
-	CMPQ    R8, $+2
-	JLE     skip19
-	VMOVUPS (R10), Y2
-
-skip19:
-skip18:
-	ADDQ    CX, R10
-	VPXOR   Y3, Y3, Y3
-	CMPQ    DI, $+3
-	JGT     skip20
-	CMPQ    R8, $+3
-	JLE     skip21
-	VMOVUPS (R10), Y3
-
-skip21:
-skip20:
-	ADDQ    CX, R10
-	VPXOR   Y4, Y4, Y4
-	CMPQ    DI, $+4
-	JGT     skip22
-	CMPQ    R8, $+4
-	JLE     skip23
-	VMOVUPS (R10), Y4
-
-skip23:
-skip22:
-	ADDQ    CX, R10
-	VPXOR   Y5, Y5, Y5
-	CMPQ    DI, $+5
-	JGT     skip24
-	CMPQ    R8, $+5
-	JLE     skip25
-	VMOVUPS (R10), Y5
-
-skip25:
-skip24:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+loop10:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      (R10)(DX*1), Y5
 	VBROADCASTSS constants<>+0(SB), Y6
 	VMOVAPS      Y4, Y7
 	VFMADD231PS  Y0, Y6, Y7
 	VFMADD231PS  Y1, Y6, Y5
 	VBROADCASTSS constants<>+4(SB), Y0
-	VFMADD231PS  Y2, Y0, Y7
-	VFMADD231PS  Y3, Y0, Y5
-	VMOVUPS      Y7, (R10)
-	ADDQ         AX, R10
+	VFNMADD231PS Y2, Y0, Y7
+	VFNMADD231PS Y3, Y0, Y5
+	VMOVUPS      Y7, (DI)
 	VBROADCASTSS constants<>+8(SB), Y0
 	VMOVAPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
+	VFNMADD231PS Y2, Y0, Y6
 	VMOVAPS      Y3, Y7
-	VFMADD231PS  Y1, Y0, Y7
+	VFNMADD231PS Y1, Y0, Y7
 	VBROADCASTSS constants<>+12(SB), Y0
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y7, Y0, Y8
+	VMOVUPS      Y8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Y0
 	VFNMADD231PS Y7, Y0, Y6
-	VMOVUPS      Y8, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y6, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      Y6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y1, Y0, Y3
+	VFNMADD231PS Y2, Y0, Y4
+	VFNMADD231PS Y1, Y0, Y3
 	VBROADCASTSS constants<>+20(SB), Y0
 	VMOVAPS      Y4, Y1
 	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Y0
 	VFNMADD231PS Y3, Y0, Y4
-	VMOVUPS      Y1, (R10)
-	ADDQ         AX, R10
+	LEAQ         (DI)(AX*4), R10
 	VMOVUPS      Y4, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y5, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
+	VMOVUPS      Y5, (R10)(AX*1)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop13
+	JGE          loop10
 
-skip12:
-	CMPQ    R9, $+0
-	JEQ     skip26
-	MOVQ    R9, R10
-	ANDQ    $+4, R10
-	CMPQ    R10, $+0
-	JEQ     skip27
-	MOVQ    SI, R10
-	VPXOR   Y0, Y0, Y0
-	CMPQ    DI, $+0
-	JGT     skip28
-	CMPQ    R8, $+0
-	JLE     skip29
-	VMOVUPS (R10), X0
-
-skip29:
-skip28:
-	ADDQ    CX, R10
-	VPXOR   Y1, Y1, Y1
-	CMPQ    DI, $+1
-	JGT     skip30
-	CMPQ    R8, $+1
-	JLE     skip31
-	VMOVUPS (R10), X1
-
-skip31:
-skip30:
-	ADDQ    CX, R10
-	VPXOR   Y2, Y2, Y2
-	CMPQ    DI, $+2
-	JGT     skip32
-	CMPQ    R8, $+2
-	JLE     skip33
-	VMOVUPS (R10), X2
-
-skip33:
-skip32:
-	ADDQ    CX, R10
-	VPXOR   Y3, Y3, Y3
-	CMPQ    DI, $+3
-	JGT     skip34
-	CMPQ    R8, $+3
-	JLE     skip35
-	VMOVUPS (R10), X3
-
-skip35:
-skip34:
-	ADDQ    CX, R10
-	VPXOR   Y4, Y4, Y4
-	CMPQ    DI, $+4
-	JGT     skip36
-	CMPQ    R8, $+4
-	JLE     skip37
-	VMOVUPS (R10), X4
-
-skip37:
-skip36:
-	ADDQ    CX, R10
-	VPXOR   Y5, Y5, Y5
-	CMPQ    DI, $+5
-	JGT     skip38
-	CMPQ    R8, $+5
-	JLE     skip39
-	VMOVUPS (R10), X5
-
-skip39:
-skip38:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+skip9:
+	CMPQ         R9, $+0
+	JEQ          skip11
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip12
+	VMOVUPS      (R8), X0
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
+	VMOVUPS      (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), X4
+	VMOVUPS      (R10)(DX*1), X5
 	VBROADCASTSS constants<>+0(SB), Y6
 	VMOVAPS      Y4, Y7
 	VFMADD231PS  Y0, Y6, Y7
 	VFMADD231PS  Y1, Y6, Y5
 	VBROADCASTSS constants<>+4(SB), Y0
-	VFMADD231PS  Y2, Y0, Y7
-	VFMADD231PS  Y3, Y0, Y5
-	VMOVUPS      X7, (R10)
-	ADDQ         AX, R10
+	VFNMADD231PS Y2, Y0, Y7
+	VFNMADD231PS Y3, Y0, Y5
+	VMOVUPS      X7, (DI)
 	VBROADCASTSS constants<>+8(SB), Y0
 	VMOVAPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
+	VFNMADD231PS Y2, Y0, Y6
 	VMOVAPS      Y3, Y7
-	VFMADD231PS  Y1, Y0, Y7
+	VFNMADD231PS Y1, Y0, Y7
 	VBROADCASTSS constants<>+12(SB), Y0
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y7, Y0, Y8
+	VMOVUPS      X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Y0
 	VFNMADD231PS Y7, Y0, Y6
-	VMOVUPS      X8, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X6, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      X6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y1, Y0, Y3
+	VFNMADD231PS Y2, Y0, Y4
+	VFNMADD231PS Y1, Y0, Y3
 	VBROADCASTSS constants<>+20(SB), Y0
 	VMOVAPS      Y4, Y1
 	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Y0
 	VFNMADD231PS Y3, Y0, Y4
-	VMOVUPS      X1, (R10)
-	ADDQ         AX, R10
+	LEAQ         (DI)(AX*4), R10
 	VMOVUPS      X4, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X5, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+16, BX
-	ADDQ         $+16, SI
+	VMOVUPS      X5, (R10)(AX*1)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
 
+skip12:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip13
+	VMOVSD       (R8), X0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VMOVSD       (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R10
+	VMOVSD       (R10), X4
+	VMOVSD       (R10)(DX*1), X5
+	VBROADCASTSS constants<>+0(SB), Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VFMADD231PS  Y1, Y6, Y5
+	VBROADCASTSS constants<>+4(SB), Y0
+	VFNMADD231PS Y2, Y0, Y7
+	VFNMADD231PS Y3, Y0, Y5
+	VMOVSD       X7, (DI)
+	VBROADCASTSS constants<>+8(SB), Y0
+	VMOVAPS      Y4, Y6
+	VFNMADD231PS Y2, Y0, Y6
+	VMOVAPS      Y3, Y7
+	VFNMADD231PS Y1, Y0, Y7
+	VBROADCASTSS constants<>+12(SB), Y0
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y7, Y0, Y8
+	VMOVSD       X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Y0
+	VFNMADD231PS Y7, Y0, Y6
+	VMOVSD       X6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Y0
+	VFNMADD231PS Y2, Y0, Y4
+	VFNMADD231PS Y1, Y0, Y3
+	VBROADCASTSS constants<>+20(SB), Y0
+	VMOVAPS      Y4, Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVSD       X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Y0
+	VFNMADD231PS Y3, Y0, Y4
+	LEAQ         (DI)(AX*4), R10
+	VMOVSD       X4, (R10)
+	VMOVSD       X5, (R10)(AX*1)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
+
+skip13:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip14
+	VMOVSS       (R8), X0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VMOVSS       (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R9
+	VMOVSS       (R9), X4
+	VMOVSS       (R9)(DX*1), X5
+	VBROADCASTSS constants<>+0(SB), Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VFMADD231PS  Y1, Y6, Y5
+	VBROADCASTSS constants<>+4(SB), Y0
+	VFNMADD231PS Y2, Y0, Y7
+	VFNMADD231PS Y3, Y0, Y5
+	VMOVSS       X7, (DI)
+	VBROADCASTSS constants<>+8(SB), Y0
+	VMOVAPS      Y4, Y6
+	VFNMADD231PS Y2, Y0, Y6
+	VMOVAPS      Y3, Y7
+	VFNMADD231PS Y1, Y0, Y7
+	VBROADCASTSS constants<>+12(SB), Y0
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y7, Y0, Y8
+	VMOVSS       X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Y0
+	VFNMADD231PS Y7, Y0, Y6
+	VMOVSS       X6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Y0
+	VFNMADD231PS Y2, Y0, Y4
+	VFNMADD231PS Y1, Y0, Y3
+	VBROADCASTSS constants<>+20(SB), Y0
+	VMOVAPS      Y4, Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVSS       X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Y0
+	VFNMADD231PS Y3, Y0, Y4
+	LEAQ         (DI)(AX*4), R9
+	VMOVSS       X4, (R9)
+	VMOVSS       X5, (R9)(AX*1)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
+
+skip14:
+skip11:
+	JMP end7
+
+skip8:
+	MOVQ width+24(FP), R11
+	CMPQ R11, $+8
+	JLT  skip15
+
+loop16:
+	VPXOR   Y0, Y0, Y0
+	CMPQ    R9, $+0
+	JGT     skip17
+	CMPQ    R10, $+0
+	JLE     skip18
+	VMOVUPS (R8), Y0
+
+skip18:
+skip17:
+	VPXOR   Y1, Y1, Y1
+	CMPQ    R9, $+1
+	JGT     skip19
+	CMPQ    R10, $+1
+	JLE     skip20
+	VMOVUPS (R8)(DX*1), Y1
+
+skip20:
+skip19:
+	VPXOR   Y2, Y2, Y2
+	CMPQ    R9, $+2
+	JGT     skip21
+	CMPQ    R10, $+2
+	JLE     skip22
+	VMOVUPS (R8)(DX*2), Y2
+
+skip22:
+skip21:
+	VPXOR   Y3, Y3, Y3
+	CMPQ    R9, $+3
+	JGT     skip23
+	CMPQ    R10, $+3
+	JLE     skip24
+	VMOVUPS (R8)(BX*1), Y3
+
+skip24:
+skip23:
+	VPXOR   Y4, Y4, Y4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
+	JGT     skip25
+	CMPQ    R10, $+4
+	JLE     skip26
+	VMOVUPS (R12), Y4
+
+skip26:
+skip25:
+	VPXOR   Y5, Y5, Y5
+	CMPQ    R9, $+5
+	JGT     skip27
+	CMPQ    R10, $+5
+	JLE     skip28
+	VMOVUPS (R12)(DX*1), Y5
+
+skip28:
 skip27:
-	MOVQ   R9, R10
-	ANDQ   $+2, R10
-	CMPQ   R10, $+0
-	JEQ    skip40
-	MOVQ   SI, R10
-	VPXOR  Y0, Y0, Y0
-	CMPQ   DI, $+0
-	JGT    skip41
-	CMPQ   R8, $+0
-	JLE    skip42
-	VMOVSD (R10), X0
+	VBROADCASTSS constants<>+0(SB), Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VFMADD231PS  Y1, Y6, Y5
+	VBROADCASTSS constants<>+4(SB), Y0
+	VFNMADD231PS Y2, Y0, Y7
+	VFNMADD231PS Y3, Y0, Y5
+	VMOVUPS      Y7, (DI)
+	VBROADCASTSS constants<>+8(SB), Y0
+	VMOVAPS      Y4, Y6
+	VFNMADD231PS Y2, Y0, Y6
+	VMOVAPS      Y3, Y7
+	VFNMADD231PS Y1, Y0, Y7
+	VBROADCASTSS constants<>+12(SB), Y0
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y7, Y0, Y8
+	VMOVUPS      Y8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Y0
+	VFNMADD231PS Y7, Y0, Y6
+	VMOVUPS      Y6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Y0
+	VFNMADD231PS Y2, Y0, Y4
+	VFNMADD231PS Y1, Y0, Y3
+	VBROADCASTSS constants<>+20(SB), Y0
+	VMOVAPS      Y4, Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Y0
+	VFNMADD231PS Y3, Y0, Y4
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      Y4, (R12)
+	VMOVUPS      Y5, (R12)(AX*1)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
+	SUBQ         $+8, R11
+	CMPQ         R11, $+8
+	JGE          loop16
+
+skip15:
+	CMPQ    R11, $+0
+	JEQ     skip29
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip30
+	VPXOR   Y0, Y0, Y0
+	CMPQ    R9, $+0
+	JGT     skip31
+	CMPQ    R10, $+0
+	JLE     skip32
+	VMOVUPS (R8), X0
+
+skip32:
+skip31:
+	VPXOR   Y1, Y1, Y1
+	CMPQ    R9, $+1
+	JGT     skip33
+	CMPQ    R10, $+1
+	JLE     skip34
+	VMOVUPS (R8)(DX*1), X1
+
+skip34:
+skip33:
+	VPXOR   Y2, Y2, Y2
+	CMPQ    R9, $+2
+	JGT     skip35
+	CMPQ    R10, $+2
+	JLE     skip36
+	VMOVUPS (R8)(DX*2), X2
+
+skip36:
+skip35:
+	VPXOR   Y3, Y3, Y3
+	CMPQ    R9, $+3
+	JGT     skip37
+	CMPQ    R10, $+3
+	JLE     skip38
+	VMOVUPS (R8)(BX*1), X3
+
+skip38:
+skip37:
+	VPXOR   Y4, Y4, Y4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
+	JGT     skip39
+	CMPQ    R10, $+4
+	JLE     skip40
+	VMOVUPS (R12), X4
+
+skip40:
+skip39:
+	VPXOR   Y5, Y5, Y5
+	CMPQ    R9, $+5
+	JGT     skip41
+	CMPQ    R10, $+5
+	JLE     skip42
+	VMOVUPS (R12)(DX*1), X5
 
 skip42:
 skip41:
-	ADDQ   CX, R10
-	VPXOR  Y1, Y1, Y1
-	CMPQ   DI, $+1
-	JGT    skip43
-	CMPQ   R8, $+1
-	JLE    skip44
-	VMOVSD (R10), X1
-
-skip44:
-skip43:
-	ADDQ   CX, R10
-	VPXOR  Y2, Y2, Y2
-	CMPQ   DI, $+2
-	JGT    skip45
-	CMPQ   R8, $+2
-	JLE    skip46
-	VMOVSD (R10), X2
-
-skip46:
-skip45:
-	ADDQ   CX, R10
-	VPXOR  Y3, Y3, Y3
-	CMPQ   DI, $+3
-	JGT    skip47
-	CMPQ   R8, $+3
-	JLE    skip48
-	VMOVSD (R10), X3
-
-skip48:
-skip47:
-	ADDQ   CX, R10
-	VPXOR  Y4, Y4, Y4
-	CMPQ   DI, $+4
-	JGT    skip49
-	CMPQ   R8, $+4
-	JLE    skip50
-	VMOVSD (R10), X4
-
-skip50:
-skip49:
-	ADDQ   CX, R10
-	VPXOR  Y5, Y5, Y5
-	CMPQ   DI, $+5
-	JGT    skip51
-	CMPQ   R8, $+5
-	JLE    skip52
-	VMOVSD (R10), X5
-
-skip52:
-skip51:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
 	VBROADCASTSS constants<>+0(SB), Y6
 	VMOVAPS      Y4, Y7
 	VFMADD231PS  Y0, Y6, Y7
 	VFMADD231PS  Y1, Y6, Y5
 	VBROADCASTSS constants<>+4(SB), Y0
-	VFMADD231PS  Y2, Y0, Y7
-	VFMADD231PS  Y3, Y0, Y5
-	VMOVSD       X7, (R10)
-	ADDQ         AX, R10
+	VFNMADD231PS Y2, Y0, Y7
+	VFNMADD231PS Y3, Y0, Y5
+	VMOVUPS      X7, (DI)
 	VBROADCASTSS constants<>+8(SB), Y0
 	VMOVAPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
+	VFNMADD231PS Y2, Y0, Y6
 	VMOVAPS      Y3, Y7
-	VFMADD231PS  Y1, Y0, Y7
+	VFNMADD231PS Y1, Y0, Y7
 	VBROADCASTSS constants<>+12(SB), Y0
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y7, Y0, Y8
+	VMOVUPS      X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Y0
 	VFNMADD231PS Y7, Y0, Y6
-	VMOVSD       X8, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X6, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      X6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y1, Y0, Y3
+	VFNMADD231PS Y2, Y0, Y4
+	VFNMADD231PS Y1, Y0, Y3
 	VBROADCASTSS constants<>+20(SB), Y0
 	VMOVAPS      Y4, Y1
 	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Y0
 	VFNMADD231PS Y3, Y0, Y4
-	VMOVSD       X1, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X4, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X5, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+8, BX
-	ADDQ         $+8, SI
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      X4, (R12)
+	VMOVUPS      X5, (R12)(AX*1)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
 
-skip40:
-	ANDQ   $+1, R9
-	CMPQ   R9, $+0
-	JEQ    skip53
-	MOVQ   SI, R9
+skip30:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip43
 	VPXOR  Y0, Y0, Y0
-	CMPQ   DI, $+0
+	CMPQ   R9, $+0
+	JGT    skip44
+	CMPQ   R10, $+0
+	JLE    skip45
+	VMOVSD (R8), X0
+
+skip45:
+skip44:
+	VPXOR  Y1, Y1, Y1
+	CMPQ   R9, $+1
+	JGT    skip46
+	CMPQ   R10, $+1
+	JLE    skip47
+	VMOVSD (R8)(DX*1), X1
+
+skip47:
+skip46:
+	VPXOR  Y2, Y2, Y2
+	CMPQ   R9, $+2
+	JGT    skip48
+	CMPQ   R10, $+2
+	JLE    skip49
+	VMOVSD (R8)(DX*2), X2
+
+skip49:
+skip48:
+	VPXOR  Y3, Y3, Y3
+	CMPQ   R9, $+3
+	JGT    skip50
+	CMPQ   R10, $+3
+	JLE    skip51
+	VMOVSD (R8)(BX*1), X3
+
+skip51:
+skip50:
+	VPXOR  Y4, Y4, Y4
+	LEAQ   (R8)(DX*4), R12
+	CMPQ   R9, $+4
+	JGT    skip52
+	CMPQ   R10, $+4
+	JLE    skip53
+	VMOVSD (R12), X4
+
+skip53:
+skip52:
+	VPXOR  Y5, Y5, Y5
+	CMPQ   R9, $+5
 	JGT    skip54
-	CMPQ   R8, $+0
+	CMPQ   R10, $+5
 	JLE    skip55
-	VMOVSS (R9), X0
+	VMOVSD (R12)(DX*1), X5
 
 skip55:
 skip54:
-	ADDQ   CX, R9
-	VPXOR  Y1, Y1, Y1
-	CMPQ   DI, $+1
-	JGT    skip56
-	CMPQ   R8, $+1
-	JLE    skip57
-	VMOVSS (R9), X1
-
-skip57:
-skip56:
-	ADDQ   CX, R9
-	VPXOR  Y2, Y2, Y2
-	CMPQ   DI, $+2
-	JGT    skip58
-	CMPQ   R8, $+2
-	JLE    skip59
-	VMOVSS (R9), X2
-
-skip59:
-skip58:
-	ADDQ   CX, R9
-	VPXOR  Y3, Y3, Y3
-	CMPQ   DI, $+3
-	JGT    skip60
-	CMPQ   R8, $+3
-	JLE    skip61
-	VMOVSS (R9), X3
-
-skip61:
-skip60:
-	ADDQ   CX, R9
-	VPXOR  Y4, Y4, Y4
-	CMPQ   DI, $+4
-	JGT    skip62
-	CMPQ   R8, $+4
-	JLE    skip63
-	VMOVSS (R9), X4
-
-skip63:
-skip62:
-	ADDQ   CX, R9
-	VPXOR  Y5, Y5, Y5
-	CMPQ   DI, $+5
-	JGT    skip64
-	CMPQ   R8, $+5
-	JLE    skip65
-	VMOVSS (R9), X5
-
-skip65:
-skip64:
-	ADDQ         CX, R9
-	MOVQ         BX, DI
 	VBROADCASTSS constants<>+0(SB), Y6
 	VMOVAPS      Y4, Y7
 	VFMADD231PS  Y0, Y6, Y7
 	VFMADD231PS  Y1, Y6, Y5
 	VBROADCASTSS constants<>+4(SB), Y0
-	VFMADD231PS  Y2, Y0, Y7
-	VFMADD231PS  Y3, Y0, Y5
-	VMOVSS       X7, (DI)
-	ADDQ         AX, DI
+	VFNMADD231PS Y2, Y0, Y7
+	VFNMADD231PS Y3, Y0, Y5
+	VMOVSD       X7, (DI)
 	VBROADCASTSS constants<>+8(SB), Y0
 	VMOVAPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
+	VFNMADD231PS Y2, Y0, Y6
 	VMOVAPS      Y3, Y7
-	VFMADD231PS  Y1, Y0, Y7
+	VFNMADD231PS Y1, Y0, Y7
 	VBROADCASTSS constants<>+12(SB), Y0
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y7, Y0, Y8
+	VMOVSD       X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Y0
 	VFNMADD231PS Y7, Y0, Y6
-	VMOVSS       X8, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X6, (DI)
-	ADDQ         AX, DI
+	VMOVSD       X6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y1, Y0, Y3
+	VFNMADD231PS Y2, Y0, Y4
+	VFNMADD231PS Y1, Y0, Y3
 	VBROADCASTSS constants<>+20(SB), Y0
 	VMOVAPS      Y4, Y1
 	VFMADD231PS  Y3, Y0, Y1
+	VMOVSD       X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Y0
 	VFNMADD231PS Y3, Y0, Y4
-	VMOVSS       X1, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X4, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X5, (DI)
-	ADDQ         AX, DI
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
+	LEAQ         (DI)(AX*4), R12
+	VMOVSD       X4, (R12)
+	VMOVSD       X5, (R12)(AX*1)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
 
-skip53:
-skip26:
-end4:
-	MOVQ dst+0(FP), BX
-	MOVQ dstTile+72(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, dst+0(FP)
-	MOVQ x+8(FP), BX
-	MOVQ xTile+88(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, x+8(FP)
-	MOVQ first+40(FP), BX
-	MOVQ advance+56(FP), SI
-	ADDQ SI, BX
-	MOVQ BX, first+40(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
+skip43:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip56
+	VPXOR  Y0, Y0, Y0
+	CMPQ   R9, $+0
+	JGT    skip57
+	CMPQ   R10, $+0
+	JLE    skip58
+	VMOVSS (R8), X0
+
+skip58:
+skip57:
+	VPXOR  Y1, Y1, Y1
+	CMPQ   R9, $+1
+	JGT    skip59
+	CMPQ   R10, $+1
+	JLE    skip60
+	VMOVSS (R8)(DX*1), X1
+
+skip60:
+skip59:
+	VPXOR  Y2, Y2, Y2
+	CMPQ   R9, $+2
+	JGT    skip61
+	CMPQ   R10, $+2
+	JLE    skip62
+	VMOVSS (R8)(DX*2), X2
+
+skip62:
+skip61:
+	VPXOR  Y3, Y3, Y3
+	CMPQ   R9, $+3
+	JGT    skip63
+	CMPQ   R10, $+3
+	JLE    skip64
+	VMOVSS (R8)(BX*1), X3
+
+skip64:
+skip63:
+	VPXOR  Y4, Y4, Y4
+	LEAQ   (R8)(DX*4), R11
+	CMPQ   R9, $+4
+	JGT    skip65
+	CMPQ   R10, $+4
+	JLE    skip66
+	VMOVSS (R11), X4
+
+skip66:
+skip65:
+	VPXOR  Y5, Y5, Y5
+	CMPQ   R9, $+5
+	JGT    skip67
+	CMPQ   R10, $+5
+	JLE    skip68
+	VMOVSS (R11)(DX*1), X5
+
+skip68:
+skip67:
+	VBROADCASTSS constants<>+0(SB), Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VFMADD231PS  Y1, Y6, Y5
+	VBROADCASTSS constants<>+4(SB), Y0
+	VFNMADD231PS Y2, Y0, Y7
+	VFNMADD231PS Y3, Y0, Y5
+	VMOVSS       X7, (DI)
+	VBROADCASTSS constants<>+8(SB), Y0
+	VMOVAPS      Y4, Y6
+	VFNMADD231PS Y2, Y0, Y6
+	VMOVAPS      Y3, Y7
+	VFNMADD231PS Y1, Y0, Y7
+	VBROADCASTSS constants<>+12(SB), Y0
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y7, Y0, Y8
+	VMOVSS       X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Y0
+	VFNMADD231PS Y7, Y0, Y6
+	VMOVSS       X6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Y0
+	VFNMADD231PS Y2, Y0, Y4
+	VFNMADD231PS Y1, Y0, Y3
+	VBROADCASTSS constants<>+20(SB), Y0
+	VMOVAPS      Y4, Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVSS       X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Y0
+	VFNMADD231PS Y3, Y0, Y4
+	LEAQ         (DI)(AX*4), R9
+	VMOVSS       X4, (R9)
+	VMOVSS       X5, (R9)(AX*1)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
+
+skip56:
+skip29:
+end7:
+	MOVQ dst+0(FP), DI
+	MOVQ dstTile+72(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, dst+0(FP)
+	MOVQ x+8(FP), DI
+	MOVQ xTile+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, x+8(FP)
+	MOVQ first+40(FP), DI
+	MOVQ advance+56(FP), R8
+	ADDQ R8, DI
+	MOVQ DI, first+40(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
 	JGE  loop3
 
 skip2:
 skip1:
 	MOVQ points+16(FP), AX
 	CMPQ AX, $+8
-	JNE  skip66
+	JNE  skip69
 	MOVQ dstPoint+64(FP), AX
 	SHLQ $0x02, AX
-	MOVQ xPoint+80(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+32(FP), DX
-	CMPQ DX, $+1
-	JLT  skip67
+	LEAQ (AX)(AX*2), CX
+	MOVQ xPoint+80(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+32(FP), SI
+	CMPQ SI, $+1
+	JLT  skip70
 
-loop68:
-	MOVQ  dst+0(FP), BX
-	MOVQ  x+8(FP), SI
-	MOVQ  first+40(FP), DI
-	IMULQ CX, DI
-	ADDQ  DI, SI
-	MOVQ  $+0, DI
-	MOVQ  first+40(FP), R8
-	SUBQ  R8, DI
-	MOVQ  size+48(FP), R8
+loop71:
+	MOVQ  dst+0(FP), DI
+	MOVQ  x+8(FP), R8
 	MOVQ  first+40(FP), R9
-	SUBQ  R9, R8
-	MOVQ  first+40(FP), R9
-	MOVQ  R8, R10
-	SUBQ  $+8, R10
-	ORQ   R10, R9
+	IMULQ DX, R9
+	ADDQ  R9, R8
+	MOVQ  ahead+96(FP), R9
 	CMPQ  R9, $+0
-	JLT   skip70
-	MOVQ  width+24(FP), DI
-	CMPQ  DI, $+8
-	JLT   skip71
+	JEQ   skip72
+	MOVQ  ahead+96(FP), R9
+	SHLQ  $0x02, R9
+	MOVQ  R8, R10
+	ADDQ  R9, R10
+	MOVQ  width+24(FP), R9
+	CMPQ  R9, $+16
+	JLT   skip73
 
-loop72:
-	MOVQ         SI, R8
-	VMOVUPS      (R8), Y0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y5
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y6
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y7
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+24(SB), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y1, Y8, Y7
-	VBROADCASTSS constants<>+28(SB), Y0
-	VFMADD231PS  Y2, Y0, Y9
-	VFMADD231PS  Y3, Y0, Y7
-	VBROADCASTSS constants<>+32(SB), Y0
-	VFMADD231PS  Y4, Y0, Y9
-	VFMADD231PS  Y5, Y0, Y7
-	VMOVUPS      Y9, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+36(SB), Y0
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  Y2, Y0, Y8
-	VMOVAPS      Y5, Y9
-	VFMADD231PS  Y1, Y0, Y9
-	VBROADCASTSS constants<>+40(SB), Y0
-	VFMADD231PS  Y4, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS constants<>+44(SB), Y0
-	VMOVAPS      Y8, Y10
-	VFMADD231PS  Y9, Y0, Y10
-	VFNMADD231PS Y9, Y0, Y8
-	VMOVUPS      Y10, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y8, (R8)
-	ADDQ         AX, R8
-	VADDPS       Y2, Y6, Y0
-	VADDPS       Y1, Y5, Y8
-	VBROADCASTSS constants<>+48(SB), Y9
-	VFMADD231PS  Y4, Y9, Y0
-	VFMADD231PS  Y3, Y9, Y8
-	VADDPS       Y8, Y0, Y9
-	VSUBPS       Y8, Y0, Y0
-	VMOVUPS      Y9, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+52(SB), Y0
-	VFMADD231PS  Y2, Y0, Y6
-	VFMADD231PS  Y1, Y0, Y5
-	VBROADCASTSS constants<>+56(SB), Y0
-	VFMADD231PS  Y4, Y0, Y6
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS constants<>+60(SB), Y0
-	VMOVAPS      Y6, Y1
-	VFMADD231PS  Y5, Y0, Y1
-	VFNMADD231PS Y5, Y0, Y6
-	VMOVUPS      Y1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y6, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y7, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop72
+loop74:
+	PREFETCHT0 (R10)
+	PREFETCHT0 (R10)(DX*1)
+	PREFETCHT0 (R10)(DX*2)
+	PREFETCHT0 (R10)(BX*1)
+	LEAQ       (R10)(DX*4), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(DX*1)
+	PREFETCHT0 (R11)(DX*2)
+	PREFETCHT0 (R11)(BX*1)
+	ADDQ       $+64, R10
+	SUBQ       $+16, R9
+	CMPQ       R9, $+16
+	JGE        loop74
 
-skip71:
-	CMPQ         DI, $+0
-	JEQ          skip73
-	MOVQ         DI, R8
-	ANDQ         $+4, R8
-	CMPQ         R8, $+0
-	JEQ          skip74
-	MOVQ         SI, R8
-	VMOVUPS      (R8), X0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X5
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X6
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X7
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+24(SB), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y1, Y8, Y7
-	VBROADCASTSS constants<>+28(SB), Y0
-	VFMADD231PS  Y2, Y0, Y9
-	VFMADD231PS  Y3, Y0, Y7
-	VBROADCASTSS constants<>+32(SB), Y0
-	VFMADD231PS  Y4, Y0, Y9
-	VFMADD231PS  Y5, Y0, Y7
-	VMOVUPS      X9, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+36(SB), Y0
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  Y2, Y0, Y8
-	VMOVAPS      Y5, Y9
-	VFMADD231PS  Y1, Y0, Y9
-	VBROADCASTSS constants<>+40(SB), Y0
-	VFMADD231PS  Y4, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS constants<>+44(SB), Y0
-	VMOVAPS      Y8, Y10
-	VFMADD231PS  Y9, Y0, Y10
-	VFNMADD231PS Y9, Y0, Y8
-	VMOVUPS      X10, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X8, (R8)
-	ADDQ         AX, R8
-	VADDPS       Y2, Y6, Y0
-	VADDPS       Y1, Y5, Y8
-	VBROADCASTSS constants<>+48(SB), Y9
-	VFMADD231PS  Y4, Y9, Y0
-	VFMADD231PS  Y3, Y9, Y8
-	VADDPS       Y8, Y0, Y9
-	VSUBPS       Y8, Y0, Y0
-	VMOVUPS      X9, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X0, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+52(SB), Y0
-	VFMADD231PS  Y2, Y0, Y6
-	VFMADD231PS  Y1, Y0, Y5
-	VBROADCASTSS constants<>+56(SB), Y0
-	VFMADD231PS  Y4, Y0, Y6
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS constants<>+60(SB), Y0
-	VMOVAPS      Y6, Y1
-	VFMADD231PS  Y5, Y0, Y1
-	VFNMADD231PS Y5, Y0, Y6
-	VMOVUPS      X1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X6, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X7, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+16, BX
-	ADDQ         $+16, SI
-
-skip74:
-	MOVQ         DI, R8
-	ANDQ         $+2, R8
-	CMPQ         R8, $+0
-	JEQ          skip75
-	MOVQ         SI, R8
-	VMOVSD       (R8), X0
-	ADDQ         CX, R8
-	VMOVSD       (R8), X1
-	ADDQ         CX, R8
-	VMOVSD       (R8), X2
-	ADDQ         CX, R8
-	VMOVSD       (R8), X3
-	ADDQ         CX, R8
-	VMOVSD       (R8), X4
-	ADDQ         CX, R8
-	VMOVSD       (R8), X5
-	ADDQ         CX, R8
-	VMOVSD       (R8), X6
-	ADDQ         CX, R8
-	VMOVSD       (R8), X7
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+24(SB), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y1, Y8, Y7
-	VBROADCASTSS constants<>+28(SB), Y0
-	VFMADD231PS  Y2, Y0, Y9
-	VFMADD231PS  Y3, Y0, Y7
-	VBROADCASTSS constants<>+32(SB), Y0
-	VFMADD231PS  Y4, Y0, Y9
-	VFMADD231PS  Y5, Y0, Y7
-	VMOVSD       X9, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+36(SB), Y0
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  Y2, Y0, Y8
-	VMOVAPS      Y5, Y9
-	VFMADD231PS  Y1, Y0, Y9
-	VBROADCASTSS constants<>+40(SB), Y0
-	VFMADD231PS  Y4, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS constants<>+44(SB), Y0
-	VMOVAPS      Y8, Y10
-	VFMADD231PS  Y9, Y0, Y10
-	VFNMADD231PS Y9, Y0, Y8
-	VMOVSD       X10, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X8, (R8)
-	ADDQ         AX, R8
-	VADDPS       Y2, Y6, Y0
-	VADDPS       Y1, Y5, Y8
-	VBROADCASTSS constants<>+48(SB), Y9
-	VFMADD231PS  Y4, Y9, Y0
-	VFMADD231PS  Y3, Y9, Y8
-	VADDPS       Y8, Y0, Y9
-	VSUBPS       Y8, Y0, Y0
-	VMOVSD       X9, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X0, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+52(SB), Y0
-	VFMADD231PS  Y2, Y0, Y6
-	VFMADD231PS  Y1, Y0, Y5
-	VBROADCASTSS constants<>+56(SB), Y0
-	VFMADD231PS  Y4, Y0, Y6
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS constants<>+60(SB), Y0
-	VMOVAPS      Y6, Y1
-	VFMADD231PS  Y5, Y0, Y1
-	VFNMADD231PS Y5, Y0, Y6
-	VMOVSD       X1, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X6, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X7, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+8, BX
-	ADDQ         $+8, SI
-
-skip75:
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          skip76
-	MOVQ         SI, DI
-	VMOVSS       (DI), X0
-	ADDQ         CX, DI
-	VMOVSS       (DI), X1
-	ADDQ         CX, DI
-	VMOVSS       (DI), X2
-	ADDQ         CX, DI
-	VMOVSS       (DI), X3
-	ADDQ         CX, DI
-	VMOVSS       (DI), X4
-	ADDQ         CX, DI
-	VMOVSS       (DI), X5
-	ADDQ         CX, DI
-	VMOVSS       (DI), X6
-	ADDQ         CX, DI
-	VMOVSS       (DI), X7
-	ADDQ         CX, DI
-	MOVQ         BX, DI
-	VBROADCASTSS constants<>+24(SB), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y1, Y8, Y7
-	VBROADCASTSS constants<>+28(SB), Y0
-	VFMADD231PS  Y2, Y0, Y9
-	VFMADD231PS  Y3, Y0, Y7
-	VBROADCASTSS constants<>+32(SB), Y0
-	VFMADD231PS  Y4, Y0, Y9
-	VFMADD231PS  Y5, Y0, Y7
-	VMOVSS       X9, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+36(SB), Y0
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  Y2, Y0, Y8
-	VMOVAPS      Y5, Y9
-	VFMADD231PS  Y1, Y0, Y9
-	VBROADCASTSS constants<>+40(SB), Y0
-	VFMADD231PS  Y4, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS constants<>+44(SB), Y0
-	VMOVAPS      Y8, Y10
-	VFMADD231PS  Y9, Y0, Y10
-	VFNMADD231PS Y9, Y0, Y8
-	VMOVSS       X10, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X8, (DI)
-	ADDQ         AX, DI
-	VADDPS       Y2, Y6, Y0
-	VADDPS       Y1, Y5, Y8
-	VBROADCASTSS constants<>+48(SB), Y9
-	VFMADD231PS  Y4, Y9, Y0
-	VFMADD231PS  Y3, Y9, Y8
-	VADDPS       Y8, Y0, Y9
-	VSUBPS       Y8, Y0, Y0
-	VMOVSS       X9, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X0, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+52(SB), Y0
-	VFMADD231PS  Y2, Y0, Y6
-	VFMADD231PS  Y1, Y0, Y5
-	VBROADCASTSS constants<>+56(SB), Y0
-	VFMADD231PS  Y4, Y0, Y6
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS constants<>+60(SB), Y0
-	VMOVAPS      Y6, Y1
-	VFMADD231PS  Y5, Y0, Y1
-	VFNMADD231PS Y5, Y0, Y6
-	VMOVSS       X1, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X6, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X7, (DI)
-	ADDQ         AX, DI
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
-
-skip76:
 skip73:
-	JMP end69
-
-skip70:
+skip72:
+	MOVQ $+0, R9
+	MOVQ first+40(FP), R10
+	SUBQ R10, R9
+	MOVQ size+48(FP), R10
+	MOVQ first+40(FP), R11
+	SUBQ R11, R10
+	MOVQ first+40(FP), R11
+	MOVQ R10, R12
+	SUBQ $+8, R12
+	ORQ  R12, R11
+	CMPQ R11, $+0
+	JLT  skip76
 	MOVQ width+24(FP), R9
 	CMPQ R9, $+8
 	JLT  skip77
 
 loop78:
-	MOVQ    SI, R10
-	VPXOR   Y0, Y0, Y0
-	CMPQ    DI, $+0
-	JGT     skip79
-	CMPQ    R8, $+0
-	JLE     skip80
-	VMOVUPS (R10), Y0
-
-skip80:
-skip79:
-	ADDQ    CX, R10
-	VPXOR   Y1, Y1, Y1
-	CMPQ    DI, $+1
-	JGT     skip81
-	CMPQ    R8, $+1
-	JLE     skip82
-	VMOVUPS (R10), Y1
-
-skip82:
-skip81:
-	ADDQ    CX, R10
-	VPXOR   Y2, Y2, Y2
-	CMPQ    DI, $+2
-	JGT     skip83
-	CMPQ    R8, $+2
-	JLE     skip84
-	VMOVUPS (R10), Y2
-
-skip84:
-skip83:
-	ADDQ    CX, R10
-	VPXOR   Y3, Y3, Y3
-	CMPQ    DI, $+3
-	JGT     skip85
-	CMPQ    R8, $+3
-	JLE     skip86
-	VMOVUPS (R10), Y3
-
-skip86:
-skip85:
-	ADDQ    CX, R10
-	VPXOR   Y4, Y4, Y4
-	CMPQ    DI, $+4
-	JGT     skip87
-	CMPQ    R8, $+4
-	JLE     skip88
-	VMOVUPS (R10), Y4
-
-skip88:
-skip87:
-	ADDQ    CX, R10
-	VPXOR   Y5, Y5, Y5
-	CMPQ    DI, $+5
-	JGT     skip89
-	CMPQ    R8, $+5
-	JLE     skip90
-	VMOVUPS (R10), Y5
-
-skip90:
-skip89:
-	ADDQ    CX, R10
-	VPXOR   Y6, Y6, Y6
-	CMPQ    DI, $+6
-	JGT     skip91
-	CMPQ    R8, $+6
-	JLE     skip92
-	VMOVUPS (R10), Y6
-
-skip92:
-skip91:
-	ADDQ    CX, R10
-	VPXOR   Y7, Y7, Y7
-	CMPQ    DI, $+7
-	JGT     skip93
-	CMPQ    R8, $+7
-	JLE     skip94
-	VMOVUPS (R10), Y7
-
-skip94:
-skip93:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      (R10)(DX*1), Y5
+	VMOVUPS      (R10)(DX*2), Y6
+	VMOVUPS      (R10)(BX*1), Y7
+	VSUBPS       Y0, Y6, Y0
+	VSUBPS       Y1, Y7, Y7
 	VBROADCASTSS constants<>+24(SB), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y1, Y8, Y7
+	VFMADD231PS  Y2, Y8, Y0
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFNMADD231PS Y4, Y8, Y0
+	VFNMADD231PS Y5, Y8, Y7
+	VMOVUPS      Y0, (DI)
 	VBROADCASTSS constants<>+28(SB), Y0
-	VFMADD231PS  Y2, Y0, Y9
-	VFMADD231PS  Y3, Y0, Y7
-	VBROADCASTSS constants<>+32(SB), Y0
-	VFMADD231PS  Y4, Y0, Y9
-	VFMADD231PS  Y5, Y0, Y7
-	VMOVUPS      Y9, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+36(SB), Y0
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y2, Y0, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y1, Y0, Y9
-	VBROADCASTSS constants<>+40(SB), Y0
-	VFMADD231PS  Y4, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS constants<>+44(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
+	VFNMADD231PS Y4, Y0, Y8
+	VFNMADD231PS Y3, Y0, Y9
+	VBROADCASTSS constants<>+36(SB), Y0
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y9, Y0, Y10
+	VMOVUPS      Y10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Y0
 	VFNMADD231PS Y9, Y0, Y8
-	VMOVUPS      Y10, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y8, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      Y8, (DI)(AX*2)
 	VADDPS       Y2, Y6, Y0
 	VADDPS       Y1, Y5, Y8
-	VBROADCASTSS constants<>+48(SB), Y9
-	VFMADD231PS  Y4, Y9, Y0
-	VFMADD231PS  Y3, Y9, Y8
+	VBROADCASTSS constants<>+40(SB), Y9
+	VFNMADD231PS Y4, Y9, Y0
+	VFNMADD231PS Y3, Y9, Y8
 	VADDPS       Y8, Y0, Y9
+	VMOVUPS      Y9, (DI)(CX*1)
 	VSUBPS       Y8, Y0, Y0
-	VMOVUPS      Y9, (R10)
-	ADDQ         AX, R10
+	LEAQ         (DI)(AX*4), R10
 	VMOVUPS      Y0, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+52(SB), Y0
+	VBROADCASTSS constants<>+44(SB), Y0
 	VFMADD231PS  Y2, Y0, Y6
 	VFMADD231PS  Y1, Y0, Y5
-	VBROADCASTSS constants<>+56(SB), Y0
-	VFMADD231PS  Y4, Y0, Y6
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS constants<>+60(SB), Y0
+	VBROADCASTSS constants<>+48(SB), Y0
+	VFNMADD231PS Y4, Y0, Y6
+	VFNMADD231PS Y3, Y0, Y5
+	VBROADCASTSS constants<>+52(SB), Y0
 	VMOVAPS      Y6, Y1
 	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, (R10)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Y0
 	VFNMADD231PS Y5, Y0, Y6
-	VMOVUPS      Y1, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y6, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y7, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
+	VMOVUPS      Y6, (R10)(AX*2)
+	VMOVUPS      Y7, (R10)(CX*1)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
 	JGE          loop78
 
 skip77:
-	CMPQ    R9, $+0
-	JEQ     skip95
-	MOVQ    R9, R10
-	ANDQ    $+4, R10
-	CMPQ    R10, $+0
-	JEQ     skip96
-	MOVQ    SI, R10
+	CMPQ         R9, $+0
+	JEQ          skip79
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip80
+	VMOVUPS      (R8), X0
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
+	VMOVUPS      (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), X4
+	VMOVUPS      (R10)(DX*1), X5
+	VMOVUPS      (R10)(DX*2), X6
+	VMOVUPS      (R10)(BX*1), X7
+	VSUBPS       Y0, Y6, Y0
+	VSUBPS       Y1, Y7, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFMADD231PS  Y2, Y8, Y0
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFNMADD231PS Y4, Y8, Y0
+	VFNMADD231PS Y5, Y8, Y7
+	VMOVUPS      X0, (DI)
+	VBROADCASTSS constants<>+28(SB), Y0
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y2, Y0, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y1, Y0, Y9
+	VBROADCASTSS constants<>+32(SB), Y0
+	VFNMADD231PS Y4, Y0, Y8
+	VFNMADD231PS Y3, Y0, Y9
+	VBROADCASTSS constants<>+36(SB), Y0
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y9, Y0, Y10
+	VMOVUPS      X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Y0
+	VFNMADD231PS Y9, Y0, Y8
+	VMOVUPS      X8, (DI)(AX*2)
+	VADDPS       Y2, Y6, Y0
+	VADDPS       Y1, Y5, Y8
+	VBROADCASTSS constants<>+40(SB), Y9
+	VFNMADD231PS Y4, Y9, Y0
+	VFNMADD231PS Y3, Y9, Y8
+	VADDPS       Y8, Y0, Y9
+	VMOVUPS      X9, (DI)(CX*1)
+	VSUBPS       Y8, Y0, Y0
+	LEAQ         (DI)(AX*4), R10
+	VMOVUPS      X0, (R10)
+	VBROADCASTSS constants<>+44(SB), Y0
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y1, Y0, Y5
+	VBROADCASTSS constants<>+48(SB), Y0
+	VFNMADD231PS Y4, Y0, Y6
+	VFNMADD231PS Y3, Y0, Y5
+	VBROADCASTSS constants<>+52(SB), Y0
+	VMOVAPS      Y6, Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      X1, (R10)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Y0
+	VFNMADD231PS Y5, Y0, Y6
+	VMOVUPS      X6, (R10)(AX*2)
+	VMOVUPS      X7, (R10)(CX*1)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
+
+skip80:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip81
+	VMOVSD       (R8), X0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VMOVSD       (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R10
+	VMOVSD       (R10), X4
+	VMOVSD       (R10)(DX*1), X5
+	VMOVSD       (R10)(DX*2), X6
+	VMOVSD       (R10)(BX*1), X7
+	VSUBPS       Y0, Y6, Y0
+	VSUBPS       Y1, Y7, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFMADD231PS  Y2, Y8, Y0
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFNMADD231PS Y4, Y8, Y0
+	VFNMADD231PS Y5, Y8, Y7
+	VMOVSD       X0, (DI)
+	VBROADCASTSS constants<>+28(SB), Y0
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y2, Y0, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y1, Y0, Y9
+	VBROADCASTSS constants<>+32(SB), Y0
+	VFNMADD231PS Y4, Y0, Y8
+	VFNMADD231PS Y3, Y0, Y9
+	VBROADCASTSS constants<>+36(SB), Y0
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y9, Y0, Y10
+	VMOVSD       X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Y0
+	VFNMADD231PS Y9, Y0, Y8
+	VMOVSD       X8, (DI)(AX*2)
+	VADDPS       Y2, Y6, Y0
+	VADDPS       Y1, Y5, Y8
+	VBROADCASTSS constants<>+40(SB), Y9
+	VFNMADD231PS Y4, Y9, Y0
+	VFNMADD231PS Y3, Y9, Y8
+	VADDPS       Y8, Y0, Y9
+	VMOVSD       X9, (DI)(CX*1)
+	VSUBPS       Y8, Y0, Y0
+	LEAQ         (DI)(AX*4), R10
+	VMOVSD       X0, (R10)
+	VBROADCASTSS constants<>+44(SB), Y0
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y1, Y0, Y5
+	VBROADCASTSS constants<>+48(SB), Y0
+	VFNMADD231PS Y4, Y0, Y6
+	VFNMADD231PS Y3, Y0, Y5
+	VBROADCASTSS constants<>+52(SB), Y0
+	VMOVAPS      Y6, Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVSD       X1, (R10)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Y0
+	VFNMADD231PS Y5, Y0, Y6
+	VMOVSD       X6, (R10)(AX*2)
+	VMOVSD       X7, (R10)(CX*1)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
+
+skip81:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip82
+	VMOVSS       (R8), X0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VMOVSS       (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R9
+	VMOVSS       (R9), X4
+	VMOVSS       (R9)(DX*1), X5
+	VMOVSS       (R9)(DX*2), X6
+	VMOVSS       (R9)(BX*1), X7
+	VSUBPS       Y0, Y6, Y0
+	VSUBPS       Y1, Y7, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFMADD231PS  Y2, Y8, Y0
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFNMADD231PS Y4, Y8, Y0
+	VFNMADD231PS Y5, Y8, Y7
+	VMOVSS       X0, (DI)
+	VBROADCASTSS constants<>+28(SB), Y0
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y2, Y0, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y1, Y0, Y9
+	VBROADCASTSS constants<>+32(SB), Y0
+	VFNMADD231PS Y4, Y0, Y8
+	VFNMADD231PS Y3, Y0, Y9
+	VBROADCASTSS constants<>+36(SB), Y0
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y9, Y0, Y10
+	VMOVSS       X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Y0
+	VFNMADD231PS Y9, Y0, Y8
+	VMOVSS       X8, (DI)(AX*2)
+	VADDPS       Y2, Y6, Y0
+	VADDPS       Y1, Y5, Y8
+	VBROADCASTSS constants<>+40(SB), Y9
+	VFNMADD231PS Y4, Y9, Y0
+	VFNMADD231PS Y3, Y9, Y8
+	VADDPS       Y8, Y0, Y9
+	VMOVSS       X9, (DI)(CX*1)
+	VSUBPS       Y8, Y0, Y0
+	LEAQ         (DI)(AX*4), R9
+	VMOVSS       X0, (R9)
+	VBROADCASTSS constants<>+44(SB), Y0
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y1, Y0, Y5
+	VBROADCASTSS constants<>+48(SB), Y0
+	VFNMADD231PS Y4, Y0, Y6
+	VFNMADD231PS Y3, Y0, Y5
+	VBROADCASTSS constants<>+52(SB), Y0
+	VMOVAPS      Y6, Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVSS       X1, (R9)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Y0
+	VFNMADD231PS Y5, Y0, Y6
+	VMOVSS       X6, (R9)(AX*2)
+	VMOVSS       X7, (R9)(CX*1)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
+
+skip82:
+skip79:
+	JMP end75
+
+skip76:
+	MOVQ width+24(FP), R11
+	CMPQ R11, $+8
+	JLT  skip83
+
+loop84:
 	VPXOR   Y0, Y0, Y0
-	CMPQ    DI, $+0
+	CMPQ    R9, $+0
+	JGT     skip85
+	CMPQ    R10, $+0
+	JLE     skip86
+	VMOVUPS (R8), Y0
+
+skip86:
+skip85:
+	VPXOR   Y1, Y1, Y1
+	CMPQ    R9, $+1
+	JGT     skip87
+	CMPQ    R10, $+1
+	JLE     skip88
+	VMOVUPS (R8)(DX*1), Y1
+
+skip88:
+skip87:
+	VPXOR   Y2, Y2, Y2
+	CMPQ    R9, $+2
+	JGT     skip89
+	CMPQ    R10, $+2
+	JLE     skip90
+	VMOVUPS (R8)(DX*2), Y2
+
+skip90:
+skip89:
+	VPXOR   Y3, Y3, Y3
+	CMPQ    R9, $+3
+	JGT     skip91
+	CMPQ    R10, $+3
+	JLE     skip92
+	VMOVUPS (R8)(BX*1), Y3
+
+skip92:
+skip91:
+	VPXOR   Y4, Y4, Y4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
+	JGT     skip93
+	CMPQ    R10, $+4
+	JLE     skip94
+	VMOVUPS (R12), Y4
+
+skip94:
+skip93:
+	VPXOR   Y5, Y5, Y5
+	CMPQ    R9, $+5
+	JGT     skip95
+	CMPQ    R10, $+5
+	JLE     skip96
+	VMOVUPS (R12)(DX*1), Y5
+
+skip96:
+skip95:
+	VPXOR   Y6, Y6, Y6
+	CMPQ    R9, $+6
 	JGT     skip97
-	CMPQ    R8, $+0
+	CMPQ    R10, $+6
 	JLE     skip98
-	VMOVUPS (R10), X0
+	VMOVUPS (R12)(DX*2), Y6
 
 skip98:
 skip97:
-	ADDQ    CX, R10
-	VPXOR   Y1, Y1, Y1
-	CMPQ    DI, $+1
+	VPXOR   Y7, Y7, Y7
+	CMPQ    R9, $+7
 	JGT     skip99
-	CMPQ    R8, $+1
+	CMPQ    R10, $+7
 	JLE     skip100
-	VMOVUPS (R10), X1
+	VMOVUPS (R12)(BX*1), Y7
 
 skip100:
 skip99:
-	ADDQ    CX, R10
-	VPXOR   Y2, Y2, Y2
-	CMPQ    DI, $+2
-	JGT     skip101
-	CMPQ    R8, $+2
-	JLE     skip102
-	VMOVUPS (R10), X2
+	VSUBPS       Y0, Y6, Y0
+	VSUBPS       Y1, Y7, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFMADD231PS  Y2, Y8, Y0
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFNMADD231PS Y4, Y8, Y0
+	VFNMADD231PS Y5, Y8, Y7
+	VMOVUPS      Y0, (DI)
+	VBROADCASTSS constants<>+28(SB), Y0
+	VMOVAPS      Y6, Y8
+	VFMADD231PS  Y2, Y0, Y8
+	VMOVAPS      Y5, Y9
+	VFMADD231PS  Y1, Y0, Y9
+	VBROADCASTSS constants<>+32(SB), Y0
+	VFNMADD231PS Y4, Y0, Y8
+	VFNMADD231PS Y3, Y0, Y9
+	VBROADCASTSS constants<>+36(SB), Y0
+	VMOVAPS      Y8, Y10
+	VFMADD231PS  Y9, Y0, Y10
+	VMOVUPS      Y10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Y0
+	VFNMADD231PS Y9, Y0, Y8
+	VMOVUPS      Y8, (DI)(AX*2)
+	VADDPS       Y2, Y6, Y0
+	VADDPS       Y1, Y5, Y8
+	VBROADCASTSS constants<>+40(SB), Y9
+	VFNMADD231PS Y4, Y9, Y0
+	VFNMADD231PS Y3, Y9, Y8
+	VADDPS       Y8, Y0, Y9
+	VMOVUPS      Y9, (DI)(CX*1)
+	VSUBPS       Y8, Y0, Y0
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      Y0, (R12)
+	VBROADCASTSS constants<>+44(SB), Y0
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y1, Y0, Y5
+	VBROADCASTSS constants<>+48(SB), Y0
+	VFNMADD231PS Y4, Y0, Y6
+	VFNMADD231PS Y3, Y0, Y5
+	VBROADCASTSS constants<>+52(SB), Y0
+	VMOVAPS      Y6, Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, (R12)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Y0
+	VFNMADD231PS Y5, Y0, Y6
+	VMOVUPS      Y6, (R12)(AX*2)
+	VMOVUPS      Y7, (R12)(CX*1)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
+	SUBQ         $+8, R11
+	CMPQ         R11, $+8
+	JGE          loop84
 
-skip102:
-skip101:
-	ADDQ    CX, R10
-	VPXOR   Y3, Y3, Y3
-	CMPQ    DI, $+3
+skip83:
+	CMPQ    R11, $+0
+	JEQ     skip101
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip102
+	VPXOR   Y0, Y0, Y0
+	CMPQ    R9, $+0
 	JGT     skip103
-	CMPQ    R8, $+3
+	CMPQ    R10, $+0
 	JLE     skip104
-	VMOVUPS (R10), X3
+	VMOVUPS (R8), X0
 
 skip104:
 skip103:
-	ADDQ    CX, R10
-	VPXOR   Y4, Y4, Y4
-	CMPQ    DI, $+4
+	VPXOR   Y1, Y1, Y1
+	CMPQ    R9, $+1
 	JGT     skip105
-	CMPQ    R8, $+4
+	CMPQ    R10, $+1
 	JLE     skip106
-	VMOVUPS (R10), X4
+	VMOVUPS (R8)(DX*1), X1
 
 skip106:
 skip105:
-	ADDQ    CX, R10
-	VPXOR   Y5, Y5, Y5
-	CMPQ    DI, $+5
+	VPXOR   Y2, Y2, Y2
+	CMPQ    R9, $+2
 	JGT     skip107
-	CMPQ    R8, $+5
+	CMPQ    R10, $+2
 	JLE     skip108
-	VMOVUPS (R10), X5
+	VMOVUPS (R8)(DX*2), X2
 
 skip108:
 skip107:
-	ADDQ    CX, R10
-	VPXOR   Y6, Y6, Y6
-	CMPQ    DI, $+6
+	VPXOR   Y3, Y3, Y3
+	CMPQ    R9, $+3
 	JGT     skip109
-	CMPQ    R8, $+6
+	CMPQ    R10, $+3
 	JLE     skip110
-	VMOVUPS (R10), X6
+	VMOVUPS (R8)(BX*1), X3
 
 skip110:
 skip109:
-	ADDQ    CX, R10
-	VPXOR   Y7, Y7, Y7
-	CMPQ    DI, $+7
+	VPXOR   Y4, Y4, Y4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
 	JGT     skip111
-	CMPQ    R8, $+7
+	CMPQ    R10, $+4
 	JLE     skip112
-	VMOVUPS (R10), X7
+	VMOVUPS (R12), X4
 
 skip112:
 skip111:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+	VPXOR   Y5, Y5, Y5
+	CMPQ    R9, $+5
+	JGT     skip113
+	CMPQ    R10, $+5
+	JLE     skip114
+	VMOVUPS (R12)(DX*1), X5
+
+skip114:
+skip113:
+	VPXOR   Y6, Y6, Y6
+	CMPQ    R9, $+6
+	JGT     skip115
+	CMPQ    R10, $+6
+	JLE     skip116
+	VMOVUPS (R12)(DX*2), X6
+
+skip116:
+skip115:
+	VPXOR   Y7, Y7, Y7
+	CMPQ    R9, $+7
+	JGT     skip117
+	CMPQ    R10, $+7
+	JLE     skip118
+	VMOVUPS (R12)(BX*1), X7
+
+skip118:
+skip117:
+	VSUBPS       Y0, Y6, Y0
+	VSUBPS       Y1, Y7, Y7
 	VBROADCASTSS constants<>+24(SB), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y1, Y8, Y7
+	VFMADD231PS  Y2, Y8, Y0
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFNMADD231PS Y4, Y8, Y0
+	VFNMADD231PS Y5, Y8, Y7
+	VMOVUPS      X0, (DI)
 	VBROADCASTSS constants<>+28(SB), Y0
-	VFMADD231PS  Y2, Y0, Y9
-	VFMADD231PS  Y3, Y0, Y7
-	VBROADCASTSS constants<>+32(SB), Y0
-	VFMADD231PS  Y4, Y0, Y9
-	VFMADD231PS  Y5, Y0, Y7
-	VMOVUPS      X9, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+36(SB), Y0
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y2, Y0, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y1, Y0, Y9
-	VBROADCASTSS constants<>+40(SB), Y0
-	VFMADD231PS  Y4, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS constants<>+44(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
+	VFNMADD231PS Y4, Y0, Y8
+	VFNMADD231PS Y3, Y0, Y9
+	VBROADCASTSS constants<>+36(SB), Y0
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y9, Y0, Y10
+	VMOVUPS      X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Y0
 	VFNMADD231PS Y9, Y0, Y8
-	VMOVUPS      X10, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X8, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      X8, (DI)(AX*2)
 	VADDPS       Y2, Y6, Y0
 	VADDPS       Y1, Y5, Y8
-	VBROADCASTSS constants<>+48(SB), Y9
-	VFMADD231PS  Y4, Y9, Y0
-	VFMADD231PS  Y3, Y9, Y8
+	VBROADCASTSS constants<>+40(SB), Y9
+	VFNMADD231PS Y4, Y9, Y0
+	VFNMADD231PS Y3, Y9, Y8
 	VADDPS       Y8, Y0, Y9
+	VMOVUPS      X9, (DI)(CX*1)
 	VSUBPS       Y8, Y0, Y0
-	VMOVUPS      X9, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X0, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+52(SB), Y0
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      X0, (R12)
+	VBROADCASTSS constants<>+44(SB), Y0
 	VFMADD231PS  Y2, Y0, Y6
 	VFMADD231PS  Y1, Y0, Y5
-	VBROADCASTSS constants<>+56(SB), Y0
-	VFMADD231PS  Y4, Y0, Y6
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS constants<>+60(SB), Y0
+	VBROADCASTSS constants<>+48(SB), Y0
+	VFNMADD231PS Y4, Y0, Y6
+	VFNMADD231PS Y3, Y0, Y5
+	VBROADCASTSS constants<>+52(SB), Y0
 	VMOVAPS      Y6, Y1
 	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      X1, (R12)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Y0
 	VFNMADD231PS Y5, Y0, Y6
-	VMOVUPS      X1, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X6, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X7, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+16, BX
-	ADDQ         $+16, SI
+	VMOVUPS      X6, (R12)(AX*2)
+	VMOVUPS      X7, (R12)(CX*1)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
 
-skip96:
-	MOVQ   R9, R10
-	ANDQ   $+2, R10
-	CMPQ   R10, $+0
-	JEQ    skip113
-	MOVQ   SI, R10
+skip102:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip119
 	VPXOR  Y0, Y0, Y0
-	CMPQ   DI, $+0
-	JGT    skip114
-	CMPQ   R8, $+0
-	JLE    skip115
-	VMOVSD (R10), X0
-
-skip115:
-skip114:
-	ADDQ   CX, R10
-	VPXOR  Y1, Y1, Y1
-	CMPQ   DI, $+1
-	JGT    skip116
-	CMPQ   R8, $+1
-	JLE    skip117
-	VMOVSD (R10), X1
-
-skip117:
-skip116:
-	ADDQ   CX, R10
-	VPXOR  Y2, Y2, Y2
-	CMPQ   DI, $+2
-	JGT    skip118
-	CMPQ   R8, $+2
-	JLE    skip119
-	VMOVSD (R10), X2
-
-skip119:
-skip118:
-	ADDQ   CX, R10
-	VPXOR  Y3, Y3, Y3
-	CMPQ   DI, $+3
+	CMPQ   R9, $+0
 	JGT    skip120
-	CMPQ   R8, $+3
+	CMPQ   R10, $+0
 	JLE    skip121
-	VMOVSD (R10), X3
+	VMOVSD (R8), X0
 
 skip121:
 skip120:
-	ADDQ   CX, R10
-	VPXOR  Y4, Y4, Y4
-	CMPQ   DI, $+4
+	VPXOR  Y1, Y1, Y1
+	CMPQ   R9, $+1
 	JGT    skip122
-	CMPQ   R8, $+4
+	CMPQ   R10, $+1
 	JLE    skip123
-	VMOVSD (R10), X4
+	VMOVSD (R8)(DX*1), X1
 
 skip123:
 skip122:
-	ADDQ   CX, R10
-	VPXOR  Y5, Y5, Y5
-	CMPQ   DI, $+5
+	VPXOR  Y2, Y2, Y2
+	CMPQ   R9, $+2
 	JGT    skip124
-	CMPQ   R8, $+5
+	CMPQ   R10, $+2
 	JLE    skip125
-	VMOVSD (R10), X5
+	VMOVSD (R8)(DX*2), X2
 
 skip125:
 skip124:
-	ADDQ   CX, R10
-	VPXOR  Y6, Y6, Y6
-	CMPQ   DI, $+6
+	VPXOR  Y3, Y3, Y3
+	CMPQ   R9, $+3
 	JGT    skip126
-	CMPQ   R8, $+6
+	CMPQ   R10, $+3
 	JLE    skip127
-	VMOVSD (R10), X6
+	VMOVSD (R8)(BX*1), X3
 
 skip127:
 skip126:
-	ADDQ   CX, R10
-	VPXOR  Y7, Y7, Y7
-	CMPQ   DI, $+7
+	VPXOR  Y4, Y4, Y4
+	LEAQ   (R8)(DX*4), R12
+	CMPQ   R9, $+4
 	JGT    skip128
-	CMPQ   R8, $+7
+	CMPQ   R10, $+4
 	JLE    skip129
-	VMOVSD (R10), X7
+	VMOVSD (R12), X4
 
 skip129:
 skip128:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+	VPXOR  Y5, Y5, Y5
+	CMPQ   R9, $+5
+	JGT    skip130
+	CMPQ   R10, $+5
+	JLE    skip131
+	VMOVSD (R12)(DX*1), X5
+
+skip131:
+skip130:
+	VPXOR  Y6, Y6, Y6
+	CMPQ   R9, $+6
+	JGT    skip132
+	CMPQ   R10, $+6
+	JLE    skip133
+	VMOVSD (R12)(DX*2), X6
+
+skip133:
+skip132:
+	VPXOR  Y7, Y7, Y7
+	CMPQ   R9, $+7
+	JGT    skip134
+	CMPQ   R10, $+7
+	JLE    skip135
+	VMOVSD (R12)(BX*1), X7
+
+skip135:
+skip134:
+	VSUBPS       Y0, Y6, Y0
+	VSUBPS       Y1, Y7, Y7
 	VBROADCASTSS constants<>+24(SB), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y1, Y8, Y7
+	VFMADD231PS  Y2, Y8, Y0
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFNMADD231PS Y4, Y8, Y0
+	VFNMADD231PS Y5, Y8, Y7
+	VMOVSD       X0, (DI)
 	VBROADCASTSS constants<>+28(SB), Y0
-	VFMADD231PS  Y2, Y0, Y9
-	VFMADD231PS  Y3, Y0, Y7
-	VBROADCASTSS constants<>+32(SB), Y0
-	VFMADD231PS  Y4, Y0, Y9
-	VFMADD231PS  Y5, Y0, Y7
-	VMOVSD       X9, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+36(SB), Y0
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y2, Y0, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y1, Y0, Y9
-	VBROADCASTSS constants<>+40(SB), Y0
-	VFMADD231PS  Y4, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS constants<>+44(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
+	VFNMADD231PS Y4, Y0, Y8
+	VFNMADD231PS Y3, Y0, Y9
+	VBROADCASTSS constants<>+36(SB), Y0
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y9, Y0, Y10
+	VMOVSD       X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Y0
 	VFNMADD231PS Y9, Y0, Y8
-	VMOVSD       X10, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X8, (R10)
-	ADDQ         AX, R10
+	VMOVSD       X8, (DI)(AX*2)
 	VADDPS       Y2, Y6, Y0
 	VADDPS       Y1, Y5, Y8
-	VBROADCASTSS constants<>+48(SB), Y9
-	VFMADD231PS  Y4, Y9, Y0
-	VFMADD231PS  Y3, Y9, Y8
+	VBROADCASTSS constants<>+40(SB), Y9
+	VFNMADD231PS Y4, Y9, Y0
+	VFNMADD231PS Y3, Y9, Y8
 	VADDPS       Y8, Y0, Y9
+	VMOVSD       X9, (DI)(CX*1)
 	VSUBPS       Y8, Y0, Y0
-	VMOVSD       X9, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X0, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+52(SB), Y0
+	LEAQ         (DI)(AX*4), R12
+	VMOVSD       X0, (R12)
+	VBROADCASTSS constants<>+44(SB), Y0
 	VFMADD231PS  Y2, Y0, Y6
 	VFMADD231PS  Y1, Y0, Y5
-	VBROADCASTSS constants<>+56(SB), Y0
-	VFMADD231PS  Y4, Y0, Y6
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS constants<>+60(SB), Y0
+	VBROADCASTSS constants<>+48(SB), Y0
+	VFNMADD231PS Y4, Y0, Y6
+	VFNMADD231PS Y3, Y0, Y5
+	VBROADCASTSS constants<>+52(SB), Y0
 	VMOVAPS      Y6, Y1
 	VFMADD231PS  Y5, Y0, Y1
+	VMOVSD       X1, (R12)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Y0
 	VFNMADD231PS Y5, Y0, Y6
-	VMOVSD       X1, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X6, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X7, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+8, BX
-	ADDQ         $+8, SI
+	VMOVSD       X6, (R12)(AX*2)
+	VMOVSD       X7, (R12)(CX*1)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
 
-skip113:
-	ANDQ   $+1, R9
-	CMPQ   R9, $+0
-	JEQ    skip130
-	MOVQ   SI, R9
+skip119:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip136
 	VPXOR  Y0, Y0, Y0
-	CMPQ   DI, $+0
-	JGT    skip131
-	CMPQ   R8, $+0
-	JLE    skip132
-	VMOVSS (R9), X0
-
-skip132:
-skip131:
-	ADDQ   CX, R9
-	VPXOR  Y1, Y1, Y1
-	CMPQ   DI, $+1
-	JGT    skip133
-	CMPQ   R8, $+1
-	JLE    skip134
-	VMOVSS (R9), X1
-
-skip134:
-skip133:
-	ADDQ   CX, R9
-	VPXOR  Y2, Y2, Y2
-	CMPQ   DI, $+2
-	JGT    skip135
-	CMPQ   R8, $+2
-	JLE    skip136
-	VMOVSS (R9), X2
-
-skip136:
-skip135:
-	ADDQ   CX, R9
-	VPXOR  Y3, Y3, Y3
-	CMPQ   DI, $+3
+	CMPQ   R9, $+0
 	JGT    skip137
-	CMPQ   R8, $+3
+	CMPQ   R10, $+0
 	JLE    skip138
-	VMOVSS (R9), X3
+	VMOVSS (R8), X0
 
 skip138:
 skip137:
-	ADDQ   CX, R9
-	VPXOR  Y4, Y4, Y4
-	CMPQ   DI, $+4
+	VPXOR  Y1, Y1, Y1
+	CMPQ   R9, $+1
 	JGT    skip139
-	CMPQ   R8, $+4
+	CMPQ   R10, $+1
 	JLE    skip140
-	VMOVSS (R9), X4
+	VMOVSS (R8)(DX*1), X1
 
 skip140:
 skip139:
-	ADDQ   CX, R9
-	VPXOR  Y5, Y5, Y5
-	CMPQ   DI, $+5
+	VPXOR  Y2, Y2, Y2
+	CMPQ   R9, $+2
 	JGT    skip141
-	CMPQ   R8, $+5
+	CMPQ   R10, $+2
 	JLE    skip142
-	VMOVSS (R9), X5
+	VMOVSS (R8)(DX*2), X2
 
 skip142:
 skip141:
-	ADDQ   CX, R9
-	VPXOR  Y6, Y6, Y6
-	CMPQ   DI, $+6
+	VPXOR  Y3, Y3, Y3
+	CMPQ   R9, $+3
 	JGT    skip143
-	CMPQ   R8, $+6
+	CMPQ   R10, $+3
 	JLE    skip144
-	VMOVSS (R9), X6
+	VMOVSS (R8)(BX*1), X3
 
 skip144:
 skip143:
-	ADDQ   CX, R9
-	VPXOR  Y7, Y7, Y7
-	CMPQ   DI, $+7
+	VPXOR  Y4, Y4, Y4
+	LEAQ   (R8)(DX*4), R11
+	CMPQ   R9, $+4
 	JGT    skip145
-	CMPQ   R8, $+7
+	CMPQ   R10, $+4
 	JLE    skip146
-	VMOVSS (R9), X7
+	VMOVSS (R11), X4
 
 skip146:
 skip145:
-	ADDQ         CX, R9
-	MOVQ         BX, DI
+	VPXOR  Y5, Y5, Y5
+	CMPQ   R9, $+5
+	JGT    skip147
+	CMPQ   R10, $+5
+	JLE    skip148
+	VMOVSS (R11)(DX*1), X5
+
+skip148:
+skip147:
+	VPXOR  Y6, Y6, Y6
+	CMPQ   R9, $+6
+	JGT    skip149
+	CMPQ   R10, $+6
+	JLE    skip150
+	VMOVSS (R11)(DX*2), X6
+
+skip150:
+skip149:
+	VPXOR  Y7, Y7, Y7
+	CMPQ   R9, $+7
+	JGT    skip151
+	CMPQ   R10, $+7
+	JLE    skip152
+	VMOVSS (R11)(BX*1), X7
+
+skip152:
+skip151:
+	VSUBPS       Y0, Y6, Y0
+	VSUBPS       Y1, Y7, Y7
 	VBROADCASTSS constants<>+24(SB), Y8
-	VMOVAPS      Y6, Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y1, Y8, Y7
+	VFMADD231PS  Y2, Y8, Y0
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS constants<>+24(SB), Y8
+	VFNMADD231PS Y4, Y8, Y0
+	VFNMADD231PS Y5, Y8, Y7
+	VMOVSS       X0, (DI)
 	VBROADCASTSS constants<>+28(SB), Y0
-	VFMADD231PS  Y2, Y0, Y9
-	VFMADD231PS  Y3, Y0, Y7
-	VBROADCASTSS constants<>+32(SB), Y0
-	VFMADD231PS  Y4, Y0, Y9
-	VFMADD231PS  Y5, Y0, Y7
-	VMOVSS       X9, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+36(SB), Y0
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y2, Y0, Y8
 	VMOVAPS      Y5, Y9
 	VFMADD231PS  Y1, Y0, Y9
-	VBROADCASTSS constants<>+40(SB), Y0
-	VFMADD231PS  Y4, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS constants<>+44(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
+	VFNMADD231PS Y4, Y0, Y8
+	VFNMADD231PS Y3, Y0, Y9
+	VBROADCASTSS constants<>+36(SB), Y0
 	VMOVAPS      Y8, Y10
 	VFMADD231PS  Y9, Y0, Y10
+	VMOVSS       X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Y0
 	VFNMADD231PS Y9, Y0, Y8
-	VMOVSS       X10, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X8, (DI)
-	ADDQ         AX, DI
+	VMOVSS       X8, (DI)(AX*2)
 	VADDPS       Y2, Y6, Y0
 	VADDPS       Y1, Y5, Y8
-	VBROADCASTSS constants<>+48(SB), Y9
-	VFMADD231PS  Y4, Y9, Y0
-	VFMADD231PS  Y3, Y9, Y8
+	VBROADCASTSS constants<>+40(SB), Y9
+	VFNMADD231PS Y4, Y9, Y0
+	VFNMADD231PS Y3, Y9, Y8
 	VADDPS       Y8, Y0, Y9
+	VMOVSS       X9, (DI)(CX*1)
 	VSUBPS       Y8, Y0, Y0
-	VMOVSS       X9, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X0, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+52(SB), Y0
+	LEAQ         (DI)(AX*4), R9
+	VMOVSS       X0, (R9)
+	VBROADCASTSS constants<>+44(SB), Y0
 	VFMADD231PS  Y2, Y0, Y6
 	VFMADD231PS  Y1, Y0, Y5
-	VBROADCASTSS constants<>+56(SB), Y0
-	VFMADD231PS  Y4, Y0, Y6
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS constants<>+60(SB), Y0
+	VBROADCASTSS constants<>+48(SB), Y0
+	VFNMADD231PS Y4, Y0, Y6
+	VFNMADD231PS Y3, Y0, Y5
+	VBROADCASTSS constants<>+52(SB), Y0
 	VMOVAPS      Y6, Y1
 	VFMADD231PS  Y5, Y0, Y1
+	VMOVSS       X1, (R9)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Y0
 	VFNMADD231PS Y5, Y0, Y6
-	VMOVSS       X1, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X6, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X7, (DI)
-	ADDQ         AX, DI
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
+	VMOVSS       X6, (R9)(AX*2)
+	VMOVSS       X7, (R9)(CX*1)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
 
-skip130:
-skip95:
-end69:
-	MOVQ dst+0(FP), BX
-	MOVQ dstTile+72(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, dst+0(FP)
-	MOVQ x+8(FP), BX
-	MOVQ xTile+88(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, x+8(FP)
-	MOVQ first+40(FP), BX
-	MOVQ advance+56(FP), SI
-	ADDQ SI, BX
-	MOVQ BX, first+40(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
-	JGE  loop68
+skip136:
+skip101:
+end75:
+	MOVQ dst+0(FP), DI
+	MOVQ dstTile+72(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, dst+0(FP)
+	MOVQ x+8(FP), DI
+	MOVQ xTile+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, x+8(FP)
+	MOVQ first+40(FP), DI
+	MOVQ advance+56(FP), R8
+	ADDQ R8, DI
+	MOVQ DI, first+40(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop71
 
-skip67:
-skip66:
+skip70:
+skip69:
 	VZEROUPPER
 	RET
 
-// func winogradInputF32By512(dst *float32, x *float32, points int, width int, tiles int, first int, size int, advance int, dstPoint int, dstTile int, xPoint int, xTile int)
-// Requires: AVX, AVX512F
-TEXT ·winogradInputF32By512(SB), NOSPLIT, $0-96
+// func winogradInputF32By512(dst *float32, x *float32, points int, width int, tiles int, first int, size int, advance int, dstPoint int, dstTile int, xPoint int, xTile int, ahead int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·winogradInputF32By512(SB), NOSPLIT, $0-104
 	MOVQ points+16(FP), AX
 	CMPQ AX, $+6
 	JNE  skip1
 	MOVQ dstPoint+64(FP), AX
 	SHLQ $0x02, AX
-	MOVQ xPoint+80(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+32(FP), DX
-	CMPQ DX, $+1
+	LEAQ (AX)(AX*2), CX
+	MOVQ xPoint+80(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+32(FP), SI
+	CMPQ SI, $+1
 	JLT  skip2
 
 loop3:
-	MOVQ  dst+0(FP), BX
-	MOVQ  x+8(FP), SI
-	MOVQ  first+40(FP), DI
-	IMULQ CX, DI
-	ADDQ  DI, SI
-	MOVQ  $+0, DI
-	MOVQ  first+40(FP), R8
-	SUBQ  R8, DI
-	MOVQ  size+48(FP), R8
+	MOVQ  dst+0(FP), DI
+	MOVQ  x+8(FP), R8
 	MOVQ  first+40(FP), R9
-	SUBQ  R9, R8
-	MOVQ  first+40(FP), R9
-	MOVQ  R8, R10
-	SUBQ  $+6, R10
-	ORQ   R10, R9
+	IMULQ DX, R9
+	ADDQ  R9, R8
+	MOVQ  ahead+96(FP), R9
 	CMPQ  R9, $+0
+	JEQ   skip4
+	MOVQ  ahead+96(FP), R9
+	SHLQ  $0x02, R9
+	MOVQ  R8, R10
+	ADDQ  R9, R10
+	MOVQ  width+24(FP), R9
+	CMPQ  R9, $+16
 	JLT   skip5
-	MOVQ  width+24(FP), DI
-	CMPQ  DI, $+16
-	JLT   skip6
 
-loop7:
-	MOVQ         SI, R8
-	VMOVUPS      (R8), Z0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z5
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+0(SB), Z6
-	VMOVAPS      Z4, Z7
-	VFMADD231PS  Z0, Z6, Z7
-	VFMADD231PS  Z1, Z6, Z5
-	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVUPS      Z7, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+8(SB), Z0
-	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
-	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
-	VBROADCASTSS constants<>+12(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z7, Z0, Z8
-	VFNMADD231PS Z7, Z0, Z6
-	VMOVUPS      Z8, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Z6, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
-	VBROADCASTSS constants<>+20(SB), Z0
-	VMOVAPS      Z4, Z1
-	VFMADD231PS  Z3, Z0, Z1
-	VFNMADD231PS Z3, Z0, Z4
-	VMOVUPS      Z1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Z4, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Z5, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+64, BX
-	ADDQ         $+64, SI
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop7
-
-skip6:
-	CMPQ         DI, $+0
-	JEQ          skip8
-	MOVQ         DI, R8
-	ANDQ         $+8, R8
-	CMPQ         R8, $+0
-	JEQ          skip9
-	MOVQ         SI, R8
-	VMOVUPS      (R8), Y0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y5
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+0(SB), Z6
-	VMOVAPS      Z4, Z7
-	VFMADD231PS  Z0, Z6, Z7
-	VFMADD231PS  Z1, Z6, Z5
-	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVUPS      Y7, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+8(SB), Z0
-	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
-	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
-	VBROADCASTSS constants<>+12(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z7, Z0, Z8
-	VFNMADD231PS Z7, Z0, Z6
-	VMOVUPS      Y8, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y6, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
-	VBROADCASTSS constants<>+20(SB), Z0
-	VMOVAPS      Z4, Z1
-	VFMADD231PS  Z3, Z0, Z1
-	VFNMADD231PS Z3, Z0, Z4
-	VMOVUPS      Y1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y4, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y5, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
-
-skip9:
-	MOVQ         DI, R8
-	ANDQ         $+4, R8
-	CMPQ         R8, $+0
-	JEQ          skip10
-	MOVQ         SI, R8
-	VMOVUPS      (R8), X0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X5
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+0(SB), Z6
-	VMOVAPS      Z4, Z7
-	VFMADD231PS  Z0, Z6, Z7
-	VFMADD231PS  Z1, Z6, Z5
-	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVUPS      X7, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+8(SB), Z0
-	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
-	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
-	VBROADCASTSS constants<>+12(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z7, Z0, Z8
-	VFNMADD231PS Z7, Z0, Z6
-	VMOVUPS      X8, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X6, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
-	VBROADCASTSS constants<>+20(SB), Z0
-	VMOVAPS      Z4, Z1
-	VFMADD231PS  Z3, Z0, Z1
-	VFNMADD231PS Z3, Z0, Z4
-	VMOVUPS      X1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X4, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X5, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+16, BX
-	ADDQ         $+16, SI
-
-skip10:
-	MOVQ         DI, R8
-	ANDQ         $+2, R8
-	CMPQ         R8, $+0
-	JEQ          skip11
-	MOVQ         SI, R8
-	VMOVSD       (R8), X0
-	ADDQ         CX, R8
-	VMOVSD       (R8), X1
-	ADDQ         CX, R8
-	VMOVSD       (R8), X2
-	ADDQ         CX, R8
-	VMOVSD       (R8), X3
-	ADDQ         CX, R8
-	VMOVSD       (R8), X4
-	ADDQ         CX, R8
-	VMOVSD       (R8), X5
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+0(SB), Z6
-	VMOVAPS      Z4, Z7
-	VFMADD231PS  Z0, Z6, Z7
-	VFMADD231PS  Z1, Z6, Z5
-	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVSD       X7, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+8(SB), Z0
-	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
-	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
-	VBROADCASTSS constants<>+12(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z7, Z0, Z8
-	VFNMADD231PS Z7, Z0, Z6
-	VMOVSD       X8, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X6, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
-	VBROADCASTSS constants<>+20(SB), Z0
-	VMOVAPS      Z4, Z1
-	VFMADD231PS  Z3, Z0, Z1
-	VFNMADD231PS Z3, Z0, Z4
-	VMOVSD       X1, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X4, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X5, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+8, BX
-	ADDQ         $+8, SI
-
-skip11:
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          skip12
-	MOVQ         SI, DI
-	VMOVSS       (DI), X0
-	ADDQ         CX, DI
-	VMOVSS       (DI), X1
-	ADDQ         CX, DI
-	VMOVSS       (DI), X2
-	ADDQ         CX, DI
-	VMOVSS       (DI), X3
-	ADDQ         CX, DI
-	VMOVSS       (DI), X4
-	ADDQ         CX, DI
-	VMOVSS       (DI), X5
-	ADDQ         CX, DI
-	MOVQ         BX, DI
-	VBROADCASTSS constants<>+0(SB), Z6
-	VMOVAPS      Z4, Z7
-	VFMADD231PS  Z0, Z6, Z7
-	VFMADD231PS  Z1, Z6, Z5
-	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVSS       X7, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+8(SB), Z0
-	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
-	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
-	VBROADCASTSS constants<>+12(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z7, Z0, Z8
-	VFNMADD231PS Z7, Z0, Z6
-	VMOVSS       X8, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X6, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
-	VBROADCASTSS constants<>+20(SB), Z0
-	VMOVAPS      Z4, Z1
-	VFMADD231PS  Z3, Z0, Z1
-	VFNMADD231PS Z3, Z0, Z4
-	VMOVSS       X1, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X4, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X5, (DI)
-	ADDQ         AX, DI
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
-
-skip12:
-skip8:
-	JMP end4
+loop6:
+	PREFETCHT0 (R10)
+	PREFETCHT0 (R10)(DX*1)
+	PREFETCHT0 (R10)(DX*2)
+	PREFETCHT0 (R10)(BX*1)
+	LEAQ       (R10)(DX*4), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(DX*1)
+	ADDQ       $+64, R10
+	SUBQ       $+16, R9
+	CMPQ       R9, $+16
+	JGE        loop6
 
 skip5:
+skip4:
+	MOVQ $+0, R9
+	MOVQ first+40(FP), R10
+	SUBQ R10, R9
+	MOVQ size+48(FP), R10
+	MOVQ first+40(FP), R11
+	SUBQ R11, R10
+	MOVQ first+40(FP), R11
+	MOVQ R10, R12
+	SUBQ $+6, R12
+	ORQ  R12, R11
+	CMPQ R11, $+0
+	JLT  skip8
 	MOVQ width+24(FP), R9
 	CMPQ R9, $+16
-	JLT  skip13
+	JLT  skip9
 
-loop14:
-	MOVQ    SI, R10
-	VPXORD  Z0, Z0, Z0
-	CMPQ    DI, $+0
-	JGT     skip15
-	CMPQ    R8, $+0
-	JLE     skip16
-	VMOVUPS (R10), Z0
-
-skip16:
-skip15:
-	ADDQ    CX, R10
-	VPXORD  Z1, Z1, Z1
-	CMPQ    DI, $+1
-	JGT     skip17
-	CMPQ    R8, $+1
-	JLE     skip18
-	VMOVUPS (R10), Z1
-
-skip18:
-skip17:
-	ADDQ    CX, R10
-	VPXORD  Z2, Z2, Z2
-	CMPQ    DI, $+2
-	JGT     skip19
-	CMPQ    R8, $+2
-	JLE     skip20
-	VMOVUPS (R10), Z2
-
-skip20:
-skip19:
-	ADDQ    CX, R10
-	VPXORD  Z3, Z3, Z3
-	CMPQ    DI, $+3
-	JGT     skip21
-	CMPQ    R8, $+3
-	JLE     skip22
-	VMOVUPS (R10), Z3
-
-skip22:
-skip21:
-	ADDQ    CX, R10
-	VPXORD  Z4, Z4, Z4
-	CMPQ    DI, $+4
-	JGT     skip23
-	CMPQ    R8, $+4
-	JLE     skip24
-	VMOVUPS (R10), Z4
-
-skip24:
-skip23:
-	ADDQ    CX, R10
-	VPXORD  Z5, Z5, Z5
-	CMPQ    DI, $+5
-	JGT     skip25
-	CMPQ    R8, $+5
-	JLE     skip26
-	VMOVUPS (R10), Z5
-
-skip26:
-skip25:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+loop10:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R8)(DX*1), Z1
+	VMOVUPS      (R8)(DX*2), Z2
+	VMOVUPS      (R8)(BX*1), Z3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), Z4
+	VMOVUPS      (R10)(DX*1), Z5
 	VBROADCASTSS constants<>+0(SB), Z6
 	VMOVAPS      Z4, Z7
 	VFMADD231PS  Z0, Z6, Z7
 	VFMADD231PS  Z1, Z6, Z5
 	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVUPS      Z7, (R10)
-	ADDQ         AX, R10
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVUPS      Z7, (DI)
 	VBROADCASTSS constants<>+8(SB), Z0
 	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
+	VFNMADD231PS Z2, Z0, Z6
 	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
+	VFNMADD231PS Z1, Z0, Z7
 	VBROADCASTSS constants<>+12(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      Z8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
 	VFNMADD231PS Z7, Z0, Z6
-	VMOVUPS      Z8, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z6, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      Z6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
 	VBROADCASTSS constants<>+20(SB), Z0
 	VMOVAPS      Z4, Z1
 	VFMADD231PS  Z3, Z0, Z1
+	VMOVUPS      Z1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
 	VFNMADD231PS Z3, Z0, Z4
-	VMOVUPS      Z1, (R10)
-	ADDQ         AX, R10
+	LEAQ         (DI)(AX*4), R10
 	VMOVUPS      Z4, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z5, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+64, BX
-	ADDQ         $+64, SI
+	VMOVUPS      Z5, (R10)(AX*1)
+	ADDQ         $+64, DI
+	ADDQ         $+64, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop14
+	JGE          loop10
 
-skip13:
-	CMPQ    R9, $+0
-	JEQ     skip27
-	MOVQ    R9, R10
-	ANDQ    $+8, R10
-	CMPQ    R10, $+0
-	JEQ     skip28
-	MOVQ    SI, R10
-	VPXORD  Z0, Z0, Z0
-	CMPQ    DI, $+0
-	JGT     skip29
-	CMPQ    R8, $+0
-	JLE     skip30
-	VMOVUPS (R10), Y0
-
-skip30:
-skip29:
-	ADDQ    CX, R10
-	VPXORD  Z1, Z1, Z1
-	CMPQ    DI, $+1
-	JGT     skip31
-	CMPQ    R8, $+1
-	JLE     skip32
-	VMOVUPS (R10), Y1
-
-skip32:
-skip31:
-	ADDQ    CX, R10
-	VPXORD  Z2, Z2, Z2
-	CMPQ    DI, $+2
-	JGT     skip33
-	CMPQ    R8, $+2
-	JLE     skip34
-	VMOVUPS (R10), Y2
-
-skip34:
-skip33:
-	ADDQ    CX, R10
-	VPXORD  Z3, Z3, Z3
-	CMPQ    DI, $+3
-	JGT     skip35
-	CMPQ    R8, $+3
-	JLE     skip36
-	VMOVUPS (R10), Y3
-
-skip36:
-skip35:
-	ADDQ    CX, R10
-	VPXORD  Z4, Z4, Z4
-	CMPQ    DI, $+4
-	JGT     skip37
-	CMPQ    R8, $+4
-	JLE     skip38
-	VMOVUPS (R10), Y4
-
-skip38:
-skip37:
-	ADDQ    CX, R10
-	VPXORD  Z5, Z5, Z5
-	CMPQ    DI, $+5
-	JGT     skip39
-	CMPQ    R8, $+5
-	JLE     skip40
-	VMOVUPS (R10), Y5
-
-skip40:
-skip39:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+skip9:
+	CMPQ         R9, $+0
+	JEQ          skip11
+	MOVQ         R9, R10
+	ANDQ         $+8, R10
+	CMPQ         R10, $+0
+	JEQ          skip12
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      (R10)(DX*1), Y5
 	VBROADCASTSS constants<>+0(SB), Z6
 	VMOVAPS      Z4, Z7
 	VFMADD231PS  Z0, Z6, Z7
 	VFMADD231PS  Z1, Z6, Z5
 	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVUPS      Y7, (R10)
-	ADDQ         AX, R10
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVUPS      Y7, (DI)
 	VBROADCASTSS constants<>+8(SB), Z0
 	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
+	VFNMADD231PS Z2, Z0, Z6
 	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
+	VFNMADD231PS Z1, Z0, Z7
 	VBROADCASTSS constants<>+12(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      Y8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
 	VFNMADD231PS Z7, Z0, Z6
-	VMOVUPS      Y8, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y6, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      Y6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
 	VBROADCASTSS constants<>+20(SB), Z0
 	VMOVAPS      Z4, Z1
 	VFMADD231PS  Z3, Z0, Z1
+	VMOVUPS      Y1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
 	VFNMADD231PS Z3, Z0, Z4
-	VMOVUPS      Y1, (R10)
-	ADDQ         AX, R10
+	LEAQ         (DI)(AX*4), R10
 	VMOVUPS      Y4, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y5, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
+	VMOVUPS      Y5, (R10)(AX*1)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
 
-skip28:
-	MOVQ    R9, R10
-	ANDQ    $+4, R10
-	CMPQ    R10, $+0
-	JEQ     skip41
-	MOVQ    SI, R10
+skip12:
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip13
+	VMOVUPS      (R8), X0
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
+	VMOVUPS      (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), X4
+	VMOVUPS      (R10)(DX*1), X5
+	VBROADCASTSS constants<>+0(SB), Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z0, Z6, Z7
+	VFMADD231PS  Z1, Z6, Z5
+	VBROADCASTSS constants<>+4(SB), Z0
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVUPS      X7, (DI)
+	VBROADCASTSS constants<>+8(SB), Z0
+	VMOVAPS      Z4, Z6
+	VFNMADD231PS Z2, Z0, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z1, Z0, Z7
+	VBROADCASTSS constants<>+12(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
+	VFNMADD231PS Z7, Z0, Z6
+	VMOVUPS      X6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Z0
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
+	VBROADCASTSS constants<>+20(SB), Z0
+	VMOVAPS      Z4, Z1
+	VFMADD231PS  Z3, Z0, Z1
+	VMOVUPS      X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
+	VFNMADD231PS Z3, Z0, Z4
+	LEAQ         (DI)(AX*4), R10
+	VMOVUPS      X4, (R10)
+	VMOVUPS      X5, (R10)(AX*1)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
+
+skip13:
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip14
+	VMOVSD       (R8), X0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VMOVSD       (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R10
+	VMOVSD       (R10), X4
+	VMOVSD       (R10)(DX*1), X5
+	VBROADCASTSS constants<>+0(SB), Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z0, Z6, Z7
+	VFMADD231PS  Z1, Z6, Z5
+	VBROADCASTSS constants<>+4(SB), Z0
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVSD       X7, (DI)
+	VBROADCASTSS constants<>+8(SB), Z0
+	VMOVAPS      Z4, Z6
+	VFNMADD231PS Z2, Z0, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z1, Z0, Z7
+	VBROADCASTSS constants<>+12(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z7, Z0, Z8
+	VMOVSD       X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
+	VFNMADD231PS Z7, Z0, Z6
+	VMOVSD       X6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Z0
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
+	VBROADCASTSS constants<>+20(SB), Z0
+	VMOVAPS      Z4, Z1
+	VFMADD231PS  Z3, Z0, Z1
+	VMOVSD       X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
+	VFNMADD231PS Z3, Z0, Z4
+	LEAQ         (DI)(AX*4), R10
+	VMOVSD       X4, (R10)
+	VMOVSD       X5, (R10)(AX*1)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
+
+skip14:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip15
+	VMOVSS       (R8), X0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VMOVSS       (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R9
+	VMOVSS       (R9), X4
+	VMOVSS       (R9)(DX*1), X5
+	VBROADCASTSS constants<>+0(SB), Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z0, Z6, Z7
+	VFMADD231PS  Z1, Z6, Z5
+	VBROADCASTSS constants<>+4(SB), Z0
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVSS       X7, (DI)
+	VBROADCASTSS constants<>+8(SB), Z0
+	VMOVAPS      Z4, Z6
+	VFNMADD231PS Z2, Z0, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z1, Z0, Z7
+	VBROADCASTSS constants<>+12(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z7, Z0, Z8
+	VMOVSS       X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
+	VFNMADD231PS Z7, Z0, Z6
+	VMOVSS       X6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Z0
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
+	VBROADCASTSS constants<>+20(SB), Z0
+	VMOVAPS      Z4, Z1
+	VFMADD231PS  Z3, Z0, Z1
+	VMOVSS       X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
+	VFNMADD231PS Z3, Z0, Z4
+	LEAQ         (DI)(AX*4), R9
+	VMOVSS       X4, (R9)
+	VMOVSS       X5, (R9)(AX*1)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
+
+skip15:
+skip11:
+	JMP end7
+
+skip8:
+	MOVQ width+24(FP), R11
+	CMPQ R11, $+16
+	JLT  skip16
+
+loop17:
 	VPXORD  Z0, Z0, Z0
-	CMPQ    DI, $+0
+	CMPQ    R9, $+0
+	JGT     skip18
+	CMPQ    R10, $+0
+	JLE     skip19
+	VMOVUPS (R8), Z0
+
+skip19:
+skip18:
+	VPXORD  Z1, Z1, Z1
+	CMPQ    R9, $+1
+	JGT     skip20
+	CMPQ    R10, $+1
+	JLE     skip21
+	VMOVUPS (R8)(DX*1), Z1
+
+skip21:
+skip20:
+	VPXORD  Z2, Z2, Z2
+	CMPQ    R9, $+2
+	JGT     skip22
+	CMPQ    R10, $+2
+	JLE     skip23
+	VMOVUPS (R8)(DX*2), Z2
+
+skip23:
+skip22:
+	VPXORD  Z3, Z3, Z3
+	CMPQ    R9, $+3
+	JGT     skip24
+	CMPQ    R10, $+3
+	JLE     skip25
+	VMOVUPS (R8)(BX*1), Z3
+
+skip25:
+skip24:
+	VPXORD  Z4, Z4, Z4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
+	JGT     skip26
+	CMPQ    R10, $+4
+	JLE     skip27
+	VMOVUPS (R12), Z4
+
+skip27:
+skip26:
+	VPXORD  Z5, Z5, Z5
+	CMPQ    R9, $+5
+	JGT     skip28
+	CMPQ    R10, $+5
+	JLE     skip29
+	VMOVUPS (R12)(DX*1), Z5
+
+skip29:
+skip28:
+	VBROADCASTSS constants<>+0(SB), Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z0, Z6, Z7
+	VFMADD231PS  Z1, Z6, Z5
+	VBROADCASTSS constants<>+4(SB), Z0
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVUPS      Z7, (DI)
+	VBROADCASTSS constants<>+8(SB), Z0
+	VMOVAPS      Z4, Z6
+	VFNMADD231PS Z2, Z0, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z1, Z0, Z7
+	VBROADCASTSS constants<>+12(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      Z8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
+	VFNMADD231PS Z7, Z0, Z6
+	VMOVUPS      Z6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Z0
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
+	VBROADCASTSS constants<>+20(SB), Z0
+	VMOVAPS      Z4, Z1
+	VFMADD231PS  Z3, Z0, Z1
+	VMOVUPS      Z1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
+	VFNMADD231PS Z3, Z0, Z4
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      Z4, (R12)
+	VMOVUPS      Z5, (R12)(AX*1)
+	ADDQ         $+64, DI
+	ADDQ         $+64, R8
+	SUBQ         $+16, R11
+	CMPQ         R11, $+16
+	JGE          loop17
+
+skip16:
+	CMPQ    R11, $+0
+	JEQ     skip30
+	MOVQ    R11, R12
+	ANDQ    $+8, R12
+	CMPQ    R12, $+0
+	JEQ     skip31
+	VPXORD  Z0, Z0, Z0
+	CMPQ    R9, $+0
+	JGT     skip32
+	CMPQ    R10, $+0
+	JLE     skip33
+	VMOVUPS (R8), Y0
+
+skip33:
+skip32:
+	VPXORD  Z1, Z1, Z1
+	CMPQ    R9, $+1
+	JGT     skip34
+	CMPQ    R10, $+1
+	JLE     skip35
+	VMOVUPS (R8)(DX*1), Y1
+
+skip35:
+skip34:
+	VPXORD  Z2, Z2, Z2
+	CMPQ    R9, $+2
+	JGT     skip36
+	CMPQ    R10, $+2
+	JLE     skip37
+	VMOVUPS (R8)(DX*2), Y2
+
+skip37:
+skip36:
+	VPXORD  Z3, Z3, Z3
+	CMPQ    R9, $+3
+	JGT     skip38
+	CMPQ    R10, $+3
+	JLE     skip39
+	VMOVUPS (R8)(BX*1), Y3
+
+skip39:
+skip38:
+	VPXORD  Z4, Z4, Z4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
+	JGT     skip40
+	CMPQ    R10, $+4
+	JLE     skip41
+	VMOVUPS (R12), Y4
+
+skip41:
+skip40:
+	VPXORD  Z5, Z5, Z5
+	CMPQ    R9, $+5
 	JGT     skip42
-	CMPQ    R8, $+0
+	CMPQ    R10, $+5
 	JLE     skip43
-	VMOVUPS (R10), X0
+	VMOVUPS (R12)(DX*1), Y5
 
 skip43:
 skip42:
-	ADDQ    CX, R10
-	VPXORD  Z1, Z1, Z1
-	CMPQ    DI, $+1
-	JGT     skip44
-	CMPQ    R8, $+1
-	JLE     skip45
-	VMOVUPS (R10), X1
-
-skip45:
-skip44:
-	ADDQ    CX, R10
-	VPXORD  Z2, Z2, Z2
-	CMPQ    DI, $+2
-	JGT     skip46
-	CMPQ    R8, $+2
-	JLE     skip47
-	VMOVUPS (R10), X2
-
-skip47:
-skip46:
-	ADDQ    CX, R10
-	VPXORD  Z3, Z3, Z3
-	CMPQ    DI, $+3
-	JGT     skip48
-	CMPQ    R8, $+3
-	JLE     skip49
-	VMOVUPS (R10), X3
-
-skip49:
-skip48:
-	ADDQ    CX, R10
-	VPXORD  Z4, Z4, Z4
-	CMPQ    DI, $+4
-	JGT     skip50
-	CMPQ    R8, $+4
-	JLE     skip51
-	VMOVUPS (R10), X4
-
-skip51:
-skip50:
-	ADDQ    CX, R10
-	VPXORD  Z5, Z5, Z5
-	CMPQ    DI, $+5
-	JGT     skip52
-	CMPQ    R8, $+5
-	JLE     skip53
-	VMOVUPS (R10), X5
-
-skip53:
-skip52:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
 	VBROADCASTSS constants<>+0(SB), Z6
 	VMOVAPS      Z4, Z7
 	VFMADD231PS  Z0, Z6, Z7
 	VFMADD231PS  Z1, Z6, Z5
 	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVUPS      X7, (R10)
-	ADDQ         AX, R10
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVUPS      Y7, (DI)
 	VBROADCASTSS constants<>+8(SB), Z0
 	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
+	VFNMADD231PS Z2, Z0, Z6
 	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
+	VFNMADD231PS Z1, Z0, Z7
 	VBROADCASTSS constants<>+12(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      Y8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
 	VFNMADD231PS Z7, Z0, Z6
-	VMOVUPS      X8, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X6, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      Y6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
 	VBROADCASTSS constants<>+20(SB), Z0
 	VMOVAPS      Z4, Z1
 	VFMADD231PS  Z3, Z0, Z1
+	VMOVUPS      Y1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
 	VFNMADD231PS Z3, Z0, Z4
-	VMOVUPS      X1, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X4, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X5, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+16, BX
-	ADDQ         $+16, SI
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      Y4, (R12)
+	VMOVUPS      Y5, (R12)(AX*1)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
 
-skip41:
-	MOVQ   R9, R10
-	ANDQ   $+2, R10
-	CMPQ   R10, $+0
-	JEQ    skip54
-	MOVQ   SI, R10
-	VPXORD Z0, Z0, Z0
-	CMPQ   DI, $+0
-	JGT    skip55
-	CMPQ   R8, $+0
-	JLE    skip56
-	VMOVSD (R10), X0
+skip31:
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip44
+	VPXORD  Z0, Z0, Z0
+	CMPQ    R9, $+0
+	JGT     skip45
+	CMPQ    R10, $+0
+	JLE     skip46
+	VMOVUPS (R8), X0
+
+skip46:
+skip45:
+	VPXORD  Z1, Z1, Z1
+	CMPQ    R9, $+1
+	JGT     skip47
+	CMPQ    R10, $+1
+	JLE     skip48
+	VMOVUPS (R8)(DX*1), X1
+
+skip48:
+skip47:
+	VPXORD  Z2, Z2, Z2
+	CMPQ    R9, $+2
+	JGT     skip49
+	CMPQ    R10, $+2
+	JLE     skip50
+	VMOVUPS (R8)(DX*2), X2
+
+skip50:
+skip49:
+	VPXORD  Z3, Z3, Z3
+	CMPQ    R9, $+3
+	JGT     skip51
+	CMPQ    R10, $+3
+	JLE     skip52
+	VMOVUPS (R8)(BX*1), X3
+
+skip52:
+skip51:
+	VPXORD  Z4, Z4, Z4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
+	JGT     skip53
+	CMPQ    R10, $+4
+	JLE     skip54
+	VMOVUPS (R12), X4
+
+skip54:
+skip53:
+	VPXORD  Z5, Z5, Z5
+	CMPQ    R9, $+5
+	JGT     skip55
+	CMPQ    R10, $+5
+	JLE     skip56
+	VMOVUPS (R12)(DX*1), X5
 
 skip56:
 skip55:
-	ADDQ   CX, R10
-	VPXORD Z1, Z1, Z1
-	CMPQ   DI, $+1
-	JGT    skip57
-	CMPQ   R8, $+1
-	JLE    skip58
-	VMOVSD (R10), X1
-
-skip58:
-skip57:
-	ADDQ   CX, R10
-	VPXORD Z2, Z2, Z2
-	CMPQ   DI, $+2
-	JGT    skip59
-	CMPQ   R8, $+2
-	JLE    skip60
-	VMOVSD (R10), X2
-
-skip60:
-skip59:
-	ADDQ   CX, R10
-	VPXORD Z3, Z3, Z3
-	CMPQ   DI, $+3
-	JGT    skip61
-	CMPQ   R8, $+3
-	JLE    skip62
-	VMOVSD (R10), X3
-
-skip62:
-skip61:
-	ADDQ   CX, R10
-	VPXORD Z4, Z4, Z4
-	CMPQ   DI, $+4
-	JGT    skip63
-	CMPQ   R8, $+4
-	JLE    skip64
-	VMOVSD (R10), X4
-
-skip64:
-skip63:
-	ADDQ   CX, R10
-	VPXORD Z5, Z5, Z5
-	CMPQ   DI, $+5
-	JGT    skip65
-	CMPQ   R8, $+5
-	JLE    skip66
-	VMOVSD (R10), X5
-
-skip66:
-skip65:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
 	VBROADCASTSS constants<>+0(SB), Z6
 	VMOVAPS      Z4, Z7
 	VFMADD231PS  Z0, Z6, Z7
 	VFMADD231PS  Z1, Z6, Z5
 	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVSD       X7, (R10)
-	ADDQ         AX, R10
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVUPS      X7, (DI)
 	VBROADCASTSS constants<>+8(SB), Z0
 	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
+	VFNMADD231PS Z2, Z0, Z6
 	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
+	VFNMADD231PS Z1, Z0, Z7
 	VBROADCASTSS constants<>+12(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
 	VFNMADD231PS Z7, Z0, Z6
-	VMOVSD       X8, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X6, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      X6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
 	VBROADCASTSS constants<>+20(SB), Z0
 	VMOVAPS      Z4, Z1
 	VFMADD231PS  Z3, Z0, Z1
+	VMOVUPS      X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
 	VFNMADD231PS Z3, Z0, Z4
-	VMOVSD       X1, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X4, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X5, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+8, BX
-	ADDQ         $+8, SI
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      X4, (R12)
+	VMOVUPS      X5, (R12)(AX*1)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
 
-skip54:
-	ANDQ   $+1, R9
-	CMPQ   R9, $+0
-	JEQ    skip67
-	MOVQ   SI, R9
+skip44:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip57
 	VPXORD Z0, Z0, Z0
-	CMPQ   DI, $+0
+	CMPQ   R9, $+0
+	JGT    skip58
+	CMPQ   R10, $+0
+	JLE    skip59
+	VMOVSD (R8), X0
+
+skip59:
+skip58:
+	VPXORD Z1, Z1, Z1
+	CMPQ   R9, $+1
+	JGT    skip60
+	CMPQ   R10, $+1
+	JLE    skip61
+	VMOVSD (R8)(DX*1), X1
+
+skip61:
+skip60:
+	VPXORD Z2, Z2, Z2
+	CMPQ   R9, $+2
+	JGT    skip62
+	CMPQ   R10, $+2
+	JLE    skip63
+	VMOVSD (R8)(DX*2), X2
+
+skip63:
+skip62:
+	VPXORD Z3, Z3, Z3
+	CMPQ   R9, $+3
+	JGT    skip64
+	CMPQ   R10, $+3
+	JLE    skip65
+	VMOVSD (R8)(BX*1), X3
+
+skip65:
+skip64:
+	VPXORD Z4, Z4, Z4
+	LEAQ   (R8)(DX*4), R12
+	CMPQ   R9, $+4
+	JGT    skip66
+	CMPQ   R10, $+4
+	JLE    skip67
+	VMOVSD (R12), X4
+
+skip67:
+skip66:
+	VPXORD Z5, Z5, Z5
+	CMPQ   R9, $+5
 	JGT    skip68
-	CMPQ   R8, $+0
+	CMPQ   R10, $+5
 	JLE    skip69
-	VMOVSS (R9), X0
+	VMOVSD (R12)(DX*1), X5
 
 skip69:
 skip68:
-	ADDQ   CX, R9
-	VPXORD Z1, Z1, Z1
-	CMPQ   DI, $+1
-	JGT    skip70
-	CMPQ   R8, $+1
-	JLE    skip71
-	VMOVSS (R9), X1
-
-skip71:
-skip70:
-	ADDQ   CX, R9
-	VPXORD Z2, Z2, Z2
-	CMPQ   DI, $+2
-	JGT    skip72
-	CMPQ   R8, $+2
-	JLE    skip73
-	VMOVSS (R9), X2
-
-skip73:
-skip72:
-	ADDQ   CX, R9
-	VPXORD Z3, Z3, Z3
-	CMPQ   DI, $+3
-	JGT    skip74
-	CMPQ   R8, $+3
-	JLE    skip75
-	VMOVSS (R9), X3
-
-skip75:
-skip74:
-	ADDQ   CX, R9
-	VPXORD Z4, Z4, Z4
-	CMPQ   DI, $+4
-	JGT    skip76
-	CMPQ   R8, $+4
-	JLE    skip77
-	VMOVSS (R9), X4
-
-skip77:
-skip76:
-	ADDQ   CX, R9
-	VPXORD Z5, Z5, Z5
-	CMPQ   DI, $+5
-	JGT    skip78
-	CMPQ   R8, $+5
-	JLE    skip79
-	VMOVSS (R9), X5
-
-skip79:
-skip78:
-	ADDQ         CX, R9
-	MOVQ         BX, DI
 	VBROADCASTSS constants<>+0(SB), Z6
 	VMOVAPS      Z4, Z7
 	VFMADD231PS  Z0, Z6, Z7
 	VFMADD231PS  Z1, Z6, Z5
 	VBROADCASTSS constants<>+4(SB), Z0
-	VFMADD231PS  Z2, Z0, Z7
-	VFMADD231PS  Z3, Z0, Z5
-	VMOVSS       X7, (DI)
-	ADDQ         AX, DI
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVSD       X7, (DI)
 	VBROADCASTSS constants<>+8(SB), Z0
 	VMOVAPS      Z4, Z6
-	VFMADD231PS  Z2, Z0, Z6
+	VFNMADD231PS Z2, Z0, Z6
 	VMOVAPS      Z3, Z7
-	VFMADD231PS  Z1, Z0, Z7
+	VFNMADD231PS Z1, Z0, Z7
 	VBROADCASTSS constants<>+12(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z7, Z0, Z8
+	VMOVSD       X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
 	VFNMADD231PS Z7, Z0, Z6
-	VMOVSS       X8, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X6, (DI)
-	ADDQ         AX, DI
+	VMOVSD       X6, (DI)(AX*2)
 	VBROADCASTSS constants<>+16(SB), Z0
-	VFMADD231PS  Z2, Z0, Z4
-	VFMADD231PS  Z1, Z0, Z3
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
 	VBROADCASTSS constants<>+20(SB), Z0
 	VMOVAPS      Z4, Z1
 	VFMADD231PS  Z3, Z0, Z1
+	VMOVSD       X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
 	VFNMADD231PS Z3, Z0, Z4
-	VMOVSS       X1, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X4, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X5, (DI)
-	ADDQ         AX, DI
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
+	LEAQ         (DI)(AX*4), R12
+	VMOVSD       X4, (R12)
+	VMOVSD       X5, (R12)(AX*1)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
 
-skip67:
-skip27:
-end4:
-	MOVQ dst+0(FP), BX
-	MOVQ dstTile+72(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, dst+0(FP)
-	MOVQ x+8(FP), BX
-	MOVQ xTile+88(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, x+8(FP)
-	MOVQ first+40(FP), BX
-	MOVQ advance+56(FP), SI
-	ADDQ SI, BX
-	MOVQ BX, first+40(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
+skip57:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip70
+	VPXORD Z0, Z0, Z0
+	CMPQ   R9, $+0
+	JGT    skip71
+	CMPQ   R10, $+0
+	JLE    skip72
+	VMOVSS (R8), X0
+
+skip72:
+skip71:
+	VPXORD Z1, Z1, Z1
+	CMPQ   R9, $+1
+	JGT    skip73
+	CMPQ   R10, $+1
+	JLE    skip74
+	VMOVSS (R8)(DX*1), X1
+
+skip74:
+skip73:
+	VPXORD Z2, Z2, Z2
+	CMPQ   R9, $+2
+	JGT    skip75
+	CMPQ   R10, $+2
+	JLE    skip76
+	VMOVSS (R8)(DX*2), X2
+
+skip76:
+skip75:
+	VPXORD Z3, Z3, Z3
+	CMPQ   R9, $+3
+	JGT    skip77
+	CMPQ   R10, $+3
+	JLE    skip78
+	VMOVSS (R8)(BX*1), X3
+
+skip78:
+skip77:
+	VPXORD Z4, Z4, Z4
+	LEAQ   (R8)(DX*4), R11
+	CMPQ   R9, $+4
+	JGT    skip79
+	CMPQ   R10, $+4
+	JLE    skip80
+	VMOVSS (R11), X4
+
+skip80:
+skip79:
+	VPXORD Z5, Z5, Z5
+	CMPQ   R9, $+5
+	JGT    skip81
+	CMPQ   R10, $+5
+	JLE    skip82
+	VMOVSS (R11)(DX*1), X5
+
+skip82:
+skip81:
+	VBROADCASTSS constants<>+0(SB), Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z0, Z6, Z7
+	VFMADD231PS  Z1, Z6, Z5
+	VBROADCASTSS constants<>+4(SB), Z0
+	VFNMADD231PS Z2, Z0, Z7
+	VFNMADD231PS Z3, Z0, Z5
+	VMOVSS       X7, (DI)
+	VBROADCASTSS constants<>+8(SB), Z0
+	VMOVAPS      Z4, Z6
+	VFNMADD231PS Z2, Z0, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z1, Z0, Z7
+	VBROADCASTSS constants<>+12(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z7, Z0, Z8
+	VMOVSS       X8, (DI)(AX*1)
+	VBROADCASTSS constants<>+12(SB), Z0
+	VFNMADD231PS Z7, Z0, Z6
+	VMOVSS       X6, (DI)(AX*2)
+	VBROADCASTSS constants<>+16(SB), Z0
+	VFNMADD231PS Z2, Z0, Z4
+	VFNMADD231PS Z1, Z0, Z3
+	VBROADCASTSS constants<>+20(SB), Z0
+	VMOVAPS      Z4, Z1
+	VFMADD231PS  Z3, Z0, Z1
+	VMOVSS       X1, (DI)(CX*1)
+	VBROADCASTSS constants<>+20(SB), Z0
+	VFNMADD231PS Z3, Z0, Z4
+	LEAQ         (DI)(AX*4), R9
+	VMOVSS       X4, (R9)
+	VMOVSS       X5, (R9)(AX*1)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
+
+skip70:
+skip30:
+end7:
+	MOVQ dst+0(FP), DI
+	MOVQ dstTile+72(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, dst+0(FP)
+	MOVQ x+8(FP), DI
+	MOVQ xTile+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, x+8(FP)
+	MOVQ first+40(FP), DI
+	MOVQ advance+56(FP), R8
+	ADDQ R8, DI
+	MOVQ DI, first+40(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
 	JGE  loop3
 
 skip2:
 skip1:
 	MOVQ points+16(FP), AX
 	CMPQ AX, $+8
-	JNE  skip80
+	JNE  skip83
 	MOVQ dstPoint+64(FP), AX
 	SHLQ $0x02, AX
-	MOVQ xPoint+80(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+32(FP), DX
-	CMPQ DX, $+1
-	JLT  skip81
+	LEAQ (AX)(AX*2), CX
+	MOVQ xPoint+80(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+32(FP), SI
+	CMPQ SI, $+1
+	JLT  skip84
 
-loop82:
-	MOVQ  dst+0(FP), BX
-	MOVQ  x+8(FP), SI
-	MOVQ  first+40(FP), DI
-	IMULQ CX, DI
-	ADDQ  DI, SI
-	MOVQ  $+0, DI
-	MOVQ  first+40(FP), R8
-	SUBQ  R8, DI
-	MOVQ  size+48(FP), R8
+loop85:
+	MOVQ  dst+0(FP), DI
+	MOVQ  x+8(FP), R8
 	MOVQ  first+40(FP), R9
-	SUBQ  R9, R8
-	MOVQ  first+40(FP), R9
-	MOVQ  R8, R10
-	SUBQ  $+8, R10
-	ORQ   R10, R9
+	IMULQ DX, R9
+	ADDQ  R9, R8
+	MOVQ  ahead+96(FP), R9
 	CMPQ  R9, $+0
-	JLT   skip84
-	MOVQ  width+24(FP), DI
-	CMPQ  DI, $+16
-	JLT   skip85
+	JEQ   skip86
+	MOVQ  ahead+96(FP), R9
+	SHLQ  $0x02, R9
+	MOVQ  R8, R10
+	ADDQ  R9, R10
+	MOVQ  width+24(FP), R9
+	CMPQ  R9, $+16
+	JLT   skip87
 
-loop86:
-	MOVQ         SI, R8
-	VMOVUPS      (R8), Z0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z5
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z6
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Z7
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
-	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVUPS      Z9, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+36(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z2, Z0, Z8
-	VMOVAPS      Z5, Z9
-	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
-	VMOVAPS      Z8, Z10
-	VFMADD231PS  Z9, Z0, Z10
-	VFNMADD231PS Z9, Z0, Z8
-	VMOVUPS      Z10, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Z8, (R8)
-	ADDQ         AX, R8
-	VADDPS       Z2, Z6, Z0
-	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
-	VADDPS       Z8, Z0, Z9
-	VSUBPS       Z8, Z0, Z0
-	VMOVUPS      Z9, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Z0, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+52(SB), Z0
-	VFMADD231PS  Z2, Z0, Z6
-	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
-	VMOVAPS      Z6, Z1
-	VFMADD231PS  Z5, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z6
-	VMOVUPS      Z1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Z6, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Z7, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+64, BX
-	ADDQ         $+64, SI
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop86
+loop88:
+	PREFETCHT0 (R10)
+	PREFETCHT0 (R10)(DX*1)
+	PREFETCHT0 (R10)(DX*2)
+	PREFETCHT0 (R10)(BX*1)
+	LEAQ       (R10)(DX*4), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(DX*1)
+	PREFETCHT0 (R11)(DX*2)
+	PREFETCHT0 (R11)(BX*1)
+	ADDQ       $+64, R10
+	SUBQ       $+16, R9
+	CMPQ       R9, $+16
+	JGE        loop88
 
-skip85:
-	CMPQ         DI, $+0
-	JEQ          skip87
-	MOVQ         DI, R8
-	ANDQ         $+8, R8
-	CMPQ         R8, $+0
-	JEQ          skip88
-	MOVQ         SI, R8
-	VMOVUPS      (R8), Y0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y5
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y6
-	ADDQ         CX, R8
-	VMOVUPS      (R8), Y7
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
-	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVUPS      Y9, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+36(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z2, Z0, Z8
-	VMOVAPS      Z5, Z9
-	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
-	VMOVAPS      Z8, Z10
-	VFMADD231PS  Z9, Z0, Z10
-	VFNMADD231PS Z9, Z0, Z8
-	VMOVUPS      Y10, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y8, (R8)
-	ADDQ         AX, R8
-	VADDPS       Z2, Z6, Z0
-	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
-	VADDPS       Z8, Z0, Z9
-	VSUBPS       Z8, Z0, Z0
-	VMOVUPS      Y9, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+52(SB), Z0
-	VFMADD231PS  Z2, Z0, Z6
-	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
-	VMOVAPS      Z6, Z1
-	VFMADD231PS  Z5, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z6
-	VMOVUPS      Y1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y6, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      Y7, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
-
-skip88:
-	MOVQ         DI, R8
-	ANDQ         $+4, R8
-	CMPQ         R8, $+0
-	JEQ          skip89
-	MOVQ         SI, R8
-	VMOVUPS      (R8), X0
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X1
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X2
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X3
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X4
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X5
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X6
-	ADDQ         CX, R8
-	VMOVUPS      (R8), X7
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
-	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVUPS      X9, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+36(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z2, Z0, Z8
-	VMOVAPS      Z5, Z9
-	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
-	VMOVAPS      Z8, Z10
-	VFMADD231PS  Z9, Z0, Z10
-	VFNMADD231PS Z9, Z0, Z8
-	VMOVUPS      X10, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X8, (R8)
-	ADDQ         AX, R8
-	VADDPS       Z2, Z6, Z0
-	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
-	VADDPS       Z8, Z0, Z9
-	VSUBPS       Z8, Z0, Z0
-	VMOVUPS      X9, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X0, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+52(SB), Z0
-	VFMADD231PS  Z2, Z0, Z6
-	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
-	VMOVAPS      Z6, Z1
-	VFMADD231PS  Z5, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z6
-	VMOVUPS      X1, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X6, (R8)
-	ADDQ         AX, R8
-	VMOVUPS      X7, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+16, BX
-	ADDQ         $+16, SI
-
-skip89:
-	MOVQ         DI, R8
-	ANDQ         $+2, R8
-	CMPQ         R8, $+0
-	JEQ          skip90
-	MOVQ         SI, R8
-	VMOVSD       (R8), X0
-	ADDQ         CX, R8
-	VMOVSD       (R8), X1
-	ADDQ         CX, R8
-	VMOVSD       (R8), X2
-	ADDQ         CX, R8
-	VMOVSD       (R8), X3
-	ADDQ         CX, R8
-	VMOVSD       (R8), X4
-	ADDQ         CX, R8
-	VMOVSD       (R8), X5
-	ADDQ         CX, R8
-	VMOVSD       (R8), X6
-	ADDQ         CX, R8
-	VMOVSD       (R8), X7
-	ADDQ         CX, R8
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
-	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVSD       X9, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+36(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z2, Z0, Z8
-	VMOVAPS      Z5, Z9
-	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
-	VMOVAPS      Z8, Z10
-	VFMADD231PS  Z9, Z0, Z10
-	VFNMADD231PS Z9, Z0, Z8
-	VMOVSD       X10, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X8, (R8)
-	ADDQ         AX, R8
-	VADDPS       Z2, Z6, Z0
-	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
-	VADDPS       Z8, Z0, Z9
-	VSUBPS       Z8, Z0, Z0
-	VMOVSD       X9, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X0, (R8)
-	ADDQ         AX, R8
-	VBROADCASTSS constants<>+52(SB), Z0
-	VFMADD231PS  Z2, Z0, Z6
-	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
-	VMOVAPS      Z6, Z1
-	VFMADD231PS  Z5, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z6
-	VMOVSD       X1, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X6, (R8)
-	ADDQ         AX, R8
-	VMOVSD       X7, (R8)
-	ADDQ         AX, R8
-	ADDQ         $+8, BX
-	ADDQ         $+8, SI
-
-skip90:
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          skip91
-	MOVQ         SI, DI
-	VMOVSS       (DI), X0
-	ADDQ         CX, DI
-	VMOVSS       (DI), X1
-	ADDQ         CX, DI
-	VMOVSS       (DI), X2
-	ADDQ         CX, DI
-	VMOVSS       (DI), X3
-	ADDQ         CX, DI
-	VMOVSS       (DI), X4
-	ADDQ         CX, DI
-	VMOVSS       (DI), X5
-	ADDQ         CX, DI
-	VMOVSS       (DI), X6
-	ADDQ         CX, DI
-	VMOVSS       (DI), X7
-	ADDQ         CX, DI
-	MOVQ         BX, DI
-	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
-	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVSS       X9, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+36(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z2, Z0, Z8
-	VMOVAPS      Z5, Z9
-	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
-	VMOVAPS      Z8, Z10
-	VFMADD231PS  Z9, Z0, Z10
-	VFNMADD231PS Z9, Z0, Z8
-	VMOVSS       X10, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X8, (DI)
-	ADDQ         AX, DI
-	VADDPS       Z2, Z6, Z0
-	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
-	VADDPS       Z8, Z0, Z9
-	VSUBPS       Z8, Z0, Z0
-	VMOVSS       X9, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X0, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+52(SB), Z0
-	VFMADD231PS  Z2, Z0, Z6
-	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
-	VMOVAPS      Z6, Z1
-	VFMADD231PS  Z5, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z6
-	VMOVSS       X1, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X6, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X7, (DI)
-	ADDQ         AX, DI
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
-
-skip91:
 skip87:
-	JMP end83
-
-skip84:
+skip86:
+	MOVQ $+0, R9
+	MOVQ first+40(FP), R10
+	SUBQ R10, R9
+	MOVQ size+48(FP), R10
+	MOVQ first+40(FP), R11
+	SUBQ R11, R10
+	MOVQ first+40(FP), R11
+	MOVQ R10, R12
+	SUBQ $+8, R12
+	ORQ  R12, R11
+	CMPQ R11, $+0
+	JLT  skip90
 	MOVQ width+24(FP), R9
 	CMPQ R9, $+16
-	JLT  skip92
+	JLT  skip91
 
-loop93:
-	MOVQ    SI, R10
-	VPXORD  Z0, Z0, Z0
-	CMPQ    DI, $+0
-	JGT     skip94
-	CMPQ    R8, $+0
-	JLE     skip95
-	VMOVUPS (R10), Z0
+loop92:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      (R8)(DX*1), Z1
+	VMOVUPS      (R8)(DX*2), Z2
+	VMOVUPS      (R8)(BX*1), Z3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), Z4
+	VMOVUPS      (R10)(DX*1), Z5
+	VMOVUPS      (R10)(DX*2), Z6
+	VMOVUPS      (R10)(BX*1), Z7
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVUPS      Z0, (DI)
+	VBROADCASTSS constants<>+28(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z2, Z0, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z1, Z0, Z9
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z9, Z0, Z10
+	VMOVUPS      Z10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
+	VFNMADD231PS Z9, Z0, Z8
+	VMOVUPS      Z8, (DI)(AX*2)
+	VADDPS       Z2, Z6, Z0
+	VADDPS       Z1, Z5, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
+	VADDPS       Z8, Z0, Z9
+	VMOVUPS      Z9, (DI)(CX*1)
+	VSUBPS       Z8, Z0, Z0
+	LEAQ         (DI)(AX*4), R10
+	VMOVUPS      Z0, (R10)
+	VBROADCASTSS constants<>+44(SB), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z1, Z0, Z5
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
+	VMOVAPS      Z6, Z1
+	VFMADD231PS  Z5, Z0, Z1
+	VMOVUPS      Z1, (R10)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
+	VFNMADD231PS Z5, Z0, Z6
+	VMOVUPS      Z6, (R10)(AX*2)
+	VMOVUPS      Z7, (R10)(CX*1)
+	ADDQ         $+64, DI
+	ADDQ         $+64, R8
+	SUBQ         $+16, R9
+	CMPQ         R9, $+16
+	JGE          loop92
+
+skip91:
+	CMPQ         R9, $+0
+	JEQ          skip93
+	MOVQ         R9, R10
+	ANDQ         $+8, R10
+	CMPQ         R10, $+0
+	JEQ          skip94
+	VMOVUPS      (R8), Y0
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
+	VMOVUPS      (R8)(BX*1), Y3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      (R10)(DX*1), Y5
+	VMOVUPS      (R10)(DX*2), Y6
+	VMOVUPS      (R10)(BX*1), Y7
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVUPS      Y0, (DI)
+	VBROADCASTSS constants<>+28(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z2, Z0, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z1, Z0, Z9
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z9, Z0, Z10
+	VMOVUPS      Y10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
+	VFNMADD231PS Z9, Z0, Z8
+	VMOVUPS      Y8, (DI)(AX*2)
+	VADDPS       Z2, Z6, Z0
+	VADDPS       Z1, Z5, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
+	VADDPS       Z8, Z0, Z9
+	VMOVUPS      Y9, (DI)(CX*1)
+	VSUBPS       Z8, Z0, Z0
+	LEAQ         (DI)(AX*4), R10
+	VMOVUPS      Y0, (R10)
+	VBROADCASTSS constants<>+44(SB), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z1, Z0, Z5
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
+	VMOVAPS      Z6, Z1
+	VFMADD231PS  Z5, Z0, Z1
+	VMOVUPS      Y1, (R10)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
+	VFNMADD231PS Z5, Z0, Z6
+	VMOVUPS      Y6, (R10)(AX*2)
+	VMOVUPS      Y7, (R10)(CX*1)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
+
+skip94:
+	MOVQ         R9, R10
+	ANDQ         $+4, R10
+	CMPQ         R10, $+0
+	JEQ          skip95
+	VMOVUPS      (R8), X0
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
+	VMOVUPS      (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R10
+	VMOVUPS      (R10), X4
+	VMOVUPS      (R10)(DX*1), X5
+	VMOVUPS      (R10)(DX*2), X6
+	VMOVUPS      (R10)(BX*1), X7
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVUPS      X0, (DI)
+	VBROADCASTSS constants<>+28(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z2, Z0, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z1, Z0, Z9
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z9, Z0, Z10
+	VMOVUPS      X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
+	VFNMADD231PS Z9, Z0, Z8
+	VMOVUPS      X8, (DI)(AX*2)
+	VADDPS       Z2, Z6, Z0
+	VADDPS       Z1, Z5, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
+	VADDPS       Z8, Z0, Z9
+	VMOVUPS      X9, (DI)(CX*1)
+	VSUBPS       Z8, Z0, Z0
+	LEAQ         (DI)(AX*4), R10
+	VMOVUPS      X0, (R10)
+	VBROADCASTSS constants<>+44(SB), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z1, Z0, Z5
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
+	VMOVAPS      Z6, Z1
+	VFMADD231PS  Z5, Z0, Z1
+	VMOVUPS      X1, (R10)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
+	VFNMADD231PS Z5, Z0, Z6
+	VMOVUPS      X6, (R10)(AX*2)
+	VMOVUPS      X7, (R10)(CX*1)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
 
 skip95:
-skip94:
-	ADDQ    CX, R10
-	VPXORD  Z1, Z1, Z1
-	CMPQ    DI, $+1
-	JGT     skip96
-	CMPQ    R8, $+1
-	JLE     skip97
-	VMOVUPS (R10), Z1
+	MOVQ         R9, R10
+	ANDQ         $+2, R10
+	CMPQ         R10, $+0
+	JEQ          skip96
+	VMOVSD       (R8), X0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VMOVSD       (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R10
+	VMOVSD       (R10), X4
+	VMOVSD       (R10)(DX*1), X5
+	VMOVSD       (R10)(DX*2), X6
+	VMOVSD       (R10)(BX*1), X7
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVSD       X0, (DI)
+	VBROADCASTSS constants<>+28(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z2, Z0, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z1, Z0, Z9
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z9, Z0, Z10
+	VMOVSD       X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
+	VFNMADD231PS Z9, Z0, Z8
+	VMOVSD       X8, (DI)(AX*2)
+	VADDPS       Z2, Z6, Z0
+	VADDPS       Z1, Z5, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
+	VADDPS       Z8, Z0, Z9
+	VMOVSD       X9, (DI)(CX*1)
+	VSUBPS       Z8, Z0, Z0
+	LEAQ         (DI)(AX*4), R10
+	VMOVSD       X0, (R10)
+	VBROADCASTSS constants<>+44(SB), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z1, Z0, Z5
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
+	VMOVAPS      Z6, Z1
+	VFMADD231PS  Z5, Z0, Z1
+	VMOVSD       X1, (R10)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
+	VFNMADD231PS Z5, Z0, Z6
+	VMOVSD       X6, (R10)(AX*2)
+	VMOVSD       X7, (R10)(CX*1)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
+
+skip96:
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          skip97
+	VMOVSS       (R8), X0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VMOVSS       (R8)(BX*1), X3
+	LEAQ         (R8)(DX*4), R9
+	VMOVSS       (R9), X4
+	VMOVSS       (R9)(DX*1), X5
+	VMOVSS       (R9)(DX*2), X6
+	VMOVSS       (R9)(BX*1), X7
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVSS       X0, (DI)
+	VBROADCASTSS constants<>+28(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z2, Z0, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z1, Z0, Z9
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z9, Z0, Z10
+	VMOVSS       X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
+	VFNMADD231PS Z9, Z0, Z8
+	VMOVSS       X8, (DI)(AX*2)
+	VADDPS       Z2, Z6, Z0
+	VADDPS       Z1, Z5, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
+	VADDPS       Z8, Z0, Z9
+	VMOVSS       X9, (DI)(CX*1)
+	VSUBPS       Z8, Z0, Z0
+	LEAQ         (DI)(AX*4), R9
+	VMOVSS       X0, (R9)
+	VBROADCASTSS constants<>+44(SB), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z1, Z0, Z5
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
+	VMOVAPS      Z6, Z1
+	VFMADD231PS  Z5, Z0, Z1
+	VMOVSS       X1, (R9)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
+	VFNMADD231PS Z5, Z0, Z6
+	VMOVSS       X6, (R9)(AX*2)
+	VMOVSS       X7, (R9)(CX*1)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
 
 skip97:
-skip96:
-	ADDQ    CX, R10
-	VPXORD  Z2, Z2, Z2
-	CMPQ    DI, $+2
-	JGT     skip98
-	CMPQ    R8, $+2
-	JLE     skip99
-	VMOVUPS (R10), Z2
+skip93:
+	JMP end89
 
-skip99:
-skip98:
-	ADDQ    CX, R10
-	VPXORD  Z3, Z3, Z3
-	CMPQ    DI, $+3
+skip90:
+	MOVQ width+24(FP), R11
+	CMPQ R11, $+16
+	JLT  skip98
+
+loop99:
+	VPXORD  Z0, Z0, Z0
+	CMPQ    R9, $+0
 	JGT     skip100
-	CMPQ    R8, $+3
+	CMPQ    R10, $+0
 	JLE     skip101
-	VMOVUPS (R10), Z3
+	VMOVUPS (R8), Z0
 
 skip101:
 skip100:
-	ADDQ    CX, R10
-	VPXORD  Z4, Z4, Z4
-	CMPQ    DI, $+4
+	VPXORD  Z1, Z1, Z1
+	CMPQ    R9, $+1
 	JGT     skip102
-	CMPQ    R8, $+4
+	CMPQ    R10, $+1
 	JLE     skip103
-	VMOVUPS (R10), Z4
+	VMOVUPS (R8)(DX*1), Z1
 
 skip103:
 skip102:
-	ADDQ    CX, R10
-	VPXORD  Z5, Z5, Z5
-	CMPQ    DI, $+5
+	VPXORD  Z2, Z2, Z2
+	CMPQ    R9, $+2
 	JGT     skip104
-	CMPQ    R8, $+5
+	CMPQ    R10, $+2
 	JLE     skip105
-	VMOVUPS (R10), Z5
+	VMOVUPS (R8)(DX*2), Z2
 
 skip105:
 skip104:
-	ADDQ    CX, R10
-	VPXORD  Z6, Z6, Z6
-	CMPQ    DI, $+6
+	VPXORD  Z3, Z3, Z3
+	CMPQ    R9, $+3
 	JGT     skip106
-	CMPQ    R8, $+6
+	CMPQ    R10, $+3
 	JLE     skip107
-	VMOVUPS (R10), Z6
+	VMOVUPS (R8)(BX*1), Z3
 
 skip107:
 skip106:
-	ADDQ    CX, R10
-	VPXORD  Z7, Z7, Z7
-	CMPQ    DI, $+7
+	VPXORD  Z4, Z4, Z4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
 	JGT     skip108
-	CMPQ    R8, $+7
+	CMPQ    R10, $+4
 	JLE     skip109
-	VMOVUPS (R10), Z7
+	VMOVUPS (R12), Z4
 
 skip109:
 skip108:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
-	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
-	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVUPS      Z9, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+36(SB), Z0
-	VMOVAPS      Z6, Z8
-	VFMADD231PS  Z2, Z0, Z8
-	VMOVAPS      Z5, Z9
-	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
-	VMOVAPS      Z8, Z10
-	VFMADD231PS  Z9, Z0, Z10
-	VFNMADD231PS Z9, Z0, Z8
-	VMOVUPS      Z10, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z8, (R10)
-	ADDQ         AX, R10
-	VADDPS       Z2, Z6, Z0
-	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
-	VADDPS       Z8, Z0, Z9
-	VSUBPS       Z8, Z0, Z0
-	VMOVUPS      Z9, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z0, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+52(SB), Z0
-	VFMADD231PS  Z2, Z0, Z6
-	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
-	VMOVAPS      Z6, Z1
-	VFMADD231PS  Z5, Z0, Z1
-	VFNMADD231PS Z5, Z0, Z6
-	VMOVUPS      Z1, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z6, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z7, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+64, BX
-	ADDQ         $+64, SI
-	SUBQ         $+16, R9
-	CMPQ         R9, $+16
-	JGE          loop93
+	VPXORD  Z5, Z5, Z5
+	CMPQ    R9, $+5
+	JGT     skip110
+	CMPQ    R10, $+5
+	JLE     skip111
+	VMOVUPS (R12)(DX*1), Z5
 
-skip92:
-	CMPQ    R9, $+0
-	JEQ     skip110
-	MOVQ    R9, R10
-	ANDQ    $+8, R10
-	CMPQ    R10, $+0
-	JEQ     skip111
-	MOVQ    SI, R10
-	VPXORD  Z0, Z0, Z0
-	CMPQ    DI, $+0
+skip111:
+skip110:
+	VPXORD  Z6, Z6, Z6
+	CMPQ    R9, $+6
 	JGT     skip112
-	CMPQ    R8, $+0
+	CMPQ    R10, $+6
 	JLE     skip113
-	VMOVUPS (R10), Y0
+	VMOVUPS (R12)(DX*2), Z6
 
 skip113:
 skip112:
-	ADDQ    CX, R10
-	VPXORD  Z1, Z1, Z1
-	CMPQ    DI, $+1
+	VPXORD  Z7, Z7, Z7
+	CMPQ    R9, $+7
 	JGT     skip114
-	CMPQ    R8, $+1
+	CMPQ    R10, $+7
 	JLE     skip115
-	VMOVUPS (R10), Y1
+	VMOVUPS (R12)(BX*1), Z7
 
 skip115:
 skip114:
-	ADDQ    CX, R10
-	VPXORD  Z2, Z2, Z2
-	CMPQ    DI, $+2
-	JGT     skip116
-	CMPQ    R8, $+2
-	JLE     skip117
-	VMOVUPS (R10), Y2
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVUPS      Z0, (DI)
+	VBROADCASTSS constants<>+28(SB), Z0
+	VMOVAPS      Z6, Z8
+	VFMADD231PS  Z2, Z0, Z8
+	VMOVAPS      Z5, Z9
+	VFMADD231PS  Z1, Z0, Z9
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
+	VMOVAPS      Z8, Z10
+	VFMADD231PS  Z9, Z0, Z10
+	VMOVUPS      Z10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
+	VFNMADD231PS Z9, Z0, Z8
+	VMOVUPS      Z8, (DI)(AX*2)
+	VADDPS       Z2, Z6, Z0
+	VADDPS       Z1, Z5, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
+	VADDPS       Z8, Z0, Z9
+	VMOVUPS      Z9, (DI)(CX*1)
+	VSUBPS       Z8, Z0, Z0
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      Z0, (R12)
+	VBROADCASTSS constants<>+44(SB), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z1, Z0, Z5
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
+	VMOVAPS      Z6, Z1
+	VFMADD231PS  Z5, Z0, Z1
+	VMOVUPS      Z1, (R12)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
+	VFNMADD231PS Z5, Z0, Z6
+	VMOVUPS      Z6, (R12)(AX*2)
+	VMOVUPS      Z7, (R12)(CX*1)
+	ADDQ         $+64, DI
+	ADDQ         $+64, R8
+	SUBQ         $+16, R11
+	CMPQ         R11, $+16
+	JGE          loop99
 
-skip117:
-skip116:
-	ADDQ    CX, R10
-	VPXORD  Z3, Z3, Z3
-	CMPQ    DI, $+3
+skip98:
+	CMPQ    R11, $+0
+	JEQ     skip116
+	MOVQ    R11, R12
+	ANDQ    $+8, R12
+	CMPQ    R12, $+0
+	JEQ     skip117
+	VPXORD  Z0, Z0, Z0
+	CMPQ    R9, $+0
 	JGT     skip118
-	CMPQ    R8, $+3
+	CMPQ    R10, $+0
 	JLE     skip119
-	VMOVUPS (R10), Y3
+	VMOVUPS (R8), Y0
 
 skip119:
 skip118:
-	ADDQ    CX, R10
-	VPXORD  Z4, Z4, Z4
-	CMPQ    DI, $+4
+	VPXORD  Z1, Z1, Z1
+	CMPQ    R9, $+1
 	JGT     skip120
-	CMPQ    R8, $+4
+	CMPQ    R10, $+1
 	JLE     skip121
-	VMOVUPS (R10), Y4
+	VMOVUPS (R8)(DX*1), Y1
 
 skip121:
 skip120:
-	ADDQ    CX, R10
-	VPXORD  Z5, Z5, Z5
-	CMPQ    DI, $+5
+	VPXORD  Z2, Z2, Z2
+	CMPQ    R9, $+2
 	JGT     skip122
-	CMPQ    R8, $+5
+	CMPQ    R10, $+2
 	JLE     skip123
-	VMOVUPS (R10), Y5
+	VMOVUPS (R8)(DX*2), Y2
 
 skip123:
 skip122:
-	ADDQ    CX, R10
-	VPXORD  Z6, Z6, Z6
-	CMPQ    DI, $+6
+	VPXORD  Z3, Z3, Z3
+	CMPQ    R9, $+3
 	JGT     skip124
-	CMPQ    R8, $+6
+	CMPQ    R10, $+3
 	JLE     skip125
-	VMOVUPS (R10), Y6
+	VMOVUPS (R8)(BX*1), Y3
 
 skip125:
 skip124:
-	ADDQ    CX, R10
-	VPXORD  Z7, Z7, Z7
-	CMPQ    DI, $+7
+	VPXORD  Z4, Z4, Z4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
 	JGT     skip126
-	CMPQ    R8, $+7
+	CMPQ    R10, $+4
 	JLE     skip127
-	VMOVUPS (R10), Y7
+	VMOVUPS (R12), Y4
 
 skip127:
 skip126:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+	VPXORD  Z5, Z5, Z5
+	CMPQ    R9, $+5
+	JGT     skip128
+	CMPQ    R10, $+5
+	JLE     skip129
+	VMOVUPS (R12)(DX*1), Y5
+
+skip129:
+skip128:
+	VPXORD  Z6, Z6, Z6
+	CMPQ    R9, $+6
+	JGT     skip130
+	CMPQ    R10, $+6
+	JLE     skip131
+	VMOVUPS (R12)(DX*2), Y6
+
+skip131:
+skip130:
+	VPXORD  Z7, Z7, Z7
+	CMPQ    R9, $+7
+	JGT     skip132
+	CMPQ    R10, $+7
+	JLE     skip133
+	VMOVUPS (R12)(BX*1), Y7
+
+skip133:
+skip132:
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
 	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVUPS      Y0, (DI)
 	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVUPS      Y9, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+36(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z2, Z0, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z9, Z0, Z10
+	VMOVUPS      Y10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
 	VFNMADD231PS Z9, Z0, Z8
-	VMOVUPS      Y10, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y8, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      Y8, (DI)(AX*2)
 	VADDPS       Z2, Z6, Z0
 	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
 	VADDPS       Z8, Z0, Z9
+	VMOVUPS      Y9, (DI)(CX*1)
 	VSUBPS       Z8, Z0, Z0
-	VMOVUPS      Y9, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y0, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+52(SB), Z0
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      Y0, (R12)
+	VBROADCASTSS constants<>+44(SB), Z0
 	VFMADD231PS  Z2, Z0, Z6
 	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
 	VMOVAPS      Z6, Z1
 	VFMADD231PS  Z5, Z0, Z1
+	VMOVUPS      Y1, (R12)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
 	VFNMADD231PS Z5, Z0, Z6
-	VMOVUPS      Y1, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y6, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Y7, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
+	VMOVUPS      Y6, (R12)(AX*2)
+	VMOVUPS      Y7, (R12)(CX*1)
+	ADDQ         $+32, DI
+	ADDQ         $+32, R8
 
-skip111:
-	MOVQ    R9, R10
-	ANDQ    $+4, R10
-	CMPQ    R10, $+0
-	JEQ     skip128
-	MOVQ    SI, R10
+skip117:
+	MOVQ    R11, R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JEQ     skip134
 	VPXORD  Z0, Z0, Z0
-	CMPQ    DI, $+0
-	JGT     skip129
-	CMPQ    R8, $+0
-	JLE     skip130
-	VMOVUPS (R10), X0
-
-skip130:
-skip129:
-	ADDQ    CX, R10
-	VPXORD  Z1, Z1, Z1
-	CMPQ    DI, $+1
-	JGT     skip131
-	CMPQ    R8, $+1
-	JLE     skip132
-	VMOVUPS (R10), X1
-
-skip132:
-skip131:
-	ADDQ    CX, R10
-	VPXORD  Z2, Z2, Z2
-	CMPQ    DI, $+2
-	JGT     skip133
-	CMPQ    R8, $+2
-	JLE     skip134
-	VMOVUPS (R10), X2
-
-skip134:
-skip133:
-	ADDQ    CX, R10
-	VPXORD  Z3, Z3, Z3
-	CMPQ    DI, $+3
+	CMPQ    R9, $+0
 	JGT     skip135
-	CMPQ    R8, $+3
+	CMPQ    R10, $+0
 	JLE     skip136
-	VMOVUPS (R10), X3
+	VMOVUPS (R8), X0
 
 skip136:
 skip135:
-	ADDQ    CX, R10
-	VPXORD  Z4, Z4, Z4
-	CMPQ    DI, $+4
+	VPXORD  Z1, Z1, Z1
+	CMPQ    R9, $+1
 	JGT     skip137
-	CMPQ    R8, $+4
+	CMPQ    R10, $+1
 	JLE     skip138
-	VMOVUPS (R10), X4
+	VMOVUPS (R8)(DX*1), X1
 
 skip138:
 skip137:
-	ADDQ    CX, R10
-	VPXORD  Z5, Z5, Z5
-	CMPQ    DI, $+5
+	VPXORD  Z2, Z2, Z2
+	CMPQ    R9, $+2
 	JGT     skip139
-	CMPQ    R8, $+5
+	CMPQ    R10, $+2
 	JLE     skip140
-	VMOVUPS (R10), X5
+	VMOVUPS (R8)(DX*2), X2
 
 skip140:
 skip139:
-	ADDQ    CX, R10
-	VPXORD  Z6, Z6, Z6
-	CMPQ    DI, $+6
+	VPXORD  Z3, Z3, Z3
+	CMPQ    R9, $+3
 	JGT     skip141
-	CMPQ    R8, $+6
+	CMPQ    R10, $+3
 	JLE     skip142
-	VMOVUPS (R10), X6
+	VMOVUPS (R8)(BX*1), X3
 
 skip142:
 skip141:
-	ADDQ    CX, R10
-	VPXORD  Z7, Z7, Z7
-	CMPQ    DI, $+7
+	VPXORD  Z4, Z4, Z4
+	LEAQ    (R8)(DX*4), R12
+	CMPQ    R9, $+4
 	JGT     skip143
-	CMPQ    R8, $+7
+	CMPQ    R10, $+4
 	JLE     skip144
-	VMOVUPS (R10), X7
+	VMOVUPS (R12), X4
 
 skip144:
 skip143:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+	VPXORD  Z5, Z5, Z5
+	CMPQ    R9, $+5
+	JGT     skip145
+	CMPQ    R10, $+5
+	JLE     skip146
+	VMOVUPS (R12)(DX*1), X5
+
+skip146:
+skip145:
+	VPXORD  Z6, Z6, Z6
+	CMPQ    R9, $+6
+	JGT     skip147
+	CMPQ    R10, $+6
+	JLE     skip148
+	VMOVUPS (R12)(DX*2), X6
+
+skip148:
+skip147:
+	VPXORD  Z7, Z7, Z7
+	CMPQ    R9, $+7
+	JGT     skip149
+	CMPQ    R10, $+7
+	JLE     skip150
+	VMOVUPS (R12)(BX*1), X7
+
+skip150:
+skip149:
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
 	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVUPS      X0, (DI)
 	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVUPS      X9, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+36(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z2, Z0, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z9, Z0, Z10
+	VMOVUPS      X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
 	VFNMADD231PS Z9, Z0, Z8
-	VMOVUPS      X10, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X8, (R10)
-	ADDQ         AX, R10
+	VMOVUPS      X8, (DI)(AX*2)
 	VADDPS       Z2, Z6, Z0
 	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
 	VADDPS       Z8, Z0, Z9
+	VMOVUPS      X9, (DI)(CX*1)
 	VSUBPS       Z8, Z0, Z0
-	VMOVUPS      X9, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X0, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+52(SB), Z0
+	LEAQ         (DI)(AX*4), R12
+	VMOVUPS      X0, (R12)
+	VBROADCASTSS constants<>+44(SB), Z0
 	VFMADD231PS  Z2, Z0, Z6
 	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
 	VMOVAPS      Z6, Z1
 	VFMADD231PS  Z5, Z0, Z1
+	VMOVUPS      X1, (R12)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
 	VFNMADD231PS Z5, Z0, Z6
-	VMOVUPS      X1, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X6, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      X7, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+16, BX
-	ADDQ         $+16, SI
+	VMOVUPS      X6, (R12)(AX*2)
+	VMOVUPS      X7, (R12)(CX*1)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
 
-skip128:
-	MOVQ   R9, R10
-	ANDQ   $+2, R10
-	CMPQ   R10, $+0
-	JEQ    skip145
-	MOVQ   SI, R10
+skip134:
+	MOVQ   R11, R12
+	ANDQ   $+2, R12
+	CMPQ   R12, $+0
+	JEQ    skip151
 	VPXORD Z0, Z0, Z0
-	CMPQ   DI, $+0
-	JGT    skip146
-	CMPQ   R8, $+0
-	JLE    skip147
-	VMOVSD (R10), X0
-
-skip147:
-skip146:
-	ADDQ   CX, R10
-	VPXORD Z1, Z1, Z1
-	CMPQ   DI, $+1
-	JGT    skip148
-	CMPQ   R8, $+1
-	JLE    skip149
-	VMOVSD (R10), X1
-
-skip149:
-skip148:
-	ADDQ   CX, R10
-	VPXORD Z2, Z2, Z2
-	CMPQ   DI, $+2
-	JGT    skip150
-	CMPQ   R8, $+2
-	JLE    skip151
-	VMOVSD (R10), X2
-
-skip151:
-skip150:
-	ADDQ   CX, R10
-	VPXORD Z3, Z3, Z3
-	CMPQ   DI, $+3
+	CMPQ   R9, $+0
 	JGT    skip152
-	CMPQ   R8, $+3
+	CMPQ   R10, $+0
 	JLE    skip153
-	VMOVSD (R10), X3
+	VMOVSD (R8), X0
 
 skip153:
 skip152:
-	ADDQ   CX, R10
-	VPXORD Z4, Z4, Z4
-	CMPQ   DI, $+4
+	VPXORD Z1, Z1, Z1
+	CMPQ   R9, $+1
 	JGT    skip154
-	CMPQ   R8, $+4
+	CMPQ   R10, $+1
 	JLE    skip155
-	VMOVSD (R10), X4
+	VMOVSD (R8)(DX*1), X1
 
 skip155:
 skip154:
-	ADDQ   CX, R10
-	VPXORD Z5, Z5, Z5
-	CMPQ   DI, $+5
+	VPXORD Z2, Z2, Z2
+	CMPQ   R9, $+2
 	JGT    skip156
-	CMPQ   R8, $+5
+	CMPQ   R10, $+2
 	JLE    skip157
-	VMOVSD (R10), X5
+	VMOVSD (R8)(DX*2), X2
 
 skip157:
 skip156:
-	ADDQ   CX, R10
-	VPXORD Z6, Z6, Z6
-	CMPQ   DI, $+6
+	VPXORD Z3, Z3, Z3
+	CMPQ   R9, $+3
 	JGT    skip158
-	CMPQ   R8, $+6
+	CMPQ   R10, $+3
 	JLE    skip159
-	VMOVSD (R10), X6
+	VMOVSD (R8)(BX*1), X3
 
 skip159:
 skip158:
-	ADDQ   CX, R10
-	VPXORD Z7, Z7, Z7
-	CMPQ   DI, $+7
+	VPXORD Z4, Z4, Z4
+	LEAQ   (R8)(DX*4), R12
+	CMPQ   R9, $+4
 	JGT    skip160
-	CMPQ   R8, $+7
+	CMPQ   R10, $+4
 	JLE    skip161
-	VMOVSD (R10), X7
+	VMOVSD (R12), X4
 
 skip161:
 skip160:
-	ADDQ         CX, R10
-	MOVQ         BX, R10
+	VPXORD Z5, Z5, Z5
+	CMPQ   R9, $+5
+	JGT    skip162
+	CMPQ   R10, $+5
+	JLE    skip163
+	VMOVSD (R12)(DX*1), X5
+
+skip163:
+skip162:
+	VPXORD Z6, Z6, Z6
+	CMPQ   R9, $+6
+	JGT    skip164
+	CMPQ   R10, $+6
+	JLE    skip165
+	VMOVSD (R12)(DX*2), X6
+
+skip165:
+skip164:
+	VPXORD Z7, Z7, Z7
+	CMPQ   R9, $+7
+	JGT    skip166
+	CMPQ   R10, $+7
+	JLE    skip167
+	VMOVSD (R12)(BX*1), X7
+
+skip167:
+skip166:
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
 	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVSD       X0, (DI)
 	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVSD       X9, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+36(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z2, Z0, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z9, Z0, Z10
+	VMOVSD       X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
 	VFNMADD231PS Z9, Z0, Z8
-	VMOVSD       X10, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X8, (R10)
-	ADDQ         AX, R10
+	VMOVSD       X8, (DI)(AX*2)
 	VADDPS       Z2, Z6, Z0
 	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
 	VADDPS       Z8, Z0, Z9
+	VMOVSD       X9, (DI)(CX*1)
 	VSUBPS       Z8, Z0, Z0
-	VMOVSD       X9, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X0, (R10)
-	ADDQ         AX, R10
-	VBROADCASTSS constants<>+52(SB), Z0
+	LEAQ         (DI)(AX*4), R12
+	VMOVSD       X0, (R12)
+	VBROADCASTSS constants<>+44(SB), Z0
 	VFMADD231PS  Z2, Z0, Z6
 	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
 	VMOVAPS      Z6, Z1
 	VFMADD231PS  Z5, Z0, Z1
+	VMOVSD       X1, (R12)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
 	VFNMADD231PS Z5, Z0, Z6
-	VMOVSD       X1, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X6, (R10)
-	ADDQ         AX, R10
-	VMOVSD       X7, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+8, BX
-	ADDQ         $+8, SI
+	VMOVSD       X6, (R12)(AX*2)
+	VMOVSD       X7, (R12)(CX*1)
+	ADDQ         $+8, DI
+	ADDQ         $+8, R8
 
-skip145:
-	ANDQ   $+1, R9
-	CMPQ   R9, $+0
-	JEQ    skip162
-	MOVQ   SI, R9
+skip151:
+	ANDQ   $+1, R11
+	CMPQ   R11, $+0
+	JEQ    skip168
 	VPXORD Z0, Z0, Z0
-	CMPQ   DI, $+0
-	JGT    skip163
-	CMPQ   R8, $+0
-	JLE    skip164
-	VMOVSS (R9), X0
-
-skip164:
-skip163:
-	ADDQ   CX, R9
-	VPXORD Z1, Z1, Z1
-	CMPQ   DI, $+1
-	JGT    skip165
-	CMPQ   R8, $+1
-	JLE    skip166
-	VMOVSS (R9), X1
-
-skip166:
-skip165:
-	ADDQ   CX, R9
-	VPXORD Z2, Z2, Z2
-	CMPQ   DI, $+2
-	JGT    skip167
-	CMPQ   R8, $+2
-	JLE    skip168
-	VMOVSS (R9), X2
-
-skip168:
-skip167:
-	ADDQ   CX, R9
-	VPXORD Z3, Z3, Z3
-	CMPQ   DI, $+3
+	CMPQ   R9, $+0
 	JGT    skip169
-	CMPQ   R8, $+3
+	CMPQ   R10, $+0
 	JLE    skip170
-	VMOVSS (R9), X3
+	VMOVSS (R8), X0
 
 skip170:
 skip169:
-	ADDQ   CX, R9
-	VPXORD Z4, Z4, Z4
-	CMPQ   DI, $+4
+	VPXORD Z1, Z1, Z1
+	CMPQ   R9, $+1
 	JGT    skip171
-	CMPQ   R8, $+4
+	CMPQ   R10, $+1
 	JLE    skip172
-	VMOVSS (R9), X4
+	VMOVSS (R8)(DX*1), X1
 
 skip172:
 skip171:
-	ADDQ   CX, R9
-	VPXORD Z5, Z5, Z5
-	CMPQ   DI, $+5
+	VPXORD Z2, Z2, Z2
+	CMPQ   R9, $+2
 	JGT    skip173
-	CMPQ   R8, $+5
+	CMPQ   R10, $+2
 	JLE    skip174
-	VMOVSS (R9), X5
+	VMOVSS (R8)(DX*2), X2
 
 skip174:
 skip173:
-	ADDQ   CX, R9
-	VPXORD Z6, Z6, Z6
-	CMPQ   DI, $+6
+	VPXORD Z3, Z3, Z3
+	CMPQ   R9, $+3
 	JGT    skip175
-	CMPQ   R8, $+6
+	CMPQ   R10, $+3
 	JLE    skip176
-	VMOVSS (R9), X6
+	VMOVSS (R8)(BX*1), X3
 
 skip176:
 skip175:
-	ADDQ   CX, R9
-	VPXORD Z7, Z7, Z7
-	CMPQ   DI, $+7
+	VPXORD Z4, Z4, Z4
+	LEAQ   (R8)(DX*4), R11
+	CMPQ   R9, $+4
 	JGT    skip177
-	CMPQ   R8, $+7
+	CMPQ   R10, $+4
 	JLE    skip178
-	VMOVSS (R9), X7
+	VMOVSS (R11), X4
 
 skip178:
 skip177:
-	ADDQ         CX, R9
-	MOVQ         BX, DI
+	VPXORD Z5, Z5, Z5
+	CMPQ   R9, $+5
+	JGT    skip179
+	CMPQ   R10, $+5
+	JLE    skip180
+	VMOVSS (R11)(DX*1), X5
+
+skip180:
+skip179:
+	VPXORD Z6, Z6, Z6
+	CMPQ   R9, $+6
+	JGT    skip181
+	CMPQ   R10, $+6
+	JLE    skip182
+	VMOVSS (R11)(DX*2), X6
+
+skip182:
+skip181:
+	VPXORD Z7, Z7, Z7
+	CMPQ   R9, $+7
+	JGT    skip183
+	CMPQ   R10, $+7
+	JLE    skip184
+	VMOVSS (R11)(BX*1), X7
+
+skip184:
+skip183:
+	VSUBPS       Z0, Z6, Z0
+	VSUBPS       Z1, Z7, Z7
 	VBROADCASTSS constants<>+24(SB), Z8
-	VMOVAPS      Z6, Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VFMADD231PS  Z1, Z8, Z7
+	VFMADD231PS  Z2, Z8, Z0
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS constants<>+24(SB), Z8
+	VFNMADD231PS Z4, Z8, Z0
+	VFNMADD231PS Z5, Z8, Z7
+	VMOVSS       X0, (DI)
 	VBROADCASTSS constants<>+28(SB), Z0
-	VFMADD231PS  Z2, Z0, Z9
-	VFMADD231PS  Z3, Z0, Z7
-	VBROADCASTSS constants<>+32(SB), Z0
-	VFMADD231PS  Z4, Z0, Z9
-	VFMADD231PS  Z5, Z0, Z7
-	VMOVSS       X9, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+36(SB), Z0
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z2, Z0, Z8
 	VMOVAPS      Z5, Z9
 	VFMADD231PS  Z1, Z0, Z9
-	VBROADCASTSS constants<>+40(SB), Z0
-	VFMADD231PS  Z4, Z0, Z8
-	VFMADD231PS  Z3, Z0, Z9
-	VBROADCASTSS constants<>+44(SB), Z0
+	VBROADCASTSS constants<>+32(SB), Z0
+	VFNMADD231PS Z4, Z0, Z8
+	VFNMADD231PS Z3, Z0, Z9
+	VBROADCASTSS constants<>+36(SB), Z0
 	VMOVAPS      Z8, Z10
 	VFMADD231PS  Z9, Z0, Z10
+	VMOVSS       X10, (DI)(AX*1)
+	VBROADCASTSS constants<>+36(SB), Z0
 	VFNMADD231PS Z9, Z0, Z8
-	VMOVSS       X10, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X8, (DI)
-	ADDQ         AX, DI
+	VMOVSS       X8, (DI)(AX*2)
 	VADDPS       Z2, Z6, Z0
 	VADDPS       Z1, Z5, Z8
-	VBROADCASTSS constants<>+48(SB), Z9
-	VFMADD231PS  Z4, Z9, Z0
-	VFMADD231PS  Z3, Z9, Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VFNMADD231PS Z4, Z9, Z0
+	VFNMADD231PS Z3, Z9, Z8
 	VADDPS       Z8, Z0, Z9
+	VMOVSS       X9, (DI)(CX*1)
 	VSUBPS       Z8, Z0, Z0
-	VMOVSS       X9, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X0, (DI)
-	ADDQ         AX, DI
-	VBROADCASTSS constants<>+52(SB), Z0
+	LEAQ         (DI)(AX*4), R9
+	VMOVSS       X0, (R9)
+	VBROADCASTSS constants<>+44(SB), Z0
 	VFMADD231PS  Z2, Z0, Z6
 	VFMADD231PS  Z1, Z0, Z5
-	VBROADCASTSS constants<>+56(SB), Z0
-	VFMADD231PS  Z4, Z0, Z6
-	VFMADD231PS  Z3, Z0, Z5
-	VBROADCASTSS constants<>+60(SB), Z0
+	VBROADCASTSS constants<>+48(SB), Z0
+	VFNMADD231PS Z4, Z0, Z6
+	VFNMADD231PS Z3, Z0, Z5
+	VBROADCASTSS constants<>+52(SB), Z0
 	VMOVAPS      Z6, Z1
 	VFMADD231PS  Z5, Z0, Z1
+	VMOVSS       X1, (R9)(AX*1)
+	VBROADCASTSS constants<>+52(SB), Z0
 	VFNMADD231PS Z5, Z0, Z6
-	VMOVSS       X1, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X6, (DI)
-	ADDQ         AX, DI
-	VMOVSS       X7, (DI)
-	ADDQ         AX, DI
-	ADDQ         $+4, BX
-	ADDQ         $+4, SI
+	VMOVSS       X6, (R9)(AX*2)
+	VMOVSS       X7, (R9)(CX*1)
+	ADDQ         $+4, DI
+	ADDQ         $+4, R8
 
-skip162:
-skip110:
-end83:
-	MOVQ dst+0(FP), BX
-	MOVQ dstTile+72(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, dst+0(FP)
-	MOVQ x+8(FP), BX
-	MOVQ xTile+88(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, x+8(FP)
-	MOVQ first+40(FP), BX
-	MOVQ advance+56(FP), SI
-	ADDQ SI, BX
-	MOVQ BX, first+40(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
-	JGE  loop82
+skip168:
+skip116:
+end89:
+	MOVQ dst+0(FP), DI
+	MOVQ dstTile+72(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, dst+0(FP)
+	MOVQ x+8(FP), DI
+	MOVQ xTile+88(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, x+8(FP)
+	MOVQ first+40(FP), DI
+	MOVQ advance+56(FP), R8
+	ADDQ R8, DI
+	MOVQ DI, first+40(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop85
 
-skip81:
-skip80:
+skip84:
+skip83:
 	VZEROUPPER
 	RET
 
@@ -3770,81 +3418,73 @@ TEXT ·winogradFilterF32By256(SB), NOSPLIT, $0-56
 	MOVQ weights+8(FP), BX
 	MOVQ dstPoint+40(FP), SI
 	SHLQ $0x02, SI
-	MOVQ weightTap+48(FP), DI
-	SHLQ $0x02, DI
-	MOVQ n+32(FP), R8
-	CMPQ R8, $+8
+	LEAQ (SI)(SI*2), DI
+	MOVQ weightTap+48(FP), R8
+	SHLQ $0x02, R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ n+32(FP), R9
+	CMPQ R9, $+8
 	JLT  skip2
 
 loop3:
-	MOVQ    BX, R9
-	MOVQ    DX, R10
 	VPXOR   Y0, Y0, Y0
 	CMPQ    AX, $+0
 	JGT     skip4
 	CMPQ    CX, $+0
 	JLE     skip5
-	VMOVUPS (R9), Y0
+	VMOVUPS (BX), Y0
 
 skip5:
 skip4:
-	ADDQ    DI, R9
 	VPXOR   Y1, Y1, Y1
 	CMPQ    AX, $+1
 	JGT     skip6
 	CMPQ    CX, $+1
 	JLE     skip7
-	VMOVUPS (R9), Y1
+	VMOVUPS (BX)(R8*1), Y1
 
 skip7:
 skip6:
-	ADDQ    DI, R9
 	VPXOR   Y2, Y2, Y2
 	CMPQ    AX, $+2
 	JGT     skip8
 	CMPQ    CX, $+2
 	JLE     skip9
-	VMOVUPS (R9), Y2
+	VMOVUPS (BX)(R8*2), Y2
 
 skip9:
 skip8:
-	ADDQ         DI, R9
-	VMOVUPS      Y0, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+52(SB), Y3
+	VMOVUPS      Y0, (DX)
+	VBROADCASTSS constants<>+44(SB), Y3
 	VMOVAPS      Y0, Y4
 	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+36(SB), Y3
 	VMOVAPS      Y4, Y5
 	VFMADD231PS  Y1, Y3, Y5
+	VMOVUPS      Y5, (DX)(SI*1)
+	VBROADCASTSS constants<>+36(SB), Y3
 	VFNMADD231PS Y1, Y3, Y4
-	VMOVUPS      Y5, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y4, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Y4, (DX)(SI*2)
 	VADDPS       Y2, Y0, Y3
 	VADDPS       Y1, Y3, Y4
+	VMOVUPS      Y4, (DX)(DI*1)
 	VSUBPS       Y1, Y3, Y3
-	VMOVUPS      Y4, (R10)
-	ADDQ         SI, R10
+	LEAQ         (DX)(SI*4), R10
 	VMOVUPS      Y3, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+28(SB), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS constants<>+60(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y3
 	VMOVAPS      Y0, Y4
 	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, (R10)(SI*1)
+	VBROADCASTSS constants<>+52(SB), Y3
 	VFNMADD231PS Y1, Y3, Y0
-	VMOVUPS      Y4, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y0, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y2, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Y0, (R10)(SI*2)
+	VMOVUPS      Y2, (R10)(DI*1)
 	ADDQ         $+32, DX
 	ADDQ         $+32, BX
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
 	JGE          loop3
 
 skip2:
@@ -3858,97 +3498,88 @@ skip1:
 	MOVQ weights+8(FP), BX
 	MOVQ dstPoint+40(FP), SI
 	SHLQ $0x02, SI
-	MOVQ weightTap+48(FP), DI
-	SHLQ $0x02, DI
-	MOVQ n+32(FP), R8
-	CMPQ R8, $+8
+	LEAQ (SI)(SI*2), DI
+	MOVQ weightTap+48(FP), R8
+	SHLQ $0x02, R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ n+32(FP), R10
+	CMPQ R10, $+8
 	JLT  skip11
 
 loop12:
-	MOVQ    BX, R9
-	MOVQ    DX, R10
 	VPXOR   Y0, Y0, Y0
 	CMPQ    AX, $+0
 	JGT     skip13
 	CMPQ    CX, $+0
 	JLE     skip14
-	VMOVUPS (R9), Y0
+	VMOVUPS (BX), Y0
 
 skip14:
 skip13:
-	ADDQ    DI, R9
 	VPXOR   Y1, Y1, Y1
 	CMPQ    AX, $+1
 	JGT     skip15
 	CMPQ    CX, $+1
 	JLE     skip16
-	VMOVUPS (R9), Y1
+	VMOVUPS (BX)(R8*1), Y1
 
 skip16:
 skip15:
-	ADDQ    DI, R9
 	VPXOR   Y2, Y2, Y2
 	CMPQ    AX, $+2
 	JGT     skip17
 	CMPQ    CX, $+2
 	JLE     skip18
-	VMOVUPS (R9), Y2
+	VMOVUPS (BX)(R8*2), Y2
 
 skip18:
 skip17:
-	ADDQ    DI, R9
 	VPXOR   Y3, Y3, Y3
 	CMPQ    AX, $+3
 	JGT     skip19
 	CMPQ    CX, $+3
 	JLE     skip20
-	VMOVUPS (R9), Y3
+	VMOVUPS (BX)(R9*1), Y3
 
 skip20:
 skip19:
-	ADDQ         DI, R9
-	VMOVUPS      Y0, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+52(SB), Y4
+	VMOVUPS      Y0, (DX)
+	VBROADCASTSS constants<>+44(SB), Y4
 	VMOVAPS      Y0, Y5
 	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+52(SB), Y4
+	VBROADCASTSS constants<>+44(SB), Y4
 	VMOVAPS      Y1, Y6
 	VFMADD231PS  Y3, Y4, Y6
-	VBROADCASTSS constants<>+44(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y4
 	VMOVAPS      Y5, Y7
 	VFMADD231PS  Y6, Y4, Y7
+	VMOVUPS      Y7, (DX)(SI*1)
+	VBROADCASTSS constants<>+36(SB), Y4
 	VFNMADD231PS Y6, Y4, Y5
-	VMOVUPS      Y7, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y5, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Y5, (DX)(SI*2)
 	VADDPS       Y2, Y0, Y4
 	VADDPS       Y3, Y1, Y5
 	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (DX)(DI*1)
 	VSUBPS       Y5, Y4, Y4
-	VMOVUPS      Y6, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y4, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+36(SB), Y4
+	LEAQ         (DX)(SI*4), R11
+	VMOVUPS      Y4, (R11)
+	VBROADCASTSS constants<>+28(SB), Y4
 	VFMADD231PS  Y2, Y4, Y0
-	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+28(SB), Y2
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+60(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y2
 	VMOVAPS      Y0, Y4
 	VFMADD231PS  Y1, Y2, Y4
+	VMOVUPS      Y4, (R11)(SI*1)
+	VBROADCASTSS constants<>+52(SB), Y2
 	VFNMADD231PS Y1, Y2, Y0
-	VMOVUPS      Y4, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y0, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y3, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Y0, (R11)(SI*2)
+	VMOVUPS      Y3, (R11)(DI*1)
 	ADDQ         $+32, DX
 	ADDQ         $+32, BX
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	SUBQ         $+8, R10
+	CMPQ         R10, $+8
 	JGE          loop12
 
 skip11:
@@ -3962,112 +3593,103 @@ skip10:
 	MOVQ weights+8(FP), BX
 	MOVQ dstPoint+40(FP), SI
 	SHLQ $0x02, SI
-	MOVQ weightTap+48(FP), DI
-	SHLQ $0x02, DI
-	MOVQ n+32(FP), R8
-	CMPQ R8, $+8
+	LEAQ (SI)(SI*2), DI
+	MOVQ weightTap+48(FP), R8
+	SHLQ $0x02, R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ n+32(FP), R10
+	CMPQ R10, $+8
 	JLT  skip22
 
 loop23:
-	MOVQ    BX, R9
-	MOVQ    DX, R10
 	VPXOR   Y0, Y0, Y0
 	CMPQ    AX, $+0
 	JGT     skip24
 	CMPQ    CX, $+0
 	JLE     skip25
-	VMOVUPS (R9), Y0
+	VMOVUPS (BX), Y0
 
 skip25:
 skip24:
-	ADDQ    DI, R9
 	VPXOR   Y1, Y1, Y1
 	CMPQ    AX, $+1
 	JGT     skip26
 	CMPQ    CX, $+1
 	JLE     skip27
-	VMOVUPS (R9), Y1
+	VMOVUPS (BX)(R8*1), Y1
 
 skip27:
 skip26:
-	ADDQ    DI, R9
 	VPXOR   Y2, Y2, Y2
 	CMPQ    AX, $+2
 	JGT     skip28
 	CMPQ    CX, $+2
 	JLE     skip29
-	VMOVUPS (R9), Y2
+	VMOVUPS (BX)(R8*2), Y2
 
 skip29:
 skip28:
-	ADDQ    DI, R9
 	VPXOR   Y3, Y3, Y3
 	CMPQ    AX, $+3
 	JGT     skip30
 	CMPQ    CX, $+3
 	JLE     skip31
-	VMOVUPS (R9), Y3
+	VMOVUPS (BX)(R9*1), Y3
 
 skip31:
 skip30:
-	ADDQ    DI, R9
 	VPXOR   Y4, Y4, Y4
+	LEAQ    (BX)(R8*4), R11
 	CMPQ    AX, $+4
 	JGT     skip32
 	CMPQ    CX, $+4
 	JLE     skip33
-	VMOVUPS (R9), Y4
+	VMOVUPS (R11), Y4
 
 skip33:
 skip32:
-	ADDQ         DI, R9
-	VMOVUPS      Y0, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+52(SB), Y5
+	VMOVUPS      Y0, (DX)
+	VBROADCASTSS constants<>+44(SB), Y5
 	VMOVAPS      Y0, Y6
 	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+44(SB), Y5
 	VMOVAPS      Y1, Y7
 	VFMADD231PS  Y3, Y5, Y7
-	VBROADCASTSS constants<>+64(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y5
 	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+44(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y5
 	VMOVAPS      Y6, Y8
 	VFMADD231PS  Y7, Y5, Y8
+	VMOVUPS      Y8, (DX)(SI*1)
+	VBROADCASTSS constants<>+36(SB), Y5
 	VFNMADD231PS Y7, Y5, Y6
-	VMOVUPS      Y8, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y6, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Y6, (DX)(SI*2)
 	VADDPS       Y2, Y0, Y5
 	VADDPS       Y3, Y1, Y6
 	VADDPS       Y4, Y5, Y5
 	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, (DX)(DI*1)
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y7, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y5, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+36(SB), Y5
+	LEAQ         (DX)(SI*4), R11
+	VMOVUPS      Y5, (R11)
+	VBROADCASTSS constants<>+28(SB), Y5
 	VFMADD231PS  Y2, Y5, Y0
-	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+28(SB), Y2
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+68(SB), Y2
-	VFMADD231PS  Y4, Y2, Y0
 	VBROADCASTSS constants<>+60(SB), Y2
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS constants<>+52(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R11)(SI*1)
+	VBROADCASTSS constants<>+52(SB), Y2
 	VFNMADD231PS Y1, Y2, Y0
-	VMOVUPS      Y3, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y0, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Y4, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Y0, (R11)(SI*2)
+	VMOVUPS      Y4, (R11)(DI*1)
 	ADDQ         $+32, DX
 	ADDQ         $+32, BX
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	SUBQ         $+8, R10
+	CMPQ         R10, $+8
 	JGE          loop23
 
 skip22:
@@ -4087,81 +3709,73 @@ TEXT ·winogradFilterF32By512(SB), NOSPLIT, $0-56
 	MOVQ weights+8(FP), BX
 	MOVQ dstPoint+40(FP), SI
 	SHLQ $0x02, SI
-	MOVQ weightTap+48(FP), DI
-	SHLQ $0x02, DI
-	MOVQ n+32(FP), R8
-	CMPQ R8, $+16
+	LEAQ (SI)(SI*2), DI
+	MOVQ weightTap+48(FP), R8
+	SHLQ $0x02, R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ n+32(FP), R9
+	CMPQ R9, $+16
 	JLT  skip2
 
 loop3:
-	MOVQ    BX, R9
-	MOVQ    DX, R10
 	VPXORD  Z0, Z0, Z0
 	CMPQ    AX, $+0
 	JGT     skip4
 	CMPQ    CX, $+0
 	JLE     skip5
-	VMOVUPS (R9), Z0
+	VMOVUPS (BX), Z0
 
 skip5:
 skip4:
-	ADDQ    DI, R9
 	VPXORD  Z1, Z1, Z1
 	CMPQ    AX, $+1
 	JGT     skip6
 	CMPQ    CX, $+1
 	JLE     skip7
-	VMOVUPS (R9), Z1
+	VMOVUPS (BX)(R8*1), Z1
 
 skip7:
 skip6:
-	ADDQ    DI, R9
 	VPXORD  Z2, Z2, Z2
 	CMPQ    AX, $+2
 	JGT     skip8
 	CMPQ    CX, $+2
 	JLE     skip9
-	VMOVUPS (R9), Z2
+	VMOVUPS (BX)(R8*2), Z2
 
 skip9:
 skip8:
-	ADDQ         DI, R9
-	VMOVUPS      Z0, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+52(SB), Z3
+	VMOVUPS      Z0, (DX)
+	VBROADCASTSS constants<>+44(SB), Z3
 	VMOVAPS      Z0, Z4
 	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS constants<>+36(SB), Z3
 	VMOVAPS      Z4, Z5
 	VFMADD231PS  Z1, Z3, Z5
+	VMOVUPS      Z5, (DX)(SI*1)
+	VBROADCASTSS constants<>+36(SB), Z3
 	VFNMADD231PS Z1, Z3, Z4
-	VMOVUPS      Z5, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z4, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Z4, (DX)(SI*2)
 	VADDPS       Z2, Z0, Z3
 	VADDPS       Z1, Z3, Z4
+	VMOVUPS      Z4, (DX)(DI*1)
 	VSUBPS       Z1, Z3, Z3
-	VMOVUPS      Z4, (R10)
-	ADDQ         SI, R10
+	LEAQ         (DX)(SI*4), R10
 	VMOVUPS      Z3, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+28(SB), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS constants<>+60(SB), Z3
+	VBROADCASTSS constants<>+52(SB), Z3
 	VMOVAPS      Z0, Z4
 	VFMADD231PS  Z1, Z3, Z4
+	VMOVUPS      Z4, (R10)(SI*1)
+	VBROADCASTSS constants<>+52(SB), Z3
 	VFNMADD231PS Z1, Z3, Z0
-	VMOVUPS      Z4, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z0, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z2, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Z0, (R10)(SI*2)
+	VMOVUPS      Z2, (R10)(DI*1)
 	ADDQ         $+64, DX
 	ADDQ         $+64, BX
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	SUBQ         $+16, R9
+	CMPQ         R9, $+16
 	JGE          loop3
 
 skip2:
@@ -4175,97 +3789,88 @@ skip1:
 	MOVQ weights+8(FP), BX
 	MOVQ dstPoint+40(FP), SI
 	SHLQ $0x02, SI
-	MOVQ weightTap+48(FP), DI
-	SHLQ $0x02, DI
-	MOVQ n+32(FP), R8
-	CMPQ R8, $+16
+	LEAQ (SI)(SI*2), DI
+	MOVQ weightTap+48(FP), R8
+	SHLQ $0x02, R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ n+32(FP), R10
+	CMPQ R10, $+16
 	JLT  skip11
 
 loop12:
-	MOVQ    BX, R9
-	MOVQ    DX, R10
 	VPXORD  Z0, Z0, Z0
 	CMPQ    AX, $+0
 	JGT     skip13
 	CMPQ    CX, $+0
 	JLE     skip14
-	VMOVUPS (R9), Z0
+	VMOVUPS (BX), Z0
 
 skip14:
 skip13:
-	ADDQ    DI, R9
 	VPXORD  Z1, Z1, Z1
 	CMPQ    AX, $+1
 	JGT     skip15
 	CMPQ    CX, $+1
 	JLE     skip16
-	VMOVUPS (R9), Z1
+	VMOVUPS (BX)(R8*1), Z1
 
 skip16:
 skip15:
-	ADDQ    DI, R9
 	VPXORD  Z2, Z2, Z2
 	CMPQ    AX, $+2
 	JGT     skip17
 	CMPQ    CX, $+2
 	JLE     skip18
-	VMOVUPS (R9), Z2
+	VMOVUPS (BX)(R8*2), Z2
 
 skip18:
 skip17:
-	ADDQ    DI, R9
 	VPXORD  Z3, Z3, Z3
 	CMPQ    AX, $+3
 	JGT     skip19
 	CMPQ    CX, $+3
 	JLE     skip20
-	VMOVUPS (R9), Z3
+	VMOVUPS (BX)(R9*1), Z3
 
 skip20:
 skip19:
-	ADDQ         DI, R9
-	VMOVUPS      Z0, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+52(SB), Z4
+	VMOVUPS      Z0, (DX)
+	VBROADCASTSS constants<>+44(SB), Z4
 	VMOVAPS      Z0, Z5
 	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS constants<>+52(SB), Z4
+	VBROADCASTSS constants<>+44(SB), Z4
 	VMOVAPS      Z1, Z6
 	VFMADD231PS  Z3, Z4, Z6
-	VBROADCASTSS constants<>+44(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z4
 	VMOVAPS      Z5, Z7
 	VFMADD231PS  Z6, Z4, Z7
+	VMOVUPS      Z7, (DX)(SI*1)
+	VBROADCASTSS constants<>+36(SB), Z4
 	VFNMADD231PS Z6, Z4, Z5
-	VMOVUPS      Z7, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z5, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Z5, (DX)(SI*2)
 	VADDPS       Z2, Z0, Z4
 	VADDPS       Z3, Z1, Z5
 	VADDPS       Z5, Z4, Z6
+	VMOVUPS      Z6, (DX)(DI*1)
 	VSUBPS       Z5, Z4, Z4
-	VMOVUPS      Z6, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z4, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+36(SB), Z4
+	LEAQ         (DX)(SI*4), R11
+	VMOVUPS      Z4, (R11)
+	VBROADCASTSS constants<>+28(SB), Z4
 	VFMADD231PS  Z2, Z4, Z0
-	VBROADCASTSS constants<>+36(SB), Z2
+	VBROADCASTSS constants<>+28(SB), Z2
 	VFMADD231PS  Z3, Z2, Z1
-	VBROADCASTSS constants<>+60(SB), Z2
+	VBROADCASTSS constants<>+52(SB), Z2
 	VMOVAPS      Z0, Z4
 	VFMADD231PS  Z1, Z2, Z4
+	VMOVUPS      Z4, (R11)(SI*1)
+	VBROADCASTSS constants<>+52(SB), Z2
 	VFNMADD231PS Z1, Z2, Z0
-	VMOVUPS      Z4, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z0, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z3, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Z0, (R11)(SI*2)
+	VMOVUPS      Z3, (R11)(DI*1)
 	ADDQ         $+64, DX
 	ADDQ         $+64, BX
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	SUBQ         $+16, R10
+	CMPQ         R10, $+16
 	JGE          loop12
 
 skip11:
@@ -4279,112 +3884,103 @@ skip10:
 	MOVQ weights+8(FP), BX
 	MOVQ dstPoint+40(FP), SI
 	SHLQ $0x02, SI
-	MOVQ weightTap+48(FP), DI
-	SHLQ $0x02, DI
-	MOVQ n+32(FP), R8
-	CMPQ R8, $+16
+	LEAQ (SI)(SI*2), DI
+	MOVQ weightTap+48(FP), R8
+	SHLQ $0x02, R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ n+32(FP), R10
+	CMPQ R10, $+16
 	JLT  skip22
 
 loop23:
-	MOVQ    BX, R9
-	MOVQ    DX, R10
 	VPXORD  Z0, Z0, Z0
 	CMPQ    AX, $+0
 	JGT     skip24
 	CMPQ    CX, $+0
 	JLE     skip25
-	VMOVUPS (R9), Z0
+	VMOVUPS (BX), Z0
 
 skip25:
 skip24:
-	ADDQ    DI, R9
 	VPXORD  Z1, Z1, Z1
 	CMPQ    AX, $+1
 	JGT     skip26
 	CMPQ    CX, $+1
 	JLE     skip27
-	VMOVUPS (R9), Z1
+	VMOVUPS (BX)(R8*1), Z1
 
 skip27:
 skip26:
-	ADDQ    DI, R9
 	VPXORD  Z2, Z2, Z2
 	CMPQ    AX, $+2
 	JGT     skip28
 	CMPQ    CX, $+2
 	JLE     skip29
-	VMOVUPS (R9), Z2
+	VMOVUPS (BX)(R8*2), Z2
 
 skip29:
 skip28:
-	ADDQ    DI, R9
 	VPXORD  Z3, Z3, Z3
 	CMPQ    AX, $+3
 	JGT     skip30
 	CMPQ    CX, $+3
 	JLE     skip31
-	VMOVUPS (R9), Z3
+	VMOVUPS (BX)(R9*1), Z3
 
 skip31:
 skip30:
-	ADDQ    DI, R9
 	VPXORD  Z4, Z4, Z4
+	LEAQ    (BX)(R8*4), R11
 	CMPQ    AX, $+4
 	JGT     skip32
 	CMPQ    CX, $+4
 	JLE     skip33
-	VMOVUPS (R9), Z4
+	VMOVUPS (R11), Z4
 
 skip33:
 skip32:
-	ADDQ         DI, R9
-	VMOVUPS      Z0, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+52(SB), Z5
+	VMOVUPS      Z0, (DX)
+	VBROADCASTSS constants<>+44(SB), Z5
 	VMOVAPS      Z0, Z6
 	VFMADD231PS  Z2, Z5, Z6
-	VBROADCASTSS constants<>+52(SB), Z5
+	VBROADCASTSS constants<>+44(SB), Z5
 	VMOVAPS      Z1, Z7
 	VFMADD231PS  Z3, Z5, Z7
-	VBROADCASTSS constants<>+64(SB), Z5
+	VBROADCASTSS constants<>+56(SB), Z5
 	VFMADD231PS  Z4, Z5, Z6
-	VBROADCASTSS constants<>+44(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z5
 	VMOVAPS      Z6, Z8
 	VFMADD231PS  Z7, Z5, Z8
+	VMOVUPS      Z8, (DX)(SI*1)
+	VBROADCASTSS constants<>+36(SB), Z5
 	VFNMADD231PS Z7, Z5, Z6
-	VMOVUPS      Z8, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z6, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Z6, (DX)(SI*2)
 	VADDPS       Z2, Z0, Z5
 	VADDPS       Z3, Z1, Z6
 	VADDPS       Z4, Z5, Z5
 	VADDPS       Z6, Z5, Z7
+	VMOVUPS      Z7, (DX)(DI*1)
 	VSUBPS       Z6, Z5, Z5
-	VMOVUPS      Z7, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z5, (R10)
-	ADDQ         SI, R10
-	VBROADCASTSS constants<>+36(SB), Z5
+	LEAQ         (DX)(SI*4), R11
+	VMOVUPS      Z5, (R11)
+	VBROADCASTSS constants<>+28(SB), Z5
 	VFMADD231PS  Z2, Z5, Z0
-	VBROADCASTSS constants<>+36(SB), Z2
+	VBROADCASTSS constants<>+28(SB), Z2
 	VFMADD231PS  Z3, Z2, Z1
-	VBROADCASTSS constants<>+68(SB), Z2
-	VFMADD231PS  Z4, Z2, Z0
 	VBROADCASTSS constants<>+60(SB), Z2
+	VFMADD231PS  Z4, Z2, Z0
+	VBROADCASTSS constants<>+52(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, (R11)(SI*1)
+	VBROADCASTSS constants<>+52(SB), Z2
 	VFNMADD231PS Z1, Z2, Z0
-	VMOVUPS      Z3, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z0, (R10)
-	ADDQ         SI, R10
-	VMOVUPS      Z4, (R10)
-	ADDQ         SI, R10
+	VMOVUPS      Z0, (R11)(SI*2)
+	VMOVUPS      Z4, (R11)(DI*1)
 	ADDQ         $+64, DX
 	ADDQ         $+64, BX
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	SUBQ         $+16, R10
+	CMPQ         R10, $+16
 	JGE          loop23
 
 skip22:
@@ -4395,64 +3991,74 @@ skip21:
 // func winogradSquareFilterF32By256(dst *float32, weights *float32, row int, n int, dstPoint int, weightTap int)
 // Requires: AVX, FMA3
 TEXT ·winogradSquareFilterF32By256(SB), NOSPLIT, $0-48
-	MOVQ  row+16(FP), AX
-	CMPQ  AX, $+0
-	JNE   skip1
-	MOVQ  weights+8(FP), AX
-	MOVQ  weightTap+40(FP), CX
-	SHLQ  $0x02, CX
-	MOVQ  $+0, DX
-	IMULQ DX, CX
-	ADDQ  CX, AX
-	MOVQ  AX, weights+8(FP)
-	MOVQ  dst+0(FP), AX
-	MOVQ  weights+8(FP), CX
-	MOVQ  dstPoint+32(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+8
-	JLT   skip2
+	VBROADCASTSS constants<>+12(SB), Y0
+	VBROADCASTSS constants<>+16(SB), Y1
+	VBROADCASTSS constants<>+20(SB), Y2
+	VBROADCASTSS constants<>+8(SB), Y3
+	MOVQ         row+16(FP), AX
+	CMPQ         AX, $+0
+	JNE          skip1
+	MOVQ         weights+8(FP), AX
+	MOVQ         weightTap+40(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         $+0, DX
+	IMULQ        DX, CX
+	ADDQ         CX, AX
+	MOVQ         AX, weights+8(FP)
+	MOVQ         dst+0(FP), AX
+	MOVQ         weights+8(FP), CX
+	MOVQ         dstPoint+32(FP), DX
+	SHLQ         $0x02, DX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         weightTap+40(FP), SI
+	SHLQ         $0x02, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         n+24(FP), DI
+	CMPQ         DI, $+16
+	JLT          skip2
 
 loop3:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Y0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y2
-	ADDQ         BX, DI
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS constants<>+12(SB), Y3
-	VMOVAPS      Y4, Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VFNMADD231PS Y1, Y3, Y4
-	VMOVUPS      Y5, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VMOVUPS      (CX)(SI*1), Y6
+	VMOVUPS      32(CX)(SI*1), Y7
+	VMOVUPS      (CX)(SI*2), Y8
+	VMOVUPS      32(CX)(SI*2), Y9
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y8, Y1, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y9, Y1, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y6, Y0, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y7, Y0, Y13
+	VMOVUPS      Y12, (AX)(DX*1)
+	VMOVUPS      Y13, 32(AX)(DX*1)
+	VFNMADD231PS Y6, Y0, Y10
+	VFNMADD231PS Y7, Y0, Y11
+	VMOVUPS      Y10, (AX)(DX*2)
+	VMOVUPS      Y11, 32(AX)(DX*2)
+	VFMADD231PS  Y8, Y3, Y4
+	VFMADD231PS  Y9, Y3, Y5
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y6, Y2, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y7, Y2, Y11
+	VMOVUPS      Y10, (AX)(BX*1)
+	VMOVUPS      Y11, 32(AX)(BX*1)
+	VFNMADD231PS Y6, Y2, Y4
+	VFNMADD231PS Y7, Y2, Y5
+	LEAQ         (AX)(DX*4), R8
 	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS constants<>+20(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VFNMADD231PS Y1, Y3, Y0
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y2, (R8)
-	ADDQ         DX, R8
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
+	VMOVUPS      Y5, 32(R8)
+	VMOVUPS      Y8, (R8)(DX*1)
+	VMOVUPS      Y9, 32(R8)(DX*1)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
 	JGE          loop3
 
 skip2:
@@ -4471,70 +4077,82 @@ skip1:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+8
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), R8
+	CMPQ  R8, $+16
 	JLT   skip5
 
 loop6:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Y0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y2
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y3
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y4
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y5
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y6
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y7
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y8
-	ADDQ         BX, DI
-	VBROADCASTSS constants<>+72(SB), Y9
-	VFMADD231PS  Y6, Y9, Y0
-	VFMADD231PS  Y7, Y9, Y1
-	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS constants<>+12(SB), Y6
-	VFMADD231PS  Y3, Y6, Y0
-	VFMADD231PS  Y4, Y6, Y1
-	VFMADD231PS  Y5, Y6, Y2
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS constants<>+12(SB), Y3
-	VMOVAPS      Y4, Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VFNMADD231PS Y1, Y3, Y4
-	VMOVUPS      Y5, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS constants<>+20(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VFNMADD231PS Y1, Y3, Y0
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y2, (R8)
-	ADDQ         DX, R8
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VMOVUPS      (CX)(SI*1), Y6
+	VMOVUPS      32(CX)(SI*1), Y7
+	VMOVUPS      (CX)(SI*2), Y8
+	VMOVUPS      32(CX)(SI*2), Y9
+	VMOVUPS      (CX)(DI*1), Y10
+	VMOVUPS      32(CX)(DI*1), Y11
+	VFMADD231PS  Y10, Y0, Y4
+	VFMADD231PS  Y11, Y0, Y5
+	LEAQ         (CX)(SI*4), R9
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VFMADD231PS  Y10, Y0, Y6
+	VFMADD231PS  Y11, Y0, Y7
+	VMOVUPS      (R9)(SI*1), Y10
+	VMOVUPS      32(R9)(SI*1), Y11
+	VFMADD231PS  Y10, Y0, Y8
+	VFMADD231PS  Y11, Y0, Y9
+	VMOVUPS      (R9)(SI*2), Y10
+	VMOVUPS      32(R9)(SI*2), Y11
+	VFMADD231PS  Y10, Y1, Y4
+	VFMADD231PS  Y11, Y1, Y5
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
+	VFMADD231PS  Y10, Y1, Y6
+	VFMADD231PS  Y11, Y1, Y7
+	LEAQ         (R9)(SI*4), R9
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VFMADD231PS  Y10, Y1, Y8
+	VFMADD231PS  Y11, Y1, Y9
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y8, Y1, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y9, Y1, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y6, Y0, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y7, Y0, Y13
+	VMOVUPS      Y12, (AX)(DX*1)
+	VMOVUPS      Y13, 32(AX)(DX*1)
+	VFNMADD231PS Y6, Y0, Y10
+	VFNMADD231PS Y7, Y0, Y11
+	VMOVUPS      Y10, (AX)(DX*2)
+	VMOVUPS      Y11, 32(AX)(DX*2)
+	VFMADD231PS  Y8, Y3, Y4
+	VFMADD231PS  Y9, Y3, Y5
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y6, Y2, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y7, Y2, Y11
+	VMOVUPS      Y10, (AX)(BX*1)
+	VMOVUPS      Y11, 32(AX)(BX*1)
+	VFNMADD231PS Y6, Y2, Y4
+	VFNMADD231PS Y7, Y2, Y5
+	LEAQ         (AX)(DX*4), R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	VMOVUPS      Y8, (R9)(DX*1)
+	VMOVUPS      Y9, 32(R9)(DX*1)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop6
 
 skip5:
@@ -4553,70 +4171,82 @@ skip4:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+8
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), R8
+	CMPQ  R8, $+16
 	JLT   skip8
 
 loop9:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Y0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y2
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y3
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y4
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y5
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y6
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y7
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y8
-	ADDQ         BX, DI
-	VBROADCASTSS constants<>+72(SB), Y9
-	VFMADD231PS  Y6, Y9, Y0
-	VFMADD231PS  Y7, Y9, Y1
-	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y3, Y6, Y0
-	VFMADD231PS  Y4, Y6, Y1
-	VFMADD231PS  Y5, Y6, Y2
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS constants<>+12(SB), Y3
-	VMOVAPS      Y4, Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VFNMADD231PS Y1, Y3, Y4
-	VMOVUPS      Y5, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS constants<>+20(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VFNMADD231PS Y1, Y3, Y0
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y2, (R8)
-	ADDQ         DX, R8
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VMOVUPS      (CX)(SI*1), Y6
+	VMOVUPS      32(CX)(SI*1), Y7
+	VMOVUPS      (CX)(SI*2), Y8
+	VMOVUPS      32(CX)(SI*2), Y9
+	VMOVUPS      (CX)(DI*1), Y10
+	VMOVUPS      32(CX)(DI*1), Y11
+	VFNMADD231PS Y10, Y0, Y4
+	VFNMADD231PS Y11, Y0, Y5
+	LEAQ         (CX)(SI*4), R9
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VFNMADD231PS Y10, Y0, Y6
+	VFNMADD231PS Y11, Y0, Y7
+	VMOVUPS      (R9)(SI*1), Y10
+	VMOVUPS      32(R9)(SI*1), Y11
+	VFNMADD231PS Y10, Y0, Y8
+	VFNMADD231PS Y11, Y0, Y9
+	VMOVUPS      (R9)(SI*2), Y10
+	VMOVUPS      32(R9)(SI*2), Y11
+	VFMADD231PS  Y10, Y1, Y4
+	VFMADD231PS  Y11, Y1, Y5
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
+	VFMADD231PS  Y10, Y1, Y6
+	VFMADD231PS  Y11, Y1, Y7
+	LEAQ         (R9)(SI*4), R9
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VFMADD231PS  Y10, Y1, Y8
+	VFMADD231PS  Y11, Y1, Y9
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y8, Y1, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y9, Y1, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y6, Y0, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y7, Y0, Y13
+	VMOVUPS      Y12, (AX)(DX*1)
+	VMOVUPS      Y13, 32(AX)(DX*1)
+	VFNMADD231PS Y6, Y0, Y10
+	VFNMADD231PS Y7, Y0, Y11
+	VMOVUPS      Y10, (AX)(DX*2)
+	VMOVUPS      Y11, 32(AX)(DX*2)
+	VFMADD231PS  Y8, Y3, Y4
+	VFMADD231PS  Y9, Y3, Y5
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y6, Y2, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y7, Y2, Y11
+	VMOVUPS      Y10, (AX)(BX*1)
+	VMOVUPS      Y11, 32(AX)(BX*1)
+	VFNMADD231PS Y6, Y2, Y4
+	VFNMADD231PS Y7, Y2, Y5
+	LEAQ         (AX)(DX*4), R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	VMOVUPS      Y8, (R9)(DX*1)
+	VMOVUPS      Y9, 32(R9)(DX*1)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop9
 
 skip8:
@@ -4635,70 +4265,82 @@ skip7:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+8
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), R8
+	CMPQ  R8, $+16
 	JLT   skip11
 
 loop12:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Y0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y2
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y3
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y4
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y5
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y6
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y7
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y8
-	ADDQ         BX, DI
-	VBROADCASTSS constants<>+76(SB), Y9
-	VFMADD231PS  Y6, Y9, Y0
-	VFMADD231PS  Y7, Y9, Y1
-	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS constants<>+20(SB), Y6
-	VFMADD231PS  Y3, Y6, Y0
-	VFMADD231PS  Y4, Y6, Y1
-	VFMADD231PS  Y5, Y6, Y2
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS constants<>+12(SB), Y3
-	VMOVAPS      Y4, Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VFNMADD231PS Y1, Y3, Y4
-	VMOVUPS      Y5, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS constants<>+20(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VFNMADD231PS Y1, Y3, Y0
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y2, (R8)
-	ADDQ         DX, R8
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VMOVUPS      (CX)(SI*1), Y6
+	VMOVUPS      32(CX)(SI*1), Y7
+	VMOVUPS      (CX)(SI*2), Y8
+	VMOVUPS      32(CX)(SI*2), Y9
+	VMOVUPS      (CX)(DI*1), Y10
+	VMOVUPS      32(CX)(DI*1), Y11
+	VFMADD231PS  Y10, Y2, Y4
+	VFMADD231PS  Y11, Y2, Y5
+	LEAQ         (CX)(SI*4), R9
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VFMADD231PS  Y10, Y2, Y6
+	VFMADD231PS  Y11, Y2, Y7
+	VMOVUPS      (R9)(SI*1), Y10
+	VMOVUPS      32(R9)(SI*1), Y11
+	VFMADD231PS  Y10, Y2, Y8
+	VFMADD231PS  Y11, Y2, Y9
+	VMOVUPS      (R9)(SI*2), Y10
+	VMOVUPS      32(R9)(SI*2), Y11
+	VFMADD231PS  Y10, Y3, Y4
+	VFMADD231PS  Y11, Y3, Y5
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
+	VFMADD231PS  Y10, Y3, Y6
+	VFMADD231PS  Y11, Y3, Y7
+	LEAQ         (R9)(SI*4), R9
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VFMADD231PS  Y10, Y3, Y8
+	VFMADD231PS  Y11, Y3, Y9
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y8, Y1, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y9, Y1, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y6, Y0, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y7, Y0, Y13
+	VMOVUPS      Y12, (AX)(DX*1)
+	VMOVUPS      Y13, 32(AX)(DX*1)
+	VFNMADD231PS Y6, Y0, Y10
+	VFNMADD231PS Y7, Y0, Y11
+	VMOVUPS      Y10, (AX)(DX*2)
+	VMOVUPS      Y11, 32(AX)(DX*2)
+	VFMADD231PS  Y8, Y3, Y4
+	VFMADD231PS  Y9, Y3, Y5
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y6, Y2, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y7, Y2, Y11
+	VMOVUPS      Y10, (AX)(BX*1)
+	VMOVUPS      Y11, 32(AX)(BX*1)
+	VFNMADD231PS Y6, Y2, Y4
+	VFNMADD231PS Y7, Y2, Y5
+	LEAQ         (AX)(DX*4), R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	VMOVUPS      Y8, (R9)(DX*1)
+	VMOVUPS      Y9, 32(R9)(DX*1)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop12
 
 skip11:
@@ -4717,70 +4359,82 @@ skip10:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+8
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), R8
+	CMPQ  R8, $+16
 	JLT   skip14
 
 loop15:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Y0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y2
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y3
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y4
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y5
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y6
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y7
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y8
-	ADDQ         BX, DI
-	VBROADCASTSS constants<>+76(SB), Y9
-	VFMADD231PS  Y6, Y9, Y0
-	VFMADD231PS  Y7, Y9, Y1
-	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS constants<>+84(SB), Y6
-	VFMADD231PS  Y3, Y6, Y0
-	VFMADD231PS  Y4, Y6, Y1
-	VFMADD231PS  Y5, Y6, Y2
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS constants<>+12(SB), Y3
-	VMOVAPS      Y4, Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VFNMADD231PS Y1, Y3, Y4
-	VMOVUPS      Y5, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS constants<>+20(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VFNMADD231PS Y1, Y3, Y0
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y2, (R8)
-	ADDQ         DX, R8
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VMOVUPS      (CX)(SI*1), Y6
+	VMOVUPS      32(CX)(SI*1), Y7
+	VMOVUPS      (CX)(SI*2), Y8
+	VMOVUPS      32(CX)(SI*2), Y9
+	VMOVUPS      (CX)(DI*1), Y10
+	VMOVUPS      32(CX)(DI*1), Y11
+	VFNMADD231PS Y10, Y2, Y4
+	VFNMADD231PS Y11, Y2, Y5
+	LEAQ         (CX)(SI*4), R9
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VFNMADD231PS Y10, Y2, Y6
+	VFNMADD231PS Y11, Y2, Y7
+	VMOVUPS      (R9)(SI*1), Y10
+	VMOVUPS      32(R9)(SI*1), Y11
+	VFNMADD231PS Y10, Y2, Y8
+	VFNMADD231PS Y11, Y2, Y9
+	VMOVUPS      (R9)(SI*2), Y10
+	VMOVUPS      32(R9)(SI*2), Y11
+	VFMADD231PS  Y10, Y3, Y4
+	VFMADD231PS  Y11, Y3, Y5
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
+	VFMADD231PS  Y10, Y3, Y6
+	VFMADD231PS  Y11, Y3, Y7
+	LEAQ         (R9)(SI*4), R9
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VFMADD231PS  Y10, Y3, Y8
+	VFMADD231PS  Y11, Y3, Y9
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y8, Y1, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y9, Y1, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y6, Y0, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y7, Y0, Y13
+	VMOVUPS      Y12, (AX)(DX*1)
+	VMOVUPS      Y13, 32(AX)(DX*1)
+	VFNMADD231PS Y6, Y0, Y10
+	VFNMADD231PS Y7, Y0, Y11
+	VMOVUPS      Y10, (AX)(DX*2)
+	VMOVUPS      Y11, 32(AX)(DX*2)
+	VFMADD231PS  Y8, Y3, Y4
+	VFMADD231PS  Y9, Y3, Y5
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y6, Y2, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y7, Y2, Y11
+	VMOVUPS      Y10, (AX)(BX*1)
+	VMOVUPS      Y11, 32(AX)(BX*1)
+	VFNMADD231PS Y6, Y2, Y4
+	VFNMADD231PS Y7, Y2, Y5
+	LEAQ         (AX)(DX*4), R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	VMOVUPS      Y8, (R9)(DX*1)
+	VMOVUPS      Y9, 32(R9)(DX*1)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop15
 
 skip14:
@@ -4799,50 +4453,56 @@ skip13:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+8
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), DI
+	CMPQ  DI, $+16
 	JLT   skip17
 
 loop18:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Y0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y2
-	ADDQ         BX, DI
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VBROADCASTSS constants<>+12(SB), Y3
-	VMOVAPS      Y4, Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VFNMADD231PS Y1, Y3, Y4
-	VMOVUPS      Y5, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VMOVUPS      (CX)(SI*1), Y6
+	VMOVUPS      32(CX)(SI*1), Y7
+	VMOVUPS      (CX)(SI*2), Y8
+	VMOVUPS      32(CX)(SI*2), Y9
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y8, Y1, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y9, Y1, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y6, Y0, Y12
+	VMOVAPS      Y11, Y13
+	VFMADD231PS  Y7, Y0, Y13
+	VMOVUPS      Y12, (AX)(DX*1)
+	VMOVUPS      Y13, 32(AX)(DX*1)
+	VFNMADD231PS Y6, Y0, Y10
+	VFNMADD231PS Y7, Y0, Y11
+	VMOVUPS      Y10, (AX)(DX*2)
+	VMOVUPS      Y11, 32(AX)(DX*2)
+	VFMADD231PS  Y8, Y3, Y4
+	VFMADD231PS  Y9, Y3, Y5
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y6, Y2, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD231PS  Y7, Y2, Y11
+	VMOVUPS      Y10, (AX)(BX*1)
+	VMOVUPS      Y11, 32(AX)(BX*1)
+	VFNMADD231PS Y6, Y2, Y4
+	VFNMADD231PS Y7, Y2, Y5
+	LEAQ         (AX)(DX*4), R8
 	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS constants<>+20(SB), Y3
-	VMOVAPS      Y0, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VFNMADD231PS Y1, Y3, Y0
-	VMOVUPS      Y4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Y2, (R8)
-	ADDQ         DX, R8
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
+	VMOVUPS      Y5, 32(R8)
+	VMOVUPS      Y8, (R8)(DX*1)
+	VMOVUPS      Y9, 32(R8)(DX*1)
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
 	JGE          loop18
 
 skip17:
@@ -4853,64 +4513,56 @@ skip16:
 // func winogradSquareFilterF32By512(dst *float32, weights *float32, row int, n int, dstPoint int, weightTap int)
 // Requires: AVX, AVX512F
 TEXT ·winogradSquareFilterF32By512(SB), NOSPLIT, $0-48
-	MOVQ  row+16(FP), AX
-	CMPQ  AX, $+0
-	JNE   skip1
-	MOVQ  weights+8(FP), AX
-	MOVQ  weightTap+40(FP), CX
-	SHLQ  $0x02, CX
-	MOVQ  $+0, DX
-	IMULQ DX, CX
-	ADDQ  CX, AX
-	MOVQ  AX, weights+8(FP)
-	MOVQ  dst+0(FP), AX
-	MOVQ  weights+8(FP), CX
-	MOVQ  dstPoint+32(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+16
-	JLT   skip2
+	VBROADCASTSS constants<>+12(SB), Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VBROADCASTSS constants<>+8(SB), Z3
+	MOVQ         row+16(FP), AX
+	CMPQ         AX, $+0
+	JNE          skip1
+	MOVQ         weights+8(FP), AX
+	MOVQ         weightTap+40(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         $+0, DX
+	IMULQ        DX, CX
+	ADDQ         CX, AX
+	MOVQ         AX, weights+8(FP)
+	MOVQ         dst+0(FP), AX
+	MOVQ         weights+8(FP), CX
+	MOVQ         dstPoint+32(FP), DX
+	SHLQ         $0x02, DX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         weightTap+40(FP), SI
+	SHLQ         $0x02, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         n+24(FP), DI
+	CMPQ         DI, $+16
+	JLT          skip2
 
 loop3:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Z0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z2
-	ADDQ         BX, DI
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+12(SB), Z3
-	VMOVAPS      Z4, Z5
-	VFMADD231PS  Z1, Z3, Z5
-	VFNMADD231PS Z1, Z3, Z4
-	VMOVUPS      Z5, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      Z4, (AX)
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z6, Z1, Z7
+	VMOVAPS      Z7, Z8
+	VFMADD231PS  Z5, Z0, Z8
+	VMOVUPS      Z8, (AX)(DX*1)
+	VFNMADD231PS Z5, Z0, Z7
+	VMOVUPS      Z7, (AX)(DX*2)
+	VFMADD231PS  Z6, Z3, Z4
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z2, Z7
+	VMOVUPS      Z7, (AX)(BX*1)
+	VFNMADD231PS Z5, Z2, Z4
+	LEAQ         (AX)(DX*4), R8
 	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS constants<>+20(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VFNMADD231PS Z1, Z3, Z0
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z2, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      Z6, (R8)(DX*1)
 	ADDQ         $+64, AX
 	ADDQ         $+64, CX
-	SUBQ         $+16, SI
-	CMPQ         SI, $+16
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
 	JGE          loop3
 
 skip2:
@@ -4929,70 +4581,52 @@ skip1:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+16
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), R8
+	CMPQ  R8, $+16
 	JLT   skip5
 
 loop6:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Z0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z2
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z3
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z4
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z5
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z6
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z7
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z8
-	ADDQ         BX, DI
-	VBROADCASTSS constants<>+72(SB), Z9
-	VFMADD231PS  Z6, Z9, Z0
-	VFMADD231PS  Z7, Z9, Z1
-	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS constants<>+12(SB), Z6
-	VFMADD231PS  Z3, Z6, Z0
-	VFMADD231PS  Z4, Z6, Z1
-	VFMADD231PS  Z5, Z6, Z2
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+12(SB), Z3
-	VMOVAPS      Z4, Z5
-	VFMADD231PS  Z1, Z3, Z5
-	VFNMADD231PS Z1, Z3, Z4
-	VMOVUPS      Z5, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS constants<>+20(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VFNMADD231PS Z1, Z3, Z0
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z2, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VFMADD231PS  Z7, Z0, Z4
+	LEAQ         (CX)(SI*4), R9
+	VMOVUPS      (R9), Z7
+	VFMADD231PS  Z7, Z0, Z5
+	VMOVUPS      (R9)(SI*1), Z7
+	VFMADD231PS  Z7, Z0, Z6
+	VMOVUPS      (R9)(SI*2), Z7
+	VFMADD231PS  Z7, Z1, Z4
+	VMOVUPS      (R9)(DI*1), Z7
+	VFMADD231PS  Z7, Z1, Z5
+	LEAQ         (R9)(SI*4), R9
+	VMOVUPS      (R9), Z7
+	VFMADD231PS  Z7, Z1, Z6
+	VMOVUPS      Z4, (AX)
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z6, Z1, Z7
+	VMOVAPS      Z7, Z8
+	VFMADD231PS  Z5, Z0, Z8
+	VMOVUPS      Z8, (AX)(DX*1)
+	VFNMADD231PS Z5, Z0, Z7
+	VMOVUPS      Z7, (AX)(DX*2)
+	VFMADD231PS  Z6, Z3, Z4
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z2, Z7
+	VMOVUPS      Z7, (AX)(BX*1)
+	VFNMADD231PS Z5, Z2, Z4
+	LEAQ         (AX)(DX*4), R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z6, (R9)(DX*1)
 	ADDQ         $+64, AX
 	ADDQ         $+64, CX
-	SUBQ         $+16, SI
-	CMPQ         SI, $+16
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop6
 
 skip5:
@@ -5011,70 +4645,52 @@ skip4:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+16
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), R8
+	CMPQ  R8, $+16
 	JLT   skip8
 
 loop9:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Z0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z2
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z3
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z4
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z5
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z6
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z7
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z8
-	ADDQ         BX, DI
-	VBROADCASTSS constants<>+72(SB), Z9
-	VFMADD231PS  Z6, Z9, Z0
-	VFMADD231PS  Z7, Z9, Z1
-	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS constants<>+80(SB), Z6
-	VFMADD231PS  Z3, Z6, Z0
-	VFMADD231PS  Z4, Z6, Z1
-	VFMADD231PS  Z5, Z6, Z2
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+12(SB), Z3
-	VMOVAPS      Z4, Z5
-	VFMADD231PS  Z1, Z3, Z5
-	VFNMADD231PS Z1, Z3, Z4
-	VMOVUPS      Z5, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS constants<>+20(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VFNMADD231PS Z1, Z3, Z0
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z2, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VFNMADD231PS Z7, Z0, Z4
+	LEAQ         (CX)(SI*4), R9
+	VMOVUPS      (R9), Z7
+	VFNMADD231PS Z7, Z0, Z5
+	VMOVUPS      (R9)(SI*1), Z7
+	VFNMADD231PS Z7, Z0, Z6
+	VMOVUPS      (R9)(SI*2), Z7
+	VFMADD231PS  Z7, Z1, Z4
+	VMOVUPS      (R9)(DI*1), Z7
+	VFMADD231PS  Z7, Z1, Z5
+	LEAQ         (R9)(SI*4), R9
+	VMOVUPS      (R9), Z7
+	VFMADD231PS  Z7, Z1, Z6
+	VMOVUPS      Z4, (AX)
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z6, Z1, Z7
+	VMOVAPS      Z7, Z8
+	VFMADD231PS  Z5, Z0, Z8
+	VMOVUPS      Z8, (AX)(DX*1)
+	VFNMADD231PS Z5, Z0, Z7
+	VMOVUPS      Z7, (AX)(DX*2)
+	VFMADD231PS  Z6, Z3, Z4
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z2, Z7
+	VMOVUPS      Z7, (AX)(BX*1)
+	VFNMADD231PS Z5, Z2, Z4
+	LEAQ         (AX)(DX*4), R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z6, (R9)(DX*1)
 	ADDQ         $+64, AX
 	ADDQ         $+64, CX
-	SUBQ         $+16, SI
-	CMPQ         SI, $+16
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop9
 
 skip8:
@@ -5093,70 +4709,52 @@ skip7:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+16
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), R8
+	CMPQ  R8, $+16
 	JLT   skip11
 
 loop12:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Z0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z2
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z3
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z4
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z5
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z6
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z7
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z8
-	ADDQ         BX, DI
-	VBROADCASTSS constants<>+76(SB), Z9
-	VFMADD231PS  Z6, Z9, Z0
-	VFMADD231PS  Z7, Z9, Z1
-	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS constants<>+20(SB), Z6
-	VFMADD231PS  Z3, Z6, Z0
-	VFMADD231PS  Z4, Z6, Z1
-	VFMADD231PS  Z5, Z6, Z2
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+12(SB), Z3
-	VMOVAPS      Z4, Z5
-	VFMADD231PS  Z1, Z3, Z5
-	VFNMADD231PS Z1, Z3, Z4
-	VMOVUPS      Z5, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS constants<>+20(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VFNMADD231PS Z1, Z3, Z0
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z2, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VFMADD231PS  Z7, Z2, Z4
+	LEAQ         (CX)(SI*4), R9
+	VMOVUPS      (R9), Z7
+	VFMADD231PS  Z7, Z2, Z5
+	VMOVUPS      (R9)(SI*1), Z7
+	VFMADD231PS  Z7, Z2, Z6
+	VMOVUPS      (R9)(SI*2), Z7
+	VFMADD231PS  Z7, Z3, Z4
+	VMOVUPS      (R9)(DI*1), Z7
+	VFMADD231PS  Z7, Z3, Z5
+	LEAQ         (R9)(SI*4), R9
+	VMOVUPS      (R9), Z7
+	VFMADD231PS  Z7, Z3, Z6
+	VMOVUPS      Z4, (AX)
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z6, Z1, Z7
+	VMOVAPS      Z7, Z8
+	VFMADD231PS  Z5, Z0, Z8
+	VMOVUPS      Z8, (AX)(DX*1)
+	VFNMADD231PS Z5, Z0, Z7
+	VMOVUPS      Z7, (AX)(DX*2)
+	VFMADD231PS  Z6, Z3, Z4
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z2, Z7
+	VMOVUPS      Z7, (AX)(BX*1)
+	VFNMADD231PS Z5, Z2, Z4
+	LEAQ         (AX)(DX*4), R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z6, (R9)(DX*1)
 	ADDQ         $+64, AX
 	ADDQ         $+64, CX
-	SUBQ         $+16, SI
-	CMPQ         SI, $+16
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop12
 
 skip11:
@@ -5175,70 +4773,52 @@ skip10:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+16
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), R8
+	CMPQ  R8, $+16
 	JLT   skip14
 
 loop15:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Z0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z2
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z3
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z4
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z5
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z6
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z7
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z8
-	ADDQ         BX, DI
-	VBROADCASTSS constants<>+76(SB), Z9
-	VFMADD231PS  Z6, Z9, Z0
-	VFMADD231PS  Z7, Z9, Z1
-	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS constants<>+84(SB), Z6
-	VFMADD231PS  Z3, Z6, Z0
-	VFMADD231PS  Z4, Z6, Z1
-	VFMADD231PS  Z5, Z6, Z2
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+12(SB), Z3
-	VMOVAPS      Z4, Z5
-	VFMADD231PS  Z1, Z3, Z5
-	VFNMADD231PS Z1, Z3, Z4
-	VMOVUPS      Z5, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS constants<>+20(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VFNMADD231PS Z1, Z3, Z0
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z2, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      (CX)(DI*1), Z7
+	VFNMADD231PS Z7, Z2, Z4
+	LEAQ         (CX)(SI*4), R9
+	VMOVUPS      (R9), Z7
+	VFNMADD231PS Z7, Z2, Z5
+	VMOVUPS      (R9)(SI*1), Z7
+	VFNMADD231PS Z7, Z2, Z6
+	VMOVUPS      (R9)(SI*2), Z7
+	VFMADD231PS  Z7, Z3, Z4
+	VMOVUPS      (R9)(DI*1), Z7
+	VFMADD231PS  Z7, Z3, Z5
+	LEAQ         (R9)(SI*4), R9
+	VMOVUPS      (R9), Z7
+	VFMADD231PS  Z7, Z3, Z6
+	VMOVUPS      Z4, (AX)
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z6, Z1, Z7
+	VMOVAPS      Z7, Z8
+	VFMADD231PS  Z5, Z0, Z8
+	VMOVUPS      Z8, (AX)(DX*1)
+	VFNMADD231PS Z5, Z0, Z7
+	VMOVUPS      Z7, (AX)(DX*2)
+	VFMADD231PS  Z6, Z3, Z4
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z2, Z7
+	VMOVUPS      Z7, (AX)(BX*1)
+	VFNMADD231PS Z5, Z2, Z4
+	LEAQ         (AX)(DX*4), R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z6, (R9)(DX*1)
 	ADDQ         $+64, AX
 	ADDQ         $+64, CX
-	SUBQ         $+16, SI
-	CMPQ         SI, $+16
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop15
 
 skip14:
@@ -5257,50 +4837,38 @@ skip13:
 	MOVQ  weights+8(FP), CX
 	MOVQ  dstPoint+32(FP), DX
 	SHLQ  $0x02, DX
-	MOVQ  weightTap+40(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  n+24(FP), SI
-	CMPQ  SI, $+16
+	LEAQ  (DX)(DX*2), BX
+	MOVQ  weightTap+40(FP), SI
+	SHLQ  $0x02, SI
+	LEAQ  (SI)(SI*2), DI
+	MOVQ  n+24(FP), DI
+	CMPQ  DI, $+16
 	JLT   skip17
 
 loop18:
-	MOVQ         CX, DI
-	MOVQ         AX, R8
-	VMOVUPS      (DI), Z0
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z1
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z2
-	ADDQ         BX, DI
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+72(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+12(SB), Z3
-	VMOVAPS      Z4, Z5
-	VFMADD231PS  Z1, Z3, Z5
-	VFNMADD231PS Z1, Z3, Z4
-	VMOVUPS      Z5, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (CX)(SI*1), Z5
+	VMOVUPS      (CX)(SI*2), Z6
+	VMOVUPS      Z4, (AX)
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z6, Z1, Z7
+	VMOVAPS      Z7, Z8
+	VFMADD231PS  Z5, Z0, Z8
+	VMOVUPS      Z8, (AX)(DX*1)
+	VFNMADD231PS Z5, Z0, Z7
+	VMOVUPS      Z7, (AX)(DX*2)
+	VFMADD231PS  Z6, Z3, Z4
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z2, Z7
+	VMOVUPS      Z7, (AX)(BX*1)
+	VFNMADD231PS Z5, Z2, Z4
+	LEAQ         (AX)(DX*4), R8
 	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VBROADCASTSS constants<>+76(SB), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS constants<>+20(SB), Z3
-	VMOVAPS      Z0, Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VFNMADD231PS Z1, Z3, Z0
-	VMOVUPS      Z4, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z0, (R8)
-	ADDQ         DX, R8
-	VMOVUPS      Z2, (R8)
-	ADDQ         DX, R8
+	VMOVUPS      Z6, (R8)(DX*1)
 	ADDQ         $+64, AX
 	ADDQ         $+64, CX
-	SUBQ         $+16, SI
-	CMPQ         SI, $+16
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
 	JGE          loop18
 
 skip17:
@@ -5319,129 +4887,126 @@ TEXT ·winogradOutputF32By256(SB), NOSPLIT, $0-128
 	JNE  skip1
 	MOVQ yPoint+96(FP), AX
 	SHLQ $0x02, AX
-	MOVQ srcPoint+112(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+72(FP), DX
-	CMPQ DX, $+1
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+112(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+72(FP), SI
+	CMPQ SI, $+1
 	JLT  skip2
 
 loop3:
-	MOVQ y+0(FP), BX
-	MOVQ src+8(FP), SI
-	MOVQ bias+16(FP), DI
-	MOVQ residual+24(FP), R8
-	MOVQ size+80(FP), R9
-	MOVQ width+64(FP), R10
-	CMPQ R10, $+8
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+80(FP), R11
+	MOVQ width+64(FP), R12
+	CMPQ R12, $+8
 	JLT  skip4
 
 loop5:
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Y0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+88(SB), Y1
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+64(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R11), Y1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+92(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+68(SB), Y2
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+72(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+76(SB), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+104(SB), Y4
+	VBROADCASTSS constants<>+80(SB), Y4
 	VMULPS       Y4, Y1, Y1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Y4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y5
 	VADDPS       Y5, Y4, Y6
 	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+108(SB), Y5
+	VBROADCASTSS constants<>+84(SB), Y5
 	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+112(SB), Y5
+	VBROADCASTSS constants<>+88(SB), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+116(SB), Y5
+	VBROADCASTSS constants<>+92(SB), Y5
 	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+120(SB), Y5
+	VBROADCASTSS constants<>+96(SB), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(DX*1), Y4
 	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
 	JEQ          skip6
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
 	JEQ          skip7
-	VMOVUPS      (DI), Y4
+	VMOVUPS      (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 	VADDPS       Y4, Y1, Y1
 
 skip7:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
 	JEQ     skip8
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
+	CMPQ    R11, $+0
 	JLE     pixels9
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
+	VMOVUPS (R10), Y4
 	VADDPS  Y4, Y0, Y0
-	CMPQ    R9, $+1
+	CMPQ    R11, $+1
 	JLE     pixels9
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(AX*1), Y4
 	VADDPS  Y4, Y2, Y2
-	CMPQ    R9, $+2
+	CMPQ    R11, $+2
 	JLE     pixels9
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(AX*2), Y4
 	VADDPS  Y4, Y3, Y3
-	CMPQ    R9, $+3
+	CMPQ    R11, $+3
 	JLE     pixels9
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(CX*1), Y4
 	VADDPS  Y4, Y1, Y1
 
 pixels9:
 skip8:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip10
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip11
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y4
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 
 skip11:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
 	JEQ          skip12
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
+
+skip12:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip13
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y4
 	VMULPS       Y4, Y0, Y5
 	VMAXPS       Y0, Y5, Y0
 	VMULPS       Y4, Y2, Y5
@@ -5451,13 +5016,13 @@ skip11:
 	VMULPS       Y4, Y1, Y4
 	VMAXPS       Y1, Y4, Y1
 
-skip12:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip13
-	VBROADCASTSS constants<>+124(SB), Y4
-	VBROADCASTSS constants<>+44(SB), Y5
+skip13:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip14
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
 	VPXOR        Y6, Y6, Y6
 	VMULPS       Y4, Y0, Y7
 	VMINPS       Y7, Y5, Y7
@@ -5480,15 +5045,15 @@ skip12:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y1, Y1
 
-skip13:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip14
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y5
+skip14:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip15
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y5
 	VMULPS       Y4, Y0, Y0
 	VADDPS       Y5, Y0, Y0
 	VMULPS       Y4, Y2, Y2
@@ -5498,359 +5063,155 @@ skip13:
 	VMULPS       Y4, Y1, Y1
 	VADDPS       Y5, Y1, Y1
 
-skip14:
+skip15:
 skip10:
 skip6:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels15
-	VMOVUPS Y0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels15
-	VMOVUPS Y2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels15
-	VMOVUPS Y3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels15
-	VMOVUPS Y1, (R11)
-	ADDQ    AX, R11
+	CMPQ    R11, $+0
+	JLE     pixels16
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels16
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels16
+	VMOVUPS Y3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels16
+	VMOVUPS Y1, (DI)(CX*1)
 
-pixels15:
-	ADDQ $+32, BX
-	ADDQ $+32, SI
+pixels16:
 	ADDQ $+32, DI
 	ADDQ $+32, R8
-	SUBQ $+8, R10
-	CMPQ R10, $+8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+	SUBQ $+8, R12
+	CMPQ R12, $+8
 	JGE  loop5
 
 skip4:
-	CMPQ         R10, $+0
-	JEQ          skip16
-	MOVQ         R10, R11
-	ANDQ         $+4, R11
-	CMPQ         R11, $+0
+	CMPQ         R12, $+0
 	JEQ          skip17
-	MOVQ         SI, R11
-	VMOVUPS      (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+88(SB), Y1
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip18
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+64(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R11), X1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+92(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+68(SB), Y2
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+72(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+76(SB), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+104(SB), Y4
+	VBROADCASTSS constants<>+80(SB), Y4
 	VMULPS       Y4, Y1, Y1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X5
 	VADDPS       Y5, Y4, Y6
 	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+108(SB), Y5
+	VBROADCASTSS constants<>+84(SB), Y5
 	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+112(SB), Y5
+	VBROADCASTSS constants<>+88(SB), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+116(SB), Y5
+	VBROADCASTSS constants<>+92(SB), Y5
 	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+120(SB), Y5
+	VBROADCASTSS constants<>+96(SB), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(DX*1), X4
 	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip18
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
 	JEQ          skip19
-	VMOVUPS      (DI), X4
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip20
+	VMOVUPS      (R9), X4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 	VADDPS       Y4, Y1, Y1
 
-skip19:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
+skip20:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip21
 	CMPQ    R11, $+0
-	JEQ     skip20
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels21
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
+	JLE     pixels22
+	VMOVUPS (R10), X4
 	VADDPS  Y4, Y0, Y0
-	CMPQ    R9, $+1
-	JLE     pixels21
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
+	CMPQ    R11, $+1
+	JLE     pixels22
+	VMOVUPS (R10)(AX*1), X4
 	VADDPS  Y4, Y2, Y2
-	CMPQ    R9, $+2
-	JLE     pixels21
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
+	CMPQ    R11, $+2
+	JLE     pixels22
+	VMOVUPS (R10)(AX*2), X4
 	VADDPS  Y4, Y3, Y3
-	CMPQ    R9, $+3
-	JLE     pixels21
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
+	CMPQ    R11, $+3
+	JLE     pixels22
+	VMOVUPS (R10)(CX*1), X4
 	VADDPS  Y4, Y1, Y1
 
-pixels21:
-skip20:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip22
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
+pixels22:
+skip21:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip23
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y5
-	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
-
-skip23:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip24
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y4
-	VMULPS       Y4, Y0, Y5
-	VMAXPS       Y0, Y5, Y0
-	VMULPS       Y4, Y2, Y5
-	VMAXPS       Y2, Y5, Y2
-	VMULPS       Y4, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMULPS       Y4, Y1, Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y1, Y4, Y1
 
 skip24:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
 	JEQ          skip25
-	VBROADCASTSS constants<>+124(SB), Y4
-	VBROADCASTSS constants<>+44(SB), Y5
-	VPXOR        Y6, Y6, Y6
-	VMULPS       Y4, Y0, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y4, Y2, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y2, Y2
-	VMULPS       Y4, Y3, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y3, Y3
-	VMULPS       Y4, Y1, Y4
-	VMINPS       Y4, Y5, Y4
-	VADDPS       Y5, Y4, Y4
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y4, Y1, Y1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
 
 skip25:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
 	JEQ          skip26
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y5
-	VMULPS       Y4, Y0, Y0
-	VADDPS       Y5, Y0, Y0
-	VMULPS       Y4, Y2, Y2
-	VADDPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
-	VMULPS       Y4, Y1, Y1
-	VADDPS       Y5, Y1, Y1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+	VMULPS       Y4, Y1, Y4
+	VMAXPS       Y1, Y4, Y1
 
 skip26:
-skip22:
-skip18:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels27
-	VMOVUPS X0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels27
-	VMOVUPS X2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels27
-	VMOVUPS X3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels27
-	VMOVUPS X1, (R11)
-	ADDQ    AX, R11
-
-pixels27:
-	ADDQ $+16, BX
-	ADDQ $+16, SI
-	ADDQ $+16, DI
-	ADDQ $+16, R8
-
-skip17:
-	MOVQ         R10, R11
-	ANDQ         $+2, R11
-	CMPQ         R11, $+0
-	JEQ          skip28
-	MOVQ         SI, R11
-	VMOVSD       (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+88(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVSD       (R11), X1
-	ADDQ         CX, R11
-	VMOVSD       (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+92(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+96(SB), Y2
-	VMULPS       Y2, Y1, Y2
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip27
 	VBROADCASTSS constants<>+100(SB), Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+104(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+108(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+112(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+116(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+120(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
-	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip29
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip30
-	VMOVSD       (DI), X4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y4, Y1, Y1
-
-skip30:
-	MOVQ   stages+40(FP), R11
-	ANDQ   $+4, R11
-	CMPQ   R11, $+0
-	JEQ    skip31
-	MOVQ   R8, R11
-	CMPQ   R9, $+0
-	JLE    pixels32
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Y4, Y0, Y0
-	CMPQ   R9, $+1
-	JLE    pixels32
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Y4, Y2, Y2
-	CMPQ   R9, $+2
-	JLE    pixels32
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Y4, Y3, Y3
-	CMPQ   R9, $+3
-	JLE    pixels32
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Y4, Y1, Y1
-
-pixels32:
-skip31:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip33
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip34
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y5
-	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
-
-skip34:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip35
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y4
-	VMULPS       Y4, Y0, Y5
-	VMAXPS       Y0, Y5, Y0
-	VMULPS       Y4, Y2, Y5
-	VMAXPS       Y2, Y5, Y2
-	VMULPS       Y4, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMULPS       Y4, Y1, Y4
-	VMAXPS       Y1, Y4, Y1
-
-skip35:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip36
-	VBROADCASTSS constants<>+124(SB), Y4
-	VBROADCASTSS constants<>+44(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y5
 	VPXOR        Y6, Y6, Y6
 	VMULPS       Y4, Y0, Y7
 	VMINPS       Y7, Y5, Y7
@@ -5873,15 +5234,15 @@ skip35:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y1, Y1
 
-skip36:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip37
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y5
+skip27:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip28
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y5
 	VMULPS       Y4, Y0, Y0
 	VADDPS       Y5, Y0, Y0
 	VMULPS       Y4, Y2, Y2
@@ -5890,144 +5251,135 @@ skip36:
 	VADDPS       Y5, Y3, Y3
 	VMULPS       Y4, Y1, Y1
 	VADDPS       Y5, Y1, Y1
-
-skip37:
-skip33:
-skip29:
-	MOVQ   BX, R11
-	CMPQ   R9, $+0
-	JLE    pixels38
-	VMOVSD X0, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+1
-	JLE    pixels38
-	VMOVSD X2, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+2
-	JLE    pixels38
-	VMOVSD X3, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+3
-	JLE    pixels38
-	VMOVSD X1, (R11)
-	ADDQ   AX, R11
-
-pixels38:
-	ADDQ $+8, BX
-	ADDQ $+8, SI
-	ADDQ $+8, DI
-	ADDQ $+8, R8
 
 skip28:
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip39
-	MOVQ         SI, R10
-	VMOVSS       (R10), X0
-	ADDQ         CX, R10
-	VBROADCASTSS constants<>+88(SB), Y1
+skip23:
+skip19:
+	CMPQ    R11, $+0
+	JLE     pixels29
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels29
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels29
+	VMOVUPS X3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels29
+	VMOVUPS X1, (DI)(CX*1)
+
+pixels29:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip18:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip30
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+64(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVSS       (R10), X1
-	ADDQ         CX, R10
-	VMOVSS       (R10), X2
-	ADDQ         CX, R10
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+92(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+68(SB), Y2
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+72(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+76(SB), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+104(SB), Y4
+	VBROADCASTSS constants<>+80(SB), Y4
 	VMULPS       Y4, Y1, Y1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
+	VMOVSD       (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X5
 	VADDPS       Y5, Y4, Y6
 	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+108(SB), Y5
+	VBROADCASTSS constants<>+84(SB), Y5
 	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+112(SB), Y5
+	VBROADCASTSS constants<>+88(SB), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+116(SB), Y5
+	VBROADCASTSS constants<>+92(SB), Y5
 	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+120(SB), Y5
+	VBROADCASTSS constants<>+96(SB), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
+	VMOVSD       (R13)(DX*1), X4
 	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R10
-	CMPQ         R10, $+0
-	JEQ          skip40
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip41
-	VMOVSS       (DI), X4
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip31
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip32
+	VMOVSD       (R9), X4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 	VADDPS       Y4, Y1, Y1
 
-skip41:
-	MOVQ   stages+40(FP), R10
-	ANDQ   $+4, R10
-	CMPQ   R10, $+0
-	JEQ    skip42
-	MOVQ   R8, R10
-	CMPQ   R9, $+0
-	JLE    pixels43
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
+skip32:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip33
+	CMPQ   R11, $+0
+	JLE    pixels34
+	VMOVSD (R10), X4
 	VADDPS Y4, Y0, Y0
-	CMPQ   R9, $+1
-	JLE    pixels43
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
+	CMPQ   R11, $+1
+	JLE    pixels34
+	VMOVSD (R10)(AX*1), X4
 	VADDPS Y4, Y2, Y2
-	CMPQ   R9, $+2
-	JLE    pixels43
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
+	CMPQ   R11, $+2
+	JLE    pixels34
+	VMOVSD (R10)(AX*2), X4
 	VADDPS Y4, Y3, Y3
-	CMPQ   R9, $+3
-	JLE    pixels43
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
+	CMPQ   R11, $+3
+	JLE    pixels34
+	VMOVSD (R10)(CX*1), X4
 	VADDPS Y4, Y1, Y1
 
-pixels43:
-skip42:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+120, R10
-	CMPQ         R10, $+0
-	JEQ          skip44
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+8, R10
-	CMPQ         R10, $+0
-	JEQ          skip45
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS (R10), Y4
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 4(R10), Y5
+pixels34:
+skip33:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip35
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip36
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y4
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 
-skip45:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+16, R10
-	CMPQ         R10, $+0
-	JEQ          skip46
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 8(R10), Y4
+skip36:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip37
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
+
+skip37:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip38
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y4
 	VMULPS       Y4, Y0, Y5
 	VMAXPS       Y0, Y5, Y0
 	VMULPS       Y4, Y2, Y5
@@ -6037,13 +5389,13 @@ skip45:
 	VMULPS       Y4, Y1, Y4
 	VMAXPS       Y1, Y4, Y1
 
-skip46:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+32, R10
-	CMPQ         R10, $+0
-	JEQ          skip47
-	VBROADCASTSS constants<>+124(SB), Y4
-	VBROADCASTSS constants<>+44(SB), Y5
+skip38:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip39
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
 	VPXOR        Y6, Y6, Y6
 	VMULPS       Y4, Y0, Y7
 	VMINPS       Y7, Y5, Y7
@@ -6066,15 +5418,15 @@ skip46:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y1, Y1
 
-skip47:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+64, R10
-	CMPQ         R10, $+0
-	JEQ          skip48
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 12(R10), Y4
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 16(R10), Y5
+skip39:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip40
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y5
 	VMULPS       Y4, Y0, Y0
 	VADDPS       Y5, Y0, Y0
 	VMULPS       Y4, Y2, Y2
@@ -6084,52 +5436,230 @@ skip47:
 	VMULPS       Y4, Y1, Y1
 	VADDPS       Y5, Y1, Y1
 
-skip48:
-skip44:
 skip40:
-	MOVQ   BX, R10
-	CMPQ   R9, $+0
-	JLE    pixels49
-	VMOVSS X0, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+1
-	JLE    pixels49
-	VMOVSS X2, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+2
-	JLE    pixels49
-	VMOVSS X3, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+3
-	JLE    pixels49
-	VMOVSS X1, (R10)
-	ADDQ   AX, R10
+skip35:
+skip31:
+	CMPQ   R11, $+0
+	JLE    pixels41
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels41
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels41
+	VMOVSD X3, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels41
+	VMOVSD X1, (DI)(CX*1)
 
-pixels49:
-	ADDQ $+4, BX
-	ADDQ $+4, SI
+pixels41:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip30:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip42
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+64(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+68(SB), Y2
+	VFNMADD231PS Y3, Y2, Y0
+	VBROADCASTSS constants<>+72(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+76(SB), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+80(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMOVSS       (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+84(SB), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS constants<>+88(SB), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS constants<>+92(SB), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS constants<>+96(SB), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVSS       (R12)(DX*1), X4
+	VADDPS       Y4, Y1, Y1
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip43
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip44
+	VMOVSS       (R9), X4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
+
+skip44:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip45
+	CMPQ   R11, $+0
+	JLE    pixels46
+	VMOVSS (R10), X4
+	VADDPS Y4, Y0, Y0
+	CMPQ   R11, $+1
+	JLE    pixels46
+	VMOVSS (R10)(AX*1), X4
+	VADDPS Y4, Y2, Y2
+	CMPQ   R11, $+2
+	JLE    pixels46
+	VMOVSS (R10)(AX*2), X4
+	VADDPS Y4, Y3, Y3
+	CMPQ   R11, $+3
+	JLE    pixels46
+	VMOVSS (R10)(CX*1), X4
+	VADDPS Y4, Y1, Y1
+
+pixels46:
+skip45:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip47
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip48
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
+
+skip48:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip49
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
+
+skip49:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip50
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+	VMULPS       Y4, Y1, Y4
+	VMAXPS       Y1, Y4, Y1
+
+skip50:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip51
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VPXOR        Y6, Y6, Y6
+	VMULPS       Y4, Y0, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y4, Y2, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y4, Y1, Y4
+	VMINPS       Y4, Y5, Y4
+	VADDPS       Y5, Y4, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y4, Y1, Y1
+
+skip51:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip52
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Y4
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Y5
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+
+skip52:
+skip47:
+skip43:
+	CMPQ   R11, $+0
+	JLE    pixels53
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels53
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels53
+	VMOVSS X3, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels53
+	VMOVSS X1, (DI)(CX*1)
+
+pixels53:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
 
-skip39:
-skip16:
-	MOVQ y+0(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, y+0(FP)
-	MOVQ residual+24(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, residual+24(FP)
-	MOVQ src+8(FP), BX
-	MOVQ srcTile+120(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, src+8(FP)
-	MOVQ advance+88(FP), BX
-	SUBQ BX, R9
-	MOVQ R9, size+80(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
+skip42:
+skip17:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+120(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+88(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+80(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
 	JGE  loop3
 
 skip2:
@@ -6139,441 +5669,168 @@ skip1:
 	MOVQ taps+56(FP), CX
 	ADDQ CX, AX
 	CMPQ AX, $+67
-	JNE  skip50
+	JNE  skip54
 	MOVQ yPoint+96(FP), AX
 	SHLQ $0x02, AX
-	MOVQ srcPoint+112(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+72(FP), DX
-	CMPQ DX, $+1
-	JLT  skip51
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+112(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+72(FP), SI
+	CMPQ SI, $+1
+	JLT  skip55
 
-loop52:
-	MOVQ y+0(FP), BX
-	MOVQ src+8(FP), SI
-	MOVQ bias+16(FP), DI
-	MOVQ residual+24(FP), R8
-	MOVQ size+80(FP), R9
-	MOVQ width+64(FP), R10
-	CMPQ R10, $+8
-	JLT  skip53
+loop56:
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+80(FP), R11
+	MOVQ width+64(FP), R12
+	CMPQ R12, $+8
+	JLT  skip57
 
-loop54:
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Y0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
+loop58:
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+104(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R11), Y1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+108(SB), Y2
 	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+116(SB), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y5
+	VBROADCASTSS constants<>+120(SB), Y5
 	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+124(SB), Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS constants<>+148(SB), Y6
+	VBROADCASTSS constants<>+128(SB), Y6
 	VMULPS       Y6, Y1, Y1
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y7
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Y6
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y7
 	VADDPS       Y7, Y6, Y8
 	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y7
-	ADDQ         CX, R11
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+156(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+148(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+144(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+140(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+136(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
 	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y0
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y2
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y4
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y5
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y3
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y1
+	VMOVUPS      (R13)(DX*1), Y6
+	VMOVUPS      (R13)(DX*2), Y7
+	VADDPS       Y7, Y6, Y8
+	VSUBPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VFMADD231PS  Y8, Y7, Y0
+	VBROADCASTSS constants<>+128(SB), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS constants<>+124(SB), Y7
+	VFMADD231PS  Y8, Y7, Y4
+	VBROADCASTSS constants<>+120(SB), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS constants<>+116(SB), Y7
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS constants<>+112(SB), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), Y6
 	VADDPS       Y6, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip55
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip56
-	VMOVUPS      (DI), Y6
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip59
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip60
+	VMOVUPS      (R9), Y6
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y6, Y2, Y2
 	VADDPS       Y6, Y4, Y4
 	VADDPS       Y6, Y5, Y5
 	VADDPS       Y6, Y3, Y3
 	VADDPS       Y6, Y1, Y1
-
-skip56:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip57
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels58
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
-	VADDPS  Y6, Y0, Y0
-	CMPQ    R9, $+1
-	JLE     pixels58
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
-	VADDPS  Y6, Y2, Y2
-	CMPQ    R9, $+2
-	JLE     pixels58
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
-	VADDPS  Y6, Y4, Y4
-	CMPQ    R9, $+3
-	JLE     pixels58
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
-	VADDPS  Y6, Y5, Y5
-	CMPQ    R9, $+4
-	JLE     pixels58
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
-	VADDPS  Y6, Y3, Y3
-	CMPQ    R9, $+5
-	JLE     pixels58
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
-	VADDPS  Y6, Y1, Y1
-
-pixels58:
-skip57:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip59
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip60
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y7
-	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
-	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
-	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
-	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
-	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
-	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 
 skip60:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip61
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y6
-	VMULPS       Y6, Y0, Y7
-	VMAXPS       Y0, Y7, Y0
-	VMULPS       Y6, Y2, Y7
-	VMAXPS       Y2, Y7, Y2
-	VMULPS       Y6, Y4, Y7
-	VMAXPS       Y4, Y7, Y4
-	VMULPS       Y6, Y5, Y7
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y6, Y3, Y7
-	VMAXPS       Y3, Y7, Y3
-	VMULPS       Y6, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-
-skip61:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip62
-	VBROADCASTSS constants<>+124(SB), Y6
-	VBROADCASTSS constants<>+44(SB), Y7
-	VPXOR        Y8, Y8, Y8
-	VMULPS       Y6, Y0, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y0, Y0
-	VMULPS       Y6, Y2, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y2, Y2
-	VMULPS       Y6, Y4, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y4, Y4
-	VMULPS       Y6, Y5, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y5, Y5
-	VMULPS       Y6, Y3, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y3, Y3
-	VMULPS       Y6, Y1, Y6
-	VMINPS       Y6, Y7, Y6
-	VADDPS       Y7, Y6, Y6
-	VMAXPS       Y6, Y8, Y6
-	VMULPS       Y6, Y1, Y1
-
-skip62:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip63
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y7
-	VMULPS       Y6, Y0, Y0
-	VADDPS       Y7, Y0, Y0
-	VMULPS       Y6, Y2, Y2
-	VADDPS       Y7, Y2, Y2
-	VMULPS       Y6, Y4, Y4
-	VADDPS       Y7, Y4, Y4
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y7, Y5, Y5
-	VMULPS       Y6, Y3, Y3
-	VADDPS       Y7, Y3, Y3
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y7, Y1, Y1
-
-skip63:
-skip59:
-skip55:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels64
-	VMOVUPS Y0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels64
-	VMOVUPS Y2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels64
-	VMOVUPS Y4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels64
-	VMOVUPS Y5, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels64
-	VMOVUPS Y3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+5
-	JLE     pixels64
-	VMOVUPS Y1, (R11)
-	ADDQ    AX, R11
-
-pixels64:
-	ADDQ $+32, BX
-	ADDQ $+32, SI
-	ADDQ $+32, DI
-	ADDQ $+32, R8
-	SUBQ $+8, R10
-	CMPQ R10, $+8
-	JGE  loop54
-
-skip53:
-	CMPQ         R10, $+0
-	JEQ          skip65
-	MOVQ         R10, R11
-	ANDQ         $+4, R11
-	CMPQ         R11, $+0
-	JEQ          skip66
-	MOVQ         SI, R11
-	VMOVUPS      (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R11), X1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y5
-	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS constants<>+144(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS constants<>+148(SB), Y6
-	VMULPS       Y6, Y1, Y1
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X7
-	ADDQ         CX, R11
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X7
-	ADDQ         CX, R11
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+156(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+148(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+144(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+140(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+136(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
-	VADDPS       Y6, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip67
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip68
-	VMOVUPS      (DI), X6
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y1, Y1
-
-skip68:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip61
 	CMPQ    R11, $+0
-	JEQ     skip69
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels70
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	JLE     pixels62
+	VMOVUPS (R10), Y6
 	VADDPS  Y6, Y0, Y0
-	CMPQ    R9, $+1
-	JLE     pixels70
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+1
+	JLE     pixels62
+	VMOVUPS (R10)(AX*1), Y6
 	VADDPS  Y6, Y2, Y2
-	CMPQ    R9, $+2
-	JLE     pixels70
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+2
+	JLE     pixels62
+	VMOVUPS (R10)(AX*2), Y6
 	VADDPS  Y6, Y4, Y4
-	CMPQ    R9, $+3
-	JLE     pixels70
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+3
+	JLE     pixels62
+	VMOVUPS (R10)(CX*1), Y6
 	VADDPS  Y6, Y5, Y5
-	CMPQ    R9, $+4
-	JLE     pixels70
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+4
+	JLE     pixels62
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), Y6
 	VADDPS  Y6, Y3, Y3
-	CMPQ    R9, $+5
-	JLE     pixels70
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+5
+	JLE     pixels62
+	VMOVUPS (R13)(AX*1), Y6
 	VADDPS  Y6, Y1, Y1
 
-pixels70:
-skip69:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip71
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip72
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y7
+pixels62:
+skip61:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip63
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip64
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y6
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
 	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
 	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 
-skip72:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip73
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y6
+skip64:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip65
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y1, Y6, Y1
+
+skip65:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip66
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y6
 	VMULPS       Y6, Y0, Y7
 	VMAXPS       Y0, Y7, Y0
 	VMULPS       Y6, Y2, Y7
@@ -6586,276 +5843,14 @@ skip72:
 	VMAXPS       Y3, Y7, Y3
 	VMULPS       Y6, Y1, Y6
 	VMAXPS       Y1, Y6, Y1
-
-skip73:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip74
-	VBROADCASTSS constants<>+124(SB), Y6
-	VBROADCASTSS constants<>+44(SB), Y7
-	VPXOR        Y8, Y8, Y8
-	VMULPS       Y6, Y0, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y0, Y0
-	VMULPS       Y6, Y2, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y2, Y2
-	VMULPS       Y6, Y4, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y4, Y4
-	VMULPS       Y6, Y5, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y5, Y5
-	VMULPS       Y6, Y3, Y9
-	VMINPS       Y9, Y7, Y9
-	VADDPS       Y7, Y9, Y9
-	VMAXPS       Y9, Y8, Y9
-	VMULPS       Y9, Y3, Y3
-	VMULPS       Y6, Y1, Y6
-	VMINPS       Y6, Y7, Y6
-	VADDPS       Y7, Y6, Y6
-	VMAXPS       Y6, Y8, Y6
-	VMULPS       Y6, Y1, Y1
-
-skip74:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip75
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y7
-	VMULPS       Y6, Y0, Y0
-	VADDPS       Y7, Y0, Y0
-	VMULPS       Y6, Y2, Y2
-	VADDPS       Y7, Y2, Y2
-	VMULPS       Y6, Y4, Y4
-	VADDPS       Y7, Y4, Y4
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y7, Y5, Y5
-	VMULPS       Y6, Y3, Y3
-	VADDPS       Y7, Y3, Y3
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y7, Y1, Y1
-
-skip75:
-skip71:
-skip67:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels76
-	VMOVUPS X0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels76
-	VMOVUPS X2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels76
-	VMOVUPS X4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels76
-	VMOVUPS X5, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels76
-	VMOVUPS X3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+5
-	JLE     pixels76
-	VMOVUPS X1, (R11)
-	ADDQ    AX, R11
-
-pixels76:
-	ADDQ $+16, BX
-	ADDQ $+16, SI
-	ADDQ $+16, DI
-	ADDQ $+16, R8
 
 skip66:
-	MOVQ         R10, R11
-	ANDQ         $+2, R11
-	CMPQ         R11, $+0
-	JEQ          skip77
-	MOVQ         SI, R11
-	VMOVSD       (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVSD       (R11), X1
-	ADDQ         CX, R11
-	VMOVSD       (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y5
-	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS constants<>+144(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS constants<>+148(SB), Y6
-	VMULPS       Y6, Y1, Y1
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
-	VMOVSD       (R11), X7
-	ADDQ         CX, R11
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
-	VMOVSD       (R11), X7
-	ADDQ         CX, R11
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+156(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+148(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+144(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+140(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+136(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
-	VADDPS       Y6, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip78
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip79
-	VMOVSD       (DI), X6
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y1, Y1
-
-skip79:
-	MOVQ   stages+40(FP), R11
-	ANDQ   $+4, R11
-	CMPQ   R11, $+0
-	JEQ    skip80
-	MOVQ   R8, R11
-	CMPQ   R9, $+0
-	JLE    pixels81
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Y6, Y0, Y0
-	CMPQ   R9, $+1
-	JLE    pixels81
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Y6, Y2, Y2
-	CMPQ   R9, $+2
-	JLE    pixels81
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Y6, Y4, Y4
-	CMPQ   R9, $+3
-	JLE    pixels81
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Y6, Y5, Y5
-	CMPQ   R9, $+4
-	JLE    pixels81
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Y6, Y3, Y3
-	CMPQ   R9, $+5
-	JLE    pixels81
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Y6, Y1, Y1
-
-pixels81:
-skip80:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip82
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip83
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y7
-	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
-	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
-	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
-	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
-	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
-	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
-
-skip83:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip84
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y6
-	VMULPS       Y6, Y0, Y7
-	VMAXPS       Y0, Y7, Y0
-	VMULPS       Y6, Y2, Y7
-	VMAXPS       Y2, Y7, Y2
-	VMULPS       Y6, Y4, Y7
-	VMAXPS       Y4, Y7, Y4
-	VMULPS       Y6, Y5, Y7
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y6, Y3, Y7
-	VMAXPS       Y3, Y7, Y3
-	VMULPS       Y6, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-
-skip84:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip85
-	VBROADCASTSS constants<>+124(SB), Y6
-	VBROADCASTSS constants<>+44(SB), Y7
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip67
+	VBROADCASTSS constants<>+100(SB), Y6
+	VBROADCASTSS constants<>+36(SB), Y7
 	VPXOR        Y8, Y8, Y8
 	VMULPS       Y6, Y0, Y9
 	VMINPS       Y9, Y7, Y9
@@ -6888,15 +5883,15 @@ skip84:
 	VMAXPS       Y6, Y8, Y6
 	VMULPS       Y6, Y1, Y1
 
-skip85:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip86
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y7
+skip67:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip68
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y7
 	VMULPS       Y6, Y0, Y0
 	VADDPS       Y7, Y0, Y0
 	VMULPS       Y6, Y2, Y2
@@ -6910,193 +5905,185 @@ skip85:
 	VMULPS       Y6, Y1, Y1
 	VADDPS       Y7, Y1, Y1
 
-skip86:
-skip82:
-skip78:
-	MOVQ   BX, R11
-	CMPQ   R9, $+0
-	JLE    pixels87
-	VMOVSD X0, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+1
-	JLE    pixels87
-	VMOVSD X2, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+2
-	JLE    pixels87
-	VMOVSD X4, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+3
-	JLE    pixels87
-	VMOVSD X5, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+4
-	JLE    pixels87
-	VMOVSD X3, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+5
-	JLE    pixels87
-	VMOVSD X1, (R11)
-	ADDQ   AX, R11
+skip68:
+skip63:
+skip59:
+	CMPQ    R11, $+0
+	JLE     pixels69
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels69
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels69
+	VMOVUPS Y4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels69
+	VMOVUPS Y5, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels69
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS Y3, (R13)
+	CMPQ    R11, $+5
+	JLE     pixels69
+	VMOVUPS Y1, (R13)(AX*1)
 
-pixels87:
-	ADDQ $+8, BX
-	ADDQ $+8, SI
-	ADDQ $+8, DI
-	ADDQ $+8, R8
+pixels69:
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+	SUBQ $+8, R12
+	CMPQ R12, $+8
+	JGE  loop58
+
+skip57:
+	CMPQ         R12, $+0
+	JEQ          skip70
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip71
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS constants<>+120(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS constants<>+124(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMULPS       Y6, Y1, Y1
+	VMOVUPS      (R8)(BX*1), X6
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X7
+	VADDPS       Y7, Y6, Y8
+	VSUBPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y0
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y2
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y4
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y5
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y3
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y1
+	VMOVUPS      (R13)(DX*1), X6
+	VMOVUPS      (R13)(DX*2), X7
+	VADDPS       Y7, Y6, Y8
+	VSUBPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VFMADD231PS  Y8, Y7, Y0
+	VBROADCASTSS constants<>+128(SB), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS constants<>+124(SB), Y7
+	VFMADD231PS  Y8, Y7, Y4
+	VBROADCASTSS constants<>+120(SB), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS constants<>+116(SB), Y7
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS constants<>+112(SB), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VMOVUPS      (R13)(BX*1), X6
+	VADDPS       Y6, Y1, Y1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip72
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip73
+	VMOVUPS      (R9), X6
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y1, Y1
+
+skip73:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip74
+	CMPQ    R11, $+0
+	JLE     pixels75
+	VMOVUPS (R10), X6
+	VADDPS  Y6, Y0, Y0
+	CMPQ    R11, $+1
+	JLE     pixels75
+	VMOVUPS (R10)(AX*1), X6
+	VADDPS  Y6, Y2, Y2
+	CMPQ    R11, $+2
+	JLE     pixels75
+	VMOVUPS (R10)(AX*2), X6
+	VADDPS  Y6, Y4, Y4
+	CMPQ    R11, $+3
+	JLE     pixels75
+	VMOVUPS (R10)(CX*1), X6
+	VADDPS  Y6, Y5, Y5
+	CMPQ    R11, $+4
+	JLE     pixels75
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), X6
+	VADDPS  Y6, Y3, Y3
+	CMPQ    R11, $+5
+	JLE     pixels75
+	VMOVUPS (R13)(AX*1), X6
+	VADDPS  Y6, Y1, Y1
+
+pixels75:
+skip74:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip76
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip77
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y1, Y6, Y1
 
 skip77:
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip88
-	MOVQ         SI, R10
-	VMOVSS       (R10), X0
-	ADDQ         CX, R10
-	VBROADCASTSS constants<>+24(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVSS       (R10), X1
-	ADDQ         CX, R10
-	VMOVSS       (R10), X2
-	ADDQ         CX, R10
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y5
-	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS constants<>+144(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS constants<>+148(SB), Y6
-	VMULPS       Y6, Y1, Y1
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
-	VMOVSS       (R10), X7
-	ADDQ         CX, R10
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+152(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
-	VMOVSS       (R10), X7
-	ADDQ         CX, R10
-	VADDPS       Y7, Y6, Y8
-	VSUBPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+156(SB), Y7
-	VFMADD231PS  Y8, Y7, Y0
-	VBROADCASTSS constants<>+148(SB), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS constants<>+144(SB), Y7
-	VFMADD231PS  Y8, Y7, Y4
-	VBROADCASTSS constants<>+140(SB), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	VBROADCASTSS constants<>+136(SB), Y7
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS constants<>+132(SB), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
-	VADDPS       Y6, Y1, Y1
-	MOVQ         stages+40(FP), R10
-	CMPQ         R10, $+0
-	JEQ          skip89
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip90
-	VMOVSS       (DI), X6
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y1, Y1
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip78
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y1, Y6, Y1
 
-skip90:
-	MOVQ   stages+40(FP), R10
-	ANDQ   $+4, R10
-	CMPQ   R10, $+0
-	JEQ    skip91
-	MOVQ   R8, R10
-	CMPQ   R9, $+0
-	JLE    pixels92
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
-	VADDPS Y6, Y0, Y0
-	CMPQ   R9, $+1
-	JLE    pixels92
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
-	VADDPS Y6, Y2, Y2
-	CMPQ   R9, $+2
-	JLE    pixels92
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
-	VADDPS Y6, Y4, Y4
-	CMPQ   R9, $+3
-	JLE    pixels92
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
-	VADDPS Y6, Y5, Y5
-	CMPQ   R9, $+4
-	JLE    pixels92
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
-	VADDPS Y6, Y3, Y3
-	CMPQ   R9, $+5
-	JLE    pixels92
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
-	VADDPS Y6, Y1, Y1
-
-pixels92:
-skip91:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+120, R10
-	CMPQ         R10, $+0
-	JEQ          skip93
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+8, R10
-	CMPQ         R10, $+0
-	JEQ          skip94
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS (R10), Y6
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 4(R10), Y7
-	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
-	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
-	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
-	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
-	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
-	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
-
-skip94:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+16, R10
-	CMPQ         R10, $+0
-	JEQ          skip95
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 8(R10), Y6
+skip78:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip79
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y6
 	VMULPS       Y6, Y0, Y7
 	VMAXPS       Y0, Y7, Y0
 	VMULPS       Y6, Y2, Y7
@@ -7110,13 +6097,13 @@ skip94:
 	VMULPS       Y6, Y1, Y6
 	VMAXPS       Y1, Y6, Y1
 
-skip95:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+32, R10
-	CMPQ         R10, $+0
-	JEQ          skip96
-	VBROADCASTSS constants<>+124(SB), Y6
-	VBROADCASTSS constants<>+44(SB), Y7
+skip79:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip80
+	VBROADCASTSS constants<>+100(SB), Y6
+	VBROADCASTSS constants<>+36(SB), Y7
 	VPXOR        Y8, Y8, Y8
 	VMULPS       Y6, Y0, Y9
 	VMINPS       Y9, Y7, Y9
@@ -7149,15 +6136,15 @@ skip95:
 	VMAXPS       Y6, Y8, Y6
 	VMULPS       Y6, Y1, Y1
 
-skip96:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+64, R10
-	CMPQ         R10, $+0
-	JEQ          skip97
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 12(R10), Y6
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 16(R10), Y7
+skip80:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip81
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y7
 	VMULPS       Y6, Y0, Y0
 	VADDPS       Y7, Y0, Y0
 	VMULPS       Y6, Y2, Y2
@@ -7171,932 +6158,1158 @@ skip96:
 	VMULPS       Y6, Y1, Y1
 	VADDPS       Y7, Y1, Y1
 
-skip97:
-skip93:
-skip89:
-	MOVQ   BX, R10
-	CMPQ   R9, $+0
-	JLE    pixels98
-	VMOVSS X0, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+1
-	JLE    pixels98
-	VMOVSS X2, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+2
-	JLE    pixels98
-	VMOVSS X4, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+3
-	JLE    pixels98
-	VMOVSS X5, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+4
-	JLE    pixels98
-	VMOVSS X3, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+5
-	JLE    pixels98
-	VMOVSS X1, (R10)
-	ADDQ   AX, R10
+skip81:
+skip76:
+skip72:
+	CMPQ    R11, $+0
+	JLE     pixels82
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels82
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels82
+	VMOVUPS X4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels82
+	VMOVUPS X5, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels82
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS X3, (R13)
+	CMPQ    R11, $+5
+	JLE     pixels82
+	VMOVUPS X1, (R13)(AX*1)
 
-pixels98:
-	ADDQ $+4, BX
-	ADDQ $+4, SI
+pixels82:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip71:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip83
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS constants<>+120(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS constants<>+124(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMULPS       Y6, Y1, Y1
+	VMOVSD       (R8)(BX*1), X6
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X7
+	VADDPS       Y7, Y6, Y8
+	VSUBPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y0
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y2
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y4
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y5
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y3
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y1
+	VMOVSD       (R13)(DX*1), X6
+	VMOVSD       (R13)(DX*2), X7
+	VADDPS       Y7, Y6, Y8
+	VSUBPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VFMADD231PS  Y8, Y7, Y0
+	VBROADCASTSS constants<>+128(SB), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS constants<>+124(SB), Y7
+	VFMADD231PS  Y8, Y7, Y4
+	VBROADCASTSS constants<>+120(SB), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS constants<>+116(SB), Y7
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS constants<>+112(SB), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VMOVSD       (R13)(BX*1), X6
+	VADDPS       Y6, Y1, Y1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip84
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip85
+	VMOVSD       (R9), X6
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y1, Y1
+
+skip85:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip86
+	CMPQ   R11, $+0
+	JLE    pixels87
+	VMOVSD (R10), X6
+	VADDPS Y6, Y0, Y0
+	CMPQ   R11, $+1
+	JLE    pixels87
+	VMOVSD (R10)(AX*1), X6
+	VADDPS Y6, Y2, Y2
+	CMPQ   R11, $+2
+	JLE    pixels87
+	VMOVSD (R10)(AX*2), X6
+	VADDPS Y6, Y4, Y4
+	CMPQ   R11, $+3
+	JLE    pixels87
+	VMOVSD (R10)(CX*1), X6
+	VADDPS Y6, Y5, Y5
+	CMPQ   R11, $+4
+	JLE    pixels87
+	LEAQ   (R10)(AX*4), R13
+	VMOVSD (R13), X6
+	VADDPS Y6, Y3, Y3
+	CMPQ   R11, $+5
+	JLE    pixels87
+	VMOVSD (R13)(AX*1), X6
+	VADDPS Y6, Y1, Y1
+
+pixels87:
+skip86:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip88
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip89
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y1, Y6, Y1
+
+skip89:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip90
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y1, Y6, Y1
+
+skip90:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip91
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y6
+	VMULPS       Y6, Y0, Y7
+	VMAXPS       Y0, Y7, Y0
+	VMULPS       Y6, Y2, Y7
+	VMAXPS       Y2, Y7, Y2
+	VMULPS       Y6, Y4, Y7
+	VMAXPS       Y4, Y7, Y4
+	VMULPS       Y6, Y5, Y7
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y6, Y3, Y7
+	VMAXPS       Y3, Y7, Y3
+	VMULPS       Y6, Y1, Y6
+	VMAXPS       Y1, Y6, Y1
+
+skip91:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip92
+	VBROADCASTSS constants<>+100(SB), Y6
+	VBROADCASTSS constants<>+36(SB), Y7
+	VPXOR        Y8, Y8, Y8
+	VMULPS       Y6, Y0, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y0, Y0
+	VMULPS       Y6, Y2, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y2, Y2
+	VMULPS       Y6, Y4, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y4, Y4
+	VMULPS       Y6, Y5, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y5, Y5
+	VMULPS       Y6, Y3, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y3, Y3
+	VMULPS       Y6, Y1, Y6
+	VMINPS       Y6, Y7, Y6
+	VADDPS       Y7, Y6, Y6
+	VMAXPS       Y6, Y8, Y6
+	VMULPS       Y6, Y1, Y1
+
+skip92:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip93
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y7
+	VMULPS       Y6, Y0, Y0
+	VADDPS       Y7, Y0, Y0
+	VMULPS       Y6, Y2, Y2
+	VADDPS       Y7, Y2, Y2
+	VMULPS       Y6, Y4, Y4
+	VADDPS       Y7, Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	VADDPS       Y7, Y5, Y5
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y7, Y3, Y3
+	VMULPS       Y6, Y1, Y1
+	VADDPS       Y7, Y1, Y1
+
+skip93:
+skip88:
+skip84:
+	CMPQ   R11, $+0
+	JLE    pixels94
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels94
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels94
+	VMOVSD X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels94
+	VMOVSD X5, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels94
+	LEAQ   (DI)(AX*4), R13
+	VMOVSD X3, (R13)
+	CMPQ   R11, $+5
+	JLE    pixels94
+	VMOVSD X1, (R13)(AX*1)
+
+pixels94:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip83:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip95
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS constants<>+120(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS constants<>+124(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS constants<>+128(SB), Y6
+	VMULPS       Y6, Y1, Y1
+	VMOVSS       (R8)(BX*1), X6
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X7
+	VADDPS       Y7, Y6, Y8
+	VSUBPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y0
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y2
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y4
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y5
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y8, Y7, Y3
+	VBROADCASTSS constants<>+132(SB), Y7
+	VFNMADD231PS Y6, Y7, Y1
+	VMOVSS       (R12)(DX*1), X6
+	VMOVSS       (R12)(DX*2), X7
+	VADDPS       Y7, Y6, Y8
+	VSUBPS       Y7, Y6, Y6
+	VBROADCASTSS constants<>+136(SB), Y7
+	VFMADD231PS  Y8, Y7, Y0
+	VBROADCASTSS constants<>+128(SB), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS constants<>+124(SB), Y7
+	VFMADD231PS  Y8, Y7, Y4
+	VBROADCASTSS constants<>+120(SB), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	VBROADCASTSS constants<>+116(SB), Y7
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS constants<>+112(SB), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VMOVSS       (R12)(BX*1), X6
+	VADDPS       Y6, Y1, Y1
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip96
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip97
+	VMOVSS       (R9), X6
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y1, Y1
+
+skip97:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip98
+	CMPQ   R11, $+0
+	JLE    pixels99
+	VMOVSS (R10), X6
+	VADDPS Y6, Y0, Y0
+	CMPQ   R11, $+1
+	JLE    pixels99
+	VMOVSS (R10)(AX*1), X6
+	VADDPS Y6, Y2, Y2
+	CMPQ   R11, $+2
+	JLE    pixels99
+	VMOVSS (R10)(AX*2), X6
+	VADDPS Y6, Y4, Y4
+	CMPQ   R11, $+3
+	JLE    pixels99
+	VMOVSS (R10)(CX*1), X6
+	VADDPS Y6, Y5, Y5
+	CMPQ   R11, $+4
+	JLE    pixels99
+	LEAQ   (R10)(AX*4), R12
+	VMOVSS (R12), X6
+	VADDPS Y6, Y3, Y3
+	CMPQ   R11, $+5
+	JLE    pixels99
+	VMOVSS (R12)(AX*1), X6
+	VADDPS Y6, Y1, Y1
+
+pixels99:
+skip98:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip100
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip101
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y1, Y6, Y1
+
+skip101:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip102
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y1, Y6, Y1
+
+skip102:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip103
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Y6
+	VMULPS       Y6, Y0, Y7
+	VMAXPS       Y0, Y7, Y0
+	VMULPS       Y6, Y2, Y7
+	VMAXPS       Y2, Y7, Y2
+	VMULPS       Y6, Y4, Y7
+	VMAXPS       Y4, Y7, Y4
+	VMULPS       Y6, Y5, Y7
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y6, Y3, Y7
+	VMAXPS       Y3, Y7, Y3
+	VMULPS       Y6, Y1, Y6
+	VMAXPS       Y1, Y6, Y1
+
+skip103:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip104
+	VBROADCASTSS constants<>+100(SB), Y6
+	VBROADCASTSS constants<>+36(SB), Y7
+	VPXOR        Y8, Y8, Y8
+	VMULPS       Y6, Y0, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y0, Y0
+	VMULPS       Y6, Y2, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y2, Y2
+	VMULPS       Y6, Y4, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y4, Y4
+	VMULPS       Y6, Y5, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y5, Y5
+	VMULPS       Y6, Y3, Y9
+	VMINPS       Y9, Y7, Y9
+	VADDPS       Y7, Y9, Y9
+	VMAXPS       Y9, Y8, Y9
+	VMULPS       Y9, Y3, Y3
+	VMULPS       Y6, Y1, Y6
+	VMINPS       Y6, Y7, Y6
+	VADDPS       Y7, Y6, Y6
+	VMAXPS       Y6, Y8, Y6
+	VMULPS       Y6, Y1, Y1
+
+skip104:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip105
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Y6
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Y7
+	VMULPS       Y6, Y0, Y0
+	VADDPS       Y7, Y0, Y0
+	VMULPS       Y6, Y2, Y2
+	VADDPS       Y7, Y2, Y2
+	VMULPS       Y6, Y4, Y4
+	VADDPS       Y7, Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	VADDPS       Y7, Y5, Y5
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y7, Y3, Y3
+	VMULPS       Y6, Y1, Y1
+	VADDPS       Y7, Y1, Y1
+
+skip105:
+skip100:
+skip96:
+	CMPQ   R11, $+0
+	JLE    pixels106
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels106
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels106
+	VMOVSS X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels106
+	VMOVSS X5, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels106
+	LEAQ   (DI)(AX*4), R12
+	VMOVSS X3, (R12)
+	CMPQ   R11, $+5
+	JLE    pixels106
+	VMOVSS X1, (R12)(AX*1)
+
+pixels106:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
 
-skip88:
-skip65:
-	MOVQ y+0(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, y+0(FP)
-	MOVQ residual+24(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, residual+24(FP)
-	MOVQ src+8(FP), BX
-	MOVQ srcTile+120(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, src+8(FP)
-	MOVQ advance+88(FP), BX
-	SUBQ BX, R9
-	MOVQ R9, size+80(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
-	JGE  loop52
+skip95:
+skip70:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+120(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+88(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+80(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop56
 
-skip51:
-skip50:
+skip55:
+skip54:
 	MOVQ points+48(FP), AX
 	SHLQ $0x03, AX
 	MOVQ taps+56(FP), CX
 	ADDQ CX, AX
 	CMPQ AX, $+68
-	JNE  skip99
+	JNE  skip107
 	MOVQ yPoint+96(FP), AX
 	SHLQ $0x02, AX
-	MOVQ srcPoint+112(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+72(FP), DX
-	CMPQ DX, $+1
-	JLT  skip100
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+112(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+72(FP), SI
+	CMPQ SI, $+1
+	JLT  skip108
 
-loop101:
-	MOVQ y+0(FP), BX
-	MOVQ src+8(FP), SI
-	MOVQ bias+16(FP), DI
-	MOVQ residual+24(FP), R8
-	MOVQ size+80(FP), R9
-	MOVQ width+64(FP), R10
-	CMPQ R10, $+8
-	JLT  skip102
+loop109:
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+80(FP), R11
+	MOVQ width+64(FP), R12
+	CMPQ R12, $+8
+	JLT  skip110
 
-loop103:
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Y0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
+loop111:
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+104(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R11), Y1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+108(SB), Y2
 	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+116(SB), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y5
+	VBROADCASTSS constants<>+120(SB), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+144(SB), Y5
+	VBROADCASTSS constants<>+124(SB), Y5
 	VMULPS       Y5, Y3, Y3
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Y5
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y6
 	VADDPS       Y6, Y5, Y7
 	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y7, Y6, Y0
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y5, Y6, Y2
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y5, Y6, Y1
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y7, Y5, Y3
+	VMOVUPS      (R13)(DX*1), Y5
+	VMOVUPS      (R13)(DX*2), Y6
 	VADDPS       Y6, Y5, Y7
 	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+156(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y6
 	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+148(SB), Y6
+	VBROADCASTSS constants<>+128(SB), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+124(SB), Y6
 	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+140(SB), Y6
+	VBROADCASTSS constants<>+120(SB), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+136(SB), Y5
+	VBROADCASTSS constants<>+116(SB), Y5
 	VFMADD231PS  Y7, Y5, Y3
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), Y5
 	VADDPS       Y5, Y3, Y3
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip104
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip105
-	VMOVUPS      (DI), Y5
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip112
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip113
+	VMOVUPS      (R9), Y5
 	VADDPS       Y5, Y0, Y0
 	VADDPS       Y5, Y2, Y2
 	VADDPS       Y5, Y4, Y4
 	VADDPS       Y5, Y1, Y1
 	VADDPS       Y5, Y3, Y3
 
-skip105:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
+skip113:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip114
 	CMPQ    R11, $+0
-	JEQ     skip106
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels107
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
+	JLE     pixels115
+	VMOVUPS (R10), Y5
 	VADDPS  Y5, Y0, Y0
-	CMPQ    R9, $+1
-	JLE     pixels107
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
+	CMPQ    R11, $+1
+	JLE     pixels115
+	VMOVUPS (R10)(AX*1), Y5
 	VADDPS  Y5, Y2, Y2
-	CMPQ    R9, $+2
-	JLE     pixels107
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
+	CMPQ    R11, $+2
+	JLE     pixels115
+	VMOVUPS (R10)(AX*2), Y5
 	VADDPS  Y5, Y4, Y4
-	CMPQ    R9, $+3
-	JLE     pixels107
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
+	CMPQ    R11, $+3
+	JLE     pixels115
+	VMOVUPS (R10)(CX*1), Y5
 	VADDPS  Y5, Y1, Y1
-	CMPQ    R9, $+4
-	JLE     pixels107
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
+	CMPQ    R11, $+4
+	JLE     pixels115
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), Y5
 	VADDPS  Y5, Y3, Y3
 
-pixels107:
-skip106:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip108
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip109
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y6
-	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y0, Y6, Y0
-	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
-	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
-	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
-	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
-
-skip109:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip110
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y5
-	VMULPS       Y5, Y0, Y6
-	VMAXPS       Y0, Y6, Y0
-	VMULPS       Y5, Y2, Y6
-	VMAXPS       Y2, Y6, Y2
-	VMULPS       Y5, Y4, Y6
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y5, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-	VMULPS       Y5, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-
-skip110:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip111
-	VBROADCASTSS constants<>+124(SB), Y5
-	VBROADCASTSS constants<>+44(SB), Y6
-	VPXOR        Y7, Y7, Y7
-	VMULPS       Y5, Y0, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y5, Y2, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y5, Y4, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y5, Y1, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y1, Y1
-	VMULPS       Y5, Y3, Y5
-	VMINPS       Y5, Y6, Y5
-	VADDPS       Y6, Y5, Y5
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y5, Y3, Y3
-
-skip111:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip112
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y6
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y6, Y0, Y0
-	VMULPS       Y5, Y2, Y2
-	VADDPS       Y6, Y2, Y2
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y5, Y1, Y1
-	VADDPS       Y6, Y1, Y1
-	VMULPS       Y5, Y3, Y3
-	VADDPS       Y6, Y3, Y3
-
-skip112:
-skip108:
-skip104:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels113
-	VMOVUPS Y0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels113
-	VMOVUPS Y2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels113
-	VMOVUPS Y4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels113
-	VMOVUPS Y1, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels113
-	VMOVUPS Y3, (R11)
-	ADDQ    AX, R11
-
-pixels113:
-	ADDQ $+32, BX
-	ADDQ $+32, SI
-	ADDQ $+32, DI
-	ADDQ $+32, R8
-	SUBQ $+8, R10
-	CMPQ R10, $+8
-	JGE  loop103
-
-skip102:
-	CMPQ         R10, $+0
-	JEQ          skip114
-	MOVQ         R10, R11
-	ANDQ         $+4, R11
-	CMPQ         R11, $+0
-	JEQ          skip115
-	MOVQ         SI, R11
-	VMOVUPS      (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R11), X1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+144(SB), Y5
-	VMULPS       Y5, Y3, Y3
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+156(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+148(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+144(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+140(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+136(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Y5, Y3, Y3
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
+pixels115:
+skip114:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip116
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip117
-	VMOVUPS      (DI), X5
-	VADDPS       Y5, Y0, Y0
-	VADDPS       Y5, Y2, Y2
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y5, Y1, Y1
-	VADDPS       Y5, Y3, Y3
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y5
+	VMAXPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y5, Y3
 
 skip117:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip118
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels119
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
-	VADDPS  Y5, Y0, Y0
-	CMPQ    R9, $+1
-	JLE     pixels119
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
-	VADDPS  Y5, Y2, Y2
-	CMPQ    R9, $+2
-	JLE     pixels119
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
-	VADDPS  Y5, Y4, Y4
-	CMPQ    R9, $+3
-	JLE     pixels119
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
-	VADDPS  Y5, Y1, Y1
-	CMPQ    R9, $+4
-	JLE     pixels119
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
-	VADDPS  Y5, Y3, Y3
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip118
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y3, Y5, Y3
 
-pixels119:
 skip118:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip120
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip121
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y6
-	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y0, Y6, Y0
-	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
-	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
-	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip119
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y5
+	VMULPS       Y5, Y0, Y6
+	VMAXPS       Y0, Y6, Y0
+	VMULPS       Y5, Y2, Y6
+	VMAXPS       Y2, Y6, Y2
+	VMULPS       Y5, Y4, Y6
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y5, Y1, Y6
+	VMAXPS       Y1, Y6, Y1
+	VMULPS       Y5, Y3, Y5
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
+
+skip119:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip120
+	VBROADCASTSS constants<>+100(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y6
+	VPXOR        Y7, Y7, Y7
+	VMULPS       Y5, Y0, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y5, Y2, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y5, Y4, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y5, Y1, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y5, Y3, Y5
+	VMINPS       Y5, Y6, Y5
+	VADDPS       Y6, Y5, Y5
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y5, Y3, Y3
+
+skip120:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip121
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y6
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y6, Y0, Y0
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y6, Y2, Y2
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y5, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMULPS       Y5, Y3, Y3
+	VADDPS       Y6, Y3, Y3
 
 skip121:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip122
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y5
-	VMULPS       Y5, Y0, Y6
-	VMAXPS       Y0, Y6, Y0
-	VMULPS       Y5, Y2, Y6
-	VMAXPS       Y2, Y6, Y2
-	VMULPS       Y5, Y4, Y6
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y5, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-	VMULPS       Y5, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-
-skip122:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip123
-	VBROADCASTSS constants<>+124(SB), Y5
-	VBROADCASTSS constants<>+44(SB), Y6
-	VPXOR        Y7, Y7, Y7
-	VMULPS       Y5, Y0, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y5, Y2, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y5, Y4, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y5, Y1, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y1, Y1
-	VMULPS       Y5, Y3, Y5
-	VMINPS       Y5, Y6, Y5
-	VADDPS       Y6, Y5, Y5
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y5, Y3, Y3
-
-skip123:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip124
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y6
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y6, Y0, Y0
-	VMULPS       Y5, Y2, Y2
-	VADDPS       Y6, Y2, Y2
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y5, Y1, Y1
-	VADDPS       Y6, Y1, Y1
-	VMULPS       Y5, Y3, Y3
-	VADDPS       Y6, Y3, Y3
-
-skip124:
-skip120:
 skip116:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels125
-	VMOVUPS X0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels125
-	VMOVUPS X2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels125
-	VMOVUPS X4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels125
-	VMOVUPS X1, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels125
-	VMOVUPS X3, (R11)
-	ADDQ    AX, R11
+skip112:
+	CMPQ    R11, $+0
+	JLE     pixels122
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels122
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels122
+	VMOVUPS Y4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels122
+	VMOVUPS Y1, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels122
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS Y3, (R13)
 
-pixels125:
-	ADDQ $+16, BX
-	ADDQ $+16, SI
-	ADDQ $+16, DI
-	ADDQ $+16, R8
+pixels122:
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+	SUBQ $+8, R12
+	CMPQ R12, $+8
+	JGE  loop111
 
-skip115:
-	MOVQ         R10, R11
-	ANDQ         $+2, R11
-	CMPQ         R11, $+0
-	JEQ          skip126
-	MOVQ         SI, R11
-	VMOVSD       (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
+skip110:
+	CMPQ         R12, $+0
+	JEQ          skip123
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip124
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVSD       (R11), X1
-	ADDQ         CX, R11
-	VMOVSD       (R11), X2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+108(SB), Y2
 	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+116(SB), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y5
+	VBROADCASTSS constants<>+120(SB), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+144(SB), Y5
+	VBROADCASTSS constants<>+124(SB), Y5
 	VMULPS       Y5, Y3, Y3
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X6
 	VADDPS       Y6, Y5, Y7
 	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y7, Y6, Y0
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y5, Y6, Y2
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y5, Y6, Y1
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y7, Y5, Y3
+	VMOVUPS      (R13)(DX*1), X5
+	VMOVUPS      (R13)(DX*2), X6
 	VADDPS       Y6, Y5, Y7
 	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+156(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y6
 	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+148(SB), Y6
+	VBROADCASTSS constants<>+128(SB), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+124(SB), Y6
 	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+140(SB), Y6
+	VBROADCASTSS constants<>+120(SB), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+136(SB), Y5
+	VBROADCASTSS constants<>+116(SB), Y5
 	VFMADD231PS  Y7, Y5, Y3
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), X5
 	VADDPS       Y5, Y3, Y3
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip127
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip128
-	VMOVSD       (DI), X5
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip125
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip126
+	VMOVUPS      (R9), X5
 	VADDPS       Y5, Y0, Y0
 	VADDPS       Y5, Y2, Y2
 	VADDPS       Y5, Y4, Y4
 	VADDPS       Y5, Y1, Y1
 	VADDPS       Y5, Y3, Y3
-
-skip128:
-	MOVQ   stages+40(FP), R11
-	ANDQ   $+4, R11
-	CMPQ   R11, $+0
-	JEQ    skip129
-	MOVQ   R8, R11
-	CMPQ   R9, $+0
-	JLE    pixels130
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Y5, Y0, Y0
-	CMPQ   R9, $+1
-	JLE    pixels130
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Y5, Y2, Y2
-	CMPQ   R9, $+2
-	JLE    pixels130
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Y5, Y4, Y4
-	CMPQ   R9, $+3
-	JLE    pixels130
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Y5, Y1, Y1
-	CMPQ   R9, $+4
-	JLE    pixels130
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Y5, Y3, Y3
-
-pixels130:
-skip129:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip131
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip132
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y6
-	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y0, Y6, Y0
-	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
-	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
-	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
-	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
-
-skip132:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip133
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y5
-	VMULPS       Y5, Y0, Y6
-	VMAXPS       Y0, Y6, Y0
-	VMULPS       Y5, Y2, Y6
-	VMAXPS       Y2, Y6, Y2
-	VMULPS       Y5, Y4, Y6
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y5, Y1, Y6
-	VMAXPS       Y1, Y6, Y1
-	VMULPS       Y5, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-
-skip133:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip134
-	VBROADCASTSS constants<>+124(SB), Y5
-	VBROADCASTSS constants<>+44(SB), Y6
-	VPXOR        Y7, Y7, Y7
-	VMULPS       Y5, Y0, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y5, Y2, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y5, Y4, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y5, Y1, Y8
-	VMINPS       Y8, Y6, Y8
-	VADDPS       Y6, Y8, Y8
-	VMAXPS       Y8, Y7, Y8
-	VMULPS       Y8, Y1, Y1
-	VMULPS       Y5, Y3, Y5
-	VMINPS       Y5, Y6, Y5
-	VADDPS       Y6, Y5, Y5
-	VMAXPS       Y5, Y7, Y5
-	VMULPS       Y5, Y3, Y3
-
-skip134:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip135
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y6
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y6, Y0, Y0
-	VMULPS       Y5, Y2, Y2
-	VADDPS       Y6, Y2, Y2
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y5, Y1, Y1
-	VADDPS       Y6, Y1, Y1
-	VMULPS       Y5, Y3, Y3
-	VADDPS       Y6, Y3, Y3
-
-skip135:
-skip131:
-skip127:
-	MOVQ   BX, R11
-	CMPQ   R9, $+0
-	JLE    pixels136
-	VMOVSD X0, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+1
-	JLE    pixels136
-	VMOVSD X2, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+2
-	JLE    pixels136
-	VMOVSD X4, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+3
-	JLE    pixels136
-	VMOVSD X1, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+4
-	JLE    pixels136
-	VMOVSD X3, (R11)
-	ADDQ   AX, R11
-
-pixels136:
-	ADDQ $+8, BX
-	ADDQ $+8, SI
-	ADDQ $+8, DI
-	ADDQ $+8, R8
 
 skip126:
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip137
-	MOVQ         SI, R10
-	VMOVSS       (R10), X0
-	ADDQ         CX, R10
-	VBROADCASTSS constants<>+24(SB), Y1
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip127
+	CMPQ    R11, $+0
+	JLE     pixels128
+	VMOVUPS (R10), X5
+	VADDPS  Y5, Y0, Y0
+	CMPQ    R11, $+1
+	JLE     pixels128
+	VMOVUPS (R10)(AX*1), X5
+	VADDPS  Y5, Y2, Y2
+	CMPQ    R11, $+2
+	JLE     pixels128
+	VMOVUPS (R10)(AX*2), X5
+	VADDPS  Y5, Y4, Y4
+	CMPQ    R11, $+3
+	JLE     pixels128
+	VMOVUPS (R10)(CX*1), X5
+	VADDPS  Y5, Y1, Y1
+	CMPQ    R11, $+4
+	JLE     pixels128
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), X5
+	VADDPS  Y5, Y3, Y3
+
+pixels128:
+skip127:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip129
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip130
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y5
+	VMAXPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y5, Y3
+
+skip130:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip131
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y3, Y5, Y3
+
+skip131:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip132
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y5
+	VMULPS       Y5, Y0, Y6
+	VMAXPS       Y0, Y6, Y0
+	VMULPS       Y5, Y2, Y6
+	VMAXPS       Y2, Y6, Y2
+	VMULPS       Y5, Y4, Y6
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y5, Y1, Y6
+	VMAXPS       Y1, Y6, Y1
+	VMULPS       Y5, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+
+skip132:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip133
+	VBROADCASTSS constants<>+100(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y6
+	VPXOR        Y7, Y7, Y7
+	VMULPS       Y5, Y0, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y5, Y2, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y5, Y4, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y5, Y1, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y5, Y3, Y5
+	VMINPS       Y5, Y6, Y5
+	VADDPS       Y6, Y5, Y5
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y5, Y3, Y3
+
+skip133:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip134
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y6
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y6, Y0, Y0
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y6, Y2, Y2
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y5, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMULPS       Y5, Y3, Y3
+	VADDPS       Y6, Y3, Y3
+
+skip134:
+skip129:
+skip125:
+	CMPQ    R11, $+0
+	JLE     pixels135
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels135
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels135
+	VMOVUPS X4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels135
+	VMOVUPS X1, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels135
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS X3, (R13)
+
+pixels135:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip124:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip136
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVSS       (R10), X1
-	ADDQ         CX, R10
-	VMOVSS       (R10), X2
-	ADDQ         CX, R10
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+108(SB), Y2
 	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+116(SB), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+140(SB), Y5
+	VBROADCASTSS constants<>+120(SB), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+144(SB), Y5
+	VBROADCASTSS constants<>+124(SB), Y5
 	VMULPS       Y5, Y3, Y3
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
+	VMOVSD       (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X6
 	VADDPS       Y6, Y5, Y7
 	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+152(SB), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y7, Y5, Y3
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y7, Y6, Y0
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y5, Y6, Y2
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y5, Y6, Y1
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y7, Y5, Y3
+	VMOVSD       (R13)(DX*1), X5
+	VMOVSD       (R13)(DX*2), X6
 	VADDPS       Y6, Y5, Y7
 	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+156(SB), Y6
+	VBROADCASTSS constants<>+136(SB), Y6
 	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS constants<>+148(SB), Y6
+	VBROADCASTSS constants<>+128(SB), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS constants<>+144(SB), Y6
+	VBROADCASTSS constants<>+124(SB), Y6
 	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+140(SB), Y6
+	VBROADCASTSS constants<>+120(SB), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS constants<>+136(SB), Y5
+	VBROADCASTSS constants<>+116(SB), Y5
 	VFMADD231PS  Y7, Y5, Y3
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
+	VMOVSD       (R13)(BX*1), X5
 	VADDPS       Y5, Y3, Y3
-	MOVQ         stages+40(FP), R10
-	CMPQ         R10, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip137
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
 	JEQ          skip138
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip139
-	VMOVSS       (DI), X5
+	VMOVSD       (R9), X5
 	VADDPS       Y5, Y0, Y0
 	VADDPS       Y5, Y2, Y2
 	VADDPS       Y5, Y4, Y4
 	VADDPS       Y5, Y1, Y1
 	VADDPS       Y5, Y3, Y3
 
-skip139:
-	MOVQ   stages+40(FP), R10
-	ANDQ   $+4, R10
-	CMPQ   R10, $+0
-	JEQ    skip140
-	MOVQ   R8, R10
-	CMPQ   R9, $+0
-	JLE    pixels141
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
+skip138:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip139
+	CMPQ   R11, $+0
+	JLE    pixels140
+	VMOVSD (R10), X5
 	VADDPS Y5, Y0, Y0
-	CMPQ   R9, $+1
-	JLE    pixels141
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
+	CMPQ   R11, $+1
+	JLE    pixels140
+	VMOVSD (R10)(AX*1), X5
 	VADDPS Y5, Y2, Y2
-	CMPQ   R9, $+2
-	JLE    pixels141
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
+	CMPQ   R11, $+2
+	JLE    pixels140
+	VMOVSD (R10)(AX*2), X5
 	VADDPS Y5, Y4, Y4
-	CMPQ   R9, $+3
-	JLE    pixels141
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
+	CMPQ   R11, $+3
+	JLE    pixels140
+	VMOVSD (R10)(CX*1), X5
 	VADDPS Y5, Y1, Y1
-	CMPQ   R9, $+4
-	JLE    pixels141
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
+	CMPQ   R11, $+4
+	JLE    pixels140
+	LEAQ   (R10)(AX*4), R13
+	VMOVSD (R13), X5
 	VADDPS Y5, Y3, Y3
 
-pixels141:
-skip140:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+120, R10
-	CMPQ         R10, $+0
+pixels140:
+skip139:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip141
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip142
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+8, R10
-	CMPQ         R10, $+0
-	JEQ          skip143
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS (R10), Y5
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 4(R10), Y6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y5
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y0, Y6, Y0
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
+
+skip142:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip143
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y3, Y5, Y3
 
 skip143:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+16, R10
-	CMPQ         R10, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
 	JEQ          skip144
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 8(R10), Y5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y5
 	VMULPS       Y5, Y0, Y6
 	VMAXPS       Y0, Y6, Y0
 	VMULPS       Y5, Y2, Y6
@@ -8109,12 +7322,12 @@ skip143:
 	VMAXPS       Y3, Y5, Y3
 
 skip144:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+32, R10
-	CMPQ         R10, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
 	JEQ          skip145
-	VBROADCASTSS constants<>+124(SB), Y5
-	VBROADCASTSS constants<>+44(SB), Y6
+	VBROADCASTSS constants<>+100(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y6
 	VPXOR        Y7, Y7, Y7
 	VMULPS       Y5, Y0, Y8
 	VMINPS       Y8, Y6, Y8
@@ -8143,14 +7356,14 @@ skip144:
 	VMULPS       Y5, Y3, Y3
 
 skip145:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+64, R10
-	CMPQ         R10, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
 	JEQ          skip146
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 12(R10), Y5
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 16(R10), Y6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y6
 	VMULPS       Y5, Y0, Y0
 	VADDPS       Y6, Y0, Y0
 	VMULPS       Y5, Y2, Y2
@@ -8163,832 +7376,617 @@ skip145:
 	VADDPS       Y6, Y3, Y3
 
 skip146:
-skip142:
-skip138:
-	MOVQ   BX, R10
-	CMPQ   R9, $+0
+skip141:
+skip137:
+	CMPQ   R11, $+0
 	JLE    pixels147
-	VMOVSS X0, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+1
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
 	JLE    pixels147
-	VMOVSS X2, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+2
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
 	JLE    pixels147
-	VMOVSS X4, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+3
+	VMOVSD X4, (DI)(AX*2)
+	CMPQ   R11, $+3
 	JLE    pixels147
-	VMOVSS X1, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+4
+	VMOVSD X1, (DI)(CX*1)
+	CMPQ   R11, $+4
 	JLE    pixels147
-	VMOVSS X3, (R10)
-	ADDQ   AX, R10
+	LEAQ   (DI)(AX*4), R13
+	VMOVSD X3, (R13)
 
 pixels147:
-	ADDQ $+4, BX
-	ADDQ $+4, SI
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip136:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip148
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS constants<>+120(SB), Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS constants<>+124(SB), Y5
+	VMULPS       Y5, Y3, Y3
+	VMOVSS       (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y7, Y6, Y0
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y5, Y6, Y2
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y7, Y6, Y4
+	VBROADCASTSS constants<>+132(SB), Y6
+	VFNMADD231PS Y5, Y6, Y1
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y7, Y5, Y3
+	VMOVSS       (R12)(DX*1), X5
+	VMOVSS       (R12)(DX*2), X6
+	VADDPS       Y6, Y5, Y7
+	VSUBPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+136(SB), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS constants<>+124(SB), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS constants<>+120(SB), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS constants<>+116(SB), Y5
+	VFMADD231PS  Y7, Y5, Y3
+	VMOVSS       (R12)(BX*1), X5
+	VADDPS       Y5, Y3, Y3
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip149
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip150
+	VMOVSS       (R9), X5
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y5, Y3, Y3
+
+skip150:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip151
+	CMPQ   R11, $+0
+	JLE    pixels152
+	VMOVSS (R10), X5
+	VADDPS Y5, Y0, Y0
+	CMPQ   R11, $+1
+	JLE    pixels152
+	VMOVSS (R10)(AX*1), X5
+	VADDPS Y5, Y2, Y2
+	CMPQ   R11, $+2
+	JLE    pixels152
+	VMOVSS (R10)(AX*2), X5
+	VADDPS Y5, Y4, Y4
+	CMPQ   R11, $+3
+	JLE    pixels152
+	VMOVSS (R10)(CX*1), X5
+	VADDPS Y5, Y1, Y1
+	CMPQ   R11, $+4
+	JLE    pixels152
+	LEAQ   (R10)(AX*4), R12
+	VMOVSS (R12), X5
+	VADDPS Y5, Y3, Y3
+
+pixels152:
+skip151:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip153
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip154
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Y5
+	VMAXPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y5, Y3
+
+skip154:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip155
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y3, Y5, Y3
+
+skip155:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip156
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Y5
+	VMULPS       Y5, Y0, Y6
+	VMAXPS       Y0, Y6, Y0
+	VMULPS       Y5, Y2, Y6
+	VMAXPS       Y2, Y6, Y2
+	VMULPS       Y5, Y4, Y6
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y5, Y1, Y6
+	VMAXPS       Y1, Y6, Y1
+	VMULPS       Y5, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+
+skip156:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip157
+	VBROADCASTSS constants<>+100(SB), Y5
+	VBROADCASTSS constants<>+36(SB), Y6
+	VPXOR        Y7, Y7, Y7
+	VMULPS       Y5, Y0, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y5, Y2, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y5, Y4, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y5, Y1, Y8
+	VMINPS       Y8, Y6, Y8
+	VADDPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y8
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y5, Y3, Y5
+	VMINPS       Y5, Y6, Y5
+	VADDPS       Y6, Y5, Y5
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y5, Y3, Y3
+
+skip157:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip158
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Y5
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Y6
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y6, Y0, Y0
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y6, Y2, Y2
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y5, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMULPS       Y5, Y3, Y3
+	VADDPS       Y6, Y3, Y3
+
+skip158:
+skip153:
+skip149:
+	CMPQ   R11, $+0
+	JLE    pixels159
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels159
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels159
+	VMOVSS X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels159
+	VMOVSS X1, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels159
+	LEAQ   (DI)(AX*4), R12
+	VMOVSS X3, (R12)
+
+pixels159:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
 
-skip137:
-skip114:
-	MOVQ y+0(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, y+0(FP)
-	MOVQ residual+24(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, residual+24(FP)
-	MOVQ src+8(FP), BX
-	MOVQ srcTile+120(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, src+8(FP)
-	MOVQ advance+88(FP), BX
-	SUBQ BX, R9
-	MOVQ R9, size+80(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
-	JGE  loop101
+skip148:
+skip123:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+120(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+88(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+80(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop109
 
-skip100:
-skip99:
+skip108:
+skip107:
 	MOVQ points+48(FP), AX
 	SHLQ $0x03, AX
 	MOVQ taps+56(FP), CX
 	ADDQ CX, AX
 	CMPQ AX, $+69
-	JNE  skip148
+	JNE  skip160
 	MOVQ yPoint+96(FP), AX
 	SHLQ $0x02, AX
-	MOVQ srcPoint+112(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+72(FP), DX
-	CMPQ DX, $+1
-	JLT  skip149
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+112(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+72(FP), SI
+	CMPQ SI, $+1
+	JLT  skip161
 
-loop150:
-	MOVQ y+0(FP), BX
-	MOVQ src+8(FP), SI
-	MOVQ bias+16(FP), DI
-	MOVQ residual+24(FP), R8
-	MOVQ size+80(FP), R9
-	MOVQ width+64(FP), R10
-	CMPQ R10, $+8
-	JLT  skip151
+loop162:
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+80(FP), R11
+	MOVQ width+64(FP), R12
+	CMPQ R12, $+8
+	JLT  skip163
 
-loop152:
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Y0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
+loop164:
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+104(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R11), Y1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+108(SB), Y2
 	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+116(SB), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
+	VBROADCASTSS constants<>+120(SB), Y4
 	VMULPS       Y4, Y1, Y1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Y4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y5
 	VADDPS       Y5, Y4, Y6
 	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y6, Y5, Y0
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y4, Y5, Y2
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y4, Y5, Y1
+	VMOVUPS      (R13)(DX*1), Y4
+	VMOVUPS      (R13)(DX*2), Y5
 	VADDPS       Y5, Y4, Y6
 	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+156(SB), Y5
+	VBROADCASTSS constants<>+136(SB), Y5
 	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+148(SB), Y5
+	VBROADCASTSS constants<>+128(SB), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+144(SB), Y5
+	VBROADCASTSS constants<>+124(SB), Y5
 	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y5
+	VBROADCASTSS constants<>+120(SB), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), Y4
 	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip153
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip154
-	VMOVUPS      (DI), Y4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y4, Y1, Y1
-
-skip154:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip155
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels156
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
-	VADDPS  Y4, Y0, Y0
-	CMPQ    R9, $+1
-	JLE     pixels156
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
-	VADDPS  Y4, Y2, Y2
-	CMPQ    R9, $+2
-	JLE     pixels156
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
-	VADDPS  Y4, Y3, Y3
-	CMPQ    R9, $+3
-	JLE     pixels156
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
-	VADDPS  Y4, Y1, Y1
-
-pixels156:
-skip155:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip157
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip158
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y5
-	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
-
-skip158:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip159
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y4
-	VMULPS       Y4, Y0, Y5
-	VMAXPS       Y0, Y5, Y0
-	VMULPS       Y4, Y2, Y5
-	VMAXPS       Y2, Y5, Y2
-	VMULPS       Y4, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMULPS       Y4, Y1, Y4
-	VMAXPS       Y1, Y4, Y1
-
-skip159:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip160
-	VBROADCASTSS constants<>+124(SB), Y4
-	VBROADCASTSS constants<>+44(SB), Y5
-	VPXOR        Y6, Y6, Y6
-	VMULPS       Y4, Y0, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y4, Y2, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y2, Y2
-	VMULPS       Y4, Y3, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y3, Y3
-	VMULPS       Y4, Y1, Y4
-	VMINPS       Y4, Y5, Y4
-	VADDPS       Y5, Y4, Y4
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y4, Y1, Y1
-
-skip160:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip161
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y5
-	VMULPS       Y4, Y0, Y0
-	VADDPS       Y5, Y0, Y0
-	VMULPS       Y4, Y2, Y2
-	VADDPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
-	VMULPS       Y4, Y1, Y1
-	VADDPS       Y5, Y1, Y1
-
-skip161:
-skip157:
-skip153:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels162
-	VMOVUPS Y0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels162
-	VMOVUPS Y2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels162
-	VMOVUPS Y3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels162
-	VMOVUPS Y1, (R11)
-	ADDQ    AX, R11
-
-pixels162:
-	ADDQ $+32, BX
-	ADDQ $+32, SI
-	ADDQ $+32, DI
-	ADDQ $+32, R8
-	SUBQ $+8, R10
-	CMPQ R10, $+8
-	JGE  loop152
-
-skip151:
-	CMPQ         R10, $+0
-	JEQ          skip163
-	MOVQ         R10, R11
-	ANDQ         $+4, R11
-	CMPQ         R11, $+0
-	JEQ          skip164
-	MOVQ         SI, R11
-	VMOVUPS      (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      (R11), X1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+156(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+148(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+144(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
 	JEQ          skip165
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
 	JEQ          skip166
-	VMOVUPS      (DI), X4
+	VMOVUPS      (R9), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 	VADDPS       Y4, Y1, Y1
 
 skip166:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
 	JEQ     skip167
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
+	CMPQ    R11, $+0
 	JLE     pixels168
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
+	VMOVUPS (R10), Y4
 	VADDPS  Y4, Y0, Y0
-	CMPQ    R9, $+1
+	CMPQ    R11, $+1
 	JLE     pixels168
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(AX*1), Y4
 	VADDPS  Y4, Y2, Y2
-	CMPQ    R9, $+2
+	CMPQ    R11, $+2
 	JLE     pixels168
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(AX*2), Y4
 	VADDPS  Y4, Y3, Y3
-	CMPQ    R9, $+3
+	CMPQ    R11, $+3
 	JLE     pixels168
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(CX*1), Y4
 	VADDPS  Y4, Y1, Y1
 
 pixels168:
 skip167:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip169
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip170
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y4
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 
 skip170:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
 	JEQ          skip171
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y4
-	VMULPS       Y4, Y0, Y5
-	VMAXPS       Y0, Y5, Y0
-	VMULPS       Y4, Y2, Y5
-	VMAXPS       Y2, Y5, Y2
-	VMULPS       Y4, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMULPS       Y4, Y1, Y4
-	VMAXPS       Y1, Y4, Y1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
 
 skip171:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
 	JEQ          skip172
-	VBROADCASTSS constants<>+124(SB), Y4
-	VBROADCASTSS constants<>+44(SB), Y5
-	VPXOR        Y6, Y6, Y6
-	VMULPS       Y4, Y0, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y4, Y2, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y2, Y2
-	VMULPS       Y4, Y3, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y3, Y3
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
 	VMULPS       Y4, Y1, Y4
-	VMINPS       Y4, Y5, Y4
-	VADDPS       Y5, Y4, Y4
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y4, Y1, Y1
+	VMAXPS       Y1, Y4, Y1
 
 skip172:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
 	JEQ          skip173
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y5
-	VMULPS       Y4, Y0, Y0
-	VADDPS       Y5, Y0, Y0
-	VMULPS       Y4, Y2, Y2
-	VADDPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VPXOR        Y6, Y6, Y6
+	VMULPS       Y4, Y0, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y4, Y2, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y4, Y1, Y4
+	VMINPS       Y4, Y5, Y4
+	VADDPS       Y5, Y4, Y4
+	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y1, Y1
-	VADDPS       Y5, Y1, Y1
 
 skip173:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip174
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y5
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+
+skip174:
 skip169:
 skip165:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels174
-	VMOVUPS X0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels174
-	VMOVUPS X2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels174
-	VMOVUPS X3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels174
-	VMOVUPS X1, (R11)
-	ADDQ    AX, R11
+	CMPQ    R11, $+0
+	JLE     pixels175
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels175
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels175
+	VMOVUPS Y3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels175
+	VMOVUPS Y1, (DI)(CX*1)
 
-pixels174:
-	ADDQ $+16, BX
-	ADDQ $+16, SI
-	ADDQ $+16, DI
-	ADDQ $+16, R8
+pixels175:
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+	SUBQ $+8, R12
+	CMPQ R12, $+8
+	JGE  loop164
 
-skip164:
-	MOVQ         R10, R11
-	ANDQ         $+2, R11
-	CMPQ         R11, $+0
-	JEQ          skip175
-	MOVQ         SI, R11
-	VMOVSD       (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Y1
+skip163:
+	CMPQ         R12, $+0
+	JEQ          skip176
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip177
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VMOVSD       (R11), X1
-	ADDQ         CX, R11
-	VMOVSD       (R11), X2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
 	VADDPS       Y2, Y1, Y3
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+108(SB), Y2
 	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+116(SB), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
+	VBROADCASTSS constants<>+120(SB), Y4
 	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X5
 	VADDPS       Y5, Y4, Y6
 	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y6, Y5, Y0
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y4, Y5, Y2
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y4, Y5, Y1
+	VMOVUPS      (R13)(DX*1), X4
+	VMOVUPS      (R13)(DX*2), X5
 	VADDPS       Y5, Y4, Y6
 	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+156(SB), Y5
+	VBROADCASTSS constants<>+136(SB), Y5
 	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+148(SB), Y5
+	VBROADCASTSS constants<>+128(SB), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+144(SB), Y5
+	VBROADCASTSS constants<>+124(SB), Y5
 	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y5
+	VBROADCASTSS constants<>+120(SB), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), X4
 	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip176
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip177
-	VMOVSD       (DI), X4
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip178
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip179
+	VMOVUPS      (R9), X4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 	VADDPS       Y4, Y1, Y1
 
-skip177:
-	MOVQ   stages+40(FP), R11
-	ANDQ   $+4, R11
-	CMPQ   R11, $+0
-	JEQ    skip178
-	MOVQ   R8, R11
-	CMPQ   R9, $+0
-	JLE    pixels179
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Y4, Y0, Y0
-	CMPQ   R9, $+1
-	JLE    pixels179
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Y4, Y2, Y2
-	CMPQ   R9, $+2
-	JLE    pixels179
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Y4, Y3, Y3
-	CMPQ   R9, $+3
-	JLE    pixels179
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Y4, Y1, Y1
+skip179:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip180
+	CMPQ    R11, $+0
+	JLE     pixels181
+	VMOVUPS (R10), X4
+	VADDPS  Y4, Y0, Y0
+	CMPQ    R11, $+1
+	JLE     pixels181
+	VMOVUPS (R10)(AX*1), X4
+	VADDPS  Y4, Y2, Y2
+	CMPQ    R11, $+2
+	JLE     pixels181
+	VMOVUPS (R10)(AX*2), X4
+	VADDPS  Y4, Y3, Y3
+	CMPQ    R11, $+3
+	JLE     pixels181
+	VMOVUPS (R10)(CX*1), X4
+	VADDPS  Y4, Y1, Y1
 
-pixels179:
-skip178:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip180
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip181
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Y5
-	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
-
-skip181:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
+pixels181:
+skip180:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip182
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Y4
-	VMULPS       Y4, Y0, Y5
-	VMAXPS       Y0, Y5, Y0
-	VMULPS       Y4, Y2, Y5
-	VMAXPS       Y2, Y5, Y2
-	VMULPS       Y4, Y3, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMULPS       Y4, Y1, Y4
-	VMAXPS       Y1, Y4, Y1
-
-skip182:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip183
-	VBROADCASTSS constants<>+124(SB), Y4
-	VBROADCASTSS constants<>+44(SB), Y5
-	VPXOR        Y6, Y6, Y6
-	VMULPS       Y4, Y0, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y0, Y0
-	VMULPS       Y4, Y2, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y2, Y2
-	VMULPS       Y4, Y3, Y7
-	VMINPS       Y7, Y5, Y7
-	VADDPS       Y5, Y7, Y7
-	VMAXPS       Y7, Y6, Y7
-	VMULPS       Y7, Y3, Y3
-	VMULPS       Y4, Y1, Y4
-	VMINPS       Y4, Y5, Y4
-	VADDPS       Y5, Y4, Y4
-	VMAXPS       Y4, Y6, Y4
-	VMULPS       Y4, Y1, Y1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
 
 skip183:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
 	JEQ          skip184
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Y4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Y5
-	VMULPS       Y4, Y0, Y0
-	VADDPS       Y5, Y0, Y0
-	VMULPS       Y4, Y2, Y2
-	VADDPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
-	VMULPS       Y4, Y1, Y1
-	VADDPS       Y5, Y1, Y1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
 
 skip184:
-skip180:
-skip176:
-	MOVQ   BX, R11
-	CMPQ   R9, $+0
-	JLE    pixels185
-	VMOVSD X0, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+1
-	JLE    pixels185
-	VMOVSD X2, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+2
-	JLE    pixels185
-	VMOVSD X3, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+3
-	JLE    pixels185
-	VMOVSD X1, (R11)
-	ADDQ   AX, R11
-
-pixels185:
-	ADDQ $+8, BX
-	ADDQ $+8, SI
-	ADDQ $+8, DI
-	ADDQ $+8, R8
-
-skip175:
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip186
-	MOVQ         SI, R10
-	VMOVSS       (R10), X0
-	ADDQ         CX, R10
-	VBROADCASTSS constants<>+24(SB), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVSS       (R10), X1
-	ADDQ         CX, R10
-	VMOVSS       (R10), X2
-	ADDQ         CX, R10
-	VADDPS       Y2, Y1, Y3
-	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS constants<>+132(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+136(SB), Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+140(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+152(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VADDPS       Y5, Y4, Y6
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+156(SB), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS constants<>+148(SB), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS constants<>+144(SB), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+140(SB), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
-	VADDPS       Y4, Y1, Y1
-	MOVQ         stages+40(FP), R10
-	CMPQ         R10, $+0
-	JEQ          skip187
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip188
-	VMOVSS       (DI), X4
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y4, Y1, Y1
-
-skip188:
-	MOVQ   stages+40(FP), R10
-	ANDQ   $+4, R10
-	CMPQ   R10, $+0
-	JEQ    skip189
-	MOVQ   R8, R10
-	CMPQ   R9, $+0
-	JLE    pixels190
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
-	VADDPS Y4, Y0, Y0
-	CMPQ   R9, $+1
-	JLE    pixels190
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
-	VADDPS Y4, Y2, Y2
-	CMPQ   R9, $+2
-	JLE    pixels190
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
-	VADDPS Y4, Y3, Y3
-	CMPQ   R9, $+3
-	JLE    pixels190
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
-	VADDPS Y4, Y1, Y1
-
-pixels190:
-skip189:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+120, R10
-	CMPQ         R10, $+0
-	JEQ          skip191
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+8, R10
-	CMPQ         R10, $+0
-	JEQ          skip192
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS (R10), Y4
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 4(R10), Y5
-	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
-	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
-
-skip192:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+16, R10
-	CMPQ         R10, $+0
-	JEQ          skip193
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 8(R10), Y4
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip185
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y4
 	VMULPS       Y4, Y0, Y5
 	VMAXPS       Y0, Y5, Y0
 	VMULPS       Y4, Y2, Y5
@@ -8998,13 +7996,13 @@ skip192:
 	VMULPS       Y4, Y1, Y4
 	VMAXPS       Y1, Y4, Y1
 
-skip193:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+32, R10
-	CMPQ         R10, $+0
-	JEQ          skip194
-	VBROADCASTSS constants<>+124(SB), Y4
-	VBROADCASTSS constants<>+44(SB), Y5
+skip185:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip186
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
 	VPXOR        Y6, Y6, Y6
 	VMULPS       Y4, Y0, Y7
 	VMINPS       Y7, Y5, Y7
@@ -9027,15 +8025,15 @@ skip193:
 	VMAXPS       Y4, Y6, Y4
 	VMULPS       Y4, Y1, Y1
 
-skip194:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+64, R10
-	CMPQ         R10, $+0
-	JEQ          skip195
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 12(R10), Y4
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 16(R10), Y5
+skip186:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip187
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y5
 	VMULPS       Y4, Y0, Y0
 	VADDPS       Y5, Y0, Y0
 	VMULPS       Y4, Y2, Y2
@@ -9045,56 +8043,442 @@ skip194:
 	VMULPS       Y4, Y1, Y1
 	VADDPS       Y5, Y1, Y1
 
-skip195:
-skip191:
 skip187:
-	MOVQ   BX, R10
-	CMPQ   R9, $+0
-	JLE    pixels196
-	VMOVSS X0, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+1
-	JLE    pixels196
-	VMOVSS X2, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+2
-	JLE    pixels196
-	VMOVSS X3, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+3
-	JLE    pixels196
-	VMOVSS X1, (R10)
-	ADDQ   AX, R10
+skip182:
+skip178:
+	CMPQ    R11, $+0
+	JLE     pixels188
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels188
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels188
+	VMOVUPS X3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels188
+	VMOVUPS X1, (DI)(CX*1)
 
-pixels196:
-	ADDQ $+4, BX
-	ADDQ $+4, SI
+pixels188:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip177:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip189
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+120(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMOVSD       (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y6, Y5, Y0
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y4, Y5, Y2
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y4, Y5, Y1
+	VMOVSD       (R13)(DX*1), X4
+	VMOVSD       (R13)(DX*2), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS constants<>+124(SB), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS constants<>+120(SB), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVSD       (R13)(BX*1), X4
+	VADDPS       Y4, Y1, Y1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip190
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip191
+	VMOVSD       (R9), X4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
+
+skip191:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip192
+	CMPQ   R11, $+0
+	JLE    pixels193
+	VMOVSD (R10), X4
+	VADDPS Y4, Y0, Y0
+	CMPQ   R11, $+1
+	JLE    pixels193
+	VMOVSD (R10)(AX*1), X4
+	VADDPS Y4, Y2, Y2
+	CMPQ   R11, $+2
+	JLE    pixels193
+	VMOVSD (R10)(AX*2), X4
+	VADDPS Y4, Y3, Y3
+	CMPQ   R11, $+3
+	JLE    pixels193
+	VMOVSD (R10)(CX*1), X4
+	VADDPS Y4, Y1, Y1
+
+pixels193:
+skip192:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip194
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip195
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
+
+skip195:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip196
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
+
+skip196:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip197
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+	VMULPS       Y4, Y1, Y4
+	VMAXPS       Y1, Y4, Y1
+
+skip197:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip198
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VPXOR        Y6, Y6, Y6
+	VMULPS       Y4, Y0, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y4, Y2, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y4, Y1, Y4
+	VMINPS       Y4, Y5, Y4
+	VADDPS       Y5, Y4, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y4, Y1, Y1
+
+skip198:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip199
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Y5
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+
+skip199:
+skip194:
+skip190:
+	CMPQ   R11, $+0
+	JLE    pixels200
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels200
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels200
+	VMOVSD X3, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels200
+	VMOVSD X1, (DI)(CX*1)
+
+pixels200:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip189:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip201
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+108(SB), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+116(SB), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+120(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMOVSS       (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y6, Y5, Y0
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y4, Y5, Y2
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y6, Y5, Y3
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFNMADD231PS Y4, Y5, Y1
+	VMOVSS       (R12)(DX*1), X4
+	VMOVSS       (R12)(DX*2), X5
+	VADDPS       Y5, Y4, Y6
+	VSUBPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+136(SB), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS constants<>+128(SB), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS constants<>+124(SB), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS constants<>+120(SB), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVSS       (R12)(BX*1), X4
+	VADDPS       Y4, Y1, Y1
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip202
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip203
+	VMOVSS       (R9), X4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
+
+skip203:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip204
+	CMPQ   R11, $+0
+	JLE    pixels205
+	VMOVSS (R10), X4
+	VADDPS Y4, Y0, Y0
+	CMPQ   R11, $+1
+	JLE    pixels205
+	VMOVSS (R10)(AX*1), X4
+	VADDPS Y4, Y2, Y2
+	CMPQ   R11, $+2
+	JLE    pixels205
+	VMOVSS (R10)(AX*2), X4
+	VADDPS Y4, Y3, Y3
+	CMPQ   R11, $+3
+	JLE    pixels205
+	VMOVSS (R10)(CX*1), X4
+	VADDPS Y4, Y1, Y1
+
+pixels205:
+skip204:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip206
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip207
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
+
+skip207:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip208
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
+
+skip208:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip209
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Y4
+	VMULPS       Y4, Y0, Y5
+	VMAXPS       Y0, Y5, Y0
+	VMULPS       Y4, Y2, Y5
+	VMAXPS       Y2, Y5, Y2
+	VMULPS       Y4, Y3, Y5
+	VMAXPS       Y3, Y5, Y3
+	VMULPS       Y4, Y1, Y4
+	VMAXPS       Y1, Y4, Y1
+
+skip209:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip210
+	VBROADCASTSS constants<>+100(SB), Y4
+	VBROADCASTSS constants<>+36(SB), Y5
+	VPXOR        Y6, Y6, Y6
+	VMULPS       Y4, Y0, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y0, Y0
+	VMULPS       Y4, Y2, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y7
+	VMINPS       Y7, Y5, Y7
+	VADDPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y7
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y4, Y1, Y4
+	VMINPS       Y4, Y5, Y4
+	VADDPS       Y5, Y4, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMULPS       Y4, Y1, Y1
+
+skip210:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip211
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Y4
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Y5
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+
+skip211:
+skip206:
+skip202:
+	CMPQ   R11, $+0
+	JLE    pixels212
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels212
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels212
+	VMOVSS X3, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels212
+	VMOVSS X1, (DI)(CX*1)
+
+pixels212:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
 
-skip186:
-skip163:
-	MOVQ y+0(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, y+0(FP)
-	MOVQ residual+24(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, residual+24(FP)
-	MOVQ src+8(FP), BX
-	MOVQ srcTile+120(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, src+8(FP)
-	MOVQ advance+88(FP), BX
-	SUBQ BX, R9
-	MOVQ R9, size+80(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
-	JGE  loop150
+skip201:
+skip176:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+120(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+88(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+80(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop162
 
-skip149:
-skip148:
+skip161:
+skip160:
 	VZEROUPPER
 	RET
 
@@ -9109,129 +8493,126 @@ TEXT ·winogradOutputF32By512(SB), NOSPLIT, $0-128
 	JNE  skip1
 	MOVQ yPoint+96(FP), AX
 	SHLQ $0x02, AX
-	MOVQ srcPoint+112(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+72(FP), DX
-	CMPQ DX, $+1
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+112(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+72(FP), SI
+	CMPQ SI, $+1
 	JLT  skip2
 
 loop3:
-	MOVQ y+0(FP), BX
-	MOVQ src+8(FP), SI
-	MOVQ bias+16(FP), DI
-	MOVQ residual+24(FP), R8
-	MOVQ size+80(FP), R9
-	MOVQ width+64(FP), R10
-	CMPQ R10, $+16
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+80(FP), R11
+	MOVQ width+64(FP), R12
+	CMPQ R12, $+16
 	JLT  skip4
 
 loop5:
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Z0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+88(SB), Z1
+	VMOVUPS      (R8), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), Z1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Z1
+	VMOVUPS      (R8)(DX*2), Z2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+92(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z2
+	VFNMADD231PS Z3, Z2, Z0
+	VBROADCASTSS constants<>+72(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+76(SB), Z4
 	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+104(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z4
 	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R11), Z4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z5
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Z4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Z5
 	VADDPS       Z5, Z4, Z6
 	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+108(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z5
 	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+112(SB), Z5
+	VBROADCASTSS constants<>+88(SB), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+116(SB), Z5
+	VBROADCASTSS constants<>+92(SB), Z5
 	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
+	VBROADCASTSS constants<>+96(SB), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), Z4
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(DX*1), Z4
 	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
 	JEQ          skip6
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
 	JEQ          skip7
-	VMOVUPS      (DI), Z4
+	VMOVUPS      (R9), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 	VADDPS       Z4, Z1, Z1
 
 skip7:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
 	JEQ     skip8
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
+	CMPQ    R11, $+0
 	JLE     pixels9
-	VMOVUPS (R11), Z4
-	ADDQ    AX, R11
+	VMOVUPS (R10), Z4
 	VADDPS  Z4, Z0, Z0
-	CMPQ    R9, $+1
+	CMPQ    R11, $+1
 	JLE     pixels9
-	VMOVUPS (R11), Z4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(AX*1), Z4
 	VADDPS  Z4, Z2, Z2
-	CMPQ    R9, $+2
+	CMPQ    R11, $+2
 	JLE     pixels9
-	VMOVUPS (R11), Z4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(AX*2), Z4
 	VADDPS  Z4, Z3, Z3
-	CMPQ    R9, $+3
+	CMPQ    R11, $+3
 	JLE     pixels9
-	VMOVUPS (R11), Z4
-	ADDQ    AX, R11
+	VMOVUPS (R10)(CX*1), Z4
 	VADDPS  Z4, Z1, Z1
 
 pixels9:
 skip8:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip10
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip11
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 
 skip11:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
 	JEQ          skip12
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+
+skip12:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip13
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
 	VMULPS       Z4, Z0, Z5
 	VMAXPS       Z0, Z5, Z0
 	VMULPS       Z4, Z2, Z5
@@ -9241,13 +8622,13 @@ skip11:
 	VMULPS       Z4, Z1, Z4
 	VMAXPS       Z1, Z4, Z1
 
-skip12:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip13
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
+skip13:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip14
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
 	VPXORD       Z6, Z6, Z6
 	VMULPS       Z4, Z0, Z7
 	VMINPS       Z7, Z5, Z7
@@ -9270,15 +8651,15 @@ skip12:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z1, Z1
 
-skip13:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip14
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z5
+skip14:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip15
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMULPS       Z4, Z2, Z2
@@ -9288,359 +8669,155 @@ skip13:
 	VMULPS       Z4, Z1, Z1
 	VADDPS       Z5, Z1, Z1
 
-skip14:
+skip15:
 skip10:
 skip6:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels15
-	VMOVUPS Z0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels15
-	VMOVUPS Z2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels15
-	VMOVUPS Z3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels15
-	VMOVUPS Z1, (R11)
-	ADDQ    AX, R11
+	CMPQ    R11, $+0
+	JLE     pixels16
+	VMOVUPS Z0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels16
+	VMOVUPS Z2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels16
+	VMOVUPS Z3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels16
+	VMOVUPS Z1, (DI)(CX*1)
 
-pixels15:
-	ADDQ $+64, BX
-	ADDQ $+64, SI
+pixels16:
 	ADDQ $+64, DI
 	ADDQ $+64, R8
-	SUBQ $+16, R10
-	CMPQ R10, $+16
+	ADDQ $+64, R9
+	ADDQ $+64, R10
+	SUBQ $+16, R12
+	CMPQ R12, $+16
 	JGE  loop5
 
 skip4:
-	CMPQ         R10, $+0
-	JEQ          skip16
-	MOVQ         R10, R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
+	CMPQ         R12, $+0
 	JEQ          skip17
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Y0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+88(SB), Z1
+	MOVQ         R12, R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip18
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), Y1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+92(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z2
+	VFNMADD231PS Z3, Z2, Z0
+	VBROADCASTSS constants<>+72(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+76(SB), Z4
 	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+104(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z4
 	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Y4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y5
 	VADDPS       Z5, Z4, Z6
 	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+108(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z5
 	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+112(SB), Z5
+	VBROADCASTSS constants<>+88(SB), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+116(SB), Z5
+	VBROADCASTSS constants<>+92(SB), Z5
 	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
+	VBROADCASTSS constants<>+96(SB), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(DX*1), Y4
 	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip18
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
 	JEQ          skip19
-	VMOVUPS      (DI), Y4
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip20
+	VMOVUPS      (R9), Y4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 	VADDPS       Z4, Z1, Z1
 
-skip19:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
+skip20:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip21
 	CMPQ    R11, $+0
-	JEQ     skip20
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels21
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
+	JLE     pixels22
+	VMOVUPS (R10), Y4
 	VADDPS  Z4, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels21
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
+	CMPQ    R11, $+1
+	JLE     pixels22
+	VMOVUPS (R10)(AX*1), Y4
 	VADDPS  Z4, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels21
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
+	CMPQ    R11, $+2
+	JLE     pixels22
+	VMOVUPS (R10)(AX*2), Y4
 	VADDPS  Z4, Z3, Z3
-	CMPQ    R9, $+3
-	JLE     pixels21
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
+	CMPQ    R11, $+3
+	JLE     pixels22
+	VMOVUPS (R10)(CX*1), Y4
 	VADDPS  Z4, Z1, Z1
 
-pixels21:
-skip20:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip22
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
+pixels22:
+skip21:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip23
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z5
-	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
-	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
-
-skip23:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip24
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
 	VMAXPS       Z1, Z4, Z1
 
 skip24:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
 	JEQ          skip25
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
-	VPXORD       Z6, Z6, Z6
-	VMULPS       Z4, Z0, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z0, Z0
-	VMULPS       Z4, Z2, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z3, Z3
-	VMULPS       Z4, Z1, Z4
-	VMINPS       Z4, Z5, Z4
-	VADDPS       Z5, Z4, Z4
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z4, Z1, Z1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
 
 skip25:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
 	JEQ          skip26
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
 
 skip26:
-skip22:
-skip18:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels27
-	VMOVUPS Y0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels27
-	VMOVUPS Y2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels27
-	VMOVUPS Y3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels27
-	VMOVUPS Y1, (R11)
-	ADDQ    AX, R11
-
-pixels27:
-	ADDQ $+32, BX
-	ADDQ $+32, SI
-	ADDQ $+32, DI
-	ADDQ $+32, R8
-
-skip17:
-	MOVQ         R10, R11
-	ANDQ         $+4, R11
-	CMPQ         R11, $+0
-	JEQ          skip28
-	MOVQ         SI, R11
-	VMOVUPS      (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+88(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), X1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+92(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+96(SB), Z2
-	VMULPS       Z2, Z1, Z2
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip27
 	VBROADCASTSS constants<>+100(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+104(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+108(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+112(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+116(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip29
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip30
-	VMOVUPS      (DI), X4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip30:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip31
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels32
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels32
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels32
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z3, Z3
-	CMPQ    R9, $+3
-	JLE     pixels32
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z1, Z1
-
-pixels32:
-skip31:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip33
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip34
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z5
-	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
-	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
-
-skip34:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip35
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
-	VMAXPS       Z1, Z4, Z1
-
-skip35:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip36
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z5
 	VPXORD       Z6, Z6, Z6
 	VMULPS       Z4, Z0, Z7
 	VMINPS       Z7, Z5, Z7
@@ -9663,15 +8840,15 @@ skip35:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z1, Z1
 
-skip36:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip37
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z5
+skip27:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip28
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMULPS       Z4, Z2, Z2
@@ -9680,145 +8857,135 @@ skip36:
 	VADDPS       Z5, Z3, Z3
 	VMULPS       Z4, Z1, Z1
 	VADDPS       Z5, Z1, Z1
-
-skip37:
-skip33:
-skip29:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels38
-	VMOVUPS X0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels38
-	VMOVUPS X2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels38
-	VMOVUPS X3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels38
-	VMOVUPS X1, (R11)
-	ADDQ    AX, R11
-
-pixels38:
-	ADDQ $+16, BX
-	ADDQ $+16, SI
-	ADDQ $+16, DI
-	ADDQ $+16, R8
 
 skip28:
-	MOVQ         R10, R11
-	ANDQ         $+2, R11
-	CMPQ         R11, $+0
-	JEQ          skip39
-	MOVQ         SI, R11
-	VMOVSD       (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+88(SB), Z1
+skip23:
+skip19:
+	CMPQ    R11, $+0
+	JLE     pixels29
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels29
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels29
+	VMOVUPS Y3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels29
+	VMOVUPS Y1, (DI)(CX*1)
+
+pixels29:
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+
+skip18:
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip30
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVSD       (R11), X1
-	ADDQ         CX, R11
-	VMOVSD       (R11), X2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+92(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z2
+	VFNMADD231PS Z3, Z2, Z0
+	VBROADCASTSS constants<>+72(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+76(SB), Z4
 	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+104(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z4
 	VMULPS       Z4, Z1, Z1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X5
 	VADDPS       Z5, Z4, Z6
 	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+108(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z5
 	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+112(SB), Z5
+	VBROADCASTSS constants<>+88(SB), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+116(SB), Z5
+	VBROADCASTSS constants<>+92(SB), Z5
 	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
+	VBROADCASTSS constants<>+96(SB), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(DX*1), X4
 	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip40
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip41
-	VMOVSD       (DI), X4
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip31
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip32
+	VMOVUPS      (R9), X4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 	VADDPS       Z4, Z1, Z1
 
-skip41:
-	MOVQ   stages+40(FP), R11
-	ANDQ   $+4, R11
-	CMPQ   R11, $+0
-	JEQ    skip42
-	MOVQ   R8, R11
-	CMPQ   R9, $+0
-	JLE    pixels43
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Z4, Z0, Z0
-	CMPQ   R9, $+1
-	JLE    pixels43
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Z4, Z2, Z2
-	CMPQ   R9, $+2
-	JLE    pixels43
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Z4, Z3, Z3
-	CMPQ   R9, $+3
-	JLE    pixels43
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Z4, Z1, Z1
+skip32:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip33
+	CMPQ    R11, $+0
+	JLE     pixels34
+	VMOVUPS (R10), X4
+	VADDPS  Z4, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels34
+	VMOVUPS (R10)(AX*1), X4
+	VADDPS  Z4, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels34
+	VMOVUPS (R10)(AX*2), X4
+	VADDPS  Z4, Z3, Z3
+	CMPQ    R11, $+3
+	JLE     pixels34
+	VMOVUPS (R10)(CX*1), X4
+	VADDPS  Z4, Z1, Z1
 
-pixels43:
-skip42:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip44
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip45
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z5
+pixels34:
+skip33:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip35
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip36
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 
-skip45:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip46
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z4
+skip36:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip37
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+
+skip37:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip38
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
 	VMULPS       Z4, Z0, Z5
 	VMAXPS       Z0, Z5, Z0
 	VMULPS       Z4, Z2, Z5
@@ -9828,13 +8995,13 @@ skip45:
 	VMULPS       Z4, Z1, Z4
 	VMAXPS       Z1, Z4, Z1
 
-skip46:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip47
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
+skip38:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip39
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
 	VPXORD       Z6, Z6, Z6
 	VMULPS       Z4, Z0, Z7
 	VMINPS       Z7, Z5, Z7
@@ -9856,162 +9023,153 @@ skip46:
 	VADDPS       Z5, Z4, Z4
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z1, Z1
-
-skip47:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip48
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
-
-skip48:
-skip44:
-skip40:
-	MOVQ   BX, R11
-	CMPQ   R9, $+0
-	JLE    pixels49
-	VMOVSD X0, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+1
-	JLE    pixels49
-	VMOVSD X2, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+2
-	JLE    pixels49
-	VMOVSD X3, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+3
-	JLE    pixels49
-	VMOVSD X1, (R11)
-	ADDQ   AX, R11
-
-pixels49:
-	ADDQ $+8, BX
-	ADDQ $+8, SI
-	ADDQ $+8, DI
-	ADDQ $+8, R8
 
 skip39:
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip50
-	MOVQ         SI, R10
-	VMOVSS       (R10), X0
-	ADDQ         CX, R10
-	VBROADCASTSS constants<>+88(SB), Z1
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip40
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+
+skip40:
+skip35:
+skip31:
+	CMPQ    R11, $+0
+	JLE     pixels41
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels41
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels41
+	VMOVUPS X3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels41
+	VMOVUPS X1, (DI)(CX*1)
+
+pixels41:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip30:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip42
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVSS       (R10), X1
-	ADDQ         CX, R10
-	VMOVSS       (R10), X2
-	ADDQ         CX, R10
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+92(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z2
+	VFNMADD231PS Z3, Z2, Z0
+	VBROADCASTSS constants<>+72(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+76(SB), Z4
 	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+104(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z4
 	VMULPS       Z4, Z1, Z1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
+	VMOVSD       (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X5
 	VADDPS       Z5, Z4, Z6
 	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+108(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z5
 	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+112(SB), Z5
+	VBROADCASTSS constants<>+88(SB), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+116(SB), Z5
+	VBROADCASTSS constants<>+92(SB), Z5
 	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+120(SB), Z5
+	VBROADCASTSS constants<>+96(SB), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
+	VMOVSD       (R13)(DX*1), X4
 	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R10
-	CMPQ         R10, $+0
-	JEQ          skip51
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip52
-	VMOVSS       (DI), X4
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip43
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip44
+	VMOVSD       (R9), X4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 	VADDPS       Z4, Z1, Z1
 
-skip52:
-	MOVQ   stages+40(FP), R10
-	ANDQ   $+4, R10
-	CMPQ   R10, $+0
-	JEQ    skip53
-	MOVQ   R8, R10
-	CMPQ   R9, $+0
-	JLE    pixels54
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
+skip44:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip45
+	CMPQ   R11, $+0
+	JLE    pixels46
+	VMOVSD (R10), X4
 	VADDPS Z4, Z0, Z0
-	CMPQ   R9, $+1
-	JLE    pixels54
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
+	CMPQ   R11, $+1
+	JLE    pixels46
+	VMOVSD (R10)(AX*1), X4
 	VADDPS Z4, Z2, Z2
-	CMPQ   R9, $+2
-	JLE    pixels54
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
+	CMPQ   R11, $+2
+	JLE    pixels46
+	VMOVSD (R10)(AX*2), X4
 	VADDPS Z4, Z3, Z3
-	CMPQ   R9, $+3
-	JLE    pixels54
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
+	CMPQ   R11, $+3
+	JLE    pixels46
+	VMOVSD (R10)(CX*1), X4
 	VADDPS Z4, Z1, Z1
 
-pixels54:
-skip53:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+120, R10
-	CMPQ         R10, $+0
-	JEQ          skip55
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+8, R10
-	CMPQ         R10, $+0
-	JEQ          skip56
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS (R10), Z4
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 4(R10), Z5
+pixels46:
+skip45:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip47
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip48
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 
-skip56:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+16, R10
-	CMPQ         R10, $+0
-	JEQ          skip57
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 8(R10), Z4
+skip48:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip49
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+
+skip49:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip50
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
 	VMULPS       Z4, Z0, Z5
 	VMAXPS       Z0, Z5, Z0
 	VMULPS       Z4, Z2, Z5
@@ -10021,13 +9179,13 @@ skip56:
 	VMULPS       Z4, Z1, Z4
 	VMAXPS       Z1, Z4, Z1
 
-skip57:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+32, R10
-	CMPQ         R10, $+0
-	JEQ          skip58
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
+skip50:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip51
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
 	VPXORD       Z6, Z6, Z6
 	VMULPS       Z4, Z0, Z7
 	VMINPS       Z7, Z5, Z7
@@ -10050,15 +9208,15 @@ skip57:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z1, Z1
 
-skip58:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+64, R10
-	CMPQ         R10, $+0
-	JEQ          skip59
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 12(R10), Z4
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 16(R10), Z5
+skip51:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip52
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMULPS       Z4, Z2, Z2
@@ -10068,52 +9226,230 @@ skip58:
 	VMULPS       Z4, Z1, Z1
 	VADDPS       Z5, Z1, Z1
 
+skip52:
+skip47:
+skip43:
+	CMPQ   R11, $+0
+	JLE    pixels53
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels53
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels53
+	VMOVSD X3, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels53
+	VMOVSD X1, (DI)(CX*1)
+
+pixels53:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip42:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip54
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+64(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VFNMADD231PS Z3, Z2, Z0
+	VBROADCASTSS constants<>+72(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+76(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+80(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVSS       (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+84(SB), Z5
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+88(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+92(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+96(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVSS       (R12)(DX*1), X4
+	VADDPS       Z4, Z1, Z1
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip55
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip56
+	VMOVSS       (R9), X4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
+
+skip56:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip57
+	CMPQ   R11, $+0
+	JLE    pixels58
+	VMOVSS (R10), X4
+	VADDPS Z4, Z0, Z0
+	CMPQ   R11, $+1
+	JLE    pixels58
+	VMOVSS (R10)(AX*1), X4
+	VADDPS Z4, Z2, Z2
+	CMPQ   R11, $+2
+	JLE    pixels58
+	VMOVSS (R10)(AX*2), X4
+	VADDPS Z4, Z3, Z3
+	CMPQ   R11, $+3
+	JLE    pixels58
+	VMOVSS (R10)(CX*1), X4
+	VADDPS Z4, Z1, Z1
+
+pixels58:
+skip57:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip59
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip60
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
+
+skip60:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip61
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+
+skip61:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip62
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
+
+skip62:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip63
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
+	VPXORD       Z6, Z6, Z6
+	VMULPS       Z4, Z0, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z4, Z2, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z4, Z1, Z4
+	VMINPS       Z4, Z5, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z4, Z1, Z1
+
+skip63:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip64
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Z4
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+
+skip64:
 skip59:
 skip55:
-skip51:
-	MOVQ   BX, R10
-	CMPQ   R9, $+0
-	JLE    pixels60
-	VMOVSS X0, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+1
-	JLE    pixels60
-	VMOVSS X2, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+2
-	JLE    pixels60
-	VMOVSS X3, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+3
-	JLE    pixels60
-	VMOVSS X1, (R10)
-	ADDQ   AX, R10
+	CMPQ   R11, $+0
+	JLE    pixels65
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels65
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels65
+	VMOVSS X3, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels65
+	VMOVSS X1, (DI)(CX*1)
 
-pixels60:
-	ADDQ $+4, BX
-	ADDQ $+4, SI
+pixels65:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
 
-skip50:
-skip16:
-	MOVQ y+0(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, y+0(FP)
-	MOVQ residual+24(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, residual+24(FP)
-	MOVQ src+8(FP), BX
-	MOVQ srcTile+120(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, src+8(FP)
-	MOVQ advance+88(FP), BX
-	SUBQ BX, R9
-	MOVQ R9, size+80(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
+skip54:
+skip17:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+120(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+88(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+80(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
 	JGE  loop3
 
 skip2:
@@ -10123,625 +9459,343 @@ skip1:
 	MOVQ taps+56(FP), CX
 	ADDQ CX, AX
 	CMPQ AX, $+67
-	JNE  skip61
+	JNE  skip66
 	MOVQ yPoint+96(FP), AX
 	SHLQ $0x02, AX
-	MOVQ srcPoint+112(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+72(FP), DX
-	CMPQ DX, $+1
-	JLT  skip62
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+112(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+72(FP), SI
+	CMPQ SI, $+1
+	JLT  skip67
 
-loop63:
-	MOVQ y+0(FP), BX
-	MOVQ src+8(FP), SI
-	MOVQ bias+16(FP), DI
-	MOVQ residual+24(FP), R8
-	MOVQ size+80(FP), R9
-	MOVQ width+64(FP), R10
-	CMPQ R10, $+16
-	JLT  skip64
+loop68:
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+80(FP), R11
+	MOVQ width+64(FP), R12
+	CMPQ R12, $+16
+	JLT  skip69
 
-loop65:
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Z0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
+loop70:
+	VMOVUPS      (R8), Z0
+	VBROADCASTSS constants<>+104(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), Z1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Z1
+	VMOVUPS      (R8)(DX*2), Z2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+108(SB), Z2
 	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
+	VBROADCASTSS constants<>+120(SB), Z5
 	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+144(SB), Z6
+	VBROADCASTSS constants<>+124(SB), Z6
 	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+148(SB), Z6
+	VBROADCASTSS constants<>+128(SB), Z6
 	VMULPS       Z6, Z1, Z1
-	VMOVUPS      (R11), Z6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z7
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Z6
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Z7
 	VADDPS       Z7, Z6, Z8
 	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R11), Z6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z7
-	ADDQ         CX, R11
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+156(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+148(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+144(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+140(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
 	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z0
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z2
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z4
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z5
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z3
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z1
+	VMOVUPS      (R13)(DX*1), Z6
+	VMOVUPS      (R13)(DX*2), Z7
+	VADDPS       Z7, Z6, Z8
+	VSUBPS       Z7, Z6, Z6
+	VBROADCASTSS constants<>+136(SB), Z7
+	VFMADD231PS  Z8, Z7, Z0
+	VBROADCASTSS constants<>+128(SB), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS constants<>+124(SB), Z7
+	VFMADD231PS  Z8, Z7, Z4
+	VBROADCASTSS constants<>+120(SB), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	VBROADCASTSS constants<>+116(SB), Z7
+	VFMADD231PS  Z8, Z7, Z3
+	VBROADCASTSS constants<>+112(SB), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R11), Z6
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), Z6
 	VADDPS       Z6, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip66
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip67
-	VMOVUPS      (DI), Z6
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip71
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip72
+	VMOVUPS      (R9), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 	VADDPS       Z6, Z3, Z3
 	VADDPS       Z6, Z1, Z1
-
-skip67:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip68
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels69
-	VMOVUPS (R11), Z6
-	ADDQ    AX, R11
-	VADDPS  Z6, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels69
-	VMOVUPS (R11), Z6
-	ADDQ    AX, R11
-	VADDPS  Z6, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels69
-	VMOVUPS (R11), Z6
-	ADDQ    AX, R11
-	VADDPS  Z6, Z4, Z4
-	CMPQ    R9, $+3
-	JLE     pixels69
-	VMOVUPS (R11), Z6
-	ADDQ    AX, R11
-	VADDPS  Z6, Z5, Z5
-	CMPQ    R9, $+4
-	JLE     pixels69
-	VMOVUPS (R11), Z6
-	ADDQ    AX, R11
-	VADDPS  Z6, Z3, Z3
-	CMPQ    R9, $+5
-	JLE     pixels69
-	VMOVUPS (R11), Z6
-	ADDQ    AX, R11
-	VADDPS  Z6, Z1, Z1
-
-pixels69:
-skip68:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip70
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip71
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z7
-	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
-	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
-	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
-	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
-	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
-	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
-
-skip71:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip72
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z6
-	VMULPS       Z6, Z0, Z7
-	VMAXPS       Z0, Z7, Z0
-	VMULPS       Z6, Z2, Z7
-	VMAXPS       Z2, Z7, Z2
-	VMULPS       Z6, Z4, Z7
-	VMAXPS       Z4, Z7, Z4
-	VMULPS       Z6, Z5, Z7
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z6, Z3, Z7
-	VMAXPS       Z3, Z7, Z3
-	VMULPS       Z6, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
 
 skip72:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip73
-	VBROADCASTSS constants<>+124(SB), Z6
-	VBROADCASTSS constants<>+44(SB), Z7
-	VPXORD       Z8, Z8, Z8
-	VMULPS       Z6, Z0, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z0, Z0
-	VMULPS       Z6, Z2, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z2, Z2
-	VMULPS       Z6, Z4, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z6, Z5, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z5, Z5
-	VMULPS       Z6, Z3, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z3, Z3
-	VMULPS       Z6, Z1, Z6
-	VMINPS       Z6, Z7, Z6
-	VADDPS       Z7, Z6, Z6
-	VMAXPS       Z6, Z8, Z6
-	VMULPS       Z6, Z1, Z1
-
-skip73:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip74
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z7
-	VMULPS       Z6, Z0, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z6, Z2, Z2
-	VADDPS       Z7, Z2, Z2
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z7, Z4, Z4
-	VMULPS       Z6, Z5, Z5
-	VADDPS       Z7, Z5, Z5
-	VMULPS       Z6, Z3, Z3
-	VADDPS       Z7, Z3, Z3
-	VMULPS       Z6, Z1, Z1
-	VADDPS       Z7, Z1, Z1
-
-skip74:
-skip70:
-skip66:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels75
-	VMOVUPS Z0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels75
-	VMOVUPS Z2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels75
-	VMOVUPS Z4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels75
-	VMOVUPS Z5, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels75
-	VMOVUPS Z3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+5
-	JLE     pixels75
-	VMOVUPS Z1, (R11)
-	ADDQ    AX, R11
-
-pixels75:
-	ADDQ $+64, BX
-	ADDQ $+64, SI
-	ADDQ $+64, DI
-	ADDQ $+64, R8
-	SUBQ $+16, R10
-	CMPQ R10, $+16
-	JGE  loop65
-
-skip64:
-	CMPQ         R10, $+0
-	JEQ          skip76
-	MOVQ         R10, R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip77
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Y0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), Y1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y2
-	ADDQ         CX, R11
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+144(SB), Z6
-	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+148(SB), Z6
-	VMULPS       Z6, Z1, Z1
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y7
-	ADDQ         CX, R11
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y7
-	ADDQ         CX, R11
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+156(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+148(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+144(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+140(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
-	VADDPS       Z6, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip78
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip79
-	VMOVUPS      (DI), Y6
-	VADDPS       Z6, Z0, Z0
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z6, Z3, Z3
-	VADDPS       Z6, Z1, Z1
-
-skip79:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip73
 	CMPQ    R11, $+0
-	JEQ     skip80
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels81
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
+	JLE     pixels74
+	VMOVUPS (R10), Z6
 	VADDPS  Z6, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels81
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
+	CMPQ    R11, $+1
+	JLE     pixels74
+	VMOVUPS (R10)(AX*1), Z6
 	VADDPS  Z6, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels81
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
+	CMPQ    R11, $+2
+	JLE     pixels74
+	VMOVUPS (R10)(AX*2), Z6
 	VADDPS  Z6, Z4, Z4
-	CMPQ    R9, $+3
-	JLE     pixels81
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
+	CMPQ    R11, $+3
+	JLE     pixels74
+	VMOVUPS (R10)(CX*1), Z6
 	VADDPS  Z6, Z5, Z5
-	CMPQ    R9, $+4
-	JLE     pixels81
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
+	CMPQ    R11, $+4
+	JLE     pixels74
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), Z6
 	VADDPS  Z6, Z3, Z3
-	CMPQ    R9, $+5
-	JLE     pixels81
-	VMOVUPS (R11), Y6
-	ADDQ    AX, R11
+	CMPQ    R11, $+5
+	JLE     pixels74
+	VMOVUPS (R13)(AX*1), Z6
 	VADDPS  Z6, Z1, Z1
 
-pixels81:
-skip80:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip82
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip83
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z7
+pixels74:
+skip73:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip75
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip76
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z6
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
-	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
-
-skip83:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip84
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z6
-	VMULPS       Z6, Z0, Z7
-	VMAXPS       Z0, Z7, Z0
-	VMULPS       Z6, Z2, Z7
-	VMAXPS       Z2, Z7, Z2
-	VMULPS       Z6, Z4, Z7
-	VMAXPS       Z4, Z7, Z4
-	VMULPS       Z6, Z5, Z7
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z6, Z3, Z7
-	VMAXPS       Z3, Z7, Z3
-	VMULPS       Z6, Z1, Z6
 	VMAXPS       Z1, Z6, Z1
 
-skip84:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip85
-	VBROADCASTSS constants<>+124(SB), Z6
-	VBROADCASTSS constants<>+44(SB), Z7
-	VPXORD       Z8, Z8, Z8
-	VMULPS       Z6, Z0, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z0, Z0
-	VMULPS       Z6, Z2, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z2, Z2
-	VMULPS       Z6, Z4, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z6, Z5, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z5, Z5
-	VMULPS       Z6, Z3, Z9
-	VMINPS       Z9, Z7, Z9
-	VADDPS       Z7, Z9, Z9
-	VMAXPS       Z9, Z8, Z9
-	VMULPS       Z9, Z3, Z3
-	VMULPS       Z6, Z1, Z6
-	VMINPS       Z6, Z7, Z6
-	VADDPS       Z7, Z6, Z6
-	VMAXPS       Z6, Z8, Z6
-	VMULPS       Z6, Z1, Z1
-
-skip85:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip86
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z7
-	VMULPS       Z6, Z0, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z6, Z2, Z2
-	VADDPS       Z7, Z2, Z2
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z7, Z4, Z4
-	VMULPS       Z6, Z5, Z5
-	VADDPS       Z7, Z5, Z5
-	VMULPS       Z6, Z3, Z3
-	VADDPS       Z7, Z3, Z3
-	VMULPS       Z6, Z1, Z1
-	VADDPS       Z7, Z1, Z1
-
-skip86:
-skip82:
-skip78:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels87
-	VMOVUPS Y0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels87
-	VMOVUPS Y2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels87
-	VMOVUPS Y4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels87
-	VMOVUPS Y5, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels87
-	VMOVUPS Y3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+5
-	JLE     pixels87
-	VMOVUPS Y1, (R11)
-	ADDQ    AX, R11
-
-pixels87:
-	ADDQ $+32, BX
-	ADDQ $+32, SI
-	ADDQ $+32, DI
-	ADDQ $+32, R8
+skip76:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip77
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z1, Z6, Z1
 
 skip77:
-	MOVQ         R10, R11
-	ANDQ         $+4, R11
-	CMPQ         R11, $+0
-	JEQ          skip88
-	MOVQ         SI, R11
-	VMOVUPS      (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip78
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z6
+	VMULPS       Z6, Z0, Z7
+	VMAXPS       Z0, Z7, Z0
+	VMULPS       Z6, Z2, Z7
+	VMAXPS       Z2, Z7, Z2
+	VMULPS       Z6, Z4, Z7
+	VMAXPS       Z4, Z7, Z4
+	VMULPS       Z6, Z5, Z7
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z6, Z3, Z7
+	VMAXPS       Z3, Z7, Z3
+	VMULPS       Z6, Z1, Z6
+	VMAXPS       Z1, Z6, Z1
+
+skip78:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip79
+	VBROADCASTSS constants<>+100(SB), Z6
+	VBROADCASTSS constants<>+36(SB), Z7
+	VPXORD       Z8, Z8, Z8
+	VMULPS       Z6, Z0, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z0, Z0
+	VMULPS       Z6, Z2, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z2, Z2
+	VMULPS       Z6, Z4, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z4, Z4
+	VMULPS       Z6, Z5, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z5, Z5
+	VMULPS       Z6, Z3, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z3, Z3
+	VMULPS       Z6, Z1, Z6
+	VMINPS       Z6, Z7, Z6
+	VADDPS       Z7, Z6, Z6
+	VMAXPS       Z6, Z8, Z6
+	VMULPS       Z6, Z1, Z1
+
+skip79:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip80
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z7
+	VMULPS       Z6, Z0, Z0
+	VADDPS       Z7, Z0, Z0
+	VMULPS       Z6, Z2, Z2
+	VADDPS       Z7, Z2, Z2
+	VMULPS       Z6, Z4, Z4
+	VADDPS       Z7, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z7, Z5, Z5
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z7, Z3, Z3
+	VMULPS       Z6, Z1, Z1
+	VADDPS       Z7, Z1, Z1
+
+skip80:
+skip75:
+skip71:
+	CMPQ    R11, $+0
+	JLE     pixels81
+	VMOVUPS Z0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels81
+	VMOVUPS Z2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels81
+	VMOVUPS Z4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels81
+	VMOVUPS Z5, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels81
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS Z3, (R13)
+	CMPQ    R11, $+5
+	JLE     pixels81
+	VMOVUPS Z1, (R13)(AX*1)
+
+pixels81:
+	ADDQ $+64, DI
+	ADDQ $+64, R8
+	ADDQ $+64, R9
+	ADDQ $+64, R10
+	SUBQ $+16, R12
+	CMPQ R12, $+16
+	JGE  loop70
+
+skip69:
+	CMPQ         R12, $+0
+	JEQ          skip82
+	MOVQ         R12, R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip83
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+104(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), X1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+108(SB), Z2
 	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
+	VBROADCASTSS constants<>+120(SB), Z5
 	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+144(SB), Z6
+	VBROADCASTSS constants<>+124(SB), Z6
 	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+148(SB), Z6
+	VBROADCASTSS constants<>+128(SB), Z6
 	VMULPS       Z6, Z1, Z1
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X7
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Y6
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y7
 	VADDPS       Z7, Z6, Z8
 	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X7
-	ADDQ         CX, R11
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+156(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+148(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+144(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+140(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
 	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z0
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z2
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z4
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z5
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z3
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z1
+	VMOVUPS      (R13)(DX*1), Y6
+	VMOVUPS      (R13)(DX*2), Y7
+	VADDPS       Z7, Z6, Z8
+	VSUBPS       Z7, Z6, Z6
+	VBROADCASTSS constants<>+136(SB), Z7
+	VFMADD231PS  Z8, Z7, Z0
+	VBROADCASTSS constants<>+128(SB), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS constants<>+124(SB), Z7
+	VFMADD231PS  Z8, Z7, Z4
+	VBROADCASTSS constants<>+120(SB), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	VBROADCASTSS constants<>+116(SB), Z7
+	VFMADD231PS  Z8, Z7, Z3
+	VBROADCASTSS constants<>+112(SB), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), Y6
 	VADDPS       Z6, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip89
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip90
-	VMOVUPS      (DI), X6
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip84
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip85
+	VMOVUPS      (R9), Y6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z6, Z4, Z4
@@ -10749,77 +9803,77 @@ skip77:
 	VADDPS       Z6, Z3, Z3
 	VADDPS       Z6, Z1, Z1
 
-skip90:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
+skip85:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip86
 	CMPQ    R11, $+0
-	JEQ     skip91
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels92
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	JLE     pixels87
+	VMOVUPS (R10), Y6
 	VADDPS  Z6, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels92
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+1
+	JLE     pixels87
+	VMOVUPS (R10)(AX*1), Y6
 	VADDPS  Z6, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels92
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+2
+	JLE     pixels87
+	VMOVUPS (R10)(AX*2), Y6
 	VADDPS  Z6, Z4, Z4
-	CMPQ    R9, $+3
-	JLE     pixels92
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+3
+	JLE     pixels87
+	VMOVUPS (R10)(CX*1), Y6
 	VADDPS  Z6, Z5, Z5
-	CMPQ    R9, $+4
-	JLE     pixels92
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+4
+	JLE     pixels87
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), Y6
 	VADDPS  Z6, Z3, Z3
-	CMPQ    R9, $+5
-	JLE     pixels92
-	VMOVUPS (R11), X6
-	ADDQ    AX, R11
+	CMPQ    R11, $+5
+	JLE     pixels87
+	VMOVUPS (R13)(AX*1), Y6
 	VADDPS  Z6, Z1, Z1
 
-pixels92:
-skip91:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip93
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip94
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z7
+pixels87:
+skip86:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip88
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip89
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z6
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
 	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
 
-skip94:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip95
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z6
+skip89:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip90
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z1, Z6, Z1
+
+skip90:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip91
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z6
 	VMULPS       Z6, Z0, Z7
 	VMAXPS       Z0, Z7, Z0
 	VMULPS       Z6, Z2, Z7
@@ -10833,13 +9887,13 @@ skip94:
 	VMULPS       Z6, Z1, Z6
 	VMAXPS       Z1, Z6, Z1
 
-skip95:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip96
-	VBROADCASTSS constants<>+124(SB), Z6
-	VBROADCASTSS constants<>+44(SB), Z7
+skip91:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip92
+	VBROADCASTSS constants<>+100(SB), Z6
+	VBROADCASTSS constants<>+36(SB), Z7
 	VPXORD       Z8, Z8, Z8
 	VMULPS       Z6, Z0, Z9
 	VMINPS       Z9, Z7, Z9
@@ -10872,15 +9926,15 @@ skip95:
 	VMAXPS       Z6, Z8, Z6
 	VMULPS       Z6, Z1, Z1
 
-skip96:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip97
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z7
+skip92:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip93
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z7
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMULPS       Z6, Z2, Z2
@@ -10893,195 +9947,181 @@ skip96:
 	VADDPS       Z7, Z3, Z3
 	VMULPS       Z6, Z1, Z1
 	VADDPS       Z7, Z1, Z1
+
+skip93:
+skip88:
+skip84:
+	CMPQ    R11, $+0
+	JLE     pixels94
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels94
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels94
+	VMOVUPS Y4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels94
+	VMOVUPS Y5, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels94
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS Y3, (R13)
+	CMPQ    R11, $+5
+	JLE     pixels94
+	VMOVUPS Y1, (R13)(AX*1)
+
+pixels94:
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+
+skip83:
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip95
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+120(SB), Z5
+	VMULPS       Z5, Z1, Z5
+	VBROADCASTSS constants<>+124(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VBROADCASTSS constants<>+128(SB), Z6
+	VMULPS       Z6, Z1, Z1
+	VMOVUPS      (R8)(BX*1), X6
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X7
+	VADDPS       Z7, Z6, Z8
+	VSUBPS       Z7, Z6, Z6
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z0
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z2
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z4
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z5
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z3
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z1
+	VMOVUPS      (R13)(DX*1), X6
+	VMOVUPS      (R13)(DX*2), X7
+	VADDPS       Z7, Z6, Z8
+	VSUBPS       Z7, Z6, Z6
+	VBROADCASTSS constants<>+136(SB), Z7
+	VFMADD231PS  Z8, Z7, Z0
+	VBROADCASTSS constants<>+128(SB), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS constants<>+124(SB), Z7
+	VFMADD231PS  Z8, Z7, Z4
+	VBROADCASTSS constants<>+120(SB), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	VBROADCASTSS constants<>+116(SB), Z7
+	VFMADD231PS  Z8, Z7, Z3
+	VBROADCASTSS constants<>+112(SB), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VMOVUPS      (R13)(BX*1), X6
+	VADDPS       Z6, Z1, Z1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip96
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip97
+	VMOVUPS      (R9), X6
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VADDPS       Z6, Z3, Z3
+	VADDPS       Z6, Z1, Z1
 
 skip97:
-skip93:
-skip89:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels98
-	VMOVUPS X0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels98
-	VMOVUPS X2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels98
-	VMOVUPS X4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels98
-	VMOVUPS X5, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels98
-	VMOVUPS X3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+5
-	JLE     pixels98
-	VMOVUPS X1, (R11)
-	ADDQ    AX, R11
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip98
+	CMPQ    R11, $+0
+	JLE     pixels99
+	VMOVUPS (R10), X6
+	VADDPS  Z6, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels99
+	VMOVUPS (R10)(AX*1), X6
+	VADDPS  Z6, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels99
+	VMOVUPS (R10)(AX*2), X6
+	VADDPS  Z6, Z4, Z4
+	CMPQ    R11, $+3
+	JLE     pixels99
+	VMOVUPS (R10)(CX*1), X6
+	VADDPS  Z6, Z5, Z5
+	CMPQ    R11, $+4
+	JLE     pixels99
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), X6
+	VADDPS  Z6, Z3, Z3
+	CMPQ    R11, $+5
+	JLE     pixels99
+	VMOVUPS (R13)(AX*1), X6
+	VADDPS  Z6, Z1, Z1
 
-pixels98:
-	ADDQ $+16, BX
-	ADDQ $+16, SI
-	ADDQ $+16, DI
-	ADDQ $+16, R8
-
-skip88:
-	MOVQ         R10, R11
-	ANDQ         $+2, R11
-	CMPQ         R11, $+0
-	JEQ          skip99
-	MOVQ         SI, R11
-	VMOVSD       (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVSD       (R11), X1
-	ADDQ         CX, R11
-	VMOVSD       (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+144(SB), Z6
-	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+148(SB), Z6
-	VMULPS       Z6, Z1, Z1
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
-	VMOVSD       (R11), X7
-	ADDQ         CX, R11
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
-	VMOVSD       (R11), X7
-	ADDQ         CX, R11
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+156(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+148(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+144(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+140(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+132(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
-	VADDPS       Z6, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
+pixels99:
+skip98:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip100
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip101
-	VMOVSD       (DI), X6
-	VADDPS       Z6, Z0, Z0
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z6, Z3, Z3
-	VADDPS       Z6, Z1, Z1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z6
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z1, Z6, Z1
 
 skip101:
-	MOVQ   stages+40(FP), R11
-	ANDQ   $+4, R11
-	CMPQ   R11, $+0
-	JEQ    skip102
-	MOVQ   R8, R11
-	CMPQ   R9, $+0
-	JLE    pixels103
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Z6, Z0, Z0
-	CMPQ   R9, $+1
-	JLE    pixels103
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Z6, Z2, Z2
-	CMPQ   R9, $+2
-	JLE    pixels103
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Z6, Z4, Z4
-	CMPQ   R9, $+3
-	JLE    pixels103
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Z6, Z5, Z5
-	CMPQ   R9, $+4
-	JLE    pixels103
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Z6, Z3, Z3
-	CMPQ   R9, $+5
-	JLE    pixels103
-	VMOVSD (R11), X6
-	ADDQ   AX, R11
-	VADDPS Z6, Z1, Z1
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip102
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z1, Z6, Z1
 
-pixels103:
 skip102:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip104
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip105
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z7
-	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
-	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
-	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
-	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
-	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
-	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
-
-skip105:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip106
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z6
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip103
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z6
 	VMULPS       Z6, Z0, Z7
 	VMAXPS       Z0, Z7, Z0
 	VMULPS       Z6, Z2, Z7
@@ -11095,13 +10135,13 @@ skip105:
 	VMULPS       Z6, Z1, Z6
 	VMAXPS       Z1, Z6, Z1
 
-skip106:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip107
-	VBROADCASTSS constants<>+124(SB), Z6
-	VBROADCASTSS constants<>+44(SB), Z7
+skip103:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip104
+	VBROADCASTSS constants<>+100(SB), Z6
+	VBROADCASTSS constants<>+36(SB), Z7
 	VPXORD       Z8, Z8, Z8
 	VMULPS       Z6, Z0, Z9
 	VMINPS       Z9, Z7, Z9
@@ -11134,15 +10174,15 @@ skip106:
 	VMAXPS       Z6, Z8, Z6
 	VMULPS       Z6, Z1, Z1
 
-skip107:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip108
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z6
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z7
+skip104:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip105
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z7
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMULPS       Z6, Z2, Z2
@@ -11156,115 +10196,102 @@ skip107:
 	VMULPS       Z6, Z1, Z1
 	VADDPS       Z7, Z1, Z1
 
-skip108:
-skip104:
+skip105:
 skip100:
-	MOVQ   BX, R11
-	CMPQ   R9, $+0
-	JLE    pixels109
-	VMOVSD X0, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+1
-	JLE    pixels109
-	VMOVSD X2, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+2
-	JLE    pixels109
-	VMOVSD X4, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+3
-	JLE    pixels109
-	VMOVSD X5, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+4
-	JLE    pixels109
-	VMOVSD X3, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+5
-	JLE    pixels109
-	VMOVSD X1, (R11)
-	ADDQ   AX, R11
+skip96:
+	CMPQ    R11, $+0
+	JLE     pixels106
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels106
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels106
+	VMOVUPS X4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels106
+	VMOVUPS X5, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels106
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS X3, (R13)
+	CMPQ    R11, $+5
+	JLE     pixels106
+	VMOVUPS X1, (R13)(AX*1)
 
-pixels109:
-	ADDQ $+8, BX
-	ADDQ $+8, SI
-	ADDQ $+8, DI
-	ADDQ $+8, R8
+pixels106:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
 
-skip99:
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip110
-	MOVQ         SI, R10
-	VMOVSS       (R10), X0
-	ADDQ         CX, R10
-	VBROADCASTSS constants<>+24(SB), Z1
+skip95:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip107
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVSS       (R10), X1
-	ADDQ         CX, R10
-	VMOVSS       (R10), X2
-	ADDQ         CX, R10
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+108(SB), Z2
 	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
+	VBROADCASTSS constants<>+120(SB), Z5
 	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS constants<>+144(SB), Z6
+	VBROADCASTSS constants<>+124(SB), Z6
 	VMULPS       Z6, Z3, Z3
-	VBROADCASTSS constants<>+148(SB), Z6
+	VBROADCASTSS constants<>+128(SB), Z6
 	VMULPS       Z6, Z1, Z1
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
-	VMOVSS       (R10), X7
-	ADDQ         CX, R10
+	VMOVSD       (R8)(BX*1), X6
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X7
 	VADDPS       Z7, Z6, Z8
 	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
-	VBROADCASTSS constants<>+152(SB), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
-	VMOVSS       (R10), X7
-	ADDQ         CX, R10
-	VADDPS       Z7, Z6, Z8
-	VSUBPS       Z7, Z6, Z6
-	VBROADCASTSS constants<>+156(SB), Z7
-	VFMADD231PS  Z8, Z7, Z0
-	VBROADCASTSS constants<>+148(SB), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS constants<>+144(SB), Z7
-	VFMADD231PS  Z8, Z7, Z4
-	VBROADCASTSS constants<>+140(SB), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	VBROADCASTSS constants<>+136(SB), Z7
-	VFMADD231PS  Z8, Z7, Z3
 	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z0
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z2
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z4
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z5
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z3
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z1
+	VMOVSD       (R13)(DX*1), X6
+	VMOVSD       (R13)(DX*2), X7
+	VADDPS       Z7, Z6, Z8
+	VSUBPS       Z7, Z6, Z6
+	VBROADCASTSS constants<>+136(SB), Z7
+	VFMADD231PS  Z8, Z7, Z0
+	VBROADCASTSS constants<>+128(SB), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS constants<>+124(SB), Z7
+	VFMADD231PS  Z8, Z7, Z4
+	VBROADCASTSS constants<>+120(SB), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	VBROADCASTSS constants<>+116(SB), Z7
+	VFMADD231PS  Z8, Z7, Z3
+	VBROADCASTSS constants<>+112(SB), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
+	VMOVSD       (R13)(BX*1), X6
 	VADDPS       Z6, Z1, Z1
-	MOVQ         stages+40(FP), R10
-	CMPQ         R10, $+0
-	JEQ          skip111
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip112
-	VMOVSS       (DI), X6
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip108
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip109
+	VMOVSD       (R9), X6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z6, Z4, Z4
@@ -11272,77 +10299,77 @@ skip99:
 	VADDPS       Z6, Z3, Z3
 	VADDPS       Z6, Z1, Z1
 
-skip112:
-	MOVQ   stages+40(FP), R10
-	ANDQ   $+4, R10
-	CMPQ   R10, $+0
-	JEQ    skip113
-	MOVQ   R8, R10
-	CMPQ   R9, $+0
-	JLE    pixels114
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
+skip109:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip110
+	CMPQ   R11, $+0
+	JLE    pixels111
+	VMOVSD (R10), X6
 	VADDPS Z6, Z0, Z0
-	CMPQ   R9, $+1
-	JLE    pixels114
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
+	CMPQ   R11, $+1
+	JLE    pixels111
+	VMOVSD (R10)(AX*1), X6
 	VADDPS Z6, Z2, Z2
-	CMPQ   R9, $+2
-	JLE    pixels114
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
+	CMPQ   R11, $+2
+	JLE    pixels111
+	VMOVSD (R10)(AX*2), X6
 	VADDPS Z6, Z4, Z4
-	CMPQ   R9, $+3
-	JLE    pixels114
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
+	CMPQ   R11, $+3
+	JLE    pixels111
+	VMOVSD (R10)(CX*1), X6
 	VADDPS Z6, Z5, Z5
-	CMPQ   R9, $+4
-	JLE    pixels114
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
+	CMPQ   R11, $+4
+	JLE    pixels111
+	LEAQ   (R10)(AX*4), R13
+	VMOVSD (R13), X6
 	VADDPS Z6, Z3, Z3
-	CMPQ   R9, $+5
-	JLE    pixels114
-	VMOVSS (R10), X6
-	ADDQ   AX, R10
+	CMPQ   R11, $+5
+	JLE    pixels111
+	VMOVSD (R13)(AX*1), X6
 	VADDPS Z6, Z1, Z1
 
-pixels114:
-skip113:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+120, R10
-	CMPQ         R10, $+0
-	JEQ          skip115
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+8, R10
-	CMPQ         R10, $+0
-	JEQ          skip116
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS (R10), Z6
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 4(R10), Z7
+pixels111:
+skip110:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip112
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip113
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z6
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
 	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
 
-skip116:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+16, R10
-	CMPQ         R10, $+0
-	JEQ          skip117
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 8(R10), Z6
+skip113:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip114
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z1, Z6, Z1
+
+skip114:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip115
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z6
 	VMULPS       Z6, Z0, Z7
 	VMAXPS       Z0, Z7, Z0
 	VMULPS       Z6, Z2, Z7
@@ -11356,13 +10383,13 @@ skip116:
 	VMULPS       Z6, Z1, Z6
 	VMAXPS       Z1, Z6, Z1
 
-skip117:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+32, R10
-	CMPQ         R10, $+0
-	JEQ          skip118
-	VBROADCASTSS constants<>+124(SB), Z6
-	VBROADCASTSS constants<>+44(SB), Z7
+skip115:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip116
+	VBROADCASTSS constants<>+100(SB), Z6
+	VBROADCASTSS constants<>+36(SB), Z7
 	VPXORD       Z8, Z8, Z8
 	VMULPS       Z6, Z0, Z9
 	VMINPS       Z9, Z7, Z9
@@ -11395,15 +10422,15 @@ skip117:
 	VMAXPS       Z6, Z8, Z6
 	VMULPS       Z6, Z1, Z1
 
-skip118:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+64, R10
-	CMPQ         R10, $+0
-	JEQ          skip119
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 12(R10), Z6
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 16(R10), Z7
+skip116:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip117
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z7
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMULPS       Z6, Z2, Z2
@@ -11417,628 +10444,616 @@ skip118:
 	VMULPS       Z6, Z1, Z1
 	VADDPS       Z7, Z1, Z1
 
-skip119:
-skip115:
-skip111:
-	MOVQ   BX, R10
-	CMPQ   R9, $+0
-	JLE    pixels120
-	VMOVSS X0, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+1
-	JLE    pixels120
-	VMOVSS X2, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+2
-	JLE    pixels120
-	VMOVSS X4, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+3
-	JLE    pixels120
-	VMOVSS X5, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+4
-	JLE    pixels120
-	VMOVSS X3, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+5
-	JLE    pixels120
-	VMOVSS X1, (R10)
-	ADDQ   AX, R10
+skip117:
+skip112:
+skip108:
+	CMPQ   R11, $+0
+	JLE    pixels118
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels118
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels118
+	VMOVSD X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels118
+	VMOVSD X5, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels118
+	LEAQ   (DI)(AX*4), R13
+	VMOVSD X3, (R13)
+	CMPQ   R11, $+5
+	JLE    pixels118
+	VMOVSD X1, (R13)(AX*1)
 
-pixels120:
-	ADDQ $+4, BX
-	ADDQ $+4, SI
+pixels118:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip107:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip119
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+120(SB), Z5
+	VMULPS       Z5, Z1, Z5
+	VBROADCASTSS constants<>+124(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VBROADCASTSS constants<>+128(SB), Z6
+	VMULPS       Z6, Z1, Z1
+	VMOVSS       (R8)(BX*1), X6
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X7
+	VADDPS       Z7, Z6, Z8
+	VSUBPS       Z7, Z6, Z6
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z0
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z2
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z4
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z5
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z8, Z7, Z3
+	VBROADCASTSS constants<>+132(SB), Z7
+	VFNMADD231PS Z6, Z7, Z1
+	VMOVSS       (R12)(DX*1), X6
+	VMOVSS       (R12)(DX*2), X7
+	VADDPS       Z7, Z6, Z8
+	VSUBPS       Z7, Z6, Z6
+	VBROADCASTSS constants<>+136(SB), Z7
+	VFMADD231PS  Z8, Z7, Z0
+	VBROADCASTSS constants<>+128(SB), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS constants<>+124(SB), Z7
+	VFMADD231PS  Z8, Z7, Z4
+	VBROADCASTSS constants<>+120(SB), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	VBROADCASTSS constants<>+116(SB), Z7
+	VFMADD231PS  Z8, Z7, Z3
+	VBROADCASTSS constants<>+112(SB), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VMOVSS       (R12)(BX*1), X6
+	VADDPS       Z6, Z1, Z1
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip120
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip121
+	VMOVSS       (R9), X6
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VADDPS       Z6, Z3, Z3
+	VADDPS       Z6, Z1, Z1
+
+skip121:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip122
+	CMPQ   R11, $+0
+	JLE    pixels123
+	VMOVSS (R10), X6
+	VADDPS Z6, Z0, Z0
+	CMPQ   R11, $+1
+	JLE    pixels123
+	VMOVSS (R10)(AX*1), X6
+	VADDPS Z6, Z2, Z2
+	CMPQ   R11, $+2
+	JLE    pixels123
+	VMOVSS (R10)(AX*2), X6
+	VADDPS Z6, Z4, Z4
+	CMPQ   R11, $+3
+	JLE    pixels123
+	VMOVSS (R10)(CX*1), X6
+	VADDPS Z6, Z5, Z5
+	CMPQ   R11, $+4
+	JLE    pixels123
+	LEAQ   (R10)(AX*4), R12
+	VMOVSS (R12), X6
+	VADDPS Z6, Z3, Z3
+	CMPQ   R11, $+5
+	JLE    pixels123
+	VMOVSS (R12)(AX*1), X6
+	VADDPS Z6, Z1, Z1
+
+pixels123:
+skip122:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip124
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip125
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Z6
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z1, Z6, Z1
+
+skip125:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip126
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z1, Z6, Z1
+
+skip126:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip127
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Z6
+	VMULPS       Z6, Z0, Z7
+	VMAXPS       Z0, Z7, Z0
+	VMULPS       Z6, Z2, Z7
+	VMAXPS       Z2, Z7, Z2
+	VMULPS       Z6, Z4, Z7
+	VMAXPS       Z4, Z7, Z4
+	VMULPS       Z6, Z5, Z7
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z6, Z3, Z7
+	VMAXPS       Z3, Z7, Z3
+	VMULPS       Z6, Z1, Z6
+	VMAXPS       Z1, Z6, Z1
+
+skip127:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip128
+	VBROADCASTSS constants<>+100(SB), Z6
+	VBROADCASTSS constants<>+36(SB), Z7
+	VPXORD       Z8, Z8, Z8
+	VMULPS       Z6, Z0, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z0, Z0
+	VMULPS       Z6, Z2, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z2, Z2
+	VMULPS       Z6, Z4, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z4, Z4
+	VMULPS       Z6, Z5, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z5, Z5
+	VMULPS       Z6, Z3, Z9
+	VMINPS       Z9, Z7, Z9
+	VADDPS       Z7, Z9, Z9
+	VMAXPS       Z9, Z8, Z9
+	VMULPS       Z9, Z3, Z3
+	VMULPS       Z6, Z1, Z6
+	VMINPS       Z6, Z7, Z6
+	VADDPS       Z7, Z6, Z6
+	VMAXPS       Z6, Z8, Z6
+	VMULPS       Z6, Z1, Z1
+
+skip128:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip129
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Z6
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Z7
+	VMULPS       Z6, Z0, Z0
+	VADDPS       Z7, Z0, Z0
+	VMULPS       Z6, Z2, Z2
+	VADDPS       Z7, Z2, Z2
+	VMULPS       Z6, Z4, Z4
+	VADDPS       Z7, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z7, Z5, Z5
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z7, Z3, Z3
+	VMULPS       Z6, Z1, Z1
+	VADDPS       Z7, Z1, Z1
+
+skip129:
+skip124:
+skip120:
+	CMPQ   R11, $+0
+	JLE    pixels130
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels130
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels130
+	VMOVSS X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels130
+	VMOVSS X5, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels130
+	LEAQ   (DI)(AX*4), R12
+	VMOVSS X3, (R12)
+	CMPQ   R11, $+5
+	JLE    pixels130
+	VMOVSS X1, (R12)(AX*1)
+
+pixels130:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
 
-skip110:
-skip76:
-	MOVQ y+0(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, y+0(FP)
-	MOVQ residual+24(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, residual+24(FP)
-	MOVQ src+8(FP), BX
-	MOVQ srcTile+120(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, src+8(FP)
-	MOVQ advance+88(FP), BX
-	SUBQ BX, R9
-	MOVQ R9, size+80(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
-	JGE  loop63
+skip119:
+skip82:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+120(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+88(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+80(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop68
 
-skip62:
-skip61:
+skip67:
+skip66:
 	MOVQ points+48(FP), AX
 	SHLQ $0x03, AX
 	MOVQ taps+56(FP), CX
 	ADDQ CX, AX
 	CMPQ AX, $+68
-	JNE  skip121
+	JNE  skip131
 	MOVQ yPoint+96(FP), AX
 	SHLQ $0x02, AX
-	MOVQ srcPoint+112(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+72(FP), DX
-	CMPQ DX, $+1
-	JLT  skip122
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+112(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+72(FP), SI
+	CMPQ SI, $+1
+	JLT  skip132
 
-loop123:
-	MOVQ y+0(FP), BX
-	MOVQ src+8(FP), SI
-	MOVQ bias+16(FP), DI
-	MOVQ residual+24(FP), R8
-	MOVQ size+80(FP), R9
-	MOVQ width+64(FP), R10
-	CMPQ R10, $+16
-	JLT  skip124
+loop133:
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+80(FP), R11
+	MOVQ width+64(FP), R12
+	CMPQ R12, $+16
+	JLT  skip134
 
-loop125:
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Z0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
+loop135:
+	VMOVUPS      (R8), Z0
+	VBROADCASTSS constants<>+104(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), Z1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Z1
+	VMOVUPS      (R8)(DX*2), Z2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+108(SB), Z2
 	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
+	VBROADCASTSS constants<>+120(SB), Z5
 	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+144(SB), Z5
-	VMULPS       Z5, Z3, Z3
-	VMOVUPS      (R11), Z5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z6
-	ADDQ         CX, R11
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R11), Z5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z6
-	ADDQ         CX, R11
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+156(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+148(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+144(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+140(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+136(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R11), Z5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z3, Z3
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip126
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip127
-	VMOVUPS      (DI), Z5
-	VADDPS       Z5, Z0, Z0
-	VADDPS       Z5, Z2, Z2
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z5, Z3, Z3
-
-skip127:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip128
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels129
-	VMOVUPS (R11), Z5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels129
-	VMOVUPS (R11), Z5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels129
-	VMOVUPS (R11), Z5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z4, Z4
-	CMPQ    R9, $+3
-	JLE     pixels129
-	VMOVUPS (R11), Z5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z1, Z1
-	CMPQ    R9, $+4
-	JLE     pixels129
-	VMOVUPS (R11), Z5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z3, Z3
-
-pixels129:
-skip128:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip130
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip131
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z6
-	VMAXPS       Z0, Z5, Z0
-	VMINPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z5, Z2
-	VMINPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z5, Z4
-	VMINPS       Z4, Z6, Z4
-	VMAXPS       Z1, Z5, Z1
-	VMINPS       Z1, Z6, Z1
-	VMAXPS       Z3, Z5, Z3
-	VMINPS       Z3, Z6, Z3
-
-skip131:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip132
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z5
-	VMULPS       Z5, Z0, Z6
-	VMAXPS       Z0, Z6, Z0
-	VMULPS       Z5, Z2, Z6
-	VMAXPS       Z2, Z6, Z2
-	VMULPS       Z5, Z4, Z6
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z5, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-	VMULPS       Z5, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-
-skip132:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip133
 	VBROADCASTSS constants<>+124(SB), Z5
-	VBROADCASTSS constants<>+44(SB), Z6
-	VPXORD       Z7, Z7, Z7
-	VMULPS       Z5, Z0, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z0, Z0
-	VMULPS       Z5, Z2, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z2, Z2
-	VMULPS       Z5, Z4, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z4, Z4
-	VMULPS       Z5, Z1, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z1, Z1
-	VMULPS       Z5, Z3, Z5
-	VMINPS       Z5, Z6, Z5
-	VADDPS       Z6, Z5, Z5
-	VMAXPS       Z5, Z7, Z5
 	VMULPS       Z5, Z3, Z3
-
-skip133:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip134
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z6
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z6, Z0, Z0
-	VMULPS       Z5, Z2, Z2
-	VADDPS       Z6, Z2, Z2
-	VMULPS       Z5, Z4, Z4
-	VADDPS       Z6, Z4, Z4
-	VMULPS       Z5, Z1, Z1
-	VADDPS       Z6, Z1, Z1
-	VMULPS       Z5, Z3, Z3
-	VADDPS       Z6, Z3, Z3
-
-skip134:
-skip130:
-skip126:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels135
-	VMOVUPS Z0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels135
-	VMOVUPS Z2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels135
-	VMOVUPS Z4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels135
-	VMOVUPS Z1, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels135
-	VMOVUPS Z3, (R11)
-	ADDQ    AX, R11
-
-pixels135:
-	ADDQ $+64, BX
-	ADDQ $+64, SI
-	ADDQ $+64, DI
-	ADDQ $+64, R8
-	SUBQ $+16, R10
-	CMPQ R10, $+16
-	JGE  loop125
-
-skip124:
-	CMPQ         R10, $+0
+	VMOVUPS      (R8)(BX*1), Z5
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Z6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVUPS      (R13)(DX*1), Z5
+	VMOVUPS      (R13)(DX*2), Z6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS constants<>+124(SB), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS constants<>+120(SB), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS constants<>+116(SB), Z5
+	VFMADD231PS  Z7, Z5, Z3
+	VMOVUPS      (R13)(BX*1), Z5
+	VADDPS       Z5, Z3, Z3
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
 	JEQ          skip136
-	MOVQ         R10, R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
 	JEQ          skip137
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Y0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), Y1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y2
-	ADDQ         CX, R11
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+144(SB), Z5
-	VMULPS       Z5, Z3, Z3
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y6
-	ADDQ         CX, R11
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+156(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+148(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+144(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+140(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+136(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z3, Z3
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip138
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip139
-	VMOVUPS      (DI), Y5
+	VMOVUPS      (R9), Z5
 	VADDPS       Z5, Z0, Z0
 	VADDPS       Z5, Z2, Z2
 	VADDPS       Z5, Z4, Z4
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z5, Z3, Z3
-
-skip139:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip140
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels141
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels141
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels141
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z4, Z4
-	CMPQ    R9, $+3
-	JLE     pixels141
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z1, Z1
-	CMPQ    R9, $+4
-	JLE     pixels141
-	VMOVUPS (R11), Y5
-	ADDQ    AX, R11
-	VADDPS  Z5, Z3, Z3
-
-pixels141:
-skip140:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip142
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip143
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z6
-	VMAXPS       Z0, Z5, Z0
-	VMINPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z5, Z2
-	VMINPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z5, Z4
-	VMINPS       Z4, Z6, Z4
-	VMAXPS       Z1, Z5, Z1
-	VMINPS       Z1, Z6, Z1
-	VMAXPS       Z3, Z5, Z3
-	VMINPS       Z3, Z6, Z3
-
-skip143:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip144
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z5
-	VMULPS       Z5, Z0, Z6
-	VMAXPS       Z0, Z6, Z0
-	VMULPS       Z5, Z2, Z6
-	VMAXPS       Z2, Z6, Z2
-	VMULPS       Z5, Z4, Z6
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z5, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-	VMULPS       Z5, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-
-skip144:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip145
-	VBROADCASTSS constants<>+124(SB), Z5
-	VBROADCASTSS constants<>+44(SB), Z6
-	VPXORD       Z7, Z7, Z7
-	VMULPS       Z5, Z0, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z0, Z0
-	VMULPS       Z5, Z2, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z2, Z2
-	VMULPS       Z5, Z4, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z4, Z4
-	VMULPS       Z5, Z1, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z1, Z1
-	VMULPS       Z5, Z3, Z5
-	VMINPS       Z5, Z6, Z5
-	VADDPS       Z6, Z5, Z5
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z5, Z3, Z3
-
-skip145:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip146
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z6
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z6, Z0, Z0
-	VMULPS       Z5, Z2, Z2
-	VADDPS       Z6, Z2, Z2
-	VMULPS       Z5, Z4, Z4
-	VADDPS       Z6, Z4, Z4
-	VMULPS       Z5, Z1, Z1
-	VADDPS       Z6, Z1, Z1
-	VMULPS       Z5, Z3, Z3
-	VADDPS       Z6, Z3, Z3
-
-skip146:
-skip142:
-skip138:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels147
-	VMOVUPS Y0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels147
-	VMOVUPS Y2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels147
-	VMOVUPS Y4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels147
-	VMOVUPS Y1, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels147
-	VMOVUPS Y3, (R11)
-	ADDQ    AX, R11
-
-pixels147:
-	ADDQ $+32, BX
-	ADDQ $+32, SI
-	ADDQ $+32, DI
-	ADDQ $+32, R8
 
 skip137:
-	MOVQ         R10, R11
-	ANDQ         $+4, R11
-	CMPQ         R11, $+0
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip138
+	CMPQ    R11, $+0
+	JLE     pixels139
+	VMOVUPS (R10), Z5
+	VADDPS  Z5, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels139
+	VMOVUPS (R10)(AX*1), Z5
+	VADDPS  Z5, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels139
+	VMOVUPS (R10)(AX*2), Z5
+	VADDPS  Z5, Z4, Z4
+	CMPQ    R11, $+3
+	JLE     pixels139
+	VMOVUPS (R10)(CX*1), Z5
+	VADDPS  Z5, Z1, Z1
+	CMPQ    R11, $+4
+	JLE     pixels139
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), Z5
+	VADDPS  Z5, Z3, Z3
+
+pixels139:
+skip138:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip140
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip141
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z3, Z5, Z3
+
+skip141:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip142
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
+
+skip142:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip143
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z5
+	VMULPS       Z5, Z0, Z6
+	VMAXPS       Z0, Z6, Z0
+	VMULPS       Z5, Z2, Z6
+	VMAXPS       Z2, Z6, Z2
+	VMULPS       Z5, Z4, Z6
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z5, Z1, Z6
+	VMAXPS       Z1, Z6, Z1
+	VMULPS       Z5, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+
+skip143:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip144
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VPXORD       Z7, Z7, Z7
+	VMULPS       Z5, Z0, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z5, Z2, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z5, Z4, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z5, Z1, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z5, Z3, Z5
+	VMINPS       Z5, Z6, Z5
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
+
+skip144:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip145
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z6
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z6, Z0, Z0
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z6, Z2, Z2
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VMULPS       Z5, Z1, Z1
+	VADDPS       Z6, Z1, Z1
+	VMULPS       Z5, Z3, Z3
+	VADDPS       Z6, Z3, Z3
+
+skip145:
+skip140:
+skip136:
+	CMPQ    R11, $+0
+	JLE     pixels146
+	VMOVUPS Z0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels146
+	VMOVUPS Z2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels146
+	VMOVUPS Z4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels146
+	VMOVUPS Z1, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels146
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS Z3, (R13)
+
+pixels146:
+	ADDQ $+64, DI
+	ADDQ $+64, R8
+	ADDQ $+64, R9
+	ADDQ $+64, R10
+	SUBQ $+16, R12
+	CMPQ R12, $+16
+	JGE  loop135
+
+skip134:
+	CMPQ         R12, $+0
+	JEQ          skip147
+	MOVQ         R12, R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip148
-	MOVQ         SI, R11
-	VMOVUPS      (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+104(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), X1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+108(SB), Z2
 	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
+	VBROADCASTSS constants<>+120(SB), Z5
 	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+144(SB), Z5
+	VBROADCASTSS constants<>+124(SB), Z5
 	VMULPS       Z5, Z3, Z3
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Y5
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y6
 	VADDPS       Z6, Z5, Z7
 	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X6
-	ADDQ         CX, R11
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVUPS      (R13)(DX*1), Y5
+	VMOVUPS      (R13)(DX*2), Y6
 	VADDPS       Z6, Z5, Z7
 	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+156(SB), Z6
+	VBROADCASTSS constants<>+136(SB), Z6
 	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+148(SB), Z6
+	VBROADCASTSS constants<>+128(SB), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+144(SB), Z6
+	VBROADCASTSS constants<>+124(SB), Z6
 	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+140(SB), Z6
+	VBROADCASTSS constants<>+120(SB), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+136(SB), Z5
+	VBROADCASTSS constants<>+116(SB), Z5
 	VFMADD231PS  Z7, Z5, Z3
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), Y5
 	VADDPS       Z5, Z3, Z3
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
 	JEQ          skip149
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
 	JEQ          skip150
-	VMOVUPS      (DI), X5
+	VMOVUPS      (R9), Y5
 	VADDPS       Z5, Z0, Z0
 	VADDPS       Z5, Z2, Z2
 	VADDPS       Z5, Z4, Z4
@@ -12046,69 +11061,70 @@ skip137:
 	VADDPS       Z5, Z3, Z3
 
 skip150:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
 	JEQ     skip151
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
+	CMPQ    R11, $+0
 	JLE     pixels152
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
+	VMOVUPS (R10), Y5
 	VADDPS  Z5, Z0, Z0
-	CMPQ    R9, $+1
+	CMPQ    R11, $+1
 	JLE     pixels152
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
+	VMOVUPS (R10)(AX*1), Y5
 	VADDPS  Z5, Z2, Z2
-	CMPQ    R9, $+2
+	CMPQ    R11, $+2
 	JLE     pixels152
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
+	VMOVUPS (R10)(AX*2), Y5
 	VADDPS  Z5, Z4, Z4
-	CMPQ    R9, $+3
+	CMPQ    R11, $+3
 	JLE     pixels152
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
+	VMOVUPS (R10)(CX*1), Y5
 	VADDPS  Z5, Z1, Z1
-	CMPQ    R9, $+4
+	CMPQ    R11, $+4
 	JLE     pixels152
-	VMOVUPS (R11), X5
-	ADDQ    AX, R11
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), Y5
 	VADDPS  Z5, Z3, Z3
 
 pixels152:
 skip151:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip153
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip154
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z6
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z5
 	VMAXPS       Z0, Z5, Z0
-	VMINPS       Z0, Z6, Z0
 	VMAXPS       Z2, Z5, Z2
-	VMINPS       Z2, Z6, Z2
 	VMAXPS       Z4, Z5, Z4
-	VMINPS       Z4, Z6, Z4
 	VMAXPS       Z1, Z5, Z1
-	VMINPS       Z1, Z6, Z1
 	VMAXPS       Z3, Z5, Z3
-	VMINPS       Z3, Z6, Z3
 
 skip154:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
 	JEQ          skip155
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
+
+skip155:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip156
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z5
 	VMULPS       Z5, Z0, Z6
 	VMAXPS       Z0, Z6, Z0
 	VMULPS       Z5, Z2, Z6
@@ -12120,13 +11136,13 @@ skip154:
 	VMULPS       Z5, Z3, Z5
 	VMAXPS       Z3, Z5, Z3
 
-skip155:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip156
-	VBROADCASTSS constants<>+124(SB), Z5
-	VBROADCASTSS constants<>+44(SB), Z6
+skip156:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip157
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
 	VPXORD       Z7, Z7, Z7
 	VMULPS       Z5, Z0, Z8
 	VMINPS       Z8, Z6, Z8
@@ -12154,15 +11170,15 @@ skip155:
 	VMAXPS       Z5, Z7, Z5
 	VMULPS       Z5, Z3, Z3
 
-skip156:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip157
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z6
+skip157:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip158
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z6
 	VMULPS       Z5, Z0, Z0
 	VADDPS       Z6, Z0, Z0
 	VMULPS       Z5, Z2, Z2
@@ -12174,410 +11190,164 @@ skip156:
 	VMULPS       Z5, Z3, Z3
 	VADDPS       Z6, Z3, Z3
 
-skip157:
+skip158:
 skip153:
 skip149:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels158
-	VMOVUPS X0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels158
-	VMOVUPS X2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels158
-	VMOVUPS X4, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels158
-	VMOVUPS X1, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+4
-	JLE     pixels158
-	VMOVUPS X3, (R11)
-	ADDQ    AX, R11
+	CMPQ    R11, $+0
+	JLE     pixels159
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels159
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels159
+	VMOVUPS Y4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels159
+	VMOVUPS Y1, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels159
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS Y3, (R13)
 
-pixels158:
-	ADDQ $+16, BX
-	ADDQ $+16, SI
-	ADDQ $+16, DI
-	ADDQ $+16, R8
+pixels159:
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
 
 skip148:
-	MOVQ         R10, R11
-	ANDQ         $+2, R11
-	CMPQ         R11, $+0
-	JEQ          skip159
-	MOVQ         SI, R11
-	VMOVSD       (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip160
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVSD       (R11), X1
-	ADDQ         CX, R11
-	VMOVSD       (R11), X2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+108(SB), Z2
 	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
+	VBROADCASTSS constants<>+120(SB), Z5
 	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+144(SB), Z5
+	VBROADCASTSS constants<>+124(SB), Z5
 	VMULPS       Z5, Z3, Z3
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X6
 	VADDPS       Z6, Z5, Z7
 	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
-	VMOVSD       (R11), X6
-	ADDQ         CX, R11
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVUPS      (R13)(DX*1), X5
+	VMOVUPS      (R13)(DX*2), X6
 	VADDPS       Z6, Z5, Z7
 	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+156(SB), Z6
+	VBROADCASTSS constants<>+136(SB), Z6
 	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+148(SB), Z6
+	VBROADCASTSS constants<>+128(SB), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+144(SB), Z6
+	VBROADCASTSS constants<>+124(SB), Z6
 	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+140(SB), Z6
+	VBROADCASTSS constants<>+120(SB), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+136(SB), Z5
+	VBROADCASTSS constants<>+116(SB), Z5
 	VFMADD231PS  Z7, Z5, Z3
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), X5
 	VADDPS       Z5, Z3, Z3
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip160
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
 	JEQ          skip161
-	VMOVSD       (DI), X5
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip162
+	VMOVUPS      (R9), X5
 	VADDPS       Z5, Z0, Z0
 	VADDPS       Z5, Z2, Z2
 	VADDPS       Z5, Z4, Z4
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z5, Z3, Z3
 
-skip161:
-	MOVQ   stages+40(FP), R11
-	ANDQ   $+4, R11
-	CMPQ   R11, $+0
-	JEQ    skip162
-	MOVQ   R8, R11
-	CMPQ   R9, $+0
-	JLE    pixels163
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Z5, Z0, Z0
-	CMPQ   R9, $+1
-	JLE    pixels163
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Z5, Z2, Z2
-	CMPQ   R9, $+2
-	JLE    pixels163
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Z5, Z4, Z4
-	CMPQ   R9, $+3
-	JLE    pixels163
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Z5, Z1, Z1
-	CMPQ   R9, $+4
-	JLE    pixels163
-	VMOVSD (R11), X5
-	ADDQ   AX, R11
-	VADDPS Z5, Z3, Z3
-
-pixels163:
 skip162:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip164
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip165
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z6
-	VMAXPS       Z0, Z5, Z0
-	VMINPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z5, Z2
-	VMINPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z5, Z4
-	VMINPS       Z4, Z6, Z4
-	VMAXPS       Z1, Z5, Z1
-	VMINPS       Z1, Z6, Z1
-	VMAXPS       Z3, Z5, Z3
-	VMINPS       Z3, Z6, Z3
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip163
+	CMPQ    R11, $+0
+	JLE     pixels164
+	VMOVUPS (R10), X5
+	VADDPS  Z5, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels164
+	VMOVUPS (R10)(AX*1), X5
+	VADDPS  Z5, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels164
+	VMOVUPS (R10)(AX*2), X5
+	VADDPS  Z5, Z4, Z4
+	CMPQ    R11, $+3
+	JLE     pixels164
+	VMOVUPS (R10)(CX*1), X5
+	VADDPS  Z5, Z1, Z1
+	CMPQ    R11, $+4
+	JLE     pixels164
+	LEAQ    (R10)(AX*4), R13
+	VMOVUPS (R13), X5
+	VADDPS  Z5, Z3, Z3
 
-skip165:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
+pixels164:
+skip163:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip165
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip166
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z5
-	VMULPS       Z5, Z0, Z6
-	VMAXPS       Z0, Z6, Z0
-	VMULPS       Z5, Z2, Z6
-	VMAXPS       Z2, Z6, Z2
-	VMULPS       Z5, Z4, Z6
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z5, Z1, Z6
-	VMAXPS       Z1, Z6, Z1
-	VMULPS       Z5, Z3, Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z3, Z5, Z3
 
 skip166:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
 	JEQ          skip167
-	VBROADCASTSS constants<>+124(SB), Z5
-	VBROADCASTSS constants<>+44(SB), Z6
-	VPXORD       Z7, Z7, Z7
-	VMULPS       Z5, Z0, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z0, Z0
-	VMULPS       Z5, Z2, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z2, Z2
-	VMULPS       Z5, Z4, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z4, Z4
-	VMULPS       Z5, Z1, Z8
-	VMINPS       Z8, Z6, Z8
-	VADDPS       Z6, Z8, Z8
-	VMAXPS       Z8, Z7, Z8
-	VMULPS       Z8, Z1, Z1
-	VMULPS       Z5, Z3, Z5
-	VMINPS       Z5, Z6, Z5
-	VADDPS       Z6, Z5, Z5
-	VMAXPS       Z5, Z7, Z5
-	VMULPS       Z5, Z3, Z3
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
 
 skip167:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
 	JEQ          skip168
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z5
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z6
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z6, Z0, Z0
-	VMULPS       Z5, Z2, Z2
-	VADDPS       Z6, Z2, Z2
-	VMULPS       Z5, Z4, Z4
-	VADDPS       Z6, Z4, Z4
-	VMULPS       Z5, Z1, Z1
-	VADDPS       Z6, Z1, Z1
-	VMULPS       Z5, Z3, Z3
-	VADDPS       Z6, Z3, Z3
-
-skip168:
-skip164:
-skip160:
-	MOVQ   BX, R11
-	CMPQ   R9, $+0
-	JLE    pixels169
-	VMOVSD X0, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+1
-	JLE    pixels169
-	VMOVSD X2, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+2
-	JLE    pixels169
-	VMOVSD X4, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+3
-	JLE    pixels169
-	VMOVSD X1, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+4
-	JLE    pixels169
-	VMOVSD X3, (R11)
-	ADDQ   AX, R11
-
-pixels169:
-	ADDQ $+8, BX
-	ADDQ $+8, SI
-	ADDQ $+8, DI
-	ADDQ $+8, R8
-
-skip159:
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip170
-	MOVQ         SI, R10
-	VMOVSS       (R10), X0
-	ADDQ         CX, R10
-	VBROADCASTSS constants<>+24(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVSS       (R10), X1
-	ADDQ         CX, R10
-	VMOVSS       (R10), X2
-	ADDQ         CX, R10
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+140(SB), Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS constants<>+144(SB), Z5
-	VMULPS       Z5, Z3, Z3
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+152(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VMOVSS       (R10), X6
-	ADDQ         CX, R10
-	VADDPS       Z6, Z5, Z7
-	VSUBPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+156(SB), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS constants<>+148(SB), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS constants<>+144(SB), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+140(SB), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS constants<>+136(SB), Z5
-	VFMADD231PS  Z7, Z5, Z3
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VADDPS       Z5, Z3, Z3
-	MOVQ         stages+40(FP), R10
-	CMPQ         R10, $+0
-	JEQ          skip171
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip172
-	VMOVSS       (DI), X5
-	VADDPS       Z5, Z0, Z0
-	VADDPS       Z5, Z2, Z2
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z5, Z3, Z3
-
-skip172:
-	MOVQ   stages+40(FP), R10
-	ANDQ   $+4, R10
-	CMPQ   R10, $+0
-	JEQ    skip173
-	MOVQ   R8, R10
-	CMPQ   R9, $+0
-	JLE    pixels174
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
-	VADDPS Z5, Z0, Z0
-	CMPQ   R9, $+1
-	JLE    pixels174
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
-	VADDPS Z5, Z2, Z2
-	CMPQ   R9, $+2
-	JLE    pixels174
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
-	VADDPS Z5, Z4, Z4
-	CMPQ   R9, $+3
-	JLE    pixels174
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
-	VADDPS Z5, Z1, Z1
-	CMPQ   R9, $+4
-	JLE    pixels174
-	VMOVSS (R10), X5
-	ADDQ   AX, R10
-	VADDPS Z5, Z3, Z3
-
-pixels174:
-skip173:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+120, R10
-	CMPQ         R10, $+0
-	JEQ          skip175
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+8, R10
-	CMPQ         R10, $+0
-	JEQ          skip176
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS (R10), Z5
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 4(R10), Z6
-	VMAXPS       Z0, Z5, Z0
-	VMINPS       Z0, Z6, Z0
-	VMAXPS       Z2, Z5, Z2
-	VMINPS       Z2, Z6, Z2
-	VMAXPS       Z4, Z5, Z4
-	VMINPS       Z4, Z6, Z4
-	VMAXPS       Z1, Z5, Z1
-	VMINPS       Z1, Z6, Z1
-	VMAXPS       Z3, Z5, Z3
-	VMINPS       Z3, Z6, Z3
-
-skip176:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+16, R10
-	CMPQ         R10, $+0
-	JEQ          skip177
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 8(R10), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z5
 	VMULPS       Z5, Z0, Z6
 	VMAXPS       Z0, Z6, Z0
 	VMULPS       Z5, Z2, Z6
@@ -12589,13 +11359,13 @@ skip176:
 	VMULPS       Z5, Z3, Z5
 	VMAXPS       Z3, Z5, Z3
 
-skip177:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+32, R10
-	CMPQ         R10, $+0
-	JEQ          skip178
-	VBROADCASTSS constants<>+124(SB), Z5
-	VBROADCASTSS constants<>+44(SB), Z6
+skip168:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip169
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
 	VPXORD       Z7, Z7, Z7
 	VMULPS       Z5, Z0, Z8
 	VMINPS       Z8, Z6, Z8
@@ -12623,15 +11393,15 @@ skip177:
 	VMAXPS       Z5, Z7, Z5
 	VMULPS       Z5, Z3, Z3
 
-skip178:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+64, R10
-	CMPQ         R10, $+0
-	JEQ          skip179
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 12(R10), Z5
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 16(R10), Z6
+skip169:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip170
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z6
 	VMULPS       Z5, Z0, Z0
 	VADDPS       Z6, Z0, Z0
 	VMULPS       Z5, Z2, Z2
@@ -12643,626 +11413,640 @@ skip178:
 	VMULPS       Z5, Z3, Z3
 	VADDPS       Z6, Z3, Z3
 
-skip179:
-skip175:
-skip171:
-	MOVQ   BX, R10
-	CMPQ   R9, $+0
-	JLE    pixels180
-	VMOVSS X0, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+1
-	JLE    pixels180
-	VMOVSS X2, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+2
-	JLE    pixels180
-	VMOVSS X4, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+3
-	JLE    pixels180
-	VMOVSS X1, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+4
-	JLE    pixels180
-	VMOVSS X3, (R10)
-	ADDQ   AX, R10
+skip170:
+skip165:
+skip161:
+	CMPQ    R11, $+0
+	JLE     pixels171
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels171
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels171
+	VMOVUPS X4, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels171
+	VMOVUPS X1, (DI)(CX*1)
+	CMPQ    R11, $+4
+	JLE     pixels171
+	LEAQ    (DI)(AX*4), R13
+	VMOVUPS X3, (R13)
 
-pixels180:
-	ADDQ $+4, BX
-	ADDQ $+4, SI
+pixels171:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip160:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip172
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+120(SB), Z5
+	VMULPS       Z5, Z1, Z1
+	VBROADCASTSS constants<>+124(SB), Z5
+	VMULPS       Z5, Z3, Z3
+	VMOVSD       (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVSD       (R13)(DX*1), X5
+	VMOVSD       (R13)(DX*2), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS constants<>+124(SB), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS constants<>+120(SB), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS constants<>+116(SB), Z5
+	VFMADD231PS  Z7, Z5, Z3
+	VMOVSD       (R13)(BX*1), X5
+	VADDPS       Z5, Z3, Z3
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip173
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip174
+	VMOVSD       (R9), X5
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z5, Z3, Z3
+
+skip174:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip175
+	CMPQ   R11, $+0
+	JLE    pixels176
+	VMOVSD (R10), X5
+	VADDPS Z5, Z0, Z0
+	CMPQ   R11, $+1
+	JLE    pixels176
+	VMOVSD (R10)(AX*1), X5
+	VADDPS Z5, Z2, Z2
+	CMPQ   R11, $+2
+	JLE    pixels176
+	VMOVSD (R10)(AX*2), X5
+	VADDPS Z5, Z4, Z4
+	CMPQ   R11, $+3
+	JLE    pixels176
+	VMOVSD (R10)(CX*1), X5
+	VADDPS Z5, Z1, Z1
+	CMPQ   R11, $+4
+	JLE    pixels176
+	LEAQ   (R10)(AX*4), R13
+	VMOVSD (R13), X5
+	VADDPS Z5, Z3, Z3
+
+pixels176:
+skip175:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip177
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip178
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z3, Z5, Z3
+
+skip178:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip179
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
+
+skip179:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip180
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z5
+	VMULPS       Z5, Z0, Z6
+	VMAXPS       Z0, Z6, Z0
+	VMULPS       Z5, Z2, Z6
+	VMAXPS       Z2, Z6, Z2
+	VMULPS       Z5, Z4, Z6
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z5, Z1, Z6
+	VMAXPS       Z1, Z6, Z1
+	VMULPS       Z5, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+
+skip180:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip181
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VPXORD       Z7, Z7, Z7
+	VMULPS       Z5, Z0, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z5, Z2, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z5, Z4, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z5, Z1, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z5, Z3, Z5
+	VMINPS       Z5, Z6, Z5
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
+
+skip181:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip182
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z5
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z6
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z6, Z0, Z0
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z6, Z2, Z2
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VMULPS       Z5, Z1, Z1
+	VADDPS       Z6, Z1, Z1
+	VMULPS       Z5, Z3, Z3
+	VADDPS       Z6, Z3, Z3
+
+skip182:
+skip177:
+skip173:
+	CMPQ   R11, $+0
+	JLE    pixels183
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels183
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels183
+	VMOVSD X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels183
+	VMOVSD X1, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels183
+	LEAQ   (DI)(AX*4), R13
+	VMOVSD X3, (R13)
+
+pixels183:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip172:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip184
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+120(SB), Z5
+	VMULPS       Z5, Z1, Z1
+	VBROADCASTSS constants<>+124(SB), Z5
+	VMULPS       Z5, Z3, Z3
+	VMOVSS       (R8)(BX*1), X5
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z0
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z2
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z7, Z6, Z4
+	VBROADCASTSS constants<>+132(SB), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z7, Z5, Z3
+	VMOVSS       (R12)(DX*1), X5
+	VMOVSS       (R12)(DX*2), X6
+	VADDPS       Z6, Z5, Z7
+	VSUBPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS constants<>+128(SB), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS constants<>+124(SB), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS constants<>+120(SB), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS constants<>+116(SB), Z5
+	VFMADD231PS  Z7, Z5, Z3
+	VMOVSS       (R12)(BX*1), X5
+	VADDPS       Z5, Z3, Z3
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip185
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip186
+	VMOVSS       (R9), X5
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z5, Z3, Z3
+
+skip186:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip187
+	CMPQ   R11, $+0
+	JLE    pixels188
+	VMOVSS (R10), X5
+	VADDPS Z5, Z0, Z0
+	CMPQ   R11, $+1
+	JLE    pixels188
+	VMOVSS (R10)(AX*1), X5
+	VADDPS Z5, Z2, Z2
+	CMPQ   R11, $+2
+	JLE    pixels188
+	VMOVSS (R10)(AX*2), X5
+	VADDPS Z5, Z4, Z4
+	CMPQ   R11, $+3
+	JLE    pixels188
+	VMOVSS (R10)(CX*1), X5
+	VADDPS Z5, Z1, Z1
+	CMPQ   R11, $+4
+	JLE    pixels188
+	LEAQ   (R10)(AX*4), R12
+	VMOVSS (R12), X5
+	VADDPS Z5, Z3, Z3
+
+pixels188:
+skip187:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip189
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip190
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z3, Z5, Z3
+
+skip190:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip191
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z4, Z5, Z4
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z3, Z5, Z3
+
+skip191:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip192
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Z5
+	VMULPS       Z5, Z0, Z6
+	VMAXPS       Z0, Z6, Z0
+	VMULPS       Z5, Z2, Z6
+	VMAXPS       Z2, Z6, Z2
+	VMULPS       Z5, Z4, Z6
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z5, Z1, Z6
+	VMAXPS       Z1, Z6, Z1
+	VMULPS       Z5, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+
+skip192:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip193
+	VBROADCASTSS constants<>+100(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VPXORD       Z7, Z7, Z7
+	VMULPS       Z5, Z0, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z5, Z2, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z5, Z4, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z5, Z1, Z8
+	VMINPS       Z8, Z6, Z8
+	VADDPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z5, Z3, Z5
+	VMINPS       Z5, Z6, Z5
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
+
+skip193:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip194
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Z5
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Z6
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z6, Z0, Z0
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z6, Z2, Z2
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VMULPS       Z5, Z1, Z1
+	VADDPS       Z6, Z1, Z1
+	VMULPS       Z5, Z3, Z3
+	VADDPS       Z6, Z3, Z3
+
+skip194:
+skip189:
+skip185:
+	CMPQ   R11, $+0
+	JLE    pixels195
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels195
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels195
+	VMOVSS X4, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels195
+	VMOVSS X1, (DI)(CX*1)
+	CMPQ   R11, $+4
+	JLE    pixels195
+	LEAQ   (DI)(AX*4), R12
+	VMOVSS X3, (R12)
+
+pixels195:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
 
-skip170:
-skip136:
-	MOVQ y+0(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, y+0(FP)
-	MOVQ residual+24(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, residual+24(FP)
-	MOVQ src+8(FP), BX
-	MOVQ srcTile+120(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, src+8(FP)
-	MOVQ advance+88(FP), BX
-	SUBQ BX, R9
-	MOVQ R9, size+80(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
-	JGE  loop123
+skip184:
+skip147:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+120(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+88(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+80(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop133
 
-skip122:
-skip121:
+skip132:
+skip131:
 	MOVQ points+48(FP), AX
 	SHLQ $0x03, AX
 	MOVQ taps+56(FP), CX
 	ADDQ CX, AX
 	CMPQ AX, $+69
-	JNE  skip181
+	JNE  skip196
 	MOVQ yPoint+96(FP), AX
 	SHLQ $0x02, AX
-	MOVQ srcPoint+112(FP), CX
-	SHLQ $0x02, CX
-	MOVQ tiles+72(FP), DX
-	CMPQ DX, $+1
-	JLT  skip182
+	LEAQ (AX)(AX*2), CX
+	MOVQ srcPoint+112(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ tiles+72(FP), SI
+	CMPQ SI, $+1
+	JLT  skip197
 
-loop183:
-	MOVQ y+0(FP), BX
-	MOVQ src+8(FP), SI
-	MOVQ bias+16(FP), DI
-	MOVQ residual+24(FP), R8
-	MOVQ size+80(FP), R9
-	MOVQ width+64(FP), R10
-	CMPQ R10, $+16
-	JLT  skip184
+loop198:
+	MOVQ y+0(FP), DI
+	MOVQ src+8(FP), R8
+	MOVQ bias+16(FP), R9
+	MOVQ residual+24(FP), R10
+	MOVQ size+80(FP), R11
+	MOVQ width+64(FP), R12
+	CMPQ R12, $+16
+	JLT  skip199
 
-loop185:
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Z0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
+loop200:
+	VMOVUPS      (R8), Z0
+	VBROADCASTSS constants<>+104(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), Z1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z2
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(DX*1), Z1
+	VMOVUPS      (R8)(DX*2), Z2
 	VADDPS       Z2, Z1, Z3
 	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+108(SB), Z2
 	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+112(SB), Z2
 	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+116(SB), Z4
 	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+140(SB), Z4
+	VBROADCASTSS constants<>+120(SB), Z4
 	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R11), Z4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z5
-	ADDQ         CX, R11
+	VMOVUPS      (R8)(BX*1), Z4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Z5
 	VADDPS       Z5, Z4, Z6
 	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), Z4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Z5
-	ADDQ         CX, R11
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVUPS      (R13)(DX*1), Z4
+	VMOVUPS      (R13)(DX*2), Z5
 	VADDPS       Z5, Z4, Z6
 	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+156(SB), Z5
+	VBROADCASTSS constants<>+136(SB), Z5
 	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+148(SB), Z5
+	VBROADCASTSS constants<>+128(SB), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+144(SB), Z5
+	VBROADCASTSS constants<>+124(SB), Z5
 	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+140(SB), Z5
+	VBROADCASTSS constants<>+120(SB), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), Z4
-	ADDQ         CX, R11
+	VMOVUPS      (R13)(BX*1), Z4
 	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip186
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip187
-	VMOVUPS      (DI), Z4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip187:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip188
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels189
-	VMOVUPS (R11), Z4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels189
-	VMOVUPS (R11), Z4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels189
-	VMOVUPS (R11), Z4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z3, Z3
-	CMPQ    R9, $+3
-	JLE     pixels189
-	VMOVUPS (R11), Z4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z1, Z1
-
-pixels189:
-skip188:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip190
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip191
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z5
-	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
-	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
-
-skip191:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip192
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
-	VMAXPS       Z1, Z4, Z1
-
-skip192:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip193
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
-	VPXORD       Z6, Z6, Z6
-	VMULPS       Z4, Z0, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z0, Z0
-	VMULPS       Z4, Z2, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z3, Z3
-	VMULPS       Z4, Z1, Z4
-	VMINPS       Z4, Z5, Z4
-	VADDPS       Z5, Z4, Z4
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z4, Z1, Z1
-
-skip193:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip194
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
-
-skip194:
-skip190:
-skip186:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels195
-	VMOVUPS Z0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels195
-	VMOVUPS Z2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels195
-	VMOVUPS Z3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels195
-	VMOVUPS Z1, (R11)
-	ADDQ    AX, R11
-
-pixels195:
-	ADDQ $+64, BX
-	ADDQ $+64, SI
-	ADDQ $+64, DI
-	ADDQ $+64, R8
-	SUBQ $+16, R10
-	CMPQ R10, $+16
-	JGE  loop185
-
-skip184:
-	CMPQ         R10, $+0
-	JEQ          skip196
-	MOVQ         R10, R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip197
-	MOVQ         SI, R11
-	VMOVUPS      (R11), Y0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), Y1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y2
-	ADDQ         CX, R11
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+140(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), Y5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+156(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+148(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+144(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+140(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), Y4
-	ADDQ         CX, R11
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip198
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip199
-	VMOVUPS      (DI), Y4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip199:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip200
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels201
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels201
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels201
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z3, Z3
-	CMPQ    R9, $+3
-	JLE     pixels201
-	VMOVUPS (R11), Y4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z1, Z1
-
-pixels201:
-skip200:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip201
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
 	JEQ          skip202
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip203
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z5
-	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
-	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
+	VMOVUPS      (R9), Z4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
 
+skip202:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip203
+	CMPQ    R11, $+0
+	JLE     pixels204
+	VMOVUPS (R10), Z4
+	VADDPS  Z4, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels204
+	VMOVUPS (R10)(AX*1), Z4
+	VADDPS  Z4, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels204
+	VMOVUPS (R10)(AX*2), Z4
+	VADDPS  Z4, Z3, Z3
+	CMPQ    R11, $+3
+	JLE     pixels204
+	VMOVUPS (R10)(CX*1), Z4
+	VADDPS  Z4, Z1, Z1
+
+pixels204:
 skip203:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip204
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
-	VMAXPS       Z1, Z4, Z1
-
-skip204:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
 	JEQ          skip205
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
-	VPXORD       Z6, Z6, Z6
-	VMULPS       Z4, Z0, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z0, Z0
-	VMULPS       Z4, Z2, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z3, Z3
-	VMULPS       Z4, Z1, Z4
-	VMINPS       Z4, Z5, Z4
-	VADDPS       Z5, Z4, Z4
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z4, Z1, Z1
-
-skip205:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
 	JEQ          skip206
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
 
 skip206:
-skip202:
-skip198:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels207
-	VMOVUPS Y0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels207
-	VMOVUPS Y2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels207
-	VMOVUPS Y3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels207
-	VMOVUPS Y1, (R11)
-	ADDQ    AX, R11
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip207
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
 
-pixels207:
-	ADDQ $+32, BX
-	ADDQ $+32, SI
-	ADDQ $+32, DI
-	ADDQ $+32, R8
-
-skip197:
-	MOVQ         R10, R11
-	ANDQ         $+4, R11
-	CMPQ         R11, $+0
+skip207:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
 	JEQ          skip208
-	MOVQ         SI, R11
-	VMOVUPS      (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      (R11), X1
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+140(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VMOVUPS      (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+156(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+148(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+144(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+140(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      (R11), X4
-	ADDQ         CX, R11
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip209
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip210
-	VMOVUPS      (DI), X4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip210:
-	MOVQ    stages+40(FP), R11
-	ANDQ    $+4, R11
-	CMPQ    R11, $+0
-	JEQ     skip211
-	MOVQ    R8, R11
-	CMPQ    R9, $+0
-	JLE     pixels212
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z0, Z0
-	CMPQ    R9, $+1
-	JLE     pixels212
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z2, Z2
-	CMPQ    R9, $+2
-	JLE     pixels212
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z3, Z3
-	CMPQ    R9, $+3
-	JLE     pixels212
-	VMOVUPS (R11), X4
-	ADDQ    AX, R11
-	VADDPS  Z4, Z1, Z1
-
-pixels212:
-skip211:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip213
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip214
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z5
-	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
-	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
-
-skip214:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip215
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
 	VMULPS       Z4, Z0, Z5
 	VMAXPS       Z0, Z5, Z0
 	VMULPS       Z4, Z2, Z5
@@ -13271,222 +12055,14 @@ skip214:
 	VMAXPS       Z3, Z5, Z3
 	VMULPS       Z4, Z1, Z4
 	VMAXPS       Z1, Z4, Z1
-
-skip215:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip216
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
-	VPXORD       Z6, Z6, Z6
-	VMULPS       Z4, Z0, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z0, Z0
-	VMULPS       Z4, Z2, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z7
-	VMINPS       Z7, Z5, Z7
-	VADDPS       Z5, Z7, Z7
-	VMAXPS       Z7, Z6, Z7
-	VMULPS       Z7, Z3, Z3
-	VMULPS       Z4, Z1, Z4
-	VMINPS       Z4, Z5, Z4
-	VADDPS       Z5, Z4, Z4
-	VMAXPS       Z4, Z6, Z4
-	VMULPS       Z4, Z1, Z1
-
-skip216:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip217
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z5
-	VMULPS       Z4, Z0, Z0
-	VADDPS       Z5, Z0, Z0
-	VMULPS       Z4, Z2, Z2
-	VADDPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z5, Z3, Z3
-	VMULPS       Z4, Z1, Z1
-	VADDPS       Z5, Z1, Z1
-
-skip217:
-skip213:
-skip209:
-	MOVQ    BX, R11
-	CMPQ    R9, $+0
-	JLE     pixels218
-	VMOVUPS X0, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+1
-	JLE     pixels218
-	VMOVUPS X2, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+2
-	JLE     pixels218
-	VMOVUPS X3, (R11)
-	ADDQ    AX, R11
-	CMPQ    R9, $+3
-	JLE     pixels218
-	VMOVUPS X1, (R11)
-	ADDQ    AX, R11
-
-pixels218:
-	ADDQ $+16, BX
-	ADDQ $+16, SI
-	ADDQ $+16, DI
-	ADDQ $+16, R8
 
 skip208:
-	MOVQ         R10, R11
-	ANDQ         $+2, R11
-	CMPQ         R11, $+0
-	JEQ          skip219
-	MOVQ         SI, R11
-	VMOVSD       (R11), X0
-	ADDQ         CX, R11
-	VBROADCASTSS constants<>+24(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVSD       (R11), X1
-	ADDQ         CX, R11
-	VMOVSD       (R11), X2
-	ADDQ         CX, R11
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+140(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
-	VMOVSD       (R11), X5
-	ADDQ         CX, R11
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+156(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+148(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+144(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+140(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVSD       (R11), X4
-	ADDQ         CX, R11
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R11
-	CMPQ         R11, $+0
-	JEQ          skip220
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          skip221
-	VMOVSD       (DI), X4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
-
-skip221:
-	MOVQ   stages+40(FP), R11
-	ANDQ   $+4, R11
-	CMPQ   R11, $+0
-	JEQ    skip222
-	MOVQ   R8, R11
-	CMPQ   R9, $+0
-	JLE    pixels223
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Z4, Z0, Z0
-	CMPQ   R9, $+1
-	JLE    pixels223
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Z4, Z2, Z2
-	CMPQ   R9, $+2
-	JLE    pixels223
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Z4, Z3, Z3
-	CMPQ   R9, $+3
-	JLE    pixels223
-	VMOVSD (R11), X4
-	ADDQ   AX, R11
-	VADDPS Z4, Z1, Z1
-
-pixels223:
-skip222:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+120, R11
-	CMPQ         R11, $+0
-	JEQ          skip224
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+8, R11
-	CMPQ         R11, $+0
-	JEQ          skip225
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS (R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 4(R11), Z5
-	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
-	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
-
-skip225:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+16, R11
-	CMPQ         R11, $+0
-	JEQ          skip226
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 8(R11), Z4
-	VMULPS       Z4, Z0, Z5
-	VMAXPS       Z0, Z5, Z0
-	VMULPS       Z4, Z2, Z5
-	VMAXPS       Z2, Z5, Z2
-	VMULPS       Z4, Z3, Z5
-	VMAXPS       Z3, Z5, Z3
-	VMULPS       Z4, Z1, Z4
-	VMAXPS       Z1, Z4, Z1
-
-skip226:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+32, R11
-	CMPQ         R11, $+0
-	JEQ          skip227
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip209
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
 	VPXORD       Z6, Z6, Z6
 	VMULPS       Z4, Z0, Z7
 	VMINPS       Z7, Z5, Z7
@@ -13509,15 +12085,15 @@ skip226:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z1, Z1
 
-skip227:
-	MOVQ         stages+40(FP), R11
-	ANDQ         $+64, R11
-	CMPQ         R11, $+0
-	JEQ          skip228
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 12(R11), Z4
-	MOVQ         terms+32(FP), R11
-	VBROADCASTSS 16(R11), Z5
+skip209:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip210
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMULPS       Z4, Z2, Z2
@@ -13527,157 +12103,151 @@ skip227:
 	VMULPS       Z4, Z1, Z1
 	VADDPS       Z5, Z1, Z1
 
-skip228:
-skip224:
-skip220:
-	MOVQ   BX, R11
-	CMPQ   R9, $+0
-	JLE    pixels229
-	VMOVSD X0, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+1
-	JLE    pixels229
-	VMOVSD X2, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+2
-	JLE    pixels229
-	VMOVSD X3, (R11)
-	ADDQ   AX, R11
-	CMPQ   R9, $+3
-	JLE    pixels229
-	VMOVSD X1, (R11)
-	ADDQ   AX, R11
+skip210:
+skip205:
+skip201:
+	CMPQ    R11, $+0
+	JLE     pixels211
+	VMOVUPS Z0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels211
+	VMOVUPS Z2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels211
+	VMOVUPS Z3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels211
+	VMOVUPS Z1, (DI)(CX*1)
 
-pixels229:
-	ADDQ $+8, BX
-	ADDQ $+8, SI
-	ADDQ $+8, DI
-	ADDQ $+8, R8
+pixels211:
+	ADDQ $+64, DI
+	ADDQ $+64, R8
+	ADDQ $+64, R9
+	ADDQ $+64, R10
+	SUBQ $+16, R12
+	CMPQ R12, $+16
+	JGE  loop200
+
+skip199:
+	CMPQ         R12, $+0
+	JEQ          skip212
+	MOVQ         R12, R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip213
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (R8)(DX*1), Y1
+	VMOVUPS      (R8)(DX*2), Y2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      (R8)(BX*1), Y4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), Y5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVUPS      (R13)(DX*1), Y4
+	VMOVUPS      (R13)(DX*2), Y5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      (R13)(BX*1), Y4
+	VADDPS       Z4, Z1, Z1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip214
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip215
+	VMOVUPS      (R9), Y4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
+
+skip215:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip216
+	CMPQ    R11, $+0
+	JLE     pixels217
+	VMOVUPS (R10), Y4
+	VADDPS  Z4, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels217
+	VMOVUPS (R10)(AX*1), Y4
+	VADDPS  Z4, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels217
+	VMOVUPS (R10)(AX*2), Y4
+	VADDPS  Z4, Z3, Z3
+	CMPQ    R11, $+3
+	JLE     pixels217
+	VMOVUPS (R10)(CX*1), Y4
+	VADDPS  Z4, Z1, Z1
+
+pixels217:
+skip216:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip218
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip219
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
 
 skip219:
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip230
-	MOVQ         SI, R10
-	VMOVSS       (R10), X0
-	ADDQ         CX, R10
-	VBROADCASTSS constants<>+24(SB), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVSS       (R10), X1
-	ADDQ         CX, R10
-	VMOVSS       (R10), X2
-	ADDQ         CX, R10
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+132(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+136(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+140(SB), Z4
-	VMULPS       Z4, Z1, Z1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+152(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
-	VMOVSS       (R10), X5
-	ADDQ         CX, R10
-	VADDPS       Z5, Z4, Z6
-	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS constants<>+156(SB), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS constants<>+148(SB), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS constants<>+144(SB), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+140(SB), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVSS       (R10), X4
-	ADDQ         CX, R10
-	VADDPS       Z4, Z1, Z1
-	MOVQ         stages+40(FP), R10
-	CMPQ         R10, $+0
-	JEQ          skip231
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          skip232
-	VMOVSS       (DI), X4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z1, Z1
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip220
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
 
-skip232:
-	MOVQ   stages+40(FP), R10
-	ANDQ   $+4, R10
-	CMPQ   R10, $+0
-	JEQ    skip233
-	MOVQ   R8, R10
-	CMPQ   R9, $+0
-	JLE    pixels234
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
-	VADDPS Z4, Z0, Z0
-	CMPQ   R9, $+1
-	JLE    pixels234
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
-	VADDPS Z4, Z2, Z2
-	CMPQ   R9, $+2
-	JLE    pixels234
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
-	VADDPS Z4, Z3, Z3
-	CMPQ   R9, $+3
-	JLE    pixels234
-	VMOVSS (R10), X4
-	ADDQ   AX, R10
-	VADDPS Z4, Z1, Z1
-
-pixels234:
-skip233:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+120, R10
-	CMPQ         R10, $+0
-	JEQ          skip235
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+8, R10
-	CMPQ         R10, $+0
-	JEQ          skip236
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS (R10), Z4
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 4(R10), Z5
-	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
-	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
-	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
-	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
-
-skip236:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+16, R10
-	CMPQ         R10, $+0
-	JEQ          skip237
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 8(R10), Z4
+skip220:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip221
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
 	VMULPS       Z4, Z0, Z5
 	VMAXPS       Z0, Z5, Z0
 	VMULPS       Z4, Z2, Z5
@@ -13687,13 +12257,13 @@ skip236:
 	VMULPS       Z4, Z1, Z4
 	VMAXPS       Z1, Z4, Z1
 
-skip237:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+32, R10
-	CMPQ         R10, $+0
-	JEQ          skip238
-	VBROADCASTSS constants<>+124(SB), Z4
-	VBROADCASTSS constants<>+44(SB), Z5
+skip221:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip222
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
 	VPXORD       Z6, Z6, Z6
 	VMULPS       Z4, Z0, Z7
 	VMINPS       Z7, Z5, Z7
@@ -13716,15 +12286,15 @@ skip237:
 	VMAXPS       Z4, Z6, Z4
 	VMULPS       Z4, Z1, Z1
 
-skip238:
-	MOVQ         stages+40(FP), R10
-	ANDQ         $+64, R10
-	CMPQ         R10, $+0
-	JEQ          skip239
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 12(R10), Z4
-	MOVQ         terms+32(FP), R10
-	VBROADCASTSS 16(R10), Z5
+skip222:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip223
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMULPS       Z4, Z2, Z2
@@ -13734,79 +12304,661 @@ skip238:
 	VMULPS       Z4, Z1, Z1
 	VADDPS       Z5, Z1, Z1
 
-skip239:
-skip235:
-skip231:
-	MOVQ   BX, R10
-	CMPQ   R9, $+0
-	JLE    pixels240
-	VMOVSS X0, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+1
-	JLE    pixels240
-	VMOVSS X2, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+2
-	JLE    pixels240
-	VMOVSS X3, (R10)
-	ADDQ   AX, R10
-	CMPQ   R9, $+3
-	JLE    pixels240
-	VMOVSS X1, (R10)
-	ADDQ   AX, R10
+skip223:
+skip218:
+skip214:
+	CMPQ    R11, $+0
+	JLE     pixels224
+	VMOVUPS Y0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels224
+	VMOVUPS Y2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels224
+	VMOVUPS Y3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels224
+	VMOVUPS Y1, (DI)(CX*1)
 
-pixels240:
-	ADDQ $+4, BX
-	ADDQ $+4, SI
+pixels224:
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+
+skip213:
+	MOVQ         R12, R13
+	ANDQ         $+4, R13
+	CMPQ         R13, $+0
+	JEQ          skip225
+	VMOVUPS      (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (R8)(DX*1), X1
+	VMOVUPS      (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R13
+	VMOVUPS      (R13), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVUPS      (R13)(DX*1), X4
+	VMOVUPS      (R13)(DX*2), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      (R13)(BX*1), X4
+	VADDPS       Z4, Z1, Z1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip226
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip227
+	VMOVUPS      (R9), X4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
+
+skip227:
+	MOVQ    stages+40(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JEQ     skip228
+	CMPQ    R11, $+0
+	JLE     pixels229
+	VMOVUPS (R10), X4
+	VADDPS  Z4, Z0, Z0
+	CMPQ    R11, $+1
+	JLE     pixels229
+	VMOVUPS (R10)(AX*1), X4
+	VADDPS  Z4, Z2, Z2
+	CMPQ    R11, $+2
+	JLE     pixels229
+	VMOVUPS (R10)(AX*2), X4
+	VADDPS  Z4, Z3, Z3
+	CMPQ    R11, $+3
+	JLE     pixels229
+	VMOVUPS (R10)(CX*1), X4
+	VADDPS  Z4, Z1, Z1
+
+pixels229:
+skip228:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip230
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip231
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
+
+skip231:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip232
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+
+skip232:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip233
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
+
+skip233:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip234
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
+	VPXORD       Z6, Z6, Z6
+	VMULPS       Z4, Z0, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z4, Z2, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z4, Z1, Z4
+	VMINPS       Z4, Z5, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z4, Z1, Z1
+
+skip234:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip235
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+
+skip235:
+skip230:
+skip226:
+	CMPQ    R11, $+0
+	JLE     pixels236
+	VMOVUPS X0, (DI)
+	CMPQ    R11, $+1
+	JLE     pixels236
+	VMOVUPS X2, (DI)(AX*1)
+	CMPQ    R11, $+2
+	JLE     pixels236
+	VMOVUPS X3, (DI)(AX*2)
+	CMPQ    R11, $+3
+	JLE     pixels236
+	VMOVUPS X1, (DI)(CX*1)
+
+pixels236:
+	ADDQ $+16, DI
+	ADDQ $+16, R8
+	ADDQ $+16, R9
+	ADDQ $+16, R10
+
+skip225:
+	MOVQ         R12, R13
+	ANDQ         $+2, R13
+	CMPQ         R13, $+0
+	JEQ          skip237
+	VMOVSD       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSD       (R8)(DX*1), X1
+	VMOVSD       (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVSD       (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R13
+	VMOVSD       (R13), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVSD       (R13)(DX*1), X4
+	VMOVSD       (R13)(DX*2), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVSD       (R13)(BX*1), X4
+	VADDPS       Z4, Z1, Z1
+	MOVQ         stages+40(FP), R13
+	CMPQ         R13, $+0
+	JEQ          skip238
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+1, R13
+	CMPQ         R13, $+0
+	JEQ          skip239
+	VMOVSD       (R9), X4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
+
+skip239:
+	MOVQ   stages+40(FP), R13
+	ANDQ   $+4, R13
+	CMPQ   R13, $+0
+	JEQ    skip240
+	CMPQ   R11, $+0
+	JLE    pixels241
+	VMOVSD (R10), X4
+	VADDPS Z4, Z0, Z0
+	CMPQ   R11, $+1
+	JLE    pixels241
+	VMOVSD (R10)(AX*1), X4
+	VADDPS Z4, Z2, Z2
+	CMPQ   R11, $+2
+	JLE    pixels241
+	VMOVSD (R10)(AX*2), X4
+	VADDPS Z4, Z3, Z3
+	CMPQ   R11, $+3
+	JLE    pixels241
+	VMOVSD (R10)(CX*1), X4
+	VADDPS Z4, Z1, Z1
+
+pixels241:
+skip240:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+248, R13
+	CMPQ         R13, $+0
+	JEQ          skip242
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+8, R13
+	CMPQ         R13, $+0
+	JEQ          skip243
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS (R13), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
+
+skip243:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+16, R13
+	CMPQ         R13, $+0
+	JEQ          skip244
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 4(R13), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+
+skip244:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+32, R13
+	CMPQ         R13, $+0
+	JEQ          skip245
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 8(R13), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
+
+skip245:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+64, R13
+	CMPQ         R13, $+0
+	JEQ          skip246
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
+	VPXORD       Z6, Z6, Z6
+	VMULPS       Z4, Z0, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z4, Z2, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z4, Z1, Z4
+	VMINPS       Z4, Z5, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z4, Z1, Z1
+
+skip246:
+	MOVQ         stages+40(FP), R13
+	ANDQ         $+128, R13
+	CMPQ         R13, $+0
+	JEQ          skip247
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 12(R13), Z4
+	MOVQ         terms+32(FP), R13
+	VBROADCASTSS 16(R13), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+
+skip247:
+skip242:
+skip238:
+	CMPQ   R11, $+0
+	JLE    pixels248
+	VMOVSD X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels248
+	VMOVSD X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels248
+	VMOVSD X3, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels248
+	VMOVSD X1, (DI)(CX*1)
+
+pixels248:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+
+skip237:
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip249
+	VMOVSS       (R8), X0
+	VBROADCASTSS constants<>+104(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSS       (R8)(DX*1), X1
+	VMOVSS       (R8)(DX*2), X2
+	VADDPS       Z2, Z1, Z3
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+108(SB), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS constants<>+112(SB), Z2
+	VMULPS       Z2, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+120(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVSS       (R8)(BX*1), X4
+	LEAQ         (R8)(DX*4), R12
+	VMOVSS       (R12), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z0
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z2
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z6, Z5, Z3
+	VBROADCASTSS constants<>+132(SB), Z5
+	VFNMADD231PS Z4, Z5, Z1
+	VMOVSS       (R12)(DX*1), X4
+	VMOVSS       (R12)(DX*2), X5
+	VADDPS       Z5, Z4, Z6
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+136(SB), Z5
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS constants<>+128(SB), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS constants<>+124(SB), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS constants<>+120(SB), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVSS       (R12)(BX*1), X4
+	VADDPS       Z4, Z1, Z1
+	MOVQ         stages+40(FP), R12
+	CMPQ         R12, $+0
+	JEQ          skip250
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+1, R12
+	CMPQ         R12, $+0
+	JEQ          skip251
+	VMOVSS       (R9), X4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z1, Z1
+
+skip251:
+	MOVQ   stages+40(FP), R12
+	ANDQ   $+4, R12
+	CMPQ   R12, $+0
+	JEQ    skip252
+	CMPQ   R11, $+0
+	JLE    pixels253
+	VMOVSS (R10), X4
+	VADDPS Z4, Z0, Z0
+	CMPQ   R11, $+1
+	JLE    pixels253
+	VMOVSS (R10)(AX*1), X4
+	VADDPS Z4, Z2, Z2
+	CMPQ   R11, $+2
+	JLE    pixels253
+	VMOVSS (R10)(AX*2), X4
+	VADDPS Z4, Z3, Z3
+	CMPQ   R11, $+3
+	JLE    pixels253
+	VMOVSS (R10)(CX*1), X4
+	VADDPS Z4, Z1, Z1
+
+pixels253:
+skip252:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+248, R12
+	CMPQ         R12, $+0
+	JEQ          skip254
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+8, R12
+	CMPQ         R12, $+0
+	JEQ          skip255
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS (R12), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
+
+skip255:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+16, R12
+	CMPQ         R12, $+0
+	JEQ          skip256
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 4(R12), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+
+skip256:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+32, R12
+	CMPQ         R12, $+0
+	JEQ          skip257
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 8(R12), Z4
+	VMULPS       Z4, Z0, Z5
+	VMAXPS       Z0, Z5, Z0
+	VMULPS       Z4, Z2, Z5
+	VMAXPS       Z2, Z5, Z2
+	VMULPS       Z4, Z3, Z5
+	VMAXPS       Z3, Z5, Z3
+	VMULPS       Z4, Z1, Z4
+	VMAXPS       Z1, Z4, Z1
+
+skip257:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+64, R12
+	CMPQ         R12, $+0
+	JEQ          skip258
+	VBROADCASTSS constants<>+100(SB), Z4
+	VBROADCASTSS constants<>+36(SB), Z5
+	VPXORD       Z6, Z6, Z6
+	VMULPS       Z4, Z0, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z4, Z2, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z7
+	VMINPS       Z7, Z5, Z7
+	VADDPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VMULPS       Z4, Z1, Z4
+	VMINPS       Z4, Z5, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMULPS       Z4, Z1, Z1
+
+skip258:
+	MOVQ         stages+40(FP), R12
+	ANDQ         $+128, R12
+	CMPQ         R12, $+0
+	JEQ          skip259
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 12(R12), Z4
+	MOVQ         terms+32(FP), R12
+	VBROADCASTSS 16(R12), Z5
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+
+skip259:
+skip254:
+skip250:
+	CMPQ   R11, $+0
+	JLE    pixels260
+	VMOVSS X0, (DI)
+	CMPQ   R11, $+1
+	JLE    pixels260
+	VMOVSS X2, (DI)(AX*1)
+	CMPQ   R11, $+2
+	JLE    pixels260
+	VMOVSS X3, (DI)(AX*2)
+	CMPQ   R11, $+3
+	JLE    pixels260
+	VMOVSS X1, (DI)(CX*1)
+
+pixels260:
 	ADDQ $+4, DI
 	ADDQ $+4, R8
+	ADDQ $+4, R9
+	ADDQ $+4, R10
 
-skip230:
+skip249:
+skip212:
+	MOVQ y+0(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, y+0(FP)
+	MOVQ residual+24(FP), DI
+	MOVQ yTile+104(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, residual+24(FP)
+	MOVQ src+8(FP), DI
+	MOVQ srcTile+120(FP), R8
+	LEAQ (DI)(R8*4), DI
+	MOVQ DI, src+8(FP)
+	MOVQ advance+88(FP), DI
+	SUBQ DI, R11
+	MOVQ R11, size+80(FP)
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop198
+
+skip197:
 skip196:
-	MOVQ y+0(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, y+0(FP)
-	MOVQ residual+24(FP), BX
-	MOVQ yTile+104(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, residual+24(FP)
-	MOVQ src+8(FP), BX
-	MOVQ srcTile+120(FP), SI
-	LEAQ (BX)(SI*4), BX
-	MOVQ BX, src+8(FP)
-	MOVQ advance+88(FP), BX
-	SUBQ BX, R9
-	MOVQ R9, size+80(FP)
-	SUBQ $+1, DX
-	CMPQ DX, $+1
-	JGE  loop183
-
-skip182:
-skip181:
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/8, $0xc02900003f610000
-DATA constants<>+8(SB)/8, $0x3f200000c0100000
-DATA constants<>+16(SB)/8, $0x3fc00000bec80000
-DATA constants<>+24(SB)/8, $0x40a80000bf800000
-DATA constants<>+32(SB)/8, $0x40800000c0a80000
-DATA constants<>+40(SB)/8, $0x3f000000c0a00000
-DATA constants<>+48(SB)/8, $0x3e800000c0880000
-DATA constants<>+56(SB)/8, $0x40000000bfa00000
-DATA constants<>+64(SB)/8, $0x418000003d800000
-DATA constants<>+72(SB)/8, $0x401000003ec80000
-DATA constants<>+80(SB)/8, $0xbfc00000bf200000
-DATA constants<>+88(SB)/8, $0xbf303b343f91a2b4
-DATA constants<>+96(SB)/8, $0xbe89ae41bedc4a01
-DATA constants<>+104(SB)/8, $0x3df4c401be2c19d1
-DATA constants<>+112(SB)/8, $0x3e89ae413e379301
-DATA constants<>+120(SB)/8, $0x3e2aaaab3ece8561
-DATA constants<>+128(SB)/8, $0x3eb60b613f360b61
-DATA constants<>+136(SB)/8, $0x3db60b613e360b61
-DATA constants<>+144(SB)/8, $0x3cb60b613d360b61
-DATA constants<>+152(SB)/8, $0x3c360b61be638e39
+DATA constants<>+0(SB)/8, $0x402900003f610000
+DATA constants<>+8(SB)/8, $0x3f20000040100000
+DATA constants<>+16(SB)/8, $0x3fc000003ec80000
+DATA constants<>+24(SB)/8, $0x4080000040a80000
+DATA constants<>+32(SB)/8, $0x3f00000040a00000
+DATA constants<>+40(SB)/8, $0x3e80000040880000
+DATA constants<>+48(SB)/8, $0x400000003fa00000
+DATA constants<>+56(SB)/8, $0x418000003d800000
+DATA constants<>+64(SB)/8, $0x3f303b343f91a2b4
+DATA constants<>+72(SB)/8, $0xbe89ae41bedc4a01
+DATA constants<>+80(SB)/8, $0x3df4c401be2c19d1
+DATA constants<>+88(SB)/8, $0x3e89ae413e379301
+DATA constants<>+96(SB)/8, $0x3e2aaaab3ece8561
+DATA constants<>+104(SB)/8, $0x3f360b61bf800000
+DATA constants<>+112(SB)/8, $0x3e360b613eb60b61
+DATA constants<>+120(SB)/8, $0x3d360b613db60b61
+DATA constants<>+128(SB)/8, $0x3e638e393cb60b61
+DATA constants<>+136(SB)/8, $0x000000003c360b61
+DATA constants<>+144(SB)/8, $0x0000000000000000
+DATA constants<>+152(SB)/8, $0x0000000000000000
 DATA constants<>+160(SB)/8, $0x0000000000000000
 DATA constants<>+168(SB)/8, $0x0000000000000000
 DATA constants<>+176(SB)/8, $0x0000000000000000

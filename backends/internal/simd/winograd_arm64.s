@@ -2,56 +2,89 @@
 
 #include "textflag.h"
 
-// func WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile int)
-TEXT ·winogradInputF32By256(SB), NOSPLIT, $0-96
+// func WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead int)
+TEXT ·winogradInputF32By256(SB), NOSPLIT, $0-104
 	MOVD $constants<>(SB), R0
 	MOVD points+16(FP), R1
 	CMP $6, R1
 	BNE skip1
 	MOVD dstPoint+64(FP), R1
 	LSL $2, R1, R1
-	MOVD xPoint+80(FP), R2
-	LSL $2, R2, R2
-	MOVD tiles+32(FP), R3
-	CMP $1, R3
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD xPoint+80(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD tiles+32(FP), R5
+	CMP $1, R5
 	BLT skip2
 
 loop3:
-	MOVD dst+0(FP), R4
-	MOVD x+8(FP), R5
-	MOVD first+40(FP), R6
-	MUL R2, R6, R6
-	ADD R6, R5, R5
-	MOVD $0, R6
-	MOVD first+40(FP), R7
-	SUB R7, R6, R6
-	MOVD size+48(FP), R7
+	MOVD dst+0(FP), R6
+	MOVD x+8(FP), R7
 	MOVD first+40(FP), R8
-	SUB R8, R7, R7
-	MOVD first+40(FP), R8
-	SUB $6, R7, R9
-	ORR R9, R8, R8
+	MUL R3, R8, R8
+	ADD R8, R7, R7
+	MOVD ahead+96(FP), R8
 	CMP $0, R8
+	BEQ skip4
+	MOVD ahead+96(FP), R8
+	LSL $2, R8, R8
+	ADD R8, R7, R8
+	MOVD width+24(FP), R9
+	CMP $16, R9
 	BLT skip5
-	MOVD width+24(FP), R6
-	CMP $8, R6
-	BLT skip6
 
-loop7:
-	MOVD R5, R7
+loop6:
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD R3<<0, R8, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD R3<<1, R8, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD R4<<0, R8, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD R3<<2, R8, R10
+	ADD $0, R10, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD R3<<0, R10, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop6
+
+skip5:
+
+skip4:
+	MOVD $0, R8
+	MOVD first+40(FP), R9
+	SUB R9, R8, R8
+	MOVD size+48(FP), R9
+	MOVD first+40(FP), R10
+	SUB R10, R9, R9
+	MOVD first+40(FP), R10
+	SUB $6, R9, R11
+	ORR R11, R10, R10
+	CMP $0, R10
+	BLT skip8
+	MOVD width+24(FP), R8
+	CMP $8, R8
+	BLT skip9
+
+loop10:
 	FLDPQ 0(R7), (F0, F1)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F2, F3)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F4, F5)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F6, F7)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F8, F9)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F10, F11)
-	ADD R2, R7, R7
-	MOVD R4, R7
+	ADD R3<<0, R7, R9
+	FLDPQ 0(R9), (F2, F3)
+	ADD R3<<1, R7, R9
+	FLDPQ 0(R9), (F4, F5)
+	ADD R4<<0, R7, R9
+	FLDPQ 0(R9), (F6, F7)
+	ADD R3<<2, R7, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F8, F9)
+	ADD R3<<0, R9, R9
+	FLDPQ 0(R9), (F10, F11)
 	FMOVQ 0(R0), F12
 	VMOV V8.B16, V13.B16
 	VMOV V9.B16, V14.B16
@@ -60,311 +93,311 @@ loop7:
 	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
 	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
 	FMOVQ 16(R0), F0
-	WORD $0x4e24cc0d // fmla v13.4s, v0.4s, v4.4s
-	WORD $0x4e25cc0e // fmla v14.4s, v0.4s, v5.4s
-	WORD $0x4e26cc0a // fmla v10.4s, v0.4s, v6.4s
-	WORD $0x4e27cc0b // fmla v11.4s, v0.4s, v7.4s
-	FSTPQ (F13, F14), 0(R7)
-	ADD R1, R7, R7
+	WORD $0x4ea4cc0d // fmls v13.4s, v0.4s, v4.4s
+	WORD $0x4ea5cc0e // fmls v14.4s, v0.4s, v5.4s
+	WORD $0x4ea6cc0a // fmls v10.4s, v0.4s, v6.4s
+	WORD $0x4ea7cc0b // fmls v11.4s, v0.4s, v7.4s
+	FSTPQ (F13, F14), 0(R6)
 	FMOVQ 32(R0), F0
 	VMOV V8.B16, V1.B16
 	VMOV V9.B16, V12.B16
-	WORD $0x4e24cc01 // fmla v1.4s, v0.4s, v4.4s
-	WORD $0x4e25cc0c // fmla v12.4s, v0.4s, v5.4s
+	WORD $0x4ea4cc01 // fmls v1.4s, v0.4s, v4.4s
+	WORD $0x4ea5cc0c // fmls v12.4s, v0.4s, v5.4s
 	VMOV V6.B16, V13.B16
 	VMOV V7.B16, V14.B16
-	WORD $0x4e22cc0d // fmla v13.4s, v0.4s, v2.4s
-	WORD $0x4e23cc0e // fmla v14.4s, v0.4s, v3.4s
+	WORD $0x4ea2cc0d // fmls v13.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc0e // fmls v14.4s, v0.4s, v3.4s
 	FMOVQ 48(R0), F0
 	VMOV V1.B16, V15.B16
 	VMOV V12.B16, V16.B16
 	WORD $0x4e2dcc0f // fmla v15.4s, v0.4s, v13.4s
 	WORD $0x4e2ecc10 // fmla v16.4s, v0.4s, v14.4s
+	ADD R1<<0, R6, R9
+	FSTPQ (F15, F16), 0(R9)
+	FMOVQ 48(R0), F0
 	WORD $0x4eadcc01 // fmls v1.4s, v0.4s, v13.4s
 	WORD $0x4eaecc0c // fmls v12.4s, v0.4s, v14.4s
-	FSTPQ (F15, F16), 0(R7)
-	ADD R1, R7, R7
-	FSTPQ (F1, F12), 0(R7)
-	ADD R1, R7, R7
+	ADD R1<<1, R6, R9
+	FSTPQ (F1, F12), 0(R9)
 	FMOVQ 64(R0), F0
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e25cc09 // fmla v9.4s, v0.4s, v5.4s
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
-	WORD $0x4e23cc07 // fmla v7.4s, v0.4s, v3.4s
+	WORD $0x4ea4cc08 // fmls v8.4s, v0.4s, v4.4s
+	WORD $0x4ea5cc09 // fmls v9.4s, v0.4s, v5.4s
+	WORD $0x4ea2cc06 // fmls v6.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc07 // fmls v7.4s, v0.4s, v3.4s
 	FMOVQ 80(R0), F0
 	VMOV V8.B16, V1.B16
 	VMOV V9.B16, V2.B16
 	WORD $0x4e26cc01 // fmla v1.4s, v0.4s, v6.4s
 	WORD $0x4e27cc02 // fmla v2.4s, v0.4s, v7.4s
+	ADD R2<<0, R6, R9
+	FSTPQ (F1, F2), 0(R9)
+	FMOVQ 80(R0), F0
 	WORD $0x4ea6cc08 // fmls v8.4s, v0.4s, v6.4s
 	WORD $0x4ea7cc09 // fmls v9.4s, v0.4s, v7.4s
-	FSTPQ (F1, F2), 0(R7)
-	ADD R1, R7, R7
-	FSTPQ (F8, F9), 0(R7)
-	ADD R1, R7, R7
-	FSTPQ (F10, F11), 0(R7)
-	ADD R1, R7, R7
-	ADD $32, R4, R4
-	ADD $32, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop7
-
-skip6:
-	CMP $0, R6
-	BEQ skip8
-	AND $4, R6, R7
-	CMP $0, R7
-	BEQ skip9
-	MOVD R5, R7
-	FMOVQ 0(R7), F0
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F1
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F3
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F5
-	ADD R2, R7, R7
-	MOVD R4, R7
-	FMOVQ 0(R0), F6
-	VMOV V4.B16, V7.B16
-	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 16(R0), F0
-	WORD $0x4e22cc07 // fmla v7.4s, v0.4s, v2.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVQ F7, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 32(R0), F0
-	VMOV V4.B16, V6.B16
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
-	VMOV V3.B16, V7.B16
-	WORD $0x4e21cc07 // fmla v7.4s, v0.4s, v1.4s
-	FMOVQ 48(R0), F0
-	VMOV V6.B16, V8.B16
-	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
-	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
-	FMOVQ F8, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ F6, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 64(R0), F0
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	FMOVQ 80(R0), F0
-	VMOV V4.B16, V1.B16
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
-	FMOVQ F1, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ F5, 0(R7)
-	ADD R1, R7, R7
-	ADD $16, R4, R4
-	ADD $16, R5, R5
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FSTPQ (F8, F9), 0(R9)
+	ADD R1<<0, R9, R9
+	FSTPQ (F10, F11), 0(R9)
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUB $8, R8, R8
+	CMP $8, R8
+	BGE loop10
 
 skip9:
-	AND $2, R6, R7
-	CMP $0, R7
-	BEQ skip10
-	MOVD R5, R7
-	FMOVD 0(R7), F0
-	ADD R2, R7, R7
-	FMOVD 0(R7), F1
-	ADD R2, R7, R7
-	FMOVD 0(R7), F2
-	ADD R2, R7, R7
-	FMOVD 0(R7), F3
-	ADD R2, R7, R7
-	FMOVD 0(R7), F4
-	ADD R2, R7, R7
-	FMOVD 0(R7), F5
-	ADD R2, R7, R7
-	MOVD R4, R7
-	FMOVQ 0(R0), F6
-	VMOV V4.B16, V7.B16
-	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 16(R0), F0
-	WORD $0x4e22cc07 // fmla v7.4s, v0.4s, v2.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVD F7, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 32(R0), F0
-	VMOV V4.B16, V6.B16
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
-	VMOV V3.B16, V7.B16
-	WORD $0x4e21cc07 // fmla v7.4s, v0.4s, v1.4s
-	FMOVQ 48(R0), F0
-	VMOV V6.B16, V8.B16
-	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
-	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
-	FMOVD F8, 0(R7)
-	ADD R1, R7, R7
-	FMOVD F6, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 64(R0), F0
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	FMOVQ 80(R0), F0
-	VMOV V4.B16, V1.B16
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
-	FMOVD F1, 0(R7)
-	ADD R1, R7, R7
-	FMOVD F4, 0(R7)
-	ADD R1, R7, R7
-	FMOVD F5, 0(R7)
-	ADD R1, R7, R7
-	ADD $8, R4, R4
-	ADD $8, R5, R5
-
-skip10:
-	AND $1, R6, R6
-	CMP $0, R6
+	CMP $0, R8
 	BEQ skip11
-	MOVD R5, R6
-	FMOVS 0(R6), F0
-	ADD R2, R6, R6
-	FMOVS 0(R6), F1
-	ADD R2, R6, R6
-	FMOVS 0(R6), F2
-	ADD R2, R6, R6
-	FMOVS 0(R6), F3
-	ADD R2, R6, R6
-	FMOVS 0(R6), F4
-	ADD R2, R6, R6
-	FMOVS 0(R6), F5
-	ADD R2, R6, R6
-	MOVD R4, R6
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip12
+	FMOVQ 0(R7), F0
+	ADD R3<<0, R7, R9
+	FMOVQ 0(R9), F1
+	ADD R3<<1, R7, R9
+	FMOVQ 0(R9), F2
+	ADD R4<<0, R7, R9
+	FMOVQ 0(R9), F3
+	ADD R3<<2, R7, R9
+	ADD $0, R9, R9
+	FMOVQ 0(R9), F4
+	ADD R3<<0, R9, R9
+	FMOVQ 0(R9), F5
 	FMOVQ 0(R0), F6
 	VMOV V4.B16, V7.B16
 	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	FMOVQ 16(R0), F0
-	WORD $0x4e22cc07 // fmla v7.4s, v0.4s, v2.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVS F7, 0(R6)
-	ADD R1, R6, R6
+	WORD $0x4ea2cc07 // fmls v7.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVQ F7, 0(R6)
 	FMOVQ 32(R0), F0
 	VMOV V4.B16, V6.B16
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
+	WORD $0x4ea2cc06 // fmls v6.4s, v0.4s, v2.4s
 	VMOV V3.B16, V7.B16
-	WORD $0x4e21cc07 // fmla v7.4s, v0.4s, v1.4s
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
 	FMOVQ 48(R0), F0
 	VMOV V6.B16, V8.B16
 	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	ADD R1<<0, R6, R9
+	FMOVQ F8, 0(R9)
+	FMOVQ 48(R0), F0
 	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
-	FMOVS F8, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F6, 0(R6)
-	ADD R1, R6, R6
+	ADD R1<<1, R6, R9
+	FMOVQ F6, 0(R9)
 	FMOVQ 64(R0), F0
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4ea2cc04 // fmls v4.4s, v0.4s, v2.4s
+	WORD $0x4ea1cc03 // fmls v3.4s, v0.4s, v1.4s
 	FMOVQ 80(R0), F0
 	VMOV V4.B16, V1.B16
 	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	ADD R2<<0, R6, R9
+	FMOVQ F1, 0(R9)
+	FMOVQ 80(R0), F0
 	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
-	FMOVS F1, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F4, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F5, 0(R6)
-	ADD R1, R6, R6
-	ADD $4, R4, R4
-	ADD $4, R5, R5
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FMOVQ F4, 0(R9)
+	ADD R1<<0, R9, R9
+	FMOVQ F5, 0(R9)
+	ADD $16, R6, R6
+	ADD $16, R7, R7
 
-skip11:
+skip12:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip13
+	FMOVD 0(R7), F0
+	ADD R3<<0, R7, R9
+	FMOVD 0(R9), F1
+	ADD R3<<1, R7, R9
+	FMOVD 0(R9), F2
+	ADD R4<<0, R7, R9
+	FMOVD 0(R9), F3
+	ADD R3<<2, R7, R9
+	ADD $0, R9, R9
+	FMOVD 0(R9), F4
+	ADD R3<<0, R9, R9
+	FMOVD 0(R9), F5
+	FMOVQ 0(R0), F6
+	VMOV V4.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	FMOVQ 16(R0), F0
+	WORD $0x4ea2cc07 // fmls v7.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVD F7, 0(R6)
+	FMOVQ 32(R0), F0
+	VMOV V4.B16, V6.B16
+	WORD $0x4ea2cc06 // fmls v6.4s, v0.4s, v2.4s
+	VMOV V3.B16, V7.B16
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F0
+	VMOV V6.B16, V8.B16
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	ADD R1<<0, R6, R9
+	FMOVD F8, 0(R9)
+	FMOVQ 48(R0), F0
+	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
+	ADD R1<<1, R6, R9
+	FMOVD F6, 0(R9)
+	FMOVQ 64(R0), F0
+	WORD $0x4ea2cc04 // fmls v4.4s, v0.4s, v2.4s
+	WORD $0x4ea1cc03 // fmls v3.4s, v0.4s, v1.4s
+	FMOVQ 80(R0), F0
+	VMOV V4.B16, V1.B16
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	ADD R2<<0, R6, R9
+	FMOVD F1, 0(R9)
+	FMOVQ 80(R0), F0
+	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FMOVD F4, 0(R9)
+	ADD R1<<0, R9, R9
+	FMOVD F5, 0(R9)
+	ADD $8, R6, R6
+	ADD $8, R7, R7
 
-skip8:
-	B end4
-
-skip5:
-	MOVD width+24(FP), R8
-	CMP $8, R8
-	BLT skip12
-
-loop13:
-	MOVD R5, R9
-	WORD $0x6f00e400 // movi v0.2d, #0
-	VMOV V0.B16, V1.B16
-	CMP $0, R6
-	BGT skip14
-	CMP $0, R7
-	BLE skip15
-	FLDPQ 0(R9), (F1, F0)
-
-skip15:
+skip13:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip14
+	FMOVS 0(R7), F0
+	ADD R3<<0, R7, R8
+	FMOVS 0(R8), F1
+	ADD R3<<1, R7, R8
+	FMOVS 0(R8), F2
+	ADD R4<<0, R7, R8
+	FMOVS 0(R8), F3
+	ADD R3<<2, R7, R8
+	ADD $0, R8, R8
+	FMOVS 0(R8), F4
+	ADD R3<<0, R8, R8
+	FMOVS 0(R8), F5
+	FMOVQ 0(R0), F6
+	VMOV V4.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	FMOVQ 16(R0), F0
+	WORD $0x4ea2cc07 // fmls v7.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVS F7, 0(R6)
+	FMOVQ 32(R0), F0
+	VMOV V4.B16, V6.B16
+	WORD $0x4ea2cc06 // fmls v6.4s, v0.4s, v2.4s
+	VMOV V3.B16, V7.B16
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F0
+	VMOV V6.B16, V8.B16
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	ADD R1<<0, R6, R8
+	FMOVS F8, 0(R8)
+	FMOVQ 48(R0), F0
+	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
+	ADD R1<<1, R6, R8
+	FMOVS F6, 0(R8)
+	FMOVQ 64(R0), F0
+	WORD $0x4ea2cc04 // fmls v4.4s, v0.4s, v2.4s
+	WORD $0x4ea1cc03 // fmls v3.4s, v0.4s, v1.4s
+	FMOVQ 80(R0), F0
+	VMOV V4.B16, V1.B16
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	ADD R2<<0, R6, R8
+	FMOVS F1, 0(R8)
+	FMOVQ 80(R0), F0
+	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
+	ADD R1<<2, R6, R8
+	ADD $0, R8, R8
+	FMOVS F4, 0(R8)
+	ADD R1<<0, R8, R8
+	FMOVS F5, 0(R8)
+	ADD $4, R6, R6
+	ADD $4, R7, R7
 
 skip14:
-	ADD R2, R9, R9
-	WORD $0x6f00e402 // movi v2.2d, #0
-	VMOV V2.B16, V3.B16
-	CMP $1, R6
-	BGT skip16
-	CMP $1, R7
-	BLE skip17
-	FLDPQ 0(R9), (F3, F2)
 
-skip17:
+skip11:
+	B end7
 
-skip16:
-	ADD R2, R9, R9
-	WORD $0x6f00e404 // movi v4.2d, #0
-	VMOV V4.B16, V5.B16
-	CMP $2, R6
-	BGT skip18
-	CMP $2, R7
-	BLE skip19
-	FLDPQ 0(R9), (F5, F4)
+skip8:
+	MOVD width+24(FP), R10
+	CMP $8, R10
+	BLT skip15
 
-skip19:
+loop16:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	CMP $0, R8
+	BGT skip17
+	CMP $0, R9
+	BLE skip18
+	FLDPQ 0(R7), (F1, F0)
 
 skip18:
-	ADD R2, R9, R9
-	WORD $0x6f00e406 // movi v6.2d, #0
-	VMOV V6.B16, V7.B16
-	CMP $3, R6
-	BGT skip20
-	CMP $3, R7
-	BLE skip21
-	FLDPQ 0(R9), (F7, F6)
 
-skip21:
+skip17:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	CMP $1, R8
+	BGT skip19
+	CMP $1, R9
+	BLE skip20
+	ADD R3<<0, R7, R11
+	FLDPQ 0(R11), (F3, F2)
 
 skip20:
-	ADD R2, R9, R9
-	WORD $0x6f00e408 // movi v8.2d, #0
-	VMOV V8.B16, V9.B16
-	CMP $4, R6
-	BGT skip22
-	CMP $4, R7
-	BLE skip23
-	FLDPQ 0(R9), (F9, F8)
 
-skip23:
+skip19:
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	CMP $2, R8
+	BGT skip21
+	CMP $2, R9
+	BLE skip22
+	ADD R3<<1, R7, R11
+	FLDPQ 0(R11), (F5, F4)
 
 skip22:
-	ADD R2, R9, R9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	VMOV V10.B16, V11.B16
-	CMP $5, R6
-	BGT skip24
-	CMP $5, R7
-	BLE skip25
-	FLDPQ 0(R9), (F11, F10)
 
-skip25:
+skip21:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	CMP $3, R8
+	BGT skip23
+	CMP $3, R9
+	BLE skip24
+	ADD R4<<0, R7, R11
+	FLDPQ 0(R11), (F7, F6)
 
 skip24:
-	ADD R2, R9, R9
-	MOVD R4, R9
+
+skip23:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	VMOV V8.B16, V9.B16
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	CMP $4, R8
+	BGT skip25
+	CMP $4, R9
+	BLE skip26
+	FLDPQ 0(R11), (F9, F8)
+
+skip26:
+
+skip25:
+	WORD $0x6f00e40a // movi v10.2d, #0
+	VMOV V10.B16, V11.B16
+	CMP $5, R8
+	BGT skip27
+	CMP $5, R9
+	BLE skip28
+	ADD R3<<0, R11, R11
+	FLDPQ 0(R11), (F11, F10)
+
+skip28:
+
+skip27:
 	FMOVQ 0(R0), F12
 	VMOV V9.B16, V13.B16
 	VMOV V8.B16, V14.B16
@@ -373,409 +406,411 @@ skip24:
 	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
 	WORD $0x4e22cd8a // fmla v10.4s, v12.4s, v2.4s
 	FMOVQ 16(R0), F0
-	WORD $0x4e25cc0d // fmla v13.4s, v0.4s, v5.4s
-	WORD $0x4e24cc0e // fmla v14.4s, v0.4s, v4.4s
-	WORD $0x4e27cc0b // fmla v11.4s, v0.4s, v7.4s
-	WORD $0x4e26cc0a // fmla v10.4s, v0.4s, v6.4s
-	FSTPQ (F13, F14), 0(R9)
-	ADD R1, R9, R9
+	WORD $0x4ea5cc0d // fmls v13.4s, v0.4s, v5.4s
+	WORD $0x4ea4cc0e // fmls v14.4s, v0.4s, v4.4s
+	WORD $0x4ea7cc0b // fmls v11.4s, v0.4s, v7.4s
+	WORD $0x4ea6cc0a // fmls v10.4s, v0.4s, v6.4s
+	FSTPQ (F13, F14), 0(R6)
 	FMOVQ 32(R0), F0
 	VMOV V9.B16, V1.B16
 	VMOV V8.B16, V12.B16
-	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
-	WORD $0x4e24cc0c // fmla v12.4s, v0.4s, v4.4s
+	WORD $0x4ea5cc01 // fmls v1.4s, v0.4s, v5.4s
+	WORD $0x4ea4cc0c // fmls v12.4s, v0.4s, v4.4s
 	VMOV V7.B16, V13.B16
 	VMOV V6.B16, V14.B16
-	WORD $0x4e23cc0d // fmla v13.4s, v0.4s, v3.4s
-	WORD $0x4e22cc0e // fmla v14.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc0d // fmls v13.4s, v0.4s, v3.4s
+	WORD $0x4ea2cc0e // fmls v14.4s, v0.4s, v2.4s
 	FMOVQ 48(R0), F0
 	VMOV V1.B16, V15.B16
 	VMOV V12.B16, V16.B16
 	WORD $0x4e2dcc0f // fmla v15.4s, v0.4s, v13.4s
 	WORD $0x4e2ecc10 // fmla v16.4s, v0.4s, v14.4s
+	ADD R1<<0, R6, R11
+	FSTPQ (F15, F16), 0(R11)
+	FMOVQ 48(R0), F0
 	WORD $0x4eadcc01 // fmls v1.4s, v0.4s, v13.4s
 	WORD $0x4eaecc0c // fmls v12.4s, v0.4s, v14.4s
-	FSTPQ (F15, F16), 0(R9)
-	ADD R1, R9, R9
-	FSTPQ (F1, F12), 0(R9)
-	ADD R1, R9, R9
+	ADD R1<<1, R6, R11
+	FSTPQ (F1, F12), 0(R11)
 	FMOVQ 64(R0), F0
-	WORD $0x4e25cc09 // fmla v9.4s, v0.4s, v5.4s
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e23cc07 // fmla v7.4s, v0.4s, v3.4s
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
+	WORD $0x4ea5cc09 // fmls v9.4s, v0.4s, v5.4s
+	WORD $0x4ea4cc08 // fmls v8.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc07 // fmls v7.4s, v0.4s, v3.4s
+	WORD $0x4ea2cc06 // fmls v6.4s, v0.4s, v2.4s
 	FMOVQ 80(R0), F0
 	VMOV V9.B16, V1.B16
 	VMOV V8.B16, V2.B16
 	WORD $0x4e27cc01 // fmla v1.4s, v0.4s, v7.4s
 	WORD $0x4e26cc02 // fmla v2.4s, v0.4s, v6.4s
+	ADD R2<<0, R6, R11
+	FSTPQ (F1, F2), 0(R11)
+	FMOVQ 80(R0), F0
 	WORD $0x4ea7cc09 // fmls v9.4s, v0.4s, v7.4s
 	WORD $0x4ea6cc08 // fmls v8.4s, v0.4s, v6.4s
-	FSTPQ (F1, F2), 0(R9)
-	ADD R1, R9, R9
-	FSTPQ (F9, F8), 0(R9)
-	ADD R1, R9, R9
-	FSTPQ (F11, F10), 0(R9)
-	ADD R1, R9, R9
-	ADD $32, R4, R4
-	ADD $32, R5, R5
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop13
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	FSTPQ (F9, F8), 0(R11)
+	ADD R1<<0, R11, R11
+	FSTPQ (F11, F10), 0(R11)
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUB $8, R10, R10
+	CMP $8, R10
+	BGE loop16
 
-skip12:
-	CMP $0, R8
-	BEQ skip26
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip27
-	MOVD R5, R9
+skip15:
+	CMP $0, R10
+	BEQ skip29
+	AND $4, R10, R11
+	CMP $0, R11
+	BEQ skip30
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CMP $0, R6
-	BGT skip28
-	CMP $0, R7
-	BLE skip29
-	FMOVQ 0(R9), F0
-
-skip29:
-
-skip28:
-	ADD R2, R9, R9
-	WORD $0x6f00e401 // movi v1.2d, #0
-	CMP $1, R6
-	BGT skip30
-	CMP $1, R7
-	BLE skip31
-	FMOVQ 0(R9), F1
-
-skip31:
-
-skip30:
-	ADD R2, R9, R9
-	WORD $0x6f00e402 // movi v2.2d, #0
-	CMP $2, R6
-	BGT skip32
-	CMP $2, R7
-	BLE skip33
-	FMOVQ 0(R9), F2
-
-skip33:
+	CMP $0, R8
+	BGT skip31
+	CMP $0, R9
+	BLE skip32
+	FMOVQ 0(R7), F0
 
 skip32:
-	ADD R2, R9, R9
-	WORD $0x6f00e403 // movi v3.2d, #0
-	CMP $3, R6
-	BGT skip34
-	CMP $3, R7
-	BLE skip35
-	FMOVQ 0(R9), F3
 
-skip35:
+skip31:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	CMP $1, R8
+	BGT skip33
+	CMP $1, R9
+	BLE skip34
+	ADD R3<<0, R7, R11
+	FMOVQ 0(R11), F1
 
 skip34:
-	ADD R2, R9, R9
-	WORD $0x6f00e404 // movi v4.2d, #0
-	CMP $4, R6
-	BGT skip36
-	CMP $4, R7
-	BLE skip37
-	FMOVQ 0(R9), F4
 
-skip37:
+skip33:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	CMP $2, R8
+	BGT skip35
+	CMP $2, R9
+	BLE skip36
+	ADD R3<<1, R7, R11
+	FMOVQ 0(R11), F2
 
 skip36:
-	ADD R2, R9, R9
-	WORD $0x6f00e405 // movi v5.2d, #0
-	CMP $5, R6
-	BGT skip38
-	CMP $5, R7
-	BLE skip39
-	FMOVQ 0(R9), F5
 
-skip39:
+skip35:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	CMP $3, R8
+	BGT skip37
+	CMP $3, R9
+	BLE skip38
+	ADD R4<<0, R7, R11
+	FMOVQ 0(R11), F3
 
 skip38:
-	ADD R2, R9, R9
-	MOVD R4, R9
-	FMOVQ 0(R0), F6
-	VMOV V4.B16, V7.B16
-	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 16(R0), F0
-	WORD $0x4e22cc07 // fmla v7.4s, v0.4s, v2.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVQ F7, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ 32(R0), F0
-	VMOV V4.B16, V6.B16
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
-	VMOV V3.B16, V7.B16
-	WORD $0x4e21cc07 // fmla v7.4s, v0.4s, v1.4s
-	FMOVQ 48(R0), F0
-	VMOV V6.B16, V8.B16
-	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
-	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
-	FMOVQ F8, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ F6, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ 64(R0), F0
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	FMOVQ 80(R0), F0
-	VMOV V4.B16, V1.B16
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
-	FMOVQ F1, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ F4, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ F5, 0(R9)
-	ADD R1, R9, R9
-	ADD $16, R4, R4
-	ADD $16, R5, R5
 
-skip27:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip40
-	MOVD R5, R9
-	WORD $0x6f00e400 // movi v0.2d, #0
-	CMP $0, R6
+skip37:
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	CMP $4, R8
+	BGT skip39
+	CMP $4, R9
+	BLE skip40
+	FMOVQ 0(R11), F4
+
+skip40:
+
+skip39:
+	WORD $0x6f00e405 // movi v5.2d, #0
+	CMP $5, R8
 	BGT skip41
-	CMP $0, R7
+	CMP $5, R9
 	BLE skip42
-	FMOVD 0(R9), F0
+	ADD R3<<0, R11, R11
+	FMOVQ 0(R11), F5
 
 skip42:
 
 skip41:
-	ADD R2, R9, R9
-	WORD $0x6f00e401 // movi v1.2d, #0
-	CMP $1, R6
-	BGT skip43
-	CMP $1, R7
-	BLE skip44
-	FMOVD 0(R9), F1
-
-skip44:
-
-skip43:
-	ADD R2, R9, R9
-	WORD $0x6f00e402 // movi v2.2d, #0
-	CMP $2, R6
-	BGT skip45
-	CMP $2, R7
-	BLE skip46
-	FMOVD 0(R9), F2
-
-skip46:
-
-skip45:
-	ADD R2, R9, R9
-	WORD $0x6f00e403 // movi v3.2d, #0
-	CMP $3, R6
-	BGT skip47
-	CMP $3, R7
-	BLE skip48
-	FMOVD 0(R9), F3
-
-skip48:
-
-skip47:
-	ADD R2, R9, R9
-	WORD $0x6f00e404 // movi v4.2d, #0
-	CMP $4, R6
-	BGT skip49
-	CMP $4, R7
-	BLE skip50
-	FMOVD 0(R9), F4
-
-skip50:
-
-skip49:
-	ADD R2, R9, R9
-	WORD $0x6f00e405 // movi v5.2d, #0
-	CMP $5, R6
-	BGT skip51
-	CMP $5, R7
-	BLE skip52
-	FMOVD 0(R9), F5
-
-skip52:
-
-skip51:
-	ADD R2, R9, R9
-	MOVD R4, R9
 	FMOVQ 0(R0), F6
 	VMOV V4.B16, V7.B16
 	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	FMOVQ 16(R0), F0
-	WORD $0x4e22cc07 // fmla v7.4s, v0.4s, v2.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVD F7, 0(R9)
-	ADD R1, R9, R9
+	WORD $0x4ea2cc07 // fmls v7.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVQ F7, 0(R6)
 	FMOVQ 32(R0), F0
 	VMOV V4.B16, V6.B16
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
+	WORD $0x4ea2cc06 // fmls v6.4s, v0.4s, v2.4s
 	VMOV V3.B16, V7.B16
-	WORD $0x4e21cc07 // fmla v7.4s, v0.4s, v1.4s
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
 	FMOVQ 48(R0), F0
 	VMOV V6.B16, V8.B16
 	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	ADD R1<<0, R6, R11
+	FMOVQ F8, 0(R11)
+	FMOVQ 48(R0), F0
 	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
-	FMOVD F8, 0(R9)
-	ADD R1, R9, R9
-	FMOVD F6, 0(R9)
-	ADD R1, R9, R9
+	ADD R1<<1, R6, R11
+	FMOVQ F6, 0(R11)
 	FMOVQ 64(R0), F0
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4ea2cc04 // fmls v4.4s, v0.4s, v2.4s
+	WORD $0x4ea1cc03 // fmls v3.4s, v0.4s, v1.4s
 	FMOVQ 80(R0), F0
 	VMOV V4.B16, V1.B16
 	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	ADD R2<<0, R6, R11
+	FMOVQ F1, 0(R11)
+	FMOVQ 80(R0), F0
 	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
-	FMOVD F1, 0(R9)
-	ADD R1, R9, R9
-	FMOVD F4, 0(R9)
-	ADD R1, R9, R9
-	FMOVD F5, 0(R9)
-	ADD R1, R9, R9
-	ADD $8, R4, R4
-	ADD $8, R5, R5
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	FMOVQ F4, 0(R11)
+	ADD R1<<0, R11, R11
+	FMOVQ F5, 0(R11)
+	ADD $16, R6, R6
+	ADD $16, R7, R7
 
-skip40:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip53
-	MOVD R5, R8
+skip30:
+	AND $2, R10, R11
+	CMP $0, R11
+	BEQ skip43
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CMP $0, R6
+	CMP $0, R8
+	BGT skip44
+	CMP $0, R9
+	BLE skip45
+	FMOVD 0(R7), F0
+
+skip45:
+
+skip44:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	CMP $1, R8
+	BGT skip46
+	CMP $1, R9
+	BLE skip47
+	ADD R3<<0, R7, R11
+	FMOVD 0(R11), F1
+
+skip47:
+
+skip46:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	CMP $2, R8
+	BGT skip48
+	CMP $2, R9
+	BLE skip49
+	ADD R3<<1, R7, R11
+	FMOVD 0(R11), F2
+
+skip49:
+
+skip48:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	CMP $3, R8
+	BGT skip50
+	CMP $3, R9
+	BLE skip51
+	ADD R4<<0, R7, R11
+	FMOVD 0(R11), F3
+
+skip51:
+
+skip50:
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	CMP $4, R8
+	BGT skip52
+	CMP $4, R9
+	BLE skip53
+	FMOVD 0(R11), F4
+
+skip53:
+
+skip52:
+	WORD $0x6f00e405 // movi v5.2d, #0
+	CMP $5, R8
 	BGT skip54
-	CMP $0, R7
+	CMP $5, R9
 	BLE skip55
-	FMOVS 0(R8), F0
+	ADD R3<<0, R11, R11
+	FMOVD 0(R11), F5
 
 skip55:
 
 skip54:
-	ADD R2, R8, R8
-	WORD $0x6f00e401 // movi v1.2d, #0
-	CMP $1, R6
-	BGT skip56
-	CMP $1, R7
-	BLE skip57
-	FMOVS 0(R8), F1
-
-skip57:
-
-skip56:
-	ADD R2, R8, R8
-	WORD $0x6f00e402 // movi v2.2d, #0
-	CMP $2, R6
-	BGT skip58
-	CMP $2, R7
-	BLE skip59
-	FMOVS 0(R8), F2
-
-skip59:
-
-skip58:
-	ADD R2, R8, R8
-	WORD $0x6f00e403 // movi v3.2d, #0
-	CMP $3, R6
-	BGT skip60
-	CMP $3, R7
-	BLE skip61
-	FMOVS 0(R8), F3
-
-skip61:
-
-skip60:
-	ADD R2, R8, R8
-	WORD $0x6f00e404 // movi v4.2d, #0
-	CMP $4, R6
-	BGT skip62
-	CMP $4, R7
-	BLE skip63
-	FMOVS 0(R8), F4
-
-skip63:
-
-skip62:
-	ADD R2, R8, R8
-	WORD $0x6f00e405 // movi v5.2d, #0
-	CMP $5, R6
-	BGT skip64
-	CMP $5, R7
-	BLE skip65
-	FMOVS 0(R8), F5
-
-skip65:
-
-skip64:
-	ADD R2, R8, R8
-	MOVD R4, R6
 	FMOVQ 0(R0), F6
 	VMOV V4.B16, V7.B16
 	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	FMOVQ 16(R0), F0
-	WORD $0x4e22cc07 // fmla v7.4s, v0.4s, v2.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVS F7, 0(R6)
-	ADD R1, R6, R6
+	WORD $0x4ea2cc07 // fmls v7.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVD F7, 0(R6)
 	FMOVQ 32(R0), F0
 	VMOV V4.B16, V6.B16
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
+	WORD $0x4ea2cc06 // fmls v6.4s, v0.4s, v2.4s
 	VMOV V3.B16, V7.B16
-	WORD $0x4e21cc07 // fmla v7.4s, v0.4s, v1.4s
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
 	FMOVQ 48(R0), F0
 	VMOV V6.B16, V8.B16
 	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	ADD R1<<0, R6, R11
+	FMOVD F8, 0(R11)
+	FMOVQ 48(R0), F0
 	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
-	FMOVS F8, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F6, 0(R6)
-	ADD R1, R6, R6
+	ADD R1<<1, R6, R11
+	FMOVD F6, 0(R11)
 	FMOVQ 64(R0), F0
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4ea2cc04 // fmls v4.4s, v0.4s, v2.4s
+	WORD $0x4ea1cc03 // fmls v3.4s, v0.4s, v1.4s
 	FMOVQ 80(R0), F0
 	VMOV V4.B16, V1.B16
 	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	ADD R2<<0, R6, R11
+	FMOVD F1, 0(R11)
+	FMOVQ 80(R0), F0
 	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
-	FMOVS F1, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F4, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F5, 0(R6)
-	ADD R1, R6, R6
-	ADD $4, R4, R4
-	ADD $4, R5, R5
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	FMOVD F4, 0(R11)
+	ADD R1<<0, R11, R11
+	FMOVD F5, 0(R11)
+	ADD $8, R6, R6
+	ADD $8, R7, R7
 
-skip53:
+skip43:
+	AND $1, R10, R10
+	CMP $0, R10
+	BEQ skip56
+	WORD $0x6f00e400 // movi v0.2d, #0
+	CMP $0, R8
+	BGT skip57
+	CMP $0, R9
+	BLE skip58
+	FMOVS 0(R7), F0
 
-skip26:
+skip58:
 
-end4:
-	MOVD dst+0(FP), R4
-	MOVD dstTile+72(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, dst+0(FP)
-	MOVD x+8(FP), R4
-	MOVD xTile+88(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, x+8(FP)
-	MOVD first+40(FP), R4
-	MOVD advance+56(FP), R5
-	ADD R5, R4, R4
-	MOVD R4, first+40(FP)
-	SUB $1, R3, R3
-	CMP $1, R3
+skip57:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	CMP $1, R8
+	BGT skip59
+	CMP $1, R9
+	BLE skip60
+	ADD R3<<0, R7, R10
+	FMOVS 0(R10), F1
+
+skip60:
+
+skip59:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	CMP $2, R8
+	BGT skip61
+	CMP $2, R9
+	BLE skip62
+	ADD R3<<1, R7, R10
+	FMOVS 0(R10), F2
+
+skip62:
+
+skip61:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	CMP $3, R8
+	BGT skip63
+	CMP $3, R9
+	BLE skip64
+	ADD R4<<0, R7, R10
+	FMOVS 0(R10), F3
+
+skip64:
+
+skip63:
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD R3<<2, R7, R10
+	ADD $0, R10, R10
+	CMP $4, R8
+	BGT skip65
+	CMP $4, R9
+	BLE skip66
+	FMOVS 0(R10), F4
+
+skip66:
+
+skip65:
+	WORD $0x6f00e405 // movi v5.2d, #0
+	CMP $5, R8
+	BGT skip67
+	CMP $5, R9
+	BLE skip68
+	ADD R3<<0, R10, R8
+	FMOVS 0(R8), F5
+
+skip68:
+
+skip67:
+	FMOVQ 0(R0), F6
+	VMOV V4.B16, V7.B16
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	FMOVQ 16(R0), F0
+	WORD $0x4ea2cc07 // fmls v7.4s, v0.4s, v2.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVS F7, 0(R6)
+	FMOVQ 32(R0), F0
+	VMOV V4.B16, V6.B16
+	WORD $0x4ea2cc06 // fmls v6.4s, v0.4s, v2.4s
+	VMOV V3.B16, V7.B16
+	WORD $0x4ea1cc07 // fmls v7.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F0
+	VMOV V6.B16, V8.B16
+	WORD $0x4e27cc08 // fmla v8.4s, v0.4s, v7.4s
+	ADD R1<<0, R6, R8
+	FMOVS F8, 0(R8)
+	FMOVQ 48(R0), F0
+	WORD $0x4ea7cc06 // fmls v6.4s, v0.4s, v7.4s
+	ADD R1<<1, R6, R8
+	FMOVS F6, 0(R8)
+	FMOVQ 64(R0), F0
+	WORD $0x4ea2cc04 // fmls v4.4s, v0.4s, v2.4s
+	WORD $0x4ea1cc03 // fmls v3.4s, v0.4s, v1.4s
+	FMOVQ 80(R0), F0
+	VMOV V4.B16, V1.B16
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	ADD R2<<0, R6, R8
+	FMOVS F1, 0(R8)
+	FMOVQ 80(R0), F0
+	WORD $0x4ea3cc04 // fmls v4.4s, v0.4s, v3.4s
+	ADD R1<<2, R6, R8
+	ADD $0, R8, R8
+	FMOVS F4, 0(R8)
+	ADD R1<<0, R8, R8
+	FMOVS F5, 0(R8)
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+
+skip56:
+
+skip29:
+
+end7:
+	MOVD dst+0(FP), R6
+	MOVD dstTile+72(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, dst+0(FP)
+	MOVD x+8(FP), R6
+	MOVD xTile+88(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, x+8(FP)
+	MOVD first+40(FP), R6
+	MOVD advance+56(FP), R7
+	ADD R7, R6, R6
+	MOVD R6, first+40(FP)
+	SUB $1, R5, R5
+	CMP $1, R5
 	BGE loop3
 
 skip2:
@@ -783,75 +818,108 @@ skip2:
 skip1:
 	MOVD points+16(FP), R1
 	CMP $8, R1
-	BNE skip66
+	BNE skip69
 	MOVD dstPoint+64(FP), R1
 	LSL $2, R1, R1
-	MOVD xPoint+80(FP), R2
-	LSL $2, R2, R2
-	MOVD tiles+32(FP), R3
-	CMP $1, R3
-	BLT skip67
-
-loop68:
-	MOVD dst+0(FP), R4
-	MOVD x+8(FP), R5
-	MOVD first+40(FP), R6
-	MUL R2, R6, R6
-	ADD R6, R5, R5
-	MOVD $0, R6
-	MOVD first+40(FP), R7
-	SUB R7, R6, R6
-	MOVD size+48(FP), R7
-	MOVD first+40(FP), R8
-	SUB R8, R7, R7
-	MOVD first+40(FP), R8
-	SUB $8, R7, R9
-	ORR R9, R8, R8
-	CMP $0, R8
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD xPoint+80(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD tiles+32(FP), R5
+	CMP $1, R5
 	BLT skip70
-	MOVD width+24(FP), R6
-	CMP $8, R6
-	BLT skip71
 
-loop72:
-	MOVD R5, R7
+loop71:
+	MOVD dst+0(FP), R6
+	MOVD x+8(FP), R7
+	MOVD first+40(FP), R8
+	MUL R3, R8, R8
+	ADD R8, R7, R7
+	MOVD ahead+96(FP), R8
+	CMP $0, R8
+	BEQ skip72
+	MOVD ahead+96(FP), R8
+	LSL $2, R8, R8
+	ADD R8, R7, R8
+	MOVD width+24(FP), R9
+	CMP $16, R9
+	BLT skip73
+
+loop74:
+	WORD $0xf9800100 // prfm pldl1keep, [x8, #0]
+	ADD R3<<0, R8, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD R3<<1, R8, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD R4<<0, R8, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD R3<<2, R8, R10
+	ADD $0, R10, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD R3<<0, R10, R11
+	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
+	ADD R3<<1, R10, R11
+	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
+	ADD R4<<0, R10, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop74
+
+skip73:
+
+skip72:
+	MOVD $0, R8
+	MOVD first+40(FP), R9
+	SUB R9, R8, R8
+	MOVD size+48(FP), R9
+	MOVD first+40(FP), R10
+	SUB R10, R9, R9
+	MOVD first+40(FP), R10
+	SUB $8, R9, R11
+	ORR R11, R10, R10
+	CMP $0, R10
+	BLT skip76
+	MOVD width+24(FP), R8
+	CMP $8, R8
+	BLT skip77
+
+loop78:
 	FLDPQ 0(R7), (F0, F1)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F2, F3)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F4, F5)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F6, F7)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F8, F9)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F10, F11)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F12, F13)
-	ADD R2, R7, R7
-	FLDPQ 0(R7), (F14, F15)
-	ADD R2, R7, R7
-	MOVD R4, R7
+	ADD R3<<0, R7, R9
+	FLDPQ 0(R9), (F2, F3)
+	ADD R3<<1, R7, R9
+	FLDPQ 0(R9), (F4, F5)
+	ADD R4<<0, R7, R9
+	FLDPQ 0(R9), (F6, F7)
+	ADD R3<<2, R7, R9
+	ADD $0, R9, R9
+	FLDPQ 0(R9), (F8, F9)
+	ADD R3<<0, R9, R10
+	FLDPQ 0(R10), (F10, F11)
+	ADD R3<<1, R9, R10
+	FLDPQ 0(R10), (F12, F13)
+	ADD R4<<0, R9, R9
+	FLDPQ 0(R9), (F14, F15)
+	WORD $0x4ea0d580 // fsub v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4ea2d5ce // fsub v14.4s, v14.4s, v2.4s
+	WORD $0x4ea3d5ef // fsub v15.4s, v15.4s, v3.4s
 	FMOVQ 96(R0), F16
-	VMOV V12.B16, V17.B16
-	VMOV V13.B16, V18.B16
-	WORD $0x4e20ce11 // fmla v17.4s, v16.4s, v0.4s
-	WORD $0x4e21ce12 // fmla v18.4s, v16.4s, v1.4s
-	WORD $0x4e22ce0e // fmla v14.4s, v16.4s, v2.4s
-	WORD $0x4e23ce0f // fmla v15.4s, v16.4s, v3.4s
+	WORD $0x4e24ce00 // fmla v0.4s, v16.4s, v4.4s
+	WORD $0x4e25ce01 // fmla v1.4s, v16.4s, v5.4s
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	WORD $0x4e27ce0f // fmla v15.4s, v16.4s, v7.4s
+	FMOVQ 96(R0), F16
+	WORD $0x4ea8ce00 // fmls v0.4s, v16.4s, v8.4s
+	WORD $0x4ea9ce01 // fmls v1.4s, v16.4s, v9.4s
+	WORD $0x4eaace0e // fmls v14.4s, v16.4s, v10.4s
+	WORD $0x4eabce0f // fmls v15.4s, v16.4s, v11.4s
+	FSTPQ (F0, F1), 0(R6)
 	FMOVQ 112(R0), F0
-	WORD $0x4e24cc11 // fmla v17.4s, v0.4s, v4.4s
-	WORD $0x4e25cc12 // fmla v18.4s, v0.4s, v5.4s
-	WORD $0x4e26cc0e // fmla v14.4s, v0.4s, v6.4s
-	WORD $0x4e27cc0f // fmla v15.4s, v0.4s, v7.4s
-	FMOVQ 128(R0), F0
-	WORD $0x4e28cc11 // fmla v17.4s, v0.4s, v8.4s
-	WORD $0x4e29cc12 // fmla v18.4s, v0.4s, v9.4s
-	WORD $0x4e2acc0e // fmla v14.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc0f // fmla v15.4s, v0.4s, v11.4s
-	FSTPQ (F17, F18), 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 144(R0), F0
 	VMOV V12.B16, V1.B16
 	VMOV V13.B16, V16.B16
 	WORD $0x4e24cc01 // fmla v1.4s, v0.4s, v4.4s
@@ -860,439 +928,430 @@ loop72:
 	VMOV V11.B16, V18.B16
 	WORD $0x4e22cc11 // fmla v17.4s, v0.4s, v2.4s
 	WORD $0x4e23cc12 // fmla v18.4s, v0.4s, v3.4s
-	FMOVQ 160(R0), F0
-	WORD $0x4e28cc01 // fmla v1.4s, v0.4s, v8.4s
-	WORD $0x4e29cc10 // fmla v16.4s, v0.4s, v9.4s
-	WORD $0x4e26cc11 // fmla v17.4s, v0.4s, v6.4s
-	WORD $0x4e27cc12 // fmla v18.4s, v0.4s, v7.4s
-	FMOVQ 176(R0), F0
+	FMOVQ 128(R0), F0
+	WORD $0x4ea8cc01 // fmls v1.4s, v0.4s, v8.4s
+	WORD $0x4ea9cc10 // fmls v16.4s, v0.4s, v9.4s
+	WORD $0x4ea6cc11 // fmls v17.4s, v0.4s, v6.4s
+	WORD $0x4ea7cc12 // fmls v18.4s, v0.4s, v7.4s
+	FMOVQ 144(R0), F0
 	VMOV V1.B16, V19.B16
 	VMOV V16.B16, V20.B16
 	WORD $0x4e31cc13 // fmla v19.4s, v0.4s, v17.4s
 	WORD $0x4e32cc14 // fmla v20.4s, v0.4s, v18.4s
+	ADD R1<<0, R6, R9
+	FSTPQ (F19, F20), 0(R9)
+	FMOVQ 144(R0), F0
 	WORD $0x4eb1cc01 // fmls v1.4s, v0.4s, v17.4s
 	WORD $0x4eb2cc10 // fmls v16.4s, v0.4s, v18.4s
-	FSTPQ (F19, F20), 0(R7)
-	ADD R1, R7, R7
-	FSTPQ (F1, F16), 0(R7)
-	ADD R1, R7, R7
+	ADD R1<<1, R6, R9
+	FSTPQ (F1, F16), 0(R9)
 	WORD $0x4e24d580 // fadd v0.4s, v12.4s, v4.4s
 	WORD $0x4e25d5a1 // fadd v1.4s, v13.4s, v5.4s
 	WORD $0x4e22d550 // fadd v16.4s, v10.4s, v2.4s
 	WORD $0x4e23d571 // fadd v17.4s, v11.4s, v3.4s
-	FMOVQ 192(R0), F18
-	WORD $0x4e28ce40 // fmla v0.4s, v18.4s, v8.4s
-	WORD $0x4e29ce41 // fmla v1.4s, v18.4s, v9.4s
-	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
-	WORD $0x4e27ce51 // fmla v17.4s, v18.4s, v7.4s
+	FMOVQ 160(R0), F18
+	WORD $0x4ea8ce40 // fmls v0.4s, v18.4s, v8.4s
+	WORD $0x4ea9ce41 // fmls v1.4s, v18.4s, v9.4s
+	WORD $0x4ea6ce50 // fmls v16.4s, v18.4s, v6.4s
+	WORD $0x4ea7ce51 // fmls v17.4s, v18.4s, v7.4s
 	WORD $0x4e30d412 // fadd v18.4s, v0.4s, v16.4s
 	WORD $0x4e31d433 // fadd v19.4s, v1.4s, v17.4s
+	ADD R2<<0, R6, R9
+	FSTPQ (F18, F19), 0(R9)
 	WORD $0x4eb0d400 // fsub v0.4s, v0.4s, v16.4s
 	WORD $0x4eb1d421 // fsub v1.4s, v1.4s, v17.4s
-	FSTPQ (F18, F19), 0(R7)
-	ADD R1, R7, R7
-	FSTPQ (F0, F1), 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 208(R0), F0
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FSTPQ (F0, F1), 0(R9)
+	FMOVQ 176(R0), F0
 	WORD $0x4e24cc0c // fmla v12.4s, v0.4s, v4.4s
 	WORD $0x4e25cc0d // fmla v13.4s, v0.4s, v5.4s
 	WORD $0x4e22cc0a // fmla v10.4s, v0.4s, v2.4s
 	WORD $0x4e23cc0b // fmla v11.4s, v0.4s, v3.4s
-	FMOVQ 224(R0), F0
-	WORD $0x4e28cc0c // fmla v12.4s, v0.4s, v8.4s
-	WORD $0x4e29cc0d // fmla v13.4s, v0.4s, v9.4s
-	WORD $0x4e26cc0a // fmla v10.4s, v0.4s, v6.4s
-	WORD $0x4e27cc0b // fmla v11.4s, v0.4s, v7.4s
-	FMOVQ 240(R0), F0
+	FMOVQ 192(R0), F0
+	WORD $0x4ea8cc0c // fmls v12.4s, v0.4s, v8.4s
+	WORD $0x4ea9cc0d // fmls v13.4s, v0.4s, v9.4s
+	WORD $0x4ea6cc0a // fmls v10.4s, v0.4s, v6.4s
+	WORD $0x4ea7cc0b // fmls v11.4s, v0.4s, v7.4s
+	FMOVQ 208(R0), F0
 	VMOV V12.B16, V1.B16
 	VMOV V13.B16, V2.B16
 	WORD $0x4e2acc01 // fmla v1.4s, v0.4s, v10.4s
 	WORD $0x4e2bcc02 // fmla v2.4s, v0.4s, v11.4s
+	ADD R1<<0, R9, R10
+	FSTPQ (F1, F2), 0(R10)
+	FMOVQ 208(R0), F0
 	WORD $0x4eaacc0c // fmls v12.4s, v0.4s, v10.4s
 	WORD $0x4eabcc0d // fmls v13.4s, v0.4s, v11.4s
-	FSTPQ (F1, F2), 0(R7)
-	ADD R1, R7, R7
-	FSTPQ (F12, F13), 0(R7)
-	ADD R1, R7, R7
-	FSTPQ (F14, F15), 0(R7)
-	ADD R1, R7, R7
-	ADD $32, R4, R4
-	ADD $32, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE loop72
-
-skip71:
-	CMP $0, R6
-	BEQ skip73
-	AND $4, R6, R7
-	CMP $0, R7
-	BEQ skip74
-	MOVD R5, R7
-	FMOVQ 0(R7), F0
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F1
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F2
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F3
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F4
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F5
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F6
-	ADD R2, R7, R7
-	FMOVQ 0(R7), F7
-	ADD R2, R7, R7
-	MOVD R4, R7
-	FMOVQ 96(R0), F8
-	VMOV V6.B16, V9.B16
-	WORD $0x4e20cd09 // fmla v9.4s, v8.4s, v0.4s
-	WORD $0x4e21cd07 // fmla v7.4s, v8.4s, v1.4s
-	FMOVQ 112(R0), F0
-	WORD $0x4e22cc09 // fmla v9.4s, v0.4s, v2.4s
-	WORD $0x4e23cc07 // fmla v7.4s, v0.4s, v3.4s
-	FMOVQ 128(R0), F0
-	WORD $0x4e24cc09 // fmla v9.4s, v0.4s, v4.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	FMOVQ F9, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 144(R0), F0
-	VMOV V6.B16, V8.B16
-	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
-	VMOV V5.B16, V9.B16
-	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
-	FMOVQ 160(R0), F0
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e23cc09 // fmla v9.4s, v0.4s, v3.4s
-	FMOVQ 176(R0), F0
-	VMOV V8.B16, V10.B16
-	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
-	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
-	FMOVQ F10, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, 0(R7)
-	ADD R1, R7, R7
-	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
-	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
-	FMOVQ 192(R0), F9
-	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
-	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
-	FMOVQ F9, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ F0, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 208(R0), F0
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
-	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
-	FMOVQ 224(R0), F0
-	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVQ 240(R0), F0
-	VMOV V6.B16, V1.B16
-	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
-	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
-	FMOVQ F1, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ F6, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ F7, 0(R7)
-	ADD R1, R7, R7
-	ADD $16, R4, R4
-	ADD $16, R5, R5
-
-skip74:
-	AND $2, R6, R7
-	CMP $0, R7
-	BEQ skip75
-	MOVD R5, R7
-	FMOVD 0(R7), F0
-	ADD R2, R7, R7
-	FMOVD 0(R7), F1
-	ADD R2, R7, R7
-	FMOVD 0(R7), F2
-	ADD R2, R7, R7
-	FMOVD 0(R7), F3
-	ADD R2, R7, R7
-	FMOVD 0(R7), F4
-	ADD R2, R7, R7
-	FMOVD 0(R7), F5
-	ADD R2, R7, R7
-	FMOVD 0(R7), F6
-	ADD R2, R7, R7
-	FMOVD 0(R7), F7
-	ADD R2, R7, R7
-	MOVD R4, R7
-	FMOVQ 96(R0), F8
-	VMOV V6.B16, V9.B16
-	WORD $0x4e20cd09 // fmla v9.4s, v8.4s, v0.4s
-	WORD $0x4e21cd07 // fmla v7.4s, v8.4s, v1.4s
-	FMOVQ 112(R0), F0
-	WORD $0x4e22cc09 // fmla v9.4s, v0.4s, v2.4s
-	WORD $0x4e23cc07 // fmla v7.4s, v0.4s, v3.4s
-	FMOVQ 128(R0), F0
-	WORD $0x4e24cc09 // fmla v9.4s, v0.4s, v4.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	FMOVD F9, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 144(R0), F0
-	VMOV V6.B16, V8.B16
-	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
-	VMOV V5.B16, V9.B16
-	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
-	FMOVQ 160(R0), F0
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e23cc09 // fmla v9.4s, v0.4s, v3.4s
-	FMOVQ 176(R0), F0
-	VMOV V8.B16, V10.B16
-	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
-	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
-	FMOVD F10, 0(R7)
-	ADD R1, R7, R7
-	FMOVD F8, 0(R7)
-	ADD R1, R7, R7
-	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
-	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
-	FMOVQ 192(R0), F9
-	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
-	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
-	FMOVD F9, 0(R7)
-	ADD R1, R7, R7
-	FMOVD F0, 0(R7)
-	ADD R1, R7, R7
-	FMOVQ 208(R0), F0
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
-	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
-	FMOVQ 224(R0), F0
-	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVQ 240(R0), F0
-	VMOV V6.B16, V1.B16
-	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
-	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
-	FMOVD F1, 0(R7)
-	ADD R1, R7, R7
-	FMOVD F6, 0(R7)
-	ADD R1, R7, R7
-	FMOVD F7, 0(R7)
-	ADD R1, R7, R7
-	ADD $8, R4, R4
-	ADD $8, R5, R5
-
-skip75:
-	AND $1, R6, R6
-	CMP $0, R6
-	BEQ skip76
-	MOVD R5, R6
-	FMOVS 0(R6), F0
-	ADD R2, R6, R6
-	FMOVS 0(R6), F1
-	ADD R2, R6, R6
-	FMOVS 0(R6), F2
-	ADD R2, R6, R6
-	FMOVS 0(R6), F3
-	ADD R2, R6, R6
-	FMOVS 0(R6), F4
-	ADD R2, R6, R6
-	FMOVS 0(R6), F5
-	ADD R2, R6, R6
-	FMOVS 0(R6), F6
-	ADD R2, R6, R6
-	FMOVS 0(R6), F7
-	ADD R2, R6, R6
-	MOVD R4, R6
-	FMOVQ 96(R0), F8
-	VMOV V6.B16, V9.B16
-	WORD $0x4e20cd09 // fmla v9.4s, v8.4s, v0.4s
-	WORD $0x4e21cd07 // fmla v7.4s, v8.4s, v1.4s
-	FMOVQ 112(R0), F0
-	WORD $0x4e22cc09 // fmla v9.4s, v0.4s, v2.4s
-	WORD $0x4e23cc07 // fmla v7.4s, v0.4s, v3.4s
-	FMOVQ 128(R0), F0
-	WORD $0x4e24cc09 // fmla v9.4s, v0.4s, v4.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	FMOVS F9, 0(R6)
-	ADD R1, R6, R6
-	FMOVQ 144(R0), F0
-	VMOV V6.B16, V8.B16
-	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
-	VMOV V5.B16, V9.B16
-	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
-	FMOVQ 160(R0), F0
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e23cc09 // fmla v9.4s, v0.4s, v3.4s
-	FMOVQ 176(R0), F0
-	VMOV V8.B16, V10.B16
-	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
-	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
-	FMOVS F10, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F8, 0(R6)
-	ADD R1, R6, R6
-	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
-	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
-	FMOVQ 192(R0), F9
-	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
-	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
-	FMOVS F9, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F0, 0(R6)
-	ADD R1, R6, R6
-	FMOVQ 208(R0), F0
-	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
-	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
-	FMOVQ 224(R0), F0
-	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVQ 240(R0), F0
-	VMOV V6.B16, V1.B16
-	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
-	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
-	FMOVS F1, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F6, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F7, 0(R6)
-	ADD R1, R6, R6
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-
-skip76:
-
-skip73:
-	B end69
-
-skip70:
-	MOVD width+24(FP), R8
+	ADD R1<<1, R9, R10
+	FSTPQ (F12, F13), 0(R10)
+	ADD R2<<0, R9, R9
+	FSTPQ (F14, F15), 0(R9)
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUB $8, R8, R8
 	CMP $8, R8
-	BLT skip77
+	BGE loop78
 
-loop78:
-	MOVD R5, R9
-	WORD $0x6f00e400 // movi v0.2d, #0
-	VMOV V0.B16, V1.B16
-	CMP $0, R6
-	BGT skip79
-	CMP $0, R7
-	BLE skip80
-	FLDPQ 0(R9), (F1, F0)
+skip77:
+	CMP $0, R8
+	BEQ skip79
+	AND $4, R8, R9
+	CMP $0, R9
+	BEQ skip80
+	FMOVQ 0(R7), F0
+	ADD R3<<0, R7, R9
+	FMOVQ 0(R9), F1
+	ADD R3<<1, R7, R9
+	FMOVQ 0(R9), F2
+	ADD R4<<0, R7, R9
+	FMOVQ 0(R9), F3
+	ADD R3<<2, R7, R9
+	ADD $0, R9, R9
+	FMOVQ 0(R9), F4
+	ADD R3<<0, R9, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<1, R9, R10
+	FMOVQ 0(R10), F6
+	ADD R4<<0, R9, R9
+	FMOVQ 0(R9), F7
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4e22cd00 // fmla v0.4s, v8.4s, v2.4s
+	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4ea4cd00 // fmls v0.4s, v8.4s, v4.4s
+	WORD $0x4ea5cd07 // fmls v7.4s, v8.4s, v5.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ 112(R0), F0
+	VMOV V6.B16, V8.B16
+	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
+	VMOV V5.B16, V9.B16
+	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
+	FMOVQ 128(R0), F0
+	WORD $0x4ea4cc08 // fmls v8.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc09 // fmls v9.4s, v0.4s, v3.4s
+	FMOVQ 144(R0), F0
+	VMOV V8.B16, V10.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	ADD R1<<0, R6, R9
+	FMOVQ F10, 0(R9)
+	FMOVQ 144(R0), F0
+	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
+	ADD R1<<1, R6, R9
+	FMOVQ F8, 0(R9)
+	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
+	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
+	FMOVQ 160(R0), F9
+	WORD $0x4ea4cd20 // fmls v0.4s, v9.4s, v4.4s
+	WORD $0x4ea3cd28 // fmls v8.4s, v9.4s, v3.4s
+	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
+	ADD R2<<0, R6, R9
+	FMOVQ F9, 0(R9)
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FMOVQ F0, 0(R9)
+	FMOVQ 176(R0), F0
+	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
+	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
+	FMOVQ 192(R0), F0
+	WORD $0x4ea4cc06 // fmls v6.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVQ 208(R0), F0
+	VMOV V6.B16, V1.B16
+	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	ADD R1<<0, R9, R10
+	FMOVQ F1, 0(R10)
+	FMOVQ 208(R0), F0
+	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
+	ADD R1<<1, R9, R10
+	FMOVQ F6, 0(R10)
+	ADD R2<<0, R9, R9
+	FMOVQ F7, 0(R9)
+	ADD $16, R6, R6
+	ADD $16, R7, R7
 
 skip80:
+	AND $2, R8, R9
+	CMP $0, R9
+	BEQ skip81
+	FMOVD 0(R7), F0
+	ADD R3<<0, R7, R9
+	FMOVD 0(R9), F1
+	ADD R3<<1, R7, R9
+	FMOVD 0(R9), F2
+	ADD R4<<0, R7, R9
+	FMOVD 0(R9), F3
+	ADD R3<<2, R7, R9
+	ADD $0, R9, R9
+	FMOVD 0(R9), F4
+	ADD R3<<0, R9, R10
+	FMOVD 0(R10), F5
+	ADD R3<<1, R9, R10
+	FMOVD 0(R10), F6
+	ADD R4<<0, R9, R9
+	FMOVD 0(R9), F7
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4e22cd00 // fmla v0.4s, v8.4s, v2.4s
+	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4ea4cd00 // fmls v0.4s, v8.4s, v4.4s
+	WORD $0x4ea5cd07 // fmls v7.4s, v8.4s, v5.4s
+	FMOVD F0, 0(R6)
+	FMOVQ 112(R0), F0
+	VMOV V6.B16, V8.B16
+	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
+	VMOV V5.B16, V9.B16
+	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
+	FMOVQ 128(R0), F0
+	WORD $0x4ea4cc08 // fmls v8.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc09 // fmls v9.4s, v0.4s, v3.4s
+	FMOVQ 144(R0), F0
+	VMOV V8.B16, V10.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	ADD R1<<0, R6, R9
+	FMOVD F10, 0(R9)
+	FMOVQ 144(R0), F0
+	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
+	ADD R1<<1, R6, R9
+	FMOVD F8, 0(R9)
+	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
+	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
+	FMOVQ 160(R0), F9
+	WORD $0x4ea4cd20 // fmls v0.4s, v9.4s, v4.4s
+	WORD $0x4ea3cd28 // fmls v8.4s, v9.4s, v3.4s
+	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
+	ADD R2<<0, R6, R9
+	FMOVD F9, 0(R9)
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	ADD R1<<2, R6, R9
+	ADD $0, R9, R9
+	FMOVD F0, 0(R9)
+	FMOVQ 176(R0), F0
+	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
+	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
+	FMOVQ 192(R0), F0
+	WORD $0x4ea4cc06 // fmls v6.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVQ 208(R0), F0
+	VMOV V6.B16, V1.B16
+	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	ADD R1<<0, R9, R10
+	FMOVD F1, 0(R10)
+	FMOVQ 208(R0), F0
+	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
+	ADD R1<<1, R9, R10
+	FMOVD F6, 0(R10)
+	ADD R2<<0, R9, R9
+	FMOVD F7, 0(R9)
+	ADD $8, R6, R6
+	ADD $8, R7, R7
 
-skip79:
-	ADD R2, R9, R9
-	WORD $0x6f00e402 // movi v2.2d, #0
-	VMOV V2.B16, V3.B16
-	CMP $1, R6
-	BGT skip81
-	CMP $1, R7
-	BLE skip82
-	FLDPQ 0(R9), (F3, F2)
+skip81:
+	AND $1, R8, R8
+	CMP $0, R8
+	BEQ skip82
+	FMOVS 0(R7), F0
+	ADD R3<<0, R7, R8
+	FMOVS 0(R8), F1
+	ADD R3<<1, R7, R8
+	FMOVS 0(R8), F2
+	ADD R4<<0, R7, R8
+	FMOVS 0(R8), F3
+	ADD R3<<2, R7, R8
+	ADD $0, R8, R8
+	FMOVS 0(R8), F4
+	ADD R3<<0, R8, R9
+	FMOVS 0(R9), F5
+	ADD R3<<1, R8, R9
+	FMOVS 0(R9), F6
+	ADD R4<<0, R8, R8
+	FMOVS 0(R8), F7
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4e22cd00 // fmla v0.4s, v8.4s, v2.4s
+	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4ea4cd00 // fmls v0.4s, v8.4s, v4.4s
+	WORD $0x4ea5cd07 // fmls v7.4s, v8.4s, v5.4s
+	FMOVS F0, 0(R6)
+	FMOVQ 112(R0), F0
+	VMOV V6.B16, V8.B16
+	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
+	VMOV V5.B16, V9.B16
+	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
+	FMOVQ 128(R0), F0
+	WORD $0x4ea4cc08 // fmls v8.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc09 // fmls v9.4s, v0.4s, v3.4s
+	FMOVQ 144(R0), F0
+	VMOV V8.B16, V10.B16
+	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	ADD R1<<0, R6, R8
+	FMOVS F10, 0(R8)
+	FMOVQ 144(R0), F0
+	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
+	ADD R1<<1, R6, R8
+	FMOVS F8, 0(R8)
+	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
+	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
+	FMOVQ 160(R0), F9
+	WORD $0x4ea4cd20 // fmls v0.4s, v9.4s, v4.4s
+	WORD $0x4ea3cd28 // fmls v8.4s, v9.4s, v3.4s
+	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
+	ADD R2<<0, R6, R8
+	FMOVS F9, 0(R8)
+	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
+	ADD R1<<2, R6, R8
+	ADD $0, R8, R8
+	FMOVS F0, 0(R8)
+	FMOVQ 176(R0), F0
+	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
+	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
+	FMOVQ 192(R0), F0
+	WORD $0x4ea4cc06 // fmls v6.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVQ 208(R0), F0
+	VMOV V6.B16, V1.B16
+	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	ADD R1<<0, R8, R9
+	FMOVS F1, 0(R9)
+	FMOVQ 208(R0), F0
+	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
+	ADD R1<<1, R8, R9
+	FMOVS F6, 0(R9)
+	ADD R2<<0, R8, R8
+	FMOVS F7, 0(R8)
+	ADD $4, R6, R6
+	ADD $4, R7, R7
 
 skip82:
 
-skip81:
-	ADD R2, R9, R9
-	WORD $0x6f00e404 // movi v4.2d, #0
-	VMOV V4.B16, V5.B16
-	CMP $2, R6
-	BGT skip83
-	CMP $2, R7
-	BLE skip84
-	FLDPQ 0(R9), (F5, F4)
+skip79:
+	B end75
 
-skip84:
+skip76:
+	MOVD width+24(FP), R10
+	CMP $8, R10
+	BLT skip83
 
-skip83:
-	ADD R2, R9, R9
-	WORD $0x6f00e406 // movi v6.2d, #0
-	VMOV V6.B16, V7.B16
-	CMP $3, R6
+loop84:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	VMOV V0.B16, V1.B16
+	CMP $0, R8
 	BGT skip85
-	CMP $3, R7
+	CMP $0, R9
 	BLE skip86
-	FLDPQ 0(R9), (F7, F6)
+	FLDPQ 0(R7), (F1, F0)
 
 skip86:
 
 skip85:
-	ADD R2, R9, R9
-	WORD $0x6f00e408 // movi v8.2d, #0
-	VMOV V8.B16, V9.B16
-	CMP $4, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	VMOV V2.B16, V3.B16
+	CMP $1, R8
 	BGT skip87
-	CMP $4, R7
+	CMP $1, R9
 	BLE skip88
-	FLDPQ 0(R9), (F9, F8)
+	ADD R3<<0, R7, R11
+	FLDPQ 0(R11), (F3, F2)
 
 skip88:
 
 skip87:
-	ADD R2, R9, R9
-	WORD $0x6f00e40a // movi v10.2d, #0
-	VMOV V10.B16, V11.B16
-	CMP $5, R6
+	WORD $0x6f00e404 // movi v4.2d, #0
+	VMOV V4.B16, V5.B16
+	CMP $2, R8
 	BGT skip89
-	CMP $5, R7
+	CMP $2, R9
 	BLE skip90
-	FLDPQ 0(R9), (F11, F10)
+	ADD R3<<1, R7, R11
+	FLDPQ 0(R11), (F5, F4)
 
 skip90:
 
 skip89:
-	ADD R2, R9, R9
-	WORD $0x6f00e40c // movi v12.2d, #0
-	VMOV V12.B16, V13.B16
-	CMP $6, R6
+	WORD $0x6f00e406 // movi v6.2d, #0
+	VMOV V6.B16, V7.B16
+	CMP $3, R8
 	BGT skip91
-	CMP $6, R7
+	CMP $3, R9
 	BLE skip92
-	FLDPQ 0(R9), (F13, F12)
+	ADD R4<<0, R7, R11
+	FLDPQ 0(R11), (F7, F6)
 
 skip92:
 
 skip91:
-	ADD R2, R9, R9
-	WORD $0x6f00e40e // movi v14.2d, #0
-	VMOV V14.B16, V15.B16
-	CMP $7, R6
+	WORD $0x6f00e408 // movi v8.2d, #0
+	VMOV V8.B16, V9.B16
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	CMP $4, R8
 	BGT skip93
-	CMP $7, R7
+	CMP $4, R9
 	BLE skip94
-	FLDPQ 0(R9), (F15, F14)
+	FLDPQ 0(R11), (F9, F8)
 
 skip94:
 
 skip93:
-	ADD R2, R9, R9
-	MOVD R4, R9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	VMOV V10.B16, V11.B16
+	CMP $5, R8
+	BGT skip95
+	CMP $5, R9
+	BLE skip96
+	ADD R3<<0, R11, R12
+	FLDPQ 0(R12), (F11, F10)
+
+skip96:
+
+skip95:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	VMOV V12.B16, V13.B16
+	CMP $6, R8
+	BGT skip97
+	CMP $6, R9
+	BLE skip98
+	ADD R3<<1, R11, R12
+	FLDPQ 0(R12), (F13, F12)
+
+skip98:
+
+skip97:
+	WORD $0x6f00e40e // movi v14.2d, #0
+	VMOV V14.B16, V15.B16
+	CMP $7, R8
+	BGT skip99
+	CMP $7, R9
+	BLE skip100
+	ADD R4<<0, R11, R11
+	FLDPQ 0(R11), (F15, F14)
+
+skip100:
+
+skip99:
+	WORD $0x4ea1d5a1 // fsub v1.4s, v13.4s, v1.4s
+	WORD $0x4ea0d580 // fsub v0.4s, v12.4s, v0.4s
+	WORD $0x4ea3d5ef // fsub v15.4s, v15.4s, v3.4s
+	WORD $0x4ea2d5ce // fsub v14.4s, v14.4s, v2.4s
 	FMOVQ 96(R0), F16
-	VMOV V13.B16, V17.B16
-	VMOV V12.B16, V18.B16
-	WORD $0x4e21ce11 // fmla v17.4s, v16.4s, v1.4s
-	WORD $0x4e20ce12 // fmla v18.4s, v16.4s, v0.4s
-	WORD $0x4e23ce0f // fmla v15.4s, v16.4s, v3.4s
-	WORD $0x4e22ce0e // fmla v14.4s, v16.4s, v2.4s
+	WORD $0x4e25ce01 // fmla v1.4s, v16.4s, v5.4s
+	WORD $0x4e24ce00 // fmla v0.4s, v16.4s, v4.4s
+	WORD $0x4e27ce0f // fmla v15.4s, v16.4s, v7.4s
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	FMOVQ 96(R0), F16
+	WORD $0x4ea9ce01 // fmls v1.4s, v16.4s, v9.4s
+	WORD $0x4ea8ce00 // fmls v0.4s, v16.4s, v8.4s
+	WORD $0x4eabce0f // fmls v15.4s, v16.4s, v11.4s
+	WORD $0x4eaace0e // fmls v14.4s, v16.4s, v10.4s
+	FSTPQ (F1, F0), 0(R6)
 	FMOVQ 112(R0), F0
-	WORD $0x4e25cc11 // fmla v17.4s, v0.4s, v5.4s
-	WORD $0x4e24cc12 // fmla v18.4s, v0.4s, v4.4s
-	WORD $0x4e27cc0f // fmla v15.4s, v0.4s, v7.4s
-	WORD $0x4e26cc0e // fmla v14.4s, v0.4s, v6.4s
-	FMOVQ 128(R0), F0
-	WORD $0x4e29cc11 // fmla v17.4s, v0.4s, v9.4s
-	WORD $0x4e28cc12 // fmla v18.4s, v0.4s, v8.4s
-	WORD $0x4e2bcc0f // fmla v15.4s, v0.4s, v11.4s
-	WORD $0x4e2acc0e // fmla v14.4s, v0.4s, v10.4s
-	FSTPQ (F17, F18), 0(R9)
-	ADD R1, R9, R9
-	FMOVQ 144(R0), F0
 	VMOV V13.B16, V1.B16
 	VMOV V12.B16, V16.B16
 	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
@@ -1301,552 +1360,549 @@ skip93:
 	VMOV V10.B16, V18.B16
 	WORD $0x4e23cc11 // fmla v17.4s, v0.4s, v3.4s
 	WORD $0x4e22cc12 // fmla v18.4s, v0.4s, v2.4s
-	FMOVQ 160(R0), F0
-	WORD $0x4e29cc01 // fmla v1.4s, v0.4s, v9.4s
-	WORD $0x4e28cc10 // fmla v16.4s, v0.4s, v8.4s
-	WORD $0x4e27cc11 // fmla v17.4s, v0.4s, v7.4s
-	WORD $0x4e26cc12 // fmla v18.4s, v0.4s, v6.4s
-	FMOVQ 176(R0), F0
+	FMOVQ 128(R0), F0
+	WORD $0x4ea9cc01 // fmls v1.4s, v0.4s, v9.4s
+	WORD $0x4ea8cc10 // fmls v16.4s, v0.4s, v8.4s
+	WORD $0x4ea7cc11 // fmls v17.4s, v0.4s, v7.4s
+	WORD $0x4ea6cc12 // fmls v18.4s, v0.4s, v6.4s
+	FMOVQ 144(R0), F0
 	VMOV V1.B16, V19.B16
 	VMOV V16.B16, V20.B16
 	WORD $0x4e31cc13 // fmla v19.4s, v0.4s, v17.4s
 	WORD $0x4e32cc14 // fmla v20.4s, v0.4s, v18.4s
+	ADD R1<<0, R6, R11
+	FSTPQ (F19, F20), 0(R11)
+	FMOVQ 144(R0), F0
 	WORD $0x4eb1cc01 // fmls v1.4s, v0.4s, v17.4s
 	WORD $0x4eb2cc10 // fmls v16.4s, v0.4s, v18.4s
-	FSTPQ (F19, F20), 0(R9)
-	ADD R1, R9, R9
-	FSTPQ (F1, F16), 0(R9)
-	ADD R1, R9, R9
+	ADD R1<<1, R6, R11
+	FSTPQ (F1, F16), 0(R11)
 	WORD $0x4e25d5a0 // fadd v0.4s, v13.4s, v5.4s
 	WORD $0x4e24d581 // fadd v1.4s, v12.4s, v4.4s
 	WORD $0x4e23d570 // fadd v16.4s, v11.4s, v3.4s
 	WORD $0x4e22d551 // fadd v17.4s, v10.4s, v2.4s
-	FMOVQ 192(R0), F18
-	WORD $0x4e29ce40 // fmla v0.4s, v18.4s, v9.4s
-	WORD $0x4e28ce41 // fmla v1.4s, v18.4s, v8.4s
-	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
-	WORD $0x4e26ce51 // fmla v17.4s, v18.4s, v6.4s
+	FMOVQ 160(R0), F18
+	WORD $0x4ea9ce40 // fmls v0.4s, v18.4s, v9.4s
+	WORD $0x4ea8ce41 // fmls v1.4s, v18.4s, v8.4s
+	WORD $0x4ea7ce50 // fmls v16.4s, v18.4s, v7.4s
+	WORD $0x4ea6ce51 // fmls v17.4s, v18.4s, v6.4s
 	WORD $0x4e30d412 // fadd v18.4s, v0.4s, v16.4s
 	WORD $0x4e31d433 // fadd v19.4s, v1.4s, v17.4s
+	ADD R2<<0, R6, R11
+	FSTPQ (F18, F19), 0(R11)
 	WORD $0x4eb0d400 // fsub v0.4s, v0.4s, v16.4s
 	WORD $0x4eb1d421 // fsub v1.4s, v1.4s, v17.4s
-	FSTPQ (F18, F19), 0(R9)
-	ADD R1, R9, R9
-	FSTPQ (F0, F1), 0(R9)
-	ADD R1, R9, R9
-	FMOVQ 208(R0), F0
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	FSTPQ (F0, F1), 0(R11)
+	FMOVQ 176(R0), F0
 	WORD $0x4e25cc0d // fmla v13.4s, v0.4s, v5.4s
 	WORD $0x4e24cc0c // fmla v12.4s, v0.4s, v4.4s
 	WORD $0x4e23cc0b // fmla v11.4s, v0.4s, v3.4s
 	WORD $0x4e22cc0a // fmla v10.4s, v0.4s, v2.4s
-	FMOVQ 224(R0), F0
-	WORD $0x4e29cc0d // fmla v13.4s, v0.4s, v9.4s
-	WORD $0x4e28cc0c // fmla v12.4s, v0.4s, v8.4s
-	WORD $0x4e27cc0b // fmla v11.4s, v0.4s, v7.4s
-	WORD $0x4e26cc0a // fmla v10.4s, v0.4s, v6.4s
-	FMOVQ 240(R0), F0
+	FMOVQ 192(R0), F0
+	WORD $0x4ea9cc0d // fmls v13.4s, v0.4s, v9.4s
+	WORD $0x4ea8cc0c // fmls v12.4s, v0.4s, v8.4s
+	WORD $0x4ea7cc0b // fmls v11.4s, v0.4s, v7.4s
+	WORD $0x4ea6cc0a // fmls v10.4s, v0.4s, v6.4s
+	FMOVQ 208(R0), F0
 	VMOV V13.B16, V1.B16
 	VMOV V12.B16, V2.B16
 	WORD $0x4e2bcc01 // fmla v1.4s, v0.4s, v11.4s
 	WORD $0x4e2acc02 // fmla v2.4s, v0.4s, v10.4s
+	ADD R1<<0, R11, R12
+	FSTPQ (F1, F2), 0(R12)
+	FMOVQ 208(R0), F0
 	WORD $0x4eabcc0d // fmls v13.4s, v0.4s, v11.4s
 	WORD $0x4eaacc0c // fmls v12.4s, v0.4s, v10.4s
-	FSTPQ (F1, F2), 0(R9)
-	ADD R1, R9, R9
-	FSTPQ (F13, F12), 0(R9)
-	ADD R1, R9, R9
-	FSTPQ (F15, F14), 0(R9)
-	ADD R1, R9, R9
-	ADD $32, R4, R4
-	ADD $32, R5, R5
-	SUB $8, R8, R8
-	CMP $8, R8
-	BGE loop78
+	ADD R1<<1, R11, R12
+	FSTPQ (F13, F12), 0(R12)
+	ADD R2<<0, R11, R11
+	FSTPQ (F15, F14), 0(R11)
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUB $8, R10, R10
+	CMP $8, R10
+	BGE loop84
 
-skip77:
-	CMP $0, R8
-	BEQ skip95
-	AND $4, R8, R9
-	CMP $0, R9
-	BEQ skip96
-	MOVD R5, R9
+skip83:
+	CMP $0, R10
+	BEQ skip101
+	AND $4, R10, R11
+	CMP $0, R11
+	BEQ skip102
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CMP $0, R6
-	BGT skip97
-	CMP $0, R7
-	BLE skip98
-	FMOVQ 0(R9), F0
-
-skip98:
-
-skip97:
-	ADD R2, R9, R9
-	WORD $0x6f00e401 // movi v1.2d, #0
-	CMP $1, R6
-	BGT skip99
-	CMP $1, R7
-	BLE skip100
-	FMOVQ 0(R9), F1
-
-skip100:
-
-skip99:
-	ADD R2, R9, R9
-	WORD $0x6f00e402 // movi v2.2d, #0
-	CMP $2, R6
-	BGT skip101
-	CMP $2, R7
-	BLE skip102
-	FMOVQ 0(R9), F2
-
-skip102:
-
-skip101:
-	ADD R2, R9, R9
-	WORD $0x6f00e403 // movi v3.2d, #0
-	CMP $3, R6
+	CMP $0, R8
 	BGT skip103
-	CMP $3, R7
+	CMP $0, R9
 	BLE skip104
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R7), F0
 
 skip104:
 
 skip103:
-	ADD R2, R9, R9
-	WORD $0x6f00e404 // movi v4.2d, #0
-	CMP $4, R6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	CMP $1, R8
 	BGT skip105
-	CMP $4, R7
+	CMP $1, R9
 	BLE skip106
-	FMOVQ 0(R9), F4
+	ADD R3<<0, R7, R11
+	FMOVQ 0(R11), F1
 
 skip106:
 
 skip105:
-	ADD R2, R9, R9
-	WORD $0x6f00e405 // movi v5.2d, #0
-	CMP $5, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	CMP $2, R8
 	BGT skip107
-	CMP $5, R7
+	CMP $2, R9
 	BLE skip108
-	FMOVQ 0(R9), F5
+	ADD R3<<1, R7, R11
+	FMOVQ 0(R11), F2
 
 skip108:
 
 skip107:
-	ADD R2, R9, R9
-	WORD $0x6f00e406 // movi v6.2d, #0
-	CMP $6, R6
+	WORD $0x6f00e403 // movi v3.2d, #0
+	CMP $3, R8
 	BGT skip109
-	CMP $6, R7
+	CMP $3, R9
 	BLE skip110
-	FMOVQ 0(R9), F6
+	ADD R4<<0, R7, R11
+	FMOVQ 0(R11), F3
 
 skip110:
 
 skip109:
-	ADD R2, R9, R9
-	WORD $0x6f00e407 // movi v7.2d, #0
-	CMP $7, R6
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	CMP $4, R8
 	BGT skip111
-	CMP $7, R7
+	CMP $4, R9
 	BLE skip112
-	FMOVQ 0(R9), F7
+	FMOVQ 0(R11), F4
 
 skip112:
 
 skip111:
-	ADD R2, R9, R9
-	MOVD R4, R9
+	WORD $0x6f00e405 // movi v5.2d, #0
+	CMP $5, R8
+	BGT skip113
+	CMP $5, R9
+	BLE skip114
+	ADD R3<<0, R11, R12
+	FMOVQ 0(R12), F5
+
+skip114:
+
+skip113:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	CMP $6, R8
+	BGT skip115
+	CMP $6, R9
+	BLE skip116
+	ADD R3<<1, R11, R12
+	FMOVQ 0(R12), F6
+
+skip116:
+
+skip115:
+	WORD $0x6f00e407 // movi v7.2d, #0
+	CMP $7, R8
+	BGT skip117
+	CMP $7, R9
+	BLE skip118
+	ADD R4<<0, R11, R11
+	FMOVQ 0(R11), F7
+
+skip118:
+
+skip117:
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
 	FMOVQ 96(R0), F8
-	VMOV V6.B16, V9.B16
-	WORD $0x4e20cd09 // fmla v9.4s, v8.4s, v0.4s
-	WORD $0x4e21cd07 // fmla v7.4s, v8.4s, v1.4s
+	WORD $0x4e22cd00 // fmla v0.4s, v8.4s, v2.4s
+	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4ea4cd00 // fmls v0.4s, v8.4s, v4.4s
+	WORD $0x4ea5cd07 // fmls v7.4s, v8.4s, v5.4s
+	FMOVQ F0, 0(R6)
 	FMOVQ 112(R0), F0
-	WORD $0x4e22cc09 // fmla v9.4s, v0.4s, v2.4s
-	WORD $0x4e23cc07 // fmla v7.4s, v0.4s, v3.4s
-	FMOVQ 128(R0), F0
-	WORD $0x4e24cc09 // fmla v9.4s, v0.4s, v4.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	FMOVQ F9, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ 144(R0), F0
 	VMOV V6.B16, V8.B16
 	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
 	VMOV V5.B16, V9.B16
 	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
-	FMOVQ 160(R0), F0
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e23cc09 // fmla v9.4s, v0.4s, v3.4s
-	FMOVQ 176(R0), F0
+	FMOVQ 128(R0), F0
+	WORD $0x4ea4cc08 // fmls v8.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc09 // fmls v9.4s, v0.4s, v3.4s
+	FMOVQ 144(R0), F0
 	VMOV V8.B16, V10.B16
 	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	ADD R1<<0, R6, R11
+	FMOVQ F10, 0(R11)
+	FMOVQ 144(R0), F0
 	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
-	FMOVQ F10, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ F8, 0(R9)
-	ADD R1, R9, R9
+	ADD R1<<1, R6, R11
+	FMOVQ F8, 0(R11)
 	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
 	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
-	FMOVQ 192(R0), F9
-	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	FMOVQ 160(R0), F9
+	WORD $0x4ea4cd20 // fmls v0.4s, v9.4s, v4.4s
+	WORD $0x4ea3cd28 // fmls v8.4s, v9.4s, v3.4s
 	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
+	ADD R2<<0, R6, R11
+	FMOVQ F9, 0(R11)
 	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
-	FMOVQ F9, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ F0, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ 208(R0), F0
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	FMOVQ F0, 0(R11)
+	FMOVQ 176(R0), F0
 	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
 	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
-	FMOVQ 224(R0), F0
-	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVQ 240(R0), F0
+	FMOVQ 192(R0), F0
+	WORD $0x4ea4cc06 // fmls v6.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVQ 208(R0), F0
 	VMOV V6.B16, V1.B16
 	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	ADD R1<<0, R11, R12
+	FMOVQ F1, 0(R12)
+	FMOVQ 208(R0), F0
 	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
-	FMOVQ F1, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ F6, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ F7, 0(R9)
-	ADD R1, R9, R9
-	ADD $16, R4, R4
-	ADD $16, R5, R5
+	ADD R1<<1, R11, R12
+	FMOVQ F6, 0(R12)
+	ADD R2<<0, R11, R11
+	FMOVQ F7, 0(R11)
+	ADD $16, R6, R6
+	ADD $16, R7, R7
 
-skip96:
-	AND $2, R8, R9
-	CMP $0, R9
-	BEQ skip113
-	MOVD R5, R9
+skip102:
+	AND $2, R10, R11
+	CMP $0, R11
+	BEQ skip119
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CMP $0, R6
-	BGT skip114
-	CMP $0, R7
-	BLE skip115
-	FMOVD 0(R9), F0
-
-skip115:
-
-skip114:
-	ADD R2, R9, R9
-	WORD $0x6f00e401 // movi v1.2d, #0
-	CMP $1, R6
-	BGT skip116
-	CMP $1, R7
-	BLE skip117
-	FMOVD 0(R9), F1
-
-skip117:
-
-skip116:
-	ADD R2, R9, R9
-	WORD $0x6f00e402 // movi v2.2d, #0
-	CMP $2, R6
-	BGT skip118
-	CMP $2, R7
-	BLE skip119
-	FMOVD 0(R9), F2
-
-skip119:
-
-skip118:
-	ADD R2, R9, R9
-	WORD $0x6f00e403 // movi v3.2d, #0
-	CMP $3, R6
+	CMP $0, R8
 	BGT skip120
-	CMP $3, R7
+	CMP $0, R9
 	BLE skip121
-	FMOVD 0(R9), F3
+	FMOVD 0(R7), F0
 
 skip121:
 
 skip120:
-	ADD R2, R9, R9
-	WORD $0x6f00e404 // movi v4.2d, #0
-	CMP $4, R6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	CMP $1, R8
 	BGT skip122
-	CMP $4, R7
+	CMP $1, R9
 	BLE skip123
-	FMOVD 0(R9), F4
+	ADD R3<<0, R7, R11
+	FMOVD 0(R11), F1
 
 skip123:
 
 skip122:
-	ADD R2, R9, R9
-	WORD $0x6f00e405 // movi v5.2d, #0
-	CMP $5, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	CMP $2, R8
 	BGT skip124
-	CMP $5, R7
+	CMP $2, R9
 	BLE skip125
-	FMOVD 0(R9), F5
+	ADD R3<<1, R7, R11
+	FMOVD 0(R11), F2
 
 skip125:
 
 skip124:
-	ADD R2, R9, R9
-	WORD $0x6f00e406 // movi v6.2d, #0
-	CMP $6, R6
+	WORD $0x6f00e403 // movi v3.2d, #0
+	CMP $3, R8
 	BGT skip126
-	CMP $6, R7
+	CMP $3, R9
 	BLE skip127
-	FMOVD 0(R9), F6
+	ADD R4<<0, R7, R11
+	FMOVD 0(R11), F3
 
 skip127:
 
 skip126:
-	ADD R2, R9, R9
-	WORD $0x6f00e407 // movi v7.2d, #0
-	CMP $7, R6
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	CMP $4, R8
 	BGT skip128
-	CMP $7, R7
+	CMP $4, R9
 	BLE skip129
-	FMOVD 0(R9), F7
+	FMOVD 0(R11), F4
 
 skip129:
 
 skip128:
-	ADD R2, R9, R9
-	MOVD R4, R9
+	WORD $0x6f00e405 // movi v5.2d, #0
+	CMP $5, R8
+	BGT skip130
+	CMP $5, R9
+	BLE skip131
+	ADD R3<<0, R11, R12
+	FMOVD 0(R12), F5
+
+skip131:
+
+skip130:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	CMP $6, R8
+	BGT skip132
+	CMP $6, R9
+	BLE skip133
+	ADD R3<<1, R11, R12
+	FMOVD 0(R12), F6
+
+skip133:
+
+skip132:
+	WORD $0x6f00e407 // movi v7.2d, #0
+	CMP $7, R8
+	BGT skip134
+	CMP $7, R9
+	BLE skip135
+	ADD R4<<0, R11, R11
+	FMOVD 0(R11), F7
+
+skip135:
+
+skip134:
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
 	FMOVQ 96(R0), F8
-	VMOV V6.B16, V9.B16
-	WORD $0x4e20cd09 // fmla v9.4s, v8.4s, v0.4s
-	WORD $0x4e21cd07 // fmla v7.4s, v8.4s, v1.4s
+	WORD $0x4e22cd00 // fmla v0.4s, v8.4s, v2.4s
+	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4ea4cd00 // fmls v0.4s, v8.4s, v4.4s
+	WORD $0x4ea5cd07 // fmls v7.4s, v8.4s, v5.4s
+	FMOVD F0, 0(R6)
 	FMOVQ 112(R0), F0
-	WORD $0x4e22cc09 // fmla v9.4s, v0.4s, v2.4s
-	WORD $0x4e23cc07 // fmla v7.4s, v0.4s, v3.4s
-	FMOVQ 128(R0), F0
-	WORD $0x4e24cc09 // fmla v9.4s, v0.4s, v4.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	FMOVD F9, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ 144(R0), F0
 	VMOV V6.B16, V8.B16
 	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
 	VMOV V5.B16, V9.B16
 	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
-	FMOVQ 160(R0), F0
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e23cc09 // fmla v9.4s, v0.4s, v3.4s
-	FMOVQ 176(R0), F0
+	FMOVQ 128(R0), F0
+	WORD $0x4ea4cc08 // fmls v8.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc09 // fmls v9.4s, v0.4s, v3.4s
+	FMOVQ 144(R0), F0
 	VMOV V8.B16, V10.B16
 	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	ADD R1<<0, R6, R11
+	FMOVD F10, 0(R11)
+	FMOVQ 144(R0), F0
 	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
-	FMOVD F10, 0(R9)
-	ADD R1, R9, R9
-	FMOVD F8, 0(R9)
-	ADD R1, R9, R9
+	ADD R1<<1, R6, R11
+	FMOVD F8, 0(R11)
 	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
 	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
-	FMOVQ 192(R0), F9
-	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	FMOVQ 160(R0), F9
+	WORD $0x4ea4cd20 // fmls v0.4s, v9.4s, v4.4s
+	WORD $0x4ea3cd28 // fmls v8.4s, v9.4s, v3.4s
 	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
+	ADD R2<<0, R6, R11
+	FMOVD F9, 0(R11)
 	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
-	FMOVD F9, 0(R9)
-	ADD R1, R9, R9
-	FMOVD F0, 0(R9)
-	ADD R1, R9, R9
-	FMOVQ 208(R0), F0
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	FMOVD F0, 0(R11)
+	FMOVQ 176(R0), F0
 	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
 	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
-	FMOVQ 224(R0), F0
-	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVQ 240(R0), F0
+	FMOVQ 192(R0), F0
+	WORD $0x4ea4cc06 // fmls v6.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVQ 208(R0), F0
 	VMOV V6.B16, V1.B16
 	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	ADD R1<<0, R11, R12
+	FMOVD F1, 0(R12)
+	FMOVQ 208(R0), F0
 	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
-	FMOVD F1, 0(R9)
-	ADD R1, R9, R9
-	FMOVD F6, 0(R9)
-	ADD R1, R9, R9
-	FMOVD F7, 0(R9)
-	ADD R1, R9, R9
-	ADD $8, R4, R4
-	ADD $8, R5, R5
+	ADD R1<<1, R11, R12
+	FMOVD F6, 0(R12)
+	ADD R2<<0, R11, R11
+	FMOVD F7, 0(R11)
+	ADD $8, R6, R6
+	ADD $8, R7, R7
 
-skip113:
-	AND $1, R8, R8
-	CMP $0, R8
-	BEQ skip130
-	MOVD R5, R8
+skip119:
+	AND $1, R10, R10
+	CMP $0, R10
+	BEQ skip136
 	WORD $0x6f00e400 // movi v0.2d, #0
-	CMP $0, R6
-	BGT skip131
-	CMP $0, R7
-	BLE skip132
-	FMOVS 0(R8), F0
-
-skip132:
-
-skip131:
-	ADD R2, R8, R8
-	WORD $0x6f00e401 // movi v1.2d, #0
-	CMP $1, R6
-	BGT skip133
-	CMP $1, R7
-	BLE skip134
-	FMOVS 0(R8), F1
-
-skip134:
-
-skip133:
-	ADD R2, R8, R8
-	WORD $0x6f00e402 // movi v2.2d, #0
-	CMP $2, R6
-	BGT skip135
-	CMP $2, R7
-	BLE skip136
-	FMOVS 0(R8), F2
-
-skip136:
-
-skip135:
-	ADD R2, R8, R8
-	WORD $0x6f00e403 // movi v3.2d, #0
-	CMP $3, R6
+	CMP $0, R8
 	BGT skip137
-	CMP $3, R7
+	CMP $0, R9
 	BLE skip138
-	FMOVS 0(R8), F3
+	FMOVS 0(R7), F0
 
 skip138:
 
 skip137:
-	ADD R2, R8, R8
-	WORD $0x6f00e404 // movi v4.2d, #0
-	CMP $4, R6
+	WORD $0x6f00e401 // movi v1.2d, #0
+	CMP $1, R8
 	BGT skip139
-	CMP $4, R7
+	CMP $1, R9
 	BLE skip140
-	FMOVS 0(R8), F4
+	ADD R3<<0, R7, R10
+	FMOVS 0(R10), F1
 
 skip140:
 
 skip139:
-	ADD R2, R8, R8
-	WORD $0x6f00e405 // movi v5.2d, #0
-	CMP $5, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	CMP $2, R8
 	BGT skip141
-	CMP $5, R7
+	CMP $2, R9
 	BLE skip142
-	FMOVS 0(R8), F5
+	ADD R3<<1, R7, R10
+	FMOVS 0(R10), F2
 
 skip142:
 
 skip141:
-	ADD R2, R8, R8
-	WORD $0x6f00e406 // movi v6.2d, #0
-	CMP $6, R6
+	WORD $0x6f00e403 // movi v3.2d, #0
+	CMP $3, R8
 	BGT skip143
-	CMP $6, R7
+	CMP $3, R9
 	BLE skip144
-	FMOVS 0(R8), F6
+	ADD R4<<0, R7, R10
+	FMOVS 0(R10), F3
 
 skip144:
 
 skip143:
-	ADD R2, R8, R8
-	WORD $0x6f00e407 // movi v7.2d, #0
-	CMP $7, R6
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD R3<<2, R7, R10
+	ADD $0, R10, R10
+	CMP $4, R8
 	BGT skip145
-	CMP $7, R7
+	CMP $4, R9
 	BLE skip146
-	FMOVS 0(R8), F7
+	FMOVS 0(R10), F4
 
 skip146:
 
 skip145:
-	ADD R2, R8, R8
-	MOVD R4, R6
+	WORD $0x6f00e405 // movi v5.2d, #0
+	CMP $5, R8
+	BGT skip147
+	CMP $5, R9
+	BLE skip148
+	ADD R3<<0, R10, R11
+	FMOVS 0(R11), F5
+
+skip148:
+
+skip147:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	CMP $6, R8
+	BGT skip149
+	CMP $6, R9
+	BLE skip150
+	ADD R3<<1, R10, R11
+	FMOVS 0(R11), F6
+
+skip150:
+
+skip149:
+	WORD $0x6f00e407 // movi v7.2d, #0
+	CMP $7, R8
+	BGT skip151
+	CMP $7, R9
+	BLE skip152
+	ADD R4<<0, R10, R8
+	FMOVS 0(R8), F7
+
+skip152:
+
+skip151:
+	WORD $0x4ea0d4c0 // fsub v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
 	FMOVQ 96(R0), F8
-	VMOV V6.B16, V9.B16
-	WORD $0x4e20cd09 // fmla v9.4s, v8.4s, v0.4s
-	WORD $0x4e21cd07 // fmla v7.4s, v8.4s, v1.4s
+	WORD $0x4e22cd00 // fmla v0.4s, v8.4s, v2.4s
+	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	FMOVQ 96(R0), F8
+	WORD $0x4ea4cd00 // fmls v0.4s, v8.4s, v4.4s
+	WORD $0x4ea5cd07 // fmls v7.4s, v8.4s, v5.4s
+	FMOVS F0, 0(R6)
 	FMOVQ 112(R0), F0
-	WORD $0x4e22cc09 // fmla v9.4s, v0.4s, v2.4s
-	WORD $0x4e23cc07 // fmla v7.4s, v0.4s, v3.4s
-	FMOVQ 128(R0), F0
-	WORD $0x4e24cc09 // fmla v9.4s, v0.4s, v4.4s
-	WORD $0x4e25cc07 // fmla v7.4s, v0.4s, v5.4s
-	FMOVS F9, 0(R6)
-	ADD R1, R6, R6
-	FMOVQ 144(R0), F0
 	VMOV V6.B16, V8.B16
 	WORD $0x4e22cc08 // fmla v8.4s, v0.4s, v2.4s
 	VMOV V5.B16, V9.B16
 	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
-	FMOVQ 160(R0), F0
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e23cc09 // fmla v9.4s, v0.4s, v3.4s
-	FMOVQ 176(R0), F0
+	FMOVQ 128(R0), F0
+	WORD $0x4ea4cc08 // fmls v8.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc09 // fmls v9.4s, v0.4s, v3.4s
+	FMOVQ 144(R0), F0
 	VMOV V8.B16, V10.B16
 	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
+	ADD R1<<0, R6, R8
+	FMOVS F10, 0(R8)
+	FMOVQ 144(R0), F0
 	WORD $0x4ea9cc08 // fmls v8.4s, v0.4s, v9.4s
-	FMOVS F10, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F8, 0(R6)
-	ADD R1, R6, R6
+	ADD R1<<1, R6, R8
+	FMOVS F8, 0(R8)
 	WORD $0x4e22d4c0 // fadd v0.4s, v6.4s, v2.4s
 	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
-	FMOVQ 192(R0), F9
-	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	FMOVQ 160(R0), F9
+	WORD $0x4ea4cd20 // fmls v0.4s, v9.4s, v4.4s
+	WORD $0x4ea3cd28 // fmls v8.4s, v9.4s, v3.4s
 	WORD $0x4e28d409 // fadd v9.4s, v0.4s, v8.4s
+	ADD R2<<0, R6, R8
+	FMOVS F9, 0(R8)
 	WORD $0x4ea8d400 // fsub v0.4s, v0.4s, v8.4s
-	FMOVS F9, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F0, 0(R6)
-	ADD R1, R6, R6
-	FMOVQ 208(R0), F0
+	ADD R1<<2, R6, R8
+	ADD $0, R8, R8
+	FMOVS F0, 0(R8)
+	FMOVQ 176(R0), F0
 	WORD $0x4e22cc06 // fmla v6.4s, v0.4s, v2.4s
 	WORD $0x4e21cc05 // fmla v5.4s, v0.4s, v1.4s
-	FMOVQ 224(R0), F0
-	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	FMOVQ 240(R0), F0
+	FMOVQ 192(R0), F0
+	WORD $0x4ea4cc06 // fmls v6.4s, v0.4s, v4.4s
+	WORD $0x4ea3cc05 // fmls v5.4s, v0.4s, v3.4s
+	FMOVQ 208(R0), F0
 	VMOV V6.B16, V1.B16
 	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	ADD R1<<0, R8, R9
+	FMOVS F1, 0(R9)
+	FMOVQ 208(R0), F0
 	WORD $0x4ea5cc06 // fmls v6.4s, v0.4s, v5.4s
-	FMOVS F1, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F6, 0(R6)
-	ADD R1, R6, R6
-	FMOVS F7, 0(R6)
-	ADD R1, R6, R6
-	ADD $4, R4, R4
-	ADD $4, R5, R5
+	ADD R1<<1, R8, R9
+	FMOVS F6, 0(R9)
+	ADD R2<<0, R8, R8
+	FMOVS F7, 0(R8)
+	ADD $4, R6, R6
+	ADD $4, R7, R7
 
-skip130:
+skip136:
 
-skip95:
+skip101:
 
-end69:
-	MOVD dst+0(FP), R4
-	MOVD dstTile+72(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, dst+0(FP)
-	MOVD x+8(FP), R4
-	MOVD xTile+88(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, x+8(FP)
-	MOVD first+40(FP), R4
-	MOVD advance+56(FP), R5
-	ADD R5, R4, R4
-	MOVD R4, first+40(FP)
-	SUB $1, R3, R3
-	CMP $1, R3
-	BGE loop68
+end75:
+	MOVD dst+0(FP), R6
+	MOVD dstTile+72(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, dst+0(FP)
+	MOVD x+8(FP), R6
+	MOVD xTile+88(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, x+8(FP)
+	MOVD first+40(FP), R6
+	MOVD advance+56(FP), R7
+	ADD R7, R6, R6
+	MOVD R6, first+40(FP)
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop71
 
-skip67:
+skip70:
 
-skip66:
+skip69:
 	RET
 
 // func WinogradFilterF32(dst, weights *float32, taps, present, n, dstPoint, weightTap int)
@@ -1861,99 +1917,102 @@ TEXT ·winogradFilterF32By256(SB), NOSPLIT, $0-56
 	MOVD weights+8(FP), R4
 	MOVD dstPoint+40(FP), R5
 	LSL $2, R5, R5
-	MOVD weightTap+48(FP), R6
-	LSL $2, R6, R6
-	MOVD n+32(FP), R7
-	CMP $8, R7
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD weightTap+48(FP), R7
+	LSL $2, R7, R7
+	ADD R7<<1, R7, R8
+	ADD $0, R8, R8
+	MOVD n+32(FP), R8
+	CMP $8, R8
 	BLT skip2
 
 loop3:
-	MOVD R4, R8
-	MOVD R3, R9
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
 	CMP $0, R1
 	BGT skip4
 	CMP $0, R2
 	BLE skip5
-	FLDPQ 0(R8), (F1, F0)
+	FLDPQ 0(R4), (F1, F0)
 
 skip5:
 
 skip4:
-	ADD R6, R8, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
 	VMOV V2.B16, V3.B16
 	CMP $1, R1
 	BGT skip6
 	CMP $1, R2
 	BLE skip7
-	FLDPQ 0(R8), (F3, F2)
+	ADD R7<<0, R4, R9
+	FLDPQ 0(R9), (F3, F2)
 
 skip7:
 
 skip6:
-	ADD R6, R8, R8
 	WORD $0x6f00e404 // movi v4.2d, #0
 	VMOV V4.B16, V5.B16
 	CMP $2, R1
 	BGT skip8
 	CMP $2, R2
 	BLE skip9
-	FLDPQ 0(R8), (F5, F4)
+	ADD R7<<1, R4, R9
+	FLDPQ 0(R9), (F5, F4)
 
 skip9:
 
 skip8:
-	ADD R6, R8, R8
-	FSTPQ (F1, F0), 0(R9)
-	ADD R5, R9, R9
-	FMOVQ 208(R0), F6
+	FSTPQ (F1, F0), 0(R3)
+	FMOVQ 176(R0), F6
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
 	WORD $0x4e24ccc8 // fmla v8.4s, v6.4s, v4.4s
-	FMOVQ 176(R0), F6
+	FMOVQ 144(R0), F6
 	VMOV V7.B16, V9.B16
 	VMOV V8.B16, V10.B16
 	WORD $0x4e23ccc9 // fmla v9.4s, v6.4s, v3.4s
 	WORD $0x4e22ccca // fmla v10.4s, v6.4s, v2.4s
+	ADD R5<<0, R3, R9
+	FSTPQ (F9, F10), 0(R9)
+	FMOVQ 144(R0), F6
 	WORD $0x4ea3ccc7 // fmls v7.4s, v6.4s, v3.4s
 	WORD $0x4ea2ccc8 // fmls v8.4s, v6.4s, v2.4s
-	FSTPQ (F9, F10), 0(R9)
-	ADD R5, R9, R9
+	ADD R5<<1, R3, R9
 	FSTPQ (F7, F8), 0(R9)
-	ADD R5, R9, R9
 	WORD $0x4e25d426 // fadd v6.4s, v1.4s, v5.4s
 	WORD $0x4e24d407 // fadd v7.4s, v0.4s, v4.4s
 	WORD $0x4e23d4c8 // fadd v8.4s, v6.4s, v3.4s
 	WORD $0x4e22d4e9 // fadd v9.4s, v7.4s, v2.4s
+	ADD R6<<0, R3, R9
+	FSTPQ (F8, F9), 0(R9)
 	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
 	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
-	FSTPQ (F8, F9), 0(R9)
-	ADD R5, R9, R9
+	ADD R5<<2, R3, R9
+	ADD $0, R9, R9
 	FSTPQ (F6, F7), 0(R9)
-	ADD R5, R9, R9
-	FMOVQ 144(R0), F6
+	FMOVQ 112(R0), F6
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
 	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	FMOVQ 240(R0), F6
+	FMOVQ 208(R0), F6
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
+	ADD R5<<0, R9, R10
+	FSTPQ (F7, F8), 0(R10)
+	FMOVQ 208(R0), F6
 	WORD $0x4ea3ccc1 // fmls v1.4s, v6.4s, v3.4s
 	WORD $0x4ea2ccc0 // fmls v0.4s, v6.4s, v2.4s
-	FSTPQ (F7, F8), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F1, F0), 0(R9)
-	ADD R5, R9, R9
+	ADD R5<<1, R9, R10
+	FSTPQ (F1, F0), 0(R10)
+	ADD R6<<0, R9, R9
 	FSTPQ (F5, F4), 0(R9)
-	ADD R5, R9, R9
 	ADD $32, R3, R3
 	ADD $32, R4, R4
-	SUB $8, R7, R7
-	CMP $8, R7
+	SUB $8, R8, R8
+	CMP $8, R8
 	BGE loop3
 
 skip2:
@@ -1968,121 +2027,124 @@ skip1:
 	MOVD weights+8(FP), R4
 	MOVD dstPoint+40(FP), R5
 	LSL $2, R5, R5
-	MOVD weightTap+48(FP), R6
-	LSL $2, R6, R6
-	MOVD n+32(FP), R7
-	CMP $8, R7
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD weightTap+48(FP), R7
+	LSL $2, R7, R7
+	ADD R7<<1, R7, R8
+	ADD $0, R8, R8
+	MOVD n+32(FP), R9
+	CMP $8, R9
 	BLT skip11
 
 loop12:
-	MOVD R4, R8
-	MOVD R3, R9
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
 	CMP $0, R1
 	BGT skip13
 	CMP $0, R2
 	BLE skip14
-	FLDPQ 0(R8), (F1, F0)
+	FLDPQ 0(R4), (F1, F0)
 
 skip14:
 
 skip13:
-	ADD R6, R8, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
 	VMOV V2.B16, V3.B16
 	CMP $1, R1
 	BGT skip15
 	CMP $1, R2
 	BLE skip16
-	FLDPQ 0(R8), (F3, F2)
+	ADD R7<<0, R4, R10
+	FLDPQ 0(R10), (F3, F2)
 
 skip16:
 
 skip15:
-	ADD R6, R8, R8
 	WORD $0x6f00e404 // movi v4.2d, #0
 	VMOV V4.B16, V5.B16
 	CMP $2, R1
 	BGT skip17
 	CMP $2, R2
 	BLE skip18
-	FLDPQ 0(R8), (F5, F4)
+	ADD R7<<1, R4, R10
+	FLDPQ 0(R10), (F5, F4)
 
 skip18:
 
 skip17:
-	ADD R6, R8, R8
 	WORD $0x6f00e406 // movi v6.2d, #0
 	VMOV V6.B16, V7.B16
 	CMP $3, R1
 	BGT skip19
 	CMP $3, R2
 	BLE skip20
-	FLDPQ 0(R8), (F7, F6)
+	ADD R8<<0, R4, R10
+	FLDPQ 0(R10), (F7, F6)
 
 skip20:
 
 skip19:
-	ADD R6, R8, R8
-	FSTPQ (F1, F0), 0(R9)
-	ADD R5, R9, R9
-	FMOVQ 208(R0), F8
+	FSTPQ (F1, F0), 0(R3)
+	FMOVQ 176(R0), F8
 	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
 	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
 	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
-	FMOVQ 208(R0), F8
+	FMOVQ 176(R0), F8
 	VMOV V3.B16, V11.B16
 	VMOV V2.B16, V12.B16
 	WORD $0x4e27cd0b // fmla v11.4s, v8.4s, v7.4s
 	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
-	FMOVQ 176(R0), F8
+	FMOVQ 144(R0), F8
 	VMOV V9.B16, V13.B16
 	VMOV V10.B16, V14.B16
 	WORD $0x4e2bcd0d // fmla v13.4s, v8.4s, v11.4s
 	WORD $0x4e2ccd0e // fmla v14.4s, v8.4s, v12.4s
+	ADD R5<<0, R3, R10
+	FSTPQ (F13, F14), 0(R10)
+	FMOVQ 144(R0), F8
 	WORD $0x4eabcd09 // fmls v9.4s, v8.4s, v11.4s
 	WORD $0x4eaccd0a // fmls v10.4s, v8.4s, v12.4s
-	FSTPQ (F13, F14), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F9, F10), 0(R9)
-	ADD R5, R9, R9
+	ADD R5<<1, R3, R10
+	FSTPQ (F9, F10), 0(R10)
 	WORD $0x4e25d428 // fadd v8.4s, v1.4s, v5.4s
 	WORD $0x4e24d409 // fadd v9.4s, v0.4s, v4.4s
 	WORD $0x4e27d46a // fadd v10.4s, v3.4s, v7.4s
 	WORD $0x4e26d44b // fadd v11.4s, v2.4s, v6.4s
 	WORD $0x4e2ad50c // fadd v12.4s, v8.4s, v10.4s
 	WORD $0x4e2bd52d // fadd v13.4s, v9.4s, v11.4s
+	ADD R6<<0, R3, R10
+	FSTPQ (F12, F13), 0(R10)
 	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
-	FSTPQ (F12, F13), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F8, F9), 0(R9)
-	ADD R5, R9, R9
-	FMOVQ 144(R0), F8
+	ADD R5<<2, R3, R10
+	ADD $0, R10, R10
+	FSTPQ (F8, F9), 0(R10)
+	FMOVQ 112(R0), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	FMOVQ 144(R0), F4
+	FMOVQ 112(R0), F4
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
-	FMOVQ 240(R0), F4
+	FMOVQ 208(R0), F4
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V8.B16
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	ADD R5<<0, R10, R11
+	FSTPQ (F5, F8), 0(R11)
+	FMOVQ 208(R0), F4
 	WORD $0x4ea3cc81 // fmls v1.4s, v4.4s, v3.4s
 	WORD $0x4ea2cc80 // fmls v0.4s, v4.4s, v2.4s
-	FSTPQ (F5, F8), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F1, F0), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F7, F6), 0(R9)
-	ADD R5, R9, R9
+	ADD R5<<1, R10, R11
+	FSTPQ (F1, F0), 0(R11)
+	ADD R6<<0, R10, R10
+	FSTPQ (F7, F6), 0(R10)
 	ADD $32, R3, R3
 	ADD $32, R4, R4
-	SUB $8, R7, R7
-	CMP $8, R7
+	SUB $8, R9, R9
+	CMP $8, R9
 	BGE loop12
 
 skip11:
@@ -2097,101 +2159,103 @@ skip10:
 	MOVD weights+8(FP), R4
 	MOVD dstPoint+40(FP), R5
 	LSL $2, R5, R5
-	MOVD weightTap+48(FP), R6
-	LSL $2, R6, R6
-	MOVD n+32(FP), R7
-	CMP $8, R7
+	ADD R5<<1, R5, R6
+	ADD $0, R6, R6
+	MOVD weightTap+48(FP), R7
+	LSL $2, R7, R7
+	ADD R7<<1, R7, R8
+	ADD $0, R8, R8
+	MOVD n+32(FP), R9
+	CMP $8, R9
 	BLT skip22
 
 loop23:
-	MOVD R4, R8
-	MOVD R3, R9
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V1.B16
 	CMP $0, R1
 	BGT skip24
 	CMP $0, R2
 	BLE skip25
-	FLDPQ 0(R8), (F1, F0)
+	FLDPQ 0(R4), (F1, F0)
 
 skip25:
 
 skip24:
-	ADD R6, R8, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
 	VMOV V2.B16, V3.B16
 	CMP $1, R1
 	BGT skip26
 	CMP $1, R2
 	BLE skip27
-	FLDPQ 0(R8), (F3, F2)
+	ADD R7<<0, R4, R10
+	FLDPQ 0(R10), (F3, F2)
 
 skip27:
 
 skip26:
-	ADD R6, R8, R8
 	WORD $0x6f00e404 // movi v4.2d, #0
 	VMOV V4.B16, V5.B16
 	CMP $2, R1
 	BGT skip28
 	CMP $2, R2
 	BLE skip29
-	FLDPQ 0(R8), (F5, F4)
+	ADD R7<<1, R4, R10
+	FLDPQ 0(R10), (F5, F4)
 
 skip29:
 
 skip28:
-	ADD R6, R8, R8
 	WORD $0x6f00e406 // movi v6.2d, #0
 	VMOV V6.B16, V7.B16
 	CMP $3, R1
 	BGT skip30
 	CMP $3, R2
 	BLE skip31
-	FLDPQ 0(R8), (F7, F6)
+	ADD R8<<0, R4, R10
+	FLDPQ 0(R10), (F7, F6)
 
 skip31:
 
 skip30:
-	ADD R6, R8, R8
 	WORD $0x6f00e408 // movi v8.2d, #0
 	VMOV V8.B16, V9.B16
+	ADD R7<<2, R4, R10
+	ADD $0, R10, R10
 	CMP $4, R1
 	BGT skip32
 	CMP $4, R2
 	BLE skip33
-	FLDPQ 0(R8), (F9, F8)
+	FLDPQ 0(R10), (F9, F8)
 
 skip33:
 
 skip32:
-	ADD R6, R8, R8
-	FSTPQ (F1, F0), 0(R9)
-	ADD R5, R9, R9
-	FMOVQ 208(R0), F10
+	FSTPQ (F1, F0), 0(R3)
+	FMOVQ 176(R0), F10
 	VMOV V1.B16, V11.B16
 	VMOV V0.B16, V12.B16
 	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
 	WORD $0x4e24cd4c // fmla v12.4s, v10.4s, v4.4s
-	FMOVQ 208(R0), F10
+	FMOVQ 176(R0), F10
 	VMOV V3.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	WORD $0x4e27cd4d // fmla v13.4s, v10.4s, v7.4s
 	WORD $0x4e26cd4e // fmla v14.4s, v10.4s, v6.4s
-	FMOVQ 256(R0), F10
+	FMOVQ 224(R0), F10
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
 	WORD $0x4e28cd4c // fmla v12.4s, v10.4s, v8.4s
-	FMOVQ 176(R0), F10
+	FMOVQ 144(R0), F10
 	VMOV V11.B16, V15.B16
 	VMOV V12.B16, V16.B16
 	WORD $0x4e2dcd4f // fmla v15.4s, v10.4s, v13.4s
 	WORD $0x4e2ecd50 // fmla v16.4s, v10.4s, v14.4s
+	ADD R5<<0, R3, R10
+	FSTPQ (F15, F16), 0(R10)
+	FMOVQ 144(R0), F10
 	WORD $0x4eadcd4b // fmls v11.4s, v10.4s, v13.4s
 	WORD $0x4eaecd4c // fmls v12.4s, v10.4s, v14.4s
-	FSTPQ (F15, F16), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F11, F12), 0(R9)
-	ADD R5, R9, R9
+	ADD R5<<1, R3, R10
+	FSTPQ (F11, F12), 0(R10)
 	WORD $0x4e25d42a // fadd v10.4s, v1.4s, v5.4s
 	WORD $0x4e24d40b // fadd v11.4s, v0.4s, v4.4s
 	WORD $0x4e27d46c // fadd v12.4s, v3.4s, v7.4s
@@ -2200,38 +2264,40 @@ skip32:
 	WORD $0x4e28d56b // fadd v11.4s, v11.4s, v8.4s
 	WORD $0x4e2cd54e // fadd v14.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56f // fadd v15.4s, v11.4s, v13.4s
+	ADD R6<<0, R3, R10
+	FSTPQ (F14, F15), 0(R10)
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
 	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
-	FSTPQ (F14, F15), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F10, F11), 0(R9)
-	ADD R5, R9, R9
-	FMOVQ 144(R0), F10
+	ADD R5<<2, R3, R10
+	ADD $0, R10, R10
+	FSTPQ (F10, F11), 0(R10)
+	FMOVQ 112(R0), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
 	WORD $0x4e24cd40 // fmla v0.4s, v10.4s, v4.4s
-	FMOVQ 144(R0), F4
+	FMOVQ 112(R0), F4
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
-	FMOVQ 272(R0), F4
+	FMOVQ 240(R0), F4
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	FMOVQ 240(R0), F4
+	FMOVQ 208(R0), F4
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	ADD R5<<0, R10, R11
+	FSTPQ (F5, F6), 0(R11)
+	FMOVQ 208(R0), F4
 	WORD $0x4ea3cc81 // fmls v1.4s, v4.4s, v3.4s
 	WORD $0x4ea2cc80 // fmls v0.4s, v4.4s, v2.4s
-	FSTPQ (F5, F6), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F1, F0), 0(R9)
-	ADD R5, R9, R9
-	FSTPQ (F9, F8), 0(R9)
-	ADD R5, R9, R9
+	ADD R5<<1, R10, R11
+	FSTPQ (F1, F0), 0(R11)
+	ADD R6<<0, R10, R10
+	FSTPQ (F9, F8), 0(R10)
 	ADD $32, R3, R3
 	ADD $32, R4, R4
-	SUB $8, R7, R7
-	CMP $8, R7
+	SUB $8, R9, R9
+	CMP $8, R9
 	BGE loop23
 
 skip22:
@@ -2242,537 +2308,809 @@ skip21:
 // func WinogradSquareFilterF32(dst, weights *float32, row, n, dstPoint, weightTap int)
 TEXT ·winogradSquareFilterF32By256(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	MOVD row+16(FP), R1
-	CMP $0, R1
+	FMOVQ 48(R0), F0
+	FMOVQ 64(R0), F1
+	FMOVQ 80(R0), F2
+	FMOVQ 32(R0), F3
+	MOVD row+16(FP), R0
+	CMP $0, R0
 	BNE skip1
+	MOVD weights+8(FP), R0
+	MOVD weightTap+40(FP), R1
+	LSL $2, R1, R1
+	MOVD $0, R2
+	MUL R2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, weights+8(FP)
+	MOVD dst+0(FP), R0
 	MOVD weights+8(FP), R1
-	MOVD weightTap+40(FP), R2
+	MOVD dstPoint+32(FP), R2
 	LSL $2, R2, R2
-	MOVD $0, R3
-	MUL R3, R2, R2
-	ADD R2, R1, R1
-	MOVD R1, weights+8(FP)
-	MOVD dst+0(FP), R1
-	MOVD weights+8(FP), R2
-	MOVD dstPoint+32(FP), R3
-	LSL $2, R3, R3
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
 	MOVD weightTap+40(FP), R4
 	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
 	MOVD n+24(FP), R5
-	CMP $8, R5
+	CMP $16, R5
 	BLT skip2
 
 loop3:
-	MOVD R2, R6
-	MOVD R1, R7
-	FLDPQ 0(R6), (F0, F1)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F2, F3)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F4, F5)
-	ADD R4, R6, R6
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 288(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	FMOVQ 48(R0), F6
-	VMOV V7.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
-	WORD $0x4e23ccca // fmla v10.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc7 // fmls v7.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc8 // fmls v8.4s, v6.4s, v3.4s
-	FSTPQ (F9, F10), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 304(R0), F6
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 80(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc0 // fmls v0.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc1 // fmls v1.4s, v6.4s, v3.4s
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F4, F5), 0(R7)
-	ADD R3, R7, R7
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD R4<<0, R1, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R4<<0, R1, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R4<<1, R1, R6
+	FLDPQ 0(R6), (F12, F13)
+	ADD R4<<1, R1, R6
+	FLDPQ 32(R6), (F14, F15)
+	FSTPQ (F4, F5), 0(R0)
+	FSTPQ (F6, F7), 32(R0)
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e2ccc30 // fmla v16.4s, v1.4s, v12.4s
+	WORD $0x4e2dcc31 // fmla v17.4s, v1.4s, v13.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2ecc32 // fmla v18.4s, v1.4s, v14.4s
+	WORD $0x4e2fcc33 // fmla v19.4s, v1.4s, v15.4s
+	VMOV V16.B16, V20.B16
+	VMOV V17.B16, V21.B16
+	WORD $0x4e28cc14 // fmla v20.4s, v0.4s, v8.4s
+	WORD $0x4e29cc15 // fmla v21.4s, v0.4s, v9.4s
+	VMOV V18.B16, V22.B16
+	VMOV V19.B16, V23.B16
+	WORD $0x4e2acc16 // fmla v22.4s, v0.4s, v10.4s
+	WORD $0x4e2bcc17 // fmla v23.4s, v0.4s, v11.4s
+	ADD R2<<0, R0, R6
+	FSTPQ (F20, F21), 0(R6)
+	ADD R2<<0, R0, R6
+	FSTPQ (F22, F23), 32(R6)
+	WORD $0x4ea8cc10 // fmls v16.4s, v0.4s, v8.4s
+	WORD $0x4ea9cc11 // fmls v17.4s, v0.4s, v9.4s
+	WORD $0x4eaacc12 // fmls v18.4s, v0.4s, v10.4s
+	WORD $0x4eabcc13 // fmls v19.4s, v0.4s, v11.4s
+	ADD R2<<1, R0, R6
+	FSTPQ (F16, F17), 0(R6)
+	ADD R2<<1, R0, R6
+	FSTPQ (F18, F19), 32(R6)
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	WORD $0x4e2dcc65 // fmla v5.4s, v3.4s, v13.4s
+	WORD $0x4e2ecc66 // fmla v6.4s, v3.4s, v14.4s
+	WORD $0x4e2fcc67 // fmla v7.4s, v3.4s, v15.4s
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e28cc50 // fmla v16.4s, v2.4s, v8.4s
+	WORD $0x4e29cc51 // fmla v17.4s, v2.4s, v9.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2acc52 // fmla v18.4s, v2.4s, v10.4s
+	WORD $0x4e2bcc53 // fmla v19.4s, v2.4s, v11.4s
+	ADD R3<<0, R0, R6
+	FSTPQ (F16, F17), 0(R6)
+	ADD R3<<0, R0, R6
+	FSTPQ (F18, F19), 32(R6)
+	WORD $0x4ea8cc44 // fmls v4.4s, v2.4s, v8.4s
+	WORD $0x4ea9cc45 // fmls v5.4s, v2.4s, v9.4s
+	WORD $0x4eaacc46 // fmls v6.4s, v2.4s, v10.4s
+	WORD $0x4eabcc47 // fmls v7.4s, v2.4s, v11.4s
+	ADD R2<<2, R0, R6
+	ADD $0, R6, R6
+	FSTPQ (F4, F5), 0(R6)
+	FSTPQ (F6, F7), 32(R6)
+	ADD R2<<0, R6, R7
+	FSTPQ (F12, F13), 0(R7)
+	ADD R2<<0, R6, R6
+	FSTPQ (F14, F15), 32(R6)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R5, R5
+	CMP $16, R5
 	BGE loop3
 
 skip2:
 
 skip1:
-	MOVD row+16(FP), R1
-	CMP $1, R1
+	MOVD row+16(FP), R0
+	CMP $1, R0
 	BNE skip4
+	MOVD weights+8(FP), R0
+	MOVD weightTap+40(FP), R1
+	LSL $2, R1, R1
+	MOVD $0, R2
+	MUL R2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, weights+8(FP)
+	MOVD dst+0(FP), R0
 	MOVD weights+8(FP), R1
-	MOVD weightTap+40(FP), R2
+	MOVD dstPoint+32(FP), R2
 	LSL $2, R2, R2
-	MOVD $0, R3
-	MUL R3, R2, R2
-	ADD R2, R1, R1
-	MOVD R1, weights+8(FP)
-	MOVD dst+0(FP), R1
-	MOVD weights+8(FP), R2
-	MOVD dstPoint+32(FP), R3
-	LSL $2, R3, R3
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
 	MOVD weightTap+40(FP), R4
 	LSL $2, R4, R4
-	MOVD n+24(FP), R5
-	CMP $8, R5
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	MOVD n+24(FP), R6
+	CMP $16, R6
 	BLT skip5
 
 loop6:
-	MOVD R2, R6
-	MOVD R1, R7
-	FLDPQ 0(R6), (F0, F1)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F2, F3)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F4, F5)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F6, F7)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F8, F9)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F10, F11)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F12, F13)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F14, F15)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F16, F17)
-	ADD R4, R6, R6
-	FMOVQ 288(R0), F18
-	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
-	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	FMOVQ 48(R0), F12
-	WORD $0x4e26cd80 // fmla v0.4s, v12.4s, v6.4s
-	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 288(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	FMOVQ 48(R0), F6
-	VMOV V7.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
-	WORD $0x4e23ccca // fmla v10.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc7 // fmls v7.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc8 // fmls v8.4s, v6.4s, v3.4s
-	FSTPQ (F9, F10), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 304(R0), F6
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 80(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc0 // fmls v0.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc1 // fmls v1.4s, v6.4s, v3.4s
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD R4<<0, R1, R7
+	FLDPQ 0(R7), (F8, F9)
+	ADD R4<<0, R1, R7
+	FLDPQ 32(R7), (F10, F11)
+	ADD R4<<1, R1, R7
+	FLDPQ 0(R7), (F12, F13)
+	ADD R4<<1, R1, R7
+	FLDPQ 32(R7), (F14, F15)
+	ADD R5<<0, R1, R7
+	FLDPQ 0(R7), (F16, F17)
+	ADD R5<<0, R1, R7
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4e30cc04 // fmla v4.4s, v0.4s, v16.4s
+	WORD $0x4e31cc05 // fmla v5.4s, v0.4s, v17.4s
+	WORD $0x4e32cc06 // fmla v6.4s, v0.4s, v18.4s
+	WORD $0x4e33cc07 // fmla v7.4s, v0.4s, v19.4s
+	ADD R4<<2, R1, R7
+	ADD $0, R7, R7
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4e30cc08 // fmla v8.4s, v0.4s, v16.4s
+	WORD $0x4e31cc09 // fmla v9.4s, v0.4s, v17.4s
+	WORD $0x4e32cc0a // fmla v10.4s, v0.4s, v18.4s
+	WORD $0x4e33cc0b // fmla v11.4s, v0.4s, v19.4s
+	ADD R4<<0, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R4<<0, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc0c // fmla v12.4s, v0.4s, v16.4s
+	WORD $0x4e31cc0d // fmla v13.4s, v0.4s, v17.4s
+	WORD $0x4e32cc0e // fmla v14.4s, v0.4s, v18.4s
+	WORD $0x4e33cc0f // fmla v15.4s, v0.4s, v19.4s
+	ADD R4<<1, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R4<<1, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc24 // fmla v4.4s, v1.4s, v16.4s
+	WORD $0x4e31cc25 // fmla v5.4s, v1.4s, v17.4s
+	WORD $0x4e32cc26 // fmla v6.4s, v1.4s, v18.4s
+	WORD $0x4e33cc27 // fmla v7.4s, v1.4s, v19.4s
+	ADD R5<<0, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R5<<0, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc28 // fmla v8.4s, v1.4s, v16.4s
+	WORD $0x4e31cc29 // fmla v9.4s, v1.4s, v17.4s
+	WORD $0x4e32cc2a // fmla v10.4s, v1.4s, v18.4s
+	WORD $0x4e33cc2b // fmla v11.4s, v1.4s, v19.4s
+	ADD R4<<2, R7, R7
+	ADD $0, R7, R7
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4e30cc2c // fmla v12.4s, v1.4s, v16.4s
+	WORD $0x4e31cc2d // fmla v13.4s, v1.4s, v17.4s
+	WORD $0x4e32cc2e // fmla v14.4s, v1.4s, v18.4s
+	WORD $0x4e33cc2f // fmla v15.4s, v1.4s, v19.4s
+	FSTPQ (F4, F5), 0(R0)
+	FSTPQ (F6, F7), 32(R0)
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e2ccc30 // fmla v16.4s, v1.4s, v12.4s
+	WORD $0x4e2dcc31 // fmla v17.4s, v1.4s, v13.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2ecc32 // fmla v18.4s, v1.4s, v14.4s
+	WORD $0x4e2fcc33 // fmla v19.4s, v1.4s, v15.4s
+	VMOV V16.B16, V20.B16
+	VMOV V17.B16, V21.B16
+	WORD $0x4e28cc14 // fmla v20.4s, v0.4s, v8.4s
+	WORD $0x4e29cc15 // fmla v21.4s, v0.4s, v9.4s
+	VMOV V18.B16, V22.B16
+	VMOV V19.B16, V23.B16
+	WORD $0x4e2acc16 // fmla v22.4s, v0.4s, v10.4s
+	WORD $0x4e2bcc17 // fmla v23.4s, v0.4s, v11.4s
+	ADD R2<<0, R0, R7
+	FSTPQ (F20, F21), 0(R7)
+	ADD R2<<0, R0, R7
+	FSTPQ (F22, F23), 32(R7)
+	WORD $0x4ea8cc10 // fmls v16.4s, v0.4s, v8.4s
+	WORD $0x4ea9cc11 // fmls v17.4s, v0.4s, v9.4s
+	WORD $0x4eaacc12 // fmls v18.4s, v0.4s, v10.4s
+	WORD $0x4eabcc13 // fmls v19.4s, v0.4s, v11.4s
+	ADD R2<<1, R0, R7
+	FSTPQ (F16, F17), 0(R7)
+	ADD R2<<1, R0, R7
+	FSTPQ (F18, F19), 32(R7)
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	WORD $0x4e2dcc65 // fmla v5.4s, v3.4s, v13.4s
+	WORD $0x4e2ecc66 // fmla v6.4s, v3.4s, v14.4s
+	WORD $0x4e2fcc67 // fmla v7.4s, v3.4s, v15.4s
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e28cc50 // fmla v16.4s, v2.4s, v8.4s
+	WORD $0x4e29cc51 // fmla v17.4s, v2.4s, v9.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2acc52 // fmla v18.4s, v2.4s, v10.4s
+	WORD $0x4e2bcc53 // fmla v19.4s, v2.4s, v11.4s
+	ADD R3<<0, R0, R7
+	FSTPQ (F16, F17), 0(R7)
+	ADD R3<<0, R0, R7
+	FSTPQ (F18, F19), 32(R7)
+	WORD $0x4ea8cc44 // fmls v4.4s, v2.4s, v8.4s
+	WORD $0x4ea9cc45 // fmls v5.4s, v2.4s, v9.4s
+	WORD $0x4eaacc46 // fmls v6.4s, v2.4s, v10.4s
+	WORD $0x4eabcc47 // fmls v7.4s, v2.4s, v11.4s
+	ADD R2<<2, R0, R7
+	ADD $0, R7, R7
 	FSTPQ (F4, F5), 0(R7)
-	ADD R3, R7, R7
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F6, F7), 32(R7)
+	ADD R2<<0, R7, R8
+	FSTPQ (F12, F13), 0(R8)
+	ADD R2<<0, R7, R7
+	FSTPQ (F14, F15), 32(R7)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R6, R6
+	CMP $16, R6
 	BGE loop6
 
 skip5:
 
 skip4:
-	MOVD row+16(FP), R1
-	CMP $2, R1
+	MOVD row+16(FP), R0
+	CMP $2, R0
 	BNE skip7
+	MOVD weights+8(FP), R0
+	MOVD weightTap+40(FP), R1
+	LSL $2, R1, R1
+	MOVD $0, R2
+	MUL R2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, weights+8(FP)
+	MOVD dst+0(FP), R0
 	MOVD weights+8(FP), R1
-	MOVD weightTap+40(FP), R2
+	MOVD dstPoint+32(FP), R2
 	LSL $2, R2, R2
-	MOVD $0, R3
-	MUL R3, R2, R2
-	ADD R2, R1, R1
-	MOVD R1, weights+8(FP)
-	MOVD dst+0(FP), R1
-	MOVD weights+8(FP), R2
-	MOVD dstPoint+32(FP), R3
-	LSL $2, R3, R3
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
 	MOVD weightTap+40(FP), R4
 	LSL $2, R4, R4
-	MOVD n+24(FP), R5
-	CMP $8, R5
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	MOVD n+24(FP), R6
+	CMP $16, R6
 	BLT skip8
 
 loop9:
-	MOVD R2, R6
-	MOVD R1, R7
-	FLDPQ 0(R6), (F0, F1)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F2, F3)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F4, F5)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F6, F7)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F8, F9)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F10, F11)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F12, F13)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F14, F15)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F16, F17)
-	ADD R4, R6, R6
-	FMOVQ 288(R0), F18
-	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
-	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	FMOVQ 320(R0), F12
-	WORD $0x4e26cd80 // fmla v0.4s, v12.4s, v6.4s
-	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 288(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	FMOVQ 48(R0), F6
-	VMOV V7.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
-	WORD $0x4e23ccca // fmla v10.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc7 // fmls v7.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc8 // fmls v8.4s, v6.4s, v3.4s
-	FSTPQ (F9, F10), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 304(R0), F6
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 80(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc0 // fmls v0.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc1 // fmls v1.4s, v6.4s, v3.4s
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD R4<<0, R1, R7
+	FLDPQ 0(R7), (F8, F9)
+	ADD R4<<0, R1, R7
+	FLDPQ 32(R7), (F10, F11)
+	ADD R4<<1, R1, R7
+	FLDPQ 0(R7), (F12, F13)
+	ADD R4<<1, R1, R7
+	FLDPQ 32(R7), (F14, F15)
+	ADD R5<<0, R1, R7
+	FLDPQ 0(R7), (F16, F17)
+	ADD R5<<0, R1, R7
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4eb0cc04 // fmls v4.4s, v0.4s, v16.4s
+	WORD $0x4eb1cc05 // fmls v5.4s, v0.4s, v17.4s
+	WORD $0x4eb2cc06 // fmls v6.4s, v0.4s, v18.4s
+	WORD $0x4eb3cc07 // fmls v7.4s, v0.4s, v19.4s
+	ADD R4<<2, R1, R7
+	ADD $0, R7, R7
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4eb0cc08 // fmls v8.4s, v0.4s, v16.4s
+	WORD $0x4eb1cc09 // fmls v9.4s, v0.4s, v17.4s
+	WORD $0x4eb2cc0a // fmls v10.4s, v0.4s, v18.4s
+	WORD $0x4eb3cc0b // fmls v11.4s, v0.4s, v19.4s
+	ADD R4<<0, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R4<<0, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4eb0cc0c // fmls v12.4s, v0.4s, v16.4s
+	WORD $0x4eb1cc0d // fmls v13.4s, v0.4s, v17.4s
+	WORD $0x4eb2cc0e // fmls v14.4s, v0.4s, v18.4s
+	WORD $0x4eb3cc0f // fmls v15.4s, v0.4s, v19.4s
+	ADD R4<<1, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R4<<1, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc24 // fmla v4.4s, v1.4s, v16.4s
+	WORD $0x4e31cc25 // fmla v5.4s, v1.4s, v17.4s
+	WORD $0x4e32cc26 // fmla v6.4s, v1.4s, v18.4s
+	WORD $0x4e33cc27 // fmla v7.4s, v1.4s, v19.4s
+	ADD R5<<0, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R5<<0, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc28 // fmla v8.4s, v1.4s, v16.4s
+	WORD $0x4e31cc29 // fmla v9.4s, v1.4s, v17.4s
+	WORD $0x4e32cc2a // fmla v10.4s, v1.4s, v18.4s
+	WORD $0x4e33cc2b // fmla v11.4s, v1.4s, v19.4s
+	ADD R4<<2, R7, R7
+	ADD $0, R7, R7
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4e30cc2c // fmla v12.4s, v1.4s, v16.4s
+	WORD $0x4e31cc2d // fmla v13.4s, v1.4s, v17.4s
+	WORD $0x4e32cc2e // fmla v14.4s, v1.4s, v18.4s
+	WORD $0x4e33cc2f // fmla v15.4s, v1.4s, v19.4s
+	FSTPQ (F4, F5), 0(R0)
+	FSTPQ (F6, F7), 32(R0)
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e2ccc30 // fmla v16.4s, v1.4s, v12.4s
+	WORD $0x4e2dcc31 // fmla v17.4s, v1.4s, v13.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2ecc32 // fmla v18.4s, v1.4s, v14.4s
+	WORD $0x4e2fcc33 // fmla v19.4s, v1.4s, v15.4s
+	VMOV V16.B16, V20.B16
+	VMOV V17.B16, V21.B16
+	WORD $0x4e28cc14 // fmla v20.4s, v0.4s, v8.4s
+	WORD $0x4e29cc15 // fmla v21.4s, v0.4s, v9.4s
+	VMOV V18.B16, V22.B16
+	VMOV V19.B16, V23.B16
+	WORD $0x4e2acc16 // fmla v22.4s, v0.4s, v10.4s
+	WORD $0x4e2bcc17 // fmla v23.4s, v0.4s, v11.4s
+	ADD R2<<0, R0, R7
+	FSTPQ (F20, F21), 0(R7)
+	ADD R2<<0, R0, R7
+	FSTPQ (F22, F23), 32(R7)
+	WORD $0x4ea8cc10 // fmls v16.4s, v0.4s, v8.4s
+	WORD $0x4ea9cc11 // fmls v17.4s, v0.4s, v9.4s
+	WORD $0x4eaacc12 // fmls v18.4s, v0.4s, v10.4s
+	WORD $0x4eabcc13 // fmls v19.4s, v0.4s, v11.4s
+	ADD R2<<1, R0, R7
+	FSTPQ (F16, F17), 0(R7)
+	ADD R2<<1, R0, R7
+	FSTPQ (F18, F19), 32(R7)
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	WORD $0x4e2dcc65 // fmla v5.4s, v3.4s, v13.4s
+	WORD $0x4e2ecc66 // fmla v6.4s, v3.4s, v14.4s
+	WORD $0x4e2fcc67 // fmla v7.4s, v3.4s, v15.4s
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e28cc50 // fmla v16.4s, v2.4s, v8.4s
+	WORD $0x4e29cc51 // fmla v17.4s, v2.4s, v9.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2acc52 // fmla v18.4s, v2.4s, v10.4s
+	WORD $0x4e2bcc53 // fmla v19.4s, v2.4s, v11.4s
+	ADD R3<<0, R0, R7
+	FSTPQ (F16, F17), 0(R7)
+	ADD R3<<0, R0, R7
+	FSTPQ (F18, F19), 32(R7)
+	WORD $0x4ea8cc44 // fmls v4.4s, v2.4s, v8.4s
+	WORD $0x4ea9cc45 // fmls v5.4s, v2.4s, v9.4s
+	WORD $0x4eaacc46 // fmls v6.4s, v2.4s, v10.4s
+	WORD $0x4eabcc47 // fmls v7.4s, v2.4s, v11.4s
+	ADD R2<<2, R0, R7
+	ADD $0, R7, R7
 	FSTPQ (F4, F5), 0(R7)
-	ADD R3, R7, R7
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F6, F7), 32(R7)
+	ADD R2<<0, R7, R8
+	FSTPQ (F12, F13), 0(R8)
+	ADD R2<<0, R7, R7
+	FSTPQ (F14, F15), 32(R7)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R6, R6
+	CMP $16, R6
 	BGE loop9
 
 skip8:
 
 skip7:
-	MOVD row+16(FP), R1
-	CMP $3, R1
+	MOVD row+16(FP), R0
+	CMP $3, R0
 	BNE skip10
+	MOVD weights+8(FP), R0
+	MOVD weightTap+40(FP), R1
+	LSL $2, R1, R1
+	MOVD $0, R2
+	MUL R2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, weights+8(FP)
+	MOVD dst+0(FP), R0
 	MOVD weights+8(FP), R1
-	MOVD weightTap+40(FP), R2
+	MOVD dstPoint+32(FP), R2
 	LSL $2, R2, R2
-	MOVD $0, R3
-	MUL R3, R2, R2
-	ADD R2, R1, R1
-	MOVD R1, weights+8(FP)
-	MOVD dst+0(FP), R1
-	MOVD weights+8(FP), R2
-	MOVD dstPoint+32(FP), R3
-	LSL $2, R3, R3
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
 	MOVD weightTap+40(FP), R4
 	LSL $2, R4, R4
-	MOVD n+24(FP), R5
-	CMP $8, R5
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	MOVD n+24(FP), R6
+	CMP $16, R6
 	BLT skip11
 
 loop12:
-	MOVD R2, R6
-	MOVD R1, R7
-	FLDPQ 0(R6), (F0, F1)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F2, F3)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F4, F5)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F6, F7)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F8, F9)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F10, F11)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F12, F13)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F14, F15)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F16, F17)
-	ADD R4, R6, R6
-	FMOVQ 304(R0), F18
-	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
-	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	FMOVQ 80(R0), F12
-	WORD $0x4e26cd80 // fmla v0.4s, v12.4s, v6.4s
-	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 288(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	FMOVQ 48(R0), F6
-	VMOV V7.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
-	WORD $0x4e23ccca // fmla v10.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc7 // fmls v7.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc8 // fmls v8.4s, v6.4s, v3.4s
-	FSTPQ (F9, F10), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 304(R0), F6
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 80(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc0 // fmls v0.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc1 // fmls v1.4s, v6.4s, v3.4s
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD R4<<0, R1, R7
+	FLDPQ 0(R7), (F8, F9)
+	ADD R4<<0, R1, R7
+	FLDPQ 32(R7), (F10, F11)
+	ADD R4<<1, R1, R7
+	FLDPQ 0(R7), (F12, F13)
+	ADD R4<<1, R1, R7
+	FLDPQ 32(R7), (F14, F15)
+	ADD R5<<0, R1, R7
+	FLDPQ 0(R7), (F16, F17)
+	ADD R5<<0, R1, R7
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4e30cc44 // fmla v4.4s, v2.4s, v16.4s
+	WORD $0x4e31cc45 // fmla v5.4s, v2.4s, v17.4s
+	WORD $0x4e32cc46 // fmla v6.4s, v2.4s, v18.4s
+	WORD $0x4e33cc47 // fmla v7.4s, v2.4s, v19.4s
+	ADD R4<<2, R1, R7
+	ADD $0, R7, R7
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4e30cc48 // fmla v8.4s, v2.4s, v16.4s
+	WORD $0x4e31cc49 // fmla v9.4s, v2.4s, v17.4s
+	WORD $0x4e32cc4a // fmla v10.4s, v2.4s, v18.4s
+	WORD $0x4e33cc4b // fmla v11.4s, v2.4s, v19.4s
+	ADD R4<<0, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R4<<0, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc4c // fmla v12.4s, v2.4s, v16.4s
+	WORD $0x4e31cc4d // fmla v13.4s, v2.4s, v17.4s
+	WORD $0x4e32cc4e // fmla v14.4s, v2.4s, v18.4s
+	WORD $0x4e33cc4f // fmla v15.4s, v2.4s, v19.4s
+	ADD R4<<1, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R4<<1, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc64 // fmla v4.4s, v3.4s, v16.4s
+	WORD $0x4e31cc65 // fmla v5.4s, v3.4s, v17.4s
+	WORD $0x4e32cc66 // fmla v6.4s, v3.4s, v18.4s
+	WORD $0x4e33cc67 // fmla v7.4s, v3.4s, v19.4s
+	ADD R5<<0, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R5<<0, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc68 // fmla v8.4s, v3.4s, v16.4s
+	WORD $0x4e31cc69 // fmla v9.4s, v3.4s, v17.4s
+	WORD $0x4e32cc6a // fmla v10.4s, v3.4s, v18.4s
+	WORD $0x4e33cc6b // fmla v11.4s, v3.4s, v19.4s
+	ADD R4<<2, R7, R7
+	ADD $0, R7, R7
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4e30cc6c // fmla v12.4s, v3.4s, v16.4s
+	WORD $0x4e31cc6d // fmla v13.4s, v3.4s, v17.4s
+	WORD $0x4e32cc6e // fmla v14.4s, v3.4s, v18.4s
+	WORD $0x4e33cc6f // fmla v15.4s, v3.4s, v19.4s
+	FSTPQ (F4, F5), 0(R0)
+	FSTPQ (F6, F7), 32(R0)
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e2ccc30 // fmla v16.4s, v1.4s, v12.4s
+	WORD $0x4e2dcc31 // fmla v17.4s, v1.4s, v13.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2ecc32 // fmla v18.4s, v1.4s, v14.4s
+	WORD $0x4e2fcc33 // fmla v19.4s, v1.4s, v15.4s
+	VMOV V16.B16, V20.B16
+	VMOV V17.B16, V21.B16
+	WORD $0x4e28cc14 // fmla v20.4s, v0.4s, v8.4s
+	WORD $0x4e29cc15 // fmla v21.4s, v0.4s, v9.4s
+	VMOV V18.B16, V22.B16
+	VMOV V19.B16, V23.B16
+	WORD $0x4e2acc16 // fmla v22.4s, v0.4s, v10.4s
+	WORD $0x4e2bcc17 // fmla v23.4s, v0.4s, v11.4s
+	ADD R2<<0, R0, R7
+	FSTPQ (F20, F21), 0(R7)
+	ADD R2<<0, R0, R7
+	FSTPQ (F22, F23), 32(R7)
+	WORD $0x4ea8cc10 // fmls v16.4s, v0.4s, v8.4s
+	WORD $0x4ea9cc11 // fmls v17.4s, v0.4s, v9.4s
+	WORD $0x4eaacc12 // fmls v18.4s, v0.4s, v10.4s
+	WORD $0x4eabcc13 // fmls v19.4s, v0.4s, v11.4s
+	ADD R2<<1, R0, R7
+	FSTPQ (F16, F17), 0(R7)
+	ADD R2<<1, R0, R7
+	FSTPQ (F18, F19), 32(R7)
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	WORD $0x4e2dcc65 // fmla v5.4s, v3.4s, v13.4s
+	WORD $0x4e2ecc66 // fmla v6.4s, v3.4s, v14.4s
+	WORD $0x4e2fcc67 // fmla v7.4s, v3.4s, v15.4s
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e28cc50 // fmla v16.4s, v2.4s, v8.4s
+	WORD $0x4e29cc51 // fmla v17.4s, v2.4s, v9.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2acc52 // fmla v18.4s, v2.4s, v10.4s
+	WORD $0x4e2bcc53 // fmla v19.4s, v2.4s, v11.4s
+	ADD R3<<0, R0, R7
+	FSTPQ (F16, F17), 0(R7)
+	ADD R3<<0, R0, R7
+	FSTPQ (F18, F19), 32(R7)
+	WORD $0x4ea8cc44 // fmls v4.4s, v2.4s, v8.4s
+	WORD $0x4ea9cc45 // fmls v5.4s, v2.4s, v9.4s
+	WORD $0x4eaacc46 // fmls v6.4s, v2.4s, v10.4s
+	WORD $0x4eabcc47 // fmls v7.4s, v2.4s, v11.4s
+	ADD R2<<2, R0, R7
+	ADD $0, R7, R7
 	FSTPQ (F4, F5), 0(R7)
-	ADD R3, R7, R7
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F6, F7), 32(R7)
+	ADD R2<<0, R7, R8
+	FSTPQ (F12, F13), 0(R8)
+	ADD R2<<0, R7, R7
+	FSTPQ (F14, F15), 32(R7)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R6, R6
+	CMP $16, R6
 	BGE loop12
 
 skip11:
 
 skip10:
-	MOVD row+16(FP), R1
-	CMP $4, R1
+	MOVD row+16(FP), R0
+	CMP $4, R0
 	BNE skip13
+	MOVD weights+8(FP), R0
+	MOVD weightTap+40(FP), R1
+	LSL $2, R1, R1
+	MOVD $0, R2
+	MUL R2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, weights+8(FP)
+	MOVD dst+0(FP), R0
 	MOVD weights+8(FP), R1
-	MOVD weightTap+40(FP), R2
+	MOVD dstPoint+32(FP), R2
 	LSL $2, R2, R2
-	MOVD $0, R3
-	MUL R3, R2, R2
-	ADD R2, R1, R1
-	MOVD R1, weights+8(FP)
-	MOVD dst+0(FP), R1
-	MOVD weights+8(FP), R2
-	MOVD dstPoint+32(FP), R3
-	LSL $2, R3, R3
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
 	MOVD weightTap+40(FP), R4
 	LSL $2, R4, R4
-	MOVD n+24(FP), R5
-	CMP $8, R5
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
+	MOVD n+24(FP), R6
+	CMP $16, R6
 	BLT skip14
 
 loop15:
-	MOVD R2, R6
-	MOVD R1, R7
-	FLDPQ 0(R6), (F0, F1)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F2, F3)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F4, F5)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F6, F7)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F8, F9)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F10, F11)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F12, F13)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F14, F15)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F16, F17)
-	ADD R4, R6, R6
-	FMOVQ 304(R0), F18
-	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
-	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	FMOVQ 336(R0), F12
-	WORD $0x4e26cd80 // fmla v0.4s, v12.4s, v6.4s
-	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 288(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	FMOVQ 48(R0), F6
-	VMOV V7.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
-	WORD $0x4e23ccca // fmla v10.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc7 // fmls v7.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc8 // fmls v8.4s, v6.4s, v3.4s
-	FSTPQ (F9, F10), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 304(R0), F6
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 80(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc0 // fmls v0.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc1 // fmls v1.4s, v6.4s, v3.4s
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD R4<<0, R1, R7
+	FLDPQ 0(R7), (F8, F9)
+	ADD R4<<0, R1, R7
+	FLDPQ 32(R7), (F10, F11)
+	ADD R4<<1, R1, R7
+	FLDPQ 0(R7), (F12, F13)
+	ADD R4<<1, R1, R7
+	FLDPQ 32(R7), (F14, F15)
+	ADD R5<<0, R1, R7
+	FLDPQ 0(R7), (F16, F17)
+	ADD R5<<0, R1, R7
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4eb0cc44 // fmls v4.4s, v2.4s, v16.4s
+	WORD $0x4eb1cc45 // fmls v5.4s, v2.4s, v17.4s
+	WORD $0x4eb2cc46 // fmls v6.4s, v2.4s, v18.4s
+	WORD $0x4eb3cc47 // fmls v7.4s, v2.4s, v19.4s
+	ADD R4<<2, R1, R7
+	ADD $0, R7, R7
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4eb0cc48 // fmls v8.4s, v2.4s, v16.4s
+	WORD $0x4eb1cc49 // fmls v9.4s, v2.4s, v17.4s
+	WORD $0x4eb2cc4a // fmls v10.4s, v2.4s, v18.4s
+	WORD $0x4eb3cc4b // fmls v11.4s, v2.4s, v19.4s
+	ADD R4<<0, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R4<<0, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4eb0cc4c // fmls v12.4s, v2.4s, v16.4s
+	WORD $0x4eb1cc4d // fmls v13.4s, v2.4s, v17.4s
+	WORD $0x4eb2cc4e // fmls v14.4s, v2.4s, v18.4s
+	WORD $0x4eb3cc4f // fmls v15.4s, v2.4s, v19.4s
+	ADD R4<<1, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R4<<1, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc64 // fmla v4.4s, v3.4s, v16.4s
+	WORD $0x4e31cc65 // fmla v5.4s, v3.4s, v17.4s
+	WORD $0x4e32cc66 // fmla v6.4s, v3.4s, v18.4s
+	WORD $0x4e33cc67 // fmla v7.4s, v3.4s, v19.4s
+	ADD R5<<0, R7, R8
+	FLDPQ 0(R8), (F16, F17)
+	ADD R5<<0, R7, R8
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x4e30cc68 // fmla v8.4s, v3.4s, v16.4s
+	WORD $0x4e31cc69 // fmla v9.4s, v3.4s, v17.4s
+	WORD $0x4e32cc6a // fmla v10.4s, v3.4s, v18.4s
+	WORD $0x4e33cc6b // fmla v11.4s, v3.4s, v19.4s
+	ADD R4<<2, R7, R7
+	ADD $0, R7, R7
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	WORD $0x4e30cc6c // fmla v12.4s, v3.4s, v16.4s
+	WORD $0x4e31cc6d // fmla v13.4s, v3.4s, v17.4s
+	WORD $0x4e32cc6e // fmla v14.4s, v3.4s, v18.4s
+	WORD $0x4e33cc6f // fmla v15.4s, v3.4s, v19.4s
+	FSTPQ (F4, F5), 0(R0)
+	FSTPQ (F6, F7), 32(R0)
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e2ccc30 // fmla v16.4s, v1.4s, v12.4s
+	WORD $0x4e2dcc31 // fmla v17.4s, v1.4s, v13.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2ecc32 // fmla v18.4s, v1.4s, v14.4s
+	WORD $0x4e2fcc33 // fmla v19.4s, v1.4s, v15.4s
+	VMOV V16.B16, V20.B16
+	VMOV V17.B16, V21.B16
+	WORD $0x4e28cc14 // fmla v20.4s, v0.4s, v8.4s
+	WORD $0x4e29cc15 // fmla v21.4s, v0.4s, v9.4s
+	VMOV V18.B16, V22.B16
+	VMOV V19.B16, V23.B16
+	WORD $0x4e2acc16 // fmla v22.4s, v0.4s, v10.4s
+	WORD $0x4e2bcc17 // fmla v23.4s, v0.4s, v11.4s
+	ADD R2<<0, R0, R7
+	FSTPQ (F20, F21), 0(R7)
+	ADD R2<<0, R0, R7
+	FSTPQ (F22, F23), 32(R7)
+	WORD $0x4ea8cc10 // fmls v16.4s, v0.4s, v8.4s
+	WORD $0x4ea9cc11 // fmls v17.4s, v0.4s, v9.4s
+	WORD $0x4eaacc12 // fmls v18.4s, v0.4s, v10.4s
+	WORD $0x4eabcc13 // fmls v19.4s, v0.4s, v11.4s
+	ADD R2<<1, R0, R7
+	FSTPQ (F16, F17), 0(R7)
+	ADD R2<<1, R0, R7
+	FSTPQ (F18, F19), 32(R7)
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	WORD $0x4e2dcc65 // fmla v5.4s, v3.4s, v13.4s
+	WORD $0x4e2ecc66 // fmla v6.4s, v3.4s, v14.4s
+	WORD $0x4e2fcc67 // fmla v7.4s, v3.4s, v15.4s
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e28cc50 // fmla v16.4s, v2.4s, v8.4s
+	WORD $0x4e29cc51 // fmla v17.4s, v2.4s, v9.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2acc52 // fmla v18.4s, v2.4s, v10.4s
+	WORD $0x4e2bcc53 // fmla v19.4s, v2.4s, v11.4s
+	ADD R3<<0, R0, R7
+	FSTPQ (F16, F17), 0(R7)
+	ADD R3<<0, R0, R7
+	FSTPQ (F18, F19), 32(R7)
+	WORD $0x4ea8cc44 // fmls v4.4s, v2.4s, v8.4s
+	WORD $0x4ea9cc45 // fmls v5.4s, v2.4s, v9.4s
+	WORD $0x4eaacc46 // fmls v6.4s, v2.4s, v10.4s
+	WORD $0x4eabcc47 // fmls v7.4s, v2.4s, v11.4s
+	ADD R2<<2, R0, R7
+	ADD $0, R7, R7
 	FSTPQ (F4, F5), 0(R7)
-	ADD R3, R7, R7
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
+	FSTPQ (F6, F7), 32(R7)
+	ADD R2<<0, R7, R8
+	FSTPQ (F12, F13), 0(R8)
+	ADD R2<<0, R7, R7
+	FSTPQ (F14, F15), 32(R7)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R6, R6
+	CMP $16, R6
 	BGE loop15
 
 skip14:
 
 skip13:
-	MOVD row+16(FP), R1
-	CMP $5, R1
+	MOVD row+16(FP), R0
+	CMP $5, R0
 	BNE skip16
+	MOVD weights+8(FP), R0
+	MOVD weightTap+40(FP), R1
+	LSL $2, R1, R1
+	MOVD $6, R2
+	MUL R2, R1, R1
+	ADD R1, R0, R0
+	MOVD R0, weights+8(FP)
+	MOVD dst+0(FP), R0
 	MOVD weights+8(FP), R1
-	MOVD weightTap+40(FP), R2
+	MOVD dstPoint+32(FP), R2
 	LSL $2, R2, R2
-	MOVD $6, R3
-	MUL R3, R2, R2
-	ADD R2, R1, R1
-	MOVD R1, weights+8(FP)
-	MOVD dst+0(FP), R1
-	MOVD weights+8(FP), R2
-	MOVD dstPoint+32(FP), R3
-	LSL $2, R3, R3
+	ADD R2<<1, R2, R3
+	ADD $0, R3, R3
 	MOVD weightTap+40(FP), R4
 	LSL $2, R4, R4
+	ADD R4<<1, R4, R5
+	ADD $0, R5, R5
 	MOVD n+24(FP), R5
-	CMP $8, R5
+	CMP $16, R5
 	BLT skip17
 
 loop18:
-	MOVD R2, R6
-	MOVD R1, R7
-	FLDPQ 0(R6), (F0, F1)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F2, F3)
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F4, F5)
-	ADD R4, R6, R6
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 288(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	FMOVQ 48(R0), F6
-	VMOV V7.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
-	WORD $0x4e23ccca // fmla v10.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc7 // fmls v7.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc8 // fmls v8.4s, v6.4s, v3.4s
-	FSTPQ (F9, F10), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FMOVQ 304(R0), F6
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 80(R0), F6
-	VMOV V0.B16, V7.B16
-	VMOV V1.B16, V8.B16
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
-	WORD $0x4ea2ccc0 // fmls v0.4s, v6.4s, v2.4s
-	WORD $0x4ea3ccc1 // fmls v1.4s, v6.4s, v3.4s
-	FSTPQ (F7, F8), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F0, F1), 0(R7)
-	ADD R3, R7, R7
-	FSTPQ (F4, F5), 0(R7)
-	ADD R3, R7, R7
-	ADD $32, R1, R1
-	ADD $32, R2, R2
-	SUB $8, R5, R5
-	CMP $8, R5
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD R4<<0, R1, R6
+	FLDPQ 0(R6), (F8, F9)
+	ADD R4<<0, R1, R6
+	FLDPQ 32(R6), (F10, F11)
+	ADD R4<<1, R1, R6
+	FLDPQ 0(R6), (F12, F13)
+	ADD R4<<1, R1, R6
+	FLDPQ 32(R6), (F14, F15)
+	FSTPQ (F4, F5), 0(R0)
+	FSTPQ (F6, F7), 32(R0)
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e2ccc30 // fmla v16.4s, v1.4s, v12.4s
+	WORD $0x4e2dcc31 // fmla v17.4s, v1.4s, v13.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2ecc32 // fmla v18.4s, v1.4s, v14.4s
+	WORD $0x4e2fcc33 // fmla v19.4s, v1.4s, v15.4s
+	VMOV V16.B16, V20.B16
+	VMOV V17.B16, V21.B16
+	WORD $0x4e28cc14 // fmla v20.4s, v0.4s, v8.4s
+	WORD $0x4e29cc15 // fmla v21.4s, v0.4s, v9.4s
+	VMOV V18.B16, V22.B16
+	VMOV V19.B16, V23.B16
+	WORD $0x4e2acc16 // fmla v22.4s, v0.4s, v10.4s
+	WORD $0x4e2bcc17 // fmla v23.4s, v0.4s, v11.4s
+	ADD R2<<0, R0, R6
+	FSTPQ (F20, F21), 0(R6)
+	ADD R2<<0, R0, R6
+	FSTPQ (F22, F23), 32(R6)
+	WORD $0x4ea8cc10 // fmls v16.4s, v0.4s, v8.4s
+	WORD $0x4ea9cc11 // fmls v17.4s, v0.4s, v9.4s
+	WORD $0x4eaacc12 // fmls v18.4s, v0.4s, v10.4s
+	WORD $0x4eabcc13 // fmls v19.4s, v0.4s, v11.4s
+	ADD R2<<1, R0, R6
+	FSTPQ (F16, F17), 0(R6)
+	ADD R2<<1, R0, R6
+	FSTPQ (F18, F19), 32(R6)
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	WORD $0x4e2dcc65 // fmla v5.4s, v3.4s, v13.4s
+	WORD $0x4e2ecc66 // fmla v6.4s, v3.4s, v14.4s
+	WORD $0x4e2fcc67 // fmla v7.4s, v3.4s, v15.4s
+	VMOV V4.B16, V16.B16
+	VMOV V5.B16, V17.B16
+	WORD $0x4e28cc50 // fmla v16.4s, v2.4s, v8.4s
+	WORD $0x4e29cc51 // fmla v17.4s, v2.4s, v9.4s
+	VMOV V6.B16, V18.B16
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2acc52 // fmla v18.4s, v2.4s, v10.4s
+	WORD $0x4e2bcc53 // fmla v19.4s, v2.4s, v11.4s
+	ADD R3<<0, R0, R6
+	FSTPQ (F16, F17), 0(R6)
+	ADD R3<<0, R0, R6
+	FSTPQ (F18, F19), 32(R6)
+	WORD $0x4ea8cc44 // fmls v4.4s, v2.4s, v8.4s
+	WORD $0x4ea9cc45 // fmls v5.4s, v2.4s, v9.4s
+	WORD $0x4eaacc46 // fmls v6.4s, v2.4s, v10.4s
+	WORD $0x4eabcc47 // fmls v7.4s, v2.4s, v11.4s
+	ADD R2<<2, R0, R6
+	ADD $0, R6, R6
+	FSTPQ (F4, F5), 0(R6)
+	FSTPQ (F6, F7), 32(R6)
+	ADD R2<<0, R6, R7
+	FSTPQ (F12, F13), 0(R7)
+	ADD R2<<0, R6, R6
+	FSTPQ (F14, F15), 32(R6)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $16, R5, R5
+	CMP $16, R5
 	BGE loop18
 
 skip17:
@@ -2791,81 +3129,84 @@ TEXT ·winogradOutputF32By256(SB), NOSPLIT, $0-128
 	BNE skip1
 	MOVD yPoint+96(FP), R1
 	LSL $2, R1, R1
-	MOVD srcPoint+112(FP), R2
-	LSL $2, R2, R2
-	MOVD tiles+72(FP), R3
-	CMP $1, R3
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD srcPoint+112(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD tiles+72(FP), R5
+	CMP $1, R5
 	BLT skip2
 
 loop3:
-	MOVD y+0(FP), R4
-	MOVD src+8(FP), R5
-	MOVD bias+16(FP), R6
-	MOVD residual+24(FP), R7
-	MOVD size+80(FP), R8
-	MOVD width+64(FP), R9
-	CMP $8, R9
+	MOVD y+0(FP), R6
+	MOVD src+8(FP), R7
+	MOVD bias+16(FP), R8
+	MOVD residual+24(FP), R9
+	MOVD size+80(FP), R10
+	MOVD width+64(FP), R11
+	CMP $8, R11
 	BLT skip4
 
 loop5:
-	MOVD R5, R10
-	FLDPQ 0(R10), (F0, F1)
-	ADD R2, R10, R10
-	FMOVQ 352(R0), F2
+	FLDPQ 0(R7), (F0, F1)
+	FMOVQ 256(R0), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FLDPQ 0(R10), (F2, F3)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F4, F5)
-	ADD R2, R10, R10
+	ADD R3<<0, R7, R12
+	FLDPQ 0(R12), (F2, F3)
+	ADD R3<<1, R7, R12
+	FLDPQ 0(R12), (F4, F5)
 	WORD $0x4e24d446 // fadd v6.4s, v2.4s, v4.4s
 	WORD $0x4e25d467 // fadd v7.4s, v3.4s, v5.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	FMOVQ 368(R0), F4
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
-	FMOVQ 384(R0), F4
+	FMOVQ 272(R0), F4
+	WORD $0x4ea6cc80 // fmls v0.4s, v4.4s, v6.4s
+	WORD $0x4ea7cc81 // fmls v1.4s, v4.4s, v7.4s
+	FMOVQ 288(R0), F4
 	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 400(R0), F8
+	FMOVQ 304(R0), F8
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	FMOVQ 416(R0), F8
+	FMOVQ 320(R0), F8
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	FLDPQ 0(R10), (F8, F9)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F10, F11)
-	ADD R2, R10, R10
+	ADD R4<<0, R7, R12
+	FLDPQ 0(R12), (F8, F9)
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad50c // fadd v12.4s, v8.4s, v10.4s
 	WORD $0x4e2bd52d // fadd v13.4s, v9.4s, v11.4s
 	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
-	FMOVQ 432(R0), F10
+	FMOVQ 336(R0), F10
 	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
 	WORD $0x4e2dcd41 // fmla v1.4s, v10.4s, v13.4s
-	FMOVQ 448(R0), F10
+	FMOVQ 352(R0), F10
 	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
 	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
-	FMOVQ 464(R0), F10
+	FMOVQ 368(R0), F10
 	WORD $0x4e2ccd46 // fmla v6.4s, v10.4s, v12.4s
 	WORD $0x4e2dcd47 // fmla v7.4s, v10.4s, v13.4s
-	FMOVQ 480(R0), F10
+	FMOVQ 384(R0), F10
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	FLDPQ 0(R10), (F8, F9)
-	ADD R2, R10, R10
+	ADD R3<<0, R12, R12
+	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	CMP $0, R12
 	BEQ skip6
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
 	BEQ skip7
-	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 0(R8), (F8, F9)
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
@@ -2876,93 +3217,113 @@ loop5:
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
 skip7:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
 	BEQ skip8
-	MOVD R7, R10
-	CMP $0, R8
+	CMP $0, R10
 	BLE pixels9
-	FLDPQ 0(R10), (F8, F9)
-	ADD R1, R10, R10
+	FLDPQ 0(R9), (F8, F9)
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
-	CMP $1, R8
+	CMP $1, R10
 	BLE pixels9
-	FLDPQ 0(R10), (F8, F9)
-	ADD R1, R10, R10
+	ADD R1<<0, R9, R12
+	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	CMP $2, R8
+	CMP $2, R10
 	BLE pixels9
-	FLDPQ 0(R10), (F8, F9)
-	ADD R1, R10, R10
+	ADD R1<<1, R9, R12
+	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	CMP $3, R8
+	CMP $3, R10
 	BLE pixels9
-	FLDPQ 0(R10), (F8, F9)
-	ADD R1, R10, R10
+	ADD R2<<0, R9, R12
+	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
 pixels9:
 
 skip8:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
 	BEQ skip10
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
 	BEQ skip11
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
-	WORD $0x6ea0e50a // fcmgt v10.4s, v8.4s, v0.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6e601d0a // bsl v10.16b, v8.16b, v0.16b
-	WORD $0x6e611d0b // bsl v11.16b, v8.16b, v1.16b
-	WORD $0x6ea9e540 // fcmgt v0.4s, v10.4s, v9.4s
-	WORD $0x6ea9e561 // fcmgt v1.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d20 // bsl v0.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d21 // bsl v1.16b, v9.16b, v11.16b
-	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
-	WORD $0x6ea4e50b // fcmgt v11.4s, v8.4s, v4.4s
-	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
-	WORD $0x6e641d0b // bsl v11.16b, v8.16b, v4.16b
-	WORD $0x6ea9e545 // fcmgt v5.4s, v10.4s, v9.4s
-	WORD $0x6ea9e564 // fcmgt v4.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d25 // bsl v5.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d24 // bsl v4.16b, v9.16b, v11.16b
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6ea7e50b // fcmgt v11.4s, v8.4s, v7.4s
-	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
-	WORD $0x6e671d0b // bsl v11.16b, v8.16b, v7.16b
-	WORD $0x6ea9e546 // fcmgt v6.4s, v10.4s, v9.4s
-	WORD $0x6ea9e567 // fcmgt v7.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d26 // bsl v6.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d27 // bsl v7.16b, v9.16b, v11.16b
-	WORD $0x6ea2e50a // fcmgt v10.4s, v8.4s, v2.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6e621d0a // bsl v10.16b, v8.16b, v2.16b
-	WORD $0x6e631d0b // bsl v11.16b, v8.16b, v3.16b
-	WORD $0x6ea9e542 // fcmgt v2.4s, v10.4s, v9.4s
-	WORD $0x6ea9e563 // fcmgt v3.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d22 // bsl v2.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d23 // bsl v3.16b, v9.16b, v11.16b
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ea4e50a // fcmgt v10.4s, v8.4s, v4.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
+	VMOV V9.B16, V5.B16
+	VMOV V10.B16, V4.B16
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ea7e50a // fcmgt v10.4s, v8.4s, v7.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
 
 skip11:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
 	BEQ skip12
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea8e42a // fcmgt v10.4s, v1.4s, v8.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ea8e48a // fcmgt v10.4s, v4.4s, v8.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
+	VMOV V9.B16, V5.B16
+	VMOV V10.B16, V4.B16
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ea8e4ea // fcmgt v10.4s, v7.4s, v8.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ea8e46a // fcmgt v10.4s, v3.4s, v8.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
+
+skip12:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip13
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
 	WORD $0x6e28dc09 // fmul v9.4s, v0.4s, v8.4s
 	WORD $0x6e28dc2a // fmul v10.4s, v1.4s, v8.4s
 	WORD $0x6ea0e52b // fcmgt v11.4s, v9.4s, v0.4s
@@ -2996,13 +3357,13 @@ skip11:
 	VMOV V10.B16, V2.B16
 	VMOV V11.B16, V3.B16
 
-skip12:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip13
-	FMOVQ 496(R0), F8
-	FMOVQ 176(R0), F9
+skip13:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip14
+	FMOVQ 400(R0), F8
+	FMOVQ 144(R0), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6e28dc0b // fmul v11.4s, v0.4s, v8.4s
 	WORD $0x6e28dc2c // fmul v12.4s, v1.4s, v8.4s
@@ -3045,17 +3406,17 @@ skip12:
 	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
 
-skip13:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip14
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+skip14:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip15
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c989 // ld1r {v9.4s}, [x12]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -3073,401 +3434,194 @@ skip13:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
-skip14:
+skip15:
 
 skip10:
 
 skip6:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels15
-	FSTPQ (F0, F1), 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels15
-	FSTPQ (F5, F4), 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels15
-	FSTPQ (F6, F7), 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels15
-	FSTPQ (F2, F3), 0(R10)
-	ADD R1, R10, R10
+	CMP $0, R10
+	BLE pixels16
+	FSTPQ (F0, F1), 0(R6)
+	CMP $1, R10
+	BLE pixels16
+	ADD R1<<0, R6, R12
+	FSTPQ (F5, F4), 0(R12)
+	CMP $2, R10
+	BLE pixels16
+	ADD R1<<1, R6, R12
+	FSTPQ (F6, F7), 0(R12)
+	CMP $3, R10
+	BLE pixels16
+	ADD R2<<0, R6, R12
+	FSTPQ (F2, F3), 0(R12)
 
-pixels15:
-	ADD $32, R4, R4
-	ADD $32, R5, R5
+pixels16:
 	ADD $32, R6, R6
 	ADD $32, R7, R7
-	SUB $8, R9, R9
-	CMP $8, R9
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUB $8, R11, R11
+	CMP $8, R11
 	BGE loop5
 
 skip4:
-	CMP $0, R9
-	BEQ skip16
-	AND $4, R9, R10
-	CMP $0, R10
+	CMP $0, R11
 	BEQ skip17
-	MOVD R5, R10
-	FMOVQ 0(R10), F0
-	ADD R2, R10, R10
-	FMOVQ 352(R0), F1
+	AND $4, R11, R12
+	CMP $0, R12
+	BEQ skip18
+	FMOVQ 0(R7), F0
+	FMOVQ 256(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ 0(R10), F1
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R2, R10, R10
+	ADD R3<<0, R7, R12
+	FMOVQ 0(R12), F1
+	ADD R3<<1, R7, R12
+	FMOVQ 0(R12), F2
 	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 368(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 384(R0), F2
+	FMOVQ 272(R0), F2
+	WORD $0x4ea3cc40 // fmls v0.4s, v2.4s, v3.4s
+	FMOVQ 288(R0), F2
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 400(R0), F4
+	FMOVQ 304(R0), F4
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 416(R0), F4
+	FMOVQ 320(R0), F4
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVQ 0(R10), F4
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F5
-	ADD R2, R10, R10
+	ADD R4<<0, R7, R12
+	FMOVQ 0(R12), F4
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FMOVQ 0(R12), F5
 	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 432(R0), F5
+	FMOVQ 336(R0), F5
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 448(R0), F5
+	FMOVQ 352(R0), F5
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 464(R0), F5
+	FMOVQ 368(R0), F5
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 480(R0), F5
+	FMOVQ 384(R0), F5
 	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVQ 0(R10), F4
-	ADD R2, R10, R10
+	ADD R3<<0, R12, R12
+	FMOVQ 0(R12), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip18
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	CMP $0, R12
 	BEQ skip19
-	FMOVQ 0(R6), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-skip19:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
 	BEQ skip20
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels21
-	FMOVQ 0(R10), F4
-	ADD R1, R10, R10
+	FMOVQ 0(R8), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	CMP $1, R8
-	BLE pixels21
-	FMOVQ 0(R10), F4
-	ADD R1, R10, R10
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	CMP $2, R8
-	BLE pixels21
-	FMOVQ 0(R10), F4
-	ADD R1, R10, R10
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	CMP $3, R8
-	BLE pixels21
-	FMOVQ 0(R10), F4
-	ADD R1, R10, R10
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-pixels21:
 
 skip20:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
+	BEQ skip21
 	CMP $0, R10
-	BEQ skip22
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip23
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
-	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
-	WORD $0x6ea5e4c0 // fcmgt v0.4s, v6.4s, v5.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
-	WORD $0x6ea5e4c2 // fcmgt v2.4s, v6.4s, v5.4s
-	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
-	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
-	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
-	WORD $0x6ea5e4c3 // fcmgt v3.4s, v6.4s, v5.4s
-	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
-	WORD $0x6ea5e4c1 // fcmgt v1.4s, v6.4s, v5.4s
-	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	BLE pixels22
+	FMOVQ 0(R9), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	CMP $1, R10
+	BLE pixels22
+	ADD R1<<0, R9, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	CMP $2, R10
+	BLE pixels22
+	ADD R1<<1, R9, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	CMP $3, R10
+	BLE pixels22
+	ADD R2<<0, R9, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-skip23:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
+pixels22:
+
+skip21:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip23
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
 	BEQ skip24
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
-	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
-	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
-	VMOV V6.B16, V0.B16
-	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
-	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
-	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
-	VMOV V6.B16, V2.B16
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
-	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
-	VMOV V6.B16, V3.B16
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
 	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
 skip24:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
 	BEQ skip25
-	FMOVQ 496(R0), F4
-	FMOVQ 176(R0), F5
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
-	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
-	WORD $0x6e24dc67 // fmul v7.4s, v3.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
 
 skip25:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
 	BEQ skip26
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
 
 skip26:
-
-skip22:
-
-skip18:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels27
-	FMOVQ F0, 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels27
-	FMOVQ F2, 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels27
-	FMOVQ F3, 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels27
-	FMOVQ F1, 0(R10)
-	ADD R1, R10, R10
-
-pixels27:
-	ADD $16, R4, R4
-	ADD $16, R5, R5
-	ADD $16, R6, R6
-	ADD $16, R7, R7
-
-skip17:
-	AND $2, R9, R10
-	CMP $0, R10
-	BEQ skip28
-	MOVD R5, R10
-	FMOVD 0(R10), F0
-	ADD R2, R10, R10
-	FMOVQ 352(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVD 0(R10), F1
-	ADD R2, R10, R10
-	FMOVD 0(R10), F2
-	ADD R2, R10, R10
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 368(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 384(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip27
 	FMOVQ 400(R0), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 416(R0), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVD 0(R10), F4
-	ADD R2, R10, R10
-	FMOVD 0(R10), F5
-	ADD R2, R10, R10
-	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 432(R0), F5
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 448(R0), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 464(R0), F5
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 480(R0), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVD 0(R10), F4
-	ADD R2, R10, R10
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip29
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip30
-	FMOVD 0(R6), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-skip30:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
-	BEQ skip31
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels32
-	FMOVD 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	CMP $1, R8
-	BLE pixels32
-	FMOVD 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	CMP $2, R8
-	BLE pixels32
-	FMOVD 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	CMP $3, R8
-	BLE pixels32
-	FMOVD 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-pixels32:
-
-skip31:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
-	BEQ skip33
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip34
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
-	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
-	WORD $0x6ea5e4c0 // fcmgt v0.4s, v6.4s, v5.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
-	WORD $0x6ea5e4c2 // fcmgt v2.4s, v6.4s, v5.4s
-	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
-	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
-	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
-	WORD $0x6ea5e4c3 // fcmgt v3.4s, v6.4s, v5.4s
-	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
-	WORD $0x6ea5e4c1 // fcmgt v1.4s, v6.4s, v5.4s
-	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
-
-skip34:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
-	BEQ skip35
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
-	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
-	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
-	VMOV V6.B16, V0.B16
-	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
-	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
-	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
-	VMOV V6.B16, V2.B16
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
-	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
-	VMOV V6.B16, V3.B16
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
-	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
-	VMOV V5.B16, V1.B16
-
-skip35:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip36
-	FMOVQ 496(R0), F4
-	FMOVQ 176(R0), F5
+	FMOVQ 144(R0), F5
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
 	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
@@ -3490,17 +3644,17 @@ skip35:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 
-skip36:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip37
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+skip27:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip28
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
@@ -3509,157 +3663,166 @@ skip36:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-
-skip37:
-
-skip33:
-
-skip29:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels38
-	FMOVD F0, 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels38
-	FMOVD F2, 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels38
-	FMOVD F3, 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels38
-	FMOVD F1, 0(R10)
-	ADD R1, R10, R10
-
-pixels38:
-	ADD $8, R4, R4
-	ADD $8, R5, R5
-	ADD $8, R6, R6
-	ADD $8, R7, R7
 
 skip28:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip39
-	MOVD R5, R9
-	FMOVS 0(R9), F0
-	ADD R2, R9, R9
-	FMOVQ 352(R0), F1
+
+skip23:
+
+skip19:
+	CMP $0, R10
+	BLE pixels29
+	FMOVQ F0, 0(R6)
+	CMP $1, R10
+	BLE pixels29
+	ADD R1<<0, R6, R12
+	FMOVQ F2, 0(R12)
+	CMP $2, R10
+	BLE pixels29
+	ADD R1<<1, R6, R12
+	FMOVQ F3, 0(R12)
+	CMP $3, R10
+	BLE pixels29
+	ADD R2<<0, R6, R12
+	FMOVQ F1, 0(R12)
+
+pixels29:
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+
+skip18:
+	AND $2, R11, R12
+	CMP $0, R12
+	BEQ skip30
+	FMOVD 0(R7), F0
+	FMOVQ 256(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVS 0(R9), F1
-	ADD R2, R9, R9
-	FMOVS 0(R9), F2
-	ADD R2, R9, R9
+	ADD R3<<0, R7, R12
+	FMOVD 0(R12), F1
+	ADD R3<<1, R7, R12
+	FMOVD 0(R12), F2
 	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 368(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 384(R0), F2
+	FMOVQ 272(R0), F2
+	WORD $0x4ea3cc40 // fmls v0.4s, v2.4s, v3.4s
+	FMOVQ 288(R0), F2
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 400(R0), F4
+	FMOVQ 304(R0), F4
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 416(R0), F4
+	FMOVQ 320(R0), F4
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVS 0(R9), F4
-	ADD R2, R9, R9
-	FMOVS 0(R9), F5
-	ADD R2, R9, R9
+	ADD R4<<0, R7, R12
+	FMOVD 0(R12), F4
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FMOVD 0(R12), F5
 	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 432(R0), F5
+	FMOVQ 336(R0), F5
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 448(R0), F5
+	FMOVQ 352(R0), F5
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 464(R0), F5
+	FMOVQ 368(R0), F5
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 480(R0), F5
+	FMOVQ 384(R0), F5
 	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVS 0(R9), F4
-	ADD R2, R9, R9
+	ADD R3<<0, R12, R12
+	FMOVD 0(R12), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD stages+40(FP), R9
-	CMP $0, R9
-	BEQ skip40
-	MOVD stages+40(FP), R9
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip41
-	FMOVS 0(R6), F4
+	MOVD stages+40(FP), R12
+	CMP $0, R12
+	BEQ skip31
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
+	BEQ skip32
+	FMOVD 0(R8), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-skip41:
-	MOVD stages+40(FP), R9
-	AND $4, R9, R9
-	CMP $0, R9
-	BEQ skip42
-	MOVD R7, R9
-	CMP $0, R8
-	BLE pixels43
-	FMOVS 0(R9), F4
-	ADD R1, R9, R9
+skip32:
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
+	BEQ skip33
+	CMP $0, R10
+	BLE pixels34
+	FMOVD 0(R9), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	CMP $1, R8
-	BLE pixels43
-	FMOVS 0(R9), F4
-	ADD R1, R9, R9
+	CMP $1, R10
+	BLE pixels34
+	ADD R1<<0, R9, R12
+	FMOVD 0(R12), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	CMP $2, R8
-	BLE pixels43
-	FMOVS 0(R9), F4
-	ADD R1, R9, R9
+	CMP $2, R10
+	BLE pixels34
+	ADD R1<<1, R9, R12
+	FMOVD 0(R12), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	CMP $3, R8
-	BLE pixels43
-	FMOVS 0(R9), F4
-	ADD R1, R9, R9
+	CMP $3, R10
+	BLE pixels34
+	ADD R2<<0, R9, R12
+	FMOVD 0(R12), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-pixels43:
+pixels34:
 
-skip42:
-	MOVD stages+40(FP), R9
-	AND $120, R9, R9
-	CMP $0, R9
-	BEQ skip44
-	MOVD stages+40(FP), R9
-	AND $8, R9, R9
-	CMP $0, R9
-	BEQ skip45
-	MOVD terms+32(FP), R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	MOVD terms+32(FP), R9
-	ADD $4, R9, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
-	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
-	WORD $0x6ea5e4c0 // fcmgt v0.4s, v6.4s, v5.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
-	WORD $0x6ea5e4c2 // fcmgt v2.4s, v6.4s, v5.4s
-	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
-	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
-	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
-	WORD $0x6ea5e4c3 // fcmgt v3.4s, v6.4s, v5.4s
-	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
-	WORD $0x6ea5e4c1 // fcmgt v1.4s, v6.4s, v5.4s
-	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+skip33:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip35
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
+	BEQ skip36
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
 
-skip45:
-	MOVD stages+40(FP), R9
-	AND $16, R9, R9
-	CMP $0, R9
-	BEQ skip46
-	MOVD terms+32(FP), R9
-	ADD $8, R9, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
+skip36:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
+	BEQ skip37
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip37:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip38
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
 	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
@@ -3677,13 +3840,13 @@ skip45:
 	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
 	VMOV V5.B16, V1.B16
 
-skip46:
-	MOVD stages+40(FP), R9
-	AND $32, R9, R9
-	CMP $0, R9
-	BEQ skip47
-	FMOVQ 496(R0), F4
-	FMOVQ 176(R0), F5
+skip38:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip39
+	FMOVQ 400(R0), F4
+	FMOVQ 144(R0), F5
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
 	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
@@ -3706,17 +3869,17 @@ skip46:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 
-skip47:
-	MOVD stages+40(FP), R9
-	AND $64, R9, R9
-	CMP $0, R9
-	BEQ skip48
-	MOVD terms+32(FP), R9
-	ADD $12, R9, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	MOVD terms+32(FP), R9
-	ADD $16, R9, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+skip39:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip40
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
@@ -3726,58 +3889,281 @@ skip47:
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 
-skip48:
+skip40:
+
+skip35:
+
+skip31:
+	CMP $0, R10
+	BLE pixels41
+	FMOVD F0, 0(R6)
+	CMP $1, R10
+	BLE pixels41
+	ADD R1<<0, R6, R12
+	FMOVD F2, 0(R12)
+	CMP $2, R10
+	BLE pixels41
+	ADD R1<<1, R6, R12
+	FMOVD F3, 0(R12)
+	CMP $3, R10
+	BLE pixels41
+	ADD R2<<0, R6, R12
+	FMOVD F1, 0(R12)
+
+pixels41:
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R9, R9
+
+skip30:
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip42
+	FMOVS 0(R7), F0
+	FMOVQ 256(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R3<<0, R7, R11
+	FMOVS 0(R11), F1
+	ADD R3<<1, R7, R11
+	FMOVS 0(R11), F2
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 272(R0), F2
+	WORD $0x4ea3cc40 // fmls v0.4s, v2.4s, v3.4s
+	FMOVQ 288(R0), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 304(R0), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ 320(R0), F4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	ADD R4<<0, R7, R11
+	FMOVS 0(R11), F4
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	FMOVS 0(R11), F5
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 336(R0), F5
+	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	FMOVQ 352(R0), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 368(R0), F5
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 384(R0), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R3<<0, R11, R11
+	FMOVS 0(R11), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD stages+40(FP), R11
+	CMP $0, R11
+	BEQ skip43
+	MOVD stages+40(FP), R11
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip44
+	FMOVS 0(R8), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
 skip44:
+	MOVD stages+40(FP), R11
+	AND $4, R11, R11
+	CMP $0, R11
+	BEQ skip45
+	CMP $0, R10
+	BLE pixels46
+	FMOVS 0(R9), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	CMP $1, R10
+	BLE pixels46
+	ADD R1<<0, R9, R11
+	FMOVS 0(R11), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	CMP $2, R10
+	BLE pixels46
+	ADD R1<<1, R9, R11
+	FMOVS 0(R11), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	CMP $3, R10
+	BLE pixels46
+	ADD R2<<0, R9, R11
+	FMOVS 0(R11), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-skip40:
-	MOVD R4, R9
-	CMP $0, R8
-	BLE pixels49
-	FMOVS F0, 0(R9)
-	ADD R1, R9, R9
-	CMP $1, R8
-	BLE pixels49
-	FMOVS F2, 0(R9)
-	ADD R1, R9, R9
-	CMP $2, R8
-	BLE pixels49
-	FMOVS F3, 0(R9)
-	ADD R1, R9, R9
-	CMP $3, R8
-	BLE pixels49
-	FMOVS F1, 0(R9)
-	ADD R1, R9, R9
+pixels46:
 
-pixels49:
-	ADD $4, R4, R4
-	ADD $4, R5, R5
+skip45:
+	MOVD stages+40(FP), R11
+	AND $248, R11, R11
+	CMP $0, R11
+	BEQ skip47
+	MOVD stages+40(FP), R11
+	AND $8, R11, R11
+	CMP $0, R11
+	BEQ skip48
+	MOVD terms+32(FP), R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip48:
+	MOVD stages+40(FP), R11
+	AND $16, R11, R11
+	CMP $0, R11
+	BEQ skip49
+	MOVD terms+32(FP), R11
+	ADD $4, R11, R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip49:
+	MOVD stages+40(FP), R11
+	AND $32, R11, R11
+	CMP $0, R11
+	BEQ skip50
+	MOVD terms+32(FP), R11
+	ADD $8, R11, R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip50:
+	MOVD stages+40(FP), R11
+	AND $64, R11, R11
+	CMP $0, R11
+	BEQ skip51
+	FMOVQ 400(R0), F4
+	FMOVQ 144(R0), F5
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
+	WORD $0x6e24dc67 // fmul v7.4s, v3.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+
+skip51:
+	MOVD stages+40(FP), R11
+	AND $128, R11, R11
+	CMP $0, R11
+	BEQ skip52
+	MOVD terms+32(FP), R11
+	ADD $12, R11, R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	MOVD terms+32(FP), R11
+	ADD $16, R11, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+
+skip52:
+
+skip47:
+
+skip43:
+	CMP $0, R10
+	BLE pixels53
+	FMOVS F0, 0(R6)
+	CMP $1, R10
+	BLE pixels53
+	ADD R1<<0, R6, R11
+	FMOVS F2, 0(R11)
+	CMP $2, R10
+	BLE pixels53
+	ADD R1<<1, R6, R11
+	FMOVS F3, 0(R11)
+	CMP $3, R10
+	BLE pixels53
+	ADD R2<<0, R6, R11
+	FMOVS F1, 0(R11)
+
+pixels53:
 	ADD $4, R6, R6
 	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R9, R9
 
-skip39:
+skip42:
 
-skip16:
-	MOVD y+0(FP), R4
-	MOVD yTile+104(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, y+0(FP)
-	MOVD residual+24(FP), R4
-	MOVD yTile+104(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, residual+24(FP)
-	MOVD src+8(FP), R4
-	MOVD srcTile+120(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, src+8(FP)
-	MOVD advance+88(FP), R4
-	SUB R4, R8, R4
-	MOVD R4, size+80(FP)
-	SUB $1, R3, R3
-	CMP $1, R3
+skip17:
+	MOVD y+0(FP), R6
+	MOVD yTile+104(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, y+0(FP)
+	MOVD residual+24(FP), R6
+	MOVD yTile+104(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, residual+24(FP)
+	MOVD src+8(FP), R6
+	MOVD srcTile+120(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, src+8(FP)
+	MOVD advance+88(FP), R6
+	SUB R6, R10, R6
+	MOVD R6, size+80(FP)
+	SUB $1, R5, R5
+	CMP $1, R5
 	BGE loop3
 
 skip2:
@@ -3788,251 +4174,283 @@ skip1:
 	MOVD taps+56(FP), R2
 	ADD R2, R1, R1
 	CMP $67, R1
-	BNE skip50
+	BNE skip54
 	MOVD yPoint+96(FP), R1
 	LSL $2, R1, R1
-	MOVD srcPoint+112(FP), R2
-	LSL $2, R2, R2
-	MOVD tiles+72(FP), R3
-	CMP $1, R3
-	BLT skip51
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD srcPoint+112(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD tiles+72(FP), R5
+	CMP $1, R5
+	BLT skip55
 
-loop52:
-	MOVD y+0(FP), R4
-	MOVD src+8(FP), R5
-	MOVD bias+16(FP), R6
-	MOVD residual+24(FP), R7
-	MOVD size+80(FP), R8
-	MOVD width+64(FP), R9
-	CMP $8, R9
-	BLT skip53
+loop56:
+	MOVD y+0(FP), R6
+	MOVD src+8(FP), R7
+	MOVD bias+16(FP), R8
+	MOVD residual+24(FP), R9
+	MOVD size+80(FP), R10
+	MOVD width+64(FP), R11
+	CMP $8, R11
+	BLT skip57
 
-loop54:
-	MOVD R5, R10
-	FLDPQ 0(R10), (F0, F1)
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F2
+loop58:
+	FLDPQ 0(R7), (F0, F1)
+	FMOVQ 416(R0), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FLDPQ 0(R10), (F2, F3)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F4, F5)
-	ADD R2, R10, R10
+	ADD R3<<0, R7, R12
+	FLDPQ 0(R12), (F2, F3)
+	ADD R3<<1, R7, R12
+	FLDPQ 0(R12), (F4, F5)
 	WORD $0x4e24d446 // fadd v6.4s, v2.4s, v4.4s
 	WORD $0x4e25d467 // fadd v7.4s, v3.4s, v5.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	FMOVQ 512(R0), F4
+	FMOVQ 432(R0), F4
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
-	FMOVQ 528(R0), F4
+	FMOVQ 448(R0), F4
 	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 544(R0), F8
+	FMOVQ 464(R0), F8
 	WORD $0x6e28dcc9 // fmul v9.4s, v6.4s, v8.4s
 	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
-	FMOVQ 560(R0), F10
+	FMOVQ 480(R0), F10
 	WORD $0x6e2adc4b // fmul v11.4s, v2.4s, v10.4s
 	WORD $0x6e2adc6a // fmul v10.4s, v3.4s, v10.4s
-	FMOVQ 576(R0), F12
+	FMOVQ 496(R0), F12
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
 	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVQ 592(R0), F12
+	FMOVQ 512(R0), F12
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
 	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	FLDPQ 0(R10), (F12, F13)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F14, F15)
-	ADD R2, R10, R10
+	ADD R4<<0, R7, R12
+	FLDPQ 0(R12), (F12, F13)
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FLDPQ 0(R12), (F14, F15)
 	WORD $0x4e2ed590 // fadd v16.4s, v12.4s, v14.4s
 	WORD $0x4e2fd5b1 // fadd v17.4s, v13.4s, v15.4s
 	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
 	WORD $0x4eafd5ad // fsub v13.4s, v13.4s, v15.4s
-	FMOVQ 608(R0), F14
-	WORD $0x4e30cdc0 // fmla v0.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc1 // fmla v1.4s, v14.4s, v17.4s
-	FMOVQ 608(R0), F14
-	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc4 // fmla v4.4s, v14.4s, v13.4s
-	FMOVQ 608(R0), F14
-	WORD $0x4e30cdc9 // fmla v9.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc8 // fmla v8.4s, v14.4s, v17.4s
-	FMOVQ 608(R0), F14
-	WORD $0x4e2ccdcb // fmla v11.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdca // fmla v10.4s, v14.4s, v13.4s
-	FMOVQ 608(R0), F14
-	WORD $0x4e30cdc6 // fmla v6.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc7 // fmla v7.4s, v14.4s, v17.4s
-	FMOVQ 608(R0), F14
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	FLDPQ 0(R10), (F12, F13)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F14, F15)
-	ADD R2, R10, R10
-	WORD $0x4e2ed590 // fadd v16.4s, v12.4s, v14.4s
-	WORD $0x4e2fd5b1 // fadd v17.4s, v13.4s, v15.4s
-	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
-	WORD $0x4eafd5ad // fsub v13.4s, v13.4s, v15.4s
-	FMOVQ 624(R0), F14
-	WORD $0x4e30cdc0 // fmla v0.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc1 // fmla v1.4s, v14.4s, v17.4s
-	FMOVQ 592(R0), F14
-	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc4 // fmla v4.4s, v14.4s, v13.4s
-	FMOVQ 576(R0), F14
-	WORD $0x4e30cdc9 // fmla v9.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc8 // fmla v8.4s, v14.4s, v17.4s
-	FMOVQ 560(R0), F14
-	WORD $0x4e2ccdcb // fmla v11.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdca // fmla v10.4s, v14.4s, v13.4s
-	FMOVQ 544(R0), F14
-	WORD $0x4e30cdc6 // fmla v6.4s, v14.4s, v16.4s
-	WORD $0x4e31cdc7 // fmla v7.4s, v14.4s, v17.4s
 	FMOVQ 528(R0), F14
+	WORD $0x4eb0cdc0 // fmls v0.4s, v14.4s, v16.4s
+	WORD $0x4eb1cdc1 // fmls v1.4s, v14.4s, v17.4s
+	FMOVQ 528(R0), F14
+	WORD $0x4eaccdc5 // fmls v5.4s, v14.4s, v12.4s
+	WORD $0x4eadcdc4 // fmls v4.4s, v14.4s, v13.4s
+	FMOVQ 528(R0), F14
+	WORD $0x4eb0cdc9 // fmls v9.4s, v14.4s, v16.4s
+	WORD $0x4eb1cdc8 // fmls v8.4s, v14.4s, v17.4s
+	FMOVQ 528(R0), F14
+	WORD $0x4eaccdcb // fmls v11.4s, v14.4s, v12.4s
+	WORD $0x4eadcdca // fmls v10.4s, v14.4s, v13.4s
+	FMOVQ 528(R0), F14
+	WORD $0x4eb0cdc6 // fmls v6.4s, v14.4s, v16.4s
+	WORD $0x4eb1cdc7 // fmls v7.4s, v14.4s, v17.4s
+	FMOVQ 528(R0), F14
+	WORD $0x4eaccdc2 // fmls v2.4s, v14.4s, v12.4s
+	WORD $0x4eadcdc3 // fmls v3.4s, v14.4s, v13.4s
+	ADD R3<<0, R12, R13
+	FLDPQ 0(R13), (F12, F13)
+	ADD R3<<1, R12, R13
+	FLDPQ 0(R13), (F14, F15)
+	WORD $0x4e2ed590 // fadd v16.4s, v12.4s, v14.4s
+	WORD $0x4e2fd5b1 // fadd v17.4s, v13.4s, v15.4s
+	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
+	WORD $0x4eafd5ad // fsub v13.4s, v13.4s, v15.4s
+	FMOVQ 544(R0), F14
+	WORD $0x4e30cdc0 // fmla v0.4s, v14.4s, v16.4s
+	WORD $0x4e31cdc1 // fmla v1.4s, v14.4s, v17.4s
+	FMOVQ 512(R0), F14
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc4 // fmla v4.4s, v14.4s, v13.4s
+	FMOVQ 496(R0), F14
+	WORD $0x4e30cdc9 // fmla v9.4s, v14.4s, v16.4s
+	WORD $0x4e31cdc8 // fmla v8.4s, v14.4s, v17.4s
+	FMOVQ 480(R0), F14
+	WORD $0x4e2ccdcb // fmla v11.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdca // fmla v10.4s, v14.4s, v13.4s
+	FMOVQ 464(R0), F14
+	WORD $0x4e30cdc6 // fmla v6.4s, v14.4s, v16.4s
+	WORD $0x4e31cdc7 // fmla v7.4s, v14.4s, v17.4s
+	FMOVQ 448(R0), F14
 	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	FLDPQ 0(R10), (F12, F13)
-	ADD R2, R10, R10
+	ADD R4<<0, R12, R12
+	FLDPQ 0(R12), (F12, F13)
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip55
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip56
-	FLDPQ 0(R6), (F12, F13)
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-
-skip56:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
-	BEQ skip57
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels58
-	FLDPQ 0(R10), (F12, F13)
-	ADD R1, R10, R10
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-	CMP $1, R8
-	BLE pixels58
-	FLDPQ 0(R10), (F12, F13)
-	ADD R1, R10, R10
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	CMP $2, R8
-	BLE pixels58
-	FLDPQ 0(R10), (F12, F13)
-	ADD R1, R10, R10
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
-	CMP $3, R8
-	BLE pixels58
-	FLDPQ 0(R10), (F12, F13)
-	ADD R1, R10, R10
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
-	CMP $4, R8
-	BLE pixels58
-	FLDPQ 0(R10), (F12, F13)
-	ADD R1, R10, R10
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	CMP $5, R8
-	BLE pixels58
-	FLDPQ 0(R10), (F12, F13)
-	ADD R1, R10, R10
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-
-pixels58:
-
-skip57:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	CMP $0, R12
 	BEQ skip59
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
 	BEQ skip60
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
-	WORD $0x6ea0e58e // fcmgt v14.4s, v12.4s, v0.4s
-	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
-	WORD $0x6e601d8e // bsl v14.16b, v12.16b, v0.16b
-	WORD $0x6e611d8f // bsl v15.16b, v12.16b, v1.16b
-	WORD $0x6eade5c0 // fcmgt v0.4s, v14.4s, v13.4s
-	WORD $0x6eade5e1 // fcmgt v1.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da0 // bsl v0.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da1 // bsl v1.16b, v13.16b, v15.16b
-	WORD $0x6ea5e58e // fcmgt v14.4s, v12.4s, v5.4s
-	WORD $0x6ea4e58f // fcmgt v15.4s, v12.4s, v4.4s
-	WORD $0x6e651d8e // bsl v14.16b, v12.16b, v5.16b
-	WORD $0x6e641d8f // bsl v15.16b, v12.16b, v4.16b
-	WORD $0x6eade5c5 // fcmgt v5.4s, v14.4s, v13.4s
-	WORD $0x6eade5e4 // fcmgt v4.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da5 // bsl v5.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da4 // bsl v4.16b, v13.16b, v15.16b
-	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
-	WORD $0x6ea8e58f // fcmgt v15.4s, v12.4s, v8.4s
-	WORD $0x6e691d8e // bsl v14.16b, v12.16b, v9.16b
-	WORD $0x6e681d8f // bsl v15.16b, v12.16b, v8.16b
-	WORD $0x6eade5c9 // fcmgt v9.4s, v14.4s, v13.4s
-	WORD $0x6eade5e8 // fcmgt v8.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da9 // bsl v9.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da8 // bsl v8.16b, v13.16b, v15.16b
-	WORD $0x6eabe58e // fcmgt v14.4s, v12.4s, v11.4s
-	WORD $0x6eaae58f // fcmgt v15.4s, v12.4s, v10.4s
-	WORD $0x6e6b1d8e // bsl v14.16b, v12.16b, v11.16b
-	WORD $0x6e6a1d8f // bsl v15.16b, v12.16b, v10.16b
-	WORD $0x6eade5cb // fcmgt v11.4s, v14.4s, v13.4s
-	WORD $0x6eade5ea // fcmgt v10.4s, v15.4s, v13.4s
-	WORD $0x6e6e1dab // bsl v11.16b, v13.16b, v14.16b
-	WORD $0x6e6f1daa // bsl v10.16b, v13.16b, v15.16b
-	WORD $0x6ea6e58e // fcmgt v14.4s, v12.4s, v6.4s
-	WORD $0x6ea7e58f // fcmgt v15.4s, v12.4s, v7.4s
-	WORD $0x6e661d8e // bsl v14.16b, v12.16b, v6.16b
-	WORD $0x6e671d8f // bsl v15.16b, v12.16b, v7.16b
-	WORD $0x6eade5c6 // fcmgt v6.4s, v14.4s, v13.4s
-	WORD $0x6eade5e7 // fcmgt v7.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da6 // bsl v6.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da7 // bsl v7.16b, v13.16b, v15.16b
-	WORD $0x6ea2e58e // fcmgt v14.4s, v12.4s, v2.4s
-	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
-	WORD $0x6e621d8e // bsl v14.16b, v12.16b, v2.16b
-	WORD $0x6e631d8f // bsl v15.16b, v12.16b, v3.16b
-	WORD $0x6eade5c2 // fcmgt v2.4s, v14.4s, v13.4s
-	WORD $0x6eade5e3 // fcmgt v3.4s, v15.4s, v13.4s
-	WORD $0x6e6e1da2 // bsl v2.16b, v13.16b, v14.16b
-	WORD $0x6e6f1da3 // bsl v3.16b, v13.16b, v15.16b
+	FLDPQ 0(R8), (F12, F13)
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
 
 skip60:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
 	BEQ skip61
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
+	CMP $0, R10
+	BLE pixels62
+	FLDPQ 0(R9), (F12, F13)
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	CMP $1, R10
+	BLE pixels62
+	ADD R1<<0, R9, R12
+	FLDPQ 0(R12), (F12, F13)
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	CMP $2, R10
+	BLE pixels62
+	ADD R1<<1, R9, R12
+	FLDPQ 0(R12), (F12, F13)
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	CMP $3, R10
+	BLE pixels62
+	ADD R2<<0, R9, R12
+	FLDPQ 0(R12), (F12, F13)
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
+	CMP $4, R10
+	BLE pixels62
+	ADD R1<<2, R9, R12
+	ADD $0, R12, R12
+	FLDPQ 0(R12), (F12, F13)
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	CMP $5, R10
+	BLE pixels62
+	ADD R1<<0, R12, R12
+	FLDPQ 0(R12), (F12, F13)
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+
+pixels62:
+
+skip61:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip63
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
+	BEQ skip64
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c98c // ld1r {v12.4s}, [x12]
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6ea1e58e // fcmgt v14.4s, v12.4s, v1.4s
+	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
+	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
+	VMOV V13.B16, V0.B16
+	VMOV V14.B16, V1.B16
+	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
+	WORD $0x6ea4e58e // fcmgt v14.4s, v12.4s, v4.4s
+	WORD $0x6e651d8d // bsl v13.16b, v12.16b, v5.16b
+	WORD $0x6e641d8e // bsl v14.16b, v12.16b, v4.16b
+	VMOV V13.B16, V5.B16
+	VMOV V14.B16, V4.B16
+	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
+	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
+	WORD $0x6e691d8d // bsl v13.16b, v12.16b, v9.16b
+	WORD $0x6e681d8e // bsl v14.16b, v12.16b, v8.16b
+	VMOV V13.B16, V9.B16
+	VMOV V14.B16, V8.B16
+	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
+	WORD $0x6eaae58e // fcmgt v14.4s, v12.4s, v10.4s
+	WORD $0x6e6b1d8d // bsl v13.16b, v12.16b, v11.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	VMOV V13.B16, V11.B16
+	VMOV V14.B16, V10.B16
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
+	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
+	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
+	VMOV V13.B16, V6.B16
+	VMOV V14.B16, V7.B16
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6ea3e58e // fcmgt v14.4s, v12.4s, v3.4s
+	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
+	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
+	VMOV V13.B16, V2.B16
+	VMOV V14.B16, V3.B16
+
+skip64:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
+	BEQ skip65
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c98c // ld1r {v12.4s}, [x12]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eace42e // fcmgt v14.4s, v1.4s, v12.4s
+	WORD $0x6e601d8d // bsl v13.16b, v12.16b, v0.16b
+	WORD $0x6e611d8e // bsl v14.16b, v12.16b, v1.16b
+	VMOV V13.B16, V0.B16
+	VMOV V14.B16, V1.B16
+	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
+	WORD $0x6eace48e // fcmgt v14.4s, v4.4s, v12.4s
+	WORD $0x6e651d8d // bsl v13.16b, v12.16b, v5.16b
+	WORD $0x6e641d8e // bsl v14.16b, v12.16b, v4.16b
+	VMOV V13.B16, V5.B16
+	VMOV V14.B16, V4.B16
+	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
+	WORD $0x6eace50e // fcmgt v14.4s, v8.4s, v12.4s
+	WORD $0x6e691d8d // bsl v13.16b, v12.16b, v9.16b
+	WORD $0x6e681d8e // bsl v14.16b, v12.16b, v8.16b
+	VMOV V13.B16, V9.B16
+	VMOV V14.B16, V8.B16
+	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
+	WORD $0x6eace54e // fcmgt v14.4s, v10.4s, v12.4s
+	WORD $0x6e6b1d8d // bsl v13.16b, v12.16b, v11.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	VMOV V13.B16, V11.B16
+	VMOV V14.B16, V10.B16
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eace4ee // fcmgt v14.4s, v7.4s, v12.4s
+	WORD $0x6e661d8d // bsl v13.16b, v12.16b, v6.16b
+	WORD $0x6e671d8e // bsl v14.16b, v12.16b, v7.16b
+	VMOV V13.B16, V6.B16
+	VMOV V14.B16, V7.B16
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eace46e // fcmgt v14.4s, v3.4s, v12.4s
+	WORD $0x6e621d8d // bsl v13.16b, v12.16b, v2.16b
+	WORD $0x6e631d8e // bsl v14.16b, v12.16b, v3.16b
+	VMOV V13.B16, V2.B16
+	VMOV V14.B16, V3.B16
+
+skip65:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip66
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c98c // ld1r {v12.4s}, [x12]
 	WORD $0x6e2cdc0d // fmul v13.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc2e // fmul v14.4s, v1.4s, v12.4s
 	WORD $0x6ea0e5af // fcmgt v15.4s, v13.4s, v0.4s
@@ -4082,13 +4500,13 @@ skip60:
 	VMOV V14.B16, V2.B16
 	VMOV V15.B16, V3.B16
 
-skip61:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip62
-	FMOVQ 496(R0), F12
-	FMOVQ 176(R0), F13
+skip66:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip67
+	FMOVQ 400(R0), F12
+	FMOVQ 144(R0), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6e2cdc0f // fmul v15.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc30 // fmul v16.4s, v1.4s, v12.4s
@@ -4151,17 +4569,17 @@ skip61:
 	WORD $0x6e2ddc42 // fmul v2.4s, v2.4s, v13.4s
 	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
 
-skip62:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip63
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+skip67:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip68
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c98c // ld1r {v12.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c98d // ld1r {v13.4s}, [x12]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x4e2dd400 // fadd v0.4s, v0.4s, v13.4s
@@ -4187,799 +4605,230 @@ skip62:
 	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
 	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
 
+skip68:
+
 skip63:
 
 skip59:
+	CMP $0, R10
+	BLE pixels69
+	FSTPQ (F0, F1), 0(R6)
+	CMP $1, R10
+	BLE pixels69
+	ADD R1<<0, R6, R12
+	FSTPQ (F5, F4), 0(R12)
+	CMP $2, R10
+	BLE pixels69
+	ADD R1<<1, R6, R12
+	FSTPQ (F9, F8), 0(R12)
+	CMP $3, R10
+	BLE pixels69
+	ADD R2<<0, R6, R12
+	FSTPQ (F11, F10), 0(R12)
+	CMP $4, R10
+	BLE pixels69
+	ADD R1<<2, R6, R12
+	ADD $0, R12, R12
+	FSTPQ (F6, F7), 0(R12)
+	CMP $5, R10
+	BLE pixels69
+	ADD R1<<0, R12, R12
+	FSTPQ (F2, F3), 0(R12)
 
-skip55:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels64
-	FSTPQ (F0, F1), 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels64
-	FSTPQ (F5, F4), 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels64
-	FSTPQ (F9, F8), 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels64
-	FSTPQ (F11, F10), 0(R10)
-	ADD R1, R10, R10
-	CMP $4, R8
-	BLE pixels64
-	FSTPQ (F6, F7), 0(R10)
-	ADD R1, R10, R10
-	CMP $5, R8
-	BLE pixels64
-	FSTPQ (F2, F3), 0(R10)
-	ADD R1, R10, R10
-
-pixels64:
-	ADD $32, R4, R4
-	ADD $32, R5, R5
+pixels69:
 	ADD $32, R6, R6
 	ADD $32, R7, R7
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop54
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUB $8, R11, R11
+	CMP $8, R11
+	BGE loop58
 
-skip53:
-	CMP $0, R9
-	BEQ skip65
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip66
-	MOVD R5, R10
-	FMOVQ 0(R10), F0
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F1
+skip57:
+	CMP $0, R11
+	BEQ skip70
+	AND $4, R11, R12
+	CMP $0, R12
+	BEQ skip71
+	FMOVQ 0(R7), F0
+	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ 0(R10), F1
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R2, R10, R10
+	ADD R3<<0, R7, R12
+	FMOVQ 0(R12), F1
+	ADD R3<<1, R7, R12
+	FMOVQ 0(R12), F2
 	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
+	FMOVQ 432(R0), F2
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
+	FMOVQ 448(R0), F2
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
+	FMOVQ 464(R0), F4
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F5
+	FMOVQ 480(R0), F5
 	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	FMOVQ 576(R0), F6
+	FMOVQ 496(R0), F6
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVQ 592(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	FMOVQ 0(R10), F6
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F7
-	ADD R2, R10, R10
+	ADD R4<<0, R7, R12
+	FMOVQ 0(R12), F6
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FMOVQ 0(R12), F7
 	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
 	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	FMOVQ 0(R10), F6
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F7
-	ADD R2, R10, R10
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 624(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 592(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 576(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 560(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 544(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce0 // fmls v0.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce2 // fmls v2.4s, v7.4s, v6.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce4 // fmls v4.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce5 // fmls v5.4s, v7.4s, v6.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce3 // fmls v3.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce1 // fmls v1.4s, v7.4s, v6.4s
+	ADD R3<<0, R12, R13
+	FMOVQ 0(R13), F6
+	ADD R3<<1, R12, R13
+	FMOVQ 0(R13), F7
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 544(R0), F7
+	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
+	FMOVQ 512(R0), F7
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	FMOVQ 496(R0), F7
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	FMOVQ 480(R0), F7
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	FMOVQ 464(R0), F7
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
+	FMOVQ 448(R0), F7
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	FMOVQ 0(R10), F6
-	ADD R2, R10, R10
+	ADD R4<<0, R12, R12
+	FMOVQ 0(R12), F6
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip67
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip68
-	FMOVQ 0(R6), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-skip68:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
-	BEQ skip69
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels70
-	FMOVQ 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	CMP $1, R8
-	BLE pixels70
-	FMOVQ 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	CMP $2, R8
-	BLE pixels70
-	FMOVQ 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	CMP $3, R8
-	BLE pixels70
-	FMOVQ 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	CMP $4, R8
-	BLE pixels70
-	FMOVQ 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	CMP $5, R8
-	BLE pixels70
-	FMOVQ 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-pixels70:
-
-skip69:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
-	BEQ skip71
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	CMP $0, R12
 	BEQ skip72
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
-	WORD $0x6e601cc8 // bsl v8.16b, v6.16b, v0.16b
-	WORD $0x6ea7e500 // fcmgt v0.4s, v8.4s, v7.4s
-	WORD $0x6e681ce0 // bsl v0.16b, v7.16b, v8.16b
-	WORD $0x6ea2e4c8 // fcmgt v8.4s, v6.4s, v2.4s
-	WORD $0x6e621cc8 // bsl v8.16b, v6.16b, v2.16b
-	WORD $0x6ea7e502 // fcmgt v2.4s, v8.4s, v7.4s
-	WORD $0x6e681ce2 // bsl v2.16b, v7.16b, v8.16b
-	WORD $0x6ea4e4c8 // fcmgt v8.4s, v6.4s, v4.4s
-	WORD $0x6e641cc8 // bsl v8.16b, v6.16b, v4.16b
-	WORD $0x6ea7e504 // fcmgt v4.4s, v8.4s, v7.4s
-	WORD $0x6e681ce4 // bsl v4.16b, v7.16b, v8.16b
-	WORD $0x6ea5e4c8 // fcmgt v8.4s, v6.4s, v5.4s
-	WORD $0x6e651cc8 // bsl v8.16b, v6.16b, v5.16b
-	WORD $0x6ea7e505 // fcmgt v5.4s, v8.4s, v7.4s
-	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
-	WORD $0x6ea3e4c8 // fcmgt v8.4s, v6.4s, v3.4s
-	WORD $0x6e631cc8 // bsl v8.16b, v6.16b, v3.16b
-	WORD $0x6ea7e503 // fcmgt v3.4s, v8.4s, v7.4s
-	WORD $0x6e681ce3 // bsl v3.16b, v7.16b, v8.16b
-	WORD $0x6ea1e4c8 // fcmgt v8.4s, v6.4s, v1.4s
-	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
-	WORD $0x6ea7e501 // fcmgt v1.4s, v8.4s, v7.4s
-	WORD $0x6e681ce1 // bsl v1.16b, v7.16b, v8.16b
-
-skip72:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
 	BEQ skip73
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x6e26dc07 // fmul v7.4s, v0.4s, v6.4s
-	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
-	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
-	VMOV V8.B16, V0.B16
-	WORD $0x6e26dc47 // fmul v7.4s, v2.4s, v6.4s
-	WORD $0x6ea2e4e8 // fcmgt v8.4s, v7.4s, v2.4s
-	WORD $0x6e621ce8 // bsl v8.16b, v7.16b, v2.16b
-	VMOV V8.B16, V2.B16
-	WORD $0x6e26dc87 // fmul v7.4s, v4.4s, v6.4s
-	WORD $0x6ea4e4e8 // fcmgt v8.4s, v7.4s, v4.4s
-	WORD $0x6e641ce8 // bsl v8.16b, v7.16b, v4.16b
-	VMOV V8.B16, V4.B16
-	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
-	WORD $0x6ea5e4e8 // fcmgt v8.4s, v7.4s, v5.4s
-	WORD $0x6e651ce8 // bsl v8.16b, v7.16b, v5.16b
-	VMOV V8.B16, V5.B16
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6ea3e4e8 // fcmgt v8.4s, v7.4s, v3.4s
-	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
-	VMOV V8.B16, V3.B16
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
+	FMOVQ 0(R8), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 
 skip73:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
 	BEQ skip74
-	FMOVQ 496(R0), F6
-	FMOVQ 176(R0), F7
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6e26dc09 // fmul v9.4s, v0.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
-	WORD $0x6e26dc49 // fmul v9.4s, v2.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x6e26dc89 // fmul v9.4s, v4.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x6e26dca9 // fmul v9.4s, v5.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x6e26dc69 // fmul v9.4s, v3.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	CMP $0, R10
+	BLE pixels75
+	FMOVQ 0(R9), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	CMP $1, R10
+	BLE pixels75
+	ADD R1<<0, R9, R12
+	FMOVQ 0(R12), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	CMP $2, R10
+	BLE pixels75
+	ADD R1<<1, R9, R12
+	FMOVQ 0(R12), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	CMP $3, R10
+	BLE pixels75
+	ADD R2<<0, R9, R12
+	FMOVQ 0(R12), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	CMP $4, R10
+	BLE pixels75
+	ADD R1<<2, R9, R12
+	ADD $0, R12, R12
+	FMOVQ 0(R12), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	CMP $5, R10
+	BLE pixels75
+	ADD R1<<0, R12, R12
+	FMOVQ 0(R12), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+
+pixels75:
 
 skip74:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip75
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-
-skip75:
-
-skip71:
-
-skip67:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels76
-	FMOVQ F0, 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels76
-	FMOVQ F2, 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels76
-	FMOVQ F4, 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels76
-	FMOVQ F5, 0(R10)
-	ADD R1, R10, R10
-	CMP $4, R8
-	BLE pixels76
-	FMOVQ F3, 0(R10)
-	ADD R1, R10, R10
-	CMP $5, R8
-	BLE pixels76
-	FMOVQ F1, 0(R10)
-	ADD R1, R10, R10
-
-pixels76:
-	ADD $16, R4, R4
-	ADD $16, R5, R5
-	ADD $16, R6, R6
-	ADD $16, R7, R7
-
-skip66:
-	AND $2, R9, R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip76
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
 	BEQ skip77
-	MOVD R5, R10
-	FMOVD 0(R10), F0
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVD 0(R10), F1
-	ADD R2, R10, R10
-	FMOVD 0(R10), F2
-	ADD R2, R10, R10
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
-	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	FMOVQ 576(R0), F6
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVQ 592(R0), F6
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	FMOVD 0(R10), F6
-	ADD R2, R10, R10
-	FMOVD 0(R10), F7
-	ADD R2, R10, R10
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	FMOVD 0(R10), F6
-	ADD R2, R10, R10
-	FMOVD 0(R10), F7
-	ADD R2, R10, R10
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 624(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 592(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 576(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 560(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 544(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	FMOVD 0(R10), F6
-	ADD R2, R10, R10
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip78
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip79
-	FMOVD 0(R6), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-skip79:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
-	BEQ skip80
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels81
-	FMOVD 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	CMP $1, R8
-	BLE pixels81
-	FMOVD 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	CMP $2, R8
-	BLE pixels81
-	FMOVD 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	CMP $3, R8
-	BLE pixels81
-	FMOVD 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	CMP $4, R8
-	BLE pixels81
-	FMOVD 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	CMP $5, R8
-	BLE pixels81
-	FMOVD 0(R10), F6
-	ADD R1, R10, R10
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-pixels81:
-
-skip80:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
-	BEQ skip82
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip83
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
-	WORD $0x6e601cc8 // bsl v8.16b, v6.16b, v0.16b
-	WORD $0x6ea7e500 // fcmgt v0.4s, v8.4s, v7.4s
-	WORD $0x6e681ce0 // bsl v0.16b, v7.16b, v8.16b
-	WORD $0x6ea2e4c8 // fcmgt v8.4s, v6.4s, v2.4s
-	WORD $0x6e621cc8 // bsl v8.16b, v6.16b, v2.16b
-	WORD $0x6ea7e502 // fcmgt v2.4s, v8.4s, v7.4s
-	WORD $0x6e681ce2 // bsl v2.16b, v7.16b, v8.16b
-	WORD $0x6ea4e4c8 // fcmgt v8.4s, v6.4s, v4.4s
-	WORD $0x6e641cc8 // bsl v8.16b, v6.16b, v4.16b
-	WORD $0x6ea7e504 // fcmgt v4.4s, v8.4s, v7.4s
-	WORD $0x6e681ce4 // bsl v4.16b, v7.16b, v8.16b
-	WORD $0x6ea5e4c8 // fcmgt v8.4s, v6.4s, v5.4s
-	WORD $0x6e651cc8 // bsl v8.16b, v6.16b, v5.16b
-	WORD $0x6ea7e505 // fcmgt v5.4s, v8.4s, v7.4s
-	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
-	WORD $0x6ea3e4c8 // fcmgt v8.4s, v6.4s, v3.4s
-	WORD $0x6e631cc8 // bsl v8.16b, v6.16b, v3.16b
-	WORD $0x6ea7e503 // fcmgt v3.4s, v8.4s, v7.4s
-	WORD $0x6e681ce3 // bsl v3.16b, v7.16b, v8.16b
-	WORD $0x6ea1e4c8 // fcmgt v8.4s, v6.4s, v1.4s
-	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
-	WORD $0x6ea7e501 // fcmgt v1.4s, v8.4s, v7.4s
-	WORD $0x6e681ce1 // bsl v1.16b, v7.16b, v8.16b
-
-skip83:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
-	BEQ skip84
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x6e26dc07 // fmul v7.4s, v0.4s, v6.4s
-	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
-	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
-	VMOV V8.B16, V0.B16
-	WORD $0x6e26dc47 // fmul v7.4s, v2.4s, v6.4s
-	WORD $0x6ea2e4e8 // fcmgt v8.4s, v7.4s, v2.4s
-	WORD $0x6e621ce8 // bsl v8.16b, v7.16b, v2.16b
-	VMOV V8.B16, V2.B16
-	WORD $0x6e26dc87 // fmul v7.4s, v4.4s, v6.4s
-	WORD $0x6ea4e4e8 // fcmgt v8.4s, v7.4s, v4.4s
-	WORD $0x6e641ce8 // bsl v8.16b, v7.16b, v4.16b
-	VMOV V8.B16, V4.B16
-	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
-	WORD $0x6ea5e4e8 // fcmgt v8.4s, v7.4s, v5.4s
-	WORD $0x6e651ce8 // bsl v8.16b, v7.16b, v5.16b
-	VMOV V8.B16, V5.B16
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6ea3e4e8 // fcmgt v8.4s, v7.4s, v3.4s
-	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
-	VMOV V8.B16, V3.B16
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	VMOV V7.B16, V0.B16
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	VMOV V7.B16, V2.B16
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	VMOV V7.B16, V4.B16
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	VMOV V7.B16, V5.B16
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
+	VMOV V7.B16, V3.B16
 	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
 	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
 	VMOV V7.B16, V1.B16
-
-skip84:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip85
-	FMOVQ 496(R0), F6
-	FMOVQ 176(R0), F7
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6e26dc09 // fmul v9.4s, v0.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
-	WORD $0x6e26dc49 // fmul v9.4s, v2.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x6e26dc89 // fmul v9.4s, v4.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x6e26dca9 // fmul v9.4s, v5.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x6e26dc69 // fmul v9.4s, v3.4s, v6.4s
-	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
-	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
-	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-
-skip85:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip86
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-
-skip86:
-
-skip82:
-
-skip78:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels87
-	FMOVD F0, 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels87
-	FMOVD F2, 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels87
-	FMOVD F4, 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels87
-	FMOVD F5, 0(R10)
-	ADD R1, R10, R10
-	CMP $4, R8
-	BLE pixels87
-	FMOVD F3, 0(R10)
-	ADD R1, R10, R10
-	CMP $5, R8
-	BLE pixels87
-	FMOVD F1, 0(R10)
-	ADD R1, R10, R10
-
-pixels87:
-	ADD $8, R4, R4
-	ADD $8, R5, R5
-	ADD $8, R6, R6
-	ADD $8, R7, R7
 
 skip77:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip88
-	MOVD R5, R9
-	FMOVS 0(R9), F0
-	ADD R2, R9, R9
-	FMOVQ 96(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVS 0(R9), F1
-	ADD R2, R9, R9
-	FMOVS 0(R9), F2
-	ADD R2, R9, R9
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
-	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	FMOVQ 576(R0), F6
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVQ 592(R0), F6
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	FMOVS 0(R9), F6
-	ADD R2, R9, R9
-	FMOVS 0(R9), F7
-	ADD R2, R9, R9
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	FMOVQ 608(R0), F7
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	FMOVS 0(R9), F6
-	ADD R2, R9, R9
-	FMOVS 0(R9), F7
-	ADD R2, R9, R9
-	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
-	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	FMOVQ 624(R0), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 592(R0), F7
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	FMOVQ 576(R0), F7
-	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
-	FMOVQ 560(R0), F7
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	FMOVQ 544(R0), F7
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	FMOVQ 528(R0), F7
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	FMOVS 0(R9), F6
-	ADD R2, R9, R9
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	MOVD stages+40(FP), R9
-	CMP $0, R9
-	BEQ skip89
-	MOVD stages+40(FP), R9
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip90
-	FMOVS 0(R6), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
+	BEQ skip78
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	VMOV V7.B16, V0.B16
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	VMOV V7.B16, V2.B16
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	VMOV V7.B16, V4.B16
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	VMOV V7.B16, V5.B16
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
+	VMOV V7.B16, V3.B16
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	VMOV V7.B16, V1.B16
 
-skip90:
-	MOVD stages+40(FP), R9
-	AND $4, R9, R9
-	CMP $0, R9
-	BEQ skip91
-	MOVD R7, R9
-	CMP $0, R8
-	BLE pixels92
-	FMOVS 0(R9), F6
-	ADD R1, R9, R9
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	CMP $1, R8
-	BLE pixels92
-	FMOVS 0(R9), F6
-	ADD R1, R9, R9
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	CMP $2, R8
-	BLE pixels92
-	FMOVS 0(R9), F6
-	ADD R1, R9, R9
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	CMP $3, R8
-	BLE pixels92
-	FMOVS 0(R9), F6
-	ADD R1, R9, R9
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	CMP $4, R8
-	BLE pixels92
-	FMOVS 0(R9), F6
-	ADD R1, R9, R9
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	CMP $5, R8
-	BLE pixels92
-	FMOVS 0(R9), F6
-	ADD R1, R9, R9
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-
-pixels92:
-
-skip91:
-	MOVD stages+40(FP), R9
-	AND $120, R9, R9
-	CMP $0, R9
-	BEQ skip93
-	MOVD stages+40(FP), R9
-	AND $8, R9, R9
-	CMP $0, R9
-	BEQ skip94
-	MOVD terms+32(FP), R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	MOVD terms+32(FP), R9
-	ADD $4, R9, R9
-	WORD $0x4d40c927 // ld1r {v7.4s}, [x9]
-	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
-	WORD $0x6e601cc8 // bsl v8.16b, v6.16b, v0.16b
-	WORD $0x6ea7e500 // fcmgt v0.4s, v8.4s, v7.4s
-	WORD $0x6e681ce0 // bsl v0.16b, v7.16b, v8.16b
-	WORD $0x6ea2e4c8 // fcmgt v8.4s, v6.4s, v2.4s
-	WORD $0x6e621cc8 // bsl v8.16b, v6.16b, v2.16b
-	WORD $0x6ea7e502 // fcmgt v2.4s, v8.4s, v7.4s
-	WORD $0x6e681ce2 // bsl v2.16b, v7.16b, v8.16b
-	WORD $0x6ea4e4c8 // fcmgt v8.4s, v6.4s, v4.4s
-	WORD $0x6e641cc8 // bsl v8.16b, v6.16b, v4.16b
-	WORD $0x6ea7e504 // fcmgt v4.4s, v8.4s, v7.4s
-	WORD $0x6e681ce4 // bsl v4.16b, v7.16b, v8.16b
-	WORD $0x6ea5e4c8 // fcmgt v8.4s, v6.4s, v5.4s
-	WORD $0x6e651cc8 // bsl v8.16b, v6.16b, v5.16b
-	WORD $0x6ea7e505 // fcmgt v5.4s, v8.4s, v7.4s
-	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
-	WORD $0x6ea3e4c8 // fcmgt v8.4s, v6.4s, v3.4s
-	WORD $0x6e631cc8 // bsl v8.16b, v6.16b, v3.16b
-	WORD $0x6ea7e503 // fcmgt v3.4s, v8.4s, v7.4s
-	WORD $0x6e681ce3 // bsl v3.16b, v7.16b, v8.16b
-	WORD $0x6ea1e4c8 // fcmgt v8.4s, v6.4s, v1.4s
-	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
-	WORD $0x6ea7e501 // fcmgt v1.4s, v8.4s, v7.4s
-	WORD $0x6e681ce1 // bsl v1.16b, v7.16b, v8.16b
-
-skip94:
-	MOVD stages+40(FP), R9
-	AND $16, R9, R9
-	CMP $0, R9
-	BEQ skip95
-	MOVD terms+32(FP), R9
-	ADD $8, R9, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+skip78:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip79
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
 	WORD $0x6e26dc07 // fmul v7.4s, v0.4s, v6.4s
 	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
 	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
@@ -5005,13 +4854,13 @@ skip94:
 	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
 	VMOV V7.B16, V1.B16
 
-skip95:
-	MOVD stages+40(FP), R9
-	AND $32, R9, R9
-	CMP $0, R9
-	BEQ skip96
-	FMOVQ 496(R0), F6
-	FMOVQ 176(R0), F7
+skip79:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip80
+	FMOVQ 400(R0), F6
+	FMOVQ 144(R0), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6e26dc09 // fmul v9.4s, v0.4s, v6.4s
 	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
@@ -5044,17 +4893,17 @@ skip95:
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
 
-skip96:
-	MOVD stages+40(FP), R9
-	AND $64, R9, R9
-	CMP $0, R9
-	BEQ skip97
-	MOVD terms+32(FP), R9
-	ADD $12, R9, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	MOVD terms+32(FP), R9
-	ADD $16, R9, R9
-	WORD $0x4d40c927 // ld1r {v7.4s}, [x9]
+skip80:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip81
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c987 // ld1r {v7.4s}, [x12]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
@@ -5068,183 +4917,799 @@ skip96:
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
 	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 
-skip97:
+skip81:
+
+skip76:
+
+skip72:
+	CMP $0, R10
+	BLE pixels82
+	FMOVQ F0, 0(R6)
+	CMP $1, R10
+	BLE pixels82
+	ADD R1<<0, R6, R12
+	FMOVQ F2, 0(R12)
+	CMP $2, R10
+	BLE pixels82
+	ADD R1<<1, R6, R12
+	FMOVQ F4, 0(R12)
+	CMP $3, R10
+	BLE pixels82
+	ADD R2<<0, R6, R12
+	FMOVQ F5, 0(R12)
+	CMP $4, R10
+	BLE pixels82
+	ADD R1<<2, R6, R12
+	ADD $0, R12, R12
+	FMOVQ F3, 0(R12)
+	CMP $5, R10
+	BLE pixels82
+	ADD R1<<0, R12, R12
+	FMOVQ F1, 0(R12)
+
+pixels82:
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+
+skip71:
+	AND $2, R11, R12
+	CMP $0, R12
+	BEQ skip83
+	FMOVD 0(R7), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R3<<0, R7, R12
+	FMOVD 0(R12), F1
+	ADD R3<<1, R7, R12
+	FMOVD 0(R12), F2
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 432(R0), F2
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 448(R0), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
+	FMOVQ 480(R0), F5
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	FMOVQ 496(R0), F6
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	FMOVQ 512(R0), F6
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	ADD R4<<0, R7, R12
+	FMOVD 0(R12), F6
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FMOVD 0(R12), F7
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce0 // fmls v0.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce2 // fmls v2.4s, v7.4s, v6.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce4 // fmls v4.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce5 // fmls v5.4s, v7.4s, v6.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce3 // fmls v3.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce1 // fmls v1.4s, v7.4s, v6.4s
+	ADD R3<<0, R12, R13
+	FMOVD 0(R13), F6
+	ADD R3<<1, R12, R13
+	FMOVD 0(R13), F7
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 544(R0), F7
+	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
+	FMOVQ 512(R0), F7
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	FMOVQ 496(R0), F7
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	FMOVQ 480(R0), F7
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	FMOVQ 464(R0), F7
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
+	FMOVQ 448(R0), F7
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	ADD R4<<0, R12, R12
+	FMOVD 0(R12), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	MOVD stages+40(FP), R12
+	CMP $0, R12
+	BEQ skip84
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
+	BEQ skip85
+	FMOVD 0(R8), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+
+skip85:
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
+	BEQ skip86
+	CMP $0, R10
+	BLE pixels87
+	FMOVD 0(R9), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	CMP $1, R10
+	BLE pixels87
+	ADD R1<<0, R9, R12
+	FMOVD 0(R12), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	CMP $2, R10
+	BLE pixels87
+	ADD R1<<1, R9, R12
+	FMOVD 0(R12), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	CMP $3, R10
+	BLE pixels87
+	ADD R2<<0, R9, R12
+	FMOVD 0(R12), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	CMP $4, R10
+	BLE pixels87
+	ADD R1<<2, R9, R12
+	ADD $0, R12, R12
+	FMOVD 0(R12), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	CMP $5, R10
+	BLE pixels87
+	ADD R1<<0, R12, R12
+	FMOVD 0(R12), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+
+pixels87:
+
+skip86:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip88
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
+	BEQ skip89
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	VMOV V7.B16, V0.B16
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	VMOV V7.B16, V2.B16
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	VMOV V7.B16, V4.B16
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	VMOV V7.B16, V5.B16
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
+	VMOV V7.B16, V3.B16
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	VMOV V7.B16, V1.B16
+
+skip89:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
+	BEQ skip90
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	VMOV V7.B16, V0.B16
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	VMOV V7.B16, V2.B16
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	VMOV V7.B16, V4.B16
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	VMOV V7.B16, V5.B16
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
+	VMOV V7.B16, V3.B16
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	VMOV V7.B16, V1.B16
+
+skip90:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip91
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
+	WORD $0x6e26dc07 // fmul v7.4s, v0.4s, v6.4s
+	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	VMOV V8.B16, V0.B16
+	WORD $0x6e26dc47 // fmul v7.4s, v2.4s, v6.4s
+	WORD $0x6ea2e4e8 // fcmgt v8.4s, v7.4s, v2.4s
+	WORD $0x6e621ce8 // bsl v8.16b, v7.16b, v2.16b
+	VMOV V8.B16, V2.B16
+	WORD $0x6e26dc87 // fmul v7.4s, v4.4s, v6.4s
+	WORD $0x6ea4e4e8 // fcmgt v8.4s, v7.4s, v4.4s
+	WORD $0x6e641ce8 // bsl v8.16b, v7.16b, v4.16b
+	VMOV V8.B16, V4.B16
+	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
+	WORD $0x6ea5e4e8 // fcmgt v8.4s, v7.4s, v5.4s
+	WORD $0x6e651ce8 // bsl v8.16b, v7.16b, v5.16b
+	VMOV V8.B16, V5.B16
+	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
+	WORD $0x6ea3e4e8 // fcmgt v8.4s, v7.4s, v3.4s
+	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
+	VMOV V8.B16, V3.B16
+	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	VMOV V7.B16, V1.B16
+
+skip91:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip92
+	FMOVQ 400(R0), F6
+	FMOVQ 144(R0), F7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e26dc09 // fmul v9.4s, v0.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	WORD $0x6e26dc49 // fmul v9.4s, v2.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	WORD $0x6e26dc89 // fmul v9.4s, v4.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	WORD $0x6e26dca9 // fmul v9.4s, v5.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x6e26dc69 // fmul v9.4s, v3.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+
+skip92:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip93
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c987 // ld1r {v7.4s}, [x12]
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 
 skip93:
 
-skip89:
-	MOVD R4, R9
-	CMP $0, R8
-	BLE pixels98
-	FMOVS F0, 0(R9)
-	ADD R1, R9, R9
-	CMP $1, R8
-	BLE pixels98
-	FMOVS F2, 0(R9)
-	ADD R1, R9, R9
-	CMP $2, R8
-	BLE pixels98
-	FMOVS F4, 0(R9)
-	ADD R1, R9, R9
-	CMP $3, R8
-	BLE pixels98
-	FMOVS F5, 0(R9)
-	ADD R1, R9, R9
-	CMP $4, R8
-	BLE pixels98
-	FMOVS F3, 0(R9)
-	ADD R1, R9, R9
-	CMP $5, R8
-	BLE pixels98
-	FMOVS F1, 0(R9)
-	ADD R1, R9, R9
-
-pixels98:
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-
 skip88:
 
-skip65:
-	MOVD y+0(FP), R4
-	MOVD yTile+104(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, y+0(FP)
-	MOVD residual+24(FP), R4
-	MOVD yTile+104(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, residual+24(FP)
-	MOVD src+8(FP), R4
-	MOVD srcTile+120(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, src+8(FP)
-	MOVD advance+88(FP), R4
-	SUB R4, R8, R4
-	MOVD R4, size+80(FP)
-	SUB $1, R3, R3
-	CMP $1, R3
-	BGE loop52
+skip84:
+	CMP $0, R10
+	BLE pixels94
+	FMOVD F0, 0(R6)
+	CMP $1, R10
+	BLE pixels94
+	ADD R1<<0, R6, R12
+	FMOVD F2, 0(R12)
+	CMP $2, R10
+	BLE pixels94
+	ADD R1<<1, R6, R12
+	FMOVD F4, 0(R12)
+	CMP $3, R10
+	BLE pixels94
+	ADD R2<<0, R6, R12
+	FMOVD F5, 0(R12)
+	CMP $4, R10
+	BLE pixels94
+	ADD R1<<2, R6, R12
+	ADD $0, R12, R12
+	FMOVD F3, 0(R12)
+	CMP $5, R10
+	BLE pixels94
+	ADD R1<<0, R12, R12
+	FMOVD F1, 0(R12)
 
-skip51:
+pixels94:
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R9, R9
 
-skip50:
+skip83:
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip95
+	FMOVS 0(R7), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R3<<0, R7, R11
+	FMOVS 0(R11), F1
+	ADD R3<<1, R7, R11
+	FMOVS 0(R11), F2
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 432(R0), F2
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 448(R0), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
+	FMOVQ 480(R0), F5
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	FMOVQ 496(R0), F6
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	FMOVQ 512(R0), F6
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	ADD R4<<0, R7, R11
+	FMOVS 0(R11), F6
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	FMOVS 0(R11), F7
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce0 // fmls v0.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce2 // fmls v2.4s, v7.4s, v6.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce4 // fmls v4.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce5 // fmls v5.4s, v7.4s, v6.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea8cce3 // fmls v3.4s, v7.4s, v8.4s
+	FMOVQ 528(R0), F7
+	WORD $0x4ea6cce1 // fmls v1.4s, v7.4s, v6.4s
+	ADD R3<<0, R11, R12
+	FMOVS 0(R12), F6
+	ADD R3<<1, R11, R12
+	FMOVS 0(R12), F7
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 544(R0), F7
+	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
+	FMOVQ 512(R0), F7
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	FMOVQ 496(R0), F7
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	FMOVQ 480(R0), F7
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	FMOVQ 464(R0), F7
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
+	FMOVQ 448(R0), F7
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	ADD R4<<0, R11, R11
+	FMOVS 0(R11), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	MOVD stages+40(FP), R11
+	CMP $0, R11
+	BEQ skip96
+	MOVD stages+40(FP), R11
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip97
+	FMOVS 0(R8), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+
+skip97:
+	MOVD stages+40(FP), R11
+	AND $4, R11, R11
+	CMP $0, R11
+	BEQ skip98
+	CMP $0, R10
+	BLE pixels99
+	FMOVS 0(R9), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	CMP $1, R10
+	BLE pixels99
+	ADD R1<<0, R9, R11
+	FMOVS 0(R11), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	CMP $2, R10
+	BLE pixels99
+	ADD R1<<1, R9, R11
+	FMOVS 0(R11), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	CMP $3, R10
+	BLE pixels99
+	ADD R2<<0, R9, R11
+	FMOVS 0(R11), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	CMP $4, R10
+	BLE pixels99
+	ADD R1<<2, R9, R11
+	ADD $0, R11, R11
+	FMOVS 0(R11), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	CMP $5, R10
+	BLE pixels99
+	ADD R1<<0, R11, R11
+	FMOVS 0(R11), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+
+pixels99:
+
+skip98:
+	MOVD stages+40(FP), R11
+	AND $248, R11, R11
+	CMP $0, R11
+	BEQ skip100
+	MOVD stages+40(FP), R11
+	AND $8, R11, R11
+	CMP $0, R11
+	BEQ skip101
+	MOVD terms+32(FP), R11
+	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	VMOV V7.B16, V0.B16
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	VMOV V7.B16, V2.B16
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	VMOV V7.B16, V4.B16
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	VMOV V7.B16, V5.B16
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
+	VMOV V7.B16, V3.B16
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	VMOV V7.B16, V1.B16
+
+skip101:
+	MOVD stages+40(FP), R11
+	AND $16, R11, R11
+	CMP $0, R11
+	BEQ skip102
+	MOVD terms+32(FP), R11
+	ADD $4, R11, R11
+	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	VMOV V7.B16, V0.B16
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	VMOV V7.B16, V2.B16
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	VMOV V7.B16, V4.B16
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	VMOV V7.B16, V5.B16
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
+	VMOV V7.B16, V3.B16
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	VMOV V7.B16, V1.B16
+
+skip102:
+	MOVD stages+40(FP), R11
+	AND $32, R11, R11
+	CMP $0, R11
+	BEQ skip103
+	MOVD terms+32(FP), R11
+	ADD $8, R11, R11
+	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
+	WORD $0x6e26dc07 // fmul v7.4s, v0.4s, v6.4s
+	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	VMOV V8.B16, V0.B16
+	WORD $0x6e26dc47 // fmul v7.4s, v2.4s, v6.4s
+	WORD $0x6ea2e4e8 // fcmgt v8.4s, v7.4s, v2.4s
+	WORD $0x6e621ce8 // bsl v8.16b, v7.16b, v2.16b
+	VMOV V8.B16, V2.B16
+	WORD $0x6e26dc87 // fmul v7.4s, v4.4s, v6.4s
+	WORD $0x6ea4e4e8 // fcmgt v8.4s, v7.4s, v4.4s
+	WORD $0x6e641ce8 // bsl v8.16b, v7.16b, v4.16b
+	VMOV V8.B16, V4.B16
+	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
+	WORD $0x6ea5e4e8 // fcmgt v8.4s, v7.4s, v5.4s
+	WORD $0x6e651ce8 // bsl v8.16b, v7.16b, v5.16b
+	VMOV V8.B16, V5.B16
+	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
+	WORD $0x6ea3e4e8 // fcmgt v8.4s, v7.4s, v3.4s
+	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
+	VMOV V8.B16, V3.B16
+	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	VMOV V7.B16, V1.B16
+
+skip103:
+	MOVD stages+40(FP), R11
+	AND $64, R11, R11
+	CMP $0, R11
+	BEQ skip104
+	FMOVQ 400(R0), F6
+	FMOVQ 144(R0), F7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6e26dc09 // fmul v9.4s, v0.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	WORD $0x6e26dc49 // fmul v9.4s, v2.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	WORD $0x6e26dc89 // fmul v9.4s, v4.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	WORD $0x6e26dca9 // fmul v9.4s, v5.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x6e26dc69 // fmul v9.4s, v3.4s, v6.4s
+	WORD $0x4ea7f529 // fmin v9.4s, v9.4s, v7.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+
+skip104:
+	MOVD stages+40(FP), R11
+	AND $128, R11, R11
+	CMP $0, R11
+	BEQ skip105
+	MOVD terms+32(FP), R11
+	ADD $12, R11, R11
+	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
+	MOVD terms+32(FP), R11
+	ADD $16, R11, R11
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+
+skip105:
+
+skip100:
+
+skip96:
+	CMP $0, R10
+	BLE pixels106
+	FMOVS F0, 0(R6)
+	CMP $1, R10
+	BLE pixels106
+	ADD R1<<0, R6, R11
+	FMOVS F2, 0(R11)
+	CMP $2, R10
+	BLE pixels106
+	ADD R1<<1, R6, R11
+	FMOVS F4, 0(R11)
+	CMP $3, R10
+	BLE pixels106
+	ADD R2<<0, R6, R11
+	FMOVS F5, 0(R11)
+	CMP $4, R10
+	BLE pixels106
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	FMOVS F3, 0(R11)
+	CMP $5, R10
+	BLE pixels106
+	ADD R1<<0, R11, R11
+	FMOVS F1, 0(R11)
+
+pixels106:
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+
+skip95:
+
+skip70:
+	MOVD y+0(FP), R6
+	MOVD yTile+104(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, y+0(FP)
+	MOVD residual+24(FP), R6
+	MOVD yTile+104(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, residual+24(FP)
+	MOVD src+8(FP), R6
+	MOVD srcTile+120(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, src+8(FP)
+	MOVD advance+88(FP), R6
+	SUB R6, R10, R6
+	MOVD R6, size+80(FP)
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop56
+
+skip55:
+
+skip54:
 	MOVD points+48(FP), R1
 	LSL $3, R1, R1
 	MOVD taps+56(FP), R2
 	ADD R2, R1, R1
 	CMP $68, R1
-	BNE skip99
+	BNE skip107
 	MOVD yPoint+96(FP), R1
 	LSL $2, R1, R1
-	MOVD srcPoint+112(FP), R2
-	LSL $2, R2, R2
-	MOVD tiles+72(FP), R3
-	CMP $1, R3
-	BLT skip100
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD srcPoint+112(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD tiles+72(FP), R5
+	CMP $1, R5
+	BLT skip108
 
-loop101:
-	MOVD y+0(FP), R4
-	MOVD src+8(FP), R5
-	MOVD bias+16(FP), R6
-	MOVD residual+24(FP), R7
-	MOVD size+80(FP), R8
-	MOVD width+64(FP), R9
-	CMP $8, R9
-	BLT skip102
+loop109:
+	MOVD y+0(FP), R6
+	MOVD src+8(FP), R7
+	MOVD bias+16(FP), R8
+	MOVD residual+24(FP), R9
+	MOVD size+80(FP), R10
+	MOVD width+64(FP), R11
+	CMP $8, R11
+	BLT skip110
 
-loop103:
-	MOVD R5, R10
-	FLDPQ 0(R10), (F0, F1)
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F2
+loop111:
+	FLDPQ 0(R7), (F0, F1)
+	FMOVQ 416(R0), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FLDPQ 0(R10), (F2, F3)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F4, F5)
-	ADD R2, R10, R10
+	ADD R3<<0, R7, R12
+	FLDPQ 0(R12), (F2, F3)
+	ADD R3<<1, R7, R12
+	FLDPQ 0(R12), (F4, F5)
 	WORD $0x4e24d446 // fadd v6.4s, v2.4s, v4.4s
 	WORD $0x4e25d467 // fadd v7.4s, v3.4s, v5.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	FMOVQ 512(R0), F4
+	FMOVQ 432(R0), F4
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
-	FMOVQ 528(R0), F4
+	FMOVQ 448(R0), F4
 	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 544(R0), F8
+	FMOVQ 464(R0), F8
 	WORD $0x6e28dcc9 // fmul v9.4s, v6.4s, v8.4s
 	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
-	FMOVQ 560(R0), F10
+	FMOVQ 480(R0), F10
 	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
 	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
-	FMOVQ 576(R0), F10
+	FMOVQ 496(R0), F10
 	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
 	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
-	FLDPQ 0(R10), (F10, F11)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F12, F13)
-	ADD R2, R10, R10
+	ADD R4<<0, R7, R12
+	FLDPQ 0(R12), (F10, F11)
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FLDPQ 0(R12), (F12, F13)
 	WORD $0x4e2cd54e // fadd v14.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56f // fadd v15.4s, v11.4s, v13.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
 	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
-	FMOVQ 608(R0), F12
-	WORD $0x4e2ecd80 // fmla v0.4s, v12.4s, v14.4s
-	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
-	FMOVQ 608(R0), F12
-	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
-	FMOVQ 608(R0), F12
-	WORD $0x4e2ecd89 // fmla v9.4s, v12.4s, v14.4s
-	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
-	FMOVQ 608(R0), F12
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	FMOVQ 608(R0), F10
-	WORD $0x4e2ecd46 // fmla v6.4s, v10.4s, v14.4s
-	WORD $0x4e2fcd47 // fmla v7.4s, v10.4s, v15.4s
-	FLDPQ 0(R10), (F10, F11)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F12, F13)
-	ADD R2, R10, R10
+	FMOVQ 528(R0), F12
+	WORD $0x4eaecd80 // fmls v0.4s, v12.4s, v14.4s
+	WORD $0x4eafcd81 // fmls v1.4s, v12.4s, v15.4s
+	FMOVQ 528(R0), F12
+	WORD $0x4eaacd85 // fmls v5.4s, v12.4s, v10.4s
+	WORD $0x4eabcd84 // fmls v4.4s, v12.4s, v11.4s
+	FMOVQ 528(R0), F12
+	WORD $0x4eaecd89 // fmls v9.4s, v12.4s, v14.4s
+	WORD $0x4eafcd88 // fmls v8.4s, v12.4s, v15.4s
+	FMOVQ 528(R0), F12
+	WORD $0x4eaacd82 // fmls v2.4s, v12.4s, v10.4s
+	WORD $0x4eabcd83 // fmls v3.4s, v12.4s, v11.4s
+	FMOVQ 528(R0), F10
+	WORD $0x4eaecd46 // fmls v6.4s, v10.4s, v14.4s
+	WORD $0x4eafcd47 // fmls v7.4s, v10.4s, v15.4s
+	ADD R3<<0, R12, R13
+	FLDPQ 0(R13), (F10, F11)
+	ADD R3<<1, R12, R13
+	FLDPQ 0(R13), (F12, F13)
 	WORD $0x4e2cd54e // fadd v14.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56f // fadd v15.4s, v11.4s, v13.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
 	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
-	FMOVQ 624(R0), F12
+	FMOVQ 544(R0), F12
 	WORD $0x4e2ecd80 // fmla v0.4s, v12.4s, v14.4s
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
-	FMOVQ 592(R0), F12
+	FMOVQ 512(R0), F12
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
-	FMOVQ 576(R0), F12
+	FMOVQ 496(R0), F12
 	WORD $0x4e2ecd89 // fmla v9.4s, v12.4s, v14.4s
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
-	FMOVQ 560(R0), F12
+	FMOVQ 480(R0), F12
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	FMOVQ 544(R0), F10
+	FMOVQ 464(R0), F10
 	WORD $0x4e2ecd46 // fmla v6.4s, v10.4s, v14.4s
 	WORD $0x4e2fcd47 // fmla v7.4s, v10.4s, v15.4s
-	FLDPQ 0(R10), (F10, F11)
-	ADD R2, R10, R10
+	ADD R4<<0, R12, R12
+	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip104
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip105
-	FLDPQ 0(R6), (F10, F11)
+	MOVD stages+40(FP), R12
+	CMP $0, R12
+	BEQ skip112
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
+	BEQ skip113
+	FLDPQ 0(R8), (F10, F11)
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
@@ -5256,108 +5721,133 @@ loop103:
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
-skip105:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
+skip113:
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
+	BEQ skip114
 	CMP $0, R10
-	BEQ skip106
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels107
-	FLDPQ 0(R10), (F10, F11)
-	ADD R1, R10, R10
+	BLE pixels115
+	FLDPQ 0(R9), (F10, F11)
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
-	CMP $1, R8
-	BLE pixels107
-	FLDPQ 0(R10), (F10, F11)
-	ADD R1, R10, R10
+	CMP $1, R10
+	BLE pixels115
+	ADD R1<<0, R9, R12
+	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
 	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
-	CMP $2, R8
-	BLE pixels107
-	FLDPQ 0(R10), (F10, F11)
-	ADD R1, R10, R10
+	CMP $2, R10
+	BLE pixels115
+	ADD R1<<1, R9, R12
+	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
-	CMP $3, R8
-	BLE pixels107
-	FLDPQ 0(R10), (F10, F11)
-	ADD R1, R10, R10
+	CMP $3, R10
+	BLE pixels115
+	ADD R2<<0, R9, R12
+	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	CMP $4, R8
-	BLE pixels107
-	FLDPQ 0(R10), (F10, F11)
-	ADD R1, R10, R10
+	CMP $4, R10
+	BLE pixels115
+	ADD R1<<2, R9, R12
+	ADD $0, R12, R12
+	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
-pixels107:
+pixels115:
 
-skip106:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
-	BEQ skip108
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip109
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
-	WORD $0x6ea0e54c // fcmgt v12.4s, v10.4s, v0.4s
-	WORD $0x6ea1e54d // fcmgt v13.4s, v10.4s, v1.4s
-	WORD $0x6e601d4c // bsl v12.16b, v10.16b, v0.16b
-	WORD $0x6e611d4d // bsl v13.16b, v10.16b, v1.16b
-	WORD $0x6eabe580 // fcmgt v0.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a1 // fcmgt v1.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d60 // bsl v0.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d61 // bsl v1.16b, v11.16b, v13.16b
-	WORD $0x6ea5e54c // fcmgt v12.4s, v10.4s, v5.4s
-	WORD $0x6ea4e54d // fcmgt v13.4s, v10.4s, v4.4s
-	WORD $0x6e651d4c // bsl v12.16b, v10.16b, v5.16b
-	WORD $0x6e641d4d // bsl v13.16b, v10.16b, v4.16b
-	WORD $0x6eabe585 // fcmgt v5.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a4 // fcmgt v4.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d65 // bsl v5.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d64 // bsl v4.16b, v11.16b, v13.16b
-	WORD $0x6ea9e54c // fcmgt v12.4s, v10.4s, v9.4s
-	WORD $0x6ea8e54d // fcmgt v13.4s, v10.4s, v8.4s
-	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
-	WORD $0x6e681d4d // bsl v13.16b, v10.16b, v8.16b
-	WORD $0x6eabe589 // fcmgt v9.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a8 // fcmgt v8.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d69 // bsl v9.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d68 // bsl v8.16b, v11.16b, v13.16b
-	WORD $0x6ea2e54c // fcmgt v12.4s, v10.4s, v2.4s
-	WORD $0x6ea3e54d // fcmgt v13.4s, v10.4s, v3.4s
-	WORD $0x6e621d4c // bsl v12.16b, v10.16b, v2.16b
-	WORD $0x6e631d4d // bsl v13.16b, v10.16b, v3.16b
-	WORD $0x6eabe582 // fcmgt v2.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a3 // fcmgt v3.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d62 // bsl v2.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d63 // bsl v3.16b, v11.16b, v13.16b
-	WORD $0x6ea6e54c // fcmgt v12.4s, v10.4s, v6.4s
-	WORD $0x6ea7e54d // fcmgt v13.4s, v10.4s, v7.4s
-	WORD $0x6e661d4c // bsl v12.16b, v10.16b, v6.16b
-	WORD $0x6e671d4d // bsl v13.16b, v10.16b, v7.16b
-	WORD $0x6eabe586 // fcmgt v6.4s, v12.4s, v11.4s
-	WORD $0x6eabe5a7 // fcmgt v7.4s, v13.4s, v11.4s
-	WORD $0x6e6c1d66 // bsl v6.16b, v11.16b, v12.16b
-	WORD $0x6e6d1d67 // bsl v7.16b, v11.16b, v13.16b
+skip114:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip116
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
+	BEQ skip117
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
+	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
+	WORD $0x6ea1e54c // fcmgt v12.4s, v10.4s, v1.4s
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e611d4c // bsl v12.16b, v10.16b, v1.16b
+	VMOV V11.B16, V0.B16
+	VMOV V12.B16, V1.B16
+	WORD $0x6ea5e54b // fcmgt v11.4s, v10.4s, v5.4s
+	WORD $0x6ea4e54c // fcmgt v12.4s, v10.4s, v4.4s
+	WORD $0x6e651d4b // bsl v11.16b, v10.16b, v5.16b
+	WORD $0x6e641d4c // bsl v12.16b, v10.16b, v4.16b
+	VMOV V11.B16, V5.B16
+	VMOV V12.B16, V4.B16
+	WORD $0x6ea9e54b // fcmgt v11.4s, v10.4s, v9.4s
+	WORD $0x6ea8e54c // fcmgt v12.4s, v10.4s, v8.4s
+	WORD $0x6e691d4b // bsl v11.16b, v10.16b, v9.16b
+	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
+	VMOV V11.B16, V9.B16
+	VMOV V12.B16, V8.B16
+	WORD $0x6ea2e54b // fcmgt v11.4s, v10.4s, v2.4s
+	WORD $0x6ea3e54c // fcmgt v12.4s, v10.4s, v3.4s
+	WORD $0x6e621d4b // bsl v11.16b, v10.16b, v2.16b
+	WORD $0x6e631d4c // bsl v12.16b, v10.16b, v3.16b
+	VMOV V11.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	WORD $0x6ea6e54b // fcmgt v11.4s, v10.4s, v6.4s
+	WORD $0x6ea7e54c // fcmgt v12.4s, v10.4s, v7.4s
+	WORD $0x6e661d4b // bsl v11.16b, v10.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	VMOV V11.B16, V6.B16
+	VMOV V12.B16, V7.B16
 
-skip109:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
-	BEQ skip110
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+skip117:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
+	BEQ skip118
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6eaae42c // fcmgt v12.4s, v1.4s, v10.4s
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6e611d4c // bsl v12.16b, v10.16b, v1.16b
+	VMOV V11.B16, V0.B16
+	VMOV V12.B16, V1.B16
+	WORD $0x6eaae4ab // fcmgt v11.4s, v5.4s, v10.4s
+	WORD $0x6eaae48c // fcmgt v12.4s, v4.4s, v10.4s
+	WORD $0x6e651d4b // bsl v11.16b, v10.16b, v5.16b
+	WORD $0x6e641d4c // bsl v12.16b, v10.16b, v4.16b
+	VMOV V11.B16, V5.B16
+	VMOV V12.B16, V4.B16
+	WORD $0x6eaae52b // fcmgt v11.4s, v9.4s, v10.4s
+	WORD $0x6eaae50c // fcmgt v12.4s, v8.4s, v10.4s
+	WORD $0x6e691d4b // bsl v11.16b, v10.16b, v9.16b
+	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
+	VMOV V11.B16, V9.B16
+	VMOV V12.B16, V8.B16
+	WORD $0x6eaae44b // fcmgt v11.4s, v2.4s, v10.4s
+	WORD $0x6eaae46c // fcmgt v12.4s, v3.4s, v10.4s
+	WORD $0x6e621d4b // bsl v11.16b, v10.16b, v2.16b
+	WORD $0x6e631d4c // bsl v12.16b, v10.16b, v3.16b
+	VMOV V11.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	WORD $0x6eaae4cb // fcmgt v11.4s, v6.4s, v10.4s
+	WORD $0x6eaae4ec // fcmgt v12.4s, v7.4s, v10.4s
+	WORD $0x6e661d4b // bsl v11.16b, v10.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	VMOV V11.B16, V6.B16
+	VMOV V12.B16, V7.B16
+
+skip118:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip119
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
 	WORD $0x6e2adc0b // fmul v11.4s, v0.4s, v10.4s
 	WORD $0x6e2adc2c // fmul v12.4s, v1.4s, v10.4s
 	WORD $0x6ea0e56d // fcmgt v13.4s, v11.4s, v0.4s
@@ -5399,13 +5889,13 @@ skip109:
 	VMOV V12.B16, V6.B16
 	VMOV V13.B16, V7.B16
 
-skip110:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip111
-	FMOVQ 496(R0), F10
-	FMOVQ 176(R0), F11
+skip119:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip120
+	FMOVQ 400(R0), F10
+	FMOVQ 144(R0), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6e2adc0d // fmul v13.4s, v0.4s, v10.4s
 	WORD $0x6e2adc2e // fmul v14.4s, v1.4s, v10.4s
@@ -5458,17 +5948,17 @@ skip110:
 	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
 	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
 
-skip111:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip112
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
+skip120:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip121
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c98b // ld1r {v11.4s}, [x12]
 	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
 	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
 	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
@@ -5490,456 +5980,208 @@ skip111:
 	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
-skip112:
-
-skip108:
-
-skip104:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels113
-	FSTPQ (F0, F1), 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels113
-	FSTPQ (F5, F4), 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels113
-	FSTPQ (F9, F8), 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels113
-	FSTPQ (F2, F3), 0(R10)
-	ADD R1, R10, R10
-	CMP $4, R8
-	BLE pixels113
-	FSTPQ (F6, F7), 0(R10)
-	ADD R1, R10, R10
-
-pixels113:
-	ADD $32, R4, R4
-	ADD $32, R5, R5
-	ADD $32, R6, R6
-	ADD $32, R7, R7
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop103
-
-skip102:
-	CMP $0, R9
-	BEQ skip114
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip115
-	MOVD R5, R10
-	FMOVQ 0(R10), F0
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ 0(R10), F1
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R2, R10, R10
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
-	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F5
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	FMOVQ 576(R0), F5
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVQ 0(R10), F5
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R2, R10, R10
-	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
-	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
-	FMOVQ 0(R10), F5
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F6
-	ADD R2, R10, R10
-	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
-	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 624(R0), F6
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 592(R0), F6
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	FMOVQ 576(R0), F6
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVQ 560(R0), F6
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 544(R0), F5
-	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
-	FMOVQ 0(R10), F5
-	ADD R2, R10, R10
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip116
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip117
-	FMOVQ 0(R6), F5
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-
-skip117:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
-	BEQ skip118
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels119
-	FMOVQ 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	CMP $1, R8
-	BLE pixels119
-	FMOVQ 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	CMP $2, R8
-	BLE pixels119
-	FMOVQ 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	CMP $3, R8
-	BLE pixels119
-	FMOVQ 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	CMP $4, R8
-	BLE pixels119
-	FMOVQ 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-
-pixels119:
-
-skip118:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
-	BEQ skip120
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip121
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x6ea0e4a7 // fcmgt v7.4s, v5.4s, v0.4s
-	WORD $0x6e601ca7 // bsl v7.16b, v5.16b, v0.16b
-	WORD $0x6ea6e4e0 // fcmgt v0.4s, v7.4s, v6.4s
-	WORD $0x6e671cc0 // bsl v0.16b, v6.16b, v7.16b
-	WORD $0x6ea2e4a7 // fcmgt v7.4s, v5.4s, v2.4s
-	WORD $0x6e621ca7 // bsl v7.16b, v5.16b, v2.16b
-	WORD $0x6ea6e4e2 // fcmgt v2.4s, v7.4s, v6.4s
-	WORD $0x6e671cc2 // bsl v2.16b, v6.16b, v7.16b
-	WORD $0x6ea4e4a7 // fcmgt v7.4s, v5.4s, v4.4s
-	WORD $0x6e641ca7 // bsl v7.16b, v5.16b, v4.16b
-	WORD $0x6ea6e4e4 // fcmgt v4.4s, v7.4s, v6.4s
-	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
-	WORD $0x6ea1e4a7 // fcmgt v7.4s, v5.4s, v1.4s
-	WORD $0x6e611ca7 // bsl v7.16b, v5.16b, v1.16b
-	WORD $0x6ea6e4e1 // fcmgt v1.4s, v7.4s, v6.4s
-	WORD $0x6e671cc1 // bsl v1.16b, v6.16b, v7.16b
-	WORD $0x6ea3e4a7 // fcmgt v7.4s, v5.4s, v3.4s
-	WORD $0x6e631ca7 // bsl v7.16b, v5.16b, v3.16b
-	WORD $0x6ea6e4e3 // fcmgt v3.4s, v7.4s, v6.4s
-	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
-
 skip121:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
-	BEQ skip122
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
-	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
-	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
-	VMOV V7.B16, V0.B16
-	WORD $0x6e25dc46 // fmul v6.4s, v2.4s, v5.4s
-	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
-	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
-	VMOV V7.B16, V2.B16
-	WORD $0x6e25dc86 // fmul v6.4s, v4.4s, v5.4s
-	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
-	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
-	VMOV V7.B16, V4.B16
-	WORD $0x6e25dc26 // fmul v6.4s, v1.4s, v5.4s
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
-	VMOV V7.B16, V1.B16
-	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
-	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
-	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
-	VMOV V6.B16, V3.B16
-
-skip122:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip123
-	FMOVQ 496(R0), F5
-	FMOVQ 176(R0), F6
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6e25dc08 // fmul v8.4s, v0.4s, v5.4s
-	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
-	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
-	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e25dc48 // fmul v8.4s, v2.4s, v5.4s
-	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
-	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
-	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e25dc88 // fmul v8.4s, v4.4s, v5.4s
-	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
-	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
-	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e25dc28 // fmul v8.4s, v1.4s, v5.4s
-	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
-	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
-	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
-	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-
-skip123:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip124
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-
-skip124:
-
-skip120:
 
 skip116:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels125
-	FMOVQ F0, 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels125
-	FMOVQ F2, 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels125
-	FMOVQ F4, 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels125
-	FMOVQ F1, 0(R10)
-	ADD R1, R10, R10
-	CMP $4, R8
-	BLE pixels125
-	FMOVQ F3, 0(R10)
-	ADD R1, R10, R10
 
-pixels125:
-	ADD $16, R4, R4
-	ADD $16, R5, R5
-	ADD $16, R6, R6
-	ADD $16, R7, R7
-
-skip115:
-	AND $2, R9, R10
+skip112:
 	CMP $0, R10
-	BEQ skip126
-	MOVD R5, R10
-	FMOVD 0(R10), F0
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F1
+	BLE pixels122
+	FSTPQ (F0, F1), 0(R6)
+	CMP $1, R10
+	BLE pixels122
+	ADD R1<<0, R6, R12
+	FSTPQ (F5, F4), 0(R12)
+	CMP $2, R10
+	BLE pixels122
+	ADD R1<<1, R6, R12
+	FSTPQ (F9, F8), 0(R12)
+	CMP $3, R10
+	BLE pixels122
+	ADD R2<<0, R6, R12
+	FSTPQ (F2, F3), 0(R12)
+	CMP $4, R10
+	BLE pixels122
+	ADD R1<<2, R6, R12
+	ADD $0, R12, R12
+	FSTPQ (F6, F7), 0(R12)
+
+pixels122:
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUB $8, R11, R11
+	CMP $8, R11
+	BGE loop111
+
+skip110:
+	CMP $0, R11
+	BEQ skip123
+	AND $4, R11, R12
+	CMP $0, R12
+	BEQ skip124
+	FMOVQ 0(R7), F0
+	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVD 0(R10), F1
-	ADD R2, R10, R10
-	FMOVD 0(R10), F2
-	ADD R2, R10, R10
+	ADD R3<<0, R7, R12
+	FMOVQ 0(R12), F1
+	ADD R3<<1, R7, R12
+	FMOVQ 0(R12), F2
 	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
+	FMOVQ 432(R0), F2
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
+	FMOVQ 448(R0), F2
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
+	FMOVQ 464(R0), F4
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F5
+	FMOVQ 480(R0), F5
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	FMOVQ 576(R0), F5
+	FMOVQ 496(R0), F5
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVD 0(R10), F5
-	ADD R2, R10, R10
-	FMOVD 0(R10), F6
-	ADD R2, R10, R10
+	ADD R4<<0, R7, R12
+	FMOVQ 0(R12), F5
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FMOVQ 0(R12), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
-	FMOVD 0(R10), F5
-	ADD R2, R10, R10
-	FMOVD 0(R10), F6
-	ADD R2, R10, R10
+	FMOVQ 528(R0), F6
+	WORD $0x4ea7ccc0 // fmls v0.4s, v6.4s, v7.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea5ccc2 // fmls v2.4s, v6.4s, v5.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea7ccc4 // fmls v4.4s, v6.4s, v7.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea5ccc1 // fmls v1.4s, v6.4s, v5.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea7cca3 // fmls v3.4s, v5.4s, v7.4s
+	ADD R3<<0, R12, R13
+	FMOVQ 0(R13), F5
+	ADD R3<<1, R12, R13
+	FMOVQ 0(R13), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 624(R0), F6
+	FMOVQ 544(R0), F6
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 592(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	FMOVQ 576(R0), F6
+	FMOVQ 496(R0), F6
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVQ 560(R0), F6
+	FMOVQ 480(R0), F6
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 544(R0), F5
+	FMOVQ 464(R0), F5
 	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
-	FMOVD 0(R10), F5
-	ADD R2, R10, R10
+	ADD R4<<0, R12, R12
+	FMOVQ 0(R12), F5
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
+	MOVD stages+40(FP), R12
+	CMP $0, R12
+	BEQ skip125
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
+	BEQ skip126
+	FMOVQ 0(R8), F5
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+
+skip126:
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
 	BEQ skip127
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
 	CMP $0, R10
-	BEQ skip128
-	FMOVD 0(R6), F5
+	BLE pixels128
+	FMOVQ 0(R9), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	CMP $1, R10
+	BLE pixels128
+	ADD R1<<0, R9, R12
+	FMOVQ 0(R12), F5
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	CMP $2, R10
+	BLE pixels128
+	ADD R1<<1, R9, R12
+	FMOVQ 0(R12), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	CMP $3, R10
+	BLE pixels128
+	ADD R2<<0, R9, R12
+	FMOVQ 0(R12), F5
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	CMP $4, R10
+	BLE pixels128
+	ADD R1<<2, R9, R12
+	ADD $0, R12, R12
+	FMOVQ 0(R12), F5
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip128:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
+pixels128:
+
+skip127:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
 	BEQ skip129
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels130
-	FMOVD 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	CMP $1, R8
-	BLE pixels130
-	FMOVD 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	CMP $2, R8
-	BLE pixels130
-	FMOVD 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	CMP $3, R8
-	BLE pixels130
-	FMOVD 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	CMP $4, R8
-	BLE pixels130
-	FMOVD 0(R10), F5
-	ADD R1, R10, R10
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
+	BEQ skip130
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	VMOV V6.B16, V4.B16
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
 
-pixels130:
-
-skip129:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
+skip130:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
 	BEQ skip131
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip132
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x6ea0e4a7 // fcmgt v7.4s, v5.4s, v0.4s
-	WORD $0x6e601ca7 // bsl v7.16b, v5.16b, v0.16b
-	WORD $0x6ea6e4e0 // fcmgt v0.4s, v7.4s, v6.4s
-	WORD $0x6e671cc0 // bsl v0.16b, v6.16b, v7.16b
-	WORD $0x6ea2e4a7 // fcmgt v7.4s, v5.4s, v2.4s
-	WORD $0x6e621ca7 // bsl v7.16b, v5.16b, v2.16b
-	WORD $0x6ea6e4e2 // fcmgt v2.4s, v7.4s, v6.4s
-	WORD $0x6e671cc2 // bsl v2.16b, v6.16b, v7.16b
-	WORD $0x6ea4e4a7 // fcmgt v7.4s, v5.4s, v4.4s
-	WORD $0x6e641ca7 // bsl v7.16b, v5.16b, v4.16b
-	WORD $0x6ea6e4e4 // fcmgt v4.4s, v7.4s, v6.4s
-	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
-	WORD $0x6ea1e4a7 // fcmgt v7.4s, v5.4s, v1.4s
-	WORD $0x6e611ca7 // bsl v7.16b, v5.16b, v1.16b
-	WORD $0x6ea6e4e1 // fcmgt v1.4s, v7.4s, v6.4s
-	WORD $0x6e671cc1 // bsl v1.16b, v6.16b, v7.16b
-	WORD $0x6ea3e4a7 // fcmgt v7.4s, v5.4s, v3.4s
-	WORD $0x6e631ca7 // bsl v7.16b, v5.16b, v3.16b
-	WORD $0x6ea6e4e3 // fcmgt v3.4s, v7.4s, v6.4s
-	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
+	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6ea5e446 // fcmgt v6.4s, v2.4s, v5.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6ea5e486 // fcmgt v6.4s, v4.4s, v5.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	VMOV V6.B16, V4.B16
+	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea5e466 // fcmgt v6.4s, v3.4s, v5.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
 
-skip132:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
-	BEQ skip133
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+skip131:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip132
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
 	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
@@ -5961,13 +6203,13 @@ skip132:
 	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
 	VMOV V6.B16, V3.B16
 
-skip133:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip134
-	FMOVQ 496(R0), F5
-	FMOVQ 176(R0), F6
+skip132:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip133
+	FMOVQ 400(R0), F5
+	FMOVQ 144(R0), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6e25dc08 // fmul v8.4s, v0.4s, v5.4s
 	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
@@ -5995,17 +6237,17 @@ skip133:
 	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 
-skip134:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip135
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
+skip133:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip134
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
 	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
@@ -6017,190 +6259,203 @@ skip134:
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 
-skip135:
+skip134:
 
-skip131:
+skip129:
 
-skip127:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels136
-	FMOVD F0, 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels136
-	FMOVD F2, 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels136
-	FMOVD F4, 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels136
-	FMOVD F1, 0(R10)
-	ADD R1, R10, R10
-	CMP $4, R8
-	BLE pixels136
-	FMOVD F3, 0(R10)
-	ADD R1, R10, R10
+skip125:
+	CMP $0, R10
+	BLE pixels135
+	FMOVQ F0, 0(R6)
+	CMP $1, R10
+	BLE pixels135
+	ADD R1<<0, R6, R12
+	FMOVQ F2, 0(R12)
+	CMP $2, R10
+	BLE pixels135
+	ADD R1<<1, R6, R12
+	FMOVQ F4, 0(R12)
+	CMP $3, R10
+	BLE pixels135
+	ADD R2<<0, R6, R12
+	FMOVQ F1, 0(R12)
+	CMP $4, R10
+	BLE pixels135
+	ADD R1<<2, R6, R12
+	ADD $0, R12, R12
+	FMOVQ F3, 0(R12)
 
-pixels136:
-	ADD $8, R4, R4
-	ADD $8, R5, R5
-	ADD $8, R6, R6
-	ADD $8, R7, R7
+pixels135:
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
 
-skip126:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip137
-	MOVD R5, R9
-	FMOVS 0(R9), F0
-	ADD R2, R9, R9
-	FMOVQ 96(R0), F1
+skip124:
+	AND $2, R11, R12
+	CMP $0, R12
+	BEQ skip136
+	FMOVD 0(R7), F0
+	FMOVQ 416(R0), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVS 0(R9), F1
-	ADD R2, R9, R9
-	FMOVS 0(R9), F2
-	ADD R2, R9, R9
+	ADD R3<<0, R7, R12
+	FMOVD 0(R12), F1
+	ADD R3<<1, R7, R12
+	FMOVD 0(R12), F2
 	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
+	FMOVQ 432(R0), F2
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
+	FMOVQ 448(R0), F2
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
+	FMOVQ 464(R0), F4
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F5
+	FMOVQ 480(R0), F5
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	FMOVQ 576(R0), F5
+	FMOVQ 496(R0), F5
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVS 0(R9), F5
-	ADD R2, R9, R9
-	FMOVS 0(R9), F6
-	ADD R2, R9, R9
+	ADD R4<<0, R7, R12
+	FMOVD 0(R12), F5
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FMOVD 0(R12), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVQ 608(R0), F6
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
-	FMOVS 0(R9), F5
-	ADD R2, R9, R9
-	FMOVS 0(R9), F6
-	ADD R2, R9, R9
+	FMOVQ 528(R0), F6
+	WORD $0x4ea7ccc0 // fmls v0.4s, v6.4s, v7.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea5ccc2 // fmls v2.4s, v6.4s, v5.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea7ccc4 // fmls v4.4s, v6.4s, v7.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea5ccc1 // fmls v1.4s, v6.4s, v5.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea7cca3 // fmls v3.4s, v5.4s, v7.4s
+	ADD R3<<0, R12, R13
+	FMOVD 0(R13), F5
+	ADD R3<<1, R12, R13
+	FMOVD 0(R13), F6
 	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	FMOVQ 624(R0), F6
+	FMOVQ 544(R0), F6
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 592(R0), F6
+	FMOVQ 512(R0), F6
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	FMOVQ 576(R0), F6
+	FMOVQ 496(R0), F6
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVQ 560(R0), F6
+	FMOVQ 480(R0), F6
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	FMOVQ 544(R0), F5
+	FMOVQ 464(R0), F5
 	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
-	FMOVS 0(R9), F5
-	ADD R2, R9, R9
+	ADD R4<<0, R12, R12
+	FMOVD 0(R12), F5
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	MOVD stages+40(FP), R9
-	CMP $0, R9
+	MOVD stages+40(FP), R12
+	CMP $0, R12
+	BEQ skip137
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
 	BEQ skip138
-	MOVD stages+40(FP), R9
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip139
-	FMOVS 0(R6), F5
+	FMOVD 0(R8), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+
+skip138:
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
+	BEQ skip139
+	CMP $0, R10
+	BLE pixels140
+	FMOVD 0(R9), F5
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	CMP $1, R10
+	BLE pixels140
+	ADD R1<<0, R9, R12
+	FMOVD 0(R12), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	CMP $2, R10
+	BLE pixels140
+	ADD R1<<1, R9, R12
+	FMOVD 0(R12), F5
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	CMP $3, R10
+	BLE pixels140
+	ADD R2<<0, R9, R12
+	FMOVD 0(R12), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	CMP $4, R10
+	BLE pixels140
+	ADD R1<<2, R9, R12
+	ADD $0, R12, R12
+	FMOVD 0(R12), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+
+pixels140:
 
 skip139:
-	MOVD stages+40(FP), R9
-	AND $4, R9, R9
-	CMP $0, R9
-	BEQ skip140
-	MOVD R7, R9
-	CMP $0, R8
-	BLE pixels141
-	FMOVS 0(R9), F5
-	ADD R1, R9, R9
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	CMP $1, R8
-	BLE pixels141
-	FMOVS 0(R9), F5
-	ADD R1, R9, R9
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	CMP $2, R8
-	BLE pixels141
-	FMOVS 0(R9), F5
-	ADD R1, R9, R9
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	CMP $3, R8
-	BLE pixels141
-	FMOVS 0(R9), F5
-	ADD R1, R9, R9
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	CMP $4, R8
-	BLE pixels141
-	FMOVS 0(R9), F5
-	ADD R1, R9, R9
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-
-pixels141:
-
-skip140:
-	MOVD stages+40(FP), R9
-	AND $120, R9, R9
-	CMP $0, R9
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip141
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
 	BEQ skip142
-	MOVD stages+40(FP), R9
-	AND $8, R9, R9
-	CMP $0, R9
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	VMOV V6.B16, V4.B16
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+
+skip142:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
 	BEQ skip143
-	MOVD terms+32(FP), R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	MOVD terms+32(FP), R9
-	ADD $4, R9, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x6ea0e4a7 // fcmgt v7.4s, v5.4s, v0.4s
-	WORD $0x6e601ca7 // bsl v7.16b, v5.16b, v0.16b
-	WORD $0x6ea6e4e0 // fcmgt v0.4s, v7.4s, v6.4s
-	WORD $0x6e671cc0 // bsl v0.16b, v6.16b, v7.16b
-	WORD $0x6ea2e4a7 // fcmgt v7.4s, v5.4s, v2.4s
-	WORD $0x6e621ca7 // bsl v7.16b, v5.16b, v2.16b
-	WORD $0x6ea6e4e2 // fcmgt v2.4s, v7.4s, v6.4s
-	WORD $0x6e671cc2 // bsl v2.16b, v6.16b, v7.16b
-	WORD $0x6ea4e4a7 // fcmgt v7.4s, v5.4s, v4.4s
-	WORD $0x6e641ca7 // bsl v7.16b, v5.16b, v4.16b
-	WORD $0x6ea6e4e4 // fcmgt v4.4s, v7.4s, v6.4s
-	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
-	WORD $0x6ea1e4a7 // fcmgt v7.4s, v5.4s, v1.4s
-	WORD $0x6e611ca7 // bsl v7.16b, v5.16b, v1.16b
-	WORD $0x6ea6e4e1 // fcmgt v1.4s, v7.4s, v6.4s
-	WORD $0x6e671cc1 // bsl v1.16b, v6.16b, v7.16b
-	WORD $0x6ea3e4a7 // fcmgt v7.4s, v5.4s, v3.4s
-	WORD $0x6e631ca7 // bsl v7.16b, v5.16b, v3.16b
-	WORD $0x6ea6e4e3 // fcmgt v3.4s, v7.4s, v6.4s
-	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
+	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6ea5e446 // fcmgt v6.4s, v2.4s, v5.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6ea5e486 // fcmgt v6.4s, v4.4s, v5.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	VMOV V6.B16, V4.B16
+	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea5e466 // fcmgt v6.4s, v3.4s, v5.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
 
 skip143:
-	MOVD stages+40(FP), R9
-	AND $16, R9, R9
-	CMP $0, R9
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
 	BEQ skip144
-	MOVD terms+32(FP), R9
-	ADD $8, R9, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
 	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
@@ -6223,12 +6478,12 @@ skip143:
 	VMOV V6.B16, V3.B16
 
 skip144:
-	MOVD stages+40(FP), R9
-	AND $32, R9, R9
-	CMP $0, R9
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
 	BEQ skip145
-	FMOVQ 496(R0), F5
-	FMOVQ 176(R0), F6
+	FMOVQ 400(R0), F5
+	FMOVQ 144(R0), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6e25dc08 // fmul v8.4s, v0.4s, v5.4s
 	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
@@ -6257,16 +6512,16 @@ skip144:
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 
 skip145:
-	MOVD stages+40(FP), R9
-	AND $64, R9, R9
-	CMP $0, R9
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
 	BEQ skip146
-	MOVD terms+32(FP), R9
-	ADD $12, R9, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	MOVD terms+32(FP), R9
-	ADD $16, R9, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c986 // ld1r {v6.4s}, [x12]
 	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
@@ -6280,168 +6535,444 @@ skip145:
 
 skip146:
 
-skip142:
-
-skip138:
-	MOVD R4, R9
-	CMP $0, R8
-	BLE pixels147
-	FMOVS F0, 0(R9)
-	ADD R1, R9, R9
-	CMP $1, R8
-	BLE pixels147
-	FMOVS F2, 0(R9)
-	ADD R1, R9, R9
-	CMP $2, R8
-	BLE pixels147
-	FMOVS F4, 0(R9)
-	ADD R1, R9, R9
-	CMP $3, R8
-	BLE pixels147
-	FMOVS F1, 0(R9)
-	ADD R1, R9, R9
-	CMP $4, R8
-	BLE pixels147
-	FMOVS F3, 0(R9)
-	ADD R1, R9, R9
-
-pixels147:
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R7, R7
+skip141:
 
 skip137:
+	CMP $0, R10
+	BLE pixels147
+	FMOVD F0, 0(R6)
+	CMP $1, R10
+	BLE pixels147
+	ADD R1<<0, R6, R12
+	FMOVD F2, 0(R12)
+	CMP $2, R10
+	BLE pixels147
+	ADD R1<<1, R6, R12
+	FMOVD F4, 0(R12)
+	CMP $3, R10
+	BLE pixels147
+	ADD R2<<0, R6, R12
+	FMOVD F1, 0(R12)
+	CMP $4, R10
+	BLE pixels147
+	ADD R1<<2, R6, R12
+	ADD $0, R12, R12
+	FMOVD F3, 0(R12)
 
-skip114:
-	MOVD y+0(FP), R4
-	MOVD yTile+104(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, y+0(FP)
-	MOVD residual+24(FP), R4
-	MOVD yTile+104(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, residual+24(FP)
-	MOVD src+8(FP), R4
-	MOVD srcTile+120(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, src+8(FP)
-	MOVD advance+88(FP), R4
-	SUB R4, R8, R4
-	MOVD R4, size+80(FP)
-	SUB $1, R3, R3
-	CMP $1, R3
-	BGE loop101
+pixels147:
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R9, R9
 
-skip100:
+skip136:
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip148
+	FMOVS 0(R7), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R3<<0, R7, R11
+	FMOVS 0(R11), F1
+	ADD R3<<1, R7, R11
+	FMOVS 0(R11), F2
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 432(R0), F2
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 448(R0), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
+	FMOVQ 480(R0), F5
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVQ 496(R0), F5
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	ADD R4<<0, R7, R11
+	FMOVS 0(R11), F5
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	FMOVS 0(R11), F6
+	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea7ccc0 // fmls v0.4s, v6.4s, v7.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea5ccc2 // fmls v2.4s, v6.4s, v5.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea7ccc4 // fmls v4.4s, v6.4s, v7.4s
+	FMOVQ 528(R0), F6
+	WORD $0x4ea5ccc1 // fmls v1.4s, v6.4s, v5.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea7cca3 // fmls v3.4s, v5.4s, v7.4s
+	ADD R3<<0, R11, R12
+	FMOVS 0(R12), F5
+	ADD R3<<1, R11, R12
+	FMOVS 0(R12), F6
+	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 544(R0), F6
+	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
+	FMOVQ 512(R0), F6
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	FMOVQ 496(R0), F6
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	FMOVQ 480(R0), F6
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	FMOVQ 464(R0), F5
+	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
+	ADD R4<<0, R11, R11
+	FMOVS 0(R11), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	MOVD stages+40(FP), R11
+	CMP $0, R11
+	BEQ skip149
+	MOVD stages+40(FP), R11
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip150
+	FMOVS 0(R8), F5
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip99:
+skip150:
+	MOVD stages+40(FP), R11
+	AND $4, R11, R11
+	CMP $0, R11
+	BEQ skip151
+	CMP $0, R10
+	BLE pixels152
+	FMOVS 0(R9), F5
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	CMP $1, R10
+	BLE pixels152
+	ADD R1<<0, R9, R11
+	FMOVS 0(R11), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	CMP $2, R10
+	BLE pixels152
+	ADD R1<<1, R9, R11
+	FMOVS 0(R11), F5
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	CMP $3, R10
+	BLE pixels152
+	ADD R2<<0, R9, R11
+	FMOVS 0(R11), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	CMP $4, R10
+	BLE pixels152
+	ADD R1<<2, R9, R11
+	ADD $0, R11, R11
+	FMOVS 0(R11), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+
+pixels152:
+
+skip151:
+	MOVD stages+40(FP), R11
+	AND $248, R11, R11
+	CMP $0, R11
+	BEQ skip153
+	MOVD stages+40(FP), R11
+	AND $8, R11, R11
+	CMP $0, R11
+	BEQ skip154
+	MOVD terms+32(FP), R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	VMOV V6.B16, V4.B16
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+
+skip154:
+	MOVD stages+40(FP), R11
+	AND $16, R11, R11
+	CMP $0, R11
+	BEQ skip155
+	MOVD terms+32(FP), R11
+	ADD $4, R11, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6ea5e446 // fcmgt v6.4s, v2.4s, v5.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6ea5e486 // fcmgt v6.4s, v4.4s, v5.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	VMOV V6.B16, V4.B16
+	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	VMOV V6.B16, V1.B16
+	WORD $0x6ea5e466 // fcmgt v6.4s, v3.4s, v5.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+
+skip155:
+	MOVD stages+40(FP), R11
+	AND $32, R11, R11
+	CMP $0, R11
+	BEQ skip156
+	MOVD terms+32(FP), R11
+	ADD $8, R11, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6e601cc7 // bsl v7.16b, v6.16b, v0.16b
+	VMOV V7.B16, V0.B16
+	WORD $0x6e25dc46 // fmul v6.4s, v2.4s, v5.4s
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6e621cc7 // bsl v7.16b, v6.16b, v2.16b
+	VMOV V7.B16, V2.B16
+	WORD $0x6e25dc86 // fmul v6.4s, v4.4s, v5.4s
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	VMOV V7.B16, V4.B16
+	WORD $0x6e25dc26 // fmul v6.4s, v1.4s, v5.4s
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	VMOV V7.B16, V1.B16
+	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+
+skip156:
+	MOVD stages+40(FP), R11
+	AND $64, R11, R11
+	CMP $0, R11
+	BEQ skip157
+	FMOVQ 400(R0), F5
+	FMOVQ 144(R0), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6e25dc08 // fmul v8.4s, v0.4s, v5.4s
+	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e25dc48 // fmul v8.4s, v2.4s, v5.4s
+	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x6e25dc88 // fmul v8.4s, v4.4s, v5.4s
+	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e25dc28 // fmul v8.4s, v1.4s, v5.4s
+	WORD $0x4ea6f508 // fmin v8.4s, v8.4s, v6.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
+	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+
+skip157:
+	MOVD stages+40(FP), R11
+	AND $128, R11, R11
+	CMP $0, R11
+	BEQ skip158
+	MOVD terms+32(FP), R11
+	ADD $12, R11, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	MOVD terms+32(FP), R11
+	ADD $16, R11, R11
+	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+
+skip158:
+
+skip153:
+
+skip149:
+	CMP $0, R10
+	BLE pixels159
+	FMOVS F0, 0(R6)
+	CMP $1, R10
+	BLE pixels159
+	ADD R1<<0, R6, R11
+	FMOVS F2, 0(R11)
+	CMP $2, R10
+	BLE pixels159
+	ADD R1<<1, R6, R11
+	FMOVS F4, 0(R11)
+	CMP $3, R10
+	BLE pixels159
+	ADD R2<<0, R6, R11
+	FMOVS F1, 0(R11)
+	CMP $4, R10
+	BLE pixels159
+	ADD R1<<2, R6, R11
+	ADD $0, R11, R11
+	FMOVS F3, 0(R11)
+
+pixels159:
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+
+skip148:
+
+skip123:
+	MOVD y+0(FP), R6
+	MOVD yTile+104(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, y+0(FP)
+	MOVD residual+24(FP), R6
+	MOVD yTile+104(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, residual+24(FP)
+	MOVD src+8(FP), R6
+	MOVD srcTile+120(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, src+8(FP)
+	MOVD advance+88(FP), R6
+	SUB R6, R10, R6
+	MOVD R6, size+80(FP)
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop109
+
+skip108:
+
+skip107:
 	MOVD points+48(FP), R1
 	LSL $3, R1, R1
 	MOVD taps+56(FP), R2
 	ADD R2, R1, R1
 	CMP $69, R1
-	BNE skip148
+	BNE skip160
 	MOVD yPoint+96(FP), R1
 	LSL $2, R1, R1
-	MOVD srcPoint+112(FP), R2
-	LSL $2, R2, R2
-	MOVD tiles+72(FP), R3
-	CMP $1, R3
-	BLT skip149
+	ADD R1<<1, R1, R2
+	ADD $0, R2, R2
+	MOVD srcPoint+112(FP), R3
+	LSL $2, R3, R3
+	ADD R3<<1, R3, R4
+	ADD $0, R4, R4
+	MOVD tiles+72(FP), R5
+	CMP $1, R5
+	BLT skip161
 
-loop150:
-	MOVD y+0(FP), R4
-	MOVD src+8(FP), R5
-	MOVD bias+16(FP), R6
-	MOVD residual+24(FP), R7
-	MOVD size+80(FP), R8
-	MOVD width+64(FP), R9
-	CMP $8, R9
-	BLT skip151
+loop162:
+	MOVD y+0(FP), R6
+	MOVD src+8(FP), R7
+	MOVD bias+16(FP), R8
+	MOVD residual+24(FP), R9
+	MOVD size+80(FP), R10
+	MOVD width+64(FP), R11
+	CMP $8, R11
+	BLT skip163
 
-loop152:
-	MOVD R5, R10
-	FLDPQ 0(R10), (F0, F1)
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F2
+loop164:
+	FLDPQ 0(R7), (F0, F1)
+	FMOVQ 416(R0), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FLDPQ 0(R10), (F2, F3)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F4, F5)
-	ADD R2, R10, R10
+	ADD R3<<0, R7, R12
+	FLDPQ 0(R12), (F2, F3)
+	ADD R3<<1, R7, R12
+	FLDPQ 0(R12), (F4, F5)
 	WORD $0x4e24d446 // fadd v6.4s, v2.4s, v4.4s
 	WORD $0x4e25d467 // fadd v7.4s, v3.4s, v5.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	FMOVQ 512(R0), F4
+	FMOVQ 432(R0), F4
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
-	FMOVQ 528(R0), F4
+	FMOVQ 448(R0), F4
 	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 544(R0), F8
+	FMOVQ 464(R0), F8
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	FMOVQ 560(R0), F8
+	FMOVQ 480(R0), F8
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	FLDPQ 0(R10), (F8, F9)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F10, F11)
-	ADD R2, R10, R10
+	ADD R4<<0, R7, R12
+	FLDPQ 0(R12), (F8, F9)
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FLDPQ 0(R12), (F10, F11)
 	WORD $0x4e2ad50c // fadd v12.4s, v8.4s, v10.4s
 	WORD $0x4e2bd52d // fadd v13.4s, v9.4s, v11.4s
 	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
-	FMOVQ 608(R0), F10
-	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
-	WORD $0x4e2dcd41 // fmla v1.4s, v10.4s, v13.4s
-	FMOVQ 608(R0), F10
-	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
-	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
-	FMOVQ 608(R0), F10
-	WORD $0x4e2ccd46 // fmla v6.4s, v10.4s, v12.4s
-	WORD $0x4e2dcd47 // fmla v7.4s, v10.4s, v13.4s
-	FMOVQ 608(R0), F10
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	FLDPQ 0(R10), (F8, F9)
-	ADD R2, R10, R10
-	FLDPQ 0(R10), (F10, F11)
-	ADD R2, R10, R10
+	FMOVQ 528(R0), F10
+	WORD $0x4eaccd40 // fmls v0.4s, v10.4s, v12.4s
+	WORD $0x4eadcd41 // fmls v1.4s, v10.4s, v13.4s
+	FMOVQ 528(R0), F10
+	WORD $0x4ea8cd45 // fmls v5.4s, v10.4s, v8.4s
+	WORD $0x4ea9cd44 // fmls v4.4s, v10.4s, v9.4s
+	FMOVQ 528(R0), F10
+	WORD $0x4eaccd46 // fmls v6.4s, v10.4s, v12.4s
+	WORD $0x4eadcd47 // fmls v7.4s, v10.4s, v13.4s
+	FMOVQ 528(R0), F10
+	WORD $0x4ea8cd42 // fmls v2.4s, v10.4s, v8.4s
+	WORD $0x4ea9cd43 // fmls v3.4s, v10.4s, v9.4s
+	ADD R3<<0, R12, R13
+	FLDPQ 0(R13), (F8, F9)
+	ADD R3<<1, R12, R13
+	FLDPQ 0(R13), (F10, F11)
 	WORD $0x4e2ad50c // fadd v12.4s, v8.4s, v10.4s
 	WORD $0x4e2bd52d // fadd v13.4s, v9.4s, v11.4s
 	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
 	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
-	FMOVQ 624(R0), F10
+	FMOVQ 544(R0), F10
 	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
 	WORD $0x4e2dcd41 // fmla v1.4s, v10.4s, v13.4s
-	FMOVQ 592(R0), F10
+	FMOVQ 512(R0), F10
 	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
 	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
-	FMOVQ 576(R0), F10
+	FMOVQ 496(R0), F10
 	WORD $0x4e2ccd46 // fmla v6.4s, v10.4s, v12.4s
 	WORD $0x4e2dcd47 // fmla v7.4s, v10.4s, v13.4s
-	FMOVQ 560(R0), F10
+	FMOVQ 480(R0), F10
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	FLDPQ 0(R10), (F8, F9)
-	ADD R2, R10, R10
+	ADD R4<<0, R12, R12
+	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip153
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip154
-	FLDPQ 0(R6), (F8, F9)
+	MOVD stages+40(FP), R12
+	CMP $0, R12
+	BEQ skip165
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
+	BEQ skip166
+	FLDPQ 0(R8), (F8, F9)
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
@@ -6451,94 +6982,114 @@ loop152:
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
-skip154:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
+skip166:
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
+	BEQ skip167
 	CMP $0, R10
-	BEQ skip155
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels156
-	FLDPQ 0(R10), (F8, F9)
-	ADD R1, R10, R10
+	BLE pixels168
+	FLDPQ 0(R9), (F8, F9)
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
-	CMP $1, R8
-	BLE pixels156
-	FLDPQ 0(R10), (F8, F9)
-	ADD R1, R10, R10
+	CMP $1, R10
+	BLE pixels168
+	ADD R1<<0, R9, R12
+	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	CMP $2, R8
-	BLE pixels156
-	FLDPQ 0(R10), (F8, F9)
-	ADD R1, R10, R10
+	CMP $2, R10
+	BLE pixels168
+	ADD R1<<1, R9, R12
+	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	CMP $3, R8
-	BLE pixels156
-	FLDPQ 0(R10), (F8, F9)
-	ADD R1, R10, R10
+	CMP $3, R10
+	BLE pixels168
+	ADD R2<<0, R9, R12
+	FLDPQ 0(R12), (F8, F9)
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
-pixels156:
+pixels168:
 
-skip155:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
-	BEQ skip157
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip158
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
-	WORD $0x6ea0e50a // fcmgt v10.4s, v8.4s, v0.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6e601d0a // bsl v10.16b, v8.16b, v0.16b
-	WORD $0x6e611d0b // bsl v11.16b, v8.16b, v1.16b
-	WORD $0x6ea9e540 // fcmgt v0.4s, v10.4s, v9.4s
-	WORD $0x6ea9e561 // fcmgt v1.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d20 // bsl v0.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d21 // bsl v1.16b, v9.16b, v11.16b
-	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
-	WORD $0x6ea4e50b // fcmgt v11.4s, v8.4s, v4.4s
-	WORD $0x6e651d0a // bsl v10.16b, v8.16b, v5.16b
-	WORD $0x6e641d0b // bsl v11.16b, v8.16b, v4.16b
-	WORD $0x6ea9e545 // fcmgt v5.4s, v10.4s, v9.4s
-	WORD $0x6ea9e564 // fcmgt v4.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d25 // bsl v5.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d24 // bsl v4.16b, v9.16b, v11.16b
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6ea7e50b // fcmgt v11.4s, v8.4s, v7.4s
-	WORD $0x6e661d0a // bsl v10.16b, v8.16b, v6.16b
-	WORD $0x6e671d0b // bsl v11.16b, v8.16b, v7.16b
-	WORD $0x6ea9e546 // fcmgt v6.4s, v10.4s, v9.4s
-	WORD $0x6ea9e567 // fcmgt v7.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d26 // bsl v6.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d27 // bsl v7.16b, v9.16b, v11.16b
-	WORD $0x6ea2e50a // fcmgt v10.4s, v8.4s, v2.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6e621d0a // bsl v10.16b, v8.16b, v2.16b
-	WORD $0x6e631d0b // bsl v11.16b, v8.16b, v3.16b
-	WORD $0x6ea9e542 // fcmgt v2.4s, v10.4s, v9.4s
-	WORD $0x6ea9e563 // fcmgt v3.4s, v11.4s, v9.4s
-	WORD $0x6e6a1d22 // bsl v2.16b, v9.16b, v10.16b
-	WORD $0x6e6b1d23 // bsl v3.16b, v9.16b, v11.16b
+skip167:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip169
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
+	BEQ skip170
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ea4e50a // fcmgt v10.4s, v8.4s, v4.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
+	VMOV V9.B16, V5.B16
+	VMOV V10.B16, V4.B16
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ea7e50a // fcmgt v10.4s, v8.4s, v7.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
 
-skip158:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
-	BEQ skip159
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
+skip170:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
+	BEQ skip171
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea8e42a // fcmgt v10.4s, v1.4s, v8.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x6e611d0a // bsl v10.16b, v8.16b, v1.16b
+	VMOV V9.B16, V0.B16
+	VMOV V10.B16, V1.B16
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ea8e48a // fcmgt v10.4s, v4.4s, v8.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x6e641d0a // bsl v10.16b, v8.16b, v4.16b
+	VMOV V9.B16, V5.B16
+	VMOV V10.B16, V4.B16
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ea8e4ea // fcmgt v10.4s, v7.4s, v8.4s
+	WORD $0x6e661d09 // bsl v9.16b, v8.16b, v6.16b
+	WORD $0x6e671d0a // bsl v10.16b, v8.16b, v7.16b
+	VMOV V9.B16, V6.B16
+	VMOV V10.B16, V7.B16
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ea8e46a // fcmgt v10.4s, v3.4s, v8.4s
+	WORD $0x6e621d09 // bsl v9.16b, v8.16b, v2.16b
+	WORD $0x6e631d0a // bsl v10.16b, v8.16b, v3.16b
+	VMOV V9.B16, V2.B16
+	VMOV V10.B16, V3.B16
+
+skip171:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip172
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
 	WORD $0x6e28dc09 // fmul v9.4s, v0.4s, v8.4s
 	WORD $0x6e28dc2a // fmul v10.4s, v1.4s, v8.4s
 	WORD $0x6ea0e52b // fcmgt v11.4s, v9.4s, v0.4s
@@ -6572,13 +7123,13 @@ skip158:
 	VMOV V10.B16, V2.B16
 	VMOV V11.B16, V3.B16
 
-skip159:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip160
-	FMOVQ 496(R0), F8
-	FMOVQ 176(R0), F9
+skip172:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip173
+	FMOVQ 400(R0), F8
+	FMOVQ 144(R0), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6e28dc0b // fmul v11.4s, v0.4s, v8.4s
 	WORD $0x6e28dc2c // fmul v12.4s, v1.4s, v8.4s
@@ -6621,17 +7172,17 @@ skip159:
 	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
 
-skip160:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip161
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+skip173:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip174
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c988 // ld1r {v8.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c989 // ld1r {v9.4s}, [x12]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -6649,838 +7200,855 @@ skip160:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 
-skip161:
-
-skip157:
-
-skip153:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels162
-	FSTPQ (F0, F1), 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels162
-	FSTPQ (F5, F4), 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels162
-	FSTPQ (F6, F7), 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels162
-	FSTPQ (F2, F3), 0(R10)
-	ADD R1, R10, R10
-
-pixels162:
-	ADD $32, R4, R4
-	ADD $32, R5, R5
-	ADD $32, R6, R6
-	ADD $32, R7, R7
-	SUB $8, R9, R9
-	CMP $8, R9
-	BGE loop152
-
-skip151:
-	CMP $0, R9
-	BEQ skip163
-	AND $4, R9, R10
-	CMP $0, R10
-	BEQ skip164
-	MOVD R5, R10
-	FMOVQ 0(R10), F0
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ 0(R10), F1
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F2
-	ADD R2, R10, R10
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVQ 0(R10), F4
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F5
-	ADD R2, R10, R10
-	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVQ 0(R10), F4
-	ADD R2, R10, R10
-	FMOVQ 0(R10), F5
-	ADD R2, R10, R10
-	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 624(R0), F5
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 592(R0), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 576(R0), F5
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 560(R0), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVQ 0(R10), F4
-	ADD R2, R10, R10
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip165
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip166
-	FMOVQ 0(R6), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-skip166:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
-	BEQ skip167
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels168
-	FMOVQ 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	CMP $1, R8
-	BLE pixels168
-	FMOVQ 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	CMP $2, R8
-	BLE pixels168
-	FMOVQ 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	CMP $3, R8
-	BLE pixels168
-	FMOVQ 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-pixels168:
-
-skip167:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
-	BEQ skip169
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip170
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
-	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
-	WORD $0x6ea5e4c0 // fcmgt v0.4s, v6.4s, v5.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
-	WORD $0x6ea5e4c2 // fcmgt v2.4s, v6.4s, v5.4s
-	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
-	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
-	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
-	WORD $0x6ea5e4c3 // fcmgt v3.4s, v6.4s, v5.4s
-	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
-	WORD $0x6ea5e4c1 // fcmgt v1.4s, v6.4s, v5.4s
-	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
-
-skip170:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
-	BEQ skip171
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
-	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
-	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
-	VMOV V6.B16, V0.B16
-	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
-	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
-	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
-	VMOV V6.B16, V2.B16
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
-	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
-	VMOV V6.B16, V3.B16
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
-	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
-	VMOV V5.B16, V1.B16
-
-skip171:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip172
-	FMOVQ 496(R0), F4
-	FMOVQ 176(R0), F5
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
-	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
-	WORD $0x6e24dc67 // fmul v7.4s, v3.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-
-skip172:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip173
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-
-skip173:
+skip174:
 
 skip169:
 
 skip165:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels174
-	FMOVQ F0, 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels174
-	FMOVQ F2, 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels174
-	FMOVQ F3, 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels174
-	FMOVQ F1, 0(R10)
-	ADD R1, R10, R10
-
-pixels174:
-	ADD $16, R4, R4
-	ADD $16, R5, R5
-	ADD $16, R6, R6
-	ADD $16, R7, R7
-
-skip164:
-	AND $2, R9, R10
 	CMP $0, R10
-	BEQ skip175
-	MOVD R5, R10
-	FMOVD 0(R10), F0
-	ADD R2, R10, R10
-	FMOVQ 96(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVD 0(R10), F1
-	ADD R2, R10, R10
-	FMOVD 0(R10), F2
-	ADD R2, R10, R10
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVD 0(R10), F4
-	ADD R2, R10, R10
-	FMOVD 0(R10), F5
-	ADD R2, R10, R10
-	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVD 0(R10), F4
-	ADD R2, R10, R10
-	FMOVD 0(R10), F5
-	ADD R2, R10, R10
-	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 624(R0), F5
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 592(R0), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 576(R0), F5
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 560(R0), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVD 0(R10), F4
-	ADD R2, R10, R10
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD stages+40(FP), R10
-	CMP $0, R10
-	BEQ skip176
-	MOVD stages+40(FP), R10
-	AND $1, R10, R10
-	CMP $0, R10
-	BEQ skip177
-	FMOVD 0(R6), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	BLE pixels175
+	FSTPQ (F0, F1), 0(R6)
+	CMP $1, R10
+	BLE pixels175
+	ADD R1<<0, R6, R12
+	FSTPQ (F5, F4), 0(R12)
+	CMP $2, R10
+	BLE pixels175
+	ADD R1<<1, R6, R12
+	FSTPQ (F6, F7), 0(R12)
+	CMP $3, R10
+	BLE pixels175
+	ADD R2<<0, R6, R12
+	FSTPQ (F2, F3), 0(R12)
 
-skip177:
-	MOVD stages+40(FP), R10
-	AND $4, R10, R10
-	CMP $0, R10
-	BEQ skip178
-	MOVD R7, R10
-	CMP $0, R8
-	BLE pixels179
-	FMOVD 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	CMP $1, R8
-	BLE pixels179
-	FMOVD 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	CMP $2, R8
-	BLE pixels179
-	FMOVD 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	CMP $3, R8
-	BLE pixels179
-	FMOVD 0(R10), F4
-	ADD R1, R10, R10
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-pixels179:
-
-skip178:
-	MOVD stages+40(FP), R10
-	AND $120, R10, R10
-	CMP $0, R10
-	BEQ skip180
-	MOVD stages+40(FP), R10
-	AND $8, R10, R10
-	CMP $0, R10
-	BEQ skip181
-	MOVD terms+32(FP), R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $4, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
-	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
-	WORD $0x6ea5e4c0 // fcmgt v0.4s, v6.4s, v5.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
-	WORD $0x6ea5e4c2 // fcmgt v2.4s, v6.4s, v5.4s
-	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
-	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
-	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
-	WORD $0x6ea5e4c3 // fcmgt v3.4s, v6.4s, v5.4s
-	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
-	WORD $0x6ea5e4c1 // fcmgt v1.4s, v6.4s, v5.4s
-	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
-
-skip181:
-	MOVD stages+40(FP), R10
-	AND $16, R10, R10
-	CMP $0, R10
-	BEQ skip182
-	MOVD terms+32(FP), R10
-	ADD $8, R10, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
-	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
-	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
-	VMOV V6.B16, V0.B16
-	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
-	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
-	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
-	VMOV V6.B16, V2.B16
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
-	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
-	VMOV V6.B16, V3.B16
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
-	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
-	VMOV V5.B16, V1.B16
-
-skip182:
-	MOVD stages+40(FP), R10
-	AND $32, R10, R10
-	CMP $0, R10
-	BEQ skip183
-	FMOVQ 496(R0), F4
-	FMOVQ 176(R0), F5
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
-	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
-	WORD $0x6e24dc67 // fmul v7.4s, v3.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-
-skip183:
-	MOVD stages+40(FP), R10
-	AND $64, R10, R10
-	CMP $0, R10
-	BEQ skip184
-	MOVD terms+32(FP), R10
-	ADD $12, R10, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	MOVD terms+32(FP), R10
-	ADD $16, R10, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-
-skip184:
-
-skip180:
-
-skip176:
-	MOVD R4, R10
-	CMP $0, R8
-	BLE pixels185
-	FMOVD F0, 0(R10)
-	ADD R1, R10, R10
-	CMP $1, R8
-	BLE pixels185
-	FMOVD F2, 0(R10)
-	ADD R1, R10, R10
-	CMP $2, R8
-	BLE pixels185
-	FMOVD F3, 0(R10)
-	ADD R1, R10, R10
-	CMP $3, R8
-	BLE pixels185
-	FMOVD F1, 0(R10)
-	ADD R1, R10, R10
-
-pixels185:
-	ADD $8, R4, R4
-	ADD $8, R5, R5
-	ADD $8, R6, R6
-	ADD $8, R7, R7
-
-skip175:
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip186
-	MOVD R5, R9
-	FMOVS 0(R9), F0
-	ADD R2, R9, R9
-	FMOVQ 96(R0), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVS 0(R9), F1
-	ADD R2, R9, R9
-	FMOVS 0(R9), F2
-	ADD R2, R9, R9
-	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 512(R0), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 528(R0), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 544(R0), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 560(R0), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVS 0(R9), F4
-	ADD R2, R9, R9
-	FMOVS 0(R9), F5
-	ADD R2, R9, R9
-	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 608(R0), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVS 0(R9), F4
-	ADD R2, R9, R9
-	FMOVS 0(R9), F5
-	ADD R2, R9, R9
-	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ 624(R0), F5
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVQ 592(R0), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 576(R0), F5
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 560(R0), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	FMOVS 0(R9), F4
-	ADD R2, R9, R9
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD stages+40(FP), R9
-	CMP $0, R9
-	BEQ skip187
-	MOVD stages+40(FP), R9
-	AND $1, R9, R9
-	CMP $0, R9
-	BEQ skip188
-	FMOVS 0(R6), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-skip188:
-	MOVD stages+40(FP), R9
-	AND $4, R9, R9
-	CMP $0, R9
-	BEQ skip189
-	MOVD R7, R9
-	CMP $0, R8
-	BLE pixels190
-	FMOVS 0(R9), F4
-	ADD R1, R9, R9
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	CMP $1, R8
-	BLE pixels190
-	FMOVS 0(R9), F4
-	ADD R1, R9, R9
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	CMP $2, R8
-	BLE pixels190
-	FMOVS 0(R9), F4
-	ADD R1, R9, R9
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	CMP $3, R8
-	BLE pixels190
-	FMOVS 0(R9), F4
-	ADD R1, R9, R9
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-
-pixels190:
-
-skip189:
-	MOVD stages+40(FP), R9
-	AND $120, R9, R9
-	CMP $0, R9
-	BEQ skip191
-	MOVD stages+40(FP), R9
-	AND $8, R9, R9
-	CMP $0, R9
-	BEQ skip192
-	MOVD terms+32(FP), R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	MOVD terms+32(FP), R9
-	ADD $4, R9, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
-	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
-	WORD $0x6ea5e4c0 // fcmgt v0.4s, v6.4s, v5.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6e621c86 // bsl v6.16b, v4.16b, v2.16b
-	WORD $0x6ea5e4c2 // fcmgt v2.4s, v6.4s, v5.4s
-	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
-	WORD $0x6ea3e486 // fcmgt v6.4s, v4.4s, v3.4s
-	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
-	WORD $0x6ea5e4c3 // fcmgt v3.4s, v6.4s, v5.4s
-	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6e611c86 // bsl v6.16b, v4.16b, v1.16b
-	WORD $0x6ea5e4c1 // fcmgt v1.4s, v6.4s, v5.4s
-	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
-
-skip192:
-	MOVD stages+40(FP), R9
-	AND $16, R9, R9
-	CMP $0, R9
-	BEQ skip193
-	MOVD terms+32(FP), R9
-	ADD $8, R9, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
-	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
-	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
-	VMOV V6.B16, V0.B16
-	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
-	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
-	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
-	VMOV V6.B16, V2.B16
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
-	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
-	VMOV V6.B16, V3.B16
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
-	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
-	VMOV V5.B16, V1.B16
-
-skip193:
-	MOVD stages+40(FP), R9
-	AND $32, R9, R9
-	CMP $0, R9
-	BEQ skip194
-	FMOVQ 496(R0), F4
-	FMOVQ 176(R0), F5
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
-	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
-	WORD $0x6e24dc67 // fmul v7.4s, v3.4s, v4.4s
-	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
-	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
-	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
-	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-
-skip194:
-	MOVD stages+40(FP), R9
-	AND $64, R9, R9
-	CMP $0, R9
-	BEQ skip195
-	MOVD terms+32(FP), R9
-	ADD $12, R9, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	MOVD terms+32(FP), R9
-	ADD $16, R9, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-
-skip195:
-
-skip191:
-
-skip187:
-	MOVD R4, R9
-	CMP $0, R8
-	BLE pixels196
-	FMOVS F0, 0(R9)
-	ADD R1, R9, R9
-	CMP $1, R8
-	BLE pixels196
-	FMOVS F2, 0(R9)
-	ADD R1, R9, R9
-	CMP $2, R8
-	BLE pixels196
-	FMOVS F3, 0(R9)
-	ADD R1, R9, R9
-	CMP $3, R8
-	BLE pixels196
-	FMOVS F1, 0(R9)
-	ADD R1, R9, R9
-
-pixels196:
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-
-skip186:
+pixels175:
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUB $8, R11, R11
+	CMP $8, R11
+	BGE loop164
 
 skip163:
-	MOVD y+0(FP), R4
-	MOVD yTile+104(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, y+0(FP)
-	MOVD residual+24(FP), R4
-	MOVD yTile+104(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, residual+24(FP)
-	MOVD src+8(FP), R4
-	MOVD srcTile+120(FP), R5
-	ADD R5<<2, R4, R4
-	ADD $0, R4, R4
-	MOVD R4, src+8(FP)
-	MOVD advance+88(FP), R4
-	SUB R4, R8, R4
-	MOVD R4, size+80(FP)
-	SUB $1, R3, R3
-	CMP $1, R3
-	BGE loop150
+	CMP $0, R11
+	BEQ skip176
+	AND $4, R11, R12
+	CMP $0, R12
+	BEQ skip177
+	FMOVQ 0(R7), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R3<<0, R7, R12
+	FMOVQ 0(R12), F1
+	ADD R3<<1, R7, R12
+	FMOVQ 0(R12), F2
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 432(R0), F2
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 448(R0), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ 480(R0), F4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	ADD R4<<0, R7, R12
+	FMOVQ 0(R12), F4
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea6cca0 // fmls v0.4s, v5.4s, v6.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea4cca2 // fmls v2.4s, v5.4s, v4.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea4cca1 // fmls v1.4s, v5.4s, v4.4s
+	ADD R3<<0, R12, R13
+	FMOVQ 0(R13), F4
+	ADD R3<<1, R12, R13
+	FMOVQ 0(R13), F5
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 544(R0), F5
+	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	FMOVQ 512(R0), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 496(R0), F5
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 480(R0), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R4<<0, R12, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD stages+40(FP), R12
+	CMP $0, R12
+	BEQ skip178
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
+	BEQ skip179
+	FMOVQ 0(R8), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-skip149:
+skip179:
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
+	BEQ skip180
+	CMP $0, R10
+	BLE pixels181
+	FMOVQ 0(R9), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	CMP $1, R10
+	BLE pixels181
+	ADD R1<<0, R9, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	CMP $2, R10
+	BLE pixels181
+	ADD R1<<1, R9, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	CMP $3, R10
+	BLE pixels181
+	ADD R2<<0, R9, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 
-skip148:
+pixels181:
+
+skip180:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip182
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
+	BEQ skip183
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip183:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
+	BEQ skip184
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip184:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip185
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip185:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip186
+	FMOVQ 400(R0), F4
+	FMOVQ 144(R0), F5
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
+	WORD $0x6e24dc67 // fmul v7.4s, v3.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+
+skip186:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip187
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+
+skip187:
+
+skip182:
+
+skip178:
+	CMP $0, R10
+	BLE pixels188
+	FMOVQ F0, 0(R6)
+	CMP $1, R10
+	BLE pixels188
+	ADD R1<<0, R6, R12
+	FMOVQ F2, 0(R12)
+	CMP $2, R10
+	BLE pixels188
+	ADD R1<<1, R6, R12
+	FMOVQ F3, 0(R12)
+	CMP $3, R10
+	BLE pixels188
+	ADD R2<<0, R6, R12
+	FMOVQ F1, 0(R12)
+
+pixels188:
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+
+skip177:
+	AND $2, R11, R12
+	CMP $0, R12
+	BEQ skip189
+	FMOVD 0(R7), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R3<<0, R7, R12
+	FMOVD 0(R12), F1
+	ADD R3<<1, R7, R12
+	FMOVD 0(R12), F2
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 432(R0), F2
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 448(R0), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ 480(R0), F4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	ADD R4<<0, R7, R12
+	FMOVD 0(R12), F4
+	ADD R3<<2, R7, R12
+	ADD $0, R12, R12
+	FMOVD 0(R12), F5
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea6cca0 // fmls v0.4s, v5.4s, v6.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea4cca2 // fmls v2.4s, v5.4s, v4.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea4cca1 // fmls v1.4s, v5.4s, v4.4s
+	ADD R3<<0, R12, R13
+	FMOVD 0(R13), F4
+	ADD R3<<1, R12, R13
+	FMOVD 0(R13), F5
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 544(R0), F5
+	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	FMOVQ 512(R0), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 496(R0), F5
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 480(R0), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R4<<0, R12, R12
+	FMOVD 0(R12), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD stages+40(FP), R12
+	CMP $0, R12
+	BEQ skip190
+	MOVD stages+40(FP), R12
+	AND $1, R12, R12
+	CMP $0, R12
+	BEQ skip191
+	FMOVD 0(R8), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+
+skip191:
+	MOVD stages+40(FP), R12
+	AND $4, R12, R12
+	CMP $0, R12
+	BEQ skip192
+	CMP $0, R10
+	BLE pixels193
+	FMOVD 0(R9), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	CMP $1, R10
+	BLE pixels193
+	ADD R1<<0, R9, R12
+	FMOVD 0(R12), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	CMP $2, R10
+	BLE pixels193
+	ADD R1<<1, R9, R12
+	FMOVD 0(R12), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	CMP $3, R10
+	BLE pixels193
+	ADD R2<<0, R9, R12
+	FMOVD 0(R12), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+
+pixels193:
+
+skip192:
+	MOVD stages+40(FP), R12
+	AND $248, R12, R12
+	CMP $0, R12
+	BEQ skip194
+	MOVD stages+40(FP), R12
+	AND $8, R12, R12
+	CMP $0, R12
+	BEQ skip195
+	MOVD terms+32(FP), R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip195:
+	MOVD stages+40(FP), R12
+	AND $16, R12, R12
+	CMP $0, R12
+	BEQ skip196
+	MOVD terms+32(FP), R12
+	ADD $4, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip196:
+	MOVD stages+40(FP), R12
+	AND $32, R12, R12
+	CMP $0, R12
+	BEQ skip197
+	MOVD terms+32(FP), R12
+	ADD $8, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip197:
+	MOVD stages+40(FP), R12
+	AND $64, R12, R12
+	CMP $0, R12
+	BEQ skip198
+	FMOVQ 400(R0), F4
+	FMOVQ 144(R0), F5
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
+	WORD $0x6e24dc67 // fmul v7.4s, v3.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+
+skip198:
+	MOVD stages+40(FP), R12
+	AND $128, R12, R12
+	CMP $0, R12
+	BEQ skip199
+	MOVD terms+32(FP), R12
+	ADD $12, R12, R12
+	WORD $0x4d40c984 // ld1r {v4.4s}, [x12]
+	MOVD terms+32(FP), R12
+	ADD $16, R12, R12
+	WORD $0x4d40c985 // ld1r {v5.4s}, [x12]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+
+skip199:
+
+skip194:
+
+skip190:
+	CMP $0, R10
+	BLE pixels200
+	FMOVD F0, 0(R6)
+	CMP $1, R10
+	BLE pixels200
+	ADD R1<<0, R6, R12
+	FMOVD F2, 0(R12)
+	CMP $2, R10
+	BLE pixels200
+	ADD R1<<1, R6, R12
+	FMOVD F3, 0(R12)
+	CMP $3, R10
+	BLE pixels200
+	ADD R2<<0, R6, R12
+	FMOVD F1, 0(R12)
+
+pixels200:
+	ADD $8, R6, R6
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R9, R9
+
+skip189:
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip201
+	FMOVS 0(R7), F0
+	FMOVQ 416(R0), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R3<<0, R7, R11
+	FMOVS 0(R11), F1
+	ADD R3<<1, R7, R11
+	FMOVS 0(R11), F2
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 432(R0), F2
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 448(R0), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	FMOVQ 464(R0), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ 480(R0), F4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	ADD R4<<0, R7, R11
+	FMOVS 0(R11), F4
+	ADD R3<<2, R7, R11
+	ADD $0, R11, R11
+	FMOVS 0(R11), F5
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea6cca0 // fmls v0.4s, v5.4s, v6.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea4cca2 // fmls v2.4s, v5.4s, v4.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea6cca3 // fmls v3.4s, v5.4s, v6.4s
+	FMOVQ 528(R0), F5
+	WORD $0x4ea4cca1 // fmls v1.4s, v5.4s, v4.4s
+	ADD R3<<0, R11, R12
+	FMOVS 0(R12), F4
+	ADD R3<<1, R11, R12
+	FMOVS 0(R12), F5
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 544(R0), F5
+	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	FMOVQ 512(R0), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 496(R0), F5
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 480(R0), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R4<<0, R11, R11
+	FMOVS 0(R11), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD stages+40(FP), R11
+	CMP $0, R11
+	BEQ skip202
+	MOVD stages+40(FP), R11
+	AND $1, R11, R11
+	CMP $0, R11
+	BEQ skip203
+	FMOVS 0(R8), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+
+skip203:
+	MOVD stages+40(FP), R11
+	AND $4, R11, R11
+	CMP $0, R11
+	BEQ skip204
+	CMP $0, R10
+	BLE pixels205
+	FMOVS 0(R9), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	CMP $1, R10
+	BLE pixels205
+	ADD R1<<0, R9, R11
+	FMOVS 0(R11), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	CMP $2, R10
+	BLE pixels205
+	ADD R1<<1, R9, R11
+	FMOVS 0(R11), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	CMP $3, R10
+	BLE pixels205
+	ADD R2<<0, R9, R11
+	FMOVS 0(R11), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+
+pixels205:
+
+skip204:
+	MOVD stages+40(FP), R11
+	AND $248, R11, R11
+	CMP $0, R11
+	BEQ skip206
+	MOVD stages+40(FP), R11
+	AND $8, R11, R11
+	CMP $0, R11
+	BEQ skip207
+	MOVD terms+32(FP), R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip207:
+	MOVD stages+40(FP), R11
+	AND $16, R11, R11
+	CMP $0, R11
+	BEQ skip208
+	MOVD terms+32(FP), R11
+	ADD $4, R11, R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	VMOV V5.B16, V0.B16
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6e621c85 // bsl v5.16b, v4.16b, v2.16b
+	VMOV V5.B16, V2.B16
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	VMOV V5.B16, V3.B16
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip208:
+	MOVD stages+40(FP), R11
+	AND $32, R11, R11
+	CMP $0, R11
+	BEQ skip209
+	MOVD terms+32(FP), R11
+	ADD $8, R11, R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	VMOV V6.B16, V0.B16
+	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6e621ca6 // bsl v6.16b, v5.16b, v2.16b
+	VMOV V6.B16, V2.B16
+	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	VMOV V6.B16, V3.B16
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	VMOV V5.B16, V1.B16
+
+skip209:
+	MOVD stages+40(FP), R11
+	AND $64, R11, R11
+	CMP $0, R11
+	BEQ skip210
+	FMOVQ 400(R0), F4
+	FMOVQ 144(R0), F5
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6e24dc07 // fmul v7.4s, v0.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc00 // fmul v0.4s, v0.4s, v7.4s
+	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
+	WORD $0x6e24dc67 // fmul v7.4s, v3.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+
+skip210:
+	MOVD stages+40(FP), R11
+	AND $128, R11, R11
+	CMP $0, R11
+	BEQ skip211
+	MOVD terms+32(FP), R11
+	ADD $12, R11, R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	MOVD terms+32(FP), R11
+	ADD $16, R11, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+
+skip211:
+
+skip206:
+
+skip202:
+	CMP $0, R10
+	BLE pixels212
+	FMOVS F0, 0(R6)
+	CMP $1, R10
+	BLE pixels212
+	ADD R1<<0, R6, R11
+	FMOVS F2, 0(R11)
+	CMP $2, R10
+	BLE pixels212
+	ADD R1<<1, R6, R11
+	FMOVS F3, 0(R11)
+	CMP $3, R10
+	BLE pixels212
+	ADD R2<<0, R6, R11
+	FMOVS F1, 0(R11)
+
+pixels212:
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+
+skip201:
+
+skip176:
+	MOVD y+0(FP), R6
+	MOVD yTile+104(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, y+0(FP)
+	MOVD residual+24(FP), R6
+	MOVD yTile+104(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, residual+24(FP)
+	MOVD src+8(FP), R6
+	MOVD srcTile+120(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $0, R6, R6
+	MOVD R6, src+8(FP)
+	MOVD advance+88(FP), R6
+	SUB R6, R10, R6
+	MOVD R6, size+80(FP)
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop162
+
+skip161:
+
+skip160:
 	RET
 
 DATA constants<>+0(SB)/8, $0x3f6100003f610000
 DATA constants<>+8(SB)/8, $0x3f6100003f610000
-DATA constants<>+16(SB)/8, $0xc0290000c0290000
-DATA constants<>+24(SB)/8, $0xc0290000c0290000
-DATA constants<>+32(SB)/8, $0xc0100000c0100000
-DATA constants<>+40(SB)/8, $0xc0100000c0100000
+DATA constants<>+16(SB)/8, $0x4029000040290000
+DATA constants<>+24(SB)/8, $0x4029000040290000
+DATA constants<>+32(SB)/8, $0x4010000040100000
+DATA constants<>+40(SB)/8, $0x4010000040100000
 DATA constants<>+48(SB)/8, $0x3f2000003f200000
 DATA constants<>+56(SB)/8, $0x3f2000003f200000
-DATA constants<>+64(SB)/8, $0xbec80000bec80000
-DATA constants<>+72(SB)/8, $0xbec80000bec80000
+DATA constants<>+64(SB)/8, $0x3ec800003ec80000
+DATA constants<>+72(SB)/8, $0x3ec800003ec80000
 DATA constants<>+80(SB)/8, $0x3fc000003fc00000
 DATA constants<>+88(SB)/8, $0x3fc000003fc00000
-DATA constants<>+96(SB)/8, $0xbf800000bf800000
-DATA constants<>+104(SB)/8, $0xbf800000bf800000
-DATA constants<>+112(SB)/8, $0x40a8000040a80000
-DATA constants<>+120(SB)/8, $0x40a8000040a80000
-DATA constants<>+128(SB)/8, $0xc0a80000c0a80000
-DATA constants<>+136(SB)/8, $0xc0a80000c0a80000
-DATA constants<>+144(SB)/8, $0x4080000040800000
-DATA constants<>+152(SB)/8, $0x4080000040800000
-DATA constants<>+160(SB)/8, $0xc0a00000c0a00000
-DATA constants<>+168(SB)/8, $0xc0a00000c0a00000
-DATA constants<>+176(SB)/8, $0x3f0000003f000000
-DATA constants<>+184(SB)/8, $0x3f0000003f000000
-DATA constants<>+192(SB)/8, $0xc0880000c0880000
-DATA constants<>+200(SB)/8, $0xc0880000c0880000
-DATA constants<>+208(SB)/8, $0x3e8000003e800000
-DATA constants<>+216(SB)/8, $0x3e8000003e800000
-DATA constants<>+224(SB)/8, $0xbfa00000bfa00000
-DATA constants<>+232(SB)/8, $0xbfa00000bfa00000
-DATA constants<>+240(SB)/8, $0x4000000040000000
-DATA constants<>+248(SB)/8, $0x4000000040000000
-DATA constants<>+256(SB)/8, $0x3d8000003d800000
-DATA constants<>+264(SB)/8, $0x3d8000003d800000
-DATA constants<>+272(SB)/8, $0x4180000041800000
-DATA constants<>+280(SB)/8, $0x4180000041800000
-DATA constants<>+288(SB)/8, $0x3ec800003ec80000
-DATA constants<>+296(SB)/8, $0x3ec800003ec80000
-DATA constants<>+304(SB)/8, $0x4010000040100000
-DATA constants<>+312(SB)/8, $0x4010000040100000
-DATA constants<>+320(SB)/8, $0xbf200000bf200000
-DATA constants<>+328(SB)/8, $0xbf200000bf200000
-DATA constants<>+336(SB)/8, $0xbfc00000bfc00000
-DATA constants<>+344(SB)/8, $0xbfc00000bfc00000
-DATA constants<>+352(SB)/8, $0x3f91a2b43f91a2b4
-DATA constants<>+360(SB)/8, $0x3f91a2b43f91a2b4
-DATA constants<>+368(SB)/8, $0xbf303b34bf303b34
-DATA constants<>+376(SB)/8, $0xbf303b34bf303b34
-DATA constants<>+384(SB)/8, $0xbedc4a01bedc4a01
-DATA constants<>+392(SB)/8, $0xbedc4a01bedc4a01
-DATA constants<>+400(SB)/8, $0xbe89ae41be89ae41
-DATA constants<>+408(SB)/8, $0xbe89ae41be89ae41
-DATA constants<>+416(SB)/8, $0xbe2c19d1be2c19d1
-DATA constants<>+424(SB)/8, $0xbe2c19d1be2c19d1
-DATA constants<>+432(SB)/8, $0x3df4c4013df4c401
-DATA constants<>+440(SB)/8, $0x3df4c4013df4c401
-DATA constants<>+448(SB)/8, $0x3e3793013e379301
-DATA constants<>+456(SB)/8, $0x3e3793013e379301
-DATA constants<>+464(SB)/8, $0x3e89ae413e89ae41
-DATA constants<>+472(SB)/8, $0x3e89ae413e89ae41
-DATA constants<>+480(SB)/8, $0x3ece85613ece8561
-DATA constants<>+488(SB)/8, $0x3ece85613ece8561
-DATA constants<>+496(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+504(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+512(SB)/8, $0x3f360b613f360b61
-DATA constants<>+520(SB)/8, $0x3f360b613f360b61
-DATA constants<>+528(SB)/8, $0x3eb60b613eb60b61
-DATA constants<>+536(SB)/8, $0x3eb60b613eb60b61
-DATA constants<>+544(SB)/8, $0x3e360b613e360b61
-DATA constants<>+552(SB)/8, $0x3e360b613e360b61
-DATA constants<>+560(SB)/8, $0x3db60b613db60b61
-DATA constants<>+568(SB)/8, $0x3db60b613db60b61
-DATA constants<>+576(SB)/8, $0x3d360b613d360b61
-DATA constants<>+584(SB)/8, $0x3d360b613d360b61
-DATA constants<>+592(SB)/8, $0x3cb60b613cb60b61
-DATA constants<>+600(SB)/8, $0x3cb60b613cb60b61
-DATA constants<>+608(SB)/8, $0xbe638e39be638e39
-DATA constants<>+616(SB)/8, $0xbe638e39be638e39
-DATA constants<>+624(SB)/8, $0x3c360b613c360b61
-DATA constants<>+632(SB)/8, $0x3c360b613c360b61
-GLOBL constants<>(SB), RODATA|NOPTR, $640
+DATA constants<>+96(SB)/8, $0x40a8000040a80000
+DATA constants<>+104(SB)/8, $0x40a8000040a80000
+DATA constants<>+112(SB)/8, $0x4080000040800000
+DATA constants<>+120(SB)/8, $0x4080000040800000
+DATA constants<>+128(SB)/8, $0x40a0000040a00000
+DATA constants<>+136(SB)/8, $0x40a0000040a00000
+DATA constants<>+144(SB)/8, $0x3f0000003f000000
+DATA constants<>+152(SB)/8, $0x3f0000003f000000
+DATA constants<>+160(SB)/8, $0x4088000040880000
+DATA constants<>+168(SB)/8, $0x4088000040880000
+DATA constants<>+176(SB)/8, $0x3e8000003e800000
+DATA constants<>+184(SB)/8, $0x3e8000003e800000
+DATA constants<>+192(SB)/8, $0x3fa000003fa00000
+DATA constants<>+200(SB)/8, $0x3fa000003fa00000
+DATA constants<>+208(SB)/8, $0x4000000040000000
+DATA constants<>+216(SB)/8, $0x4000000040000000
+DATA constants<>+224(SB)/8, $0x3d8000003d800000
+DATA constants<>+232(SB)/8, $0x3d8000003d800000
+DATA constants<>+240(SB)/8, $0x4180000041800000
+DATA constants<>+248(SB)/8, $0x4180000041800000
+DATA constants<>+256(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+264(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+272(SB)/8, $0x3f303b343f303b34
+DATA constants<>+280(SB)/8, $0x3f303b343f303b34
+DATA constants<>+288(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+296(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+304(SB)/8, $0xbe89ae41be89ae41
+DATA constants<>+312(SB)/8, $0xbe89ae41be89ae41
+DATA constants<>+320(SB)/8, $0xbe2c19d1be2c19d1
+DATA constants<>+328(SB)/8, $0xbe2c19d1be2c19d1
+DATA constants<>+336(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+344(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+352(SB)/8, $0x3e3793013e379301
+DATA constants<>+360(SB)/8, $0x3e3793013e379301
+DATA constants<>+368(SB)/8, $0x3e89ae413e89ae41
+DATA constants<>+376(SB)/8, $0x3e89ae413e89ae41
+DATA constants<>+384(SB)/8, $0x3ece85613ece8561
+DATA constants<>+392(SB)/8, $0x3ece85613ece8561
+DATA constants<>+400(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+408(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+416(SB)/8, $0xbf800000bf800000
+DATA constants<>+424(SB)/8, $0xbf800000bf800000
+DATA constants<>+432(SB)/8, $0x3f360b613f360b61
+DATA constants<>+440(SB)/8, $0x3f360b613f360b61
+DATA constants<>+448(SB)/8, $0x3eb60b613eb60b61
+DATA constants<>+456(SB)/8, $0x3eb60b613eb60b61
+DATA constants<>+464(SB)/8, $0x3e360b613e360b61
+DATA constants<>+472(SB)/8, $0x3e360b613e360b61
+DATA constants<>+480(SB)/8, $0x3db60b613db60b61
+DATA constants<>+488(SB)/8, $0x3db60b613db60b61
+DATA constants<>+496(SB)/8, $0x3d360b613d360b61
+DATA constants<>+504(SB)/8, $0x3d360b613d360b61
+DATA constants<>+512(SB)/8, $0x3cb60b613cb60b61
+DATA constants<>+520(SB)/8, $0x3cb60b613cb60b61
+DATA constants<>+528(SB)/8, $0x3e638e393e638e39
+DATA constants<>+536(SB)/8, $0x3e638e393e638e39
+DATA constants<>+544(SB)/8, $0x3c360b613c360b61
+DATA constants<>+552(SB)/8, $0x3c360b613c360b61
+DATA constants<>+560(SB)/8, $0x0000000000000000
+DATA constants<>+568(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $576

@@ -6,20 +6,21 @@ package simd
 
 // WinogradInputF32 transforms tiles of 6 or 8 points of a line of pixels, each of width channels. The line has size
 // pixels, xPoint apart, with zeros on both sides. The first tile starts at pixel first, and each
-// later one advance pixels on, in a line that is xTile further on.
-func (isa ISA) WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile int) {
+// later one advance pixels on, in a line that is xTile further on. Unless ahead is 0, it prefetches
+// what lies so far after each tile.
+func (isa ISA) WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead int) {
 	if onAMD64 && isa.runs(&formWinogradInputF32) {
-		winogradInputF32By512(dst, x, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile)
+		winogradInputF32By512(dst, x, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead)
 	} else {
-		winogradInputF32By256(dst, x, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile)
+		winogradInputF32By256(dst, x, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead)
 	}
 }
 
 //go:noescape
-func winogradInputF32By256(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile int)
+func winogradInputF32By256(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead int)
 
 //go:noescape
-func winogradInputF32By512(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile int)
+func winogradInputF32By512(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead int)
 
 var formWinogradInputF32 form
 
@@ -78,8 +79,8 @@ var formWinogradOutputF32 form
 
 func init() {
 	formWinogradInputF32.register("WinogradInputF32", func(isa ISA, t *trial) {
-		isa.WinogradInputF32(&filled[float32](t, 800)[0], &filled[float32](t, 600)[0], 6, 31, 3, -2, 12, 4, 96, 32, 40, 1)
-		isa.WinogradInputF32(&filled[float32](t, 800)[0], &filled[float32](t, 600)[0], 8, 31, 3, -2, 12, 4, 96, 32, 40, 1)
+		isa.WinogradInputF32(&filled[float32](t, 800)[0], &filled[float32](t, 600)[0], 6, 31, 3, -2, 12, 4, 96, 32, 40, 1, 1)
+		isa.WinogradInputF32(&filled[float32](t, 800)[0], &filled[float32](t, 600)[0], 8, 31, 3, -2, 12, 4, 96, 32, 40, 1, 1)
 	})
 	formWinogradFilterF32.register("WinogradFilterF32", func(isa ISA, t *trial) {
 		isa.WinogradFilterF32(&filled[float32](t, 300)[0], &filled[float32](t, 200)[0], 3, 4, 32, 33, 40)
@@ -96,8 +97,8 @@ func init() {
 	})
 	formWinogradOutputF32.register("WinogradOutputF32", func(isa ISA, t *trial) {
 		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 0, 6, 3, 31, 2, 6, 4, 32, 200, 64, 32)
-		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 9, 8, 3, 31, 2, 8, 6, 32, 200, 64, 32)
-		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 20, 8, 4, 31, 2, 7, 5, 32, 200, 64, 32)
-		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 101, 8, 5, 31, 2, 6, 4, 32, 200, 64, 32)
+		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 25, 8, 3, 31, 2, 8, 6, 32, 200, 64, 32)
+		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 36, 8, 4, 31, 2, 7, 5, 32, 200, 64, 32)
+		isa.WinogradOutputF32(&filled[float32](t, 400)[0], &filled[float32](t, 600)[0], &filled[float32](t, 31)[0], &filled[float32](t, 400)[0], (*[5]float32)(filled[float32](t, 5)), 197, 8, 5, 31, 2, 6, 4, 32, 200, 64, 32)
 	})
 }

@@ -6,8 +6,9 @@ package simd
 
 // WinogradInputF32 transforms tiles of 6 or 8 points of a line of pixels, each of width channels. The line has size
 // pixels, xPoint apart, with zeros on both sides. The first tile starts at pixel first, and each
-// later one advance pixels on, in a line that is xTile further on.
-func (ISA) WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile int) {
+// later one advance pixels on, in a line that is xTile further on. Unless ahead is 0, it prefetches
+// what lies so far after each tile.
+func (ISA) WinogradInputF32(dst, x *float32, points, width, tiles, first, size, advance, dstPoint, dstTile, xPoint, xTile, ahead int) {
 	panic("no vector kernels on this architecture")
 }
 
