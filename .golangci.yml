@@ -22,6 +22,8 @@ linters:
     rules:
       # There T(a*b) keeps the compiler from fusing the product.
       - {path: ^backends/generic/, linters: [unconvert]}
+      # Examples end as the programs that people copy them into do.
+      - {path: example_test\.go$, text: exitAfterDefer}
 formatters:
   enable: [gofmt]
 run:

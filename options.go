@@ -88,7 +88,7 @@ func WithPriority(backend string, priority int) Option {
 	}
 }
 
-// WithPrecision, given attr.BFloat16, allows kernels that round their float32 inputs to bfloat16 for speed, within the bound
+// WithPrecision allows, given attr.BFloat16, kernels that round their float32 inputs to bfloat16 for speed, within the bound
 // that kernelapi.Kernel states. attr.Float32, the default, allows none. It takes the place of OPKIT_PRECISION.
 func WithPrecision(least attr.DataType) Option { return func(c *config) { c.Precision = least } }
 

@@ -64,7 +64,7 @@ func TestAWeightThatProgramsShareIsPackedOnce(t *testing.T) {
 		b := rt.NewBuilder()
 		return must(b.Build(ctx, b.MatMul(b.Input("x", attr.Float32, 8, side), b.Constant(weight))))
 	}
-	packedForms := func() int { return int(rt.Stats().Memory.Cached) / weightSize }
+	packedForms := func() int { return rt.Stats().Memory.Cached / weightSize }
 	first := build()
 	if packedForms() == 0 {
 		t.Skip("this CPU has no vector backend")

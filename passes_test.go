@@ -55,8 +55,8 @@ func (n *network) positive(dims ...int) value { return n.Constant(n.random(0.5, 
 
 func (n *network) number(v float32) value { return n.Constant(must(opkit.FromValue(n.rt, v))) }
 
-func (n *network) conv(x value, filters, taps int, args ...opkit.Arg) value {
-	return n.Conv2D(x, n.weight(filters, x.Meta().Dims[1], taps, taps), n.weight(filters), append(args, opkit.Attr("paddings", taps/2))...)
+func (n *network) conv(x value, filters, taps int) value {
+	return n.Conv2D(x, n.weight(filters, x.Meta().Dims[1], taps, taps), n.weight(filters), opkit.Attr("paddings", taps/2))
 }
 
 func (n *network) batchNorm(x value) value {

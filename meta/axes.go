@@ -88,7 +88,8 @@ func inferUnsqueeze(c *Call) error {
 	case len(axes) > 0 && c.pending("axis"):
 		return c.giveUnknownDims(rank)
 	}
-	dims := append(new(dimBuffer)[:0], x.Dims...)
+	dims := new(dimBuffer)[:0]
+	dims = append(dims, x.Dims...)
 	for _, given := range axes {
 		axis, err := wrapAxis("axis", given, len(dims)+1)
 		if err != nil {
@@ -117,8 +118,8 @@ func inferFlatten(c *Call) error {
 		return Invalidf("stop_axis", "axis %d comes before start_axis, which is %d", last, first)
 	}
 	end := min(last+1, x.Rank())
-	dims := append(new(dimBuffer)[:0], x.Dims[:first]...)
-	dims = append(dims, Product(x.Dims[first:end]))
+	dims := new(dimBuffer)[:0]
+	dims = append(append(dims, x.Dims[:first]...), Product(x.Dims[first:end]))
 	c.Out[0].derive(x, x.DType, append(dims, x.Dims[end:]...)...)
 	return nil
 }

@@ -123,11 +123,12 @@ func (f *Formula) String() string {
 }
 
 func (a FormulaArg) text() string {
-	switch {
-	case a.Kind == InputArg:
+	switch a.Kind {
+	case InputArg:
 		return "x" + strconv.Itoa(a.Index)
-	case a.Kind == StepArg:
+	case StepArg:
 		return "t" + strconv.Itoa(a.Index)
+	default:
+		return strconv.FormatFloat(a.Number, 'g', -1, 64)
 	}
-	return strconv.FormatFloat(a.Number, 'g', -1, 64)
 }

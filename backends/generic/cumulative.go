@@ -134,8 +134,8 @@ func argmin[T realNumber](c *kernelapi.Call) {
 		for i, at := range places {
 			values := x[l.Start(lane+i):]
 			least := values[at*l.Inner]
-			for place := from; place < to && least == least; place++ { //nolint:gocritic,staticcheck // nothing is below NaN
-				if v := values[place*l.Inner]; !(v >= least) {
+			for place := from; place < to && least == least; place++ { //nolint:gocritic // nothing is below NaN
+				if v := values[place*l.Inner]; !(v >= least) { //nolint:staticcheck // NaN counts as less
 					least, at = v, place
 				}
 			}

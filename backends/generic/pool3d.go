@@ -112,7 +112,7 @@ func poolVolume[T realNumber](meter *pace.Meter, channel matrix[T], size triple,
 			for range f.taps[2] {
 				meter.Count(1)
 				v := channel.data[pixel*channel.columnStep]
-				if where < 0 || !(v <= largest) && !math.IsNaN(float64(largest)) {
+				if where < 0 || !(v <= largest) && !math.IsNaN(float64(largest)) { //nolint:staticcheck // NaN counts as more
 					largest, where = v, pixel
 				}
 				sum += float64(v)

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/opkit/opkit/backends/internal/lanes"
-	"github.com/opkit/opkit/backends/internal/realmath"
 	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/backends/internal/realmath"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"

@@ -43,11 +43,11 @@ func (b *Builder) followHoles(ctx context.Context, n *graph.Node, call resolve.C
 			elements = attr.Elements[int64](b.resolver.Buffers[result[0].Buffer].Data)
 		}
 	}
-	if len(elements) != m.Len() {
-		return
-	} else if slices.Contains(elements, hole) {
+	switch {
+	case len(elements) != m.Len():
+	case slices.Contains(elements, hole):
 		s.partial[out.id] = elements
-	} else {
+	default:
 		s.known[out.id] = attr.Bytes(elements)
 		s.body.Values[out.id].Known = s.known[out.id]
 	}

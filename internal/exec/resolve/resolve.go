@@ -70,7 +70,7 @@ type Resolver struct {
 // Reset forgets all steps and operands, and reuses their memory.
 func (r *Resolver) Reset(options Options) {
 	r.Options, r.Steps, r.Buffers, r.Explanation = options, r.Steps[:0], append(r.Buffers[:0], Buffer{Home: Nowhere}), nil
-	r.memory.reset()
+	r.reset()
 }
 
 // Add appends the steps of a call, and returns its outputs. If a backend that it

@@ -58,11 +58,12 @@ func (p *Program) Close() {
 
 // enter makes r a run of p, until leave.
 func (r *Run) enter(ctx context.Context, p *Program) error {
-	if ctx == nil {
+	switch {
+	case ctx == nil:
 		return ErrNilContext
-	} else if !r.host.Heap.Stay() {
+	case !r.host.Heap.Stay():
 		return tensor.ErrClosed
-	} else if !p.running.TryRLock() {
+	case !p.running.TryRLock():
 		r.host.Heap.Leave()
 		return meta.Invalidf("", "the Program is closed")
 	}

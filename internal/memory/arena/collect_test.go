@@ -78,7 +78,8 @@ func holdCollections(a *Arena) chan<- struct{} {
 }
 
 // startAllocs returns once every call has returned or is waiting.
-func startAllocs(ctx context.Context, a *Arena, calls, size int) chan error {
+func startAllocs(ctx context.Context, a *Arena, calls int) chan error {
+	const size = 5 * mib
 	results := make(chan error, calls)
 	for range calls {
 		go func() {
@@ -100,7 +101,7 @@ func TestWaitersShareCollections(t *testing.T) {
 		a := open(t, 8*mib)
 		finish := holdCollections(a)
 		alloc(t, a, 5*mib)
-		results := startAllocs(t.Context(), a, 40, 5*mib)
+		results := startAllocs(t.Context(), a, 40)
 		alloc(t, a, 100).DropOwner() // What fits does not wait.
 		finishRound(finish)          // for the first
 		finishRound(finish)          // for those that came during that round
@@ -121,7 +122,7 @@ func TestWaitEndsWithItsContextOrTheArena(t *testing.T) {
 		finish := holdCollections(a)
 		alloc(t, a, 5*mib)
 		ctx, cancel := context.WithCancel(t.Context())
-		cancelled, closed := startAllocs(ctx, a, 1, 5*mib), startAllocs(t.Context(), a, 1, 5*mib)
+		cancelled, closed := startAllocs(ctx, a, 1), startAllocs(t.Context(), a, 1)
 		if cancel(); !errors.Is(<-cancelled, context.Canceled) {
 			t.Error("want the context's error")
 		}
@@ -137,13 +138,13 @@ func TestBusyCallersCannotStarveAWaiter(t *testing.T) {
 		a := open(t, 8*mib)
 		finish := holdCollections(a)
 		garbage := alloc(t, a, 5*mib)
-		waiter := startAllocs(t.Context(), a, 1, 5*mib)
+		waiter := startAllocs(t.Context(), a, 1)
 		garbage.DropOwner()
 		garbage = alloc(t, a, 5*mib)
 		finishRound(finish)
 
 		garbage.DropOwner()
-		rival := startAllocs(t.Context(), a, 1, 5*mib)
+		rival := startAllocs(t.Context(), a, 1)
 		finishRound(finish)
 		if err := <-waiter; err != nil {
 			t.Error(err)

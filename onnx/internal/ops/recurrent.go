@@ -114,7 +114,7 @@ func (l recurrentLayer) lower(b *builder, n *node) {
 	outputs := make([][]value, 1+l.states)
 	for i := range count {
 		d := direction{index: i, weights: reorderGates(b, rowOf(b, l.stateWeights, i), l.gates), lengths: n.Optional(rnnLengths)}
-		d.args = append(functions[i], opkit.Attr("is_reverse", i == 1 || way == "reverse"), opkit.Attr("clip", limit))
+		d.args = append([]opkit.Arg{opkit.Attr("is_reverse", i == 1 || way == "reverse"), opkit.Attr("clip", limit)}, functions[i]...)
 		d.project = func(bias value) value {
 			return b.Linear(x, reorderGates(b, rowOf(b, l.inputWeights, i), l.gates), bias, opkit.Attr("transpose_weight", true))
 		}

@@ -65,7 +65,7 @@ def first_output(network: Any, *inputs: Any) -> Any:
 
 
 # The weights are larger than training starts with, or every attention would be a plain mean.
-ENCODER = {
+ENCODER: dict[str, Any] = {
     "hidden_size": 256,
     "num_hidden_layers": 3,
     "num_attention_heads": 4,
@@ -142,7 +142,7 @@ def hifigan() -> Sample:
 
 @both_ways
 def deberta() -> Sample:
-    relative = {"relative_attention": True, "position_buckets": 32, "pos_att_type": ["p2c", "c2p"]}
+    relative: dict[str, Any] = {"relative_attention": True, "position_buckets": 32, "pos_att_type": ["p2c", "c2p"]}
     return Sample(
         transformer("deberta-v2", vocab_size=4000, **relative, **ENCODER), texts(4000), ("hidden",), first_output
     )
