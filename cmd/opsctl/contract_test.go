@@ -79,7 +79,7 @@ func TestFlagsAndFieldsStayCompatible(t *testing.T) {
 			printedFields(document, "$", func(path, kind string) { note(path, kind+", printed") })
 		}
 	}
-	snapshot.Check(t, filepath.Join(checkout, "cmd/opsctl/testdata/released.txt"), lines)
+	snapshot.Check(t, filepath.Join(checkout, "cmd/opsctl/testdata/contract/released.txt"), lines)
 }
 
 func flagsOf(command *cobra.Command) []string {
