@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/pace"
+	"github.com/opkit/opkit/backends/internal/scales"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
 	"github.com/opkit/opkit/meta"
@@ -28,33 +29,8 @@ type quantized interface {
 	int8 | uint8 | int16 | uint16 | int32
 }
 
-// eachScaled cuts the elements of a quantising call into runs, along each of which the index
-// of the scale advances by a step of 0 or 1.
 func eachScaled(c *kernelapi.Call, run func(lo, hi, scale, step int)) {
-	x := c.In[0]
-	if c.In[1].Len() == 1 {
-		c.Parallel(x.Len(), pieceWork, func(lo, hi int) { run(lo, hi, 0, 0) })
-		return
-	}
-	axis, block := c.Attrs.Int("quant_axis"), c.Attrs.Int("block_size")
-	length, inner := x.Dims[axis], meta.Product(x.Dims[axis+1:])
-	block = min(block, length)
-	c.Parallel(x.Len(), pieceWork, func(lo, hi int) {
-		for lo < hi {
-			outer, along, within := lo/inner/length, lo/inner%length, lo%inner
-			n, scale, step := inner-within, along, 0
-			switch {
-			case block > 0 && inner == 1:
-				n, scale = min(block-along%block, length-along), outer*ceilDiv(length, block)+along/block
-			case block > 0:
-				scale, step = (outer*ceilDiv(length, block)+along/block)*inner+within, 1
-			case inner == 1:
-				n, step = length-along, 1
-			}
-			run(lo, min(lo+n, hi), scale, step)
-			lo += n
-		}
-	})
+	c.Parallel(c.In[0].Len(), pieceWork, func(lo, hi int) { scales.Runs(c, lo, hi, run) })
 }
 
 func zeroPointAt[Q quantized](zeros []Q, i int) int64 {
@@ -72,14 +48,14 @@ func quantizeLinear[T float](c *kernelapi.Call) {
 }
 
 func quantizeTo[T float, Q quantized](c *kernelapi.Call) {
-	x, scales, zeros, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.In[1]), kernelapi.Values[Q](c.In[2]), kernelapi.Values[Q](c.Out[0])
+	x, scale, zeros, out := kernelapi.Values[T](c.In[0]), kernelapi.Values[T](c.In[1]), kernelapi.Values[Q](c.In[2]), kernelapi.Values[Q](c.Out[0])
 	lowest, highest := int64(0), int64(1)<<c.Attrs.Int("bit_length")-1
 	if c.Out[0].DType.IsSigned() {
 		lowest, highest = -highest/2-1, highest/2
 	}
 	eachScaled(c, func(lo, hi, at, step int) {
 		for i := lo; i < hi; i, at = i+1, at+step {
-			out[i] = Q(min(max(roundedSteps(float64(x[i]/scales[at]))+zeroPointAt(zeros, at), lowest), highest))
+			out[i] = Q(min(max(roundedSteps(float64(x[i]/scale[at]))+zeroPointAt(zeros, at), lowest), highest))
 		}
 	})
 }
@@ -103,13 +79,9 @@ func dynamicQuantize(c *kernelapi.Call) error {
 			lowest, highest = min(lowest, x), max(highest, x)
 		}
 	}
-	scale := (highest - lowest) / math.MaxUint8
-	if highest == lowest {
-		scale = 1
-	}
-	kernelapi.Values[float32](c.Out[1])[0] = scale
-	c.Out[2].Data[0] = uint8(min(roundedSteps(float64(-lowest/scale)), math.MaxUint8))
-	quantizeBytes(c, c.In[0], c.Out[0], scale, int(c.Out[2].Data[0]))
+	scale, zeroPoint := scales.OfRange(lowest, highest)
+	kernelapi.Values[float32](c.Out[1])[0], c.Out[2].Data[0] = scale, zeroPoint
+	quantizeBytes(c, c.In[0], c.Out[0], scale, int(zeroPoint))
 	return nil
 }
 
@@ -134,10 +106,10 @@ func dequantizeLinear[T float](c *kernelapi.Call) {
 }
 
 func dequantizeFrom[T float, Q quantized](c *kernelapi.Call) {
-	x, scales, zeros, out := kernelapi.Values[Q](c.In[0]), kernelapi.Values[T](c.In[1]), kernelapi.Values[Q](c.In[2]), kernelapi.Values[T](c.Out[0])
+	x, scale, zeros, out := kernelapi.Values[Q](c.In[0]), kernelapi.Values[T](c.In[1]), kernelapi.Values[Q](c.In[2]), kernelapi.Values[T](c.Out[0])
 	eachScaled(c, func(lo, hi, at, step int) {
 		for i := lo; i < hi; i, at = i+1, at+step {
-			out[i] = T(int64(x[i])-zeroPointAt(zeros, at)) * scales[at]
+			out[i] = T(int64(x[i])-zeroPointAt(zeros, at)) * scale[at]
 		}
 	})
 }

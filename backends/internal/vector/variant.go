@@ -21,7 +21,7 @@ type variant struct {
 var variantFamilies []func(machine) []variant
 
 // variantFamily is family for variants. One with no Features is left out, as that of an instruction set that lacks them.
-func variantFamily(variants func(machine) []variant) { //nolint:unused // until a family has variants
+func variantFamily(variants func(machine) []variant) {
 	variantFamilies = append(variantFamilies, variants)
 }
 

@@ -1,0 +1,40 @@
+package quant
+
+import (
+	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/kernelapi"
+	"github.com/opkit/opkit/meta"
+)
+
+// Samples returns calls of one of the ProductKernels that reach every shape of tile, with bytes of the whole range.
+func Samples(op string, dtype attr.DataType) (calls []*kernelapi.Call) {
+	const depth = 3 * quadLen
+	seed := uint8(1)
+	tensor := func(dtype attr.DataType, dims ...int) kernelapi.Tensor {
+		t := kernelapi.Tensor{Tensor: meta.Tensor{DType: dtype, Dims: dims}, Data: make([]byte, meta.Product(dims)*dtype.Size())}
+		for i := range t.Data {
+			seed = 37*seed + 11
+			t.Data[i] = seed
+		}
+		return t
+	}
+	attrs := meta.Attrs{
+		{Name: "transpose_x", Value: attr.Of(false)}, {Name: "transpose_y", Value: attr.Of(false)}, {Name: "transpose_weight", Value: attr.Of(false)},
+		{Name: "strides", Value: attr.Of(attr.Ints(1, 1))}, {Name: "dilations", Value: attr.Of(attr.Ints(1, 1))},
+		{Name: "paddings", Value: attr.Of(attr.Ints(0, 0, 0, 0))}, {Name: "groups", Value: attr.Of(int64(1))}, {Name: "formula", Value: attr.Of("")},
+	}
+	result := map[string]attr.DataType{
+		"matmul": dtype, "matmul_integer": attr.Int32, "conv2d_integer": attr.Int32, "quantized_linear": attr.Float32, "quantized_conv2d": attr.Float32,
+	}[op]
+	for columns := panelWidth; columns <= chunkWidth; columns += panelWidth {
+		w := tensor(dtype, depth, columns)
+		if op == "conv2d_integer" || op == "quantized_conv2d" {
+			w.Dims = []int{columns, depth, 1, 1}
+		}
+		for rows := 1; rows <= tileRows; rows++ {
+			in := append(make([]kernelapi.Tensor, 0, firstOperand+1), tensor(dtype, 1, 1, rows, depth), w)
+			calls = append(calls, &kernelapi.Call{Op: op, In: in[:cap(in)], Out: []kernelapi.Tensor{tensor(result, 1, 1, rows, columns)}, Attrs: attrs})
+		}
+	}
+	return calls
+}
