@@ -18,7 +18,7 @@ import (
 	"github.com/opkit/opkit/meta"
 )
 
-var allPasses = []string{"fold", "simplify", "recognize", "shapes", "weights", "layout", "fuse", "chain"}
+var allPasses = []string{"quantize", "fold", "simplify", "recognize", "shapes", "weights", "layout", "fuse", "chain"}
 
 // A network writes the same graph each time, with seeded inputs and weights.
 type network struct {

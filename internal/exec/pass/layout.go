@@ -55,6 +55,8 @@ func (m mover) move() bool {
 	case n.Op == "transpose":
 		m.define(n.Out[0], view{first.source, picked(first.axes, fromFirst(n.Attrs.Ints("perm"), len(first.axes))), first.ofImage})
 		return true
+	case n.Op == "quantize_linear" || n.Op == "dequantize_linear" || n.Op == "dynamic_quantize_linear":
+		return m.moveQuantizer(first)
 	case n.Op == "matmul":
 		return m.moveIntoProduct()
 	case n.Op == "concat":
@@ -117,7 +119,7 @@ func (m mover) defineOutputs(sources []value, axes []int, ofImage bool) {
 // moveImageOp keeps the op in NCHW as its parts, for a backend that has only that layout.
 func (m mover) moveImageOp(first view) bool {
 	n := m.n
-	convolves := (n.Op == "conv2d" || n.Op == "conv2d_transpose") && m.meta(n.In[0]).DType == attr.Float32
+	convolves := (n.Op == "conv2d" || n.Op == "conv2d_transpose") && m.meta(n.In[0]).DType == attr.Float32 || convolvesBytes(n)
 	format := n.Attrs.Lookup("data_format")
 	if format == nil || len(n.Out) != 1 || m.rank(n.In[0]) != 4 || !convolves && !first.ofImage || !m.facts[n.Out[0]].lacksLoD {
 		return false

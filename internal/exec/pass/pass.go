@@ -32,6 +32,7 @@ var passes = []struct {
 	name    string
 	rewrite func(context.Context, *graph.Graph, *Env)
 }{
+	{"quantize", byRules(multiplyBytes, gatherBytes, cancelRequantizing)},
 	{"fold", foldConstants},
 	{"simplify", simplify},
 	{"recognize", byRules(recognizeNorm, scaleNorm)},
@@ -39,9 +40,11 @@ var passes = []struct {
 	{"recognize", byRules(recognizeAttention)},
 	{"weights", byRules(foldIntoFilters, foldPadding, lookUpRows)},
 	{"layout", moveTransposes},
+	{"quantize", byRules(castSums, scaleSums)},
 	{"fold", foldConstants},
 	{"simplify", simplify},
 	{"recognize", byRules(recognizeActivation)},
+	{"quantize", finishLayers},
 	{"fuse", byRules(fuseProduct)},
 	{"chain", fuseChains},
 }

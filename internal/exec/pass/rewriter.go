@@ -85,7 +85,7 @@ var dropsLoD = map[string]bool{"transpose": true, "conv2d": true, "conv2d_transp
 
 func (r *rewriter) place(n *node) {
 	r.Nodes = append(r.Nodes, *n)
-	lacksLoD := n.Pure && (dropsLoD[n.Op] || len(n.In) == 0 || n.In[0] == graph.Absent || r.facts[n.In[0]].lacksLoD)
+	lacksLoD := n.Pure && (dropsLoD[n.Op] || convolvesBytes(n) || len(n.In) == 0 || n.In[0] == graph.Absent || r.facts[n.In[0]].lacksLoD)
 	for _, id := range n.Out {
 		r.facts[id].maker, r.facts[id].lacksLoD = len(r.Nodes), lacksLoD
 	}

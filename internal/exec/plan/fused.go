@@ -72,11 +72,19 @@ func (p *planner) isUnrivalled(n *graph.Node, fused *resolve.Step) bool {
 		if err != nil || !p.isUnrivalled(part, fused) {
 			return false
 		}
-		for _, layout := range [...]attr.Layout{attr.NCHW, attr.NHWC} {
-			choice, err := entry.Select(&registry.Query{DType: fused.Query.DType, Layout: layout, InProgram: true})
-			if err == nil && choice.Kernel.Backend != fused.Choice.Kernel.Backend && choice.Kernel.Backend != backend.Builtin {
-				return false
-			}
+		dtype := fused.Query.DType
+		if !isOnlyWantedBy(entry, dtype, fused) || dtype.IsInteger() && !isOnlyWantedBy(entry, attr.Float32, fused) { // as the parts of a quantised layer are
+			return false
+		}
+	}
+	return true
+}
+
+func isOnlyWantedBy(entry *registry.Entry, dtype attr.DataType, fused *resolve.Step) bool {
+	for _, layout := range [...]attr.Layout{attr.NCHW, attr.NHWC} {
+		choice, err := entry.Select(&registry.Query{DType: dtype, Layout: layout, InProgram: true})
+		if err == nil && choice.Kernel.Backend != fused.Choice.Kernel.Backend && choice.Kernel.Backend != backend.Builtin {
+			return false
 		}
 	}
 	return true

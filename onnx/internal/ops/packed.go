@@ -7,6 +7,7 @@ import (
 	"github.com/opkit/opkit"
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/importer/compose"
+	"github.com/opkit/opkit/meta"
 	"github.com/opkit/opkit/onnx/internal/lower"
 )
 
@@ -59,26 +60,36 @@ func matMulNBits(b *builder, n *node) {
 		n.Refuse("empty weights are not supported")
 	}
 	blocks := (depth-1)/block + 1
-	integers := b.Slice(unpackBits(b, b.Reshape(n.In(weights), []int{width, -1}), bits), []int{1}, []int{0}, []int{depth})
 	scale, zero := b.Reshape(n.In(scales), []int{width, blocks}), n.Optional(zeroPoints)
 	if given(zero) {
 		zero = b.Reshape(zero, []int{width, -1})
 	}
-	if !given(zero) || n.DType(zeroPoints) == attr.Uint8 {
+	owners := n.Optional(groupIndex)
+	regular := !given(owners) && block*bits%8 == 0
+	if given(zero) && n.DType(zeroPoints) == attr.Uint8 || !given(zero) && !regular {
 		zero = packedZeroPoints(b, zero, scale, bits)
 	}
-	var matrix value
-	if owners := n.Optional(groupIndex); given(owners) || zero.Meta().DType != attr.Uint8 {
-		if !given(owners) {
-			owners = b.FloorDivide(b.Arange(0, depth), compose.Ints(b, block))
+	if regular {
+		if dims := shapeOf(n.In(0)); len(dims) > 0 && dims[len(dims)-1] != depth && dims[len(dims)-1] != meta.Unknown {
+			n.Invalid("the last dim of input 0 is %d; want K, which is %d", dims[len(dims)-1], depth)
 		}
-		spread := func(v value) value {
-			return b.Gather(compose.AsDType(b, v, n.DType(0)), b.Slice(owners, []int{0}, []int{0}, []int{depth}), opkit.Attr("axis", 1))
+		single := func(v value) value { return compose.AsDType(b, v, attr.Float32) }
+		if given(zero) && zero.Meta().DType != attr.Uint8 {
+			zero = single(zero)
 		}
-		matrix = b.Multiply(b.Subtract(b.Cast(integers, n.DType(0)), spread(zero)), spread(scale))
-	} else {
-		matrix = b.DequantizeLinear(integers, scale, zero, opkit.Attr("quant_axis", 1), opkit.Attr("block_size", block))
+		packed := b.Reshape(n.In(weights), []int{width, blocks, block * bits / 8})
+		y := b.BlockQuantizedLinear(single(n.In(0)), packed, single(scale), zero, single(n.Optional(bias)), nil, opkit.Attr("bits", bits))
+		n.Return(compose.AsDType(b, y, n.DType(0)))
+		return
 	}
+	if !given(owners) {
+		owners = b.FloorDivide(b.Arange(0, depth), compose.Ints(b, block))
+	}
+	spread := func(v value) value {
+		return b.Gather(compose.AsDType(b, v, n.DType(0)), b.Slice(owners, []int{0}, []int{0}, []int{depth}), opkit.Attr("axis", 1))
+	}
+	integers := b.Slice(unpackBits(b, b.Reshape(n.In(weights), []int{width, -1}), bits), []int{1}, []int{0}, []int{depth})
+	matrix := b.Multiply(b.Subtract(b.Cast(integers, n.DType(0)), spread(zero)), spread(scale))
 	n.Return(b.Linear(n.In(0), matrix, n.Optional(bias), opkit.Attr("transpose_weight", true)))
 }
 

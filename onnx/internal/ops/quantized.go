@@ -74,12 +74,8 @@ func dequantizeLinear(b *builder, n *node) {
 
 // quantizeToRange spreads the range of x, with 0 in it, over uint8.
 func quantizeToRange(b *builder, x value) quantity {
-	zero, emptyToo := compose.Like(b, x, 0), opkit.Attr("allow_empty", true)
-	lowest := b.Minimum(b.Min(x, emptyToo), zero)
-	width := b.Subtract(b.Maximum(b.Max(x, emptyToo), zero), lowest)
-	q := quantity{scale: b.Where(b.Equal(width, zero), compose.Like(b, x, 1), b.Divide(width, compose.Like(b, x, 255)))}
-	q.zero = b.QuantizeLinear(b.Scale(lowest, -1), q.scale, value{}, opkit.Attr("dtype", attr.Uint8))
-	q.integers = b.QuantizeLinear(x, q.scale, q.zero)
+	var q quantity
+	q.integers, q.scale, q.zero = b.DynamicQuantizeLinear(compose.AsDType(b, x, attr.Float32))
 	return q
 }
 
@@ -139,15 +135,25 @@ func qLinearConv(b *builder, n *node) {
 	}))
 }
 
-// convInteger convolves in floats, which are exact while no sum can outgrow their digits.
-// So float32 takes the channels a few at a time, and float64 is for where that cannot be done.
 func convInteger(b *builder, n *node, x, filters quantity) value {
-	const termsInFloat32, mostParts = 1 << 24 / (255 * 255), 256
-	w, groups, rank := filterWindow(n, x.integers, filters.integers), n.Int("group", 1), n.Rank(0)
+	w, groups := filterWindow(n, x.integers, filters.integers), n.Int("group", 1)
 	if n.Type == "ConvInteger" {
-		n.Expect(compose.Ranked(attr.Int32, rank))
+		n.Expect(compose.Ranked(attr.Int32, n.Rank(0)))
 	}
 	w.padSame(n, x.integers)
+	if len(w.taps) > 2 {
+		return w.convolveInFloats(b, x, filters, groups)
+	}
+	return w.lifted(b, x.integers, 2, func(images value, w *window) value {
+		args := w.args(opkit.Attr("dilations", w.dilations), opkit.Attr("groups", groups))
+		return b.Conv2DInteger(images, liftAxes(b, filters.integers, 2), x.zero, filters.zero, args...)
+	})
+}
+
+// convolveInFloats is exact while no sum can outgrow a float's digits. So float32 takes
+// the channels a few at a time, and float64 is for where that cannot be done.
+func (w *window) convolveInFloats(b *builder, x, filters quantity, groups int) value {
+	const termsInFloat32, mostParts = 1 << 24 / (255 * 255), 256
 	dims := shapeOf(filters.integers)
 	channels, each, dtype := dims[1], termsInFloat32/cmp.Or(meta.Product(dims[2:]), 1), attr.Float32
 	if slices.Contains(dims[1:], meta.Unknown) || channels > each && groups != 1 || channels > each*mostParts {
