@@ -66,6 +66,7 @@ type problem[S gemm.Stored] struct {
 	scale                        float32
 	causal                       bool
 
+	next  [3][]S // q, k and v of the task that is likely to follow on this thread
 	w     *workspace[S]
 	meter pace.Meter
 }
@@ -74,13 +75,13 @@ type problem[S gemm.Stored] struct {
 // or where there are few queries, of a bunch of heads that have the same keys.
 type job[S gemm.Stored] struct {
 	problem[S]
-	heads, keyHeads int
-	keyHeadStep     int // in rows of k and v
-	bunch           int
-	byPanels        int // the queries before this one go in panels, and the rest one by one
-	tasksPerHead    int
-	noMask          [1]S
-	body            func(lo, hi int) // runTasks, bound once so that no call allocates
+	heads, keyHeads     int
+	keyHeadStep         int // in rows of k and v
+	bunch               int
+	byPanels            int // the queries before this one go in panels, and the rest one by one
+	tasks, tasksPerHead int
+	noMask              [1]S
+	body                func(lo, hi int) // runTasks, bound once so that no call allocates
 }
 
 // A workspace is the memory of one running task.
@@ -103,8 +104,8 @@ func (a *kernel[S]) run(c *kernelapi.Call) error {
 		j.body = j.runTasks
 	}
 	j.describe(a, c)
-	tasks, grain := j.plan(c.In[0].Dims[0], c.Threads())
-	c.Parallel(tasks, grain, j.body)
+	grain := j.plan(c.In[0].Dims[0], c.Threads())
+	c.Parallel(j.tasks, grain, j.body)
 	j.problem = problem[S]{}
 	a.jobs.Put(j)
 	return nil
@@ -134,7 +135,7 @@ func (j *job[S]) describe(a *kernel[S], c *kernelapi.Call) {
 }
 
 // plan cuts the job into tasks, grain of which are worth a thread.
-func (j *job[S]) plan(batch, threads int) (tasks, grain int) {
+func (j *job[S]) plan(batch, threads int) (grain int) {
 	heads, dims := batch*j.heads, j.dim+j.valueDim
 	j.byPanels, j.bunch = j.queries, 1
 	if left := j.queries % lanes; left <= fewQueries && j.dim >= leastRowDim {
@@ -148,34 +149,52 @@ func (j *job[S]) plan(batch, threads int) (tasks, grain int) {
 	panels := gemm.CeilDiv(j.byPanels, lanes)
 	most := max(j.TilePanels, min(taskPanels, taskFloats/(lanes*dims)))
 	j.tasksPerHead = max(1, gemm.CeilDiv(panels, most), min(panels, gemm.CeilDiv(tasksPerThread*(threads-1), heads)))
-	work := (j.bunch*j.queries/j.tasksPerHead + readWork) * j.keys * dims
-	return heads / j.bunch * j.tasksPerHead, taskWork / work
+	j.tasks = heads / j.bunch * j.tasksPerHead
+	return taskWork / ((j.bunch*j.queries/j.tasksPerHead + readWork) * j.keys * dims)
 }
 
 func (j *job[S]) runTasks(lo, hi int) {
-	w, panels := j.workspaces.Get(), gemm.CeilDiv(j.byPanels, lanes)
+	w := j.workspaces.Get()
 	for i := lo; i < hi; i++ {
-		// The last queries come first, since causal ones have the most to do.
-		p, part := j.head(i/j.tasksPerHead*j.bunch), j.tasksPerHead-1-i%j.tasksPerHead
-		p.w = w
-		if panels > 0 {
-			p.attendByPanels(part*panels/j.tasksPerHead*lanes, min((part+1)*panels/j.tasksPerHead*lanes, j.byPanels))
+		p := j.problem
+		p.w, p.mask.data = w, j.maskOf(i)
+		p.q.Data, p.k.Data, p.v.Data, p.out.Data = j.tensorsOf(i)
+		if first, end := j.queriesOf(i); first < end {
+			if i+1 < j.tasks {
+				q, k, v, _ := j.tensorsOf(i + 1)
+				next, _ := j.queriesOf(i + 1)
+				p.next = [...][]S{q[next*j.q.Stride:], k, v}
+			}
+			p.attendByPanels(first, end)
 		}
-		for query := j.byPanels; part == j.tasksPerHead-1 && query < j.queries; query++ {
+		for query := j.byPanels; i%j.tasksPerHead == 0 && query < j.queries; query++ {
 			p.attendByRows(query, j.bunch)
 		}
 	}
 	j.workspaces.Put(w)
 }
 
-// head returns the problem of one head, counted through the batch.
-func (j *job[S]) head(index int) problem[S] {
-	p, batch, head := j.problem, index/j.heads, index%j.heads
-	query, key := batch*p.queries*j.heads+head, batch*p.keys*j.keyHeads+head/(j.heads/j.keyHeads)*j.keyHeadStep
-	p.q, p.out = p.q.From(0, query*p.dim), p.out.From(0, query*p.valueDim)
-	p.k, p.v = p.k.From(0, key*p.dim), p.v.From(0, key*p.valueDim)
-	p.mask.data = p.mask.data[batch*p.mask.batchStep+head*p.mask.headStep:]
-	return p
+// queriesOf returns those that a task takes in panels. The last come first, since causal ones have the most to do.
+func (j *job[S]) queriesOf(task int) (first, end int) {
+	part, panels := j.tasksPerHead-1-task%j.tasksPerHead, gemm.CeilDiv(j.byPanels, lanes)
+	return part * panels / j.tasksPerHead * lanes, min((part+1)*panels/j.tasksPerHead*lanes, j.byPanels)
+}
+
+func (j *job[S]) headOf(task int) (batch, head int) {
+	index := task / j.tasksPerHead * j.bunch
+	return index / j.heads, index % j.heads
+}
+
+// tensorsOf returns the tensors from the first token of a task's head on.
+func (j *job[S]) tensorsOf(task int) (q, k, v, out []S) {
+	batch, head := j.headOf(task)
+	query, key := batch*j.queries*j.heads+head, batch*j.keys*j.keyHeads+head/(j.heads/j.keyHeads)*j.keyHeadStep
+	return j.q.Data[query*j.dim:], j.k.Data[key*j.dim:], j.v.Data[key*j.valueDim:], j.out.Data[query*j.valueDim:]
+}
+
+func (j *job[S]) maskOf(task int) []S {
+	batch, head := j.headOf(task)
+	return j.mask.data[batch*j.mask.batchStep+head*j.mask.headStep:]
 }
 
 // seenBy counts the keys that the queries before end can see.

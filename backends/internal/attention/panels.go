@@ -46,6 +46,7 @@ func (p *problem[S]) attendByPanels(first, end int) {
 		b := p.blockAt(key, min(keyBlock, seen-key), len(panels))
 		for left := panels; len(left) > 0; {
 			strip := p.strip(left, key)
+			p.prefetch(strip, key+keyBlock, seen, len(panels)-len(left), len(panels))
 			if keys := p.keysFor(&strip[0], key); keys > 0 {
 				p.addBlock(strip, &b, keys)
 			}

@@ -50,7 +50,7 @@ var worstLines = map[string][]string{
 	"divide":   {"x=[1] y=[$L]~positive"},
 	"randperm": {"n=$L"},
 	"gather":   {"x=[1,$L] index=int64:[0]", "x=[0,1] index=int64[$L]~0..1 axis=1"},
-	"matmul":   {"x=[$L,5] y=[$L,2] transpose_x=true", "x=[2,$L] y=[$L,2]"},
+	"matmul":   {"x=[$L,5] y=[$L,2] transpose_x=true", "x=[2,$L] y=[$L,2]", "x=[$L,0] y=[0,2]"},
 	"attention": {
 		"q=[1,1,1,8] k=[1,$L,1,8] v=[1,$L,1,1]", "q=[1,4,1,1] k=[1,$L,1,1] v=[1,$L,1,1] mask=[$L]",
 		"q=[1,$L,1,1] k=[1,0,1,1] v=[1,0,1,1]",

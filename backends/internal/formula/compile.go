@@ -30,9 +30,12 @@ type Bias struct {
 
 // After compiles the formula of a float32 product or convolution, for Apply. Its x0 is the output itself, and
 // the operands, which may be one absent tensor, are x1 and on. Those of another real dtype are cast to float32.
+// A float64 output is worked on as it is, by Apply alone, and takes float64 operands and no bias.
 func After(isa simd.ISA, text string, out *kernelapi.Tensor, operands []kernelapi.Tensor, bias Bias) *Program {
 	p := newProgram(isa, out)
-	p.dtype, p.tensors[output].size = attr.Float32, attr.Float32.Size()
+	if p.dtype != attr.Float64 {
+		p.dtype, p.tensors[output].size = attr.Float32, attr.Float32.Size()
+	}
 	p.addInput(out.Data, p.dtype, out.Dims)
 	for i := 0; i < len(operands) && operands[i].Present(); i++ {
 		p.addInput(operands[i].Data, operands[i].DType, operands[i].Dims)

@@ -23,8 +23,6 @@ type Product[S Stored] struct {
 	A, B, C Matrix[S]
 	Bias    []S              // one for each column, or nil
 	Formula *formula.Program // unless nil, it is applied to C, which is all of its output
-	// Halves have no formulas. Their Activation, unless nil, is applied before they are rounded.
-	Activation func(dst, x []float32)
 
 	batch [attr.MaxRank]Axis
 	axes  int
@@ -123,7 +121,7 @@ type job[S Stored, T Float] struct {
 type workspace[S Stored, T Float] struct {
 	a, c, bias Buffer[S, T]
 	b          scratch.Aligned[T]
-	zeros      [PanelWidth]T
+	zeros      [taskCols]T
 }
 
 func (j *job[S, T]) runTasks(lo, hi int) {
@@ -150,7 +148,6 @@ type task[S Stored, T Float] struct {
 	a, b, c      Matrix[S]
 	bias, panels []S
 	formula      *formula.Program
-	activation   func(dst, x []float32)
 	corner       int        // its index in the formula's output
 	meter        pace.Meter // counts the elements that are read
 }
@@ -158,7 +155,7 @@ type task[S Stored, T Float] struct {
 func (j *job[S, T]) newTask() task[S, T] {
 	return task[S, T]{
 		Format: j.Format, w: j.workspaces.Get(), k: j.K, a: j.A, b: j.B, c: j.C,
-		formula: j.Formula, activation: j.Activation, meter: pace.Meter{Call: j.call},
+		formula: j.Formula, meter: pace.Meter{Call: j.call},
 	}
 }
 
@@ -188,22 +185,23 @@ func (j *job[S, T]) moveTo(t *task[S, T], i int) {
 }
 
 // finish completes some rows of C. Their columns from col on are still in sums.
-func (t *task[S, T]) finish(first, rows, col int, sums Matrix[T]) {
-	for i := 0; t.activation != nil && i < rows; i++ {
-		row := viewAs[float32](sums.From(i, 0).Data[:t.n])
-		t.activation(row, row)
+func (t *task[S, T]) finish(first, rows, col int, sums *Matrix[T]) {
+	at := t.corner + first*t.c.Stride
+	if t.formula != nil && !t.native() { // halves are rounded only once
+		t.formula.ApplyToTile(viewAs[float32](sums.Data), sums.Stride, at, rows, t.n, t.c.Stride)
 	}
 	if col < t.n {
-		t.Write(&t.w.c, t.c.From(first, col), sums, rows, t.n-col)
+		t.Write(&t.w.c, t.c.From(first, col), *sums, rows, t.n-col)
 	}
-	if t.formula != nil {
-		t.formula.Apply(t.corner+first*t.c.Stride, rows, t.n, t.c.Stride)
+	if t.formula != nil && t.native() {
+		t.formula.Apply(at, rows, t.n, t.c.Stride)
 	}
 }
 
 func (t *task[S, T]) repeatBias() {
 	for i := range t.m {
-		t.finish(i, 1, 0, t.startFromBias(1))
+		sums := t.startFromBias(1)
+		t.finish(i, 1, 0, &sums)
 		t.meter.Count(t.n)
 	}
 }

@@ -25,22 +25,23 @@ func Dense[E Stored](data []E, rows, cols int, transposed bool) Matrix[E] {
 func Rows[E Stored](data []E, stride int) Matrix[E] { return Matrix[E]{data, stride, false} }
 
 // From returns the part that starts at an element.
-func (m Matrix[E]) From(row, col int) Matrix[E] {
-	m.Data = m.Data[m.offset(row, col):]
-	return m
+func (m *Matrix[E]) From(row, col int) Matrix[E] {
+	return Matrix[E]{m.from(row, col), m.Stride, m.Transposed}
 }
 
 // T returns the transpose.
 func (m Matrix[E]) T() Matrix[E] { return Matrix[E]{m.Data, m.Stride, !m.Transposed} }
 
-func (m Matrix[E]) offset(row, col int) int {
+func (m *Matrix[E]) offset(row, col int) int {
 	if m.Transposed {
 		return col*m.Stride + row
 	}
 	return row*m.Stride + col
 }
 
-func (m Matrix[E]) at(row, col int) *E { return &m.Data[m.offset(row, col)] }
+func (m *Matrix[E]) from(row, col int) []E { return m.Data[m.offset(row, col):] }
+
+func (m *Matrix[E]) at(row, col int) *E { return &m.Data[m.offset(row, col)] }
 
 // A Buffer is working memory for a matrix that is converted or copied.
 type Buffer[S Stored, T Float] struct {

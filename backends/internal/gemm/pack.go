@@ -60,7 +60,7 @@ func copyPanel[S Stored](dst []S, src Matrix[S], depth, n, width int) {
 		simd.CopyRuns(attr.Bytes(dst), attr.Bytes(src.Data), width*size, src.Stride*size, depth, width*size)
 	default:
 		for p := range depth {
-			copy(dst[p*width:], src.From(p, 0).Data[:n])
+			copy(dst[p*width:], src.from(p, 0)[:n])
 		}
 	}
 }

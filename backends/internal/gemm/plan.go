@@ -27,6 +27,8 @@ func (j *job[S, T]) plan(b kernelapi.Tensor) (tasks, grain int) {
 		perThread := tasksPerThread
 		if j.method == byRows && j.panels == nil {
 			perThread = 1 // long rows stream best
+		} else if j.packsNothing() {
+			perThread *= 2
 		}
 		wanted = min(CeilDiv(threads*perThread, count), work/taskWork)
 		if count == 1 && wanted > threads {
@@ -71,7 +73,7 @@ func (p *Product[S]) transpose() {
 // betterTransposed reports whether it is cheaper to transpose A and C than B,
 // as in a search of many rows with a few panels of queries.
 func (j *job[S, T]) betterTransposed() bool {
-	return j.B.Transposed && j.Bias == nil && j.Formula == nil && j.Activation == nil &&
+	return j.B.Transposed && j.Bias == nil && j.Formula == nil &&
 		roundUp(j.M, j.width())-j.M <= transposeWork && 4*j.M <= min(j.N, j.K)
 }
 
@@ -87,6 +89,9 @@ func (j *job[S, T]) cutInto(wanted int) {
 		unit = strip
 	}
 	j.rows, j.cols = newCut(j.M, tileRows, taskRows), newCut(j.N, unit, widest)
+	if j.packsNothing() {
+		j.rows = newCut(j.M, tileRows, min(taskRows, CeilDiv(longTask*j.cols.parts/(j.K*j.N)+1, blockRows)*blockRows))
+	}
 	for j.rows.parts*j.cols.parts < wanted {
 		moreRows, moreCols := j.rows.parts < j.rows.units, j.cols.parts < j.cols.units
 		// A row of A is only read again, but a column of B may be packed again.
@@ -100,6 +105,8 @@ func (j *job[S, T]) cutInto(wanted int) {
 		}
 	}
 }
+
+func (j *job[S, T]) packsNothing() bool { return j.method == byTiles && j.panels != nil && j.native() }
 
 // stripPanels is the most panels that the micro-kernel reads together.
 func (j *job[S, T]) stripPanels() int {

@@ -25,16 +25,16 @@ func (j *job[S, T]) runSlabs() {
 
 func (j *job[S, T]) sumStride() int { return roundUp(j.N, PanelWidth) | PanelWidth }
 
-// sumsOf returns a slab's share of C.
-func (j *job[S, T]) sumsOf(slab int) Matrix[T] {
-	return Rows(j.slabSums[slab*j.M*j.sumStride():], j.sumStride())
+// sumsOf returns a slab's share of C, from a column on.
+func (j *job[S, T]) sumsOf(slab, col int) Matrix[T] {
+	return Rows(j.slabSums[slab*j.M*j.sumStride()+col:], j.sumStride())
 }
 
 func (j *job[S, T]) multiplySlab(i, _ int) {
 	t, slab := j.newTask(), i/j.cols.parts
 	col, n := j.cols.part(i % j.cols.parts)
 	first, depth := cut{j.K, streams, CeilDiv(j.K, streams), j.slabs}.part(slab)
-	sums, factors := j.sumsOf(slab).From(0, col), t.w.c.Take(j.M, streams)
+	sums, factors := j.sumsOf(slab, col), t.w.c.Take(j.M, streams)
 	a := j.View(&t.w.a, j.A.From(0, first), j.M, depth)
 	// addRows adds count rows of the slab, from row p on and gap apart.
 	addRows := func(p, count, gap int) {
@@ -47,7 +47,7 @@ func (j *job[S, T]) multiplySlab(i, _ int) {
 		t.meter.Count(count * n)
 	}
 	for i := range j.M {
-		clear(sums.From(i, 0).Data[:n])
+		clear(sums.from(i, 0)[:n])
 	}
 	gap := depth / streams
 	for p := range gap {
@@ -66,13 +66,13 @@ func (j *job[S, T]) addSlabs(lo, hi int) {
 	if j.Bias != nil {
 		t.bias = j.Bias[lo:]
 	}
-	sums, ones := t.startFromBias(j.M), t.w.b.Take(j.slabs)
+	sums, first, ones := t.startFromBias(j.M), j.sumsOf(0, lo), t.w.b.Take(j.slabs)
 	for i := range ones {
 		ones[i] = 1
 	}
 	for i := range j.M {
-		j.mulSums(sums.at(i, 0), &ones[0], j.sumsOf(0).at(i, lo), 1, t.n, j.slabs, 0, 0, j.M*j.sumStride(), j.width())
+		j.mulSums(sums.at(i, 0), &ones[0], first.at(i, 0), 1, t.n, j.slabs, 0, 0, j.M*j.sumStride(), j.width())
 	}
-	t.finish(0, j.M, 0, sums)
+	t.finish(0, j.M, 0, &sums)
 	j.workspaces.Put(t.w)
 }

@@ -16,7 +16,7 @@ func (t *task[S, T]) multiplyThin(how method) {
 			t.addRows(sums, a, t.b.From(p, 0), depth)
 		}
 	}
-	t.finish(0, t.m, 0, sums)
+	t.finish(0, t.m, 0, &sums)
 }
 
 // startFromBias returns the matrix that a thin product is summed in.
@@ -41,7 +41,10 @@ func (t *task[S, T]) addRows(sums, a Matrix[T], b Matrix[S], depth int) {
 
 // addPanels reads a few packed panels side by side, which memory serves faster than one.
 func (t *task[S, T]) addPanels(sums, a Matrix[T], panels []S, depth int) {
-	width, step := t.width(), panelDepths[t.m]
+	width, step := t.width(), panelTurn
+	if t.m == 1 {
+		step = lonePanelTurn
+	}
 	for col := 0; col < t.n; col += thinPanels * width {
 		cols := min(thinPanels*width, t.n-col)
 		for p := 0; p < depth; p += step {

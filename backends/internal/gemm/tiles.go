@@ -6,7 +6,7 @@ type block[T Float] struct {
 	p, depth  int
 	a         Matrix[T]
 	staged    Matrix[T] // its rows of C, from column direct on
-	start     strip[T]  // what the chains start from
+	start     []T       // what the chains start from
 	direct    int       // the columns of C before this one are summed where they lie
 	inPlace   int       // the columns of B before this one are not packed
 }
@@ -14,29 +14,33 @@ type block[T Float] struct {
 // A strip is the panels that one call of the micro-kernel takes. Their rows are
 // stride elements apart, and they themselves are gap apart.
 type strip[T Float] struct {
-	data        []T
+	first       *T
 	stride, gap int
 }
 
 // multiplyTiles computes the task with the micro-kernel for many rows. A is read
 // where it lies unless it is transposed or of halves, and so is a small B.
 func (t *task[S, T]) multiplyTiles() {
-	b, whole := block[T]{start: t.paddedBias()}, t.n&-t.width()
+	var b block[T]
+	whole := t.n & -t.width()
+	if b.start = t.w.zeros[:]; t.bias != nil {
+		b.start = t.paddedBias()
+	}
 	if t.native() && !t.c.Transposed {
 		b.direct = whole
 	}
 	if t.native() && t.panels == nil && !t.b.Transposed && t.k*t.b.Stride*sizeOf[S]() <= inPlaceBytes {
 		b.inPlace = whole
 	}
-	depths, heights := newCut(t.k, 16, blockBytes/sizeOf[T]()), newCut(t.m, tileRows, blockRows)
-	var staged Matrix[T]
+	depths, heights := t.blocks()
 	if b.direct < t.n {
 		rows := min(t.m, blockRows)
 		if depths.parts > 1 {
 			rows = t.m
 		}
-		staged = t.w.c.Take(rows, t.n-b.direct)
+		b.staged = t.w.c.Take(rows, t.n-b.direct)
 	}
+	staged := b.staged.Data
 	for d := range depths.parts {
 		b.p, b.depth = depths.part(d)
 		t.meter.Count((t.m + t.n) * b.depth)
@@ -45,12 +49,34 @@ func (t *task[S, T]) multiplyTiles() {
 		}
 		for h := range heights.parts {
 			b.row, b.rows = heights.part(h)
-			b.a, b.staged = t.View(&t.w.a, t.a.From(b.row, b.p), b.rows, b.depth), staged
+			t.viewA(&b)
 			if depths.parts > 1 && b.direct < t.n { // the rows wait there for the rest of the depth
-				b.staged = staged.From(b.row, 0)
+				b.staged.Data = staged[b.row*b.staged.Stride:]
 			}
 			t.multiplyBlock(&b)
 		}
+	}
+}
+
+// blocks cuts A. A block that has fewer rows is deeper.
+func (t *task[S, T]) blocks() (depths, heights cut) {
+	depth, times := blockBytes/sizeOf[T](), 1
+	switch {
+	case t.k <= depth:
+	case t.isPacked():
+		times = max(1, min(blockRows/t.m, deepest))
+	case t.m > blockRows:
+		times = min(CeilDiv(t.k, depth), deepest-1) // which saves passes over a large C
+	}
+	return newCut(t.k, 16, depth*times), newCut(t.m, tileRows, blockRows/times)
+}
+
+// viewA sets b.a. It spares small products the call of View.
+func (t *task[S, T]) viewA(b *block[T]) {
+	if t.native() && !t.a.Transposed {
+		b.a.Data, b.a.Stride = viewAs[T](t.a.from(b.row, b.p)), t.a.Stride
+	} else {
+		b.a = t.View(&t.w.a, t.a.From(b.row, b.p), b.rows, b.depth)
 	}
 }
 
@@ -61,19 +87,16 @@ func (t *task[S, T]) multiplyBlock(b *block[T]) {
 		col += panels * t.width()
 	}
 	if b.p+b.depth == t.k {
-		t.finish(b.row, b.rows, b.direct, b.staged)
+		t.finish(b.row, b.rows, b.direct, &b.staged)
 	}
 }
 
-// paddedBias returns the bias, or zeros, for all of the task's panels.
-func (t *task[S, T]) paddedBias() strip[T] {
-	if t.bias == nil {
-		return strip[T]{data: t.w.zeros[:]}
-	}
+// paddedBias returns the bias for all of the task's panels.
+func (t *task[S, T]) paddedBias() []T {
 	bias := t.w.bias.Take(1, t.n)
 	clear(bias.Data[t.n:])
 	t.widen(&bias.Data[0], &t.bias[0], 1, t.n, 0, 0)
-	return strip[T]{data: bias.Data, gap: t.width()}
+	return bias.Data
 }
 
 // isPacked reports whether the micro-kernel can read a packed constant.
@@ -100,21 +123,30 @@ func (t *task[S, T]) stripOfB(b *block[T], col, panels int) (now, next strip[T])
 	width := t.width()
 	size, end := b.depth*width, col+panels*width
 	if t.panels != nil {
-		next = strip[T]{data: viewAs[T](t.panels[t.panelAfter(b, end):]), gap: t.k * width * sizeOf[S]() / sizeOf[T]()}
+		next = upcoming[T](t.panels, t.panelAfter(b, end), t.k*width)
 	}
 	switch {
 	case t.isPacked():
-		return strip[T]{viewAs[T](t.panels[col*t.k+b.p*width:]), width, t.k * width}, next
+		return strip[T]{&viewAs[T](t.panels)[col*t.k+b.p*width], width, t.k * width}, next
 	case col < b.inPlace:
-		return strip[T]{viewAs[T](t.b.From(b.p, col).Data), t.b.Stride, width}, next
+		return strip[T]{&viewAs[T](t.b.from(b.p, col))[0], t.b.Stride, width}, next
 	case t.packsAsItGoes():
 		if t.panels == nil && t.b.Stride == b.depth {
-			next = strip[T]{data: viewAs[T](t.b.Data[min(end*b.depth, len(t.b.Data))&^1:]), gap: size * sizeOf[S]() / sizeOf[T]()}
+			next = upcoming[T](t.b.Data, end*b.depth, size)
 		}
-		return strip[T]{t.pack(b.p, col, b.depth, min(end, t.n)-col), width, size}, next
+		return strip[T]{&t.pack(b.p, col, b.depth, min(end, t.n)-col)[0], width, size}, next
 	}
 	at := (col - b.inPlace) * b.depth
-	return strip[T]{t.w.b[at:], width, size}, strip[T]{data: t.w.b[at+panels*size:], gap: size}
+	return strip[T]{&t.w.b[at], width, size}, upcoming[T](t.w.b, at+panels*size, size)
+}
+
+// upcoming returns a strip that is only to be prefetched, or none if data ends before it.
+func upcoming[T Float, E Stored](data []E, at, gap int) strip[T] {
+	view := viewAs[T](data[min(at, len(data)):])
+	if len(view) == 0 {
+		return strip[T]{}
+	}
+	return strip[T]{first: &view[0], gap: gap * sizeOf[E]() / sizeOf[T]()}
 }
 
 // panelAfter returns the place in a packed constant that is read after the columns before end.
@@ -133,18 +165,17 @@ func (t *task[S, T]) panelAfter(b *block[T], end int) int {
 func (t *task[S, T]) multiplyStrip(b *block[T], col, panels int) {
 	var c strip[T]
 	if col < b.direct {
-		c = strip[T]{viewAs[T](t.c.From(b.row, col).Data), t.c.Stride, t.width()}
+		c = strip[T]{&viewAs[T](t.c.from(b.row, col))[0], t.c.Stride, t.width()}
 	} else {
-		c = strip[T]{b.staged.Data[col-b.direct:], b.staged.Stride, t.width()}
+		c = strip[T]{&b.staged.Data[col-b.direct], b.staged.Stride, t.width()}
 	}
 	from := c
 	if b.p == 0 {
-		from = b.start
-		from.data = from.data[col/t.width()*from.gap:]
+		from = strip[T]{&b.start[col], 0, t.width()}
 	}
 	right, next := t.stripOfB(b, col, panels)
 	ahead, step, gap := t.lookahead(b, col, next)
-	t.MulPanels(&c.data[0], &from.data[0], &b.a.Data[0], &right.data[0], ahead, b.rows, b.depth,
+	t.MulPanels(c.first, from.first, &b.a.Data[0], right.first, ahead, b.rows, b.depth,
 		c.stride, from.stride, b.a.Stride, right.stride, step, panels, c.gap, from.gap, right.gap, gap)
 }
 
@@ -158,8 +189,8 @@ func (t *task[S, T]) lookahead(b *block[T], col int, next strip[T]) (ahead *T, s
 			return &b.a.Data[at], CeilDiv(2*tileRows*sizeOf[T](), panels), b.rows * b.depth / panels
 		}
 	}
-	if len(next.data) == 0 {
+	if next.first == nil {
 		return &b.a.Data[0], 0, 0
 	}
-	return &next.data[0], min(lineBytes, CeilDiv(2*t.width()*sizeOf[S](), CeilDiv(b.rows, tileRows))), next.gap
+	return next.first, min(lineBytes, CeilDiv(2*t.width()*sizeOf[S](), CeilDiv(b.rows, tileRows))), next.gap
 }

@@ -15,6 +15,8 @@ const (
 	// blockRows rows of blockBytes, streams past it from the second.
 	blockBytes = 1536
 	blockRows  = 144
+	// Blocks with fewer rows are up to so many times as deep, which streams better.
+	deepest = 4
 	// A task packs at most taskCols of B for one block, and stages at most
 	// taskRows by taskCols of C.
 	taskRows = 1152
@@ -36,11 +38,9 @@ const (
 	dotStrip = 128 << 10
 	// A thin task has at most so many columns, and reads so many packed panels side by side.
 	thinCols, thinPanels = 4096, 4
+	// Only for one row do the registers hold them all. With more, they take turns of panelTurn rows.
+	lonePanelTurn, panelTurn = 4096, 32
 )
-
-// panelDepths says how far a thin product of so many rows goes down a few panels before it turns to the
-// others. With more rows the registers hold fewer panels, and only turns keep the streams from memory going.
-var panelDepths = [ThinRows + 1]int{1: 4096, 2: 32, 3: 32, 4: 32}
 
 // How work is shared among threads. That changes no result either.
 const (
@@ -48,6 +48,8 @@ const (
 	readWork       = 8       // the multiply-adds that take as long as reading an element of B
 	transposeWork  = 5       // and as long as transposing one
 	tasksPerThread = 4       // so that a late or slow thread holds up little
+	// A task that packs nothing costs little to start, so there are twice as many, and none much longer than this.
+	longTask = 8 << 20
 )
 
 // These choose between the orders of summation, so changing them changes results.

@@ -29,6 +29,17 @@ one. Lane i becomes -Inf in the rows from i+1-firstKey on. A NaN may give any pe
 		"sets each row of the panel sums to sums·factors + terms.", scaleAddPanel).
 		AnyWidth(vm.Trial{"sums": 80, "factors": 16, "terms": 80, "rows": 5})
 
+	f.Func("PrefetchRows(first *byte, rows, bytes, stride int)", "asks for rows of so many bytes. Any address is safe.", func(k *vm.Kernel) {
+		row, stride := k.Arg("first"), k.Arg("stride")
+		k.Loop(k.Arg("rows"), 1, func() {
+			line, end := row.And(-lineBytes), row.Add(k.Arg("bytes"))
+			k.DoWhile(line.Lt(end), func() {
+				k.PrefetchFar(line.At(0))
+				line.Inc(lineBytes)
+			})
+			row.Inc(stride)
+		})
+	})
 	f.Func("RowPeaksF32(peaks []float32, x *float32, n, stride int)",
 		"raises each of peaks to the largest of n elements in a row of x, as PeakF32 finds it.", func(k *vm.Kernel) {
 			peaks, x, r := k.Arg("peaks"), k.Arg("x"), row{k, k.Arg("n")}

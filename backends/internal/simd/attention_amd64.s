@@ -885,6 +885,36 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func PrefetchRows(first *byte, rows int, bytes int, stride int)
+// Requires: AVX, MMX+
+TEXT ·PrefetchRows(SB), NOSPLIT, $0-32
+	MOVQ first+0(FP), AX
+	MOVQ stride+24(FP), CX
+	MOVQ rows+8(FP), DX
+	CMPQ DX, $+1
+	JLT  skip1
+
+loop2:
+	MOVQ AX, BX
+	ANDQ $-64, BX
+	MOVQ bytes+16(FP), SI
+	MOVQ AX, DI
+	ADDQ SI, DI
+
+loop3:
+	PREFETCHT1 (BX)
+	ADDQ       $+64, BX
+	CMPQ       BX, DI
+	JLT        loop3
+	ADDQ       CX, AX
+	SUBQ       $+1, DX
+	CMPQ       DX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func RowPeaksF32(peaks []float32, x *float32, n int, stride int)
 // Requires: AVX, AVX2
 TEXT ·RowPeaksF32(SB), NOSPLIT, $0-48

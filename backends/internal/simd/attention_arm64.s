@@ -595,6 +595,32 @@ loop4:
 skip3:
 	RET
 
+// func PrefetchRows(first *byte, rows, bytes, stride int)
+TEXT ·PrefetchRows(SB), NOSPLIT, $0-32
+	MOVD first+0(FP), R0
+	MOVD stride+24(FP), R1
+	MOVD rows+8(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	AND $-64, R0, R3
+	MOVD bytes+16(FP), R4
+	ADD R4, R0, R4
+
+loop3:
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	ADD $64, R3, R3
+	CMP R4, R3
+	BLT loop3
+	ADD R1, R0, R0
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
 // func RowPeaksF32(peaks []float32, x *float32, n, stride int)
 TEXT ·RowPeaksF32(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0

@@ -57,6 +57,11 @@ func scaleAddPanelF32By512(sums, factors, terms *float32, rows int)
 
 var formScaleAddPanelF32 form
 
+// PrefetchRows asks for rows of so many bytes. Any address is safe.
+//
+//go:noescape
+func PrefetchRows(first *byte, rows, bytes, stride int)
+
 // RowPeaksF32 raises each of peaks to the largest of n elements in a row of x, as PeakF32 finds it.
 //
 //go:noescape

@@ -21,6 +21,11 @@ func (ISA) ScaleAddPanelF32(sums, factors, terms *float32, rows int) {
 	panic("no vector kernels on this architecture")
 }
 
+// PrefetchRows asks for rows of so many bytes. Any address is safe.
+func PrefetchRows(first *byte, rows, bytes, stride int) {
+	panic("no vector kernels on this architecture")
+}
+
 // RowPeaksF32 raises each of peaks to the largest of n elements in a row of x, as PeakF32 finds it.
 func RowPeaksF32(peaks []float32, x *float32, n, stride int) {
 	panic("no vector kernels on this architecture")

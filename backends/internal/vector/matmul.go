@@ -18,7 +18,7 @@ func init() { family(productKernels) }
 func productKernels(m machine) []kernelapi.Kernel {
 	single, half, brain := gemm.Float32(m.isa), gemm.Float16(m.isa), gemm.BFloat16(m.isa)
 	return withMinWork(productMinWork, slices.Concat(
-		fullProducts(m.isa, single), fullProducts(m.isa, gemm.Float64(m.isa)), halfProducts(m.isa, half), halfProducts(m.isa, brain),
+		productsOf(m.isa, single), productsOf(m.isa, gemm.Float64(m.isa)), productsOf(m.isa, half), productsOf(m.isa, brain),
 		[]kernelapi.Kernel{attention.Kernel(m.isa, single), attention.Kernel(m.isa, half), attention.Kernel(m.isa, brain)},
 		recurrent.Kernels(m.isa),
 	))
@@ -30,37 +30,27 @@ type products[S gemm.Stored, T gemm.Float] struct {
 	isa simd.ISA
 }
 
-// fullProducts returns the kernels for float32 or float64.
-func fullProducts[T gemm.Float](isa simd.ISA, format *gemm.Format[T, T]) []kernelapi.Kernel {
-	ops := &products[T, T]{gemm.Multiplier[T, T]{Format: format}, isa}
-	formulas := map[string]string{"relu": "relu(x0)", "gelu": "gelu(x0)", "silu": "silu(x0)"}
-	return []kernelapi.Kernel{
-		ops.kernel("matmul", matmulProduct[T], nil),
-		ops.kernel("linear", linearProduct[T], func(c *kernelapi.Call) string { return formulas[c.Attrs.Text("activation")] }),
-		ops.kernel("fused_linear", linearProduct[T], func(c *kernelapi.Call) string { return c.Attrs.Text("formula") }),
+func productsOf[S gemm.Stored, T gemm.Float](isa simd.ISA, format *gemm.Format[S, T]) []kernelapi.Kernel {
+	ops := &products[S, T]{gemm.Multiplier[S, T]{Format: format}, isa}
+	activations := map[string]string{"relu": "relu(x0)", "gelu": "gelu(x0)", "silu": "silu(x0)"}
+	kernels := []kernelapi.Kernel{
+		ops.kernel("matmul", matmulProduct[S], func(*kernelapi.Call) string { return "" }),
+		ops.kernel("linear", linearProduct[S], func(c *kernelapi.Call) string { return activations[c.Attrs.Text("activation")] }),
 	}
+	if format.DType == attr.Float32 || format.DType == attr.Float64 {
+		kernels = append(kernels, ops.kernel("fused_linear", linearProduct[S], func(c *kernelapi.Call) string { return c.Attrs.Text("formula") }))
+	}
+	return kernels
 }
 
-func halfProducts(isa simd.ISA, format *gemm.Format[uint16, float32]) []kernelapi.Kernel {
-	ops := &products[uint16, float32]{gemm.Multiplier[uint16, float32]{Format: format}, isa}
-	activations := map[string]func(dst, x []float32){"relu": isa.ReluF32, "gelu": isa.GeluF32, "silu": isa.SiluF32}
-	activated := func(c *kernelapi.Call) gemm.Product[uint16] {
-		p := linearProduct[uint16](c)
-		p.Activation = activations[c.Attrs.Text("activation")]
-		return p
-	}
-	return []kernelapi.Kernel{ops.kernel("matmul", matmulProduct[uint16], nil), ops.kernel("linear", activated, nil)}
-}
-
-// kernel makes an op's kernel. formulaOf may be nil.
 func (ops *products[S, T]) kernel(op string, product func(*kernelapi.Call) gemm.Product[S], formulaOf func(*kernelapi.Call) string) kernelapi.Kernel {
 	const firstOperand = 3
 	return kernelapi.Kernel{
 		Op: op, DType: ops.DType,
 		Run: func(c *kernelapi.Call) error {
 			p := product(c)
-			if formulaOf != nil && formulaOf(c) != "" && len(c.Out[0].Data) > 0 {
-				p.Formula = formula.After(ops.isa, formulaOf(c), &c.Out[0], c.In[firstOperand:], formula.Bias{})
+			if text := formulaOf(c); text != "" && len(c.Out[0].Data) > 0 {
+				p.Formula = formula.After(ops.isa, text, &c.Out[0], c.In[firstOperand:], formula.Bias{})
 				defer p.Formula.Release()
 			}
 			ops.Run(c, &p, c.In[1])

@@ -75,3 +75,8 @@ func BenchmarkAttention(b *testing.B) {
 	benchmarkWork(b, "attention",
 		"q=[1,2048,16,64] k=[1,2048,16,64] v=[1,2048,16,64] causal=true", "q=[1,1,16,64] k=[1,2048,16,64] v=[1,2048,16,64]")
 }
+
+func BenchmarkRecurrent(b *testing.B) {
+	benchmarkWork(b, "lstm", "x=[100,1,512] weight=[512,128]~-0.05..0.05 const", "x=[50,32,1024] weight=[1024,256]~-0.05..0.05 const")
+	benchmarkWork(b, "gru", "x=[100,1,1536] weight=[1536,512]~-0.03..0.03 const")
+}

@@ -122,9 +122,11 @@ func (e *oneForm) Packed(_ uint64, _ string, pack func() any) any {
 }
 
 func TestConstantsArePackedOnce(t *testing.T) {
-	for op, line := range map[string]string{
-		"matmul": "x=[9,33] y=[33,35]", "linear": "x=[9,33] weight=[35,33] transpose_weight=true",
+	for _, call := range [][2]string{
+		{"matmul", "x=[9,33] y=[33,35]"}, {"matmul", "x=[1,33] y=[33,35]"}, {"linear", "x=[9,33] weight=[35,33] transpose_weight=true"},
+		{"fused_linear", "x=[9,33] weight=[33,35] formula=abs(x0)"}, {"gru", "x=[2,1,15] weight=[15,5]"},
 	} {
+		op, line := call[0], call[1]
 		p := backendtest.Prepare(t, testBackend(t), op, attr.Float32, line)
 		p.Env, p.In[1].Constant = backendtest.Threads(1), 1
 		first := addToDigest(t, 0, p)
@@ -132,6 +134,23 @@ func TestConstantsArePackedOnce(t *testing.T) {
 		if addToDigest(t, 0, p) != first {
 			t.Errorf("%s read its constant again", op)
 		}
+	}
+}
+
+func TestALargeConstantIsPackedOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the tensors are large")
+	}
+	const k, n = 350, 50000
+	weight := make([]float32, k*n)
+	weight[len(weight)-1] = 1
+	p := backendtest.Prepare(t, testBackend(t), "matmul", attr.Float32, "x=[5,350] y=[350,1]")
+	p.In[1], p.Out[0] = kernelapi.NewTensor(weight, k, n), kernelapi.NewTensor(make([]float32, 5*n), 5, n)
+	p.Env, p.In[1].Constant = backendtest.Threads(1), 1
+	first := addToDigest(t, 0, p)
+	clear(weight)
+	if addToDigest(t, 0, p) != first {
+		t.Error("it was read again")
 	}
 }
 
@@ -161,10 +180,12 @@ func TestLargeOperandsNeedLittleMemory(t *testing.T) {
 func TestWarmProductsDoNotAllocate(t *testing.T) {
 	for _, call := range [][2]string{
 		{"matmul", "x=[2,9,33] y=[2,33,35]"}, {"linear", "x=[9,33] weight=[33,35] activation=gelu"},
-		{"attention", "q=[1,9,1,8] k=[1,9,1,8] v=[1,9,1,8]"},
+		{"attention", "q=[1,9,1,8] k=[1,9,1,8] v=[1,9,1,8]"}, {"attention", "q=[1,1,1,8] k=[1,9,1,8] v=[1,9,1,8]"},
+		{"linear", "x=[1,33] weight=[33,35]"}, {"fused_linear", "x=[9,33] weight=[33,35] operands=[9,35] formula=add(x0,x1)"},
+		{"lstm", "x=[3,2,20] weight=[20,5] sequence_length=int32:[3,1]"},
 	} {
 		p := backendtest.Prepare(t, testBackend(t), call[0], attr.Float32, call[1])
-		p.Env, p.In[len(p.In)/2].Constant = &oneForm{Env: backendtest.Threads(1)}, 1
+		p.Env, p.In[1].Constant = &oneForm{Env: backendtest.Threads(1)}, 1
 		// The least of many runs hides the pools that the race detector empties.
 		least := math.Inf(1)
 		for range 50 {
