@@ -45,6 +45,7 @@ type report struct {
 func reports() []report {
 	return []report{
 		{"table", "performance.md", (*session).table},
+		{"products", "performance.md", (*session).products},
 		{"float64", "", (*session).wide},
 		{"growth", "", (*session).growth},
 		{"callers", "performance.md", (*session).callers},
