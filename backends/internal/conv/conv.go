@@ -12,18 +12,25 @@ import (
 	"github.com/opkit/opkit/kernelapi"
 )
 
-// Kernels returns the kernels for float32, in both layouts.
-func Kernels(isa simd.ISA) []kernelapi.Kernel {
+// Kernels returns the kernels for float32, and most of them for half precision too.
+func Kernels(isa simd.ISA) (kernels []kernelapi.Kernel) {
 	o := &ops{isa: isa}
-	kernels := []kernelapi.Kernel{{Op: "interpolate", DType: attr.Float32, Run: o.interpolate, Accept: acceptInterpolate}}
-	for _, layout := range []attr.Layout{attr.NCHW, attr.NHWC} {
-		for _, op := range []string{"conv2d", "fused_conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"} {
-			kernels = append(kernels, kernelapi.Kernel{Op: op, DType: attr.Float32, Layout: layout, Run: o.convolve, Pack: o.pack, Accept: acceptConv})
+	add := func(k kernelapi.Kernel, halves ...attr.DataType) {
+		k.DType = attr.Float32
+		kernels = append(kernels, k)
+		for _, dtype := range halves {
+			kernels = append(kernels, o.inHalves(dtype, k))
 		}
-		kernels = append(kernels,
-			kernelapi.Kernel{Op: "pool2d", DType: attr.Float32, Layout: layout, Run: o.pool, Accept: acceptPool, Extensions: []string{"oversized_window"}},
-			kernelapi.Kernel{Op: "batch_norm", DType: attr.Float32, Layout: layout, Run: o.batchNorm},
-		)
+	}
+	halves := []attr.DataType{attr.Float16, attr.BFloat16}
+	add(kernelapi.Kernel{Op: "interpolate", Run: o.interpolate, Accept: acceptInterpolate}, halves...)
+	for _, layout := range []attr.Layout{attr.NCHW, attr.NHWC} {
+		for _, op := range []string{"conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"} {
+			add(kernelapi.Kernel{Op: op, Layout: layout, Run: o.convolve, Pack: o.pack, Accept: acceptConv}, halves...)
+		}
+		add(kernelapi.Kernel{Op: "fused_conv2d", Layout: layout, Run: o.convolve, Pack: o.pack, Accept: acceptConv})
+		add(kernelapi.Kernel{Op: "pool2d", Layout: layout, Run: o.pool, Accept: acceptPool, Extensions: []string{"oversized_window"}}, halves...)
+		add(kernelapi.Kernel{Op: "batch_norm", Layout: layout, Run: o.batchNorm})
 	}
 	return kernels
 }
@@ -35,6 +42,7 @@ type ops struct {
 	poolings       scratch.Objects[pooling]
 	interpolations scratch.Objects[interpolation]
 	norms          scratch.Objects[normalisation]
+	widenings      scratch.Objects[widening]
 	workspaces     scratch.Objects[workspace]
 }
 

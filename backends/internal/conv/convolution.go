@@ -112,7 +112,7 @@ func (v *convolution) choose(mayTransform bool) method {
 // is NaN. It then applies the formula, if there is one.
 func (v *convolution) poison(rest *formula.Program) {
 	c, f, meter := v.call, v.filters, pace.Meter{Call: v.call}
-	y, weights := view{data: v.y, steps: v.out.steps()}, floats(c.In[1])
+	y, weights := view{data: v.y, steps: v.out.steps()}, v.packer.caster.widen(v.isa, c, c.In[1])
 	for i := range v.out.channels * f.taps {
 		filter, tap, finite := i/f.taps, i%f.taps, true
 		for channel := range f.channels {

@@ -95,9 +95,11 @@ func (f *packedFilters) PackedSize() int { return cap(f.weights) * attr.Float32.
 type packer struct {
 	call   *kernelapi.Call
 	owner  *ops
+	tensor []float32
 	target *packedFilters
 	own    packedFilters // for filters that are no constant
 	room   scratch.Floats
+	caster caster
 
 	// These methods are bound once, so that no call allocates.
 	body     func(lo, hi int)
@@ -109,7 +111,7 @@ func (p *packer) filters(o *ops, c *kernelapi.Call) *packedFilters {
 		p.owner, p.body, p.constant = o, p.packPieces, p.packConstant
 	}
 	p.call, p.own.packing = c, packingOf(c)
-	defer func() { p.call, p.target = nil, nil }()
+	defer func() { p.call, p.tensor, p.target = nil, nil, nil }()
 	if constant := c.In[1].Constant; constant != 0 && c.Env != nil {
 		// A constant that is used under two shapes is cached under the first.
 		if cached := c.Env.Packed(constant, "convolution filters", p.constant).(*packedFilters); cached.packing == p.own.packing {
@@ -125,7 +127,7 @@ func (p *packer) packConstant() any {
 }
 
 func (p *packer) packInto(f *packedFilters, room *scratch.Floats) *packedFilters {
-	p.target, f.weights = f, room.Take(f.len())
+	p.tensor, p.target, f.weights = p.caster.widen(p.owner.isa, p.call, p.call.In[1]), f, room.Take(f.len())
 	if f.depthwise {
 		p.call.Parallel(f.groups, pieceLen/f.taps, p.body)
 	} else {
@@ -136,7 +138,7 @@ func (p *packer) packInto(f *packedFilters, room *scratch.Floats) *packedFilters
 
 // packPieces packs some depthwise filters, or some blocks of panels.
 func (p *packer) packPieces(lo, hi int) {
-	f, tensor := p.target, floats(p.call.In[1])
+	f, tensor := p.target, p.tensor
 	if f.depthwise {
 		gemm.Transpose(f.weights[lo:], tensor[lo*f.taps:], hi-lo, f.taps, f.tapStride(), f.taps)
 		f.examine(tensor[lo*f.taps : hi*f.taps])

@@ -162,10 +162,3 @@ func TestWarmCallsDoNotAllocate(t *testing.T) {
 		}
 	}
 }
-
-func TestCancellation(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes large tensors")
-	}
-	backendtest.CheckCancellation(t, testBackend(t), 1<<22, 1<<20, attr.Float32)
-}

@@ -46,7 +46,7 @@ func (t *tiling) tiles(length int) int {
 const (
 	squarePoints, linePoints, longestPiece = 6, 8, 5
 	// The transformed input of a box has about so many elements, and never more than largestTransformed.
-	transformedLen, largestTransformed = 64 << 10, 2 << 20
+	transformedLen, largestTransformed = 64 << 10, 1 << 20
 	// Yet a box has at least so many tiles, for which the filters are transformed once.
 	leastTiles = 56
 	// The input is prefetched so far ahead.
