@@ -19,9 +19,9 @@ const (
 	mostResizedChannels = 64 << 10
 )
 
-// resizedAxes finds the two axes next to each other outside which nothing changes. The first is -1 if there is only one.
+// resizedAxes finds the two axes next to each other outside which nothing changes. Each is -1 if it is not needed.
 func resizedAxes(c *kernelapi.Call) (down, across int, ok bool) {
-	down, across = c.In[0].Rank(), 0
+	down, across = c.In[0].Rank(), -1
 	for i, axis := range c.Attrs.Ints("axes") {
 		if r := resize.AxisOf(c, i); !r.ChangesNothing() {
 			down, across = min(down, axis), max(across, axis)
@@ -36,7 +36,9 @@ func resizedAxes(c *kernelapi.Call) (down, across int, ok bool) {
 func acceptInterpolate(c *kernelapi.Call) error {
 	_, across, ok := resizedAxes(c)
 	switch {
-	case !ok || c.In[0].Rank() == 0:
+	case across < 0:
+		return nil
+	case !ok:
 		return errors.New("it resizes more than two axes, or two that are apart")
 	case c.Attrs.Text("coordinate_mode") == "crop":
 		return errors.New("it crops")
@@ -66,14 +68,15 @@ type blends struct {
 }
 
 func (o *ops) interpolate(c *kernelapi.Call) error {
-	if len(c.Out[0].Data) == 0 {
+	down, across, _ := resizedAxes(c)
+	if x, y := floats(c.In[0]), floats(c.Out[0]); across < 0 || len(y) == 0 {
+		c.Parallel(len(y), pieceLen, func(lo, hi int) { copy(y[lo:hi], x[lo:]) })
 		return nil
 	}
 	p := o.interpolations.Get()
 	if p.body == nil {
 		p.body = p.runTasks
 	}
-	down, across, _ := resizedAxes(c)
 	p.job = job{call: c, owner: o, x: floats(c.In[0]), y: floats(c.Out[0]), in: resizedImages(c.In[0].Dims, down, across), out: resizedImages(c.Out[0].Dims, down, across)}
 	p.groups, p.deep, p.down, p.across = p.in.channels, copying(p.in.count), p.rows.list(c, down), p.cols.list(c, across)
 	p.run(p, p.body)
