@@ -6,6 +6,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/moves"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/backends/internal/scratch"
 	"github.com/opkit/opkit/kernelapi"
@@ -31,14 +32,14 @@ func argsort(c *kernelapi.Call) error {
 	buffer := scratch.Make[sortEntry](batch * l.Length)
 	for first := 0; first < l.Count(); first += batch {
 		entries := buffer[:min(batch, l.Count()-first)*l.Length]
-		eachRun(c, len(entries), l.Length, func(row, column, n int) {
+		moves.EachRun(c, len(entries), l.Length, func(row, column, n int) {
 			start := l.Start(first + row)
 			for i := column; i < column+n; i++ {
 				entries[row*l.Length+i] = sortEntry{keyOf(start+i*l.Inner) ^ flip, i}
 			}
 		})
 		entries = sortRows(c, entries, l.Length, sortPiece, byKeyThenIndex)
-		eachRun(c, len(entries), l.Length, func(row, column, n int) {
+		moves.EachRun(c, len(entries), l.Length, func(row, column, n int) {
 			start := l.Start(first + row)
 			for i := column; i < column+n; i++ {
 				index, at := entries[row*l.Length+i].index, start+i*l.Inner
@@ -50,38 +51,8 @@ func argsort(c *kernelapi.Call) error {
 	return nil
 }
 
-// nonzero counts what each piece has, and so learns where its rows go.
 func nonzero(c *kernelapi.Call) error {
-	set, dims := kernelapi.Values[bool](castTo(c, c.In[0], attr.Bool)), c.In[0].Dims
-	out := kernelapi.Values[int64](c.Out[0])
-	starts := make([]int, ceilDiv(len(set), pieceWork)+1)
-	c.Parallel(len(set), pieceWork, func(lo, hi int) {
-		count := 0
-		for _, v := range set[lo:hi] {
-			if v {
-				count++
-			}
-		}
-		starts[lo/pieceWork+1] = count
-	})
-	for i := 1; i < len(starts); i++ {
-		starts[i] += starts[i-1]
-	}
-	c.Parallel(len(set), pieceWork, func(lo, hi int) {
-		rows := out[starts[lo/pieceWork]*len(dims):]
-		for at := lo; at < hi; at++ {
-			if !set[at] {
-				continue
-			}
-			for axis, rest := len(dims)-1, at; axis >= 0; axis-- {
-				rows[axis], rest = int64(rest%dims[axis]), rest/dims[axis]
-			}
-			rows = rows[len(dims):]
-		}
-	})
-	found := starts[len(starts)-1]
-	clearOnAllThreads(c, attr.Bytes(out[found*len(dims):]))
-	kernelapi.Values[int64](c.Out[1])[0] = int64(found)
+	moves.NonZero(c, castTo(c, c.In[0], attr.Bool).Data)
 	return nil
 }
 
@@ -114,7 +85,7 @@ func unique(c *kernelapi.Call) error {
 		renumberByAppearance(c, firsts[:found], inverse, counts[:found])
 	}
 	width := l.Inner * x.DType.Size()
-	eachRun(c, l.Outer*found*width, width, func(row, column, n int) {
+	moves.EachRun(c, l.Outer*found*width, width, func(row, column, n int) {
 		start, i := row/found*l.Length, row%found
 		copy(out[(start+i)*width+column:][:n], x.Data[(start+int(firsts[i]))*width+column:])
 	})

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opkit/opkit/attr"
+	"github.com/opkit/opkit/backends/internal/moves"
 	"github.com/opkit/opkit/kernelapi"
 )
 
@@ -11,7 +12,7 @@ func remapKernels() []kernelapi.Kernel {
 	return slices.Concat(
 		forAllDTypes("strided_slice", remapping(stridedAxis)), forAllDTypes("flip", remapping(flippedAxis)),
 		forAllDTypes("tile", remapping(tiledAxis)), forAllDTypes("pad", remapping(paddedAxis)),
-		forAllDTypes("tril", keepTriangle(false)), forAllDTypes("triu", keepTriangle(true)),
+		forAllDTypes("tril", moves.Tril), forAllDTypes("triu", moves.Triu),
 	)
 }
 
@@ -219,28 +220,5 @@ func copyCell(to, from []byte, size int) {
 		*(*[8]byte)(to) = [8]byte(from)
 	default:
 		copy(to[:size], from)
-	}
-}
-
-func keepTriangle(upper bool) func(*kernelapi.Call) error {
-	return func(c *kernelapi.Call) error {
-		x, out, size := c.In[0], c.Out[0].Data, c.In[0].DType.Size()
-		rows, columns := x.Dims[x.Rank()-2], x.Dims[x.Rank()-1]
-		diagonal, width := min(max(scalarInt(c, "diagonal"), -rows), columns), columns*size
-		if !upper {
-			diagonal++
-		}
-		eachRun(c, len(out), width, func(row, column, n int) {
-			to, from := out[row*width+column:][:n], x.Data[row*width+column:][:n]
-			edge := min(max((row%rows+diagonal)*size-column, 0), n)
-			if upper {
-				clear(to[:edge])
-				copy(to[edge:], from[edge:])
-			} else {
-				copy(to[:edge], from)
-				clear(to[edge:])
-			}
-		})
-		return nil
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/backends/internal/lanes"
+	"github.com/opkit/opkit/backends/internal/moves"
 	"github.com/opkit/opkit/backends/internal/pace"
 	"github.com/opkit/opkit/kernelapi"
 )
@@ -25,17 +26,6 @@ func shapeKernels() []kernelapi.Kernel {
 	)
 }
 
-// eachRun cuts n bytes, in rows of the given width, into runs within one row, on all threads.
-func eachRun(c *kernelapi.Call, n, width int, run func(row, column, length int)) {
-	c.Parallel(n, 4*pieceWork, func(lo, hi int) {
-		for row, column := lo/width, lo%width; lo < hi; row, column = row+1, 0 {
-			length := min(width-column, hi-lo)
-			run(row, column, length)
-			lo += length
-		}
-	})
-}
-
 // eachPart pairs the bytes of whole with those of the parts that make it up along the call's axis.
 func eachPart(c *kernelapi.Call, whole kernelapi.Tensor, parts []kernelapi.Tensor, move func(whole, part []byte)) {
 	if len(whole.Data) == 0 {
@@ -48,7 +38,7 @@ func eachPart(c *kernelapi.Call, whole kernelapi.Tensor, parts []kernelapi.Tenso
 	for _, part := range parts {
 		meter.Count(len(part.Data))
 		width := len(part.Data) / rows
-		eachRun(c, len(part.Data), width, func(row, column, n int) {
+		moves.EachRun(c, len(part.Data), width, func(row, column, n int) {
 			move(rest[row*step+column:][:n], part.Data[row*width+column:][:n])
 		})
 		rest = rest[width:]
@@ -97,7 +87,7 @@ func gather(c *kernelapi.Call) error {
 		return err
 	}
 	width := l.Inner * x.DType.Size()
-	eachRun(c, len(out), width, func(row, column, n int) {
+	moves.EachRun(c, len(out), width, func(row, column, n int) {
 		index := int(indices[row%len(indices)])
 		if index < 0 {
 			index += l.Length
@@ -114,7 +104,7 @@ func embedding(c *kernelapi.Call) error {
 		return err
 	}
 	width := weight.Dims[1] * weight.DType.Size()
-	eachRun(c, len(out), width, func(row, column, n int) {
+	moves.EachRun(c, len(out), width, func(row, column, n int) {
 		if id, to := int(ids[row]), out[row*width+column:][:n]; id == padding {
 			clear(to)
 		} else {

@@ -10,6 +10,8 @@ func cells(f *vm.File) {
 		func(t vm.Target) int { return mostMapVectors * t.VecBytes })
 	copyCells(f)
 	repeatElements(f)
+	reverse(f)
+	everyOther(f)
 }
 
 func copyCells(f *vm.File) {
@@ -58,18 +60,55 @@ func repeatElements(f *vm.File) {
 		"bytes. The elements are srcStride apart. It may write up to 31 bytes beyond the last run."
 	f.Func("RepeatElements(dst, src *byte, width, srcStride, count, size int)", doc, func(k *vm.Kernel) {
 		dst, src, width, srcStride, count := k.Arg("dst"), k.Arg("src"), k.Arg("width"), k.Arg("srcStride"), k.Arg("count")
-		for _, d := range unsignedDTypes {
-			k.If(k.Arg("size").Eq(d.size()), func() {
-				k.Loop(count, 1, func() {
-					v, end := k.Broadcast(d.stored, src.At(0)), dst.Add(width)
-					k.DoWhile(dst.Lt(end), func() {
-						v.Store(dst.At(0))
-						dst.Inc(vm.FixedBytes)
-					})
-					dst.Set(end)
-					src.Inc(srcStride)
+		bySize(k, func(t vm.Type) {
+			k.Loop(count, 1, func() {
+				v, end := k.Broadcast(t, src.At(0)), dst.Add(width)
+				k.DoWhile(dst.Lt(end), func() {
+					v.Store(dst.At(0))
+					dst.Inc(vm.FixedBytes)
 				})
+				dst.Set(end)
+				src.Inc(srcStride)
 			})
-		}
+		})
+	})
+}
+
+// bySize emits body for each size of element, of which the argument size picks one.
+func bySize(k *vm.Kernel, body func(t vm.Type)) {
+	for _, d := range unsignedDTypes {
+		k.If(k.Arg("size").Eq(d.size()), func() { body(d.stored) })
+	}
+}
+
+func reverse(f *vm.File) {
+	doc := "sets dst, of 32 bytes or more, to the elements of src from the last to the first. They have 1, 2, 4 or 8 bytes."
+	f.Func("Reverse(dst, src []byte, size int)", doc, func(k *vm.Kernel) {
+		dst, n := k.Arg("dst"), k.Len("dst")
+		last := k.Arg("src").Add(n).Sub(vm.FixedBytes)
+		bySize(k, func(t vm.Type) {
+			picks := make([]byte, halfBytes)
+			for i := range picks {
+				picks[i] = byte(i ^ (halfBytes - t.Size()))
+			}
+			order := k.LoadBlock(vm.U8, k.Table(picks))
+			tiles(k, n, vm.FixedBytes, func(at vm.Int) {
+				k.Load(t, last.Sub(at).At(0)).Shuffle(order).SwapHalves().Store(dst.At(0).Index(at, 1))
+			})
+		})
+	})
+}
+
+func everyOther(f *vm.File) {
+	doc := "sets dst, of 32 bytes or more, to the even elements of src. They have 1, 2, 4 or 8 bytes."
+	f.Func("EveryOther(dst, src []byte, size int)", doc, func(k *vm.Kernel) {
+		dst, src := k.Arg("dst"), k.Arg("src")
+		bySize(k, func(t vm.Type) {
+			tiles(k, k.Len("dst"), vm.FixedBytes, func(at vm.Int) {
+				from := src.At(0).Index(at, 2)
+				even, _ := k.Load(t, from).Deinterleave(k.Load(t, from.Offset(vm.FixedBytes)))
+				even.Store(dst.At(0).Index(at, 1))
+			})
+		})
 	})
 }

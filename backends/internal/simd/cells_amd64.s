@@ -337,3 +337,267 @@ skip14:
 skip13:
 	VZEROUPPER
 	RET
+
+// func Reverse(dst []byte, src []byte, size int)
+// Requires: AVX, AVX2
+TEXT ·Reverse(SB), NOSPLIT, $0-56
+	MOVQ           dst_base+0(FP), AX
+	MOVQ           dst_len+8(FP), CX
+	MOVQ           src_base+24(FP), DX
+	ADDQ           CX, DX
+	SUBQ           $+32, DX
+	MOVQ           size+48(FP), BX
+	CMPQ           BX, $+1
+	JNE            skip1
+	VBROADCASTF128 constants<>+0(SB), Y0
+	MOVQ           $-32, BX
+	MOVQ           CX, SI
+	SUBQ           $+32, SI
+
+loop2:
+	ADDQ $+32, BX
+	CMPQ BX, SI
+	JLE  skip3
+	MOVQ SI, BX
+
+skip3:
+	MOVQ       DX, DI
+	SUBQ       BX, DI
+	VMOVUPS    (DI), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2F128 $0x21, Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)(BX*1)
+	CMPQ       BX, SI
+	JLT        loop2
+
+skip1:
+	MOVQ           size+48(FP), BX
+	CMPQ           BX, $+2
+	JNE            skip4
+	VBROADCASTF128 constants<>+32(SB), Y0
+	MOVQ           $-32, BX
+	MOVQ           CX, SI
+	SUBQ           $+32, SI
+
+loop5:
+	ADDQ $+32, BX
+	CMPQ BX, SI
+	JLE  skip6
+	MOVQ SI, BX
+
+skip6:
+	MOVQ       DX, DI
+	SUBQ       BX, DI
+	VMOVUPS    (DI), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2F128 $0x21, Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)(BX*1)
+	CMPQ       BX, SI
+	JLT        loop5
+
+skip4:
+	MOVQ           size+48(FP), BX
+	CMPQ           BX, $+4
+	JNE            skip7
+	VBROADCASTF128 constants<>+64(SB), Y0
+	MOVQ           $-32, BX
+	MOVQ           CX, SI
+	SUBQ           $+32, SI
+
+loop8:
+	ADDQ $+32, BX
+	CMPQ BX, SI
+	JLE  skip9
+	MOVQ SI, BX
+
+skip9:
+	MOVQ       DX, DI
+	SUBQ       BX, DI
+	VMOVUPS    (DI), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2F128 $0x21, Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)(BX*1)
+	CMPQ       BX, SI
+	JLT        loop8
+
+skip7:
+	MOVQ           size+48(FP), BX
+	CMPQ           BX, $+8
+	JNE            skip10
+	VBROADCASTF128 constants<>+96(SB), Y0
+	MOVQ           $-32, BX
+	SUBQ           $+32, CX
+
+loop11:
+	ADDQ $+32, BX
+	CMPQ BX, CX
+	JLE  skip12
+	MOVQ CX, BX
+
+skip12:
+	MOVQ       DX, SI
+	SUBQ       BX, SI
+	VMOVUPS    (SI), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2F128 $0x21, Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)(BX*1)
+	CMPQ       BX, CX
+	JLT        loop11
+
+skip10:
+	VZEROUPPER
+	RET
+
+// func EveryOther(dst []byte, src []byte, size int)
+// Requires: AVX, AVX2
+TEXT ·EveryOther(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ size+48(FP), DX
+	CMPQ DX, $+1
+	JNE  skip1
+	MOVQ dst_len+8(FP), DX
+	MOVQ $-32, BX
+	SUBQ $+32, DX
+
+loop2:
+	ADDQ $+32, BX
+	CMPQ BX, DX
+	JLE  skip3
+	MOVQ DX, BX
+
+skip3:
+	VMOVUPS        (CX)(BX*2), Y0
+	VMOVUPS        32(CX)(BX*2), Y1
+	VPERM2F128     $0x20, Y1, Y0, Y2
+	VPERM2F128     $0x31, Y1, Y0, Y0
+	VBROADCASTF128 constants<>+128(SB), Y1
+	VPSHUFB        Y1, Y2, Y3
+	VPSHUFB        Y1, Y0, Y1
+	VPUNPCKLQDQ    Y1, Y3, Y1
+	VBROADCASTF128 constants<>+160(SB), Y3
+	VPSHUFB        Y3, Y2, Y2
+	VPSHUFB        Y3, Y0, Y0
+	VPUNPCKLQDQ    Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(BX*1)
+	CMPQ           BX, DX
+	JLT            loop2
+
+skip1:
+	MOVQ size+48(FP), DX
+	CMPQ DX, $+2
+	JNE  skip4
+	MOVQ dst_len+8(FP), DX
+	MOVQ $-32, BX
+	SUBQ $+32, DX
+
+loop5:
+	ADDQ $+32, BX
+	CMPQ BX, DX
+	JLE  skip6
+	MOVQ DX, BX
+
+skip6:
+	VMOVUPS        (CX)(BX*2), Y0
+	VMOVUPS        32(CX)(BX*2), Y1
+	VPERM2F128     $0x20, Y1, Y0, Y2
+	VPERM2F128     $0x31, Y1, Y0, Y0
+	VBROADCASTF128 constants<>+192(SB), Y1
+	VPSHUFB        Y1, Y2, Y3
+	VPSHUFB        Y1, Y0, Y1
+	VPUNPCKLQDQ    Y1, Y3, Y1
+	VBROADCASTF128 constants<>+224(SB), Y3
+	VPSHUFB        Y3, Y2, Y2
+	VPSHUFB        Y3, Y0, Y0
+	VPUNPCKLQDQ    Y0, Y2, Y0
+	VMOVUPS        Y1, (AX)(BX*1)
+	CMPQ           BX, DX
+	JLT            loop5
+
+skip4:
+	MOVQ size+48(FP), DX
+	CMPQ DX, $+4
+	JNE  skip7
+	MOVQ dst_len+8(FP), DX
+	MOVQ $-32, BX
+	SUBQ $+32, DX
+
+loop8:
+	ADDQ $+32, BX
+	CMPQ BX, DX
+	JLE  skip9
+	MOVQ DX, BX
+
+skip9:
+	VMOVUPS    (CX)(BX*2), Y0
+	VMOVUPS    32(CX)(BX*2), Y1
+	VPERM2F128 $0x20, Y1, Y0, Y2
+	VPERM2F128 $0x31, Y1, Y0, Y0
+	VSHUFPS    $0x88, Y0, Y2, Y1
+	VSHUFPS    $0xdd, Y0, Y2, Y0
+	VMOVUPS    Y1, (AX)(BX*1)
+	CMPQ       BX, DX
+	JLT        loop8
+
+skip7:
+	MOVQ size+48(FP), DX
+	CMPQ DX, $+8
+	JNE  skip10
+	MOVQ dst_len+8(FP), DX
+	MOVQ $-32, BX
+	SUBQ $+32, DX
+
+loop11:
+	ADDQ $+32, BX
+	CMPQ BX, DX
+	JLE  skip12
+	MOVQ DX, BX
+
+skip12:
+	VMOVUPS     (CX)(BX*2), Y0
+	VMOVUPS     32(CX)(BX*2), Y1
+	VPERM2F128  $0x20, Y1, Y0, Y2
+	VPERM2F128  $0x31, Y1, Y0, Y0
+	VPUNPCKLQDQ Y0, Y2, Y1
+	VPUNPCKHQDQ Y0, Y2, Y0
+	VMOVUPS     Y1, (AX)(BX*1)
+	CMPQ        BX, DX
+	JLT         loop11
+
+skip10:
+	VZEROUPPER
+	RET
+
+DATA constants<>+0(SB)/8, $0x08090a0b0c0d0e0f
+DATA constants<>+8(SB)/8, $0x0001020304050607
+DATA constants<>+16(SB)/8, $0x0000000000000000
+DATA constants<>+24(SB)/8, $0x0000000000000000
+DATA constants<>+32(SB)/8, $0x09080b0a0d0c0f0e
+DATA constants<>+40(SB)/8, $0x0100030205040706
+DATA constants<>+48(SB)/8, $0x0000000000000000
+DATA constants<>+56(SB)/8, $0x0000000000000000
+DATA constants<>+64(SB)/8, $0x0b0a09080f0e0d0c
+DATA constants<>+72(SB)/8, $0x0302010007060504
+DATA constants<>+80(SB)/8, $0x0000000000000000
+DATA constants<>+88(SB)/8, $0x0000000000000000
+DATA constants<>+96(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+104(SB)/8, $0x0706050403020100
+DATA constants<>+112(SB)/8, $0x0000000000000000
+DATA constants<>+120(SB)/8, $0x0000000000000000
+DATA constants<>+128(SB)/8, $0x0e0c0a0806040200
+DATA constants<>+136(SB)/8, $0x0e0c0a0806040200
+DATA constants<>+144(SB)/8, $0x0000000000000000
+DATA constants<>+152(SB)/8, $0x0000000000000000
+DATA constants<>+160(SB)/8, $0x0f0d0b0907050301
+DATA constants<>+168(SB)/8, $0x0f0d0b0907050301
+DATA constants<>+176(SB)/8, $0x0000000000000000
+DATA constants<>+184(SB)/8, $0x0000000000000000
+DATA constants<>+192(SB)/8, $0x0d0c090805040100
+DATA constants<>+200(SB)/8, $0x0d0c090805040100
+DATA constants<>+208(SB)/8, $0x0000000000000000
+DATA constants<>+216(SB)/8, $0x0000000000000000
+DATA constants<>+224(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+232(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+240(SB)/8, $0x0000000000000000
+DATA constants<>+248(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $256

@@ -358,3 +358,237 @@ skip14:
 
 skip13:
 	RET
+
+// func Reverse(dst, src []byte, size int)
+TEXT ·Reverse(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD src_base+24(FP), R3
+	ADD R2, R3, R3
+	SUB $32, R3, R3
+	MOVD size+48(FP), R4
+	CMP $1, R4
+	BNE skip1
+	FMOVQ 0(R0), F0
+	MOVD $-32, R4
+	SUB $32, R2, R5
+
+loop2:
+	ADD $32, R4, R4
+	CMP R5, R4
+	BLE skip3
+	MOVD R5, R4
+
+skip3:
+	SUB R4, R3, R6
+	FLDPQ 0(R6), (F1, F2)
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	ADD R4<<0, R1, R6
+	FSTPQ (F2, F1), 0(R6)
+	CMP R5, R4
+	BLT loop2
+
+skip1:
+	MOVD size+48(FP), R4
+	CMP $2, R4
+	BNE skip4
+	FMOVQ 32(R0), F0
+	MOVD $-32, R4
+	SUB $32, R2, R5
+
+loop5:
+	ADD $32, R4, R4
+	CMP R5, R4
+	BLE skip6
+	MOVD R5, R4
+
+skip6:
+	SUB R4, R3, R6
+	FLDPQ 0(R6), (F1, F2)
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	ADD R4<<0, R1, R6
+	FSTPQ (F2, F1), 0(R6)
+	CMP R5, R4
+	BLT loop5
+
+skip4:
+	MOVD size+48(FP), R4
+	CMP $4, R4
+	BNE skip7
+	FMOVQ 64(R0), F0
+	MOVD $-32, R4
+	SUB $32, R2, R5
+
+loop8:
+	ADD $32, R4, R4
+	CMP R5, R4
+	BLE skip9
+	MOVD R5, R4
+
+skip9:
+	SUB R4, R3, R6
+	FLDPQ 0(R6), (F1, F2)
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	ADD R4<<0, R1, R6
+	FSTPQ (F2, F1), 0(R6)
+	CMP R5, R4
+	BLT loop8
+
+skip7:
+	MOVD size+48(FP), R4
+	CMP $8, R4
+	BNE skip10
+	FMOVQ 96(R0), F0
+	MOVD $-32, R0
+	SUB $32, R2, R2
+
+loop11:
+	ADD $32, R0, R0
+	CMP R2, R0
+	BLE skip12
+	MOVD R2, R0
+
+skip12:
+	SUB R0, R3, R4
+	FLDPQ 0(R4), (F1, F2)
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	ADD R0<<0, R1, R4
+	FSTPQ (F2, F1), 0(R4)
+	CMP R2, R0
+	BLT loop11
+
+skip10:
+	RET
+
+// func EveryOther(dst, src []byte, size int)
+TEXT ·EveryOther(SB), NOSPLIT, $0-56
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD size+48(FP), R2
+	CMP $1, R2
+	BNE skip1
+	MOVD dst_len+8(FP), R2
+	MOVD $-32, R3
+	SUB $32, R2, R2
+
+loop2:
+	ADD $32, R3, R3
+	CMP R2, R3
+	BLE skip3
+	MOVD R2, R3
+
+skip3:
+	ADD R3<<1, R1, R4
+	FLDPQ 0(R4), (F0, F1)
+	ADD R3<<1, R1, R4
+	FLDPQ 32(R4), (F2, F3)
+	WORD $0x4e011800 // uzp1 v0.16b, v0.16b, v1.16b
+	WORD $0x4e031841 // uzp1 v1.16b, v2.16b, v3.16b
+	ADD R3<<0, R0, R4
+	FSTPQ (F0, F1), 0(R4)
+	CMP R2, R3
+	BLT loop2
+
+skip1:
+	MOVD size+48(FP), R2
+	CMP $2, R2
+	BNE skip4
+	MOVD dst_len+8(FP), R2
+	MOVD $-32, R3
+	SUB $32, R2, R2
+
+loop5:
+	ADD $32, R3, R3
+	CMP R2, R3
+	BLE skip6
+	MOVD R2, R3
+
+skip6:
+	ADD R3<<1, R1, R4
+	FLDPQ 0(R4), (F0, F1)
+	ADD R3<<1, R1, R4
+	FLDPQ 32(R4), (F2, F3)
+	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
+	WORD $0x4e431841 // uzp1 v1.8h, v2.8h, v3.8h
+	ADD R3<<0, R0, R4
+	FSTPQ (F0, F1), 0(R4)
+	CMP R2, R3
+	BLT loop5
+
+skip4:
+	MOVD size+48(FP), R2
+	CMP $4, R2
+	BNE skip7
+	MOVD dst_len+8(FP), R2
+	MOVD $-32, R3
+	SUB $32, R2, R2
+
+loop8:
+	ADD $32, R3, R3
+	CMP R2, R3
+	BLE skip9
+	MOVD R2, R3
+
+skip9:
+	ADD R3<<1, R1, R4
+	FLDPQ 0(R4), (F0, F1)
+	ADD R3<<1, R1, R4
+	FLDPQ 32(R4), (F2, F3)
+	WORD $0x4e811800 // uzp1 v0.4s, v0.4s, v1.4s
+	WORD $0x4e831841 // uzp1 v1.4s, v2.4s, v3.4s
+	ADD R3<<0, R0, R4
+	FSTPQ (F0, F1), 0(R4)
+	CMP R2, R3
+	BLT loop8
+
+skip7:
+	MOVD size+48(FP), R2
+	CMP $8, R2
+	BNE skip10
+	MOVD dst_len+8(FP), R2
+	MOVD $-32, R3
+	SUB $32, R2, R2
+
+loop11:
+	ADD $32, R3, R3
+	CMP R2, R3
+	BLE skip12
+	MOVD R2, R3
+
+skip12:
+	ADD R3<<1, R1, R4
+	FLDPQ 0(R4), (F0, F1)
+	ADD R3<<1, R1, R4
+	FLDPQ 32(R4), (F2, F3)
+	WORD $0x4ec11800 // uzp1 v0.2d, v0.2d, v1.2d
+	WORD $0x4ec31841 // uzp1 v1.2d, v2.2d, v3.2d
+	ADD R3<<0, R0, R4
+	FSTPQ (F0, F1), 0(R4)
+	CMP R2, R3
+	BLT loop11
+
+skip10:
+	RET
+
+DATA constants<>+0(SB)/8, $0x08090a0b0c0d0e0f
+DATA constants<>+8(SB)/8, $0x0001020304050607
+DATA constants<>+16(SB)/8, $0x0000000000000000
+DATA constants<>+24(SB)/8, $0x0000000000000000
+DATA constants<>+32(SB)/8, $0x09080b0a0d0c0f0e
+DATA constants<>+40(SB)/8, $0x0100030205040706
+DATA constants<>+48(SB)/8, $0x0000000000000000
+DATA constants<>+56(SB)/8, $0x0000000000000000
+DATA constants<>+64(SB)/8, $0x0b0a09080f0e0d0c
+DATA constants<>+72(SB)/8, $0x0302010007060504
+DATA constants<>+80(SB)/8, $0x0000000000000000
+DATA constants<>+88(SB)/8, $0x0000000000000000
+DATA constants<>+96(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+104(SB)/8, $0x0706050403020100
+DATA constants<>+112(SB)/8, $0x0000000000000000
+DATA constants<>+120(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $128

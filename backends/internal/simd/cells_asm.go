@@ -19,3 +19,13 @@ func CopyCells(dst, src *byte, dstStride, srcStride, count, size int)
 //
 //go:noescape
 func RepeatElements(dst, src *byte, width, srcStride, count, size int)
+
+// Reverse sets dst, of 32 bytes or more, to the elements of src from the last to the first. They have 1, 2, 4 or 8 bytes.
+//
+//go:noescape
+func Reverse(dst, src []byte, size int)
+
+// EveryOther sets dst, of 32 bytes or more, to the even elements of src. They have 1, 2, 4 or 8 bytes.
+//
+//go:noescape
+func EveryOther(dst, src []byte, size int)

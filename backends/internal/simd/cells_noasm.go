@@ -19,3 +19,9 @@ func CopyCells(dst, src *byte, dstStride, srcStride, count, size int) {
 func RepeatElements(dst, src *byte, width, srcStride, count, size int) {
 	panic("no vector kernels on this architecture")
 }
+
+// Reverse sets dst, of 32 bytes or more, to the elements of src from the last to the first. They have 1, 2, 4 or 8 bytes.
+func Reverse(dst, src []byte, size int) { panic("no vector kernels on this architecture") }
+
+// EveryOther sets dst, of 32 bytes or more, to the even elements of src. They have 1, 2, 4 or 8 bytes.
+func EveryOther(dst, src []byte, size int) { panic("no vector kernels on this architecture") }

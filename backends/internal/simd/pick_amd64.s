@@ -10,12 +10,132 @@ TEXT ·PickRuns(SB), NOSPLIT, $0-80
 	MOVQ offsets_base+48(FP), DX
 	MOVQ size+72(FP), BX
 	MOVQ dst_len+8(FP), SI
-	CMPQ BX, $+64
-	JLT  skip1
-	CMPQ SI, $+0
-	JLE  skip2
+	MOVQ size+72(FP), DI
+	CMPQ DI, $+1
+	JNE  skip1
+	CMPQ SI, $+1
+	JLT  skip2
 
 loop3:
+	MOVQ    (DX), DI
+	MOVQ    CX, R8
+	ADDQ    DI, R8
+	MOVBQZX (R8), DI
+	MOVB    DI, (AX)
+	ADDQ    $+8, DX
+	ADDQ    $+1, AX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop3
+
+skip2:
+skip1:
+	MOVQ size+72(FP), DI
+	CMPQ DI, $+2
+	JNE  skip4
+	CMPQ SI, $+2
+	JLT  skip5
+
+loop6:
+	MOVQ    (DX), DI
+	MOVQ    CX, R8
+	ADDQ    DI, R8
+	MOVWQZX (R8), DI
+	MOVW    DI, (AX)
+	ADDQ    $+8, DX
+	ADDQ    $+2, AX
+	SUBQ    $+2, SI
+	CMPQ    SI, $+2
+	JGE     loop6
+
+skip5:
+skip4:
+	MOVQ size+72(FP), DI
+	CMPQ DI, $+4
+	JNE  skip7
+	CMPQ SI, $+4
+	JLT  skip8
+
+loop9:
+	MOVQ (DX), DI
+	MOVQ CX, R8
+	ADDQ DI, R8
+	MOVL (R8), DI
+	MOVL DI, (AX)
+	ADDQ $+8, DX
+	ADDQ $+4, AX
+	SUBQ $+4, SI
+	CMPQ SI, $+4
+	JGE  loop9
+
+skip8:
+skip7:
+	MOVQ size+72(FP), DI
+	CMPQ DI, $+8
+	JNE  skip10
+	CMPQ SI, $+8
+	JLT  skip11
+
+loop12:
+	MOVQ (DX), DI
+	MOVQ CX, R8
+	ADDQ DI, R8
+	MOVQ (R8), DI
+	MOVQ DI, (AX)
+	ADDQ $+8, DX
+	ADDQ $+8, AX
+	SUBQ $+8, SI
+	CMPQ SI, $+8
+	JGE  loop12
+
+skip11:
+skip10:
+	MOVQ size+72(FP), DI
+	CMPQ DI, $+16
+	JNE  skip13
+	CMPQ SI, $+16
+	JLT  skip14
+
+loop15:
+	MOVQ    (DX), DI
+	MOVQ    CX, R8
+	ADDQ    DI, R8
+	VMOVUPS (R8), X0
+	VMOVUPS X0, (AX)
+	ADDQ    $+8, DX
+	ADDQ    $+16, AX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop15
+
+skip14:
+skip13:
+	MOVQ size+72(FP), DI
+	CMPQ DI, $+32
+	JNE  skip16
+	CMPQ SI, $+32
+	JLT  skip17
+
+loop18:
+	MOVQ    (DX), DI
+	MOVQ    CX, R8
+	ADDQ    DI, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $+8, DX
+	ADDQ    $+32, AX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop18
+
+skip17:
+skip16:
+	CMPQ BX, $+64
+	JLT  skip19
+	CMPQ SI, $+0
+	JLE  skip20
+
+loop21:
 	MOVQ (DX), DI
 	MOVQ CX, R8
 	ADDQ DI, R8
@@ -26,34 +146,34 @@ loop3:
 	MOVQ BX, R10
 	SUBQ $+64, R10
 
-loop4:
+loop22:
 	ADDQ $+64, DI
 	CMPQ DI, R10
-	JLE  skip5
+	JLE  skip23
 	MOVQ R10, DI
 
-skip5:
+skip23:
 	PREFETCHT0 (R9)(DI*1)
 	VMOVUPS    (R8)(DI*1), Y0
 	VMOVUPS    Y0, (AX)(DI*1)
 	VMOVUPS    32(R8)(DI*1), Y0
 	VMOVUPS    Y0, 32(AX)(DI*1)
 	CMPQ       DI, R10
-	JLT        loop4
+	JLT        loop22
 	ADDQ       $+8, DX
 	ADDQ       BX, AX
 	SUBQ       BX, SI
 	CMPQ       SI, $+0
-	JGT        loop3
+	JGT        loop21
 
-skip2:
-skip1:
+skip20:
+skip19:
 	CMPQ BX, $+32
-	JLT  skip6
+	JLT  skip24
 	CMPQ SI, $+0
-	JLE  skip7
+	JLE  skip25
 
-loop8:
+loop26:
 	MOVQ (DX), DI
 	MOVQ CX, R8
 	ADDQ DI, R8
@@ -64,32 +184,32 @@ loop8:
 	MOVQ BX, R10
 	SUBQ $+32, R10
 
-loop9:
+loop27:
 	ADDQ $+32, DI
 	CMPQ DI, R10
-	JLE  skip10
+	JLE  skip28
 	MOVQ R10, DI
 
-skip10:
+skip28:
 	PREFETCHT0 (R9)(DI*1)
 	VMOVUPS    (R8)(DI*1), Y0
 	VMOVUPS    Y0, (AX)(DI*1)
 	CMPQ       DI, R10
-	JLT        loop9
+	JLT        loop27
 	ADDQ       $+8, DX
 	ADDQ       BX, AX
 	SUBQ       BX, SI
 	CMPQ       SI, $+0
-	JGT        loop8
+	JGT        loop26
 
-skip7:
-skip6:
+skip25:
+skip24:
 	CMPQ BX, $+16
-	JLT  skip11
+	JLT  skip29
 	CMPQ SI, $+0
-	JLE  skip12
+	JLE  skip30
 
-loop13:
+loop31:
 	MOVQ (DX), DI
 	MOVQ CX, R8
 	ADDQ DI, R8
@@ -100,32 +220,32 @@ loop13:
 	MOVQ BX, R10
 	SUBQ $+16, R10
 
-loop14:
+loop32:
 	ADDQ $+16, DI
 	CMPQ DI, R10
-	JLE  skip15
+	JLE  skip33
 	MOVQ R10, DI
 
-skip15:
+skip33:
 	PREFETCHT0 (R9)(DI*1)
 	VMOVUPS    (R8)(DI*1), X0
 	VMOVUPS    X0, (AX)(DI*1)
 	CMPQ       DI, R10
-	JLT        loop14
+	JLT        loop32
 	ADDQ       $+8, DX
 	ADDQ       BX, AX
 	SUBQ       BX, SI
 	CMPQ       SI, $+0
-	JGT        loop13
+	JGT        loop31
 
-skip12:
-skip11:
+skip30:
+skip29:
 	CMPQ BX, $+8
-	JLT  skip16
+	JLT  skip34
 	CMPQ SI, $+0
-	JLE  skip17
+	JLE  skip35
 
-loop18:
+loop36:
 	MOVQ (DX), DI
 	MOVQ CX, R8
 	ADDQ DI, R8
@@ -136,32 +256,32 @@ loop18:
 	MOVQ BX, R10
 	SUBQ $+8, R10
 
-loop19:
+loop37:
 	ADDQ $+8, DI
 	CMPQ DI, R10
-	JLE  skip20
+	JLE  skip38
 	MOVQ R10, DI
 
-skip20:
+skip38:
 	PREFETCHT0 (R9)(DI*1)
-	VMOVSD     (R8)(DI*1), X0
-	VMOVSD     X0, (AX)(DI*1)
+	MOVQ       (R8)(DI*1), R11
+	MOVQ       R11, (AX)(DI*1)
 	CMPQ       DI, R10
-	JLT        loop19
+	JLT        loop37
 	ADDQ       $+8, DX
 	ADDQ       BX, AX
 	SUBQ       BX, SI
 	CMPQ       SI, $+0
-	JGT        loop18
+	JGT        loop36
 
-skip17:
-skip16:
+skip35:
+skip34:
 	CMPQ BX, $+4
-	JLT  skip21
+	JLT  skip39
 	CMPQ SI, $+0
-	JLE  skip22
+	JLE  skip40
 
-loop23:
+loop41:
 	MOVQ (DX), DI
 	MOVQ CX, R8
 	ADDQ DI, R8
@@ -172,25 +292,61 @@ loop23:
 	MOVQ BX, R10
 	SUBQ $+4, R10
 
-loop24:
+loop42:
 	ADDQ $+4, DI
 	CMPQ DI, R10
-	JLE  skip25
+	JLE  skip43
 	MOVQ R10, DI
 
-skip25:
+skip43:
 	PREFETCHT0 (R9)(DI*1)
-	VMOVSS     (R8)(DI*1), X0
-	VMOVSS     X0, (AX)(DI*1)
+	MOVL       (R8)(DI*1), R11
+	MOVL       R11, (AX)(DI*1)
 	CMPQ       DI, R10
-	JLT        loop24
+	JLT        loop42
 	ADDQ       $+8, DX
 	ADDQ       BX, AX
 	SUBQ       BX, SI
 	CMPQ       SI, $+0
-	JGT        loop23
+	JGT        loop41
 
-skip22:
-skip21:
+skip40:
+skip39:
+	CMPQ BX, $+2
+	JLT  skip44
+	CMPQ SI, $+0
+	JLE  skip45
+
+loop46:
+	MOVQ (DX), DI
+	MOVQ CX, R8
+	ADDQ DI, R8
+	MOVQ 16(DX), DI
+	MOVQ CX, R9
+	ADDQ DI, R9
+	MOVQ $-2, DI
+	MOVQ BX, R10
+	SUBQ $+2, R10
+
+loop47:
+	ADDQ $+2, DI
+	CMPQ DI, R10
+	JLE  skip48
+	MOVQ R10, DI
+
+skip48:
+	PREFETCHT0 (R9)(DI*1)
+	MOVWQZX    (R8)(DI*1), R11
+	MOVW       R11, (AX)(DI*1)
+	CMPQ       DI, R10
+	JLT        loop47
+	ADDQ       $+8, DX
+	ADDQ       BX, AX
+	SUBQ       BX, SI
+	CMPQ       SI, $+0
+	JGT        loop46
+
+skip45:
+skip44:
 	VZEROUPPER
 	RET

@@ -9,12 +9,132 @@ TEXT ·PickRuns(SB), NOSPLIT, $0-80
 	MOVD offsets_base+48(FP), R2
 	MOVD size+72(FP), R3
 	MOVD dst_len+8(FP), R4
-	CMP $64, R3
-	BLT skip1
-	CMP $0, R4
-	BLE skip2
+	MOVD size+72(FP), R5
+	CMP $1, R5
+	BNE skip1
+	CMP $1, R4
+	BLT skip2
 
 loop3:
+	MOVD 0(R2), R5
+	ADD R5, R1, R5
+	MOVBU 0(R5), R5
+	MOVB R5, 0(R0)
+	ADD $8, R2, R2
+	ADD $1, R0, R0
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop3
+
+skip2:
+
+skip1:
+	MOVD size+72(FP), R5
+	CMP $2, R5
+	BNE skip4
+	CMP $2, R4
+	BLT skip5
+
+loop6:
+	MOVD 0(R2), R5
+	ADD R5, R1, R5
+	MOVHU 0(R5), R5
+	MOVH R5, 0(R0)
+	ADD $8, R2, R2
+	ADD $2, R0, R0
+	SUB $2, R4, R4
+	CMP $2, R4
+	BGE loop6
+
+skip5:
+
+skip4:
+	MOVD size+72(FP), R5
+	CMP $4, R5
+	BNE skip7
+	CMP $4, R4
+	BLT skip8
+
+loop9:
+	MOVD 0(R2), R5
+	ADD R5, R1, R5
+	MOVWU 0(R5), R5
+	MOVW R5, 0(R0)
+	ADD $8, R2, R2
+	ADD $4, R0, R0
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop9
+
+skip8:
+
+skip7:
+	MOVD size+72(FP), R5
+	CMP $8, R5
+	BNE skip10
+	CMP $8, R4
+	BLT skip11
+
+loop12:
+	MOVD 0(R2), R5
+	ADD R5, R1, R5
+	MOVD 0(R5), R5
+	MOVD R5, 0(R0)
+	ADD $8, R2, R2
+	ADD $8, R0, R0
+	SUB $8, R4, R4
+	CMP $8, R4
+	BGE loop12
+
+skip11:
+
+skip10:
+	MOVD size+72(FP), R5
+	CMP $16, R5
+	BNE skip13
+	CMP $16, R4
+	BLT skip14
+
+loop15:
+	MOVD 0(R2), R5
+	ADD R5, R1, R5
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R0)
+	ADD $8, R2, R2
+	ADD $16, R0, R0
+	SUB $16, R4, R4
+	CMP $16, R4
+	BGE loop15
+
+skip14:
+
+skip13:
+	MOVD size+72(FP), R5
+	CMP $32, R5
+	BNE skip16
+	CMP $32, R4
+	BLT skip17
+
+loop18:
+	MOVD 0(R2), R5
+	ADD R5, R1, R5
+	FLDPQ 0(R5), (F0, F1)
+	FSTPQ (F0, F1), 0(R0)
+	ADD $8, R2, R2
+	ADD $32, R0, R0
+	SUB $32, R4, R4
+	CMP $32, R4
+	BGE loop18
+
+skip17:
+
+skip16:
+	CMP $64, R3
+	BLT skip19
+	CMP $0, R4
+	BLE skip20
+
+loop21:
 	MOVD 0(R2), R5
 	ADD R5, R1, R5
 	MOVD 16(R2), R6
@@ -22,13 +142,13 @@ loop3:
 	MOVD $-64, R7
 	SUB $64, R3, R8
 
-loop4:
+loop22:
 	ADD $64, R7, R7
 	CMP R8, R7
-	BLE skip5
+	BLE skip23
 	MOVD R8, R7
 
-skip5:
+skip23:
 	ADD R7<<0, R6, R9
 	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
 	ADD R7<<0, R5, R9
@@ -40,22 +160,22 @@ skip5:
 	ADD R7<<0, R0, R9
 	FSTPQ (F0, F1), 32(R9)
 	CMP R8, R7
-	BLT loop4
+	BLT loop22
 	ADD $8, R2, R2
 	ADD R3, R0, R0
 	SUB R3, R4, R4
 	CMP $0, R4
-	BGT loop3
+	BGT loop21
 
-skip2:
+skip20:
 
-skip1:
+skip19:
 	CMP $32, R3
-	BLT skip6
+	BLT skip24
 	CMP $0, R4
-	BLE skip7
+	BLE skip25
 
-loop8:
+loop26:
 	MOVD 0(R2), R5
 	ADD R5, R1, R5
 	MOVD 16(R2), R6
@@ -63,13 +183,13 @@ loop8:
 	MOVD $-32, R7
 	SUB $32, R3, R8
 
-loop9:
+loop27:
 	ADD $32, R7, R7
 	CMP R8, R7
-	BLE skip10
+	BLE skip28
 	MOVD R8, R7
 
-skip10:
+skip28:
 	ADD R7<<0, R6, R9
 	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
 	ADD R7<<0, R5, R9
@@ -77,22 +197,22 @@ skip10:
 	ADD R7<<0, R0, R9
 	FSTPQ (F0, F1), 0(R9)
 	CMP R8, R7
-	BLT loop9
+	BLT loop27
 	ADD $8, R2, R2
 	ADD R3, R0, R0
 	SUB R3, R4, R4
 	CMP $0, R4
-	BGT loop8
+	BGT loop26
 
-skip7:
+skip25:
 
-skip6:
+skip24:
 	CMP $16, R3
-	BLT skip11
+	BLT skip29
 	CMP $0, R4
-	BLE skip12
+	BLE skip30
 
-loop13:
+loop31:
 	MOVD 0(R2), R5
 	ADD R5, R1, R5
 	MOVD 16(R2), R6
@@ -100,13 +220,13 @@ loop13:
 	MOVD $-16, R7
 	SUB $16, R3, R8
 
-loop14:
+loop32:
 	ADD $16, R7, R7
 	CMP R8, R7
-	BLE skip15
+	BLE skip33
 	MOVD R8, R7
 
-skip15:
+skip33:
 	ADD R7<<0, R6, R9
 	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
 	ADD R7<<0, R5, R9
@@ -114,22 +234,22 @@ skip15:
 	ADD R7<<0, R0, R9
 	FMOVQ F0, 0(R9)
 	CMP R8, R7
-	BLT loop14
+	BLT loop32
 	ADD $8, R2, R2
 	ADD R3, R0, R0
 	SUB R3, R4, R4
 	CMP $0, R4
-	BGT loop13
+	BGT loop31
 
-skip12:
+skip30:
 
-skip11:
+skip29:
 	CMP $8, R3
-	BLT skip16
+	BLT skip34
 	CMP $0, R4
-	BLE skip17
+	BLE skip35
 
-loop18:
+loop36:
 	MOVD 0(R2), R5
 	ADD R5, R1, R5
 	MOVD 16(R2), R6
@@ -137,36 +257,36 @@ loop18:
 	MOVD $-8, R7
 	SUB $8, R3, R8
 
-loop19:
+loop37:
 	ADD $8, R7, R7
 	CMP R8, R7
-	BLE skip20
+	BLE skip38
 	MOVD R8, R7
 
-skip20:
+skip38:
 	ADD R7<<0, R6, R9
 	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
 	ADD R7<<0, R5, R9
-	FMOVD 0(R9), F0
-	ADD R7<<0, R0, R9
-	FMOVD F0, 0(R9)
+	MOVD 0(R9), R9
+	ADD R7<<0, R0, R10
+	MOVD R9, 0(R10)
 	CMP R8, R7
-	BLT loop19
+	BLT loop37
 	ADD $8, R2, R2
 	ADD R3, R0, R0
 	SUB R3, R4, R4
 	CMP $0, R4
-	BGT loop18
+	BGT loop36
 
-skip17:
+skip35:
 
-skip16:
+skip34:
 	CMP $4, R3
-	BLT skip21
+	BLT skip39
 	CMP $0, R4
-	BLE skip22
+	BLE skip40
 
-loop23:
+loop41:
 	MOVD 0(R2), R5
 	ADD R5, R1, R5
 	MOVD 16(R2), R6
@@ -174,28 +294,65 @@ loop23:
 	MOVD $-4, R7
 	SUB $4, R3, R8
 
-loop24:
+loop42:
 	ADD $4, R7, R7
 	CMP R8, R7
-	BLE skip25
+	BLE skip43
 	MOVD R8, R7
 
-skip25:
+skip43:
 	ADD R7<<0, R6, R9
 	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
 	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F0
-	ADD R7<<0, R0, R9
-	FMOVS F0, 0(R9)
+	MOVWU 0(R9), R9
+	ADD R7<<0, R0, R10
+	MOVW R9, 0(R10)
 	CMP R8, R7
-	BLT loop24
+	BLT loop42
 	ADD $8, R2, R2
 	ADD R3, R0, R0
 	SUB R3, R4, R4
 	CMP $0, R4
-	BGT loop23
+	BGT loop41
 
-skip22:
+skip40:
 
-skip21:
+skip39:
+	CMP $2, R3
+	BLT skip44
+	CMP $0, R4
+	BLE skip45
+
+loop46:
+	MOVD 0(R2), R5
+	ADD R5, R1, R5
+	MOVD 16(R2), R6
+	ADD R6, R1, R6
+	MOVD $-2, R7
+	SUB $2, R3, R8
+
+loop47:
+	ADD $2, R7, R7
+	CMP R8, R7
+	BLE skip48
+	MOVD R8, R7
+
+skip48:
+	ADD R7<<0, R6, R9
+	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
+	ADD R7<<0, R5, R9
+	MOVHU 0(R9), R9
+	ADD R7<<0, R0, R10
+	MOVH R9, 0(R10)
+	CMP R8, R7
+	BLT loop47
+	ADD $8, R2, R2
+	ADD R3, R0, R0
+	SUB R3, R4, R4
+	CMP $0, R4
+	BGT loop46
+
+skip45:
+
+skip44:
 	RET

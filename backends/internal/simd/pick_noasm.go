@@ -4,7 +4,7 @@
 
 package simd
 
-// PickRuns fills dst with runs of size >= 4 bytes, the i-th from src[offsets[i]:].
+// PickRuns fills dst with runs of size > 0 bytes, the i-th from src[offsets[i]:].
 // It prefetches by offsets[i+2], so there must be two more offsets than runs.
 func PickRuns(dst, src []byte, offsets []int, size int) {
 	panic("no vector kernels on this architecture")

@@ -41,11 +41,15 @@ func fillKernels(m machine) []kernelapi.Kernel {
 type pattern [2]uint64
 
 func patternOf(value attr.Scalar) (p pattern) {
+	p.repeat(value.AppendBytes(attr.Bytes(p[:])[:0]))
+	return p
+}
+
+func (p *pattern) repeat(element []byte) {
 	bytes := attr.Bytes(p[:])
-	for n := len(value.AppendBytes(bytes[:0])); n < len(bytes); n *= 2 {
+	for n := copy(bytes, element); n < len(bytes); n *= 2 {
 		copy(bytes[n:], bytes[:n])
 	}
-	return p
 }
 
 // longFill bytes repay the start of simd.FillWords.

@@ -27,9 +27,9 @@ func lookupKernels(machine) []kernelapi.Kernel {
 		moveKernel("gather", func(c *kernelapi.Call) error {
 			return lookup{&c.In[0], &c.In[1], "index", c.Attrs.Int("axis"), true, -1}.run(c)
 		}),
-		kernelapi.Kernel{Op: "embedding", DType: attr.Float32, MinWork: moveMinWork, Run: func(c *kernelapi.Call) error {
+		moveKernel("embedding", func(c *kernelapi.Call) error {
 			return lookup{&c.In[1], &c.In[0], "x", 0, false, c.Attrs.Int("padding_idx")}.run(c)
-		}},
+		})...,
 	)
 }
 
