@@ -213,6 +213,10 @@ var spellings = []struct {
 	{"a padded convolution, with its norm last", "transpose fused_conv2d transpose", func(n *network) value {
 		return n.batchNorm(n.Relu(n.conv(n.Pad(n.input(2, 3, 6, 7), []int{0, 0, 0, 0, 0, 1, 2, 3}), 8, 3)))
 	}},
+	{"a convolution to one element", "transpose fused_conv2d", func(n *network) value {
+		x := n.Reshape(n.input(1, 2, 3), []int{1, 2, 1, 3})
+		return n.LeakyRelu(n.Squeeze(n.Conv2D(x, n.weight(1, 2, 1, 3), value{}), []int{2}), 0.1)
+	}},
 	{"convolutions in one dimension", "transpose fused_conv2d fused_conv2d transpose", func(n *network) value {
 		x := n.input(2, 4, 9)
 		for range 2 {

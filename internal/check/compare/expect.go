@@ -69,7 +69,7 @@ func Expect(c *cases.Case, reference []kernelapi.Kernel, bundled bool) (*Expecte
 	}
 	var want []kernelapi.Tensor
 	var err error
-	if c.Op.DTypes.Has(attr.Float64) || c.Op.DTypes.Has(attr.Complex128) {
+	if c.Op.DTypes == 0 || c.Op.DTypes.Has(attr.Float64) || c.Op.DTypes.Has(attr.Complex128) {
 		want, err = runWide(c, reference, func(v float64) float64 { return v })
 	} else {
 		want, err = run(c, reference)

@@ -1,6 +1,8 @@
 package pass
 
 import (
+	"slices"
+
 	"github.com/opkit/opkit/attr"
 	"github.com/opkit/opkit/internal/exec/graph"
 )
@@ -28,6 +30,22 @@ func fuseProduct(r *rewriter, n *node) bool {
 		return true
 	}
 	return false
+}
+
+// shareTransposedWeight keeps folding from making a second copy of a table, such as the
+// embeddings that a language model also multiplies by.
+func shareTransposedWeight(r *rewriter, n *node) bool {
+	if n.Op != "matmul" || !r.isPlain(n) {
+		return false
+	}
+	turn := r.madeBy(n.In[1], "transpose")
+	if turn == nil || !r.isConstant(turn.In[0]) || r.usedOnce(turn.In[0]) || !slices.Equal(turn.Attrs.Ints("perm"), []int{1, 0}) {
+		return false
+	}
+	product := edited(n, with("transpose_y", !n.Attrs.Bool("transpose_y")))
+	product.In[1] = turn.In[0]
+	r.add(product)
+	return true
 }
 
 // asLinear returns a copy of a matmul or a linear as the latter, if it is one.

@@ -98,7 +98,8 @@ func (m mover) define(id value, v view) {
 func (m mover) onSources(n node, count int, like view, outAxes []int) bool {
 	rank := m.rank(like.source)
 	for i, id := range n.In[:count] {
-		if id != graph.Absent && (m.meta(id).Len() != 1 || !standardOps()[n.Op].Elementwise) {
+		// One element broadcasts in any layout, but a viewed one gives the result its rank.
+		if _, viewed := m.views[id]; viewed || id != graph.Absent && (m.meta(id).Len() != 1 || !standardOps()[n.Op].Elementwise) {
 			n.In[i] = m.arrange(n.Label, m.viewOf(id), like.axes, rank)
 		}
 	}

@@ -33,6 +33,7 @@ var passes = []struct {
 	rewrite func(context.Context, *graph.Graph, *Env)
 }{
 	{"quantize", byRules(multiplyBytes, gatherBytes, cancelRequantizing)},
+	{"layout", byRules(shareTransposedWeight)},
 	{"fold", foldConstants},
 	{"simplify", simplify},
 	{"recognize", byRules(recognizeNorm, scaleNorm)},

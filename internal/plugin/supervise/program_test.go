@@ -15,10 +15,10 @@ import (
 	"github.com/opkit/opkit/internal/check/testplugin"
 )
 
-// adds counts the adds that a backend has completed.
+// adds counts the adds that a backend has completed, alone or in a chain.
 func (h *host) adds(backend string) (n uint64) {
 	for _, s := range h.Stats().Calls {
-		if s.Backend == backend && s.Op == "add" {
+		if s.Backend == backend && (s.Op == "add" || s.Op == "fused_elementwise") {
 			n += s.Calls - s.Errors
 		}
 	}
