@@ -12,6 +12,8 @@ const (
 	windowBoxLen, windowRows = 32 << 10, 8
 	// It has about so many weights, which stay in the first-level cache with the input under a tile.
 	windowWeights = 2 << 10
+	// A box has so many channels if they are planar.
+	planarChannels = 2 * lineLen
 	// A box reads at most about so many elements, unless one window has more.
 	windowBoxWork = 1 << 20
 )
@@ -19,13 +21,15 @@ const (
 // windowTuning suits the methods that treat each channel on its own.
 func (j *job) windowTuning() tuning {
 	window := min(j.down.taps, j.down.size) * min(j.across.taps, j.across.size)
-	channels := max(windowWeights/window&-lineLen, 2*lineLen)
-	if j.across.stride >= j.across.taps && j.down.stride >= j.down.taps && !j.in.planar {
+	channels, rows := max(windowWeights/window&-lineLen, planarChannels), windowRows
+	if j.in.planar {
+		channels, rows = planarChannels, 1 // long stretches of a few planes are interleaved fastest
+	} else if j.across.stride >= j.across.taps && j.down.stride >= j.down.taps {
 		channels = max(channels, min(windowBoxWork/window, directChannels)) // nothing is read twice, and whole pixels stream best
 	}
 	channels = min(channels, j.out.channels)
 	return tuning{
-		rowUnit: 1, leastRowUnits: windowRows, leastShare: ceilDiv(leastShare, j.down.stride*j.across.stride), colUnit: 1, channelUnit: lineLen, pixelsPerChannel: 2, tasksPerThread: 2,
+		rowUnit: 1, leastRowUnits: rows, leastShare: ceilDiv(leastShare, j.down.stride*j.across.stride), colUnit: 1, channelUnit: lineLen, pixelsPerChannel: 2, tasksPerThread: 2,
 		mostPixels: max(min(windowBoxLen, windowBoxWork/window)/channels, 1), mostChannels: channels, work: 2 * (window + readWork),
 	}
 }

@@ -128,7 +128,7 @@ func (b *blends) list(c *kernelapi.Call, of int) axis {
 func (p *interpolation) tuning() tuning {
 	channels := p.out.channels
 	if p.in.planar || p.out.planar {
-		channels = min(channels, 2*lineLen)
+		channels = min(channels, planarChannels)
 	}
 	t := tuning{rowUnit: 1, leastRowUnits: 1, colUnit: 1, channelUnit: channels, pixelsPerChannel: 1, tasksPerThread: 2, mostChannels: channels}
 	shrinks := ceilDiv(p.in.height, p.out.height) * ceilDiv(p.in.width, p.out.width)
