@@ -123,7 +123,7 @@ func (p *packer) filters(o *ops, c *kernelapi.Call) *packedFilters {
 }
 
 func (p *packer) packConstant() any {
-	return p.packInto(&packedFilters{packing: p.own.packing}, new(scratch.Floats))
+	return p.packInto(&packedFilters{packing: p.own.packing}, new(scratch.Lasting[float32](p.own.len())))
 }
 
 func (p *packer) packInto(f *packedFilters, room *scratch.Floats) *packedFilters {
